@@ -1,0 +1,1 @@
+"""What a network sees and says: input layouts and policy indices. One encoder serves training and play."""

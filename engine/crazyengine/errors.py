@@ -1,0 +1,16 @@
+"""The one error that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file, setting or argument cannot be used. The message names the cause and needs no traceback."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """An error that suggests the nearest known name, or lists them all if none is near."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
+    advice = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    return InputError(f"Unknown {kind} {name!r}. {advice}")

@@ -1,0 +1,1 @@
+"""Positions, legal moves and outcomes of every variant, as compiled kernels."""

@@ -1,0 +1,131 @@
+"""Between python-chess, which users hold, and the records that kernels trust. Positions are checked here."""
+
+import re
+
+import chess
+import numpy as np
+from chess.variant import CrazyhouseBoard
+
+from crazyengine.errors import InputError
+from crazyengine.jit import Array, constant
+from crazyengine.rules.moves import CASTLE, QUIET, castled_king, kind_of, make_move, origin_of, target_of
+from crazyengine.rules.play import replay
+from crazyengine.rules.position import MAX_COUNTER, NO_SQUARE, POCKET_PIECES, POSITION, WHITE
+from crazyengine.rules.variants import VARIANTS, Variant, variant_of
+
+MAX_POCKET = 64  # pieces in hand in all, so that no count can outgrow its byte
+
+_POCKET_SLOTS = [(color, piece) for color in (chess.WHITE, chess.BLACK) for piece in range(1, POCKET_PIECES + 1)]
+
+
+def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board:
+    """Read a FEN as engines and sites write it. Raises InputError if it is malformed or cannot be played from."""
+    # An empty pocket means nothing to any variant, and python-chess does not know its spelling "[-]".
+    fields = re.sub(r"\s*\[-?\]", "", fen).replace(" [", "[").split()
+    try:
+        board = variant.board_class(" ".join(fields if len(fields) != 1 else [*fields, "w"]), chess960=chess960)
+    except ValueError as error:
+        raise InputError(f"Bad FEN {fen!r}: {str(error).partition(':')[0]}.") from None
+    board.chess960 |= board.has_chess960_castling_rights()
+    _check(board)
+    return board
+
+
+def _check(board: chess.Board) -> None:
+    pockets = board.pockets if isinstance(board, CrazyhouseBoard) else []
+    if any(chess.popcount(board.kings & side) != 1 or board.kings & board.promoted for side in board.occupied_co):
+        fault = "each side needs one king"
+    elif board.pawns & chess.BB_BACKRANKS:
+        fault = "a pawn stands on a back rank"
+    elif board.was_into_check():
+        fault = "the side that is not to move is in check"
+    elif any(pocket.count(chess.KING) for pocket in pockets) or sum(map(len, pockets)) > MAX_POCKET:
+        fault = f"the pockets hold a king, or more than {MAX_POCKET} pieces"
+    else:
+        return
+    raise InputError(f"Impossible position {board.fen()!r}: {fault}.")
+
+
+def _en_passant(board: chess.Board) -> int:
+    square = board.ep_square
+    if square is None or board.status() & chess.STATUS_INVALID_EP_SQUARE or not board.has_pseudo_legal_en_passant():
+        return NO_SQUARE
+    return square
+
+
+def position_from_board(board: chess.Board) -> Array:
+    """An array of one position, without the board's history. Raises InputError for an impossible position."""
+    _check(board)
+    position = np.zeros(1, POSITION)
+    p = position[0]
+    p["variant"] = variant_of(board).code
+    p["pieces"] = [
+        constant(pieces)
+        for pieces in (board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings)
+    ]
+    p["colors"] = [constant(board.occupied_co[color]) for color in (chess.WHITE, chess.BLACK)]
+    p["castling"] = constant(board.clean_castling_rights())
+    p["side"] = board.turn == chess.BLACK
+    p["en_passant"] = _en_passant(board)
+    p["chess960"] = board.chess960
+    p["halfmove_clock"] = min(board.halfmove_clock, MAX_COUNTER)
+    p["fullmove_number"] = min(board.fullmove_number, MAX_COUNTER)
+    if isinstance(board, CrazyhouseBoard):
+        p["promoted"] = constant(board.promoted & board.occupied & ~board.pawns)
+        p["pockets"] = [board.pockets[color].count(piece) for color, piece in _POCKET_SLOTS]
+    return position
+
+
+def positions_of_game(board: chess.Board) -> Array:
+    """Every position from the start of the board's move stack to the board itself, each with its history."""
+    past = board.root().copy()  # a crazyhouse root shares its pockets with the board's history
+    start, moves = position_from_board(past), []
+    for move in board.move_stack:
+        if past.is_legal(move):
+            moves.append(move_from_chess(move, past))
+            past.push(move)
+        else:  # kernels cannot play a null or illegal move, so history starts again after it
+            past.push(move)
+            start, moves = position_from_board(past), []
+    positions = np.repeat(start, len(moves) + 1)
+    replay(positions, np.array(moves, np.int16), np.empty(len(positions), np.int64))
+    return positions
+
+
+def board_from_position(p: np.void) -> chess.Board:
+    variant = next(variant for variant in VARIANTS.values() if variant.code == p["variant"])
+    board = variant.board_class(None, chess960=bool(p["chess960"]))
+    white, promoted = int(p["colors"][WHITE]), int(p["promoted"])
+    for piece, squares in zip(chess.PIECE_TYPES, p["pieces"].tolist(), strict=True):
+        for square in chess.scan_forward(squares & chess.BB_ALL):
+            color = bool(white >> square & 1)
+            board.set_piece_at(square, chess.Piece(piece, color), promoted=bool(promoted >> square & 1))
+    board.turn = bool(p["side"] == WHITE)
+    board.castling_rights = int(p["castling"]) & chess.BB_ALL
+    board.ep_square = None if p["en_passant"] == NO_SQUARE else int(p["en_passant"])
+    board.halfmove_clock, board.fullmove_number = int(p["halfmove_clock"]), int(p["fullmove_number"])
+    if isinstance(board, CrazyhouseBoard):
+        for (color, piece), held in zip(_POCKET_SLOTS, p["pockets"], strict=True):
+            for _ in range(held):
+                board.pockets[color].add(piece)
+    return board
+
+
+def move_from_chess(move: chess.Move, board: chess.Board | None = None) -> int:
+    """Castling is recognised, in either spelling, only if the board is given."""
+    origin, target = move.from_square, move.to_square
+    if board is not None and not move.drop and board.is_castling(move):
+        if board.piece_type_at(target) != chess.ROOK:
+            target = target & 56 | (7 if target > origin else 0)
+        return make_move(origin, target, CASTLE)
+    piece = move.drop or move.promotion
+    return make_move(origin, target, piece - 1 if piece else QUIET)
+
+
+def move_to_chess(move: int, chess960: bool = False) -> chess.Move:
+    origin, target, kind = origin_of(move), target_of(move), kind_of(move)
+    if origin == target:
+        return chess.Move(target, target, drop=kind + 1)
+    if kind == CASTLE:
+        return chess.Move(origin, target if chess960 else castled_king(origin, target))
+    return chess.Move(origin, target, promotion=kind + 1 if kind else None)

@@ -1,0 +1,33 @@
+"""Counting move sequences: the standard check of a move generator."""
+
+import numpy as np
+
+from crazyengine.jit import Array, kernel
+from crazyengine.rules.movegen import legal_moves
+from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.rules.play import play
+
+
+@kernel
+def _count(stack: Array, moves: Array, left: Array) -> int:
+    # A loop, since a recursive kernel cannot be cached.
+    leaves, level = 0, 0
+    left[0] = legal_moves(stack[0], moves[0])
+    while level >= 0:
+        if level == len(stack) - 1 or left[level] == 0:
+            leaves += left[level]
+            level -= 1
+        else:
+            left[level] -= 1
+            stack[level + 1] = stack[level]
+            play(stack[level + 1], moves[level, left[level]] + 0)
+            level += 1
+            left[level] = legal_moves(stack[level], moves[level])
+    return leaves
+
+
+def perft(position: Array, depth: int) -> int:
+    """The number of legal sequences of `depth` moves from an array of one position."""
+    if depth < 1:
+        return 1
+    return _count(np.repeat(position, depth), np.empty((depth, MAX_MOVES), np.int16), np.zeros(depth, np.int64))

@@ -1,0 +1,124 @@
+import chess
+import numpy as np
+import pytest
+
+from crazyengine import InputError
+from crazyengine.rules.boards import (
+    board_from_position,
+    move_to_chess,
+    parse_fen,
+    position_from_board,
+    positions_of_game,
+)
+from crazyengine.rules.movegen import legal_moves
+from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, outcome
+from crazyengine.rules.perft import perft
+from crazyengine.rules.play import mirror_files
+from crazyengine.rules.variants import VARIANTS
+from random_games import KINDS, boards_of, random_game
+
+CHESS, CRAZYHOUSE = VARIANTS["chess"], VARIANTS["crazyhouse"]
+
+
+def our_moves(p):
+    out = np.empty(MAX_MOVES, np.int16)
+    return sorted(move_to_chess(int(move), p["chess960"]).uci() for move in out[: legal_moves(p, out)])
+
+
+def reference_outcome(board):
+    if board.is_checkmate():
+        return LOSS
+    drawn = board.is_stalemate() or board.is_insufficient_material() or board.is_fifty_moves() or board.is_repetition()
+    return DRAW if drawn else ONGOING
+
+
+def check_game(game):
+    for board, p in zip(boards_of(game), positions_of_game(game), strict=True):
+        moves = our_moves(p)
+        assert moves == sorted(move.uci() for move in board.legal_moves), board.fen()
+        assert board_from_position(p).fen() == board.fen()
+        assert outcome(p, len(moves)) == reference_outcome(board), board.fen()
+
+
+@pytest.mark.parametrize("games", [12, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_games_agree_with_python_chess(kind, games):
+    for seed in range(games):
+        check_game(random_game(kind, seed, plies=200))
+
+
+@pytest.mark.parametrize(
+    ("variant", "fen", "depth", "nodes"),
+    [
+        (CHESS, chess.STARTING_FEN, 5, 4_865_609),
+        (CHESS, "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq -", 4, 4_085_603),
+        (CRAZYHOUSE, chess.STARTING_FEN, 5, 4_888_832),
+        (CRAZYHOUSE, "3Q~4/1Q~4Q~1/4Q~3/2Q~4R/Q~4Q~2/3Q4/1Q~4Rp/1K1BBNNk[QRBNP] w - - 0 1", 1, 439),
+    ],
+)
+def test_published_move_counts(variant, fen, depth, nodes):
+    assert perft(position_from_board(parse_fen(fen, variant)), depth) == nodes
+
+
+@pytest.mark.parametrize("most_nodes", [100_000, pytest.param(20_000_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("suite", ["tricky", "random", "chess960", "crazyhouse"])
+def test_perft_suites(corpus, suite, most_nodes):
+    checked = 0
+    for line in (corpus / "perft" / f"{suite}.perft").read_text().splitlines():
+        word, _, rest = line.partition(" ")
+        if word == "epd":
+            epd, position = rest, position_from_board(parse_fen(rest, VARIANTS.get(suite, CHESS), chess960=True))
+        elif word == "perft" and int(rest.split()[1]) <= most_nodes:
+            depth, nodes = map(int, rest.split())
+            assert perft(position, depth) == nodes, epd
+            checked += 1
+    assert checked > 10
+
+
+@pytest.mark.parametrize(
+    ("variant", "fen", "expected"),
+    [
+        (CHESS, "4k3/8/8/8/8/8/8/R3K3 w - - 100 90", DRAW),
+        (CRAZYHOUSE, "4k3/8/8/8/8/8/8/R3K3[] w - - 100 90", ONGOING),
+        (CHESS, "4k3/8/8/8/8/8/8/B1B1K3 w", DRAW),
+        (CHESS, "4k3/8/8/8/8/8/8/BB2K3 w", ONGOING),
+        (CRAZYHOUSE, "4k3/8/8/8/8/8/8/4K3[n] w", DRAW),
+        (CRAZYHOUSE, "4k3/8/8/8/8/8/8/4K3[p] w", ONGOING),
+    ],
+)
+def test_draw_rules(variant, fen, expected):
+    board = parse_fen(fen, variant)
+    assert outcome(position_from_board(board)[0], board.legal_moves.count()) == expected == reference_outcome(board)
+
+
+def test_mirroring_agrees_with_python_chess():
+    game = random_game("crazyhouse", 1, plies=200)
+    free = [(b, p) for b, p in zip(boards_of(game), positions_of_game(game), strict=True) if not b.castling_rights]
+    assert free
+    for board, p in free:
+        mirror_files(p)
+        board.apply_transform(chess.flip_horizontal)
+        assert board_from_position(p).fen() == board.fen()
+
+
+@pytest.mark.parametrize("pocket", ["[Pq]", " [Pq]", "/Pq"])
+def test_pocket_spellings(pocket):
+    assert parse_fen(f"4k3/8/8/8/8/8/8/4K3{pocket} w - -", CRAZYHOUSE).fen() == "4k3/8/8/8/8/8/8/4K3[Pq] w - - 0 1"
+
+
+@pytest.mark.parametrize(
+    ("fen", "cause"),
+    [
+        ("", "Bad FEN"),
+        ("8/8 w", "Bad FEN"),
+        ("8/8/8/8/8/8/8/4K3[-] w - -", "one king"),
+        ("P3k3/8/8/8/8/8/8/4K3 w - -", "back rank"),
+        ("4k3/8/8/8/8/8/4R3/4K3 w - -", "in check"),
+        ("4k3/8/8/8/8/8/8/4K3[K] w - -", "pockets"),
+        (f"4k3/8/8/8/8/8/8/4K3[{'P' * 200}] w - -", "pockets"),
+    ],
+)
+def test_positions_that_kernels_cannot_play_are_refused(fen, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_fen(fen, CRAZYHOUSE)
