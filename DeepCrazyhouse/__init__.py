@@ -1,1 +1,36 @@
+"""From PGN games to a trained and quantized network. Names load on first use, so that commands start quickly."""
 
+import importlib
+from typing import Any
+
+_HOMES = {
+    "crazyengine.errors": ["InputError"],
+    "crazyengine.encoding.api": [
+        *("board_to_planes", "planes_to_board"),
+        *("move_to_policy", "policy_to_move", "policy_to_moves", "policy_to_best_move"),
+    ],
+    "DeepCrazyhouse.data.converter": ["PGN2PlanesConverter"],
+    "DeepCrazyhouse.data.arrays": ["load_pgn_dataset", "prepare_policy"],
+    "DeepCrazyhouse.training.config": ["TrainConfig", "TrainObjects"],
+    "DeepCrazyhouse.training.schedules": [
+        *("ConstantSchedule", "TriangularSchedule", "CosineAnnealingSchedule", "LinearWarmUp", "LinearCoolDown"),
+        *("OneCycleSchedule", "OneCycleMomentumSchedule", "CyclicalSchedule", "MomentumSchedule"),
+        *("StepDecaySchedule", "InverseSquareRootSchedule", "plot_schedule"),
+    ],
+    "DeepCrazyhouse.training.agent": ["TrainerAgent"],
+    "DeepCrazyhouse.training.backends.mxnet_setup": ["import_mxnet"],
+    "DeepCrazyhouse.export.quantize": ["quantize_model"],
+}
+
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(home), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -39,3 +39,8 @@ def to_pgn(board, result="1-0", **tags):
     game = chess.pgn.Game.from_board(board.copy())
     game.headers.update(Result=result, **tags)
     return f"{game}\n\n"
+
+
+def comparable(board):
+    """The FEN, without the clock in crazyhouse: a pawn drop resets it in CrazyAra's engine, but not in python-chess."""
+    return (board.epd(), board.fullmove_number) if board.uci_variant == "crazyhouse" else board.fen()

@@ -18,7 +18,7 @@ from crazyengine.encoding.api import (
 from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.encoding.policy import policy_label
 from crazyengine.rules.boards import move_from_chess, move_to_chess, position_from_board, positions_of_game
-from random_games import KINDS, boards_of, random_game
+from random_games import KINDS, boards_of, comparable, random_game
 
 
 @pytest.mark.parametrize("name", ["crazyhouse-v1", "chess-v3"])
@@ -30,7 +30,9 @@ def test_planes_and_indices_equal_crazyaras_engine(corpus, name):
         moves = golden["moves"][game].split()
         for move in moves[:ply]:
             board.push_uci(move)
-        np.testing.assert_array_equal(board_to_planes(board, layout=name, normalize=False), golden["engine_planes"][row])
+        np.testing.assert_array_equal(
+            board_to_planes(board, layout=name, normalize=False), golden["engine_planes"][row]
+        )
         if row in normalized:
             np.testing.assert_allclose(board_to_planes(board, layout=name), normalized[row], atol=1e-6)
         move = board.parse_uci(moves[ply])
@@ -99,7 +101,7 @@ def test_default_planes_and_policy_give_back_the_board_and_move(kind):
     game = random_game(kind, 5, plies=80)
     for board, move in zip(boards_of(game), game.move_stack, strict=False):
         for normalize in (False, True):
-            assert planes_to_board(board_to_planes(board, normalize=normalize)).fen() == board.fen()
+            assert comparable(planes_to_board(board_to_planes(board, normalize=normalize))) == comparable(board)
         policy = move_to_policy(move, not board.turn, variant=board.uci_variant)
         assert policy_to_move(policy, not board.turn) == move
         assert policy_to_best_move(board, policy) == (move, 1.0)

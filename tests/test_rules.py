@@ -16,7 +16,7 @@ from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, outcome
 from crazyengine.rules.perft import perft
 from crazyengine.rules.play import mirror_files
 from crazyengine.rules.variants import VARIANTS
-from random_games import KINDS, boards_of, random_game
+from random_games import KINDS, boards_of, comparable, random_game
 
 CHESS, CRAZYHOUSE = VARIANTS["chess"], VARIANTS["crazyhouse"]
 
@@ -37,7 +37,7 @@ def check_game(game):
     for board, p in zip(boards_of(game), positions_of_game(game), strict=True):
         moves = our_moves(p)
         assert moves == sorted(move.uci() for move in board.legal_moves), board.fen()
-        assert board_from_position(p).fen() == board.fen()
+        assert comparable(board_from_position(p)) == comparable(board)
         assert outcome(p, len(moves)) == reference_outcome(board), board.fen()
 
 
@@ -99,7 +99,7 @@ def test_mirroring_agrees_with_python_chess():
     for board, p in free:
         mirror_files(p)
         board.apply_transform(chess.flip_horizontal)
-        assert board_from_position(p).fen() == board.fen()
+        assert comparable(board_from_position(p)) == comparable(board)
 
 
 @pytest.mark.parametrize("pocket", ["[Pq]", " [Pq]", "/Pq"])

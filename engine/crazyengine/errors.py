@@ -14,3 +14,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
     advice = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
     return InputError(f"Unknown {kind} {name!r}. {advice}")
+
+
+def check_format(file: object, version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(f"{file} has format version {version}, but this release reads up to {newest}. Please upgrade.")

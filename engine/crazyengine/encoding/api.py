@@ -73,7 +73,7 @@ def planes_to_board(
     return board_from_position(find_layout(name).decode(array[None], normalized)[0])
 
 
-def order_of_size(size: int) -> PolicyOrder:
+def _order_of_size(size: int) -> PolicyOrder:
     """The flat list or map, of any variant, that has this many entries."""
     orders = {order.size: order for layout in LAYOUTS.values() for order in (layout.policy(True), layout.policy())}
     if size not in orders:
@@ -94,7 +94,7 @@ def move_to_policy(move: chess.Move, mirror_policy: bool = False, *, variant: st
 def policy_to_move(policy_vec_clean: ArrayLike, mirror_policy: bool = False) -> chess.Move:
     """The move with the highest entry, legal or not, in a flat or map policy. Set `mirror_policy` for Black."""
     policy = np.ravel(np.asarray(policy_vec_clean))
-    labels = order_of_size(len(policy)).labels
+    labels = _order_of_size(len(policy)).labels
     best = labels[np.where(labels == NO_MOVE, -np.inf, policy).argmax()]
     return move_to_chess(int(best ^ MIRROR_RANKS * mirror_policy))
 
@@ -125,3 +125,11 @@ def policy_to_best_move(board: chess.Board, policy_vec: ArrayLike, normalize: bo
     """The first entry of `policy_to_moves`."""
     moves, chances = policy_to_moves(board, policy_vec, normalize)
     return moves[0], float(chances[0])
+
+
+def flat_to_map(labels: int) -> tuple[Array, int]:
+    """For a flat policy of this length: the map index of each label, and the map's size."""
+    for layout in LAYOUTS.values():
+        if layout.policy(flat=True).size == labels:
+            return layout.policy().index[layout.policy(flat=True).labels], layout.policy().size
+    raise InputError(f"No flat policy has {labels} entries.")

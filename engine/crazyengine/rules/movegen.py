@@ -12,7 +12,7 @@ from crazyengine.rules.attacks import (
     piece_attacks,
 )
 from crazyengine.rules.bits import ALL, BACK_RANKS, RANK_1, bit, count, first
-from crazyengine.rules.moves import CASTLE, QUIET, castled_king, castled_rook, make_move
+from crazyengine.rules.moves import CASTLE, QUIET, castled_king, castled_rook, make_move, origin_of, target_of
 from crazyengine.rules.position import (
     KING,
     KNIGHT,
@@ -170,3 +170,12 @@ def legal_moves_between(p: Position, origins: int, targets: int, out: Array) -> 
 @inline
 def legal_moves(p: Position, out: Array) -> int:
     return legal_moves_between(p, ALL, ALL, out)
+
+
+@inline
+def is_legal(p: Position, move: int, scratch: Array) -> bool:
+    """Any 16-bit number may be asked about. `scratch` is MAX_MOVES long."""
+    found = False
+    for k in range(legal_moves_between(p, bit(origin_of(move)), bit(target_of(move)), scratch)):
+        found |= scratch[k] == move
+    return found

@@ -1,0 +1,3 @@
+from DeepCrazyhouse.cli.main import main
+
+main()

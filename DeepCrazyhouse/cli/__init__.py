@@ -1,0 +1,1 @@
+"""The command line: parse, call the library, print. The library is imported late, for a quick --help."""

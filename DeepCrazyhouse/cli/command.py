@@ -1,0 +1,59 @@
+"""What every command shares: --json, --quiet, an example, and the way results are printed."""
+
+import functools
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+Result = Mapping[str, Any]
+PATH = click.Path(path_type=Path)
+SPLIT = click.Choice(["train", "val", "test"])
+
+
+def plain(value: Any) -> str:
+    """A value for a terminal. Text from users' files loses its control characters."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(plain, value))
+    return "".join(c if c.isprintable() else "?" for c in str(value))
+
+
+def outline(result: Result, indent: str = "") -> Iterator[str]:
+    for key, value in result.items():
+        entries = value if isinstance(value, list) else [value]
+        if value and all(isinstance(entry, Mapping) for entry in entries):
+            yield f"{indent}{key}:"
+            for entry in entries:
+                yield from outline(entry, indent + "  ")
+        elif value not in (None, {}, []):
+            yield f"{indent}{key}: {plain(value)}"
+
+
+def command(
+    example: str, show: Callable[[Result], Iterator[str]] = outline
+) -> Callable[[Callable[..., Result]], click.Command]:
+    """Make a command of a function that returns its result, which `show` turns into lines for people."""
+
+    def decorate(function: Callable[..., Result]) -> click.Command:
+        @functools.wraps(function)
+        def run(as_json: bool, quiet: bool, **arguments: Any) -> None:
+            logging.getLogger("DeepCrazyhouse").setLevel(logging.WARNING if quiet else logging.INFO)
+            result = function(**arguments)
+            for line in [json.dumps(result)] if as_json else show(result):
+                click.echo(line)
+
+        made = click.command(epilog=f"\b\nExample:\n  deepcrazyhouse {example}")(run)
+        made.params += [
+            click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object."),
+            click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress."),
+        ]
+        return made
+
+    return decorate

@@ -1,0 +1,99 @@
+"""The commands for datasets."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.cli.command import PATH, SPLIT, Result, command, plain
+
+_COUNT = click.IntRange(min=1)
+
+
+def _show_conversion(result: Result) -> Iterator[str]:
+    from DeepCrazyhouse.data.pgn.reasons import describe
+
+    earlier = result["games"] - result["new_games"]
+    yield (
+        f"Kept {result['games']:,} {result['variant']} games with {result['positions']:,} positions "
+        f"in {plain(round(result['seconds'], 2))} s{f' ({earlier:,} were converted before)' * bool(earlier)}."
+    )
+    if result["skipped"]:
+        yield f"Skipped:\n{describe(result['skipped'])}"
+
+
+@command("convert lichess-2024-01.pgn.zst -o data --min-elo 2000", _show_conversion)
+@click.argument("files", nargs=-1, required=True)
+@click.option("-o", "--output", type=PATH, required=True, help="The dataset to make or add to.")
+@click.option("--variant", help="chess or crazyhouse. Default: the dataset's, else the commonest in the input.")
+@click.option(
+    "--split",
+    type=click.Choice(["auto", *SPLIT.choices]),
+    default="auto",
+    help="Where the games go. auto, the default, holds some out for validation.",
+)
+@click.option("--val-share", type=click.FloatRange(0, 1), default=0.05, show_default=True, help="What auto holds out.")
+@click.option("--format", type=click.Choice(["games", "planes"]), help="games, the default, is far smaller.")
+@click.option("--layout", help="The input layout of the planes format.")
+@click.option("--workers", type=_COUNT, help="Default: one for each core.")
+@click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
+@click.option("--min-elo", type=int, help="The lowest rating of both players.")
+@click.option("--max-elo", type=int, help="The highest rating of both players.")
+@click.option("--termination", "terminations", multiple=True, help="Text in the Termination tag. Repeatable.")
+@click.option("--min-plies", type=int, help="The fewest half-moves.")
+@click.option("--max-plies", type=int, help="The most half-moves.")
+@click.option("--time-control", "time_controls", multiple=True, help="Such as blitz, or 180+2. Repeatable.")
+@click.option("--since", metavar="DATE", help="The first day, as YYYY, YYYY-MM or YYYY-MM-DD.")
+@click.option("--until", metavar="DATE", help="The last day.")
+@click.option("--player", "players", multiple=True, help="The name of either player. Repeatable.")
+@click.option("--max-games", type=_COUNT, help="Stop after keeping this many.")
+def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
+    """Add PGN games to a dataset.
+
+    FILES are .pgn, .zst, .bz2, .gz or .zip files, folders of them, or - for standard input.
+    Running the command again does only what is left to do.
+    """
+    from DeepCrazyhouse.data.converter import PGN2PlanesConverter
+
+    return dataclasses.asdict(
+        PGN2PlanesConverter(dataset_type=split, pgn_dir=files, data_dir=output, **options).convert()
+    )
+
+
+@command("info data")
+@click.argument("path", type=PATH)
+def info(path: Path) -> Result:
+    """Say what a dataset, run or model holds."""
+    from DeepCrazyhouse.data.dataset import Dataset
+    from DeepCrazyhouse.data.manifest import MANIFEST
+
+    if (path / MANIFEST).is_file():
+        return Dataset(path).describe()
+
+    from DeepCrazyhouse.nets.models import describe_model
+    from DeepCrazyhouse.training.run import RUN_FILE, describe_run
+
+    if (path / RUN_FILE).is_file():
+        return describe_run(path)
+    if path.is_dir():
+        raise InputError(f"{path} is neither a dataset nor a run.")
+    return describe_model(path)
+
+
+@command("dump data --split val > val.pgn", lambda _: iter(()))
+@click.argument("data", type=PATH)
+@click.option("--split", type=SPLIT, help="Default: all.")
+def dump(data: Path, split: str | None) -> Result:
+    """Print a dataset's games as PGN."""
+    from DeepCrazyhouse.data.dataset import Dataset
+    from DeepCrazyhouse.data.dump import dump_dataset
+
+    games = dump_dataset(Dataset(data), split)
+    if click.get_current_context().params["as_json"]:
+        return {"pgn": list(games)}
+    for game in games:
+        click.echo(f"{game}\n".encode())
+    return {}

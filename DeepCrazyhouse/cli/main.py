@@ -1,0 +1,44 @@
+"""The `deepcrazyhouse` command, and how its errors end."""
+
+import logging
+import sys
+from typing import NoReturn
+
+import click
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.cli.data import convert, dump, info
+from DeepCrazyhouse.cli.models import demo, evaluate, export, quantize, train
+
+
+@click.group(
+    commands=[demo, convert, info, dump, train, evaluate, export, quantize],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="\b\nExample:\n  deepcrazyhouse convert games.pgn -o data\n  deepcrazyhouse train data -o run --minutes 5",
+)
+@click.version_option(package_name="DeepCrazyhouse")
+def commands() -> None:
+    """From PGN games to a trained and quantized network, for crazyhouse and chess."""
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    log = logging.getLogger("DeepCrazyhouse")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    try:
+        sys.exit(commands.main(prog_name="deepcrazyhouse", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
+    except click.Abort:
+        _fail("Interrupted. The same command continues from here.", 130)
+    except InputError as error:
+        _fail(f"Error: {error}", 2)
+    except OSError as error:
+        _fail(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}", 2)
+    except MemoryError:
+        _fail("Error: Out of memory. Try fewer workers, or a smaller batch_size or shuffle_buffer.", 2)

@@ -1,0 +1,117 @@
+"""The commands that make and judge models."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from DeepCrazyhouse.cli.command import PATH, SPLIT, Result, command, plain
+
+_FIGURES = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
+_COUNT = click.IntRange(min=1)
+
+
+def _show_quantization(result: Result) -> Iterator[str]:
+    yield f"Wrote {result['file']}: {result['speedup']:.2f} times the speed of float32 on one thread."
+    basis = f"on {result['positions']:,} {result['split']} positions"
+    yield f"{basis:<28}{'float32':>12}{'int8':>12}"
+    for name in ("bytes", "positions_per_second", *_FIGURES):
+        yield f"{name:<28}{plain(result['float32'][name]):>12}{plain(result['int8'][name]):>12}"
+
+
+def _show_training(result: Result) -> Iterator[str]:
+    yield f"Trained {result['steps']:,} steps at {result['samples_per_second']:,.0f} samples/s."
+    figures = ", ".join(f"{name} {result[name]:.4f}" for name in _FIGURES)
+    if "model" in result:
+        yield f"Wrote {result['model']}. On {result['positions']:,} {result['split']} positions: {figures}."
+        yield from _show_quantization(result["quantized"])
+    else:
+        yield f"Best validation: {figures}."
+
+
+@command("demo -o demo-output", _show_training)
+@click.option("-o", "--output", type=PATH, default="demo-output", show_default=True, help="The folder to work in.")
+@click.option("--steps", type=_COUNT, help="Train for this many steps, not for the usual time.")
+def demo(output: Path, steps: int | None) -> Result:
+    """Convert, train and quantize, on bundled engine-made games."""
+    from DeepCrazyhouse.demo import run_demo
+
+    return run_demo(output, steps)
+
+
+@command("train data -o run --minutes 5 --set channels=48", _show_training)
+@click.argument("data", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
+@click.option("--config", default="default", metavar="PRESET|FILE", help="default, crazyara, demo, or a TOML file.")
+@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable.")
+@click.option("--steps", type=_COUNT, help="Train for this many batches.")
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Train for this long. Export comes on top.")
+@click.option("--framework", help="gluon, the default.")
+@click.option("--init", type=PATH, metavar="MODEL", help="Start from this model's network and weights.")
+def train(
+    data: Path,
+    output: Path,
+    config: str,
+    overrides: tuple[str, ...],
+    steps: int | None,
+    minutes: float | None,
+    framework: str | None,
+    init: Path | None,
+) -> Result:
+    """Train a network, and write it as float32 and int8 ONNX.
+
+    After Ctrl-C or a crash, the same command continues the run.
+    """
+    if steps and minutes:
+        raise click.UsageError("Give --steps or --minutes, not both.")
+
+    from DeepCrazyhouse.training.pipeline import train_and_export
+    from DeepCrazyhouse.training.presets import load_config
+
+    flags = {"total_it": steps, "minutes": minutes, "framework": framework}
+    settings = load_config(config, [*overrides, *(f"{key}={value}" for key, value in flags.items() if value)])
+    settings.export_dir = output
+    return train_and_export(data, settings, init)
+
+
+@command("evaluate run/model-int8.onnx data --split test")
+@click.argument("model", type=PATH)
+@click.argument("data", type=PATH)
+@click.option("--split", type=SPLIT, help="Default: the first of val, test and train that has games.")
+def evaluate(model: Path, data: Path, split: str | None) -> Result:
+    """Measure how well a model predicts a dataset's moves and results."""
+    from DeepCrazyhouse.training.evaluation import evaluate_model
+
+    return evaluate_model(model, data, split)
+
+
+@command("export run -o net.onnx --batch-size 16")
+@click.argument("source", type=PATH, metavar="RUN|MODEL")
+@click.option("-o", "--output", type=PATH, required=True, help="The ONNX file to write.")
+@click.option(
+    "--batch-size", "batch_sizes", type=_COUNT, multiple=True, help="Fix the batch size. Several give a file each."
+)
+def export(source: Path, output: Path, batch_sizes: tuple[int, ...]) -> Result:
+    """Write an ONNX file, checked against the trainer's outputs.
+
+    A run gives its best weights so far, finished or not.
+    """
+    from DeepCrazyhouse.export.exporter import export_model
+
+    return export_model(source, output, batch_sizes)
+
+
+@command("quantize run/model.onnx data -o net-int8.onnx --exclude stem", _show_quantization)
+@click.argument("model", type=PATH)
+@click.argument("data", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, help="The ONNX file to write.")
+@click.option("--calibration", type=click.Choice(["minmax", "entropy"]), default="minmax", show_default=True)
+@click.option("--exclude", multiple=True, metavar="LAYER", help="Keep a layer in float32, such as stem. Repeatable.")
+@click.option("--positions", type=_COUNT, default=1024, show_default=True, help="How many to calibrate on.")
+def quantize(
+    model: Path, data: Path, output: Path, calibration: str, exclude: tuple[str, ...], positions: int
+) -> Result:
+    """Write an int8 model, and compare it with the float32 one."""
+    from DeepCrazyhouse.export.quantize import quantize_model
+
+    return quantize_model(model, data, output, calibration, exclude, positions)

@@ -1,0 +1,1 @@
+"""From PGN to a dataset, and from a dataset to shuffled batches."""

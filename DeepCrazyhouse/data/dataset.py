@@ -1,0 +1,109 @@
+"""A dataset folder, opened for reading."""
+
+import collections
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from crazyengine.encoding.layouts import Layout, find_layout
+from crazyengine.errors import InputError, unknown_name
+from crazyengine.rules.variants import find_variant
+from DeepCrazyhouse.data.dense import read_planes
+from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Manifest, PartRecord, count_skipped
+from DeepCrazyhouse.data.parts import open_part, read_games
+from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
+from DeepCrazyhouse.storage import StrPath, read_record
+
+_PARTS_SAMPLED = 16
+
+
+class Dataset:
+    def __init__(self, folder: StrPath) -> None:
+        self.folder = Path(folder).expanduser()
+        if not (self.folder / MANIFEST).is_file():
+            cause = "is not a dataset" if self.folder.exists() else "does not exist"
+            raise InputError(f"{self.folder} {cause}. `deepcrazyhouse convert GAMES.pgn -o DATA` makes a dataset.")
+        self.manifest = read_record(self.folder / MANIFEST, Manifest)
+        self.variant = find_variant(self.manifest.variant).name
+
+    def parts(self, split: str | None = None) -> list[PartRecord]:
+        if split is not None and split not in SPLITS:
+            raise unknown_name("split", split, SPLITS)
+        return [part for source in self.manifest.current for part in source.parts if split in (None, part.split)]
+
+    def positions(self, split: str) -> int:
+        return sum(part.positions for part in self.parts(split))
+
+    def first_split(self, *wanted: str) -> str:
+        """The first of some splits that has games."""
+        for split in wanted:
+            if self.parts(split):
+                return split
+        present = ", ".join(split for split in SPLITS if self.parts(split)) or "none"
+        raise InputError(
+            f"{self.folder} has no {' or '.join(wanted)} games (its splits: {present}). "
+            f"Add some with `convert --split {wanted[0]}`."
+        )
+
+    def fingerprint(self, split: str) -> str:
+        """Changes when the split's games or their order do, since a part is named after its content."""
+        return hashlib.sha256(" ".join(part.file for part in self.parts(split)).encode()).hexdigest()[:16]
+
+    def layout(self, name: str | None = None) -> Layout:
+        """The layout to read the dataset in: `name`, else its own, else its variant's default."""
+        layout = find_layout(name or self.manifest.layout, self.variant)
+        if self.manifest.layout not in (None, layout.name):
+            raise InputError(
+                f"{self.folder} holds planes in the layout {self.manifest.layout}, but {layout.name} is needed. "
+                "A dataset in the games format serves every layout."
+            )
+        return layout
+
+    def open(self, part: PartRecord) -> zarr.Group:
+        return open_part(self.folder / part.file)
+
+    def samples(self, part: PartRecord) -> Samples:
+        group = self.open(part)
+        return read_planes(group, self.layout()) if self.manifest.format == "planes" else samples_of(read_games(group))
+
+    def draw(self, split: str, most: int) -> Samples:
+        """All positions of a split, or a fixed random choice of about `most`."""
+        rng, parts = np.random.default_rng(0), self.parts(split)
+        chosen, total = [], 0
+        for i in rng.permutation(len(parts)):
+            if total < most or len(chosen) < _PARTS_SAMPLED:
+                chosen.append(parts[i])
+                total += parts[i].positions
+        pieces = []
+        for part in chosen:
+            rows = rng.permutation(part.positions)[: -(-part.positions * most // total)]
+            pieces.append(self.samples(part).select(np.sort(rows)))
+        return join_samples(pieces)
+
+    def describe(self) -> dict[str, Any]:
+        def totals(parts: list[PartRecord]) -> dict[str, int]:
+            return {key: sum(getattr(part, key) for part in parts) for key in ("games", "positions", "evals", "bytes")}
+
+        manifest, parts = self.manifest, self.parts()
+        return {
+            "kind": "dataset",
+            **manifest.model_dump(include={"format_version", "variant", "format", "layout"}),
+            **totals(parts),
+            "parts": len(parts),
+            "results": dict(sum((collections.Counter(part.results) for part in parts), collections.Counter())),
+            "splits": {split: totals(self.parts(split)) for split in SPLITS if self.parts(split)},
+            "skipped": count_skipped(manifest.current),
+            "sources": [
+                {
+                    "name": source.name,
+                    "games": totals(source.parts)["games"],
+                    "split": source.recipe.split,
+                    "filters": source.recipe.filters.model_dump(exclude_defaults=True),
+                    "complete": source.complete,
+                }
+                for source in manifest.current
+            ],
+        }

@@ -1,0 +1,73 @@
+"""Keeping a dataset's manifest, files and list of bad games in step."""
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
+from DeepCrazyhouse.storage import write_file, write_record
+
+BAD_GAMES = "skipped.txt"
+_OUR_FILE = re.compile(r"\.?[0-9a-f]{20}\.(zip|json)(\.tmp)?")
+
+
+class DatasetWriter:
+    """The caller holds the folder's lock."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+        self._next_save = 0.0
+
+    def is_stored(self, chunk: ChunkRecord) -> bool:
+        def size(name: str) -> int:
+            return (self.folder / name).stat().st_size if (self.folder / name).is_file() else 0
+
+        return all(size(part.file) == part.bytes for part in chunk.parts) and not (
+            chunk.problems and not size(chunk.problems)
+        )
+
+    def save(self) -> None:
+        began = time.monotonic()
+        # A folder without games stays free for any variant and format.
+        if any(source.parts for source in self.manifest.current):
+            write_record(self.folder / MANIFEST, self.manifest)
+        self._next_save = began + 20 * (time.monotonic() - began)
+
+    def save_soon(self) -> None:
+        """Save, unless the manifest has grown so long that saving would take over a twentieth of the time."""
+        if time.monotonic() >= self._next_save:
+            self.save()
+
+    def finish(self, keys: Iterable[str], accept: bool) -> None:
+        """Let pending sources replace their earlier versions, or drop them. Then delete what nothing lists."""
+        for key in keys:
+            source = self.manifest.pending.pop(key)
+            if accept:
+                self.manifest.sources[key] = source
+        self.save()
+        chunks = [c for s in [*self.manifest.sources.values(), *self.manifest.pending.values()] for c in s.chunks]
+        listed = {part.file for chunk in chunks for part in chunk.parts} | {chunk.problems for chunk in chunks}
+        for name in (*SPLITS, "skipped"):
+            for path in (self.folder / name).glob("*"):
+                if _OUR_FILE.fullmatch(path.name) and f"{name}/{path.name}" not in listed:
+                    path.unlink()
+            with contextlib.suppress(OSError):
+                (self.folder / name).rmdir()
+        if listing := "".join(f"{line}\n" for line in self.bad_games(self.manifest.current)):
+            write_file(self.folder / BAD_GAMES, listing.encode())
+        else:
+            (self.folder / BAD_GAMES).unlink(missing_ok=True)
+
+    def bad_games(self, sources: Iterable[SourceRecord]) -> Iterator[str]:
+        """One line each, as FILE:LINE: REASON: DETAIL, with no control character from the input."""
+        for source in sources:
+            first_line = 1
+            for chunk in source.chunks:
+                stored = chunk.problems and self.folder / chunk.problems
+                for line, reason, detail in json.loads(stored.read_bytes()) if stored and stored.exists() else []:
+                    text = f"{source.name}:{first_line + line}: {reason}: {detail}"
+                    yield "".join(c if c.isprintable() else "?" for c in text)
+                first_line += chunk.lines

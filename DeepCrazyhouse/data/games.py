@@ -1,0 +1,84 @@
+"""Many games in a few arrays: what the converter makes and a dataset stores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import chess
+import numpy as np
+
+from crazyengine.jit import Array
+from crazyengine.rules.boards import parse_fen, position_from_board
+from crazyengine.rules.variants import VARIANTS
+from DeepCrazyhouse.data.ragged import starts_of, take_rows
+
+NO_RESULT = 2
+RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1, "*": NO_RESULT}
+NO_EVAL = -32_768
+MATE = 32_000  # a mate in n moves is stored as MATE - n
+MAX_CENTIPAWNS = 30_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A starting position."""
+
+    variant: str
+    fen: str
+    chess960: bool
+
+    def board(self) -> chess.Board:
+        return parse_fen(self.fen, VARIANTS[self.variant], self.chess960)
+
+    @cached_property
+    def position(self) -> Array:
+        return position_from_board(self.board())
+
+
+@dataclass(frozen=True)
+class Games:
+    """An optional array that nothing is known for is empty."""
+
+    setups: list[Setup]
+    # One entry per game
+    setup_ids: Array
+    lengths: Array
+    results: Array  # for White
+    tag_lengths: Array
+    # One entry per move
+    moves: Array
+    evals: Array  # optional: centipawns for White after the move, as in PGN
+    policy_lengths: Array  # optional: how many moves the search weighed before this move; 0 for no search
+    # Rows of the lengths above
+    tags: Array  # the tag section's bytes, as in the source
+    policy_moves: Array
+    policy_weights: Array
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def select(self, rows: Array) -> "Games":
+        lengths, starts = self.lengths[rows], starts_of(self.lengths)[rows]
+        used, setup_ids = np.unique(self.setup_ids[rows], return_inverse=True)
+
+        def per_move(values: Array) -> Array:
+            return take_rows(values, starts, lengths) if len(values) else values
+
+        def per_policy_entry(values: Array) -> Array:
+            if not len(values):
+                return values
+            bounds = np.r_[0, np.cumsum(self.policy_lengths, dtype=np.int64)]
+            return take_rows(values, bounds[starts], bounds[starts + lengths] - bounds[starts])
+
+        return Games(
+            setups=[self.setups[i] for i in used],
+            setup_ids=setup_ids.astype(np.int32),
+            lengths=lengths,
+            results=self.results[rows],
+            tag_lengths=self.tag_lengths[rows],
+            moves=per_move(self.moves),
+            evals=per_move(self.evals),
+            policy_lengths=per_move(self.policy_lengths),
+            tags=take_rows(self.tags, starts_of(self.tag_lengths)[rows], self.tag_lengths[rows]),
+            policy_moves=per_policy_entry(self.policy_moves),
+            policy_weights=per_policy_entry(self.policy_weights),
+        )

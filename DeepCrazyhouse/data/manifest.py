@@ -1,0 +1,105 @@
+"""dataset.json: what a dataset was made from, and which parts are finished."""
+
+import collections
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from pydantic import BaseModel, Field, PositiveInt
+
+from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.settings import Settings
+
+MANIFEST = "dataset.json"
+FORMAT_VERSION = 1
+
+Split = Literal["train", "val", "test"]
+Format = Literal["games", "planes"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+class Recipe(Settings, frozen=True):
+    """The settings that decide a source's parts."""
+
+    filters: Filters = Filters()
+    split: Literal[Split, "auto"] = "auto"
+    val_share: float = Field(0.05, ge=0, le=1)
+    games_per_part: PositiveInt | None = None
+    compression: Literal["lz4", "lz4hc", "zstd", "zlib", "blosclz"] = "lz4"  # of the planes format
+    clevel: int = Field(5, ge=0, le=9)
+
+
+class Limit(Settings, frozen=True):
+    """How many more games may be read, and kept."""
+
+    read: int | None = Field(None, ge=0)
+    kept: int | None = Field(None, ge=0)
+
+    @property
+    def reached(self) -> bool:
+        return 0 in (self.read, self.kept)
+
+    def after(self, chunk: "ChunkRecord") -> "Limit":
+        read = None if self.read is None else max(self.read - chunk.games - sum(chunk.skipped.values()), 0)
+        return Limit(read=read, kept=None if self.kept is None else max(self.kept - chunk.games, 0))
+
+
+class PartRecord(BaseModel):
+    file: str = Field(pattern=r"^(train|val|test)/[\w-]+\.zip$")
+    games: int
+    positions: int
+    evals: int
+    results: dict[str, int]
+    bytes: int
+
+    @property
+    def split(self) -> str:
+        return self.file.partition("/")[0]
+
+
+class ChunkRecord(BaseModel):
+    digest: str
+    lines: int
+    limited: bool  # a game limit was reached in it
+    parts: list[PartRecord]
+    skipped: dict[str, int]
+    problems: str | None = Field(pattern=r"^skipped/[\w-]+\.json$")
+
+    @property
+    def games(self) -> int:
+        return sum(part.games for part in self.parts)
+
+
+class SourceRecord(BaseModel):
+    name: str
+    path: str | None  # None for a pipe
+    stamp: str | None  # size and times: while they hold, the file is not read again
+    recipe: Recipe
+    limit: Limit
+    chunks: list[ChunkRecord] = []
+    complete: bool = False
+    cut_off: bool = False
+
+    @property
+    def parts(self) -> list[PartRecord]:
+        return [part for chunk in self.chunks for part in chunk.parts]
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    variant: str
+    format: Format
+    layout: str | None
+    sources: dict[str, SourceRecord] = {}
+    pending: dict[str, SourceRecord] = {}  # being converted; the earlier version in `sources` counts until then
+
+    @property
+    def current(self) -> list[SourceRecord]:
+        return [*self.sources.values(), *(source for key, source in self.pending.items() if key not in self.sources)]
+
+
+def count_skipped(sources: Iterable[SourceRecord]) -> dict[str, int]:
+    counts: collections.Counter[str] = collections.Counter()
+    for source in sources:
+        for chunk in source.chunks:
+            counts.update(chunk.skipped)
+    return dict(counts)

@@ -1,0 +1,1 @@
+"""Reading PGN: files to chunks, chunks to tokens, tokens to legal moves."""

@@ -1,0 +1,7 @@
+"""The sizes beyond which PGN is not read. docs/data.md states them for users."""
+
+MAX_GAME_BYTES = 1 << 20
+MAX_TAG_LINE_BYTES = 8 << 10
+MAX_PLIES = 4096
+MAX_NESTING = 64
+MAX_BYTES_WITHOUT_A_GAME = 128 << 20

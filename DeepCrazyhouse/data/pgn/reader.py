@@ -1,0 +1,174 @@
+"""From a chunk of PGN to the games that are kept, and an account of the others."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import chess
+import numpy as np
+
+from crazyengine.errors import InputError
+from crazyengine.jit import Array, kernel
+from crazyengine.rules.bits import scramble
+from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
+from crazyengine.rules.play import play
+from crazyengine.rules.position import POSITION
+from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, RESULTS, Games, Setup
+from DeepCrazyhouse.data.pgn import reasons
+from DeepCrazyhouse.data.pgn.chunks import Chunk, line_ends
+from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.notation import PASS, resolve
+from DeepCrazyhouse.data.pgn.scanner import NO_MARKER, Scan, scan_text
+from DeepCrazyhouse.data.pgn.tags import WATCHED, decode_text, tag_value
+from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN, UNTAGGED, read_variant_tag
+from DeepCrazyhouse.data.ragged import take_rows
+
+
+class Problem(NamedTuple):
+    line: int  # counted from the chunk's start
+    reason: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One entry per game in the text, but for `games`, which holds the kept ones."""
+
+    games: Games
+    reasons: Array
+    move_hashes: Array
+    problems: dict[int, Problem]
+    lines: int
+
+
+@kernel
+def _play_games(scan: Scan, setups: Array, setup_ids: Array, moves: Array, hashes: Array, scratch: Array) -> None:
+    """Replace tokens with legal moves. The last element of `setups` is the board to play on."""
+    for row in range(len(scan.games)):
+        game = scan.games[row]
+        if game.reason != reasons.KEPT:
+            continue
+        setups[-1] = setups[setup_ids[row]]
+        p, move_hash = setups[-1], 0
+        for n in range(game.first_token, game.first_token + game.plies):
+            move = resolve(p, scan.tokens[n] + 0, scratch)
+            if move == NO_MOVE:
+                game.reason = reasons.NULL_MOVE if scan.tokens[n] == PASS else reasons.ILLEGAL_MOVE
+                game.reason_at, game.plies = scan.places[n], n - game.first_token
+                break
+            play(p, move)
+            moves[n], move_hash = move, scramble(move_hash + move)
+        hashes[row] = move_hash
+
+
+@functools.lru_cache(maxsize=4096)
+def _setup(variant: str, fen: str, chess960: bool) -> Setup | InputError:
+    try:
+        board = Setup(variant, fen or chess.STARTING_FEN, chess960).board()
+    except InputError as error:
+        return error
+    return Setup(variant, board.fen(), board.chess960)
+
+
+class ScannedChunk:
+    """The games of a chunk with their tags at hand."""
+
+    def __init__(self, chunk: Chunk, most_games: int | None = None) -> None:
+        self.text = chunk.text
+        self.scan = scan_text(np.frombuffer(chunk.text, np.uint8), chunk.at_end, most_games)
+        self.games = self.scan.games
+
+    def column(self, tag: str, wanted: Array | bool = True) -> tuple[Array, list[str]]:
+        """A tag's distinct values, and each game's index into them. Games without it, or not wanted, have ""."""
+        spans = self.games["values"][:, WATCHED.index(tag)]
+        rows = np.flatnonzero((spans[:, 1] > 0) & wanted)
+        distinct, indices = {b"": 0}, np.zeros(len(spans), np.int64)
+        indices[rows] = [distinct.setdefault(self.text[a:b], len(distinct)) for a, b in spans[rows].tolist()]
+        return indices, [tag_value(raw) for raw in distinct]
+
+    def passes(self, tag: str, test: Callable[[str], bool]) -> Array:
+        indices, values = self.column(tag, self.games["reason"] == reasons.KEPT)
+        passed: Array = np.array([test(value) for value in values])[indices]
+        return passed
+
+    def skip(self, rows: Array, reason: str) -> None:
+        """Skip those of `rows` that have no earlier reason."""
+        rows = rows & (self.games["reason"] == reasons.KEPT)
+        self.games["reason"][rows] = reasons.CODES[reason]
+        self.games["reason_at"][rows] = self.games["start"][rows]
+
+
+def _results(scanned: ScannedChunk) -> Array:
+    markers = scanned.games["marker"]
+    indices, tags = scanned.column("Result", markers == NO_MARKER)
+    plain = [re.sub("[–—:]", "-", tag).replace("½", "1/2").replace(" ", "") for tag in tags]
+    tagged = np.array([RESULTS.get(tag, NO_RESULT) for tag in plain])[indices]
+    return np.where(markers == NO_MARKER, tagged, markers).astype(np.int8)
+
+
+def _setups(scanned: ScannedChunk, variant: str, chess960: Array) -> tuple[Array, list[Setup | InputError]]:
+    indices, fens = scanned.column("FEN", scanned.games["reason"] == reasons.KEPT)
+    distinct, setup_ids = np.unique(2 * indices + chess960, return_inverse=True)
+    return setup_ids, [_setup(variant, fens[key // 2], bool(key % 2)) for key in distinct.tolist()]
+
+
+def _written_move(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
+    start = setup.position[0]
+    number, black = divmod(2 * int(start["fullmove_number"]) + int(start["side"]) + int(game["plies"]), 2)
+    word = scanned.text[game["reason_at"] : game["reason_at"] + 24].split()[0]
+    return f"{number}{'...' if black else '.'} {decode_text(word)}"
+
+
+def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
+    scanned = ScannedChunk(chunk)
+    games, results = scanned.games, _results(scanned)
+
+    tag_ids, tags = scanned.column("Variant")
+    names, chess960 = (np.array(field)[tag_ids] for field in zip(*map(read_variant_tag, tags), strict=True))
+    scanned.skip(names == UNKNOWN, "unknown_variant")
+    scanned.skip((names != UNTAGGED) & (names != variant), "other_variant")
+    for reason, passed in filters.verdicts(scanned.passes, games["plies"]):
+        scanned.skip(~passed, reason)
+    scanned.skip((results == NO_RESULT) & (not filters.keep_unfinished), "unfinished")
+    scanned.skip(games["plies"] == 0, "no_moves")
+    setup_ids, setups = _setups(scanned, variant, chess960)
+    scanned.skip(np.array([isinstance(setup, InputError) for setup in setups], bool)[setup_ids], "bad_fen")
+
+    boards = np.zeros(len(setups) + 1, POSITION)
+    for i, setup in enumerate(setups):
+        if isinstance(setup, Setup):
+            boards[i] = setup.position[0]
+    moves, hashes = np.empty(len(scanned.scan.tokens), np.int16), np.zeros(len(games), np.int64)
+    _play_games(scanned.scan, boards, setup_ids, moves, hashes, np.empty(MAX_MOVES, np.int16))
+
+    ends, problems = line_ends(chunk.text), {}
+    for row in np.flatnonzero(np.isin(games["reason"], [reasons.CODES[name] for name in reasons.FAULTS])).tolist():
+        game, setup = games[row], setups[setup_ids[row]]
+        reason = reasons.NAMES[game["reason"]]
+        if reason in ("illegal_move", "null_move") and isinstance(setup, Setup):
+            detail = _written_move(scanned, game, setup)
+        else:
+            detail = {"bad_fen": str(setup), "unknown_variant": tags[tag_ids[row]]}.get(reason, reasons.FAULTS[reason])
+        problems[row] = Problem(int(np.searchsorted(ends, game["reason_at"])), reason, detail[:200])
+
+    kept = games["reason"] == reasons.KEPT
+    used, kept_setup_ids = np.unique(setup_ids[kept], return_inverse=True)
+    first_tokens, lengths, starts = (games[field][kept] for field in ("first_token", "plies", "start"))
+    tag_lengths = games["tags_end"][kept] - starts
+    evals = take_rows(scanned.scan.evals, first_tokens, lengths)
+    collected = Games(
+        setups=[setup for i in used if isinstance(setup := setups[i], Setup)],
+        setup_ids=kept_setup_ids.astype(np.int32),
+        lengths=lengths,
+        results=results[kept],
+        tag_lengths=tag_lengths,
+        moves=take_rows(moves, first_tokens, lengths),
+        evals=evals if (evals != NO_EVAL).any() else evals[:0],
+        policy_lengths=np.zeros(0, np.int16),
+        tags=take_rows(np.frombuffer(chunk.text, np.uint8), starts, tag_lengths),
+        policy_moves=np.zeros(0, np.int16),
+        policy_weights=np.zeros(0, np.float16),
+    )
+    return Reading(collected, games["reason"], hashes, problems, len(ends) + chunk.dropped_lines)

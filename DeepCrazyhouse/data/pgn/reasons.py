@@ -1,0 +1,47 @@
+"""Why a game is skipped."""
+
+from crazyengine.jit import constant
+
+FAULTS = {
+    "illegal_move": "a move is illegal, ambiguous or unreadable",
+    "null_move": "a player passes",
+    "truncated": "the input ends in the middle of the game",
+    "bad_fen": "the FEN tag is malformed or impossible",
+    "unclosed": "a comment or variation is never closed",
+    "too_large": "the game is over the size limit",
+    "line_too_long": "a tag line is over the size limit",
+    "too_deep": "variations are nested over the limit",
+    "no_moves": "the game has no moves",
+    "unknown_variant": "the Variant tag is not understood",
+}
+"""Bad games. Each is listed with its file and line."""
+
+FILTERS = {
+    "unfinished": "no result; --keep-unfinished keeps such games",
+    "other_variant": "not the dataset's variant; see --variant",
+    "elo": "a rating is unknown or out of range",
+    "termination": "the Termination tag does not match",
+    "length": "too few or too many moves",
+    "time_control": "the TimeControl tag does not match",
+    "date": "the date is unknown or out of range",
+    "player": "neither player is among the names",
+}
+"""Games that are sound but unwanted. They are only counted."""
+
+EXPLANATIONS = FAULTS | FILTERS
+NAMES = ["kept", *EXPLANATIONS]
+CODES = {name: constant(code) for code, name in enumerate(NAMES)}
+
+KEPT = CODES["kept"]
+ILLEGAL_MOVE = CODES["illegal_move"]
+NULL_MOVE = CODES["null_move"]
+TRUNCATED = CODES["truncated"]
+UNCLOSED = CODES["unclosed"]
+TOO_LARGE = CODES["too_large"]
+LINE_TOO_LONG = CODES["line_too_long"]
+TOO_DEEP = CODES["too_deep"]
+
+
+def describe(skipped: dict[str, int]) -> str:
+    counts = sorted(skipped.items(), key=lambda item: -item[1])
+    return "\n".join(f"{count:>9,} {name} ({EXPLANATIONS[name]})" for name, count in counts)

@@ -1,0 +1,22 @@
+"""The whole pipeline on the bundled engine-made games."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from DeepCrazyhouse.data.converter import PGN2PlanesConverter
+from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.training.pipeline import train_and_export
+from DeepCrazyhouse.training.presets import load_config
+
+GAMES = "crazyhouse-engine-games.pgn.zst"
+
+
+def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
+    config = load_config("demo", [f"total_it={steps}"] if steps else [])
+    config.export_dir, data = folder / "run", folder / "data"
+    log.info("Converting the bundled games. The first run also compiles the kernels, which takes a while.")
+    with resources.as_file(resources.files(__name__) / GAMES) as games:
+        converted = PGN2PlanesConverter(dataset_type="auto", pgn_dir=games, data_dir=data).convert()
+    log.info("%s holds %d games with %d positions.", data, converted.games, converted.positions)
+    return {"data": str(data), "games": converted.games, **train_and_export(data, config)}

@@ -1,0 +1,1 @@
+"""Model files for play: checked ONNX, and int8."""

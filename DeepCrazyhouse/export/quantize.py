@@ -1,0 +1,128 @@
+"""int8 models, calibrated on real positions."""
+
+import contextlib
+import fnmatch
+import io
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+from onnxruntime.quantization import calibrate
+
+from crazyengine.errors import InputError, unknown_name
+from crazyengine.inference import INPUT, Network, model_file
+from crazyengine.jit import Array
+from DeepCrazyhouse.cores import usable_cores
+from DeepCrazyhouse.data.batches import BatchMaker
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.export.speed import positions_per_second
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.storage import StrPath, write_file
+from DeepCrazyhouse.training.evaluation import check_fit
+from DeepCrazyhouse.training.metrics import measure
+
+CALIBRATIONS = {"minmax": quantization.CalibrationMethod.MinMax, "entropy": quantization.CalibrationMethod.Entropy}
+
+_QUANTIZED_OPERATORS = ["Conv", "Relu", "Add", "Mul", "GlobalAveragePool"]
+_POSITIONS_COMPARED = 20_000
+_TIMED_BATCH = 64
+
+
+class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, planes: Array) -> None:
+        size = min(len(planes), 64)  # the entropy method stacks its batches, so they must be alike
+        self._batches = iter(planes[: len(planes) // size * size].reshape(-1, size, *planes.shape[1:]))
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(({INPUT: batch} for batch in self._batches), None)
+
+
+def _excluded_nodes(model: onnx.ModelProto, patterns: Iterable[str]) -> list[str]:
+    names, excluded = [node.name for node in model.graph.node], []
+    for pattern in patterns:
+        matches = [name for name in names if fnmatch.fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")]
+        if not matches:
+            raise unknown_name("layer", pattern, {*names, *(name.partition(".")[0] for name in names)})
+        excluded += matches
+    return excluded
+
+
+def _to_int8(model: onnx.ModelProto, planes: Array, calibration: str, excluded: list[str]) -> onnx.ModelProto:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):  # the library prints
+        whole, folded, ranges, result = (Path(scratch, name) for name in ("a.onnx", "b.onnx", "c.json", "d.onnx"))
+        whole.write_bytes(models.with_batch_size(model, None).SerializeToString())
+        quantization.quant_pre_process(whole, folded, skip_symbolic_shape=True)
+        # Calibrated apart, since quantize_static gives the entropy method so few bins that it equals min-max.
+        calibrator = calibrate.create_calibrator(
+            folded,
+            _QUANTIZED_OPERATORS,
+            str(Path(scratch, "probe.onnx")),
+            CALIBRATIONS[calibration],
+            extra_options={"num_bins": 1024, "num_quantized_bins": 512},
+        )
+        calibrator.collect_data(_Reader(planes))
+        calibrate.save_tensors_data(calibrator.compute_data(), ranges)
+        quantization.quantize_static(
+            folded,
+            result,
+            calibrate_method=CALIBRATIONS[calibration],
+            calibration_cache_path=ranges,
+            op_types_to_quantize=_QUANTIZED_OPERATORS,
+            nodes_to_exclude=excluded,
+            activation_type=quantization.QuantType.QUInt8,  # signed activations are no faster than float32
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights, or sums saturate on processors without VNNI
+        )
+        quantized = onnx.load(result)
+    models.set_metadata(quantized, **models.metadata(model) | {"precision": "int8", "calibration": calibration})
+    return quantized
+
+
+def quantize_model(
+    model: StrPath,
+    data: StrPath,
+    output: StrPath,
+    calibration: str = "minmax",
+    exclude: Sequence[str] = (),
+    calibration_positions: int = 1024,
+) -> dict[str, Any]:
+    """Write an int8 copy of a model file or of a run's model, calibrated on positions of the dataset `data`.
+
+    `calibration` is "minmax" or "entropy". `exclude` keeps layers in float32, by name, first part ("stem", "policy")
+    or wildcard. Returns the size, one-thread speed and metrics of both models under "float32" and "int8".
+    """
+    if calibration not in CALIBRATIONS:
+        raise unknown_name("calibration", calibration, CALIBRATIONS)
+    if calibration_positions < 1:
+        raise InputError("Calibration needs at least one position.")
+    original, dataset, path = models.read_model(model, "float32"), Dataset(data), Path(output).expanduser()
+    if path.exists() and path.samefile(model_file(Path(model).expanduser())):
+        raise InputError(f"The output {path} is the float32 model itself, which would be lost.")
+    layout = models.layout_of(original)
+    check_fit(layout, dataset)
+    excluded = _excluded_nodes(original, [exclude] if isinstance(exclude, str) else exclude)
+    log.info("Quantizing to int8 with %s calibration.", calibration)
+    planes = layout.encode(dataset.draw(dataset.first_split("train", "val", "test"), calibration_positions).positions)
+    batch_size = original.graph.input[0].type.tensor_type.shape.dim[0].dim_value or None
+    quantized = models.with_batch_size(_to_int8(original, planes, calibration, excluded), batch_size)
+    contents = {"float32": original.SerializeToString(), "int8": quantized.SerializeToString()}
+    report = _compare(contents, dataset, np.resize(planes, (_TIMED_BATCH, *planes.shape[1:])))
+    write_file(path, contents["int8"])
+    return {"file": str(path), "calibration": calibration, **report}
+
+
+def _compare(contents: dict[str, bytes], dataset: Dataset, planes: Array) -> dict[str, Any]:
+    split = dataset.first_split("val", "test", "train")
+    samples = dataset.draw(split, _POSITIONS_COMPARED)
+    speeds = positions_per_second([Network(content, threads=1) for content in contents.values()], planes, 0.5)
+    report: dict[str, Any] = {"split": split, "positions": samples.size, "speedup": speeds[1] / speeds[0]}
+    for (precision, content), speed in zip(contents.items(), speeds, strict=True):
+        network = Network(content, usable_cores())
+        metrics = measure(network, BatchMaker(network.layout, network.policy).in_order(samples))
+        report[precision] = {"bytes": len(content), "positions_per_second": speed, **metrics}
+    return report

@@ -1,0 +1,62 @@
+"""Writing files so that a crash at any moment leaves the old version or the new one, and reading them back."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import filelock
+import pydantic
+
+from crazyengine.errors import InputError, check_format
+
+StrPath = str | os.PathLike[str]
+Record = TypeVar("Record", bound=pydantic.BaseModel)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: pydantic.BaseModel) -> None:
+    # The standard encoder escapes file names that are not valid Unicode, where pydantic's fails.
+    write_file(path, json.dumps(record.model_dump(), indent=1).encode())
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    """Read a JSON file whose `format_version` must be no newer than the default of that field in `kind`."""
+    try:
+        fields = json.loads(path.read_bytes())
+        check_format(path, fields["format_version"], kind.model_fields["format_version"].default)
+        return kind.model_validate(fields)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or was not written by DeepCrazyhouse.") from error
+
+
+@contextlib.contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Create a folder and keep other writers out. The lock dies with its process."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, but the output must be a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another process is writing to {folder}.") from None
+    with held:
+        yield

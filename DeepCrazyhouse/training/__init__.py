@@ -1,0 +1,1 @@
+"""One training loop, with its settings, schedules, optimizers and checkpoints."""

@@ -1,0 +1,1 @@
+"""The frameworks that compute gradients. Each is imported only when it is chosen."""

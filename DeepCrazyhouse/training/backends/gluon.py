@@ -1,0 +1,109 @@
+"""The Gluon back end: a hybridized block computes gradients, and the shared optimizer applies them."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+
+from crazyengine.encoding.layouts import Layout
+from crazyengine.errors import InputError
+from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
+from crazyengine.jit import Array
+from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS
+from DeepCrazyhouse.training.backends.gluon_graph import block_from_graph
+from DeepCrazyhouse.training.backends.gluon_loss import Loss
+from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.optimizers import Optimizer
+from DeepCrazyhouse.training.targets import Targets
+
+mx = import_mxnet()
+
+
+def _shared(array: Array) -> Any:
+    """An NDArray on the same memory. MXNet marks its argument read-only, so it gets a view."""
+    return mx.nd.from_numpy(np.ascontiguousarray(array).view(), zero_copy=True)
+
+
+def _prepare_own_block(block: Any, layout: Layout, seed: int) -> list[str]:
+    """Give a user's block its weights if it has none yet, and name its outputs."""
+    if not isinstance(block, mx.gluon.HybridBlock):
+        raise InputError(f"A network is a model file, an ONNX model or a HybridBlock, not {type(block).__name__}.")
+    mx.random.seed(seed)
+    with warnings.catch_warnings(action="ignore"):  # about the parameters that already have values, which stay
+        block.initialize(mx.init.Xavier())
+    try:
+        outputs = block(mx.nd.zeros((2, layout.channels, 8, 8)))
+    except mx.MXNetError as error:
+        raise InputError(f"The block does not take the {layout.channels} planes of {layout.name}.") from error
+    if not isinstance(outputs, tuple | list) or len(outputs) not in (2, 5):
+        raise InputError("A block must return (value, policy) or (value, policy, auxiliary, wdl, plies).")
+    return [VALUE, POLICY, AUXILIARY, WDL, PLIES][: len(outputs)]
+
+
+class GluonBackend:
+    name = "gluon"
+
+    def __init__(self, net: Any, layout: Layout, config: TrainConfig) -> None:
+        if isinstance(net, onnx.ModelProto):
+            self.block, self._outputs = block_from_graph(net), [port.name for port in net.graph.output]
+            self._is_random = any(node.op_type == "Dropout" for node in net.graph.node)
+            learned = {name for node in net.graph.node if node.op_type == "BatchNormalization" for name in node.input}
+            parameters = self.block.collect_params()
+            self._parameters = {k: p for k, p in parameters.items() if p.grad_req != "null" or k in learned}
+        else:
+            self.block, self._outputs, self._is_random = net, _prepare_own_block(net, layout, config.seed), True
+            # Gluon's own names count the blocks made so far in the process, so they differ when a run is continued.
+            self._parameters = {str(i): p for i, p in enumerate(net.collect_params().values())}
+        self._seed = config.seed
+        self.block.hybridize(static_alloc=True, static_shape=True)
+        self.loss = Loss(self._outputs, config)
+        self.loss.hybridize()
+        self._learned = {name: p for name, p in self._parameters.items() if p.grad_req != "null"}
+        weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
+        self._optimizer = Optimizer(config.optimizer_name, weights, config.wd, config.max_grad_norm)
+        self._weight_views = {name: _shared(view) for name, view in self._optimizer.weights.items()}
+        probe = self.predict(np.zeros((2, layout.channels, 8, 8), np.float32))
+        self.output_widths = {name: values.shape[1] for name, values in probe.items()}
+
+    def loss_inputs(self, targets: Targets) -> list[Any]:
+        rows = np.arange(len(targets.moves), dtype=np.int32)[:, None]
+        return [_shared(array) for array in targets._replace(moves=targets.moves + rows * self.output_widths[POLICY])]
+
+    def step(self, planes: Array, targets: Targets, rate: float, momentum: float, number: int) -> dict[str, float]:
+        if self._is_random:
+            mx.random.seed(int(np.random.default_rng([self._seed, number]).integers(2**31)))
+        with mx.autograd.record(), warnings.catch_warnings(action="ignore"):  # about outputs that have no loss
+            total, figures = self.loss(*self.block(_shared(planes)), *self.loss_inputs(targets))
+        total.backward()
+        for name, parameter in self._learned.items():
+            self._optimizer.gradients[name][...] = parameter.grad().asnumpy()
+        with np.errstate(all="ignore"):  # the loop deals with a NaN
+            norm, ratio = self._optimizer.step(rate, momentum)
+        for name, parameter in self._learned.items():
+            self._weight_views[name].copyto(parameter.data()).wait_to_read()
+        scalars = dict(zip(self.loss.names, figures.asnumpy().tolist(), strict=True))
+        return scalars | {"gradient_norm": norm, "update_ratio": ratio}
+
+    def predict(self, planes: Array) -> dict[str, Array]:
+        outputs = zip(self._outputs, self.block(_shared(planes)), strict=True)
+        return {name: values.asnumpy().reshape(len(planes), -1) for name, values in outputs}
+
+    def gradients(self) -> Mapping[str, Array]:
+        return self._optimizer.gradients
+
+    def state(self) -> dict[str, Array]:
+        weights = {WEIGHTS + name: parameter.data().asnumpy() for name, parameter in self._parameters.items()}
+        return weights | {OPTIMIZER + name: view.copy() for name, view in self._optimizer.state().items()}
+
+    def load_state(self, state: Mapping[str, Array]) -> None:
+        if {key: array.shape for key, array in self.state().items()} != {k: a.shape for k, a in state.items()}:
+            raise InputError("The run's checkpoint belongs to another network. Choose another folder.")
+        for name, parameter in self._parameters.items():
+            parameter.set_data(mx.nd.array(state[WEIGHTS + name]))
+        for name, view in self._optimizer.weights.items():
+            view[...] = state[WEIGHTS + name]
+        for name, view in self._optimizer.state().items():
+            view[...] = state[OPTIMIZER + name]

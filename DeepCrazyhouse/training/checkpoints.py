@@ -1,0 +1,96 @@
+"""Checkpoints: weights, optimizer state and the run's progress in one safetensors file with a checksum."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import safetensors
+import safetensors.numpy
+from pydantic import BaseModel
+
+from crazyengine.encoding.layouts import Layout
+from crazyengine.errors import InputError, check_format
+from crazyengine.jit import Array
+from DeepCrazyhouse.data.stream import Cursor
+from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.storage import write_file
+
+FORMAT_VERSION = 1
+
+
+class Validation(BaseModel):
+    step: int
+    k_steps: int
+    metrics: dict[str, float]  # with `loss`, the weighted sum that decides which is best
+
+
+class Progress(BaseModel):
+    """Everything besides the arrays that a run needs to go on as if it had never stopped."""
+
+    step: int = 0
+    seconds: float = 0.0
+    cursor: Cursor = Cursor()
+    validated_step: int = 0
+    last: Validation | None = None
+    best: Validation | None = None
+    validations_since_best: int = 0
+    spikes: int = 0
+
+
+class Checkpoint(NamedTuple):
+    arrays: dict[str, Array]
+    progress: Progress
+
+
+def _checksum(arrays: dict[str, Array], progress: str) -> str:
+    digest = hashlib.sha256(progress.encode())
+    for name in sorted(arrays):
+        digest.update(name.encode() + arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            entries, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        version, intact = int(entries["format_version"]), entries["checksum"] == _checksum(arrays, entries["progress"])
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
+        version, intact = FORMAT_VERSION, False
+    check_format(path, version, FORMAT_VERSION)
+    if not intact:
+        raise InputError(f"The checkpoint {path} is damaged or missing.")
+    return Checkpoint(arrays, Progress.model_validate(json.loads(entries["progress"])))
+
+
+class Checkpoints:
+    def __init__(self, run: Path) -> None:
+        self.best, self.latest, self.previous = (
+            run / "checkpoints" / f"{name}.safetensors" for name in ("best", "latest", "previous")
+        )
+
+    def save(self, checkpoint: Checkpoint, layout: Layout) -> None:
+        """Write the latest checkpoint, and the best one if this is it."""
+        arrays, progress = checkpoint
+        text = json.dumps(progress.model_dump())
+        entries = {"format_version": str(FORMAT_VERSION), "variant": layout.variant, "layout": layout.name}
+        content = safetensors.numpy.save(arrays, entries | {"progress": text, "checksum": _checksum(arrays, text)})
+        if self.latest.exists():
+            self.latest.replace(self.previous)
+        write_file(self.latest, content)
+        # Second, so that the best is never ahead of the latest. A run saves again on resuming, which mends a gap.
+        if (progress.best.step == progress.step) if progress.best else not self.best.exists():
+            write_file(self.best, content)
+
+    def newest(self) -> Checkpoint | None:
+        """None for a run that has not begun."""
+        if not self.latest.exists():
+            return read_checkpoint(self.previous) if self.previous.exists() else None
+        try:
+            return read_checkpoint(self.latest)
+        except InputError as error:
+            if not self.previous.exists():
+                raise
+            checkpoint = read_checkpoint(self.previous)
+            log.warning("%s Using the one before it.", error)
+            return checkpoint

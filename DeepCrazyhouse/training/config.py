@@ -1,0 +1,103 @@
+"""The settings of a training run. docs/training.md describes each; the names are CrazyAra's where it has one."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.nets.architectures import Architecture
+from DeepCrazyhouse.training.schedules import Schedule
+
+_NOT_NEEDED = {
+    "tar_file": "start from a model with --init, or pass it to TrainerAgent",
+    "use_custom_architecture": "set blocks and channels",
+    "div_factor": "set batch_size, max_lr and batch_steps themselves",
+    "normalize": "planes are always normalized",
+    "is_policy_from_plane_data": "a policy's order is known from its size",
+    "device_id": "Gluon trains on the CPU",
+    "name_initials": "no process title is set",
+}
+
+
+class TrainConfig(Architecture):
+    """The defaults are the `default` preset. An unknown key or a bad value raises InputError."""
+
+    # Data
+    layout: str | None = None
+    batch_size: PositiveInt = 256
+    nb_parts: PositiveInt | None = None
+    shuffle_buffer: PositiveInt = 500_000
+    subsample: float = Field(1.0, gt=0, le=1)
+    mirror: bool = True
+    seed: NonNegativeInt = 42
+    # Length: minutes, else total_it, else the epochs
+    minutes: PositiveFloat | None = None
+    total_it: PositiveInt | None = None
+    nb_training_epochs: PositiveFloat = 7
+    # Optimizer
+    optimizer_name: Literal["muon", "adamw", "nag"] = "muon"
+    wd: NonNegativeFloat | None = None
+    max_grad_norm: NonNegativeFloat = 0.0
+    schedule: Literal["one_cycle", "crazyara", "cosine", "step", "inverse_sqrt", "constant"] = "one_cycle"
+    warmup_fraction: float = Field(1 / 30, ge=0, le=0.5)
+    max_lr: PositiveFloat | None = None
+    min_lr: NonNegativeFloat = 1e-5
+    max_momentum: float = Field(0.95, ge=0, lt=1)
+    min_momentum: float = Field(0.85, ge=0, lt=1)
+    # Loss
+    policy_loss_factor: NonNegativeFloat = 1.0
+    val_loss_factor: NonNegativeFloat = 0.05
+    wdl_loss_factor: NonNegativeFloat = 0.05
+    plys_to_end_loss_factor: NonNegativeFloat = 0.01
+    mask_illegal_moves: bool = True
+    sparse_policy_label: bool = False
+    discount: float = Field(1.0, gt=0, le=1)
+    q_value_ratio: float = Field(0.5, ge=0, le=1)
+    # Validation and recovery
+    batch_steps: PositiveInt = 1000
+    val_positions: PositiveInt = 16_384
+    k_steps_initial: NonNegativeInt = 0
+    use_spike_recovery: bool = True
+    spike_thresh: float = Field(1.5, gt=1)
+    max_spikes: PositiveInt = 20
+    early_stopping: NonNegativeInt = 0
+    # Machine and output
+    framework: Literal["gluon"] = "gluon"
+    context: Literal["cpu"] = "cpu"
+    cpu_count: PositiveInt | None = None
+    export_dir: Path = Path("run")
+    export_weights: bool = True
+    checkpoint_seconds: PositiveFloat = 30
+    log_metrics_to_tensorboard: bool = True
+    export_grad_histograms: bool = False
+
+    @classmethod
+    def unknown_key(cls, key: str) -> InputError:
+        if key in _NOT_NEEDED:
+            return InputError(f"CrazyAra's setting {key!r} is not used here: {_NOT_NEEDED[key]}.")
+        return super().unknown_key(key)
+
+
+ADJUSTABLE = frozenset(
+    {
+        *("minutes", "total_it", "nb_training_epochs", "early_stopping", "max_spikes"),
+        *("framework", "context", "cpu_count", "export_dir", "export_weights", "checkpoint_seconds"),
+        *("log_metrics_to_tensorboard", "export_grad_histograms"),
+    }
+)
+"""The settings that may differ when a run is continued."""
+
+
+@dataclass(slots=True)
+class TrainObjects:
+    """Schedules of your own, in place of those that TrainConfig describes.
+
+    `metrics` names metrics that must be reported. All built-in ones always are, and any other name is refused.
+    """
+
+    lr_schedule: Schedule | None = None
+    momentum_schedule: Schedule | None = None
+    metrics: Collection[str] | None = None

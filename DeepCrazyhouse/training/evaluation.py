@@ -1,0 +1,43 @@
+"""Scoring a model file on a dataset."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from crazyengine.encoding.layouts import Layout
+from crazyengine.errors import InputError
+from crazyengine.inference import Network
+from DeepCrazyhouse.cores import usable_cores
+from DeepCrazyhouse.data.batches import Batch, BatchMaker
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.storage import StrPath
+from DeepCrazyhouse.training.metrics import measure
+
+
+def check_fit(layout: Layout, dataset: Dataset) -> None:
+    if layout.variant != dataset.variant:
+        raise InputError(f"The model is for {layout.variant}, but {dataset.folder} holds {dataset.variant} games.")
+    dataset.layout(layout.name)
+
+
+def evaluate_model(model: StrPath, data: StrPath, split: str | None = None, most: int | None = None) -> dict[str, Any]:
+    """The metrics on a split, by default the first of val, test and train that has games."""
+    network, dataset = Network(Path(model).expanduser(), usable_cores()), Dataset(data)
+    check_fit(network.layout, dataset)
+    split = dataset.first_split(*([split] if split else ["val", "test", "train"]))
+    maker = BatchMaker(network.layout, network.policy)
+    total = min(dataset.positions(split), most or dataset.positions(split))
+    whole = total == dataset.positions(split)
+    sizes = []
+
+    def batches() -> Iterator[Batch]:
+        with progress_bar("evaluating", total=total, unit=" positions", unit_scale=True, leave=False) as bar:
+            for samples in map(dataset.samples, dataset.parts(split)) if whole else [dataset.draw(split, total)]:
+                for batch in maker.in_order(samples):
+                    yield batch
+                    sizes.append(len(batch.planes))
+                    bar.update(sizes[-1])
+
+    metrics = measure(network, batches())
+    return {"split": split, "positions": sum(sizes), **metrics}

@@ -1,0 +1,89 @@
+"""What a person sees of a run: the progress bar, and TensorBoard."""
+
+import collections
+import contextlib
+import io
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+import tensorboardX
+
+from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.training.backends.base import Backend
+from DeepCrazyhouse.training.checkpoints import Progress, Validation
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.plan import Plan
+
+_STEPS_PER_POINT = 50
+
+
+class Logbook:
+    def __init__(self, config: TrainConfig, plan: Plan, progress: Progress, graph: Path | None) -> None:
+        self._config, self._plan = config, plan
+        self._sums: dict[str, list[float]] = collections.defaultdict(list)
+        self._since = time.perf_counter()
+        self._writer = None
+        if config.log_metrics_to_tensorboard:
+            # Points after the checkpoint that a run resumes from are dropped, since it makes them again.
+            folder = (config.export_dir / "logs").absolute()
+            self._writer = tensorboardX.SummaryWriter(str(folder), purge_step=progress.step + 1, flush_secs=10)
+            if graph:
+                with contextlib.redirect_stdout(io.StringIO()):  # the library prints every node
+                    self._writer.add_onnx_graph(str(graph))
+        self._bar = progress_bar(
+            "training",
+            total=plan.iterations,
+            initial=self._done(progress),
+            bar_format="{l_bar}{bar}| [{elapsed}, {remaining} left{postfix}]",
+            smoothing=0.05,
+        )
+
+    def _done(self, progress: Progress) -> float:
+        return min(self._plan.iteration(progress.step, progress.seconds), self._plan.iterations)
+
+    def _write(self, section: str, scalars: Mapping[str, float], step: int) -> None:
+        for name, value in scalars.items():
+            if self._writer and np.isfinite(value):
+                self._writer.add_scalar(f"{section}/{name}", value, step)
+
+    def step(self, progress: Progress, scalars: Mapping[str, float]) -> None:
+        for name, value in scalars.items():
+            self._sums[name].append(value)
+        if progress.step % _STEPS_PER_POINT == 0 or progress.step == 1:
+            self.flush(progress.step)
+        self._bar.update(self._done(progress) - self._bar.n)
+
+    def flush(self, step: int) -> None:
+        """Write the means of the steps since the last point."""
+        if self._sums:
+            now, samples = time.perf_counter(), len(self._sums["loss"]) * self._config.batch_size
+            means = {name: float(np.mean(values)) for name, values in self._sums.items()}
+            speed = means["samples_per_second"] = samples / (now - self._since)
+            self._write("train", means, step)
+            self._bar.set_postfix_str(f"step {step:,}, {speed:,.0f} samples/s, loss {means['loss']:.3f}", False)
+            self._sums.clear()
+            self._since = now
+
+    def validation(self, validation: Validation, is_best: bool, backend: Backend) -> None:
+        self._write("val", validation.metrics, validation.step)
+        if self._writer and self._config.export_grad_histograms:
+            for name, gradient in backend.gradients().items():
+                self._writer.add_histogram(f"gradients/{name}", gradient, validation.step)
+        shown = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
+        figures = ", ".join(f"{name} {validation.metrics[name]:.4f}" for name in shown)
+        with self.aside():
+            log.info("step %d: %s%s", validation.step, figures, " (best)" * is_best)
+        self._since = time.perf_counter()
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """Make room for a message."""
+        self._bar.clear()
+        yield
+
+    def close(self) -> None:
+        self._bar.close()
+        if self._writer:
+            self._writer.close()

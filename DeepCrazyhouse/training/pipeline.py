@@ -1,0 +1,33 @@
+"""What `train` does: train, export, quantize, and sum up."""
+
+from pathlib import Path
+from typing import Any
+
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.export.quantize import quantize_model
+from DeepCrazyhouse.training.agent import TrainerAgent
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.evaluation import evaluate_model
+from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
+
+_POSITIONS_REPORTED = {"val": 200_000, "train": 20_000}
+
+
+def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) -> dict[str, Any]:
+    agent = TrainerAgent(init, data, config)
+    _, (_, best_metrics) = agent.train()
+    progress, samples = agent.progress, agent.progress.step * config.batch_size
+    summary: dict[str, Any] = {
+        "framework": config.framework,
+        "steps": progress.step,
+        "samples": samples,
+        "seconds": progress.seconds,
+        "samples_per_second": samples / progress.seconds,
+        "spikes": progress.spikes,
+        "best_step": progress.best and progress.best.step,
+    }
+    if not config.export_weights:
+        return summary | best_metrics
+    model, split = config.export_dir / MODEL_FILE, Dataset(data).first_split("val", "train")
+    summary |= evaluate_model(model, data, split, _POSITIONS_REPORTED[split])
+    return summary | {"model": str(model), "quantized": quantize_model(model, data, config.export_dir / INT8_FILE)}

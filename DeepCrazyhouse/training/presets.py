@@ -1,0 +1,45 @@
+"""Settings from a preset or TOML file, and from KEY=VALUE arguments."""
+
+import json
+import tomllib
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from crazyengine.errors import InputError, unknown_name
+from DeepCrazyhouse.training.config import TrainConfig
+
+
+def preset_texts() -> dict[str, str]:
+    files = resources.files("DeepCrazyhouse.configs").iterdir()
+    return {file.name.removesuffix(".toml"): file.read_text("utf-8") for file in files if file.name.endswith(".toml")}
+
+
+def _read(source: str) -> dict[str, Any]:
+    presets, path = preset_texts(), Path(source).expanduser()
+    if source not in presets and not path.is_file():
+        raise InputError(f"{path} does not exist.") if path.suffix else unknown_name("preset", source, presets)
+    try:
+        return tomllib.loads(presets.get(source) or _text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{source} is not valid TOML: {error}.") from None
+
+
+def _text(path: Path) -> str:
+    raw = path.read_bytes()
+    # JSON's rule for telling UTF-8 from UTF-16 suits any text that starts with ASCII. Only comments hold more.
+    return "\n".join(raw.decode(json.detect_encoding(raw), errors="replace").splitlines())
+
+
+def load_config(source: str = "default", overrides: Iterable[str] = ()) -> TrainConfig:
+    """A preset's or file's settings on top of the defaults, and the overrides on top of those."""
+    values = _read(source)
+    for override in overrides:
+        key, equals, value = (part.strip() for part in override.partition("="))
+        if not equals:
+            raise InputError(f"A setting is written KEY=VALUE, not {override!r}.")
+        if key in ("total_it", "nb_training_epochs"):  # a length on the command line replaces the file's
+            values.update(minutes=None, total_it=None)
+        values[key] = None if value.lower() == "none" else value.strip("\"'")
+    return TrainConfig(**values)

@@ -1,0 +1,52 @@
+"""A run's folder: what it was started with, so that it is continued only as the same run."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.storage import read_record, write_record
+from DeepCrazyhouse.training.checkpoints import Checkpoints
+from DeepCrazyhouse.training.config import ADJUSTABLE
+
+RUN_FILE = "run.json"
+NETWORK_FILE = "network.onnx"  # the graph with its starting weights
+MODEL_FILE, INT8_FILE = "model.onnx", "model-int8.onnx"
+
+
+class RunRecord(BaseModel):
+    format_version: int = 1
+    variant: str
+    layout: str
+    data: str
+    settings: dict[str, Any]
+    fingerprints: dict[str, str]  # by what they stand for, in the words of a message
+
+
+def begin_run(folder: Path, record: RunRecord) -> None:
+    """Record a new run, or check that an earlier one can go on with these settings."""
+    if (folder / RUN_FILE).exists() and any(Checkpoints(folder).latest.parent.glob("*.safetensors")):
+        earlier = read_record(folder / RUN_FILE, RunRecord)
+        changes = [
+            f"{key} was {earlier.settings[key]!r} and is now {value!r}"
+            for key, value in record.settings.items()
+            if key not in ADJUSTABLE and earlier.settings.get(key, value) != value
+        ] or [f"{what} changed" for what, mark in record.fingerprints.items() if earlier.fingerprints.get(what) != mark]
+        if changes:
+            raise InputError(
+                f"{folder} holds a run that cannot go on like this: {'; '.join(changes)}. "
+                "Repeat its command, or choose another folder; --init starts there from this run's model."
+            )
+    write_record(folder / RUN_FILE, record)
+
+
+def describe_run(folder: Path) -> dict[str, Any]:
+    record, checkpoint = read_record(folder / RUN_FILE, RunRecord), Checkpoints(folder).newest()
+    facts = {"kind": "run", **record.model_dump(exclude={"fingerprints", "settings"})}
+    if checkpoint:
+        progress = checkpoint.progress
+        facts |= {"steps": progress.step, "samples": progress.step * record.settings["batch_size"]}
+        facts |= progress.model_dump(include={"seconds", "spikes", "best"})
+    models = [name for name in (MODEL_FILE, INT8_FILE) if (folder / name).exists()]
+    return facts | {"models": models, "settings": record.settings}

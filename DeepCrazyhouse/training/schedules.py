@@ -1,0 +1,197 @@
+"""Learning-rate and momentum schedules: functions of the iteration, under CrazyAra's names."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from crazyengine.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Schedule = Callable[[float], float]
+
+
+def _between(start: float, finish: float, done: float, length: float) -> float:
+    return finish if done >= length else start + (finish - start) * done / length
+
+
+@dataclass
+class ConstantSchedule:
+    lr: float
+
+    def __call__(self, iteration: float) -> float:
+        return self.lr
+
+
+@dataclass
+class TriangularSchedule:
+    """From `min_lr` up to `max_lr` over `inc_fraction` of the cycle, and back down."""
+
+    min_lr: float
+    max_lr: float
+    cycle_length: float
+    inc_fraction: float = 0.5
+
+    def __call__(self, iteration: float) -> float:
+        peak = self.cycle_length * self.inc_fraction
+        if iteration <= peak:
+            return _between(self.min_lr, self.max_lr, iteration, peak)
+        return _between(self.max_lr, self.min_lr, iteration - peak, self.cycle_length - peak)
+
+
+@dataclass
+class CosineAnnealingSchedule:
+    """Half a cosine wave from `max_lr` down to `min_lr`."""
+
+    min_lr: float
+    max_lr: float
+    cycle_length: float
+
+    def __call__(self, iteration: float) -> float:
+        height = (1 + math.cos(_between(0, math.pi, iteration, self.cycle_length))) / 2
+        return self.min_lr + (self.max_lr - self.min_lr) * height
+
+
+@dataclass
+class StepDecaySchedule:
+    """`lr`, multiplied by `factor` after every `step_length` iterations."""
+
+    lr: float
+    step_length: float
+    factor: float = 0.1
+
+    def __call__(self, iteration: float) -> float:
+        return self.lr * self.factor ** int(iteration // self.step_length)
+
+
+@dataclass
+class InverseSquareRootSchedule:
+    """From `lr` down to half of it after three times `timescale`, a third after eight times, and so on."""
+
+    lr: float
+    timescale: float
+
+    def __call__(self, iteration: float) -> float:
+        return self.lr / math.sqrt(1 + iteration / self.timescale)
+
+
+@dataclass
+class LinearWarmUp:
+    """A straight line from `start_lr` to the beginning of `schedule`, which is delayed by `length`."""
+
+    schedule: Schedule
+    start_lr: float
+    length: float
+
+    def __call__(self, iteration: float) -> float:
+        if iteration <= self.length:
+            return _between(self.start_lr, self.schedule(0), iteration, self.length)
+        return self.schedule(iteration - self.length)
+
+
+@dataclass
+class LinearCoolDown:
+    """`schedule` until `start_idx`, then a straight line to `finish_lr`."""
+
+    schedule: Schedule
+    finish_lr: float
+    start_idx: float
+    length: float
+
+    def __call__(self, iteration: float) -> float:
+        if iteration <= self.start_idx:
+            return self.schedule(iteration)
+        return _between(self.schedule(self.start_idx), self.finish_lr, iteration - self.start_idx, self.length)
+
+
+class OneCycleSchedule(LinearCoolDown):
+    """Up from `start_lr` to `max_lr` and back, then optionally on down to `finish_lr`."""
+
+    def __init__(
+        self,
+        start_lr: float,
+        max_lr: float,
+        cycle_length: float,
+        cooldown_length: float = 0,
+        finish_lr: float | None = None,
+    ) -> None:
+        if (cooldown_length > 0) != (finish_lr is not None):
+            raise InputError("A one-cycle schedule's last phase needs both its length and its final value.")
+        cycle = TriangularSchedule(start_lr, max_lr, cycle_length)
+        super().__init__(cycle, start_lr if finish_lr is None else finish_lr, cycle_length, cooldown_length)
+
+
+class OneCycleMomentumSchedule(OneCycleSchedule):
+    """The same shape under the names of a momentum."""
+
+    def __init__(
+        self,
+        start_momentum: float,
+        max_momentum: float,
+        cycle_length: float,
+        warmup_length: float = 0,
+        finish_momentum: float | None = None,
+    ) -> None:
+        super().__init__(start_momentum, max_momentum, cycle_length, warmup_length, finish_momentum)
+
+
+class CyclicalSchedule:
+    """Restarts `schedule_class(cycle_length=..., **kwargs)`, scaling its length and its values each time."""
+
+    def __init__(
+        self,
+        schedule_class: Callable[..., Schedule],
+        cycle_length: float,
+        cycle_length_decay: float = 1,
+        cycle_magnitude_decay: float = 1,
+        **kwargs: Any,
+    ) -> None:
+        if cycle_length <= 0 or cycle_length_decay <= 0:
+            raise InputError("cycle_length and cycle_length_decay must be above zero.")
+        self._make = lambda length: schedule_class(cycle_length=length, **kwargs)
+        self._length, self._length_decay, self._magnitude_decay = (
+            cycle_length,
+            cycle_length_decay,
+            cycle_magnitude_decay,
+        )
+
+    def __call__(self, iteration: float) -> float:
+        length, magnitude = self._length, 1.0
+        while iteration >= length:
+            iteration -= length
+            length, magnitude = math.ceil(length * self._length_decay), magnitude * self._magnitude_decay
+        return magnitude * self._make(length)(iteration)
+
+
+@dataclass
+class MomentumSchedule:
+    """The mirror image of a rate schedule: `max_momentum` at `min_lr`, `min_momentum` at `max_lr`."""
+
+    lr_schedule: Schedule
+    min_lr: float
+    max_lr: float
+    min_momentum: float
+    max_momentum: float
+
+    def __call__(self, iteration: float) -> float:
+        span = self.max_lr - self.min_lr
+        height = (self.lr_schedule(iteration) - self.min_lr) / span if span else 0
+        return self.max_momentum - (self.max_momentum - self.min_momentum) * height
+
+
+def plot_schedule(
+    schedule_fn: Schedule,
+    iterations: int = 1500,
+    ylabel: str = "Learning rate",
+    ylim: tuple[float, float] | None = None,
+) -> "Axes":
+    """Draw a schedule in a new pyplot figure. A notebook shows it; a script calls `pyplot.show()` or saves it."""
+    from matplotlib import pyplot
+
+    _, axes = pyplot.subplots()
+    points = range(0, iterations, max(iterations // 2000, 1))
+    axes.plot(points, [schedule_fn(iteration) for iteration in points])
+    axes.set(xlabel="Iteration", ylabel=ylabel, ylim=ylim)
+    return axes
