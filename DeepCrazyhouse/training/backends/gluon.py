@@ -11,6 +11,7 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array
+from DeepCrazyhouse.nets.sparse_policy import PAIRS, split_policy
 from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS
 from DeepCrazyhouse.training.backends.gluon_graph import block_from_graph
 from DeepCrazyhouse.training.backends.gluon_loss import Loss
@@ -47,12 +48,15 @@ class GluonBackend:
     name = "gluon"
 
     def __init__(self, net: Any, layout: Layout, config: TrainConfig) -> None:
+        self._places = None
         if isinstance(net, onnx.ModelProto):
+            if config.mask_illegal_moves:
+                net, self._places = split_policy(net)
             self.block, self._outputs = block_from_graph(net), [port.name for port in net.graph.output]
             self._is_random = any(node.op_type == "Dropout" for node in net.graph.node)
-            learned = {name for node in net.graph.node if node.op_type == "BatchNormalization" for name in node.input}
+            norms = {name for node in net.graph.node if node.op_type == "BatchNormalization" for name in node.input}
             parameters = self.block.collect_params()
-            self._parameters = {k: p for k, p in parameters.items() if p.grad_req != "null" or k in learned}
+            self._parameters = {k: p for k, p in parameters.items() if p.grad_req != "null" or k in norms}
         else:
             self.block, self._outputs, self._is_random = net, _prepare_own_block(net, layout, config.seed), True
             # Gluon's own names count the blocks made so far in the process, so they differ when a run is continued.
@@ -65,12 +69,15 @@ class GluonBackend:
         weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
         self._optimizer = Optimizer(config.optimizer_name, weights, config.wd, config.max_grad_norm)
         self._weight_views = {name: _shared(view) for name, view in self._optimizer.weights.items()}
-        probe = self.predict(np.zeros((2, layout.channels, 8, 8), np.float32))
+        probe = self._forward(np.zeros((2, layout.channels, 8, 8), np.float32))
         self.output_widths = {name: values.shape[1] for name, values in probe.items()}
 
     def loss_inputs(self, targets: Targets) -> list[Any]:
         rows = np.arange(len(targets.moves), dtype=np.int32)[:, None]
-        return [_shared(array) for array in targets._replace(moves=targets.moves + rows * self.output_widths[POLICY])]
+        arrays = [*targets._replace(moves=targets.moves + rows * self.output_widths[POLICY])]
+        if self._places is not None:
+            arrays.append(self._places[targets.moves].astype(np.int32) + rows * self.output_widths[PAIRS])
+        return [_shared(array) for array in arrays]
 
     def step(self, planes: Array, targets: Targets, rate: float, momentum: float, number: int) -> dict[str, float]:
         if self._is_random:
@@ -88,6 +95,12 @@ class GluonBackend:
         return scalars | {"gradient_norm": norm, "update_ratio": ratio}
 
     def predict(self, planes: Array) -> dict[str, Array]:
+        outputs = self._forward(planes)
+        if self._places is not None:
+            outputs[POLICY] += outputs.pop(PAIRS).take(self._places, axis=1)
+        return outputs
+
+    def _forward(self, planes: Array) -> dict[str, Array]:
         outputs = zip(self._outputs, self.block(_shared(planes)), strict=True)
         return {name: values.asnumpy().reshape(len(planes), -1) for name, values in outputs}
 

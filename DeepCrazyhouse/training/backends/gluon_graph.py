@@ -37,9 +37,8 @@ def _convolution(n: _Node) -> Any:
 
 
 def _gather(n: _Node) -> Any:
-    # `take` is much faster along the first axis, even with two transpositions.
-    axis = n.get("axis", 0)
-    return sym.swapaxes(sym.take(sym.swapaxes(n.inputs[0], 0, axis), n.inputs[1]), 0, axis)
+    # Of a matrix's columns. `take` is much faster along the first axis, even with two transpositions.
+    return sym.transpose(sym.take(sym.transpose(n.inputs[0]), n.inputs[1]))
 
 
 _OPERATORS: dict[str, Callable[[_Node], Any]] = {
@@ -55,6 +54,7 @@ _OPERATORS: dict[str, Callable[[_Node], Any]] = {
     "Gemm": lambda n: sym.FullyConnected(*n.inputs, num_hidden=len(n.arrays[1]), no_bias=len(n.inputs) == 2),
     "GlobalAveragePool": lambda n: sym.Pooling(n.inputs[0], kernel=(1, 1), global_pool=True, pool_type="avg"),
     "HardSigmoid": lambda n: sym.hard_sigmoid(n.inputs[0], alpha=n.get("alpha", 0.2), beta=n.get("beta", 0.5)),
+    "Identity": lambda n: n.inputs[0],
     "MatMul": lambda n: sym.dot(*n.inputs) if 1 in n.arrays else sym.batch_dot(*n.inputs),
     "Mul": lambda n: sym.broadcast_mul(*n.inputs),
     "Relu": lambda n: sym.Activation(n.inputs[0], "relu"),
@@ -69,7 +69,7 @@ _OPERATORS: dict[str, Callable[[_Node], Any]] = {
 def block_from_graph(model: onnx.ModelProto) -> Any:
     """A block with the graph's outputs, whose parameters have the names and values of the graph's arrays."""
     arrays, learned = models.arrays(model), set(models.learned_names(model))
-    symbols = {INPUT: sym.var(INPUT)} | {name: sym.var(name, shape=array.shape) for name, array in arrays.items()}
+    symbols = {INPUT: sym.var(INPUT, dtype="float32")} | {name: sym.var(name, shape=array.shape) for name, array in arrays.items()}
     for node in model.graph.node:
         if node.op_type not in _OPERATORS:
             raise InputError(f"The operator {node.op_type} (node {node.name!r}) cannot be trained with Gluon.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
+from DeepCrazyhouse.nets.sparse_policy import PAIRS
 from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.targets import Targets, loss_factors
@@ -11,7 +12,11 @@ mx = import_mxnet()
 
 
 class Loss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
-    """Takes the network's outputs and then the Targets. Gives the loss, and the figures in `names` for the log."""
+    """Gives the loss, and the figures in `names` for the log.
+
+    It takes the network's outputs, the Targets, and with a split policy the moves' places in PAIRS.
+    Places count through the whole batch.
+    """
 
     def __init__(self, outputs: list[str], config: TrainConfig) -> None:
         super().__init__()
@@ -20,16 +25,17 @@ class Loss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
 
     def hybrid_forward(self, f: Any, *arrays: Any) -> tuple[Any, Any]:
         out = dict(zip(self._outputs, arrays, strict=False))
-        t: Any = Targets(*arrays[len(out) :])
+        t: Any = Targets(*arrays[len(out) : len(out) + len(Targets._fields)])
 
-        def pick(logits: Any) -> Any:  # `moves` index the whole batch's logits
-            return f.reshape(f.take(f.reshape(logits, (-1, 1)), t.moves), (0, -1)) + t.padding
+        def pick(table: Any, places: Any) -> Any:
+            return f.reshape(f.take(f.reshape(table, (-1, 1)), places), (0, -1))
 
         def mean(values: Any) -> Any:
             return f.mean(f.sum(values, axis=1))
 
-        legal = f.log_softmax(pick(out[POLICY]))
-        scored = legal if self._config.mask_illegal_moves else pick(f.log_softmax(out[POLICY]))
+        logits = pick(out[POLICY], t.moves) + t.padding
+        legal = f.log_softmax(logits + pick(out[PAIRS], arrays[-1]) if PAIRS in out else logits)
+        scored = legal if self._config.mask_illegal_moves else pick(f.log_softmax(out[POLICY]), t.moves)
         losses = {
             "policy_loss": -mean(scored * t.policy),
             "value_loss": mean(f.square(f.reshape(out[VALUE], (0, 1)) - t.value) * t.finished),

@@ -51,5 +51,6 @@ def import_mxnet() -> Any:
 def mxnet_threads(count: int) -> Iterator[None]:
     import_mxnet()
     # The matrix libraries get only small products, and their idle threads would spin against the convolutions'.
-    with threadpoolctl.threadpool_limits({"openmp": count, "blas": 1}):
+    # OpenMP comes second, because limiting MXNet's own matrix library also limits OpenMP.
+    with threadpoolctl.threadpool_limits(1, "blas"), threadpoolctl.threadpool_limits(count, "openmp"):
         yield

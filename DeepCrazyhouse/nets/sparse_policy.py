@@ -1,0 +1,30 @@
+"""Training a from-to head without building its whole output.
+
+The head adds two tables, one of them reordered. A masked loss reads only the legal moves, a hundredth of the output,
+so it is far cheaper to look those up in both tables.
+"""
+
+import copy
+
+import onnx
+
+from crazyengine.inference import POLICY
+from crazyengine.jit import Array
+from DeepCrazyhouse.nets.models import arrays
+
+PAIRS = "policy_pairs"
+
+
+def split_policy(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Array | None]:
+    """A graph and `places` such that the true policy is `POLICY + PAIRS[:, places]`, or the same graph and None."""
+    model = copy.deepcopy(model)
+    makers, stored = {node.output[0]: node for node in model.graph.node}, arrays(model)
+    total = makers[POLICY]
+    gather = makers.get(total.input[-1])
+    if total.op_type != "Add" or gather is None or gather.op_type != "Gather" or gather.input[1] not in stored:
+        return model, None
+    places = stored[gather.input[1]]
+    total.CopyFrom(onnx.helper.make_node("Identity", [total.input[0]], [POLICY]))
+    gather.CopyFrom(onnx.helper.make_node("Identity", [gather.input[0]], [PAIRS]))
+    model.graph.output.add(name=PAIRS)
+    return model, places
