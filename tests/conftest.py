@@ -1,7 +1,10 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
+
+from driving import bundled_text, cli_json, convert
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +14,28 @@ def corpus():
     if not folder:
         pytest.skip("DEEPCRAZYHOUSE_CORPUS is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def pgn_file(tmp_path_factory):
+    """The first 200 bundled games."""
+    path = tmp_path_factory.mktemp("games") / "games.pgn"
+    path.write_bytes(b"[Event ".join(bundled_text().split(b"[Event ")[:201]))
+    return path
+
+
+@pytest.fixture(scope="session")
+def data(pgn_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    convert(pgn_file, folder, dataset_type="auto", val_share=0.1, nb_games_per_file=40)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run(data, tmp_path_factory):
+    """The folder of a short run of the command, which has learnt a little."""
+    folder = tmp_path_factory.mktemp("run")
+    settings = ["blocks=1", "channels=16", "batch_size=64", "batch_steps=100", "cpu_count=1"]
+    result = cli_json("train", data, "-o", folder, "--steps", 200, *(f"--set={s}" for s in settings))
+    (folder / "result.json").write_text(json.dumps(result))
+    return folder

@@ -98,12 +98,12 @@ class PGN2PlanesConverter:
         self._min_elo = None if use_all_games else min_elo_both
         self._limit = Limit(read=limit_nb_games_to_analyze or None, kept=max_games)
         self._workers = workers or usable_cores()
+        names: dict[str, Any] = {"split": dataset_type, "compression": compression}
         self._recipe = Recipe(
+            **names,
             filters=Filters(**filters),
-            split=dataset_type,
             val_share=val_share,
             games_per_part=nb_games_per_file,
-            compression=compression,
             clevel=clevel,
         )
 
@@ -150,7 +150,8 @@ class PGN2PlanesConverter:
         given = Input(source, CHUNK_BYTES["games"])
         variant = self._variant or detect_variant([given])
         readings = (read_chunk(chunk, variant, self._recipe_for(variant).filters) for chunk in given)
-        kept, texts, results = np.zeros(0, bool), [], []
+        texts: list[io.StringIO] = []
+        kept, results = np.zeros(0, bool), []
         for reading in readings:
             kept = np.r_[kept, reading.reasons == reasons.KEPT]
             read = games_within(kept, self._limit)

@@ -72,7 +72,8 @@ class Dataset:
     def draw(self, split: str, most: int) -> Samples:
         """All positions of a split, or a fixed random choice of about `most`."""
         rng, parts = np.random.default_rng(0), self.parts(split)
-        chosen, total = [], 0
+        chosen: list[PartRecord] = []
+        total = 0
         for i in rng.permutation(len(parts)):
             if total < most or len(chosen) < _PARTS_SAMPLED:
                 chosen.append(parts[i])

@@ -1,6 +1,7 @@
 """The `planes` format: every position as input planes and a flat policy, under CrazyAra's array names."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import zarr
@@ -32,7 +33,7 @@ def flat_policies(samples: Samples, layout: Layout) -> Array:
 
 def add_planes(part: PartWriter, games: Games, layout: Layout, compression: str, level: int) -> None:
     samples = samples_of(games)
-    compressor = {"id": "blosc", "cname": compression, "clevel": level, "shuffle": 1}
+    compressor: dict[str, Any] = {"id": "blosc", "cname": compression, "clevel": level, "shuffle": 1}
     x, y_policy = (
         part.group.create_array(
             name, shape=(samples.size, *shape), chunks=(_CHUNK_ROWS, *shape), dtype=np.int16, compressors=compressor

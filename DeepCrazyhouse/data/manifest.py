@@ -17,22 +17,22 @@ Format = Literal["games", "planes"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
 
-class Recipe(Settings, frozen=True):
+class Recipe(Settings):
     """The settings that decide a source's parts."""
 
     filters: Filters = Filters()
     split: Literal[Split, "auto"] = "auto"
-    val_share: float = Field(0.05, ge=0, le=1)
+    val_share: float = Field(default=0.05, ge=0, le=1)
     games_per_part: PositiveInt | None = None
     compression: Literal["lz4", "lz4hc", "zstd", "zlib", "blosclz"] = "lz4"  # of the planes format
-    clevel: int = Field(5, ge=0, le=9)
+    clevel: int = Field(default=5, ge=0, le=9)
 
 
-class Limit(Settings, frozen=True):
+class Limit(Settings):
     """How many more games may be read, and kept."""
 
-    read: int | None = Field(None, ge=0)
-    kept: int | None = Field(None, ge=0)
+    read: int | None = Field(default=None, ge=0)
+    kept: int | None = Field(default=None, ge=0)
 
     @property
     def reached(self) -> bool:

@@ -18,5 +18,5 @@ def take_rows(values: Array, starts: Array, lengths: Array) -> Array:
     ends = starts + lengths
     gaps = np.flatnonzero(starts[1:] != ends[:-1])
     pieces = zip(starts[np.r_[0, gaps + 1]].tolist(), ends[np.r_[gaps, -1]].tolist(), strict=True)
-    view = memoryview(np.ascontiguousarray(values))
+    view = np.ascontiguousarray(values).data
     return np.frombuffer(bytearray().join([view[start:end] for start, end in pieces]), values.dtype)

@@ -46,7 +46,7 @@ class Architecture(Settings):
     use_wdl: bool = True
     use_plys_to_end: bool = True
     use_mlp_wdl_ply: bool = False
-    dropout_rate: float = Field(0.0, ge=0, lt=1)
+    dropout_rate: float = Field(default=0.0, ge=0, lt=1)
 
     def shape(self) -> dict[str, object]:
         """These settings alone, also of a subclass."""

@@ -30,7 +30,7 @@ class TrainConfig(Architecture):
     batch_size: PositiveInt = 256
     nb_parts: PositiveInt | None = None
     shuffle_buffer: PositiveInt = 500_000
-    subsample: float = Field(1.0, gt=0, le=1)
+    subsample: float = Field(default=1.0, gt=0, le=1)
     mirror: bool = True
     seed: NonNegativeInt = 42
     # Length: minutes, else total_it, else the epochs
@@ -42,11 +42,11 @@ class TrainConfig(Architecture):
     wd: NonNegativeFloat | None = None
     max_grad_norm: NonNegativeFloat = 0.0
     schedule: Literal["one_cycle", "crazyara", "cosine", "step", "inverse_sqrt", "constant"] = "one_cycle"
-    warmup_fraction: float = Field(1 / 30, ge=0, le=0.5)
+    warmup_fraction: float = Field(default=1 / 30, ge=0, le=0.5)
     max_lr: PositiveFloat | None = None
     min_lr: NonNegativeFloat = 1e-5
-    max_momentum: float = Field(0.95, ge=0, lt=1)
-    min_momentum: float = Field(0.85, ge=0, lt=1)
+    max_momentum: float = Field(default=0.95, ge=0, lt=1)
+    min_momentum: float = Field(default=0.85, ge=0, lt=1)
     # Loss
     policy_loss_factor: NonNegativeFloat = 1.0
     val_loss_factor: NonNegativeFloat = 0.05
@@ -54,14 +54,14 @@ class TrainConfig(Architecture):
     plys_to_end_loss_factor: NonNegativeFloat = 0.01
     mask_illegal_moves: bool = True
     sparse_policy_label: bool = False
-    discount: float = Field(1.0, gt=0, le=1)
-    q_value_ratio: float = Field(0.5, ge=0, le=1)
+    discount: float = Field(default=1.0, gt=0, le=1)
+    q_value_ratio: float = Field(default=0.5, ge=0, le=1)
     # Validation and recovery
     batch_steps: PositiveInt = 1000
     val_positions: PositiveInt = 16_384
     k_steps_initial: NonNegativeInt = 0
     use_spike_recovery: bool = True
-    spike_thresh: float = Field(1.5, gt=1)
+    spike_thresh: float = Field(default=1.5, gt=1)
     max_spikes: PositiveInt = 20
     early_stopping: NonNegativeInt = 0
     # Machine and output

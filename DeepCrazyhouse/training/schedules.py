@@ -1,5 +1,6 @@
 """Learning-rate and momentum schedules: functions of the iteration, under CrazyAra's names."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -150,7 +151,7 @@ class CyclicalSchedule:
     ) -> None:
         if cycle_length <= 0 or cycle_length_decay <= 0:
             raise InputError("cycle_length and cycle_length_decay must be above zero.")
-        self._make = lambda length: schedule_class(cycle_length=length, **kwargs)
+        self._make = functools.partial(schedule_class, **kwargs)
         self._length, self._length_decay, self._magnitude_decay = (
             cycle_length,
             cycle_length_decay,
@@ -162,7 +163,7 @@ class CyclicalSchedule:
         while iteration >= length:
             iteration -= length
             length, magnitude = math.ceil(length * self._length_decay), magnitude * self._magnitude_decay
-        return magnitude * self._make(length)(iteration)
+        return magnitude * self._make(cycle_length=length)(iteration)
 
 
 @dataclass

@@ -54,7 +54,7 @@ def _time_control_names(tag: str) -> set[str]:
     return {speed, tag, tag.removesuffix("+0") if match[2] else f"{tag}+0"}
 
 
-class Filters(Settings, frozen=True):
+class Filters(Settings):
     """The default keeps every finished game. docs/data.md describes each filter."""
 
     keep_unfinished: bool = False

@@ -30,6 +30,7 @@ from DeepCrazyhouse.data.pgn.notation import DROP, NOT_A_MOVE, UNREADABLE, dash_
 from DeepCrazyhouse.data.pgn.tags import WATCHED_COUNT, is_tag, read_tag
 
 NO_MARKER = constant(3)
+_START = constant(0)
 
 
 class ScannedGame(Protocol):
@@ -174,7 +175,7 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
 
 @kernel
 def _scan(text: Array, at_end: bool, scan: Scan) -> int:
-    i, count, tokens = skip(text, np.int64(0), IS_SPACE), 0, 0
+    i, count, tokens = skip(text, _START, IS_SPACE), 0, 0
     while i < len(text) and count < len(scan.games):
         game = scan.games[count]
         game.start = game.tags_end = i

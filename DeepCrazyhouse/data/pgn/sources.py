@@ -101,7 +101,7 @@ class _Rewound(io.RawIOBase):
         return int(count)
 
 
-def _zstandard_blocks(stream: io.BufferedReader) -> Iterator[bytes]:
+def _zstandard_blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
     # The library's file reader takes a cut-off frame for a whole one. Small feeds bound the output of a bomb.
     library = zstandard.ZstdDecompressor(max_window_size=1 << 31)
     frame = None

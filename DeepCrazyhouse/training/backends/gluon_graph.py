@@ -69,7 +69,9 @@ _OPERATORS: dict[str, Callable[[_Node], Any]] = {
 def block_from_graph(model: onnx.ModelProto) -> Any:
     """A block with the graph's outputs, whose parameters have the names and values of the graph's arrays."""
     arrays, learned = models.arrays(model), set(models.learned_names(model))
-    symbols = {INPUT: sym.var(INPUT, dtype="float32")} | {name: sym.var(name, shape=array.shape) for name, array in arrays.items()}
+    symbols = {INPUT: sym.var(INPUT, dtype="float32")} | {
+        name: sym.var(name, shape=array.shape) for name, array in arrays.items()
+    }
     for node in model.graph.node:
         if node.op_type not in _OPERATORS:
             raise InputError(f"The operator {node.op_type} (node {node.name!r}) cannot be trained with Gluon.")

@@ -1,0 +1,33 @@
+"""What the benchmarks share: running the command, and printing a figure beside its baseline and target."""
+
+import json
+import os
+import subprocess
+import sys
+from typing import Any
+
+
+def run_command(*arguments: object) -> dict[str, Any]:
+    """The JSON result of `deepcrazyhouse`, with its peak memory as `megabytes`."""
+    command = [sys.executable, "-m", "DeepCrazyhouse", *map(str, arguments), "--json", "--quiet"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(command)}")
+    return {**json.loads(output), "megabytes": usage.ru_maxrss / 1024}
+
+
+def use_one_core() -> None:
+    """Confine this process and its children."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def show(name: str, figure: float, at_least: float | None = None, at_most: float | None = None) -> None:
+    line = f"{name:<64}{figure:>14,.{0 if abs(figure) >= 1000 else 2}f}"
+    if at_least is not None:
+        line += f"   target: at least {at_least:,}, {'met' if figure >= at_least else 'MISSED'}"
+    if at_most is not None:
+        line += f"   target: at most {at_most:,}, {'met' if figure <= at_most else 'MISSED'}"
+    print(line, flush=True)

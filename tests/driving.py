@@ -1,0 +1,72 @@
+"""Using the product as its users do."""
+
+import io
+import json
+import subprocess
+import sys
+import time
+from importlib import resources
+
+import chess.pgn
+import zstandard
+
+from DeepCrazyhouse import PGN2PlanesConverter, TrainConfig
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.dump import dump_dataset
+
+COMMAND = [sys.executable, "-m", "DeepCrazyhouse"]
+
+
+def cli(*arguments, status=0, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=600, **options)
+    assert done.returncode == status, done.stderr.decode()
+    assert b"Traceback" not in done.stderr
+    return done
+
+
+def cli_json(*arguments, **options):
+    return json.loads(cli(*arguments, "--json", **options).stdout)
+
+
+def start(*arguments, **options):
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], stderr=subprocess.DEVNULL, **options)
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None, "the process ended too early"
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def convert(pgn, folder, **options):
+    return PGN2PlanesConverter(pgn_dir=pgn, data_dir=folder, **options).convert()
+
+
+def read_games(text):
+    handle = io.StringIO(text)
+    return list(iter(lambda: chess.pgn.read_game(handle), None))
+
+
+def stored_games(folder, split=None):
+    return read_games("\n\n".join(dump_dataset(Dataset(folder), split)))
+
+
+def uci_moves(game):
+    return " ".join(move.uci() for move in game.mainline_moves())
+
+
+def part_files(folder):
+    """Name and content of each part, in the dataset's order."""
+    return [(part.file, (folder / part.file).read_bytes()) for part in Dataset(folder).parts()]
+
+
+def bundled_text():
+    packed = resources.files("DeepCrazyhouse.demo") / "crazyhouse-engine-games.pgn.zst"
+    return zstandard.decompress(packed.read_bytes())
+
+
+def tiny_config(folder, **settings):
+    sizes = {"blocks": 1, "channels": 16, "batch_size": 32, "total_it": 12, "val_positions": 128, "cpu_count": 1}
+    return TrainConfig(**{**sizes, "export_dir": folder, "log_metrics_to_tensorboard": False, **settings})

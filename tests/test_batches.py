@@ -1,0 +1,195 @@
+"""From a dataset to arrays and batches."""
+
+import collections
+import dataclasses
+import itertools
+
+import chess
+import numpy as np
+import pytest
+import zarr
+
+from crazyengine.rules.boards import move_from_chess, move_to_chess
+from DeepCrazyhouse import (
+    InputError,
+    board_to_planes,
+    load_pgn_dataset,
+    planes_to_board,
+    policy_to_move,
+    prepare_policy,
+)
+from DeepCrazyhouse.data.batches import BatchMaker
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.games import NO_RESULT
+from DeepCrazyhouse.data.parts import PartWriter, open_part, read_games
+from DeepCrazyhouse.data.samples import samples_of
+from DeepCrazyhouse.data.stream import BatchStream, Cursor, prepared_ahead
+from driving import convert
+from random_games import KINDS, boards_of, comparable, random_game, to_pgn
+
+
+def stream(folder, **options):
+    dataset = Dataset(folder)
+    layout = dataset.layout()
+    return BatchStream(dataset, dataset.parts("train"), BatchMaker(layout, layout.policy()), **options)
+
+
+def take(batches, count):
+    return list(itertools.islice(batches, count))
+
+
+def rows(batch):
+    """Each row's planes and played move."""
+    played = np.take_along_axis(batch.moves, batch.targets.argmax(axis=1)[:, None], axis=1)
+    return [hash(planes.tobytes() + move.tobytes()) for planes, move in zip(batch.planes, played, strict=True)]
+
+
+@pytest.mark.parametrize("format", ["games", "planes"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_round_trip_from_pgn_to_boards_and_moves(tmp_path, kind, format):
+    games = [random_game(kind, seed, plies=70) for seed in range(3)]
+    (tmp_path / "a.pgn").write_text("".join(map(to_pgn, games, ["1-0", "0-1", "1/2-1/2"])))
+    convert(tmp_path / "a.pgn", tmp_path, format=format)
+    starts, x, y_value, y_policy, plies_left, group = load_pgn_dataset(data_dir=tmp_path)
+    for game, start, result in zip(games, starts, [1, -1, 0], strict=True):
+        for ply, (board, move) in enumerate(zip(boards_of(game), game.move_stack, strict=False)):
+            row = start + ply
+            assert comparable(planes_to_board(x[row])) == comparable(board)
+            assert policy_to_move(y_policy[row], not board.turn) == move
+            assert y_value[row] == (result if board.turn else -result)
+            assert plies_left[row] == len(game.move_stack) - ply - 1
+        np.testing.assert_array_equal(x[row], board_to_planes(board, normalize=False))
+    if format == "planes":
+        for name, array in {"x": x, "y_value": y_value, "y_policy": y_policy, "start_indices": starts}.items():
+            assert group[name].dtype == array.dtype
+            np.testing.assert_array_equal(group[name][:], array)
+
+
+def test_a_part_is_an_ordinary_zarr_zip(data):
+    part = Dataset(data).parts()[0]
+    with zarr.storage.ZipStore(data / part.file) as store:
+        assert zarr.open_group(store, mode="r")["moves"].shape == (part.positions,)
+
+
+@pytest.mark.parametrize("layout", ["crazyhouse-attacks", "crazyhouse-v1"])
+def test_both_formats_give_the_same_batches(tmp_path, pgn_file, layout):
+    batches = []
+    for format, options in {"games": {}, "planes": {"layout": layout}}.items():
+        convert(pgn_file, tmp_path / format, format=format, max_games=60, **options)
+        dataset = Dataset(tmp_path / format)
+        maker = BatchMaker(dataset.layout(layout), dataset.layout(layout).policy())
+        batches.append(next(maker.in_order(dataset.samples(dataset.parts()[0]), 10_000)))
+    for from_games, from_planes in zip(*batches, strict=True):
+        np.testing.assert_array_equal(from_games, from_planes)
+    with pytest.raises(InputError, match="holds planes in the layout"):
+        dataset.layout("attacks" if layout == "crazyhouse-v1" else "crazyara")
+
+
+def test_masks_and_targets_fit_the_planes_also_when_mirrored(data):
+    plain, mirrored = (next(stream(data, mirror=mirror).batches(Cursor()))[0] for mirror in (False, True))
+    labels, flipped = Dataset(data).layout().policy().labels, 0
+    for row in range(256):
+        boards, played = [], []
+        for batch in (plain, mirrored):
+            board = planes_to_board(batch.planes[row])
+            codes = labels[batch.moves[row, : batch.move_counts[row]]] ^ (0 if board.turn else 0o7070)
+            moves = [move_to_chess(int(code)) for code in codes]
+            assert sorted(map(str, moves)) == sorted(map(str, board.legal_moves))
+            boards.append(board)
+            played.append(moves[batch.targets[row].argmax()])
+        if boards[0].fen() != boards[1].fen():
+            flipped += 1
+            assert not boards[0].castling_rights
+            assert boards[1].board_fen() == boards[0].transform(chess.flip_horizontal).board_fen()
+            assert (played[1].from_square ^ 7, played[1].to_square ^ 7) == (played[0].from_square, played[0].to_square)
+    assert 30 < flipped < 128
+
+
+@pytest.mark.parametrize("buffer", [100, 2000, 10**6])
+def test_an_epoch_holds_every_position_once(data, buffer):
+    source = stream(data, buffer_positions=buffer, batch_size=1000)
+    expected = [
+        row
+        for part in source.parts
+        for batch in source.maker.in_order(source.dataset.samples(part))
+        for row in rows(batch)
+    ]
+    seen = [row for batch, _ in take(source.batches(Cursor()), 2 * len(expected) // 1000 + 1) for row in rows(batch)]
+    first, second = seen[: len(expected)], seen[len(expected) : 2 * len(expected)]
+    assert collections.Counter(first) == collections.Counter(second) == collections.Counter(expected)
+    assert expected != first != second
+
+
+def test_a_batch_mixes_parts_that_do_not_fit_the_buffer_together(data):
+    source = stream(data, buffer_positions=2000)
+    batch = set(rows(next(source.batches(Cursor()))[0]))
+    for part in source.parts:
+        assert len(batch & set(rows(next(source.maker.in_order(source.dataset.samples(part), 10**4))))) > 5
+
+
+def test_the_stream_resumes_at_any_batch(data):
+    source = stream(data, buffer_positions=300, batch_size=400, subsample=0.25, mirror=True)
+    whole = take(source.batches(Cursor()), 25)
+    assert whole[-1][1].epoch == 25 * 400 * 4 // source.dataset.positions("train")
+    for i in range(0, 23, 2):
+        resumed = take(source.batches(whole[i][1]), 2)
+        assert [(rows(b), cursor) for b, cursor in resumed] == [(rows(b), cursor) for b, cursor in whole[i + 1 : i + 3]]
+
+
+def test_an_error_while_preparing_reaches_the_consumer():
+    ahead = prepared_ahead(1 // n for n in (1, 0, 1))
+    assert next(ahead) == 1
+    with pytest.raises(ZeroDivisionError):
+        next(ahead)
+
+
+def test_evaluations_and_unfinished_games_as_value_targets(tmp_path):
+    (tmp_path / "a.pgn").write_text("1. e4 {[%eval 5.43]} e5 2. d4 1-0\n1. d4 {[%eval 1]} d5 *\n")
+    convert(tmp_path / "a.pgn", tmp_path, keep_unfinished=True)
+    values = load_pgn_dataset(data_dir=tmp_path, q_value_ratio=0.25).y_value
+    np.testing.assert_allclose(values, [1, -0.75 - 0.25 * np.tanh(1), 1, 0, 0], atol=1e-6)
+    dataset = Dataset(tmp_path)
+    assert dataset.samples(dataset.parts()[0]).results.tolist() == [1, -1, 1, NO_RESULT, NO_RESULT]
+
+
+@pytest.fixture
+def two_games(tmp_path):
+    (tmp_path / "a.pgn").write_text("1. c4 1-0\n1. e4 e5 1-0\n")
+    convert(tmp_path / "a.pgn", tmp_path)
+    return read_games(Dataset(tmp_path).open(Dataset(tmp_path).parts()[0]))
+
+
+def test_search_policies_become_dense_targets(tmp_path, two_games):
+    searched = dataclasses.replace(
+        two_games,
+        policy_lengths=np.array([1, 0, 2], np.int16),
+        policy_moves=np.array([move_from_chess(chess.Move.from_uci(m)) for m in ("h2h4", "e7e5", "c7c5")], np.int16),
+        policy_weights=np.array([1, 0.25, 0.75], np.float16),
+    )
+    (tmp_path / "part.zip").write_bytes(PartWriter(searched, {}).to_bytes())
+    samples = samples_of(read_games(open_part(tmp_path / "part.zip")).select(np.array([1])))
+    layout = Dataset(tmp_path).layout()
+    batch = next(BatchMaker(layout, layout.policy()).in_order(samples))
+    targets = [
+        {move_to_chess(int(layout.policy().labels[m])).uci(): weight for m, weight in zip(*row, strict=True) if weight}
+        for row in zip(batch.moves, batch.targets, strict=True)
+    ]
+    assert targets == [{"e2e4": 1}, {"e2e4": 0.25, "c2c4": 0.75}]
+
+
+def test_a_stored_illegal_move_never_reaches_the_kernels(two_games):
+    with pytest.raises(InputError, match="illegal move"):
+        samples_of(dataclasses.replace(two_games, moves=two_games.moves[::-1].copy()))
+
+
+def test_prepare_policy(data):
+    loaded = load_pgn_dataset("val", normalize=True, data_dir=data, layout="crazyhouse-v1")
+    assert loaded.x.shape[1:] == (34, 8, 8)
+    flat = loaded.y_policy[:50]
+    dense, sparse = prepare_policy(flat, True, False, False), prepare_policy(flat, True, True, False)
+    assert dense.shape == (50, 5184)
+    assert dense.argmax(axis=1).tolist() == sparse.tolist() == prepare_policy(dense, True, True, True).tolist()
+    assert list(map(policy_to_move, dense)) == list(map(policy_to_move, flat))
+    assert prepare_policy(flat, False, True, False).tolist() == flat.argmax(axis=1).tolist()
+    with pytest.raises(InputError, match="parts 0 to 0"):
+        load_pgn_dataset("val", 1, data_dir=data)

@@ -1,0 +1,92 @@
+"""The installed command, from outside."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import DeepCrazyhouse
+from DeepCrazyhouse.cli.main import commands
+from driving import cli, cli_json
+
+ROOT = Path(__file__).parents[1]
+METRICS = {"positions", "policy_acc", "policy_loss", "value_loss", "value_acc_sign"}
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_help_has_an_example_that_parses(name):
+    example = CliRunner().invoke(commands, [name, "--help"]).output.partition("Example:")[2].partition(">")[0].split()
+    assert example[:2] == ["deepcrazyhouse", name]
+    commands.commands[name].make_context(name, example[2:])
+
+
+def test_results_as_json(run, data, tmp_path):
+    trained = json.loads((run / "result.json").read_text())
+    assert (trained["steps"], trained["samples"], trained["split"]) == (200, 200 * 64, "val")
+    assert trained["samples_per_second"] > 0
+    evaluated = cli_json("evaluate", run / "model.onnx", data)
+    assert {key: trained[key] for key in METRICS} == pytest.approx({key: evaluated[key] for key in METRICS})
+    assert cli_json("export", run, "-o", tmp_path / "a.onnx")["max_difference"] < 1e-3
+    assert cli_json("quantize", tmp_path / "a.onnx", data, "-o", tmp_path / "q.onnx")["int8"]["policy_acc"] > 0.2
+    assert cli_json("info", data)["splits"]["val"]["positions"] == trained["positions"]
+    assert cli_json("info", run)["steps"] == 200
+    assert cli_json("info", tmp_path / "q.onnx")["precision"] == "int8"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("convert missing.pgn -o out", "missing.pgn does not exist"),
+        ("convert {pgn} -o out --min-elo 1", "200 elo"),
+        ("convert {pgn} -o {pgn}", "is a file"),
+        ("convert {pgn}", "Missing option"),
+        ("dump {data} --split test", "no test games"),
+        ("info {pgn}", "not an ONNX model"),
+        ("train . -o out", "is not a dataset"),
+        ("train {data} -o out --set chanels=3", "Did you mean 'channels'"),
+        ("train {data} -o out --set layout=chess-v3", "is for chess"),
+        ("train {data} -o out --steps 1 --minutes 1", "not both"),
+        ("evaluate {pgn} {data}", "not an ONNX model"),
+    ],
+)
+def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, tmp_path):
+    done = cli(*[word.format(pgn=pgn_file, data=data) for word in arguments.split()], status=2, cwd=tmp_path)
+    assert cause in done.stderr.decode()
+    assert done.stdout == b""
+
+
+def test_users_text_cannot_steer_the_terminal(tmp_path):
+    (tmp_path / "a\x1b[2J.pgn").write_text('1. e4 1-0\n[Variant "\x1b[31m"]\n1. e4 1-0\n')
+    outputs = [cli("convert", tmp_path, "-o", tmp_path / "d").stderr, cli("info", tmp_path / "d").stdout]
+    assert all(b"a?[2J.pgn" in text and b"\x1b" not in text for text in outputs)
+
+
+def test_public_names_exist_and_imports_stay_light():
+    assert all(callable(getattr(DeepCrazyhouse, name)) for name in DeepCrazyhouse.__all__)
+    probe = "import sys, {}; print(sorted({{'numba', 'mxnet', 'onnx', 'DeepCrazyhouse'}} & set(sys.modules)))"
+    for module, loaded in {"DeepCrazyhouse.cli.main": ["DeepCrazyhouse"], "crazyengine.inference": ["numba"]}.items():
+        assert subprocess.check_output([sys.executable, "-c", probe.format(module)], text=True) == f"{loaded}\n"
+
+
+def test_demo(tmp_path):
+    result = cli_json("demo", "--steps", 2, cwd=tmp_path)
+    assert result["games"] == 3000
+    assert (tmp_path / "demo-output/run/model-int8.onnx").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_fresh_installation_runs_the_demo_from_elsewhere(tmp_path, source):
+    def run(*command):
+        return subprocess.run(list(map(str, command)), cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
+
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
+        (package,) = tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "venv", "env")
+    run(tmp_path / "env/bin/pip", "install", "--quiet", package)
+    assert json.loads(run(tmp_path / "env/bin/deepcrazyhouse", "demo", "--steps", 60, "--json"))["policy_acc"] > 0.2

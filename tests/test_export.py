@@ -1,0 +1,96 @@
+import chess
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from crazyengine.inference import Network
+from DeepCrazyhouse import InputError, board_to_planes, policy_to_best_move, quantize_model
+from DeepCrazyhouse.export.checked import write_checked
+from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.training.evaluation import evaluate_model
+from driving import convert, stored_games
+
+
+def quantized_convolutions(path):
+    graph = onnx.load(path).graph
+    dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    return {node.name for node in graph.node if node.op_type == "Conv" and node.input[1] in dequantized}
+
+
+def test_evaluation_equals_a_users_own_count_with_onnx_runtime(run, data):
+    session = onnxruntime.InferenceSession(run / "model.onnx")
+    assert [port.name for port in session.get_outputs()][:2] == ["value_out", "policy_out"]
+    assert session.get_inputs()[0].shape == ["batch_size", 64, 8, 8]
+    hits, errors = [], []
+    for game in stored_games(data, "val"):
+        board, result = game.board(), {"1-0": 1, "0-1": -1, "1/2-1/2": 0}[game.headers["Result"]]
+        for move in game.mainline_moves():
+            value, logits = session.run(["value_out", "policy_out"], {"data": board_to_planes(board)[None]})
+            hits.append(policy_to_best_move(board, np.exp(logits[0]))[0] == move)
+            errors.append((value.item() - (result if board.turn == chess.WHITE else -result)) ** 2)
+            board.push(move)
+    metrics = evaluate_model(run, data)
+    assert metrics["positions"] == len(hits)
+    assert (metrics["policy_acc"], metrics["value_loss"]) == pytest.approx((np.mean(hits), np.mean(errors)), abs=2e-3)
+    assert metrics["policy_acc"] > 0.2
+
+
+def test_fixed_batch_sizes(run, data, tmp_path):
+    report = export_model(run, tmp_path / "net.onnx", [1, 7])
+    assert report["files"] == [str(tmp_path / f"net-bsize-{size}.onnx") for size in (1, 7)]
+    fixed = tmp_path / "net-bsize-7.onnx"
+    assert onnxruntime.InferenceSession(fixed).get_inputs()[0].shape[0] == 7
+    assert evaluate_model(fixed, data) == pytest.approx(evaluate_model(run, data), abs=1e-3)
+    export_model(fixed, tmp_path / "again.onnx")
+    assert (tmp_path / "again.onnx").read_bytes() == (run / "model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("error", [0.1, float("nan")])
+def test_a_file_that_differs_from_the_trainer_is_not_written(run, tmp_path, error):
+    planes = np.zeros((1, 64, 8, 8), np.float32)
+    expected = Network(run)(planes)
+    expected["value_out"] += error
+    with pytest.raises(InputError, match="value_out differs"):
+        write_checked(models.read_model(run), tmp_path / "a.onnx", planes, expected)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("calibration", ["minmax", "entropy"])
+def test_int8_is_smaller_and_nearly_as_good(run, data, tmp_path, calibration):
+    report = quantize_model(run, data, tmp_path / "q.onnx", calibration, calibration_positions=256)
+    assert quantized_convolutions(tmp_path / "q.onnx") >= {"stem", "block0.conv1", "policy.map"}
+    assert report["int8"]["bytes"] == (tmp_path / "q.onnx").stat().st_size < report["float32"]["bytes"]
+    assert report["int8"]["policy_loss"] == pytest.approx(evaluate_model(tmp_path / "q.onnx", data)["policy_loss"])
+    assert report["int8"]["policy_loss"] == pytest.approx(report["float32"]["policy_loss"], abs=0.03)
+
+
+@pytest.mark.parametrize("model_type", ["resnet", "risev2", "risev3"])
+def test_every_architecture_quantizes(data, run, tmp_path, model_type):
+    model = build_network(Architecture(model_type=model_type, blocks=2, channels=16), Network(run).layout)
+    onnx.save(model, tmp_path / "a.onnx")
+    report = quantize_model(tmp_path / "a.onnx", data, tmp_path / "q.onnx", calibration_positions=64)
+    assert len(quantized_convolutions(tmp_path / "q.onnx")) >= 8
+    assert report["int8"]["policy_loss"] == pytest.approx(report["float32"]["policy_loss"], abs=0.01)
+
+
+def test_layers_can_be_excluded(run, data, tmp_path):
+    quantize_model(run, data, tmp_path / "q.onnx", exclude=["stem", "policy.*", "value"], calibration_positions=64)
+    assert quantized_convolutions(tmp_path / "q.onnx") == {"block0.conv1", "block0.conv2"}
+    with pytest.raises(InputError, match="Did you mean 'stem'"):
+        quantize_model(run, data, tmp_path / "q.onnx", exclude=["stemm"])
+
+
+def test_mismatches_are_refused(run, data, tmp_path):
+    (tmp_path / "a.pgn").write_text("1. e4 1-0")
+    convert(tmp_path / "a.pgn", tmp_path / "chess")
+    with pytest.raises(InputError, match=r"for crazyhouse, but .* holds chess"):
+        evaluate_model(run, tmp_path / "chess")
+    with pytest.raises(InputError, match="would be lost"):
+        quantize_model(run, data, run / "model.onnx")
+    model = models.read_model(run)
+    models.set_metadata(model, format_version="99")
+    with pytest.raises(InputError, match="format version 99"):
+        Network(model.SerializeToString())

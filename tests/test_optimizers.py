@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from DeepCrazyhouse import import_mxnet
+from DeepCrazyhouse.training.optimizers import Optimizer, orthogonalize
+
+SHAPES = {"bias": (16,), "kernel": (16, 4, 3, 3), "dense": (3, 5), "other kernel": (16, 4, 3, 3)}
+
+
+def arrays(seed):
+    rng = np.random.default_rng(seed)
+    return {name: rng.normal(size=shape).astype(np.float32) for name, shape in SHAPES.items()}
+
+
+def stepped(name, steps, decay=0.0, max_norm=0.0):
+    optimizer = Optimizer(name, arrays(0), decay, max_norm)
+    for step in range(1, steps + 1):
+        for key, gradient in arrays(step).items():
+            optimizer.gradients[key][...] = gradient
+        optimizer.step(0.01, 0.9)
+    return optimizer.weights
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs", "options"), [("nag", "nag", {"momentum": 0.9}), ("adamw", "adam", {"beta2": 0.99})]
+)
+def test_steps_equal_mxnets_own_optimizers(name, theirs, options):
+    mx = import_mxnet()
+    update = mx.optimizer.get_updater(mx.optimizer.create(theirs, learning_rate=0.01, **options))
+    weights = {key: mx.nd.array(values) for key, values in arrays(0).items()}
+    for step in range(1, 6):
+        for index, (key, gradient) in enumerate(arrays(step).items()):
+            update(index, mx.nd.array(gradient), weights[key])
+    for key, ours in stepped(name, 5).items():
+        np.testing.assert_allclose(ours, weights[key].asnumpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(2, 16, 40), (2, 40, 16)])
+def test_orthogonalizing_keeps_directions_and_evens_out_their_lengths(shape):
+    matrices = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    left, _, right = np.linalg.svd(matrices, full_matrices=False)
+    inner = left.swapaxes(1, 2) @ orthogonalize(matrices) @ right.swapaxes(1, 2)
+    lengths = np.diagonal(inner, axis1=1, axis2=2)
+    assert 0.6 < lengths.min() <= lengths.max() < 1.25
+    np.testing.assert_allclose(inner, lengths[:, None] * np.eye(16), atol=1e-3)
+
+
+def test_muon_moves_kernels_by_their_own_orthogonal_gradient_and_the_rest_like_adamw():
+    muon, adamw = stepped("muon", 1), stepped("adamw", 1)
+    for key in ("bias", "dense"):
+        np.testing.assert_array_equal(muon[key], adamw[key])
+    for key in ("kernel", "other kernel"):
+        expected = 0.01 * 0.2 * 6 * orthogonalize(arrays(1)[key].reshape(1, 16, 36))
+        np.testing.assert_allclose((arrays(0)[key] - muon[key]).reshape(1, 16, 36), expected, atol=1e-5)
+
+
+def test_decay_is_decoupled_and_spares_biases():
+    plain, decayed = stepped("adamw", 1), stepped("adamw", 1, decay=2)
+    np.testing.assert_array_equal(plain["bias"], decayed["bias"])
+    np.testing.assert_allclose(plain["dense"] - decayed["dense"], 0.02 * arrays(0)["dense"], atol=1e-6)
+
+
+def test_clipping_bounds_the_whole_gradient():
+    moved = np.concatenate([(w - arrays(0)[key]).ravel() for key, w in stepped("nag", 1, max_norm=5).items()])
+    assert np.linalg.norm(moved) == pytest.approx(0.01 * 1.9 * 5, rel=1e-3)

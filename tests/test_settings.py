@@ -1,0 +1,55 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from DeepCrazyhouse import InputError, TrainConfig
+from DeepCrazyhouse.training.presets import load_config, preset_texts
+
+
+def test_presets_load_and_the_default_is_the_default():
+    assert {name: type(load_config(name)) for name in preset_texts()} == dict.fromkeys(
+        ["default", "crazyara", "demo"], TrainConfig
+    )
+    assert load_config("default").model_dump() == TrainConfig().model_dump()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_and_overrides(tmp_path, encoding, newline):
+    (tmp_path / "a.toml").write_text("# Größe\nchannels = 8 \nblocks = 2\nminutes = 3\n", encoding, newline=newline)
+    config = load_config(str(tmp_path / "a.toml"), ["blocks=5", "mirror = False", "max_lr=1e-2", "total_it=9"])
+    assert (config.channels, config.blocks, config.mirror, config.max_lr) == (8, 5, False, 0.01)
+    assert (config.total_it, config.minutes) == (9, None)
+
+
+@pytest.mark.parametrize(
+    ("source", "override", "cause"),
+    [
+        ("default", "bach_size=1", "Unknown setting 'bach_size'. Did you mean 'batch_size'?"),
+        ("default", "batch_size=0", "'0' for batch_size: it should be greater than 0"),
+        ("default", "max_lr=nan", "for max_lr"),
+        ("default", "optimizer_name=sgd", "'muon', 'adamw' or 'nag'"),
+        ("default", "tar_file=a", "--init"),
+        ("default", "mirror", "KEY=VALUE"),
+        ("crazyarra", "seed=1", "Did you mean 'crazyara'?"),
+        ("missing.toml", "seed=1", "missing.toml does not exist"),
+        (__file__, "seed=1", "not valid TOML"),
+    ],
+)
+def test_mistakes_are_named(source, override, cause):
+    with pytest.raises(InputError, match=re.escape(cause)):
+        load_config(source, [override])
+
+
+def test_assignments_are_checked_too():
+    config = TrainConfig()
+    with pytest.raises(InputError, match="Did you mean 'max_lr'"):
+        config.maxlr = 1
+    with pytest.raises(InputError, match="batch_size"):
+        config.batch_size = -1
+
+
+def test_every_setting_is_documented():
+    page = (Path(__file__).parents[1] / "docs/training.md").read_text("utf-8")
+    assert [key for key in TrainConfig.model_fields if f"`{key}`" not in page] == []

@@ -1,0 +1,215 @@
+"""The trainer through its Python interface."""
+
+import numpy as np
+import onnx
+import pytest
+
+from crazyengine.inference import Network
+from DeepCrazyhouse import (
+    ConstantSchedule,
+    InputError,
+    TrainerAgent,
+    TrainObjects,
+    import_mxnet,
+    load_pgn_dataset,
+)
+from DeepCrazyhouse.data.batches import BatchMaker
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.training.backends.base import open_backend
+from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
+from DeepCrazyhouse.training.evaluation import evaluate_model
+from DeepCrazyhouse.training.presets import load_config
+from DeepCrazyhouse.training.targets import make_targets
+from driving import convert, tiny_config
+
+
+def train(data, folder, net=None, objects=None, **settings):
+    agent = TrainerAgent(net, data, tiny_config(folder, **settings), objects)
+    agent.train()
+    return agent.progress
+
+
+def first_batch(folder, rows=64):
+    dataset = Dataset(folder)
+    layout = dataset.layout()
+    return layout, next(BatchMaker(layout, layout.policy()).in_order(dataset.draw("train", rows), rows))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"model_type": "resnet", "optimizer_name": "nag", "max_lr": 0.1, "use_wdl": False, "max_grad_norm": 1},
+        {"model_type": "risev2", "blocks": 2, "optimizer_name": "adamw", "select_policy_from_plane": False},
+        {"model_type": "risev3", "blocks": 3, "use_mlp_wdl_ply": True, "dropout_rate": 0.1, "layout": "crazyara"},
+        {"mask_illegal_moves": False, "use_plys_to_end": False, "schedule": "cosine", "subsample": 0.5},
+    ],
+    ids=str,
+)
+def test_each_network_learns_and_its_file_computes_the_same(data, tmp_path, settings):
+    config = tiny_config(tmp_path, total_it=80, batch_steps=40, val_positions=10**6, **settings)
+    final, (best_k_steps, best) = TrainerAgent(None, data, config, TrainObjects(), False).train()
+    assert final == (2, best["value_loss"], best["policy_loss"], best["value_acc_sign"], best["policy_acc"])
+    assert best_k_steps == 2
+    exported, untrained = (evaluate_model(tmp_path / name, data) for name in ("model.onnx", "network.onnx"))
+    assert exported["policy_loss"] < untrained["policy_loss"] - 0.05
+    for name in ("policy_loss", "value_loss", "policy_entropy"):
+        assert exported[name] == pytest.approx(best[name], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "convolutions", "gates", "large"), [("resnet", 42, 0, 0), ("risev2", 43, 5, 0), ("risev3", 49, 5, 4)]
+)
+def test_published_sizes(data, model_type, convolutions, gates, large):
+    model = build_network(Architecture(model_type=model_type), Dataset(data).layout("crazyara"))
+    kinds, arrays = [node.op_type for node in model.graph.node], models.arrays(model)
+    assert (kinds.count("Conv"), kinds.count("HardSigmoid")) == (convolutions, gates)
+    assert sum(array.shape[2:] == (5, 5) for array in arrays.values()) == large
+    assert arrays["stem.weight"].shape == (256, 34, 3, 3)
+
+
+@pytest.mark.parametrize("masked", [True, False])
+def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked):
+    layout, batch = first_batch(data)
+    batch.results[:20] = 2  # unfinished
+    config = tiny_config(tmp_path, mask_illegal_moves=masked, discount=0.9, q_value_ratio=0, wdl_loss_factor=3)
+    mx = import_mxnet()
+    with open_backend(models.read_model(run), layout, config, 1) as backend:
+        with mx.autograd.train_mode():
+            out = backend.predict(batch.planes)
+        reported = backend.step(batch.planes, make_targets(batch, config), 0, 0.9, 0)
+    expected = dict.fromkeys(["policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss"], 0)
+    for row, result in enumerate(batch.results):
+        logits, moves = out["policy_out"][row], batch.moves[row, : batch.move_counts[row]]
+        played = logits[moves[batch.targets[row].argmax()]]
+        expected["policy_loss"] += (np.logaddexp.reduce(logits[moves] if masked else logits) - played) / 64
+        if row >= 20:
+            wdl, left = out["wdl_out"][row], int(batch.plies_left[row])
+            expected["value_loss"] += (out["value_out"][row, 0] - result * 0.9**left) ** 2 / 64
+            expected["wdl_loss"] += (np.logaddexp.reduce(wdl) - wdl[result + 1]) / 64
+            expected["plys_to_end_loss"] += (out["plys_to_end_out"][row, 0] - min(left, 100) / 100) ** 2 / 64
+    factors = [1, config.val_loss_factor, 3, config.plys_to_end_loss_factor]
+    expected["loss"] = np.dot(factors, list(expected.values()))
+    assert {name: reported[name] for name in expected} == pytest.approx(expected, rel=1e-4)
+
+
+def test_sparse_labels_keep_only_the_likeliest_move(data, tmp_path):
+    _, batch = first_batch(data, 2)
+    batch.targets[:] = 0
+    batch.targets[:, :2] = [0.25, 0.75]
+    sparse, dense = (make_targets(batch, tiny_config(tmp_path, sparse_policy_label=s)).policy for s in (True, False))
+    assert (sparse[0, :2].tolist(), dense[0, :2].tolist()) == ([0, 1], [0.25, 0.75])
+
+
+def test_one_short_game_without_validation_trains(tmp_path, caplog):
+    (tmp_path / "a.pgn").write_text("1. e4 e5 *\n")
+    convert(tmp_path / "a.pgn", tmp_path / "d", keep_unfinished=True, format="planes", layout="chess-v3")
+    best = train(tmp_path / "d", tmp_path / "run", total_it=40).best.metrics
+    assert (best["policy_acc"], best["value_loss"]) == (1, 0)
+    assert "no validation games" in caplog.text
+    assert Network(tmp_path / "run").layout.name == "chess-v3"
+
+
+def test_a_dataset_without_training_games_says_so(tmp_path, pgn_file):
+    convert(pgn_file, tmp_path, dataset_type="val", max_games=1)
+    with pytest.raises(InputError, match=r"no train games \(its splits: val\)"):
+        train(tmp_path, tmp_path / "run")
+
+
+@pytest.mark.parametrize("blow", [30.0, float("nan")])
+def test_a_spike_or_nan_goes_back_to_the_best_weights(data, tmp_path, blow):
+    objects = TrainObjects(lambda i: blow if i == 25 else 0.005, ConstantSchedule(0.9))
+    progress = train(data, tmp_path, objects=objects, total_it=50, batch_steps=10)
+    assert (progress.spikes, progress.best.step) == (1, 50)
+    with pytest.raises(InputError, match="diverged"):
+        objects = TrainObjects(ConstantSchedule(float("nan")), ConstantSchedule(0.9))
+        train(data, tmp_path / "hopeless", objects=objects, use_spike_recovery=blow == 30)
+
+
+def test_early_stopping_keeps_the_best(data, tmp_path):
+    objects = TrainObjects(lambda i: 0.01 if i < 20 else -0.002, ConstantSchedule(0.5))
+    progress = train(data, tmp_path, objects=objects, total_it=500, batch_steps=20, early_stopping=2, spike_thresh=99)
+    assert (progress.step, progress.best.step) == (60, 20)
+    best = read_checkpoint(Checkpoints(tmp_path).best).arrays["weights/stem.weight"]
+    np.testing.assert_array_equal(models.arrays(onnx.load(tmp_path / "model.onnx"))["stem.weight"], best)
+
+
+def test_a_timed_run_counts_its_time_once(data, tmp_path):
+    first = train(data, tmp_path, total_it=None, minutes=0.01)
+    assert first.seconds >= 0.6
+    assert train(data, tmp_path, total_it=None, minutes=0.01) == first
+
+
+def test_changed_settings_are_applied_or_refused(data, tmp_path, pgn_file):
+    train(data, tmp_path)
+    assert train(data, tmp_path, total_it=15).step == 15
+    with pytest.raises(InputError, match="batch_size was 32 and is now 16"):
+        train(data, tmp_path, batch_size=16)
+    convert(pgn_file, tmp_path / "other", max_games=5)
+    with pytest.raises(InputError, match="the training games changed"):
+        train(tmp_path / "other", tmp_path)
+
+
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(data, tmp_path, caplog):
+    train(data, tmp_path, batch_steps=5)
+    model, latest = (tmp_path / "model.onnx").read_bytes(), Checkpoints(tmp_path).latest
+    latest.write_bytes(latest.read_bytes()[:-4] + b"oops")
+    assert train(data, tmp_path, batch_steps=5).step == 12
+    assert "latest.safetensors is damaged" in caplog.text
+    assert (tmp_path / "model.onnx").read_bytes() == model
+
+
+def test_fine_tuning_starts_from_the_models_weights(data, run, tmp_path):
+    tuned = train(data, tmp_path / "a", run, total_it=1, val_positions=10**6).best.metrics
+    assert tuned["policy_loss"] == pytest.approx(evaluate_model(run, data)["policy_loss"], abs=0.02)
+    with pytest.raises(InputError, match="has channels 16, but the settings say 24"):
+        train(data, tmp_path / "b", run, channels=24)
+    with pytest.raises(InputError, match="is int8"):
+        train(data, tmp_path / "c", run / "model-int8.onnx")
+
+
+def test_the_crazyara_preset_trains(data, tmp_path):
+    small = ["blocks=2", "channels=16", "batch_size=32", "total_it=3", "val_positions=64", "cpu_count=1"]
+    TrainerAgent(None, data, load_config("crazyara", [*small, f"export_dir={tmp_path}"])).train()
+    assert Network(tmp_path).layout.name == "crazyhouse-v1"
+
+
+def test_a_users_own_block_and_validation_batches(data, tmp_path):
+    mx = import_mxnet()
+
+    class Block(mx.gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.policy, self.value = mx.gluon.nn.Conv2D(81, 3, padding=1), mx.gluon.nn.Dense(1, "tanh")
+
+        def hybrid_forward(self, f, x):
+            return self.value(x), f.flatten(self.policy(x))
+
+    loaded = load_pgn_dataset("val", normalize=True, data_dir=data)
+    arrays = mx.gluon.data.ArrayDataset(loaded.x[:200], loaded.y_value[:200], loaded.y_policy[:200])
+    losses, blocks = [], [Block(), Block()]
+    for steps, block in zip((5, 60), blocks, strict=True):  # the second call continues the first
+        config = tiny_config(tmp_path, total_it=steps)
+        losses.append(TrainerAgent(block, mx.gluon.data.DataLoader(arrays, 50), config, train_data=data).train()[0][2])
+    assert losses[1] < losses[0] - 0.1
+    best = read_checkpoint(Checkpoints(tmp_path).best).arrays["weights/0"]
+    np.testing.assert_array_equal(blocks[1].policy.weight.data().asnumpy(), best)
+
+
+def test_tensorboard_gets_scalars_graph_and_histograms(data, tmp_path):
+    from tensorboardX.proto.event_pb2 import Event
+
+    train(data, tmp_path, log_metrics_to_tensorboard=True, export_grad_histograms=True)
+    (file,) = (tmp_path / "logs").iterdir()
+    rest, events = file.read_bytes(), []
+    while rest:
+        size = int.from_bytes(rest[:8], "little")
+        events.append(Event.FromString(rest[12 : 12 + size]))
+        rest = rest[16 + size :]
+    assert any(b"block0.conv1" in event.graph_def for event in events)
+    assert {value.tag for event in events for value in event.summary.value} >= {
+        *("train/loss", "train/policy_acc", "train/learning_rate", "train/momentum", "train/samples_per_second"),
+        *("train/update_ratio", "val/policy_entropy", "val/value_loss", "gradients/stem.weight"),
+    }
