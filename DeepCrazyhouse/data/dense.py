@@ -1,8 +1,8 @@
 """The `planes` format: every position as input planes and a flat policy, under CrazyAra's array names."""
 
 from collections.abc import Iterator
-from typing import Any
 
+import numcodecs
 import numpy as np
 import zarr
 
@@ -15,11 +15,11 @@ from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 
 _CHUNK_ROWS = 128
-_SLAB_ROWS = 32 * _CHUNK_ROWS  # what is held uncompressed at a time
+_SLAB_ROWS = 32 * _CHUNK_ROWS  # what is read at a time
 
 
-def _slabs(rows: int) -> Iterator[slice]:
-    return (slice(start, min(start + _SLAB_ROWS, rows)) for start in range(0, rows, _SLAB_ROWS))
+def _slices(rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
 def flat_policies(samples: Samples, layout: Layout) -> Array:
@@ -32,23 +32,16 @@ def flat_policies(samples: Samples, layout: Layout) -> Array:
 
 
 def add_planes(part: PartWriter, games: Games, layout: Layout, compression: str, level: int) -> None:
-    samples = samples_of(games)
-    compressor: dict[str, Any] = {"id": "blosc", "cname": compression, "clevel": level, "shuffle": 1}
-    x, y_policy = (
-        part.group.create_array(
-            name, shape=(samples.size, *shape), chunks=(_CHUNK_ROWS, *shape), dtype=np.int16, compressors=compressor
-        )
-        for name, shape in (("x", (layout.channels, 8, 8)), ("y_policy", (layout.policy(flat=True).size,)))
-    )
-    for rows in _slabs(samples.size):
-        slab = samples.select(np.arange(rows.start, rows.stop))
-        x[rows], y_policy[rows] = layout.encode(slab.positions, normalize=False), flat_policies(slab, layout)
+    samples, codec = samples_of(games), numcodecs.Blosc(compression, level, numcodecs.Blosc.SHUFFLE)
+    chunks = [samples.select(np.arange(rows.start, rows.stop)) for rows in _slices(samples.size, _CHUNK_ROWS)]
+    part.add("x", (layout.encode(chunk.positions, normalize=False) for chunk in chunks), codec)
+    part.add("y_policy", (flat_policies(chunk, layout) for chunk in chunks), codec)
     has_result = samples.results != NO_RESULT
-    part.add("start_indices", starts_of(games.lengths).astype(np.int32), compressor)
-    part.add("y_value", (samples.results * has_result).astype(np.int16), compressor)
-    part.add("plys_to_end", samples.plies_left, compressor)
-    part.add("has_result", has_result, compressor)
-    part.add("y_eval", samples.evals, compressor)
+    part.add("start_indices", [starts_of(games.lengths).astype(np.int32)], codec)
+    part.add("y_value", [(samples.results * has_result).astype(np.int16)], codec)
+    part.add("plys_to_end", [samples.plies_left], codec)
+    part.add("has_result", [has_result], codec)
+    part.add("y_eval", [samples.evals], codec)
 
 
 def samples_from_planes(layout: Layout, x: Array, y_value: Array, y_policy: Array) -> Samples:
@@ -75,7 +68,10 @@ def read_planes(group: zarr.Group, layout: Layout) -> Samples:
     x, y_policy, y_value = (read_array(group, name) for name in ("x", "y_policy", "y_value"))
     y_value = y_value[:]
     samples = join_samples(
-        [samples_from_planes(layout, x[rows], y_value[rows], y_policy[rows]) for rows in _slabs(len(y_value))]
+        [
+            samples_from_planes(layout, x[rows], y_value[rows], y_policy[rows])
+            for rows in _slices(len(y_value), _SLAB_ROWS)
+        ]
     )
     samples.results[~read_array(group, "has_result")[:]] = NO_RESULT
     return samples._replace(evals=read_array(group, "y_eval")[:], plies_left=read_array(group, "plys_to_end")[:])

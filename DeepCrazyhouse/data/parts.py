@@ -2,12 +2,16 @@
 
 import dataclasses
 import io
+import json
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numcodecs
 import numpy as np
 import zarr
+from numcodecs.abc import Codec
 from zarr.core.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore
 
@@ -30,27 +34,36 @@ _GAME_ARRAYS = {
 
 
 class PartWriter:
-    """Builds a part in memory. The same content gives the same bytes."""
+    """Builds a part in memory. The same content gives the same bytes.
+
+    It writes zarr's few metadata keys itself: the library passes every array through one event loop that all
+    workers share, which took a fifth of a conversion.
+    """
 
     def __init__(self, games: Games, description: dict[str, Any]) -> None:
-        self._members: dict[str, Any] = {}
         attributes = {**description, "setups": [dataclasses.astuple(setup) for setup in games.setups]}
-        self.group = zarr.create_group(MemoryStore(self._members), zarr_format=2, attributes=attributes)
+        self._members = {".zgroup": b'{"zarr_format": 2}', ".zattrs": json.dumps(attributes).encode()}
         for name, kind in _GAME_ARRAYS.items():
             values = getattr(games, name).astype(kind, copy=False)
             if len(values):
-                self.add(name, values, {"id": "zstd", "level": 3})
+                self.add(name, [values], numcodecs.Zstd(level=1))
 
-    def add(self, name: str, values: Array, compressor: dict[str, Any]) -> None:
-        self.group.create_array(
-            name, data=values, chunks=values.shape, compressors=compressor, config={"write_empty_chunks": True}
-        )
+    def add(self, name: str, chunks: Iterable[Array], codec: Codec) -> None:
+        """Add an array from its chunks of rows, of which only the last may be shorter than the first."""
+        rows, shape = 0, None
+        for number, chunk in enumerate(chunks):
+            rows, shape = rows + len(chunk), shape or chunk.shape
+            whole = chunk if chunk.shape == shape else np.resize(chunk, shape)
+            self._members[f"{name}/{number}{'.0' * (chunk.ndim - 1)}"] = codec.encode(whole)
+        layout = {"shape": [rows, *chunk.shape[1:]], "chunks": shape, "dtype": chunk.dtype.str, "order": "C"}
+        coding = {"zarr_format": 2, "compressor": codec.get_config(), "filters": None, "fill_value": None}
+        self._members[f"{name}/.zarray"] = json.dumps(layout | coding).encode()
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
-            for name, content in sorted(self._members.items()):
-                archive.writestr(zipfile.ZipInfo(name), content.to_bytes())
+            for name, content in self._members.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
         return buffer.getvalue()
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crazyengine.jit import Array
+from crazyengine.jit import Array, kernel
 
 
 def starts_of(lengths: Array) -> Array:
@@ -10,13 +10,20 @@ def starts_of(lengths: Array) -> Array:
     return starts
 
 
+@kernel
+def _copy_rows(values: Array, starts: Array, lengths: Array, out: Array) -> None:
+    end = 0
+    for row in range(len(starts)):
+        source, target = values[starts[row] : starts[row] + lengths[row]], out[end : end + lengths[row]]
+        for i in range(len(source)):
+            target[i] = source[i]
+        end += lengths[row]
+
+
 def take_rows(values: Array, starts: Array, lengths: Array) -> Array:
     """The given stretches of `values`, end to end."""
-    if not len(starts):
-        return values[:0]
-    # Neighbouring rows are copied in one piece.
-    ends = starts + lengths
-    gaps = np.flatnonzero(starts[1:] != ends[:-1])
-    pieces = zip(starts[np.r_[0, gaps + 1]].tolist(), ends[np.r_[gaps, -1]].tolist(), strict=True)
-    view = np.ascontiguousarray(values).data
-    return np.frombuffer(bytearray().join([view[start:end] for start, end in pieces]), values.dtype)
+    out = np.empty(lengths.sum(), values.dtype)
+    # Copied as read-only bytes, so that one compiled kernel serves every type.
+    raw, size = np.frombuffer(values.data.toreadonly(), np.uint8), values.itemsize
+    _copy_rows(raw, starts.astype(np.int64) * size, lengths.astype(np.int64) * size, out.view(np.uint8))
+    return out

@@ -34,7 +34,8 @@ class Samples(NamedTuple):
         return len(self.positions)
 
     def select(self, rows: Array) -> "Samples":
-        starts, lengths = starts_of(self.target_lengths)[rows], self.target_lengths[rows]
+        one_each = len(self.target_labels) == self.size
+        starts, lengths = rows if one_each else starts_of(self.target_lengths)[rows], self.target_lengths[rows]
         return Samples(*(a[rows] for a in self[:5]), *(take_rows(a, starts, lengths) for a in self[5:]))
 
 

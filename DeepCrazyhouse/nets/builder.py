@@ -28,7 +28,9 @@ class GraphBuilder:
         self._arrays: list[onnx.TensorProto] = []
 
     def array(self, name: str, values: Array) -> str:
-        self._arrays.append(numpy_helper.from_array(values.astype(np.int64 if values.dtype.kind == "i" else "f"), name))
+        self._arrays.append(
+            numpy_helper.from_array(values.astype(np.float32) if values.dtype.kind == "f" else values, name)
+        )
         return name
 
     def op(self, kind: str, name: str, x: Tensor, *others: str, width: int | None = None, **attributes: Any) -> Tensor:
@@ -55,7 +57,7 @@ class GraphBuilder:
 
     def norm(self, name: str, x: Tensor, scale: float = 1.0) -> Tensor:
         starts = {"scale": scale, "bias": 0.0, "mean": 0.0, "variance": 1.0}
-        arrays = [self.array(f"{name}.{key}", np.full(x.width, start)) for key, start in starts.items()]
+        arrays = [self.array(f"{name}.{key}", np.full(x.width, start, float)) for key, start in starts.items()]
         return self.op("BatchNormalization", name, x, *arrays, epsilon=1e-5, momentum=0.9)
 
     def relu(self, x: Tensor) -> Tensor:
@@ -69,7 +71,7 @@ class GraphBuilder:
 
     def reshape(self, name: str, x: Tensor, *shape: int) -> Tensor:
         """`shape` leaves out the batch axis."""
-        return self.op("Reshape", name, x, self.array(f"{name}.shape", np.array([0, *shape])))
+        return self.op("Reshape", name, x, self.array(f"{name}.shape", np.array([0, *shape], np.int64)))
 
     def finish(self, outputs: dict[str, Tensor]) -> onnx.ModelProto:
         def port(name: str, *shape: int) -> onnx.ValueInfoProto:

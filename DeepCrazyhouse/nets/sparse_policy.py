@@ -21,9 +21,9 @@ def split_policy(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Array | None]
     makers, stored = {node.output[0]: node for node in model.graph.node}, arrays(model)
     total = makers[POLICY]
     gather = makers.get(total.input[-1])
-    if total.op_type != "Add" or gather is None or gather.op_type != "Gather" or gather.input[1] not in stored:
+    if gather is None or gather.name != "policy.by_move":
         return model, None
-    places = stored[gather.input[1]]
+    places = stored["policy.places"][0]
     total.CopyFrom(onnx.helper.make_node("Identity", [total.input[0]], [POLICY]))
     gather.CopyFrom(onnx.helper.make_node("Identity", [gather.input[0]], [PAIRS]))
     model.graph.output.add(name=PAIRS)

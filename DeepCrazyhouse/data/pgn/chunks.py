@@ -1,6 +1,7 @@
 """Cutting a source between games. The cuts depend on the text alone, so any number of workers gives one dataset."""
 
 import hashlib
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.jit import Array
+from crazyengine.jit import Array, kernel
 from DeepCrazyhouse.data.pgn.characters import CR, LF
 from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME, MAX_GAME_BYTES
@@ -21,9 +22,18 @@ _TAG_LINE = re.compile(rb'[\r\n]\[\w+ "')
 _SEARCH_BYTES = 64 << 10
 
 
-def line_ends(text: bytes) -> Array:
-    """Where lines end, for Unix, Windows and old Macintosh files."""
-    return np.flatnonzero(np.frombuffer(text, np.uint8) == (LF if b"\n" in text else CR))
+@kernel
+def _count(text: Array, byte: int) -> int:
+    found = 0
+    for i in range(len(text)):
+        found += text[i] == byte
+    return found
+
+
+def line_numbers(text: bytes, places: list[int]) -> list[int]:
+    """How many lines end before each of some ascending places, in Unix, Windows and old Macintosh files."""
+    array, line_end = np.frombuffer(text, np.uint8), LF if b"\n" in text else CR
+    return list(itertools.accumulate(_count(array[a:b], line_end) for a, b in itertools.pairwise([0, *places])))
 
 
 @dataclass(frozen=True)
@@ -39,25 +49,23 @@ class Chunk:
 
 class _Buffer:
     def __init__(self, source: Source) -> None:
-        self._blocks, self.text = source.blocks(), b""
+        self._blocks, self.text = source.blocks(), bytearray()
 
     def fill(self, size: int) -> bool:
         """Read until there are `size` bytes. False if the source ends before that."""
-        pieces, have = [self.text], len(self.text)
-        while have < size and (block := next(self._blocks, None)) is not None:
-            pieces.append(block)
-            have += len(block)
-        self.text = b"".join(pieces)
-        return have >= size
+        while len(self.text) < size and (block := next(self._blocks, None)) is not None:
+            self.text += block
+        return len(self.text) >= size
 
     def take(self, size: int) -> bytes:
-        taken, self.text = self.text[:size], self.text[size:]
+        taken = bytes(memoryview(self.text)[:size])
+        self.text[:] = self.text[size:]
         return taken
 
 
-def _find_cut(buffered: bytes, size: int, end: int) -> int | None:
+def _find_cut(buffered: bytearray, size: int, end: int) -> int | None:
     """The start of a game after about `size` bytes, judging by `buffered[:end]` alone."""
-    text = np.frombuffer(buffered, np.uint8, end)
+    text = np.frombuffer(memoryview(buffered).toreadonly(), np.uint8, end)
     for match in _TAG_AFTER_RESULT.finditer(buffered, size, size + _SEARCH_BYTES):
         if not comment_is_open(text, match.end()):
             return match.end()
@@ -75,7 +83,7 @@ def _drop_oversized_game(buffer: _Buffer, source: Source) -> int:
         match = _TAG_LINE.search(buffer.text)
         # A tail stays, since a tag may begin in it.
         text = buffer.take(match.start() + 1 if match else len(buffer.text) - 256 * more)
-        lines, dropped = lines + len(line_ends(text)), dropped + len(text)
+        lines, dropped = lines + line_numbers(text, [len(text)])[0], dropped + len(text)
         if match or not more:
             return lines
     raise InputError(f"{source.name} is not PGN: no game starts within {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB.")
@@ -92,4 +100,4 @@ def read_chunks(source: Source, size: int) -> Iterator[Chunk]:
             # Enough of it is passed on for the scanner to report it.
             yield Chunk(buffer.take(lookahead - MAX_GAME_BYTES), False, _drop_oversized_game(buffer, source))
     # A stream that breaks off at a line end must not pass for a game without a result marker.
-    yield Chunk(buffer.text.rstrip() if source.cut_off else buffer.text, True)
+    yield Chunk(buffer.take(len(buffer.text.rstrip() if source.cut_off else buffer.text)), True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from crazyengine.jit import Array, constant, inline, kernel
-from crazyengine.rules.bits import ALL, FILE_A, RANK_1, bit
-from crazyengine.rules.movegen import legal_moves_between
-from crazyengine.rules.moves import CASTLE, NO_MOVE, QUIET, castled_king, kind_of, origin_of, target_of
+from crazyengine.rules.bits import ALL, BACK_RANKS, FILE_A, RANK_1, bit, count, first
+from crazyengine.rules.movegen import legal_moves_between, legal_origins
+from crazyengine.rules.moves import CASTLE, NO_MOVE, QUIET, castled_king, kind_of, make_move, origin_of, target_of
 from crazyengine.rules.position import KING, PAWN, Position, occupied
 from DeepCrazyhouse.data.pgn.characters import DASH, IS_ALPHANUMERIC, at, has
 
@@ -134,6 +134,11 @@ def resolve(p: Position, token: int, scratch: Array) -> int:
         origins &= occupied(p)
     else:
         origins &= p.pieces[PAWN] & (FILE_A << (target & 7) if file == _UNSAID else ALL)
+    promotes = kind != QUIET or (bit(target) & BACK_RANKS != 0 and origins & p.pieces[PAWN] != 0)
+    if not (token & DROP or promotes or target == p.en_passant):
+        able = legal_origins(p, origins, target)
+        if count(able) == 1:
+            return make_move(first(able), target, QUIET)
     found = NO_MOVE + 0
     for k in range(legal_moves_between(p, origins, bit(target), scratch)):
         if kind_of(scratch[k] + 0) == kind:

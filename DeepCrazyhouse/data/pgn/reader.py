@@ -17,7 +17,7 @@ from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, RESULTS, Games, Setup
 from DeepCrazyhouse.data.pgn import reasons
-from DeepCrazyhouse.data.pgn.chunks import Chunk, line_ends
+from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.notation import PASS, resolve
 from DeepCrazyhouse.data.pgn.scanner import NO_MARKER, Scan, scan_text
@@ -143,15 +143,17 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
     moves, hashes = np.empty(len(scanned.scan.tokens), np.int16), np.zeros(len(games), np.int64)
     _play_games(scanned.scan, boards, setup_ids, moves, hashes, np.empty(MAX_MOVES, np.int16))
 
-    ends, problems = line_ends(chunk.text), {}
-    for row in np.flatnonzero(np.isin(games["reason"], [reasons.CODES[name] for name in reasons.FAULTS])).tolist():
+    bad = np.flatnonzero(np.isin(games["reason"], [reasons.CODES[name] for name in reasons.FAULTS]))
+    *lines, line_count = line_numbers(chunk.text, [*games["reason_at"][bad].tolist(), len(chunk.text)])
+    problems = {}
+    for row, line in zip(bad.tolist(), lines, strict=True):
         game, setup = games[row], setups[setup_ids[row]]
         reason = reasons.NAMES[game["reason"]]
         if reason in ("illegal_move", "null_move") and isinstance(setup, Setup):
             detail = _written_move(scanned, game, setup)
         else:
             detail = {"bad_fen": str(setup), "unknown_variant": tags[tag_ids[row]]}.get(reason, reasons.FAULTS[reason])
-        problems[row] = Problem(int(np.searchsorted(ends, game["reason_at"])), reason, detail[:200])
+        problems[row] = Problem(line, reason, detail[:200])
 
     kept = games["reason"] == reasons.KEPT
     used, kept_setup_ids = np.unique(setup_ids[kept], return_inverse=True)
@@ -171,4 +173,4 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
         policy_moves=np.zeros(0, np.int16),
         policy_weights=np.zeros(0, np.float16),
     )
-    return Reading(collected, games["reason"], hashes, problems, len(ends) + chunk.dropped_lines)
+    return Reading(collected, games["reason"], hashes, problems, line_count + chunk.dropped_lines)

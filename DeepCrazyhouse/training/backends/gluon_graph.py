@@ -36,9 +36,9 @@ def _convolution(n: _Node) -> Any:
     )
 
 
-def _gather(n: _Node) -> Any:
-    # Of a matrix's columns. `take` is much faster along the first axis, even with two transpositions.
-    return sym.transpose(sym.take(sym.transpose(n.inputs[0]), n.inputs[1]))
+def _gather_columns(n: _Node) -> Any:
+    # `take` is much faster along the first axis, even with two transpositions.
+    return sym.transpose(sym.take(sym.transpose(n.inputs[0]), sym.reshape(n.inputs[1], (-1,))))
 
 
 _OPERATORS: dict[str, Callable[[_Node], Any]] = {
@@ -49,8 +49,9 @@ _OPERATORS: dict[str, Callable[[_Node], Any]] = {
     "Concat": lambda n: sym.concat(*n.inputs, dim=n.get("axis")),
     "Conv": _convolution,
     "Dropout": lambda n: sym.Dropout(n.inputs[0], p=float(n.arrays[1])),
+    "Expand": lambda n: n.inputs[0],  # only ever one row of places for every position, which the gather repeats
     "Flatten": lambda n: sym.reshape(n.inputs[0], (0, -1)),
-    "Gather": _gather,
+    "GatherElements": _gather_columns,
     "Gemm": lambda n: sym.FullyConnected(*n.inputs, num_hidden=len(n.arrays[1]), no_bias=len(n.inputs) == 2),
     "GlobalAveragePool": lambda n: sym.Pooling(n.inputs[0], kernel=(1, 1), global_pool=True, pool_type="avg"),
     "HardSigmoid": lambda n: sym.hard_sigmoid(n.inputs[0], alpha=n.get("alpha", 0.2), beta=n.get("beta", 0.5)),
@@ -59,6 +60,7 @@ _OPERATORS: dict[str, Callable[[_Node], Any]] = {
     "Mul": lambda n: sym.broadcast_mul(*n.inputs),
     "Relu": lambda n: sym.Activation(n.inputs[0], "relu"),
     "Reshape": lambda n: sym.reshape(n.inputs[0], tuple(n.arrays[1].tolist())),
+    "Shape": lambda n: sym.shape_array(n.inputs[0]),
     "Sigmoid": lambda n: sym.sigmoid(n.inputs[0]),
     "Softmax": lambda n: sym.softmax(n.inputs[0], axis=n.get("axis", -1)),
     "Tanh": lambda n: sym.tanh(n.inputs[0]),

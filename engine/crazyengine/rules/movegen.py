@@ -84,10 +84,15 @@ def _add_castling(p: Position, king: int, targets: int, out: Array, n: int) -> i
 
 
 @inline
+def _third_rank(color: int) -> int:
+    return RANK_1 << (16 if color == WHITE else 40)
+
+
+@inline
 def _pawn_targets(p: Position, origin: int) -> int:
     us = mover(p)
     single = forward(bit(origin), us) & ~occupied(p)
-    double = forward(single & RANK_1 << (16 if us == WHITE else 40), us) & ~occupied(p)
+    double = forward(single & _third_rank(us), us) & ~occupied(p)
     return single | double | pawn_attacks(bit(origin), us) & p.colors[us ^ 1]
 
 
@@ -165,6 +170,32 @@ def legal_moves_between(p: Position, origins: int, targets: int, out: Array) -> 
     if has_pockets(p):
         n = _add_drops(p, origins & targets & ~occupied(p), out, n)
     return n
+
+
+@inline
+def legal_origins(p: Position, origins: int, target: int) -> int:
+    """Those of `origins` from which a piece may go to `target`, castling and en passant aside.
+
+    A shortcut for reading moves, which need no list.
+    """
+    us, occupancy = mover(p), occupied(p)
+    if p.colors[us] & bit(target):
+        return 0
+    found = attackers(p, us, target, occupancy)
+    if not occupancy & bit(target):
+        behind = forward(bit(target), us ^ 1)
+        behind |= forward(behind & _third_rank(us) & ~occupancy, us ^ 1)
+        found = found & ~p.pieces[PAWN] | behind & p.pieces[PAWN] & p.colors[us]
+    found &= origins
+    king, left = king_square(p, us), found
+    while left:
+        origin = left & -left
+        left ^= origin
+        if attackers(p, us ^ 1, target if origin == bit(king) else king, occupancy ^ origin | bit(target)) & ~bit(
+            target
+        ):
+            found ^= origin
+    return found
 
 
 @inline
