@@ -17,6 +17,8 @@ Record = TypeVar("Record", bound=pydantic.BaseModel)
 
 
 def write_file(path: Path, content: bytes) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, but the output must be a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.tmp")
     try:

@@ -49,11 +49,13 @@ def test_results_as_json(run, data, tmp_path):
         ("train {data} -o out --set chanels=3", "Did you mean 'channels'"),
         ("train {data} -o out --set layout=chess-v3", "is for chess"),
         ("train {data} -o out --steps 1 --minutes 1", "not both"),
+        ("export {run} -o .", "is a folder"),
+        ("export {run}/model.onnx -o {run}/model.onnx", "the model itself"),
         ("evaluate {pgn} {data}", "not an ONNX model"),
     ],
 )
-def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, tmp_path):
-    done = cli(*[word.format(pgn=pgn_file, data=data) for word in arguments.split()], status=2, cwd=tmp_path)
+def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, run, tmp_path):
+    done = cli(*[word.format(pgn=pgn_file, data=data, run=run) for word in arguments.split()], status=2, cwd=tmp_path)
     assert cause in done.stderr.decode()
     assert done.stdout == b""
 

@@ -14,6 +14,7 @@ import zstandard
 from DeepCrazyhouse import InputError, PGN2PlanesConverter
 from DeepCrazyhouse.data import conversion
 from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.parts import read_games as read_part
 from driving import (
     bundled_text,
     cli,
@@ -72,6 +73,8 @@ PACKINGS = {
 @pytest.mark.parametrize("name", PACKINGS)
 def test_packings_and_encodings_in_a_folder(tmp_path, name):
     (tmp_path / "in/sub").mkdir(parents=True)
+    (tmp_path / "in/.hidden").mkdir()
+    (tmp_path / "in/.hidden/copy.pgn").write_text(TWO_GAMES, "utf-8")
     (tmp_path / "in/sub" / name).write_bytes(PACKINGS[name](TWO_GAMES.encode()))
     for _ in range(2):  # the second time, the output lies among the inputs
         assert convert(tmp_path / "in", tmp_path / "in/data").games == 2
@@ -164,6 +167,26 @@ def test_appending_to_a_file_redoes_only_its_end(tmp_path, pgn_file):
     report = convert(tmp_path / "a.pgn", tmp_path / "d")
     assert report.games == 3200
     assert 200 <= report.new_games < 1500
+
+
+def test_a_new_file_in_the_place_of_a_moved_one_is_added(tmp_path, caplog):
+    for name, text in (("january", TWO_GAMES), ("february", "1. c4 1-0"), ("copy", TWO_GAMES)):
+        (tmp_path / "new").mkdir()
+        (tmp_path / "new/a.pgn").write_text(text, "utf-8")
+        convert(tmp_path / "new", tmp_path / "d")
+        convert((tmp_path / "new").rename(tmp_path / name), tmp_path / "d")
+    assert first_moves(tmp_path / "d") == ["e2e4", "d2d4", "c2c4", "e2e4", "d2d4"]
+    assert "holds them twice" in caplog.text
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_pipes_that_start_alike_lose_nothing(tmp_path, monkeypatch):
+    for ending in (b"1. a4 1-0", b"1. h4 1-0"):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(bundled_text() + ending)))
+        convert("-", tmp_path)
+    dataset = Dataset(tmp_path)
+    assert sum(read_part(dataset.open(part)).lengths[-1] == 1 for part in dataset.parts()) == 2
+    assert dataset.describe()["games"] < 4500
 
 
 def test_keeping_nothing_fails_and_leaves_the_dataset_alone(tmp_path, pgn):

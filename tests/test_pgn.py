@@ -49,7 +49,7 @@ def test_random_games_in_each_notation(kind, notation):
     [
         "1.e4 e5 2.Nf3 Nc6 3.Bc4 Bc5 4.0-0 1-0",
         "1 e4 e5 2 Nf3 Nc6 3 Bc4 Bc5 4 o-o 1–0",
-        "1. e4!? $14 1... e5 += 2. ♘f3 ♞c6 ± 3. Bc4N Bc5 4. O–O +- ½-½",
+        "1. e4!? $14 1…e5 += 2. ♘f3 ♞c6 ± 3. Bc4N Bc5 4. O–O +- ½-½",
         "1. e2-e4 e7-e5 2. Ng1-f3 Nb8-c6 3. Bf1-c4 Bf8-c5 4. e1h1 1/2-1/2",
         '1. e4 {a\n\n[Event "quoted"]\n1. h4 0-1} e5 (1... c5 {)} (1... e6) 1-0) '
         "2. Nf3 ; Nf6 {\nNc6 3. Bc4 Bc5 4. O-O 1-0",
@@ -81,6 +81,8 @@ def test_games_without_tags_or_moves_stay_apart():
     [
         ("1. e4 e5\n2. Ke3 1-0", "illegal_move", 3, "2. Ke3"),
         ("1. e4 Sf6 1-0", "illegal_move", 2, "1... Sf6"),
+        ("1. e4 d5 2. ed Qxd 3. Nc3 1-0", "illegal_move", 2, "2. ed"),
+        ("1. e4 e5 2. \u041af3 1-0", "illegal_move", 2, "2. \u041af3"),
         ("1. e4 e5 2. Qz9 1-0", "illegal_move", 2, "2. Qz9"),
         ("1. Nf3 a6 2. d3 a5 3. Nd2 1-0", "illegal_move", 2, "3. Nd2"),
         ("1. e4 d5 2. exd5 Qxd5 3. P@e4 1-0", "illegal_move", 2, "3. P@e4"),
@@ -123,7 +125,7 @@ def test_the_result_tag_serves_only_without_a_marker():
 def test_evaluations_of_the_main_line_are_kept():
     text = (
         "{[%eval 9]} 1. e4 {[%clk 0:01:00] [%eval 0.3]} (1. d4 {[%eval 5]}) e5 {[%eval -12.345,20]} 2. Nf3 "
-        "Nc6 {[%eval #-3]} 3. Bc4 {[%eval +99999]} Bc5 {[%eval nan]} 1-0"
+        "Nc6 {[%eval #-3]} 3. Bc4 {[%eval +99999]} Bc5 {[%eval nan] [%eval 19,22]} 1-0"
     )
     games = read(text).games
     assert games.evals.tolist() == [30, -1234, NO_EVAL, 3 - MATE, 30_000, NO_EVAL]
@@ -139,6 +141,7 @@ def test_evaluations_of_the_main_line_are_kept():
         (b'[White "A "B" C"]', 'A "B" C'),
         (b'[ white  "A" ]', "A"),
         (b"[White A]", "A"),
+        (b'[White "A"]\n[White Elo "2000"]', "A"),
         ("[White “A”]".encode(), "A"),
     ],
 )

@@ -123,9 +123,15 @@ def test_a_spike_or_nan_goes_back_to_the_best_weights(data, tmp_path, blow):
     objects = TrainObjects(lambda i: blow if i == 25 else 0.005, ConstantSchedule(0.9))
     progress = train(data, tmp_path, objects=objects, total_it=50, batch_steps=10)
     assert (progress.spikes, progress.best.step) == (1, 50)
+
+
+@pytest.mark.parametrize("recovery", [True, False])
+@pytest.mark.parametrize("rate", [100, 1e9])
+def test_a_hopeless_run_fails_and_leaves_its_folder_free(data, tmp_path, rate, recovery):
     with pytest.raises(InputError, match="diverged"):
-        objects = TrainObjects(ConstantSchedule(float("nan")), ConstantSchedule(0.9))
-        train(data, tmp_path / "hopeless", objects=objects, use_spike_recovery=blow == 30)
+        train(data, tmp_path, max_lr=rate, min_lr=rate, use_spike_recovery=recovery)
+    assert not (tmp_path / "model.onnx").exists()
+    assert train(data, tmp_path).spikes == 0
 
 
 def test_early_stopping_keeps_the_best(data, tmp_path):
@@ -162,10 +168,14 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(data, tmp_path, caplo
 
 
 def test_fine_tuning_starts_from_the_models_weights(data, run, tmp_path):
-    tuned = train(data, tmp_path / "a", run, total_it=1, val_positions=10**6).best.metrics
+    tuned = train(data, tmp_path / "a", run, policy_head="from_to", total_it=1, val_positions=10**6).best.metrics
     assert tuned["policy_loss"] == pytest.approx(evaluate_model(run, data)["policy_loss"], abs=0.02)
     with pytest.raises(InputError, match="has channels 16, but the settings say 24"):
         train(data, tmp_path / "b", run, channels=24)
+    with pytest.raises(InputError, match="has use_wdl False, but the settings say True"):
+        train(
+            data, tmp_path / "b", build_network(tiny_config(tmp_path, use_wdl=False), Network(run).layout), use_wdl=True
+        )
     with pytest.raises(InputError, match="is int8"):
         train(data, tmp_path / "c", run / "model-int8.onnx")
 

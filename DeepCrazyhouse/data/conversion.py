@@ -14,7 +14,7 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
 from DeepCrazyhouse.data.pgn.reader import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
-from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.progress import progress_bar
 
 CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20}
 _GAMES_FOR_VARIANT = 1000
@@ -99,10 +99,10 @@ class Conversion:
         twin = self._keys_by_start.get(next(given.peek()).digest)
         if twin is not None and twin not in self.records:
             twin_path = self._versions(twin)[0].path
-            if not (path and twin_path and Path(twin_path.partition("::")[0]).exists()):
+            has_moved = path and twin_path and not Path(twin_path.partition("::")[0]).exists()
+            if has_moved or (path is None and twin_path is None):
                 return twin
-        taken = [*self._manifest.sources, *self._manifest.pending]
-        return str(max(map(int, taken), default=0) + 1)
+        return self._manifest.free_key()
 
     def _add(self, given: Input, pool: ThreadPoolExecutor) -> Iterator[None]:
         """Start the work for one source, yielding after each chunk."""
@@ -116,12 +116,11 @@ class Conversion:
         for version in earlier:
             same = source.stamp and (version.stamp, version.limit) == (record.stamp, record.limit)
             if same and version.complete and all(map(self._writer.is_stored, version.chunks)):
-                self.records[key] = self._manifest.pending[key] = version
+                moved = version.model_copy(update={"name": source.name, "path": path})
+                self.records[key] = self._manifest.pending[key] = moved
                 for chunk_record in version.chunks:
                     self._limit = self._limit.after(chunk_record)
                 return
-        if self._versions(key) and not earlier:
-            log.info("%s was converted with other settings; its games will be replaced.", source.name)
         reusable = {
             chunk.digest: chunk
             for version in earlier

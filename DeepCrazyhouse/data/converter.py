@@ -198,7 +198,7 @@ class PGN2PlanesConverter:
             writer.finish(conversion.records, accept=bool(parts))
         if not parts:
             raise InputError(_why_nothing(records, manifest.variant, bad_games))
-        _warn(records, bad_games, self._folder)
+        _warn(records, manifest, bad_games, self._folder)
         return ConversionReport(
             variant=manifest.variant,
             games=sum(part.games for part in parts),
@@ -226,8 +226,11 @@ def _why_nothing(records: list[SourceRecord], variant: str, bad_games: list[str]
     return f"No game was found in {names}: it is empty, {'cut off' if records[0].cut_off else 'or not PGN'}."
 
 
-def _warn(records: list[SourceRecord], bad_games: list[str], folder: Path) -> None:
+def _warn(records: list[SourceRecord], manifest: Manifest, bad_games: list[str], folder: Path) -> None:
+    first_with = {source.chunks[0].digest: source for source in reversed(manifest.current) if source.games}
     for record in records:
+        if record.games and (twin := first_with.get(record.chunks[0].digest, record)) is not record:
+            log.warning("%s repeats games of %s. The dataset now holds them twice.", record.name, twin.name)
         if record.cut_off:
             log.warning("%s is cut off. The games before the cut were kept.", record.name)
         elif record.chunks and not record.parts and not count_skipped([record]):

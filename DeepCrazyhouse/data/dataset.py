@@ -100,7 +100,7 @@ class Dataset:
             "sources": [
                 {
                     "name": source.name,
-                    "games": totals(source.parts)["games"],
+                    "games": source.games,
                     "split": source.recipe.split,
                     "filters": source.recipe.filters.model_dump(exclude_defaults=True),
                     "complete": source.complete,

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file, write_record
 
 BAD_GAMES = "skipped.txt"
@@ -41,12 +42,25 @@ class DatasetWriter:
         if time.monotonic() >= self._next_save:
             self.save()
 
+    def _accept(self, key: str) -> None:
+        sources, new = self.manifest.sources, self.manifest.pending[key]
+        old, sources[key] = sources.get(key), new
+        if old is None or old.chunks == new.chunks:
+            return
+        digests = {chunk.digest for chunk in new.chunks}
+        rest = [chunk for chunk in old.chunks if chunk.digest not in digests]
+        if new.path is None and rest and new.limit == old.limit:
+            # Two pipes that merely start alike. The earlier one may never come again.
+            sources[self.manifest.free_key()] = old.model_copy(update={"chunks": rest})
+        else:
+            log.warning("%s or its settings changed: %d games replace %d.", new.name, new.games, old.games)
+
     def finish(self, keys: Iterable[str], accept: bool) -> None:
         """Let pending sources replace their earlier versions, or drop them. Then delete what nothing lists."""
         for key in keys:
-            source = self.manifest.pending.pop(key)
             if accept:
-                self.manifest.sources[key] = source
+                self._accept(key)
+            del self.manifest.pending[key]
         self.save()
         chunks = [c for s in [*self.manifest.sources.values(), *self.manifest.pending.values()] for c in s.chunks]
         listed = {part.file for chunk in chunks for part in chunk.parts} | {chunk.problems for chunk in chunks}

@@ -83,6 +83,10 @@ class SourceRecord(BaseModel):
     def parts(self) -> list[PartRecord]:
         return [part for chunk in self.chunks for part in chunk.parts]
 
+    @property
+    def games(self) -> int:
+        return sum(chunk.games for chunk in self.chunks)
+
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
@@ -91,6 +95,9 @@ class Manifest(BaseModel):
     layout: str | None
     sources: dict[str, SourceRecord] = {}
     pending: dict[str, SourceRecord] = {}  # being converted; the earlier version in `sources` counts until then
+
+    def free_key(self) -> str:
+        return str(max(map(int, [*self.sources, *self.pending]), default=0) + 1)
 
     @property
     def current(self) -> list[SourceRecord]:

@@ -46,6 +46,8 @@ def _probe(layout: Layout) -> Array:
 def export_model(source: Path, output: Path, batch_sizes: Sequence[int] = ()) -> dict[str, Any]:
     """Write a checked ONNX file. Several batch sizes give one file each, named OUTPUT-bsize-N.onnx."""
     model = best_model(source) if (source / RUN_FILE).is_file() else models.read_model(source, "float32")
+    if source.is_file() and output.exists() and output.samefile(source):
+        raise InputError(f"The output {output} is the model itself. Choose another name.")
     layout = models.layout_of(model)
     planes = _probe(layout)
     with open_backend(model, layout, TrainConfig(), threads=1) as backend:

@@ -90,6 +90,7 @@ def quantize_model(
     calibration: str = "minmax",
     exclude: Sequence[str] = (),
     calibration_positions: int = 1024,
+    threads: int | None = None,
 ) -> dict[str, Any]:
     """Write an int8 copy of a model file or of a run's model, calibrated on positions of the dataset `data`.
 
@@ -111,18 +112,18 @@ def quantize_model(
     batch_size = original.graph.input[0].type.tensor_type.shape.dim[0].dim_value or None
     quantized = models.with_batch_size(_to_int8(original, planes, calibration, excluded), batch_size)
     contents = {"float32": original.SerializeToString(), "int8": quantized.SerializeToString()}
-    report = _compare(contents, dataset, np.resize(planes, (_TIMED_BATCH, *planes.shape[1:])))
+    report = _compare(contents, dataset, np.resize(planes, (_TIMED_BATCH, *planes.shape[1:])), threads)
     write_file(path, contents["int8"])
     return {"file": str(path), "calibration": calibration, **report}
 
 
-def _compare(contents: dict[str, bytes], dataset: Dataset, planes: Array) -> dict[str, Any]:
+def _compare(contents: dict[str, bytes], dataset: Dataset, planes: Array, threads: int | None) -> dict[str, Any]:
     split = dataset.first_split("val", "test", "train")
     samples = dataset.draw(split, _POSITIONS_COMPARED)
     speeds = positions_per_second([Network(content, threads=1) for content in contents.values()], planes, 0.5)
     report: dict[str, Any] = {"split": split, "positions": samples.size, "speedup": speeds[1] / speeds[0]}
     for (precision, content), speed in zip(contents.items(), speeds, strict=True):
-        network = Network(content, usable_cores())
+        network = Network(content, threads or usable_cores())
         metrics = measure(network, BatchMaker(network.layout, network.policy).in_order(samples))
         report[precision] = {"bytes": len(content), "positions_per_second": speed, **metrics}
     return report

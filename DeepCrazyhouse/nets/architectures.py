@@ -49,8 +49,11 @@ class Architecture(Settings):
     dropout_rate: float = Field(default=0.0, ge=0, lt=1)
 
     def shape(self) -> dict[str, object]:
-        """These settings alone, also of a subclass."""
-        return self.model_dump(include=set(Architecture.model_fields))
+        """These settings alone, also of a subclass, with the usual sizes and head filled in."""
+        family = FAMILIES[self.model_type]
+        head = self.policy_head or (family.policy_head if self.select_policy_from_plane else None)
+        usual = {"blocks": self.blocks or family.blocks, "channels": self.channels or family.channels}
+        return self.model_dump(include=set(Architecture.model_fields)) | usual | {"policy_head": head}
 
 
 def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> onnx.ModelProto:

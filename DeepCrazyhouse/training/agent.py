@@ -22,7 +22,7 @@ from DeepCrazyhouse.data.stream import BatchStream
 from DeepCrazyhouse.export.checked import write_checked
 from DeepCrazyhouse.export.exporter import best_model
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
 from DeepCrazyhouse.training.backends.base import open_backend
@@ -85,11 +85,12 @@ class TrainerAgent:
             )
         layout = models.layout_of(net)
         check_fit(layout, self._dataset)
-        has = json.loads(models.metadata(net).get("architecture", "{}")) | {"layout": layout.name}
-        wanted = config.shape() | {"layout": config.layout and self._dataset.layout(config.layout).name}
-        for key, value in wanted.items():
-            if value not in (Architecture().shape().get(key), has.get(key)):
-                raise InputError(f"The model to start from has {key} {has.get(key)!r}, but the settings say {value!r}.")
+        config.layout = config.layout and self._dataset.layout(config.layout).name
+        for key, has in (json.loads(models.metadata(net).get("architecture", "{}")) | {"layout": layout.name}).items():
+            wanted = getattr(config, key)
+            if key in config.model_fields_set and wanted not in (None, has):
+                raise InputError(f"The model to start from has {key} {has!r}, but the settings say {wanted!r}.")
+            setattr(config, key, has)
         return models.with_batch_size(net, None), layout, hashlib.sha256(net.SerializeToString()).hexdigest()[:16]
 
     def _validation_samples(self) -> tuple[Samples, str]:

@@ -82,6 +82,10 @@ class Checkpoints:
         if (progress.best.step == progress.step) if progress.best else not self.best.exists():
             write_file(self.best, content)
 
+    def discard(self) -> None:
+        for path in (self.previous, self.latest, self.best):
+            path.unlink(missing_ok=True)
+
     def newest(self) -> Checkpoint | None:
         """None for a run that has not begun."""
         if not self.latest.exists():

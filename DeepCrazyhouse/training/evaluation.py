@@ -21,9 +21,11 @@ def check_fit(layout: Layout, dataset: Dataset) -> None:
     dataset.layout(layout.name)
 
 
-def evaluate_model(model: StrPath, data: StrPath, split: str | None = None, most: int | None = None) -> dict[str, Any]:
+def evaluate_model(
+    model: StrPath, data: StrPath, split: str | None = None, most: int | None = None, threads: int | None = None
+) -> dict[str, Any]:
     """The metrics on a split, by default the first of val, test and train that has games."""
-    network, dataset = Network(Path(model).expanduser(), usable_cores()), Dataset(data)
+    network, dataset = Network(Path(model).expanduser(), threads or usable_cores()), Dataset(data)
     check_fit(network.layout, dataset)
     split = dataset.first_split(*([split] if split else ["val", "test", "train"]))
     maker = BatchMaker(network.layout, network.policy)

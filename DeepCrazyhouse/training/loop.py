@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NoReturn
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
@@ -19,6 +20,8 @@ from DeepCrazyhouse.training.logbook import Logbook
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.plan import Plan
 from DeepCrazyhouse.training.targets import loss_factors, make_targets
+
+_INSANE_LOSS = 10  # guessing among the most moves that a position can have gives 6.5
 
 
 @contextlib.contextmanager
@@ -76,7 +79,13 @@ class Loop:
                 self._validate()
             self._save()
         if progress.best is None:
-            raise InputError("Training diverged before any validation. Lower max_lr, or set max_grad_norm.")
+            self._give_up("no validation gave a sane loss")
+
+    def _give_up(self, cause: str) -> NoReturn:
+        advice = "in another folder" if self.progress.best else "and run the command again"
+        if self.progress.best is None:
+            self.checkpoints.discard()  # they hold nothing of worth, and would bar other settings
+        raise InputError(f"Training diverged: {cause}. Lower max_lr or set max_grad_norm, {advice}.")
 
     def _is_over(self) -> bool:
         progress, patience = self.progress, self.config.early_stopping
@@ -98,7 +107,7 @@ class Loop:
         progress.validated_step = progress.step
         loss = metrics["loss"] = sum(factor * metrics.get(name, 0) for name, factor in loss_factors(config).items())
         before = progress.last.metrics["loss"] if progress.last and config.use_spike_recovery else math.inf
-        if not math.isfinite(loss) or loss > config.spike_thresh * before:
+        if not math.isfinite(loss) or loss > config.spike_thresh * before or metrics["policy_loss"] > _INSANE_LOSS:
             self._recover(f"the validation loss rose to {loss:.3g}")
             return
         k_steps = config.k_steps_initial + math.ceil(progress.step / config.batch_steps)
@@ -112,7 +121,7 @@ class Loop:
         """Go back to the best weights and their optimizer state. The data and the schedule move on."""
         progress = self.progress
         if not self.config.use_spike_recovery:
-            raise InputError(f"Training diverged at step {progress.step}: {cause}. Lower max_lr.")
+            self._give_up(f"at step {progress.step} {cause}")
         self.backend.load_state(read_checkpoint(self.checkpoints.best).arrays)
         progress.spikes, progress.last, progress.validated_step = progress.spikes + 1, progress.best, progress.step
         with self.logbook.aside():

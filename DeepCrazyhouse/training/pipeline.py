@@ -29,5 +29,8 @@ def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) 
     if not config.export_weights:
         return summary | best_metrics
     model, split = config.export_dir / MODEL_FILE, Dataset(data).first_split("val", "train")
-    summary |= evaluate_model(model, data, split, _POSITIONS_REPORTED[split])
-    return summary | {"model": str(model), "quantized": quantize_model(model, data, config.export_dir / INT8_FILE)}
+    summary |= evaluate_model(model, data, split, _POSITIONS_REPORTED[split], config.cpu_count)
+    return summary | {
+        "model": str(model),
+        "quantized": quantize_model(model, data, config.export_dir / INT8_FILE, threads=config.cpu_count),
+    }

@@ -22,6 +22,7 @@ IS_LETTER = _table(_LETTERS)
 IS_ALPHANUMERIC = _table(_DIGITS + _LETTERS)
 IS_SPACE = _table(bytes(range(33)))
 IS_BLANK = _table(b" \t\xa0\xc2")  # with the no-break space of Latin-1 and UTF-8
+IN_MOVE = _table(b"KQRBNabcdefghx")
 IN_TAG_NAME = _table(_DIGITS + _LETTERS + b"_+#=:-")
 
 

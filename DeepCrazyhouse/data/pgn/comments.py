@@ -35,6 +35,8 @@ def _read_eval(text: Array, i: int) -> int:
         i += 1
     if mate:
         return sign * (MATE - whole) if whole else NO_EVAL  # "#0" does not say who is mated
+    if at(text, i) == ord(","):
+        return NO_EVAL  # centipawns and a depth, or a decimal comma: the unit is in doubt
     centipawns, unit = whole * 100, 10
     while IS_DIGIT[at(text, i + 1)] and unit and (unit < 10 or at(text, i) == DOT):
         centipawns += unit * (at(text, i + 1) - ord("0"))

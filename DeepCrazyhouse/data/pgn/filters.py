@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import AfterValidator, NonNegativeInt, model_validator
+from pydantic import AfterValidator, NonNegativeInt, PositiveInt, model_validator
 
 from crazyengine.errors import unknown_name
 from crazyengine.jit import Array
@@ -59,10 +59,10 @@ class Filters(Settings):
 
     keep_unfinished: bool = False
     min_elo: NonNegativeInt | None = None
-    max_elo: NonNegativeInt | None = None
+    max_elo: PositiveInt | None = None
     terminations: tuple[str, ...] = ()
     min_plies: NonNegativeInt | None = None
-    max_plies: NonNegativeInt | None = None
+    max_plies: PositiveInt | None = None
     time_controls: tuple[Annotated[str, AfterValidator(_check_time_control)], ...] = ()
     since: Annotated[str, AfterValidator(_check_date)] | None = None
     until: Annotated[str, AfterValidator(_check_date)] | None = None

@@ -10,6 +10,7 @@ from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.characters import (
     CLOSE_TAG,
     DOT,
+    IN_MOVE,
     IS_ALPHANUMERIC,
     IS_BLANK,
     IS_DIGIT,
@@ -114,16 +115,21 @@ def _read_marker(text: Array, i: int) -> tuple[int, int]:
 
 @kernel
 def _read_word(text: Array, i: int) -> tuple[int, int]:
-    """Pass over something that is no move. A word with a digit is taken for a misspelt one."""
+    """Pass over a word. What looks like one is UNREADABLE, since skipping it would change the game."""
     if text[i] == OPEN_TAG:
         while not ends_line(at(text, i)) and text[i] != CLOSE_TAG:
             i += 1
         return NOT_A_MOVE, i
+    if text[i] >= 0xC3 and text[i] != 0xE2:  # a piece letter of another alphabet, in one byte or two
+        after = i + 1 + (at(text, i + 1) >= 0x80)
+        if IS_LETTER[at(text, after)] and IS_DIGIT[at(text, skip(text, after, IS_LETTER))]:
+            return UNREADABLE, skip(text, after, IS_ALPHANUMERIC)
     if not IS_LETTER[text[i]]:
         return NOT_A_MOVE, skip(text, i + 1, IS_DIGIT) if IS_DIGIT[text[i]] or text[i] == ord("$") else i + 1
     letters_end = skip(text, i, IS_LETTER)
     end = skip(text, letters_end + (at(text, letters_end) == ord("@")), IS_ALPHANUMERIC)
-    return (UNREADABLE if end > letters_end else NOT_A_MOVE), end
+    shortened = end > i + 1 and skip(text, i, IN_MOVE) == end  # such as "ed" or "Qxd"
+    return (UNREADABLE if end > letters_end or shortened else NOT_A_MOVE), end
 
 
 @kernel

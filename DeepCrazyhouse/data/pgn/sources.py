@@ -129,7 +129,8 @@ def _zip_members(path: Path) -> list[Source]:
 
 def _sources_in(path: Path) -> list[Source]:
     if path.is_dir():
-        files = [file for file in sorted(path.rglob("[!.]*")) if file.is_file()]
+        visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
+        files = sorted(file for file in visible if file.is_file())
         wanted = [file for file in files if _PGN_NAME.fullmatch(file.name) or file.suffix.lower() == ".zip"]
         return [source for file in wanted for source in _sources_in(file)]
     if not path.exists():

@@ -41,13 +41,25 @@ def is_tag(text: Array, i: int) -> bool:
     return bool(IS_ALPHANUMERIC[at(text, name)]) and (quoted or starts_line(text, i))
 
 
+@inline
+def _name_end(text: Array, i: int) -> int:
+    """A name is one word, or two if a quoted value follows them, as in [White Elo "2000"]."""
+    end = skip(text, i, IN_TAG_NAME)
+    second = skip(text, end, IS_BLANK)
+    if not IN_TAG_NAME[at(text, second)]:
+        return end
+    second_end = skip(text, second, IN_TAG_NAME)
+    return second_end if at(text, skip(text, second_end, IS_BLANK)) == QUOTE else end
+
+
 @kernel
 def read_tag(text: Array, i: int) -> tuple[int, int, int]:
     """For the tag at `i`: its place in WATCHED or -1, and the start and end of its value with the quotes."""
     i = skip(text, i + 1, IS_BLANK)
-    name_hash = 0
-    while IN_TAG_NAME[at(text, i)]:
-        name_hash = name_hash * 31 + (at(text, i) & 31)  # the same for either case
+    name_hash, name_end = 0, _name_end(text, i)
+    while i < name_end:
+        if IN_TAG_NAME[text[i]]:
+            name_hash = name_hash * 31 + (at(text, i) & 31)  # the same for either case
         i += 1
     slot = WATCHED_COUNT - 1
     while slot >= 0 and _HASHES[slot] != name_hash:
@@ -85,7 +97,7 @@ def parse_tags(section: bytes) -> dict[str, str]:
         end = i
         if is_tag(text, i):
             _, start, end = read_tag(text, i)
-            name = decode_text(section[i + 1 : start]).strip()
+            name = re.sub(rb"[^\w+#=:-]", b"", section[i + 1 : start]).decode()
             tags[spelling.get(name.lower(), name)] = tag_value(section[start:end])
         i = section.find(b"[", end + 1)
     return tags
