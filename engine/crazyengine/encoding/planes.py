@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from crazyengine.encoding import blocks
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import piece_attacks
-from crazyengine.rules.bits import ALL, LIGHT_SQUARES, bit, count, first, flip_ranks, shr
+from crazyengine.rules.bits import ALL, LIGHT_SQUARES, bit, count, first, flip_ranks, shr, spread
 from crazyengine.rules.movegen import checkers, king_shields
 from crazyengine.rules.moves import NO_MOVE, is_drop, origin_of, target_of
 from crazyengine.rules.position import (
@@ -86,76 +86,78 @@ def _last_move_square(move: int, target: int) -> int:
 
 
 @inline
-def _plane_number(p: Position, kind: int, i: int) -> int:
-    """The number that fills plane `i` of a block, or 1 if the block marks squares."""
+def _numbers(p: Position, kind: int, size: int, out: Any, c: int) -> None:
+    """Write the numbers that fill a block's planes, if it is of that sort."""
     us = mover(p)
-    number = 1
     if kind == blocks.POCKETS:
-        number = p.pockets[(POCKET_PIECES * us + i) % (2 * POCKET_PIECES)]
+        for piece in range(POCKET_PIECES):
+            out[c + piece] = p.pockets[POCKET_PIECES * us + piece]
+            out[c + POCKET_PIECES + piece] = p.pockets[POCKET_PIECES * (us ^ 1) + piece]
     elif kind == blocks.REPEATED:
-        number = i == 0 and p.repetitions > 0
+        for i in range(size):
+            out[c + i] = i == 0 and p.repetitions > 0
     elif kind == blocks.WHITE_TO_MOVE:
-        number = us == WHITE
+        out[c] = us == WHITE
     elif kind == blocks.MOVE_NUMBER:
-        number = p.fullmove_number
+        out[c] = p.fullmove_number
     elif kind == blocks.CASTLING_SIDES:
-        number = _castling_side(p, us ^ i >> 1, i & 1)
+        for i in range(4):
+            out[c + i] = _castling_side(p, us ^ i >> 1, i & 1)
     elif kind == blocks.CLOCK:
-        number = p.halfmove_clock
+        out[c] = p.halfmove_clock
     elif kind == blocks.CHESS960:
-        number = p.chess960
-    elif kind == blocks.MATERIAL_LEAD:
-        number = count(p.pieces[i] & p.colors[us]) - count(p.pieces[i] & p.colors[us ^ 1])
-    elif kind == blocks.MATERIAL:
-        number = count(p.pieces[i] & p.colors[us])
+        out[c] = p.chess960
+    elif kind == blocks.MATERIAL_LEAD or kind == blocks.MATERIAL:
+        for i in range(size):
+            theirs = count(p.pieces[i] & p.colors[us ^ 1]) if kind == blocks.MATERIAL_LEAD else 0
+            out[c + i] = count(p.pieces[i] & p.colors[us]) - theirs
     elif kind == blocks.OPPOSITE_BISHOPS:
-        number = _opposite_bishops(p)
-    return number
+        out[c] = _opposite_bishops(p)
 
 
 @inline
-def _plane_squares(p: Position, kind: int, i: int) -> int:
-    """The squares, not yet flipped, that plane `i` of a block marks; all if the block holds numbers."""
+def _squares(p: Position, kind: int, size: int, out: Any, c: int) -> None:
+    """Write the squares, not yet flipped, that a block's planes mark, if it is of that sort."""
     us = mover(p)
-    squares = ALL
     if kind == blocks.PIECES:
-        squares = p.pieces[i % 6] & p.colors[us ^ i // 6]
-    elif kind == blocks.PROMOTED:
-        squares = p.promoted & p.colors[us ^ i]
+        for i in range(6):
+            out[c + i], out[c + 6 + i] = p.pieces[i] & p.colors[us], p.pieces[i] & p.colors[us ^ 1]
+    elif kind == blocks.PROMOTED or kind == blocks.SIDES:
+        marked = p.promoted if kind == blocks.PROMOTED else ALL
+        out[c], out[c + 1] = marked & p.colors[us], marked & p.colors[us ^ 1]
     elif kind == blocks.EN_PASSANT:
-        squares = 0 if p.en_passant == NO_SQUARE else bit(p.en_passant + 0)
+        out[c] = 0 if p.en_passant == NO_SQUARE else bit(p.en_passant + 0)
     elif kind == blocks.CASTLING_ROOKS:
-        squares = p.castling
+        out[c] = p.castling
     elif kind == blocks.LAST_MOVES:
-        squares = _last_move_square(p.recent[i >> 1] + 0, i & 1)
-    elif kind == blocks.SIDES:
-        squares = p.colors[us ^ i]
+        for i in range(size):
+            out[c + i] = _last_move_square(p.recent[i >> 1] + 0, i & 1)
     elif kind == blocks.CHEQUER:
-        squares = LIGHT_SQUARES if us == WHITE else ~LIGHT_SQUARES
+        out[c] = LIGHT_SQUARES if us == WHITE else ~LIGHT_SQUARES
     elif kind == blocks.CHECKERS:
-        squares = checkers(p)
+        out[c] = checkers(p)
     elif kind == blocks.CHECK_SQUARES:
-        defender = us ^ 1 ^ i >> 2
-        squares = piece_attacks(i & 3, defender, king_square(p, defender), occupied(p))
+        for side in range(size >> 2):
+            defender = us ^ 1 ^ side
+            for piece in range(4):
+                out[c + 4 * side + piece] = piece_attacks(piece, defender, king_square(p, defender), occupied(p))
     elif kind == blocks.KING_SHIELDS:
-        squares = king_shields(p, us ^ i)
+        out[c], out[c + 1] = king_shields(p, us), king_shields(p, us ^ 1)
     elif kind == blocks.OUR_HALF:
-        squares = shr(ALL, 32) if us == WHITE else ALL << 32
-    return squares
+        out[c] = shr(ALL, 32) if us == WHITE else ALL << 32
+    elif kind == blocks.ATTACKS:
+        _attacks(p, us, out, c)
+        _attacks(p, us ^ 1, out, c + 8)
+        out[c + 16] = _en_prise(p, us, out, c, c + 8) | _en_prise(p, us ^ 1, out, c + 8, c)
 
 
 @kernel
 def _describe(p: Position, layout: Array, squares: Any, numbers: Any) -> None:
-    us = mover(p)
+    for c in range(len(squares)):
+        squares[c], numbers[c] = ALL, 1
     for block in range(len(layout)):
-        kind, c = layout[block, 0], layout[block, 1]
-        for i in range(layout[block, 2]):
-            squares[c + i] = _plane_squares(p, kind, i)
-            numbers[c + i] = _plane_number(p, kind, i)
-        if kind == blocks.ATTACKS:
-            _attacks(p, us, squares, c)
-            _attacks(p, us ^ 1, squares, c + 8)
-            squares[c + 16] = _en_prise(p, us, squares, c, c + 8) | _en_prise(p, us ^ 1, squares, c + 8, c)
+        _squares(p, layout[block, 0], layout[block, 2], squares, layout[block, 1])
+        _numbers(p, layout[block, 0], layout[block, 2], numbers, layout[block, 1])
 
 
 @kernel
@@ -164,15 +166,8 @@ def encode(p: Position, encoder: Encoder, out: Array) -> None:
     _describe(p, encoder.blocks, encoder.squares, encoder.numbers)
     for c in range(len(out)):
         number = encoder.numbers[c] * encoder.scales[c]
-        if encoder.roots[c]:
-            number = math.sqrt(number)
         squares = flip_ranks(encoder.squares[c]) if p.side == BLACK else encoder.squares[c]
-        fill = number if squares == ALL else 0
-        for square in range(64):
-            out[c, square] = fill
-        while squares != 0 and squares != ALL:
-            out[c, first(squares)] = number
-            squares &= squares - 1
+        spread(out, c, squares, math.sqrt(number) if encoder.roots[c] else number)
 
 
 @kernel

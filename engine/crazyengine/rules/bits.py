@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     def flip_ranks(board: int) -> int: ...
     def _reverse(board: int) -> int: ...
     def shr(board: int, distance: int) -> int: ...
+    def spread(planes: Any, row: int, board: int, number: float) -> None: ...
 
 else:
 
@@ -47,6 +48,23 @@ else:
     def shr(_: Any, board: Any, distance: Any) -> Any:
         """Shift right without copying the sign bit, which is h8."""
         return types.int64(types.int64, types.int64), lambda _, code, __, args: code.lshr(*args)
+
+    @intrinsic
+    def spread(_: Any, planes: Any, row: Any, board: Any, number: Any) -> Any:
+        """Set a row of a contiguous [rows, 64] array to `number` on the board's squares, and to zero elsewhere.
+
+        One vector selection: the compiler does not find it from a loop, and it is most of encoding.
+        """
+
+        def build(context: Any, code: Any, _: Any, args: Any) -> None:
+            vector = ir.VectorType(context.get_data_type(planes.dtype), 64)
+            first_lane = code.insert_element(vector(None), args[3], ir.IntType(32)(0))
+            filled = code.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), 64)(None))
+            values = code.select(code.bitcast(args[2], ir.VectorType(ir.IntType(1), 64)), filled, vector(None))
+            rows = code.bitcast(context.make_array(planes)(context, code, args[0]).data, vector.as_pointer())
+            code.store(values, code.gep(rows, [args[1]]), align=1)
+
+        return (types.void(planes, types.int64, types.int64, planes.dtype), build) if planes.layout == "C" else None
 
 
 @inline
