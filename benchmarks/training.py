@@ -7,7 +7,7 @@ import time
 import warnings
 from pathlib import Path
 
-from DeepCrazyhouse.cores import usable_cores
+from crazyengine.cores import usable_cores
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.stream import BatchStream, Cursor

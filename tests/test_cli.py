@@ -69,13 +69,17 @@ def test_users_text_cannot_steer_the_terminal(tmp_path):
 def test_public_names_exist_and_imports_stay_light():
     assert all(callable(getattr(DeepCrazyhouse, name)) for name in DeepCrazyhouse.__all__)
     probe = "import sys, {}; print(sorted({{'numba', 'mxnet', 'onnx', 'DeepCrazyhouse'}} & set(sys.modules)))"
-    for module, loaded in {"DeepCrazyhouse.cli.main": ["DeepCrazyhouse"], "crazyengine.inference": ["numba"]}.items():
+    for module, loaded in {
+        "DeepCrazyhouse.cli.main": ["DeepCrazyhouse"],
+        "crazyengine.uci.main": [],
+        "crazyengine.uci.session": ["numba"],
+    }.items():
         assert subprocess.check_output([sys.executable, "-c", probe.format(module)], text=True) == f"{loaded}\n"
 
 
 def test_demo(tmp_path):
     result = cli_json("demo", "--steps", 2, cwd=tmp_path)
-    assert result["games"] == 3000
+    assert (result["games"], result["match"]["games"]) == (3000, 20)
     assert (tmp_path / "demo-output/run/model-int8.onnx").exists()
 
 
@@ -91,4 +95,7 @@ def test_a_fresh_installation_runs_the_demo_from_elsewhere(tmp_path, source):
         (package,) = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "env")
     run(tmp_path / "env/bin/pip", "install", "--quiet", package)
-    assert json.loads(run(tmp_path / "env/bin/deepcrazyhouse", "demo", "--steps", 60, "--json"))["policy_acc"] > 0.2
+    result = json.loads(run(tmp_path / "env/bin/deepcrazyhouse", "demo", "--steps", 100, "--json"))
+    assert result["policy_acc"] > 0.2
+    assert result["match"]["wins"] > result["match"]["losses"]
+    assert b"bestmove" in run(tmp_path / "env/bin/deepcrazyhouse-uci", "--model", result["model"], "go nodes 9")

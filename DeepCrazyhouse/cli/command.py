@@ -11,6 +11,7 @@ import click
 
 Result = Mapping[str, Any]
 PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(min=1)
 SPLIT = click.Choice(["train", "val", "test"])
 
 

@@ -8,9 +8,7 @@ from typing import Any
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli.command import PATH, SPLIT, Result, command, plain
-
-_COUNT = click.IntRange(min=1)
+from DeepCrazyhouse.cli.command import COUNT, PATH, SPLIT, Result, command, plain
 
 
 def _show_conversion(result: Result) -> Iterator[str]:
@@ -38,7 +36,7 @@ def _show_conversion(result: Result) -> Iterator[str]:
 @click.option("--val-share", type=click.FloatRange(0, 1), default=0.05, show_default=True, help="What auto holds out.")
 @click.option("--format", type=click.Choice(["games", "planes"]), help="games, the default, is far smaller.")
 @click.option("--layout", help="The input layout of the planes format.")
-@click.option("--workers", type=_COUNT, help="Default: one for each core.")
+@click.option("--workers", type=COUNT, help="Default: one for each core.")
 @click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
 @click.option("--min-elo", type=int, help="The lowest rating of both players.")
 @click.option("--max-elo", type=int, help="The highest rating of both players.")
@@ -49,7 +47,7 @@ def _show_conversion(result: Result) -> Iterator[str]:
 @click.option("--since", metavar="DATE", help="The first day, as YYYY, YYYY-MM or YYYY-MM-DD.")
 @click.option("--until", metavar="DATE", help="The last day.")
 @click.option("--player", "players", multiple=True, help="The name of either player. Repeatable.")
-@click.option("--max-games", type=_COUNT, help="Stop after keeping this many.")
+@click.option("--max-games", type=COUNT, help="Stop after keeping this many.")
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
     """Add PGN games to a dataset.
 

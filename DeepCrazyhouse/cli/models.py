@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import PATH, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, PATH, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.strength import show_match
 
 _FIGURES = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
-_COUNT = click.IntRange(min=1)
 
 
 def _show_quantization(result: Result) -> Iterator[str]:
@@ -29,11 +29,18 @@ def _show_training(result: Result) -> Iterator[str]:
         yield f"Best validation: {figures}."
 
 
-@command("demo -o demo-output", _show_training)
+def _show_demo(result: Result) -> Iterator[str]:
+    yield from _show_training(result)
+    yield "The trained network against the same one before training:"
+    yield from show_match(result["match"])
+    yield f"To play it in a GUI: deepcrazyhouse-uci --model {result['quantized']['file']}"
+
+
+@command("demo -o demo-output", _show_demo)
 @click.option("-o", "--output", type=PATH, default="demo-output", show_default=True, help="The folder to work in.")
-@click.option("--steps", type=_COUNT, help="Train for this many steps, not for the usual time.")
+@click.option("--steps", type=COUNT, help="Train for this many steps, not for the usual time.")
 def demo(output: Path, steps: int | None) -> Result:
-    """Convert, train and quantize, on bundled engine-made games."""
+    """Convert, train, quantize and play a match, starting from bundled engine-made games."""
     from DeepCrazyhouse.demo import run_demo
 
     return run_demo(output, steps)
@@ -44,7 +51,7 @@ def demo(output: Path, steps: int | None) -> Result:
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
 @click.option("--config", default="default", metavar="PRESET|FILE", help="default, crazyara, demo, or a TOML file.")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable.")
-@click.option("--steps", type=_COUNT, help="Train for this many batches.")
+@click.option("--steps", type=COUNT, help="Train for this many batches.")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Train for this long. Export comes on top.")
 @click.option("--framework", help="gluon, the default.")
 @click.option("--init", type=PATH, metavar="MODEL", help="Start from this model's network and weights.")
@@ -89,7 +96,7 @@ def evaluate(model: Path, data: Path, split: str | None) -> Result:
 @click.argument("source", type=PATH, metavar="RUN|MODEL")
 @click.option("-o", "--output", type=PATH, required=True, help="The ONNX file to write.")
 @click.option(
-    "--batch-size", "batch_sizes", type=_COUNT, multiple=True, help="Fix the batch size. Several give a file each."
+    "--batch-size", "batch_sizes", type=COUNT, multiple=True, help="Fix the batch size. Several give a file each."
 )
 def export(source: Path, output: Path, batch_sizes: tuple[int, ...]) -> Result:
     """Write an ONNX file, checked against the trainer's outputs.
@@ -107,7 +114,7 @@ def export(source: Path, output: Path, batch_sizes: tuple[int, ...]) -> Result:
 @click.option("-o", "--output", type=PATH, required=True, help="The ONNX file to write.")
 @click.option("--calibration", type=click.Choice(["minmax", "entropy"]), default="minmax", show_default=True)
 @click.option("--exclude", multiple=True, metavar="LAYER", help="Keep a layer in float32, such as stem. Repeatable.")
-@click.option("--positions", type=_COUNT, default=1024, show_default=True, help="How many to calibrate on.")
+@click.option("--positions", type=COUNT, default=1024, show_default=True, help="How many to calibrate on.")
 def quantize(
     model: Path, data: Path, output: Path, calibration: str, exclude: tuple[str, ...], positions: int
 ) -> Result:

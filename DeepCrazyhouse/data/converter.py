@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.variants import find_variant
-from DeepCrazyhouse.cores import usable_cores
 from DeepCrazyhouse.data.chunk_task import ChunkTask, games_within, make_files
 from DeepCrazyhouse.data.conversion import CHUNK_BYTES, Conversion, Input, detect_variant
 from DeepCrazyhouse.data.dataset import Dataset

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.encoding.policy import policy_label
+from crazyengine.encoding.value import CENTIPAWN_SCALE
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import is_legal
@@ -14,8 +15,6 @@ from crazyengine.rules.play import note_repetitions, play
 from crazyengine.rules.position import BLACK, POSITION
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
-
-_CENTIPAWN_SCALE = 543  # makes tanh the curve by which Lichess turns centipawns into winning chances
 
 
 class Samples(NamedTuple):
@@ -109,5 +108,5 @@ def value_targets(
     """The discounted result, mixed with the evaluation where there is one. 0 where the game has no result."""
     outcomes = results * discount ** plies_left.astype(np.float32)
     shares = np.where(evals == NO_EVAL, 0, q_value_ratio)
-    mixed = (1 - shares) * outcomes + shares * np.tanh(evals / _CENTIPAWN_SCALE)
+    mixed = (1 - shares) * outcomes + shares * np.tanh(evals / CENTIPAWN_SCALE)
     return np.where(results == NO_RESULT, 0, mixed).astype(np.float32)

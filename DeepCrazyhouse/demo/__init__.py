@@ -4,12 +4,16 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.data.converter import PGN2PlanesConverter
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.pipeline import train_and_export
 from DeepCrazyhouse.training.presets import load_config
+from DeepCrazyhouse.training.run import INT8_FILE, NETWORK_FILE
 
 GAMES = "crazyhouse-engine-games.pgn.zst"
+_MATCH_GAMES, _MATCH_NODES = 20, 50
 
 
 def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
@@ -19,4 +23,8 @@ def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
     with resources.as_file(resources.files(__name__) / GAMES) as games:
         converted = PGN2PlanesConverter(dataset_type="auto", pgn_dir=games, data_dir=data).convert()
     log.info("%s holds %d games with %d positions.", data, converted.games, converted.positions)
-    return {"data": str(data), "games": converted.games, **train_and_export(data, config)}
+    trained = train_and_export(data, config)
+    log.info("Playing a match against the untrained network.")
+    players = [Entrant(str(config.export_dir / name), _MATCH_NODES) for name in (INT8_FILE, NETWORK_FILE)]
+    match = run_arena(players, Conditions(games=_MATCH_GAMES))
+    return {"data": str(data), "games": converted.games, **trained, "match": match}

@@ -13,10 +13,10 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import calibrate
 
+from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import INPUT, Network, model_file
 from crazyengine.jit import Array
-from DeepCrazyhouse.cores import usable_cores
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.export.speed import positions_per_second

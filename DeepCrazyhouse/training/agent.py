@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import onnx
 
+from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import POLICY
-from DeepCrazyhouse.cores import usable_cores
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dense import samples_from_planes

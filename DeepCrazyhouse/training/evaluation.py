@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.inference import Network
-from DeepCrazyhouse.cores import usable_cores
 from DeepCrazyhouse.data.batches import Batch, BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.progress import progress_bar

@@ -11,6 +11,7 @@ from crazyengine.errors import InputError, check_format
 from crazyengine.jit import Array
 
 MODEL_FORMAT_VERSION = 1
+_GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
 INPUT = "data"
 VALUE, POLICY, AUXILIARY, WDL, PLIES = "value_out", "policy_out", "auxiliary_out", "wdl_out", "plys_to_end_out"
 
@@ -30,18 +31,24 @@ def model_file(path: Path) -> Path:
     return file
 
 
-class Network:
-    """A loaded model. `threads` of 0 lets ONNX Runtime choose."""
+def providers(gpu: bool) -> list[str]:
+    installed = onnxruntime.get_available_providers()
+    return [*(name for name in _GPU_PROVIDERS if gpu and name in installed), "CPUExecutionProvider"]
 
-    def __init__(self, model: Path | bytes, threads: int = 0) -> None:
+
+class Network:
+    """A loaded model. `threads` of 0 lets ONNX Runtime choose. With `gpu`, it uses one if its build supports any."""
+
+    def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
         name = model_file(model) if isinstance(model, Path) else "The model"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
         content = model_file(model).read_bytes() if isinstance(model, Path) else model
         try:
-            self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(content, options, providers=providers(gpu))
         except Exception as error:  # its errors share no narrower class
             raise InputError(f"{name} is not an ONNX model that can be run: {error}") from error
+        self.provider: str = self._session.get_providers()[0]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self.layout = layout_of_model(self.metadata, name)
         shapes = {output.name: output.shape for output in self._session.get_outputs()}

@@ -61,3 +61,9 @@ def kernel(function: F) -> F:
 def inline(function: F) -> F:
     """A small kernel that is copied into its callers."""
     return _compile(function, forceinline=True)
+
+
+def unchecked(function: F, *examples: object) -> F:
+    """A kernel for exactly the types of some arguments. Its calls skip the type check, which is slow for tuples."""
+    dispatcher: Any = function
+    return cast(F, dispatcher.compile(tuple(map(numba.typeof, examples))))

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import threadpoolctl
 
+from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cores import usable_cores
 
 
 @contextlib.contextmanager

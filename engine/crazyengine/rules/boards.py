@@ -129,3 +129,14 @@ def move_to_chess(move: int, chess960: bool = False) -> chess.Move:
     if kind == CASTLE:
         return chess.Move(origin, target if chess960 else castled_king(origin, target))
     return chess.Move(origin, target, promotion=kind + 1 if kind else None)
+
+
+def parse_move(board: chess.Board, text: str) -> chess.Move:
+    """A legal move in UCI notation, in either case. Raises InputError otherwise."""
+    try:
+        move = board.parse_uci(text.lower())
+    except ValueError:
+        move = chess.Move.null()
+    if not move:
+        raise InputError(f"Illegal move {text!r} in {board.fen()!r}.")
+    return move

@@ -1,0 +1,169 @@
+"""Who plays: a model through our search, or an outside UCI engine."""
+
+import concurrent.futures
+import contextlib
+import os
+import shlex
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import chess.engine
+
+from crazyengine.errors import InputError
+from crazyengine.inference import Network
+from crazyengine.rules.boards import move_to_chess
+from crazyengine.search.clock import Limits, Signals, think
+from crazyengine.search.forest import Forest, compile_search
+from crazyengine.search.settings import SearchSettings
+from DeepCrazyhouse.arena.game import Game
+
+ENGINE_PREFIX = "uci:"
+_BATCH = 16
+_OVERHEAD = 0.01
+_START_SECONDS = 120  # our own engine may have to compile first
+_GRACE_SECONDS = 1.0
+_HANG_SECONDS = 60  # for a move by nodes, plus a second for each thousand
+_BYTES_PER_SIMULATION = 2000  # room for the reused subtree and the cache too
+
+
+class Player(Protocol):
+    def move(self, games: Mapping[int, Game]) -> None:
+        """Play or forfeit in each game. A game keeps its slot, the key, from move to move."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A player to be: a model file or `uci:COMMAND`. Without `nodes` it plays by the games' clock."""
+
+    name: str
+    nodes: int | None
+    options: Mapping[str, str] = field(default_factory=dict)  # for an outside engine
+    settings: SearchSettings = field(default_factory=SearchSettings)
+
+    @property
+    def is_engine(self) -> bool:
+        return self.name.startswith(ENGINE_PREFIX)
+
+    @cached_property
+    def network(self) -> Network:
+        """Workers share it. Each call runs on the calling thread alone."""
+        return Network(Path(self.name).expanduser(), threads=1, gpu=True)
+
+    def seat(self, slots: int, variant: str) -> Player:
+        return EnginePlayer(self, variant) if self.is_engine else ModelPlayer(self, slots)
+
+
+class ModelPlayer:
+    def __init__(self, entrant: Entrant, slots: int) -> None:
+        compile_search()
+        self._nodes = entrant.nodes
+        memory = min(slots * (entrant.nodes or 50_000) * _BYTES_PER_SIMULATION, 1 << 30)
+        self._forest = Forest(entrant.network, slots, memory, max(_BATCH // slots, 1), entrant.settings)
+
+    def move(self, games: Mapping[int, Game]) -> None:
+        forest, signals = self._forest, Signals()
+        for slot, game in games.items():
+            forest.set_game(slot, game.start, game.moves)
+            forest.begin(slot, self._nodes)
+        if self._nodes:
+            forest.run()
+        else:
+            (game,) = games.values()
+            limits = Limits(clock=game.clocks[game.board.turn], increment=game.control.increment if game.control else 0)
+            think(forest, limits, signals, _OVERHEAD, lambda: None)
+        for slot, game in games.items():
+            move = move_to_chess(forest.lines(slot)[0].moves[0], game.board.chess960)
+            game.play(move, time.perf_counter() - signals.began)
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
+
+class EnginePlayer:
+    """An engine that fails forfeits the game, and is started anew for the next."""
+
+    def __init__(self, entrant: Entrant, variant: str) -> None:
+        self._entrant, self._variant = entrant, variant
+        self._engine: chess.engine.SimpleEngine | None = self._start()
+
+    def _command(self) -> list[str]:
+        text = self._entrant.name.removeprefix(ENGINE_PREFIX)
+        words = [text] if os.path.isfile(text) else shlex.split(text)  # noqa: PTH113 (it never raises)
+        # Debian installs engines in a folder that is often not on the PATH.
+        program = words and shutil.which(words[0], path=os.pathsep.join([*os.get_exec_path(), "/usr/games"]))
+        if not program:
+            raise ValueError("no such program")
+        return [program, *words[1:]]
+
+    def _start(self) -> chess.engine.SimpleEngine:
+        with contextlib.ExitStack() as cleanup:
+            try:
+                # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.
+                engine = chess.engine.SimpleEngine.popen_uci(self._command(), timeout=_START_SECONDS, setpgrp=True)
+                cleanup.callback(engine.close)
+                engine.configure(self._entrant.options)
+                engine.ping()
+            except (chess.engine.EngineError, OSError, ValueError) as error:
+                raise InputError(f"{self._entrant.name} does not start: {str(error) or 'no answer'}.") from error
+            option = engine.options.get("UCI_Variant")
+            if self._variant not in (option.var or [] if option else ["chess"]):
+                raise InputError(f"{self._entrant.name} does not play {self._variant}.")
+            cleanup.pop_all()
+        return engine
+
+    def _limit(self, game: Game) -> tuple[chess.engine.Limit, float]:
+        """What the engine is told, and after how many seconds it counts as hanging."""
+        if self._entrant.nodes or not game.control:
+            return chess.engine.Limit(nodes=self._entrant.nodes), _HANG_SECONDS + (self._entrant.nodes or 0) / 1000
+        white, black, increment = game.clocks[chess.WHITE], game.clocks[chess.BLACK], game.control.increment
+        limit = chess.engine.Limit(white_clock=white, black_clock=black, white_inc=increment, black_inc=increment)
+        return limit, game.clocks[game.board.turn] + _GRACE_SECONDS
+
+    def move(self, games: Mapping[int, Game]) -> None:
+        for game in games.values():
+            try:
+                self._move(game)
+            except (chess.engine.EngineTerminatedError, InputError):
+                game.forfeit("crash")
+            except TimeoutError:
+                game.forfeit("time forfeit")
+            except chess.engine.EngineError:
+                game.forfeit("illegal move")
+            if game.forfeited_by is not None:
+                self.close()
+
+    def _move(self, game: Game) -> None:
+        engine = self._engine = self._engine or self._start()
+        limit, patience = self._limit(game)
+        began = time.perf_counter()
+        with _ended_after(patience, engine):
+            move = engine.play(game.board, limit, game=game).move
+        if not move or not game.board.is_legal(move):
+            raise chess.engine.EngineError
+        game.play(move, time.perf_counter() - began)
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+        self._engine = None
+
+
+@contextlib.contextmanager
+def _ended_after(seconds: float, engine: chess.engine.SimpleEngine) -> Iterator[None]:
+    """python-chess waits for a move by nodes or by clock without end, so a hanging engine is killed."""
+    timer, deadline = threading.Timer(seconds, engine.close), time.monotonic() + seconds
+    timer.start()
+    try:
+        yield
+    except (chess.engine.EngineTerminatedError, concurrent.futures.CancelledError) as error:
+        raise TimeoutError if time.monotonic() >= deadline else chess.engine.EngineTerminatedError from error
+    finally:
+        timer.cancel()

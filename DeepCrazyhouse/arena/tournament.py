@@ -1,0 +1,126 @@
+"""What `arena` does: set up the players and openings, play every match, and sum up."""
+
+import collections
+import contextlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+import chess
+
+from crazyengine.cores import usable_cores
+from crazyengine.errors import InputError
+from crazyengine.rules.variants import find_variant
+from DeepCrazyhouse.arena.elo import Sprt, estimate_elo, rate_players
+from DeepCrazyhouse.arena.game import TimeControl
+from DeepCrazyhouse.arena.match import Pair, play_match
+from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings
+from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.progress import log, progress_bar
+
+
+@dataclass(frozen=True)
+class Conditions:
+    games: int = 100  # of each match
+    control: TimeControl | None = None
+    variant: str | None = None
+    chess960: bool = False
+    book: Path | None = None
+    opening_plies: int | None = None
+    sprt: Sprt | None = None
+    pgn: Path | None = None
+    seed: int = 0
+    workers: int | None = None
+
+
+@dataclass
+class Tally:
+    """A match so far, for its first player."""
+
+    names: tuple[str, str]
+    pairs: list[int] = field(default_factory=lambda: [0] * 5)
+    scores: collections.Counter[float] = field(default_factory=collections.Counter)
+    distinct: set[int] = field(default_factory=set)
+    forfeits: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, pair: Pair, record: TextIO | None) -> None:
+        self.pairs[round(2 * (pair[0].score(chess.WHITE) + pair[1].score(chess.BLACK)))] += 1
+        for game, color in zip(pair, (chess.WHITE, chess.BLACK), strict=True):
+            self.scores[game.score(color)] += 1
+            self.distinct.add(hash((game.start.tobytes(), *game.moves)))
+            number = self.scores.total()
+            if game.forfeited_by is not None:
+                loser = self.names[game.forfeited_by != color]
+                self.forfeits.append({"game": number, "player": loser, "cause": game.ending})
+                log.warning("%s forfeits game %d: %s.", loser, number, game.ending)
+            if record:
+                white, black = self.names if color == chess.WHITE else self.names[::-1]
+                print(game.pgn(white, black, number), end="\n\n", file=record, flush=True)
+
+    def summary(self, sprt: Sprt | None) -> dict[str, Any]:
+        result = {
+            "players": list(self.names),
+            "games": self.scores.total(),
+            **{name: self.scores[score] for name, score in (("wins", 1), ("draws", 0.5), ("losses", 0))},
+            **estimate_elo(self.pairs)._asdict(),
+            "pairs": self.pairs,
+            "distinct_games": len(self.distinct),
+            "forfeits": self.forfeits,
+        }
+        if sprt:
+            result["sprt"] = {"llr": sprt.likelihood_ratio(self.pairs), "verdict": sprt.verdict(self.pairs)}
+        return result
+
+
+def _openings(entrants: Sequence[Entrant], c: Conditions) -> list[chess.Board]:
+    models = [entrant for entrant in entrants if not entrant.is_engine]
+    variant = find_variant(c.variant or (models[0].network.layout.variant if models else "chess")).name
+    for model in models:
+        if model.network.layout.variant != variant:
+            raise InputError(f"{model.name} plays {model.network.layout.variant}, but the games are {variant}.")
+    count = -(-c.games // 2)
+    plies = (BOOK_PLIES if c.book else SAMPLED_PLIES) if c.opening_plies is None else c.opening_plies
+    if c.book:
+        return book_openings(count, variant, c.book, plies, c.seed, c.chess960)
+    return sampled_openings(count, variant, models[0].network if models else None, plies, c.seed, c.chess960)
+
+
+def _match(a: Entrant, b: Entrant, openings: list[chess.Board], c: Conditions, record: TextIO | None) -> Tally:
+    tally = Tally((a.name, b.name))
+    with (
+        progress_bar("playing", total=2 * len(openings), unit="game", leave=False) as bar,
+        contextlib.closing(play_match(a, b, openings, c.control, c.workers or usable_cores())) as pairs,
+    ):
+        for pair in pairs:
+            tally.add(pair, record)
+            bar.set_postfix_str(f"+{tally.scores[1]} ={tally.scores[0.5]} -{tally.scores[0]}", False)
+            bar.update(2)
+            if c.sprt and c.sprt.verdict(tally.pairs):
+                break
+    return tally
+
+
+def run_arena(entrants: Sequence[Entrant], conditions: Conditions) -> dict[str, Any]:
+    """The result of a match for its first player, or with more than two a round robin's matches and ratings."""
+    c = conditions
+    if len(entrants) < 2 or (c.sprt and len(entrants) > 2):
+        raise InputError("An arena needs at least two players, and an SPRT exactly two.")
+    openings = _openings(entrants, c)
+    variant = str(openings[0].uci_variant)
+    for entrant in entrants[2:]:  # a player that cannot start must not show only hours later
+        entrant.seat(1, variant).close()
+    with c.pgn.open("a", encoding="utf-8", errors="replace") if c.pgn else contextlib.nullcontext() as record:
+        tallies = {
+            (i, j): _match(entrants[i], entrants[j], openings, c, record)
+            for i, j in itertools.combinations(range(len(entrants)), 2)
+        }
+    if len(entrants) == 2:
+        return {"variant": variant, **tallies[0, 1].summary(c.sprt)}
+    ratings = rate_players(len(entrants), {players: tally.pairs for players, tally in tallies.items()})
+    table = [
+        {"player": entrant.name, "games": 2 * len(openings) * (len(entrants) - 1), **rating._asdict()}
+        for rating, entrant in sorted(zip(ratings, entrants, strict=True), key=lambda row: -row[0].elo)
+    ]
+    return {"variant": variant, "ratings": table, "matches": [tally.summary(None) for tally in tallies.values()]}

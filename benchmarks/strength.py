@@ -1,0 +1,45 @@
+"""What search is worth, and the yardstick against Fairy-Stockfish: python benchmarks/strength.py MODEL [PART...]"""
+
+import argparse
+import shlex
+import sys
+
+from DeepCrazyhouse.cli.strength import show_match
+from measuring import run_command, show
+
+RIVAL = "uci:fairy-stockfish"
+PARTS = ("policy", "clock", "yardstick", "puzzles")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all but the last")
+    parser.add_argument("--book", help="openings for the matches")
+    parser.add_argument("--puzzles", help="a CSV file of Lichess puzzles")
+    parser.add_argument("--rival-nodes", type=int, nargs="+", default=[250, 1000], help="for the yardstick")
+    args = parser.parse_args()
+    parts, book = args.parts or PARTS[:-1], ["--book", args.book] if args.book else []
+    if "policy" in parts:
+        result = run_command("arena", args.model, args.model, "--games", 200, "--nodes", 400, "--nodes-b", 1, *book)
+        print(*show_match(result), sep="\n")
+        show("400 nodes against the plain policy, Elo", result["elo"], at_least=350)
+    if "clock" in parts:
+        engine = "uci:" + shlex.join([sys.executable, "-m", "crazyengine.uci", "--model", args.model])
+        variant = run_command("info", args.model)["variant"]
+        result = run_command("arena", engine, RIVAL, "--games", 100, "--tc", "2+0.05", "--variant", variant, *book)
+        print(*show_match(result), sep="\n")
+        show("our forfeits at 2+0.05", sum(forfeit["player"] == engine for forfeit in result["forfeits"]), at_most=0)
+    for nodes in args.rival_nodes if "yardstick" in parts else []:
+        result = run_command("arena", args.model, RIVAL, "--games", 100, "--nodes", 800, "--nodes-b", nodes, *book)
+        print(f"800 nodes against {nodes}:", *show_match(result), flush=True)
+    if "puzzles" in parts:
+        result = run_command("puzzles", args.model, args.puzzles, "--nodes", 1600)
+        show(f"all {result['puzzles']} puzzles, % solved", 100 * result["accuracy"])
+        for theme, target in (("mateIn1", 100), ("mateIn2", 90)):
+            row = result["themes"][theme]
+            show(f"{row['puzzles']} of the theme {theme}, % solved", 100 * row["accuracy"], target)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Monte Carlo tree search: one implementation for play, matches and self-play."""

@@ -1,0 +1,3 @@
+from crazyengine.uci.main import main
+
+main()

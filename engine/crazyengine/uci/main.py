@@ -1,0 +1,146 @@
+"""`deepcrazyhouse-uci`: one thread reads commands and answers the urgent ones, another works through the rest."""
+
+import argparse
+import contextlib
+import os
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crazyengine.errors import InputError
+from crazyengine.search.clock import Signals
+from crazyengine.uci.go import Go, parse_go
+from crazyengine.uci.options import VARIANT_NAMES, engine_options
+
+if TYPE_CHECKING:
+    from crazyengine.uci.session import Session
+
+_IN_TURN = ("setoption", "isready", "ucinewgame", "position", "bench")
+_COMMANDS = (*_IN_TURN, "uci", "go", "stop", "ponderhit", "quit", "debug", "register")
+
+
+def _variant_of(model: str) -> str:
+    """The default of UCI_Variant must be the model's: clients do not send a value that equals the default."""
+    with contextlib.suppress(Exception):  # loading the model reports what is wrong with it
+        path = Path(model).expanduser()
+        content = (path / "model.onnx" if model and path.is_dir() else path).read_bytes()
+        import onnx
+
+        entries = {entry.key: entry.value for entry in onnx.load_model_from_string(content).metadata_props}
+        return VARIANT_NAMES[VARIANT_NAMES.index(entries["variant"])]
+    return "chess"
+
+
+class Engine:
+    def __init__(self, model: str) -> None:
+        self._options = engine_options(model, _variant_of(model))
+        self._tasks: queue.Queue[Callable[[Session], None]] = queue.Queue()
+        self._searches: list[tuple[Go, Signals]] = []  # running or waiting their turn
+        self._output = threading.Lock()
+        self._idle_since = 0.0
+
+    def send(self, *lines: str) -> None:
+        text = "".join(f"{' '.join(line.splitlines())}\n" for line in lines)
+        with self._output:
+            try:
+                sys.stdout.buffer.write(text.encode(errors="replace"))
+                sys.stdout.buffer.flush()
+            except OSError:  # nobody listens any more
+                os._exit(1)
+
+    @contextlib.contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.send(f"info string {error}")
+        except Exception as error:  # a GUI is better served by a message than by a dead engine
+            self.send(f"info string {type(error).__name__}: {error}")
+
+    def _work(self) -> None:
+        try:
+            from crazyengine.uci.session import Session
+
+            session = Session(self._options, self.send)
+        except Exception as error:
+            self.send(f"info string The engine cannot start: {error}")
+            os._exit(1)
+        with self._surviving():
+            session.start()
+        while True:
+            task = self._tasks.get()
+            with self._surviving():
+                task(session)
+            self._tasks.task_done()
+
+    def _search(self, session: "Session", go: Go, signals: Signals) -> None:
+        signals.began = max(signals.began, self._idle_since)  # time spent on an earlier search is not this one's
+        answer = "0000"
+        with self._surviving():
+            answer = session.search(go, signals)
+        signals.wait_while_held()
+        self._idle_since = time.perf_counter()
+        self._searches.pop(0)
+        self.send(f"bestmove {answer}")
+
+    def _go(self, arguments: str) -> None:
+        go = parse_go(arguments.split())
+        self.send(*(f"info string {complaint}" for complaint in go.complaints))
+        if "perft" in go.numbers:
+            self._tasks.put(lambda session: session.perft(go.numbers["perft"]))
+        else:
+            signals = Signals(held=go.ponder or go.endless)
+            self._searches.append((go, signals))
+            self._tasks.put(lambda session: self._search(session, go, signals))
+
+    def _handle(self, command: str, arguments: str) -> None:
+        if command == "uci":
+            name = f"id name DeepCrazyhouse {metadata.version('DeepCrazyhouse')}"
+            options = [option.declaration() for option in self._options.values()]
+            self.send(name, "id author the DeepCrazyhouse developers", *options, "uciok")
+        elif command == "isready" and self._searches:
+            self.send("readyok")
+        elif command in _IN_TURN:
+            self._tasks.put(lambda session: getattr(session, command)(arguments))
+        elif command == "go":
+            self._go(arguments)
+        for go, signals in list(self._searches):
+            if command in ("stop", "quit"):
+                signals.stop()
+            elif command == "ponderhit" and signals.held and not go.endless:
+                signals.release()
+
+    def serve(self, lines: Iterable[str]) -> None:
+        """Returns after `quit` or the last line, once the commands before it are answered."""
+        threading.Thread(target=self._work, daemon=True).start()
+        for line in lines:
+            command, arguments = [*line.strip("\ufeff \t\r\n").split(None, 1), "", ""][:2]
+            if command and command not in _COMMANDS:
+                self.send(f"info string Unknown command {command[:80]!r}.")
+            self._handle(command, arguments)
+            if command == "quit":
+                break
+        for _, signals in list(self._searches):
+            if signals.held:  # nobody is left to end it
+                signals.stop()
+        self._tasks.join()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "deepcrazyhouse-uci",
+        description="A UCI engine that plays a DeepCrazyhouse model.",
+        epilog="Example: deepcrazyhouse-uci --model run/model-int8.onnx",
+    )
+    parser.add_argument("--model", default="", metavar="FILE", help="an ONNX model; the option Model sets it too")
+    parser.add_argument("command", nargs="*", help="run this one command, such as bench, and end")
+    args = parser.parse_args()
+    lines = [" ".join(args.command)] if args.command else map(os.fsdecode, sys.stdin.buffer)
+    with contextlib.suppress(KeyboardInterrupt):
+        Engine(args.model).serve(lines)
+    os._exit(0)  # the worker may still be compiling, and holds nothing that needs closing

@@ -1,0 +1,143 @@
+"""The engine's state, and the commands that use it. They run one after another on one thread."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import chess
+
+from crazyengine.cores import usable_cores
+from crazyengine.encoding.layouts import find_layout
+from crazyengine.errors import InputError, unknown_name
+from crazyengine.inference import Network
+from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
+from crazyengine.rules.perft import perft
+from crazyengine.rules.variants import VARIANTS
+from crazyengine.search.clock import Signals, think
+from crazyengine.search.forest import ConstantEvaluator, Forest, compile_search
+from crazyengine.uci.bench import bench
+from crazyengine.uci.go import Go
+from crazyengine.uci.options import Option, Value
+from crazyengine.uci.report import Reporter
+
+_MAX_PERFT_DEPTH = 32
+
+
+class Session:
+    def __init__(self, options: Mapping[str, Option], send: Callable[..., None]) -> None:
+        self._options, self._send = options, send
+        self._values = {option.name: option.default for option in options.values()}
+        self._chosen_variant: str | None = None
+        self._network: Network | None = None
+        self._forest: Forest | None = None
+        self._model_fault = "No model is set. Start the engine with --model FILE, or set the option Model."
+        self._set_position(chess.STARTING_FEN, [])
+
+    def start(self) -> None:
+        compile_search()
+        if self._values["Model"]:
+            self._load_model()
+
+    @property
+    def _variant(self) -> str:
+        return self._chosen_variant or (self._network.layout.variant if self._network else "chess")
+
+    def _load_model(self) -> None:
+        before, self._network, self._forest = self._variant, None, None
+        try:
+            threads = min(int(self._values["Threads"]), usable_cores())
+            self._network = Network(Path(str(self._values["Model"])).expanduser(), threads, gpu=True)
+        except (InputError, OSError) as error:
+            self._model_fault = f"The model is not loaded: {error}"
+            raise InputError(self._model_fault) from error
+        if self._variant != before:
+            self._set_position(chess.STARTING_FEN, [])
+
+    def _ready_forest(self) -> Forest:
+        if self._network is None:
+            raise InputError(self._model_fault)
+        if self._network.layout.variant != self._variant:
+            raise InputError(f"The model plays {self._network.layout.variant}, but UCI_Variant is {self._variant}.")
+        if self._forest is None:
+            self._forest = Forest(self._network, 1, int(self._values["Hash"]) << 20, int(self._values["Batch Size"]))
+        return self._forest
+
+    def setoption(self, arguments: str) -> None:
+        match = re.fullmatch(r"name\s+(.+?)(?:\s+value\b\s*(.*))?", arguments)
+        if not match:
+            raise InputError("Write: setoption name NAME value VALUE")
+        option = self._options.get(" ".join(match[1].lower().split()))
+        if option is None:
+            raise unknown_name("option", match[1], self._options)
+        value: Value = option.parse(match[2] or "")
+        changed, self._values[option.name] = self._values[option.name] != value, value
+        if option.name == "Model" or (option.name == "Threads" and changed and self._network):
+            self._load_model()
+        elif option.name in ("Hash", "Batch Size") and changed:
+            self._forest = None
+        elif option.name == "UCI_Variant":
+            before, self._chosen_variant = self._variant, str(value)
+            if self._variant != before:
+                self._set_position(chess.STARTING_FEN, [])
+            if self._network:
+                self._ready_forest()  # says at once if the two do not fit
+
+    def isready(self, _: str) -> None:
+        self._send("readyok")
+
+    def ucinewgame(self, _: str) -> None:
+        if self._forest:
+            self._forest.clear()
+
+    def position(self, arguments: str) -> None:
+        match = re.fullmatch(r"(?:startpos|fen\s+(.+?))(?:\s+moves\b(.*))?", arguments)
+        if not match:
+            raise InputError("Write: position startpos|fen FEN [moves MOVE...]")
+        self._set_position(match[1] or chess.STARTING_FEN, (match[2] or "").split())
+
+    def _set_position(self, fen: str, moves: list[str]) -> None:
+        """A bad FEN changes nothing. After an illegal move, the position is the one before it."""
+        self._board = parse_fen(fen, VARIANTS[self._variant], bool(self._values["UCI_Chess960"]))
+        self._start = position_from_board(self._board)
+        self._moves: list[int] = []
+        for text in moves:
+            move = parse_move(self._board, text)
+            self._moves.append(move_from_chess(move, self._board))
+            self._board.push(move)
+
+    def bench(self, _: str) -> None:
+        self._send(*bench(self._network or ConstantEvaluator(find_layout(None, self._variant))))
+
+    def perft(self, depth: int) -> None:
+        if not 0 <= depth <= _MAX_PERFT_DEPTH:
+            raise InputError(f"The depth of perft is from 0 to {_MAX_PERFT_DEPTH}.")
+        total = 0 if depth else 1
+        for move in self._board.legal_moves if depth else []:
+            after = self._board.copy(stack=False)
+            after.push(move)
+            total += (nodes := perft(position_from_board(after), depth - 1))
+            self._send(f"{move.uci()}: {nodes}")
+        self._send("", f"Nodes searched: {total}")
+
+    def search(self, go: Go, signals: Signals) -> str:
+        """What follows `bestmove`."""
+        board = self._board
+        if not any(board.legal_moves):
+            self._send(f"info depth 0 score {'mate' if board.is_check() else 'cp'} 0")
+            return "0000"
+        forest, limits, values = self._ready_forest(), go.limits(board.turn), self._values
+        forest.set_game(0, self._start, self._moves)
+        forest.begin(0, limits.simulations, self._search_moves(go.moves), thorough=values["MultiPV"] != 1)
+        reporter = Reporter(forest, board.chess960, int(values["MultiPV"]), bool(values["UCI_ShowWDL"]))
+        think(forest, limits, signals, int(values["Move Overhead"]) / 1000, lambda: self._send(*reporter.info_if_due()))
+        self._send(*reporter.info())
+        return reporter.best_move()
+
+    def _search_moves(self, texts: list[str]) -> list[int]:
+        moves = []
+        for text in texts:
+            try:
+                moves.append(move_from_chess(parse_move(self._board, text), self._board))
+            except InputError as error:
+                self._send(f"info string {error}")
+        return moves

@@ -1,0 +1,137 @@
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import chess
+import pytest
+
+from DeepCrazyhouse import InputError
+from DeepCrazyhouse.arena.elo import Sprt
+from DeepCrazyhouse.arena.game import Game, TimeControl
+from DeepCrazyhouse.arena.openings import book_openings
+from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.arena.puzzles import solve_puzzles
+from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from driving import cli, cli_json, read_games, uci_moves
+
+
+def faulty(way):
+    return "uci:" + shlex.join([sys.executable, str(Path(__file__).with_name("faulty_engine.py")), way])
+
+
+def test_search_beats_the_plain_policy_and_the_pgn_tells_the_same(run, tmp_path):
+    a, b = shutil.copy(run / "model.onnx", tmp_path / 'a "1".onnx'), run / "model-int8.onnx"
+    result = cli_json("arena", a, b, "--games", 19, "--nodes", 100, "--nodes-b", 1, "--pgn", tmp_path / "a.pgn")
+    assert 0 < result["elo_low"] < result["elo"] < result["elo_high"]
+    games = read_games((tmp_path / "a.pgn").read_text())
+    assert len(games) == result["games"] == result["distinct_games"] == 20
+    for first, second in zip(games[::2], games[1::2], strict=True):
+        assert uci_moves(first).split()[:8] == uci_moves(second).split()[:8]
+        assert first.headers["White"] == second.headers["Black"] == str(a)
+    for game in games:
+        assert not game.errors
+        assert game.end().board().result(claim_draw=True) == game.headers["Result"]
+    wins = sum(game.headers["Result"] == ("0-1" if number % 2 else "1-0") for number, game in enumerate(games))
+    assert (wins, result["wins"] + result["draws"] + result["losses"]) == (result["wins"], 20)
+
+
+def test_repeated_games_are_noticed(run):
+    result = run_arena([Entrant(str(run), 1)] * 2, Conditions(games=6, opening_plies=0))
+    assert (result["distinct_games"], result["elo"], result["pairs"]) == (1, 0, [0, 0, 3, 0, 0])
+
+
+def test_an_sprt_stops_early(run):
+    result = run_arena([Entrant(str(run), 2), Entrant(faulty("0000"), 1)], Conditions(200, sprt=Sprt(0, 100)))
+    assert result["sprt"]["verdict"] == "H1"
+    assert result["games"] < 60
+
+
+@pytest.mark.parametrize(
+    ("way", "cause"),
+    [("crash", "crash"), ("a1h7", "illegal move"), ("(none)", "illegal move"), ("hang", "time forfeit")],
+)
+def test_a_failing_engine_forfeits_each_game(run, way, cause):
+    nodes, control = (None, TimeControl(0.5, 1)) if way == "hang" else (2, None)
+    result = run_arena([Entrant(faulty(way), nodes), Entrant(str(run), 2)], Conditions(2, control, workers=1))
+    assert (result["wins"], result["losses"]) == (0, 2)
+    assert result["forfeits"] == [{"game": number, "player": faulty(way), "cause": cause} for number in (1, 2)]
+
+
+def test_the_clock():
+    game = Game(chess.Board(), TimeControl.parse("2+0.5"))
+    game.play(chess.Move.from_uci("e2e4"), 1.75)
+    game.play(chess.Move.from_uci("e7e5"), 2.25)
+    assert (game.clocks[chess.WHITE], game.result, game.ending) == (0.75, "1-0", "time forfeit")
+
+
+def test_a_model_against_our_own_engine_by_the_clock(run):
+    engine = "uci:" + shlex.join([sys.executable, "-m", "crazyengine.uci", "--model", str(run)])
+    result = cli_json("arena", run, engine, "--games", 2, "--tc", "1+0.03", "--workers", 1, "--option", "Hash=8")
+    assert result["games"] == 2
+    assert {forfeit["cause"] for forfeit in result["forfeits"]} <= {"time forfeit"}  # the machine may be busy
+
+
+@pytest.mark.skipif(not shutil.which("fairy-stockfish", path="/usr/games:/usr/bin"), reason="no fairy-stockfish")
+@pytest.mark.parametrize("chess960", [False, True])
+def test_a_round_robin_with_fairy_stockfish(run, chess960):
+    entrants = [Entrant(str(run / "network.onnx"), 1), Entrant("uci:fairy-stockfish", 2000), Entrant(str(run), 40)]
+    result = run_arena(entrants, Conditions(games=4, chess960=chess960))
+    assert [row["player"] for row in result["ratings"]] == [entrants[i].name for i in (1, 2, 0)]
+    assert [(match["games"], match["forfeits"]) for match in result["matches"]] == [(4, [])] * 3
+
+
+def test_books(tmp_path):
+    (tmp_path / "a.epd").write_text(
+        '# title\n\n4k3/8/8/8/8/8/8/R3K3[p] b Q - bm Kd7; id "x";\r\n4k3/8/8/8/8/8/8/R3K3/N w - - 3 9\n'
+        "6rk/5Npp/8/8/8/8/8/4K3[] b - -\n",
+        "utf-8-sig",
+    )
+    fens = [board.fen() for board in book_openings(4, "crazyhouse", tmp_path / "a.epd", 16, 0)]
+    assert sorted(fens[:2]) == ["4k3/8/8/8/8/8/8/R3K3[N] w - - 3 9", "4k3/8/8/8/8/8/8/R3K3[p] b Q - 0 1"]
+    assert fens[2:] == fens[:2]
+    with pytest.raises(InputError, match=r"a.epd, line \d: Bad FEN"):
+        book_openings(4, "chess", tmp_path / "a.epd", 16, 0)
+    (tmp_path / "a.pgn").write_text("1. e4 e5 2. Nf3 *\n1. e4 e5 2. f4 *\n1. d4 d5")
+    openings = book_openings(2, "chess", tmp_path / "a.pgn", 2, 0)
+    assert sorted(board.peek().uci() for board in openings) == ["d7d5", "e7e5"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("{run}", "at least two"),
+        ("{run} missing.onnx", "missing.onnx does not exist"),
+        ("{run} uci:no-such-engine", "no such program"),
+        ("{run} uci:true", "does not start"),
+        ("{run} {run} --variant chess", "plays crazyhouse, but the games are chess"),
+        ("{run} {run} --tc fast", "10+0.1"),
+    ],
+)
+def test_bad_arguments(run, arguments, cause):
+    assert cause in cli("arena", *arguments.format(run=run).split(), status=2).stderr.decode()
+
+
+PUZZLES = [
+    "a,4r2k/p5pp/7N/8/8/1Q6/8/5K2 b - - 0 1,a7a6 b3a2,900,,,,wrong",
+    "b,6rk/p5pp/8/8/8/8/8/4K3[N] b - - 0 1,a7a6 N@f7,900,,,,mateIn1",
+    "c,6k1/8/8/8/8/8/8/4K3 b - - 0 1,g8g6 e1e2,900,,,,illegal",
+    "d,6rk/p5pp/8/4N1N1/8/8/8/4K3 b - - 0 1,a7a6 e5f7,1300,,,,mateIn1 twoWays",
+    "e,6rk/p5pp/8/4N1N1/8/8/8/4K3 b - - 0 1,a7a6 g5f7,1300,,,,mateIn1 twoWays",
+    "f,4r2k/p5pp/7N/8/8/1Q6/8/5K2 b - - 0 1,a7a6 b3g8 e8g8 h6f7,1700,,,,mateIn2",
+]
+
+
+@pytest.mark.parametrize("header", ["", "PuzzleId,FEN,Moves,Rating,RatingDeviation,Popularity,NbPlays,Themes\n"])
+@pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8"), (";", "utf-8-sig"), ("\t", "utf-16")])
+def test_puzzles(run, tmp_path, header, separator, encoding):
+    (tmp_path / "p.csv").write_text((header + "\n".join(PUZZLES)).replace(",", separator), encoding, newline="\r\n")
+    result = solve_puzzles(run, tmp_path / "p.csv", 400)
+    assert (result["puzzles"], result["skipped"]) == (5, 1)
+    assert {name: row["solved"] for name, row in result["themes"].items()} == {
+        "mateIn1": 3,
+        "mateIn2": 1,
+        "twoWays": 2,
+        "wrong": 0,
+    }
+    assert result["ratings"]["1200"]["puzzles"] == 2

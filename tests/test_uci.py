@@ -1,0 +1,223 @@
+"""The engine as a process, through scripted dialogues and through python-chess."""
+
+import os
+import queue
+import re
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import chess.engine
+import pytest
+from chess.variant import CrazyhouseBoard
+
+from crazyengine.rules.variants import VARIANTS
+from crazyengine.uci.options import VARIANT_NAMES
+
+ENGINE = [sys.executable, "-m", "crazyengine.uci"]
+MATED = "position fen 6rk/5Npp/8/8/8/8/8/4K3[] b - - 0 1"
+
+
+class Dialogue:
+    def __init__(self, *arguments, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.process, self.lines = subprocess.Popen([*ENGINE, *map(str, arguments)], **pipes, **options), queue.Queue()
+        threading.Thread(target=lambda: [self.lines.put(line.strip()) for line in self.process.stdout]).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def ask(self, *commands, until):
+        """The lines up to the first that starts with `until`."""
+        print(*commands, sep="\n", file=self.process.stdin, flush=True)
+        lines = [self.lines.get(timeout=300)]
+        while not lines[-1].startswith(until):
+            lines.append(self.lines.get(timeout=300))
+        return lines
+
+    def best(self, *commands):
+        return self.ask(*commands, until="bestmove")[-1].split()[1]
+
+    def is_still_searching(self, *commands):
+        self.ask(*commands, "isready", until="readyok")
+        time.sleep(0.3)
+        return not any(line.startswith("bestmove") for line in self.ask("isready", until="readyok"))
+
+
+@pytest.fixture(scope="module")
+def running(run):
+    with Dialogue("--model", run / "model-int8.onnx") as dialogue:
+        yield dialogue
+
+
+@pytest.fixture
+def engine(running):
+    defaults = ["UCI_Chess960 value false", "MultiPV value 1", "Hash value 16"]
+    running.ask(
+        *(f"setoption name {text}" for text in defaults), "ucinewgame", "position startpos", "isready", until="readyok"
+    )
+    return running
+
+
+def script(text, *arguments):
+    done = subprocess.run([*ENGINE, *map(str, arguments)], input=text, capture_output=True, timeout=300, check=True)
+    return done.stdout.decode()
+
+
+def nodes_of(lines):
+    return int(re.search(r" nodes (\d+)", lines[-2])[1])
+
+
+def test_the_variants_on_offer_are_those_of_the_rules():
+    assert tuple(VARIANTS) == VARIANT_NAMES
+
+
+def test_uciok_comes_before_anything_is_compiled(run, tmp_path):
+    with Dialogue("--model", run, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) as cold:
+        lines = cold.ask("uci", until="uciok")
+        assert not list(tmp_path.rglob("*.nbc"))
+        assert "option name UCI_Variant type combo default crazyhouse var chess var crazyhouse" in lines
+        print("quit", file=cold.process.stdin, flush=True)
+        assert cold.process.wait() == 0
+        assert not list(tmp_path.rglob("*gather*.nbc"))
+
+
+def test_commands_before_isready_are_answered_before_the_end_of_input(run):
+    commands = (
+        f"setoption name model value {run}\r\nposition startpos moves e2e4\ngo nodes 300\ngo perft 2\ngo infinite"
+    )
+    output = script(commands.encode())
+    assert re.findall(r"^(bestmove|Nodes searched: \d+)", output, re.MULTILINE) == [
+        *("bestmove", "Nodes searched: 600", "bestmove")
+    ]
+    assert re.search(r"^info depth 9 .* score cp -?\d+ nodes 300 nps \d+ .* pv \w+", output, re.MULTILINE)
+
+
+def test_mistakes_get_an_info_string_and_the_engine_lives_on(run):
+    mistakes = {
+        b"go nodes 1": "No model is set",
+        b"setoption name Model value /no/such.onnx": "does not exist",
+        f"setoption name Model value {__file__}".encode(): "not an ONNX model",
+        b"fly \xff": "Unknown command",
+        b"setoption name Hush value 1": "Did you mean 'hash'",
+        b"setoption name Hash value lots": "whole number",
+        b"position fen 8/8 w": "Bad FEN",
+        b"position fen 8/8/8/8/8/8/8/8 w": "one king",
+        b"position startpos moves e2e5": "Illegal move 'e2e5'",
+        b"position": "Write: position",
+        f"setoption name Model value {run}\ngo nodez 5".encode(): "Unknown argument 'nodez'",
+        b"setoption name UCI_Variant value chess": "plays crazyhouse, but UCI_Variant is chess",
+    }
+    output = script(b"\n".join([*mistakes, b"setoption name UCI_Variant value crazyhouse", b"go nodes 2"]))
+    for cause in mistakes.values():
+        assert re.search(f"^info string .*{cause}", output, re.MULTILINE), cause
+    assert CrazyhouseBoard().parse_uci(output.splitlines()[-1].split()[1])
+
+
+def test_bench_is_deterministic(run):
+    first, second = (script(b"", "--model", run, "bench").splitlines() for _ in range(2))
+    assert first[0].startswith("Signature")
+    assert first[::2] == second[::2]
+
+
+@pytest.mark.parametrize(("go", "nodes"), [("nodes 123", 123), ("depth 5", 16), ("wtime -50 btime -50", 1)])
+def test_limits(engine, go, nodes):
+    lines = engine.ask(f"go {go}", until="bestmove")
+    assert nodes_of(lines) == nodes
+    assert CrazyhouseBoard().parse_uci(lines[-1].split()[1])
+
+
+def test_movetime_is_used(engine):
+    began = time.monotonic()
+    engine.best("go movetime 300")
+    assert time.monotonic() - began > 0.2
+
+
+def test_a_single_legal_move_is_played_at_once_on_the_clock(engine):
+    lines = engine.ask("position fen 7k/7p/8/8/8/8/6q1/7K[] w", "go wtime 9000000 btime 9000000", until="bestmove")
+    assert (lines[-1], nodes_of(lines)) == ("bestmove h1g2", 1)
+
+
+def test_go_mate_and_searchmoves(engine):
+    lines = engine.ask("position fen 6rk/6pp/8/8/8/8/8/4K3[N] w", "go mate 1", until="bestmove")
+    assert ("score mate 1" in lines[-2], lines[-1]) == (True, "bestmove N@f7")
+    assert engine.best("go searchmoves e1e2 e1d1 nodes 200") in ("e1e2", "e1d1")
+    assert engine.best("go nodes 200") == "N@f7"
+
+
+def test_infinite_search_answers_isready_and_waits_for_stop(engine):
+    for position in ("position startpos", "position fen 6rk/6pp/8/8/8/8/8/4K3[N] w"):
+        assert engine.is_still_searching("setoption name Hash value 1", position, "go infinite")
+        assert engine.best("stop") != "0000"
+
+
+def test_pondering_waits_and_then_runs_on_the_clock(engine):
+    assert engine.is_still_searching("go ponder wtime 100 btime 100")
+    assert engine.best("ponderhit") != "0000"
+
+
+def test_a_mated_position(engine):
+    assert engine.ask(MATED, "go wtime 1000 btime 1000", until="bestmove") == [
+        "info depth 0 score mate 0",
+        "bestmove 0000",
+    ]
+    assert engine.is_still_searching("go ponder")
+    assert engine.best("stop") == "0000"
+
+
+@pytest.mark.parametrize(
+    ("position", "meaning"),
+    [
+        ("4k3/8/8/8/8/8/8/4K3[Pq] w - - 0 1", "4k3/8/8/8/8/8/8/4K3[Pq] w - - 0 1"),
+        ("4k3/8/8/8/8/8/8/4K3/Pq w - -", "4k3/8/8/8/8/8/8/4K3[Pq] w - - 0 1"),
+        ("4k3/8/8/8/8/8/8/R3K3[-] w Q -", "4k3/8/8/8/8/8/8/R3K3[] w Q - 0 1"),
+        ("4k3/4Q~3/8/8/8/8/8/4K3[] b - - moves e8e7 e1e2", "8/4k3/8/8/8/8/4K3/8[p] b - - 0 1"),
+        ("2r4k/3P4/8/8/8/8/8/4K3[] w - - moves d7c8Q h8h7", "2Q~5/7k/8/8/8/8/8/4K3[R] w - - 0 1"),
+    ],
+)
+def test_spellings_of_positions(engine, position, meaning):
+    lines = engine.ask(f"position fen {position}", "go perft 1", until="Nodes searched")
+    assert sorted(lines[:-2]) == sorted(f"{move}: 1" for move in CrazyhouseBoard(meaning).legal_moves)
+
+
+@pytest.mark.parametrize(("chess960", "castling"), [("false", "e1g1"), ("true", "e1h1")])
+def test_castling_is_king_takes_rook_only_in_chess960(engine, chess960, castling):
+    position = "position fen 4k3/8/8/8/8/8/8/4K2R[] w K -"
+    assert (
+        engine.best(f"setoption name UCI_Chess960 value {chess960}", position, "go nodes 5 searchmoves e1h1")
+        == castling
+    )
+
+
+def test_python_chess_with_the_options_of_lichess_bot(run, engine):
+    with chess.engine.SimpleEngine.popen_uci([*ENGINE, "--model", str(run)], timeout=300) as client:
+        client.configure({"Move Overhead": 100, "Threads": 4, "Hash": 512, "SyzygyPath": "./s/", "UCI_ShowWDL": True})
+        board = CrazyhouseBoard()
+        infos = client.analyse(board, chess.engine.Limit(nodes=200), multipv=3)
+        assert len({info["pv"][0] for info in infos}) == 3
+        assert all(info["wdl"].relative.total() == 1000 and info["nps"] > 0 for info in infos)
+        while len(board.move_stack) < 12 and not board.is_game_over():
+            played = client.play(board, chess.engine.Limit(white_clock=4, black_clock=4), ponder=True)
+            board.push(played.move)
+            if played.ponder:
+                board.push(played.ponder)
+        assert len(board.move_stack) >= 4
+
+
+@pytest.mark.slow
+def test_memory_stays_bounded_in_a_long_search(engine):
+    def resident():
+        return int(Path(f"/proc/{engine.process.pid}/statm").read_text().split()[1]) * 4096
+
+    engine.ask("setoption name Hash value 8", "go infinite", until="info")
+    time.sleep(5)
+    before = resident()
+    time.sleep(20)
+    assert resident() - before < 8 << 20
+    assert nodes_of(engine.ask("stop", until="bestmove")) > 50_000
