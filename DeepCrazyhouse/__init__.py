@@ -20,6 +20,8 @@ _HOMES = {
     "DeepCrazyhouse.training.agent": ["TrainerAgent"],
     "DeepCrazyhouse.training.backends.mxnet_setup": ["import_mxnet"],
     "DeepCrazyhouse.export.quantize": ["quantize_model"],
+    "DeepCrazyhouse.export.mxnet_models": ["convert_mxnet_model_to_onnx"],
+    "DeepCrazyhouse.rl.update": ["update_network"],
 }
 
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -9,12 +9,17 @@ from importlib import resources
 
 import chess.pgn
 import zstandard
+from tensorboardX.proto.event_pb2 import Event
 
 from DeepCrazyhouse import PGN2PlanesConverter, TrainConfig
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dump import dump_dataset
 
 COMMAND = [sys.executable, "-m", "DeepCrazyhouse"]
+TINY_RL = {
+    **{"blocks": 1, "channels": 16, "batch_size": 32, "cpu_count": 1, "simulations": 4, "games_per_part": 4},
+    **{"games_per_generation": 12, "val_share": 0.2, "arena_games": 4, "arena_nodes": 2, "anchor_games": 2},
+}
 
 
 def cli(*arguments, status=0, **options):
@@ -60,6 +65,15 @@ def uci_moves(game):
 def part_files(folder):
     """Name and content of each part, in the dataset's order."""
     return [(part.file, (folder / part.file).read_bytes()) for part in Dataset(folder).parts()]
+
+
+def tensorboard_events(run):
+    for file in (run / "logs").iterdir():
+        rest = file.read_bytes()
+        while rest:
+            size = int.from_bytes(rest[:8], "little")
+            yield Event.FromString(rest[12 : 12 + size])
+            rest = rest[16 + size :]
 
 
 def bundled_text():

@@ -79,7 +79,7 @@ def test_public_names_exist_and_imports_stay_light():
 
 def test_demo(tmp_path):
     result = cli_json("demo", "--steps", 2, cwd=tmp_path)
-    assert (result["games"], result["match"]["games"]) == (3000, 20)
+    assert (result["games"], result["match"]["games"], result["rl"]["generations"]) == (3000, 20, 1)
     assert (tmp_path / "demo-output/run/model-int8.onnx").exists()
 
 

@@ -16,7 +16,9 @@ def test_the_readmes_commands(tmp_path, pgn_file):
     shutil.copy(pgn_file, tmp_path / "games.pgn")
     commands = re.findall(r"^deepcrazyhouse (.*)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     for command in commands:
-        output = cli(*shlex.split(command.replace("--minutes 5", "--minutes 0.01"), comments=True), cwd=tmp_path).stdout
+        shortened = re.sub(r"--minutes \d+", "--minutes 0.01", command).replace("--games 100", "--games 2")
+        small = ["--set=parallel_games=2", "--set=arena_games=2", "--set=anchor_games=2"] * command.startswith("rl")
+        output = cli(*shlex.split(shortened, comments=True), *small, cwd=tmp_path).stdout
     assert len(commands) >= 3
     assert output
 

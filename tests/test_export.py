@@ -10,6 +10,7 @@ from DeepCrazyhouse.export.checked import write_checked
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import convert, stored_games
 
@@ -54,7 +55,7 @@ def test_a_file_that_differs_from_the_trainer_is_not_written(run, tmp_path, erro
     expected = Network(run)(planes)
     expected["value_out"] += error
     with pytest.raises(InputError, match="value_out differs"):
-        write_checked(models.read_model(run), tmp_path / "a.onnx", planes, expected)
+        write_checked(read_model(run), tmp_path / "a.onnx", planes, expected)
     assert not list(tmp_path.iterdir())
 
 
@@ -90,7 +91,7 @@ def test_mismatches_are_refused(run, data, tmp_path):
         evaluate_model(run, tmp_path / "chess")
     with pytest.raises(InputError, match="would be lost"):
         quantize_model(run, data, run / "model.onnx")
-    model = models.read_model(run)
+    model = read_model(run)
     models.set_metadata(model, format_version="99")
     with pytest.raises(InputError, match="format version 99"):
         Network(model.SerializeToString())

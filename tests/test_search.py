@@ -13,23 +13,12 @@ from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.clock import Limits
 from crazyengine.search.forest import ConstantEvaluator, Forest
 from crazyengine.search.gumbel import halving_level
+from crazyengine.search.rounds import Orders, PlayingForest
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import find_threats
 from DeepCrazyhouse.arena.game import Game
+from evaluators import Material
 from random_games import KINDS, boards_of, random_game
-
-
-class Material(ConstantEvaluator):
-    """Counts pieces, and remembers what it was asked."""
-
-    def __init__(self, variant="chess"):
-        super().__init__(find_layout(None, variant))
-        self.batches = []
-
-    def __call__(self, planes, outputs):
-        self.batches.append(len(planes))
-        lead = planes[:, :12].sum(axis=(2, 3)) @ np.array([1, 3, 3, 5, 9, 0, -1, -3, -3, -5, -9, 0])
-        return {**super().__call__(planes, outputs), "value_out": np.tanh(lead / 8, dtype=np.float32)[:, None]}
 
 
 def board_of(fen, moves="", variant="chess"):
@@ -199,29 +188,32 @@ def test_sequential_halving_follows_the_papers_example():
 
 
 def gumbel(board, nodes, rng, considered=16, leaves=1):
-    forest = Forest(Material(), memory=0, leaves=leaves, settings=SearchSettings(check_floor=0))
-    place(forest, board)
-    forest.begin_gumbel(0, nodes, rng, considered)
-    forest.run()
-    return forest
+    """The searched lines, and the round that is then played."""
+    forest = PlayingForest(Material(), memory=0, leaves=leaves, settings=SearchSettings(check_floor=0))
+    forest.start_game(0, position_from_board(board))
+    orders = Orders(*(np.array([value]) for value in (nodes, considered, False, 0.0)))
+    forest.search(orders, rng, 1)
+    return forest.lines(0, 99), forest.move(orders, rng)
 
 
 @pytest.mark.parametrize("leaves", [1, 8])
 def test_gumbel_search_improves_the_policy(leaves):
-    forest = gumbel(board_of("4k3/7p/8/3q4/4P3/8/7P/4K3 w - -"), 49, np.random.default_rng(0), leaves=leaves)
-    moves, target = forest.improved_policy(0)
-    assert first_move(forest.lines(0)[0]) == move_to_chess(int(moves[target.argmax()])).uci() == "e4d5"
+    lines, played = gumbel(board_of("4k3/7p/8/3q4/4P3/8/7P/4K3 w - -"), 49, np.random.default_rng(0), leaves=leaves)
+    target = played.target_weights[0, : played.target_lengths[0]]
+    assert first_move(lines[0]) == "e4d5"
+    assert lines[0].moves[0] == played.moves[0] == played.target_moves[0, target.argmax()]
     assert target.max() > 0.9
     assert target.sum() == pytest.approx(1)
-    assert sum(line.visits for line in forest.lines(0, 99)) == 48
+    assert sum(line.visits for line in lines) == 48
 
 
 def test_gumbel_search_samples_the_prior_when_values_are_level():
     rng = np.random.default_rng(0)
-    forests = [gumbel(chess.Board(), 5, rng, considered=4) for _ in range(200)]
-    assert [line.visits for line in forests[0].lines(0, 5)] == [1, 1, 1, 1, 0]
-    np.testing.assert_allclose(forests[0].improved_policy(0)[1], 1 / 20)
-    assert len({first_move(forest.lines(0)[0]) for forest in forests}) == 20
+    results = [gumbel(chess.Board(), 5, rng, considered=4) for _ in range(200)]
+    lines, played = results[0]
+    assert [line.visits for line in lines[:5]] == [1, 1, 1, 1, 0]
+    np.testing.assert_allclose(played.target_weights[0, :20], 1 / 20, rtol=1e-6)
+    assert len({int(played.moves[0]) for _, played in results}) == 20
 
 
 @pytest.mark.parametrize("output", ["value_out", "policy_out"])

@@ -1,5 +1,9 @@
 """The trainer through its Python interface."""
 
+import sys
+
+import chess.engine
+import chess.variant
 import numpy as np
 import onnx
 import pytest
@@ -17,12 +21,13 @@ from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.training.backends.base import open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import make_targets
-from driving import convert, tiny_config
+from driving import convert, tensorboard_events, tiny_config
 
 
 def train(data, folder, net=None, objects=None, **settings):
@@ -76,7 +81,7 @@ def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked):
     batch.results[:20] = 2  # unfinished
     config = tiny_config(tmp_path, mask_illegal_moves=masked, discount=0.9, q_value_ratio=0, wdl_loss_factor=3)
     mx = import_mxnet()
-    with open_backend(models.read_model(run), layout, config, 1) as backend:
+    with open_backend(read_model(run), layout, config, 1) as backend:
         with mx.autograd.train_mode():
             out = backend.predict(batch.planes)
         reported = backend.step(batch.planes, make_targets(batch, config), 0, 0.9, 0)
@@ -206,18 +211,19 @@ def test_a_users_own_block_and_validation_batches(data, tmp_path):
     assert losses[1] < losses[0] - 0.1
     best = read_checkpoint(Checkpoints(tmp_path).best).arrays["weights/0"]
     np.testing.assert_array_equal(blocks[1].policy.weight.data().asnumpy(), best)
+    value, policy = (output.asnumpy() for output in blocks[1](mx.nd.array(loaded.x[:9])))
+    exported = Network(tmp_path)(loaded.x[:9])
+    np.testing.assert_allclose(exported["value_out"], value, atol=1e-4)
+    np.testing.assert_allclose(exported["policy_out"], policy, atol=1e-4)
+    engine = [sys.executable, "-m", "crazyengine.uci", "--model", str(tmp_path / "model.onnx")]
+    with chess.engine.SimpleEngine.popen_uci(engine, timeout=300) as player:
+        board = chess.variant.CrazyhouseBoard()
+        assert board.is_legal(player.play(board, chess.engine.Limit(nodes=20)).move)
 
 
 def test_tensorboard_gets_scalars_graph_and_histograms(data, tmp_path):
-    from tensorboardX.proto.event_pb2 import Event
-
     train(data, tmp_path, log_metrics_to_tensorboard=True, export_grad_histograms=True)
-    (file,) = (tmp_path / "logs").iterdir()
-    rest, events = file.read_bytes(), []
-    while rest:
-        size = int.from_bytes(rest[:8], "little")
-        events.append(Event.FromString(rest[12 : 12 + size]))
-        rest = rest[16 + size :]
+    events = list(tensorboard_events(tmp_path))
     assert any(b"block0.conv1" in event.graph_def for event in events)
     assert {value.tag for event in events for value in event.summary.value} >= {
         *("train/loss", "train/policy_acc", "train/learning_rate", "train/momentum", "train/samples_per_second"),

@@ -19,7 +19,7 @@ from crazyengine.errors import InputError
 from crazyengine.inference import Network
 from crazyengine.rules.boards import move_to_chess
 from crazyengine.search.clock import Limits, Signals, think
-from crazyengine.search.forest import Forest, compile_search
+from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
 from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.game import Game
 
@@ -29,7 +29,6 @@ _OVERHEAD = 0.01
 _START_SECONDS = 120  # our own engine may have to compile first
 _GRACE_SECONDS = 1.0
 _HANG_SECONDS = 60  # for a move by nodes, plus a second for each thousand
-_BYTES_PER_SIMULATION = 2000  # room for the reused subtree and the cache too
 
 
 class Player(Protocol):
@@ -65,7 +64,7 @@ class ModelPlayer:
     def __init__(self, entrant: Entrant, slots: int) -> None:
         compile_search()
         self._nodes = entrant.nodes
-        memory = min(slots * (entrant.nodes or 50_000) * _BYTES_PER_SIMULATION, 1 << 30)
+        memory = min(slots * (entrant.nodes or 50_000) * BYTES_PER_SIMULATION, 1 << 30)
         self._forest = Forest(entrant.network, slots, memory, max(_BATCH // slots, 1), entrant.settings)
 
     def move(self, games: Mapping[int, Game]) -> None:

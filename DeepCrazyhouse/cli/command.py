@@ -12,6 +12,10 @@ import click
 Result = Mapping[str, Any]
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
+MINUTES = click.FloatRange(0, min_open=True)
+SETTINGS = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable."
+)
 SPLIT = click.Choice(["train", "val", "test"])
 
 

@@ -71,11 +71,14 @@ def info(path: Path) -> Result:
     if (path / MANIFEST).is_file():
         return Dataset(path).describe()
 
-    from DeepCrazyhouse.nets.models import describe_model
+    from DeepCrazyhouse.nets.files import describe_model
+    from DeepCrazyhouse.rl.record import RL_FILE, describe_rl
     from DeepCrazyhouse.training.run import RUN_FILE, describe_run
 
     if (path / RUN_FILE).is_file():
         return describe_run(path)
+    if (path / RL_FILE).is_file():
+        return describe_rl(path)
     if path.is_dir():
         raise InputError(f"{path} is neither a dataset nor a run.")
     return describe_model(path)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, PATH, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, MINUTES, PATH, SETTINGS, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.reinforcement import show_rl
 from DeepCrazyhouse.cli.strength import show_match
 
 _FIGURES = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
@@ -31,6 +32,7 @@ def _show_training(result: Result) -> Iterator[str]:
 
 def _show_demo(result: Result) -> Iterator[str]:
     yield from _show_training(result)
+    yield from show_rl(result["rl"])
     yield "The trained network against the same one before training:"
     yield from show_match(result["match"])
     yield f"To play it in a GUI: deepcrazyhouse-uci --model {result['quantized']['file']}"
@@ -40,7 +42,7 @@ def _show_demo(result: Result) -> Iterator[str]:
 @click.option("-o", "--output", type=PATH, default="demo-output", show_default=True, help="The folder to work in.")
 @click.option("--steps", type=COUNT, help="Train for this many steps, not for the usual time.")
 def demo(output: Path, steps: int | None) -> Result:
-    """Convert, train, quantize and play a match, starting from bundled engine-made games."""
+    """Convert, train, quantize, self-play and play a match, starting from bundled engine-made games."""
     from DeepCrazyhouse.demo import run_demo
 
     return run_demo(output, steps)
@@ -50,9 +52,9 @@ def demo(output: Path, steps: int | None) -> Result:
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
 @click.option("--config", default="default", metavar="PRESET|FILE", help="default, crazyara, demo, or a TOML file.")
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable.")
+@SETTINGS
 @click.option("--steps", type=COUNT, help="Train for this many batches.")
-@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Train for this long. Export comes on top.")
+@click.option("--minutes", type=MINUTES, help="Train for this long. Export comes on top.")
 @click.option("--framework", help="gluon, the default.")
 @click.option("--init", type=PATH, metavar="MODEL", help="Start from this model's network and weights.")
 def train(
@@ -94,18 +96,19 @@ def evaluate(model: Path, data: Path, split: str | None) -> Result:
 
 @command("export run -o net.onnx --batch-size 16")
 @click.argument("source", type=PATH, metavar="RUN|MODEL")
-@click.option("-o", "--output", type=PATH, required=True, help="The ONNX file to write.")
+@click.option("-o", "--output", type=PATH, required=True, help="The file to write.")
+@click.option("--format", type=click.Choice(["onnx", "mxnet"]), default="onnx", help="mxnet: a symbol and params pair.")
 @click.option(
     "--batch-size", "batch_sizes", type=COUNT, multiple=True, help="Fix the batch size. Several give a file each."
 )
-def export(source: Path, output: Path, batch_sizes: tuple[int, ...]) -> Result:
-    """Write an ONNX file, checked against the trainer's outputs.
+def export(source: Path, output: Path, batch_sizes: tuple[int, ...], format: str) -> Result:
+    """Write a model file, checked against the trainer's outputs.
 
-    A run gives its best weights so far, finished or not.
+    A run gives its best weights so far, finished or not. An MXNet model is named by its .params file.
     """
     from DeepCrazyhouse.export.exporter import export_model
 
-    return export_model(source, output, batch_sizes)
+    return export_model(source, output, batch_sizes, format)
 
 
 @command("quantize run/model.onnx data -o net-int8.onnx --exclude stem", _show_quantization)

@@ -56,13 +56,13 @@ def load_pgn_dataset(
     part, rows = pieces[part_id]
     group = dataset.open(part)
     games = read_games(group).select(rows)
-    samples = samples_of(games)
+    samples, starts = samples_of(games), starts_of(games.lengths)
     values = value_targets(samples.results, samples.evals, samples.plies_left, q_value_ratio=q_value_ratio)
     policies = flat_policies(samples, chosen)
     if verbose:
         log.info("Loaded %d games with %d positions from %s.", len(games), samples.size, part.file)
     return PGNDataset(
-        starts_of(games.lengths).astype(np.int32),
+        (starts - np.r_[0, np.cumsum(games.masked)][starts if len(games.masked) else 0]).astype(np.int32),
         chosen.encode(samples.positions, normalize),
         values if normalize or q_value_ratio else values.astype(np.int16),
         policies.astype(np.float32) if normalize else policies,

@@ -1,6 +1,5 @@
 """A worker's task: turn one chunk of PGN into part files."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,9 +10,9 @@ import numpy as np
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.dense import add_planes
-from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games
-from DeepCrazyhouse.data.manifest import FORMAT_VERSION, ChunkRecord, Limit, PartRecord, Recipe
-from DeepCrazyhouse.data.parts import PartWriter
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.manifest import ChunkRecord, Limit, Recipe
+from DeepCrazyhouse.data.parts import PartWriter, content_name, part_record
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.reader import read_chunk
@@ -37,13 +36,13 @@ def games_within(kept: Array, limit: Limit) -> int:
     return count if limit.kept is None else min(count, int(np.searchsorted(np.cumsum(kept), limit.kept)) + 1)
 
 
-def _rows_of_parts(task: ChunkTask, move_hashes: Array) -> Iterator[tuple[str, Array]]:
-    recipe = task.recipe
+def rows_of_parts(recipe: Recipe, move_hashes: Array, dense: bool = False) -> Iterator[tuple[str, Array]]:
+    """The split and the games of each part."""
     splits: dict[str, Array] = {recipe.split: np.ones(len(move_hashes), bool)}
     if recipe.split == "auto":
         held_out = move_hashes % 10_000 < round(recipe.val_share * 10_000)
         splits = {"train": ~held_out, "val": held_out}
-    size = recipe.games_per_part or (GAMES_PER_DENSE_PART if task.layout else len(move_hashes) + 1)
+    size = recipe.games_per_part or (GAMES_PER_DENSE_PART if dense else len(move_hashes) + 1)
     for split, members in splits.items():
         rows = np.flatnonzero(members)
         for start in range(0, len(rows), size):
@@ -52,7 +51,6 @@ def _rows_of_parts(task: ChunkTask, move_hashes: Array) -> Iterator[tuple[str, A
 
 def _part_bytes(task: ChunkTask, games: Games) -> bytes:
     description = {
-        "format_version": FORMAT_VERSION,
         "variant": task.variant,
         "layout": task.layout,
         "source": task.source_name,
@@ -69,28 +67,16 @@ def make_files(task: ChunkTask, limit: Limit) -> tuple[ChunkRecord, dict[str, by
     reading = read_chunk(task.chunk, task.variant, task.recipe.filters)
     kept = reading.reasons == reasons.KEPT
     read = games_within(kept, limit)
-    files = {}
-
-    def add(folder: str, suffix: str, content: bytes) -> str:
-        name = f"{folder}/{hashlib.sha256(content).hexdigest()[:20]}{suffix}"
-        files[name] = content
-        return name
-
-    parts = []
-    for split, rows in _rows_of_parts(task, reading.move_hashes[:read][kept[:read]]):
+    files, parts = {}, []
+    for split, rows in rows_of_parts(task.recipe, reading.move_hashes[:read][kept[:read]], bool(task.layout)):
         games = reading.games.select(rows)
         content = _part_bytes(task, games)
-        parts.append(
-            PartRecord(
-                file=add(split, ".zip", content),
-                games=len(games),
-                positions=len(games.moves),
-                evals=np.count_nonzero(games.evals != NO_EVAL),
-                results={text: np.count_nonzero(games.results == result) for text, result in RESULTS.items()},
-                bytes=len(content),
-            )
-        )
-    problems = [problem for row, problem in reading.problems.items() if row < read]
+        parts.append(part_record(split, games, content))
+        files[parts[-1].file] = content
+    listing = None
+    if problems := [problem for row, problem in reading.problems.items() if row < read]:
+        content = json.dumps(problems).encode()
+        files[listing := f"skipped/{content_name(content)}.json"] = content
     counts = np.bincount(reading.reasons[:read]).tolist()
     record = ChunkRecord(
         digest=task.chunk.digest,
@@ -98,7 +84,7 @@ def make_files(task: ChunkTask, limit: Limit) -> tuple[ChunkRecord, dict[str, by
         limited=read < len(kept),
         parts=parts,
         skipped={reasons.NAMES[code]: count for code, count in enumerate(counts) if count and code != reasons.KEPT},
-        problems=add("skipped", ".json", json.dumps(problems).encode()) if problems else None,
+        problems=listing,
     )
     return record, files
 

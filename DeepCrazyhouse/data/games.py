@@ -48,6 +48,7 @@ class Games:
     moves: Array
     evals: Array  # optional: centipawns for White after the move, as in PGN
     policy_lengths: Array  # optional: how many moves the search weighed before this move; 0 for no search
+    masked: Array  # optional: true if the position before this move is not to be learnt from
     # Rows of the lengths above
     tags: Array  # the tag section's bytes, as in the source
     policy_moves: Array
@@ -55,6 +56,11 @@ class Games:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    @property
+    def positions(self) -> int:
+        """How many samples the games give."""
+        return len(self.moves) - int(np.count_nonzero(self.masked))
 
     def select(self, rows: Array) -> "Games":
         lengths, starts = self.lengths[rows], starts_of(self.lengths)[rows]
@@ -78,6 +84,7 @@ class Games:
             moves=per_move(self.moves),
             evals=per_move(self.evals),
             policy_lengths=per_move(self.policy_lengths),
+            masked=per_move(self.masked),
             tags=take_rows(self.tags, starts_of(self.tag_lengths)[rows], self.tag_lengths[rows]),
             policy_moves=per_policy_entry(self.policy_moves),
             policy_weights=per_policy_entry(self.policy_weights),

@@ -1,6 +1,7 @@
 """A part: one zip file that holds a zarr (version 2) group of games."""
 
 import dataclasses
+import hashlib
 import io
 import json
 import zipfile
@@ -17,7 +18,8 @@ from zarr.storage import MemoryStore
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
-from DeepCrazyhouse.data.games import Games, Setup
+from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games, Setup
+from DeepCrazyhouse.data.manifest import FORMAT_VERSION, PartRecord
 
 _GAME_ARRAYS = {
     "setup_ids": np.int32,
@@ -27,6 +29,7 @@ _GAME_ARRAYS = {
     "moves": np.int16,
     "evals": np.int16,
     "policy_lengths": np.int16,
+    "masked": np.bool_,
     "tags": np.uint8,
     "policy_moves": np.int16,
     "policy_weights": np.float16,
@@ -41,7 +44,8 @@ class PartWriter:
     """
 
     def __init__(self, games: Games, description: dict[str, Any]) -> None:
-        attributes = {**description, "setups": [dataclasses.astuple(setup) for setup in games.setups]}
+        setups = [dataclasses.astuple(setup) for setup in games.setups]
+        attributes = {"format_version": FORMAT_VERSION, **description, "setups": setups}
         self._members = {".zgroup": b'{"zarr_format": 2}', ".zattrs": json.dumps(attributes).encode()}
         for name, kind in _GAME_ARRAYS.items():
             values = getattr(games, name).astype(kind, copy=False)
@@ -65,6 +69,21 @@ class PartWriter:
             for name, content in self._members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
         return buffer.getvalue()
+
+
+def content_name(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def part_record(split: str, games: Games, content: bytes) -> PartRecord:
+    return PartRecord(
+        file=f"{split}/{content_name(content)}.zip",
+        games=len(games),
+        positions=games.positions,
+        evals=np.count_nonzero(games.evals != NO_EVAL),
+        results={text: np.count_nonzero(games.results == result) for text, result in RESULTS.items()},
+        bytes=len(content),
+    )
 
 
 def open_part(path: Path) -> zarr.Group:

@@ -8,9 +8,11 @@ from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.data.converter import PGN2PlanesConverter
 from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.training.pipeline import train_and_export
 from DeepCrazyhouse.training.presets import load_config
-from DeepCrazyhouse.training.run import INT8_FILE, NETWORK_FILE
+from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE, NETWORK_FILE
 
 GAMES = "crazyhouse-engine-games.pgn.zst"
 _MATCH_GAMES, _MATCH_NODES = 20, 50
@@ -24,7 +26,18 @@ def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
         converted = PGN2PlanesConverter(dataset_type="auto", pgn_dir=games, data_dir=data).convert()
     log.info("%s holds %d games with %d positions.", data, converted.games, converted.positions)
     trained = train_and_export(data, config)
+    log.info("Playing one short generation of self-play.")
+    brief = RLConfig(
+        export_dir=folder / "rl",
+        generations=1,
+        games_per_generation=128,
+        simulations=16,
+        max_lr=0.001,
+        arena_games=20,
+        anchor_games=0,
+    )
+    improved = run_rl(brief, config.export_dir / MODEL_FILE)
     log.info("Playing a match against the untrained network.")
     players = [Entrant(str(config.export_dir / name), _MATCH_NODES) for name in (INT8_FILE, NETWORK_FILE)]
     match = run_arena(players, Conditions(games=_MATCH_GAMES))
-    return {"data": str(data), "games": converted.games, **trained, "match": match}
+    return {"data": str(data), "games": converted.games, **trained, "rl": improved, "match": match}

@@ -1,30 +1,55 @@
-"""Writing an ONNX file only once it is known to compute what the trainer does."""
+"""Writing a model only once it is known to compute what it should."""
 
+import random
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import onnx
 
+from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from crazyengine.inference import Network
+from crazyengine.inference import Session
 from crazyengine.jit import Array
+from crazyengine.rules.boards import positions_of_game
+from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.storage import write_file
 
 TOLERANCE = 1e-3  # of an output's largest value, or of 1 if that is smaller
 
 
-def write_checked(model: onnx.ModelProto, path: Path, planes: Array, expected: Mapping[str, Array]) -> float:
-    """Load the file's bytes in ONNX Runtime, compare its outputs with `expected`, and write it.
+def probe_planes(layout: Layout) -> Array:
+    """The planes of a random game."""
+    rng, board = random.Random(0), VARIANTS[layout.variant].board_class()
+    while len(board.move_stack) < 63 and (moves := list(board.legal_moves)):
+        board.push(rng.choice(moves))
+    return layout.encode(positions_of_game(board))
 
-    Returns the largest difference. Raises InputError, and writes nothing, if that is too large.
-    """
-    onnx.checker.check_model(model)
-    content, largest = model.SerializeToString(), 0.0
-    for name, values in Network(content, threads=1)(planes).items():
+
+def run_model(model: onnx.ModelProto, planes: Array) -> dict[str, Array]:
+    return Session(model.SerializeToString(), threads=1)(planes)
+
+
+def compare_outputs(outputs: Mapping[str, Array], expected: Mapping[str, Array], path: Path) -> float:
+    """The largest difference. Raises InputError if that is too large or not a number."""
+    largest = 0.0
+    for name, values in outputs.items():
         difference = float(np.abs(values - expected[name]).max())
         if not difference <= TOLERANCE * max(np.abs(expected[name]).max(), 1):
             raise InputError(f"{path} was not written: its {name} differs from the trainer's by {difference:.3g}.")
         largest = max(largest, difference)
-    write_file(path, content)
     return largest
+
+
+def write_checked(
+    model: onnx.ModelProto, path: Path, planes: Array, expected: Mapping[str, Array] | None
+) -> float | None:
+    """Run the model in ONNX Runtime, compare its outputs with those `expected` if there are any, and write it.
+
+    Returns the largest difference. Raises InputError, and writes nothing, if that is too large.
+    """
+    onnx.checker.check_model(model)
+    outputs = run_model(model, planes)
+    difference = compare_outputs(outputs, expected, path) if expected else None
+    write_file(path, model.SerializeToString())
+    return difference

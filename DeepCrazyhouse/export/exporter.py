@@ -1,61 +1,82 @@
-"""Exporting a run or a model, with a dynamic batch or fixed sizes."""
+"""What `export` does: a run or a model as ONNX, with a dynamic batch or fixed sizes, or as an MXNet pair."""
 
-import random
+import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import onnx
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
-from crazyengine.rules.boards import positions_of_game
-from crazyengine.rules.variants import VARIANTS
-from DeepCrazyhouse.export.checked import write_checked
+from DeepCrazyhouse.export.checked import probe_planes, write_checked
+from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair, symbol_name
+from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.backends.base import open_backend, weights_of
-from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
+from DeepCrazyhouse.training.checkpoints import Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
 
 
+def note_progress(model: onnx.ModelProto, progress: Progress, batch_size: int) -> None:
+    """Say in the metadata how the weights of a checkpoint came about."""
+    counts = {"steps": str(progress.step), "samples": str(progress.step * batch_size)}
+    models.set_metadata(model, **counts, validation=json.dumps(progress.best.metrics if progress.best else {}))
+
+
 def best_model(run: Path) -> onnx.ModelProto:
     """The graph of a run, finished or not, with its best weights, or its latest before any validation."""
-    if not (run / NETWORK_FILE).exists():
-        raise InputError(f"{run} has no {NETWORK_FILE}: a run of your own HybridBlock cannot be exported as ONNX.")
     checkpoints = Checkpoints(run)
     checkpoint = read_checkpoint(checkpoints.best)
     if checkpoint.progress.best is None:
         checkpoint = checkpoints.newest() or checkpoint
-    model = models.with_weights(models.read_model(run / NETWORK_FILE), weights_of(checkpoint.arrays))
-    steps, batch_size = checkpoint.progress.step, read_record(run / RUN_FILE, RunRecord).settings["batch_size"]
-    models.set_metadata(model, steps=str(steps), samples=str(steps * batch_size))
+    model = models.with_weights(read_model(run / NETWORK_FILE), weights_of(checkpoint.arrays))
+    note_progress(model, checkpoint.progress, read_record(run / RUN_FILE, RunRecord).settings["batch_size"])
     return model
 
 
-def _probe(layout: Layout) -> Array:
-    """The planes of a random game."""
-    rng, board = random.Random(0), VARIANTS[layout.variant].board_class()
-    while len(board.move_stack) < 63 and (moves := list(board.legal_moves)):
-        board.push(rng.choice(moves))
-    return layout.encode(positions_of_game(board))
+def _trainers_outputs(source: Path, model: onnx.ModelProto, planes: Array) -> dict[str, Array] | None:
+    if source.suffix == PARAMS_SUFFIX:
+        pair = read_pair(find_symbol(source), source)
+        return outputs_in_mxnet(pair, pair_to_onnx(pair), planes)
+    with open_backend(model, models.layout_of(model), TrainConfig(), threads=1) as backend:
+        return backend.predict(planes)
 
 
-def export_model(source: Path, output: Path, batch_sizes: Sequence[int] = ()) -> dict[str, Any]:
-    """Write a checked ONNX file. Several batch sizes give one file each, named OUTPUT-bsize-N.onnx."""
-    model = best_model(source) if (source / RUN_FILE).is_file() else models.read_model(source, "float32")
-    if source.is_file() and output.exists() and output.samefile(source):
-        raise InputError(f"The output {output} is the model itself. Choose another name.")
+def _params_name(output: Path) -> Path:
+    """MXNet's name for a first epoch, unless the output has one like it."""
+    if re.search(r"-\d+\.params$", output.name):
+        return output
+    return output.with_name(re.sub(r"(\.params|-symbol\.json)?$", "-0000.params", output.name, count=1))
+
+
+def export_model(source: Path, output: Path, batch_sizes: Sequence[int] = (), format: str = "onnx") -> dict[str, Any]:
+    """Write checked files. Several batch sizes give one file each, named OUTPUT-bsize-N.onnx."""
+    model = best_model(source) if (source / NETWORK_FILE).is_file() else read_model(source, "float32")
+    if output.is_dir():
+        raise InputError(f"{output} is a folder, but the output must be a file.")
+    if format == "mxnet" and (batch_sizes or output.suffix == ".onnx"):
+        raise InputError("An MXNet model takes any batch size, and is named like net or net-0000.params.")
+    output = _params_name(output) if format == "mxnet" else output
+    sources = [source, find_symbol(source)] if source.suffix == PARAMS_SUFFIX else [source]
+    for path in (output, symbol_name(output)):
+        if path.exists() and any(map(path.samefile, sources)):
+            raise InputError(f"The output {path} is the model itself. Choose another name.")
     layout = models.layout_of(model)
-    planes = _probe(layout)
-    with open_backend(model, layout, TrainConfig(), threads=1) as backend:
-        expected = backend.predict(planes)
-    files: dict[Path, int | None] = {output: batch_sizes[0] if batch_sizes else None}
-    if len(batch_sizes) > 1:
-        files = {output.with_stem(f"{output.stem}-bsize-{size}"): size for size in batch_sizes}
-    differences = [
-        write_checked(models.with_batch_size(model, size), path, planes, expected) for path, size in files.items()
-    ]
-    return {"files": [str(path) for path in files], "layout": layout.name, "max_difference": max(differences)}
+    planes = probe_planes(layout)
+    largest: float | None
+    if format == "mxnet":
+        paths, largest = write_mxnet(models.with_batch_size(model, None), output, planes)
+    else:
+        files: dict[Path, int | None] = {output: batch_sizes[0] if batch_sizes else None}
+        if len(batch_sizes) > 1:
+            files = {output.with_stem(f"{output.stem}-bsize-{size}"): size for size in batch_sizes}
+        expected, paths = _trainers_outputs(source, model, planes), list(files)
+        found = [write_checked(models.with_batch_size(model, n), path, planes, expected) for path, n in files.items()]
+        largest = max((difference for difference in found if difference is not None), default=None)
+    return {"files": [str(path) for path in paths], "layout": layout.name, "max_difference": largest}

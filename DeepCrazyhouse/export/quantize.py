@@ -21,6 +21,7 @@ from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.export.speed import positions_per_second
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, write_file
 from DeepCrazyhouse.training.evaluation import check_fit
@@ -52,7 +53,9 @@ def _excluded_nodes(model: onnx.ModelProto, patterns: Iterable[str]) -> list[str
     return excluded
 
 
-def _to_int8(model: onnx.ModelProto, planes: Array, calibration: str, excluded: list[str]) -> onnx.ModelProto:
+def to_int8(
+    model: onnx.ModelProto, planes: Array, calibration: str = "minmax", excluded: Sequence[str] = ()
+) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):  # the library prints
         whole, folded, ranges, result = (Path(scratch, name) for name in ("a.onnx", "b.onnx", "c.json", "d.onnx"))
         whole.write_bytes(models.with_batch_size(model, None).SerializeToString())
@@ -73,7 +76,7 @@ def _to_int8(model: onnx.ModelProto, planes: Array, calibration: str, excluded: 
             calibrate_method=CALIBRATIONS[calibration],
             calibration_cache_path=ranges,
             op_types_to_quantize=_QUANTIZED_OPERATORS,
-            nodes_to_exclude=excluded,
+            nodes_to_exclude=list(excluded),
             activation_type=quantization.QuantType.QUInt8,  # signed activations are no faster than float32
             per_channel=True,
             reduce_range=True,  # 7-bit weights, or sums saturate on processors without VNNI
@@ -101,7 +104,7 @@ def quantize_model(
         raise unknown_name("calibration", calibration, CALIBRATIONS)
     if calibration_positions < 1:
         raise InputError("Calibration needs at least one position.")
-    original, dataset, path = models.read_model(model, "float32"), Dataset(data), Path(output).expanduser()
+    original, dataset, path = read_model(model, "float32"), Dataset(data), Path(output).expanduser()
     if path.exists() and path.samefile(model_file(Path(model).expanduser())):
         raise InputError(f"The output {path} is the float32 model itself, which would be lost.")
     layout = models.layout_of(original)
@@ -110,7 +113,7 @@ def quantize_model(
     log.info("Quantizing to int8 with %s calibration.", calibration)
     planes = layout.encode(dataset.draw(dataset.first_split("train", "val", "test"), calibration_positions).positions)
     batch_size = original.graph.input[0].type.tensor_type.shape.dim[0].dim_value or None
-    quantized = models.with_batch_size(_to_int8(original, planes, calibration, excluded), batch_size)
+    quantized = models.with_batch_size(to_int8(original, planes, calibration, excluded), batch_size)
     contents = {"float32": original.SerializeToString(), "int8": quantized.SerializeToString()}
     report = _compare(contents, dataset, np.resize(planes, (_TIMED_BATCH, *planes.shape[1:])), threads)
     write_file(path, contents["int8"])

@@ -10,10 +10,10 @@ from pydantic import Field, PositiveInt
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from crazyengine.inference import MODEL_FORMAT_VERSION, POLICY, VALUE
+from crazyengine.inference import POLICY, VALUE
 from DeepCrazyhouse.nets import heads, trunks
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
-from DeepCrazyhouse.nets.models import count_parameters, set_metadata
+from DeepCrazyhouse.nets.models import label, set_metadata
 from DeepCrazyhouse.settings import Settings
 
 
@@ -72,13 +72,6 @@ def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> 
         g, x, family.value_channels, family.value_hidden, a.use_wdl, a.use_plys_to_end, a.use_mlp_wdl_ply
     )
     model = g.finish({VALUE: values.pop(VALUE), POLICY: policy, **values})
-    set_metadata(
-        model,
-        format_version=str(MODEL_FORMAT_VERSION),
-        variant=layout.variant,
-        layout=layout.name,
-        precision="float32",
-        architecture=json.dumps(a.shape()),
-    )
-    set_metadata(model, parameters=str(count_parameters(model)))
+    set_metadata(model, architecture=json.dumps(a.shape()))
+    label(model, layout)
     return model

@@ -1,5 +1,6 @@
 """Writing an ONNX graph layer by layer, with freshly initialised weights."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from crazyengine.jit import Array
 
 OPSET = 17
 BATCH_AXIS = "batch_size"
+PROBE_ROWS = 7  # stands for the batch size where shapes are worked out
 
 
 class Tensor(NamedTuple):
@@ -21,17 +23,35 @@ class Tensor(NamedTuple):
 class GraphBuilder:
     """Each method adds a layer. Its name is that of the node, of its output, and the prefix of its weights."""
 
-    def __init__(self, channels: int, seed: int) -> None:
-        self.input = Tensor(INPUT, channels)
+    def __init__(self, channels: int, seed: int = 0, board: Sequence[int] = (8, 8)) -> None:
+        self.input, self._input_shape = Tensor(INPUT, channels), [channels, *board]
+        self._types = {INPUT: helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [PROBE_ROWS, *self._input_shape])}
         self._rng = np.random.default_rng(seed)
         self._nodes: list[onnx.NodeProto] = []
-        self._arrays: list[onnx.TensorProto] = []
+        self._arrays: dict[str, onnx.TensorProto] = {}
 
     def array(self, name: str, values: Array) -> str:
-        self._arrays.append(
-            numpy_helper.from_array(values.astype(np.float32) if values.dtype.kind == "f" else values, name)
-        )
+        tensor = numpy_helper.from_array(values.astype(np.float32) if values.dtype.kind == "f" else values, name)
+        self._arrays[name], self._types[name] = tensor, helper.make_tensor_type_proto(tensor.data_type, values.shape)
         return name
+
+    def stored(self, name: str) -> Array:
+        if name not in self._arrays:
+            raise ValueError(f"{name} is not a stored array")
+        return numpy_helper.to_array(self._arrays[name])
+
+    def shape(self, x: Tensor) -> tuple[int, ...]:
+        """For a batch of PROBE_ROWS. Raises ValueError if a layer does not fit its inputs."""
+        for node in self._nodes:
+            if node.output[0] not in self._types:
+                types = {name: self._types[name] for name in node.input if name}
+                known = {name: self._arrays[name] for name in types if name in self._arrays}
+                try:
+                    schema = onnx.defs.get_schema(node.op_type, OPSET)
+                    self._types |= onnx.shape_inference.infer_node_outputs(schema, node, types, known)
+                except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+                    raise ValueError(str(error)) from error
+        return tuple(axis.dim_value for axis in self._types[x.name].tensor_type.shape.dim)
 
     def op(self, kind: str, name: str, x: Tensor, *others: str, width: int | None = None, **attributes: Any) -> Tensor:
         self._nodes.append(helper.make_node(kind, [x.name, *others], [name], name=name, **attributes))
@@ -73,6 +93,14 @@ class GraphBuilder:
         """`shape` leaves out the batch axis."""
         return self.op("Reshape", name, x, self.array(f"{name}.shape", np.array([0, *shape], np.int64)))
 
+    def pick_columns(self, name: str, x: Tensor, places: Array) -> Tensor:
+        """x[:, places], as ONNX Runtime does it several times faster than by Gather."""
+        row = Tensor(self.array(f"{name}.places", places.reshape(1, -1).astype(np.int32)), places.size)
+        rows, columns = self.op("Shape", f"{name}.rows", x, end=1), self.array(f"{name}.columns", np.array([row.width]))
+        each = self.op("Expand", f"{name}.each", row, self.op("Concat", f"{name}.shape", rows, columns, axis=0).name)
+        self._types[each.name] = helper.make_tensor_type_proto(onnx.TensorProto.INT32, [PROBE_ROWS, row.width])
+        return self.op("GatherElements", name, x, each.name, axis=1, width=row.width)
+
     def finish(self, outputs: dict[str, Tensor]) -> onnx.ModelProto:
         def port(name: str, *shape: int) -> onnx.ValueInfoProto:
             return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [BATCH_AXIS, *shape])
@@ -81,9 +109,11 @@ class GraphBuilder:
         for node in self._nodes:
             node.input[:] = [renamed.get(name, name) for name in node.input]
             node.output[:] = [renamed.get(name, name) for name in node.output]
-        inputs = [port(INPUT, self.input.width, 8, 8)]
+        inputs = [port(INPUT, *self._input_shape)]
         ports = [port(name, tensor.width) for name, tensor in outputs.items()]
-        graph = helper.make_graph(self._nodes, "network", inputs, ports, self._arrays)
+        used = {name for node in self._nodes for name in node.input}
+        arrays = [tensor for name, tensor in self._arrays.items() if name in used]
+        graph = helper.make_graph(self._nodes, "network", inputs, ports, arrays)
         return helper.make_model_gen_version(
             graph, opset_imports=[helper.make_opsetid("", OPSET)], producer_name="DeepCrazyhouse"
         )

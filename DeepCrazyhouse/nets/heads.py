@@ -26,12 +26,8 @@ def from_to_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
     )
     pairs = g.op("MatMul", "policy.pairs", g.op("Transpose", "policy.key.columns", key, perm=[0, 2, 1]), query.name)
     # The low twelve bits of a label are 64 * target + origin.
-    places = Tensor(g.array("policy.places", order.labels[None].astype(np.int32) & 4095), order.size)
-    plain = g.flatten("policy.flat", plain, order.size)
-    # This is a Gather of columns, which ONNX Runtime does several times slower.
-    each = g.op("Expand", "policy.places.each", places, g.op("Shape", "policy.shape", plain).name)
-    by_move = g.op("GatherElements", "policy.by_move", g.flatten("policy.pairs.flat", pairs, 4096), each.name, axis=1)
-    return g.op("Add", "policy.sum", plain, by_move.name)
+    by_move = g.pick_columns("policy.by_move", g.flatten("policy.pairs.flat", pairs, 4096), order.labels & 4095)
+    return g.op("Add", "policy.sum", g.flatten("policy.flat", plain, order.size), by_move.name)
 
 
 def flat_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:

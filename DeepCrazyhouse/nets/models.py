@@ -1,23 +1,19 @@
-"""Reading and changing ONNX models."""
+"""Looking into and changing ONNX models."""
 
 import copy
+import hashlib
 import json
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import onnx
-from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from crazyengine.encoding.layouts import Layout
-from crazyengine.errors import InputError
-from crazyengine.inference import layout_of_model, model_file
+from crazyengine.inference import MODEL_FORMAT_VERSION, layout_of_model
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
-from DeepCrazyhouse.storage import StrPath
 
-_LEARNED_INPUTS = {"Conv": slice(1, 3), "Gemm": slice(1, 3), "BatchNormalization": slice(1, 3)}
+_LAYERS = ("Conv", "Gemm", "BatchNormalization")
 
 
 def metadata(model: onnx.ModelProto) -> dict[str, str]:
@@ -32,27 +28,35 @@ def layout_of(model: onnx.ModelProto) -> Layout:
     return layout_of_model(metadata(model), "The model")
 
 
-def read_model(path: StrPath, precision: str | None = None) -> onnx.ModelProto:
-    """The model in a file or run folder. Raises InputError if it is damaged, foreign or of another precision."""
-    file = model_file(Path(path).expanduser())
-    try:
-        model = onnx.load_model_from_string(file.read_bytes())
-        onnx.checker.check_model(model)
-    except (DecodeError, onnx.checker.ValidationError) as error:
-        raise InputError(f"{file} is not an ONNX model, or is damaged.") from error
-    layout_of_model(metadata(model), file)
-    if precision not in (None, found := metadata(model).get("precision")):
-        raise InputError(f"{file} is {found}, but a {precision} model is needed here.")
-    return model
+def label(model: onnx.ModelProto, layout: Layout) -> None:
+    """Give a new float32 model the metadata by which it is known."""
+    entries = {"format_version": str(MODEL_FORMAT_VERSION), "variant": layout.variant, "layout": layout.name}
+    set_metadata(model, **entries, precision="float32", parameters=str(count_parameters(model)))
+
+
+def fingerprint(model: onnx.ModelProto) -> str:
+    return hashlib.sha256(model.SerializeToString()).hexdigest()[:16]
 
 
 def arrays(model: onnx.ModelProto) -> dict[str, Array]:
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
 
 
+def _layer_inputs(model: onnx.ModelProto, places: slice) -> list[str]:
+    return [name for node in model.graph.node if node.op_type in _LAYERS for name in node.input[places]]
+
+
 def learned_names(model: onnx.ModelProto) -> list[str]:
     """The arrays that gradients change. The others are constants and batch statistics."""
-    return [name for node in model.graph.node for name in node.input[_LEARNED_INPUTS.get(node.op_type, slice(0))]]
+    stored = {tensor.name for tensor in model.graph.initializer}
+    names = [*_layer_inputs(model, slice(1, 3)), *json.loads(metadata(model).get("also_learned", "[]"))]
+    return [name for name in dict.fromkeys(names) if name in stored]
+
+
+def declare_learned(model: onnx.ModelProto, names: Iterable[str]) -> None:
+    """Arrays that belong to no layer count as constants, unless they are named here."""
+    if others := sorted({*names} & set(arrays(model)) - {*_layer_inputs(model, slice(None))}):
+        set_metadata(model, also_learned=json.dumps(others))
 
 
 def with_weights(model: onnx.ModelProto, weights: Mapping[str, Array]) -> onnx.ModelProto:
@@ -63,23 +67,10 @@ def with_weights(model: onnx.ModelProto, weights: Mapping[str, Array]) -> onnx.M
     return model
 
 
-def describe_model(path: StrPath) -> dict[str, Any]:
-    model = read_model(path)
-    entries = metadata(model)
-
-    def shapes(ports: Any) -> dict[str, list[int | str]]:
-        return {port.name: [d.dim_param or d.dim_value for d in port.type.tensor_type.shape.dim] for port in ports}
-
-    return {
-        "kind": "model",
-        "format_version": int(entries["format_version"]),
-        **{key: entries.get(key) for key in ("variant", "layout", "precision")},
-        **{key: int(entries[key]) for key in ("parameters", "steps", "samples") if key in entries},
-        "bytes": model.ByteSize(),
-        "architecture": json.loads(entries.get("architecture", "{}")),
-        "inputs": shapes(model.graph.input),
-        "outputs": shapes(model.graph.output),
-    }
+def port_shapes(model: onnx.ModelProto) -> dict[str, list[int | str]]:
+    """Those of the input and the outputs."""
+    ports = (*model.graph.input, *model.graph.output)
+    return {port.name: [d.dim_param or d.dim_value for d in port.type.tensor_type.shape.dim] for port in ports}
 
 
 def count_parameters(model: onnx.ModelProto) -> int:

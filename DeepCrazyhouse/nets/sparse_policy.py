@@ -10,6 +10,7 @@ import onnx
 
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
+from DeepCrazyhouse.nets.graphs import picked_columns
 from DeepCrazyhouse.nets.models import arrays
 
 PAIRS = "policy_pairs"
@@ -21,10 +22,11 @@ def split_policy(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Array | None]
     makers, stored = {node.output[0]: node for node in model.graph.node}, arrays(model)
     total = makers[POLICY]
     gather = makers.get(total.input[-1])
-    if gather is None or gather.name != "policy.by_move":
+    name = picked_columns(gather, makers) if gather and total.op_type == "Add" else None
+    if gather is None or name not in stored:
         return model, None
-    places = stored["policy.places"][0]
+    places = stored[name][0]
     total.CopyFrom(onnx.helper.make_node("Identity", [total.input[0]], [POLICY]))
     gather.CopyFrom(onnx.helper.make_node("Identity", [gather.input[0]], [PAIRS]))
-    model.graph.output.add(name=PAIRS)
+    model.graph.output.append(onnx.helper.make_tensor_value_info(PAIRS, onnx.TensorProto.FLOAT, [None, None]))
     return model, places

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import json
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -20,13 +19,15 @@ from DeepCrazyhouse.data.dense import samples_from_planes
 from DeepCrazyhouse.data.samples import Samples, join_samples
 from DeepCrazyhouse.data.stream import BatchStream
 from DeepCrazyhouse.export.checked import write_checked
-from DeepCrazyhouse.export.exporter import best_model
+from DeepCrazyhouse.export.exporter import note_progress
+from DeepCrazyhouse.export.own_block import block_to_onnx
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
-from DeepCrazyhouse.training.backends.base import open_backend
-from DeepCrazyhouse.training.checkpoints import Checkpoints, Progress, read_checkpoint
+from DeepCrazyhouse.training.backends.base import open_backend, weights_of
+from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
 from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.logbook import Logbook
@@ -77,7 +78,7 @@ class TrainerAgent:
         """The network, its layout, and a mark of where it came from."""
         config = self.config
         if isinstance(net, str | os.PathLike):
-            net = models.read_model(net, "float32")
+            net = read_model(net, "float32")
         if not isinstance(net, onnx.ModelProto):
             layout = self._dataset.layout(config.layout)
             return (
@@ -85,13 +86,8 @@ class TrainerAgent:
             )
         layout = models.layout_of(net)
         check_fit(layout, self._dataset)
-        config.layout = config.layout and self._dataset.layout(config.layout).name
-        for key, has in (json.loads(models.metadata(net).get("architecture", "{}")) | {"layout": layout.name}).items():
-            wanted = getattr(config, key)
-            if key in config.model_fields_set and wanted not in (None, has):
-                raise InputError(f"The model to start from has {key} {has!r}, but the settings say {wanted!r}.")
-            setattr(config, key, has)
-        return models.with_batch_size(net, None), layout, hashlib.sha256(net.SerializeToString()).hexdigest()[:16]
+        config.adopt(net)
+        return models.with_batch_size(net, None), layout, models.fingerprint(net)
 
     def _validation_samples(self) -> tuple[Samples, str]:
         """The positions to validate on, and their fingerprint."""
@@ -106,7 +102,7 @@ class TrainerAgent:
         return data.draw(split, self.config.val_positions), data.fingerprint(split)
 
     def train(self, cur_it: int | None = None) -> tuple[Final, Best]:
-        """Train to the end, and write the best weights to model.onnx, or into a HybridBlock.
+        """Train to the end, and write the best weights to model.onnx. A HybridBlock ends with them too.
 
         `cur_it` is the iteration at which a new run enters its schedules. Returns
         ((k_steps, value_loss, policy_loss, value_acc_sign, policy_acc), (k_steps of the best, its metrics)).
@@ -117,6 +113,8 @@ class TrainerAgent:
         threads = config.cpu_count or usable_cores()
         with open_backend(self.net, self.layout, config, threads) as backend, sole_writer(folder):
             policy = self.layout.policy_of_size(backend.output_widths[POLICY])
+            if config.export_weights and self._origin == "block":
+                block_to_onnx(self.net, self.layout)  # a block that cannot be exported must not show only at the end
             begin_run(folder, self._record(val_fingerprint))
             checkpoints = Checkpoints(folder)
             self.progress = Progress(step=cur_it or 0)
@@ -138,6 +136,7 @@ class TrainerAgent:
                 config.shuffle_buffer,
                 config.subsample,
                 config.mirror,
+                config.td_lambda,
             )
 
             def validate() -> Metrics:
@@ -145,11 +144,21 @@ class TrainerAgent:
 
             with contextlib.closing(Logbook(config, plan, self.progress, graph)) as logbook:
                 Loop(config, plan, self.layout, backend, stream, validate, checkpoints, logbook, self.progress).run()
-            backend.load_state(read_checkpoint(checkpoints.best).arrays)
-            if graph and config.export_weights:
+            best = read_checkpoint(checkpoints.best)
+            backend.load_state(best.arrays)
+            if config.export_weights:
                 planes = next(maker.in_order(validation)).planes
-                write_checked(best_model(folder), folder / MODEL_FILE, planes, backend.predict(planes))
+                model = self._model(best)
+                write_checked(model, folder / MODEL_FILE, planes, backend.predict(planes))
         return self._result()
+
+    def _model(self, best: Checkpoint) -> onnx.ModelProto:
+        if self._origin == "block":
+            model = block_to_onnx(self.net, self.layout)
+        else:
+            model = models.with_weights(self.net, weights_of(best.arrays))
+        note_progress(model, best.progress, self.config.batch_size)
+        return model
 
     def _record(self, val_fingerprint: str) -> RunRecord:
         own = (self._objects.lr_schedule, self._objects.momentum_schedule)

@@ -1,13 +1,17 @@
 """The settings of a training run. docs/training.md describes each; the names are CrazyAra's where it has one."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import onnx
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError
+from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture
 from DeepCrazyhouse.training.schedules import Schedule
 
@@ -56,6 +60,7 @@ class TrainConfig(Architecture):
     sparse_policy_label: bool = False
     discount: float = Field(default=1.0, gt=0, le=1)
     q_value_ratio: float = Field(default=0.5, ge=0, le=1)
+    td_lambda: float = Field(default=0.0, ge=0, le=1)
     # Validation and recovery
     batch_steps: PositiveInt = 1000
     val_positions: PositiveInt = 16_384
@@ -73,6 +78,17 @@ class TrainConfig(Architecture):
     checkpoint_seconds: PositiveFloat = 30
     log_metrics_to_tensorboard: bool = True
     export_grad_histograms: bool = False
+
+    def adopt(self, model: onnx.ModelProto) -> None:
+        """Take the architecture and layout of a model. Raises InputError if they were set to something else."""
+        layout = models.layout_of(model)
+        self.layout = self.layout and find_layout(self.layout, layout.variant).name
+        for key, has in (
+            json.loads(models.metadata(model).get("architecture", "{}")) | {"layout": layout.name}
+        ).items():
+            if key in self.model_fields_set and (wanted := getattr(self, key)) not in (None, has):
+                raise InputError(f"The model to start from has {key} {has!r}, but the settings say {wanted!r}.")
+            setattr(self, key, has)
 
     @classmethod
     def unknown_key(cls, key: str) -> InputError:

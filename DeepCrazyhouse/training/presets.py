@@ -32,9 +32,9 @@ def _text(path: Path) -> str:
     return "\n".join(raw.decode(json.detect_encoding(raw), errors="replace").splitlines())
 
 
-def load_config(source: str = "default", overrides: Iterable[str] = ()) -> TrainConfig:
-    """A preset's or file's settings on top of the defaults, and the overrides on top of those."""
-    values = _read(source)
+def read_settings(source: str | None, overrides: Iterable[str] = ()) -> dict[str, Any]:
+    """A preset's or file's settings, and the overrides on top of those."""
+    values = _read(source) if source else {}
     for override in overrides:
         key, equals, value = (part.strip() for part in override.partition("="))
         if not equals:
@@ -42,4 +42,8 @@ def load_config(source: str = "default", overrides: Iterable[str] = ()) -> Train
         if key in ("total_it", "nb_training_epochs"):  # a length on the command line replaces the file's
             values.update(minutes=None, total_it=None)
         values[key] = None if value.lower() == "none" else value.strip("\"'")
-    return TrainConfig(**values)
+    return values
+
+
+def load_config(source: str = "default", overrides: Iterable[str] = ()) -> TrainConfig:
+    return TrainConfig(**read_settings(source, overrides))

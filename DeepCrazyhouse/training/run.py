@@ -24,9 +24,21 @@ class RunRecord(BaseModel):
     fingerprints: dict[str, str]  # by what they stand for, in the words of a message
 
 
+class OtherRunError(InputError):
+    """A folder holds a run with other settings or games."""
+
+
+def check_unused(folder: Path) -> None:
+    """A new run must not replace the model of another kind of run."""
+    if (folder / MODEL_FILE).exists():
+        raise InputError(f"{folder} holds a {MODEL_FILE} that this run would replace. Choose another folder.")
+
+
 def begin_run(folder: Path, record: RunRecord) -> None:
     """Record a new run, or check that an earlier one can go on with these settings."""
-    if (folder / RUN_FILE).exists() and any(Checkpoints(folder).latest.parent.glob("*.safetensors")):
+    if not (folder / RUN_FILE).exists():
+        check_unused(folder)
+    elif any(Checkpoints(folder).latest.parent.glob("*.safetensors")):
         earlier = read_record(folder / RUN_FILE, RunRecord)
         changes = [
             f"{key} was {earlier.settings[key]!r} and is now {value!r}"
@@ -34,7 +46,7 @@ def begin_run(folder: Path, record: RunRecord) -> None:
             if key not in ADJUSTABLE and earlier.settings.get(key, value) != value
         ] or [f"{what} changed" for what, mark in record.fingerprints.items() if earlier.fingerprints.get(what) != mark]
         if changes:
-            raise InputError(
+            raise OtherRunError(
                 f"{folder} holds a run that cannot go on like this: {'; '.join(changes)}. "
                 "Repeat its command, or choose another folder; --init starts there from this run's model."
             )

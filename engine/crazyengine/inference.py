@@ -36,24 +36,22 @@ def providers(gpu: bool) -> list[str]:
     return [*(name for name in _GPU_PROVIDERS if gpu and name in installed), "CPUExecutionProvider"]
 
 
-class Network:
-    """A loaded model. `threads` of 0 lets ONNX Runtime choose. With `gpu`, it uses one if its build supports any."""
+class Session:
+    """Any loaded model. `threads` of 0 lets ONNX Runtime choose. With `gpu`, it uses one if its build supports any."""
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
-        name = model_file(model) if isinstance(model, Path) else "The model"
+        self._name = model_file(model) if isinstance(model, Path) else "The model"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
         content = model_file(model).read_bytes() if isinstance(model, Path) else model
         try:
             self._session = onnxruntime.InferenceSession(content, options, providers=providers(gpu))
         except Exception as error:  # its errors share no narrower class
-            raise InputError(f"{name} is not an ONNX model that can be run: {error}") from error
+            raise InputError(f"{self._name} is not an ONNX model that can be run: {error}") from error
         self.provider: str = self._session.get_providers()[0]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self.layout = layout_of_model(self.metadata, name)
-        shapes = {output.name: output.shape for output in self._session.get_outputs()}
-        self.outputs = list(shapes)
-        self.policy = self.layout.policy_of_size(shapes[POLICY][1])
+        self._shapes = {output.name: output.shape for output in self._session.get_outputs()}
+        self.outputs = list(self._shapes)
         rows = self._session.get_inputs()[0].shape[0]
         self.fixed_batch_size: int | None = rows if isinstance(rows, int) else None
 
@@ -65,3 +63,14 @@ class Network:
         padded = np.resize(planes, (-(-len(planes) // size), size, *planes.shape[1:]))
         pieces = [self(batch, names) for batch in padded]
         return {name: np.concatenate([piece[name] for piece in pieces])[: len(planes)] for name in names}
+
+
+class Network(Session):
+    """A model whose layout and policy order are known."""
+
+    def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
+        if isinstance(model, Path) and model.suffix == ".params":
+            raise InputError(f"{model} is an MXNet model. `deepcrazyhouse export` makes an ONNX file of it.")
+        super().__init__(model, threads, gpu)
+        self.layout = layout_of_model(self.metadata, self._name)
+        self.policy = self.layout.policy_of_size(self._shapes[POLICY][1])

@@ -169,6 +169,7 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
         moves=take_rows(moves, first_tokens, lengths),
         evals=evals if (evals != NO_EVAL).any() else evals[:0],
         policy_lengths=np.zeros(0, np.int16),
+        masked=np.zeros(0, bool),
         tags=take_rows(np.frombuffer(chunk.text, np.uint8), starts, tag_lengths),
         policy_moves=np.zeros(0, np.int16),
         policy_weights=np.zeros(0, np.float16),

@@ -15,15 +15,15 @@ from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.search.cache import new_cache
-from crazyengine.search.gumbel import best_at_level, improved_logits
 from crazyengine.search.lines import Line, read_line, root_merits
-from crazyengine.search.roots import advance
+from crazyengine.search.roots import advance, start_search
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.simulate import LEAF, Trees, Work, absorb, gather
-from crazyengine.search.tree import EDGE, MAX_DEPTH, NODE, NONE, NOT_LOOKED_FOR, REMEMBERED_PLIES, ROOT, TREE
+from crazyengine.search.tree import EDGE, MAX_DEPTH, NODE, NONE, REMEMBERED_PLIES, ROOT, TREE
 
 _UNLIMITED = 2**62
 _EDGES_PER_NODE = 40
+BYTES_PER_SIMULATION = 2000  # room for the reused subtree and the cache too
 _SMALLEST_TREE = 2 * MAX_MOVES + 2  # nodes: the root and its children must fit in half of them
 _CACHE_SHARE = 0.2
 _NO_ROWS = np.zeros((0, 1), np.float32)
@@ -132,18 +132,10 @@ class Forest:
         A `thorough` search goes on with the other moves after proving a short win.
         """
         only, simulations = list(dict.fromkeys(only)), _UNLIMITED if simulations is None else simulations
-        advance(self._trees, t, np.zeros(0, np.int16), simulations > 1 and not only)
+        start_search(self._trees, t, min(max(simulations, 1), _UNLIMITED), 0, not only)
         state = self._trees.states[t]
-        state["budget"], state["thorough"], state["allowed"] = min(max(simulations, 1), _UNLIMITED), thorough, len(only)
-        state["simulations"] = state["deepest"] = state["considered"] = state["exhausted"] = 0
-        state["mating"] = NOT_LOOKED_FOR
+        state["thorough"], state["allowed"] = thorough, len(only)
         self._trees.allowed[t, : len(only)] = only
-
-    def begin_gumbel(self, t: int, simulations: int, rng: np.random.Generator | None, considered: int = 16) -> None:
-        """Start a search that samples `considered` root moves and halves them. Without `rng` it takes the likeliest."""
-        self.begin(t, simulations)
-        self._trees.states[t]["considered"] = considered
-        self._trees.noise[t], self._trees.picks[t] = rng.gumbel(size=MAX_MOVES) if rng else 0, 0
 
     def step(self) -> bool:
         """Evaluate one batch. False once every search has finished. Raises InputError for an evaluation of NaN."""
@@ -182,23 +174,11 @@ class Forest:
         root = self._trees.nodes[t, ROOT]
         return self._trees.edges[t, root["first_edge"] : root["first_edge"] + root["edge_count"]]
 
-    def improved_policy(self, t: int) -> tuple[Array, Array]:
-        """The root's moves, and Gumbel search's training target for them."""
-        moves, logits = self._root_edges(t)["move"].copy(), self._work.logits
-        improved_logits(self._trees.nodes[t], self._trees.edges[t], self._settings, logits)
-        weights = np.exp(logits[: len(moves)] - logits[: len(moves)].max(initial=-np.inf))
-        return moves, weights / weights.sum()
-
     def lines(self, t: int, count: int = 1) -> list[Line]:
         """The best root moves, starting with the one to play. There are none if the game is over."""
-        trees, nodes, edges = self._trees, self._trees.nodes[t], self._trees.edges[t]
+        nodes, edges = self._trees.nodes[t], self._trees.edges[t]
         merits = np.empty(len(self._root_edges(t)))
-        root_merits(nodes, edges, merits)
-        picks = trees.picks[t, : len(merits)]
-        if trees.states[t]["considered"] and picks.any():
-            improved_logits(nodes, edges, self._settings, self._work.logits)
-            survivor = best_at_level(len(merits), self._work.logits, trees.noise[t], picks, int(picks.max()))
-            merits[survivor] += nodes[ROOT]["visits"]  # ahead of the other open moves, but a proof still counts more
+        root_merits(self._trees, t, self._settings, merits)
         places = np.argsort(-merits, kind="stable")[:count].tolist()
         return [read_line(nodes, edges, place, self._work.moves[0, :MAX_DEPTH]) for place in places]
 

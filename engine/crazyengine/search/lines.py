@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN
+from crazyengine.search.gumbel import best_at_level, improved_logits
+from crazyengine.search.settings import SearchSettings
+from crazyengine.search.simulate import Trees
 from crazyengine.search.solver import worth
 from crazyengine.search.tree import NONE, ROOT, Edge
 
@@ -33,9 +36,18 @@ def _merit(nodes: Array, edge: Edge) -> float:
 
 
 @kernel
-def root_merits(nodes: Array, edges: Array, out: Array) -> None:
-    for i in range(nodes[ROOT].edge_count):
-        out[i] = _merit(nodes, edges[nodes[ROOT].first_edge + i])
+def root_merits(trees: Trees, t: int, s: SearchSettings, out: Array) -> None:
+    """A number for each root move, which is highest for the one to play."""
+    nodes, edges, picks = trees.nodes[t], trees.edges[t], trees.picks[t]
+    root, most, survivor = nodes[ROOT], 0, NONE + 0
+    for i in range(root.edge_count if trees.states[t].considered else 0):
+        most = max(most, picks[i])
+    if most:
+        improved_logits(nodes, edges, s, out)
+        survivor = best_at_level(root.edge_count, out, trees.noise[t], picks, most)
+    for i in range(root.edge_count):
+        # The survivor of halving goes ahead of the other open moves, but a proof still counts more.
+        out[i] = _merit(nodes, edges[root.first_edge + i]) + (root.visits if i == survivor else 0)
 
 
 @kernel

@@ -33,6 +33,16 @@ def rank_all(node: Node, edges: Array) -> None:
 
 
 @inline
+def add_noise(node: Node, edges: Array, draws: Array, share: float) -> None:
+    """Mix Dirichlet noise, given as gamma draws, into the priors of a node that has ranked no edge yet."""
+    total = 1e-300
+    for i in range(node.edge_count):
+        total += draws[i]
+    for i in range(node.edge_count):
+        edges[node.first_edge + i].prior += share * (draws[i] / total - edges[node.first_edge + i].prior)
+
+
+@inline
 def select(node: Node, nodes: Array, edges: Array, s: SearchSettings) -> int:
     """The edge with the best value plus exploration, or NONE if each is decided or waits for the evaluator."""
     visits = node.visits + node.pending

@@ -1,9 +1,9 @@
-"""Moving a tree's root along a game."""
+"""Moving a tree's root along a game, and starting a search there."""
 
 from crazyengine.jit import Array, constant, inline, kernel
 from crazyengine.rules.play import note_repetitions, play
 from crazyengine.search.simulate import Trees
-from crazyengine.search.tree import NONE, REMEMBERED_PLIES, ROOT, Tree, compact, new_node
+from crazyengine.search.tree import NONE, NOT_LOOKED_FOR, REMEMBERED_PLIES, ROOT, Tree, compact, new_node
 
 _ALL_NODES = constant(0)  # the fewest visits that keep a node expanded
 
@@ -38,3 +38,15 @@ def advance(trees: Trees, t: int, moves: Array, keep: bool) -> None:
         _clear(tree, nodes)
     elif n != ROOT:
         compact(tree, nodes, edges, trees.positions[t], n, _ALL_NODES)
+
+
+@kernel
+def start_search(trees: Trees, t: int, simulations: int, considered: int, keep: bool) -> None:
+    """A PUCT search, or a Gumbel search of `considered` moves. With `keep` it adds to the tree that is there."""
+    advance(trees, t, trees.allowed[t, :0], keep and simulations > 1)
+    tree = trees.states[t]
+    tree.budget, tree.considered, tree.mating = simulations, considered, NOT_LOOKED_FOR
+    tree.simulations = tree.deepest = tree.exhausted = tree.thorough = tree.noisy = 0
+    if considered:
+        for i in range(trees.picks.shape[1]):
+            trees.picks[t, i] = 0

@@ -9,5 +9,6 @@ class SearchSettings(NamedTuple):
     urgency_reduction: float = 0.3  # an untried move is worth its position less this times sqrt(prior of the tried)
     policy_temperature: float = 1.3
     check_floor: float = 0.1  # a checking move's prior is at least this share of the best move's
+    dirichlet_share: float = 0.25  # of a noisy root's priors
     gumbel_visit_offset: float = 50.0
     gumbel_value_scale: float = 0.1

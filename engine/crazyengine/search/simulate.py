@@ -13,7 +13,7 @@ from crazyengine.rules.outcome import ONGOING, WIN, outcome
 from crazyengine.rules.play import note_repetitions, play
 from crazyengine.search.cache import Cache, cache_key, recall, remember
 from crazyengine.search.gumbel import best_at_level, halving_level, improved_logits
-from crazyengine.search.puct import abandon, add_pending, back_up, rank_all, select
+from crazyengine.search.puct import abandon, add_noise, add_pending, back_up, rank_all, select
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import find_short_mate, find_threats
 from crazyengine.search.tree import (
@@ -45,7 +45,7 @@ class Trees(NamedTuple):
     positions: Array  # by node, so that walking down plays no moves
     keys: Array  # of the game up to the root, then of the line being walked
     allowed: Array  # moves
-    noise: Array  # Gumbel noise, by the root's edges
+    noise: Array  # Gumbel or gamma draws, by the root's edges
     picks: Array  # how often Gumbel search picked each in this search
 
 
@@ -161,6 +161,8 @@ def _gather_tree(
         make_room(tree, nodes, edges, trees.positions[t])
     root = nodes[ROOT]
     if root.edge_count and tree.mating == NOT_LOOKED_FOR:
+        if tree.noisy:
+            add_noise(root, edges, trees.noise[t], s.dirichlet_share)
         rank_all(root, edges)
         work.board[0] = trees.positions[t, ROOT]
         tree.mating = find_short_mate(root, edges, work.board, work.moves)
@@ -229,11 +231,11 @@ def absorb(trees: Trees, s: SearchSettings, cache: Cache, work: Work, values: Ar
         leaf = work.leaves[row]
         nodes, edges = trees.nodes[leaf.tree], trees.edges[leaf.tree]
         node = nodes[leaf.node]
-        if not (_set_priors(node, edges, logits[row], s, work.weights) and math.isfinite(values[row, 0])):
-            return False
         draw = 0.0
         if len(wdl):
             draw = 1 / (1 + math.exp(wdl[row, 0] - wdl[row, 1]) + math.exp(wdl[row, 2] - wdl[row, 1]))
+        if not (_set_priors(node, edges, logits[row], s, work.weights) and math.isfinite(values[row, 0] + draw)):
+            return False
         node.value, node.waiting = min(max(values[row, 0], -1.0), 1.0), 0
         if leaf.key:
             remember(cache, leaf.key, node, edges, draw)

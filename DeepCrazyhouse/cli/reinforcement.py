@@ -1,0 +1,80 @@
+"""The commands for learning by self-play."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from DeepCrazyhouse.cli.command import COUNT, MINUTES, PATH, SETTINGS, Result, command
+
+
+def show_rl(result: Result) -> Iterator[str]:
+    from DeepCrazyhouse.rl.journal import describe_generation
+    from DeepCrazyhouse.rl.record import Generation
+
+    for row in result["history"][: result["generations"]][-1:]:
+        yield describe_generation(Generation(**row))
+    yield (
+        f"{result['generations']} generation(s) played {result['games']:,} games in "
+        f"{result['seconds'] / 60:.1f} minutes. {result['model']} is generation {result['best']}."
+    )
+
+
+@command("rl -o rl-run --init run/model.onnx --minutes 45", show_rl)
+@click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
+@click.option("--init", type=PATH, metavar="MODEL", help="Start from this model. Default: random weights.")
+@click.option("--variant", help="Default: the model's, else crazyhouse.")
+@click.option("--generations", type=COUNT, help="End after this generation.")
+@click.option("--minutes", type=MINUTES, help="End within about this time in all.")
+@click.option("--config", metavar="FILE", help="A TOML file of settings.")
+@SETTINGS
+@click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
+def rl(
+    output: Path,
+    init: Path | None,
+    variant: str | None,
+    generations: int | None,
+    minutes: float | None,
+    config: str | None,
+    overrides: tuple[str, ...],
+    learner: bool,
+) -> Result:
+    """Improve a network by self-play: play, train, quantize, match and promote, again and again.
+
+    Without a length it runs until it is stopped. After Ctrl-C or a crash, the same command continues the run.
+    """
+    if generations and minutes:
+        raise click.UsageError("Give --generations or --minutes, not both.")
+
+    from DeepCrazyhouse.rl.config import RLConfig
+    from DeepCrazyhouse.rl.loop import run_rl
+    from DeepCrazyhouse.training.presets import read_settings
+
+    settings = RLConfig(**read_settings(config, overrides))
+    settings.export_dir = output
+    if generations or minutes:
+        settings.generations, settings.minutes = generations, minutes
+    return run_rl(settings, init, variant, plays=not learner)
+
+
+@command("selfplay run/model-int8.onnx -o games --games 1000 --set simulations=64")
+@click.argument("source", type=PATH, metavar="RUN|MODEL")
+@click.option("-o", "--output", type=PATH, help="The dataset to make or add to, for a MODEL.")
+@click.option("--games", type=COUNT, help="End after this many.")
+@click.option("--minutes", type=MINUTES, help="Start no game after this long.")
+@SETTINGS
+def selfplay(
+    source: Path, output: Path | None, games: int | None, minutes: float | None, overrides: tuple[str, ...]
+) -> Result:
+    """Play games with a model into a dataset, or as a worker for a RUN of `rl`.
+
+    A worker follows the run's best network and settings. Any number may join or die at any time.
+    """
+    from DeepCrazyhouse.rl.config import SelfPlayConfig
+    from DeepCrazyhouse.rl.worker import make_games, work_for_run
+    from DeepCrazyhouse.training.presets import read_settings
+
+    settings = read_settings(None, overrides)
+    if output:
+        return make_games(source, output, SelfPlayConfig(**settings), games, minutes)
+    return work_for_run(source, settings, games, minutes)

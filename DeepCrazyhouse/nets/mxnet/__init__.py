@@ -1,0 +1,1 @@
+"""MXNet's model files, read and written without MXNet."""

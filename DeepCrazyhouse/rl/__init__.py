@@ -1,0 +1,1 @@
+"""Reinforcement learning: self-play, training on its games, and promotion."""

@@ -1,0 +1,83 @@
+"""Opening a run's folder: a new run gets generation 0, and an old one is checked against the command."""
+
+from pathlib import Path
+
+import onnx
+
+from crazyengine.encoding.layouts import find_layout
+from crazyengine.errors import InputError
+from crazyengine.inference import Network
+from crazyengine.rules.variants import find_variant
+from DeepCrazyhouse.arena.elo import Sprt
+from DeepCrazyhouse.arena.openings import book_openings
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.samples import join_samples, samples_of
+from DeepCrazyhouse.export.quantize import to_int8
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.judging import check_anchor
+from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
+from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.storage import read_record, write_file
+from DeepCrazyhouse.training.config import TrainObjects
+from DeepCrazyhouse.training.plan import make_plan
+from DeepCrazyhouse.training.run import check_unused
+
+_DEFAULT_VARIANT = "crazyhouse"
+_CALIBRATION_GAMES = 16
+
+
+def _check_settings(config: RLConfig, variant: str) -> None:
+    """So that a mistake shows now, and not after a generation of self-play."""
+    if config.gate != "off" and not config.arena_games:
+        raise InputError("A gate needs arena_games above 0. Without a match, set gate=off.")
+    Sprt(config.sprt_elo0, config.sprt_elo1)
+    make_plan(config.training(), TrainObjects(), 1)
+    if config.supervised_data:
+        dataset = Dataset(config.supervised_data)
+        dataset.first_split("train")
+        if dataset.variant != variant:
+            raise InputError(f"The run is for {variant}, but {dataset.folder} holds {dataset.variant} games.")
+    check_anchor(config, variant)
+    if config.book:
+        config.book = config.book.expanduser().resolve()  # workers may start in another folder
+        book_openings(1, variant, config.book, 0, 0, config.chess960)
+
+
+def _write_first_generation(run: Path, model: onnx.ModelProto) -> None:
+    layout, parts = models.layout_of(model), list[Games]()
+    player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, cpu_count=1), layout.variant)
+    player.play(Network(model.SerializeToString(), 1), "", [], parts.append, _CALIBRATION_GAMES)
+    planes = layout.encode(join_samples([samples_of(games) for games in parts]).positions)
+    models.set_metadata(model, generation="0")
+    write_file(model_path(run, 0), model.SerializeToString())
+    write_file(model_path(run, 0, "int8"), to_int8(model, planes).SerializeToString())
+
+
+def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
+    """The run's record with the new settings. The caller holds the folder's lock, and saves the record."""
+    run, variant = config.export_dir, variant and find_variant(variant).name
+    record = read_record(run / RL_FILE, RLRecord) if (run / RL_FILE).exists() else None
+    given = models.with_batch_size(read_model(init, "float32"), None) if init else None
+    if record and given and models.fingerprint(given) != record.origin:
+        raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
+    if record:
+        model = read_model(model_path(run, 0))
+    else:
+        check_unused(run)
+        named = find_layout(config.layout).variant if config.layout and "-" in config.layout else _DEFAULT_VARIANT
+        model = given or build_network(config, find_layout(config.layout, variant or named), config.seed)
+    layout = models.layout_of(model)
+    if variant not in (None, layout.variant):
+        raise InputError(f"The network is for {layout.variant}, not {variant}.")
+    config.adopt(model)
+    _check_settings(config, layout.variant)
+    settings = config.model_dump(mode="json", exclude_unset=True, exclude={"export_dir"})
+    if record:
+        return record.model_copy(update={"settings": settings, "finished": False})
+    record = RLRecord(variant=layout.variant, layout=layout.name, origin=models.fingerprint(model), settings=settings)
+    _write_first_generation(run, model)
+    return record

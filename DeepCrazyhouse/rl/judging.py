@@ -1,0 +1,48 @@
+"""A generation's matches: against the best network for the gate, and against a fixed anchor."""
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.arena.elo import Sprt
+from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.record import Match, model_path
+
+
+def _entrant(config: RLConfig, generation: int, nodes: int) -> Entrant:
+    return Entrant(str(model_path(config.export_dir, generation, config.precision)), nodes)
+
+
+def _play(config: RLConfig, generation: int, rival: Entrant, name: str, games: int, sprt: Sprt | None) -> Match:
+    conditions = Conditions(
+        games, chess960=config.chess960, book=config.book, sprt=sprt, seed=generation, workers=config.cpu_count
+    )
+    result = run_arena([_entrant(config, generation, config.arena_nodes), rival], conditions)
+    return Match(opponent=name, verdict=result.get("sprt", {}).get("verdict"), **result)
+
+
+def gate_match(config: RLConfig, generation: int, best: int) -> Match:
+    sprt = Sprt(config.sprt_elo0, config.sprt_elo1) if config.gate == "sprt" else None
+    rival = _entrant(config, best, config.arena_nodes)
+    return _play(config, generation, rival, f"generation {best}", config.arena_games, sprt)
+
+
+def anchor_match(config: RLConfig, generation: int) -> Match:
+    nodes = config.anchor_nodes or config.arena_nodes
+    rival = Entrant(config.anchor, nodes) if config.anchor else _entrant(config, 0, nodes)
+    return _play(config, generation, rival, config.anchor or "generation 0", config.anchor_games, None)
+
+
+def check_anchor(config: RLConfig, variant: str) -> None:
+    if config.anchor:
+        anchor = Entrant(config.anchor, 1)
+        if not anchor.is_engine and anchor.network.layout.variant != variant:
+            raise InputError(f"The anchor {anchor.name} plays {anchor.network.layout.variant}, not {variant}.")
+        anchor.seat(1, variant).close()
+
+
+def passes_gate(config: RLConfig, match: Match | None) -> bool:
+    if config.gate == "off" or match is None:
+        return True
+    if config.gate == "sprt":
+        return match.verdict == "H1"
+    return match.wins + match.draws / 2 >= config.gate_score * match.games

@@ -1,0 +1,190 @@
+"""The loop. Each stage can be done twice without harm, and the record says which is next."""
+
+import contextlib
+import json
+import math
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from crazyengine.inference import Network
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.export.quantize import to_int8
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.rl import judging
+from DeepCrazyhouse.rl.beginning import open_run
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.inbox import Inbox
+from DeepCrazyhouse.rl.journal import describe_generation, write_scalars
+from DeepCrazyhouse.rl.record import RL_FILE, STAGES, Generation, RLRecord, describe_rl, model_path, source_name
+from DeepCrazyhouse.rl.replay import training_steps, write_replay
+from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.rl.store import GameStore, open_store
+from DeepCrazyhouse.rl.thinning import keep_within_limit
+from DeepCrazyhouse.rl.trainer_process import TrainerProcess
+from DeepCrazyhouse.storage import sole_writer, write_file, write_record
+from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
+
+_CALIBRATION_POSITIONS = 512
+_POLL_SECONDS = 0.5
+_SMALLEST_LAST_GENERATION = 0.3  # of the self-play time of the one before
+
+
+class _Loop:
+    def __init__(
+        self, config: RLConfig, record: RLRecord, store: GameStore, trainer: TrainerProcess, plays: bool
+    ) -> None:
+        self._config, self._record, self._store, self._trainer = config, record, store, trainer
+        self._run, self._work = config.export_dir, config.export_dir / "work"
+        self._player = SelfPlay(config, record.variant) if plays else None
+        self._inbox, self._since = Inbox(self._run), time.monotonic()
+
+    def run(self) -> None:
+        record = self._record
+        stages = self._selfplay, self._train, self._export, self._arena, self._anchor, self._promote
+        self._save()
+        self._publish()
+        while len(record.done) < (self._config.generations or math.inf):
+            if len(record.done) == len(record.generations):
+                if not self._has_time_for_another():
+                    break
+                record.generations.append(Generation(number=len(record.generations) + 1))
+            g = record.generations[-1]
+            place = STAGES.index(g.stage)
+            stages[place](g)
+            self._count_time(g)
+            if not g.selfplay["games"]:
+                break  # the run's time has passed without a worker
+            g.stage = (*STAGES, None)[place + 1]
+            self._save()
+            if g.stage is None:
+                log.info("%s", describe_generation(g))
+        record.finished = True
+        self._save()
+
+    def _save(self) -> None:
+        write_record(self._run / RL_FILE, self._record)
+
+    def _count_time(self, g: Generation) -> None:
+        since, self._since = self._since, time.monotonic()
+        g.seconds[str(g.stage)] = g.seconds.get(str(g.stage), 0) + self._since - since
+
+    def _seconds_to_play(self) -> float:
+        """How long the current generation may go on with self-play, so that its other stages still fit in the run."""
+        record, minutes = self._record, self._config.minutes
+        last = record.done[-1].seconds if record.done else {"selfplay": 1.0, "train": 1.0}
+        fixed = sum(seconds for stage, seconds in last.items() if stage not in ("selfplay", "train"))
+        left = 60 * (minutes or math.inf) - sum(sum(g.seconds.values()) for g in record.done) - fixed
+        played = sum(g.seconds.get("selfplay", 0) for g in record.generations if g.stage)
+        return 0.9 * left * last["selfplay"] / (last["selfplay"] + last["train"]) - played
+
+    def _has_time_for_another(self) -> bool:
+        done, share = self._record.done, _SMALLEST_LAST_GENERATION if self._player else 1  # workers set their own pace
+        return not done or self._seconds_to_play() > share * done[-1].seconds["selfplay"]
+
+    def _selfplay(self, g: Generation) -> None:
+        config, store, name = self._config, self._store, source_name(g.number)
+        deadline = time.monotonic() + self._seconds_to_play()
+        self._trainer.start()
+
+        missing = config.games_per_generation
+
+        def take(games: Games | None = None) -> None:
+            """Store these games and the workers'."""
+            nonlocal missing
+            if games:
+                store.add(name, games)
+            self._inbox.move_to(store, name)
+            if new := store.source(name).games + missing - config.games_per_generation:
+                missing -= new
+                bar.update(new)
+                self._count_time(g)
+                self._save()
+
+        def goes_on() -> bool:
+            return missing > 0 and time.monotonic() < deadline
+
+        with progress_bar(f"generation {g.number}", total=config.games_per_generation, unit="game", leave=False) as bar:
+            take()
+            if self._player and missing > 0:
+                best = self._record.best.number
+                network = Network(model_path(self._run, best, config.precision), threads=1, gpu=True)
+                deadline = max(deadline, time.monotonic() + 1)  # a generation that has begun gets some games
+                self._player.play(network, f"generation {best}", [g.number, missing], take, missing, goes_on)
+            while not self._player and goes_on():
+                time.sleep(_POLL_SECONDS)
+                take()
+        g.selfplay = store.summary(name)
+
+    def _train(self, g: Generation) -> None:
+        config, replay, contenders = self._config, self._work / "replay", self._work / "contender"
+        write_replay(replay, self._store, g.number, config)
+        shutil.rmtree(contenders, ignore_errors=True)
+        g.steps = training_steps(config, g.selfplay["games"], g.selfplay["positions"])
+        training = config.training(
+            total_it=g.steps,
+            seed=config.seed + g.number,
+            k_steps_initial=self._record.done[-1].k_steps if self._record.done else 0,
+            export_dir=self._work,
+            log_metrics_to_tensorboard=False,
+        )
+        # The learner goes on from its latest weights even if they failed the gate, so that no training is lost.
+        current, folders = model_path(self._run, g.number - 1), {"planes_train_dir": replay, "planes_val_dir": replay}
+        g.k_steps = self._trainer.update_network(g.number, current, None, True, folders, training, contenders)
+        g.samples = g.steps * config.batch_size
+
+    def _export(self, g: Generation) -> None:
+        (contender,) = (self._work / "contender").glob("*.onnx")
+        model, replay = read_model(contender), Dataset(self._work / "replay")
+        g.metrics = json.loads(models.metadata(model)["validation"])
+        models.set_metadata(model, generation=str(g.number))
+        planes = models.layout_of(model).encode(replay.draw("train", _CALIBRATION_POSITIONS).positions)
+        write_file(model_path(self._run, g.number), model.SerializeToString())
+        write_file(model_path(self._run, g.number, "int8"), to_int8(model, planes).SerializeToString())
+
+    def _arena(self, g: Generation) -> None:
+        best = self._record.best
+        g.arena = judging.gate_match(self._config, g.number, best.number) if self._config.arena_games else None
+        g.chained_elo = best.chained_elo + (g.arena.elo if g.arena else 0)
+
+    def _anchor(self, g: Generation) -> None:
+        g.anchor = judging.anchor_match(self._config, g.number) if self._config.anchor_games else None
+
+    def _promote(self, g: Generation) -> None:
+        g.promoted = g.promoted or judging.passes_gate(self._config, g.arena)
+        self._save()  # before the files, which are made to follow the record at every start
+        self._publish()
+        shutil.rmtree(self._work, ignore_errors=True)
+        keep_within_limit(self._run, self._store, self._record, self._config.max_disk_gb)
+        if self._config.log_metrics_to_tensorboard:
+            write_scalars(self._run, g)
+
+    def _publish(self) -> None:
+        for name, precision in ((INT8_FILE, "int8"), (MODEL_FILE, "float32")):
+            content, path = model_path(self._run, self._record.best.number, precision).read_bytes(), self._run / name
+            if not path.exists() or path.read_bytes() != content:
+                write_file(path, content)
+
+
+def run_rl(
+    config: RLConfig, init: Path | None = None, variant: str | None = None, plays: bool = True
+) -> dict[str, Any]:
+    """Begin or continue the run in `config.export_dir`. Unless it `plays`, all games come from workers."""
+    run = config.export_dir
+    with sole_writer(run), contextlib.closing(TrainerProcess()) as trainer:
+        record = open_run(config, init, variant)
+        if record.generations:
+            last = record.generations[-1]
+            log.info(
+                "Continuing %s %s generation %d.",
+                run,
+                f"at the stage {last.stage} of" if last.stage else "after",
+                last.number,
+            )
+        with open_store(run / "games", record.variant, config.val_share) as store:
+            _Loop(config, record, store, trainer, plays).run()
+    return describe_rl(run) | {"model": str(run / MODEL_FILE)}

@@ -1,0 +1,106 @@
+"""A self-play game, from its first move to the dataset's arrays."""
+
+import collections
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crazyengine.encoding.value import centipawns
+from crazyengine.jit import Array
+from crazyengine.rules.outcome import LOSS
+from crazyengine.rules.position import WHITE
+from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup
+from DeepCrazyhouse.data.pgn.tags import parse_tags
+from DeepCrazyhouse.data.ragged import starts_of
+
+_NO_TARGET = np.zeros(0, np.int16), np.zeros(0, np.float32)
+
+
+@dataclass
+class PlayedGame:
+    """A side is 0 for White and 1 for Black."""
+
+    setup: Setup
+    opening_plies: int
+    resign_at: float | None  # the threshold when it began
+    plays_out: bool
+    moves: list[int] = field(default_factory=list)
+    values: list[float | None] = field(default_factory=list)  # before each move, for its player
+    targets: list[tuple[Array, Array]] = field(default_factory=list)
+    would_resign: int | None = None  # the first side to reach the threshold
+    result: int = 0  # for White
+    ending: str = ""
+
+    def side(self, ply: int) -> int:
+        return (int(self.setup.position["side"][0]) + ply) % 2
+
+    def add(self, move: int, value: float | None, target: tuple[Array, Array] | None) -> None:
+        """A move without a `value` was not searched, and one without a `target` is not learnt from."""
+        if (
+            self.would_resign is None
+            and self.resign_at is not None
+            and value is not None
+            and LOSS < value <= self.resign_at
+        ):
+            self.would_resign = self.side(len(self.moves))
+        self.moves.append(move)
+        self.values.append(value)
+        self.targets.append(target or _NO_TARGET)
+
+    def end(self, side: int, result: int, ending: str) -> None:
+        """With `result` for `side`."""
+        self.result, self.ending = int(result if side == WHITE else -result), ending
+
+    def has_lost(self, side: int) -> bool:
+        return self.result == (-1 if side == WHITE else 1)
+
+    def lowest_value(self, side: int) -> float:
+        """Proven losses aside. Those are played to the mate, which costs little and teaches much."""
+        return min((v for v in self.values[side ^ self.side(0) :: 2] if v is not None and v > LOSS), default=1.0)
+
+    def tags(self, player: str) -> bytes:
+        name = "".join(c if c.isprintable() and c not in '"\\' else "_" for c in player)
+        tags = {"Event": "Self-play", "White": name, "Black": name, "Termination": self.ending}
+        if self.plays_out and self.would_resign is not None:
+            tags["ResignationCheck"] = "right" if self.has_lost(self.would_resign) else "false"
+        return "".join(f'[{key} "{text}"]\n' for key, text in tags.items()).encode()
+
+    def evals(self) -> list[int]:
+        """As in PGN: for White, after each move."""
+        first = self.side(0)
+        return [
+            NO_EVAL if value is None else centipawns(-value if (first + ply) % 2 else value)
+            for ply, value in enumerate([*self.values[1:], None], 1)
+        ]
+
+
+def pack_games(played: Sequence[PlayedGame], player: str) -> Games:
+    setups = {setup: number for number, setup in enumerate(dict.fromkeys(game.setup for game in played))}
+    tags, targets = [game.tags(player) for game in played], [target for game in played for target in game.targets]
+    lengths = np.array([len(moves) for moves, _ in targets], np.int16)
+    return Games(
+        setups=list(setups),
+        setup_ids=np.array([setups[game.setup] for game in played], np.int32),
+        lengths=np.array([len(game.moves) for game in played], np.int32),
+        results=np.array([game.result for game in played], np.int8),
+        tag_lengths=np.array([len(text) for text in tags], np.int32),
+        moves=np.array([move for game in played for move in game.moves], np.int16),
+        evals=np.array([score for game in played for score in game.evals()], np.int16),
+        policy_lengths=lengths,
+        masked=lengths == 0,
+        tags=np.frombuffer(b"".join(tags), np.uint8),
+        policy_moves=np.concatenate([moves for moves, _ in targets]),
+        policy_weights=np.concatenate([weights for _, weights in targets]).astype(np.float16),
+    )
+
+
+def count_endings(games: Games) -> collections.Counter[str]:
+    """How the games ended, and how many of those played out had a `right` or `false` moment to resign."""
+    counts: collections.Counter[str] = collections.Counter()
+    for start, length in zip(starts_of(games.tag_lengths), games.tag_lengths, strict=True):
+        tags = parse_tags(games.tags[start : start + length].tobytes())
+        counts[tags.get("Termination", "normal")] += 1
+        if "ResignationCheck" in tags:
+            counts[f"{tags['ResignationCheck']} moment to resign"] += 1
+    return counts

@@ -1,0 +1,104 @@
+"""Self-play on every core."""
+
+import contextlib
+import itertools
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from crazyengine.cores import usable_cores
+from crazyengine.rules.variants import VARIANTS
+from crazyengine.search.forest import Evaluator
+from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
+from DeepCrazyhouse.data.games import Games, Setup
+from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.played import PlayedGame, pack_games
+from DeepCrazyhouse.rl.resignation import Resignation
+from DeepCrazyhouse.rl.table import Table
+
+_BOOK_OPENINGS, _CHESS960_STARTS = 5000, 960
+_SECONDS_PER_PART = 60  # the longest that a finished game waits to be stored
+
+
+def _starts(config: SelfPlayConfig, variant: str) -> list[Setup]:
+    if config.book:
+        boards = book_openings(_BOOK_OPENINGS, variant, config.book.expanduser(), BOOK_PLIES, 0, config.chess960)
+    elif config.chess960:
+        boards = sampled_openings(_CHESS960_STARTS, variant, None, 0, 0, chess960=True)
+    else:
+        boards = [VARIANTS[variant].board_class()]
+    return list(dict.fromkeys(Setup(variant, board.fen(), board.chess960) for board in boards))
+
+
+class SelfPlay:
+    """It outlives a network, to keep what it has learnt about resigning."""
+
+    def __init__(self, config: SelfPlayConfig, variant: str) -> None:
+        self.config, self.evaluations = config, 0
+        self._starts = _starts(config, variant)
+        self._resignation = Resignation(config.resign_value, config.max_false_resignations)
+
+    def play(
+        self,
+        evaluator: Evaluator,
+        name: str,
+        seed: Sequence[int],
+        store: Callable[[Games], object],
+        count: int | None = None,
+        goes_on: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """Start `count` games, or fewer if `goes_on` says so, and play them to the end.
+
+        `store` gets them in parts, on the calling thread. After an error or Ctrl-C it still gets those that had ended.
+        The evaluator is called from several threads at once.
+        """
+        config, tickets, ended = self.config, itertools.count(), threading.Event()
+        threads = min(config.cpu_count or usable_cores(), count or usable_cores() * 1024)
+        slots = min(config.parallel_games, -(-count // threads)) if count else config.parallel_games
+        results: queue.SimpleQueue[PlayedGame | None] = queue.SimpleQueue()
+
+        def may_start() -> bool:
+            return goes_on() and (count is None or next(tickets) < count)
+
+        def work(number: int) -> int:
+            try:
+                rng = np.random.default_rng([config.seed, *seed, number])
+                table = Table(evaluator, config, slots, self._starts, self._resignation, rng)
+                while not ended.is_set() and table.fill(may_start):
+                    for game in table.play_round():
+                        results.put(game)
+                return table.forest.evaluations
+            except BaseException:
+                ended.set()
+                raise
+            finally:
+                results.put(None)
+
+        with ThreadPoolExecutor(threads) as pool, contextlib.ExitStack() as stack:
+            stack.callback(ended.set)
+            tables = [pool.submit(work, number) for number in range(threads)]
+            self._collect(results, threads, lambda games: store(pack_games(games, name)))
+            self.evaluations += sum(table.result() for table in tables)
+
+    def _collect(
+        self, results: queue.SimpleQueue[PlayedGame | None], tables: int, store: Callable[[list[PlayedGame]], object]
+    ) -> None:
+        """Until every table has said None."""
+        waiting: list[PlayedGame] = []
+        due = time.monotonic() + _SECONDS_PER_PART
+        try:
+            while tables:
+                with contextlib.suppress(queue.Empty):
+                    game = results.get(timeout=1)
+                    waiting, tables = ([*waiting, game], tables) if game else (waiting, tables - 1)
+                if waiting and (len(waiting) >= self.config.games_per_part or time.monotonic() >= due):
+                    part, waiting, due = waiting, [], time.monotonic() + _SECONDS_PER_PART
+                    store(part)
+        finally:
+            waiting += filter(None, (results.get() for _ in range(results.qsize())))
+            if waiting:
+                store(waiting)

@@ -1,0 +1,89 @@
+"""Self-play games in an ordinary dataset. Those of one generation or model are one source of it."""
+
+import contextlib
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.data.chunk_task import rows_of_parts, store_files
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.dataset_writer import DatasetWriter
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.manifest import MANIFEST, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord
+from DeepCrazyhouse.data.parts import PartWriter, open_part, part_record, read_games
+from DeepCrazyhouse.rl.played import count_endings
+from DeepCrazyhouse.storage import sole_writer
+
+
+class GameStore:
+    """The caller holds the folder's lock. Games count from the moment that the manifest names them."""
+
+    def __init__(self, folder: Path, variant: str, val_share: float) -> None:
+        manifest = Manifest(variant=variant, format="games", layout=None)
+        if (folder / MANIFEST).exists():
+            manifest = Dataset(folder).manifest
+        if (manifest.variant, manifest.format) != (variant, "games"):
+            raise InputError(f"{folder} holds {manifest.variant} {manifest.format}, not {variant} games.")
+        self.folder, self.manifest = folder, manifest
+        self._writer, self._recipe = DatasetWriter(folder, manifest), Recipe(val_share=val_share)
+
+    def _key(self, name: str) -> str | None:
+        return next((key for key, source in self.manifest.sources.items() if source.name == name), None)
+
+    def source(self, name: str) -> SourceRecord:
+        """An empty one if there are no games under this name."""
+        if key := self._key(name):
+            return self.manifest.sources[key]
+        return SourceRecord(name=name, path=None, stamp=None, recipe=self._recipe, limit=Limit(), complete=True)
+
+    def has(self, digest: str) -> bool:
+        return any(chunk.digest == digest for source in self.manifest.current for chunk in source.chunks)
+
+    def add(self, name: str, games: Games, digest: str = "") -> None:
+        """Store games, with some held out for validation. `digest` is what `has` will know them by."""
+        hashes = np.array([zlib.crc32(moves.data) for moves in np.split(games.moves, np.cumsum(games.lengths)[:-1])])
+        source, parts = self.source(name), []
+        # So that the first games of a generation are never all held out.
+        lacking = not any(part.split == "train" for part in source.parts) and self._recipe.val_share < 1
+        held_out = all(split == "val" for split, _ in rows_of_parts(self._recipe, hashes))
+        for split, rows in rows_of_parts(Recipe(split="train") if lacking and held_out else self._recipe, hashes):
+            chosen = games.select(rows)
+            content = PartWriter(chosen, {"variant": self.manifest.variant, "source": name}).to_bytes()
+            parts.append(part_record(split, chosen, content))
+            store_files(self.folder, {parts[-1].file: content})
+        source.chunks.append(ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None))
+        self.manifest.sources[self._key(name) or self.manifest.free_key()] = source
+        self._writer.save()
+
+    def drop(self, name: str) -> None:
+        """Delete a source's games, and any file that a crash left unlisted."""
+        self.manifest.sources.pop(self._key(name) or "", None)
+        self._writer.finish([], accept=True)
+
+    def read(self, part: PartRecord) -> Games:
+        return read_games(open_part(self.folder / part.file), with_tags=True)
+
+    def summary(self, name: str) -> dict[str, int]:
+        source, keys = self.source(name), ("right moment to resign", "false moment to resign")
+        endings = [count_endings(self.read(part)) for part in source.parts]
+        right, false, resigned, capped = (
+            sum(c[key] for c in endings) for key in (*keys, "resignation", "length limit")
+        )
+        return {
+            "games": source.games,
+            "positions": sum(part.positions for part in source.parts),
+            "draws": sum(part.results["1/2-1/2"] for part in source.parts),
+            "capped": capped,
+            "resigned": resigned,
+            "resignations_checked": right + false,
+            "false_resignations": false,
+        }
+
+
+@contextlib.contextmanager
+def open_store(folder: Path, variant: str, val_share: float) -> Iterator[GameStore]:
+    with sole_writer(folder):
+        yield GameStore(folder, variant, val_share)

@@ -1,0 +1,90 @@
+"""update_network: from the current network and replay data to a contender."""
+
+import contextlib
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import onnx
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS
+from DeepCrazyhouse.export.checked import probe_planes
+from DeepCrazyhouse.export.mxnet_models import write_mxnet
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model, with_layout
+from DeepCrazyhouse.nets.mxnet.pair import read_pair
+from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.storage import StrPath, write_file
+from DeepCrazyhouse.training.agent import TrainerAgent
+from DeepCrazyhouse.training.checkpoints import Checkpoints
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.presets import read_settings
+from DeepCrazyhouse.training.run import OtherRunError
+
+_NAMED_METRICS = "{value_loss:.5f}-{policy_loss:.5f}-{value_acc_sign:.3f}-{policy_acc:.3f}"
+
+
+class Queue(Protocol):
+    def put(self, k_steps: int, /) -> object: ...
+
+
+def _current_network(symbol_filename: StrPath, params_filename: StrPath | None) -> onnx.ModelProto:
+    if not params_filename:
+        return read_model(symbol_filename, "float32")
+    pair = read_pair(Path(symbol_filename).expanduser(), Path(params_filename).expanduser())
+    return with_layout(pair_to_onnx(pair), params_filename)
+
+
+def _dataset_folder(main_config: Mapping[str, Any], key: str) -> Path:
+    if not main_config.get(key):
+        raise InputError(f"main_config needs {key}, the folder of a dataset.")
+    folder = Path(main_config[key]).expanduser()
+    folder = folder.parent if folder.name in SPLITS and not (folder / MANIFEST).exists() else folder
+    if not (folder / MANIFEST).exists():
+        raise InputError(f"There is no data to train on: {key} is {main_config[key]}, which holds no dataset.")
+    return folder
+
+
+def update_network(
+    queue: Queue,
+    nn_update_idx: int,
+    symbol_filename: StrPath,
+    params_filename: StrPath | None,
+    convert_to_onnx: bool,
+    main_config: Mapping[str, Any],
+    train_config: TrainConfig,
+    model_contender_dir: StrPath,
+) -> None:
+    """Train the current network, write the contender, and put its final k steps on the queue.
+
+    The two file names are an MXNet pair, or an ONNX model and None. `main_config` names a dataset, or its split's
+    folder, as `planes_train_dir` and as `planes_val_dir`. What `train_config` does not set comes from the `rl` preset,
+    for one epoch: a warm-up, a cosine rate and the mirrored momentum. If it sets `export_dir`, logs and checkpoints
+    go to update-NNNN in there, and an interrupted update continues.
+
+    The contender is model-<value loss>-<policy loss>-<sign accuracy>-<policy accuracy>, as -symbol.json and
+    -<nn_update_idx>.params, and with `convert_to_onnx` also as -<nn_update_idx>.onnx.
+    Raises InputError without data, and then puts nothing on the queue.
+    """
+    train, val = (_dataset_folder(main_config, f"planes_{split}_dir") for split in ("train", "val"))
+    net = _current_network(symbol_filename, params_filename)
+    given = train_config.model_dump(exclude_unset=True)
+    config = TrainConfig(**read_settings("rl", ["nb_training_epochs=1"]) | given)
+    config.export_weights = True
+    with contextlib.ExitStack() as stack:
+        root = given.get("export_dir") or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        config.export_dir = root / f"update-{nn_update_idx:04d}"
+        agent = TrainerAgent(net, val, config, train_data=train)
+        try:
+            final, best = agent.train()
+        except OtherRunError:  # an earlier update of this number, from other games or weights
+            Checkpoints(config.export_dir).discard()
+            final, best = agent.train()
+        contender = read_model(config.export_dir)
+    stem = Path(model_contender_dir).expanduser() / f"model-{_NAMED_METRICS.format(**best[1])}-{nn_update_idx:04d}"
+    write_mxnet(contender, Path(f"{stem}.params"), probe_planes(models.layout_of(contender)))
+    if convert_to_onnx:
+        write_file(Path(f"{stem}.onnx"), contender.SerializeToString())
+    queue.put(final[0])

@@ -1,0 +1,149 @@
+"""What `selfplay` does: play for a learner, or make a dataset with one model."""
+
+import math
+import secrets
+import time
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crazyengine.errors import InputError
+from crazyengine.inference import Network, model_file
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.parts import content_name
+from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.inbox import Inbox
+from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
+from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.rl.store import open_store
+from DeepCrazyhouse.storage import read_record
+from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
+
+_PACE_KEYS = {"cpu_count", "parallel_games", "games_per_part"}
+_POLL_SECONDS = 1.0
+_PATIENCE_SECONDS = 180  # for a learner that is started at the same time, and may have to compile first
+
+
+def _deadline(minutes: float | None) -> float:
+    return time.monotonic() + 60 * (minutes or math.inf)
+
+
+def make_games(
+    model: Path, data: Path, config: SelfPlayConfig, games: int | None, minutes: float | None
+) -> dict[str, Any]:
+    """Add to a dataset until it holds `games` of this model and these settings."""
+    if "precision" in config.model_fields_set:
+        raise InputError("precision chooses among a run's networks. Here, name the model that is to play.")
+    file, settings = model_file(model), config.model_dump_json(exclude=_PACE_KEYS, exclude_defaults=True)
+    network, mark = Network(file, threads=1, gpu=True), content_name(file.read_bytes())[:8]
+    name, began, deadline = f"self-play of {mark} with {settings}", time.monotonic(), _deadline(minutes)
+    player = SelfPlay(config, network.layout.variant)
+    with open_store(data, network.layout.variant, config.val_share) as store:
+        before = store.source(name).games
+        with progress_bar("playing", total=games, initial=before, unit="game") as bar:
+
+            def keep(part: Games) -> None:
+                store.add(name, part)
+                bar.update(len(part))
+
+            if games is None or games > before:
+                count = games and games - before
+                player.play(
+                    network,
+                    file.name,
+                    [zlib.crc32(name.encode()), before],
+                    keep,
+                    count,
+                    lambda: time.monotonic() < deadline,
+                )
+        summary = store.summary(name)
+    return summary | {"new_games": summary["games"] - before, **_speed(player.evaluations, began)}
+
+
+def _speed(evaluations: int, began: float) -> dict[str, float]:
+    seconds = time.monotonic() - began
+    return {"seconds": seconds, "evaluations_per_second": evaluations / seconds}
+
+
+class _News(NamedTuple):
+    """What a worker knows of its run."""
+
+    model: tuple[int, int]  # changes with each promotion
+    settings: dict[str, Any]
+    is_over: bool
+    is_full: bool
+
+
+class _Worker:
+    def __init__(self, run: Path, overrides: Mapping[str, Any], minutes: float | None) -> None:
+        self._run, self._overrides, self._inbox, self._deadline = run, overrides, Inbox(run), _deadline(minutes)
+        self._variant = read_record(run / RL_FILE, RLRecord).variant
+        self._looked, self._latest = time.monotonic(), self._look()
+        self._player: SelfPlay | None = None
+        self.games = self.evaluations = 0
+
+    def _look(self) -> _News:
+        record, model = read_record(self._run / RL_FILE, RLRecord), (self._run / MODEL_FILE).stat()
+        return _News(
+            (model.st_ino, model.st_mtime_ns),
+            record.settings,
+            record.finished or time.monotonic() >= self._deadline,
+            self._inbox.size() > 1e9 * RLConfig(**record.settings).max_disk_gb,
+        )
+
+    def _news(self) -> _News:
+        if time.monotonic() - self._looked >= _POLL_SECONDS:
+            self._looked, self._latest = time.monotonic(), self._look()
+        return self._latest
+
+    def _play_until_news(self, news: _News, count: int | None, keep: Callable[[Games], None]) -> None:
+        shared = {key: news.settings[key] for key in news.settings.keys() & SelfPlayConfig.model_fields.keys()}
+        config = SelfPlayConfig(**{**shared, "cpu_count": None, **self._overrides})
+        if self._player is None or self._player.config != config:
+            self._player = SelfPlay(config, self._variant)
+        network = Network(self._run / (INT8_FILE if config.precision == "int8" else MODEL_FILE), threads=1, gpu=True)
+        name, before = f"generation {network.metadata['generation']}", self._player.evaluations
+        # Workers do not know of each other, so only chance can keep their games apart.
+        self._player.play(network, name, [secrets.randbits(64)], keep, count, lambda: self._news() == news)
+        self.evaluations += self._player.evaluations - before
+
+    def work(self, games: int | None) -> None:
+        with progress_bar("playing", total=games, unit="game") as bar:
+
+            def keep(part: Games) -> None:
+                self._inbox.put(part)
+                self.games += len(part)
+                bar.update(len(part))
+
+            while self.games < (games or math.inf) and not (news := self._news()).is_over:
+                bar.set_postfix_str("waiting for the learner to take the games" * news.is_full, False)
+                if news.is_full:
+                    bar.refresh()
+                    time.sleep(_POLL_SECONDS)
+                else:
+                    self._play_until_news(news, games and games - self.games, keep)
+
+
+def _has_learner(run: Path) -> bool:
+    """Or had one that crashed, and is expected back."""
+    return (run / MODEL_FILE).exists() and not read_record(run / RL_FILE, RLRecord).finished
+
+
+def work_for_run(run: Path, overrides: Mapping[str, Any], games: int | None, minutes: float | None) -> dict[str, Any]:
+    """Play with the run's best network and settings, until the learner has finished or a limit is reached."""
+    SelfPlayConfig(**overrides)
+    is_model = run.suffix in (".onnx", ".params") or run.is_file() or (run / MODEL_FILE).exists()
+    if is_model and not (run / RL_FILE).exists():
+        raise InputError(f"{run} is not a run of `rl`. To make a dataset with a model, give -o DATA.")
+    patience = time.monotonic() + _PATIENCE_SECONDS
+    if not _has_learner(run):
+        log.warning("Waiting for `rl -o %s` to start.", run)
+    while not _has_learner(run):
+        if time.monotonic() > patience:
+            raise InputError(f"No `rl` has started in {run}.")
+        time.sleep(_POLL_SECONDS)
+    began, worker = time.monotonic(), _Worker(run, overrides, minutes)
+    worker.work(games)
+    return {"games": worker.games, **_speed(worker.evaluations, began)}

@@ -1,0 +1,57 @@
+"""Self-play on all cores beside bare ONNX Runtime on them: python benchmarks/selfplay.py MODEL"""
+
+import argparse
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from crazyengine.cores import usable_cores
+from crazyengine.inference import INPUT, POLICY, VALUE, WDL, Network
+from DeepCrazyhouse.export.checked import probe_planes
+from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay import SelfPlay
+from measuring import show
+
+ROUNDS, GAMES_PER_CORE, BARE_BATCHES = 3, 100, 1000
+
+
+def bare_speed(path: Path, planes: np.ndarray[tuple[int, ...], np.dtype[np.float32]]) -> float:
+    """One call at a time on each core, which is faster than one call on all."""
+    options, cores = onnxruntime.SessionOptions(), usable_cores()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    with ThreadPoolExecutor(cores) as pool:
+        began = time.perf_counter()
+        for _ in pool.map(
+            lambda _: len(session.run([VALUE, POLICY, WDL], {INPUT: planes})), range(cores * BARE_BATCHES)
+        ):
+            pass
+    return cores * BARE_BATCHES * len(planes) / (time.perf_counter() - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    path, config = parser.parse_args().model, SelfPlayConfig()
+    network, games = Network(path, threads=1), GAMES_PER_CORE * usable_cores()
+    player = SelfPlay(config, network.layout.variant)
+    planes = np.resize(probe_planes(network.layout), (config.parallel_games, network.layout.channels, 8, 8))
+    player.play(network, "", [], len, 1)  # loads the kernels
+    rounds = []
+    for number in range(ROUNDS):
+        bare, began, player.evaluations = bare_speed(path, planes), time.perf_counter(), 0
+        player.play(network, "", [number], len, games)
+        seconds = time.perf_counter() - began
+        rounds.append((bare, player.evaluations / seconds / bare, games / seconds))
+    bare, share, rate = map(statistics.median, zip(*rounds, strict=True))
+    show(f"bare, batches of {len(planes)}, positions/s", bare)
+    show("self-play, games/s", rate)
+    show("self-play, evaluations as % of bare", 100 * share, 85)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+import queue
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from DeepCrazyhouse import InputError, TrainConfig, update_network
+from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.training.backends.gluon import GluonBackend
+from DeepCrazyhouse.training.evaluation import evaluate_model
+
+NAME = re.compile(r"model-(\d\.\d{5})-(\d\.\d{5})-(\d\.\d{3})-(\d\.\d{3})-(0003\.onnx|0003\.params|symbol\.json)")
+
+
+def update(files, data, folder, onnx=True, **settings):
+    answers, folders = queue.SimpleQueue(), {"planes_train_dir": f"{data}/train/", "planes_val_dir": data}
+    config = TrainConfig(**{"batch_size": 32, "total_it": 20, "val_positions": 100_000, "cpu_count": 1, **settings})
+    update_network(answers, 3, *files, onnx, folders, config, folder)
+    return answers.get_nowait()
+
+
+def test_the_contender_is_named_after_its_metrics(run, data, tmp_path, monkeypatch):
+    steps, step = [], GluonBackend.step
+    monkeypatch.setattr(GluonBackend, "step", lambda *arguments: steps.append(arguments[3:5]) or step(*arguments))
+    assert update((run / "model.onnx", None), data, tmp_path, batch_steps=10, k_steps_initial=5, max_lr=0.002) == 7
+    names = sorted(NAME.fullmatch(path.name).groups() for path in tmp_path.iterdir())
+    assert [name[4] for name in names] == ["0003.onnx", "0003.params", "symbol.json"]
+    measured = evaluate_model(next(tmp_path.glob("*.onnx")), data)
+    figures = [measured[key] for key in ("value_loss", "policy_loss", "value_acc_sign", "policy_acc")]
+    assert list(map(float, names[0][:4])) == pytest.approx(figures, abs=2e-3)
+    rates, momenta = np.array(steps).T
+    cosine = 1e-5 + (0.002 - 1e-5) * (1 + np.cos(np.arange(18) / 18 * np.pi)) / 2
+    np.testing.assert_allclose(rates, [1e-5, 0.001005, *cosine])
+    np.testing.assert_allclose(momenta, 0.95 - 0.1 * (rates - 1e-5) / (0.002 - 1e-5))
+
+
+def test_a_pair_trains_to_the_weights_that_its_onnx_model_does(run, data, tmp_path):
+    pair = export_model(run, tmp_path / "net", format="mxnet")["files"]
+    update(pair, data, tmp_path / "a", onnx=False, export_dir=tmp_path / "work")
+    update((run / "model.onnx", None), data, tmp_path / "b", export_dir=tmp_path / "work")
+    assert not list((tmp_path / "a").glob("*.onnx"))
+    ours, theirs = (read_model(next((tmp_path / name).glob("*.params"))) for name in "ab")
+    for name in models.learned_names(theirs):
+        np.testing.assert_allclose(models.arrays(ours)[name], models.arrays(theirs)[name], atol=1e-5)
+    assert (models.arrays(ours)["stem.weight"] != models.arrays(read_model(run))["stem.weight"]).all()
+
+
+def test_no_data_is_a_clear_error(run, tmp_path):
+    with pytest.raises(InputError, match="no data to train on: planes_train_dir"):
+        update((run / "model.onnx", None), tmp_path, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_the_example_loop(run, tmp_path):
+    script = Path(__file__).parents[1] / "scripts/own_rl_loop.py"
+    output = subprocess.check_output([sys.executable, script, run / "model.onnx", tmp_path, "--rounds=2", "--games=10"])
+    assert len(output.splitlines()) == len(list(tmp_path.glob("contender-*/*.onnx"))) == 2
