@@ -20,7 +20,7 @@ from DeepCrazyhouse import (
 )
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
+from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.parts import PartWriter, open_part, read_games
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.stream import BatchStream, Cursor, prepared_ahead
@@ -175,15 +175,6 @@ def test_search_policies_become_dense_targets(tmp_path, two_games):
         for row in zip(batch.moves, batch.targets, strict=True)
     ]
     assert targets == [{"e2e4": 1}, {"e2e4": 0.25, "c2c4": 0.75}]
-
-
-def test_td_lambda_mixes_evaluations_back_from_the_result(two_games):
-    games = dataclasses.replace(two_games.select(np.array([1])), lengths=np.array([4], np.int32))
-    moves = [move_from_chess(chess.Move.from_uci(move)) for move in ("e2e4", "e7e5", "d2d4", "d7d5")]
-    games = dataclasses.replace(games, moves=np.array(moves, np.int16), evals=np.array([0, NO_EVAL, -543, 0], np.int16))
-    evals, last = samples_of(games, 0.75).evals, 0.75 - 0.25 * np.tanh(1)
-    assert evals[0] == evals[2] == NO_EVAL
-    np.testing.assert_allclose(np.tanh(evals[[1, 3]] / 543), [-0.75 * last, -last], atol=2e-3)
 
 
 def test_a_stored_illegal_move_never_reaches_the_kernels(two_games):

@@ -65,11 +65,9 @@ class Dataset:
     def open(self, part: PartRecord) -> zarr.Group:
         return open_part(self.folder / part.file)
 
-    def samples(self, part: PartRecord, td_lambda: float = 0.0) -> Samples:
+    def samples(self, part: PartRecord) -> Samples:
         group = self.open(part)
-        if self.manifest.format == "planes" and not td_lambda:
-            return read_planes(group, self.layout())
-        return samples_of(read_games(group), td_lambda)
+        return read_planes(group, self.layout()) if self.manifest.format == "planes" else samples_of(read_games(group))
 
     def draw(self, split: str, most: int) -> Samples:
         """All positions of a split, or a fixed random choice of about `most`."""

@@ -1,6 +1,5 @@
 """Positions with what a network should learn from them. Both dataset formats are read into this form."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -76,19 +75,7 @@ def _targets(games: Games) -> tuple[Array, Array, Array]:
     return lengths, moves, weights
 
 
-@kernel
-def _look_ahead(evals: Array, starts: Array, lengths: Array, results: Array, weight: float) -> None:
-    """Mix each evaluation with those after it and the result, by TD(lambda). All are for White."""
-    for game in range(len(starts)):
-        known, ahead = results[game] != NO_RESULT, results[game] + 0.0
-        for row in range(starts[game] + lengths[game] - 1, starts[game] - 1, -1):
-            if evals[row] != NO_EVAL:
-                own = math.tanh(evals[row] / CENTIPAWN_SCALE)
-                known, ahead = True, own + weight * (ahead - own) if known else own
-                evals[row] = round(CENTIPAWN_SCALE * math.atanh(min(max(ahead, -0.9999), 0.9999)))
-
-
-def samples_of(games: Games, td_lambda: float = 0.0) -> Samples:
+def samples_of(games: Games) -> Samples:
     """One sample before each move that is not masked, in order."""
     starts, positions = starts_of(games.lengths), np.empty(len(games.moves), POSITION)
     positions[starts] = np.array([setup.position[0] for setup in games.setups], POSITION)[games.setup_ids]
@@ -101,8 +88,6 @@ def samples_of(games: Games, td_lambda: float = 0.0) -> Samples:
     if len(games.evals):
         evals[1:] = games.evals[:-1]
         evals[starts] = NO_EVAL
-        if td_lambda:
-            _look_ahead(evals, starts, games.lengths, games.results, td_lambda)
     plies_left = np.repeat(starts + games.lengths - 1, games.lengths) - np.arange(len(positions))
     lengths, labels, weights = _targets(games)
     _to_labels(positions, lengths, labels)

@@ -44,7 +44,6 @@ class BatchStream:
     buffer_positions: int = 500_000
     subsample: float = 1.0
     mirror: bool = False
-    td_lambda: float = 0.0
 
     def batches(self, start: Cursor) -> Iterator[tuple[Batch, Cursor]]:
         """Batches, each with the cursor that continues after it."""
@@ -75,7 +74,7 @@ class BatchStream:
         """The number of windows in a group, and a function of (epoch, group, window) that makes one."""
         count = math.ceil(sum(part.positions for part in group) / self.buffer_positions)
         if self.dataset.manifest.format == "planes" or count == 1:
-            samples = join_samples([self.dataset.samples(part, self.td_lambda) for part in group])
+            samples = join_samples([self.dataset.samples(part) for part in group])
             return 1, lambda *_: samples
         held = [read_games(self.dataset.open(part)) for part in group]
 
@@ -83,7 +82,7 @@ class BatchStream:
             rng = self._rng(epoch, number)
             shares = [(rng.permutation(len(games)) + rng.integers(count)) % count for games in held]
             chosen = (games.select(np.flatnonzero(dealt == share)) for games, dealt in zip(held, shares, strict=True))
-            return join_samples([samples_of(games, self.td_lambda) for games in chosen])
+            return join_samples([samples_of(games) for games in chosen])
 
         return count, window
 

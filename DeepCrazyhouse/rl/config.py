@@ -19,7 +19,7 @@ class SelfPlayConfig(Settings):
     search: Literal["gumbel", "puct"] = "gumbel"
     simulations: int = Field(default=32, ge=2, le=100_000)
     considered_moves: int = Field(default=8, ge=2)
-    gumbel_value_scale: PositiveFloat = 0.1
+    gumbel_value_scale: PositiveFloat = 0.2
     policy_temperature: PositiveFloat = 1.2
     dirichlet_alpha: PositiveFloat = 0.2
     dirichlet_epsilon: float = Field(default=0.25, ge=0, le=1)

@@ -8,7 +8,6 @@ import numpy as np
 
 from crazyengine.encoding.value import centipawns
 from crazyengine.jit import Array
-from crazyengine.rules.outcome import LOSS
 from crazyengine.rules.position import WHITE
 from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup
 from DeepCrazyhouse.data.pgn.tags import parse_tags
@@ -37,12 +36,7 @@ class PlayedGame:
 
     def add(self, move: int, value: float | None, target: tuple[Array, Array] | None) -> None:
         """A move without a `value` was not searched, and one without a `target` is not learnt from."""
-        if (
-            self.would_resign is None
-            and self.resign_at is not None
-            and value is not None
-            and LOSS < value <= self.resign_at
-        ):
+        if self.would_resign is None and self.resign_at is not None and value is not None and value <= self.resign_at:
             self.would_resign = self.side(len(self.moves))
         self.moves.append(move)
         self.values.append(value)
@@ -56,8 +50,7 @@ class PlayedGame:
         return self.result == (-1 if side == WHITE else 1)
 
     def lowest_value(self, side: int) -> float:
-        """Proven losses aside. Those are played to the mate, which costs little and teaches much."""
-        return min((v for v in self.values[side ^ self.side(0) :: 2] if v is not None and v > LOSS), default=1.0)
+        return min((value for value in self.values[side ^ self.side(0) :: 2] if value is not None), default=1.0)
 
     def tags(self, player: str) -> bytes:
         name = "".join(c if c.isprintable() and c not in '"\\' else "_" for c in player)

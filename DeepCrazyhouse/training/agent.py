@@ -136,7 +136,6 @@ class TrainerAgent:
                 config.shuffle_buffer,
                 config.subsample,
                 config.mirror,
-                config.td_lambda,
             )
 
             def validate() -> Metrics:

@@ -60,7 +60,6 @@ class TrainConfig(Architecture):
     sparse_policy_label: bool = False
     discount: float = Field(default=1.0, gt=0, le=1)
     q_value_ratio: float = Field(default=0.5, ge=0, le=1)
-    td_lambda: float = Field(default=0.0, ge=0, le=1)
     # Validation and recovery
     batch_steps: PositiveInt = 1000
     val_positions: PositiveInt = 16_384
