@@ -6,6 +6,8 @@ import subprocess
 import sys
 from typing import Any
 
+from DeepCrazyhouse.cli.strength import show_match
+
 
 def run_command(*arguments: object) -> dict[str, Any]:
     """The JSON result of `deepcrazyhouse`, with its peak memory as `megabytes`."""
@@ -17,6 +19,15 @@ def run_command(*arguments: object) -> dict[str, Any]:
     if status:
         sys.exit(f"Failed: {' '.join(command)}")
     return {**json.loads(output), "megabytes": usage.ru_maxrss / 1024}
+
+
+def play_out(*arguments: object) -> dict[str, Any]:
+    """Print and return the result of `arena`. A forfeit would say nothing about strength, so it ends the benchmark."""
+    result = run_command("arena", *arguments)
+    print(*show_match(result), sep="\n", flush=True)
+    if result["forfeits"]:
+        sys.exit("A game was forfeited.")
+    return result
 
 
 def use_one_core() -> None:

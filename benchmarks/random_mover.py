@@ -14,9 +14,10 @@ def main() -> None:
                 print("option name UCI_Variant type combo default crazyhouse var crazyhouse\nuciok", flush=True)
             case ["isready"]:
                 print("readyok", flush=True)
-            case ["position", "startpos", *moves]:
-                board.reset()
-                for move in moves[1:]:
+            case ["position", *_]:
+                start, _, moves = line.partition(" moves ")
+                board.set_fen(start.partition(" fen ")[2] or board.starting_fen)
+                for move in moves.split():
                     board.push(chess.Move.from_uci(move))
             case ["go", *_]:
                 print("bestmove", random.Random(line + board.fen()).choice(list(board.legal_moves)), flush=True)

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from DeepCrazyhouse.cli.strength import show_match
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
 from DeepCrazyhouse.storage import read_record
-from measuring import run_command, show
+from measuring import play_out, show
 
 RANDOM_MOVER = "uci:" + shlex.join([sys.executable, str(Path(__file__).with_name("random_mover.py"))])
 
@@ -44,17 +43,15 @@ def main() -> None:
     if args.plot:
         plot(record, args.plot)
     # The starting network draws the openings, so that they do not suit the new one.
-    result = run_command("arena", first, best, "--games", 200 if args.from_random else 400, "--nodes", 100)
-    print(*show_match(result), sep="\n")
+    result = play_out(first, best, "--games", 200 if args.from_random else 400, "--nodes", 100)
     show("over the start at 100 nodes, Elo", -result["elo"], 300 if args.from_random else 200)
     if args.from_random:
-        result = run_command("arena", RANDOM_MOVER, best, "--games", 200, "--nodes", 1, "--opening-plies", 4)
-        print(*show_match(result), sep="\n")
+        result = play_out(RANDOM_MOVER, best, "--games", 200, "--nodes", 1, "--opening-plies", 4)
         show("plain policy against a random mover, %", 100 * (result["losses"] + result["draws"] / 2) / 200, 95)
         return
     for model in (first, best):
         options = ["--games", 200, "--nodes", 100, "--nodes-b", args.rival_nodes]
-        print(*show_match(run_command("arena", model, "uci:fairy-stockfish", *options)), sep="\n")
+        play_out(model, "uci:fairy-stockfish", *options)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-"""Self-play on all cores beside bare ONNX Runtime on them: python benchmarks/selfplay.py MODEL"""
+"""One generation of self-play on all cores, beside bare ONNX Runtime: python benchmarks/selfplay.py MODEL"""
 
 import argparse
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,11 +11,11 @@ import onnxruntime
 from crazyengine.cores import usable_cores
 from crazyengine.inference import INPUT, POLICY, VALUE, WDL, Network
 from DeepCrazyhouse.export.checked import probe_planes
-from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.selfplay import SelfPlay
 from measuring import show
 
-ROUNDS, GAMES_PER_CORE, BARE_BATCHES = 3, 100, 1000
+BARE_BATCHES = 2000
 
 
 def bare_speed(path: Path, planes: np.ndarray[tuple[int, ...], np.dtype[np.float32]]) -> float:
@@ -36,21 +35,17 @@ def bare_speed(path: Path, planes: np.ndarray[tuple[int, ...], np.dtype[np.float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    path, config = parser.parse_args().model, SelfPlayConfig()
-    network, games = Network(path, threads=1), GAMES_PER_CORE * usable_cores()
+    path, config = parser.parse_args().model, RLConfig()
+    network, games = Network(path, threads=1), config.games_per_generation
     player = SelfPlay(config, network.layout.variant)
     planes = np.resize(probe_planes(network.layout), (config.parallel_games, network.layout.channels, 8, 8))
     player.play(network, "", [], len, 1)  # loads the kernels
-    rounds = []
-    for number in range(ROUNDS):
-        bare, began, player.evaluations = bare_speed(path, planes), time.perf_counter(), 0
-        player.play(network, "", [number], len, games)
-        seconds = time.perf_counter() - began
-        rounds.append((bare, player.evaluations / seconds / bare, games / seconds))
-    bare, share, rate = map(statistics.median, zip(*rounds, strict=True))
-    show(f"bare, batches of {len(planes)}, positions/s", bare)
-    show("self-play, games/s", rate)
-    show("self-play, evaluations as % of bare", 100 * share, 85)
+    before, began, player.evaluations = bare_speed(path, planes), time.perf_counter(), 0
+    player.play(network, "", [1], len, games)
+    seconds, bare = time.perf_counter() - began, (before + bare_speed(path, planes)) / 2
+    show(f"bare, batches of {len(planes)}, before and after, positions/s", bare)
+    show("self-play, games/s", games / seconds)
+    show("self-play, evaluations as % of bare", 100 * player.evaluations / seconds / bare, 85)
 
 
 if __name__ == "__main__":

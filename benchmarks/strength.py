@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from DeepCrazyhouse.cli.strength import show_match
-from measuring import run_command, show
+from measuring import play_out, run_command, show
 
 RIVAL = "uci:fairy-stockfish"
 PARTS = ("policy", "clock", "yardstick", "puzzles")
@@ -21,8 +21,7 @@ def main() -> None:
     args = parser.parse_args()
     parts, book = args.parts or PARTS[:-1], ["--book", args.book] if args.book else []
     if "policy" in parts:
-        result = run_command("arena", args.model, args.model, "--games", 200, "--nodes", 400, "--nodes-b", 1, *book)
-        print(*show_match(result), sep="\n")
+        result = play_out(args.model, args.model, "--games", 200, "--nodes", 400, "--nodes-b", 1, *book)
         show("400 nodes against the plain policy, Elo", result["elo"], at_least=350)
     if "clock" in parts:
         engine = "uci:" + shlex.join([sys.executable, "-m", "crazyengine.uci", "--model", args.model])
@@ -31,8 +30,8 @@ def main() -> None:
         print(*show_match(result), sep="\n")
         show("our forfeits at 2+0.05", sum(forfeit["player"] == engine for forfeit in result["forfeits"]), at_most=0)
     for nodes in args.rival_nodes if "yardstick" in parts else []:
-        result = run_command("arena", args.model, RIVAL, "--games", 100, "--nodes", 800, "--nodes-b", nodes, *book)
-        print(f"800 nodes against {nodes}:", *show_match(result), flush=True)
+        print(f"800 nodes against {nodes}:")
+        play_out(args.model, RIVAL, "--games", 100, "--nodes", 800, "--nodes-b", nodes, *book)
     if "puzzles" in parts:
         result = run_command("puzzles", args.model, args.puzzles, "--nodes", 1600)
         show(f"all {result['puzzles']} puzzles, % solved", 100 * result["accuracy"])

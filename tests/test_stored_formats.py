@@ -33,3 +33,13 @@ def test_a_version_1_run_continues(tmp_path):
     command = ["train", V1 / "games", "-o", tmp_path / "run", *(f"--set={setting}" for setting in settings)]
     assert cli_json(*command, "--steps", 1)["policy_loss"] == pytest.approx(V1_POLICY_LOSS, abs=1e-4)
     assert cli_json(*command, "--steps", 6)["steps"] == 6
+
+
+def test_a_version_1_rl_run_continues_with_the_games_of_its_inbox(tmp_path):
+    shutil.copytree(V1 / "rl", tmp_path / "rl")
+    before = cli_json("info", tmp_path / "rl")
+    assert (before["generations"], before["games"], before["best"]) == (1, 2, 1)
+    settings = ["games_per_generation=2", "batch_size=8", "gate=off", "arena_games=0", "anchor_games=0", "cpu_count=1"]
+    after = cli_json("rl", "-o", tmp_path / "rl", "--learner", "--generations=2", *(f"--set={s}" for s in settings))
+    assert after["history"][0] == before["history"][0]
+    assert [len(uci_moves(game).split()) for game in stored_games(tmp_path / "rl/games")] == [6] * 4

@@ -28,7 +28,7 @@ def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
     trained = train_and_export(data, config)
     log.info("Playing one short generation of self-play.")
     brief = RLConfig(
-        export_dir=folder / "rl",
+        export_dir=folder / f"rl-from-step-{trained['steps']}",
         generations=1,
         games_per_generation=128,
         simulations=16,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import onnx
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.errors import InputError
 from crazyengine.inference import Network
 from crazyengine.rules.variants import find_variant
@@ -68,7 +68,7 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLReco
         model = read_model(model_path(run, 0))
     else:
         check_unused(run)
-        named = find_layout(config.layout).variant if config.layout and "-" in config.layout else _DEFAULT_VARIANT
+        named = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
         model = given or build_network(config, find_layout(config.layout, variant or named), config.seed)
     layout = models.layout_of(model)
     if variant not in (None, layout.variant):

@@ -38,7 +38,8 @@ def write_scalars(run: Path, g: Generation) -> None:
         "elo": elo | {"chained": g.chained_elo, "promoted": g.promoted},
     }
     # A generation that is written again after a crash replaces its earlier points.
-    with tensorboardX.SummaryWriter(str((run / "logs").absolute()), purge_step=g.number) as writer:
+    folder = str((run / "logs").absolute())
+    with tensorboardX.SummaryWriter(folder, purge_step=g.number, filename_suffix=f".{g.number:04d}") as writer:
         for section, scalars in sections.items():
             for name, value in scalars.items():
                 writer.add_scalar(f"{section}/{name}", float(value), g.number)

@@ -57,8 +57,9 @@ class SelfPlay:
         The evaluator is called from several threads at once.
         """
         config, tickets, ended = self.config, itertools.count(), threading.Event()
-        threads = min(config.cpu_count or usable_cores(), count or usable_cores() * 1024)
-        slots = min(config.parallel_games, -(-count // threads)) if count else config.parallel_games
+        threads, slots = config.cpu_count or usable_cores(), config.parallel_games
+        if count:
+            threads, slots = min(threads, count), min(slots, -(-count // threads))
         results: queue.SimpleQueue[PlayedGame | None] = queue.SimpleQueue()
 
         def may_start() -> bool:
@@ -93,8 +94,10 @@ class SelfPlay:
         try:
             while tables:
                 with contextlib.suppress(queue.Empty):
-                    game = results.get(timeout=1)
-                    waiting, tables = ([*waiting, game], tables) if game else (waiting, tables - 1)
+                    if game := results.get(timeout=1):
+                        waiting.append(game)
+                    else:
+                        tables -= 1
                 if waiting and (len(waiting) >= self.config.games_per_part or time.monotonic() >= due):
                     part, waiting, due = waiting, [], time.monotonic() + _SECONDS_PER_PART
                     store(part)

@@ -47,7 +47,7 @@ class GameStore:
         hashes = np.array([zlib.crc32(moves.data) for moves in np.split(games.moves, np.cumsum(games.lengths)[:-1])])
         source, parts = self.source(name), []
         # So that the first games of a generation are never all held out.
-        lacking = not any(part.split == "train" for part in source.parts) and self._recipe.val_share < 1
+        lacking = not any(part.split == "train" for part in source.parts)
         held_out = all(split == "val" for split, _ in rows_of_parts(self._recipe, hashes))
         for split, rows in rows_of_parts(Recipe(split="train") if lacking and held_out else self._recipe, hashes):
             chosen = games.select(rows)
