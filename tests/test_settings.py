@@ -9,7 +9,7 @@ from DeepCrazyhouse.training.presets import load_config, preset_texts
 
 def test_presets_load_and_the_default_is_the_default():
     assert {name: type(load_config(name)) for name in preset_texts()} == dict.fromkeys(
-        ["default", "crazyara", "demo"], TrainConfig
+        ["default", "crazyara", "demo", "rl"], TrainConfig
     )
     assert load_config("default").model_dump() == TrainConfig().model_dump()
 
