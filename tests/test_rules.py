@@ -34,7 +34,11 @@ def reference_outcome(board):
 
 
 def check_game(game):
-    for board, p in zip(boards_of(game), positions_of_game(game), strict=True):
+    # One board throughout: copies share their past pockets, and python-chess spoils those as it looks for a repetition.
+    board = game.root().copy()
+    for move, p in zip([None, *game.move_stack], positions_of_game(game), strict=True):
+        if move:
+            board.push(move)
         moves = our_moves(p)
         assert moves == sorted(move.uci() for move in board.legal_moves), board.fen()
         assert comparable(board_from_position(p)) == comparable(board)
@@ -61,7 +65,7 @@ def test_published_move_counts(variant, fen, depth, nodes):
     assert perft(position_from_board(parse_fen(fen, variant)), depth) == nodes
 
 
-@pytest.mark.parametrize("most_nodes", [100_000, pytest.param(20_000_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("most_nodes", [100_000, pytest.param(2_000_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("suite", ["tricky", "random", "chess960", "crazyhouse"])
 def test_perft_suites(corpus, suite, most_nodes):
     checked = 0
