@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all but the last")
     parser.add_argument("--book", help="openings for the matches")
     parser.add_argument("--puzzles", help="a CSV file of Lichess puzzles")
-    parser.add_argument("--rival-nodes", type=int, nargs="+", default=[250, 1000], help="for the yardstick")
+    parser.add_argument("--rival-nodes", type=int, nargs="+", default=[6000], help="for the yardstick")
     args = parser.parse_args()
     parts, book = args.parts or PARTS[:-1], ["--book", args.book] if args.book else []
     if "policy" in parts:
