@@ -52,9 +52,12 @@ def test_results_as_json(run, data, tmp_path):
         ("export {run} -o .", "is a folder"),
         ("export {run}/model.onnx -o {run}/model.onnx", "the model itself"),
         ("evaluate {pgn} {data}", "not an ONNX model"),
+        ("puzzles {run} empty.csv", "empty.csv"),
+        ("arena {run} {run} --book empty.csv", "holds no crazyhouse opening"),
     ],
 )
 def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, run, tmp_path):
+    (tmp_path / "empty.csv").touch()
     done = cli(*[word.format(pgn=pgn_file, data=data, run=run) for word in arguments.split()], status=2, cwd=tmp_path)
     assert cause in done.stderr.decode()
     assert done.stdout == b""

@@ -36,7 +36,7 @@ class Puzzle(NamedTuple):
 def _lines(path: Path) -> Iterator[str]:
     rest = b""
     for block in find_sources([path])[0].blocks():
-        *lines, rest = (rest + block).splitlines(keepends=True)
+        *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
         yield from map(decode_text, lines)
     yield decode_text(rest)
 
