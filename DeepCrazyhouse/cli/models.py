@@ -51,7 +51,7 @@ def demo(output: Path, steps: int | None) -> Result:
 @command("train data -o run --minutes 5 --set channels=48", _show_training)
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
-@click.option("--config", default="default", metavar="PRESET|FILE", help="default, crazyara, demo, or a TOML file.")
+@click.option("--config", default="default", metavar="PRESET|FILE", help="default, crazyara, demo, rl or a TOML file.")
 @SETTINGS
 @click.option("--steps", type=COUNT, help="Train for this many batches.")
 @click.option("--minutes", type=MINUTES, help="Train for this long. Export comes on top.")
