@@ -12,7 +12,7 @@ from crazyengine.cores import usable_cores
 from crazyengine.inference import INPUT, POLICY, VALUE, WDL, Network
 from DeepCrazyhouse.export.checked import probe_planes
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from measuring import show
 
 BARE_BATCHES = 2000
@@ -35,13 +35,13 @@ def bare_speed(path: Path, planes: np.ndarray[tuple[int, ...], np.dtype[np.float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    path, config = parser.parse_args().model, RLConfig()
+    path, config = parser.parse_args().model, RLConfig(context="cpu")
     network, games = Network(path, threads=1), config.games_per_generation
     player = SelfPlay(config, network.layout.variant)
-    planes = np.resize(probe_planes(network.layout), (config.parallel_games, network.layout.channels, 8, 8))
-    player.play(network, "", [], len, 1)  # loads the kernels
+    planes = np.resize(probe_planes(network.layout), (config.chosen_runtime().games_per_thread, *network.layout.shape))
+    player.play(network, Order("", [], len, 1))  # loads the kernels
     before, began, player.evaluations = bare_speed(path, planes), time.perf_counter(), 0
-    player.play(network, "", [1], len, games)
+    player.play(network, Order("", [1], len, games))
     seconds, bare = time.perf_counter() - began, (before + bare_speed(path, planes)) / 2
     show(f"bare, batches of {len(planes)}, before and after, positions/s", bare)
     show("self-play, games/s", games / seconds)

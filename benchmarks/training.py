@@ -53,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     dataset = Dataset(parser.parse_args().data)
-    config = TrainConfig(total_it=STEPS, val_positions=256, export_weights=False)
+    config = TrainConfig(framework="gluon", total_it=STEPS, val_positions=256, export_weights=False)
     pairs = [(bare_speed(dataset, config), trainer_speed(dataset, config)) for _ in range(ROUNDS)]
     show("bare Gluon loop, samples/s", statistics.median(bare for bare, _ in pairs))
     show("trainer, default preset, between validations, samples/s", statistics.median(ours for _, ours in pairs))

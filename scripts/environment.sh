@@ -2,13 +2,13 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 find_python() {
-    for candidate in ${PYTHON:+"$PYTHON"} python3 python3.11 python3.12 python; do
-        if "$candidate" -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null; then
+    for candidate in ${PYTHON:+"$PYTHON"} python3 python3.11 python3.12 python3.13 python; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             echo "$candidate"
             return
         fi
     done
-    echo "Python 3.11 or 3.12 is needed, since MXNet runs on no other. Set PYTHON to its path." >&2
+    echo "Python 3.11 or newer is needed. Set PYTHON to its path." >&2
     return 2
 }
 
@@ -19,7 +19,7 @@ use_environment() {
         echo "Installing into $root/.venv" >&2
         python=$(find_python)
         [ -x "$root/.venv/bin/pip" ] || "$python" -m venv "$root/.venv"
-        (cd "$root" && .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".${1:+[$1]}") >&2
+        (cd "$root" && .venv/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".${1:+[$1]}") >&2
         echo "$wanted" > "$stamp"
     fi
     export PATH="$root/.venv/bin:$PATH"

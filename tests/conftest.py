@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from DeepCrazyhouse import InputError, import_mxnet
 from driving import bundled_text, cli_json, convert
 
 
@@ -14,6 +15,30 @@ def corpus():
     if not folder:
         pytest.skip("DEEPCRAZYHOUSE_CORPUS is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def mx():
+    try:
+        return import_mxnet()
+    except InputError:
+        pytest.skip("MXNet does not load here")
+
+
+@pytest.fixture(params=["gluon", "pytorch"])
+def framework(request):
+    if request.param == "gluon":
+        request.getfixturevalue("mx")
+    return request.param
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA GPU")
+    return request.param
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +60,7 @@ def data(pgn_file, tmp_path_factory):
 def run(data, tmp_path_factory):
     """The folder of a short run of the command, which has learnt a little."""
     folder = tmp_path_factory.mktemp("run")
-    settings = ["blocks=1", "channels=16", "batch_size=64", "batch_steps=100", "cpu_count=1"]
+    settings = ["blocks=1", "channels=16", "batch_size=64", "batch_steps=100", "cpu_count=1", "context=cpu"]
     result = cli_json("train", data, "-o", folder, "--steps", 200, *(f"--set={s}" for s in settings))
     (folder / "result.json").write_text(json.dumps(result))
     return folder

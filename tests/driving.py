@@ -11,9 +11,12 @@ import chess.pgn
 import zstandard
 from tensorboardX.proto.event_pb2 import Event
 
-from DeepCrazyhouse import PGN2PlanesConverter, TrainConfig
+from DeepCrazyhouse import InputError, PGN2PlanesConverter, TrainConfig
+from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dump import dump_dataset
+from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
+from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 
 COMMAND = [sys.executable, "-m", "DeepCrazyhouse"]
 TINY_RL = {
@@ -22,8 +25,8 @@ TINY_RL = {
 }
 
 
-def cli(*arguments, status=0, **options):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=600, **options)
+def cli(*arguments, status=0, command=COMMAND, **options):
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, timeout=600, **options)
     assert done.returncode == status, done.stderr.decode()
     assert b"Traceback" not in done.stderr
     return done
@@ -33,8 +36,8 @@ def cli_json(*arguments, **options):
     return json.loads(cli(*arguments, "--json", **options).stdout)
 
 
-def start(*arguments, **options):
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], stderr=subprocess.DEVNULL, **options)
+def start(*arguments, command=COMMAND, **options):
+    return subprocess.Popen([*command, *map(str, arguments)], stderr=subprocess.DEVNULL, **options)
 
 
 def wait_for(condition, process):
@@ -43,6 +46,13 @@ def wait_for(condition, process):
         assert process.poll() is None, "the process ended too early"
         assert time.monotonic() < deadline
         time.sleep(0.005)
+
+
+def saved_step(folder):
+    try:
+        return read_checkpoint(Checkpoints(folder).latest).progress.step
+    except InputError:
+        return 0
 
 
 def convert(pgn, folder, **options):
@@ -83,4 +93,21 @@ def bundled_text():
 
 def tiny_config(folder, **settings):
     sizes = {"blocks": 1, "channels": 16, "batch_size": 32, "total_it": 12, "val_positions": 128, "cpu_count": 1}
-    return TrainConfig(**{**sizes, "export_dir": folder, "log_metrics_to_tensorboard": False, **settings})
+    return TrainConfig(
+        **{**sizes, "export_dir": folder, "log_metrics_to_tensorboard": False, "context": "cpu", **settings}
+    )
+
+
+def backend_for(net, layout, config):
+    return open_backend(net, layout, config, choose_machine(config, net))
+
+
+def first_batch(folder, rows=64):
+    dataset = Dataset(folder)
+    layout = dataset.layout()
+    return layout, next(BatchMaker(layout, layout.policy()).in_order(dataset.draw("train", rows), rows))
+
+
+def without(module):
+    """The command, as it runs where a module is not installed."""
+    return [sys.executable, "-c", f"import sys; sys.modules[{module!r}] = None; import DeepCrazyhouse.__main__"]

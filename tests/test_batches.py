@@ -136,8 +136,17 @@ def test_the_stream_resumes_at_any_batch(data):
         assert [(rows(b), cursor) for b, cursor in resumed] == [(rows(b), cursor) for b, cursor in whole[i + 1 : i + 3]]
 
 
+def test_shares_of_a_batch_make_it_up(data):
+    whole = stream(data, batch_size=90, buffer_positions=400, subsample=0.1, mirror=True)
+    shares = [whole.draws(Cursor(), slice(start, start + 30)) for start in (0, 30, 60)]
+    for batch, cursor in itertools.islice(whole.batches(Cursor()), 12):
+        draws, cursors = zip(*map(next, shares), strict=True)
+        assert set(cursors) == {cursor}
+        np.testing.assert_array_equal([whole.maker.make(d).planes for d in draws], np.split(batch.planes, 3))
+
+
 def test_an_error_while_preparing_reaches_the_consumer():
-    ahead = prepared_ahead(1 // n for n in (1, 0, 1))
+    ahead = prepared_ahead(iter([1, 0, 1]), lambda n: 1 // n, threads=3)
     assert next(ahead) == 1
     with pytest.raises(ZeroDivisionError):
         next(ahead)

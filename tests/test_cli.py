@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import DeepCrazyhouse
 from DeepCrazyhouse.cli.main import commands
-from driving import cli, cli_json
+from driving import cli, cli_json, without
 
 ROOT = Path(__file__).parents[1]
 METRICS = {"positions", "policy_acc", "policy_loss", "value_loss", "value_acc_sign"}
@@ -49,6 +49,10 @@ def test_results_as_json(run, data, tmp_path):
         ("train {data} -o out --set chanels=3", "Did you mean 'channels'"),
         ("train {data} -o out --set layout=chess-v3", "is for chess"),
         ("train {data} -o out --steps 1 --minutes 1", "not both"),
+        ("train {data} -o out --device cuda:99", "no device cuda:99"),
+        ("train {data} -o out --framework gluon --device cuda", "Gluon cannot train on cuda"),
+        ("selfplay {run}/model-int8.onnx -o out --device cuda", "name the float32 model"),
+        ("convert {pgn} -o out --ray nowhere", "HOST:PORT"),
         ("export {run} -o .", "is a folder"),
         ("export {run}/model.onnx -o {run}/model.onnx", "the model itself"),
         ("evaluate {pgn} {data}", "not an ONNX model"),
@@ -63,6 +67,19 @@ def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data
     assert done.stdout == b""
 
 
+@pytest.mark.parametrize(
+    ("module", "arguments", "advice"),
+    [
+        ("mxnet", "train {data} -o out --framework gluon", "pip install mxnet==1.9.1"),
+        ("torch", "train {data} -o out --framework pytorch", "pip install '.[pytorch]'"),
+        ("ray", "convert {pgn} -o out --ray local", "pip install '.[ray]'"),
+    ],
+)
+def test_a_missing_library_is_named_with_what_to_install(module, arguments, advice, pgn_file, data, tmp_path):
+    words = [word.format(pgn=pgn_file, data=data) for word in arguments.split()]
+    assert advice in cli(*words, status=2, command=without(module), cwd=tmp_path).stderr.decode()
+
+
 def test_users_text_cannot_steer_the_terminal(tmp_path):
     (tmp_path / "a\x1b[2J.pgn").write_text('1. e4 1-0\n[Variant "\x1b[31m"]\n1. e4 1-0\n')
     outputs = [cli("convert", tmp_path, "-o", tmp_path / "d").stderr, cli("info", tmp_path / "d").stdout]
@@ -71,7 +88,7 @@ def test_users_text_cannot_steer_the_terminal(tmp_path):
 
 def test_public_names_exist_and_imports_stay_light():
     assert all(callable(getattr(DeepCrazyhouse, name)) for name in DeepCrazyhouse.__all__)
-    probe = "import sys, {}; print(sorted({{'numba', 'mxnet', 'onnx', 'DeepCrazyhouse'}} & set(sys.modules)))"
+    probe = "import sys, {}; print(sorted({{'numba', 'mxnet', 'torch', 'onnx', 'DeepCrazyhouse'}} & set(sys.modules)))"
     for module, loaded in {
         "DeepCrazyhouse.cli.main": ["DeepCrazyhouse"],
         "crazyengine.uci.main": [],

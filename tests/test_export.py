@@ -49,6 +49,13 @@ def test_fixed_batch_sizes(run, data, tmp_path):
     assert (tmp_path / "again.onnx").read_bytes() == (run / "model.onnx").read_bytes()
 
 
+def test_float16_is_half_the_size_and_as_good(run, data, tmp_path):
+    export_model(run, tmp_path / "half.onnx", precision="float16")
+    half = read_model(tmp_path / "half.onnx", "float16")
+    assert {models.arrays(half)[name].dtype.name for name in models.learned_names(half)} == {"float16"}
+    assert evaluate_model(tmp_path / "half.onnx", data) == pytest.approx(evaluate_model(run, data), abs=5e-3)
+
+
 @pytest.mark.parametrize("error", [0.1, float("nan")])
 def test_a_file_that_differs_from_the_trainer_is_not_written(run, tmp_path, error):
     planes = np.zeros((1, 64, 8, 8), np.float32)

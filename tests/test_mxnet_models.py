@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import onnxruntime
@@ -19,12 +17,11 @@ from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.pair import read_pair, write_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.nets.sparse_policy import split_policy
-from DeepCrazyhouse.training.backends.gluon_graph import block_from_graph
-from driving import cli_json, tiny_config
+from driving import backend_for, cli, cli_json, tiny_config, without
 
 GOLDEN = ["alphazero_flat", "risev2", "risev3", "risev3_wdl"]
-WITHOUT_MXNET = "import sys; sys.modules['mxnet'] = None; from DeepCrazyhouse.cli.main import main; main()"
 
 
 def golden_files(corpus, net, folder):
@@ -43,17 +40,18 @@ def check_golden(outputs, truth):
 @pytest.mark.parametrize("net", GOLDEN)
 def test_crazyaras_networks_convert_and_come_back(corpus, net, tmp_path):
     _, params, truth = golden_files(corpus, net, tmp_path)
-    assert export_model(params, tmp_path / "a.onnx")["max_difference"] < 1e-3
+    export_model(params, tmp_path / "a.onnx")
     network = Network(tmp_path / "a.onnx")
     assert network.layout.name == "crazyhouse-v1"
     check_golden(network(truth["data"]), truth)
+    check_golden(Runtime("cpu", "pytorch").load(params)(truth["data"]), truth)
     export_model(tmp_path / "a.onnx", tmp_path / "back", format="mxnet")
     check_golden(run_model(read_model(tmp_path / "back-0000.params"), truth["data"]), truth)
 
 
 def test_converting_needs_no_mxnet(corpus, tmp_path):
     _, params, truth = golden_files(corpus, "risev3", tmp_path)
-    subprocess.run([sys.executable, "-c", WITHOUT_MXNET, "export", params, "-o", tmp_path / "a.onnx"], check=True)
+    cli("export", params, "-o", tmp_path / "a.onnx", command=without("mxnet"))
     check_golden(Network(tmp_path / "a.onnx")(truth["data"]), truth)
 
 
@@ -71,16 +69,15 @@ def test_crazyaras_function_writes_a_file_for_each_batch_size(corpus, tmp_path):
 
 
 @pytest.mark.parametrize("net", ["risev3", "risev3_wdl"])
-def test_crazyaras_networks_can_be_fine_tuned(corpus, net, data, tmp_path):
+def test_crazyaras_networks_can_be_fine_tuned(corpus, net, data, tmp_path, framework):
     _, params, _ = golden_files(corpus, net, tmp_path)
     before = models.arrays(read_model(params))
-    TrainerAgent(params, data, tiny_config(tmp_path / "run", total_it=3, max_lr=1e-3)).train()
+    TrainerAgent(params, data, tiny_config(tmp_path / "run", total_it=3, max_lr=1e-3, framework=framework)).train()
     tuned = read_model(tmp_path / "run")
     assert sum((models.arrays(tuned)[name] != before[name]).any() for name in models.learned_names(tuned)) > 20
 
 
-def test_an_exported_pair_loads_in_gluon_and_stays_the_same_network(run, tmp_path):
-    mx = import_mxnet()
+def test_an_exported_pair_loads_in_gluon_and_stays_the_same_network(run, tmp_path, mx):
     symbol, params = cli_json("export", run, "-o", tmp_path / "net", "--format", "mxnet")["files"]
     assert (symbol, params) == (str(tmp_path / "net-symbol.json"), str(tmp_path / "net-0000.params"))
     network = Network(run)
@@ -124,6 +121,7 @@ def own_pair(folder, layer, planes):
     return folder / "own-symbol.json", folder / "own-0007.params", outputs
 
 
+@pytest.mark.usefixtures("mx")
 @pytest.mark.parametrize("layer", LAYERS)
 def test_each_operator_agrees_with_mxnet_in_both_directions(layer, tmp_path):
     planes = probe_planes(find_layout("chess-v3"))[:5]
@@ -133,8 +131,10 @@ def test_each_operator_agrees_with_mxnet_in_both_directions(layer, tmp_path):
     np.testing.assert_allclose(run_model(model, planes)["policy_out"], policy, atol=1e-4)
     np.testing.assert_allclose(run_model(model, planes)["value_out"][:, 0], value, atol=1e-4)
     assert export_model(params, tmp_path / "back", format="mxnet")["max_difference"] < 1e-4
+    np.testing.assert_allclose(Runtime("cpu", "pytorch").load(model)(planes)["policy_out"], policy, atol=1e-4)
 
 
+@pytest.mark.usefixtures("mx")
 @pytest.mark.parametrize(
     ("layer", "channels", "cause"),
     [
@@ -149,14 +149,16 @@ def test_what_cannot_be_converted_is_named(layer, channels, cause, tmp_path):
         read_model(params)
 
 
-def test_a_weight_outside_any_layer_still_learns_and_the_source_is_never_replaced(tmp_path):
+@pytest.mark.usefixtures("mx")
+def test_a_weight_outside_any_layer_still_learns_and_the_source_is_never_replaced(tmp_path, framework):
     def scaled(s, x):
         return s.broadcast_mul(x, s.var("gain", shape=(1, 6, 1, 1))) * 2
 
     _, params, _ = own_pair(tmp_path, scaled, np.zeros((2, 52, 8, 8)))
     for model in (read_model(params), pair_to_onnx(onnx_to_pair(read_model(params))).model):
         assert models.metadata(model)["also_learned"] == '["gain"]'
-        assert block_from_graph(model).collect_params()["gain"].grad_req == "write"
+        with backend_for(model, models.layout_of(model), tiny_config(tmp_path, framework=framework)) as backend:
+            assert "gain" in backend.gradients()
     with pytest.raises(InputError, match=r"own-symbol\.json is the model itself"):
         export_model(params, tmp_path / "own", format="mxnet")
 

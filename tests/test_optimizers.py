@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from DeepCrazyhouse import import_mxnet
 from DeepCrazyhouse.training.optimizers import Optimizer, orthogonalize
 
-SHAPES = {"bias": (16,), "kernel": (16, 4, 3, 3), "dense": (3, 5), "other kernel": (16, 4, 3, 3)}
+SHAPES = {"bias": (16,), "kernel": (16, 4, 3, 3), "dense": (3, 5), "tall kernel": (49, 16, 1, 1)}
 
 
 def arrays(seed):
@@ -24,8 +23,7 @@ def stepped(name, steps, decay=0.0, max_norm=0.0):
 @pytest.mark.parametrize(
     ("name", "theirs", "options"), [("nag", "nag", {"momentum": 0.9}), ("adamw", "adam", {"beta2": 0.99})]
 )
-def test_steps_equal_mxnets_own_optimizers(name, theirs, options):
-    mx = import_mxnet()
+def test_steps_equal_mxnets_own_optimizers(name, theirs, options, mx):
     update = mx.optimizer.get_updater(mx.optimizer.create(theirs, learning_rate=0.01, **options))
     weights = {key: mx.nd.array(values) for key, values in arrays(0).items()}
     for step in range(1, 6):
@@ -35,9 +33,8 @@ def test_steps_equal_mxnets_own_optimizers(name, theirs, options):
         np.testing.assert_allclose(ours, weights[key].asnumpy(), atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(2, 16, 40), (2, 40, 16)])
-def test_orthogonalizing_keeps_directions_and_evens_out_their_lengths(shape):
-    matrices = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+def test_orthogonalizing_keeps_directions_and_evens_out_their_lengths():
+    matrices = np.random.default_rng(0).normal(size=(2, 16, 40)).astype(np.float32)
     left, _, right = np.linalg.svd(matrices, full_matrices=False)
     inner = left.swapaxes(1, 2) @ orthogonalize(matrices) @ right.swapaxes(1, 2)
     lengths = np.diagonal(inner, axis1=1, axis2=2)
@@ -49,9 +46,9 @@ def test_muon_moves_kernels_by_their_own_orthogonal_gradient_and_the_rest_like_a
     muon, adamw = stepped("muon", 1), stepped("adamw", 1)
     for key in ("bias", "dense"):
         np.testing.assert_array_equal(muon[key], adamw[key])
-    for key in ("kernel", "other kernel"):
-        expected = 0.01 * 0.2 * 6 * orthogonalize(arrays(1)[key].reshape(1, 16, 36))
-        np.testing.assert_allclose((arrays(0)[key] - muon[key]).reshape(1, 16, 36), expected, atol=1e-5)
+    for key, root, wide in (("kernel", 6, lambda a: a.reshape(1, 16, 36)), ("tall kernel", 7, lambda a: a.T[0])):
+        expected = 0.01 * 0.2 * root * orthogonalize(wide(arrays(1)[key]))
+        np.testing.assert_allclose(wide(arrays(0)[key] - muon[key]), expected, atol=1e-5)
 
 
 def test_decay_is_decoupled_and_spares_biases():

@@ -7,7 +7,6 @@ import random
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import filelock
 import pytest
@@ -17,6 +16,7 @@ from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.parts import open_part, read_games
 from DeepCrazyhouse.rl.record import STAGES
 from driving import COMMAND, TINY_RL, cli_json, start, stored_games, uci_moves, wait_for
+from processes import children, kill, title
 
 SETTINGS = [f"--set={key}={value}" for key, value in TINY_RL.items()]
 
@@ -38,29 +38,6 @@ def parts(folder):
 
 def waiting_games(folder):
     return sum(len(read_games(open_part(path))) for path in folder.glob("inbox/*.zip"))
-
-
-def children(process):
-    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(pid) for task in tasks for pid in task.read_text().split()]
-
-
-def is_running(pid):
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    return False
-
-
-def kill(process, stop=signal.SIGKILL):
-    process.send_signal(signal.SIGSTOP)
-    offspring = children(process)
-    process.send_signal(stop)
-    process.send_signal(signal.SIGCONT)
-    status, deadline = process.wait(60), time.monotonic() + 20
-    while any(map(is_running, offspring)):
-        assert time.monotonic() < deadline, "a process was left behind"
-        time.sleep(0.01)
-    return status
 
 
 @pytest.mark.parametrize(
@@ -98,8 +75,8 @@ def test_a_training_process_that_dies_ends_the_loop_with_a_message(tmp_path):
     command = [*COMMAND, "rl", "-o", tmp_path, "--generations=1", *SETTINGS, "--set=uses_per_position=10000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         wait_for(lambda: list(tmp_path.glob("work/update-*/checkpoints/latest*")), process)
-        for pid in children(process):
-            if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes():
+        for pid in children(process.pid):
+            if b"spawn_main" in title(pid):
                 os.kill(pid, signal.SIGKILL)
         assert b"training process died (exit code -9)" in process.communicate(timeout=30)[1]
     assert process.returncode == 2

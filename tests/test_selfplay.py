@@ -15,7 +15,7 @@ from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.rl.config import SelfPlayConfig
 from DeepCrazyhouse.rl.played import count_endings
 from DeepCrazyhouse.rl.resignation import Resignation
-from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from driving import cli, cli_json, read_games
 from evaluators import Material
 
@@ -28,7 +28,7 @@ def one_part_however_long_it_takes(monkeypatch):
 def play(count, evaluator=None, seed=0, **settings):
     evaluator, parts = evaluator or Material("crazyhouse"), []
     config = SelfPlayConfig(**{"simulations": 8, "cpu_count": 1, "games_per_part": 10_000, **settings})
-    SelfPlay(config, evaluator.layout.variant).play(evaluator, "test", [seed], parts.append, count)
+    SelfPlay(config, evaluator.layout.variant).play(evaluator, Order("test", [seed], parts.append, count))
     (games,) = parts
     assert len(games) == count
     return games
@@ -151,7 +151,7 @@ def test_nan_stops_self_play_and_is_never_stored(output):
 
     parts, player = [], SelfPlay(SelfPlayConfig(simulations=4, cpu_count=2, max_plies=20), "crazyhouse")
     with pytest.raises(InputError, match="not a number"):
-        player.play(Breaking("crazyhouse"), "test", [0], parts.append)
+        player.play(Breaking("crazyhouse"), Order("test", [0], parts.append))
     assert parts
     assert all(np.isfinite(games.policy_weights).all() for games in parts)
 

@@ -9,7 +9,7 @@ from DeepCrazyhouse.training.presets import load_config, preset_texts
 
 def test_presets_load_and_the_default_is_the_default():
     assert {name: type(load_config(name)) for name in preset_texts()} == dict.fromkeys(
-        ["default", "crazyara", "demo", "rl"], TrainConfig
+        ["default", "crazyara", "demo", "gpu", "rl"], TrainConfig
     )
     assert load_config("default").model_dump() == TrainConfig().model_dump()
 
@@ -30,6 +30,7 @@ def test_a_file_and_overrides(tmp_path, encoding, newline):
         ("default", "batch_size=0", "'0' for batch_size: it should be greater than 0"),
         ("default", "max_lr=nan", "for max_lr"),
         ("default", "optimizer_name=sgd", "'muon', 'adamw' or 'nag'"),
+        ("default", "context=tpu", "auto, cpu, cuda, cuda:N or mps"),
         ("default", "tar_file=a", "--init"),
         ("default", "mirror", "KEY=VALUE"),
         ("crazyarra", "seed=1", "Did you mean 'crazyara'?"),

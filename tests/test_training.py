@@ -14,32 +14,25 @@ from DeepCrazyhouse import (
     InputError,
     TrainerAgent,
     TrainObjects,
-    import_mxnet,
     load_pgn_dataset,
 )
-from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.export.checked import run_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
 from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.training.backends.base import open_backend
+from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import make_targets
-from driving import convert, tensorboard_events, tiny_config
+from driving import backend_for, convert, first_batch, tensorboard_events, tiny_config
 
 
 def train(data, folder, net=None, objects=None, **settings):
     agent = TrainerAgent(net, data, tiny_config(folder, **settings), objects)
     agent.train()
     return agent.progress
-
-
-def first_batch(folder, rows=64):
-    dataset = Dataset(folder)
-    layout = dataset.layout()
-    return layout, next(BatchMaker(layout, layout.policy()).in_order(dataset.draw("train", rows), rows))
 
 
 @pytest.mark.parametrize(
@@ -76,15 +69,21 @@ def test_published_sizes(data, model_type, convolutions, gates, large):
 
 
 @pytest.mark.parametrize("masked", [True, False])
-def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked):
+def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked, framework):
     layout, batch = first_batch(data)
     batch.results[:20] = 2  # unfinished
-    config = tiny_config(tmp_path, mask_illegal_moves=masked, discount=0.9, q_value_ratio=0, wdl_loss_factor=3)
-    mx = import_mxnet()
-    with open_backend(read_model(run), layout, config, 1) as backend:
-        with mx.autograd.train_mode():
-            out = backend.predict(batch.planes)
-        reported = backend.step(batch.planes, make_targets(batch, config), 0, 0.9, 0)
+    config = tiny_config(
+        tmp_path, mask_illegal_moves=masked, discount=0.9, q_value_ratio=0, wdl_loss_factor=3, framework=framework
+    )
+    model = read_model(run)
+    for node in model.graph.node:  # so that the statistics after a step are the batch's
+        for attribute in node.attribute:
+            if attribute.name == "momentum":
+                attribute.f = 0
+    with backend_for(model, layout, config) as backend:
+        backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0, 0.9, 0)
+        (reported,) = backend.figures()
+        out = run_model(models.with_weights(model, weights_of(backend.state())), batch.planes)
     expected = dict.fromkeys(["policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss"], 0)
     for row, result in enumerate(batch.results):
         logits, moves = out["policy_out"][row], batch.moves[row, : batch.move_counts[row]]
@@ -124,9 +123,9 @@ def test_a_dataset_without_training_games_says_so(tmp_path, pgn_file):
 
 
 @pytest.mark.parametrize("blow", [30.0, float("nan")])
-def test_a_spike_or_nan_goes_back_to_the_best_weights(data, tmp_path, blow):
+def test_a_spike_or_nan_goes_back_to_the_best_weights(data, tmp_path, blow, framework):
     objects = TrainObjects(lambda i: blow if i == 25 else 0.005, ConstantSchedule(0.9))
-    progress = train(data, tmp_path, objects=objects, total_it=50, batch_steps=10)
+    progress = train(data, tmp_path, objects=objects, total_it=50, batch_steps=10, framework=framework)
     assert (progress.spikes, progress.best.step) == (1, 50)
 
 
@@ -191,9 +190,7 @@ def test_the_crazyara_preset_trains(data, tmp_path):
     assert Network(tmp_path).layout.name == "crazyhouse-v1"
 
 
-def test_a_users_own_block_and_validation_batches(data, tmp_path):
-    mx = import_mxnet()
-
+def test_a_users_own_block_and_validation_batches(data, tmp_path, mx):
     class Block(mx.gluon.HybridBlock):
         def __init__(self):
             super().__init__()
@@ -221,8 +218,8 @@ def test_a_users_own_block_and_validation_batches(data, tmp_path):
         assert board.is_legal(player.play(board, chess.engine.Limit(nodes=20)).move)
 
 
-def test_tensorboard_gets_scalars_graph_and_histograms(data, tmp_path):
-    train(data, tmp_path, log_metrics_to_tensorboard=True, export_grad_histograms=True)
+def test_tensorboard_gets_scalars_graph_and_histograms(data, tmp_path, framework):
+    train(data, tmp_path, framework=framework, log_metrics_to_tensorboard=True, export_grad_histograms=True)
     events = list(tensorboard_events(tmp_path))
     assert any(b"block0.conv1" in event.graph_def for event in events)
     assert {value.tag for event in events for value in event.summary.value} >= {

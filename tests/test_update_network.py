@@ -11,7 +11,7 @@ from DeepCrazyhouse import InputError, TrainConfig, update_network
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.training.backends.gluon import GluonBackend
+from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.evaluation import evaluate_model
 
 NAME = re.compile(r"model-(\d\.\d{5})-(\d\.\d{5})-(\d\.\d{3})-(\d\.\d{3})-(0003\.onnx|0003\.params|symbol\.json)")
@@ -25,9 +25,10 @@ def update(files, data, folder, onnx=True, **settings):
 
 
 def test_the_contender_is_named_after_its_metrics(run, data, tmp_path, monkeypatch):
-    steps, step = [], GluonBackend.step
-    monkeypatch.setattr(GluonBackend, "step", lambda *arguments: steps.append(arguments[3:5]) or step(*arguments))
-    assert update((run / "model.onnx", None), data, tmp_path, batch_steps=10, k_steps_initial=5, max_lr=0.002) == 7
+    steps, step = [], PyTorchBackend.step
+    monkeypatch.setattr(PyTorchBackend, "step", lambda *arguments: steps.append(arguments[2:4]) or step(*arguments))
+    settings = {"batch_steps": 10, "k_steps_initial": 5, "max_lr": 0.002, "framework": "pytorch"}
+    assert update((run / "model.onnx", None), data, tmp_path, **settings) == 7
     names = sorted(NAME.fullmatch(path.name).groups() for path in tmp_path.iterdir())
     assert [name[4] for name in names] == ["0003.onnx", "0003.params", "symbol.json"]
     measured = evaluate_model(next(tmp_path.glob("*.onnx")), data)

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import chess
 
+from crazyengine.cores import usable_cores
 from DeepCrazyhouse.arena.game import Game, TimeControl
 from DeepCrazyhouse.arena.players import Entrant, Player
-
-_GAMES_IN_LOCKSTEP = 32
+from DeepCrazyhouse.nets.runtimes import Runtime
 
 Pair = tuple[Game, Game]
 """The first player has White in the first game and Black in the second."""
@@ -37,15 +37,16 @@ def _play(
 
 
 def play_match(
-    a: Entrant, b: Entrant, openings: Sequence[chess.Board], control: TimeControl | None, workers: int
+    a: Entrant, b: Entrant, openings: Sequence[chess.Board], control: TimeControl | None, workers: int | None
 ) -> Generator[Pair]:
     """A pair of games for each opening, in their order, so that stopping early does not favour short games.
 
     Models that play by nodes do so in many games at once. Closing the generator ends the match.
     """
-    workers, variant = min(workers, 2 * len(openings)), str(openings[0].uci_variant)
+    runtime, variant = Runtime(a.device if a.device == b.device else "cpu"), str(openings[0].uci_variant)
+    workers = min(workers or runtime.threads(usable_cores()), 2 * len(openings))
     share = -(-2 * len(openings) // workers)
-    slots = 1 if control or a.is_engine or b.is_engine else min(_GAMES_IN_LOCKSTEP, share)
+    slots = 1 if control or a.is_engine or b.is_engine else min(runtime.games_per_thread, share)
     finished: queue.SimpleQueue[tuple[int, Game] | BaseException] = queue.SimpleQueue()
     ended = threading.Event()
 

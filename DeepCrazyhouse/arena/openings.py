@@ -11,9 +11,10 @@ import numpy as np
 
 from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, Network
+from crazyengine.inference import POLICY
 from crazyengine.rules.boards import parse_fen
 from crazyengine.rules.variants import VARIANTS
+from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
@@ -28,7 +29,7 @@ _BOOK_BYTES = 8 << 20  # of a PGN book; the rest is not read
 
 
 def sampled_openings(
-    count: int, variant: str, network: Network | None, plies: int, seed: int, chess960: bool = False
+    count: int, variant: str, network: Evaluator | None, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
     """Openings drawn from a network's policy, or without one from all legal moves. They differ where they can."""
     rng = random.Random(seed)

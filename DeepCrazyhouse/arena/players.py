@@ -22,6 +22,8 @@ from crazyengine.search.clock import Limits, Signals, think
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
 from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.game import Game
+from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 
 ENGINE_PREFIX = "uci:"
 _BATCH = 16
@@ -46,15 +48,20 @@ class Entrant:
     nodes: int | None
     options: Mapping[str, str] = field(default_factory=dict)  # for an outside engine
     settings: SearchSettings = field(default_factory=SearchSettings)
+    runtime: Runtime = field(default_factory=Runtime)
 
     @property
     def is_engine(self) -> bool:
         return self.name.startswith(ENGINE_PREFIX)
 
     @cached_property
-    def network(self) -> Network:
-        """Workers share it. Each call runs on the calling thread alone."""
-        return Network(Path(self.name).expanduser(), threads=1, gpu=True)
+    def network(self) -> LoadedModel:
+        """Workers share it."""
+        return self.runtime.load(Path(self.name))
+
+    @property
+    def device(self) -> str:
+        return CPU if self.is_engine or isinstance(self.network, Network) else self.runtime.device
 
     def seat(self, slots: int, variant: str) -> Player:
         return EnginePlayer(self, variant) if self.is_engine else ModelPlayer(self, slots)
@@ -64,7 +71,7 @@ class ModelPlayer:
     def __init__(self, entrant: Entrant, slots: int) -> None:
         compile_search()
         self._nodes = entrant.nodes
-        memory = min(slots * (entrant.nodes or 50_000) * BYTES_PER_SIMULATION, 1 << 30)
+        memory = min(slots * (entrant.nodes or 50_000) * BYTES_PER_SIMULATION, max(1 << 30, slots << 22))
         self._forest = Forest(entrant.network, slots, memory, max(_BATCH // slots, 1), entrant.settings)
 
     def move(self, games: Mapping[int, Game]) -> None:

@@ -10,7 +10,6 @@ from typing import Any, TextIO
 
 import chess
 
-from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import find_variant
 from DeepCrazyhouse.arena.elo import Sprt, estimate_elo, rate_players
@@ -91,7 +90,7 @@ def _match(a: Entrant, b: Entrant, openings: list[chess.Board], c: Conditions, r
     tally = Tally((a.name, b.name))
     with (
         progress_bar("playing", total=2 * len(openings), unit="game", leave=False) as bar,
-        contextlib.closing(play_match(a, b, openings, c.control, c.workers or usable_cores())) as pairs,
+        contextlib.closing(play_match(a, b, openings, c.control, c.workers)) as pairs,
     ):
         for pair in pairs:
             tally.add(pair, record)

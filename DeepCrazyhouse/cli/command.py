@@ -3,7 +3,7 @@
 import functools
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,14 @@ MINUTES = click.FloatRange(0, min_open=True)
 SETTINGS = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable."
 )
+DEVICE = click.option("--device", metavar="NAME", help="cpu, cuda, cuda:N or mps. Default: a CUDA GPU, else the CPU.")
+RAY = click.option("--ray", metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, auto, or local to start one.")
 SPLIT = click.Choice(["train", "val", "test"])
+
+
+def with_flags(overrides: Sequence[str], **flags: object) -> list[str]:
+    """KEY=VALUE settings, followed by the options that stand for one."""
+    return [*overrides, *(f"{key}={value}" for key, value in flags.items() if value)]
 
 
 def plain(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli.command import COUNT, PATH, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, PATH, RAY, SPLIT, Result, command, plain
 
 
 def _show_conversion(result: Result) -> Iterator[str]:
@@ -37,6 +37,7 @@ def _show_conversion(result: Result) -> Iterator[str]:
 @click.option("--format", type=click.Choice(["games", "planes"]), help="games, the default, is far smaller.")
 @click.option("--layout", help="The input layout of the planes format.")
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
+@RAY
 @click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
 @click.option("--min-elo", type=int, help="The lowest rating of both players.")
 @click.option("--max-elo", type=int, help="The highest rating of both players.")

@@ -43,4 +43,6 @@ def main() -> None:
     except OSError as error:
         _fail(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}", 2)
     except MemoryError:
-        _fail("Error: Out of memory. Try fewer workers, or a smaller batch_size or shuffle_buffer.", 2)
+        _fail(
+            "Error: Out of memory. Try fewer workers or parallel_games, or a smaller batch_size or shuffle_buffer.", 2
+        )

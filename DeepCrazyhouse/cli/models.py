@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, MINUTES, PATH, SETTINGS, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, DEVICE, MINUTES, PATH, SETTINGS, SPLIT, Result, command, plain, with_flags
 from DeepCrazyhouse.cli.reinforcement import show_rl
 from DeepCrazyhouse.cli.strength import show_match
 
@@ -51,11 +51,14 @@ def demo(output: Path, steps: int | None) -> Result:
 @command("train data -o run --minutes 5 --set channels=48", _show_training)
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
-@click.option("--config", default="default", metavar="PRESET|FILE", help="default, crazyara, demo, rl or a TOML file.")
+@click.option(
+    "--config", default="default", metavar="PRESET|FILE", help="default, gpu, crazyara, demo, rl or a TOML file."
+)
 @SETTINGS
 @click.option("--steps", type=COUNT, help="Train for this many batches.")
 @click.option("--minutes", type=MINUTES, help="Train for this long. Export comes on top.")
-@click.option("--framework", help="gluon, the default.")
+@click.option("--framework", type=click.Choice(["gluon", "pytorch"]), help="Default: Gluon on a CPU where it loads.")
+@DEVICE
 @click.option("--init", type=PATH, metavar="MODEL", help="Start from this model's network and weights.")
 def train(
     data: Path,
@@ -65,11 +68,12 @@ def train(
     steps: int | None,
     minutes: float | None,
     framework: str | None,
+    device: str | None,
     init: Path | None,
 ) -> Result:
     """Train a network, and write it as float32 and int8 ONNX.
 
-    After Ctrl-C or a crash, the same command continues the run.
+    After Ctrl-C or a crash, the same command continues the run. Under torchrun, the processes share each batch.
     """
     if steps and minutes:
         raise click.UsageError("Give --steps or --minutes, not both.")
@@ -77,21 +81,23 @@ def train(
     from DeepCrazyhouse.training.pipeline import train_and_export
     from DeepCrazyhouse.training.presets import load_config
 
-    flags = {"total_it": steps, "minutes": minutes, "framework": framework}
-    settings = load_config(config, [*overrides, *(f"{key}={value}" for key, value in flags.items() if value)])
+    flags = {"total_it": steps, "minutes": minutes, "framework": framework, "context": device}
+    settings = load_config(config, with_flags(overrides, **flags))
     settings.export_dir = output
-    return train_and_export(data, settings, init)
+    return train_and_export(data, settings, init) or click.get_current_context().exit()
 
 
 @command("evaluate run/model-int8.onnx data --split test")
 @click.argument("model", type=PATH)
 @click.argument("data", type=PATH)
 @click.option("--split", type=SPLIT, help="Default: the first of val, test and train that has games.")
-def evaluate(model: Path, data: Path, split: str | None) -> Result:
+@DEVICE
+def evaluate(model: Path, data: Path, split: str | None, device: str | None) -> Result:
     """Measure how well a model predicts a dataset's moves and results."""
+    from DeepCrazyhouse.nets.runtimes import Runtime
     from DeepCrazyhouse.training.evaluation import evaluate_model
 
-    return evaluate_model(model, data, split)
+    return evaluate_model(model, data, split, runtime=Runtime(device or "auto"))
 
 
 @command("export run -o net.onnx --batch-size 16")
@@ -101,14 +107,15 @@ def evaluate(model: Path, data: Path, split: str | None) -> Result:
 @click.option(
     "--batch-size", "batch_sizes", type=COUNT, multiple=True, help="Fix the batch size. Several give a file each."
 )
-def export(source: Path, output: Path, batch_sizes: tuple[int, ...], format: str) -> Result:
+@click.option("--precision", type=click.Choice(["float32", "float16"]), default="float32", help="float16 is for GPUs.")
+def export(source: Path, output: Path, batch_sizes: tuple[int, ...], format: str, precision: str) -> Result:
     """Write a model file, checked against the trainer's outputs.
 
     A run gives its best weights so far, finished or not. An MXNet model is named by its .params file.
     """
     from DeepCrazyhouse.export.exporter import export_model
 
-    return export_model(source, output, batch_sizes, format)
+    return export_model(source, output, batch_sizes, format, precision)
 
 
 @command("quantize run/model.onnx data -o net-int8.onnx --exclude stem", _show_quantization)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, MINUTES, PATH, SETTINGS, Result, command
+from DeepCrazyhouse.cli.command import COUNT, DEVICE, MINUTES, PATH, RAY, SETTINGS, Result, command, with_flags
 
 
 def show_rl(result: Result) -> Iterator[str]:
@@ -26,9 +26,11 @@ def show_rl(result: Result) -> Iterator[str]:
 @click.option("--variant", help="Default: the model's, else crazyhouse.")
 @click.option("--generations", type=COUNT, help="End after this generation.")
 @click.option("--minutes", type=MINUTES, help="End within about this time in all.")
-@click.option("--config", metavar="FILE", help="A TOML file of settings.")
+@click.option("--config", metavar="PRESET|FILE", help="gpu, or a TOML file of settings.")
 @SETTINGS
 @click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
+@DEVICE
+@RAY
 def rl(
     output: Path,
     init: Path | None,
@@ -38,6 +40,8 @@ def rl(
     config: str | None,
     overrides: tuple[str, ...],
     learner: bool,
+    device: str | None,
+    ray: str | None,
 ) -> Result:
     """Improve a network by self-play: play, train, quantize, match and promote, again and again.
 
@@ -45,16 +49,18 @@ def rl(
     """
     if generations and minutes:
         raise click.UsageError("Give --generations or --minutes, not both.")
+    if learner and ray:
+        raise click.UsageError("A learner plays no games, so it has no use for --ray.")
 
     from DeepCrazyhouse.rl.config import RLConfig
     from DeepCrazyhouse.rl.loop import run_rl
     from DeepCrazyhouse.training.presets import read_settings
 
-    settings = RLConfig(**read_settings(config, overrides))
+    settings = RLConfig(**read_settings(config, with_flags(overrides, context=device)))
     settings.export_dir = output
     if generations or minutes:
         settings.generations, settings.minutes = generations, minutes
-    return run_rl(settings, init, variant, plays=not learner)
+    return run_rl(settings, init, variant, not learner, ray)
 
 
 @command("selfplay run/model-int8.onnx -o games --games 1000 --set simulations=64")
@@ -63,8 +69,16 @@ def rl(
 @click.option("--games", type=COUNT, help="End after this many.")
 @click.option("--minutes", type=MINUTES, help="Start no game after this long.")
 @SETTINGS
+@DEVICE
+@RAY
 def selfplay(
-    source: Path, output: Path | None, games: int | None, minutes: float | None, overrides: tuple[str, ...]
+    source: Path,
+    output: Path | None,
+    games: int | None,
+    minutes: float | None,
+    overrides: tuple[str, ...],
+    device: str | None,
+    ray: str | None,
 ) -> Result:
     """Play games with a model into a dataset, or as a worker for a RUN of `rl`.
 
@@ -74,7 +88,7 @@ def selfplay(
     from DeepCrazyhouse.rl.worker import make_games, work_for_run
     from DeepCrazyhouse.training.presets import read_settings
 
-    settings = read_settings(None, overrides)
+    settings = read_settings(None, with_flags(overrides, context=device))
     if output:
-        return make_games(source, output, SelfPlayConfig(**settings), games, minutes)
-    return work_for_run(source, settings, games, minutes)
+        return make_games(source, output, SelfPlayConfig(**settings), games, minutes, ray)
+    return work_for_run(source, settings, games, minutes, ray)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, PATH, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, DEVICE, PATH, Result, command, plain
 
 _NODES = 100
 
@@ -49,6 +49,7 @@ def _show_arena(result: Result) -> Iterator[str]:
 @click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="For the outside engines. Repeatable.")
 @click.option("--seed", type=int, default=0, show_default=True, help="For the openings.")
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
+@DEVICE
 def arena(
     players: tuple[str, ...],
     nodes: int | None,
@@ -56,6 +57,7 @@ def arena(
     tc: str | None,
     sprt: tuple[float, float] | None,
     options: tuple[str, ...],
+    device: str | None,
     **conditions: Any,
 ) -> Result:
     """Play a match, or with more than two players a round robin.
@@ -71,10 +73,12 @@ def arena(
     from DeepCrazyhouse.arena.game import TimeControl
     from DeepCrazyhouse.arena.players import Entrant
     from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+    from DeepCrazyhouse.nets.runtimes import Runtime
 
     engine_options = dict(option.split("=", 1) for option in options)
+    runtime = Runtime(device or "auto")
     entrants = [
-        Entrant(name, None if tc else (nodes_b if i == 1 else None) or nodes or _NODES, engine_options)
+        Entrant(name, None if tc else (nodes_b if i == 1 else None) or nodes or _NODES, engine_options, runtime=runtime)
         for i, name in enumerate(players)
     ]
     control, test = TimeControl.parse(tc) if tc else None, Sprt(*sprt) if sprt else None

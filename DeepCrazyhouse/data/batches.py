@@ -78,11 +78,11 @@ def _fill(draw: Draw, encoder: Encoder, index: Array, masks: bool, batch: Batch,
 
 
 class BatchMaker:
-    """One maker serves one thread."""
+    """Several threads may use it at once."""
 
     def __init__(self, layout: Layout, policy: PolicyOrder, masks: bool = True) -> None:
         self._layout, self._policy, self._masks = layout, policy, masks
-        self._encoder, self._board = layout.encoder(), np.zeros(1, POSITION)
+        self._encoder = layout.encoder()
 
     def make(self, draws: Sequence[Draw]) -> Batch:
         rows = sum(len(draw.rows) for draw in draws)
@@ -94,9 +94,9 @@ class BatchMaker:
             np.zeros((rows, room), np.float32),
             *(np.empty(rows, kind) for kind in (np.int8, np.int16, np.int16)),
         )
-        first = 0
+        first, encoder, board = 0, self._encoder.with_own_scratch(), np.zeros(1, POSITION)
         for draw in draws:
-            _fill(draw, self._encoder, self._policy.index, self._masks, batch, first, self._board)
+            _fill(draw, encoder, self._policy.index, self._masks, batch, first, board)
             first += len(draw.rows)
         width = batch.move_counts.max()
         return batch._replace(

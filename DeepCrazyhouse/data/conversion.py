@@ -2,11 +2,12 @@
 
 import collections
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from DeepCrazyhouse.cluster import Cluster
 from DeepCrazyhouse.data.chunk_task import ChunkTask, make_files, store_files
 from DeepCrazyhouse.data.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.manifest import ChunkRecord, Format, Limit, Recipe, SourceRecord
@@ -64,11 +65,15 @@ class _Job:
 class Conversion:
     """One run over some inputs. It leaves their records pending, for the caller to accept."""
 
-    def __init__(self, writer: DatasetWriter, recipe: Recipe, limit: Limit, workers: int) -> None:
+    def __init__(
+        self, writer: DatasetWriter, recipe: Recipe, limit: Limit, workers: int, cluster: Cluster | None
+    ) -> None:
         self.records: dict[str, SourceRecord] = {}
         self.new_games = 0
         self._writer, self._manifest = writer, writer.manifest
-        self._recipe, self._limit, self._workers = recipe, limit, workers
+        self._recipe, self._limit, self._workers, self._cluster = recipe, limit, workers, cluster
+        # With one worker nothing runs ahead, so that it really takes one core. A cluster's chunks are also in transit.
+        self._ahead = 2 * cluster.cores() if cluster else workers if workers > 1 else 0
         self._jobs: collections.deque[_Job] = collections.deque()
         known = {**self._manifest.sources, **self._manifest.pending}
         self._keys_by_path = {source.path: key for key, source in known.items() if source.path}
@@ -81,7 +86,7 @@ class Conversion:
         with bar, ThreadPoolExecutor(self._workers) as pool:
             try:
                 for given, before in zip(inputs, itertools.accumulate(sizes, initial=0), strict=False):
-                    for _ in self._add(given, pool):
+                    for _ in self._add(given, self._cluster.submit if self._cluster else pool.submit):
                         bar.update(before + given.source.bytes_read - bar.n)
                 self._record_jobs(leave=0)
             finally:
@@ -104,7 +109,7 @@ class Conversion:
                 return twin
         return self._manifest.free_key()
 
-    def _add(self, given: Input, pool: ThreadPoolExecutor) -> Iterator[None]:
+    def _add(self, given: Input, submit: Callable[..., Future[Outcome]]) -> Iterator[None]:
         """Start the work for one source, yielding after each chunk."""
         if self._limit != Limit():
             self._record_jobs(leave=0)  # what is left of the limit depends on everything before
@@ -133,9 +138,13 @@ class Conversion:
             if record.complete:
                 break
             task = ChunkTask(self._manifest.variant, self._manifest.layout, self._recipe, Path(source.name).name, chunk)
-            self._jobs.append(_Job(record, task, pool.submit(_convert, task, self._limit, reusable), source))
-            # With one worker nothing runs ahead, so that it really takes one core.
-            self._record_jobs(leave=self._workers if self._workers > 1 else 0)
+            outcome: Future[Outcome] = Future()
+            if reusable and chunk.digest in reusable:
+                outcome.set_result((reusable[chunk.digest], {}))
+            else:
+                outcome = submit(make_files, task, self._limit)
+            self._jobs.append(_Job(record, task, outcome, source))
+            self._record_jobs(leave=self._ahead)
             yield
 
     def _record_jobs(self, leave: int) -> None:
@@ -153,8 +162,3 @@ class Conversion:
             job.record.complete = job.task.chunk.at_end or self._limit.reached
             job.record.cut_off = job.task.chunk.at_end and job.source.cut_off
             self._writer.save_soon()
-
-
-def _convert(task: ChunkTask, limit: Limit, reusable: dict[str, ChunkRecord]) -> Outcome:
-    earlier = reusable.get(task.chunk.digest)
-    return (earlier, {}) if earlier else make_files(task, limit)

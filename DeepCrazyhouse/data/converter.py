@@ -14,6 +14,7 @@ from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.variants import find_variant
+from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.chunk_task import ChunkTask, games_within, make_files
 from DeepCrazyhouse.data.conversion import CHUNK_BYTES, Conversion, Input, detect_variant
 from DeepCrazyhouse.data.dataset import Dataset
@@ -52,7 +53,8 @@ class PGN2PlanesConverter:
 
     The positional arguments are CrazyAra's, but by default nothing is limited or filtered. `min_elo_both` is a rating,
     or a mapping from variant names to ratings with "Chess" as the fallback. `dataset_type` is train, val, test or
-    auto. Further keywords are filters, as in docs/data.md. Bad input raises InputError.
+    auto. `ray` is the address of a Ray cluster to convert on, or "local".
+    Further keywords are filters, as in docs/data.md. Bad input raises InputError.
     """
 
     def __init__(
@@ -78,6 +80,7 @@ class PGN2PlanesConverter:
         val_share: float = 0.05,
         max_games: int | None = None,
         workers: int | None = None,
+        ray: str | None = None,
         **filters: Any,
     ) -> None:
         if format is not None and format not in CHUNK_BYTES:
@@ -97,7 +100,7 @@ class PGN2PlanesConverter:
         self._format, self._layout = format, layout
         self._min_elo = None if use_all_games else min_elo_both
         self._limit = Limit(read=limit_nb_games_to_analyze or None, kept=max_games)
-        self._workers = workers or usable_cores()
+        self._workers, self._ray = workers or usable_cores(), ray
         names: dict[str, Any] = {"split": dataset_type, "compression": compression}
         self._recipe = Recipe(
             **names,
@@ -177,7 +180,7 @@ class PGN2PlanesConverter:
         return manifest
 
     def _convert(self, sources: list[Source]) -> ConversionReport:
-        with sole_writer(self._folder):
+        with sole_writer(self._folder), open_cluster(self._ray, self._workers) as cluster:
             manifest = self._existing_manifest()
             format = manifest.format if manifest else self._format or ("planes" if self._layout else "games")
             if format == "games" and self._layout:
@@ -190,7 +193,7 @@ class PGN2PlanesConverter:
                 layout = find_layout(self._layout, variant).name if format == "planes" else None
                 manifest = Manifest(variant=variant, format=format, layout=layout)
             writer = DatasetWriter(self._folder, manifest)
-            conversion = Conversion(writer, self._recipe_for(manifest.variant), self._limit, self._workers)
+            conversion = Conversion(writer, self._recipe_for(manifest.variant), self._limit, self._workers, cluster)
             conversion.run(inputs)
             records = list(conversion.records.values())
             parts = [part for record in records for part in record.parts]

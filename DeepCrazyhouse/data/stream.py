@@ -8,7 +8,7 @@ import collections
 import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -21,7 +21,9 @@ from DeepCrazyhouse.data.parts import read_games
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 
 T = TypeVar("T")
+U = TypeVar("U")
 
+_AHEAD_PER_THREAD = 4
 _WINDOWS_PER_GROUP = 32  # a stored move takes about a sixtieth of a replayed position's memory
 
 
@@ -45,17 +47,23 @@ class BatchStream:
     subsample: float = 1.0
     mirror: bool = False
 
-    def batches(self, start: Cursor) -> Iterator[tuple[Batch, Cursor]]:
-        """Batches, each with the cursor that continues after it."""
-        draws, missing = [], self.batch_size
+    def draws(self, start: Cursor, share: slice = slice(None)) -> Iterator[tuple[list[Draw], Cursor]]:
+        """What to make of each batch's `share` of rows, with the cursor that continues after the whole batch."""
+        first, last, _ = share.indices(self.batch_size)
+        draws, filled = [], 0
         for cursor, window in self._windows(start):
             offset = cursor.offset
             while offset < len(window.rows):
-                draws.append(window.cut(offset, offset + missing))
-                offset, missing = offset + len(draws[-1].rows), missing - len(draws[-1].rows)
-                if not missing:
-                    yield self.maker.make(draws), cursor._replace(offset=offset)
-                    draws, missing = [], self.batch_size
+                piece = window.cut(offset, offset + self.batch_size - filled)
+                if len((own := piece.cut(max(first - filled, 0), max(last - filled, 0))).rows):
+                    draws.append(own)
+                offset, filled = offset + len(piece.rows), filled + len(piece.rows)
+                if filled == self.batch_size:
+                    yield draws, cursor._replace(offset=offset)
+                    draws, filled = [], 0
+
+    def batches(self, start: Cursor) -> Iterator[tuple[Batch, Cursor]]:
+        return ((self.maker.make(draws), cursor) for draws, cursor in self.draws(start))
 
     def _rng(self, *place: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, len(place), *place])
@@ -103,13 +111,15 @@ class BatchStream:
                     yield Cursor(*place, start.offset if place == start[:3] else 0), draw
 
 
-def prepared_ahead(items: Iterator[T], depth: int = 4) -> Generator[T]:
-    """The items of an endless iterator, made on another thread. Close the generator to end that thread."""
-    pool = ThreadPoolExecutor(1, thread_name_prefix="batches")
+def prepared_ahead(items: Iterator[T], prepare: Callable[[T], U], threads: int = 1) -> Generator[U]:
+    """The items of an endless iterator in order, prepared on other threads. Close the generator to end those."""
+    dealer, workers = ThreadPoolExecutor(1, "draws"), ThreadPoolExecutor(threads, "batches")
+    ahead: collections.deque[Future[U]] = collections.deque()
     try:
-        ahead = collections.deque(pool.submit(items.__next__) for _ in range(depth))
         while True:
-            ahead.append(pool.submit(items.__next__))
+            while len(ahead) <= _AHEAD_PER_THREAD * threads:
+                ahead.append(workers.submit(lambda item: prepare(item.result()), dealer.submit(items.__next__)))
             yield ahead.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        workers.shutdown(cancel_futures=True)
+        dealer.shutdown(cancel_futures=True)

@@ -13,9 +13,10 @@ from crazyengine.inference import Session
 from crazyengine.jit import Array
 from crazyengine.rules.boards import positions_of_game
 from crazyengine.rules.variants import VARIANTS
+from DeepCrazyhouse.nets.models import metadata
 from DeepCrazyhouse.storage import write_file
 
-TOLERANCE = 1e-3  # of an output's largest value, or of 1 if that is smaller
+TOLERANCES = {"float32": 1e-3, "float16": 2e-2}  # of an output's largest value, or of 1 if that is smaller
 
 
 def probe_planes(layout: Layout) -> Array:
@@ -30,12 +31,14 @@ def run_model(model: onnx.ModelProto, planes: Array) -> dict[str, Array]:
     return Session(model.SerializeToString(), threads=1)(planes)
 
 
-def compare_outputs(outputs: Mapping[str, Array], expected: Mapping[str, Array], path: Path) -> float:
+def compare_outputs(
+    outputs: Mapping[str, Array], expected: Mapping[str, Array], path: Path, precision: str = "float32"
+) -> float:
     """The largest difference. Raises InputError if that is too large or not a number."""
     largest = 0.0
     for name, values in outputs.items():
         difference = float(np.abs(values - expected[name]).max())
-        if not difference <= TOLERANCE * max(np.abs(expected[name]).max(), 1):
+        if not difference <= TOLERANCES[precision] * max(np.abs(expected[name]).max(), 1):
             raise InputError(f"{path} was not written: its {name} differs from the trainer's by {difference:.3g}.")
         largest = max(largest, difference)
     return largest
@@ -50,6 +53,7 @@ def write_checked(
     """
     onnx.checker.check_model(model)
     outputs = run_model(model, planes)
-    difference = compare_outputs(outputs, expected, path) if expected else None
+    precision = metadata(model).get("precision", "float32")
+    difference = compare_outputs(outputs, expected, path, precision) if expected else None
     write_file(path, model.SerializeToString())
     return difference

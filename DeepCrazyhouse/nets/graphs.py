@@ -27,6 +27,15 @@ class Node(NamedTuple):
             raise InputError(f"The node {self.output!r} is not padded alike on both sides.")
         return tuple(pads[:axes])
 
+    def axes(self) -> tuple[int, ...]:
+        """Of a reduction."""
+        return tuple(self.stored[1].tolist() if 1 in self.stored else self.get("axes"))
+
+    def bounds(self) -> tuple[int, int, int]:
+        """Of a slice: its axis, start and end."""
+        (begin,), (end,), (axis,) = (self.stored[i].tolist() for i in range(1, 4))
+        return axis, *slice(begin, end).indices(self.shapes[0][axis])[:2]
+
 
 def _attributes(node: onnx.NodeProto, opset: int) -> dict[str, Any]:
     known = onnx.defs.get_schema(node.op_type, opset).attributes if onnx.defs.has(node.op_type) else {}

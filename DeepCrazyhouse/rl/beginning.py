@@ -6,13 +6,13 @@ import onnx
 
 from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.errors import InputError
-from crazyengine.inference import Network
 from crazyengine.rules.variants import find_variant
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import join_samples, samples_of
+from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
@@ -20,8 +20,9 @@ from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
 from DeepCrazyhouse.rl.judging import check_anchor
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
-from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from DeepCrazyhouse.storage import read_record, write_file
+from DeepCrazyhouse.training.backends.choice import choose_machine
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.plan import make_plan
 from DeepCrazyhouse.training.run import check_unused
@@ -36,6 +37,8 @@ def _check_settings(config: RLConfig, variant: str) -> None:
         raise InputError("A gate needs arena_games above 0. Without a match, set gate=off.")
     Sprt(config.sprt_elo0, config.sprt_elo1)
     make_plan(config.training(), TrainObjects(), 1)
+    if (config.framework, config.context) != ("auto", "auto"):  # else there is always a choice, and imports to spare
+        choose_machine(config)
     if config.supervised_data:
         dataset = Dataset(config.supervised_data)
         dataset.first_split("train")
@@ -49,8 +52,8 @@ def _check_settings(config: RLConfig, variant: str) -> None:
 
 def _write_first_generation(run: Path, model: onnx.ModelProto) -> None:
     layout, parts = models.layout_of(model), list[Games]()
-    player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, cpu_count=1), layout.variant)
-    player.play(Network(model.SerializeToString(), 1), "", [], parts.append, _CALIBRATION_GAMES)
+    player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, context=CPU, cpu_count=1), layout.variant)
+    player.play_model(model, Order("", [], parts.append, _CALIBRATION_GAMES))
     planes = layout.encode(join_samples([samples_of(games) for games in parts]).positions)
     models.set_metadata(model, generation="0")
     write_file(model_path(run, 0), model.SerializeToString())

@@ -6,12 +6,15 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from crazyengine.search.settings import SearchSettings
+from DeepCrazyhouse.devices import CPU, DeviceName
 from DeepCrazyhouse.nets.architectures import Architecture
+from DeepCrazyhouse.nets.runtimes import Runtime, RuntimeName
 from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.presets import read_settings
 
 NETWORK_KEYS = frozenset({*Architecture.model_fields, "layout"})
+MACHINE_KEYS = frozenset({"context", "device_id", "runtime", "cpu_count"})  # a worker chooses these for itself
 
 
 class SelfPlayConfig(Settings):
@@ -37,11 +40,21 @@ class SelfPlayConfig(Settings):
     max_false_resignations: float = Field(default=0.05, ge=0, le=1)
     val_share: float = Field(default=0.03, ge=0, lt=1)
     # Machine
-    parallel_games: PositiveInt = 32
+    context: DeviceName = "auto"
+    device_id: NonNegativeInt = 0
+    runtime: RuntimeName = "auto"
+    parallel_games: PositiveInt | None = None
     games_per_part: PositiveInt = 100
-    precision: Literal["int8", "float32"] = "int8"
+    precision: Literal["int8", "float32"] | None = None
     cpu_count: PositiveInt | None = None
     seed: NonNegativeInt = 42
+
+    def chosen_runtime(self) -> Runtime:
+        return Runtime(CPU if self.precision == "int8" else self.context, self.runtime, self.device_id)
+
+    def chosen_precision(self) -> str:
+        """Which of a generation's two files plays."""
+        return self.precision or ("float32" if self.chosen_runtime().uses_pytorch else "int8")
 
     def search_settings(self) -> SearchSettings:
         return SearchSettings(

@@ -9,7 +9,11 @@ from DeepCrazyhouse.rl.record import Match, model_path
 
 
 def _entrant(config: RLConfig, generation: int, nodes: int) -> Entrant:
-    return Entrant(str(model_path(config.export_dir, generation, config.precision)), nodes)
+    return Entrant(
+        str(model_path(config.export_dir, generation, config.chosen_precision())),
+        nodes,
+        runtime=config.chosen_runtime(),
+    )
 
 
 def _play(config: RLConfig, generation: int, rival: Entrant, name: str, games: int, sprt: Sprt | None) -> Match:

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from crazyengine.inference import Network
+from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.export.quantize import to_int8
@@ -17,12 +17,13 @@ from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl import judging
 from DeepCrazyhouse.rl.beginning import open_run
+from DeepCrazyhouse.rl.cluster_play import self_play_on
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.journal import describe_generation, write_scalars
 from DeepCrazyhouse.rl.record import RL_FILE, STAGES, Generation, RLRecord, describe_rl, model_path, source_name
 from DeepCrazyhouse.rl.replay import training_steps, write_replay
-from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from DeepCrazyhouse.rl.store import GameStore, open_store
 from DeepCrazyhouse.rl.thinning import keep_within_limit
 from DeepCrazyhouse.rl.trainer_process import TrainerProcess
@@ -36,11 +37,11 @@ _SMALLEST_LAST_GENERATION = 0.3  # of the self-play time of the one before
 
 class _Loop:
     def __init__(
-        self, config: RLConfig, record: RLRecord, store: GameStore, trainer: TrainerProcess, plays: bool
+        self, config: RLConfig, record: RLRecord, store: GameStore, trainer: TrainerProcess, player: SelfPlay | None
     ) -> None:
         self._config, self._record, self._store, self._trainer = config, record, store, trainer
         self._run, self._work = config.export_dir, config.export_dir / "work"
-        self._player = SelfPlay(config, record.variant) if plays else None
+        self._player = player
         self._inbox, self._since = Inbox(self._run), time.monotonic()
 
     def run(self) -> None:
@@ -112,9 +113,9 @@ class _Loop:
             take()
             if self._player and missing > 0:
                 best = self._record.best.number
-                network = Network(model_path(self._run, best, config.precision), threads=1, gpu=True)
+                model = read_model(model_path(self._run, best, self._player.precision()))
                 deadline = max(deadline, time.monotonic() + 1)  # a generation that has begun gets some games
-                self._player.play(network, f"generation {best}", [g.number, missing], take, missing, goes_on)
+                self._player.play_model(model, Order(f"generation {best}", [g.number, missing], take, missing, goes_on))
             while not self._player and goes_on():
                 time.sleep(_POLL_SECONDS)
                 take()
@@ -171,9 +172,12 @@ class _Loop:
 
 
 def run_rl(
-    config: RLConfig, init: Path | None = None, variant: str | None = None, plays: bool = True
+    config: RLConfig, init: Path | None = None, variant: str | None = None, plays: bool = True, ray: str | None = None
 ) -> dict[str, Any]:
-    """Begin or continue the run in `config.export_dir`. Unless it `plays`, all games come from workers."""
+    """Begin or continue the run in `config.export_dir`. Unless it `plays`, all games come from workers.
+
+    With the address `ray`, its own games are played on that cluster.
+    """
     run = config.export_dir
     with sole_writer(run), contextlib.closing(TrainerProcess()) as trainer:
         record = open_run(config, init, variant)
@@ -185,6 +189,10 @@ def run_rl(
                 f"at the stage {last.stage} of" if last.stage else "after",
                 last.number,
             )
-        with open_store(run / "games", record.variant, config.val_share) as store:
-            _Loop(config, record, store, trainer, plays).run()
+        with (
+            open_store(run / "games", record.variant, config.val_share) as store,
+            open_cluster(ray, config.cpu_count) as cluster,
+        ):
+            player = self_play_on(cluster, config, record.variant) if plays else None
+            _Loop(config, record, store, trainer, player).run()
     return describe_rl(run) | {"model": str(run / MODEL_FILE)}

@@ -1,7 +1,6 @@
 """When a self-play game may be given up."""
 
 import collections
-import itertools
 
 import numpy as np
 
@@ -17,20 +16,32 @@ class Resignation:
 
     def __init__(self, highest: float, most_false: float) -> None:
         self._highest, self._most_false = highest, most_false
-        self._players: collections.deque[tuple[float, bool]] = collections.deque(maxlen=_REMEMBERED)
-        self._observed = itertools.count(1)
+        self.players: collections.deque[tuple[float, bool]] = collections.deque(maxlen=_REMEMBERED)
+        self._observed = 0
         self.threshold: float | None = None
 
     def observe(self, lowest_value: float, lost: bool) -> None:
         """Learn from one player of a game that was played out."""
-        self._players.append((lowest_value, lost))
-        if next(self._observed) % _FEWEST_CASES == 0:
+        self.players.append((lowest_value, lost))
+        self._observed += 1
+        if self._observed % _FEWEST_CASES == 0:
             self._calibrate()
 
     def _calibrate(self) -> None:
-        values, losses = np.array(self._players.copy()).T  # copied at once, since other threads add to it
+        values, losses = np.array(self.players.copy()).T  # copied at once, since other threads add to it
         order = np.lexsort((losses, values))
         values, cases = values[order], np.arange(1, len(order) + 1)
         safe = (np.cumsum(1 - losses[order]) <= self._most_false * cases) & (cases >= _FEWEST_CASES)
         safe &= (values <= self._highest) & (np.diff(values, append=np.inf) > 0)
         self.threshold = float(values[safe].max()) if safe.any() else None
+
+
+class FixedResignation(Resignation):
+    """For games played elsewhere. Its `players` go back to the Resignation that gave the threshold."""
+
+    def __init__(self, threshold: float | None) -> None:
+        super().__init__(0, 0)
+        self.threshold = threshold
+
+    def _calibrate(self) -> None:
+        """It sees too few games."""

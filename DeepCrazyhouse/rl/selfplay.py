@@ -7,8 +7,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
+import onnx
 
 from crazyengine.cores import usable_cores
 from crazyengine.rules.variants import VARIANTS
@@ -34,30 +36,42 @@ def _starts(config: SelfPlayConfig, variant: str) -> list[Setup]:
     return list(dict.fromkeys(Setup(variant, board.fen(), board.chess960) for board in boards))
 
 
+class Order(NamedTuple):
+    """Start so many `games`, or fewer if `goes_on` says so, and play them to the end."""
+
+    name: str  # of the player
+    seed: Sequence[int]
+    store: Callable[[Games], object]  # gets the games in parts, on the calling thread
+    games: int | None = None
+    goes_on: Callable[[], bool] = lambda: True
+
+
 class SelfPlay:
     """It outlives a network, to keep what it has learnt about resigning."""
 
-    def __init__(self, config: SelfPlayConfig, variant: str) -> None:
+    def __init__(self, config: SelfPlayConfig, variant: str, starts: Sequence[Setup] = ()) -> None:
         self.config, self.evaluations = config, 0
-        self._starts = _starts(config, variant)
-        self._resignation = Resignation(config.resign_value, config.max_false_resignations)
+        self.starts = starts or _starts(config, variant)
+        self.resignation = Resignation(config.resign_value, config.max_false_resignations)
 
-    def play(
-        self,
-        evaluator: Evaluator,
-        name: str,
-        seed: Sequence[int],
-        store: Callable[[Games], object],
-        count: int | None = None,
-        goes_on: Callable[[], bool] = lambda: True,
-    ) -> None:
-        """Start `count` games, or fewer if `goes_on` says so, and play them to the end.
+    def precision(self) -> str:
+        """Which of a generation's files it wants."""
+        return self.config.chosen_precision()
 
-        `store` gets them in parts, on the calling thread. After an error or Ctrl-C it still gets those that had ended.
-        The evaluator is called from several threads at once.
-        """
-        config, tickets, ended = self.config, itertools.count(), threading.Event()
-        threads, slots = config.cpu_count or usable_cores(), config.parallel_games
+    def play_model(self, model: onnx.ModelProto, order: Order) -> None:
+        self.play(self.config.chosen_runtime().load(model), order)
+
+    def play(self, evaluator: Evaluator, order: Order) -> None:
+        """After an error or Ctrl-C, the games that had ended are still stored. Threads call the evaluator at once."""
+        config, runtime, tickets, ended = (
+            self.config,
+            self.config.chosen_runtime(),
+            itertools.count(),
+            threading.Event(),
+        )
+        name, seed, store, count, goes_on = order
+        threads = config.cpu_count or runtime.threads(usable_cores())
+        slots = config.parallel_games or runtime.games_per_thread
         if count:
             threads, slots = min(threads, count), min(slots, -(-count // threads))
         results: queue.SimpleQueue[PlayedGame | None] = queue.SimpleQueue()
@@ -68,7 +82,7 @@ class SelfPlay:
         def work(number: int) -> int:
             try:
                 rng = np.random.default_rng([config.seed, *seed, number])
-                table = Table(evaluator, config, slots, self._starts, self._resignation, rng)
+                table = Table(evaluator, config, slots, self.starts, self.resignation, rng)
                 while not ended.is_set() and table.fill(may_start):
                     for game in table.play_round():
                         results.put(game)

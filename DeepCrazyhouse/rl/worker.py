@@ -9,19 +9,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crazyengine.errors import InputError
-from crazyengine.inference import Network, model_file
+from crazyengine.inference import model_file
+from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.parts import content_name
+from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.cluster_play import self_play_on
+from DeepCrazyhouse.rl.config import MACHINE_KEYS, RLConfig, SelfPlayConfig
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
-from DeepCrazyhouse.rl.selfplay import SelfPlay
+from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from DeepCrazyhouse.rl.store import open_store
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
 
-_PACE_KEYS = {"cpu_count", "parallel_games", "games_per_part"}
+_PACE_KEYS = {*MACHINE_KEYS, "parallel_games", "games_per_part"}
 _POLL_SECONDS = 1.0
 _PATIENCE_SECONDS = 180  # for a learner that is started at the same time, and may have to compile first
 
@@ -31,16 +36,20 @@ def _deadline(minutes: float | None) -> float:
 
 
 def make_games(
-    model: Path, data: Path, config: SelfPlayConfig, games: int | None, minutes: float | None
+    model: Path, data: Path, config: SelfPlayConfig, games: int | None, minutes: float | None, ray: str | None = None
 ) -> dict[str, Any]:
     """Add to a dataset until it holds `games` of this model and these settings."""
     if "precision" in config.model_fields_set:
         raise InputError("precision chooses among a run's networks. Here, name the model that is to play.")
     file, settings = model_file(model), config.model_dump_json(exclude=_PACE_KEYS, exclude_defaults=True)
-    network, mark = Network(file, threads=1, gpu=True), content_name(file.read_bytes())[:8]
-    name, began, deadline = f"self-play of {mark} with {settings}", time.monotonic(), _deadline(minutes)
-    player = SelfPlay(config, network.layout.variant)
-    with open_store(data, network.layout.variant, config.val_share) as store:
+    network, mark = read_model(file), content_name(file.read_bytes())[:8]
+    name, variant = f"self-play of {mark} with {settings}", models.layout_of(network).variant
+    if models.metadata(network)["precision"] == "int8":
+        if config.context not in ("auto", CPU):
+            raise InputError(f"{file} is int8, which runs on the CPU. For {config.context}, name the float32 model.")
+        config = config.model_copy(update={"precision": "int8"})
+    with open_store(data, variant, config.val_share) as store, open_cluster(ray, config.cpu_count) as cluster:
+        player, began, deadline = self_play_on(cluster, config, variant), time.monotonic(), _deadline(minutes)
         before = store.source(name).games
         with progress_bar("playing", total=games, initial=before, unit="game") as bar:
 
@@ -49,15 +58,8 @@ def make_games(
                 bar.update(len(part))
 
             if games is None or games > before:
-                count = games and games - before
-                player.play(
-                    network,
-                    file.name,
-                    [zlib.crc32(name.encode()), before],
-                    keep,
-                    count,
-                    lambda: time.monotonic() < deadline,
-                )
+                seed, count = [zlib.crc32(name.encode()), before], games and games - before
+                player.play_model(network, Order(file.name, seed, keep, count, lambda: time.monotonic() < deadline))
         summary = store.summary(name)
     return summary | {"new_games": summary["games"] - before, **_speed(player.evaluations, began)}
 
@@ -77,7 +79,8 @@ class _News(NamedTuple):
 
 
 class _Worker:
-    def __init__(self, run: Path, overrides: Mapping[str, Any], minutes: float | None) -> None:
+    def __init__(self, run: Path, overrides: Mapping[str, Any], minutes: float | None, cluster: Cluster | None) -> None:
+        self._cluster = cluster
         self._run, self._overrides, self._inbox, self._deadline = run, overrides, Inbox(run), _deadline(minutes)
         self._variant = read_record(run / RL_FILE, RLRecord).variant
         self._looked, self._latest = time.monotonic(), self._look()
@@ -99,14 +102,14 @@ class _Worker:
         return self._latest
 
     def _play_until_news(self, news: _News, count: int | None, keep: Callable[[Games], None]) -> None:
-        shared = {key: news.settings[key] for key in news.settings.keys() & SelfPlayConfig.model_fields.keys()}
-        config = SelfPlayConfig(**{**shared, "cpu_count": None, **self._overrides})
+        keys = news.settings.keys() & SelfPlayConfig.model_fields.keys() - MACHINE_KEYS
+        config = SelfPlayConfig(**{**{key: news.settings[key] for key in keys}, **self._overrides})
         if self._player is None or self._player.config != config:
-            self._player = SelfPlay(config, self._variant)
-        network = Network(self._run / (INT8_FILE if config.precision == "int8" else MODEL_FILE), threads=1, gpu=True)
-        name, before = f"generation {network.metadata['generation']}", self._player.evaluations
+            self._player = self_play_on(self._cluster, config, self._variant)
+        model = read_model(self._run / (INT8_FILE if self._player.precision() == "int8" else MODEL_FILE))
+        name, before = f"generation {models.metadata(model)['generation']}", self._player.evaluations
         # Workers do not know of each other, so only chance can keep their games apart.
-        self._player.play(network, name, [secrets.randbits(64)], keep, count, lambda: self._news() == news)
+        self._player.play_model(model, Order(name, [secrets.randbits(64)], keep, count, lambda: self._news() == news))
         self.evaluations += self._player.evaluations - before
 
     def work(self, games: int | None) -> None:
@@ -131,9 +134,11 @@ def _has_learner(run: Path) -> bool:
     return (run / MODEL_FILE).exists() and not read_record(run / RL_FILE, RLRecord).finished
 
 
-def work_for_run(run: Path, overrides: Mapping[str, Any], games: int | None, minutes: float | None) -> dict[str, Any]:
+def work_for_run(
+    run: Path, overrides: Mapping[str, Any], games: int | None, minutes: float | None, ray: str | None = None
+) -> dict[str, Any]:
     """Play with the run's best network and settings, until the learner has finished or a limit is reached."""
-    SelfPlayConfig(**overrides)
+    cores = SelfPlayConfig(**overrides).cpu_count
     is_model = run.suffix in (".onnx", ".params") or run.is_file() or (run / MODEL_FILE).exists()
     if is_model and not (run / RL_FILE).exists():
         raise InputError(f"{run} is not a run of `rl`. To make a dataset with a model, give -o DATA.")
@@ -144,6 +149,7 @@ def work_for_run(run: Path, overrides: Mapping[str, Any], games: int | None, min
         if time.monotonic() > patience:
             raise InputError(f"No `rl` has started in {run}.")
         time.sleep(_POLL_SECONDS)
-    began, worker = time.monotonic(), _Worker(run, overrides, minutes)
-    worker.work(games)
+    with open_cluster(ray, cores) as cluster:
+        began, worker = time.monotonic(), _Worker(run, overrides, minutes, cluster)
+        worker.work(games)
     return {"games": worker.games, **_speed(worker.evaluations, began)}

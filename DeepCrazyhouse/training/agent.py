@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import onnx
 
-from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import POLICY
+from crazyengine.jit import Array
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dense import samples_from_planes
 from DeepCrazyhouse.data.samples import Samples, join_samples
 from DeepCrazyhouse.data.stream import BatchStream
 from DeepCrazyhouse.export.checked import write_checked
-from DeepCrazyhouse.export.exporter import note_progress
+from DeepCrazyhouse.export.exporter import trained_model
 from DeepCrazyhouse.export.own_block import block_to_onnx
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
-from DeepCrazyhouse.training.backends.base import open_backend, weights_of
+from DeepCrazyhouse.training.backends.base import Backend
+from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
 from DeepCrazyhouse.training.evaluation import check_fit
@@ -34,7 +35,8 @@ from DeepCrazyhouse.training.logbook import Logbook
 from DeepCrazyhouse.training.loop import Loop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, measure
 from DeepCrazyhouse.training.plan import make_plan
-from DeepCrazyhouse.training.run import MODEL_FILE, NETWORK_FILE, RunRecord, begin_run
+from DeepCrazyhouse.training.run import MODEL_FILE, NETWORK_FILE, RunRecord, begin_run, changes_of
+from DeepCrazyhouse.training.team import Team
 
 Final = tuple[int, float, float, float, float]
 Best = tuple[int, Metrics]
@@ -46,7 +48,8 @@ class TrainerAgent:
     `net` is None for a new network as the config describes, a model file or run folder to start from, an ONNX model,
     or a Gluon HybridBlock that returns (value, policy logits) or (value, policy, auxiliary, wdl, plies).
     `val_data` is a dataset folder, or batches of (planes, value, policy) arrays. `train_data` is a dataset folder,
-    by default the same one. Whatever does not fit together raises InputError.
+    by default the same one. Under torchrun the processes share each batch, and the first writes the run.
+    Whatever does not fit together raises InputError.
     """
 
     def __init__(
@@ -60,7 +63,7 @@ class TrainerAgent:
         train_data: StrPath | None = None,
     ) -> None:
         self.config, self._objects = (train_config or TrainConfig()).model_copy(), train_objects or TrainObjects()
-        self.progress = Progress()
+        self.progress, team = Progress(), Team.from_environment()
         self._val_data = Dataset(val_data) if isinstance(val_data, str | os.PathLike) else val_data
         dataset = Dataset(train_data) if train_data else self._val_data
         if not isinstance(dataset, Dataset):
@@ -68,6 +71,7 @@ class TrainerAgent:
         self._dataset = dataset
         self._parts = dataset.parts(dataset.first_split("train"))[: self.config.nb_parts]
         self.net, self.layout, self._origin = self._network(net)
+        self.machine = choose_machine(self.config, self.net, team)
         for name in self._objects.metrics or ():
             if name not in METRICS:
                 raise unknown_name("metric", name, METRICS)
@@ -107,57 +111,51 @@ class TrainerAgent:
         `cur_it` is the iteration at which a new run enters its schedules. Returns
         ((k_steps, value_loss, policy_loss, value_acc_sign, policy_acc), (k_steps of the best, its metrics)).
         """
-        config, folder = self.config, self.config.export_dir
+        config, team = self.config, self.machine.team
+        team.share(config.batch_size)
         plan = make_plan(config, self._objects, sum(part.positions for part in self._parts))
         validation, val_fingerprint = self._validation_samples()
-        threads = config.cpu_count or usable_cores()
-        with open_backend(self.net, self.layout, config, threads) as backend, sole_writer(folder):
-            policy = self.layout.policy_of_size(backend.output_widths[POLICY])
-            if config.export_weights and self._origin == "block":
-                block_to_onnx(self.net, self.layout)  # a block that cannot be exported must not show only at the end
-            begin_run(folder, self._record(val_fingerprint))
-            checkpoints = Checkpoints(folder)
-            self.progress = Progress(step=cur_it or 0)
-            if checkpoint := checkpoints.newest():
+        record, checkpoints = self._record(val_fingerprint), Checkpoints(config.export_dir)
+        with open_backend(self.net, self.layout, config, self.machine) as backend, contextlib.ExitStack() as stack:
+            maker = BatchMaker(self.layout, self.layout.policy_of_size(backend.output_widths[POLICY]))
+            leaders_record, checkpoint = team.led(lambda: (record, self._begin(record, stack)))
+            if changes := changes_of(leaders_record, record):
+                raise InputError(f"Process {team.rank} does not train what the first does: {changes}.")
+            self.progress = checkpoint.progress if checkpoint else Progress(step=cur_it or 0)
+            if checkpoint:
                 backend.load_state(checkpoint.arrays)
-                self.progress = checkpoint.progress
-                log.info("Continuing %s from step %d.", folder, self.progress.step)
-            graph = folder / NETWORK_FILE if isinstance(self.net, onnx.ModelProto) else None
-            if graph:
-                write_file(graph, self.net.SerializeToString())
-            log.info("Training with %s on %d CPU thread(s), in the layout %s.", backend.name, threads, self.layout.name)
-            maker = BatchMaker(self.layout, policy)
-            stream = BatchStream(
-                self._dataset,
-                self._parts,
-                BatchMaker(self.layout, policy),
-                config.batch_size,
-                config.seed,
-                config.shuffle_buffer,
-                config.subsample,
-                config.mirror,
-            )
+                log.info("Continuing %s from step %d.", config.export_dir, self.progress.step)
+            log.info("Training with %s, in the layout %s.", self.machine, self.layout.name)
+            order = config.batch_size, config.seed, config.shuffle_buffer, config.subsample, config.mirror
+            stream = BatchStream(self._dataset, self._parts, maker, *order)
 
             def validate() -> Metrics:
-                return measure(backend.predict, maker.in_order(validation, config.batch_size))
+                return measure(backend.predict, maker.in_order(validation, config.batch_size // team.size))
 
-            with contextlib.closing(Logbook(config, plan, self.progress, graph)) as logbook:
-                Loop(config, plan, self.layout, backend, stream, validate, checkpoints, logbook, self.progress).run()
-            best = read_checkpoint(checkpoints.best)
-            backend.load_state(best.arrays)
-            if config.export_weights:
-                planes = next(maker.in_order(validation)).planes
-                model = self._model(best)
-                write_checked(model, folder / MODEL_FILE, planes, backend.predict(planes))
+            with contextlib.closing(Logbook(config, plan, self.progress, team.leads)) as logbook:
+                parts = backend, stream, validate, checkpoints, logbook
+                Loop(config, plan, self.layout, *parts, self.progress, team).run()
+            if team.leads:
+                self._export(backend, read_checkpoint(checkpoints.best), next(maker.in_order(validation)).planes)
         return self._result()
 
-    def _model(self, best: Checkpoint) -> onnx.ModelProto:
-        if self._origin == "block":
-            model = block_to_onnx(self.net, self.layout)
-        else:
-            model = models.with_weights(self.net, weights_of(best.arrays))
-        note_progress(model, best.progress, self.config.batch_size)
-        return model
+    def _begin(self, record: RunRecord, stack: contextlib.ExitStack) -> Checkpoint | None:
+        """Take the run's folder until `stack` closes, and give the checkpoint to go on from."""
+        folder = self.config.export_dir
+        stack.enter_context(sole_writer(folder))
+        if self.config.export_weights and self._origin == "block":
+            block_to_onnx(self.net, self.layout)  # a block that cannot be exported must not show only at the end
+        begin_run(folder, record)
+        if self._origin != "block":
+            write_file(folder / NETWORK_FILE, self.net.SerializeToString())
+        return Checkpoints(folder).newest()
+
+    def _export(self, backend: Backend, best: Checkpoint, planes: Array) -> None:
+        backend.load_state(best.arrays)
+        if self.config.export_weights:
+            graph = block_to_onnx(self.net, self.layout) if self._origin == "block" else self.net
+            model = trained_model(graph, best, self.config.batch_size)
+            write_checked(model, self.config.export_dir / MODEL_FILE, planes, backend.predict(planes))
 
     def _record(self, val_fingerprint: str) -> RunRecord:
         own = (self._objects.lr_schedule, self._objects.momentum_schedule)

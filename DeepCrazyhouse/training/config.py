@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError
+from DeepCrazyhouse.devices import DeviceName
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture
 from DeepCrazyhouse.training.schedules import Schedule
@@ -21,7 +22,6 @@ _NOT_NEEDED = {
     "div_factor": "set batch_size, max_lr and batch_steps themselves",
     "normalize": "planes are always normalized",
     "is_policy_from_plane_data": "a policy's order is known from its size",
-    "device_id": "Gluon trains on the CPU",
     "name_initials": "no process title is set",
 }
 
@@ -69,8 +69,11 @@ class TrainConfig(Architecture):
     max_spikes: PositiveInt = 20
     early_stopping: NonNegativeInt = 0
     # Machine and output
-    framework: Literal["gluon"] = "gluon"
-    context: Literal["cpu"] = "cpu"
+    framework: Literal["auto", "gluon", "pytorch"] = "auto"
+    context: DeviceName = "auto"
+    device_id: NonNegativeInt = 0
+    use_bf16: bool | None = None
+    use_compile: bool | None = None
     cpu_count: PositiveInt | None = None
     export_dir: Path = Path("run")
     export_weights: bool = True
@@ -99,8 +102,8 @@ class TrainConfig(Architecture):
 ADJUSTABLE = frozenset(
     {
         *("minutes", "total_it", "nb_training_epochs", "early_stopping", "max_spikes"),
-        *("framework", "context", "cpu_count", "export_dir", "export_weights", "checkpoint_seconds"),
-        *("log_metrics_to_tensorboard", "export_grad_histograms"),
+        *("framework", "context", "device_id", "use_bf16", "use_compile", "cpu_count"),
+        *("export_dir", "export_weights", "checkpoint_seconds", "log_metrics_to_tensorboard", "export_grad_histograms"),
     }
 )
 """The settings that may differ when a run is continued."""

@@ -7,9 +7,9 @@ from typing import Any
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from crazyengine.inference import Network
 from DeepCrazyhouse.data.batches import Batch, BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath
 from DeepCrazyhouse.training.metrics import measure
@@ -22,10 +22,15 @@ def check_fit(layout: Layout, dataset: Dataset) -> None:
 
 
 def evaluate_model(
-    model: StrPath, data: StrPath, split: str | None = None, most: int | None = None, threads: int | None = None
+    model: StrPath,
+    data: StrPath,
+    split: str | None = None,
+    most: int | None = None,
+    threads: int | None = None,
+    runtime: Runtime | None = None,
 ) -> dict[str, Any]:
     """The metrics on a split, by default the first of val, test and train that has games."""
-    network, dataset = Network(Path(model).expanduser(), threads or usable_cores()), Dataset(data)
+    network, dataset = (runtime or Runtime()).load(Path(model), threads or usable_cores()), Dataset(data)
     check_fit(network.layout, dataset)
     split = dataset.first_split(*([split] if split else ["val", "test", "train"]))
     maker = BatchMaker(network.layout, network.policy)

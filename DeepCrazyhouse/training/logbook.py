@@ -4,8 +4,7 @@ import collections
 import contextlib
 import io
 import time
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import tensorboardX
@@ -15,21 +14,22 @@ from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.plan import Plan
+from DeepCrazyhouse.training.run import NETWORK_FILE
 
 _STEPS_PER_POINT = 50
 
 
 class Logbook:
-    def __init__(self, config: TrainConfig, plan: Plan, progress: Progress, graph: Path | None) -> None:
+    def __init__(self, config: TrainConfig, plan: Plan, progress: Progress, writes: bool) -> None:
         self._config, self._plan = config, plan
         self._sums: dict[str, list[float]] = collections.defaultdict(list)
         self._since = time.perf_counter()
         self._writer = None
-        if config.log_metrics_to_tensorboard:
+        if config.log_metrics_to_tensorboard and writes:
             # Points after the checkpoint that a run resumes from are dropped, since it makes them again.
             folder = (config.export_dir / "logs").absolute()
             self._writer = tensorboardX.SummaryWriter(str(folder), purge_step=progress.step + 1, flush_secs=10)
-            if graph:
+            if (graph := config.export_dir / NETWORK_FILE).exists():
                 with contextlib.redirect_stdout(io.StringIO()):  # the library prints every node
                     self._writer.add_onnx_graph(str(graph))
         self._bar = progress_bar(
@@ -48,9 +48,10 @@ class Logbook:
             if self._writer and np.isfinite(value):
                 self._writer.add_scalar(f"{section}/{name}", value, step)
 
-    def step(self, progress: Progress, scalars: Mapping[str, float]) -> None:
-        for name, value in scalars.items():
-            self._sums[name].append(value)
+    def steps(self, progress: Progress, figures: Iterable[Mapping[str, float]]) -> None:
+        for scalars in figures:
+            for name, value in scalars.items():
+                self._sums[name].append(value)
         if progress.step % _STEPS_PER_POINT == 0 or progress.step == 1:
             self.flush(progress.step)
         self._bar.update(self._done(progress) - self._bar.n)

@@ -6,12 +6,13 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.stream import BatchStream, prepared_ahead
+from DeepCrazyhouse.data.batches import Draw
+from DeepCrazyhouse.data.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation, read_checkpoint
@@ -20,6 +21,7 @@ from DeepCrazyhouse.training.logbook import Logbook
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.plan import Plan
 from DeepCrazyhouse.training.targets import loss_factors, make_targets
+from DeepCrazyhouse.training.team import Team
 
 _INSANE_LOSS = 10  # guessing among the most moves that a position can have gives 6.5
 
@@ -48,42 +50,61 @@ class Loop:
     checkpoints: Checkpoints
     logbook: Logbook
     progress: Progress
+    team: Team
+    _unread: list[dict[str, float]] = field(default_factory=list)  # the schedules at steps without figures yet
 
     def run(self) -> None:
         """Train to the plan's end. An interrupt saves a checkpoint and raises KeyboardInterrupt."""
-        config, progress = self.config, self.progress
-        items = ((b.planes, make_targets(b, config), cursor) for b, cursor in self.stream.batches(progress.cursor))
-        with _deferred_interrupts() as interrupt, contextlib.closing(prepared_ahead(items)) as batches:
+        config, progress, backend = self.config, self.progress, self.backend
+        draws = self.stream.draws(progress.cursor, self.team.share(config.batch_size))
+        batches = prepared_ahead(draws, self._prepare, backend.feeding_threads)
+        with _deferred_interrupts() as interrupt, contextlib.closing(batches):
             self._save()
-            batch = next(batches)  # compiling and filling the buffer are not training time
+            batch, cursor = next(batches)
+            backend.warm_up(batch)  # compiling and filling the buffer are not training time
             began, saved = time.perf_counter() - progress.seconds, progress.seconds
             while not self._is_over():
-                planes, targets, progress.cursor = batch
                 iteration = self.plan.iteration(progress.step, progress.seconds)
                 rate, momentum = float(self.plan.rate(iteration)), float(self.plan.momentum(iteration))
-                scalars = self.backend.step(planes, targets, rate, momentum, progress.step)
-                progress.step, progress.seconds = progress.step + 1, time.perf_counter() - began
-                self.logbook.step(progress, scalars | {"learning_rate": rate, "momentum": momentum})
-                if not math.isfinite(scalars["loss"] + scalars["gradient_norm"]):
-                    self._recover("the loss is not a number")
-                due = progress.step % config.batch_steps == 0
-                if due:
+                backend.step(batch, rate, momentum, progress.step)
+                self._unread.append({"learning_rate": rate, "momentum": momentum})
+                progress.step, progress.cursor = progress.step + 1, cursor
+                progress.seconds, stops = self.team.highest(time.perf_counter() - began, interrupt.is_set())
+                validates = progress.step % config.batch_steps == 0
+                saves = validates or stops or progress.seconds - saved >= config.checkpoint_seconds
+                if saves or progress.step % backend.steps_per_reading == 0:
+                    self._read_figures()
+                if validates:
                     self._validate()
-                if due or interrupt.is_set() or progress.seconds - saved >= config.checkpoint_seconds:
+                if saves:
                     self._save()
                     saved = progress.seconds
-                if interrupt.is_set():
+                if stops:
                     raise KeyboardInterrupt
-                batch = next(batches)
+                batch, cursor = next(batches)
+            if self._unread:  # the device was still at work
+                self._read_figures()
+                (progress.seconds,) = self.team.highest(time.perf_counter() - began)
             if progress.validated_step < progress.step:
                 self._validate()
             self._save()
         if progress.best is None:
             self._give_up("no validation gave a sane loss")
 
+    def _prepare(self, item: tuple[list[Draw], Cursor]) -> tuple[Any, Cursor]:
+        batch = self.stream.maker.make(item[0])
+        return self.backend.prepare(batch.planes, make_targets(batch, self.config)), item[1]
+
+    def _read_figures(self) -> None:
+        steps = [figures | known for figures, known in zip(self.backend.figures(), self._unread, strict=True)]
+        self._unread.clear()
+        self.logbook.steps(self.progress, steps)
+        if not all(math.isfinite(figures["loss"] + figures["gradient_norm"]) for figures in steps):
+            self._recover("the loss is not a number")
+
     def _give_up(self, cause: str) -> NoReturn:
         advice = "in another folder" if self.progress.best else "and run the command again"
-        if self.progress.best is None:
+        if self.progress.best is None and self.team.leads:
             self.checkpoints.discard()  # they hold nothing of worth, and would bar other settings
         raise InputError(f"Training diverged: {cause}. Lower max_lr or set max_grad_norm, {advice}.")
 
@@ -98,12 +119,13 @@ class Loop:
         return True
 
     def _save(self) -> None:
-        self.checkpoints.save(Checkpoint(self.backend.state(), self.progress), self.layout)
+        if self.team.leads:
+            self.checkpoints.save(Checkpoint(self.backend.state(), self.progress), self.layout)
 
     def _validate(self) -> None:
         config, progress = self.config, self.progress
         self.logbook.flush(progress.step)
-        metrics = self.validate()
+        metrics = self.team.led(self.validate)
         progress.validated_step = progress.step
         loss = metrics["loss"] = sum(factor * metrics.get(name, 0) for name, factor in loss_factors(config).items())
         before = progress.last.metrics["loss"] if progress.last and config.use_spike_recovery else math.inf
@@ -122,7 +144,7 @@ class Loop:
         progress = self.progress
         if not self.config.use_spike_recovery:
             self._give_up(f"at step {progress.step} {cause}")
-        self.backend.load_state(read_checkpoint(self.checkpoints.best).arrays)
+        self.backend.load_state(self.team.led(lambda: read_checkpoint(self.checkpoints.best).arrays))
         progress.spikes, progress.last, progress.validated_step = progress.spikes + 1, progress.best, progress.step
         with self.logbook.aside():
             log.warning("At step %d %s. Going back to the best checkpoint.", progress.step, cause)

@@ -5,6 +5,7 @@ from typing import Any
 
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.export.quantize import quantize_model
+from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.evaluation import evaluate_model
@@ -14,11 +15,16 @@ _POSITIONS_REPORTED = {"val": 200_000, "train": 20_000}
 
 
 def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) -> dict[str, Any]:
+    """Under torchrun, all but the first process return nothing."""
     agent = TrainerAgent(init, data, config)
     _, (_, best_metrics) = agent.train()
+    if not agent.machine.team.leads:
+        return {}
     progress, samples = agent.progress, agent.progress.step * config.batch_size
     summary: dict[str, Any] = {
-        "framework": config.framework,
+        "framework": agent.machine.framework,
+        "device": agent.machine.device,
+        "processes": agent.machine.team.size,
         "steps": progress.step,
         "samples": samples,
         "seconds": progress.seconds,
@@ -29,7 +35,8 @@ def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) 
     if not config.export_weights:
         return summary | best_metrics
     model, split = config.export_dir / MODEL_FILE, Dataset(data).first_split("val", "train")
-    summary |= evaluate_model(model, data, split, _POSITIONS_REPORTED[split], config.cpu_count)
+    runtime = Runtime(agent.machine.device)
+    summary |= evaluate_model(model, data, split, _POSITIONS_REPORTED[split], config.cpu_count, runtime)
     return summary | {
         "model": str(model),
         "quantized": quantize_model(model, data, config.export_dir / INT8_FILE, threads=config.cpu_count),

@@ -34,22 +34,27 @@ def check_unused(folder: Path) -> None:
         raise InputError(f"{folder} holds a {MODEL_FILE} that this run would replace. Choose another folder.")
 
 
+def changes_of(earlier: RunRecord, record: RunRecord) -> str:
+    """What makes two runs differ, in words; empty if nothing does."""
+    changes = [
+        f"{key} was {earlier.settings[key]!r} and is now {value!r}"
+        for key, value in record.settings.items()
+        if key not in ADJUSTABLE and earlier.settings.get(key, value) != value
+    ] or [f"{what} changed" for what, mark in record.fingerprints.items() if earlier.fingerprints.get(what) != mark]
+    return "; ".join(changes)
+
+
 def begin_run(folder: Path, record: RunRecord) -> None:
     """Record a new run, or check that an earlier one can go on with these settings."""
     if not (folder / RUN_FILE).exists():
         check_unused(folder)
-    elif any(Checkpoints(folder).latest.parent.glob("*.safetensors")):
-        earlier = read_record(folder / RUN_FILE, RunRecord)
-        changes = [
-            f"{key} was {earlier.settings[key]!r} and is now {value!r}"
-            for key, value in record.settings.items()
-            if key not in ADJUSTABLE and earlier.settings.get(key, value) != value
-        ] or [f"{what} changed" for what, mark in record.fingerprints.items() if earlier.fingerprints.get(what) != mark]
-        if changes:
-            raise OtherRunError(
-                f"{folder} holds a run that cannot go on like this: {'; '.join(changes)}. "
-                "Repeat its command, or choose another folder; --init starts there from this run's model."
-            )
+    elif any(Checkpoints(folder).latest.parent.glob("*.safetensors")) and (
+        changes := changes_of(read_record(folder / RUN_FILE, RunRecord), record)
+    ):
+        raise OtherRunError(
+            f"{folder} holds a run that cannot go on like this: {changes}. "
+            "Repeat its command, or choose another folder; --init starts there from this run's model."
+        )
     write_record(folder / RUN_FILE, record)
 
 

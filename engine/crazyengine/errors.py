@@ -16,6 +16,13 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}. {advice}")
 
 
+def missing_extra(library: str, extra: str, cause: Exception) -> InputError:
+    return InputError(
+        f"This needs {library}, which does not load ({cause}). "
+        f"Install it with: pip install '.[{extra}]' in the project's folder."
+    )
+
+
 def check_format(file: object, version: int, newest: int) -> None:
     if version > newest:
         raise InputError(f"{file} has format version {version}, but this release reads up to {newest}. Please upgrade.")

@@ -50,13 +50,11 @@ def _arithmetic(n: Node) -> Operator:
 
 
 def _slice(n: Node) -> Operator:
-    (begin,), (end,), (axis,) = (n.stored[i].tolist() for i in range(1, len(n.inputs)))
-    return "slice_axis", 1, {"axis": axis, "begin": begin, "end": min(end, n.shapes[0][axis])}
+    return "slice_axis", 1, dict(zip(("axis", "begin", "end"), n.bounds(), strict=True))
 
 
 def _reduction(n: Node) -> Operator:
-    axes = n.stored[1].tolist() if 1 in n.stored else n.get("axes")
-    return _key_of(REDUCTIONS, n), 1, {"axis": tuple(axes), "keepdims": bool(n.get("keepdims", 1))}
+    return _key_of(REDUCTIONS, n), 1, {"axis": n.axes(), "keepdims": bool(n.get("keepdims", 1))}
 
 
 def _key_of(table: dict[str, str], n: Node) -> str:

@@ -1,23 +1,31 @@
 """What the training loop needs from a framework."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
-from crazyengine.encoding.layouts import Layout
+from crazyengine.errors import InputError
 from crazyengine.jit import Array
-from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.targets import Targets
 
 WEIGHTS, OPTIMIZER = "weights/", "optimizer/"
 
 
 class Backend(Protocol):
-    name: str
     output_widths: dict[str, int]
+    steps_per_reading: int  # how seldom `figures` should be called, since it waits for the device
+    feeding_threads: int
 
-    def step(self, planes: Array, targets: Targets, rate: float, momentum: float, number: int) -> dict[str, float]:
-        """Learn from one batch. Returns at least `loss` and `gradient_norm`. Any randomness depends on `number`."""
+    def prepare(self, planes: Array, targets: Targets) -> Any:
+        """A batch in the form that `step` takes. Several threads call this at once."""
+
+    def warm_up(self, batch: Any) -> None:
+        """Do what only a first step would, such as compiling. It changes no state."""
+
+    def step(self, batch: Any, rate: float, momentum: float, number: int) -> None:
+        """Learn from one batch. Any randomness depends on `number`."""
+
+    def figures(self) -> list[dict[str, float]]:
+        """Of each step since the last call: at least `loss` and `gradient_norm`."""
 
     def predict(self, planes: Array) -> dict[str, Array]: ...
 
@@ -34,11 +42,6 @@ def weights_of(state: Mapping[str, Array]) -> dict[str, Array]:
     return {key.removeprefix(WEIGHTS): array for key, array in state.items() if key.startswith(WEIGHTS)}
 
 
-@contextlib.contextmanager
-def open_backend(net: Any, layout: Layout, config: TrainConfig, threads: int) -> Iterator[Backend]:
-    """A back end for an ONNX model or a framework's own network, with its threads set while it is open."""
-    from DeepCrazyhouse.training.backends.gluon import GluonBackend
-    from DeepCrazyhouse.training.backends.mxnet_setup import mxnet_threads
-
-    with mxnet_threads(threads):
-        yield GluonBackend(net, layout, config)
+def check_state(own: Mapping[str, Any], given: Mapping[str, Array]) -> None:
+    if {key: tuple(array.shape) for key, array in own.items()} != {key: array.shape for key, array in given.items()}:
+        raise InputError("The run's checkpoint belongs to another network. Choose another folder.")

@@ -12,7 +12,7 @@ from crazyengine.errors import InputError
 from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.sparse_policy import PAIRS, split_policy
-from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS
+from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
 from DeepCrazyhouse.training.backends.gluon_graph import block_from_graph
 from DeepCrazyhouse.training.backends.gluon_loss import Loss
 from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet
@@ -36,7 +36,7 @@ def _prepare_own_block(block: Any, layout: Layout, seed: int) -> list[str]:
     with warnings.catch_warnings(action="ignore"):  # about the parameters that already have values, which stay
         block.initialize(mx.init.Xavier())
     try:
-        outputs = block(mx.nd.zeros((2, layout.channels, 8, 8)))
+        outputs = block(mx.nd.zeros((2, *layout.shape)))
     except mx.MXNetError as error:
         raise InputError(f"The block does not take the {layout.channels} planes of {layout.name}.") from error
     if not isinstance(outputs, tuple | list) or len(outputs) not in (2, 5):
@@ -45,7 +45,7 @@ def _prepare_own_block(block: Any, layout: Layout, seed: int) -> list[str]:
 
 
 class GluonBackend:
-    name = "gluon"
+    steps_per_reading = feeding_threads = 1
 
     def __init__(self, net: Any, layout: Layout, config: TrainConfig) -> None:
         self._places = None
@@ -61,7 +61,7 @@ class GluonBackend:
             self.block, self._outputs, self._is_random = net, _prepare_own_block(net, layout, config.seed), True
             # Gluon's own names count the blocks made so far in the process, so they differ when a run is continued.
             self._parameters = {str(i): p for i, p in enumerate(net.collect_params().values())}
-        self._seed = config.seed
+        self._seed, self._figures = config.seed, list[dict[str, float]]()
         self.block.hybridize(static_alloc=True, static_shape=True)
         self.loss = Loss(self._outputs, config)
         self.loss.hybridize()
@@ -69,7 +69,7 @@ class GluonBackend:
         weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
         self._optimizer = Optimizer(config.optimizer_name, weights, config.wd, config.max_grad_norm)
         self._weight_views = {name: _shared(view) for name, view in self._optimizer.weights.items()}
-        probe = self._forward(np.zeros((2, layout.channels, 8, 8), np.float32))
+        probe = self._forward(np.zeros((2, *layout.shape), np.float32))
         self.output_widths = {name: values.shape[1] for name, values in probe.items()}
 
     def loss_inputs(self, targets: Targets) -> list[Any]:
@@ -79,7 +79,14 @@ class GluonBackend:
             arrays.append(self._places[targets.moves].astype(np.int32) + rows * self.output_widths[PAIRS])
         return [_shared(array) for array in arrays]
 
-    def step(self, planes: Array, targets: Targets, rate: float, momentum: float, number: int) -> dict[str, float]:
+    def prepare(self, planes: Array, targets: Targets) -> tuple[Array, Targets]:
+        return planes, targets
+
+    def warm_up(self, batch: tuple[Array, Targets]) -> None:
+        """Gluon compiles nothing."""
+
+    def step(self, batch: tuple[Array, Targets], rate: float, momentum: float, number: int) -> None:
+        planes, targets = batch
         if self._is_random:
             mx.random.seed(int(np.random.default_rng([self._seed, number]).integers(2**31)))
         with mx.autograd.record(), warnings.catch_warnings(action="ignore"):  # about outputs that have no loss
@@ -92,7 +99,11 @@ class GluonBackend:
         for name, parameter in self._learned.items():
             self._weight_views[name].copyto(parameter.data()).wait_to_read()
         scalars = dict(zip(self.loss.names, figures.asnumpy().tolist(), strict=True))
-        return scalars | {"gradient_norm": norm, "update_ratio": ratio}
+        self._figures.append(scalars | {"gradient_norm": float(norm), "update_ratio": float(ratio)})
+
+    def figures(self) -> list[dict[str, float]]:
+        figures, self._figures = self._figures, []
+        return figures
 
     def predict(self, planes: Array) -> dict[str, Array]:
         outputs = self._forward(planes)
@@ -112,8 +123,7 @@ class GluonBackend:
         return weights | {OPTIMIZER + name: view.copy() for name, view in self._optimizer.state().items()}
 
     def load_state(self, state: Mapping[str, Array]) -> None:
-        if {key: array.shape for key, array in self.state().items()} != {k: a.shape for k, a in state.items()}:
-            raise InputError("The run's checkpoint belongs to another network. Choose another folder.")
+        check_state(self.state(), state)
         for name, parameter in self._parameters.items():
             parameter.set_data(mx.nd.array(state[WEIGHTS + name]))
         for name, view in self._optimizer.weights.items():

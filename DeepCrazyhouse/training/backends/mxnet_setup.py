@@ -42,9 +42,18 @@ def import_mxnet() -> Any:
             mxnet.nd.zeros(1).wait_to_read()  # starts the engine, which announces itself
     except (ImportError, OSError, AttributeError) as error:
         raise InputError(
-            f"Training needs MXNet 1.9.1, which runs on Linux x86-64 with Python 3.11 or 3.12 and NumPy 1: {error}"
+            f"Gluon needs MXNet, which does not load ({error}). On Linux x86-64 with Python 3.11 or 3.12, install it "
+            "with: pip install mxnet==1.9.1. Elsewhere, use --framework pytorch."
         ) from error
     return mxnet
+
+
+def has_mxnet() -> bool:
+    try:
+        import_mxnet()
+    except InputError:
+        return False
+    return True
 
 
 @contextlib.contextmanager

@@ -25,6 +25,10 @@ class Layout:
     def channels(self) -> int:
         return sum(block.planes for block in self.blocks)
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.channels, 8, 8
+
     def policy(self, flat: bool = False) -> PolicyOrder:
         return policy_order(any(block.kind == b.POCKETS for block in self.blocks), flat)
 

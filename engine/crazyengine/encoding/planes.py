@@ -36,6 +36,9 @@ class Encoder(NamedTuple):
     squares: Any  # per channel, scratch: where the plane is set
     numbers: Any  # per channel, scratch: to what
 
+    def with_own_scratch(self) -> "Encoder":
+        return self._replace(squares=self.squares.copy(), numbers=self.numbers.copy())
+
 
 @inline
 def _attacks(p: Position, color: int, squares: Any, c: int) -> None:

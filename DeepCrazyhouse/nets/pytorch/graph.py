@@ -1,0 +1,63 @@
+"""An ONNX graph as a PyTorch function without side effects, which can be compiled and replayed."""
+
+from collections.abc import Mapping
+
+import onnx
+import torch
+from torch.nn import functional
+
+from crazyengine.errors import InputError
+from crazyengine.inference import INPUT
+from DeepCrazyhouse.nets.graphs import Node, nodes_of
+from DeepCrazyhouse.nets.pytorch.operators import OPERATORS, Layer
+
+Tensors = dict[str, torch.Tensor]
+
+
+def _normalization(n: Node, training: bool) -> Layer:
+    """In training it also gives the batch's mean and variance."""
+    epsilon = n.get("epsilon")
+    if not training:
+        return lambda x, scale, bias, *running: functional.batch_norm(x, *running, scale, bias, eps=epsilon)
+
+    def normalize(x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, *running: torch.Tensor) -> torch.Tensor:
+        mean, variance = torch.zeros_like(running[0]), torch.zeros_like(running[1])
+        y = functional.batch_norm(x, mean, variance, scale, bias, True, 1.0, epsilon)
+        return y, mean, variance * (1 - x.shape[1] / x.numel())  # biased, as ONNX and MXNet keep it
+
+    return normalize
+
+
+def _layer(n: Node, training: bool) -> tuple[Layer, list[str], list[str]]:
+    """A function with the names of its inputs and outputs."""
+    if n.kind == "BatchNormalization":
+        return _normalization(n, training), n.inputs, [n.output, *(n.inputs[3:] if training else [])]
+    if n.kind == "Dropout":
+        rate = float(n.stored.get(1, 0.5))
+        return lambda x: functional.dropout(x, rate, training), n.inputs[:1], [n.output]
+    if n.kind not in OPERATORS:
+        raise InputError(f"The operator {n.kind} (node {n.output!r}) has no counterpart in the PyTorch back end.")
+    return OPERATORS[n.kind](n), [name for name in n.inputs if name], [n.output]
+
+
+class Graph:
+    def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
+        nodes = nodes_of(model)
+        self.outputs = [port.name for port in model.graph.output]
+        self.arrays = {n.inputs[i]: torch.tensor(array, device=device) for n in nodes for i, array in n.stored.items()}
+        # The running statistics, each with the share of it that a step keeps
+        self.momenta = {
+            name: n.get("momentum") for n in nodes if n.kind == "BatchNormalization" for name in n.inputs[3:]
+        }
+        self.is_random = any(n.kind == "Dropout" for n in nodes)
+        self._layers = {training: [_layer(n, training) for n in nodes] for training in (False, True)}
+        self.memory_format = torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+    def __call__(self, planes: torch.Tensor, arrays: Mapping[str, torch.Tensor], training: bool = False) -> Tensors:
+        """The outputs in float32, with `arrays` in place of its own. Training adds the batch's statistics."""
+        known = {**self.arrays, **arrays, INPUT: planes.contiguous(memory_format=self.memory_format)}
+        for layer, inputs, outputs in self._layers[training]:
+            made = layer(*[known[name] for name in inputs])
+            known.update(zip(outputs, made if len(outputs) > 1 else [made], strict=True))
+        results = {name: known[name].float().reshape(len(planes), -1) for name in self.outputs}
+        return results | {name: known[name] for name in (self.momenta if training else ())}

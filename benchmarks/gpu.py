@@ -1,0 +1,161 @@
+"""Every GPU check and figure, from games that it makes itself: python benchmarks/gpu.py
+
+It needs the extra `dev`. `--device cpu --small` runs the same code on a toy network.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx
+import torch
+
+from crazyengine.encoding.layouts import find_layout
+from crazyengine.search.forest import ConstantEvaluator
+from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.data.batches import Batch, BatchMaker
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.devices import find_device
+from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
+from DeepCrazyhouse.nets.pytorch.graph import Graph
+from DeepCrazyhouse.nets.pytorch.replay import Replayed
+from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.store import open_store
+from DeepCrazyhouse.training.agent import TrainerAgent
+from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
+from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.presets import load_config
+from DeepCrazyhouse.training.targets import Targets, loss_factors, make_targets
+from DeepCrazyhouse.training.team import Team
+from measuring import show
+
+LAYOUT = find_layout(None, "crazyhouse")
+SMALL = ["blocks=2", "channels=16", "batch_size=64", "val_positions=256", "use_compile=false"]
+
+
+def calls_per_second(call: Callable[[], object], device: str, seconds: float) -> float:
+    wait = torch.get_device_module(device).synchronize
+    for _ in range(5):
+        call()
+    wait()
+    began, calls = time.perf_counter(), 0
+    while time.perf_counter() - began < seconds:
+        for _ in range(10):
+            call()
+        wait()
+        calls += 10
+    return calls / (time.perf_counter() - began)
+
+
+def generate_games(folder: Path, count: int) -> None:
+    config = SelfPlayConfig(context="cpu", simulations=2, max_plies=120, games_per_part=1000)
+    with open_store(folder, LAYOUT.variant, 0.05) as store:
+        order = Order("random", [], lambda games: store.add("random", games), count)
+        SelfPlay(config, LAYOUT.variant).play(ConstantEvaluator(LAYOUT), order)
+
+
+def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Callable[[], None]:
+    """Eager float32 with PyTorch's own defaults and AdamW, on a batch that is already on the device."""
+    device = torch.device(config.context)
+    graph = Graph(model, device)
+    graph.memory_format = torch.contiguous_format
+    weights = [graph.arrays[name].requires_grad_() for name in models.learned_names(model)]
+    planes, *targets = (torch.tensor(array, device=device) for array in (batch.planes, *make_targets(batch, config)))
+    optimizer = torch.optim.AdamW(weights)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss_figures(graph(planes, {}, True), Targets(*targets), None, loss_factors(config), True)["loss"].backward()
+        optimizer.step()
+
+    return step
+
+
+def training(data: Path, batch: Batch, config: TrainConfig, seconds: float) -> None:
+    device, model = config.context, build_network(config, LAYOUT)
+    plain = config.batch_size * calls_per_second(plain_step(model, batch, config), device, seconds)
+    show("plain float32 eager PyTorch, samples/s", plain)
+    with pytorch_set_up(device, torch.get_num_threads()):
+        backend = PyTorchBackend(model, LAYOUT, config, device, 1, Team())
+        inputs = backend.on_device(backend.prepare(batch.planes, make_targets(batch, config)))
+        schedule = torch.tensor([1e-4, 0.9], device=device)
+        bare = config.batch_size * calls_per_second(lambda: backend.learn(inputs, schedule), device, seconds)
+    show("the bare step on one batch, samples/s", bare)
+    config.minutes = 8 * seconds / 60
+    agent = TrainerAgent(None, data, config)
+    agent.train()
+    ours = agent.progress.step * config.batch_size / agent.progress.seconds
+    show("training end to end, samples/s", ours)
+    show("  as % of the bare step", 100 * ours / bare, 90)
+    show("  over plain PyTorch", ours / plain, 2)
+
+
+def playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: float) -> None:
+    device, runtime = config.context, config.chosen_runtime()
+    evaluator, slots = PyTorchEvaluator(read_model(run), device), runtime.games_per_thread
+    planes, forward = torch.tensor(batch.planes[:slots], device=device), Replayed(evaluator.forward, evaluator.device)
+    bare = slots * calls_per_second(lambda: forward(planes), device, seconds)
+    show(f"bare inference, batches of {slots}, positions/s", bare)
+    player, games = SelfPlay(config, LAYOUT.variant), list[int]()
+    began = time.perf_counter()
+    order = Order(
+        "", [], lambda part: games.append(len(part)), goes_on=lambda: time.perf_counter() < began + 8 * seconds
+    )
+    player.play(evaluator, order)
+    taken = time.perf_counter() - began
+    show("self-play, to the end of its last game, games/s", sum(games) / taken)
+    show("  evaluations as % of bare inference", 100 * player.evaluations / taken / bare, 70)
+    began, players = time.perf_counter(), [Entrant(str(run), 16, runtime=runtime)] * 2
+    result = run_arena(players, Conditions(games=slots, opening_plies=4))
+    show("arena at 16 nodes, games/s", result["games"] / (time.perf_counter() - began))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--small", action="store_true")
+    args, began = parser.parse_args(), time.perf_counter()
+    device, seconds = find_device(args.device), 0.2 if args.small else 4
+    print(torch.__version__, "on", torch.cuda.get_device_name(device) if "cuda" in device else device, flush=True)
+    tests = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-m",
+        "gpu",
+        "-n",
+        "0" if args.small else "4",
+        "tests/test_pytorch.py",
+    ]
+    # The checks share the time in which games are made and kernels compile, and end before anything is timed.
+    with tempfile.TemporaryDirectory() as scratch, subprocess.Popen(tests, cwd=Path(__file__).parents[1]) as checks:
+        data, run = Path(scratch, "data"), Path(scratch, "run")
+        generate_games(data, 50 if args.small else 15_000)
+        settings = [*SMALL * args.small, f"context={device}", "framework=pytorch", f"export_dir={run}"]
+        config, samples = load_config("gpu", settings), Dataset(data).draw("train", 4096)
+        batch = next(BatchMaker(LAYOUT, LAYOUT.policy()).in_order(samples, config.batch_size))
+        failed = checks.wait()
+        training(data, batch, config, seconds)
+        half = export_model(run, Path(scratch, "half.onnx"), precision="float16")
+        print(f"float16 ONNX differs from the trainer by at most {half['max_difference']:.2g}.")
+        playing(
+            run, batch, SelfPlayConfig(context=device, runtime="pytorch", max_plies=20 if args.small else 100), seconds
+        )
+    show("minutes in all", (time.perf_counter() - began) / 60, at_most=8)
+    sys.exit("The checks failed." if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""The rates that limit large jobs first: python benchmarks/scaling.py LICHESS_DUMP.pgn.zst MODEL"""
+
+import argparse
+import itertools
+import tempfile
+import time
+from pathlib import Path
+
+import zstandard
+
+from DeepCrazyhouse.data.batches import BatchMaker
+from DeepCrazyhouse.data.conversion import CHUNK_BYTES
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.pgn.chunks import read_chunks
+from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.store import open_store
+from measuring import run_command, show, use_one_core
+
+TEXT_BYTES, PARTS = 600e6, 1000
+
+
+def converting(dump: Path, folder: Path) -> None:
+    with zstandard.open(dump) as file:
+        text = file.read(int(TEXT_BYTES))
+    text = text[: text.rindex(b"[Event ")]
+    copies, large = int(TEXT_BYTES // len(text)), folder / "large.pgn.zst"
+    large.write_bytes(zstandard.compress(text, 19) * copies)
+    result = run_command("convert", large, "-o", folder / "data", "--workers", 1)
+    dataset, games = Dataset(folder / "data"), result["games"]
+    show("text, bytes per game", copies * len(text) / games)
+    show("positions per game", result["positions"] / games)
+    show("dataset, bytes per game", dataset.describe()["bytes"] / games)
+    show("convert, games/s", games / result["seconds"])
+    began = time.perf_counter()
+    for _ in read_chunks(Source(large), CHUNK_BYTES["games"]):
+        pass
+    show("only unpacking and cutting the input, games/s", games / (time.perf_counter() - began))
+    maker = BatchMaker(dataset.layout(), dataset.layout().policy())
+    began, draws = time.perf_counter(), BatchStream(dataset, dataset.parts("train"), maker, 1024).draws(Cursor())
+    batches = sum(1 for _ in itertools.islice(draws, 15_000))
+    show("only replaying and shuffling for training, positions/s", 1024 * batches / (time.perf_counter() - began))
+
+
+def playing(path: Path, folder: Path) -> None:
+    model, parts = read_model(path), list[Games]()
+    variant = models.layout_of(model).variant
+    player, began = SelfPlay(SelfPlayConfig(context="cpu"), variant), time.perf_counter()
+    player.play_model(model, Order("", [], parts.append, 200))
+    show("self-play, games/s", 200 / (time.perf_counter() - began))
+    show("evaluations per game", player.evaluations / 200)
+    with open_store(folder / "games", variant, 0.03) as store:
+        store.add("", parts[0])
+        source = store.source("")
+        show("dataset, bytes per game", sum(part.bytes for part in source.parts) / source.games)
+        for copies in (1, PARTS, 10 * PARTS):
+            source.chunks[:], began = source.chunks[:1] * copies, time.perf_counter()
+            for _ in range(5):
+                store.add("", parts[0])
+            show(f"storing after {copies:,} part(s), games/s", 5 * len(parts[0]) / (time.perf_counter() - began))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dump", type=Path, help="a short one is repeated")
+    parser.add_argument("model", type=Path)
+    args = parser.parse_args()
+    use_one_core()
+    with tempfile.TemporaryDirectory() as scratch:
+        converting(args.dump, Path(scratch))
+        playing(args.model, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

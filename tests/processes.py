@@ -1,0 +1,42 @@
+"""Looking at and killing real processes, on Linux."""
+
+import contextlib
+import signal
+import time
+from pathlib import Path
+
+
+def children(pid):
+    found = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            found += map(int, task.read_text().split())
+    return found
+
+
+def descendants(pid):
+    return [each for child in children(pid) for each in (child, *descendants(child))]
+
+
+def title(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    return b""
+
+
+def is_running(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+def kill(process, stop=signal.SIGKILL):
+    process.send_signal(signal.SIGSTOP)
+    offspring = descendants(process.pid)
+    process.send_signal(stop)
+    process.send_signal(signal.SIGCONT)
+    status, deadline = process.wait(60), time.monotonic() + 20
+    while any(map(is_running, offspring)):
+        assert time.monotonic() < deadline, "a process was left behind"
+        time.sleep(0.01)
+    return status

@@ -1,0 +1,98 @@
+"""Two real processes under torchrun, over gloo on loopback."""
+
+import json
+import os
+import signal
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from DeepCrazyhouse import TrainerAgent
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.training.backends.base import weights_of
+from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
+from driving import cli, saved_step, start, tiny_config, wait_for
+from processes import children
+
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+TORCHRUN += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+TRAIN = [*TORCHRUN, "-m", "DeepCrazyhouse", "train"]
+SETTINGS = ["blocks=1", "channels=16", "batch_size=32", "val_positions=128", "context=cpu", "shuffle_buffer=500"]
+OPTIONS = [f"--set={setting}" for setting in SETTINGS]
+
+# Each process stores the state that it saw last, and how many rows it was fed.
+WATCHED = """
+import os, sys
+import numpy as np
+from DeepCrazyhouse import TrainConfig, TrainerAgent
+from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
+
+data, folder, *nets = sys.argv[1:]
+step = PyTorchBackend.step
+for net in nets:
+    def watched(self, batch, *rest):
+        step(self, batch, *rest)
+        np.savez(f"{net}-{os.environ['RANK']}", planes=batch[0].numpy(), **self.state())
+
+    PyTorchBackend.step = watched
+    config = TrainConfig.model_validate_json(open(f"{folder}/config.json").read())
+    config.export_dir = f"{net}-run"
+    TrainerAgent(net, data, config).train()
+"""
+
+
+@pytest.fixture(autouse=True)
+def loopback(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+
+
+def test_processes_stay_in_step_and_match_one_on_the_combined_batch(data, tmp_path):
+    config = tiny_config(tmp_path, total_it=8, optimizer_name="nag", max_lr=0.1, framework="pytorch")
+    (tmp_path / "config.json").write_text(config.model_dump_json(exclude_unset=True))
+    model = build_network(config, Dataset(data).layout())
+    onnx.save(model, tmp_path / "normalized.onnx")
+    for node in model.graph.node:
+        if node.op_type == "BatchNormalization":
+            node.CopyFrom(onnx.helper.make_node("Identity", node.input[:1], node.output, node.name))
+    onnx.save(model, tmp_path / "plain.onnx")
+    (tmp_path / "watched.py").write_text(WATCHED)
+    nets = {tmp_path / "plain.onnx": 1e-3, tmp_path / "normalized.onnx": 0.3}
+    cli(tmp_path / "watched.py", data, tmp_path, *nets, command=TORCHRUN)
+    for net, tolerance in nets.items():
+        first, second = (dict(np.load(f"{net}-{rank}.npz")) for rank in range(2))
+        fed = [state.pop("planes") for state in (first, second)]
+        assert len(fed[0]) == len(fed[1]) == 16
+        assert (fed[0] != fed[1]).any()
+        config.export_dir = tmp_path / f"alone-{net.stem}"
+        TrainerAgent(net, data, config).train()
+        for name, array in first.items():
+            np.testing.assert_array_equal(array, second[name], name)
+        states = first, read_checkpoint(Checkpoints(config.export_dir).latest).arrays
+        before, learned = models.arrays(onnx.load(net)), models.learned_names(onnx.load(net))
+        team, alone = (np.concatenate([(weights_of(s)[n] - before[n]).ravel() for n in learned]) for s in states)
+        assert np.linalg.norm(team - alone) < tolerance * np.linalg.norm(alone)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+def test_a_stopped_team_ends_with_the_weights_of_an_unbroken_one(data, tmp_path, stop):
+    command = [data, "--steps=150", *OPTIONS, "--set=checkpoint_seconds=0.05", "--set=batch_steps=60", "--json", "-o"]
+    process = start(*command, tmp_path / "broken", command=TRAIN)
+    wait_for(lambda: saved_step(tmp_path / "broken") >= 20, process)
+    os.kill(children(process.pid)[-1], stop)
+    assert process.wait(60) != 0
+    assert not (tmp_path / "broken/model.onnx").exists()
+    resumed, whole = (cli(*command, tmp_path / name, command=TRAIN) for name in ("broken", "whole"))
+    assert resumed.stderr.count(b"Continuing") == 1
+    assert [json.loads(whole.stdout)[key] for key in ("processes", "samples")] == [2, 150 * 32]
+    assert (tmp_path / "broken/model.onnx").read_bytes() == (tmp_path / "whole/model.onnx").read_bytes()
+
+
+@pytest.mark.slow
+def test_a_timed_run_ends_for_all_and_goes_on_in_one_process(data, tmp_path):
+    first = json.loads(cli(data, "-o", tmp_path, "--minutes=0.05", *OPTIONS, "--json", command=TRAIN).stdout)
+    later = json.loads(cli("train", data, "-o", tmp_path, "--minutes=0.07", *OPTIONS, "--json").stdout)
+    assert later["steps"] > first["steps"] > 0
