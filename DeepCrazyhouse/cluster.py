@@ -3,7 +3,9 @@
 import contextlib
 import logging
 import os
+import site
 import socket
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -13,6 +15,7 @@ from typing import Any, TypeVar
 
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, missing_extra
+from crazyengine.jit import cache_root
 from DeepCrazyhouse.progress import log
 
 T = TypeVar("T")
@@ -56,18 +59,18 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def keeping_to_this_machine() -> Iterator[None]:
-    """A Ray that starts meanwhile listens on loopback only, and contacts nobody."""
+def keeping_to_this_machine(scratch: Path) -> Iterator[None]:
+    """A Ray that starts meanwhile listens on loopback only, and contacts nobody. `scratch` is its home."""
     earlier = dict(os.environ)
-    with tempfile.TemporaryDirectory() as home:
-        # Even with its statistics off, Ray asks the clouds' metadata services where it runs, unless this file exists.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        os.environ.update(HOME=home, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
-        try:
-            yield
-        finally:
-            os.environ.clear()
-            os.environ.update(earlier)
+    os.environ.update(NUMBA_CACHE_DIR=str(cache_root()), PYTHONUSERBASE=site.getuserbase())
+    os.environ.update(HOME=str(scratch), RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    # Even with its statistics off, Ray asks the clouds' metadata services where it runs, unless this file exists.
+    (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(earlier)
 
 
 def _check_reachable(address: str) -> None:
@@ -81,30 +84,35 @@ def _check_reachable(address: str) -> None:
         raise InputError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from None
 
 
+def _connect(address: str, stack: contextlib.ExitStack, **options: Any) -> Any:
+    try:
+        import ray
+    except ImportError as error:
+        raise missing_extra("Ray", "ray", error) from error
+    stack.callback(ray.shutdown)
+    try:
+        ray.init(address, logging_level=logging.ERROR, **options)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise InputError(f"Cannot use Ray at {address}: {error}") from error
+    return ray
+
+
 @contextlib.contextmanager
 def open_cluster(address: str | None, cores: int | None = None) -> Iterator[Cluster | None]:
     """None without an address. `local` starts a cluster of `cores` on this machine, which ends with the block."""
     if address is None:
         yield None
         return
-    options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address not in (LOCAL, "auto"):
         _check_reachable(address)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # Ray prints its nodes' troubles
         if address == LOCAL:
-            options |= {"include_dashboard": False, "num_cpus": cores or usable_cores()}
-            options["runtime_env"] = {"env_vars": {"HOME": str(Path.home())}}  # where the compiled kernels are
-            stack.enter_context(keeping_to_this_machine())
-        try:
-            import ray
-        except ImportError as error:
-            raise missing_extra("Ray", "ray", error) from error
-        stack.callback(ray.shutdown)
-        try:
-            ray.init(address, **options)
-        except (ConnectionError, RuntimeError, ValueError) as error:
-            raise InputError(f"Cannot use Ray at {address}: {error}") from error
-        os.environ.update(options.get("runtime_env", {}).get("env_vars", {}))
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            with keeping_to_this_machine(scratch):
+                ray = _connect(LOCAL, stack, include_dashboard=False, num_cpus=cores or usable_cores())
+        else:
+            ray = _connect(address, stack)
         cluster = Cluster(ray)
         log.info("Using %d core(s) of %d Ray node(s).", cluster.cores(), len(cluster.nodes()))
         try:

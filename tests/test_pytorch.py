@@ -1,5 +1,6 @@
 """The PyTorch back end and evaluator, against Gluon and ONNX Runtime. Tests with a `device` also run on a GPU."""
 
+import copy
 import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,12 +17,14 @@ from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import FAMILIES, build_network
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator, padded_size
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import SelfPlayConfig
 from DeepCrazyhouse.rl.worker import make_games
+from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.evaluation import evaluate_model
@@ -39,13 +42,29 @@ def after_steps(data, model, config, steps=6):
     layout = dataset.layout()
     policy = layout.policy(not config.select_policy_from_plane)
     stream = BatchStream(dataset, dataset.parts("train")[:1], BatchMaker(layout, policy), 32)
-    with backend_for(model or build_network(config, layout), layout, config) as backend:
+    with backend_for(model, layout, config) as backend:
         for number, (batch, _) in enumerate(itertools.islice(stream.batches(Cursor()), steps)):
             prepared = backend.prepare(batch.planes, make_targets(batch, config))
             if number == 0:
                 backend.warm_up(prepared)
             backend.step(prepared, 0.002 + 0.001 * number, 0.9 - 0.01 * number, number)
         return backend.figures(), backend.predict(batch.planes), backend.state()
+
+
+def smoothed(model):
+    """One rounding error can flip a ReLU, and the adaptive optimizers make much of that."""
+    model = copy.deepcopy(model)
+    for node in model.graph.node:
+        node.op_type = node.op_type.replace("Relu", "Softplus")
+    return model
+
+
+def assert_moved_alike(ours, theirs, start):
+    own, other = (
+        np.concatenate([(weights_of(state)[name] - models.arrays(start)[name]).ravel() for name in weights_of(theirs)])
+        for state in (ours, theirs)
+    )
+    assert np.linalg.norm(own - other) < 0.1 * np.linalg.norm(other)
 
 
 def assert_close(ours, theirs, share):
@@ -73,10 +92,12 @@ def test_both_frameworks_take_the_same_steps(data, tmp_path, model_type, optimiz
         "nag": {"select_policy_from_plane": False, "use_plys_to_end": False},
     }
     settings = {"model_type": model_type, "blocks": 2, "optimizer_name": optimizer, **variety[optimizer]}
-    ours, theirs = (
-        after_steps(data, None, tiny_config(tmp_path, framework=name, **settings)) for name in ("pytorch", "gluon")
-    )
-    assert_same_training(ours, theirs, 2e-3)
+    configs = [tiny_config(tmp_path, framework=name, **settings) for name in ("pytorch", "gluon")]
+    model = build_network(configs[0], Dataset(data).layout())
+    assert_same_training(*(after_steps(data, smoothed(model), config) for config in configs), 2e-3)
+    ours, theirs = (after_steps(data, model, config) for config in configs)
+    assert ours[0][-1]["loss"] == pytest.approx(theirs[0][-1]["loss"], rel=2e-3)
+    assert_moved_alike(ours[2], theirs[2], model)
 
 
 @pytest.mark.usefixtures("mx")
@@ -89,12 +110,12 @@ def test_a_run_moves_between_frameworks(data, tmp_path):
     *_, moved = (train("moved", *leg) for leg in (("gluon", 3), ("pytorch", 6), ("gluon", 9)))
     stayed = train("stayed", "gluon", 9)
     assert moved.progress.cursor == stayed.progress.cursor
-    assert_close(moved.arrays, stayed.arrays, 0.02)
+    assert_moved_alike(moved.arrays, stayed.arrays, read_model(tmp_path / "stayed/network.onnx"))
 
 
 @pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_replayed_padded_and_compiled_steps_equal_plain_ones(data, run, tmp_path, device, compiles):
-    model, fast = read_model(run), PLAIN | {"context": device, "use_compile": compiles}
+    model, fast = smoothed(read_model(run)), PLAIN | {"context": device, "use_compile": compiles}
     ours, theirs = (after_steps(data, model, tiny_config(tmp_path, **settings)) for settings in (fast, PLAIN))
     assert_same_training(ours, theirs, 2e-3)
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -28,11 +29,11 @@ def free_port():
 @contextlib.contextmanager
 def two_nodes():
     """The address, and the process of each node. The nodes' working folder is empty."""
-    address, cache = f"127.0.0.1:{free_port()}", os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    address, nodes = f"127.0.0.1:{free_port()}", []
     with contextlib.ExitStack() as stack:
-        stack.enter_context(keeping_to_this_machine())
-        os.environ["XDG_CACHE_HOME"] = cache
-        folder, nodes = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), []
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        stack.enter_context(keeping_to_this_machine(Path(folder)))
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex())
         head = ["--head", f"--port={address.partition(':')[2]}", "--include-dashboard=false", f"--temp-dir={folder}"]
         for role in (head, [f"--address={address}"]):
             options = ["--block", "--num-cpus=1", "--object-store-memory=200000000", "--node-ip-address=127.0.0.1"]

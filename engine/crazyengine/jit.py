@@ -30,6 +30,10 @@ def constant(value: int) -> int:
     return cast(int, np.array(value % 2**64, np.uint64).view(np.int64)[()])
 
 
+def cache_root() -> Path:
+    return Path(_settings.CACHE_DIR or platformdirs.user_cache_path("deepcrazyhouse") / "kernels")
+
+
 @functools.cache
 def _cache_folder(package: Path) -> str:
     # Numba misses a change in a callee's file, so the folder is named after every source a kernel can reach.
@@ -38,8 +42,7 @@ def _cache_folder(package: Path) -> str:
         for source in sorted(folder.glob("*.py")):
             digest.update(source.read_bytes())
     digest.update(Path(__file__).read_bytes())
-    root = Path(_settings.CACHE_DIR or platformdirs.user_cache_path("deepcrazyhouse") / "kernels")
-    return str(root / digest.hexdigest()[:16])
+    return str(cache_root() / digest.hexdigest()[:16])
 
 
 def _compile(function: F, **options: bool) -> F:
