@@ -10,7 +10,9 @@ _HOMES = {
         *("move_to_policy", "policy_to_move", "policy_to_moves", "policy_to_best_move"),
     ],
     "DeepCrazyhouse.data.converter": ["PGN2PlanesConverter"],
-    "DeepCrazyhouse.data.arrays": ["load_pgn_dataset", "prepare_policy"],
+    "DeepCrazyhouse.data.arrays": ["load_pgn_dataset", "load_xiangqi_dataset", "prepare_policy"],
+    "DeepCrazyhouse.data.records": ["Planes2RecConverter"],
+    "DeepCrazyhouse.data.xiangqi.batches": ["augment"],
     "DeepCrazyhouse.training.config": ["TrainConfig", "TrainObjects"],
     "DeepCrazyhouse.training.schedules": [
         *("ConstantSchedule", "TriangularSchedule", "CosineAnnealingSchedule", "LinearWarmUp", "LinearCoolDown"),

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import filelock
 import pydantic
@@ -16,14 +16,16 @@ StrPath = str | os.PathLike[str]
 Record = TypeVar("Record", bound=pydantic.BaseModel)
 
 
-def write_file(path: Path, content: bytes) -> None:
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """The file takes its name only when the block ends without an error."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, but the output must be a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.tmp")
     try:
         with draft.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -31,6 +33,11 @@ def write_file(path: Path, content: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
 
 
 def write_record(path: Path, record: pydantic.BaseModel) -> None:

@@ -8,6 +8,7 @@ import time
 from importlib import resources
 
 import chess.pgn
+import chess.variant
 import zstandard
 from tensorboardX.proto.event_pb2 import Event
 
@@ -70,6 +71,22 @@ def stored_games(folder, split=None):
 
 def uci_moves(game):
     return " ".join(move.uci() for move in game.mainline_moves())
+
+
+def golden_boards(golden):
+    """The board of each row of CrazyAra's golden planes, and the move that was played there."""
+    for game, ply in zip(golden["game"], golden["ply"], strict=True):
+        board = chess.variant.find_variant(golden["variant"][game])(
+            golden["start_fen"][game], chess960=golden["chess960"][game]
+        )
+        moves = golden["moves"][game].split()
+        for move in moves[:ply]:
+            board.push_uci(move)
+        yield board, board.parse_uci(moves[ply])
+
+
+def overall(result):
+    return {key: value for key, value in result.items() if not isinstance(value, dict)}
 
 
 def part_files(folder):

@@ -37,6 +37,6 @@ def kill(process, stop=signal.SIGKILL):
     process.send_signal(signal.SIGCONT)
     status, deadline = process.wait(60), time.monotonic() + 20
     while any(map(is_running, offspring)):
-        assert time.monotonic() < deadline, "a process was left behind"
+        assert time.monotonic() < deadline, f"left behind: {[title(pid)[:200] for pid in offspring if is_running(pid)]}"
         time.sleep(0.01)
     return status

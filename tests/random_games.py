@@ -4,14 +4,15 @@ import random
 
 import chess
 import chess.pgn
-from chess.variant import CrazyhouseBoard
+import chess.variant
 
 KINDS = ["chess", "chess960", "crazyhouse", "crazyhouse960"]
+OTHER_KINDS = ["kingofthehill", "3check", "antichess", "atomic", "atomic960", "horde", "racingkings"]
 
 
 def random_game(kind, seed, plies=120):
     rng = random.Random(f"{kind}{seed}")
-    board = CrazyhouseBoard() if "crazyhouse" in kind else chess.Board()
+    board = chess.variant.find_variant(kind.removesuffix("960"))()
     if "960" in kind:
         board.set_chess960_pos(rng.randrange(960))
     for _ in range(plies):

@@ -4,7 +4,7 @@ import json
 import chess
 import numpy as np
 import pytest
-from chess.variant import CrazyhouseBoard, find_variant
+from chess.variant import CrazyhouseBoard
 
 from crazyengine import InputError
 from crazyengine.encoding.api import (
@@ -18,33 +18,30 @@ from crazyengine.encoding.api import (
 from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.encoding.policy import policy_label
 from crazyengine.rules.boards import move_from_chess, move_to_chess, position_from_board, positions_of_game
-from random_games import KINDS, boards_of, comparable, random_game
+from driving import golden_boards
+from random_games import KINDS, OTHER_KINDS, boards_of, comparable, random_game
 
 
-@pytest.mark.parametrize("name", ["crazyhouse-v1", "chess-v3"])
+@pytest.mark.parametrize("name", [f"{mode}-v{n}" for mode in ("crazyhouse", "chess", "lichess") for n in "123"])
 def test_planes_and_indices_equal_crazyaras_engine(corpus, name):
     golden = dict(np.load(corpus / "crazyara/golden" / f"planes_{name.replace('-', '_')}.npz"))
     normalized = dict(zip(golden["norm_rows"], golden["engine_planes_norm"], strict=True))
-    for row, (game, ply) in enumerate(zip(golden["game"], golden["ply"], strict=True)):
-        board = find_variant(golden["variant"][game])(golden["start_fen"][game], chess960=golden["chess960"][game])
-        moves = golden["moves"][game].split()
-        for move in moves[:ply]:
-            board.push_uci(move)
+    for row, (board, move) in enumerate(golden_boards(golden)):
         np.testing.assert_array_equal(
             board_to_planes(board, layout=name, normalize=False), golden["engine_planes"][row]
         )
         if row in normalized:
             np.testing.assert_allclose(board_to_planes(board, layout=name), normalized[row], atol=1e-6)
-        move = board.parse_uci(moves[ply])
         label = policy_label(position_from_board(board)[0], move_from_chess(move, board))
         assert LAYOUTS[name].policy().index[label] == golden["map_index"][row]
-        assert move_to_policy(move, not board.turn).argmax() == golden["flat_index"][row]
+        flips = not board.turn and board.uci_variant != "racingkings"
+        assert move_to_policy(move, flips, variant=LAYOUTS[name].variant).argmax() == golden["flat_index"][row]
 
 
-@pytest.mark.parametrize("variant", ["chess", "crazyhouse"])
-def test_policy_tables_equal_crazyaras(corpus, variant):
-    golden = json.loads(gzip.decompress((corpus / "crazyara/golden/policy_tables.json.gz").read_bytes()))[variant]
-    layout = find_layout(None, variant)
+@pytest.mark.parametrize("mode", ["chess", "crazyhouse", "lichess"])
+def test_policy_tables_equal_crazyaras(corpus, mode):
+    golden = json.loads(gzip.decompress((corpus / "crazyara/golden/policy_tables.json.gz").read_bytes()))[mode]
+    layout = find_layout(f"{mode}-v1")
     labels = layout.policy(flat=True).labels
     assert [move_to_chess(int(label)).uci() for label in labels] == golden["labels"]
     assert layout.policy().index[labels].tolist() == golden["flat_to_map"]
@@ -96,20 +93,23 @@ def test_attack_planes_agree_with_python_chess(kind):
                 assert (square in planes[43 + piece]) == (board.king(not board.turn) in trial.attacks(square))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS + OTHER_KINDS)
 def test_default_planes_and_policy_give_back_the_board_and_move(kind):
     game = random_game(kind, 5, plies=80)
     for board, move in zip(boards_of(game), game.move_stack, strict=False):
         for normalize in (False, True):
             assert comparable(planes_to_board(board_to_planes(board, normalize=normalize))) == comparable(board)
-        policy = move_to_policy(move, not board.turn, variant=board.uci_variant)
-        assert policy_to_move(policy, not board.turn) == move
+        flips = not board.turn and kind != "racingkings"
+        policy = move_to_policy(move, flips, variant=board.uci_variant)
+        assert policy_to_move(policy, flips) == move
         assert policy_to_best_move(board, policy) == (move, 1.0)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
-def test_decoding_loses_nothing_that_the_planes_hold(layout):
-    games = [random_game(layout.variant + start, seed) for start in ("", "960") for seed in range(4)]
+@pytest.mark.parametrize("name", [name for name in LAYOUTS if "xiangqi" not in name])
+def test_decoding_loses_nothing_that_the_planes_hold(name):
+    layout = LAYOUTS[name]
+    kinds = KINDS + OTHER_KINDS if layout.variant == "all" else [layout.variant, f"{layout.variant}960"]
+    games = [random_game(kind, seed) for kind in kinds for seed in range(8 // len(kinds) + 1)]
     positions = np.concatenate([positions_of_game(game) for game in games])
     stored = layout.encode(positions, normalize=False)
     np.testing.assert_array_equal(layout.encode(layout.decode(stored), normalize=False), stored)

@@ -12,7 +12,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from driving import convert, stored_games
+from driving import convert, overall, stored_games
 
 
 def quantized_convolutions(path):
@@ -44,7 +44,7 @@ def test_fixed_batch_sizes(run, data, tmp_path):
     assert report["files"] == [str(tmp_path / f"net-bsize-{size}.onnx") for size in (1, 7)]
     fixed = tmp_path / "net-bsize-7.onnx"
     assert onnxruntime.InferenceSession(fixed).get_inputs()[0].shape[0] == 7
-    assert evaluate_model(fixed, data) == pytest.approx(evaluate_model(run, data), abs=1e-3)
+    assert overall(evaluate_model(fixed, data)) == pytest.approx(overall(evaluate_model(run, data)), abs=1e-3)
     export_model(fixed, tmp_path / "again.onnx")
     assert (tmp_path / "again.onnx").read_bytes() == (run / "model.onnx").read_bytes()
 
@@ -53,7 +53,9 @@ def test_float16_is_half_the_size_and_as_good(run, data, tmp_path):
     export_model(run, tmp_path / "half.onnx", precision="float16")
     half = read_model(tmp_path / "half.onnx", "float16")
     assert {models.arrays(half)[name].dtype.name for name in models.learned_names(half)} == {"float16"}
-    assert evaluate_model(tmp_path / "half.onnx", data) == pytest.approx(evaluate_model(run, data), abs=5e-3)
+    assert overall(evaluate_model(tmp_path / "half.onnx", data)) == pytest.approx(
+        overall(evaluate_model(run, data)), abs=5e-3
+    )
 
 
 @pytest.mark.parametrize("error", [0.1, float("nan")])

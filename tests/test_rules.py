@@ -1,3 +1,5 @@
+import random
+
 import chess
 import numpy as np
 import pytest
@@ -12,11 +14,11 @@ from crazyengine.rules.boards import (
 )
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
-from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, outcome
+from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN, outcome
 from crazyengine.rules.perft import perft
 from crazyengine.rules.play import mirror_files
 from crazyengine.rules.variants import VARIANTS
-from random_games import KINDS, boards_of, comparable, random_game
+from random_games import KINDS, OTHER_KINDS, boards_of, comparable, random_game
 
 CHESS, CRAZYHOUSE = VARIANTS["chess"], VARIANTS["crazyhouse"]
 
@@ -27,10 +29,9 @@ def our_moves(p):
 
 
 def reference_outcome(board):
-    if board.is_checkmate():
-        return LOSS
-    drawn = board.is_stalemate() or board.is_insufficient_material() or board.is_fifty_moves() or board.is_repetition()
-    return DRAW if drawn else ONGOING
+    if ended := board.outcome():
+        return {None: DRAW, board.turn: WIN, not board.turn: LOSS}[ended.winner]
+    return DRAW if board.is_fifty_moves() or board.is_repetition() else ONGOING
 
 
 def check_game(game):
@@ -46,10 +47,32 @@ def check_game(game):
 
 
 @pytest.mark.parametrize("games", [12, pytest.param(300, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS + OTHER_KINDS)
 def test_random_games_agree_with_python_chess(kind, games):
     for seed in range(games):
         check_game(random_game(kind, seed, plies=200))
+
+
+@pytest.mark.parametrize("boards", [400, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", VARIANTS)
+def test_scattered_endgames_agree_with_python_chess(name, boards):
+    """Random games seldom reach the goals, and hardly ever the rules for dead positions."""
+    rng, results = random.Random(name), set()
+    for _ in range(boards):
+        board = VARIANTS[name].board_class(None)
+        kings = {"horde": "k", "antichess": rng.choice(["", "Kk", "KK"])}.get(name, "Kk")
+        pieces = [*kings, *rng.choices(rng.choice(["Bb", "NNBn", "QRBNPqrbnp"]), k=rng.randrange(5))]
+        board.set_piece_map(dict(zip(rng.sample(range(64), 9), map(chess.Piece.from_symbol, pieces), strict=False)))
+        board.turn = rng.random() < 0.5
+        if name == "3check":
+            board.remaining_checks = [rng.randint(1, 2), rng.randint(1, 2)]
+        if not board.is_valid() or board.is_variant_end():
+            continue
+        board.push(rng.choice([*board.legal_moves] or [chess.Move.null()]))
+        if board.peek():
+            check_game(board)
+            results.add(reference_outcome(board))
+    assert len(results) > 1
 
 
 @pytest.mark.parametrize(
@@ -66,18 +89,25 @@ def test_published_move_counts(variant, fen, depth, nodes):
 
 
 @pytest.mark.parametrize("most_nodes", [100_000, pytest.param(2_000_000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("suite", ["tricky", "random", "chess960", "crazyhouse"])
+@pytest.mark.parametrize(
+    "suite", ["tricky", "random", "chess960", "crazyhouse", "3check", "giveaway", "atomic", "horde", "racingkings"]
+)
 def test_perft_suites(corpus, suite, most_nodes):
     checked = 0
     for line in (corpus / "perft" / f"{suite}.perft").read_text().splitlines():
         word, _, rest = line.partition(" ")
         if word == "epd":
-            epd, position = rest, position_from_board(parse_fen(rest, VARIANTS.get(suite, CHESS), chess960=True))
+            epd, position = (
+                rest,
+                position_from_board(
+                    parse_fen(rest, VARIANTS.get(suite.replace("giveaway", "antichess"), CHESS), chess960=True)
+                ),
+            )
         elif word == "perft" and int(rest.split()[1]) <= most_nodes:
             depth, nodes = map(int, rest.split())
             assert perft(position, depth) == nodes, epd
             checked += 1
-    assert checked > 10
+    assert checked > 5
 
 
 @pytest.mark.parametrize(

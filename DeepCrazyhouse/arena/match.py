@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import chess
 
 from crazyengine.cores import usable_cores
+from crazyengine.rules.variants import EVERY
 from DeepCrazyhouse.arena.game import Game, TimeControl
 from DeepCrazyhouse.arena.players import Entrant, Player
 from DeepCrazyhouse.nets.runtimes import Runtime
@@ -43,7 +44,8 @@ def play_match(
 
     Models that play by nodes do so in many games at once. Closing the generator ends the match.
     """
-    runtime, variant = Runtime(a.device if a.device == b.device else "cpu"), str(openings[0].uci_variant)
+    runtime, variants = Runtime(a.device if a.device == b.device else "cpu"), {board.uci_variant for board in openings}
+    variant = EVERY if len(variants) > 1 else str(variants.pop())
     workers = min(workers or runtime.threads(usable_cores()), 2 * len(openings))
     share = -(-2 * len(openings) // workers)
     slots = 1 if control or a.is_engine or b.is_engine else min(runtime.games_per_thread, share)

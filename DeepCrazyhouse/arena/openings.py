@@ -3,6 +3,7 @@
 import functools
 import itertools
 import random
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.variants import playable, variant_of
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.data.dump import pgn_games
@@ -25,6 +26,7 @@ from DeepCrazyhouse.data.pgn.tags import decode_text
 
 SAMPLED_PLIES, BOOK_PLIES = 8, 16
 _TRIES_FOR_A_NEW_OPENING = 20
+_WITHOUT_CHESS960 = ("horde", "racingkings")
 _BOOK_BYTES = 8 << 20  # of a PGN book; the rest is not read
 
 
@@ -32,12 +34,15 @@ def sampled_openings(
     count: int, variant: str, network: Evaluator | None, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
     """Openings drawn from a network's policy, or without one from all legal moves. They differ where they can."""
-    rng = random.Random(seed)
+    rng, variants = random.Random(seed), itertools.cycle(playable(variant))
+    if chess960 and variant in _WITHOUT_CHESS960:
+        raise InputError(f"There is no Chess960 form of {variant}.")
 
     def draw() -> chess.Board:
-        board = VARIANTS[variant].board_class()
-        if chess960:
+        board = next(variants).board_class()
+        if chess960 and board.uci_variant not in _WITHOUT_CHESS960:
             board.set_chess960_pos(rng.randrange(960))
+            board = parse_fen(board.fen(), variant_of(board), chess960=True)
         while len(board.move_stack) < plies and (moves := list(board.legal_moves)):
             chances = np.ones(len(moves))
             if network:
@@ -51,17 +56,21 @@ def sampled_openings(
     openings: dict[str, chess.Board] = {}
     for _ in range(count * _TRIES_FOR_A_NEW_OPENING):
         if len(openings) < count and not Game(board := draw()).is_over:
-            openings.setdefault(board.epd(), board)
+            openings.setdefault(f"{board.uci_variant} {board.epd()}", board)
     if not openings:
         raise InputError(f"Every game was over within {plies} half-moves. Use fewer opening plies.")
     return list(itertools.islice(itertools.cycle(openings.values()), count))
 
 
 def _epd_entries(text: str, path: Path, variant: str, chess960: bool) -> Iterator[Callable[[], chess.Board]]:
+    rules, *others = playable(variant)
+    if others:
+        raise InputError(f"The FENs of {path} do not say their variant. Name one with --variant, or use a PGN book.")
+
     def read(number: int, fields: list[str]) -> chess.Board:
-        counters = list(itertools.takewhile(str.isdecimal, fields[4:6]))
+        counters = list(itertools.takewhile(re.compile(r"[+\d]+").fullmatch, fields[4:7]))  # three-check has a third
         try:
-            return parse_fen(" ".join(fields[:4] + counters), VARIANTS[variant], chess960)
+            return parse_fen(" ".join(fields[:4] + counters), rules, chess960)
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
 
@@ -87,7 +96,7 @@ def book_openings(
     count: int, variant: str, path: Path, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
     """Different openings of an EPD or PGN book in random order. They repeat if the book has too few."""
-    source = find_sources([path])[0]
+    source, _ = find_sources([path])[0], playable(variant)
     if {".epd", ".fen"} & {suffix.lower() for suffix in Path(source.name).suffixes}:
         entries = list(_epd_entries(decode_text(b"".join(source.blocks())), path, variant, chess960))
     else:

@@ -18,6 +18,7 @@ import chess.engine
 from crazyengine.errors import InputError
 from crazyengine.inference import Network
 from crazyengine.rules.boards import move_to_chess
+from crazyengine.rules.variants import playable
 from crazyengine.search.clock import Limits, Signals, think
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
 from crazyengine.search.settings import SearchSettings
@@ -49,6 +50,7 @@ class Entrant:
     options: Mapping[str, str] = field(default_factory=dict)  # for an outside engine
     settings: SearchSettings = field(default_factory=SearchSettings)
     runtime: Runtime = field(default_factory=Runtime)
+    layout: str | None = None  # for a model that does not state its own
 
     @property
     def is_engine(self) -> bool:
@@ -57,7 +59,7 @@ class Entrant:
     @cached_property
     def network(self) -> LoadedModel:
         """Workers share it."""
-        return self.runtime.load(Path(self.name))
+        return self.runtime.load(Path(self.name), layout=self.layout)
 
     @property
     def device(self) -> str:
@@ -120,8 +122,9 @@ class EnginePlayer:
             except (chess.engine.EngineError, OSError, ValueError) as error:
                 raise InputError(f"{self._entrant.name} does not start: {str(error) or 'no answer'}.") from error
             option = engine.options.get("UCI_Variant")
-            if self._variant not in (option.var or [] if option else ["chess"]):
-                raise InputError(f"{self._entrant.name} does not play {self._variant}.")
+            for variant in playable(self._variant):
+                if variant.name not in (option.var or [] if option else ["chess"]):
+                    raise InputError(f"{self._entrant.name} does not play {variant.name}.")
             cleanup.pop_all()
         return engine
 

@@ -14,7 +14,7 @@ import chess
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen, parse_move
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.variants import Variant, playable
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.players import Entrant, ModelPlayer
 from DeepCrazyhouse.data.pgn.sources import find_sources
@@ -41,8 +41,8 @@ def _lines(path: Path) -> Iterator[str]:
     yield decode_text(rest)
 
 
-def _parse(fields: dict[str, str], variant: str) -> Puzzle:
-    board = parse_fen(fields.get("fen", ""), VARIANTS[variant])
+def _parse(fields: dict[str, str], variant: Variant) -> Puzzle:
+    board = parse_fen(fields.get("fen", ""), variant)
     for text in fields.get("moves", "").split():
         board.push(parse_move(board, text))
     if len(board.move_stack) < 2:
@@ -52,7 +52,7 @@ def _parse(fields: dict[str, str], variant: str) -> Puzzle:
     return Puzzle(board, solution, fields.get("themes", "").split(), int(rating[0]) if rating else None)
 
 
-def read_puzzles(path: Path, variant: str, skipped: list[str]) -> Iterator[Puzzle]:
+def read_puzzles(path: Path, variant: Variant, skipped: list[str]) -> Iterator[Puzzle]:
     """With or without a header, separated by commas, semicolons or tabs. Bad rows are described in `skipped`."""
     columns = _COLUMNS
     for number, line in enumerate(_lines(path), 1):
@@ -86,11 +86,11 @@ def _solve(entrant: Entrant, puzzles: list[Puzzle]) -> list[bool]:
 
 
 def solve_puzzles(
-    model: Path, path: Path, nodes: int, most: int | None = None, theme: str | None = None
+    model: Path, path: Path, nodes: int, most: int | None = None, theme: str | None = None, layout: str | None = None
 ) -> dict[str, Any]:
-    entrant, workers = Entrant(str(model), nodes), usable_cores()
+    entrant, workers = Entrant(str(model), nodes, layout=layout), usable_cores()
     skipped: list[str] = []
-    every = read_puzzles(path, entrant.network.layout.variant, skipped)
+    every = read_puzzles(path, playable(entrant.network.layout.variant)[0], skipped)
     puzzles = itertools.islice((puzzle for puzzle in every if theme in (None, *puzzle.themes)), most)
     counts: dict[str, dict[Any, list[int]]] = collections.defaultdict(lambda: collections.defaultdict(lambda: [0, 0]))
     with ThreadPoolExecutor(workers) as pool, progress_bar("solving", total=most, unit=" puzzles", leave=False) as bar:

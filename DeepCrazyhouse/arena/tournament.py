@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import chess
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import find_variant
+from crazyengine.rules.variants import EVERY, covers, playable, variant_name
 from DeepCrazyhouse.arena.elo import Sprt, estimate_elo, rate_players
 from DeepCrazyhouse.arena.game import TimeControl
 from DeepCrazyhouse.arena.match import Pair, play_match
@@ -73,12 +73,18 @@ class Tally:
         return result
 
 
-def _openings(entrants: Sequence[Entrant], c: Conditions) -> list[chess.Board]:
+def _variant(entrants: Sequence[Entrant], wanted: str | None) -> str:
+    """By default the one that the models share, which may be all."""
+    plays = {entrant.name: entrant.network.layout.variant for entrant in entrants if not entrant.is_engine}
+    variant = variant_name(wanted or min(plays.values(), key=lambda own: own == EVERY, default="chess"))
+    for name, own in plays.items():
+        if playable(own) and not covers(own, variant):
+            raise InputError(f"{name} plays {own}, but the games are {variant}.")
+    return variant
+
+
+def _openings(entrants: Sequence[Entrant], variant: str, c: Conditions) -> list[chess.Board]:
     models = [entrant for entrant in entrants if not entrant.is_engine]
-    variant = find_variant(c.variant or (models[0].network.layout.variant if models else "chess")).name
-    for model in models:
-        if model.network.layout.variant != variant:
-            raise InputError(f"{model.name} plays {model.network.layout.variant}, but the games are {variant}.")
     count = -(-c.games // 2)
     plies = (BOOK_PLIES if c.book else SAMPLED_PLIES) if c.opening_plies is None else c.opening_plies
     if c.book:
@@ -106,8 +112,8 @@ def run_arena(entrants: Sequence[Entrant], conditions: Conditions) -> dict[str, 
     c = conditions
     if len(entrants) < 2 or (c.sprt and len(entrants) > 2):
         raise InputError("An arena needs at least two players, and an SPRT exactly two.")
-    openings = _openings(entrants, c)
-    variant = str(openings[0].uci_variant)
+    variant = _variant(entrants, c.variant)
+    openings = _openings(entrants, variant, c)
     for entrant in entrants[2:]:  # a player that cannot start must not show only hours later
         entrant.seat(1, variant).close()
     with c.pgn.open("a", encoding="utf-8", errors="replace") if c.pgn else contextlib.nullcontext() as record:

@@ -17,6 +17,7 @@ SETTINGS = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable."
 )
 DEVICE = click.option("--device", metavar="NAME", help="cpu, cuda, cuda:N or mps. Default: a CUDA GPU, else the CPU.")
+LAYOUT = click.option("--layout", help="The input layout of a model whose name and shapes leave it in doubt.")
 RAY = click.option("--ray", metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, auto, or local to start one.")
 SPLIT = click.Choice(["train", "val", "test"])
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli.command import COUNT, PATH, RAY, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, LAYOUT, PATH, RAY, SPLIT, Result, command, plain
 
 
 def _show_conversion(result: Result) -> Iterator[str]:
@@ -26,7 +26,10 @@ def _show_conversion(result: Result) -> Iterator[str]:
 @command("convert lichess-2024-01.pgn.zst -o data --min-elo 2000", _show_conversion)
 @click.argument("files", nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, help="The dataset to make or add to.")
-@click.option("--variant", help="chess or crazyhouse. Default: the dataset's, else the commonest in the input.")
+@click.option(
+    "--variant",
+    help="Such as chess, crazyhouse, 3check, all or xiangqi. Default: the dataset's, else the commonest in the input.",
+)
 @click.option(
     "--split",
     type=click.Choice(["auto", *SPLIT.choices]),
@@ -34,8 +37,8 @@ def _show_conversion(result: Result) -> Iterator[str]:
     help="Where the games go. auto, the default, holds some out for validation.",
 )
 @click.option("--val-share", type=click.FloatRange(0, 1), default=0.05, show_default=True, help="What auto holds out.")
-@click.option("--format", type=click.Choice(["games", "planes"]), help="games, the default, is far smaller.")
-@click.option("--layout", help="The input layout of the planes format.")
+@click.option("--format", type=click.Choice(["games", "planes", "rec"]), help="games, the default, is far smaller.")
+@click.option("--layout", help="The input layout of planes or rec. Default: CrazyAra's.")
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
 @RAY
 @click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
@@ -53,6 +56,7 @@ def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) ->
     """Add PGN games to a dataset.
 
     FILES are .pgn, .zst, .bz2, .gz or .zip files, folders of them, or - for standard input.
+    Xiangqi may also come as CrazyAra's CSV.
     Running the command again does only what is left to do.
     """
     from DeepCrazyhouse.data.converter import PGN2PlanesConverter
@@ -64,9 +68,10 @@ def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) ->
 
 @command("info data")
 @click.argument("path", type=PATH)
-def info(path: Path) -> Result:
+@LAYOUT
+def info(path: Path, layout: str | None) -> Result:
     """Say what a dataset, run or model holds."""
-    from DeepCrazyhouse.data.dataset import Dataset
+    from DeepCrazyhouse.data.dataset import Dataset, NoDatasetError
     from DeepCrazyhouse.data.manifest import MANIFEST
 
     if (path / MANIFEST).is_file():
@@ -80,9 +85,10 @@ def info(path: Path) -> Result:
         return describe_run(path)
     if (path / RL_FILE).is_file():
         return describe_rl(path)
-    if path.is_dir():
-        raise InputError(f"{path} is neither a dataset nor a run.")
-    return describe_model(path)
+    try:
+        return Dataset(path).describe() if path.is_dir() else describe_model(path, layout)
+    except NoDatasetError:
+        raise InputError(f"{path} is neither a dataset nor a run.") from None
 
 
 @command("dump data --split val > val.pgn", lambda _: iter(()))

@@ -20,7 +20,7 @@ from DeepCrazyhouse.cli.strength import arena, puzzles
 )
 @click.version_option(package_name="DeepCrazyhouse")
 def commands() -> None:
-    """From PGN games to a trained and quantized network, for crazyhouse and chess."""
+    """From PGN games to a trained and quantized network, for crazyhouse, chess and their kin."""
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, MINUTES, PATH, RAY, SETTINGS, Result, command, with_flags
+from DeepCrazyhouse.cli.command import COUNT, DEVICE, LAYOUT, MINUTES, PATH, RAY, SETTINGS, Result, command, with_flags
 
 
 def show_rl(result: Result) -> Iterator[str]:
@@ -31,6 +31,7 @@ def show_rl(result: Result) -> Iterator[str]:
 @click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
 @DEVICE
 @RAY
+@click.option("--layout", help="The input layout. Default: the model's, else attacks.")
 def rl(
     output: Path,
     init: Path | None,
@@ -40,6 +41,7 @@ def rl(
     config: str | None,
     overrides: tuple[str, ...],
     learner: bool,
+    layout: str | None,
     device: str | None,
     ray: str | None,
 ) -> Result:
@@ -56,7 +58,7 @@ def rl(
     from DeepCrazyhouse.rl.loop import run_rl
     from DeepCrazyhouse.training.presets import read_settings
 
-    settings = RLConfig(**read_settings(config, with_flags(overrides, context=device)))
+    settings = RLConfig(**read_settings(config, with_flags(overrides, context=device, layout=layout)))
     settings.export_dir = output
     if generations or minutes:
         settings.generations, settings.minutes = generations, minutes
@@ -71,6 +73,7 @@ def rl(
 @SETTINGS
 @DEVICE
 @RAY
+@LAYOUT
 def selfplay(
     source: Path,
     output: Path | None,
@@ -79,6 +82,7 @@ def selfplay(
     overrides: tuple[str, ...],
     device: str | None,
     ray: str | None,
+    layout: str | None,
 ) -> Result:
     """Play games with a model into a dataset, or as a worker for a RUN of `rl`.
 
@@ -90,5 +94,5 @@ def selfplay(
 
     settings = read_settings(None, with_flags(overrides, context=device))
     if output:
-        return make_games(source, output, SelfPlayConfig(**settings), games, minutes, ray)
+        return make_games(source, output, SelfPlayConfig(**settings), games, minutes, ray, layout)
     return work_for_run(source, settings, games, minutes, ray)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, PATH, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, DEVICE, LAYOUT, PATH, Result, command, plain
 
 _NODES = 100
 
@@ -40,7 +40,7 @@ def _show_arena(result: Result) -> Iterator[str]:
 @click.option("--nodes", type=COUNT, help=f"For each move. Default: {_NODES}. 1 is a model's plain policy.")
 @click.option("--nodes-b", type=COUNT, help="For the second player, if that differs.")
 @click.option("--tc", metavar="SECONDS+INC", help="Play by the clock, such as 10+0.1.")
-@click.option("--variant", help="Default: the models', else chess.")
+@click.option("--variant", help="Default: the models', else chess. all takes turns.")
 @click.option("--chess960", is_flag=True, help="Start from random Chess960 positions.")
 @click.option("--book", type=PATH, help="An EPD or PGN file of openings. Default: draw them from the first model.")
 @click.option("--opening-plies", type=click.IntRange(0, 200), help="Default: 8 drawn, or 16 of a PGN book's games.")
@@ -50,6 +50,7 @@ def _show_arena(result: Result) -> Iterator[str]:
 @click.option("--seed", type=int, default=0, show_default=True, help="For the openings.")
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
 @DEVICE
+@LAYOUT
 def arena(
     players: tuple[str, ...],
     nodes: int | None,
@@ -58,6 +59,7 @@ def arena(
     sprt: tuple[float, float] | None,
     options: tuple[str, ...],
     device: str | None,
+    layout: str | None,
     **conditions: Any,
 ) -> Result:
     """Play a match, or with more than two players a round robin.
@@ -78,7 +80,13 @@ def arena(
     engine_options = dict(option.split("=", 1) for option in options)
     runtime = Runtime(device or "auto")
     entrants = [
-        Entrant(name, None if tc else (nodes_b if i == 1 else None) or nodes or _NODES, engine_options, runtime=runtime)
+        Entrant(
+            name,
+            None if tc else (nodes_b if i == 1 else None) or nodes or _NODES,
+            engine_options,
+            runtime=runtime,
+            layout=layout,
+        )
         for i, name in enumerate(players)
     ]
     control, test = TimeControl.parse(tc) if tc else None, Sprt(*sprt) if sprt else None
@@ -97,8 +105,9 @@ def _show_puzzles(result: Result) -> Iterator[str]:
 @click.option("--nodes", type=COUNT, default=1600, show_default=True, help="For each move.")
 @click.option("--limit", type=COUNT, help="Stop after this many puzzles.")
 @click.option("--theme", help="Only puzzles with this theme, such as mateIn2.")
-def puzzles(model: Path, file: Path, nodes: int, limit: int | None, theme: str | None) -> Result:
+@LAYOUT
+def puzzles(model: Path, file: Path, nodes: int, limit: int | None, theme: str | None, layout: str | None) -> Result:
     """Solve puzzles in the CSV format of Lichess."""
     from DeepCrazyhouse.arena.puzzles import solve_puzzles
 
-    return solve_puzzles(model, file, nodes, limit, theme)
+    return solve_puzzles(model, file, nodes, limit, theme, layout)

@@ -1,17 +1,18 @@
 """A dataset as plain NumPy arrays, the way CrazyAra's loader gives them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
 from crazyengine.encoding.api import flat_to_map
+from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dense import flat_policies
-from DeepCrazyhouse.data.parts import read_games
+from DeepCrazyhouse.data.dense import flat_policies, game_starts, stored_policies
+from DeepCrazyhouse.data.parts import read_array, read_games
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import samples_of, value_targets
 from DeepCrazyhouse.progress import log
@@ -25,8 +26,33 @@ class PGNDataset(NamedTuple):
     x: Array
     y_value: Array
     y_policy: Array
-    plys_to_end: Array
+    plys_to_end: Array | None  # CrazyAra's older files lack it
     pgn_dataset: zarr.Group
+
+
+def _as_stored(group: zarr.Group, rows: int, q_value_ratio: float) -> PGNDataset:
+    def array(name: str) -> Any:
+        return read_array(group, name)[:rows] if name in group else None
+
+    values, searched = array("y_value"), array("y_best_move_q")
+    if q_value_ratio and searched is not None:
+        values = ((1 - q_value_ratio) * values + q_value_ratio * searched).astype(np.float32)
+    policies = stored_policies(group)[:rows]
+    return PGNDataset(game_starts(group, rows), array("x"), values, policies, array("plys_to_end"), group)
+
+
+def _from_games(group: zarr.Group, rows: Array, layout: Layout, q_value_ratio: float) -> PGNDataset:
+    games = read_games(group).select(rows)
+    samples, starts = samples_of(games), starts_of(games.lengths)
+    values = value_targets(samples.results, samples.evals, samples.plies_left, q_value_ratio=q_value_ratio)
+    return PGNDataset(
+        (starts - np.r_[0, np.cumsum(games.masked)][starts if len(games.masked) else 0]).astype(np.int32),
+        layout.encode(samples.positions, normalize=False),
+        values if q_value_ratio else values.astype(np.int16),
+        flat_policies(samples, layout),
+        samples.plies_left,
+        group,
+    )
 
 
 def load_pgn_dataset(
@@ -42,33 +68,42 @@ def load_pgn_dataset(
     """One part of a split of the dataset `data_dir` as planes, values and flat policies.
 
     They are int16 as stored, or float32 with `normalize`. A game without a result has the value 0.
-    A stored part of over 200,000 positions counts as several. Raises InputError for a `part_id` past the last.
+    A part of ours with over 200,000 positions counts as several, and CrazyAra's come as they are.
+    Raises InputError for a `part_id` past the last.
     """
     dataset = Dataset(data_dir)
     chosen = dataset.layout(layout)
+    if dataset.is_foreign and dataset.manifest.format == "rec":
+        raise InputError(f"{dataset.folder} holds RecordIO files, which have no parts to load.")
     pieces = [
         (part, rows)
         for part in dataset.parts(dataset.first_split(dataset_type))
-        for rows in np.array_split(np.arange(part.games), math.ceil(part.positions / _MOST_POSITIONS))
+        for rows in np.array_split(
+            np.arange(part.games), 1 if dataset.is_foreign else math.ceil(part.positions / _MOST_POSITIONS)
+        )
     ]
     if not 0 <= part_id < len(pieces):
         raise InputError(f"There is no part {part_id}: the {dataset_type} split has parts 0 to {len(pieces) - 1}.")
     part, rows = pieces[part_id]
     group = dataset.open(part)
-    games = read_games(group).select(rows)
-    samples, starts = samples_of(games), starts_of(games.lengths)
-    values = value_targets(samples.results, samples.evals, samples.plies_left, q_value_ratio=q_value_ratio)
-    policies = flat_policies(samples, chosen)
+    if dataset.is_foreign:
+        loaded = _as_stored(group, part.positions, q_value_ratio)
+    else:
+        loaded = _from_games(group, rows, chosen, q_value_ratio)
     if verbose:
-        log.info("Loaded %d games with %d positions from %s.", len(games), samples.size, part.file)
-    return PGNDataset(
-        (starts - np.r_[0, np.cumsum(games.masked)][starts if len(games.masked) else 0]).astype(np.int32),
-        chosen.encode(samples.positions, normalize),
-        values if normalize or q_value_ratio else values.astype(np.int16),
-        policies.astype(np.float32) if normalize else policies,
-        samples.plies_left,
-        group,
-    )
+        log.info("Loaded %d games with %d positions from %s.", len(rows), len(loaded.x), part.file)
+    if not normalize:
+        return loaded
+    values, policies = (array.astype(np.float32) for array in (loaded.y_value, loaded.y_policy))
+    return loaded._replace(x=chosen.normalize(loaded.x), y_value=values, y_policy=policies)
+
+
+def load_xiangqi_dataset(
+    dataset_type: str = "train", part_id: int = 0, verbose: bool = True, normalize: bool = False, *, data_dir: StrPath
+) -> tuple[Array, Array, Array, Array, zarr.Group]:
+    """As `load_pgn_dataset`, without `plys_to_end`."""
+    loaded = load_pgn_dataset(dataset_type, part_id, verbose, normalize, data_dir=data_dir, layout="xiangqi-v1")
+    return *loaded[:4], loaded.pgn_dataset
 
 
 def prepare_policy(
@@ -82,5 +117,8 @@ def prepare_policy(
         indices: Array = places[y_policy.argmax(axis=1)].astype(np.int64)
         return indices
     mapped = np.zeros((len(y_policy), size), np.float32)
-    mapped[:, places] = y_policy
+    first = np.zeros(len(places), bool)  # promotions to a king share their places with drops
+    first[np.unique(places, return_index=True)[1]] = True
+    mapped[:, places[first]] = y_policy[:, first]
+    mapped[:, places[~first]] += y_policy[:, ~first]
     return mapped

@@ -1,5 +1,6 @@
 """Turning samples into the arrays of a batch."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,20 +14,23 @@ from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, MIRROR_FILES
 from crazyengine.rules.play import mirror_files
 from crazyengine.rules.position import POSITION
+from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import Samples
+from DeepCrazyhouse.data.xiangqi import batches as xiangqi
 
 
 class Batch(NamedTuple):
     """The policy is given over each position's own moves, which is far smaller than the network's output."""
 
-    planes: Array  # [rows, channels, 8, 8]
+    planes: Array  # [rows, channels, ranks, files]
     moves: Array  # [rows, width]: policy indices of the legal moves, or without masks of the targets alone
     move_counts: Array  # how many of `moves` are real
     targets: Array  # [rows, width]: the probability of each of `moves`
     results: Array
     evals: Array
     plies_left: Array
+    positions: Array  # never mirrored
 
     @property
     def mask(self) -> Array:
@@ -56,7 +60,7 @@ def _fill(draw: Draw, encoder: Encoder, index: Array, masks: bool, batch: Batch,
     samples, p = draw.samples, board[0]
     for k in range(len(draw.rows)):
         row, out = draw.rows[k], first + k
-        board[0] = samples.positions[row]
+        board[0] = batch.positions[out] = samples.positions[row]
         mirror = MIRROR_FILES if draw.mirrored[k] and not p.castling else 0
         if mirror:
             mirror_files(p)
@@ -81,26 +85,31 @@ class BatchMaker:
     """Several threads may use it at once."""
 
     def __init__(self, layout: Layout, policy: PolicyOrder, masks: bool = True) -> None:
-        self._layout, self._policy, self._masks = layout, policy, masks
-        self._encoder = layout.encoder()
+        self._layout, self._policy, self.masks = layout, policy, masks
+        self._encoder = None if layout.variant == XIANGQI else layout.encoder()
 
     def make(self, draws: Sequence[Draw]) -> Batch:
         rows = sum(len(draw.rows) for draw in draws)
-        room = MAX_MOVES if self._masks else max(draw.samples.target_lengths[draw.rows].max() for draw in draws)
+        room = MAX_MOVES if self.masks else max(draw.samples.target_lengths[draw.rows].max() for draw in draws)
         batch = Batch(
-            np.empty((rows, self._layout.channels, 64), np.float32),
+            np.empty((rows, self._layout.channels, math.prod(self._layout.board)), np.float32),
             np.zeros((rows, room), np.int16),
             np.empty(rows, np.int32),
             np.zeros((rows, room), np.float32),
-            *(np.empty(rows, kind) for kind in (np.int8, np.int16, np.int16)),
+            *(np.empty(rows, kind) for kind in (np.int8, np.int16, np.int16, draws[0].samples.positions.dtype)),
         )
-        first, encoder, board = 0, self._encoder.with_own_scratch(), np.zeros(1, POSITION)
+        first, encoder, board = 0, self._encoder and self._encoder.with_own_scratch(), np.zeros(1, POSITION)
         for draw in draws:
-            _fill(draw, encoder, self._policy.index, self._masks, batch, first, board)
+            if encoder:
+                _fill(draw, encoder, self._policy.index, self.masks, batch, first, board)
+            else:
+                xiangqi.fill(draw, self._policy.index, self.masks, batch, first)
             first += len(draw.rows)
         width = batch.move_counts.max()
         return batch._replace(
-            planes=batch.planes.reshape(rows, -1, 8, 8), moves=batch.moves[:, :width], targets=batch.targets[:, :width]
+            planes=batch.planes.reshape(rows, *self._layout.shape),
+            moves=batch.moves[:, :width],
+            targets=batch.targets[:, :width],
         )
 
     def in_order(self, samples: Samples, batch_size: int = 256) -> Iterator[Batch]:

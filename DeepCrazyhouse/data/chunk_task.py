@@ -9,16 +9,17 @@ import numpy as np
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.jit import Array
-from DeepCrazyhouse.data.dense import add_planes
+from crazyengine.rules.variants import XIANGQI
+from DeepCrazyhouse.data.dense import GAMES_PER_DENSE_PART, add_planes
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import ChunkRecord, Limit, Recipe
 from DeepCrazyhouse.data.parts import PartWriter, content_name, part_record
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
-from DeepCrazyhouse.data.pgn.reader import read_chunk
+from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.reader import Reading, read_chunk
+from DeepCrazyhouse.data.xiangqi.reader import read_xiangqi_chunk
 from DeepCrazyhouse.storage import write_file
-
-GAMES_PER_DENSE_PART = 1000
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class ChunkTask:
     recipe: Recipe
     source_name: str
     chunk: Chunk
+
+
+def read_games_in(chunk: Chunk, variant: str, filters: Filters) -> Reading:
+    return read_xiangqi_chunk(chunk, filters) if variant == XIANGQI else read_chunk(chunk, variant, filters)
 
 
 def games_within(kept: Array, limit: Limit) -> int:
@@ -58,20 +63,20 @@ def _part_bytes(task: ChunkTask, games: Games) -> bytes:
     }
     part = PartWriter(games, description)
     if task.layout:
-        add_planes(part, games, find_layout(task.layout), task.recipe.compression, task.recipe.clevel)
+        add_planes(part, games, find_layout(task.layout), task.recipe, task.source_name)
     return part.to_bytes()
 
 
 def make_files(task: ChunkTask, limit: Limit) -> tuple[ChunkRecord, dict[str, bytes]]:
     """The chunk's record, and the content of each file that it names."""
-    reading = read_chunk(task.chunk, task.variant, task.recipe.filters)
+    reading = read_games_in(task.chunk, task.variant, task.recipe.filters)
     kept = reading.reasons == reasons.KEPT
     read = games_within(kept, limit)
     files, parts = {}, []
     for split, rows in rows_of_parts(task.recipe, reading.move_hashes[:read][kept[:read]], bool(task.layout)):
         games = reading.games.select(rows)
         content = _part_bytes(task, games)
-        parts.append(part_record(split, games, content))
+        parts.append(part_record(split, games, content, dense=bool(task.layout)))
         files[parts[-1].file] = content
     listing = None
     if problems := [problem for row, problem in reading.problems.items() if row < read]:

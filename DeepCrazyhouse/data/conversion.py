@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.cluster import Cluster
 from DeepCrazyhouse.data.chunk_task import ChunkTask, make_files, store_files
 from DeepCrazyhouse.data.dataset_writer import DatasetWriter
@@ -15,10 +16,11 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
 from DeepCrazyhouse.data.pgn.reader import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
+from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
 from DeepCrazyhouse.progress import progress_bar
 
-CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20}
-_GAMES_FOR_VARIANT = 1000
+CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20, "rec": 8 << 20}
+_GAMES_FOR_VARIANT, _SIGN_BYTES = 1000, 4096
 
 Outcome = tuple[ChunkRecord, dict[str, bytes]]
 
@@ -46,6 +48,8 @@ class Input:
 def detect_variant(inputs: list[Input]) -> str:
     games: list[tuple[str, bool]] = []
     for chunk in itertools.chain.from_iterable(given.peek() for given in inputs):
+        if not games and is_xiangqi(chunk.text[:_SIGN_BYTES]):
+            return XIANGQI
         scanned = ScannedChunk(chunk, _GAMES_FOR_VARIANT - len(games))
         indices, tags = scanned.column("Variant")
         games += zip([tags[i] for i in indices], scanned.games["has_drop"].tolist(), strict=True)
@@ -137,7 +141,9 @@ class Conversion:
         for chunk in given:
             if record.complete:
                 break
-            task = ChunkTask(self._manifest.variant, self._manifest.layout, self._recipe, Path(source.name).name, chunk)
+            task = ChunkTask(
+                self._manifest.variant, self._manifest.dense_layout, self._recipe, Path(source.name).name, chunk
+            )
             outcome: Future[Outcome] = Future()
             if reusable and chunk.digest in reusable:
                 outcome.set_result((reusable[chunk.digest], {}))

@@ -13,21 +13,21 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.rules.variants import find_variant
+from crazyengine.rules.variants import XIANGQI, variant_name
 from DeepCrazyhouse.cluster import open_cluster
-from DeepCrazyhouse.data.chunk_task import ChunkTask, games_within, make_files
+from DeepCrazyhouse.data.chunk_task import ChunkTask, games_within, make_files, read_games_in
 from DeepCrazyhouse.data.conversion import CHUNK_BYTES, Conversion, Input, detect_variant
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dataset_writer import BAD_GAMES, DatasetWriter
-from DeepCrazyhouse.data.dump import pgn_games
-from DeepCrazyhouse.data.manifest import MANIFEST, Format, Limit, Manifest, Recipe, SourceRecord, count_skipped
+from DeepCrazyhouse.data.dump import game_texts
+from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Format, Limit, Manifest, Recipe, SourceRecord, count_skipped
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.reader import read_chunk
 from DeepCrazyhouse.data.pgn.sources import Source, find_sources
 from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
+from DeepCrazyhouse.data.records import write_records
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, sole_writer
 
@@ -96,7 +96,7 @@ class PGN2PlanesConverter:
             max_games = min(max_games or np.iinfo(int).max, max_nb_files * nb_games_per_file)
         self._inputs = [pgn_dir] if isinstance(pgn_dir, str) or not isinstance(pgn_dir, Iterable) else list(pgn_dir)
         self._folder, self._first_pgn = Path(data_dir).expanduser(), first_pgn_to_analyze
-        self._variant = find_variant(variant).name if variant else None
+        self._variant = variant_name(variant) if variant else None
         self._format, self._layout = format, layout
         self._min_elo = None if use_all_games else min_elo_both
         self._limit = Limit(read=limit_nb_games_to_analyze or None, kept=max_games)
@@ -152,14 +152,14 @@ class PGN2PlanesConverter:
     def _select(self, source: Source) -> Selection:
         given = Input(source, CHUNK_BYTES["games"])
         variant = self._variant or detect_variant([given])
-        readings = (read_chunk(chunk, variant, self._recipe_for(variant).filters) for chunk in given)
+        readings = (read_games_in(chunk, variant, self._recipe_for(variant).filters) for chunk in given)
         texts: list[io.StringIO] = []
         kept, results = np.zeros(0, bool), []
         for reading in readings:
             kept = np.r_[kept, reading.reasons == reasons.KEPT]
             read = games_within(kept, self._limit)
             games = reading.games.select(np.arange(np.count_nonzero(kept[:read]) - len(texts)))
-            texts += [io.StringIO(str(game)) for game in pgn_games(games)]
+            texts += map(io.StringIO, game_texts(games))
             results += games.results.tolist()
             if read < len(kept):
                 break
@@ -179,19 +179,25 @@ class PGN2PlanesConverter:
                 raise InputError(f"{self._folder} has the {name} {stored}, not {wanted}. Choose another output folder.")
         return manifest
 
+    def _new_manifest(self, format: Format, inputs: list[Input]) -> Manifest:
+        if any(not DatasetWriter.is_ours(path) for split in SPLITS for path in self._folder.glob(f"{split}/*/*.zip")):
+            raise InputError(f"{self._folder} holds a dataset of CrazyAra's, which cannot be added to.")
+        variant = self._variant or detect_variant(inputs)
+        if variant == XIANGQI and self._format not in (None, format := "planes"):
+            raise InputError("Xiangqi is stored in the planes format.")
+        layout = None if format == "games" else find_layout(self._layout or "crazyara", variant).name
+        return Manifest(variant=variant, format=format, layout=layout)
+
     def _convert(self, sources: list[Source]) -> ConversionReport:
         with sole_writer(self._folder), open_cluster(self._ray, self._workers) as cluster:
             manifest = self._existing_manifest()
             format = manifest.format if manifest else self._format or ("planes" if self._layout else "games")
             if format == "games" and self._layout:
-                raise InputError("The games format serves every layout: choose it when training, with --set layout=.")
+                raise InputError("The games format serves every layout: choose it when training, with --layout.")
             _compile_kernels(format)
             began = time.perf_counter()
             inputs = [Input(source, CHUNK_BYTES[format]) for source in sources]
-            if manifest is None:
-                variant = self._variant or detect_variant(inputs)
-                layout = find_layout(self._layout, variant).name if format == "planes" else None
-                manifest = Manifest(variant=variant, format=format, layout=layout)
+            manifest = manifest or self._new_manifest(format, inputs)
             writer = DatasetWriter(self._folder, manifest)
             conversion = Conversion(writer, self._recipe_for(manifest.variant), self._limit, self._workers, cluster)
             conversion.run(inputs)
@@ -199,6 +205,8 @@ class PGN2PlanesConverter:
             parts = [part for record in records for part in record.parts]
             bad_games = list(itertools.islice(writer.bad_games(records), _BAD_GAMES_SHOWN))
             writer.finish(conversion.records, accept=bool(parts))
+            for split in SPLITS if parts and manifest.format == "rec" else ():
+                write_records(dataset := Dataset(self._folder), split, dataset.layout(), self._folder)
         if not parts:
             raise InputError(_why_nothing(records, manifest.variant, bad_games))
         _warn(records, manifest, bad_games, self._folder)

@@ -10,8 +10,10 @@ import zarr
 
 from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.rules.variants import find_variant
+from crazyengine.rules.variants import variant_name
 from DeepCrazyhouse.data.dense import read_planes
+from DeepCrazyhouse.data.foreign import CRAZYARA_SPLITS, ForeignPart, foreign_manifest, read_records
+from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Manifest, PartRecord, count_skipped
 from DeepCrazyhouse.data.parts import open_part, read_games
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
@@ -20,18 +22,27 @@ from DeepCrazyhouse.storage import StrPath, read_record
 _PARTS_SAMPLED = 16
 
 
+class NoDatasetError(InputError):
+    """A folder holds no dataset of any kind."""
+
+
 class Dataset:
+    """One of ours, a folder of CrazyAra's zips, or RecordIO files."""
+
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder).expanduser()
-        if not (self.folder / MANIFEST).is_file():
+        self.is_foreign = not (self.folder / MANIFEST).is_file()
+        manifest = foreign_manifest(self.folder) if self.is_foreign else read_record(self.folder / MANIFEST, Manifest)
+        if manifest is None:
             cause = "is not a dataset" if self.folder.exists() else "does not exist"
-            raise InputError(f"{self.folder} {cause}. `deepcrazyhouse convert GAMES.pgn -o DATA` makes a dataset.")
-        self.manifest = read_record(self.folder / MANIFEST, Manifest)
-        self.variant = find_variant(self.manifest.variant).name
+            raise NoDatasetError(f"{self.folder} {cause}. `deepcrazyhouse convert GAMES.pgn -o DATA` makes a dataset.")
+        self.manifest, self.variant = manifest, variant_name(manifest.variant)
+        self.is_dense = self.is_foreign or manifest.format == "planes"
+        self._splits = CRAZYARA_SPLITS if self.is_foreign else SPLITS
 
     def parts(self, split: str | None = None) -> list[PartRecord]:
-        if split is not None and split not in SPLITS:
-            raise unknown_name("split", split, SPLITS)
+        if split is not None and split not in self._splits:
+            raise unknown_name("split", split, self._splits)
         return [part for source in self.manifest.current for part in source.parts if split in (None, part.split)]
 
     def positions(self, split: str) -> int:
@@ -42,20 +53,20 @@ class Dataset:
         for split in wanted:
             if self.parts(split):
                 return split
-        present = ", ".join(split for split in SPLITS if self.parts(split)) or "none"
+        present = ", ".join(split for split in self._splits if self.parts(split)) or "none"
         raise InputError(
             f"{self.folder} has no {' or '.join(wanted)} games (its splits: {present}). "
             f"Add some with `convert --split {wanted[0]}`."
         )
 
     def fingerprint(self, split: str) -> str:
-        """Changes when the split's games or their order do, since a part is named after its content."""
-        return hashlib.sha256(" ".join(part.file for part in self.parts(split)).encode()).hexdigest()[:16]
+        """Changes when the split's games or their order do."""
+        return hashlib.sha256(" ".join(part.mark for part in self.parts(split)).encode()).hexdigest()[:16]
 
     def layout(self, name: str | None = None) -> Layout:
         """The layout to read the dataset in: `name`, else its own, else its variant's default."""
         layout = find_layout(name or self.manifest.layout, self.variant)
-        if self.manifest.layout not in (None, layout.name):
+        if self.is_dense and self.manifest.layout != layout.name:
             raise InputError(
                 f"{self.folder} holds planes in the layout {self.manifest.layout}, but {layout.name} is needed. "
                 "A dataset in the games format serves every layout."
@@ -65,9 +76,21 @@ class Dataset:
     def open(self, part: PartRecord) -> zarr.Group:
         return open_part(self.folder / part.file)
 
+    def games(self, part: PartRecord, with_tags: bool = False) -> Games:
+        if self.is_foreign:
+            raise InputError(f"{self.folder} holds only positions, not whole games.")
+        return read_games(self.open(part), with_tags)
+
     def samples(self, part: PartRecord) -> Samples:
+        if not self.is_dense:
+            return samples_of(self.games(part))
+        if isinstance(part, ForeignPart) and self.manifest.format == "rec":
+            return read_records(self.folder, part, self.layout())
         group = self.open(part)
-        return read_planes(group, self.layout()) if self.manifest.format == "planes" else samples_of(read_games(group))
+        try:
+            return read_planes(group, self.layout(), part.positions)
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"Cannot read {self.folder / part.file}: {error}") from error
 
     def draw(self, split: str, most: int) -> Samples:
         """All positions of a split, or a fixed random choice of about `most`."""
@@ -95,7 +118,7 @@ class Dataset:
             **totals(parts),
             "parts": len(parts),
             "results": dict(sum((collections.Counter(part.results) for part in parts), collections.Counter())),
-            "splits": {split: totals(self.parts(split)) for split in SPLITS if self.parts(split)},
+            "splits": {split: totals(self.parts(split)) for split in self._splits if self.parts(split)},
             "skipped": count_skipped(manifest.current),
             "sources": [
                 {

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
+from DeepCrazyhouse.data.manifest import DENSE_FOLDER, MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file, write_record
 
@@ -21,6 +21,10 @@ class DatasetWriter:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, manifest
         self._next_save = 0.0
+
+    @staticmethod
+    def is_ours(path: Path) -> bool:
+        return bool(_OUR_FILE.fullmatch(path.name))
 
     def is_stored(self, chunk: ChunkRecord) -> bool:
         def size(name: str) -> int:
@@ -64,9 +68,9 @@ class DatasetWriter:
         self.save()
         chunks = [c for s in [*self.manifest.sources.values(), *self.manifest.pending.values()] for c in s.chunks]
         listed = {part.file for chunk in chunks for part in chunk.parts} | {chunk.problems for chunk in chunks}
-        for name in (*SPLITS, "skipped"):
+        for name in (*(f"{split}/{DENSE_FOLDER}" for split in SPLITS), *SPLITS, "skipped"):
             for path in (self.folder / name).glob("*"):
-                if _OUR_FILE.fullmatch(path.name) and f"{name}/{path.name}" not in listed:
+                if self.is_ours(path) and f"{name}/{path.name}" not in listed:
                     path.unlink()
             with contextlib.suppress(OSError):
                 (self.folder / name).rmdir()

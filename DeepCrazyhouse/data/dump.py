@@ -1,16 +1,18 @@
 """Stored games as PGN."""
 
+import textwrap
 from collections.abc import Iterator
 
 import chess.engine
 import chess.pgn
+import numpy as np
 
 from crazyengine.rules.boards import move_to_chess
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Games
-from DeepCrazyhouse.data.parts import read_games
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.ragged import starts_of
+from DeepCrazyhouse.data.xiangqi.rules import coordinates
 
 _RESULT_TEXTS = {result: text for text, result in RESULTS.items()}
 
@@ -21,11 +23,30 @@ def _score(stored: int) -> chess.engine.PovScore:
     return chess.engine.PovScore(chess.engine.Mate((MATE if stored > 0 else -MATE) - stored), chess.WHITE)
 
 
+def _xiangqi_texts(games: Games) -> Iterator[str]:
+    rows = zip(
+        games.tag_sections(),
+        games.setup_ids,
+        games.results,
+        np.split(games.moves, np.cumsum(games.lengths)[:-1]),
+        strict=True,
+    )
+    for section, setup, result, moves in rows:
+        tags = parse_tags(section) | {
+            "Variant": "Xiangqi",
+            "FEN": games.setups[setup].fen,
+            "Result": _RESULT_TEXTS[result],
+        }
+        words = [f"{f'{ply // 2 + 1}. ' * (1 - ply % 2)}{coordinates(move)}" for ply, move in enumerate(moves.tolist())]
+        header = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
+        yield f"{header}\n{textwrap.fill(' '.join([*words, tags['Result']]), 80, break_on_hyphens=False)}"
+
+
 def pgn_games(games: Games) -> Iterator[chess.pgn.Game]:
-    for row, (start, tags_start) in enumerate(zip(starts_of(games.lengths), starts_of(games.tag_lengths), strict=True)):
+    for row, (start, section) in enumerate(zip(starts_of(games.lengths), games.tag_sections(), strict=True)):
         setup, moves = games.setups[games.setup_ids[row]], slice(start, start + games.lengths[row])
         game = chess.pgn.Game()
-        game.headers.update(parse_tags(games.tags[tags_start : tags_start + games.tag_lengths[row]].tobytes()))
+        game.headers.update(parse_tags(section))
         game.headers["Result"] = _RESULT_TEXTS[games.results[row]]
         game.setup(setup.board())
         node: chess.pgn.GameNode = game
@@ -37,8 +58,13 @@ def pgn_games(games: Games) -> Iterator[chess.pgn.Game]:
         yield game
 
 
+def game_texts(games: Games) -> Iterator[str]:
+    if games.is_xiangqi:
+        return _xiangqi_texts(games)
+    return (game.accept(chess.pgn.StringExporter()) for game in pgn_games(games))
+
+
 def dump_dataset(dataset: Dataset, split: str | None = None) -> Iterator[str]:
     """The text of each game of a split, or of all."""
     for part in dataset.parts(split and dataset.first_split(split)):
-        for game in pgn_games(read_games(dataset.open(part), with_tags=True)):
-            yield game.accept(chess.pgn.StringExporter())
+        yield from game_texts(dataset.games(part, with_tags=True))

@@ -1,5 +1,7 @@
 """Many games in a few arrays: what the converter makes and a dataset stores."""
 
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +10,20 @@ import numpy as np
 
 from crazyengine.jit import Array
 from crazyengine.rules.boards import parse_fen, position_from_board
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.variants import XIANGQI, playable
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
+from DeepCrazyhouse.data.xiangqi.rules import position_of
 
 NO_RESULT = 2
 RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1, "*": NO_RESULT}
 NO_EVAL = -32_768
 MATE = 32_000  # a mate in n moves is stored as MATE - n
 MAX_CENTIPAWNS = 30_000
+
+
+def read_result(tag: str) -> int:
+    plain = re.sub("[–—:]", "-", tag).replace("½", "1/2").replace("0.5", "1/2").replace(" ", "")
+    return RESULTS.get(plain, NO_RESULT)
 
 
 @dataclass(frozen=True)
@@ -27,11 +35,11 @@ class Setup:
     chess960: bool
 
     def board(self) -> chess.Board:
-        return parse_fen(self.fen, VARIANTS[self.variant], self.chess960)
+        return parse_fen(self.fen, playable(self.variant)[0], self.chess960)
 
     @cached_property
     def position(self) -> Array:
-        return position_from_board(self.board())
+        return position_of(self.fen) if self.variant == XIANGQI else position_from_board(self.board())
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,35 @@ class Games:
     tags: Array  # the tag section's bytes, as in the source
     policy_moves: Array
     policy_weights: Array
+
+    @classmethod
+    def of(cls, games: Sequence[tuple[Setup, Sequence[int], int, bytes]]) -> "Games":
+        """From the setup, moves, result and tags of each, without the optional arrays."""
+        starts, moves, results, tags = zip(*games, strict=True) if games else [()] * 4
+        numbers, none = {setup: number for number, setup in enumerate(dict.fromkeys(starts))}, np.zeros(0, np.int16)
+        return cls(
+            setups=list(numbers),
+            setup_ids=np.array([numbers[setup] for setup in starts], np.int32),
+            lengths=np.array([len(own) for own in moves], np.int32),
+            results=np.array(results, np.int8),
+            tag_lengths=np.array([len(text) for text in tags], np.int32),
+            moves=np.array([move for own in moves for move in own], np.int16),
+            evals=none,
+            policy_lengths=none,
+            masked=none.astype(bool),
+            tags=np.frombuffer(b"".join(tags), np.uint8),
+            policy_moves=none,
+            policy_weights=none.astype(np.float16),
+        )
+
+    @property
+    def is_xiangqi(self) -> bool:
+        return any(setup.variant == XIANGQI for setup in self.setups[:1])
+
+    def tag_sections(self) -> Iterator[bytes]:
+        return (
+            self.tags[a : a + n].tobytes() for a, n in zip(starts_of(self.tag_lengths), self.tag_lengths, strict=True)
+        )
 
     def __len__(self) -> int:
         return len(self.lengths)

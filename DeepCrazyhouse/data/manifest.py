@@ -13,8 +13,9 @@ MANIFEST = "dataset.json"
 FORMAT_VERSION = 1
 
 Split = Literal["train", "val", "test"]
-Format = Literal["games", "planes"]
+Format = Literal["games", "planes", "rec"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+DENSE_FOLDER = "planes"  # in a split's, since CrazyAra looks one folder below that
 
 
 class Recipe(Settings):
@@ -44,7 +45,7 @@ class Limit(Settings):
 
 
 class PartRecord(BaseModel):
-    file: str = Field(pattern=r"^(train|val|test)/[\w-]+\.zip$")
+    file: str = Field(pattern=rf"^(train|val|test)/({DENSE_FOLDER}/)?[\w-]+\.zip$")
     games: int
     positions: int
     evals: int
@@ -54,6 +55,11 @@ class PartRecord(BaseModel):
     @property
     def split(self) -> str:
         return self.file.partition("/")[0]
+
+    @property
+    def mark(self) -> str:
+        """Changes with its content, which it is named after."""
+        return self.file
 
 
 class ChunkRecord(BaseModel):
@@ -95,6 +101,11 @@ class Manifest(BaseModel):
     layout: str | None
     sources: dict[str, SourceRecord] = {}
     pending: dict[str, SourceRecord] = {}  # being converted; the earlier version in `sources` counts until then
+
+    @property
+    def dense_layout(self) -> str | None:
+        """That of the planes in its parts. The rec format keeps games there, and its planes beside them."""
+        return self.layout if self.format == "planes" else None
 
     def free_key(self) -> str:
         return str(max(map(int, [*self.sources, *self.pending]), default=0) + 1)

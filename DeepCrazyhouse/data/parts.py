@@ -19,7 +19,7 @@ from zarr.storage import MemoryStore
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games, Setup
-from DeepCrazyhouse.data.manifest import FORMAT_VERSION, PartRecord
+from DeepCrazyhouse.data.manifest import DENSE_FOLDER, FORMAT_VERSION, PartRecord
 
 _GAME_ARRAYS = {
     "setup_ids": np.int32,
@@ -55,6 +55,8 @@ class PartWriter:
     def add(self, name: str, chunks: Iterable[Array], codec: Codec) -> None:
         """Add an array from its chunks of rows, of which only the last may be shorter than the first."""
         rows, shape = 0, None
+        if "/" in name:
+            self._members[f"{name.rpartition('/')[0]}/.zgroup"] = self._members[".zgroup"]
         for number, chunk in enumerate(chunks):
             rows, shape = rows + len(chunk), shape or chunk.shape
             whole = chunk if chunk.shape == shape else np.resize(chunk, shape)
@@ -75,9 +77,9 @@ def content_name(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
 
 
-def part_record(split: str, games: Games, content: bytes) -> PartRecord:
+def part_record(split: str, games: Games, content: bytes, dense: bool = False) -> PartRecord:
     return PartRecord(
-        file=f"{split}/{content_name(content)}.zip",
+        file=f"{split}/{f'{DENSE_FOLDER}/' * dense}{content_name(content)}.zip",
         games=len(games),
         positions=games.positions,
         evals=np.count_nonzero(games.evals != NO_EVAL),
@@ -90,6 +92,8 @@ def open_part(path: Path) -> zarr.Group:
     """Read a part into memory, still compressed. Raises InputError if a checksum fails."""
     wrap = default_buffer_prototype().buffer.from_bytes
     try:
+        if path.is_dir():  # as CrazyAra's engine writes it
+            return zarr.open_group(path, mode="r", zarr_format=2)
         with zipfile.ZipFile(path) as archive:
             members = {name: wrap(archive.read(name)) for name in archive.namelist()}
         return zarr.open_group(MemoryStore(members, read_only=True), mode="r", zarr_format=2)

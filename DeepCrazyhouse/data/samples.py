@@ -15,6 +15,7 @@ from crazyengine.rules.play import note_repetitions, play
 from crazyengine.rules.position import BLACK, POSITION
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
+from DeepCrazyhouse.data.xiangqi import batches as xiangqi
 
 
 class Samples(NamedTuple):
@@ -75,27 +76,38 @@ def _targets(games: Games) -> tuple[Array, Array, Array]:
     return lengths, moves, weights
 
 
-def samples_of(games: Games) -> Samples:
-    """One sample before each move that is not masked, in order."""
+def _replay_games(games: Games, target_lengths: Array, labels: Array) -> Array:
+    """The position before each move. `labels` are the targets' moves, and become their labels."""
     starts, positions = starts_of(games.lengths), np.empty(len(games.moves), POSITION)
     positions[starts] = np.array([setup.position[0] for setup in games.setups], POSITION)[games.setup_ids]
     keys = np.empty(games.lengths.max(initial=0), np.int64)
     if not _replay(positions, starts, games.lengths, games.moves, keys, np.empty(MAX_MOVES, np.int16)):
         raise InputError("The dataset is damaged: it holds an illegal move.")
+    _to_labels(positions, target_lengths, labels)
+    return positions
+
+
+def plies_left_in(lengths: Array) -> Array:
+    """For each position of games of these lengths."""
+    left: Array = np.repeat(np.cumsum(lengths) - 1, lengths) - np.arange(lengths.sum())
+    return left.astype(np.int16)
+
+
+def samples_of(games: Games) -> Samples:
+    """One sample before each move that is not masked, in order."""
+    lengths, labels, weights = _targets(games)
+    positions = xiangqi.replay(games, labels) if games.is_xiangqi else _replay_games(games, lengths, labels)
     sign = np.where(positions["side"] == BLACK, -1, 1).astype(np.int8)
     results = np.repeat(games.results, games.lengths)
     evals = np.full(len(positions), NO_EVAL, np.int16)
     if len(games.evals):
         evals[1:] = games.evals[:-1]
-        evals[starts] = NO_EVAL
-    plies_left = np.repeat(starts + games.lengths - 1, games.lengths) - np.arange(len(positions))
-    lengths, labels, weights = _targets(games)
-    _to_labels(positions, lengths, labels)
+        evals[starts_of(games.lengths)] = NO_EVAL
     samples = Samples(
         positions,
         np.where(results == NO_RESULT, results, results * sign),
         np.where(evals == NO_EVAL, evals, evals * sign),
-        plies_left.astype(np.int16),
+        plies_left_in(games.lengths),
         lengths,
         labels,
         weights,

@@ -17,7 +17,6 @@ import numpy as np
 from DeepCrazyhouse.data.batches import Batch, BatchMaker, Draw
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.manifest import PartRecord
-from DeepCrazyhouse.data.parts import read_games
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 
 T = TypeVar("T")
@@ -69,7 +68,7 @@ class BatchStream:
         return np.random.default_rng([self.seed, len(place), *place])
 
     def _groups(self, epoch: int) -> list[list[PartRecord]]:
-        capacity = self.buffer_positions * (_WINDOWS_PER_GROUP if self.dataset.manifest.format == "games" else 1)
+        capacity = self.buffer_positions * (1 if self.dataset.is_dense else _WINDOWS_PER_GROUP)
         total = sum(part.positions for part in self.parts)
         count, before = math.ceil(total / capacity), 0
         groups = collections.defaultdict(list)
@@ -81,10 +80,10 @@ class BatchStream:
     def _load(self, group: list[PartRecord]) -> tuple[int, Callable[[int, int, int], Samples]]:
         """The number of windows in a group, and a function of (epoch, group, window) that makes one."""
         count = math.ceil(sum(part.positions for part in group) / self.buffer_positions)
-        if self.dataset.manifest.format == "planes" or count == 1:
+        if self.dataset.is_dense or count == 1:
             samples = join_samples([self.dataset.samples(part) for part in group])
             return 1, lambda *_: samples
-        held = [read_games(self.dataset.open(part)) for part in group]
+        held = [self.dataset.games(part) for part in group]
 
         def window(epoch: int, number: int, share: int) -> Samples:
             rng = self._rng(epoch, number)
@@ -100,7 +99,7 @@ class BatchStream:
             for number, group in enumerate(self._groups(epoch)):
                 if (epoch, number) < start[:2]:
                     continue
-                group.sort(key=lambda part: part.file)
+                group.sort(key=lambda part: part.mark)
                 if group != loaded:  # a dataset of one group is read only once
                     (count, make_window), loaded = self._load(group), group
                 for share in range(start.window if (epoch, number) == start[:2] else 0, count):

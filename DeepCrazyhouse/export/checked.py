@@ -12,7 +12,8 @@ from crazyengine.errors import InputError
 from crazyengine.inference import Session
 from crazyengine.jit import Array
 from crazyengine.rules.boards import positions_of_game
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.variants import XIANGQI, playable
+from DeepCrazyhouse.data.xiangqi.rules import STARTING_FEN, position_of
 from DeepCrazyhouse.nets.models import metadata
 from DeepCrazyhouse.storage import write_file
 
@@ -20,8 +21,12 @@ TOLERANCES = {"float32": 1e-3, "float16": 2e-2}  # of an output's largest value,
 
 
 def probe_planes(layout: Layout) -> Array:
-    """The planes of a random game."""
-    rng, board = random.Random(0), VARIANTS[layout.variant].board_class()
+    """The planes of a random game, or in xiangqi of scattered pieces."""
+    if layout.variant == XIANGQI:
+        positions = np.repeat(position_of(STARTING_FEN), 16)
+        positions["board"] = np.random.default_rng(0).permuted(positions["board"], axis=1)
+        return layout.encode(positions)
+    rng, board = random.Random(0), playable(layout.variant)[0].board_class()
     while len(board.move_stack) < 63 and (moves := list(board.legal_moves)):
         board.push(rng.choice(moves))
     return layout.encode(positions_of_game(board))

@@ -1,5 +1,6 @@
 """Checked conversions between MXNet's model files and ONNX."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from crazyengine.inference import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.export.checked import compare_outputs, run_model, write_checked
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import with_layout
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.pair import Pair, read_pair, write_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import Converted, pair_to_onnx
@@ -59,6 +61,8 @@ def convert_mxnet_model_to_onnx(
     if any(size < 1 for size in batch_sizes) or (input_shape and len(input_shape) != 3):
         raise InputError("A batch size is at least 1, and input_shape is (channels, height, width).")
     converted = pair_to_onnx(pair, output_names or (), input_shape)
+    with contextlib.suppress(InputError):  # the file is of use to other tools even without a layout
+        with_layout(converted.model, params.name)
     shape = [int(size) for size in models.port_shapes(converted.model)[INPUT][1:]]
     planes = np.random.default_rng(0).random((4, *shape), np.float32)
     expected = outputs_in_mxnet(pair, converted, planes) if validate else None

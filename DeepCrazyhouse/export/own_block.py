@@ -7,7 +7,6 @@ import onnx
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from DeepCrazyhouse.nets.files import with_layout
 from DeepCrazyhouse.nets.mxnet.pair import METADATA
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 
@@ -19,8 +18,8 @@ def block_to_onnx(block: Any, layout: Layout) -> onnx.ModelProto:
     pair = pair_of_block(block)
     for node in pair.symbol["nodes"]:
         if node["op"] == "null" and node["name"] == "data":
-            node.setdefault("attrs", {})[METADATA] = json.dumps({"layout": layout.name})
+            node.setdefault("attrs", {})[METADATA] = json.dumps({"layout": layout.name, "variant": layout.variant})
     try:
-        return with_layout(pair_to_onnx(pair), "The block")
+        return pair_to_onnx(pair).model
     except InputError as error:
         raise InputError(f"{error} With export_weights=False the block trains without being exported.") from error

@@ -6,7 +6,7 @@ import io
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -14,21 +14,27 @@ from onnxruntime import quantization
 from onnxruntime.quantization import calibrate
 
 from crazyengine.cores import usable_cores
+from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import INPUT, Network, model_file
+from crazyengine.inference import INPUT, POLICY, VALUE, Network, model_file
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.export.speed import positions_per_second
+from DeepCrazyhouse.export.mxnet_int8 import MXNetModel, fused, pair_to_int8
+from DeepCrazyhouse.export.speed import Timed, positions_per_second
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.files import check_distinct, read_model
+from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
+from DeepCrazyhouse.nets.mxnet.pair import Pair, params_name, write_pair
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, write_file
+from DeepCrazyhouse.training.backends.mxnet_setup import mxnet_threads
 from DeepCrazyhouse.training.evaluation import check_fit
-from DeepCrazyhouse.training.metrics import measure
+from DeepCrazyhouse.training.metrics import Predictor, measure
 
 CALIBRATIONS = {"minmax": quantization.CalibrationMethod.MinMax, "entropy": quantization.CalibrationMethod.Entropy}
 
+_USUAL_CALIBRATIONS = {"onnx": "minmax", "mxnet": "entropy"}
 _QUANTIZED_OPERATORS = ["Conv", "Relu", "Add", "Mul", "GlobalAveragePool"]
 _POSITIONS_COMPARED = 20_000
 _TIMED_BATCH = 64
@@ -86,47 +92,81 @@ def to_int8(
     return quantized
 
 
+class _Contender(NamedTuple):
+    """A model in one precision."""
+
+    size: int
+    on_one_thread: Timed
+    on_all: Predictor
+
+
+def _in_onnx(model: onnx.ModelProto, threads: int) -> _Contender:
+    content = model.SerializeToString()
+    return _Contender(len(content), Network(content, threads=1), Network(content, threads))
+
+
+def _in_mxnet(pair: Pair, layout: Layout) -> _Contender:
+    running = MXNetModel(pair, layout.shape)
+    return _Contender(sum(values.nbytes for values in pair.arrays.values()), running, running)
+
+
 def quantize_model(
     model: StrPath,
     data: StrPath,
     output: StrPath,
-    calibration: str = "minmax",
+    calibration: str | None = None,
     exclude: Sequence[str] = (),
     calibration_positions: int = 1024,
     threads: int | None = None,
+    *,
+    format: str = "onnx",
+    layout: str | None = None,
 ) -> dict[str, Any]:
     """Write an int8 copy of a model file or of a run's model, calibrated on positions of the dataset `data`.
 
-    `calibration` is "minmax" or "entropy". `exclude` keeps layers in float32, by name, first part ("stem", "policy")
-    or wildcard. Returns the size, one-thread speed and metrics of both models under "float32" and "int8".
+    `format` is "onnx", or "mxnet" for OUTPUT-int8-symbol.json and its params. `calibration` is "minmax", or "entropy",
+    the default for MXNet. `exclude` keeps layers in float32, by name, first part ("stem", "policy") or wildcard.
+    `layout` is for a model that does not state its own.
+    Returns the size, one-thread speed and metrics of both models under "float32" and "int8".
     """
-    if calibration not in CALIBRATIONS:
+    if format not in _USUAL_CALIBRATIONS:
+        raise unknown_name("format", format, _USUAL_CALIBRATIONS)
+    if (calibration := calibration or _USUAL_CALIBRATIONS[format]) not in CALIBRATIONS:
         raise unknown_name("calibration", calibration, CALIBRATIONS)
     if calibration_positions < 1:
         raise InputError("Calibration needs at least one position.")
-    original, dataset, path = read_model(model, "float32"), Dataset(data), Path(output).expanduser()
-    if path.exists() and path.samefile(model_file(Path(model).expanduser())):
-        raise InputError(f"The output {path} is the float32 model itself, which would be lost.")
-    layout = models.layout_of(original)
-    check_fit(layout, dataset)
+    original, dataset, path = read_model(model, "float32", layout), Dataset(data), Path(output).expanduser()
+    if format == "mxnet" and path.suffix == ".onnx":
+        raise InputError("An MXNet model is named like net or net-int8-0000.params.")
+    path = params_name(path, "-int8") if format == "mxnet" else path
+    check_distinct(model_file(Path(model).expanduser()), [path])
+    chosen = models.layout_of(original)
+    check_fit(chosen, dataset)
     excluded = _excluded_nodes(original, [exclude] if isinstance(exclude, str) else exclude)
     log.info("Quantizing to int8 with %s calibration.", calibration)
-    planes = layout.encode(dataset.draw(dataset.first_split("train", "val", "test"), calibration_positions).positions)
-    batch_size = original.graph.input[0].type.tensor_type.shape.dim[0].dim_value or None
-    quantized = models.with_batch_size(to_int8(original, planes, calibration, excluded), batch_size)
-    contents = {"float32": original.SerializeToString(), "int8": quantized.SerializeToString()}
-    report = _compare(contents, dataset, np.resize(planes, (_TIMED_BATCH, *planes.shape[1:])), threads)
-    write_file(path, contents["int8"])
+    planes = chosen.encode(dataset.draw(dataset.first_split("train", "val", "test"), calibration_positions).positions)
+    maker = BatchMaker(chosen, chosen.policy_of_size(int(models.port_shapes(original)[POLICY][1])))
+    if format == "mxnet":
+        with mxnet_threads(1):
+            pair = onnx_to_pair(models.with_outputs(models.with_batch_size(original, None), [VALUE, POLICY]))
+            small = pair_to_int8(pair, planes, calibration, excluded)
+            report = _compare([_in_mxnet(own, chosen) for own in (fused(pair), small)], dataset, maker, planes)
+        write_pair(small, path)
+    else:
+        batch_size = original.graph.input[0].type.tensor_type.shape.dim[0].dim_value or None
+        quantized = models.with_batch_size(to_int8(original, planes, calibration, excluded), batch_size)
+        contenders = [_in_onnx(own, threads or usable_cores()) for own in (original, quantized)]
+        report = _compare(contenders, dataset, maker, planes)
+        write_file(path, quantized.SerializeToString())
     return {"file": str(path), "calibration": calibration, **report}
 
 
-def _compare(contents: dict[str, bytes], dataset: Dataset, planes: Array, threads: int | None) -> dict[str, Any]:
-    split = dataset.first_split("val", "test", "train")
+def _compare(contenders: list[_Contender], dataset: Dataset, maker: BatchMaker, planes: Array) -> dict[str, Any]:
+    split, timed = dataset.first_split("val", "test", "train"), np.resize(planes, (_TIMED_BATCH, *planes.shape[1:]))
     samples = dataset.draw(split, _POSITIONS_COMPARED)
-    speeds = positions_per_second([Network(content, threads=1) for content in contents.values()], planes, 0.5)
+    speeds = positions_per_second([contender.on_one_thread for contender in contenders], timed, 0.5)
     report: dict[str, Any] = {"split": split, "positions": samples.size, "speedup": speeds[1] / speeds[0]}
-    for (precision, content), speed in zip(contents.items(), speeds, strict=True):
-        network = Network(content, threads or usable_cores())
-        metrics = measure(network, BatchMaker(network.layout, network.policy).in_order(samples))
-        report[precision] = {"bytes": len(content), "positions_per_second": speed, **metrics}
+    for precision, contender, speed in zip(("float32", "int8"), contenders, speeds, strict=True):
+        metrics = measure(contender.on_all, maker.in_order(samples))
+        report[precision] = {"bytes": contender.size, "positions_per_second": speed, **metrics}
     return report

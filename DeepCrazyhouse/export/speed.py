@@ -2,13 +2,15 @@
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from crazyengine.inference import POLICY, VALUE, Network
+from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
 
+Timed = Callable[[Array, Sequence[str]], object]
 
-def positions_per_second(networks: Sequence[Network], planes: Array, seconds: float) -> list[float]:
+
+def positions_per_second(networks: Sequence[Timed], planes: Array, seconds: float) -> list[float]:
     """Each network's median speed on one batch. They take turns, so that a busy machine slows them alike."""
     timings: list[list[float]] = [[] for _ in networks]
     deadline = time.perf_counter() + seconds

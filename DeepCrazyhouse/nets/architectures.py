@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY, VALUE
+from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.nets import heads, trunks
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 from DeepCrazyhouse.nets.models import label, set_metadata
@@ -56,14 +57,22 @@ class Architecture(Settings):
         return self.model_dump(include=set(Architecture.model_fields)) | usual | {"policy_head": head}
 
 
+def _upright(g: GraphBuilder, layout: Layout) -> Tensor:
+    """Turn the planes like the policy map, so that a move's logit is computed at its own square."""
+    places = np.arange(np.prod(layout.shape)).reshape(layout.shape)[:, ::-1]
+    turned = g.pick_columns("upright", g.flatten("upright.flat", g.input, places.size), places)
+    return g.reshape("upright.planes", turned, *layout.shape)._replace(width=layout.channels)
+
+
 def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> onnx.ModelProto:
     a, family = architecture, FAMILIES[architecture.model_type]
     if a.use_mlp_wdl_ply and not (a.use_wdl and a.use_plys_to_end):
         raise InputError("use_mlp_wdl_ply needs both use_wdl and use_plys_to_end.")
     if a.policy_head and not a.select_policy_from_plane:
         raise InputError("policy_head chooses among the map heads, so it needs select_policy_from_plane.")
-    g = GraphBuilder(layout.channels, seed)
-    x = family.trunk(g, g.conv_norm_relu("stem", g.input, a.channels or family.channels, 3), a.blocks or family.blocks)
+    g = GraphBuilder(layout.channels, seed, layout.board)
+    planes = _upright(g, layout) if layout.variant == XIANGQI else g.input
+    x = family.trunk(g, g.conv_norm_relu("stem", planes, a.channels or family.channels, 3), a.blocks or family.blocks)
     if a.dropout_rate:
         x = g.op("Dropout", "dropout", x, g.array("dropout.rate", np.array(a.dropout_rate)))
     policy_head = _MAP_HEADS[a.policy_head or family.policy_head] if a.select_policy_from_plane else heads.flat_policy

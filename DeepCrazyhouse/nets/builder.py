@@ -1,5 +1,6 @@
 """Writing an ONNX graph layer by layer, with freshly initialised weights."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ class GraphBuilder:
 
     def __init__(self, channels: int, seed: int = 0, board: Sequence[int] = (8, 8)) -> None:
         self.input, self._input_shape = Tensor(INPUT, channels), [channels, *board]
+        self.squares = math.prod(board)
         self._types = {INPUT: helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [PROBE_ROWS, *self._input_shape])}
         self._rng = np.random.default_rng(seed)
         self._nodes: list[onnx.NodeProto] = []

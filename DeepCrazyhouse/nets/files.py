@@ -1,51 +1,66 @@
 """Model files: ONNX, or an MXNet pair named by its .params file."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError
 
-from crazyengine.encoding.layouts import LAYOUTS
 from crazyengine.errors import InputError
-from crazyengine.inference import INPUT, POLICY, layout_of_model, model_file
-from DeepCrazyhouse.nets.models import metadata, port_shapes
-from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair
-from DeepCrazyhouse.nets.mxnet.to_onnx import Converted, pair_to_onnx
+from crazyengine.inference import INPUT, layout_of_model, model_file
+from DeepCrazyhouse.nets.foreign import adopted, precision_of
+from DeepCrazyhouse.nets.models import label, metadata, port_shapes
+from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair, symbol_name
+from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.nets.recognition import recognize_layout
 from DeepCrazyhouse.storage import StrPath
 
 
-def with_layout(converted: Converted, name: object) -> onnx.ModelProto:
-    """Raises InputError unless the model fits a layout."""
-    if "layout" not in metadata(converted.model):
-        shapes = port_shapes(converted.model)
-        known = ", ".join(f"{layout.name} ({layout.channels})" for layout in LAYOUTS.values())
-        raise InputError(
-            f"{name} takes {shapes[INPUT][1]} planes and has a policy of {shapes[POLICY][1]}, "
-            f"which fits none of the layouts {known}."
-        )
-    return converted.model
+def with_layout(model: onnx.ModelProto, name: str, layout: str | None = None) -> onnx.ModelProto:
+    """Label a model that does not state its layout. Raises InputError if that is in doubt."""
+    if "layout" not in metadata(model):
+        label(model, recognize_layout(model, name, layout), precision_of(model))
+    return model
 
 
-def read_model(path: StrPath, precision: str | None = None) -> onnx.ModelProto:
-    """The model in a file or run folder. Raises InputError if it is damaged, foreign or of another precision."""
-    file = model_file(Path(path).expanduser())
-    if file.suffix == PARAMS_SUFFIX:
-        return with_layout(pair_to_onnx(read_pair(find_symbol(file), file)), file)
+def _read_onnx(file: Path) -> onnx.ModelProto:
     try:
         model = onnx.load_model_from_string(file.read_bytes())
         onnx.checker.check_model(model)
     except (DecodeError, onnx.checker.ValidationError) as error:
         raise InputError(f"{file} is not an ONNX model, or is damaged.") from error
-    layout_of_model(metadata(model), file)
+    try:
+        return model if "layout" in metadata(model) else adopted(model)
+    except InputError as error:
+        raise InputError(f"{file} is no network for these games: {error}") from error
+
+
+def read_model(path: StrPath, precision: str | None = None, layout: str | None = None) -> onnx.ModelProto:
+    """The model in a file or run folder. `layout` is for one that does not state its own.
+
+    Raises InputError if it is damaged, fits no layout or has another precision.
+    """
+    file = model_file(Path(path).expanduser())
+    is_pair = file.suffix == PARAMS_SUFFIX
+    model = pair_to_onnx(read_pair(find_symbol(file), file)).model if is_pair else _read_onnx(file)
+    layout_of_model(metadata(with_layout(model, file.name, layout)), file)
     if precision not in (None, found := metadata(model).get("precision")):
         raise InputError(f"{file} is {found}, but a {precision} model is needed here.")
     return model
 
 
-def describe_model(path: StrPath) -> dict[str, Any]:
-    model = read_model(path)
+def check_distinct(source: Path, outputs: Iterable[Path]) -> None:
+    """Raises InputError if an output, or the graph that goes with it, is a file of the model `source`."""
+    own = [source, find_symbol(source)] if source.suffix == PARAMS_SUFFIX else [source]
+    for path in (file for output in outputs for file in (output, symbol_name(output))):
+        if path.exists() and any(map(path.samefile, own)):
+            raise InputError(f"The output {path} is the model itself, which would be lost. Choose another name.")
+
+
+def describe_model(path: StrPath, layout: str | None = None) -> dict[str, Any]:
+    model = read_model(path, layout=layout)
     entries, shapes = metadata(model), port_shapes(model)
     return {
         "kind": "model",

@@ -13,32 +13,31 @@ _OUTPUT_GAIN = 0.1  # an untrained network is undecided
 def conv_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
     size = layout.policy().size
     x = g.conv_norm_relu("policy.conv", x, x.width, 3)
-    return g.flatten("policy.flat", g.conv("policy.map", x, size // 64, 3, gain=_OUTPUT_GAIN), size)
+    return g.flatten("policy.flat", g.conv("policy.map", x, size // g.squares, 3, gain=_OUTPUT_GAIN), size)
 
 
 def from_to_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
     """A move's logit is its map entry plus query(origin) . key(target), so that it sees both of its squares."""
     order = layout.policy()
-    plain = g.conv("policy.map", x, order.size // 64, 1, bias=True, gain=_OUTPUT_GAIN)
+    plain = g.conv("policy.map", x, order.size // g.squares, 1, bias=True, gain=_OUTPUT_GAIN)
     query, key = (
-        g.reshape(f"{name}.rows", g.conv(name, x, _KEY_WIDTH, 1, bias=True, gain=0.25), _KEY_WIDTH, 64)
+        g.reshape(f"{name}.rows", g.conv(name, x, _KEY_WIDTH, 1, bias=True, gain=0.25), _KEY_WIDTH, g.squares)
         for name in ("policy.query", "policy.key")
     )
     pairs = g.op("MatMul", "policy.pairs", g.op("Transpose", "policy.key.columns", key, perm=[0, 2, 1]), query.name)
-    # The low twelve bits of a label are 64 * target + origin.
-    by_move = g.pick_columns("policy.by_move", g.flatten("policy.pairs.flat", pairs, 4096), order.labels & 4095)
+    by_move = g.pick_columns("policy.by_move", g.flatten("policy.pairs.flat", pairs, g.squares**2), order.pairs)
     return g.op("Add", "policy.sum", g.flatten("policy.flat", plain, order.size), by_move.name)
 
 
 def flat_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
-    x = g.flatten("policy.flat", g.conv_norm_relu("policy.conv", x, 8, 1), 8 * 64)
+    x = g.flatten("policy.flat", g.conv_norm_relu("policy.conv", x, 8, 1), 8 * g.squares)
     return g.linear("policy.labels", x, layout.policy(flat=True).size, gain=_OUTPUT_GAIN)
 
 
 def value_heads(
     g: GraphBuilder, x: Tensor, channels: int, hidden: int, wdl: bool, plies: bool, value_from_both: bool
 ) -> dict[str, Tensor]:
-    x = g.flatten("value.flat", g.conv_norm_relu("value.conv", x, channels, 1), channels * 64)
+    x = g.flatten("value.flat", g.conv_norm_relu("value.conv", x, channels, 1), channels * g.squares)
     x = g.relu(g.linear("value.hidden", x, hidden))
     extra = {}
     if wdl:

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import onnx
 from onnx import numpy_helper
@@ -28,10 +28,10 @@ def layout_of(model: onnx.ModelProto) -> Layout:
     return layout_of_model(metadata(model), "The model")
 
 
-def label(model: onnx.ModelProto, layout: Layout) -> None:
-    """Give a new float32 model the metadata by which it is known."""
+def label(model: onnx.ModelProto, layout: Layout, precision: str = "float32") -> None:
+    """Give a new model the metadata by which it is known."""
     entries = {"format_version": str(MODEL_FORMAT_VERSION), "variant": layout.variant, "layout": layout.name}
-    set_metadata(model, **entries, precision="float32", parameters=str(count_parameters(model)))
+    set_metadata(model, **entries, precision=precision, parameters=str(count_parameters(model)))
 
 
 def fingerprint(model: onnx.ModelProto) -> str:
@@ -64,6 +64,24 @@ def with_weights(model: onnx.ModelProto, weights: Mapping[str, Array]) -> onnx.M
     for tensor in model.graph.initializer:
         if tensor.name in weights:
             tensor.CopyFrom(numpy_helper.from_array(weights[tensor.name], tensor.name))
+    return model
+
+
+def with_outputs(model: onnx.ModelProto, names: Sequence[str]) -> onnx.ModelProto:
+    """A copy with only these outputs, and what they need."""
+    model, needed = copy.deepcopy(model), set(names)
+    graph, ports = model.graph, {port.name: port for port in model.graph.output}
+    for node in reversed(graph.node):
+        if needed & set(node.output):
+            needed.update(node.input)
+    kept = (
+        [node for node in graph.node if needed & set(node.output)],
+        [t for t in graph.initializer if t.name in needed],
+    )
+    del graph.node[:], graph.initializer[:], graph.output[:]
+    graph.node.extend(kept[0])
+    graph.initializer.extend(kept[1])
+    graph.output.extend(ports[name] for name in names)
     return model
 
 

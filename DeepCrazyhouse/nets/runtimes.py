@@ -52,9 +52,9 @@ class Runtime:
     def threads(self, cores: int) -> int:
         return cores if self.device == CPU else min(cores, THREADS_PER_GPU)
 
-    def load(self, model: Path | onnx.ModelProto, threads: int = 1) -> LoadedModel:
+    def load(self, model: Path | onnx.ModelProto, threads: int = 1, layout: str | None = None) -> LoadedModel:
         """Several threads may call the result at once. `threads` are ONNX Runtime's for each call."""
-        graph = read_model(model) if isinstance(model, Path) else model
+        graph = read_model(model, layout=layout) if isinstance(model, Path) else model
         precision = models.metadata(graph)["precision"]
         if self.uses_pytorch and precision == "float32":
             import_torch()

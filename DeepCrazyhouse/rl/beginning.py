@@ -6,7 +6,7 @@ import onnx
 
 from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import find_variant
+from crazyengine.rules.variants import covers, playable, variant_name
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.dataset import Dataset
@@ -42,7 +42,8 @@ def _check_settings(config: RLConfig, variant: str) -> None:
     if config.supervised_data:
         dataset = Dataset(config.supervised_data)
         dataset.first_split("train")
-        if dataset.variant != variant:
+        dataset.games(dataset.parts("train")[0])
+        if not covers(variant, dataset.variant):
             raise InputError(f"The run is for {variant}, but {dataset.folder} holds {dataset.variant} games.")
     check_anchor(config, variant)
     if config.book:
@@ -60,11 +61,19 @@ def _write_first_generation(run: Path, model: onnx.ModelProto) -> None:
     write_file(model_path(run, 0, "int8"), to_int8(model, planes).SerializeToString())
 
 
+def _starting_network(path: Path, layout: str | None, variant: str | None) -> onnx.ModelProto:
+    """One for all variants is narrowed to the run's."""
+    model = models.with_batch_size(read_model(path, "float32", layout), None)
+    if variant and covers(models.layout_of(model).variant, variant):
+        models.set_metadata(model, variant=variant)
+    return model
+
+
 def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
     """The run's record with the new settings. The caller holds the folder's lock, and saves the record."""
-    run, variant = config.export_dir, variant and find_variant(variant).name
+    run, variant = config.export_dir, variant and variant_name(variant)
     record = read_record(run / RL_FILE, RLRecord) if (run / RL_FILE).exists() else None
-    given = models.with_batch_size(read_model(init, "float32"), None) if init else None
+    given = _starting_network(init, config.layout, variant or (record.variant if record else None)) if init else None
     if record and given and models.fingerprint(given) != record.origin:
         raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
     if record:
@@ -74,7 +83,7 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLReco
         named = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
         model = given or build_network(config, find_layout(config.layout, variant or named), config.seed)
     layout = models.layout_of(model)
-    if variant not in (None, layout.variant):
+    if playable(layout.variant) and variant not in (None, layout.variant):
         raise InputError(f"The network is for {layout.variant}, not {variant}.")
     config.adopt(model)
     _check_settings(config, layout.variant)

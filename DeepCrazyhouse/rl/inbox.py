@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from crazyengine.errors import InputError
+from crazyengine.rules.variants import covers
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.parts import PartWriter, content_name, open_part, read_games
 from DeepCrazyhouse.data.samples import samples_of
@@ -50,6 +51,6 @@ class Inbox:
 
 def _checked_games(path: Path, variant: str) -> Games:
     games = read_games(open_part(path), with_tags=True)
-    if {setup.variant for setup in games.setups} != {variant} or not samples_of(games).size:
+    if not all(covers(variant, setup.variant) for setup in games.setups) or not samples_of(games).size:
         raise InputError(f"{path} holds no {variant} games.")
     return games

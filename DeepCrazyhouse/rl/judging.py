@@ -1,6 +1,7 @@
 """A generation's matches: against the best network for the gate, and against a fixed anchor."""
 
 from crazyengine.errors import InputError
+from crazyengine.rules.variants import covers
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
@@ -39,7 +40,7 @@ def anchor_match(config: RLConfig, generation: int) -> Match:
 def check_anchor(config: RLConfig, variant: str) -> None:
     if config.anchor:
         anchor = Entrant(config.anchor, 1)
-        if not anchor.is_engine and anchor.network.layout.variant != variant:
+        if not anchor.is_engine and not covers(anchor.network.layout.variant, variant):
             raise InputError(f"The anchor {anchor.name} plays {anchor.network.layout.variant}, not {variant}.")
         anchor.seat(1, variant).close()
 

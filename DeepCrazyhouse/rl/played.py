@@ -1,6 +1,7 @@
 """A self-play game, from its first move to the dataset's arrays."""
 
 import collections
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +12,6 @@ from crazyengine.jit import Array
 from crazyengine.rules.position import WHITE
 from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup
 from DeepCrazyhouse.data.pgn.tags import parse_tags
-from DeepCrazyhouse.data.ragged import starts_of
 
 _NO_TARGET = np.zeros(0, np.int16), np.zeros(0, np.float32)
 
@@ -69,20 +69,13 @@ class PlayedGame:
 
 
 def pack_games(played: Sequence[PlayedGame], player: str) -> Games:
-    setups = {setup: number for number, setup in enumerate(dict.fromkeys(game.setup for game in played))}
-    tags, targets = [game.tags(player) for game in played], [target for game in played for target in game.targets]
+    targets = [target for game in played for target in game.targets]
     lengths = np.array([len(moves) for moves, _ in targets], np.int16)
-    return Games(
-        setups=list(setups),
-        setup_ids=np.array([setups[game.setup] for game in played], np.int32),
-        lengths=np.array([len(game.moves) for game in played], np.int32),
-        results=np.array([game.result for game in played], np.int8),
-        tag_lengths=np.array([len(text) for text in tags], np.int32),
-        moves=np.array([move for game in played for move in game.moves], np.int16),
+    return dataclasses.replace(
+        Games.of([(game.setup, game.moves, game.result, game.tags(player)) for game in played]),
         evals=np.array([score for game in played for score in game.evals()], np.int16),
         policy_lengths=lengths,
         masked=lengths == 0,
-        tags=np.frombuffer(b"".join(tags), np.uint8),
         policy_moves=np.concatenate([moves for moves, _ in targets]),
         policy_weights=np.concatenate([weights for _, weights in targets]).astype(np.float16),
     )
@@ -91,8 +84,7 @@ def pack_games(played: Sequence[PlayedGame], player: str) -> Games:
 def count_endings(games: Games) -> collections.Counter[str]:
     """How the games ended, and how many of those played out had a `right` or `false` moment to resign."""
     counts: collections.Counter[str] = collections.Counter()
-    for start, length in zip(starts_of(games.tag_lengths), games.tag_lengths, strict=True):
-        tags = parse_tags(games.tags[start : start + length].tobytes())
+    for tags in map(parse_tags, games.tag_sections()):
         counts[tags.get("Termination", "normal")] += 1
         if "ResignationCheck" in tags:
             counts[f"{tags['ResignationCheck']} moment to resign"] += 1

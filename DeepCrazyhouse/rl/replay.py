@@ -11,7 +11,6 @@ import numpy as np
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import MANIFEST
-from DeepCrazyhouse.data.parts import read_games
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import source_name
 from DeepCrazyhouse.rl.store import GameStore
@@ -39,7 +38,7 @@ def _supervised_games(dataset: Dataset, positions: float, rng: np.random.Generat
     for i in itertools.cycle(rng.permutation(len(parts))):
         if positions <= 0:
             return
-        games = read_games(dataset.open(parts[i]))
+        games = dataset.games(parts[i])
         count = int(np.ceil(min(each, positions) / parts[i].positions * len(games)))
         games = games.select(rng.permutation(len(games))[:count])
         positions -= games.positions

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import onnx
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.data.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS
 from DeepCrazyhouse.export.checked import probe_planes
 from DeepCrazyhouse.export.mxnet_models import write_mxnet
@@ -30,21 +31,25 @@ class Queue(Protocol):
     def put(self, k_steps: int, /) -> object: ...
 
 
-def _current_network(symbol_filename: StrPath, params_filename: StrPath | None) -> onnx.ModelProto:
+def _current_network(symbol_filename: StrPath, params_filename: StrPath | None, layout: str | None) -> onnx.ModelProto:
     if not params_filename:
-        return read_model(symbol_filename, "float32")
+        return read_model(symbol_filename, "float32", layout)
     pair = read_pair(Path(symbol_filename).expanduser(), Path(params_filename).expanduser())
-    return with_layout(pair_to_onnx(pair), params_filename)
+    return with_layout(pair_to_onnx(pair).model, Path(params_filename).name, layout)
 
 
 def _dataset_folder(main_config: Mapping[str, Any], key: str) -> Path:
     if not main_config.get(key):
         raise InputError(f"main_config needs {key}, the folder of a dataset.")
     folder = Path(main_config[key]).expanduser()
-    folder = folder.parent if folder.name in SPLITS and not (folder / MANIFEST).exists() else folder
-    if not (folder / MANIFEST).exists():
-        raise InputError(f"There is no data to train on: {key} is {main_config[key]}, which holds no dataset.")
-    return folder
+    try:
+        return Dataset(
+            folder.parent if folder.name in SPLITS and (folder.parent / MANIFEST).exists() else folder
+        ).folder
+    except NoDatasetError:
+        raise InputError(
+            f"There is no data to train on: {key} is {main_config[key]}, which holds no dataset."
+        ) from None
 
 
 def update_network(
@@ -69,7 +74,7 @@ def update_network(
     Raises InputError without data, and then puts nothing on the queue.
     """
     train, val = (_dataset_folder(main_config, f"planes_{split}_dir") for split in ("train", "val"))
-    net = _current_network(symbol_filename, params_filename)
+    net = _current_network(symbol_filename, params_filename, train_config.layout)
     given = train_config.model_dump(exclude_unset=True)
     config = TrainConfig(**read_settings("rl", ["nb_training_epochs=1"]) | given)
     config.export_weights = True

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from crazyengine.errors import InputError
 from crazyengine.inference import model_file
+from crazyengine.rules.variants import playable
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.parts import content_name
@@ -36,14 +37,21 @@ def _deadline(minutes: float | None) -> float:
 
 
 def make_games(
-    model: Path, data: Path, config: SelfPlayConfig, games: int | None, minutes: float | None, ray: str | None = None
+    model: Path,
+    data: Path,
+    config: SelfPlayConfig,
+    games: int | None,
+    minutes: float | None,
+    ray: str | None = None,
+    layout: str | None = None,
 ) -> dict[str, Any]:
     """Add to a dataset until it holds `games` of this model and these settings."""
     if "precision" in config.model_fields_set:
         raise InputError("precision chooses among a run's networks. Here, name the model that is to play.")
     file, settings = model_file(model), config.model_dump_json(exclude=_PACE_KEYS, exclude_defaults=True)
-    network, mark = read_model(file), content_name(file.read_bytes())[:8]
+    network, mark = read_model(file, layout=layout), content_name(file.read_bytes())[:8]
     name, variant = f"self-play of {mark} with {settings}", models.layout_of(network).variant
+    playable(variant)
     if models.metadata(network)["precision"] == "int8":
         if config.context not in ("auto", CPU):
             raise InputError(f"{file} is int8, which runs on the CPU. For {config.context}, name the float32 model.")

@@ -13,11 +13,14 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
+from crazyengine.rules.variants import XIANGQI, variant_name
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dense import samples_from_planes
+from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.data.samples import Samples, join_samples
 from DeepCrazyhouse.data.stream import BatchStream
+from DeepCrazyhouse.data.xiangqi.rules import import_pyffish
 from DeepCrazyhouse.export.checked import write_checked
 from DeepCrazyhouse.export.exporter import trained_model
 from DeepCrazyhouse.export.own_block import block_to_onnx
@@ -31,6 +34,7 @@ from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
 from DeepCrazyhouse.training.evaluation import check_fit
+from DeepCrazyhouse.training.groups import Groups
 from DeepCrazyhouse.training.logbook import Logbook
 from DeepCrazyhouse.training.loop import Loop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, measure
@@ -75,6 +79,14 @@ class TrainerAgent:
         for name in self._objects.metrics or ():
             if name not in METRICS:
                 raise unknown_name("metric", name, METRICS)
+        for name in self._objects.variant_metrics or ():
+            variant_name(name.replace("giveaway", "antichess").removesuffix("960"))
+        if given := self._objects.phase_weights:
+            phases = max(len(phase_names(self.config.phase_definition)), max(given) + 1)
+            self.config.phase_weights = tuple(given.get(phase, 1.0) for phase in range(phases))
+        if self.layout.variant == XIANGQI:
+            import_pyffish()
+            self.config.mask_illegal_moves = False  # pyffish is far too slow to ask for every batch
         if use_rtpt:
             log.warning("use_rtpt has no effect: progress shows in the bar, not in the process title.")
 
@@ -82,7 +94,7 @@ class TrainerAgent:
         """The network, its layout, and a mark of where it came from."""
         config = self.config
         if isinstance(net, str | os.PathLike):
-            net = read_model(net, "float32")
+            net = read_model(net, "float32", config.layout)
         if not isinstance(net, onnx.ModelProto):
             layout = self._dataset.layout(config.layout)
             return (
@@ -117,7 +129,11 @@ class TrainerAgent:
         validation, val_fingerprint = self._validation_samples()
         record, checkpoints = self._record(val_fingerprint), Checkpoints(config.export_dir)
         with open_backend(self.net, self.layout, config, self.machine) as backend, contextlib.ExitStack() as stack:
-            maker = BatchMaker(self.layout, self.layout.policy_of_size(backend.output_widths[POLICY]))
+            policy = self.layout.policy_of_size(backend.output_widths[POLICY])
+            maker, groups = (
+                BatchMaker(self.layout, policy),
+                Groups(self._dataset.variant, policy, config.phase_definition),
+            )
             leaders_record, checkpoint = team.led(lambda: (record, self._begin(record, stack)))
             if changes := changes_of(leaders_record, record):
                 raise InputError(f"Process {team.rank} does not train what the first does: {changes}.")
@@ -127,10 +143,12 @@ class TrainerAgent:
                 log.info("Continuing %s from step %d.", config.export_dir, self.progress.step)
             log.info("Training with %s, in the layout %s.", self.machine, self.layout.name)
             order = config.batch_size, config.seed, config.shuffle_buffer, config.subsample, config.mirror
-            stream = BatchStream(self._dataset, self._parts, maker, *order)
+            stream = BatchStream(
+                self._dataset, self._parts, BatchMaker(self.layout, policy, self.layout.variant != XIANGQI), *order
+            )
 
             def validate() -> Metrics:
-                return measure(backend.predict, maker.in_order(validation, config.batch_size // team.size))
+                return measure(backend.predict, maker.in_order(validation, config.batch_size // team.size), groups)
 
             with contextlib.closing(Logbook(config, plan, self.progress, team.leads)) as logbook:
                 parts = backend, stream, validate, checkpoints, logbook

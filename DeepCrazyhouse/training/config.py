@@ -1,16 +1,18 @@
 """The settings of a training run. docs/training.md describes each; the names are CrazyAra's where it has one."""
 
 import json
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import onnx
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError
+from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.devices import DeviceName
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture
@@ -24,6 +26,10 @@ _NOT_NEEDED = {
     "is_policy_from_plane_data": "a policy's order is known from its size",
     "name_initials": "no process title is set",
 }
+
+
+def _listed(value: object) -> object:
+    return re.findall(r"[^\s,\[\]()]+", value) if isinstance(value, str) else value
 
 
 class TrainConfig(Architecture):
@@ -60,6 +66,8 @@ class TrainConfig(Architecture):
     sparse_policy_label: bool = False
     discount: float = Field(default=1.0, gt=0, le=1)
     q_value_ratio: float = Field(default=0.5, ge=0, le=1)
+    phase_definition: str = "lichess"
+    phase_weights: Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(_listed)] = ()
     # Validation and recovery
     batch_steps: PositiveInt = 1000
     val_positions: PositiveInt = 16_384
@@ -80,6 +88,11 @@ class TrainConfig(Architecture):
     checkpoint_seconds: PositiveFloat = 30
     log_metrics_to_tensorboard: bool = True
     export_grad_histograms: bool = False
+
+    def check_phases(self) -> None:
+        names = phase_names(self.phase_definition)
+        if len(self.phase_weights) not in (0, len(names)):
+            raise InputError(f"phase_weights needs one number for each of: {', '.join(names)}.")
 
     def adopt(self, model: onnx.ModelProto) -> None:
         """Take the architecture and layout of a model. Raises InputError if they were set to something else."""
@@ -114,8 +127,12 @@ class TrainObjects:
     """Schedules of your own, in place of those that TrainConfig describes.
 
     `metrics` names metrics that must be reported. All built-in ones always are, and any other name is refused.
+    So are those of each variant in a dataset of all, which `variant_metrics` may name.
+    `phase_weights` maps a phase's number to its weight, in place of TrainConfig's.
     """
 
     lr_schedule: Schedule | None = None
     momentum_schedule: Schedule | None = None
     metrics: Collection[str] | None = None
+    variant_metrics: Collection[str] | None = None
+    phase_weights: Mapping[int, float] | None = None

@@ -7,16 +7,18 @@ from typing import Any
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
+from crazyengine.rules.variants import covers
 from DeepCrazyhouse.data.batches import Batch, BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath
-from DeepCrazyhouse.training.metrics import measure
+from DeepCrazyhouse.training.groups import Groups
+from DeepCrazyhouse.training.metrics import measure, nested
 
 
 def check_fit(layout: Layout, dataset: Dataset) -> None:
-    if layout.variant != dataset.variant:
+    if not covers(layout.variant, dataset.variant):
         raise InputError(f"The model is for {layout.variant}, but {dataset.folder} holds {dataset.variant} games.")
     dataset.layout(layout.name)
 
@@ -28,9 +30,11 @@ def evaluate_model(
     most: int | None = None,
     threads: int | None = None,
     runtime: Runtime | None = None,
+    layout: str | None = None,
+    phase_definition: str = "lichess",
 ) -> dict[str, Any]:
     """The metrics on a split, by default the first of val, test and train that has games."""
-    network, dataset = (runtime or Runtime()).load(Path(model), threads or usable_cores()), Dataset(data)
+    network, dataset = (runtime or Runtime()).load(Path(model), threads or usable_cores(), layout), Dataset(data)
     check_fit(network.layout, dataset)
     split = dataset.first_split(*([split] if split else ["val", "test", "train"]))
     maker = BatchMaker(network.layout, network.policy)
@@ -46,5 +50,5 @@ def evaluate_model(
                     sizes.append(len(batch.planes))
                     bar.update(sizes[-1])
 
-    metrics = measure(network, batches())
+    metrics = nested(measure(network, batches(), Groups(dataset.variant, network.policy, phase_definition)))
     return {"split": split, "positions": sum(sizes), **metrics}

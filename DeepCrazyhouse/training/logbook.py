@@ -13,6 +13,7 @@ from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.metrics import MAIN_METRICS
 from DeepCrazyhouse.training.plan import Plan
 from DeepCrazyhouse.training.run import NETWORK_FILE
 
@@ -72,8 +73,7 @@ class Logbook:
         if self._writer and self._config.export_grad_histograms:
             for name, gradient in backend.gradients().items():
                 self._writer.add_histogram(f"gradients/{name}", gradient, validation.step)
-        shown = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
-        figures = ", ".join(f"{name} {validation.metrics[name]:.4f}" for name in shown)
+        figures = ", ".join(f"{name} {validation.metrics[name]:.4f}" for name in MAIN_METRICS)
         with self.aside():
             log.info("step %d: %s%s", validation.step, figures, " (best)" * is_best)
         self._since = time.perf_counter()

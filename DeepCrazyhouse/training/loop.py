@@ -98,6 +98,8 @@ class Loop:
     def _read_figures(self) -> None:
         steps = [figures | known for figures, known in zip(self.backend.figures(), self._unread, strict=True)]
         self._unread.clear()
+        for figures in () if self.stream.maker.masks else steps:
+            del figures["policy_acc"]  # it is among the legal moves, which are unknown
         self.logbook.steps(self.progress, steps)
         if not all(math.isfinite(figures["loss"] + figures["gradient_norm"]) for figures in steps):
             self._recover("the loss is not a number")

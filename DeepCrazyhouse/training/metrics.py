@@ -1,7 +1,9 @@
 """How well a network predicts games. One measure serves the trainer and exported files."""
 
 import collections
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from DeepCrazyhouse.training.targets import NEVER, plies_target
 Predictor = Callable[[Array], Mapping[str, Array]]
 Metrics = dict[str, float]
 
+MAIN_METRICS = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
 METRICS = (
     *("policy_acc", "policy_loss", "policy_entropy", "value_loss", "value_acc_sign"),
     *("wdl_loss", "wdl_acc", "plys_to_end_loss"),
@@ -26,31 +29,54 @@ def _log_softmax(logits: Array) -> Array:
     return logs
 
 
-def _scores(outputs: Mapping[str, Array], batch: Batch) -> Iterator[tuple[str, Array]]:
-    """Each metric for every position that it applies to."""
+def _scores(outputs: Mapping[str, Array], batch: Batch) -> Iterator[tuple[str, Array, Array]]:
+    """Each metric for every position, and which of them it applies to."""
     logs = _log_softmax(np.where(batch.mask, np.take_along_axis(outputs[POLICY], batch.moves, axis=1), NEVER))
-    yield "policy_acc", logs.argmax(axis=1) == batch.targets.argmax(axis=1)
-    yield "policy_loss", -(batch.targets * logs).sum(axis=1)
-    yield "policy_entropy", -(np.exp(logs) * logs).sum(axis=1)
-    finished = batch.results != NO_RESULT
-    results, values = batch.results[finished], outputs[VALUE][finished, 0]
-    yield "value_loss", (values - results) ** 2
-    yield "value_acc_sign", (np.sign(values) == results)[results != 0]
+    every, finished = np.ones(len(logs), bool), batch.results != NO_RESULT
+    yield "policy_acc", logs.argmax(axis=1) == batch.targets.argmax(axis=1), every
+    yield "policy_loss", -(batch.targets * logs).sum(axis=1), every
+    yield "policy_entropy", -(np.exp(logs) * logs).sum(axis=1), every
+    results, values = batch.results * finished, outputs[VALUE][:, 0]
+    yield "value_loss", (values - results) ** 2, finished
+    yield "value_acc_sign", np.sign(values) == results, results != 0
     if WDL in outputs:
-        logs = _log_softmax(outputs[WDL][finished])
-        yield "wdl_loss", -logs[np.arange(len(results)), results + 1]
-        yield "wdl_acc", logs.argmax(axis=1) == results + 1
+        logs = _log_softmax(outputs[WDL])
+        yield "wdl_loss", -logs[np.arange(len(results)), results + 1], finished
+        yield "wdl_acc", logs.argmax(axis=1) == results + 1, finished
     if PLIES in outputs:
-        yield "plys_to_end_loss", (outputs[PLIES][:, 0] - plies_target(batch.plies_left))[finished] ** 2
+        yield "plys_to_end_loss", (outputs[PLIES][:, 0] - plies_target(batch.plies_left)) ** 2, finished
 
 
-def measure(predict: Predictor, batches: Iterable[Batch]) -> Metrics:
-    """Means over positions, with the policy taken over legal moves. A metric that applies to no position is 0."""
+def measure(
+    predict: Predictor, batches: Iterable[Batch], groups: Callable[[Batch], Iterable[tuple[str, Array]]] = lambda _: ()
+) -> Metrics:
+    """Means over positions, with the policy taken over legal moves. A metric that applies to no position is 0.
+
+    Each of the `groups` that has positions adds GROUP/positions and the main metrics as GROUP/NAME.
+    """
     sums: dict[str, float] = collections.defaultdict(float)
     counts: collections.Counter[str] = collections.Counter()
     with np.errstate(all="ignore"):  # a diverged network shows as NaN
         for batch in batches:
-            for name, scores in _scores(predict(batch.planes), batch):
-                sums[name] += float(scores.sum(dtype=np.float64))
-                counts[name] += len(scores)
+            members = {f"{group}/": rows for group, rows in groups(batch) if rows.any()}
+            for group, rows in members.items():
+                sums[f"{group}positions"] += np.count_nonzero(rows)
+            for name, scores, applies in _scores(predict(batch.planes), batch):
+                for group, rows in {"": applies, **(members if name in MAIN_METRICS else {})}.items():
+                    sums[group + name] += float(scores[applies & rows].sum(dtype=np.float64))
+                    counts[group + name] += np.count_nonzero(applies & rows)
     return {name: total / max(counts[name], 1) for name, total in sums.items()}
+
+
+def overall(metrics: Metrics) -> Metrics:
+    return {name: value for name, value in metrics.items() if "/" not in name}
+
+
+def nested(metrics: Metrics) -> dict[str, Any]:
+    """The overall metrics, and then a mapping for each group."""
+    tree: dict[str, Any] = overall(metrics)
+    for path, value in metrics.items():
+        *groups, name = path.split("/")
+        branch = functools.reduce(lambda branch, group: branch.setdefault(group, {}), groups, tree)
+        branch[name] = round(value) if name == "positions" else value
+    return tree

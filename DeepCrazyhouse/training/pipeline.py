@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.export.quantize import quantize_model
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.evaluation import evaluate_model
+from DeepCrazyhouse.training.metrics import nested
 from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
 
 _POSITIONS_REPORTED = {"val": 200_000, "train": 20_000}
@@ -33,10 +35,12 @@ def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) 
         "best_step": progress.best and progress.best.step,
     }
     if not config.export_weights:
-        return summary | best_metrics
+        return summary | nested(best_metrics)
     model, split = config.export_dir / MODEL_FILE, Dataset(data).first_split("val", "train")
     runtime = Runtime(agent.machine.device)
-    summary |= evaluate_model(model, data, split, _POSITIONS_REPORTED[split], config.cpu_count, runtime)
+    # Xiangqi's legal moves are slow to find.
+    most = config.val_positions if agent.layout.variant == XIANGQI else _POSITIONS_REPORTED[split]
+    summary |= evaluate_model(model, data, split, most, config.cpu_count, runtime, None, config.phase_definition)
     return summary | {
         "model": str(model),
         "quantized": quantize_model(model, data, config.export_dir / INT8_FILE, threads=config.cpu_count),

@@ -42,6 +42,7 @@ def _rate_schedule(config: TrainConfig, peak: float, total: int) -> s.Schedule:
 
 
 def make_plan(config: TrainConfig, objects: TrainObjects, positions: int) -> Plan:
+    config.check_phases()
     peak = config.max_lr or USUAL[config.optimizer_name].max_lr
     if config.min_lr > peak or config.min_momentum > config.max_momentum:
         raise InputError("min_lr is above max_lr, or min_momentum is above max_momentum.")

@@ -9,6 +9,7 @@ from crazyengine.errors import InputError
 from DeepCrazyhouse.storage import read_record, write_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import ADJUSTABLE
+from DeepCrazyhouse.training.metrics import nested
 
 RUN_FILE = "run.json"
 NETWORK_FILE = "network.onnx"  # the graph with its starting weights
@@ -64,6 +65,7 @@ def describe_run(folder: Path) -> dict[str, Any]:
     if checkpoint:
         progress = checkpoint.progress
         facts |= {"steps": progress.step, "samples": progress.step * record.settings["batch_size"]}
-        facts |= progress.model_dump(include={"seconds", "spikes", "best"})
+        facts |= progress.model_dump(include={"seconds", "spikes"})
+        facts["best"] = progress.best and progress.best.model_dump() | {"metrics": nested(progress.best.metrics)}
     models = [name for name in (MODEL_FILE, INT8_FILE) if (folder / name).exists()]
     return facts | {"models": models, "settings": record.settings}

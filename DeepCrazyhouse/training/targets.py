@@ -7,6 +7,7 @@ import numpy as np
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.batches import Batch
 from DeepCrazyhouse.data.games import NO_RESULT
+from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.samples import value_targets
 from DeepCrazyhouse.training.config import TrainConfig
 
@@ -15,7 +16,7 @@ NEVER = -1e4  # added to a logit, it leaves no probability
 
 
 class Targets(NamedTuple):
-    """All but `moves` are float32."""
+    """All but `moves` are float32. The rows of `policy` and `wdl` sum to the weight of their phase."""
 
     moves: Array  # [rows, width]: policy indices
     padding: Array  # [rows, width]: NEVER where there is no move, else 0
@@ -23,7 +24,7 @@ class Targets(NamedTuple):
     value: Array  # [rows, 1]
     wdl: Array  # [rows, 3]: loss, draw, win
     plies: Array  # [rows, 1]
-    finished: Array  # [rows, 1]: 0 masks a game without a result out of all losses but the policy's
+    weight: Array  # [rows, 1]: the phase's, for `value` and `plies`; 0 for a game without a result
 
 
 def plies_target(plies_left: Array) -> Array:
@@ -35,13 +36,16 @@ def make_targets(batch: Batch, config: TrainConfig) -> Targets:
     policy = batch.targets
     if config.sparse_policy_label:
         policy = np.arange(policy.shape[1]) == policy.argmax(axis=1)[:, None]
+    weights = np.ones((len(policy), 1), np.float32)
+    if config.phase_weights:
+        weights[:, 0] = np.take(config.phase_weights, phases_of(batch.positions, config.phase_definition))
     floats = (
-        np.where(batch.mask, 0, NEVER),
-        policy,
+        np.where(batch.mask, np.float32(0), np.float32(NEVER)),
+        policy * weights,
         value_targets(batch.results, batch.evals, batch.plies_left, config.discount, config.q_value_ratio)[:, None],
-        batch.results[:, None] == np.arange(-1, 2),
+        (batch.results[:, None] == np.arange(-1, 2)) * weights,
         plies_target(batch.plies_left)[:, None],
-        batch.results[:, None] != NO_RESULT,
+        (batch.results[:, None] != NO_RESULT) * weights,
     )
     return Targets(batch.moves, *(np.ascontiguousarray(array, np.float32) for array in floats))
 

@@ -1,6 +1,6 @@
 """Running an ONNX model with ONNX Runtime."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
     if not metadata.get("format_version", "").isdecimal() or "layout" not in metadata:
         raise InputError(f"{name} was not written by DeepCrazyhouse: its metadata does not name an input layout.")
     check_format(name, int(metadata["format_version"]), MODEL_FORMAT_VERSION)
-    return find_layout(metadata["layout"])
+    return find_layout(metadata["layout"], metadata.get("variant"))
 
 
 def model_file(path: Path) -> Path:
@@ -34,6 +34,12 @@ def model_file(path: Path) -> Path:
 def providers(gpu: bool) -> list[str]:
     installed = onnxruntime.get_available_providers()
     return [*(name for name in _GPU_PROVIDERS if gpu and name in installed), "CPUExecutionProvider"]
+
+
+def in_batches(run: Callable[[Array], Mapping[str, Array]], planes: Array, size: int) -> dict[str, Array]:
+    """The outputs for any number of positions, from a function that takes exactly `size`."""
+    pieces = [run(batch) for batch in np.resize(planes, (-(-len(planes) // size), size, *planes.shape[1:]))]
+    return {name: np.concatenate([piece[name] for piece in pieces])[: len(planes)] for name in pieces[0]}
 
 
 class Session:
@@ -60,17 +66,13 @@ class Session:
         names, size = list(outputs or self.outputs), self.fixed_batch_size
         if size is None or size == len(planes):
             return dict(zip(names, self._session.run(names, {INPUT: planes}), strict=True))
-        padded = np.resize(planes, (-(-len(planes) // size), size, *planes.shape[1:]))
-        pieces = [self(batch, names) for batch in padded]
-        return {name: np.concatenate([piece[name] for piece in pieces])[: len(planes)] for name in names}
+        return in_batches(lambda batch: self(batch, names), planes, size)
 
 
 class Network(Session):
     """A model whose layout and policy order are known."""
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
-        if isinstance(model, Path) and model.suffix == ".params":
-            raise InputError(f"{model} is an MXNet model. `deepcrazyhouse export` makes an ONNX file of it.")
         super().__init__(model, threads, gpu)
         self.layout = layout_of_model(self.metadata, self._name)
         self.policy = self.layout.policy_of_size(self._shapes[POLICY][1])

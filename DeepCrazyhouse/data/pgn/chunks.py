@@ -16,10 +16,11 @@ from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME, MAX_GAME_BYTES
 from DeepCrazyhouse.data.pgn.scanner import scan_text
 from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.xiangqi import texts as xiangqi
 
 _TAG_AFTER_RESULT = re.compile(rb'(?:1-0|0-1|1/2|\*)[ \t]*[\r\n]+(?=\[\w+ ")')
 _TAG_LINE = re.compile(rb'[\r\n]\[\w+ "')
-_SEARCH_BYTES = 64 << 10
+_SEARCH_BYTES, _XIANGQI_BYTES = 64 << 10, 1 << 20
 
 
 @kernel
@@ -92,9 +93,15 @@ def _drop_oversized_game(buffer: _Buffer, source: Source) -> int:
 def read_chunks(source: Source, size: int) -> Iterator[Chunk]:
     """Whole games in pieces of about `size` bytes. The last piece may be empty."""
     buffer = _Buffer(source)
+    buffer.fill(_SEARCH_BYTES)
+    is_xiangqi = xiangqi.is_xiangqi(bytes(buffer.text[:_SEARCH_BYTES]))
+    size = _XIANGQI_BYTES if is_xiangqi else size  # the caller may not know the variant yet
     lookahead = size + 2 * MAX_GAME_BYTES + _SEARCH_BYTES
     while buffer.fill(lookahead):
-        if cut := _find_cut(buffer.text, size, lookahead):
+        if is_xiangqi and (cut := xiangqi.find_cut(bytes(buffer.text[:lookahead]), size)):
+            yield (chunk := Chunk(buffer.take(cut), False))
+            buffer.text[:0] = xiangqi.csv_header(chunk.text)
+        elif cut := _find_cut(buffer.text, size, lookahead):
             yield Chunk(buffer.take(cut), False)
         else:
             # Enough of it is passed on for the scanner to report it.

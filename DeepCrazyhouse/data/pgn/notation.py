@@ -12,6 +12,7 @@ from crazyengine.rules.bits import ALL, BACK_RANKS, FILE_A, RANK_1, bit, count, 
 from crazyengine.rules.movegen import legal_moves_between, legal_origins
 from crazyengine.rules.moves import CASTLE, NO_MOVE, QUIET, castled_king, kind_of, make_move, origin_of, target_of
 from crazyengine.rules.position import KING, PAWN, Position, occupied
+from crazyengine.rules.variants import is_orthodox
 from DeepCrazyhouse.data.pgn.characters import DASH, IS_ALPHANUMERIC, at, has
 
 NOT_A_MOVE, UNREADABLE, PASS, CASTLE_SHORT, CASTLE_LONG = map(constant, range(-1, -6, -1))
@@ -135,7 +136,7 @@ def resolve(p: Position, token: int, scratch: Array) -> int:
     else:
         origins &= p.pieces[PAWN] & (FILE_A << (target & 7) if file == _UNSAID else ALL)
     promotes = kind != QUIET or (bit(target) & BACK_RANKS != 0 and origins & p.pieces[PAWN] != 0)
-    if not (token & DROP or promotes or target == p.en_passant):
+    if is_orthodox(p) and not (token & DROP or promotes or target == p.en_passant):
         able = legal_origins(p, origins, target)
         if count(able) == 1:
             return make_move(first(able), target, QUIET)

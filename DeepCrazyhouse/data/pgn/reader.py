@@ -1,12 +1,10 @@
 """From a chunk of PGN to the games that are kept, and an account of the others."""
 
 import functools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import chess
 import numpy as np
 
 from crazyengine.errors import InputError
@@ -15,7 +13,8 @@ from crazyengine.rules.bits import scramble
 from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
 from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION
-from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, RESULTS, Games, Setup
+from crazyengine.rules.variants import EVERY, VARIANTS, covers
+from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup, read_result
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
@@ -66,7 +65,7 @@ def _play_games(scan: Scan, setups: Array, setup_ids: Array, moves: Array, hashe
 @functools.lru_cache(maxsize=4096)
 def _setup(variant: str, fen: str, chess960: bool) -> Setup | InputError:
     try:
-        board = Setup(variant, fen or chess.STARTING_FEN, chess960).board()
+        board = Setup(variant, fen or VARIANTS[variant].board_class.starting_fen, chess960).board()
     except InputError as error:
         return error
     return Setup(variant, board.fen(), board.chess960)
@@ -103,15 +102,17 @@ class ScannedChunk:
 def _results(scanned: ScannedChunk) -> Array:
     markers = scanned.games["marker"]
     indices, tags = scanned.column("Result", markers == NO_MARKER)
-    plain = [re.sub("[–—:]", "-", tag).replace("½", "1/2").replace(" ", "") for tag in tags]
-    tagged = np.array([RESULTS.get(tag, NO_RESULT) for tag in plain])[indices]
+    tagged = np.array([read_result(tag) for tag in tags])[indices]
     return np.where(markers == NO_MARKER, tagged, markers).astype(np.int8)
 
 
-def _setups(scanned: ScannedChunk, variant: str, chess960: Array) -> tuple[Array, list[Setup | InputError]]:
+def _setups(scanned: ScannedChunk, variants: Array, chess960: Array) -> tuple[Array, list[Setup | InputError]]:
+    """`variants` are places in VARIANTS."""
     indices, fens = scanned.column("FEN", scanned.games["reason"] == reasons.KEPT)
-    distinct, setup_ids = np.unique(2 * indices + chess960, return_inverse=True)
-    return setup_ids, [_setup(variant, fens[key // 2], bool(key % 2)) for key in distinct.tolist()]
+    names, sizes = list(VARIANTS), (len(VARIANTS), len(fens), 2)
+    distinct, setup_ids = np.unique(np.ravel_multi_index((variants, indices, chess960), sizes), return_inverse=True)
+    keys = zip(*np.unravel_index(distinct, sizes), strict=True)
+    return setup_ids, [_setup(names[variant], fens[fen], bool(is_960)) for variant, fen, is_960 in keys]
 
 
 def _written_move(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
@@ -128,12 +129,18 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
     tag_ids, tags = scanned.column("Variant")
     names, chess960 = (np.array(field)[tag_ids] for field in zip(*map(read_variant_tag, tags), strict=True))
     scanned.skip(names == UNKNOWN, "unknown_variant")
-    scanned.skip((names != UNTAGGED) & (names != variant), "other_variant")
+    places = {name: place for place, name in enumerate(VARIANTS) if covers(variant, name)}
+    untagged = (
+        np.where(games["has_drop"], places["crazyhouse"], places["chess"]) if variant == EVERY else places[variant]
+    )
+    tagged = np.array([places.get(read_variant_tag(tag).name, -1) for tag in tags])[tag_ids]
+    variants = np.where(names == UNTAGGED, untagged, tagged)
+    scanned.skip(variants < 0, "other_variant")
     for reason, passed in filters.verdicts(scanned.passes, games["plies"]):
         scanned.skip(~passed, reason)
     scanned.skip((results == NO_RESULT) & (not filters.keep_unfinished), "unfinished")
     scanned.skip(games["plies"] == 0, "no_moves")
-    setup_ids, setups = _setups(scanned, variant, chess960)
+    setup_ids, setups = _setups(scanned, variants.clip(0), chess960)
     scanned.skip(np.array([isinstance(setup, InputError) for setup in setups], bool)[setup_ids], "bad_fen")
 
     boards = np.zeros(len(setups) + 1, POSITION)

@@ -30,6 +30,13 @@ def symbol_name(params: Path) -> Path:
     return params.with_name(re.sub(r"(-\d+)?\.params$", "-symbol.json", params.name))
 
 
+def params_name(output: Path, suffix: str = "") -> Path:
+    """MXNet's name for a first epoch, unless the output has one like it. Its prefix comes to end with `suffix`."""
+    match = re.fullmatch(r"(.*?)(?:(-\d+)?\.params|-symbol\.json)?", output.name, re.DOTALL)
+    assert match
+    return output.with_name(f"{match[1].removesuffix(suffix)}{suffix}{match[2] or '-0000'}{PARAMS_SUFFIX}")
+
+
 def find_symbol(params: Path) -> Path:
     """The graph that belongs to a parameter file: the one of its name, or else the only one in its folder."""
     if not params.is_file():
@@ -82,9 +89,10 @@ def write_pair(pair: Pair, params: Path) -> Path:
     """Write both files, and return the name of the graph's."""
     pieces = [struct.pack("<QQQ", _LIST_MARK, 0, len(pair.arrays))]
     for values in pair.arrays.values():
-        # Dense, its shape, on the first CPU, float32.
-        pieces.append(struct.pack(f"<IiI{values.ndim}qiii", _ARRAY_MARKS[1], 0, values.ndim, *values.shape, 1, 0, 0))
-        pieces.append(values.astype(_TYPES[0]).tobytes())
+        # Dense, its shape, on the first CPU, its type.
+        kind = [np.dtype(name) for name in _TYPES].index(values.dtype)
+        pieces.append(struct.pack(f"<IiI{values.ndim}qiii", _ARRAY_MARKS[1], 0, values.ndim, *values.shape, 1, 0, kind))
+        pieces.append(values.tobytes())
     pieces.append(struct.pack("<Q", len(pair.arrays)))
     pieces += [struct.pack("<Q", len(name)) + name for name in map(str.encode, pair.arrays)]
     symbol = symbol_name(params)

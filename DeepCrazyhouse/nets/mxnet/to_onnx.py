@@ -1,5 +1,6 @@
 """An MXNet model as an ONNX one, without its losses."""
 
+import contextlib
 import json
 import math
 from collections.abc import Sequence
@@ -8,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from crazyengine.encoding.layouts import LAYOUTS, Layout
+from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 from DeepCrazyhouse.nets.mxnet.operators import OPERATORS, PASSING_ON, Layer
 from DeepCrazyhouse.nets.mxnet.pair import METADATA, Pair
+from DeepCrazyhouse.nets.recognition import name_outputs
 
 Entry = tuple[int, int]
 """A node's number, and which of its outputs."""
 
 _SOFTMAXES = ("SoftmaxActivation", "softmax")
-_OUTPUTS_BY_WIDTH = {1: PLIES, 3: WDL, 4: AUXILIARY}
 
 
 class Converted(NamedTuple):
@@ -79,7 +80,13 @@ class _Graph:
             head = self._inputs(head[0])[0]
         return head
 
-    def channels(self) -> int | None:
+    def shapes(self) -> list[tuple[int, int, int]]:
+        """Those that the input may have."""
+        channels = self._channels()
+        known = dict.fromkeys(layout.shape for layout in LAYOUTS.values() if channels in (None, layout.channels))
+        return list(known) or [(channels or 0, 8, 8)]
+
+    def _channels(self) -> int | None:
         """Those of the input, if a convolution or a normalization takes it."""
         for number, _ in self._entries:
             node = self._nodes[number]
@@ -91,7 +98,7 @@ class _Graph:
         return None
 
     def build(self, shape: Sequence[int]) -> Converted:
-        g, taken = GraphBuilder(shape[0], board=shape[1:]), {VALUE, POLICY, *_OUTPUTS_BY_WIDTH.values(), "data"}
+        g, taken = GraphBuilder(shape[0], board=shape[1:]), {VALUE, POLICY, PLIES, WDL, AUXILIARY, "data"}
         tensors: dict[Entry, Tensor] = {}
         learned = []
         for entry in self._entries:
@@ -112,7 +119,7 @@ class _Graph:
             except ValueError as error:
                 raise InputError(f"{node['op']} (node {node['name']!r}) cannot be converted: {error}") from error
         widths = {head: math.prod(g.shape(tensors[head])[1:]) for head in self._heads}
-        entries = _name_outputs(widths)
+        entries = name_outputs(widths)
         outputs = {}
         for name, head in entries.items():
             x = tensors[head]._replace(width=widths[head])
@@ -122,28 +129,13 @@ class _Graph:
         return Converted(model, entries, self.input["name"])
 
 
-def _name_outputs(widths: dict[Entry, int]) -> dict[str, Entry]:
-    """The value is the first single number, and the policy is the widest."""
-    value, policy = min(widths, key=widths.__getitem__), max(widths, key=widths.__getitem__)
-    if widths[value] != 1 or widths[policy] in _OUTPUTS_BY_WIDTH:
-        raise InputError(f"A model needs a value and a policy, but its outputs have {[*widths.values()]} numbers.")
-    extra = {head: width for head, width in widths.items() if head != value and width in _OUTPUTS_BY_WIDTH}
-    return {VALUE: value, POLICY: policy} | {_OUTPUTS_BY_WIDTH[width]: head for head, width in extra.items()}
-
-
-def _fits(layout: Layout, model: onnx.ModelProto) -> bool:
-    shapes = models.port_shapes(model)
-    sizes = [layout.policy(flat).size for flat in (False, True)]
-    return shapes["data"][1:] == [layout.channels, 8, 8] and shapes[POLICY][1] in sizes
-
-
 def pair_to_onnx(pair: Pair, output_names: Sequence[str] = (), input_shape: Sequence[int] | None = None) -> Converted:
-    """The graph up to `output_names`, or up to its heads' logits. Its metadata names a layout if one fits."""
+    """The graph up to `output_names`, or up to its heads' logits, with the metadata that the pair has."""
     try:
         graph = _Graph(pair, output_names)
         entries = json.loads(_attributes(graph.input).get(METADATA, "{}"))
-        layouts = [LAYOUTS[entries["layout"]]] if "layout" in entries else list(LAYOUTS.values())
-        converted = _build_first(graph, input_shape, layouts)
+        layout = find_layout(entries["layout"], entries.get("variant")) if "layout" in entries else None
+        converted = _build_first(graph, [input_shape] if input_shape else [layout.shape] if layout else graph.shapes())
     except InputError:
         raise
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
@@ -151,19 +143,14 @@ def pair_to_onnx(pair: Pair, output_names: Sequence[str] = (), input_shape: Sequ
     if not all(np.isfinite(values).all() for values in pair.arrays.values()):
         raise InputError("The MXNet model has weights that are not numbers.")
     models.set_metadata(converted.model, **entries | models.metadata(converted.model))
-    if layout := next((layout for layout in layouts if _fits(layout, converted.model)), None):
+    if layout:
         models.label(converted.model, layout)
     return converted
 
 
-def _build_first(graph: _Graph, input_shape: Sequence[int] | None, layouts: list[Layout]) -> Converted:
+def _build_first(graph: _Graph, shapes: Sequence[Sequence[int]]) -> Converted:
     """A symbol file does not store its input's shape, so the first that works is taken."""
-    if input_shape:
-        return graph.build(input_shape)
-    *others, last = [channels] if (channels := graph.channels()) else [layout.channels for layout in layouts]
-    for count in others:
-        try:
-            return graph.build((count, 8, 8))
-        except InputError:
-            continue
-    return graph.build((last, 8, 8))
+    for shape in shapes[:-1]:
+        with contextlib.suppress(InputError):
+            return graph.build(shape)
+    return graph.build(shapes[-1])

@@ -38,12 +38,12 @@ class Loss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
         scored = legal if self._config.mask_illegal_moves else pick(f.log_softmax(out[POLICY]), t.moves)
         losses = {
             "policy_loss": -mean(scored * t.policy),
-            "value_loss": mean(f.square(f.reshape(out[VALUE], (0, 1)) - t.value) * t.finished),
+            "value_loss": mean(f.square(f.reshape(out[VALUE], (0, 1)) - t.value) * t.weight),
         }
         if WDL in out:
             losses["wdl_loss"] = -mean(f.log_softmax(out[WDL]) * t.wdl)
         if PLIES in out:
-            losses["plys_to_end_loss"] = mean(f.square(f.reshape(out[PLIES], (0, 1)) - t.plies) * t.finished)
+            losses["plys_to_end_loss"] = mean(f.square(f.reshape(out[PLIES], (0, 1)) - t.plies) * t.weight)
         total = f.add_n(*(loss_factors(self._config)[name] * loss for name, loss in losses.items()))
         figures = {"loss": total, **losses, "policy_acc": f.mean(f.argmax(legal, axis=1) == f.argmax(t.policy, axis=1))}
         self.names = list(figures)

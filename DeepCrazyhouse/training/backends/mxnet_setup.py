@@ -16,7 +16,7 @@ from crazyengine.errors import InputError
 
 
 @contextlib.contextmanager
-def _without_native_messages() -> Iterator[None]:
+def without_native_messages() -> Iterator[None]:
     sys.stderr.flush()
     original, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(sink, 2)
@@ -36,7 +36,7 @@ def import_mxnet() -> Any:
     os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))  # unset, MXNet takes half of the cores
     try:
-        with warnings.catch_warnings(action="ignore"), _without_native_messages():
+        with warnings.catch_warnings(action="ignore"), without_native_messages():
             import mxnet
 
             mxnet.nd.zeros(1).wait_to_read()  # starts the engine, which announces itself

@@ -19,10 +19,10 @@ def loss_figures(out: Tensors, t: Any, places: torch.Tensor | None, factors: dic
     logits = out[POLICY].gather(1, moves) + t.padding
     legal = (logits if places is None else logits + out[PAIRS].gather(1, places[moves])).log_softmax(1)
     scored = legal if masked else out[POLICY].log_softmax(1).gather(1, moves)
-    losses = {"policy_loss": -mean(scored * t.policy), "value_loss": mean((out[VALUE] - t.value) ** 2 * t.finished)}
+    losses = {"policy_loss": -mean(scored * t.policy), "value_loss": mean((out[VALUE] - t.value) ** 2 * t.weight)}
     if WDL in out:
         losses["wdl_loss"] = -mean(out[WDL].log_softmax(1) * t.wdl)
     if PLIES in out:
-        losses["plys_to_end_loss"] = mean((out[PLIES] - t.plies) ** 2 * t.finished)
+        losses["plys_to_end_loss"] = mean((out[PLIES] - t.plies) ** 2 * t.weight)
     total = sum([factors[name] * loss for name, loss in losses.items()])
     return {"loss": total, **losses, "policy_acc": (legal.argmax(1) == t.policy.argmax(1)).float().mean()}

@@ -6,7 +6,7 @@ import chess
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crazyengine.encoding.layouts import LAYOUTS, find_layout
+from crazyengine.encoding.layouts import LAYOUTS, find_layout, fitting_layouts
 from crazyengine.encoding.policy import PolicyOrder, policy_label
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
@@ -19,14 +19,14 @@ from crazyengine.rules.boards import (
 )
 from crazyengine.rules.moves import MIRROR_RANKS, NO_MOVE
 from crazyengine.rules.position import HISTORY
-from crazyengine.rules.variants import find_variant, variant_of
+from crazyengine.rules.variants import EVERY, XIANGQI, playable, variant_name, variant_of
 
-_MODES = {0: "crazyhouse", 2: "chess"}
+_MODES = {0: "crazyhouse", 1: EVERY, 2: "chess"}
 
 
 def _mode_layout(mode: int | None) -> str | None:
     if mode is not None and mode not in _MODES:
-        raise InputError(f"CrazyAra's mode {mode} is not supported: use 0 for crazyhouse or 2 for chess.")
+        raise InputError(f"CrazyAra's mode {mode} is not supported: use 0 (crazyhouse), 1 (all variants) or 2 (chess).")
     return None if mode is None else find_layout("crazyara", _MODES[mode]).name
 
 
@@ -41,7 +41,7 @@ def board_to_planes(
 ) -> Array:
     """The [channels, 8, 8] input for a board: float32, or the stored int16 if not `normalize`.
 
-    `layout` defaults to that of the board's variant; CrazyAra's `mode` 0 or 2 means crazyhouse-v1 or chess-v3.
+    `layout` defaults to that of the board's variant; CrazyAra's `mode` means crazyhouse-v1, lichess-v3 or chess-v3.
     History comes from `board.move_stack`, unless `board_occ` (earlier occurrences) or `last_moves` (newest first)
     replace it. Raises InputError for an impossible position or a layout of another variant.
     """
@@ -61,29 +61,31 @@ def planes_to_board(
 ) -> chess.Board:
     """The board behind planes, without its move stack.
 
-    The layout defaults to the one with that many planes, and planes count as normalized if they hold a fraction.
+    The layout defaults to the first with that many planes, and planes count as normalized if they hold a fraction.
     A layout without a colour plane (chess-v3) gives the position as the mover sees it, with White to move.
     """
     array = np.asarray(planes)
-    fitting = [name for name, known in LAYOUTS.items() if array.shape == (known.channels, 8, 8)]
+    fitting = [known.name for known in fitting_layouts(array.shape)]
     name = layout or _mode_layout(mode) or next(iter(fitting), None)
     if name is None:
         raise InputError(f"No layout has planes of the shape {array.shape}.")
     normalized = bool(np.any(array % 1)) if normalized_input is None else normalized_input
+    playable(find_layout(name).variant)
     return board_from_position(find_layout(name).decode(array[None], normalized)[0])
 
 
 def _order_of_size(size: int) -> PolicyOrder:
     """The flat list or map, of any variant, that has this many entries."""
-    orders = {order.size: order for layout in LAYOUTS.values() for order in (layout.policy(True), layout.policy())}
+    layouts = [layout for layout in LAYOUTS.values() if layout.variant != XIANGQI]
+    orders = {order.size: order for layout in layouts for order in (layout.policy(True), layout.policy())}
     if size not in orders:
         raise InputError(f"A policy has {', '.join(map(str, sorted(orders)))} entries, not {size}.")
     return orders[size]
 
 
 def move_to_policy(move: chess.Move, mirror_policy: bool = False, *, variant: str = "crazyhouse") -> Array:
-    """A one-hot bool vector over the flat labels. Set `mirror_policy` for a move by Black."""
-    order = find_layout(None, find_variant(variant).name).policy(flat=True)
+    """A one-hot bool vector over the flat labels. Set `mirror_policy` for a move by Black, except in racing kings."""
+    order = _order_of_size(find_layout(None, variant_name(variant)).policy(flat=True).size)
     index = order.index[move_from_chess(move) ^ MIRROR_RANKS * mirror_policy]
     if index < 0:
         raise InputError(f"The move {move.uci()} has no place in the policy of {variant}.")
@@ -107,12 +109,15 @@ def policy_to_moves(
     With `normalize` they sum to one. Raises InputError if there is no legal move.
     """
     policy = np.ravel(np.asarray(policy_vec, np.float64))
-    order = find_layout(None, variant_of(board).name).policy_of_size(len(policy))
+    order = _order_of_size(len(policy))
     moves = list(board.legal_moves)
     if not moves:
         raise InputError(f"There is no legal move in {board.fen()!r}.")
     p = position_from_board(board)[0]
-    chances = policy[order.index[[policy_label(p, move_from_chess(move, board)) for move in moves]]]
+    places = order.index[[policy_label(p, move_from_chess(move, board)) for move in moves]]
+    if places.min() < 0:
+        raise InputError(f"A policy of {len(policy)} entries has no place for {moves[places.argmin()].uci()}.")
+    chances = policy[places]
     if normalize and chances.min() < 0:
         raise InputError("The policy has negative entries. Apply a softmax to a network's logits first.")
     if normalize:

@@ -22,7 +22,7 @@ from crazyengine.jit import constant
     LAST_MOVES,  # origin and target, newest first
     SIDES,
     CHEQUER,
-    MATERIAL_LEAD,  # P N B R Q
+    MATERIAL_LEAD,  # P N B R Q, and with six planes K
     OPPOSITE_BISHOPS,
     CHECKERS,
     MATERIAL,  # our P N B R Q
@@ -30,7 +30,12 @@ from crazyengine.jit import constant
     CHECK_SQUARES,  # where our P N B R would give check; with eight planes, theirs too
     KING_SHIELDS,  # pieces that stand alone between a king and a slider
     OUR_HALF,
-) = map(constant, range(22))
+    CHECKS_GIVEN,  # in three-check, per side: one or more, two or more
+    VARIANT,  # one plane each, by its code
+    CHECKING_MOVES,  # their origins and targets
+    MOBILITY,  # the number of legal moves
+    EMPTY,
+) = map(constant, range(27))
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from typing import Any
 from crazyengine.encoding import blocks
 from crazyengine.encoding.planes import Encoder
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.attacks import attackers, forward, pawn_attacks
+from crazyengine.rules import variants as v
+from crazyengine.rules.attacks import KING_ATTACKS, forward, pawn_attacks
 from crazyengine.rules.bits import BACK_RANKS, FILE_A, FILE_H, RANK_1, RANK_8, bit, count, first, flip_ranks
+from crazyengine.rules.checks import checkers
 from crazyengine.rules.moves import QUIET, make_move
 from crazyengine.rules.position import (
     BLACK,
@@ -27,7 +29,7 @@ from crazyengine.rules.position import (
 @inline
 def _home_rooks(p: Position, color: int) -> int:
     home = p.colors[color] & (RANK_1 if color == WHITE else RANK_8)
-    return home & p.pieces[ROOK] if home & p.pieces[KING] else 0
+    return home & p.pieces[ROOK] if home & p.pieces[KING] and p.variant != v.ANTICHESS else 0
 
 
 @inline
@@ -48,13 +50,16 @@ def _read_plane(p: Position, kind: int, i: int, squares: Any, c: int, number: in
         p.colors[us ^ i // 6] |= marked
     elif kind == blocks.REPEATED:
         p.repetitions += number != 0
-    elif kind == blocks.POCKETS:
+    elif kind == blocks.POCKETS and v.has_pockets(p):
         p.pockets[(POCKET_PIECES * us + i) % (2 * POCKET_PIECES)] = min(max(number, 0), 64)
-    elif kind == blocks.PROMOTED:
+    elif kind == blocks.CHECKS_GIVEN and p.variant == v.THREE_CHECK:
+        p.checks[us ^ i >> 1] += number != 0
+    elif kind == blocks.PROMOTED and v.has_pockets(p):
         p.promoted |= marked & occupied(p)
     elif kind == blocks.EN_PASSANT:
         marked &= RANK_1 << (40 if us == WHITE else 16) & ~occupied(p)
         marked &= forward(p.pieces[PAWN] & p.colors[us ^ 1], us) & pawn_attacks(p.pieces[PAWN] & p.colors[us], us)
+        marked &= ~KING_ATTACKS[king_square(p, us) & 63] if p.variant == v.ATOMIC else marked
         p.en_passant = first(marked) if marked else NO_SQUARE
     elif kind == blocks.MOVE_NUMBER:
         p.fullmove_number = max(number, 1)
@@ -74,11 +79,28 @@ def _read_plane(p: Position, kind: int, i: int, squares: Any, c: int, number: in
 
 @inline
 def _playable(p: Position) -> bool:
+    kings, barred = p.pieces[KING], BACK_RANKS
     for color in range(2):
-        if count(p.pieces[KING] & p.colors[color]) != 1:
+        own = count(kings & p.colors[color])
+        if p.variant != v.ANTICHESS and (own > 1 or (own == 0 and p.variant != v.HORDE and p.variant != v.ATOMIC)):
             return False
-    us = mover(p)
-    return not (p.pieces[PAWN] & BACK_RANKS or attackers(p, us, king_square(p, us ^ 1), occupied(p)))
+        if own == 0 and p.variant == v.HORDE:
+            barred &= ~(p.colors[color] & (RANK_1 if color == WHITE else RANK_8))
+    p.side ^= 1
+    left_in_check = checkers(p)
+    p.side ^= 1
+    return not (p.pieces[PAWN] & barred or left_in_check)
+
+
+@inline
+def _read_view(p: Position, planes: Array, layout: Array) -> None:
+    """The side to move and the variant, which say how to read the rest."""
+    for block in range(len(layout)):
+        kind, c = layout[block, 0], layout[block, 1]
+        if kind == blocks.WHITE_TO_MOVE and not planes[c, 0]:
+            p.side = BLACK
+        for code in range(layout[block, 2] if kind == blocks.VARIANT else 0):
+            p.variant = code if planes[c + code, 0] else p.variant
 
 
 @kernel
@@ -88,16 +110,14 @@ def decode_all(planes: Array, encoder: Encoder, positions: Array) -> int:
     for row in range(len(planes)):
         p = positions[row]
         p.fullmove_number, p.en_passant = 1, NO_SQUARE
-        for block in range(len(layout)):
-            if layout[block, 0] == blocks.WHITE_TO_MOVE and not planes[row, layout[block, 1], 0]:
-                p.side = BLACK
+        _read_view(p, planes[row], layout)
         for block in range(len(layout)):
             for i in range(layout[block, 2]):
                 c = layout[block, 1] + i
                 marked = 0
                 for square in range(64):
                     marked |= (planes[row, c, square] != 0) << square
-                squares[c] = flip_ranks(marked) if p.side == BLACK else marked
+                squares[c] = flip_ranks(marked) if v.is_flipped(p) else marked
                 _read_plane(p, layout[block, 0], i, squares, c, planes[row, c, 0] + 0)
         if not _playable(p):
             return row

@@ -7,11 +7,11 @@ from crazyengine.encoding import blocks
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import piece_attacks
 from crazyengine.rules.bits import ALL, LIGHT_SQUARES, bit, count, first, flip_ranks, shr, spread
-from crazyengine.rules.movegen import checkers, king_shields
+from crazyengine.rules.checks import checkers, gives_check, king_shields
+from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import NO_MOVE, is_drop, origin_of, target_of
 from crazyengine.rules.position import (
     BISHOP,
-    BLACK,
     KING,
     KNIGHT,
     NO_SQUARE,
@@ -25,6 +25,7 @@ from crazyengine.rules.position import (
     mover,
     occupied,
 )
+from crazyengine.rules.variants import has_king, is_flipped
 
 
 class Encoder(NamedTuple):
@@ -35,9 +36,10 @@ class Encoder(NamedTuple):
     roots: Array
     squares: Any  # per channel, scratch: where the plane is set
     numbers: Any  # per channel, scratch: to what
+    moves: Array  # scratch
 
     def with_own_scratch(self) -> "Encoder":
-        return self._replace(squares=self.squares.copy(), numbers=self.numbers.copy())
+        return self._replace(squares=self.squares.copy(), numbers=self.numbers.copy(), moves=self.moves.copy())
 
 
 @inline
@@ -71,7 +73,7 @@ def _en_prise(p: Position, color: int, squares: Any, own: int, enemy: int) -> in
 
 @inline
 def _castling_side(p: Position, color: int, queen_side: int) -> bool:
-    west = bit(king_square(p, color)) - 1
+    west = bit(king_square(p, color) & 63) - 1
     return p.castling & p.colors[color] & (west if queen_side else ~west) != 0
 
 
@@ -116,6 +118,12 @@ def _numbers(p: Position, kind: int, size: int, out: Any, c: int) -> None:
             out[c + i] = count(p.pieces[i] & p.colors[us]) - theirs
     elif kind == blocks.OPPOSITE_BISHOPS:
         out[c] = _opposite_bishops(p)
+    elif kind == blocks.CHECKS_GIVEN:
+        for i in range(4):
+            out[c + i] = p.checks[us ^ i >> 1] > i & 1
+    elif kind == blocks.VARIANT or kind == blocks.EMPTY:
+        for i in range(size):
+            out[c + i] = kind == blocks.VARIANT and p.variant == i
 
 
 @inline
@@ -136,40 +144,57 @@ def _squares(p: Position, kind: int, size: int, out: Any, c: int) -> None:
         for i in range(size):
             out[c + i] = _last_move_square(p.recent[i >> 1] + 0, i & 1)
     elif kind == blocks.CHEQUER:
-        out[c] = LIGHT_SQUARES if us == WHITE else ~LIGHT_SQUARES
+        out[c] = ~LIGHT_SQUARES if is_flipped(p) else LIGHT_SQUARES
     elif kind == blocks.CHECKERS:
         out[c] = checkers(p)
     elif kind == blocks.CHECK_SQUARES:
         for side in range(size >> 2):
             defender = us ^ 1 ^ side
             for piece in range(4):
-                out[c + 4 * side + piece] = piece_attacks(piece, defender, king_square(p, defender), occupied(p))
+                reach = piece_attacks(piece, defender, king_square(p, defender) & 63, occupied(p))
+                out[c + 4 * side + piece] = reach if has_king(p, defender) else 0
     elif kind == blocks.KING_SHIELDS:
-        out[c], out[c + 1] = king_shields(p, us), king_shields(p, us ^ 1)
+        for side in range(2):
+            out[c + side] = king_shields(p, us ^ side) if has_king(p, us ^ side) else 0
     elif kind == blocks.OUR_HALF:
-        out[c] = shr(ALL, 32) if us == WHITE else ALL << 32
+        out[c] = ALL << 32 if is_flipped(p) else shr(ALL, 32)
     elif kind == blocks.ATTACKS:
         _attacks(p, us, out, c)
         _attacks(p, us ^ 1, out, c + 8)
         out[c + 16] = _en_prise(p, us, out, c, c + 8) | _en_prise(p, us ^ 1, out, c + 8, c)
 
 
+@inline
+def _from_moves(p: Position, kind: int, squares: Any, numbers: Any, c: int, moves: Array) -> None:
+    legal = legal_moves(p, moves)
+    if kind == blocks.MOBILITY:
+        numbers[c] = legal
+        return
+    squares[c] = squares[c + 1] = 0
+    for i in range(legal):
+        if gives_check(p, moves[i] + 0):
+            squares[c] |= bit(origin_of(moves[i] + 0))
+            squares[c + 1] |= bit(target_of(moves[i] + 0))
+
+
 @kernel
-def _describe(p: Position, layout: Array, squares: Any, numbers: Any) -> None:
+def _describe(p: Position, layout: Array, squares: Any, numbers: Any, moves: Array) -> None:
     for c in range(len(squares)):
         squares[c], numbers[c] = ALL, 1
     for block in range(len(layout)):
         _squares(p, layout[block, 0], layout[block, 2], squares, layout[block, 1])
         _numbers(p, layout[block, 0], layout[block, 2], numbers, layout[block, 1])
+        if layout[block, 0] == blocks.MOBILITY or layout[block, 0] == blocks.CHECKING_MOVES:
+            _from_moves(p, layout[block, 0], squares, numbers, layout[block, 1], moves)
 
 
 @kernel
 def encode(p: Position, encoder: Encoder, out: Array) -> None:
     """Write the planes of `p` to `out`, which is [channels, 64]. With Black to move, the ranks are flipped."""
-    _describe(p, encoder.blocks, encoder.squares, encoder.numbers)
+    _describe(p, encoder.blocks, encoder.squares, encoder.numbers, encoder.moves)
     for c in range(len(out)):
         number = encoder.numbers[c] * encoder.scales[c]
-        squares = flip_ranks(encoder.squares[c]) if p.side == BLACK else encoder.squares[c]
+        squares = flip_ranks(encoder.squares[c]) if is_flipped(p) else encoder.squares[c]
         spread(out, c, squares, math.sqrt(number) if encoder.roots[c] else number)
 
 

@@ -20,7 +20,8 @@ from crazyengine.rules.moves import (
     origin_of,
     target_of,
 )
-from crazyengine.rules.position import BLACK, Position
+from crazyengine.rules.position import KING, Position
+from crazyengine.rules.variants import is_flipped
 
 _KNIGHT_CHANNEL, _PROMOTION_CHANNEL, _DROP_CHANNEL = 56, 64, 76
 _FLAT_KNIGHT_STEPS = ((-2, -1), (-1, -2), (-2, 1), (1, -2), (2, -1), (-1, 2), (2, 1), (1, 2))
@@ -33,10 +34,10 @@ def policy_label(p: Position, move: int) -> int:
     if kind_of(move) == CASTLE:
         king, rook = origin_of(move), target_of(move)
         move = make_move(king, rook if p.chess960 else castled_king(king, rook), QUIET)
-    return move ^ MIRROR_RANKS if p.side == BLACK else move
+    return move ^ MIRROR_RANKS if is_flipped(p) else move
 
 
-def _flat_order(drops: bool) -> Iterator[tuple[int, int, int]]:
+def _flat_order(drops: bool, kings: bool) -> Iterator[tuple[int, int, int]]:
     """(origin, target, kind) of every label."""
     for origin in _SQUARES_BY_FILE:
         for step in ((1, 0), (0, 1), (1, 1), (1, -1)):
@@ -46,7 +47,7 @@ def _flat_order(drops: bool) -> Iterator[tuple[int, int, int]]:
             for target in ray(origin, step)[:1]:
                 yield origin, target, 0
     for file in range(8):
-        for piece in (4, 3, 2, 1):
+        for piece in (4, 3, 2, 1, *[KING] * kings):
             for target_file in (file, file - 1, file + 1):
                 if 0 <= target_file < 8:
                     yield 8 + file, target_file, piece
@@ -75,18 +76,19 @@ class PolicyOrder:
     size: int
     index: Array  # by label; -1 for a number that is no label
     labels: Array  # by index; 0 where the map has a gap
+    pairs: Array  # by index: the board's squares * target + origin
 
 
 @functools.cache
-def policy_order(drops: bool, flat: bool) -> PolicyOrder:
-    moves = list(_flat_order(drops))
+def policy_order(drops: bool, kings: bool, flat: bool) -> PolicyOrder:
+    """Promotions to `kings` share their places in the map with drops, and add three planes that are unused."""
+    moves = list(_flat_order(drops, kings))
     labels = np.array([origin | target << 6 | kind << 12 for origin, target, kind in moves], np.int16)
     if flat:
         size, places = len(moves), np.arange(len(moves))
     else:
-        size = 64 * (_DROP_CHANNEL + 5 * drops)
+        size = 64 * (_DROP_CHANNEL + 5 * drops + 3 * kings)
         places = np.array([64 * _map_channel(*move) + move[0] for move in moves])
-    order = PolicyOrder(size, np.full(MOVE_CODES, -1, np.int16), np.zeros(size, np.int16))
-    order.index[labels] = places
-    order.labels[places] = labels
-    return order
+    index, by_index = np.full(MOVE_CODES, -1, np.int16), np.zeros(size, np.int16)
+    index[labels], by_index[places] = places, labels
+    return PolicyOrder(size, index, by_index, by_index & 4095)

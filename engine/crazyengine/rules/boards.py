@@ -4,7 +4,7 @@ import re
 
 import chess
 import numpy as np
-from chess.variant import CrazyhouseBoard
+from chess.variant import CrazyhouseBoard, ThreeCheckBoard
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, constant
@@ -15,6 +15,7 @@ from crazyengine.rules.variants import VARIANTS, Variant, variant_of
 
 MAX_POCKET = 64  # pieces in hand in all, so that no count can outgrow its byte
 
+_WITHOUT_CASTLING = ("antichess", "racingkings")  # some sites write the rights all the same
 _POCKET_SLOTS = [(color, piece) for color in (chess.WHITE, chess.BLACK) for piece in range(1, POCKET_PIECES + 1)]
 
 
@@ -26,21 +27,41 @@ def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board
         board = variant.board_class(" ".join(fields if len(fields) != 1 else [*fields, "w"]), chess960=chess960)
     except ValueError as error:
         raise InputError(f"Bad FEN {fen!r}: {str(error).partition(':')[0]}.") from None
+    if board.uci_variant in _WITHOUT_CASTLING:
+        board.castling_rights = chess.BB_EMPTY
     board.chess960 |= board.has_chess960_castling_rights()
     _check(board)
     return board
 
 
+def _kings_fault(board: chess.Board) -> str | None:
+    white, black = (chess.popcount(board.kings & side) for side in board.occupied_co)
+    if board.uci_variant == "antichess":
+        return None if board.occupied else "the board is empty"
+    if board.uci_variant == "horde":
+        return None if white + black == 1 else "one side needs a king, and the horde none"
+    exploded = board.uci_variant == "atomic" and white + black == 1
+    return (
+        None if exploded or (white == black == 1 and not board.kings & board.promoted) else "each side needs one king"
+    )
+
+
 def _check(board: chess.Board) -> None:
     pockets = board.pockets if isinstance(board, CrazyhouseBoard) else []
-    if any(chess.popcount(board.kings & side) != 1 or board.kings & board.promoted for side in board.occupied_co):
-        fault = "each side needs one king"
-    elif board.pawns & chess.BB_BACKRANKS:
+    barred = chess.BB_BACKRANKS
+    for color, home in ((chess.WHITE, chess.BB_RANK_1), (chess.BLACK, chess.BB_RANK_8)):
+        if board.uci_variant == "horde" and board.king(color) is None:
+            barred &= ~(home & board.occupied_co[color])
+    if fault := _kings_fault(board):
+        pass
+    elif board.pawns & barred:
         fault = "a pawn stands on a back rank"
     elif board.was_into_check():
         fault = "the side that is not to move is in check"
     elif any(pocket.count(chess.KING) for pocket in pockets) or sum(map(len, pockets)) > MAX_POCKET:
         fault = f"the pockets hold a king, or more than {MAX_POCKET} pieces"
+    elif isinstance(board, ThreeCheckBoard) and not all(0 <= left <= 3 for left in board.remaining_checks):
+        fault = "each side has 0 to 3 checks left"
     else:
         return
     raise InputError(f"Impossible position {board.fen()!r}: {fault}.")
@@ -50,7 +71,8 @@ def _en_passant(board: chess.Board) -> int:
     square = board.ep_square
     if square is None or board.status() & chess.STATUS_INVALID_EP_SQUARE or not board.has_pseudo_legal_en_passant():
         return NO_SQUARE
-    return square
+    own_king = chess.BB_KING_ATTACKS[square] & board.kings & board.occupied_co[board.turn]
+    return NO_SQUARE if own_king and board.uci_variant == "atomic" else square
 
 
 def position_from_board(board: chess.Board) -> Array:
@@ -64,7 +86,7 @@ def position_from_board(board: chess.Board) -> Array:
         for pieces in (board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings)
     ]
     p["colors"] = [constant(board.occupied_co[color]) for color in (chess.WHITE, chess.BLACK)]
-    p["castling"] = constant(board.clean_castling_rights())
+    p["castling"] = 0 if board.uci_variant in _WITHOUT_CASTLING else constant(board.clean_castling_rights())
     p["side"] = board.turn == chess.BLACK
     p["en_passant"] = _en_passant(board)
     p["chess960"] = board.chess960
@@ -73,6 +95,8 @@ def position_from_board(board: chess.Board) -> Array:
     if isinstance(board, CrazyhouseBoard):
         p["promoted"] = constant(board.promoted & board.occupied & ~board.pawns)
         p["pockets"] = [board.pockets[color].count(piece) for color, piece in _POCKET_SLOTS]
+    if isinstance(board, ThreeCheckBoard):
+        p["checks"] = [3 - board.remaining_checks[color] for color in (chess.WHITE, chess.BLACK)]
     return position
 
 
@@ -108,6 +132,8 @@ def board_from_position(p: np.void) -> chess.Board:
         for (color, piece), held in zip(_POCKET_SLOTS, p["pockets"], strict=True):
             for _ in range(held):
                 board.pockets[color].add(piece)
+    if isinstance(board, ThreeCheckBoard):
+        board.remaining_checks[chess.WHITE], board.remaining_checks[chess.BLACK] = (3 - p["checks"]).tolist()
     return board
 
 

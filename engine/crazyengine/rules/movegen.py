@@ -1,182 +1,99 @@
-"""The legal move generator. Each `_add` function appends to `out` at `n` and returns the new length."""
+"""The legal move generator."""
 
-from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.attacks import (
-    BETWEEN,
-    KING_ATTACKS,
-    aimed_sliders,
-    attackers,
-    forward,
-    line_through,
-    pawn_attacks,
-    piece_attacks,
-)
-from crazyengine.rules.bits import ALL, BACK_RANKS, RANK_1, bit, count, first
-from crazyengine.rules.moves import CASTLE, QUIET, castled_king, castled_rook, make_move, origin_of, target_of
-from crazyengine.rules.position import (
-    KING,
-    KNIGHT,
-    NO_SQUARE,
-    PAWN,
-    POCKET_PIECES,
-    WHITE,
-    Position,
-    king_square,
-    mover,
-    occupied,
-)
-from crazyengine.rules.variants import has_pockets
+from crazyengine.jit import Array, constant, inline, kernel
+from crazyengine.rules.attacks import BETWEEN, KING_ATTACKS, attackers, forward
+from crazyengine.rules.bits import ALL, bit, count, first
+from crazyengine.rules.checks import checkers, gives_check, king_shields, threats_to_king
+from crazyengine.rules.goals import ONGOING, goal_result
+from crazyengine.rules.moves import origin_of, target_of
+from crazyengine.rules.position import KING, NO_SQUARE, PAWN, Position, king_square, mover, occupied
+from crazyengine.rules.steps import add_castling, add_drops, add_en_passant, add_king_steps, add_piece_moves, third_rank
+from crazyengine.rules.variants import ANTICHESS, ATOMIC, RACING_KINGS, has_king, has_pockets, is_orthodox
 
-
-@inline
-def checkers(p: Position) -> int:
-    return attackers(p, mover(p) ^ 1, king_square(p, mover(p)), occupied(p))
-
-
-@inline
-def king_shields(p: Position, color: int) -> int:
-    """The pieces of either side that stand alone between the king of `color` and an enemy slider."""
-    king = king_square(p, color)
-    sliders = aimed_sliders(p, color ^ 1, king)
-    shields = 0
-    while sliders:
-        between = BETWEEN[king, first(sliders)] & occupied(p)
-        if count(between) == 1:
-            shields |= between
-        sliders &= sliders - 1
-    return shields
-
-
-@inline
-def _add_king_steps(p: Position, king: int, targets: int, out: Array, n: int) -> int:
-    targets &= KING_ATTACKS[king] & ~p.colors[p.side]
-    while targets:
-        if not attackers(p, mover(p) ^ 1, first(targets), occupied(p) ^ bit(king)):
-            out[n] = make_move(king, first(targets), QUIET)
-            n += 1
-        targets &= targets - 1
-    return n
+_NONE = constant(0)
 
 
 @kernel
-def _may_castle(p: Position, king: int, rook: int) -> bool:
-    king_to, rook_to = castled_king(king, rook), castled_rook(king, rook)
-    others = occupied(p) ^ bit(king) ^ bit(rook)
-    crossed = BETWEEN[king, king_to]
-    if others & (crossed | BETWEEN[rook, rook_to] | bit(king_to) | bit(rook_to)):
-        return False
-    while crossed:
-        if attackers(p, mover(p) ^ 1, first(crossed), others | bit(rook)):
-            return False
-        crossed &= crossed - 1
-    return not attackers(p, mover(p) ^ 1, king_to, others | bit(rook_to))
-
-
-@inline
-def _add_castling(p: Position, king: int, targets: int, out: Array, n: int) -> int:
-    rooks = p.castling & p.colors[p.side] & targets
-    while rooks:
-        if _may_castle(p, king, first(rooks)):
-            out[n] = make_move(king, first(rooks), CASTLE)
-            n += 1
-        rooks &= rooks - 1
-    return n
-
-
-@inline
-def _third_rank(color: int) -> int:
-    return RANK_1 << (16 if color == WHITE else 40)
-
-
-@inline
-def _pawn_targets(p: Position, origin: int) -> int:
-    us = mover(p)
-    single = forward(bit(origin), us) & ~occupied(p)
-    double = forward(single & _third_rank(us), us) & ~occupied(p)
-    return single | double | pawn_attacks(bit(origin), us) & p.colors[us ^ 1]
-
-
-@inline
-def _add_piece_moves(p: Position, king: int, origins: int, targets: int, out: Array, n: int) -> int:
-    us = mover(p)
-    pinned = king_shields(p, us)
-    for piece in range(KING):
-        pieces = p.pieces[piece] & origins
-        while pieces:
-            origin = first(pieces)
-            pieces &= pieces - 1
-            reach = _pawn_targets(p, origin) if piece == PAWN else piece_attacks(piece, us, origin, occupied(p))
-            reach &= targets & (line_through(king, origin) if pinned & bit(origin) else ALL)
-            while reach:
-                target = first(reach)
-                reach &= reach - 1
-                if piece == PAWN and bit(target) & BACK_RANKS:
-                    for promotion in range(KNIGHT, KING):
-                        out[n] = make_move(origin, target, promotion)
-                        n += 1
-                else:
-                    out[n] = make_move(origin, target, QUIET)
-                    n += 1
-    return n
-
-
-@inline
-def _add_en_passant(p: Position, king: int, origins: int, out: Array, n: int) -> int:
-    them, target = mover(p) ^ 1, p.en_passant + 0
-    victim = forward(bit(target), them)
-    pawns = pawn_attacks(bit(target), them) & p.pieces[PAWN] & origins
-    while pawns:
-        after = occupied(p) ^ bit(first(pawns)) ^ victim | bit(target)
-        if not attackers(p, them, king, after) & ~victim:
-            out[n] = make_move(first(pawns), target, QUIET)
-            n += 1
-        pawns &= pawns - 1
-    return n
-
-
-@inline
-def _add_drops(p: Position, targets: int, out: Array, n: int) -> int:
-    for piece in range(POCKET_PIECES):
-        if p.pockets[POCKET_PIECES * p.side + piece]:
-            squares = targets & ~BACK_RANKS if piece == PAWN else targets
-            while squares:
-                out[n] = make_move(first(squares), first(squares), piece)
-                n += 1
-                squares &= squares - 1
-    return n
-
-
-@kernel
-def legal_moves_between(p: Position, origins: int, targets: int, out: Array) -> int:
-    """Write the legal moves from `origins` to `targets` into `out` (MAX_MOVES long) and return their number.
-
-    A drop's square must be in both sets.
-    """
-    ours = p.colors[p.side]
-    king = king_square(p, mover(p))
-    checks = checkers(p)
-    n = 0
+def _orthodox_moves(p: Position, origins: int, targets: int, out: Array) -> int:
+    us, ours = mover(p), p.colors[p.side]
+    king = king_square(p, us)
+    checks = attackers(p, us ^ 1, king, occupied(p))
+    n = _NONE
     if origins & bit(king):
-        n = _add_king_steps(p, king, targets, out, n)
+        n = add_king_steps(p, king, targets, out, n)
         if not checks:
-            n = _add_castling(p, king, targets, out, n)
+            n = add_castling(p, king, targets, out, n)
     if p.en_passant != NO_SQUARE and targets & bit(p.en_passant + 0):
-        n = _add_en_passant(p, king, origins & ours, out, n)
+        n = add_en_passant(p, king, origins & ours, out, n)
     if count(checks) > 1:
         return n
     if checks:
         targets &= checks | BETWEEN[king, first(checks)]
-    n = _add_piece_moves(p, king, origins & ours, targets & ~ours, out, n)
+    n = add_piece_moves(p, KING, king, king_shields(p, us), origins & ours, targets & ~ours, out, n)
     if has_pockets(p):
-        n = _add_drops(p, origins & targets & ~occupied(p), out, n)
+        n = add_drops(p, origins & targets & ~occupied(p), out, n)
     return n
+
+
+@kernel
+def _careless_moves(p: Position, origins: int, targets: int, passant_targets: int, out: Array) -> int:
+    """Without regard for checks. Only in antichess are kings among the pieces."""
+    ours, kinds = p.colors[p.side], KING + (p.variant == ANTICHESS)
+    n = add_piece_moves(p, kinds, _NONE, _NONE, origins & ours, targets & ~ours, out, _NONE)
+    if p.en_passant != NO_SQUARE and passant_targets & bit(p.en_passant + 0):
+        n = add_en_passant(p, NO_SQUARE, origins & ours, out, n)
+    return n
+
+
+@inline
+def _king_outlives(p: Position, move: int) -> bool:
+    """In atomic, for a move of another piece."""
+    us, origin, target = mover(p), origin_of(move), target_of(move)
+    passant = target == p.en_passant and p.pieces[PAWN] & bit(origin) != 0
+    king, gone, after = king_square(p, us), 0, occupied(p) ^ bit(origin) | bit(target)
+    if passant or p.colors[us ^ 1] & bit(target):
+        gone = KING_ATTACKS[target] & ~p.pieces[PAWN] | bit(target) | (bit(target ^ 8) if passant else 0)
+    if gone & p.pieces[KING]:
+        return not gone & bit(king)
+    return not threats_to_king(p, king, after & ~gone) & ~gone
+
+
+@kernel
+def _variant_moves(p: Position, origins: int, targets: int, out: Array) -> int:
+    us = mover(p)
+    if goal_result(p) != ONGOING:
+        return 0
+    if p.variant == ANTICHESS and _careless_moves(p, ALL, p.colors[us ^ 1], ALL, out):
+        return _careless_moves(p, origins, targets & p.colors[us ^ 1], targets, out)
+    if p.variant == ATOMIC or not has_king(p, us):
+        found = _careless_moves(p, origins, targets, targets, out)
+    else:
+        found = _orthodox_moves(p, origins, targets, out)
+    n = _NONE
+    for i in range(found):
+        out[n] = move = out[i] + 0
+        n += _king_outlives(p, move) if p.variant == ATOMIC else p.variant != RACING_KINGS or not gives_check(p, move)
+    if p.variant == ATOMIC and origins & p.pieces[KING] & p.colors[us]:
+        n = add_king_steps(p, king_square(p, us), targets & ~occupied(p), out, n)
+        if not checkers(p):
+            n = add_castling(p, king_square(p, us), targets, out, n)
+    return n
+
+
+@inline
+def legal_moves_between(p: Position, origins: int, targets: int, out: Array) -> int:
+    """Write the legal moves from `origins` to `targets` into `out` (MAX_MOVES long) and return their number.
+
+    A drop's square must be in both sets. There are none once a variant's goal is reached.
+    """
+    return _orthodox_moves(p, origins, targets, out) if is_orthodox(p) else _variant_moves(p, origins, targets, out)
 
 
 @inline
 def legal_origins(p: Position, origins: int, target: int) -> int:
     """Those of `origins` from which a piece may go to `target`, castling and en passant aside.
 
-    A shortcut for reading moves, which need no list.
+    A shortcut for reading orthodox moves, which need no list.
     """
     us, occupancy = mover(p), occupied(p)
     if p.colors[us] & bit(target):
@@ -184,7 +101,7 @@ def legal_origins(p: Position, origins: int, target: int) -> int:
     found = attackers(p, us, target, occupancy)
     if not occupancy & bit(target):
         behind = forward(bit(target), us ^ 1)
-        behind |= forward(behind & _third_rank(us) & ~occupancy, us ^ 1)
+        behind |= forward(behind & third_rank(us) & ~occupancy, us ^ 1)
         found = found & ~p.pieces[PAWN] | behind & p.pieces[PAWN] & p.colors[us]
     found &= origins
     king, left = king_square(p, us), found

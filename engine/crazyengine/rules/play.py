@@ -1,8 +1,9 @@
 """Changing a position: playing a move, counting repetitions, mirroring."""
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.attacks import pawn_attacks
-from crazyengine.rules.bits import bit, flip_files, scramble
+from crazyengine.rules.attacks import KING_ATTACKS, pawn_attacks
+from crazyengine.rules.bits import BACK_RANKS, bit, count, flip_files, scramble
+from crazyengine.rules.checks import checkers
 from crazyengine.rules.moves import (
     CASTLE,
     MIRROR_FILES,
@@ -25,9 +26,10 @@ from crazyengine.rules.position import (
     ROOK,
     Position,
     mover,
+    occupied,
     piece_at,
 )
-from crazyengine.rules.variants import has_pockets
+from crazyengine.rules.variants import ATOMIC, THREE_CHECK, has_pockets, is_orthodox
 
 
 @inline
@@ -75,11 +77,35 @@ def _move_piece(p: Position, origin: int, target: int, promotion: int, en_passan
         p.promoted = p.promoted & ~bit(origin) | bit(target)
 
 
+@inline
+def _explode(p: Position, square: int) -> None:
+    blast = KING_ATTACKS[square] & ~p.pieces[PAWN] | bit(square)
+    for color in range(2):
+        p.castling &= ~(p.colors[color] if blast & p.pieces[KING] & p.colors[color] else blast)
+        p.colors[color] &= ~blast
+    for piece in range(6):
+        p.pieces[piece] &= ~blast
+
+
+@kernel
+def _apply_variant(p: Position, move: int, before: int) -> None:
+    """After a move, with `before` the squares that were occupied."""
+    if p.variant == THREE_CHECK and checkers(p):
+        p.checks[p.side ^ 1] += 1
+    if p.variant == ATOMIC and count(occupied(p)) < count(before):
+        _explode(p, target_of(move))
+    if p.en_passant != NO_SQUARE:
+        # Not after the horde's step from the first rank, nor where the capture would blow up its own king.
+        own_king = p.variant == ATOMIC and KING_ATTACKS[p.en_passant] & p.pieces[KING] & p.colors[p.side] != 0
+        if own_king or bit(origin_of(move)) & BACK_RANKS:
+            p.en_passant = NO_SQUARE
+
+
 @kernel
 def play(p: Position, move: int) -> None:
     """Play a legal move in place. `note_repetitions` then brings `p.repetitions` up to date."""
     origin, target, kind = origin_of(move), target_of(move), kind_of(move)
-    en_passant, p.en_passant = p.en_passant + 0, NO_SQUARE
+    before, en_passant, p.en_passant = occupied(p), p.en_passant + 0, NO_SQUARE
     p.halfmove_clock = min(p.halfmove_clock + 1, MAX_COUNTER)
     if is_drop(move):
         _toggle(p, mover(p), kind, target)
@@ -95,12 +121,15 @@ def play(p: Position, move: int) -> None:
     p.recent[0] = move
     p.fullmove_number = min(p.fullmove_number + p.side, MAX_COUNTER)
     p.side ^= 1
+    if not is_orthodox(p):
+        _apply_variant(p, move, before)
 
 
 @inline
 def position_key(p: Position) -> int:
     """A hash of what makes two positions the same for repetition. Promotion marks do not."""
     key = scramble(p.colors[0] + (p.en_passant + 1) * 0x2545_F491_4F6C_DD1D) + p.side
+    key += p.variant << 1 | p.checks[0] << 4 | p.checks[1] << 6
     for piece in range(6):
         key += scramble(p.pieces[piece] + (piece + 1) * 0x1E37_79B9_7F4A_7C15)
     key = scramble(key) ^ p.castling

@@ -27,6 +27,7 @@ class Position(Protocol):
     halfmove_clock: int
     fullmove_number: int
     pockets: MutableSequence[int]  # at POCKET_PIECES * color + piece
+    checks: MutableSequence[int]  # given by each side, in three-check
     side: int
     en_passant: int  # set only if a pawn of the side to move attacks it
     variant: int
@@ -44,6 +45,7 @@ POSITION = np.dtype(
         ("halfmove_clock", np.int16),
         ("fullmove_number", np.int16),
         ("pockets", np.int8, 2 * POCKET_PIECES),
+        ("checks", np.int8, 2),
         ("side", np.int8),
         ("en_passant", np.int8),
         ("variant", np.int8),

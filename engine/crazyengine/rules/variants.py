@@ -1,5 +1,6 @@
 """The variants. A new one needs a row here and its branches in movegen, play and outcome."""
 
+import contextlib
 from dataclasses import dataclass
 
 import chess
@@ -7,9 +8,14 @@ import chess.variant
 
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.jit import constant, inline
-from crazyengine.rules.position import Position
+from crazyengine.rules.position import BLACK, KING, Position
 
-CHESS, CRAZYHOUSE = map(constant, range(2))
+# In the order of CrazyAra's variant planes. From ANTICHESS on, a side may lack a king.
+CHESS, CRAZYHOUSE, KING_OF_THE_HILL, THREE_CHECK, ANTICHESS, ATOMIC, HORDE, RACING_KINGS = map(constant, range(8))
+
+EVERY = "all"  # what a dataset or network has in place of a variant, if it holds or plays all of VARIANTS
+XIANGQI = "xiangqi"  # it is learnt, but the kernels have no rules for it
+NOT_PLAYED = "Xiangqi can be converted, trained, evaluated, exported and quantized, but not played."
 
 
 @dataclass(frozen=True)
@@ -20,26 +26,66 @@ class Variant:
 
 
 VARIANTS = {
-    variant.name: variant
-    for variant in (
-        Variant("chess", CHESS, chess.Board),
-        Variant("crazyhouse", CRAZYHOUSE, chess.variant.CrazyhouseBoard),
-    )
+    name: Variant(name, code, chess.variant.find_variant(name))
+    for name, code in {
+        "chess": CHESS,
+        "crazyhouse": CRAZYHOUSE,
+        "kingofthehill": KING_OF_THE_HILL,
+        "3check": THREE_CHECK,
+        "antichess": ANTICHESS,
+        "atomic": ATOMIC,
+        "horde": HORDE,
+        "racingkings": RACING_KINGS,
+    }.items()
 }
 
 
-def find_variant(name: str) -> Variant:
-    if name.lower() in VARIANTS:
-        return VARIANTS[name.lower()]
+def variant_name(name: str) -> str:
+    """A key of VARIANTS, EVERY or XIANGQI, from any of python-chess's spellings."""
     if "960" in name:
         raise InputError("Chess960 is a property of a game, not a variant: use 'chess'.")
-    raise unknown_name("variant", name, VARIANTS)
+    usual, known = name.lower(), [*VARIANTS, EVERY, XIANGQI]
+    with contextlib.suppress(ValueError):
+        usual = str(chess.variant.find_variant(name).uci_variant)
+    if usual not in known:
+        raise unknown_name("variant", name, known)
+    return usual
+
+
+def playable(name: str) -> list[Variant]:
+    """The variants that a name stands for. Raises InputError for xiangqi."""
+    if (name := variant_name(name)) == XIANGQI:
+        raise InputError(NOT_PLAYED)
+    return list(VARIANTS.values()) if name == EVERY else [VARIANTS[name]]
+
+
+def covers(whole: str, variant: str) -> bool:
+    """Whether a network or dataset for `whole` is for `variant` too."""
+    return whole == variant or (whole == EVERY and variant in VARIANTS)
 
 
 def variant_of(board: chess.Board) -> Variant:
-    return find_variant(str(board.uci_variant))
+    return VARIANTS[variant_name(str(board.uci_variant))]
 
 
 @inline
 def has_pockets(p: Position) -> bool:
     return p.variant == CRAZYHOUSE
+
+
+@inline
+def is_orthodox(p: Position) -> bool:
+    """Whether pieces move and games end as in chess. The quick paths ask this first."""
+    return p.variant <= CRAZYHOUSE
+
+
+@inline
+def has_king(p: Position, color: int) -> bool:
+    """One that can be checked."""
+    return p.variant != ANTICHESS and p.pieces[KING] & p.colors[color] != 0
+
+
+@inline
+def is_flipped(p: Position) -> bool:
+    """Whether planes and policy show the board upside down. In racing kings both sides run upwards."""
+    return p.side == BLACK and p.variant != RACING_KINGS

@@ -3,11 +3,14 @@
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks
 from crazyengine.rules.bits import ALL, bit
-from crazyengine.rules.movegen import checkers, king_shields, legal_moves, legal_moves_between
+from crazyengine.rules.checks import checkers, king_shields
+from crazyengine.rules.goals import goal_result
+from crazyengine.rules.movegen import legal_moves, legal_moves_between
 from crazyengine.rules.moves import QUIET, kind_of, origin_of, target_of
 from crazyengine.rules.outcome import LOSS, ONGOING, WIN
 from crazyengine.rules.play import play
 from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, king_square, mover, occupied, piece_at
+from crazyengine.rules.variants import is_orthodox
 from crazyengine.search.tree import CHECK, MATE, NONE, PLAIN, Node
 
 
@@ -16,6 +19,9 @@ def _threat(board: Array, move: int, scratch: Array) -> int:
     board[1] = board[0]
     after = board[1]
     play(after, move)
+    reached = ONGOING if is_orthodox(after) else goal_result(after)
+    if reached != ONGOING:
+        return MATE if reached == LOSS else PLAIN
     if not checkers(after):
         return PLAIN
     # Most checks are answered by a king's step, which is the cheapest to find.
@@ -25,10 +31,11 @@ def _threat(board: Array, move: int, scratch: Array) -> int:
 
 @kernel
 def find_threats(board: Array, moves: Array, count: int, threats: Array, scratch: Array) -> int:
-    """Mark each move of `board[0]` as PLAIN, CHECK or MATE. Returns the place of a mate, or NONE."""
-    p = board[0]
+    """Mark each move of `board[0]` as PLAIN, CHECK or MATE, which is any win. Returns the place of one, or NONE."""
+    p, mate = board[0], NONE + 0
     them = mover(p) ^ 1
-    king, uncovering, mate = king_square(p, them), king_shields(p, them), NONE + 0
+    # In the other variants any move may win, and there may be no king.
+    king, uncovering = (king_square(p, them), king_shields(p, them)) if is_orthodox(p) else (ALL & 0, ALL)
     leaps = piece_attacks(KNIGHT, them, king, occupied(p))
     diagonals, straights = bishop_attacks(king, occupied(p)), rook_attacks(king, occupied(p))
     pawn_checks = pawn_attacks(bit(king), them) | (0 if p.en_passant == NO_SQUARE else bit(p.en_passant + 0))

@@ -4,19 +4,23 @@ import time
 import zlib
 
 from crazyengine.rules.boards import move_from_chess, position_from_board
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.variants import playable
 from crazyengine.search.forest import Evaluator, Forest
 
-_GAME = "e4 e5 Nf3 Nc6 Bc4 Nf6 Ng5 d5 exd5 Nxd5 Nxf7 Kxf7 Qf3+ Ke6 Nc3 Nb4 O-O c6 d4 Qf6"
+_GAME = "e2e4 e7e5 g1f3 b8c6 f1c4 g8f6 f3g5 d7d5 e4d5 f6d5 g5f7 e8f7 d1f3 f7e6 b1c3 c6b4 e1g1 c7c6 d2d4 d8f6"
 
 
 def bench(evaluator: Evaluator, nodes: int = 1000) -> list[str]:
-    board, forest = VARIANTS[evaluator.layout.variant].board_class(), Forest(evaluator)
+    board, forest = playable(evaluator.layout.variant)[0].board_class(), Forest(evaluator)
     start, moves = position_from_board(board), []
     began, total, signature = time.perf_counter(), 0, 0
-    for san in _GAME.split():
-        moves.append(move_from_chess(board.parse_san(san), board))
-        board.push_san(san)
+    for uci in _GAME.split():
+        # Where a variant does not allow the game's move, it goes its own way.
+        move = min(board.legal_moves, key=lambda move: (move.uci() != uci, move.uci()))
+        moves.append(move_from_chess(move, board))
+        board.push(move)
+        if board.is_game_over():
+            break
         forest.set_game(0, start, moves)
         forest.begin(0, nodes)
         forest.run()

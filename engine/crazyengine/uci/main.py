@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from crazyengine.errors import InputError
 from crazyengine.search.clock import Signals
 from crazyengine.uci.go import Go, parse_go
-from crazyengine.uci.options import VARIANT_NAMES, engine_options
+from crazyengine.uci.options import VARIANT_NAMES, Translator, engine_options
 
 if TYPE_CHECKING:
     from crazyengine.uci.session import Session
@@ -24,21 +24,26 @@ _IN_TURN = ("setoption", "isready", "ucinewgame", "position", "bench")
 _COMMANDS = (*_IN_TURN, "uci", "go", "stop", "ponderhit", "quit", "debug", "register")
 
 
-def _variant_of(model: str) -> str:
+def _variant_of(model: str, layout: str, translate: Translator | None) -> str:
     """The default of UCI_Variant must be the model's: clients do not send a value that equals the default."""
     with contextlib.suppress(Exception):  # loading the model reports what is wrong with it
         path = Path(model).expanduser()
         content = (path / "model.onnx" if model and path.is_dir() else path).read_bytes()
         import onnx
 
-        entries = {entry.key: entry.value for entry in onnx.load_model_from_string(content).metadata_props}
-        return VARIANT_NAMES[VARIANT_NAMES.index(entries["variant"])]
+        def stated(content: bytes) -> str | None:
+            entries = onnx.load_model_from_string(content).metadata_props
+            return next((str(entry.value) for entry in entries if entry.key == "variant"), None)
+
+        variant = None if path.suffix == ".params" else stated(content)
+        variant = variant or (translate and stated(translate(path, layout or None)))
+        return VARIANT_NAMES[VARIANT_NAMES.index(variant)]
     return "chess"
 
 
 class Engine:
-    def __init__(self, model: str) -> None:
-        self._options = engine_options(model, _variant_of(model))
+    def __init__(self, model: str, layout: str = "", translate: Translator | None = None) -> None:
+        self._options, self._translate = engine_options(model, layout, _variant_of(model, layout, translate)), translate
         self._tasks: queue.Queue[Callable[[Session], None]] = queue.Queue()
         self._searches: list[tuple[Go, Signals]] = []  # running or waiting their turn
         self._output = threading.Lock()
@@ -66,7 +71,7 @@ class Engine:
         try:
             from crazyengine.uci.session import Session
 
-            session = Session(self._options, self.send)
+            session = Session(self._options, self.send, self._translate)
         except Exception as error:
             self.send(f"info string The engine cannot start: {error}")
             os._exit(1)
@@ -131,16 +136,17 @@ class Engine:
         self._tasks.join()
 
 
-def main() -> None:
+def main(translate: Translator | None = None) -> None:
     parser = argparse.ArgumentParser(
         "deepcrazyhouse-uci",
         description="A UCI engine that plays a DeepCrazyhouse model.",
         epilog="Example: deepcrazyhouse-uci --model run/model-int8.onnx",
     )
-    parser.add_argument("--model", default="", metavar="FILE", help="an ONNX model; the option Model sets it too")
+    parser.add_argument("--model", default="", metavar="FILE", help="a model file; the option Model sets it too")
+    parser.add_argument("--layout", default="", help="of a model whose name and shapes leave it in doubt")
     parser.add_argument("command", nargs="*", help="run this one command, such as bench, and end")
     args = parser.parse_args()
     lines = [" ".join(args.command)] if args.command else map(os.fsdecode, sys.stdin.buffer)
     with contextlib.suppress(KeyboardInterrupt):
-        Engine(args.model).serve(lines)
+        Engine(args.model, args.layout, translate).serve(lines)
     os._exit(0)  # the worker may still be compiling, and holds nothing that needs closing

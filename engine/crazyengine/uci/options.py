@@ -1,13 +1,18 @@
 """The engine's options."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from crazyengine.errors import InputError, unknown_name
 
-VARIANT_NAMES = ("chess", "crazyhouse")  # the rules take too long to import before `uciok`; a test keeps this in step
+# The rules take too long to import before `uciok`. A test keeps this in step with them.
+VARIANT_NAMES = ("chess", "crazyhouse", "kingofthehill", "3check", "antichess", "atomic", "horde", "racingkings")
 _EMPTY = "<empty>"
 
 Value = str | int | bool
+Translator = Callable[[Path, str | None], bytes]
+"""Makes one of our ONNX models of another tool's file, given the layout that the user named."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,11 @@ class Option:
         return text.lower()
 
 
-def engine_options(model: str, variant: str) -> dict[str, Option]:
+def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
     """By their names in lower case, since UCI ignores case there."""
     options = (
         Option("Model", model),
+        Option("Layout", layout),
         Option("UCI_Variant", variant, choices=VARIANT_NAMES),
         Option("UCI_Chess960", False),
         Option("Threads", 1, (1, 1024)),

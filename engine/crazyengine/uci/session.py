@@ -4,34 +4,32 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import chess
-
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import Network
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
 from crazyengine.rules.perft import perft
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.variants import VARIANTS, covers, playable
 from crazyengine.search.clock import Signals, think
 from crazyengine.search.forest import ConstantEvaluator, Forest, compile_search
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import Go
-from crazyengine.uci.options import Option, Value
+from crazyengine.uci.options import Option, Translator, Value
 from crazyengine.uci.report import Reporter
 
 _MAX_PERFT_DEPTH = 32
 
 
 class Session:
-    def __init__(self, options: Mapping[str, Option], send: Callable[..., None]) -> None:
-        self._options, self._send = options, send
+    def __init__(self, options: Mapping[str, Option], send: Callable[..., None], translate: Translator | None) -> None:
+        self._options, self._send, self._translate = options, send, translate
         self._values = {option.name: option.default for option in options.values()}
         self._chosen_variant: str | None = None
         self._network: Network | None = None
         self._forest: Forest | None = None
         self._model_fault = "No model is set. Start the engine with --model FILE, or set the option Model."
-        self._set_position(chess.STARTING_FEN, [])
+        self._set_position(None, [])
 
     def start(self) -> None:
         compile_search()
@@ -40,23 +38,33 @@ class Session:
 
     @property
     def _variant(self) -> str:
-        return self._chosen_variant or (self._network.layout.variant if self._network else "chess")
+        return self._chosen_variant or (playable(self._network.layout.variant)[0].name if self._network else "chess")
+
+    def _read_model(self) -> Network:
+        path, threads = Path(str(self._values["Model"])).expanduser(), min(int(self._values["Threads"]), usable_cores())
+        try:
+            network = Network(path, threads, gpu=True)
+        except InputError:
+            if not self._translate:
+                raise
+            network = Network(self._translate(path, str(self._values["Layout"]) or None), threads, gpu=True)
+        playable(network.layout.variant)
+        return network
 
     def _load_model(self) -> None:
         before, self._network, self._forest = self._variant, None, None
         try:
-            threads = min(int(self._values["Threads"]), usable_cores())
-            self._network = Network(Path(str(self._values["Model"])).expanduser(), threads, gpu=True)
+            self._network = self._read_model()
         except (InputError, OSError) as error:
             self._model_fault = f"The model is not loaded: {error}"
             raise InputError(self._model_fault) from error
         if self._variant != before:
-            self._set_position(chess.STARTING_FEN, [])
+            self._set_position(None, [])
 
     def _ready_forest(self) -> Forest:
         if self._network is None:
             raise InputError(self._model_fault)
-        if self._network.layout.variant != self._variant:
+        if not covers(self._network.layout.variant, self._variant):
             raise InputError(f"The model plays {self._network.layout.variant}, but UCI_Variant is {self._variant}.")
         if self._forest is None:
             self._forest = Forest(self._network, 1, int(self._values["Hash"]) << 20, int(self._values["Batch Size"]))
@@ -71,14 +79,14 @@ class Session:
             raise unknown_name("option", match[1], self._options)
         value: Value = option.parse(match[2] or "")
         changed, self._values[option.name] = self._values[option.name] != value, value
-        if option.name == "Model" or (option.name == "Threads" and changed and self._network):
+        if option.name == "Model" or (option.name in ("Threads", "Layout") and changed and self._values["Model"]):
             self._load_model()
         elif option.name in ("Hash", "Batch Size") and changed:
             self._forest = None
         elif option.name == "UCI_Variant":
             before, self._chosen_variant = self._variant, str(value)
             if self._variant != before:
-                self._set_position(chess.STARTING_FEN, [])
+                self._set_position(None, [])
             if self._network:
                 self._ready_forest()  # says at once if the two do not fit
 
@@ -93,11 +101,12 @@ class Session:
         match = re.fullmatch(r"(?:startpos|fen\s+(.+?))(?:\s+moves\b(.*))?", arguments)
         if not match:
             raise InputError("Write: position startpos|fen FEN [moves MOVE...]")
-        self._set_position(match[1] or chess.STARTING_FEN, (match[2] or "").split())
+        self._set_position(match[1], (match[2] or "").split())
 
-    def _set_position(self, fen: str, moves: list[str]) -> None:
+    def _set_position(self, fen: str | None, moves: list[str]) -> None:
         """A bad FEN changes nothing. After an illegal move, the position is the one before it."""
-        self._board = parse_fen(fen, VARIANTS[self._variant], bool(self._values["UCI_Chess960"]))
+        variant = VARIANTS[self._variant]
+        self._board = parse_fen(fen or variant.board_class.starting_fen, variant, bool(self._values["UCI_Chess960"]))
         self._start = position_from_board(self._board)
         self._moves: list[int] = []
         for text in moves:
@@ -123,7 +132,8 @@ class Session:
         """What follows `bestmove`."""
         board = self._board
         if not any(board.legal_moves):
-            self._send(f"info depth 0 score {'mate' if board.is_check() else 'cp'} 0")
+            ended = board.outcome()
+            self._send(f"info depth 0 score {'mate' if ended and ended.winner is not None else 'cp'} 0")
             return "0000"
         forest, limits, values = self._ready_forest(), go.limits(board.turn), self._values
         forest.set_game(0, self._start, self._moves)
