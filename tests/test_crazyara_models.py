@@ -31,7 +31,7 @@ ENGINE = [sys.executable, "-c", "from DeepCrazyhouse.cli.uci import main; main()
 
 
 class Rise(nn.Module):
-    """With the idioms of CrazyAra's PyTorch networks: views, expansion, a 1-D convolution, a value from three logits."""
+    """In the manner of CrazyAra's PyTorch networks: views, expansion, a 1-D convolution, a value from three logits."""
 
     def __init__(self, planes):
         super().__init__()

@@ -23,17 +23,17 @@ from DeepCrazyhouse.rl.worker import make_games
 from DeepCrazyhouse.training.pipeline import train_and_export
 from driving import cli, convert, tiny_config, without
 
-OPENING = ["h2e2", "h9g7", "h0g2", "i9h9", "b2b4", "c9e7", "b4e4", "d9e8", "e4e6", "g7e6"]
+OPENING = ["h2e2", "h9g7", "h0g2", "i9h9", "b2b4", "c9e7", "b4e4", "d9e8", "e4e5", "e6e5"]
 HEADER = '[Red "胡荣华"]\n[Result "1-0"]\n\n'
 SPELLINGS = {
     "coordinates": HEADER + " ".join(OPENING) + "\n",
     "iccs": HEADER + " ".join(f"{move[:2]}-{move[2:]}".upper() for move in OPENING) + " 1-0",
-    "wxf": HEADER + "1. C2=5 H8+7 2. H2+3 R9=8 {a (comment} 3. C8+2 E3+5 (3... P1+1) 4. C8=5 A4+5 5. +C+2 H7+5\n",
-    "lower case": HEADER + "1.C2.5 n8+7 2.N2+3 r9.8 3.C8+2 b3+5 4.C8.5 a4+5 5.C++2 n7+5\n",
+    "wxf": HEADER + "1. C2=5 H8+7 2. H2+3 R9=8 {a (comment} 3. C8+2 E3+5 (3... P1+1) 4. C8=5 A4+5 5. +C+1 P5+1\n",
+    "lower case": HEADER + "1.C2.5 n8+7 2.N2+3 r9.8 3.C8+2 b3+5 4.C8.5 a4+5 5.C++1 p5+1\n",
     "chinese": HEADER
-    + "1. 炮二平五 马８进７ 2. 傌二進三 车９平８ 3. 炮八进二 象３进５ 4. 炮八平五 士４进５ 5. 前炮进二 马７进５\n",
+    + "1. 炮二平五 马８进７ 2. 傌二進三 车９平８ 3. 炮八进二 象３进５ 4. 炮八平五 士４进５ 5. 前炮进一 卒５进１\n",
     "csv": "red;black;red_elo;black_elo;num_moves;result;event;moves\n"
-    "胡荣华;b;2500;2400;10;1-0;x;1.C2.5 n8+7 2.N2+3 r9.8 3.C8+2 b3+5 4.C8.5 a4+5 5.+C+2 n7+5",
+    "胡荣华;b;2500;2400;10;1-0;x;1.C2.5 n8+7 2.N2+3 r9.8 3.C8+2 b3+5 4.C8.5 a4+5 5.+C+1 p5+1",
 }
 
 

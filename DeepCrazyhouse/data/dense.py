@@ -66,7 +66,7 @@ def _descriptions(games: Games, recipe: Recipe, source: str) -> Iterator[tuple[s
     yield "parameters/compression", np.array([recipe.compression.encode()])
     yield (
         "parameters/termination_conditions",
-        np.array([[text.encode() for text in recipe.filters.terminations or [""]]]),
+        np.array([text.encode() for text in recipe.filters.terminations or [""]]),
     )
 
 

@@ -59,7 +59,8 @@ def _crazyaras_layout(path: Path, shape: tuple[int, ...], policy_size: int | Non
 
 def _zip_part(folder: Path, path: Path, split: str) -> tuple[ForeignPart, Layout]:
     try:
-        with contextlib.nullcontext() if path.is_dir() else ZipStore(path, mode="r") as store:
+        # Unlike open_part, a ZipStore reads only what is asked for.
+        with ZipStore(path, mode="r") if zipfile.is_zipfile(path) else contextlib.nullcontext() as store:
             group = zarr.open_group(store, mode="r", zarr_format=2) if store else open_part(path)
             x, policies, _ = (read_array(group, name) for name in ("x", "y_policy", "y_value"))
             rows = x.shape[0]

@@ -45,7 +45,7 @@ def pair_to_int8(pair: Pair, planes: Array, calibration: str, excluded: Sequence
             data_names=[INPUT],
             label_names=[],
             ctx=mx.cpu(),
-            excluded_sym_names=_fused_names(symbol, excluded),
+            excluded_sym_names=_kept_in_float32(symbol, excluded),
             calib_mode=_MODES[calibration],
             calib_data=mx.io.NDArrayIter(planes, batch_size=min(BATCH, len(planes)), last_batch_handle="discard"),
             quantized_dtype="auto",  # with "int8", a graph that keeps its first convolution in float32 cannot run
@@ -58,22 +58,15 @@ def pair_to_int8(pair: Pair, planes: Array, calibration: str, excluded: Sequence
     return Pair(json.loads(symbol.tojson()), arrays)
 
 
-def _fused_names(symbol: Any, layers: Sequence[str]) -> list[str]:
-    """The nodes that are, or have swallowed, one of some layers."""
-    return [
-        node["name"]
-        for node in json.loads(symbol.tojson())["nodes"]
-        if {
-            node["name"],
-            *(
-                inner["name"]
-                for graph in node.get("subgraphs", ())
-                for inner in graph["nodes"]
-                if inner["op"] != "null"
-            ),
-        }
-        & set(layers)
-    ]
+def _kept_in_float32(symbol: Any, layers: Sequence[str]) -> list[str]:
+    """The nodes that are or have swallowed one of some layers, and the 1-D convolutions, which have no int8 form."""
+    kept = []
+    for node in json.loads(symbol.tojson())["nodes"]:
+        parts = [node, *(inner for graph in node.get("subgraphs", ()) for inner in graph["nodes"])]
+        names = {part["name"] for part in parts if part["op"] != "null"}
+        if names & set(layers) or (node["op"] == "Convolution" and node["attrs"]["kernel"].endswith(",)")):
+            kept.append(node["name"])
+    return kept
 
 
 class MXNetModel:

@@ -17,7 +17,7 @@ _CHINESE = {
     **dict(zip("123456789", "一二三四五六七八九", strict=True)),
 }
 _IN_WXF = str.maketrans({sign: letter for letter, signs in _CHINESE.items() for sign in signs})
-_WXF = r"(?:[KABENHRCP][1-9+=.-]|[1-5+=-][KABENHRCP]|[+=-][1-9])[+=.-][1-9]"
+_WXF = r"(?:[KABENHRCP][1-9+=.-]|[1-5+=-][KABENHRCP]|[1-5+=-][1-9])[+=.-][1-9]"
 _WORD = re.compile(
     r"(?P<result>1-0|0-1|1/2-1/2|0\.5-0\.5|\*)|\d+\s*\.+|\$\d+|[\s,!?#]+"
     rf"|(?P<move>[a-i](?:10|\d)-?[a-i](?:10|\d)|{_WXF}|\S+)",

@@ -69,7 +69,8 @@ class GluonBackend:
         weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
         self._optimizer = Optimizer(config.optimizer_name, weights, config.wd, config.max_grad_norm)
         self._weight_views = {name: _shared(view) for name, view in self._optimizer.weights.items()}
-        probe = self._forward(np.zeros((2, *layout.shape), np.float32))
+        self._blank = np.zeros((2, *layout.shape), np.float32)
+        probe = self._forward(self._blank)
         self.output_widths = {name: values.shape[1] for name, values in probe.items()}
 
     def loss_inputs(self, targets: Targets) -> list[Any]:
@@ -124,6 +125,8 @@ class GluonBackend:
 
     def load_state(self, state: Mapping[str, Array]) -> None:
         check_state(self.state(), state)
+        with mx.autograd.train_mode():  # predicting leaves some weights in an order that cannot be written to
+            self._forward(self._blank)
         for name, parameter in self._parameters.items():
             parameter.set_data(mx.nd.array(state[WEIGHTS + name]))
         for name, view in self._optimizer.weights.items():
