@@ -21,6 +21,8 @@ _HOMES = {
     ],
     "DeepCrazyhouse.training.agent": ["TrainerAgent"],
     "DeepCrazyhouse.training.backends.mxnet_setup": ["import_mxnet"],
+    "DeepCrazyhouse.demo": ["bundled_games"],
+    "DeepCrazyhouse.export.exporter": ["export_model"],
     "DeepCrazyhouse.export.quantize": ["quantize_model"],
     "DeepCrazyhouse.export.mxnet_models": ["convert_mxnet_model_to_onnx"],
     "DeepCrazyhouse.rl.update": ["update_network"],

@@ -49,7 +49,7 @@ def rows(batch):
 def test_round_trip_from_pgn_to_boards_and_moves(tmp_path, kind, format):
     games = [random_game(kind, seed, plies=70) for seed in range(3)]
     (tmp_path / "a.pgn").write_text("".join(map(to_pgn, games, ["1-0", "0-1", "1/2-1/2"])))
-    convert(tmp_path / "a.pgn", tmp_path, format=format)
+    convert(tmp_path / "a.pgn", tmp_path, format=format, layout="attacks" if format == "planes" else None)
     starts, x, y_value, y_policy, plies_left, group = load_pgn_dataset(data_dir=tmp_path)
     for game, start, result in zip(games, starts, [1, -1, 0], strict=True):
         for ply, (board, move) in enumerate(zip(boards_of(game), game.move_stack, strict=False)):
@@ -79,7 +79,7 @@ def test_both_formats_give_the_same_batches(tmp_path, pgn_file, layout):
         dataset = Dataset(tmp_path / format)
         maker = BatchMaker(dataset.layout(layout), dataset.layout(layout).policy())
         batches.append(next(maker.in_order(dataset.samples(dataset.parts()[0]), 10_000)))
-    for from_games, from_planes in zip(*batches, strict=True):
+    for from_games, from_planes in zip(*(batch[:-1] for batch in batches), strict=True):  # all but `positions`
         np.testing.assert_array_equal(from_games, from_planes)
     with pytest.raises(InputError, match="holds planes in the layout"):
         dataset.layout("attacks" if layout == "crazyhouse-v1" else "crazyara")

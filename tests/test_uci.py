@@ -82,7 +82,7 @@ def test_uciok_comes_before_anything_is_compiled(run, tmp_path):
     with Dialogue("--model", run, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) as cold:
         lines = cold.ask("uci", until="uciok")
         assert not list(tmp_path.rglob("*.nbc"))
-        assert "option name UCI_Variant type combo default crazyhouse var chess var crazyhouse" in lines
+        assert f"option name UCI_Variant type combo default crazyhouse var {' var '.join(VARIANTS)}" in lines
         print("quit", file=cold.process.stdin, flush=True)
         assert cold.process.wait() == 0
         assert not list(tmp_path.rglob("*gather*.nbc"))

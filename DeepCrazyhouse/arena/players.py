@@ -1,13 +1,7 @@
 """Who plays: a model through our search, or an outside UCI engine."""
 
-import concurrent.futures
-import contextlib
-import os
-import shlex
-import shutil
-import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,20 +12,17 @@ import chess.engine
 from crazyengine.errors import InputError
 from crazyengine.inference import Network
 from crazyengine.rules.boards import move_to_chess
-from crazyengine.rules.variants import playable
 from crazyengine.search.clock import Limits, Signals, think
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
 from crazyengine.search.settings import SearchSettings
+from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, ended_after, patience, start_engine
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 
-ENGINE_PREFIX = "uci:"
 _BATCH = 16
 _OVERHEAD = 0.01
-_START_SECONDS = 120  # our own engine may have to compile first
 _GRACE_SECONDS = 1.0
-_HANG_SECONDS = 60  # for a move by nodes, plus a second for each thousand
 
 
 class Player(Protocol):
@@ -102,36 +93,13 @@ class EnginePlayer:
         self._entrant, self._variant = entrant, variant
         self._engine: chess.engine.SimpleEngine | None = self._start()
 
-    def _command(self) -> list[str]:
-        text = self._entrant.name.removeprefix(ENGINE_PREFIX)
-        words = [text] if os.path.isfile(text) else shlex.split(text)  # noqa: PTH113 (it never raises)
-        # Debian installs engines in a folder that is often not on the PATH.
-        program = words and shutil.which(words[0], path=os.pathsep.join([*os.get_exec_path(), "/usr/games"]))
-        if not program:
-            raise ValueError("no such program")
-        return [program, *words[1:]]
-
     def _start(self) -> chess.engine.SimpleEngine:
-        with contextlib.ExitStack() as cleanup:
-            try:
-                # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.
-                engine = chess.engine.SimpleEngine.popen_uci(self._command(), timeout=_START_SECONDS, setpgrp=True)
-                cleanup.callback(engine.close)
-                engine.configure(self._entrant.options)
-                engine.ping()
-            except (chess.engine.EngineError, OSError, ValueError) as error:
-                raise InputError(f"{self._entrant.name} does not start: {str(error) or 'no answer'}.") from error
-            option = engine.options.get("UCI_Variant")
-            for variant in playable(self._variant):
-                if variant.name not in (option.var or [] if option else ["chess"]):
-                    raise InputError(f"{self._entrant.name} does not play {variant.name}.")
-            cleanup.pop_all()
-        return engine
+        return start_engine(self._entrant.name, self._entrant.options, self._variant)
 
     def _limit(self, game: Game) -> tuple[chess.engine.Limit, float]:
         """What the engine is told, and after how many seconds it counts as hanging."""
         if self._entrant.nodes or not game.control:
-            return chess.engine.Limit(nodes=self._entrant.nodes), _HANG_SECONDS + (self._entrant.nodes or 0) / 1000
+            return chess.engine.Limit(nodes=self._entrant.nodes), patience(self._entrant.nodes or 0)
         white, black, increment = game.clocks[chess.WHITE], game.clocks[chess.BLACK], game.control.increment
         limit = chess.engine.Limit(white_clock=white, black_clock=black, white_inc=increment, black_inc=increment)
         return limit, game.clocks[game.board.turn] + _GRACE_SECONDS
@@ -151,9 +119,9 @@ class EnginePlayer:
 
     def _move(self, game: Game) -> None:
         engine = self._engine = self._engine or self._start()
-        limit, patience = self._limit(game)
+        limit, seconds = self._limit(game)
         began = time.perf_counter()
-        with _ended_after(patience, engine):
+        with ended_after(seconds, engine):
             move = engine.play(game.board, limit, game=game).move
         if not move or not game.board.is_legal(move):
             raise chess.engine.EngineError
@@ -163,16 +131,3 @@ class EnginePlayer:
         if self._engine:
             self._engine.close()
         self._engine = None
-
-
-@contextlib.contextmanager
-def _ended_after(seconds: float, engine: chess.engine.SimpleEngine) -> Iterator[None]:
-    """python-chess waits for a move by nodes or by clock without end, so a hanging engine is killed."""
-    timer, deadline = threading.Timer(seconds, engine.close), time.monotonic() + seconds
-    timer.start()
-    try:
-        yield
-    except (chess.engine.EngineTerminatedError, concurrent.futures.CancelledError) as error:
-        raise TimeoutError if time.monotonic() >= deadline else chess.engine.EngineTerminatedError from error
-    finally:
-        timer.cancel()

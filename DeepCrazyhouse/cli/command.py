@@ -10,6 +10,21 @@ from typing import Any
 import click
 
 Result = Mapping[str, Any]
+
+
+def _read_options(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise click.UsageError("--option is written NAME=VALUE.")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _title_process(context: click.Context, _: click.Parameter, initials: str | None) -> None:
+    if initials:
+        from DeepCrazyhouse.progress import process_title
+
+        context.with_resource(process_title(initials))
+
+
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 MINUTES = click.FloatRange(0, min_open=True)
@@ -19,6 +34,25 @@ SETTINGS = click.option(
 DEVICE = click.option("--device", metavar="NAME", help="cpu, cuda, cuda:N or mps. Default: a CUDA GPU, else the CPU.")
 LAYOUT = click.option("--layout", help="The input layout of a model whose name and shapes leave it in doubt.")
 RAY = click.option("--ray", metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, auto, or local to start one.")
+PRESET = click.option(
+    "--config", default="default", metavar="PRESET|FILE", help="default, gpu, crazyara, demo, rl or a TOML file."
+)
+INIT = click.option("--init", type=PATH, metavar="MODEL", help="Start from this model's network and weights.")
+ENGINE_OPTIONS = click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_read_options,
+    help="For outside engines. Repeatable.",
+)
+RTPT = click.option(
+    "--rtpt",
+    metavar="INITIALS",
+    expose_value=False,
+    callback=_title_process,
+    help="Show progress in the process's title.",
+)
 SPLIT = click.Choice(["train", "val", "test"])
 
 
@@ -30,12 +64,19 @@ def with_flags(overrides: Sequence[str], **flags: object) -> list[str]:
 def plain(value: Any) -> str:
     """A value for a terminal. Text from users' files loses its control characters."""
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
     if isinstance(value, list | tuple):
         return ", ".join(map(plain, value))
     return "".join(c if c.isprintable() else "?" for c in str(value))
+
+
+def table(rows: Sequence[Result]) -> Iterator[str]:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [columns, *(["" if row.get(name) is None else plain(row[name]) for name in columns] for row in rows)]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    return ("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in lines)
 
 
 def outline(result: Result, indent: str = "") -> Iterator[str]:

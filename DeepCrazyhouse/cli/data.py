@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli.command import COUNT, LAYOUT, PATH, RAY, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, LAYOUT, PATH, RAY, RTPT, SPLIT, Result, command, plain
 
 
 def _show_conversion(result: Result) -> Iterator[str]:
@@ -41,6 +41,7 @@ def _show_conversion(result: Result) -> Iterator[str]:
 @click.option("--layout", help="The input layout of planes or rec. Default: CrazyAra's.")
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
 @RAY
+@RTPT
 @click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
 @click.option("--min-elo", type=int, help="The lowest rating of both players.")
 @click.option("--max-elo", type=int, help="The highest rating of both players.")

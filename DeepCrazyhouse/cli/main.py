@@ -7,14 +7,20 @@ from typing import NoReturn
 import click
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.cli.analysis import bench, report, snapshots
 from DeepCrazyhouse.cli.data import convert, dump, info
 from DeepCrazyhouse.cli.models import demo, evaluate, export, quantize, train
 from DeepCrazyhouse.cli.reinforcement import rl, selfplay
 from DeepCrazyhouse.cli.strength import arena, puzzles
+from DeepCrazyhouse.cli.teachers import distill, teach
+from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 
 
 @click.group(
-    commands=[demo, convert, info, dump, train, evaluate, export, quantize, arena, puzzles, rl, selfplay],
+    commands=[
+        *(demo, convert, info, dump, train, evaluate, export, quantize, arena, puzzles, rl, selfplay),
+        *(report, snapshots, bench, lr_range, noise, sweep, distill, teach),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nExample:\n  deepcrazyhouse convert games.pgn -o data\n  deepcrazyhouse train data -o run --minutes 5",
 )
@@ -37,7 +43,7 @@ def main() -> None:
         error.show()
         sys.exit(2)
     except click.Abort:
-        _fail("Interrupted. Running convert, train or rl again continues it.", 130)
+        _fail("Interrupted. The same command continues from what was stored.", 130)
     except InputError as error:
         _fail(f"Error: {error}", 2)
     except OSError as error:

@@ -8,15 +8,19 @@ import click
 from DeepCrazyhouse.cli.command import (
     COUNT,
     DEVICE,
+    INIT,
     LAYOUT,
     MINUTES,
     PATH,
+    PRESET,
+    RTPT,
     SETTINGS,
     SPLIT,
     Result,
     command,
     outline,
     plain,
+    table,
     with_flags,
 )
 from DeepCrazyhouse.cli.reinforcement import show_rl
@@ -35,10 +39,7 @@ def _show_quantization(result: Result) -> Iterator[str]:
 
 def _show_groups(result: Result) -> Iterator[str]:
     groups = {**result.get("variants", {}), **result["phases"], "mate in one": result.get("mate_in_one")}
-    yield " " * 14 + "".join(f"{name:>16}" for name in ("positions", *_FIGURES))
-    for group, figures in groups.items():
-        if figures:
-            yield f"{group:<14}" + "".join(f"{plain(figures[name]):>16}" for name in ("positions", *_FIGURES))
+    return table([{"": name, **figures} for name, figures in groups.items() if figures])
 
 
 def _show_evaluation(result: Result) -> Iterator[str]:
@@ -78,15 +79,14 @@ def demo(output: Path, steps: int | None) -> Result:
 @command("train data -o run --minutes 5 --set channels=48", _show_training)
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
-@click.option(
-    "--config", default="default", metavar="PRESET|FILE", help="default, gpu, crazyara, demo, rl or a TOML file."
-)
+@PRESET
 @SETTINGS
 @click.option("--steps", type=COUNT, help="Train for this many batches.")
 @click.option("--minutes", type=MINUTES, help="Train for this long. Export comes on top.")
 @click.option("--framework", type=click.Choice(["gluon", "pytorch"]), help="Default: Gluon on a CPU where it loads.")
 @DEVICE
-@click.option("--init", type=PATH, metavar="MODEL", help="Start from this model's network and weights.")
+@INIT
+@RTPT
 @click.option("--layout", help="The input layout, such as crazyara. Default: the dataset's, else attacks.")
 def train(
     data: Path,

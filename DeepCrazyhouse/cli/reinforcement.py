@@ -5,7 +5,19 @@ from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, LAYOUT, MINUTES, PATH, RAY, SETTINGS, Result, command, with_flags
+from DeepCrazyhouse.cli.command import (
+    COUNT,
+    DEVICE,
+    LAYOUT,
+    MINUTES,
+    PATH,
+    RAY,
+    RTPT,
+    SETTINGS,
+    Result,
+    command,
+    with_flags,
+)
 
 
 def show_rl(result: Result) -> Iterator[str]:
@@ -32,6 +44,7 @@ def show_rl(result: Result) -> Iterator[str]:
 @DEVICE
 @RAY
 @click.option("--layout", help="The input layout. Default: the model's, else attacks.")
+@RTPT
 def rl(
     output: Path,
     init: Path | None,
@@ -74,6 +87,7 @@ def rl(
 @DEVICE
 @RAY
 @LAYOUT
+@RTPT
 def selfplay(
     source: Path,
     output: Path | None,

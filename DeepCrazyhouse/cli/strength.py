@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, LAYOUT, PATH, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, DEVICE, ENGINE_OPTIONS, LAYOUT, PATH, RTPT, Result, command, plain
 
 _NODES = 100
 
@@ -46,7 +46,8 @@ def _show_arena(result: Result) -> Iterator[str]:
 @click.option("--opening-plies", type=click.IntRange(0, 200), help="Default: 8 drawn, or 16 of a PGN book's games.")
 @click.option("--sprt", type=(float, float), metavar="ELO0 ELO1", help="Stop once one of the two is accepted.")
 @click.option("--pgn", type=PATH, help="Append the games to this file.")
-@click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="For the outside engines. Repeatable.")
+@ENGINE_OPTIONS
+@RTPT
 @click.option("--seed", type=int, default=0, show_default=True, help="For the openings.")
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
 @DEVICE
@@ -57,7 +58,7 @@ def arena(
     nodes_b: int | None,
     tc: str | None,
     sprt: tuple[float, float] | None,
-    options: tuple[str, ...],
+    options: dict[str, str],
     device: str | None,
     layout: str | None,
     **conditions: Any,
@@ -68,8 +69,8 @@ def arena(
     """
     if tc and (nodes or nodes_b):
         raise click.UsageError("Give nodes or --tc, not both.")
-    if not all("=" in option for option in options) or (options and not any(p.startswith("uci:") for p in players)):
-        raise click.UsageError("--option is written NAME=VALUE, and needs a uci: player.")
+    if options and not any(player.startswith("uci:") for player in players):
+        raise click.UsageError("--option needs a uci: player.")
 
     from DeepCrazyhouse.arena.elo import Sprt
     from DeepCrazyhouse.arena.game import TimeControl
@@ -77,13 +78,12 @@ def arena(
     from DeepCrazyhouse.arena.tournament import Conditions, run_arena
     from DeepCrazyhouse.nets.runtimes import Runtime
 
-    engine_options = dict(option.split("=", 1) for option in options)
     runtime = Runtime(device or "auto")
     entrants = [
         Entrant(
             name,
             None if tc else (nodes_b if i == 1 else None) or nodes or _NODES,
-            engine_options,
+            options,
             runtime=runtime,
             layout=layout,
         )

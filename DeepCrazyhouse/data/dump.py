@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import chess.engine
 import chess.pgn
-import numpy as np
 
 from crazyengine.rules.boards import move_to_chess
 from DeepCrazyhouse.data.dataset import Dataset
@@ -28,7 +27,7 @@ def _xiangqi_texts(games: Games) -> Iterator[str]:
         games.tag_sections(),
         games.setup_ids,
         games.results,
-        np.split(games.moves, np.cumsum(games.lengths)[:-1]),
+        games.move_lists(),
         strict=True,
     )
     for section, setup, result, moves in rows:

@@ -1,8 +1,8 @@
 """Many games in a few arrays: what the converter makes and a dataset stores."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import chess
@@ -19,6 +19,14 @@ RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1, "*": NO_RESULT}
 NO_EVAL = -32_768
 MATE = 32_000  # a mate in n moves is stored as MATE - n
 MAX_CENTIPAWNS = 30_000
+
+
+def tag_section(tags: Mapping[str, str]) -> bytes:
+    """Of values that may hold any text."""
+    clean = {
+        name: "".join(c if c.isprintable() and c not in '"\\' else "_" for c in text) for name, text in tags.items()
+    }
+    return "".join(f'[{name} "{text}"]\n' for name, text in clean.items()).encode()
 
 
 def read_result(tag: str) -> int:
@@ -82,9 +90,22 @@ class Games:
             policy_weights=none.astype(np.float16),
         )
 
+    def labelled(self, evals: Sequence[int] | Array, policies: Sequence[tuple[Array, Array]]) -> "Games":
+        """With an evaluation after each move, and the moves and weights of a policy before it."""
+        return replace(
+            self,
+            evals=np.array(evals, np.int16),
+            policy_lengths=np.array([len(moves) for moves, _ in policies], np.int16),
+            policy_moves=np.concatenate([moves for moves, _ in policies]).astype(np.int16),
+            policy_weights=np.concatenate([weights for _, weights in policies]).astype(np.float16),
+        )
+
     @property
     def is_xiangqi(self) -> bool:
         return any(setup.variant == XIANGQI for setup in self.setups[:1])
+
+    def move_lists(self) -> list[Array]:
+        return np.split(self.moves, np.cumsum(self.lengths)[:-1]) if len(self) else []
 
     def tag_sections(self) -> Iterator[bytes]:
         return (

@@ -1,6 +1,5 @@
 """The whole pipeline on the bundled engine-made games."""
 
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,19 @@ from DeepCrazyhouse.training.pipeline import train_and_export
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE, NETWORK_FILE
 
-GAMES = "crazyhouse-engine-games.pgn.zst"
 _MATCH_GAMES, _MATCH_NODES = 20, 50
+
+
+def bundled_games() -> Path:
+    """A compressed PGN file of 3,000 engine-made crazyhouse games."""
+    return Path(__file__).with_name("crazyhouse-engine-games.pgn.zst")
 
 
 def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
     config = load_config("demo", [f"total_it={steps}"] if steps else [])
     config.export_dir, data = folder / "run", folder / "data"
     log.info("Converting the bundled games. The first run also compiles the kernels, which takes a while.")
-    with resources.as_file(resources.files(__name__) / GAMES) as games:
-        converted = PGN2PlanesConverter(dataset_type="auto", pgn_dir=games, data_dir=data).convert()
+    converted = PGN2PlanesConverter(dataset_type="auto", pgn_dir=bundled_games(), data_dir=data).convert()
     log.info("%s holds %d games with %d positions.", data, converted.games, converted.positions)
     trained = train_and_export(data, config)
     log.info("Playing one short generation of self-play.")

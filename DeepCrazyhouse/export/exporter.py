@@ -9,19 +9,20 @@ from typing import Any
 import onnx
 
 from crazyengine.encoding.layouts import Layout
-from crazyengine.errors import InputError
+from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.export.checked import probe_planes, write_checked
+from DeepCrazyhouse.export.checked import TOLERANCES, probe_planes, write_checked
 from DeepCrazyhouse.export.crazyara import crazyara_files
 from DeepCrazyhouse.export.float16 import to_float16
 from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import check_distinct, read_model, with_layout
+from DeepCrazyhouse.nets.graphs import flops_per_position
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
-from DeepCrazyhouse.storage import read_record
+from DeepCrazyhouse.storage import StrPath, read_record
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, read_checkpoint
@@ -29,14 +30,19 @@ from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import overall
 from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
 
+_FORMATS = ("onnx", "mxnet", "crazyara")
+
 Predictor = Callable[[Array], dict[str, Array] | None]
 
 
 def trained_model(graph: onnx.ModelProto, checkpoint: Checkpoint, batch_size: int) -> onnx.ModelProto:
     """A graph with a checkpoint's weights, whose metadata says how they came about."""
     model, progress = models.with_weights(graph, weights_of(checkpoint.arrays)), checkpoint.progress
-    counts = {"steps": str(progress.step), "samples": str(progress.step * batch_size)}
-    models.set_metadata(model, **counts, validation=json.dumps(overall(progress.best.metrics) if progress.best else {}))
+    samples, last = progress.step * batch_size, progress.last
+    stamps = {"steps": progress.step, "samples": samples}
+    stamps["flops"] = 3 * flops_per_position(graph) * samples  # the backward pass costs two forward ones
+    metrics = overall(last.metrics) if last and last.step == progress.step else {}
+    models.set_metadata(model, **{key: str(value) for key, value in stamps.items()}, validation=json.dumps(metrics))
     return model
 
 
@@ -77,14 +83,22 @@ def _files(output: Path, layout: Layout, batch_sizes: Sequence[int], format: str
 
 
 def export_model(
-    source: Path,
-    output: Path,
+    source: StrPath,
+    output: StrPath,
     batch_sizes: Sequence[int] = (),
     format: str = "onnx",
     precision: str = "float32",
     layout: str | None = None,
 ) -> dict[str, Any]:
-    """Write checked files. Several batch sizes give one file each, named OUTPUT-bsize-N.onnx."""
+    """Write a run's best network, or a model, as files that are checked against the trainer's outputs.
+
+    `format` is "onnx", "mxnet" or "crazyara", and `precision` "float32" or "float16". Several `batch_sizes` give one
+    file each, named OUTPUT-bsize-N.onnx. `layout` is for a model that does not state its own. Returns the `files`.
+    """
+    source, output = Path(source).expanduser(), Path(output).expanduser()
+    for kind, name, known in (("format", format, _FORMATS), ("precision", precision, TOLERANCES)):
+        if name not in known:
+            raise unknown_name(kind, name, known)
     if format == "mxnet" and (batch_sizes or output.suffix == ".onnx" or precision != "float32"):
         raise InputError("An MXNet model is float32, takes any batch size, and is named like net or net-0000.params.")
     model, own_outputs = _read_source(source, layout)

@@ -66,7 +66,11 @@ def describe_model(path: StrPath, layout: str | None = None) -> dict[str, Any]:
         "kind": "model",
         "format_version": int(entries["format_version"]),
         **{key: entries.get(key) for key in ("variant", "layout", "precision")},
-        **{key: int(entries[key]) for key in ("parameters", "steps", "samples", "generation") if key in entries},
+        **{
+            key: int(entries[key])
+            for key in ("parameters", "steps", "samples", "flops", "generation")
+            if key in entries
+        },
         "bytes": model.ByteSize(),
         **{key: json.loads(entries.get(key, "{}")) for key in ("architecture", "validation")},
         "inputs": {INPUT: shapes.pop(INPUT)},

@@ -1,5 +1,6 @@
 """An ONNX graph in the form that other frameworks are built from."""
 
+import math
 from typing import Any, NamedTuple
 
 import onnx
@@ -17,6 +18,7 @@ class Node(NamedTuple):
     stored: dict[int, Array]  # the inputs that are arrays of the model
     shapes: list[tuple[int, ...]]  # of the inputs, for a batch of PROBE_ROWS
     attributes: dict[str, Any]  # with ONNX's defaults
+    shape: tuple[int, ...]  # of the output
 
     def get(self, key: str, default: Any = None) -> Any:
         return self.attributes.get(key, default)
@@ -69,6 +71,26 @@ def nodes_of(model: onnx.ModelProto) -> list[Node]:
                 kind, inputs[1], arrays[places] = "PickColumns", places, arrays[places].ravel()
             stored = {i: arrays[name] for i, name in enumerate(inputs) if name in arrays}
             sizes = [shapes.get(name, ()) for name in inputs]
-            found.append(Node(kind, inputs, node.output[0], stored, sizes, _attributes(node, opset)))
+            found.append(
+                Node(
+                    kind,
+                    inputs,
+                    node.output[0],
+                    stored,
+                    sizes,
+                    _attributes(node, opset),
+                    shapes.get(node.output[0], ()),
+                )
+            )
             needed.update(inputs)
     return found[::-1]
+
+
+def flops_per_position(model: onnx.ModelProto) -> int:
+    """Of a forward pass: two for each product in its convolutions and matrix multiplications."""
+    products = (
+        math.prod(n.shape) * (math.prod(n.shapes[1][1:]) if n.kind == "Conv" else n.shapes[0][-1])
+        for n in nodes_of(model)
+        if n.kind in ("Conv", "Gemm", "MatMul")
+    )
+    return 2 * sum(products) // PROBE_ROWS

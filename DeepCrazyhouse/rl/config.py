@@ -87,7 +87,9 @@ class RLConfig(SelfPlayConfig, TrainConfig):
     anchor_games: NonNegativeInt = 32
     anchor_nodes: PositiveInt | None = None
 
-    @field_validator("total_it", "nb_training_epochs", "nb_parts", "k_steps_initial", "export_weights")
+    @field_validator(
+        "total_it", "nb_training_epochs", "nb_parts", "k_steps_initial", "export_weights", "snapshots_per_doubling"
+    )
     @classmethod
     def _refuse(cls, value: Any, field: Any) -> Any:
         if value != cls.model_fields[field.field_name].default:

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from DeepCrazyhouse.children import Child
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
@@ -26,18 +27,19 @@ from DeepCrazyhouse.rl.replay import training_steps, write_replay
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from DeepCrazyhouse.rl.store import GameStore, open_store
 from DeepCrazyhouse.rl.thinning import keep_within_limit
-from DeepCrazyhouse.rl.trainer_process import TrainerProcess
+from DeepCrazyhouse.rl.update import train_contender
 from DeepCrazyhouse.storage import sole_writer, write_file, write_record
 from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
 
 _CALIBRATION_POSITIONS = 512
 _POLL_SECONDS = 0.5
+_UPDATES_PER_CHILD = 8  # starting one takes seconds, but a framework never gives memory back
 _SMALLEST_LAST_GENERATION = 0.3  # of the self-play time of the one before
 
 
 class _Loop:
     def __init__(
-        self, config: RLConfig, record: RLRecord, store: GameStore, trainer: TrainerProcess, player: SelfPlay | None
+        self, config: RLConfig, record: RLRecord, store: GameStore, trainer: Child, player: SelfPlay | None
     ) -> None:
         self._config, self._record, self._store, self._trainer = config, record, store, trainer
         self._run, self._work = config.export_dir, config.export_dir / "work"
@@ -122,25 +124,29 @@ class _Loop:
         g.selfplay = store.summary(name)
 
     def _train(self, g: Generation) -> None:
-        config, replay, contenders = self._config, self._work / "replay", self._work / "contender"
+        config, replay = self._config, self._work / "replay"
         write_replay(replay, self._store, g.number, config)
-        shutil.rmtree(contenders, ignore_errors=True)
         g.steps = training_steps(config, g.selfplay["games"], g.selfplay["positions"])
         training = config.training(
             total_it=g.steps,
             seed=config.seed + g.number,
             k_steps_initial=self._record.done[-1].k_steps if self._record.done else 0,
-            export_dir=self._work,
+            export_dir=self._update_folder(g),
             log_metrics_to_tensorboard=False,
         )
         # The learner goes on from its latest weights even if they failed the gate, so that no training is lost.
-        current, folders = model_path(self._run, g.number - 1), {"planes_train_dir": replay, "planes_val_dir": replay}
-        g.k_steps = self._trainer.update_network(g.number, current, None, True, folders, training, contenders)
+        g.k_steps, _ = self._trainer.call(
+            train_contender, model_path(self._run, g.number - 1), replay, replay, training
+        )
         g.samples = g.steps * config.batch_size
+        if g.number % _UPDATES_PER_CHILD == 0:
+            self._trainer.close()
+
+    def _update_folder(self, g: Generation) -> Path:
+        return self._work / f"update-{g.number:04d}"
 
     def _export(self, g: Generation) -> None:
-        (contender,) = (self._work / "contender").glob("*.onnx")
-        model, replay = read_model(contender), Dataset(self._work / "replay")
+        model, replay = read_model(self._update_folder(g)), Dataset(self._work / "replay")
         g.metrics = json.loads(models.metadata(model)["validation"])
         models.set_metadata(model, generation=str(g.number))
         planes = models.layout_of(model).encode(replay.draw("train", _CALIBRATION_POSITIONS).positions)
@@ -179,7 +185,7 @@ def run_rl(
     With the address `ray`, its own games are played on that cluster.
     """
     run = config.export_dir
-    with sole_writer(run), contextlib.closing(TrainerProcess()) as trainer:
+    with sole_writer(run), contextlib.closing(Child("training", train_contender.__module__)) as trainer:
         record = open_run(config, init, variant)
         if record.generations:
             last = record.generations[-1]

@@ -10,7 +10,7 @@ import numpy as np
 from crazyengine.encoding.value import centipawns
 from crazyengine.jit import Array
 from crazyengine.rules.position import WHITE
-from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup
+from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup, tag_section
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 
 _NO_TARGET = np.zeros(0, np.int16), np.zeros(0, np.float32)
@@ -53,11 +53,10 @@ class PlayedGame:
         return min((value for value in self.values[side ^ self.side(0) :: 2] if value is not None), default=1.0)
 
     def tags(self, player: str) -> bytes:
-        name = "".join(c if c.isprintable() and c not in '"\\' else "_" for c in player)
-        tags = {"Event": "Self-play", "White": name, "Black": name, "Termination": self.ending}
+        tags = {"Event": "Self-play", "White": player, "Black": player, "Termination": self.ending}
         if self.plays_out and self.would_resign is not None:
             tags["ResignationCheck"] = "right" if self.has_lost(self.would_resign) else "false"
-        return "".join(f'[{key} "{text}"]\n' for key, text in tags.items()).encode()
+        return tag_section(tags)
 
     def evals(self) -> list[int]:
         """As in PGN: for White, after each move."""
@@ -69,16 +68,10 @@ class PlayedGame:
 
 
 def pack_games(played: Sequence[PlayedGame], player: str) -> Games:
-    targets = [target for game in played for target in game.targets]
-    lengths = np.array([len(moves) for moves, _ in targets], np.int16)
-    return dataclasses.replace(
-        Games.of([(game.setup, game.moves, game.result, game.tags(player)) for game in played]),
-        evals=np.array([score for game in played for score in game.evals()], np.int16),
-        policy_lengths=lengths,
-        masked=lengths == 0,
-        policy_moves=np.concatenate([moves for moves, _ in targets]),
-        policy_weights=np.concatenate([weights for _, weights in targets]).astype(np.float16),
+    games = Games.of([(game.setup, game.moves, game.result, game.tags(player)) for game in played]).labelled(
+        [score for game in played for score in game.evals()], [target for game in played for target in game.targets]
     )
+    return dataclasses.replace(games, masked=games.policy_lengths == 0)
 
 
 def count_endings(games: Games) -> collections.Counter[str]:

@@ -12,7 +12,7 @@ from DeepCrazyhouse.data.chunk_task import rows_of_parts, store_files
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.manifest import MANIFEST, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord
+from DeepCrazyhouse.data.manifest import MANIFEST, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord, Split
 from DeepCrazyhouse.data.parts import PartWriter, open_part, part_record, read_games
 from DeepCrazyhouse.rl.played import count_endings
 from DeepCrazyhouse.storage import sole_writer
@@ -42,17 +42,18 @@ class GameStore:
     def has(self, digest: str) -> bool:
         return any(chunk.digest == digest for source in self.manifest.current for chunk in source.chunks)
 
-    def add(self, name: str, games: Games, digest: str = "") -> None:
-        """Store games, with some held out for validation. `digest` is what `has` will know them by."""
-        hashes = np.array([zlib.crc32(moves.data) for moves in np.split(games.moves, np.cumsum(games.lengths)[:-1])])
+    def add(self, name: str, games: Games, digest: str = "", split: Split | None = None) -> None:
+        """Store games in a `split`, or with some held out for validation. `digest` is what `has` will know them by."""
+        hashes = np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
         source, parts = self.source(name), []
         # So that the first games of a generation are never all held out.
         lacking = not any(part.split == "train" for part in source.parts)
-        held_out = all(split == "val" for split, _ in rows_of_parts(self._recipe, hashes))
-        for split, rows in rows_of_parts(Recipe(split="train") if lacking and held_out else self._recipe, hashes):
+        held_out = all(home == "val" for home, _ in rows_of_parts(self._recipe, hashes))
+        fixed: Split | None = split or ("train" if lacking and held_out else None)
+        for home, rows in rows_of_parts(Recipe(split=fixed) if fixed else self._recipe, hashes):
             chosen = games.select(rows)
             content = PartWriter(chosen, {"variant": self.manifest.variant, "source": name}).to_bytes()
-            parts.append(part_record(split, chosen, content))
+            parts.append(part_record(home, chosen, content))
             store_files(self.folder, {parts[-1].file: content})
         source.chunks.append(ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None))
         self.manifest.sources[self._key(name) or self.manifest.free_key()] = source

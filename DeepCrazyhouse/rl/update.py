@@ -21,6 +21,7 @@ from DeepCrazyhouse.storage import StrPath, write_file
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.presets import read_settings
 from DeepCrazyhouse.training.run import OtherRunError
 
@@ -52,6 +53,18 @@ def _dataset_folder(main_config: Mapping[str, Any], key: str) -> Path:
         ) from None
 
 
+def train_contender(net: Path | onnx.ModelProto, train: Path, val: Path, config: TrainConfig) -> tuple[int, Metrics]:
+    """Leaves the model in the config's folder. Returns the final k steps and the best metrics."""
+    config = config.model_copy(update={"export_weights": True, "snapshots_per_doubling": 0})
+    agent = TrainerAgent(net, val, config, train_data=train)
+    try:
+        final, best = agent.train()
+    except OtherRunError:  # an earlier update in this folder, from other games or weights
+        Checkpoints(config.export_dir).discard()
+        final, best = agent.train()
+    return final[0], best[1]
+
+
 def update_network(
     queue: Queue,
     nn_update_idx: int,
@@ -77,19 +90,13 @@ def update_network(
     net = _current_network(symbol_filename, params_filename, train_config.layout)
     given = train_config.model_dump(exclude_unset=True)
     config = TrainConfig(**read_settings("rl", ["nb_training_epochs=1"]) | given)
-    config.export_weights = True
     with contextlib.ExitStack() as stack:
         root = given.get("export_dir") or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         config.export_dir = root / f"update-{nn_update_idx:04d}"
-        agent = TrainerAgent(net, val, config, train_data=train)
-        try:
-            final, best = agent.train()
-        except OtherRunError:  # an earlier update of this number, from other games or weights
-            Checkpoints(config.export_dir).discard()
-            final, best = agent.train()
+        k_steps, metrics = train_contender(net, train, val, config)
         contender = read_model(config.export_dir)
-    stem = Path(model_contender_dir).expanduser() / f"model-{_NAMED_METRICS.format(**best[1])}-{nn_update_idx:04d}"
+    stem = Path(model_contender_dir).expanduser() / f"model-{_NAMED_METRICS.format(**metrics)}-{nn_update_idx:04d}"
     write_mxnet(contender, Path(f"{stem}.params"), probe_planes(models.layout_of(contender)))
     if convert_to_onnx:
         write_file(Path(f"{stem}.onnx"), contender.SerializeToString())
-    queue.put(final[0])
+    queue.put(k_steps)

@@ -27,7 +27,7 @@ from DeepCrazyhouse.export.own_block import block_to_onnx
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.progress import log, process_title
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
@@ -35,11 +35,12 @@ from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progres
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
 from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.groups import Groups
-from DeepCrazyhouse.training.logbook import Logbook
+from DeepCrazyhouse.training.logbook import Listener, Logbook
 from DeepCrazyhouse.training.loop import Loop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, measure
 from DeepCrazyhouse.training.plan import make_plan
 from DeepCrazyhouse.training.run import MODEL_FILE, NETWORK_FILE, RunRecord, begin_run, changes_of
+from DeepCrazyhouse.training.snapshots import SnapshotWriter
 from DeepCrazyhouse.training.team import Team
 
 Final = tuple[int, float, float, float, float]
@@ -53,7 +54,7 @@ class TrainerAgent:
     or a Gluon HybridBlock that returns (value, policy logits) or (value, policy, auxiliary, wdl, plies).
     `val_data` is a dataset folder, or batches of (planes, value, policy) arrays. `train_data` is a dataset folder,
     by default the same one. Under torchrun the processes share each batch, and the first writes the run.
-    Whatever does not fit together raises InputError.
+    `use_rtpt` shows progress in the process's title. Whatever does not fit together raises InputError.
     """
 
     def __init__(
@@ -87,8 +88,10 @@ class TrainerAgent:
         if self.layout.variant == XIANGQI:
             import_pyffish()
             self.config.mask_illegal_moves = False  # pyffish is far too slow to ask for every batch
-        if use_rtpt:
-            log.warning("use_rtpt has no effect: progress shows in the bar, not in the process title.")
+        self._use_rtpt = use_rtpt
+        self.listener: Listener | None = None
+        kept = self.config.snapshots_per_doubling * (self.config.export_weights or self._origin != "block")
+        self._snapshots = SnapshotWriter(self.config.export_dir, kept, self._model)
 
     def _network(self, net: Any) -> tuple[Any, Layout, str]:
         """The network, its layout, and a mark of where it came from."""
@@ -129,6 +132,8 @@ class TrainerAgent:
         validation, val_fingerprint = self._validation_samples()
         record, checkpoints = self._record(val_fingerprint), Checkpoints(config.export_dir)
         with open_backend(self.net, self.layout, config, self.machine) as backend, contextlib.ExitStack() as stack:
+            if self._use_rtpt:
+                stack.enter_context(process_title(config.name_initials))
             policy = self.layout.policy_of_size(backend.output_widths[POLICY])
             maker, groups = (
                 BatchMaker(self.layout, policy),
@@ -150,8 +155,8 @@ class TrainerAgent:
             def validate() -> Metrics:
                 return measure(backend.predict, maker.in_order(validation, config.batch_size // team.size), groups)
 
-            with contextlib.closing(Logbook(config, plan, self.progress, team.leads)) as logbook:
-                parts = backend, stream, validate, checkpoints, logbook
+            with contextlib.closing(Logbook(config, plan, self.progress, team.leads, self.listener)) as logbook:
+                parts = backend, stream, validate, checkpoints, self._snapshots, logbook
                 Loop(config, plan, self.layout, *parts, self.progress, team).run()
             if team.leads:
                 self._export(backend, read_checkpoint(checkpoints.best), next(maker.in_order(validation)).planes)
@@ -166,21 +171,28 @@ class TrainerAgent:
         begin_run(folder, record)
         if self._origin != "block":
             write_file(folder / NETWORK_FILE, self.net.SerializeToString())
-        return Checkpoints(folder).newest()
+        checkpoint = Checkpoints(folder).newest()
+        self._snapshots.forget_after(checkpoint.progress.step if checkpoint else 0)
+        return checkpoint
+
+    def _model(self, checkpoint: Checkpoint) -> onnx.ModelProto:
+        """A block must hold the checkpoint's weights."""
+        graph = block_to_onnx(self.net, self.layout) if self._origin == "block" else self.net
+        return trained_model(graph, checkpoint, self.config.batch_size)
 
     def _export(self, backend: Backend, best: Checkpoint, planes: Array) -> None:
+        self._snapshots.write(Checkpoint(backend.state(), self.progress))
         backend.load_state(best.arrays)
+        self._snapshots.write(best)
         if self.config.export_weights:
-            graph = block_to_onnx(self.net, self.layout) if self._origin == "block" else self.net
-            model = trained_model(graph, best, self.config.batch_size)
-            write_checked(model, self.config.export_dir / MODEL_FILE, planes, backend.predict(planes))
+            write_checked(self._model(best), self.config.export_dir / MODEL_FILE, planes, backend.predict(planes))
 
     def _record(self, val_fingerprint: str) -> RunRecord:
         own = (self._objects.lr_schedule, self._objects.momentum_schedule)
         return RunRecord(
             variant=self.layout.variant,
             layout=self.layout.name,
-            data=str(self._dataset.folder),
+            data=str(self._dataset.folder.absolute()),
             settings=self.config.model_dump(mode="json"),
             fingerprints={
                 "the training games": self._dataset.fingerprint("train"),

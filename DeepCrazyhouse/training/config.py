@@ -24,7 +24,6 @@ _NOT_NEEDED = {
     "div_factor": "set batch_size, max_lr and batch_steps themselves",
     "normalize": "planes are always normalized",
     "is_policy_from_plane_data": "a policy's order is known from its size",
-    "name_initials": "no process title is set",
 }
 
 
@@ -86,6 +85,8 @@ class TrainConfig(Architecture):
     export_dir: Path = Path("run")
     export_weights: bool = True
     checkpoint_seconds: PositiveFloat = 30
+    snapshots_per_doubling: int = Field(default=4, ge=0, le=64)
+    name_initials: str = "XX"
     log_metrics_to_tensorboard: bool = True
     export_grad_histograms: bool = False
 
@@ -117,6 +118,7 @@ ADJUSTABLE = frozenset(
         *("minutes", "total_it", "nb_training_epochs", "early_stopping", "max_spikes"),
         *("framework", "context", "device_id", "use_bf16", "use_compile", "cpu_count"),
         *("export_dir", "export_weights", "checkpoint_seconds", "log_metrics_to_tensorboard", "export_grad_histograms"),
+        *("snapshots_per_doubling", "name_initials"),
     }
 )
 """The settings that may differ when a run is continued."""

@@ -1,10 +1,10 @@
-"""What a person sees of a run: the progress bar, and TensorBoard."""
+"""What a person sees of a run: the progress bar, its history, and TensorBoard."""
 
 import collections
 import contextlib
 import io
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import tensorboardX
@@ -13,16 +13,24 @@ from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.history import append_point
 from DeepCrazyhouse.training.metrics import MAIN_METRICS
 from DeepCrazyhouse.training.plan import Plan
 from DeepCrazyhouse.training.run import NETWORK_FILE
 
 _STEPS_PER_POINT = 50
 
+Listener = Callable[[Mapping[str, float]], None]
+"""Gets each step's figures."""
+
 
 class Logbook:
-    def __init__(self, config: TrainConfig, plan: Plan, progress: Progress, writes: bool) -> None:
-        self._config, self._plan = config, plan
+    def __init__(
+        self, config: TrainConfig, plan: Plan, progress: Progress, writes: bool, listener: Listener | None
+    ) -> None:
+        self._config, self._plan, self._writes, self._listener = config, plan, writes, listener
+        if writes:
+            append_point(config.export_dir, progress.step, {})
         self._sums: dict[str, list[float]] = collections.defaultdict(list)
         self._since = time.perf_counter()
         self._writer = None
@@ -45,15 +53,20 @@ class Logbook:
         return min(self._plan.iteration(progress.step, progress.seconds), self._plan.iterations)
 
     def _write(self, section: str, scalars: Mapping[str, float], step: int) -> None:
-        for name, value in scalars.items():
-            if self._writer and np.isfinite(value):
-                self._writer.add_scalar(f"{section}/{name}", value, step)
+        named = {f"{section}/{name}": value for name, value in scalars.items() if np.isfinite(value)}
+        if self._writes:
+            append_point(self._config.export_dir, step, named)
+        for name, value in named.items():
+            if self._writer:
+                self._writer.add_scalar(name, value, step)
 
     def steps(self, progress: Progress, figures: Iterable[Mapping[str, float]]) -> None:
         for scalars in figures:
+            if self._listener:
+                self._listener(scalars)
             for name, value in scalars.items():
                 self._sums[name].append(value)
-        if progress.step % _STEPS_PER_POINT == 0 or progress.step == 1:
+        if progress.step % (_STEPS_PER_POINT if progress.step > _STEPS_PER_POINT else 5) == 0:
             self.flush(progress.step)
         self._bar.update(self._done(progress) - self._bar.n)
 

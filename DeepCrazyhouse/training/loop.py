@@ -20,6 +20,7 @@ from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.logbook import Logbook
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.plan import Plan
+from DeepCrazyhouse.training.snapshots import SnapshotWriter
 from DeepCrazyhouse.training.targets import loss_factors, make_targets
 from DeepCrazyhouse.training.team import Team
 
@@ -48,6 +49,7 @@ class Loop:
     stream: BatchStream
     validate: Callable[[], Metrics]
     checkpoints: Checkpoints
+    snapshots: SnapshotWriter
     logbook: Logbook
     progress: Progress
     team: Team
@@ -72,8 +74,11 @@ class Loop:
                 progress.seconds, stops = self.team.highest(time.perf_counter() - began, interrupt.is_set())
                 validates = progress.step % config.batch_steps == 0
                 saves = validates or stops or progress.seconds - saved >= config.checkpoint_seconds
-                if saves or progress.step % backend.steps_per_reading == 0:
+                snaps = self.snapshots.is_due(progress.step)
+                if saves or snaps or progress.step % backend.steps_per_reading == 0:
                     self._read_figures()
+                if snaps and self.team.leads:
+                    self.snapshots.write(Checkpoint(backend.state(), progress))
                 if validates:
                     self._validate()
                 if saves:

@@ -29,9 +29,14 @@ def _log_softmax(logits: Array) -> Array:
     return logs
 
 
-def _scores(outputs: Mapping[str, Array], batch: Batch) -> Iterator[tuple[str, Array, Array]]:
+def legal_log_chances(logits: Array, batch: Batch) -> Array:
+    """For each of the batch's `moves`."""
+    return _log_softmax(np.where(batch.mask, np.take_along_axis(logits, batch.moves, axis=1), NEVER))
+
+
+def scores_of(outputs: Mapping[str, Array], batch: Batch) -> Iterator[tuple[str, Array, Array]]:
     """Each metric for every position, and which of them it applies to."""
-    logs = _log_softmax(np.where(batch.mask, np.take_along_axis(outputs[POLICY], batch.moves, axis=1), NEVER))
+    logs = legal_log_chances(outputs[POLICY], batch)
     every, finished = np.ones(len(logs), bool), batch.results != NO_RESULT
     yield "policy_acc", logs.argmax(axis=1) == batch.targets.argmax(axis=1), every
     yield "policy_loss", -(batch.targets * logs).sum(axis=1), every
@@ -61,7 +66,7 @@ def measure(
             members = {f"{group}/": rows for group, rows in groups(batch) if rows.any()}
             for group, rows in members.items():
                 sums[f"{group}positions"] += np.count_nonzero(rows)
-            for name, scores, applies in _scores(predict(batch.planes), batch):
+            for name, scores, applies in scores_of(predict(batch.planes), batch):
                 for group, rows in {"": applies, **(members if name in MAIN_METRICS else {})}.items():
                     sums[group + name] += float(scores[applies & rows].sum(dtype=np.float64))
                     counts[group + name] += np.count_nonzero(applies & rows)

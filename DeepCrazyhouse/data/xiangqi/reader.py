@@ -8,7 +8,7 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.data.games import NO_RESULT, Games, Setup, read_result
+from DeepCrazyhouse.data.games import NO_RESULT, Games, Setup, read_result, tag_section
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
@@ -70,8 +70,7 @@ def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> Reading:
             codes.append(reasons.CODES[reason])
             hashes.append(0)
         else:
-            tags = "".join(f'[{name} "{value}"]\n' for name, value in game.tags.items())
-            kept.append((setup, moves, result, tags.encode()))
+            kept.append((setup, moves, result, tag_section(game.tags)))
             codes.append(reasons.KEPT)
             hashes.append(zlib.crc32(np.array(moves, np.int16).data))
     # The next chunk of a CSV file starts with the header again.

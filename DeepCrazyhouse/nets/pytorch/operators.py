@@ -66,7 +66,7 @@ OPERATORS: dict[str, Callable[[Node], Layer]] = {
     "Conv": _convolution,
     "Div": _with_attributes(torch.div),
     "Elu": _with_attributes(functional.elu, "alpha"),
-    "Flatten": _with_attributes(lambda x: x.flatten(1)),
+    "Flatten": _with_attributes(lambda x: x.reshape(len(x), -1)),
     "Gemm": _with_attributes(functional.linear),
     "HardSigmoid": _with_attributes(lambda x, alpha, beta: (x * alpha + beta).clamp(0, 1), "alpha", "beta"),
     "Identity": _with_attributes(lambda x: x),

@@ -1,0 +1,66 @@
+"""What every picture and table shares."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.storage import write_file
+
+_FORMATS = (".png", ".svg", ".pdf")
+_PANEL_INCHES = 4.2, 3.1
+
+
+def panels(*titles: str, scale: float = 1) -> tuple[Figure, list[Axes]]:
+    """A figure with some plots side by side."""
+    figure = Figure((scale * _PANEL_INCHES[0] * len(titles), scale * _PANEL_INCHES[1]), layout="constrained")
+    row = list(figure.subplots(1, len(titles), squeeze=False)[0])
+    for axes, title in zip(row, titles, strict=True):
+        axes.set_title(title, loc="left", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        axes.set_axisbelow(True)
+    return figure, row
+
+
+def with_intervals(axes: Axes, x: Sequence[float], rows: Sequence[Mapping[str, Any]], label: str | None = None) -> None:
+    """Each row's `elo`, from `elo_low` to `elo_high`."""
+    elo, low, high = (np.array([row[key] for row in rows]) for key in ("elo", "elo_low", "elo_high"))
+    axes.errorbar(x, elo, np.maximum([elo - low, high - elo], 0), marker="o", markersize=4, capsize=2, label=label)
+
+
+def check_picture(path: Path) -> Path:
+    """Call it before the work that the picture is to show."""
+    if path.suffix.lower() not in _FORMATS or path.is_dir():
+        raise InputError(f"A picture is a {', '.join(_FORMATS)} file, which {path} is not.")
+    return path
+
+
+def picture_bytes(figure: Figure, format: str) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format=format, dpi=110)
+    return buffer.getvalue()
+
+
+def save_picture(figure: Figure, path: Path) -> str:
+    write_file(check_picture(path), picture_bytes(figure, path.suffix[1:].lower()))
+    return str(path)
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    is_formula = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in ("\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
+    rows, text = list(rows), io.StringIO()
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    lines: list[Sequence[object]] = [columns, *([row.get(name) for name in columns] for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, line) for line in lines)
+    return text.getvalue()

@@ -1,0 +1,150 @@
+"""A run of `train` or of `rl`, as analysis sees it: settings, games, and snapshots."""
+
+import itertools
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.export.exporter import best_model
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.graphs import flops_per_position
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
+from DeepCrazyhouse.storage import read_record, sole_writer
+from DeepCrazyhouse.training.checkpoints import Checkpoints
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
+from DeepCrazyhouse.training.snapshots import snapshot_files
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    number: int  # its step, or its generation
+    samples: int
+    flops: int
+    seconds: float
+    policy_acc: float | None  # if it was validated
+    is_best: bool
+    files: tuple[Path, ...]  # float32 first
+
+    def row(self) -> dict[str, Any]:
+        stamps = {name: getattr(self, name) for name in ("number", "samples", "flops", "seconds", "policy_acc")}
+        return stamps | {"best": self.is_best, "file": str(self.files[0])}
+
+
+class Run(ABC):
+    counted_in: str  # what a snapshot's number is
+    settings: dict[str, Any]
+    config: TrainConfig  # how it trains
+
+    def __init__(self, folder: Path, data: Path) -> None:
+        self.folder, self._data = folder, data
+
+    def dataset(self, other: Path | None = None) -> Dataset:
+        if not (other or self._data.exists()):
+            raise InputError(f"The games of {self.folder} are no longer in {self._data}. Name them with --data.")
+        return Dataset(other or self._data)
+
+    @abstractmethod
+    def snapshots(self) -> list[Snapshot]:
+        """In order."""
+
+    @abstractmethod
+    def best(self) -> onnx.ModelProto: ...
+
+
+class SupervisedRun(Run):
+    counted_in = "step"
+
+    def __init__(self, folder: Path) -> None:
+        self.record = read_record(folder / RUN_FILE, RunRecord)
+        super().__init__(folder, Path(self.record.data))
+        self.settings, self.config = self.record.settings, TrainConfig(**self.record.settings)
+
+    def snapshots(self) -> list[Snapshot]:
+        checkpoint, found = Checkpoints(self.folder).newest(), []
+        best = checkpoint and checkpoint.progress.best
+        for step, path in snapshot_files(self.folder).items():
+            stamps = models.metadata(read_model(path))
+            counts = int(stamps["samples"]), int(stamps["flops"]), float(stamps["seconds"])
+            accuracy = json.loads(stamps["validation"]).get("policy_acc")
+            found.append(Snapshot(step, *counts, accuracy, bool(best and best.step == step), (path,)))
+        return found
+
+    def best(self) -> onnx.ModelProto:
+        return best_model(self.folder) if (self.folder / NETWORK_FILE).exists() else read_model(self.folder)
+
+
+class ReinforcementRun(Run):
+    counted_in = "generation"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, folder / "games")
+        self.record = read_record(folder / RL_FILE, RLRecord)
+        self._whole = RLConfig(**self.record.settings)
+        self.config = self._whole.training()
+        self.settings = self._whole.model_dump(mode="json") | self.config.model_dump(mode="json", exclude_unset=True)
+
+    def snapshots(self) -> list[Snapshot]:
+        """Self-play counts as one forward pass for each simulation."""
+        done, forward = self.record.done, flops_per_position(self.best())
+        costs = [
+            (g.samples, 3 * g.samples + self._whole.simulations * g.selfplay["positions"], sum(g.seconds.values()))
+            for g in done
+        ]
+        totals = itertools.accumulate(costs, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), initial=(0, 0, 0.0))
+        accuracies, found = [None, *(g.metrics["policy_acc"] for g in done)], []
+        for number, (samples, passes, seconds) in enumerate(totals):
+            files = tuple(model_path(self.folder, number, precision) for precision in ("float32", "int8"))
+            if files[0].exists():
+                is_best = number == self.record.best.number
+                found.append(Snapshot(number, samples, forward * passes, seconds, accuracies[number], is_best, files))
+        return found
+
+    def best(self) -> onnx.ModelProto:
+        return read_model(model_path(self.folder, self.record.best.number))
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / RUN_FILE).is_file() or (folder / RL_FILE).is_file()
+
+
+def open_run(folder: Path) -> Run:
+    if not is_run(folder):
+        raise InputError(f"{folder} is not a run of `train` or `rl`.")
+    return SupervisedRun(folder) if (folder / RUN_FILE).is_file() else ReinforcementRun(folder)
+
+
+def spread(run: Run, most: int, fewest: int = 2) -> list[Snapshot]:
+    """Snapshots from first to last at even places in the list, and the best one."""
+    every = run.snapshots()
+    if len(every) < fewest:
+        raise InputError(f"{run.folder} has {len(every)} snapshot(s), and this needs {fewest}.")
+    places = set(np.linspace(len(every) - 1, 0, min(most, len(every))).round().astype(int).tolist())
+    return [snapshot for place, snapshot in enumerate(every) if place in places or snapshot.is_best]
+
+
+def surplus(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
+    """All but the best, the latest, and the first from each power of two on."""
+    firsts = {snapshot.number.bit_length(): snapshot for snapshot in reversed(snapshots)}
+    return [snapshot for snapshot in snapshots[:-1] if not snapshot.is_best and snapshot not in firsts.values()]
+
+
+def thin(run: Run, dry_run: bool) -> list[Snapshot]:
+    """Delete the surplus snapshots, and return them."""
+    if dry_run:
+        return surplus(run.snapshots())
+    with sole_writer(run.folder):
+        removed = surplus(open_run(run.folder).snapshots())
+        for path in (path for snapshot in removed for path in reversed(snapshot.files)):
+            path.unlink(missing_ok=True)
+    return removed

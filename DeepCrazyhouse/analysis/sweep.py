@@ -1,0 +1,132 @@
+"""Training once for each of many settings."""
+
+import contextlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.analysis.plots import csv_text, panels, save_picture
+from DeepCrazyhouse.children import Child
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.parts import content_name
+from DeepCrazyhouse.nets.architectures import FAMILIES
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.models import fingerprint
+from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.storage import read_record, sole_writer, write_file, write_record
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.metrics import MAIN_METRICS
+from DeepCrazyhouse.training.pipeline import train_and_export
+from DeepCrazyhouse.training.presets import read_settings
+
+
+class SweepRecord(BaseModel):
+    format_version: int = 1
+    trials: dict[str, dict[str, Any]] = {}  # figures or an `error`, by folder, which is named after all settings
+
+
+def read_axes(texts: Sequence[str]) -> dict[str, list[str]]:
+    """From KEY=A,B,C. A value with commas of its own stands in brackets."""
+    axes = {}
+    for text in texts:
+        key, _, values = (part.strip() for part in text.partition("="))
+        if key not in TrainConfig.model_fields:
+            raise TrainConfig.unknown_key(key)
+        axes[key] = list(dict.fromkeys(value.strip() for value in re.findall(r"\[[^]]*\]|[^,\s][^,]*", values)))
+        if not axes[key]:
+            raise InputError(f"An axis is written KEY=A,B,C, not {text!r}.")
+    return axes
+
+
+def reshaped(config: TrainConfig, alpha: float) -> dict[str, int]:
+    """Blocks times channels squared, and so the trunk's cost, is twice that of `config` for every alpha."""
+    family = FAMILIES[config.model_type]
+    blocks, channels = (
+        (config.blocks or family.blocks) * alpha,
+        (config.channels or family.channels) * math.sqrt(2 / alpha),
+    )
+    return {"blocks": max(round(blocks), 1), "channels": max(round(channels), 1)}
+
+
+def _trial(
+    data: Path, settings: dict[str, Any], alpha: float | None, init: Path | None, folder: Path
+) -> dict[str, Any]:
+    settings = {**settings, "export_dir": folder, "export_weights": True}
+    shape = reshaped(TrainConfig(**settings), alpha) if alpha else {}
+    settings |= shape
+    result = train_and_export(data, TrainConfig(**settings), init)
+    speeds = {
+        f"{kind}_positions_per_second": result["quantized"][kind]["positions_per_second"]
+        for kind in ("float32", "int8")
+    }
+    return shape | {name: result[name] for name in (*MAIN_METRICS, "steps", "samples_per_second")} | speeds
+
+
+def _choices(
+    axes: Mapping[str, Sequence[str]], alphas: Sequence[float]
+) -> Iterator[tuple[dict[str, str], float | None]]:
+    for values in itertools.product(*axes.values()):
+        for alpha in dict.fromkeys(alphas) or [None]:
+            yield dict(zip(axes, values, strict=True)), alpha
+
+
+def _plot(rows: Sequence[Mapping[str, Any]], varied: Sequence[str], picture: Path) -> str:
+    figure, (axes,) = panels("Accuracy against inference speed", scale=1.6)
+    for row in rows:
+        point = row["int8_positions_per_second"], 100 * row["policy_acc"]
+        axes.plot(*point, "o", color="C0")
+        name = " ".join(f"{key}={row[key]}" for key in varied)
+        axes.annotate(name, point, (0, 6), textcoords="offset points", ha="center", fontsize=8, parse_math=False)
+    axes.set(xlabel="int8 positions/s on one thread", ylabel="top-1, %")
+    axes.margins(0.2)
+    return save_picture(figure, picture)
+
+
+def run_sweep(
+    data: Path,
+    folder: Path,
+    preset: str,
+    overrides: Sequence[str],
+    axes: Mapping[str, Sequence[str]],
+    alphas: Sequence[float] = (),
+    init: Path | None = None,
+    retry: bool = False,
+) -> dict[str, Any]:
+    """One trial for each combination, in its own process. Only with `retry` is a failed one run again."""
+    if not axes and not alphas:
+        raise InputError("A sweep needs something to vary: give --over KEY=A,B or --alpha.")
+    base = TrainConfig(**read_settings(preset, overrides))
+    origin = Dataset(data).fingerprint("train"), init and fingerprint(read_model(init, "float32", base.layout))
+    choices, file, rows = list(_choices(axes, alphas)), folder / "sweep.json", list[dict[str, Any]]()
+    with sole_writer(folder), progress_bar("sweeping", total=len(choices), unit="trial") as bar:
+        record = read_record(file, SweepRecord) if file.exists() else SweepRecord()
+        for chosen, alpha in choices:
+            settings = read_settings(preset, [*overrides, *(f"{key}={value}" for key, value in chosen.items())])
+            name = (
+                f"trial-{content_name(json.dumps([settings, alpha, origin], sort_keys=True, default=str).encode())[:8]}"
+            )
+            varied = {**chosen, **({"alpha": alpha} if alpha else {})}
+            if name not in record.trials or (retry and "error" in record.trials[name]):
+                log.info("%s: %s", name, ", ".join(f"{key}={value}" for key, value in varied.items()))
+                try:
+                    with contextlib.closing(Child("trial's", __name__)) as child:
+                        record.trials[name] = child.call(_trial, data, settings, alpha, init, folder / name)
+                except (InputError, MemoryError) as error:
+                    record.trials[name] = {"error": str(error) or "Out of memory."}
+                    log.warning("%s failed: %s", name, record.trials[name]["error"])
+                write_record(file, record)
+            rows.append({"trial": name, **varied, **record.trials[name]})
+            write_file(folder / "sweep.csv", csv_text(rows).encode(errors="replace"))
+            bar.update()
+        if not (finished := [row for row in rows if "error" not in row]):
+            raise InputError(f"Every trial failed. The first: {rows[0]['error']}")
+        picture = _plot(finished, list(varied), folder / "sweep.png")
+    best = max(finished, key=lambda row: row["policy_acc"])["trial"]
+    return {"trials": rows, "best": str(folder / best), "csv": str(folder / "sweep.csv"), "plot": picture}

@@ -1,0 +1,1 @@
+"""Labels from a stronger player: a network, or an outside engine."""

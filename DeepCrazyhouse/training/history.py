@@ -1,0 +1,30 @@
+"""history.jsonl: the points of a run's curves, one JSON object a line."""
+
+import contextlib
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+HISTORY_FILE = "history.jsonl"
+
+Point = dict[str, float]
+
+
+def append_point(run: Path, step: int, scalars: Mapping[str, float]) -> None:
+    """A point without scalars says that the run goes on from this step."""
+    point = {"step": step, **{name: value for name, value in scalars.items() if math.isfinite(value)}}
+    with (run / HISTORY_FILE).open("a", encoding="ascii") as file:
+        file.write("\n" * (not scalars) + json.dumps(point) + "\n")  # a crash may have left half a line
+
+
+def read_points(run: Path) -> list[Point]:
+    """Without those that a crash undid."""
+    points: list[Point] = []
+    for line in (run / HISTORY_FILE).read_bytes().splitlines() if (run / HISTORY_FILE).exists() else []:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            point = json.loads(line)
+            while points and points[-1]["step"] > point["step"]:
+                points.pop()
+            points.append(point)
+    return points

@@ -1,0 +1,41 @@
+"""A run's networks along the way. They lie ever further apart, so that a long run has few more than a short one."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import onnx
+
+from DeepCrazyhouse.nets.models import set_metadata
+from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.training.checkpoints import Checkpoint
+
+_FIRST_STEP = 32
+
+
+def snapshot_files(run: Path) -> dict[int, Path]:
+    """By step, in order."""
+    files = (path for path in (run / "snapshots").glob("*.onnx") if path.stem.isascii() and path.stem.isdecimal())
+    return dict(sorted((int(path.stem), path) for path in files))
+
+
+class SnapshotWriter:
+    def __init__(self, run: Path, per_doubling: int, model_of: Callable[[Checkpoint], onnx.ModelProto]) -> None:
+        self._run, self._per_doubling, self._model_of = run, per_doubling, model_of
+
+    def is_due(self, step: int) -> bool:
+        """Every power of two is."""
+        n = self._per_doubling
+        return step >= _FIRST_STEP and math.floor(n * math.log2(step)) > math.floor(n * math.log2(step - 1))
+
+    def write(self, checkpoint: Checkpoint) -> None:
+        if self._per_doubling:
+            path = self._run / f"snapshots/{checkpoint.progress.step:09d}.onnx"
+            set_metadata(model := self._model_of(checkpoint), seconds=f"{checkpoint.progress.seconds:.2f}")
+            write_file(path, model.SerializeToString())
+
+    def forget_after(self, step: int) -> None:
+        """Those steps were lost in a crash, and will be taken anew."""
+        for taken, path in snapshot_files(self._run).items():
+            if taken > step:
+                path.unlink()

@@ -1,0 +1,55 @@
+"""Make one dataset of Lichess's monthly dumps, split by month, so that a network is tested on later games.
+
+    python scripts/convert_lichess_months.py dumps/ -o data --min-elo 2000
+
+The newest month is the test split, the one before it validation, and the others are for training.
+Options that are not listed here go to `deepcrazyhouse convert`. Running it again does only what is left to do,
+and after a new month was added it moves the splits along.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+MONTH = re.compile(r"\d{4}-\d\d(?=.*\.pgn(\.(zst|bz2|gz|xz))?$)")
+
+
+def files_by_month(given: list[Path], parser: argparse.ArgumentParser) -> dict[str, list[Path]]:
+    months: dict[str, list[Path]] = {}
+    for path in (file for own in given for file in (sorted(own.iterdir()) if own.is_dir() else [own])):
+        if month := MONTH.search(path.name):
+            months.setdefault(month[0], []).append(path.absolute())
+        elif path in given:
+            parser.error(f"{path} is not named like a monthly dump, with YYYY-MM before .pgn")
+    return months
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("dumps", type=Path, nargs="+", help="files with YYYY-MM in their names, or folders of them")
+    parser.add_argument("-o", "--output", type=Path, required=True)
+    parser.add_argument("--val", metavar="YYYY-MM", help="another month for validation")
+    parser.add_argument("--test", metavar="YYYY-MM", help="another month for testing")
+    parser.add_argument("--held-out-games", type=int, default=20_000, help="the most in each of those (%(default)s)")
+    args, passed_on = parser.parse_known_args()
+    months = files_by_month(args.dumps, parser)
+    free = sorted(set(months) - {args.val, args.test})
+    test = args.test or (free.pop() if free else "")
+    val = args.val or (free.pop() if free else "")
+    if not free or val == test or not {val, test} <= set(months):
+        parser.error(f"the three splits need different months, and there are: {', '.join(sorted(months)) or 'none'}")
+    for split, chosen in (("train", free), ("val", [val]), ("test", [test])):
+        print(f"{split}: {', '.join(chosen)}", file=sys.stderr)
+        files = [path for month in chosen for path in months[month]]
+        limit = [] if split == "train" else ["--max-games", args.held_out_games]
+        command = ["convert", *files, "-o", args.output, *passed_on, "--split", split, *limit]
+        if status := subprocess.call([sys.executable, "-m", "DeepCrazyhouse", *map(str, command)]):
+            sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()
