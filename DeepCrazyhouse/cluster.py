@@ -36,8 +36,7 @@ class Cluster:
 
     def __init__(self, ray: Any) -> None:
         self._ray, self._release = ray, metadata.version("DeepCrazyhouse")
-        # Without max_calls, a process that has used a GPU would end after each task.
-        self._remote = ray.remote(max_retries=_RETRIES, max_calls=0)(_attempt)
+        self._remote = ray.remote(max_retries=_RETRIES)(_attempt)
 
     def nodes(self) -> list[tuple[int, int]]:
         """The cores and GPUs of each node that is alive now."""

@@ -93,6 +93,7 @@ def training(data: Path, batch: Batch, config: TrainConfig, seconds: float) -> N
         bare = config.batch_size * calls_per_second(lambda: backend.learn(inputs, schedule), device, seconds)
     show("the bare step on one batch, samples/s", bare)
     config.minutes = 8 * seconds / 60
+    config.snapshots_per_doubling = 0  # most fall into a run's first seconds, which are all that this one has
     agent = TrainerAgent(None, data, config)
     agent.train()
     ours = agent.progress.step * config.batch_size / agent.progress.seconds

@@ -10,4 +10,5 @@ if [ "${1:-}" = --slow ]; then
 fi
 [ -z "${DEEPCRAZYHOUSE_CORPUS:-}" ] || DEEPCRAZYHOUSE_CORPUS=$(cd "$DEEPCRAZYHOUSE_CORPUS" && pwd)
 cd "$root"
-exec pytest --numprocesses 2 -m "$tier" "$@"
+python tests/compiling.py
+exec pytest --numprocesses 2 --dist worksteal -m "$tier" "$@"

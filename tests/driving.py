@@ -6,13 +6,16 @@ import subprocess
 import sys
 import time
 from importlib import resources
+from pathlib import Path
 
 import chess.pgn
 import chess.variant
 import zstandard
+from click.testing import CliRunner
 from tensorboardX.proto.event_pb2 import Event
 
 from DeepCrazyhouse import InputError, PGN2PlanesConverter, TrainConfig
+from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dump import dump_dataset
@@ -20,6 +23,8 @@ from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 
 COMMAND = [sys.executable, "-m", "DeepCrazyhouse"]
+STORED = Path(__file__).parent / "stored/v1"
+TINY = {"blocks": 1, "channels": 16, "batch_size": 32, "val_positions": 128, "cpu_count": 1, "context": "cpu"}
 TINY_RL = {
     **{"blocks": 1, "channels": 16, "batch_size": 32, "cpu_count": 1, "simulations": 4, "games_per_part": 4},
     **{"games_per_generation": 12, "val_share": 0.2, "arena_games": 4, "arena_nodes": 2, "anchor_games": 2},
@@ -35,6 +40,16 @@ def cli(*arguments, status=0, command=COMMAND, **options):
 
 def cli_json(*arguments, **options):
     return json.loads(cli(*arguments, "--json", **options).stdout)
+
+
+def invoke(*arguments):
+    """Like cli_json, but in this process, which saves the imports. It raises what the command would print."""
+    words = [*map(str, arguments), "--json", "--quiet"]
+    return json.loads(CliRunner().invoke(commands, words, catch_exceptions=False, standalone_mode=False).stdout)
+
+
+def settings_of(**settings):
+    return [f"--set={key}={value}" for key, value in settings.items()]
 
 
 def start(*arguments, command=COMMAND, **options):
@@ -109,10 +124,7 @@ def bundled_text():
 
 
 def tiny_config(folder, **settings):
-    sizes = {"blocks": 1, "channels": 16, "batch_size": 32, "total_it": 12, "val_positions": 128, "cpu_count": 1}
-    return TrainConfig(
-        **{**sizes, "export_dir": folder, "log_metrics_to_tensorboard": False, "context": "cpu", **settings}
-    )
+    return TrainConfig(**TINY | {"total_it": 12, "export_dir": folder, "log_metrics_to_tensorboard": False, **settings})
 
 
 def backend_for(net, layout, config):

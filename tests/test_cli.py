@@ -9,8 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 import DeepCrazyhouse
-from DeepCrazyhouse.cli.main import commands
-from driving import cli, cli_json, without
+from DeepCrazyhouse.cli.main import commands, main
+from DeepCrazyhouse.progress import log
+from driving import cli, cli_json, invoke, without
 
 ROOT = Path(__file__).parents[1]
 METRICS = {"positions", "policy_acc", "policy_loss", "value_loss", "value_acc_sign"}
@@ -27,13 +28,13 @@ def test_results_as_json(run, data, tmp_path):
     trained = json.loads((run / "result.json").read_text())
     assert (trained["steps"], trained["samples"], trained["split"]) == (200, 200 * 64, "val")
     assert trained["samples_per_second"] > 0
-    evaluated = cli_json("evaluate", run / "model.onnx", data)
+    evaluated = invoke("evaluate", run / "model.onnx", data)
     assert {key: trained[key] for key in METRICS} == pytest.approx({key: evaluated[key] for key in METRICS})
-    assert cli_json("export", run, "-o", tmp_path / "a.onnx")["max_difference"] < 1e-3
-    assert cli_json("quantize", tmp_path / "a.onnx", data, "-o", tmp_path / "q.onnx")["int8"]["policy_acc"] > 0.2
-    assert cli_json("info", data)["splits"]["val"]["positions"] == trained["positions"]
-    assert cli_json("info", run)["steps"] == 200
-    assert cli_json("info", tmp_path / "q.onnx")["precision"] == "int8"
+    assert invoke("export", run, "-o", tmp_path / "a.onnx")["max_difference"] < 1e-3
+    assert invoke("quantize", tmp_path / "a.onnx", data, "-o", tmp_path / "q.onnx")["int8"]["policy_acc"] > 0.2
+    assert invoke("info", data)["splits"]["val"]["positions"] == trained["positions"]
+    assert invoke("info", run)["steps"] == 200
+    assert invoke("info", tmp_path / "q.onnx")["precision"] == "int8"
 
 
 @pytest.mark.parametrize(
@@ -57,14 +58,37 @@ def test_results_as_json(run, data, tmp_path):
         ("export {run}/model.onnx -o {run}/model.onnx", "the model itself"),
         ("evaluate {pgn} {data}", "not an ONNX model"),
         ("puzzles {run} empty.csv", "empty.csv"),
+        ("report .", "neither a dataset nor a run"),
+        ("report {run} -o {run}/model.onnx", "is an .html file"),
+        ("snapshots {data}", "is not a run"),
+        ("snapshots {run} --kl kl.txt", "A picture is"),
+        ("snapshots {run} --dry-run", "belongs to --thin"),
+        ("lr-range {data} -o a.png --low 1 --high 0.1", "below the highest"),
+        ("sweep {data} -o out", "something to vary"),
+        ("sweep {data} -o out --over blcks=1,2", "Did you mean 'blocks'"),
+        ("sweep {data} -o out --alpha 1,x", "not a valid"),
+        ("distill {run} {data} -o {data}", "the dataset itself"),
+        ("teach uci:nothing -o out --games 1", "does not start"),
+        ("teach uci:nothing -o out", "either DATA"),
+        ("teach uci:nothing -o out --games 1 --temperature 0", "temperature"),
+        ("teach uci:nothing -o out --games 1 --variant xiangqi", "xiangqi"),
+        ("bench {pgn}", "not an ONNX model"),
         ("arena {run} {run} --book empty.csv", "holds no crazyhouse opening"),
     ],
 )
-def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, run, tmp_path):
+def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, run, tmp_path, monkeypatch, capsys):
     (tmp_path / "empty.csv").touch()
-    done = cli(*[word.format(pgn=pgn_file, data=data, run=run) for word in arguments.split()], status=2, cwd=tmp_path)
-    assert cause in done.stderr.decode()
-    assert done.stdout == b""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        "sys.argv", ["", *[word.format(pgn=pgn_file, data=data, run=run) for word in arguments.split()]]
+    )
+    for changed in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(log, changed, getattr(log, changed))
+    with pytest.raises(SystemExit, match=r"^2$"):
+        main()
+    output, messages = capsys.readouterr()
+    assert cause in messages
+    assert output == ""
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,7 @@ def distinct_games(folder):
     return len(games)
 
 
+@pytest.mark.slow
 def test_converting_and_a_generation_with_a_killed_worker(tmp_path):
     (tmp_path / "a.pgn").write_bytes(bundled_text() * 4 + b"\n1. e5 1-0\n")
     with two_nodes() as (address, nodes):

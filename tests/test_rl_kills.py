@@ -83,6 +83,7 @@ def test_a_training_process_that_dies_ends_the_loop_with_a_message(tmp_path):
     assert cli_json("rl", "-o", tmp_path, "--generations=1", *SETTINGS)["generations"] == 1
 
 
+@pytest.mark.slow
 def test_workers_join_and_die_while_the_learner_goes_on(tmp_path):
     learn = ["rl", "-o", tmp_path, "--learner", "--generations=3", *SETTINGS, "--set=gate=off"]
     work = ["selfplay", tmp_path, "--set=cpu_count=1", "--set=parallel_games=2"]

@@ -1,14 +1,13 @@
 """Files of each format version, as a release wrote them. Never regenerate these: add a version beside them."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from driving import cli_json, convert, read_games, stored_games, uci_moves
+from driving import STORED as V1
+from driving import convert, invoke, read_games, stored_games, uci_moves
 
-V1 = Path(__file__).parent / "stored/v1"
 V1_POLICY_LOSS = 3.31693
 
 
@@ -31,15 +30,15 @@ def test_a_version_1_run_continues(tmp_path):
     shutil.copytree(V1 / "run", tmp_path / "run")
     settings = ["blocks=1", "channels=4", "policy_head=conv", "batch_size=8", "optimizer_name=nag", "cpu_count=1"]
     command = ["train", V1 / "games", "-o", tmp_path / "run", *(f"--set={setting}" for setting in settings)]
-    assert cli_json(*command, "--steps", 1)["policy_loss"] == pytest.approx(V1_POLICY_LOSS, abs=1e-4)
-    assert cli_json(*command, "--steps", 6)["steps"] == 6
+    assert invoke(*command, "--steps", 1)["policy_loss"] == pytest.approx(V1_POLICY_LOSS, abs=1e-4)
+    assert invoke(*command, "--steps", 6)["steps"] == 6
 
 
 def test_a_version_1_rl_run_continues_with_the_games_of_its_inbox(tmp_path):
     shutil.copytree(V1 / "rl", tmp_path / "rl")
-    before = cli_json("info", tmp_path / "rl")
+    before = invoke("info", tmp_path / "rl")
     assert (before["generations"], before["games"], before["best"]) == (1, 2, 1)
     settings = ["games_per_generation=2", "batch_size=8", "gate=off", "arena_games=0", "anchor_games=0", "cpu_count=1"]
-    after = cli_json("rl", "-o", tmp_path / "rl", "--learner", "--generations=2", *(f"--set={s}" for s in settings))
+    after = invoke("rl", "-o", tmp_path / "rl", "--learner", "--generations=2", *(f"--set={s}" for s in settings))
     assert after["history"][0] == before["history"][0]
     assert [len(uci_moves(game).split()) for game in stored_games(tmp_path / "rl/games")] == [6] * 4

@@ -77,7 +77,8 @@ def test_processes_stay_in_step_and_match_one_on_the_combined_batch(data, tmp_pa
         assert np.linalg.norm(team - alone) < tolerance * np.linalg.norm(alone)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_team_ends_with_the_weights_of_an_unbroken_one(data, tmp_path, stop):
     command = [data, "--steps=150", *OPTIONS, "--set=checkpoint_seconds=0.05", "--set=batch_steps=60", "--json", "-o"]
     process = start(*command, tmp_path / "broken", command=TRAIN)

@@ -73,7 +73,9 @@ def plot_noise(run: Run, dataset: Dataset, most: int, batches: int, device: str,
     figure, (axes,) = panels("Gradient noise scale", scale=1.4)
     axes.plot([row["number"] for row in rows], [row["noise_scale"] or math.nan for row in rows], marker="o")
     axes.axhline(config.batch_size, color="grey", linestyle="--", label="the run's batch size")
-    axes.set(xlabel=run.counted_in, ylabel="positions", yscale="log", xscale="log" if rows[0]["number"] else "linear")
+    axes.set(xlabel=run.counted_in, ylabel="positions", yscale="log")
+    if rows[0]["number"]:
+        axes.set_xscale("log", base=2)
     axes.legend()
     sizes = {"batch_size": config.batch_size, "suggested_batch_size": suggestion}
     return {"snapshots": rows, **sizes, "plot": save_picture(figure, picture)}

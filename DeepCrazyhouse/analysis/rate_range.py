@@ -47,7 +47,7 @@ def find_rate(
         raise InputError("The lowest rate must be above 0 and below the highest.")
     curve = RangeCurve(steps)
     rising = TrainObjects(
-        lambda step: low * (high / low) ** (step / (steps - 1)), ConstantSchedule(config.min_momentum)
+        lambda step: low * (high / low) ** min(step / (steps - 1), 1), ConstantSchedule(config.min_momentum)
     )
     with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(_EnoughError):
         length = {"minutes": None, "total_it": steps, "batch_steps": steps + 1, "val_positions": 1}

@@ -103,7 +103,8 @@ def run_sweep(
     if not axes and not alphas:
         raise InputError("A sweep needs something to vary: give --over KEY=A,B or --alpha.")
     base = TrainConfig(**read_settings(preset, overrides))
-    origin = Dataset(data).fingerprint("train"), init and fingerprint(read_model(init, "float32", base.layout))
+    games = [Dataset(data).fingerprint(split) for split in ("train", "val")]
+    origin = games, init and fingerprint(read_model(init, "float32", base.layout))
     choices, file, rows = list(_choices(axes, alphas)), folder / "sweep.json", list[dict[str, Any]]()
     with sole_writer(folder), progress_bar("sweeping", total=len(choices), unit="trial") as bar:
         record = read_record(file, SweepRecord) if file.exists() else SweepRecord()

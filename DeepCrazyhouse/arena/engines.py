@@ -30,6 +30,7 @@ def _command(name: str) -> list[str]:
 
 
 def start_engine(name: str, options: Mapping[str, str], variant: str) -> chess.engine.SimpleEngine:
+    variants = playable(variant)
     with contextlib.ExitStack() as cleanup:
         try:
             # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.
@@ -40,7 +41,7 @@ def start_engine(name: str, options: Mapping[str, str], variant: str) -> chess.e
         except (chess.engine.EngineError, OSError, ValueError) as error:
             raise InputError(f"{name} does not start: {str(error) or 'no answer'}.") from error
         option = engine.options.get("UCI_Variant")
-        for wanted in playable(variant):
+        for wanted in variants:
             if wanted.name not in (option.var or [] if option else ["chess"]):
                 raise InputError(f"{name} does not play {wanted.name}.")
         cleanup.pop_all()

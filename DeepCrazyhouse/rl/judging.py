@@ -5,6 +5,8 @@ from crazyengine.rules.variants import covers
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import Match, model_path
 
@@ -15,6 +17,11 @@ def _entrant(config: RLConfig, generation: int, nodes: int) -> Entrant:
         nodes,
         runtime=config.chosen_runtime(),
     )
+
+
+def _anchor(config: RLConfig, nodes: int) -> Entrant:
+    """It may be an int8 model, so it follows the run's device only to the CPU."""
+    return Entrant(config.anchor or "", nodes, runtime=Runtime(CPU if config.context == CPU else "auto"))
 
 
 def _play(config: RLConfig, generation: int, rival: Entrant, name: str, games: int, sprt: Sprt | None) -> Match:
@@ -33,13 +40,13 @@ def gate_match(config: RLConfig, generation: int, best: int) -> Match:
 
 def anchor_match(config: RLConfig, generation: int) -> Match:
     nodes = config.anchor_nodes or config.arena_nodes
-    rival = Entrant(config.anchor, nodes) if config.anchor else _entrant(config, 0, nodes)
+    rival = _anchor(config, nodes) if config.anchor else _entrant(config, 0, nodes)
     return _play(config, generation, rival, config.anchor or "generation 0", config.anchor_games, None)
 
 
 def check_anchor(config: RLConfig, variant: str) -> None:
     if config.anchor:
-        anchor = Entrant(config.anchor, 1)
+        anchor = _anchor(config, 1)
         if not anchor.is_engine and not covers(anchor.network.layout.variant, variant):
             raise InputError(f"The anchor {anchor.name} plays {anchor.network.layout.variant}, not {variant}.")
         anchor.seat(1, variant).close()

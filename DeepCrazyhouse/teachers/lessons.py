@@ -19,6 +19,8 @@ from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Setup, tag_section
 from DeepCrazyhouse.settings import Settings
 
+_RANDOM_SHARE = 0.5
+
 
 class Teacher(Settings):
     engine: str
@@ -27,7 +29,7 @@ class Teacher(Settings):
     nodes: PositiveInt = 3000
     multipv: int = Field(default=4, ge=1, le=256)
     temperature: PositiveFloat = 80  # centipawns for a factor of e
-    opening_plies: NonNegativeInt = 10
+    opening_plies: PositiveInt = 10
     seed: NonNegativeInt = 0
 
 
@@ -107,8 +109,12 @@ def play_game(teacher: Teacher, number: int) -> tuple[tuple[Setup, list[int], in
     while not game.is_over:
         opinions.append(opinion := _ask(teacher, game.board, game))
         policies.append(_policy(opinion, game.board))
-        draws = len(game.moves) < teacher.opening_plies
-        game.push(rng.choices(opinion.moves, opinion.chances.tolist())[0] if draws else opinion.best)
+        if len(game.moves) >= teacher.opening_plies:
+            game.push(opinion.best)
+        elif len(opinion.moves) > 1:
+            game.push(rng.choices(opinion.moves, opinion.chances.tolist())[0])
+        else:  # without MultiPV every game would be the same
+            game.push(rng.choice([*game.board.legal_moves]) if rng.random() < _RANDOM_SHARE else opinion.best)
     name = _engine(teacher.model_dump_json()).id.get("name", teacher.engine)
     tags = {
         "Event": f"Engine-made, {teacher.nodes} nodes a move",

@@ -98,7 +98,9 @@ class TrainConfig(Architecture):
     def adopt(self, model: onnx.ModelProto) -> None:
         """Take the architecture and layout of a model. Raises InputError if they were set to something else."""
         layout = models.layout_of(model)
-        self.layout = self.layout and find_layout(self.layout, layout.variant).name
+        if self.layout:  # a family's name is no contradiction to one of its versions
+            is_family = self.layout == "crazyara" and layout.version
+            self.layout = layout.name if is_family else find_layout(self.layout, layout.variant).name
         for key, has in (
             json.loads(models.metadata(model).get("architecture", "{}")) | {"layout": layout.name}
         ).items():

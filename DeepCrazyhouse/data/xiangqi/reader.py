@@ -48,7 +48,7 @@ def _read_game(game: WrittenGame, filters: Filters) -> tuple[Setup, list[int], i
         "too_large": len(game.movetext) > MAX_GAME_BYTES or len(text.moves) > MAX_PLIES,
         "truncated": text.result is None and not game.movetext.endswith("\n"),
         "unclosed": not text.closed,
-        "other_variant": game.tags.get("Variant", "").lower() not in ("", XIANGQI),
+        "other_variant": game.tags.get("Variant", "").lower() not in ("", XIANGQI, "chinese chess"),
         **{reason: not passed[0] for reason, passed in filters.verdicts(passes, np.array([len(text.moves)]))},
         "unfinished": result == NO_RESULT and not filters.keep_unfinished,
         "no_moves": not text.moves,

@@ -54,5 +54,8 @@ class PyTorchEvaluator:
 
     def __call__(self, planes: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
         names, pinned = outputs or self.outputs, self._transfers.pinned(planes, padded_size(len(planes)))
-        wait = _launcher(self.device).submit(self._launch, pinned, len(planes), names).result()
+        try:
+            wait = _launcher(self.device).submit(self._launch, pinned, len(planes), names).result()
+        except torch.OutOfMemoryError as error:
+            raise MemoryError from error
         return dict(zip(names, wait(), strict=True))

@@ -28,6 +28,12 @@ def _normalization(n: Node, training: bool) -> Layer:
     return normalize
 
 
+def _is_plain(n: Node) -> bool:
+    if n.kind == "Gemm":
+        return [n.get(key) for key in ("alpha", "beta", "transA", "transB")] == [1, 1, 0, 1]
+    return n.kind != "Slice" or 4 not in n.stored or n.stored[4].tolist() == [1]
+
+
 def _layer(n: Node, training: bool) -> tuple[Layer, list[str], list[str]]:
     """A function with the names of its inputs and outputs."""
     if n.kind == "BatchNormalization":
@@ -35,8 +41,11 @@ def _layer(n: Node, training: bool) -> tuple[Layer, list[str], list[str]]:
     if n.kind == "Dropout":
         rate = float(n.stored.get(1, 0.5))
         return lambda x: functional.dropout(x, rate, training), n.inputs[:1], [n.output]
-    if n.kind not in OPERATORS:
-        raise InputError(f"The operator {n.kind} (node {n.output!r}) has no counterpart in the PyTorch back end.")
+    if n.kind not in OPERATORS or not _is_plain(n):
+        raise InputError(
+            f"The operator {n.kind} (node {n.output!r}) has no counterpart in the PyTorch back end. "
+            "ONNX Runtime can still play the model, with --device cpu."
+        )
     return OPERATORS[n.kind](n), [name for name in n.inputs if name], [n.output]
 
 
@@ -51,13 +60,19 @@ class Graph:
         }
         self.is_random = any(n.kind == "Dropout" for n in nodes)
         self._layers = {training: [_layer(n, training) for n in nodes] for training in (False, True)}
+        # A pass frees what it no longer needs, or a CUDA graph would hold every layer's output for good.
+        last = {name: place for place, n in enumerate(nodes) for name in n.inputs}
+        passing = [n.output for n in nodes if n.output not in self.outputs]
+        self._last_used = [[name for name in passing if last[name] == place] for place in range(len(nodes))]
         self.memory_format = torch.contiguous_format if device.type == "mps" else torch.channels_last
 
     def __call__(self, planes: torch.Tensor, arrays: Mapping[str, torch.Tensor], training: bool = False) -> Tensors:
         """The outputs in float32, with `arrays` in place of its own. Training adds the batch's statistics."""
         known = {**self.arrays, **arrays, INPUT: planes.contiguous(memory_format=self.memory_format)}
-        for layer, inputs, outputs in self._layers[training]:
+        for place, (layer, inputs, outputs) in enumerate(self._layers[training]):
             made = layer(*[known[name] for name in inputs])
+            for name in self._last_used[place]:
+                del known[name]
             known.update(zip(outputs, made if len(outputs) > 1 else [made], strict=True))
         results = {name: known[name].float().reshape(len(planes), -1) for name in self.outputs}
         return results | {name: known[name] for name in (self.momenta if training else ())}

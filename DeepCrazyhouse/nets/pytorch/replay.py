@@ -1,9 +1,12 @@
 """CUDA graphs: one launch in place of the hundreds of a small board's network."""
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
 import torch
+
+from DeepCrazyhouse.nets.pytorch.transfers import side_stream
 
 WARM_UP_CALLS = 2  # in which libraries choose their kernels and compilers run
 
@@ -16,7 +19,7 @@ class Replayed:
 
     def __init__(self, function: Callable[..., Any], device: torch.device) -> None:
         self._function, self._calls = function, 0
-        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._stream = side_stream(device, "capture")
         self._inputs: list[torch.Tensor] = []
         self._graph: Any = None
         self._result: Any = None
@@ -32,6 +35,7 @@ class Replayed:
             torch.cuda.current_stream().wait_stream(self._stream)
             return result
         if self._graph is None:
+            gc.collect()  # frees the graphs of networks that are gone, which must not happen during a capture
             self._inputs, self._graph = [torch.empty_like(given) for given in inputs], torch.cuda.CUDAGraph()
             # Other threads go on pinning memory meanwhile, which the strictest mode forbids.
             with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):

@@ -1,6 +1,7 @@
 """Moving arrays to and from a device while it computes."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -8,12 +9,18 @@ import torch
 from crazyengine.jit import Array
 
 
+@functools.cache
+def side_stream(device: torch.device, purpose: str) -> torch.cuda.Stream | None:
+    """One for each purpose. PyTorch deals out a few streams in turn, so many new ones would overlap."""
+    return torch.cuda.Stream(device) if device.type == "cuda" else None
+
+
 class Transfers:
     """On CUDA each direction has its own stream, and the host never waits unless it asks to."""
 
     def __init__(self, device: torch.device) -> None:
         self._device, self._is_cuda = device, device.type == "cuda"
-        self._up, self._down = (torch.cuda.Stream(device) if self._is_cuda else None for _ in range(2))
+        self._up, self._down = side_stream(device, "up"), side_stream(device, "down")
 
     def pinned(self, array: Array, rows: int | None = None) -> torch.Tensor:
         """A copy that the device can fetch by itself, filled up to `rows` with zeros. Any thread may call this."""

@@ -1,0 +1,32 @@
+"""Fill an empty kernel cache on two cores, each with its own half. Otherwise both test processes compile it all."""
+
+import multiprocessing
+import tempfile
+from pathlib import Path
+
+
+def data_kernels():
+    from driving import bundled_text, convert, first_batch
+
+    with tempfile.TemporaryDirectory() as scratch:
+        (pgn := Path(scratch, "games.pgn")).write_bytes(bundled_text()[:5000])
+        convert(pgn, Path(scratch, "data"))
+        first_batch(Path(scratch, "data"))
+
+
+def search_kernels():
+    from DeepCrazyhouse.rl.config import SelfPlayConfig
+    from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+    from evaluators import Material
+
+    SelfPlay(SelfPlayConfig(simulations=2, cpu_count=1), "crazyhouse").play(
+        Material("crazyhouse"), Order("", [], len, 1)
+    )
+
+
+if __name__ == "__main__":
+    halves = [multiprocessing.Process(target=half) for half in (data_kernels, search_kernels)]
+    for half in halves:
+        half.start()
+    for half in halves:
+        half.join()

@@ -1,0 +1,114 @@
+"""New labels, against what the teacher says when it is asked directly."""
+
+import math
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from crazyengine.inference import POLICY, VALUE, Network
+from crazyengine.rules.boards import move_to_chess
+from DeepCrazyhouse import InputError, board_to_planes, policy_to_moves
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.samples import value_targets
+from driving import convert, invoke, part_files, start, stored_games, uci_moves, wait_for
+from processes import kill
+
+
+def engine(script, *arguments):
+    return "uci:" + shlex.join([sys.executable, str(Path(__file__).parent / script), *arguments])
+
+
+GREEDY = engine("greedy_engine.py")
+
+
+@pytest.fixture(scope="module")
+def few(pgn_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("few")
+    convert(pgn_file, folder, dataset_type="auto", val_share=0.4, max_games=6)
+    return folder
+
+
+def labelled_nodes(folder):
+    """Each stored position with moves to come: its node in python-chess's game, and its policy."""
+    dataset = Dataset(folder)
+    policies = []
+    for games in map(dataset.games, dataset.parts()):
+        rows = [np.split(a, np.cumsum(games.policy_lengths)[:-1]) for a in (games.policy_moves, games.policy_weights)]
+        policies += [
+            dict(zip(map(move_to_chess, m.tolist()), w.tolist(), strict=True)) for m, w in zip(*rows, strict=True)
+        ]
+    return zip([node.parent for game in stored_games(folder) for node in game.mainline()], policies, strict=True)
+
+
+def outline(folder):
+    return {split: [(dict(g.headers), uci_moves(g)) for g in stored_games(folder, split)] for split in ("train", "val")}
+
+
+def check_greedy_labels(folder):
+    for node, policy in labelled_nodes(folder):
+        board = node.board()
+        weights = {move: math.exp(100 * board.is_capture(move) / 80) for move in policy}
+        assert len(policy) == min(board.legal_moves.count(), 4)
+        assert policy == pytest.approx({move: own / sum(weights.values()) for move, own in weights.items()}, abs=0.01)
+        if node.parent:
+            assert node.eval().pov(board.turn).score() == 100 * any(map(board.is_capture, board.legal_moves))
+
+
+def test_distilled_labels_are_the_networks_outputs(run, few, tmp_path):
+    result = invoke("distill", run, few, "-o", tmp_path, "--device", "cpu")
+    assert (result["games"], result["new_games"]) == (6, 6)
+    assert result["policy_loss"] == pytest.approx(invoke("evaluate", run, few)["policy_loss"], abs=1e-3)
+    assert (tmp_path / "errors.png").read_bytes().startswith(b"\x89PNG")
+    assert outline(tmp_path) == outline(few)
+    network, dataset = Network((run / "model.onnx").read_bytes(), 1), Dataset(tmp_path)
+    evals = np.concatenate([dataset.samples(part).evals for part in dataset.parts()])
+    learnt = value_targets(0 * evals, evals, 0 * evals, q_value_ratio=1)
+    for (node, policy), value in zip(labelled_nodes(tmp_path), learnt, strict=True):
+        outputs = network(board_to_planes(node.board(), layout=network.layout.name)[None])
+        moves, chances = policy_to_moves(node.board(), np.exp(outputs[POLICY][0] - outputs[POLICY].max()))
+        assert [policy.get(move, 0) for move in moves] == pytest.approx(chances, abs=0.03)
+        if node.parent:
+            assert value == pytest.approx(outputs[VALUE].item(), abs=0.01)
+    assert invoke("distill", run, few, "-o", tmp_path, "--device", "cpu")["new_games"] == 0
+    with pytest.raises(InputError, match="labels from other settings"):
+        invoke("distill", run / "network.onnx", few, "-o", tmp_path)
+
+
+def test_an_engine_relabels_games(few, tmp_path):
+    assert invoke("teach", GREEDY, few, "-o", tmp_path, "--workers", 1)["new_games"] == 6
+    assert outline(tmp_path) == outline(few)
+    check_greedy_labels(tmp_path)
+
+
+def test_an_engine_makes_games_and_goes_on_with_new_ones(tmp_path):
+    command = ["teach", GREEDY, "-o", tmp_path, "--variant", "crazyhouse"]
+    assert invoke(*command, "--games", 2, "--workers", 2)["games"] == 2
+    assert invoke(*command, "--games", 3, "--workers", 1)["new_games"] == 1
+    games = stored_games(tmp_path)
+    assert len(set(map(uci_moves, games))) == 3
+    assert {(game.headers["White"], game.headers["Event"][:11]) for game in games} == {("Greedy", "Engine-made")}
+    check_greedy_labels(tmp_path)
+
+
+@pytest.mark.slow
+def test_games_differ_even_without_multipv(tmp_path):
+    invoke("teach", GREEDY, "-o", tmp_path, "--variant=crazyhouse", "--games=3", "--multipv=1", "--workers=1")
+    assert len(set(map(uci_moves, stored_games(tmp_path)))) == 3
+
+
+def test_an_engine_that_keeps_failing_is_named(few, tmp_path):
+    with pytest.raises(InputError, match=r"faulty_engine.* failed in 'rnbqkbnr/"):
+        invoke("teach", engine("faulty_engine.py", "crash"), few, "-o", tmp_path, "--workers", 1)
+
+
+@pytest.mark.slow
+def test_a_killed_teacher_leaves_no_engine_and_loses_nothing(data, tmp_path):
+    command = ["teach", GREEDY, data, "--workers", 2, "-o"]
+    process = start(*command, tmp_path / "a")
+    wait_for(lambda: list(tmp_path.glob("a/*/*.zip"))[1:], process)
+    kill(process)
+    assert 0 < invoke(*command, tmp_path / "a")["new_games"] < invoke(*command, tmp_path / "b")["new_games"]
+    assert part_files(tmp_path / "a") == part_files(tmp_path / "b")

@@ -1,0 +1,74 @@
+"""The range test, the noise scale, sweeps and `bench`."""
+
+import csv
+import math
+
+import numpy as np
+import pytest
+
+from DeepCrazyhouse import TrainConfig
+from DeepCrazyhouse.analysis.noise import noise_scale
+from DeepCrazyhouse.analysis.plots import csv_text
+from DeepCrazyhouse.analysis.sweep import read_axes, reshaped
+from DeepCrazyhouse.analysis.throughput import engine_settings
+from driving import TINY, invoke, settings_of
+
+
+@pytest.mark.parametrize("truth", [10, 300, 3000])
+def test_a_synthetic_gradients_noise_scale_is_found(truth):
+    rng, size, batch_size = np.random.default_rng(truth), 4000, 64
+    signal = rng.normal(size=size)
+    noise = math.sqrt(truth * (signal @ signal) / size / batch_size)
+    gradients = ((signal + rng.normal(0, noise, size)).astype(np.float32) for _ in range(64))
+    assert noise_scale(gradients, batch_size) == pytest.approx(truth, rel=0.1)
+    assert noise_scale([signal, -signal], batch_size) is None
+
+
+def test_the_noise_scale_of_a_run(run, tmp_path):
+    result = invoke("noise", run, "-o", tmp_path / "noise.png", "--most", 3, "--batches", 16)
+    assert 1 < result["snapshots"][0]["noise_scale"] < 10_000
+    assert result["suggested_batch_size"].bit_count() == 1
+
+
+def test_the_range_test_stops_when_the_loss_blows_up(data, tmp_path):
+    result = invoke("lr-range", data, "-o", tmp_path / "a.pdf", "--steps", 121, "--high", 100, *settings_of(**TINY))
+    np.testing.assert_allclose(result["rates"], np.geomspace(1e-4, 100, 121)[: len(result["rates"])], rtol=1e-6)
+    assert len(result["rates"]) < 121
+    assert min(result["losses"]) < min(result["losses"][5], result["losses"][-1])
+    assert 1e-3 < result["suggested_max_lr"] < 0.1
+    assert [path.name for path in tmp_path.iterdir()] == ["a.pdf"]
+
+
+def test_a_sweep_passes_over_a_failed_trial_and_continues(data, tmp_path):
+    def sweep(rates):
+        options = ["--over", f"max_lr={rates}", "--alpha", 2, "--steps", 2, *settings_of(**TINY)]
+        return invoke("sweep", data, "-o", tmp_path, *options)["trials"]
+
+    failed, passed = sweep("=1+1,0.01")
+    assert "Bad value '=1+1' for max_lr" in failed["error"]
+    assert (passed["blocks"], passed["channels"], passed["steps"]) == (2, 16, 2)
+    assert sweep("0.01,=1+1") == [passed, failed]  # a second measurement would have given other speeds
+    with (tmp_path / "sweep.csv").open() as file:
+        assert [row["max_lr"] for row in csv.DictReader(file)] == ["0.01", "'=1+1"]
+    assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_axes_shapes_and_cells():
+    assert read_axes(["blocks= 1, 2,2", "phase_weights=[1,1,1],[1,2,3]"]) == {
+        "blocks": ["1", "2"],
+        "phase_weights": ["[1,1,1]", "[1,2,3]"],
+    }
+    shapes = [tuple(reshaped(TrainConfig(blocks=8, channels=64), alpha).values()) for alpha in (0.5, 1, 2)]
+    assert shapes == [(4, 128), (8, 91), (16, 64)]
+    assert csv_text([{"a": -1, "b": "-1+A1"}, {"c": " @x"}]) == "a,b,c\n-1,'-1+A1,\n,,' @x\n"
+
+
+def test_bench(run):
+    result = invoke("bench", run, "--batch-size=1", "--batch-size=16", "--threads=1", "--seconds=0.01", "--device=cpu")
+    kinds = [(row["precision"], row["batch_size"]) for row in result["speeds"] if row["positions_per_second"] > 0]
+    assert kinds == [("float32", 1), ("float32", 16), ("int8", 1), ("int8", 16)]
+    speeds = {(1, 16): 50, (2, 4): 70, (2, 16): 95, (2, 64): 100, (4, 16): 99}
+    rows = [
+        {"precision": "int8", "threads": t, "batch_size": b, "positions_per_second": s} for (t, b), s in speeds.items()
+    ]
+    assert engine_settings(rows) == {"precision": "int8", "Threads": 2, "Batch Size": 16}
