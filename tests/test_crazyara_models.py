@@ -99,6 +99,12 @@ def test_the_layout_comes_from_shapes_name_or_option(tmp_path, planes, name, lay
     assert re.search(expected, found)
 
 
+def test_the_family_name_fits_any_of_crazyaras_versions(tmp_path):
+    config = tiny_config(tmp_path, layout="crazyara")
+    config.adopt(build_network(tiny_config(tmp_path), find_layout("crazyhouse-v3")))
+    assert config.layout == "crazyhouse-v3"
+
+
 def test_foreign_models_play_in_the_engine_and_the_arena(run, tmp_path):
     _, params = export_model(run, tmp_path / "net", format="mxnet")["files"]
     bare = read_model(run)

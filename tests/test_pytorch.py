@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from onnx.helper import make_attribute
 
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent
@@ -170,6 +171,13 @@ def test_the_evaluator_gives_each_thread_its_own_results(data, run, device):
         for rows, outputs in zip(pieces, pool.map(lambda rows: evaluator(planes[rows]), pieces), strict=True):
             for name, values in expected.items():
                 np.testing.assert_allclose(outputs[name], values[rows], atol=0.05 if device == "cuda" else 1e-4)
+
+
+def test_an_attribute_that_would_be_ignored_is_refused(run):
+    model = read_model(run)
+    next(node for node in model.graph.node if node.op_type == "Gemm").attribute.append(make_attribute("alpha", 0.5))
+    with pytest.raises(InputError, match=r"Gemm .* no counterpart"):
+        Runtime("cpu", "pytorch").load(model)
 
 
 def test_batches_are_padded_to_few_sizes_with_little_waste():

@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
+from DeepCrazyhouse import load_xiangqi_dataset
 from DeepCrazyhouse.training.evaluation import evaluate_model
+from DeepCrazyhouse.training.history import read_points
 from driving import STORED as V1
 from driving import convert, invoke, read_games, stored_games, uci_moves
 
@@ -42,3 +44,16 @@ def test_a_version_1_rl_run_continues_with_the_games_of_its_inbox(tmp_path):
     after = invoke("rl", "-o", tmp_path / "rl", "--learner", "--generations=2", *(f"--set={s}" for s in settings))
     assert after["history"][0] == before["history"][0]
     assert [len(uci_moves(game).split()) for game in stored_games(tmp_path / "rl/games")] == [6] * 4
+
+
+def test_version_1_records_and_xiangqi_open():
+    assert evaluate_model(V1 / "run", V1 / "rec")["policy_loss"] == pytest.approx(V1_POLICY_LOSS, abs=1e-4)
+    assert load_xiangqi_dataset("train", data_dir=V1 / "xiangqi").x.shape == (3, 28, 10, 9)
+
+
+def test_version_1_snapshots_history_and_tournament_go_on(tmp_path):
+    run = shutil.copytree(V1 / "studied", tmp_path / "run")
+    result = invoke("snapshots", run, "--tournament", tmp_path / "elo.png", "--games=4", "--nodes=1")
+    assert [row["samples"] for row in result["snapshots"]] == [8 * 32, 8 * 33]
+    assert result["tournament"]["new_games"] == 2
+    assert read_points(run)[-1]["step"] == 33

@@ -29,7 +29,9 @@ SPELLINGS = {
     "coordinates": HEADER + " ".join(OPENING) + "\n",
     "iccs": HEADER + " ".join(f"{move[:2]}-{move[2:]}".upper() for move in OPENING) + " 1-0",
     "wxf": HEADER + "1. C2=5 H8+7 2. H2+3 R9=8 {a (comment} 3. C8+2 E3+5 (3... P1+1) 4. C8=5 A4+5 5. +C+1 P5+1\n",
-    "lower case": HEADER + "1.C2.5 n8+7 2.N2+3 r9.8 3.C8+2 b3+5 4.C8.5 a4+5 5.C++1 p5+1\n",
+    "lower case": '[Variant "Chinese Chess"]\n'
+    + HEADER
+    + "1.C2.5 n8+7 2.N2+3 r9.8 3.C8+2 b3+5 4.C8.5 a4+5 5.C++1 p5+1\n",
     "chinese": HEADER
     + "1. 炮二平五 马８进７ 2. 傌二進三 车９平８ 3. 炮八进二 象３进５ 4. 炮八平五 士４进５ 5. 前炮进一 卒５进１\n",
     "csv": "red;black;red_elo;black_elo;num_moves;result;event;moves\n"
