@@ -48,7 +48,7 @@ def test_a_version_1_rl_run_continues_with_the_games_of_its_inbox(tmp_path):
 
 def test_version_1_records_and_xiangqi_open():
     assert evaluate_model(V1 / "run", V1 / "rec")["policy_loss"] == pytest.approx(V1_POLICY_LOSS, abs=1e-4)
-    assert load_xiangqi_dataset("train", data_dir=V1 / "xiangqi").x.shape == (3, 28, 10, 9)
+    assert load_xiangqi_dataset("train", data_dir=V1 / "xiangqi")[1].shape == (3, 28, 10, 9)
 
 
 def test_version_1_snapshots_history_and_tournament_go_on(tmp_path):
