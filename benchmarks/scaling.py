@@ -35,7 +35,6 @@ def converting(dump: Path, folder: Path) -> None:
     dataset, games = Dataset(folder / "data"), result["games"]
     show("text, bytes per game", copies * len(text) / games)
     show("positions per game", result["positions"] / games)
-    show("dataset, bytes per game", dataset.describe()["bytes"] / games)
     show("convert, games/s", games / result["seconds"])
     began = time.perf_counter()
     for _ in read_chunks(Source(large), CHUNK_BYTES["games"]):

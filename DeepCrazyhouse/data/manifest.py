@@ -53,8 +53,8 @@ class PartRecord(BaseModel):
     bytes: int
 
     @property
-    def split(self) -> Split:
-        return next(split for split in SPLITS if self.file.startswith(split))
+    def split(self) -> str:
+        return self.file.partition("/")[0]
 
     @property
     def mark(self) -> str:

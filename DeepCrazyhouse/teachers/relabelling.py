@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from crazyengine.errors import InputError
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.manifest import Split
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.rl.store import open_store
 
@@ -42,7 +43,7 @@ def relabel(dataset: Dataset, output: Path, name: str, label: Callable[[Games], 
             rows = np.arange(start, min(start + piece, part.games))
             if (name, digest) not in stored:
                 held = held if held and held[0] is part else (part, dataset.games(part, with_tags=True))
-                store.add(name, label(held[1].select(rows)), digest, part.split)
+                store.add(name, label(held[1].select(rows)), digest, cast(Split, part.split))
                 new_games += len(rows)
             bar.update(len(rows))
     return {**totals(output), "new_games": new_games}
