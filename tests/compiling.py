@@ -9,7 +9,7 @@ def data_kernels():
     from driving import bundled_text, convert, first_batch
 
     with tempfile.TemporaryDirectory() as scratch:
-        (pgn := Path(scratch, "games.pgn")).write_bytes(bundled_text()[:5000])
+        (pgn := Path(scratch, "games.pgn")).write_bytes(b"[Event " + bundled_text().split(b"[Event ")[1])
         convert(pgn, Path(scratch, "data"))
         first_batch(Path(scratch, "data"))
 

@@ -71,7 +71,7 @@ def test_results_as_json(run, data, tmp_path):
         ("teach uci:nothing -o out --games 1", "does not start"),
         ("teach uci:nothing -o out", "either DATA"),
         ("teach uci:nothing -o out --games 1 --temperature 0", "temperature"),
-        ("teach uci:nothing -o out --games 1 --variant xiangqi", "xiangqi"),
+        ("teach uci:nothing -o out --games 1 --variant xiangqi", "but not played"),
         ("bench {pgn}", "not an ONNX model"),
         ("arena {run} {run} --book empty.csv", "holds no crazyhouse opening"),
     ],
