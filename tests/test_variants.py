@@ -173,6 +173,10 @@ def test_matches_take_turns_among_the_variants(mixed, run, tmp_path):
 @pytest.mark.parametrize("variant", OTHERS)
 def test_a_refereed_match_against_fairy_stockfish(mixed, variant):
     players = [Entrant(str(mixed[0] / "run"), 50), Entrant("uci:fairy-stockfish", 200)]
+    try:
+        players[1].seat(1, variant).close()
+    except InputError as error:
+        pytest.skip(str(error))  # Debian's 11.1 has no atomic
     result = run_arena(players, Conditions(games=4, variant=variant, workers=1))
     assert (result["games"], result["forfeits"]) == (4, [])
 

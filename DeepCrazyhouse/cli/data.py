@@ -15,8 +15,9 @@ def _show_conversion(result: Result) -> Iterator[str]:
     from DeepCrazyhouse.data.pgn.reasons import describe
 
     earlier = result["games"] - result["new_games"]
+    kind = "games of all variants" if result["variant"] == "all" else f"{result['variant']} games"
     yield (
-        f"Kept {result['games']:,} {result['variant']} games with {result['positions']:,} positions "
+        f"Kept {result['games']:,} {kind} with {result['positions']:,} positions "
         f"in {plain(round(result['seconds'], 2))} s{f' ({earlier:,} were converted before)' * bool(earlier)}."
     )
     if result["skipped"]:
