@@ -30,12 +30,12 @@ def is_running(pid):
     return False
 
 
-def kill(process, stop=signal.SIGKILL):
+def kill(process, stop=signal.SIGKILL, seconds=20):
     process.send_signal(signal.SIGSTOP)
     offspring = descendants(process.pid)
     process.send_signal(stop)
     process.send_signal(signal.SIGCONT)
-    status, deadline = process.wait(60), time.monotonic() + 20
+    status, deadline = process.wait(60), time.monotonic() + seconds
     while any(map(is_running, offspring)):
         assert time.monotonic() < deadline, f"left behind: {[title(pid)[:200] for pid in offspring if is_running(pid)]}"
         time.sleep(0.01)

@@ -21,8 +21,6 @@ def test_the_outermost_bar_shows_in_the_title_and_leaves_it_as_it_was():
 
 @pytest.mark.slow
 def test_training_shows_its_time_left(data, tmp_path):
-    process = start(
-        "train", data, "-o", tmp_path, "--minutes", 0.5, "--quiet", *settings_of(**TINY, name_initials="XY")
-    )
+    process = start("train", data, "-o", tmp_path, "--minutes", 0.5, "--quiet", "--rtpt=XY", *settings_of(**TINY))
     wait_for(lambda: re.match(rb"@XY_training_\d+%#\d+s", title(process.pid)), process)
     kill(process)

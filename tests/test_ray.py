@@ -102,7 +102,7 @@ def test_a_local_cluster_contacts_nobody_and_dies_with_its_command(run, tmp_path
         watched = os.environ | {"http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}", "no_proxy": "127.0.0.1"}
         player = start(*command, "--ray=local", env=watched)
         wait_for(lambda: (tmp_path / "dataset.json").exists(), player)
-        kill(player)
+        kill(player, seconds=120)  # Ray's two agents outlast its other processes
         assert cli_json(*command, "--ray=local", env=watched)["new_games"] < 300
         proxy.setblocking(False)
         with pytest.raises(BlockingIOError):
