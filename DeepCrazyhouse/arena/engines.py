@@ -7,7 +7,7 @@ import shlex
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import chess.engine
 
@@ -19,7 +19,7 @@ _START_SECONDS = 120  # our own engine may have to compile first
 _HANG_SECONDS = 60
 
 
-def _command(name: str) -> list[str]:
+def command_of(name: str) -> list[str]:
     text = name.removeprefix(ENGINE_PREFIX)
     words = [text] if os.path.isfile(text) else shlex.split(text)  # noqa: PTH113 (it never raises)
     # Debian installs engines in a folder that is often not on the PATH.
@@ -34,7 +34,7 @@ def start_engine(name: str, options: Mapping[str, str], variant: str) -> chess.e
     with contextlib.ExitStack() as cleanup:
         try:
             # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.
-            engine = chess.engine.SimpleEngine.popen_uci(_command(name), timeout=_START_SECONDS, setpgrp=True)
+            engine = chess.engine.SimpleEngine.popen_uci(command_of(name), timeout=_START_SECONDS, setpgrp=True)
             cleanup.callback(engine.close)
             engine.configure(options)
             engine.ping()
@@ -54,9 +54,9 @@ def patience(nodes: int) -> float:
 
 
 @contextlib.contextmanager
-def ended_after(seconds: float, engine: chess.engine.SimpleEngine) -> Iterator[None]:
-    """python-chess waits for a move by nodes or by clock without end, so a hanging engine is killed."""
-    timer, deadline = threading.Timer(seconds, engine.close), time.monotonic() + seconds
+def ended_after(seconds: float, end: Callable[[], None]) -> Iterator[None]:
+    """Nothing else limits the wait for a move, so a hanging engine is killed by `end`."""
+    timer, deadline = threading.Timer(seconds, end), time.monotonic() + seconds
     timer.start()
     try:
         yield

@@ -121,7 +121,7 @@ class EnginePlayer:
         engine = self._engine = self._engine or self._start()
         limit, seconds = self._limit(game)
         began = time.perf_counter()
-        with ended_after(seconds, engine):
+        with ended_after(seconds, engine.close):
             move = engine.play(game.board, limit, game=game).move
         if not move or not game.board.is_legal(move):
             raise chess.engine.EngineError
