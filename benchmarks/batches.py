@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("data")
     dataset = Dataset(parser.parse_args().data)
     use_one_core()
-    for name, masks, target in (("crazyara", False, 400_000), ("attacks", True, 150_000)):
+    for name, masks, target in (("crazyara", False, 400_000), ("tactics", True, 150_000)):
         layout = dataset.layout(name)
         # The buffer is smaller than the data, so that replaying games is paid for as it is on a large dataset.
         buffer = min(500_000, dataset.positions("train") // 2)

@@ -208,7 +208,7 @@ def test_payloads_with_the_magic_number_are_framed_as_mxnet_does(tmp_path, mx):
 
 def test_the_trainer_reads_records_made_from_a_dataset(data, run, tmp_path):
     for split in ("train", "val"):
-        Planes2RecConverter(split, data_dir=data, rec_dir=tmp_path, layout="attacks").convert_all_planes_to_rec()
+        Planes2RecConverter(split, data_dir=data, rec_dir=tmp_path, layout="tactics").convert_all_planes_to_rec()
     ours, theirs = (overall(evaluate_model(run, folder)) | {"plys_to_end_loss": 0} for folder in (tmp_path, data))
     assert ours == pytest.approx(theirs, abs=1e-5)
     assert TrainerAgent(run, tmp_path, tiny_config(tmp_path / "run")).train()[0][4] > 0.2

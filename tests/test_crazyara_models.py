@@ -19,13 +19,13 @@ from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent, quantize_model
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
-from DeepCrazyhouse.export.checked import probe_planes, run_model
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.nets.checked import probe_planes, run_model
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from driving import first_batch, tiny_config
+from driving import STORED, first_batch, tiny_config
 
 ENGINE = [sys.executable, "-c", "from DeepCrazyhouse.cli.uci import main; main()"]
 
@@ -105,9 +105,9 @@ def test_the_family_name_fits_any_of_crazyaras_versions(tmp_path):
     assert config.layout == "crazyhouse-v3"
 
 
-def test_foreign_models_play_in_the_engine_and_the_arena(run, tmp_path):
-    _, params = export_model(run, tmp_path / "net", format="mxnet")["files"]
-    bare = read_model(run)
+def test_foreign_models_play_in_the_engine_and_the_arena(tmp_path):
+    _, params = export_model(STORED / "run", tmp_path / "net", format="mxnet")["files"]
+    bare = read_model(STORED / "run")  # its shapes fit two layouts
     del bare.metadata_props[:]
     onnx.save(bare, tmp_path / "bare.onnx")
     players = [Entrant(name, 4, layout="attacks") for name in (params, str(tmp_path / "bare.onnx"))]

@@ -116,6 +116,13 @@ def test_decoding_loses_nothing_that_the_planes_hold(name):
     np.testing.assert_allclose(layout.normalize(stored), layout.encode(positions), atol=1e-6)
 
 
+@pytest.mark.parametrize("name", [name for name, layout in LAYOUTS.items() if layout.channels in (64, 80)])
+def test_layouts_of_one_shape_are_told_apart(name):
+    board = random_game(LAYOUTS[name].variant.replace("all", "3check"), 1, plies=30)
+    planes = board_to_planes(board, layout=name)
+    assert planes_to_board(planes) == planes_to_board(planes, layout=name)
+
+
 def test_policy_to_moves_masks_sorts_and_normalizes():
     policy = np.zeros(1968)
     for uci, weight in {"e2e4": 1, "d2d4": 3, "e2e5": 9}.items():

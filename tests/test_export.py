@@ -6,10 +6,10 @@ import pytest
 
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, board_to_planes, policy_to_best_move, quantize_model
-from DeepCrazyhouse.export.checked import write_checked
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.nets.checked import write_checked
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import convert, overall, stored_games
@@ -24,7 +24,7 @@ def quantized_convolutions(path):
 def test_evaluation_equals_a_users_own_count_with_onnx_runtime(run, data):
     session = onnxruntime.InferenceSession(run / "model.onnx")
     assert [port.name for port in session.get_outputs()][:2] == ["value_out", "policy_out"]
-    assert session.get_inputs()[0].shape == ["batch_size", 64, 8, 8]
+    assert session.get_inputs()[0].shape == ["batch_size", 80, 8, 8]
     hits, errors = [], []
     for game in stored_games(data, "val"):
         board, result = game.board(), {"1-0": 1, "0-1": -1, "1/2-1/2": 0}[game.headers["Result"]]
@@ -60,7 +60,7 @@ def test_float16_is_half_the_size_and_as_good(run, data, tmp_path):
 
 @pytest.mark.parametrize("error", [0.1, float("nan")])
 def test_a_file_that_differs_from_the_trainer_is_not_written(run, tmp_path, error):
-    planes = np.zeros((1, 64, 8, 8), np.float32)
+    planes = np.zeros((1, 80, 8, 8), np.float32)
     expected = Network(run)(planes)
     expected["value_out"] += error
     with pytest.raises(InputError, match="value_out differs"):

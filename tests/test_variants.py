@@ -19,11 +19,11 @@ from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.phases import phases_of
+from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from DeepCrazyhouse.training.pipeline import train_and_export
 from DeepCrazyhouse.training.targets import make_targets
 from driving import TINY_RL, convert, first_batch, golden_boards, read_games, stored_games, tiny_config, uci_moves
 from evaluators import Material
@@ -70,7 +70,7 @@ def test_a_variants_own_metrics_are_those_of_its_games_alone(mixed, tmp_path):
 @pytest.mark.parametrize("format", ["planes", "rec"])
 def test_dense_formats_keep_the_variants(mixed, tmp_path, format):
     folder, _, trained = mixed
-    convert(folder / "games.pgn", tmp_path, variant="all", format=format, layout="lichess-attacks")
+    convert(folder / "games.pgn", tmp_path, variant="all", format=format, layout="lichess-tactics")
     if format == "rec":
         (tmp_path / "dataset.json").unlink()
     for name, row in evaluate_model(folder / "run", tmp_path)["variants"].items():

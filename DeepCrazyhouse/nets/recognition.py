@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import onnx
 
-from crazyengine.encoding.layouts import LAYOUTS, Layout, fitting_layouts
+from crazyengine.encoding.layouts import LAYOUT_FAMILIES, LAYOUTS, Layout, fitting_layouts
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import AUXILIARY, INPUT, PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.models import port_shapes
@@ -14,7 +14,6 @@ from DeepCrazyhouse.nets.models import port_shapes
 T = TypeVar("T")
 
 _OUTPUTS_BY_WIDTH = {1: PLIES, 3: WDL, 4: AUXILIARY}
-_FAMILIES = {"crazyara": True, "attacks": False}  # whether its layouts have a version
 VERSION_IN_NAME = re.compile(r"-v(\d+\.\d+)")
 
 
@@ -29,7 +28,7 @@ def name_outputs(widths: Mapping[T, int]) -> dict[str, T]:
 
 def recognize_layout(model: onnx.ModelProto, name: str, wanted: str | None = None) -> Layout:
     """By its shapes, and then by `wanted` or else the version in its file's `name`. Raises InputError in doubt."""
-    if wanted and wanted not in (known := [*LAYOUTS, *_FAMILIES]):
+    if wanted and wanted not in (known := [*LAYOUTS, *LAYOUT_FAMILIES]):
         raise unknown_name("layout", wanted, known)
     shapes, version = port_shapes(model), VERSION_IN_NAME.search(name)
     fitting = found = fitting_layouts(shapes[INPUT][1:], shapes[POLICY][1])
@@ -39,7 +38,7 @@ def recognize_layout(model: onnx.ModelProto, name: str, wanted: str | None = Non
             f"{described} none of the layouts {', '.join(f'{n} ({own.channels})' for n, own in LAYOUTS.items())}."
         )
     if wanted:
-        found = [own for own in fitting if own.name == wanted or _FAMILIES.get(wanted) == bool(own.version)]
+        found = [own for own in fitting if wanted in (own.name, own.family)]
     elif version:  # CrazyAra's own exporter writes 2.0 for 2.8
         found = [own for own in fitting if own.version and own.version[0] == version[1].partition(".")[0]]
     if len(found) != 1:

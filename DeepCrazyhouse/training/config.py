@@ -99,7 +99,7 @@ class TrainConfig(Architecture):
         """Take the architecture and layout of a model. Raises InputError if they were set to something else."""
         layout = models.layout_of(model)
         if self.layout:  # a family's name is no contradiction to one of its versions
-            is_family = self.layout == "crazyara" and layout.version
+            is_family = self.layout == layout.family
             self.layout = layout.name if is_family else find_layout(self.layout, layout.variant).name
         for key, has in (
             json.loads(models.metadata(model).get("architecture", "{}")) | {"layout": layout.name}

@@ -6,7 +6,7 @@ import chess
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crazyengine.encoding.layouts import LAYOUTS, find_layout, fitting_layouts
+from crazyengine.encoding.layouts import LAYOUTS, Layout, find_layout, fitting_layouts
 from crazyengine.encoding.policy import PolicyOrder, policy_label
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
@@ -61,17 +61,25 @@ def planes_to_board(
 ) -> chess.Board:
     """The board behind planes, without its move stack.
 
-    The layout defaults to the first with that many planes, and planes count as normalized if they hold a fraction.
+    By default the layout is the one that makes such planes, and planes count as normalized if they hold a fraction.
     A layout without a colour plane (chess-v3) gives the position as the mover sees it, with White to move.
     """
     array = np.asarray(planes)
-    fitting = [known.name for known in fitting_layouts(array.shape)]
-    name = layout or _mode_layout(mode) or next(iter(fitting), None)
-    if name is None:
-        raise InputError(f"No layout has planes of the shape {array.shape}.")
     normalized = bool(np.any(array % 1)) if normalized_input is None else normalized_input
-    playable(find_layout(name).variant)
-    return board_from_position(find_layout(name).decode(array[None], normalized)[0])
+    name = layout or _mode_layout(mode)
+    fitting = [find_layout(name)] if name else fitting_layouts(array.shape)
+    if not fitting:
+        raise InputError(f"No layout has planes of the shape {array.shape}.")
+    chosen = next((own for own in fitting[:-1] if _makes(own, array, normalized)), fitting[-1])
+    playable(chosen.variant)
+    return board_from_position(chosen.decode(array[None], normalized)[0])
+
+
+def _makes(layout: Layout, planes: Array, normalized: bool) -> bool:
+    try:
+        return np.allclose(layout.encode(layout.decode(planes[None], normalized), normalized)[0], planes, atol=1e-3)
+    except InputError:
+        return False
 
 
 def _order_of_size(size: int) -> PolicyOrder:

@@ -35,7 +35,10 @@ from crazyengine.jit import constant
     CHECKING_MOVES,  # their origins and targets
     MOBILITY,  # the number of legal moves
     EMPTY,
-) = map(constant, range(27))
+    EXCHANGES,  # tactics.py describes these three
+    THREATS,
+    PAWN_STRUCTURE,
+) = map(constant, range(30))
 
 
 @dataclass(frozen=True)

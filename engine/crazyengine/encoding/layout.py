@@ -27,6 +27,10 @@ class Layout:
     board: ClassVar[tuple[int, int]] = 8, 8
 
     @property
+    def family(self) -> str:
+        return "crazyara" if self.version else self.name.rpartition("-")[2]
+
+    @property
     def channels(self) -> int:
         return sum(block.planes for block in self.blocks)
 

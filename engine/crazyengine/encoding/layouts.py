@@ -10,7 +10,7 @@ from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.variants import EVERY, XIANGQI, covers
 
-__all__ = ["LAYOUTS", "Layout", "find_layout", "fitting_layouts"]
+__all__ = ["LAYOUTS", "LAYOUT_FAMILIES", "Layout", "find_layout", "fitting_layouts"]
 
 _PIECES, _REPEATED, _EN_PASSANT = Block(b.PIECES, 12), Block(b.REPEATED, 2), Block(b.EN_PASSANT)
 _CASTLING, _CHESS960, _HISTORY = Block(b.CASTLING_SIDES, 4), Block(b.CHESS960), Block(b.LAST_MOVES, 16)
@@ -60,16 +60,22 @@ _ATTACKS = (
     Block(b.CHECKERS),
     Block(b.KING_SHIELDS, 2),
 )
+_CHESS_ATTACKS = (*_ATTACKS, Block(b.CHECK_SQUARES, 4))
 _DROP_ATTACKS = (*_ATTACKS, Block(b.CHECK_SQUARES, 8), Block(b.POCKETS, 10, 4, root=True), _PROMOTED)
+_TACTICS = Block(b.EXCHANGES, 7), Block(b.THREATS, 6), Block(b.PAWN_STRUCTURE, 3)
 _OVERVIEW = Block(b.SIDES, 2), Block(b.CHEQUER), Block(b.MOBILITY, divisor=64)
+_LICHESS_ATTACKS = (*_DROP_ATTACKS, _CHECKS_GIVEN, _VARIANT, *_OVERVIEW)
 
 # The defaults come first. Their planes are a multiple of 16, because convolutions work on so many at a time.
 LAYOUTS = {
     layout.name: layout
     for layout in (
+        Layout("crazyhouse-tactics", "crazyhouse", (*_DROP_ATTACKS, *_TACTICS)),
+        Layout("chess-tactics", "chess", (*_CHESS_ATTACKS, *_TACTICS)),
+        Layout("lichess-tactics", EVERY, (*_LICHESS_ATTACKS, *_TACTICS)),
         Layout("crazyhouse-attacks", "crazyhouse", _DROP_ATTACKS),
-        Layout("chess-attacks", "chess", (*_ATTACKS, Block(b.CHECK_SQUARES, 4))),
-        Layout("lichess-attacks", EVERY, (*_DROP_ATTACKS, _CHECKS_GIVEN, _VARIANT, *_OVERVIEW)),
+        Layout("chess-attacks", "chess", _CHESS_ATTACKS),
+        Layout("lichess-attacks", EVERY, _LICHESS_ATTACKS),
         Layout("crazyhouse-v1", "crazyhouse", _with_pockets(32, 40), "1.0"),
         Layout("crazyhouse-v2", "crazyhouse", (*_with_pockets(32, 40), _CHESS960, _HISTORY), "2.0"),
         Layout("crazyhouse-v3", "crazyhouse", (*_version_3(40), Block(b.POCKETS, 10, 32), _PROMOTED), "3.0"),
@@ -90,7 +96,8 @@ LAYOUTS = {
 }
 
 # By variant. Those that are left out take the layout for EVERY.
-_FAMILIES = {
+LAYOUT_FAMILIES = {
+    "tactics": {"crazyhouse": "crazyhouse-tactics", "chess": "chess-tactics", EVERY: "lichess-tactics"},
     "attacks": {"crazyhouse": "crazyhouse-attacks", "chess": "chess-attacks", EVERY: "lichess-attacks"},
     "crazyara": {"crazyhouse": "crazyhouse-v1", "chess": "chess-v3", EVERY: "lichess-v3"},
 }
@@ -98,11 +105,15 @@ _FAMILIES = {
 
 def find_layout(name: str | None, variant: str | None = None) -> Layout:
     """A layout by name, narrowed to `variant`. A family name, or None for the default, needs the variant."""
-    name = name or "attacks"
-    if name in _FAMILIES and variant:
-        name = XIANGQI_LAYOUT.name if variant == XIANGQI else _FAMILIES[name].get(variant, _FAMILIES[name][EVERY])
+    name = name or "tactics"
+    if name in LAYOUT_FAMILIES and variant:
+        name = (
+            XIANGQI_LAYOUT.name
+            if variant == XIANGQI
+            else LAYOUT_FAMILIES[name].get(variant, LAYOUT_FAMILIES[name][EVERY])
+        )
     if name not in LAYOUTS:
-        raise unknown_name("layout", name, [*LAYOUTS, *(_FAMILIES if variant else [])])
+        raise unknown_name("layout", name, [*LAYOUTS, *(LAYOUT_FAMILIES if variant else [])])
     layout = LAYOUTS[name]
     if variant and not covers(layout.variant, variant):
         raise InputError(f"The layout {name} is for {layout.variant}, but the positions are {variant}.")

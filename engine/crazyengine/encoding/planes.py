@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from crazyengine.encoding import blocks
+from crazyengine.encoding import blocks, tactics
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import piece_attacks
 from crazyengine.rules.bits import ALL, LIGHT_SQUARES, bit, count, first, flip_ranks, shr, spread
@@ -162,6 +162,12 @@ def _squares(p: Position, kind: int, size: int, out: Any, c: int) -> None:
         _attacks(p, us, out, c)
         _attacks(p, us ^ 1, out, c + 8)
         out[c + 16] = _en_prise(p, us, out, c, c + 8) | _en_prise(p, us ^ 1, out, c + 8, c)
+    elif kind == blocks.EXCHANGES:
+        tactics.exchanges(p, out, c)
+    elif kind == blocks.THREATS:
+        tactics.threats(p, out, c)
+    elif kind == blocks.PAWN_STRUCTURE:
+        tactics.pawn_structure(p, out, c)
 
 
 @inline
