@@ -17,10 +17,10 @@ from DeepCrazyhouse.data.batches import BatchMaker, Draw
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dump import dump_dataset
 from DeepCrazyhouse.data.xiangqi import rules
+from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.worker import make_games
-from DeepCrazyhouse.training.pipeline import train_and_export
 from driving import cli, convert, tiny_config, without
 
 OPENING = ["h2e2", "h9g7", "h0g2", "i9h9", "b2b4", "c9e7", "b4e4", "d9e8", "e4e5", "e6e5"]
@@ -144,7 +144,7 @@ def test_batches_have_the_legal_moves_and_mirror_like_augment(small):
 
 
 def test_it_trains_and_quantizes_but_is_not_played(small, tmp_path, framework):
-    result = train_and_export(small / "data", tiny_config(tmp_path, total_it=40, batch_size=16, framework=framework))
+    result = train_and_export(small / "data", tiny_config(tmp_path, total_it=80, batch_size=16, framework=framework))
     assert min(result["policy_acc"], result["quantized"]["int8"]["policy_acc"]) >= 0.8
     assert Network(tmp_path / "model-int8.onnx").layout.shape == (28, 10, 9)
     for play in (

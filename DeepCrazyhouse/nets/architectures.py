@@ -25,10 +25,11 @@ class Family(NamedTuple):
     policy_head: str
     value_channels: int
     value_hidden: int
+    stem: int = 3  # its kernel's size on our own planes, which already tell of a square's surroundings
 
 
 FAMILIES = {
-    "small": Family(trunks.resnet, 4, 32, "from_to", 4, 32),
+    "small": Family(trunks.resnet, 4, 32, "from_to", 4, 32, stem=1),
     "resnet": Family(trunks.resnet, 19, 256, "conv", 4, 256),
     "risev2": Family(trunks.rise_v2, 13, 256, "conv", 8, 256),
     "risev3": Family(trunks.rise_v3, 15, 256, "conv", 8, 256),
@@ -72,7 +73,8 @@ def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> 
         raise InputError("policy_head chooses among the map heads, so it needs select_policy_from_plane.")
     g = GraphBuilder(layout.channels, seed, layout.board)
     planes = _upright(g, layout) if layout.variant == XIANGQI else g.input
-    x = family.trunk(g, g.conv_norm_relu("stem", planes, a.channels or family.channels, 3), a.blocks or family.blocks)
+    x = g.conv_norm_relu("stem", planes, a.channels or family.channels, 3 if layout.version else family.stem)
+    x = family.trunk(g, x, a.blocks or family.blocks)
     if a.dropout_rate:
         x = g.op("Dropout", "dropout", x, g.array("dropout.rate", np.array(a.dropout_rate)))
     policy_head = _MAP_HEADS[a.policy_head or family.policy_head] if a.select_policy_from_plane else heads.flat_policy

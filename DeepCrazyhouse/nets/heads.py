@@ -6,7 +6,6 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.inference import AUXILIARY, PLIES, VALUE, WDL
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 
-_KEY_WIDTH = 32
 _OUTPUT_GAIN = 0.1  # an untrained network is undecided
 
 
@@ -18,10 +17,10 @@ def conv_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
 
 def from_to_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
     """A move's logit is its map entry plus query(origin) . key(target), so that it sees both of its squares."""
-    order = layout.policy()
+    order, width = layout.policy(), 16 if x.width <= 32 else 32
     plain = g.conv("policy.map", x, order.size // g.squares, 1, bias=True, gain=_OUTPUT_GAIN)
     query, key = (
-        g.reshape(f"{name}.rows", g.conv(name, x, _KEY_WIDTH, 1, bias=True, gain=0.25), _KEY_WIDTH, g.squares)
+        g.reshape(f"{name}.rows", g.conv(name, x, width, 1, bias=True, gain=0.25), width, g.squares)
         for name in ("policy.query", "policy.key")
     )
     pairs = g.op("MatMul", "policy.pairs", g.op("Transpose", "policy.key.columns", key, perm=[0, 2, 1]), query.name)
