@@ -21,7 +21,7 @@ from DeepCrazyhouse import (
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import NO_RESULT
-from DeepCrazyhouse.data.parts import PartWriter, open_part, read_games
+from DeepCrazyhouse.data.parts import PartWriter, read_games
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.stream import BatchStream, Cursor, prepared_ahead
 from driving import convert
@@ -49,7 +49,7 @@ def rows(batch):
 def test_round_trip_from_pgn_to_boards_and_moves(tmp_path, kind, format):
     games = [random_game(kind, seed, plies=70) for seed in range(3)]
     (tmp_path / "a.pgn").write_text("".join(map(to_pgn, games, ["1-0", "0-1", "1/2-1/2"])))
-    convert(tmp_path / "a.pgn", tmp_path, format=format, layout="attacks" if format == "planes" else None)
+    convert(tmp_path / "a.pgn", tmp_path, format=format, layout="tactics" if format == "planes" else None)
     starts, x, y_value, y_policy, plies_left, group = load_pgn_dataset(data_dir=tmp_path)
     for game, start, result in zip(games, starts, [1, -1, 0], strict=True):
         for ply, (board, move) in enumerate(zip(boards_of(game), game.move_stack, strict=False)):
@@ -165,7 +165,7 @@ def test_evaluations_and_unfinished_games_as_value_targets(tmp_path):
 def two_games(tmp_path):
     (tmp_path / "a.pgn").write_text("1. c4 1-0\n1. e4 e5 1-0\n")
     convert(tmp_path / "a.pgn", tmp_path)
-    return read_games(Dataset(tmp_path).open(Dataset(tmp_path).parts()[0]))
+    return Dataset(tmp_path).games(Dataset(tmp_path).parts()[0])
 
 
 def test_search_policies_become_dense_targets(tmp_path, two_games):
@@ -176,7 +176,7 @@ def test_search_policies_become_dense_targets(tmp_path, two_games):
         policy_weights=np.array([1, 0.25, 0.75], np.float16),
     )
     (tmp_path / "part.zip").write_bytes(PartWriter(searched, {}).to_bytes())
-    samples = samples_of(read_games(open_part(tmp_path / "part.zip")).select(np.array([1])))
+    samples = samples_of(read_games(tmp_path / "part.zip", "chess").select(np.array([1])))
     layout = Dataset(tmp_path).layout()
     batch = next(BatchMaker(layout, layout.policy()).in_order(samples))
     targets = [

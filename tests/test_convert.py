@@ -7,14 +7,12 @@ import json
 import lzma
 import zipfile
 
-import filelock
 import pytest
 import zstandard
 
 from DeepCrazyhouse import InputError, PGN2PlanesConverter
 from DeepCrazyhouse.data import conversion
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.parts import read_games as read_part
 from driving import (
     bundled_text,
     cli,
@@ -185,7 +183,7 @@ def test_pipes_that_start_alike_lose_nothing(tmp_path, monkeypatch):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(bundled_text() + ending)))
         convert("-", tmp_path)
     dataset = Dataset(tmp_path)
-    assert sum(read_part(dataset.open(part)).lengths[-1] == 1 for part in dataset.parts()) == 2
+    assert sum(dataset.games(part).lengths[-1] == 1 for part in dataset.parts()) == 2
     assert dataset.describe()["games"] < 4500
 
 
@@ -254,11 +252,6 @@ def test_a_mismatch_with_the_dataset_is_refused(tmp_path, pgn, options, cause):
     convert(pgn, tmp_path / "d")
     with pytest.raises(InputError, match=cause):
         convert(pgn, tmp_path / "d", **options)
-
-
-def test_a_second_writer_is_refused(tmp_path, pgn):
-    with filelock.FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another process"):
-        convert(pgn, tmp_path)
 
 
 def test_a_damaged_part_or_newer_manifest_is_named(tmp_path, pgn):

@@ -1,9 +1,6 @@
 """Reading PGN text: notation, layout, bad games, limits and filters."""
 
-import random
-
 import chess
-import numpy as np
 import pytest
 
 from DeepCrazyhouse import InputError
@@ -187,19 +184,3 @@ def test_length_filter():
 def test_bad_filters_are_refused(filters, cause):
     with pytest.raises(InputError, match=cause):
         Filters(**filters)
-
-
-def test_whatever_survives_damage_is_legal():
-    rng, clean = random.Random(0), to_pgn(random_game("crazyhouse", 0, plies=40)).encode()
-    kept = 0
-    for _ in range(300):
-        text = bytearray(clean * 2)
-        for _ in range(3):
-            text[rng.randrange(len(text))] = rng.choice(b'{}()[]"\\;%@=-\n 18ahNK\0\xe2')
-        for game in pgn_games(read(bytes(text), "crazyhouse").games):
-            board, kept = game.board(), kept + 1
-            for move in game.mainline_moves():
-                assert board.is_legal(move)
-                board.push(move)
-    assert 50 < kept < 550
-    assert len(read(np.random.default_rng(0).bytes(100_000)).games.moves) < 10

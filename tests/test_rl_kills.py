@@ -13,7 +13,7 @@ import pytest
 
 from crazyengine.inference import Network
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.parts import open_part, read_games
+from DeepCrazyhouse.data.parts import read_games
 from DeepCrazyhouse.rl.record import STAGES
 from driving import COMMAND, TINY_RL, cli_json, start, stored_games, uci_moves, wait_for
 from processes import children, kill, title
@@ -37,7 +37,7 @@ def parts(folder):
 
 
 def waiting_games(folder):
-    return sum(len(read_games(open_part(path))) for path in folder.glob("inbox/*.zip"))
+    return sum(len(read_games(path, "crazyhouse")) for path in folder.glob("inbox/*.zip"))
 
 
 @pytest.mark.parametrize(

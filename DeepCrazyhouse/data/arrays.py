@@ -12,7 +12,8 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dense import flat_policies, game_starts, stored_policies
-from DeepCrazyhouse.data.parts import read_array, read_games
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.parts import read_array, reading
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import samples_of, value_targets
 from DeepCrazyhouse.progress import log
@@ -41,8 +42,7 @@ def _as_stored(group: zarr.Group, rows: int, q_value_ratio: float) -> PGNDataset
     return PGNDataset(game_starts(group, rows), array("x"), values, policies, array("plys_to_end"), group)
 
 
-def _from_games(group: zarr.Group, rows: Array, layout: Layout, q_value_ratio: float) -> PGNDataset:
-    games = read_games(group).select(rows)
+def _from_games(group: zarr.Group, games: Games, layout: Layout, q_value_ratio: float) -> PGNDataset:
     samples, starts = samples_of(games), starts_of(games.lengths)
     values = value_targets(samples.results, samples.evals, samples.plies_left, q_value_ratio=q_value_ratio)
     return PGNDataset(
@@ -87,9 +87,10 @@ def load_pgn_dataset(
     part, rows = pieces[part_id]
     group = dataset.open(part)
     if dataset.is_foreign:
-        loaded = _as_stored(group, part.positions, q_value_ratio)
+        with reading(dataset.folder / part.file):
+            loaded = _as_stored(group, part.positions, q_value_ratio)
     else:
-        loaded = _from_games(group, rows, chosen, q_value_ratio)
+        loaded = _from_games(group, dataset.games(part).select(rows), chosen, q_value_ratio)
     if verbose:
         log.info("Loaded %d games with %d positions from %s.", len(rows), len(loaded.x), part.file)
     if not normalize:

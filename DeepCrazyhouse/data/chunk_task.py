@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from crazyengine.encoding.layouts import find_layout
+from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.dense import GAMES_PER_DENSE_PART, add_planes
@@ -17,7 +18,7 @@ from DeepCrazyhouse.data.parts import PartWriter, content_name, part_record
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.reader import Reading, read_chunk
+from DeepCrazyhouse.data.pgn.reader import NotPgnError, Reading, read_chunk
 from DeepCrazyhouse.data.xiangqi.reader import read_xiangqi_chunk
 from DeepCrazyhouse.storage import write_file
 
@@ -69,7 +70,10 @@ def _part_bytes(task: ChunkTask, games: Games) -> bytes:
 
 def make_files(task: ChunkTask, limit: Limit) -> tuple[ChunkRecord, dict[str, bytes]]:
     """The chunk's record, and the content of each file that it names."""
-    reading = read_games_in(task.chunk, task.variant, task.recipe.filters)
+    try:
+        reading = read_games_in(task.chunk, task.variant, task.recipe.filters)
+    except NotPgnError as error:
+        raise InputError(f"{task.source_name} is not PGN: {error}") from None
     kept = reading.reasons == reasons.KEPT
     read = games_within(kept, limit)
     files, parts = {}, []

@@ -7,13 +7,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from crazyengine.errors import InputError
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.cluster import Cluster
 from DeepCrazyhouse.data.chunk_task import ChunkTask, make_files, store_files
 from DeepCrazyhouse.data.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.manifest import ChunkRecord, Format, Limit, Recipe, SourceRecord
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
+from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME
 from DeepCrazyhouse.data.pgn.reader import ScannedChunk
+from DeepCrazyhouse.data.pgn.reasons import FILTERS
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
 from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
@@ -78,6 +81,7 @@ class Conversion:
         self._recipe, self._limit, self._workers, self._cluster = recipe, limit, workers, cluster
         # With one worker nothing runs ahead, so that it really takes one core. A cluster's chunks are also in transit.
         self._ahead = 2 * cluster.cores() if cluster else workers if workers > 1 else 0
+        self._barren_bytes = 0
         self._jobs: collections.deque[_Job] = collections.deque()
         known = {**self._manifest.sources, **self._manifest.pending}
         self._keys_by_path = {source.path: key for key, source in known.items() if source.path}
@@ -153,6 +157,13 @@ class Conversion:
             self._record_jobs(leave=self._ahead)
             yield
 
+    def _check_progress(self, job: _Job, chunk: ChunkRecord) -> None:
+        """A decompression bomb may hold bad games without end."""
+        is_sound = chunk.games or chunk.skipped.keys() & FILTERS.keys() or job.task.chunk.at_end
+        self._barren_bytes = 0 if is_sound else self._barren_bytes + len(job.task.chunk.text)
+        if self._barren_bytes > MAX_BYTES_WITHOUT_A_GAME:
+            raise InputError(f"{job.source.name} is not PGN: {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB hold no sound game.")
+
     def _record_jobs(self, leave: int) -> None:
         while len(self._jobs) > leave or (self._jobs and self._jobs[0].outcome.done()):
             job = self._jobs.popleft()
@@ -161,6 +172,7 @@ class Conversion:
             chunk, files = job.outcome.result()
             if self._limit.after(chunk).reached:
                 chunk, files = make_files(job.task, self._limit)  # the worker knew only an earlier, larger limit
+            self._check_progress(job, chunk)
             store_files(self._writer.folder, files)
             self._limit = self._limit.after(chunk)
             self.new_games += chunk.games if files else 0

@@ -15,7 +15,7 @@ from DeepCrazyhouse.data.dense import read_planes
 from DeepCrazyhouse.data.foreign import CRAZYARA_SPLITS, ForeignPart, foreign_manifest, read_records
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Manifest, PartRecord, count_skipped
-from DeepCrazyhouse.data.parts import open_part, read_games
+from DeepCrazyhouse.data.parts import open_part, read_games, reading
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.storage import StrPath, read_record
 
@@ -79,18 +79,17 @@ class Dataset:
     def games(self, part: PartRecord, with_tags: bool = False) -> Games:
         if self.is_foreign:
             raise InputError(f"{self.folder} holds only positions, not whole games.")
-        return read_games(self.open(part), with_tags)
+        games = read_games(self.folder / part.file, self.variant, with_tags)
+        if (len(games), games.positions) != (part.games, part.positions):
+            raise InputError(f"{self.folder / MANIFEST} is damaged: it miscounts the games of {part.file}.")
+        return games
 
     def samples(self, part: PartRecord) -> Samples:
-        if not self.is_dense:
-            return samples_of(self.games(part))
         if isinstance(part, ForeignPart) and self.manifest.format == "rec":
             return read_records(self.folder, part, self.layout())
-        group = self.open(part)
-        try:
-            return read_planes(group, self.layout(), part.positions)
-        except (ValueError, RuntimeError) as error:
-            raise InputError(f"Cannot read {self.folder / part.file}: {error}") from error
+        layout, games = self.layout(), None if self.is_dense else self.games(part)
+        with reading(self.folder / part.file):
+            return read_planes(self.open(part), layout, part.positions) if games is None else samples_of(games)
 
     def draw(self, split: str, most: int) -> Samples:
         """All positions of a split, or a fixed random choice of about `most`."""

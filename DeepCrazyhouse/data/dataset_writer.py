@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from DeepCrazyhouse.data.manifest import DENSE_FOLDER, MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
+from DeepCrazyhouse.data.parts import CONTENT_NAME, content_name
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file, write_record
 
 BAD_GAMES = "skipped.txt"
-_OUR_FILE = re.compile(r"\.?[0-9a-f]{20}\.(zip|json)(\.tmp)?")
+_OUR_FILE = re.compile(rf"\.?{CONTENT_NAME}\.(zip|json)(\.tmp)?")
 
 
 class DatasetWriter:
@@ -26,13 +27,16 @@ class DatasetWriter:
     def is_ours(path: Path) -> bool:
         return bool(_OUR_FILE.fullmatch(path.name))
 
-    def is_stored(self, chunk: ChunkRecord) -> bool:
-        def size(name: str) -> int:
-            return (self.folder / name).stat().st_size if (self.folder / name).is_file() else 0
+    def _intact(self, name: str) -> bytes:
+        """A file's content, or nothing if it is missing or damaged."""
+        content = path.read_bytes() if (path := self.folder / name).is_file() else b""
+        return content if content_name(content) == path.stem else b""
 
-        return all(size(part.file) == part.bytes for part in chunk.parts) and not (
-            chunk.problems and not size(chunk.problems)
-        )
+    def _problems(self, chunk: ChunkRecord) -> list[tuple[int, str, str]]:
+        return list(json.loads((chunk.problems and self._intact(chunk.problems)) or "[]"))
+
+    def is_stored(self, chunk: ChunkRecord) -> bool:
+        return all(map(self._intact, filter(None, [chunk.problems, *(part.file for part in chunk.parts)])))
 
     def save(self) -> None:
         began = time.monotonic()
@@ -84,8 +88,7 @@ class DatasetWriter:
         for source in sources:
             first_line = 1
             for chunk in source.chunks:
-                stored = chunk.problems and self.folder / chunk.problems
-                for line, reason, detail in json.loads(stored.read_bytes()) if stored and stored.exists() else []:
+                for line, reason, detail in self._problems(chunk):
                     text = f"{source.name}:{first_line + line}: {reason}: {detail}"
                     yield "".join(c if c.isprintable() else "?" for c in text)
                 first_line += chunk.lines

@@ -125,6 +125,10 @@ def game_starts(group: zarr.Group, rows: int) -> Array:
 def read_planes(group: zarr.Group, layout: Layout, rows: int) -> Samples:
     """The first so many rows of a part of ours or of CrazyAra's."""
     x, y_policy, y_value = read_array(group, "x"), stored_policies(group), read_array(group, "y_value")[:rows]
+    layout.check_shape(x)
+    layout.policy_of_size(y_policy.shape[1])
+    if min(x.shape[0], y_policy.shape[0]) < rows or y_value.size != rows:
+        raise InputError(f"Its arrays do not all have {rows} rows.")
     slabs = [samples_from_planes(layout, x[slab], y_value[slab], y_policy[slab]) for slab in _slices(rows, _SLAB_ROWS)]
     samples, by_engine = join_samples(slabs), "y_best_move_q" in group
     if "has_result" in group:

@@ -18,7 +18,7 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.data import recordio
 from DeepCrazyhouse.data.dense import game_starts, samples_from_labels
 from DeepCrazyhouse.data.manifest import SPLITS, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord
-from DeepCrazyhouse.data.parts import open_part, read_array
+from DeepCrazyhouse.data.parts import open_part, read_array, reading
 from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.storage import read_record
 
@@ -58,21 +58,18 @@ def _crazyaras_layout(path: Path, shape: tuple[int, ...], policy_size: int | Non
 
 
 def _zip_part(folder: Path, path: Path, split: str) -> tuple[ForeignPart, Layout]:
-    try:
-        # Unlike open_part, a ZipStore reads only what is asked for.
-        with ZipStore(path, mode="r") if zipfile.is_zipfile(path) else contextlib.nullcontext() as store:
-            group = zarr.open_group(store, mode="r", zarr_format=2) if store else open_part(path)
-            x, policies, _ = (read_array(group, name) for name in ("x", "y_policy", "y_value"))
-            rows = x.shape[0]
-            if "y_best_move_q" in group:  # the engine makes room for more rows than it may fill
-                rows = bisect.bisect_left(range(rows), True, key=lambda row: not policies[row].any())
-            games, shapes = len(game_starts(group, rows)), (x.shape[1:], policies.shape[1])
-    except (zipfile.BadZipFile, KeyError, IndexError, OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged, or no part of a CrazyAra dataset ({error!r}).") from error
+    # Unlike open_part, a ZipStore reads only what is asked for.
+    with reading(path), ZipStore(path, mode="r") if zipfile.is_zipfile(path) else contextlib.nullcontext() as store:
+        group = zarr.open_group(store, mode="r", zarr_format=2) if store else open_part(path)
+        x, policies, _ = (read_array(group, name) for name in ("x", "y_policy", "y_value"))
+        rows, layout = x.shape[0], _crazyaras_layout(path, x.shape[1:], policies.shape[1])
+        if "y_best_move_q" in group:  # the engine makes room for more rows than it may fill
+            rows = bisect.bisect_left(range(rows), True, key=lambda row: not policies[row].any())
+        games = len(game_starts(group, rows))
     size = sum(file.stat().st_size for file in (path.glob("*/*") if path.is_dir() else [path]))
     counts = {"games": games, "positions": rows, "evals": 0, "results": {}, "bytes": size}
     part = ForeignPart.model_validate({"file": path.relative_to(folder).as_posix(), "of_split": split, **counts})
-    return part, _crazyaras_layout(path, *shapes)
+    return part, layout
 
 
 def _parts_below(folder: Path) -> list[Path]:

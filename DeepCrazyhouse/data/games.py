@@ -1,7 +1,7 @@
 """Many games in a few arrays: what the converter makes and a dataset stores."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from crazyengine.jit import Array
 from crazyengine.rules.boards import parse_fen, position_from_board
-from crazyengine.rules.variants import XIANGQI, playable
+from crazyengine.rules.moves import MAX_MOVES, MOVE_CODES
+from crazyengine.rules.position import MAX_COUNTER
+from crazyengine.rules.variants import XIANGQI, covers, playable
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
 from DeepCrazyhouse.data.xiangqi.rules import position_of
 
@@ -99,6 +101,29 @@ class Games:
             policy_moves=np.concatenate([moves for moves, _ in policies]).astype(np.int16),
             policy_weights=np.concatenate([weights for _, weights in policies]).astype(np.float16),
         )
+
+    def check(self, variant: str) -> None:
+        """Raises ValueError unless the arrays fit each other, which kernels take on trust."""
+        games, plies, entries = len(self), len(self.moves), self.policy_lengths.sum()
+        rules: dict[str, tuple[Collection[object], float, float]] = {  # the sizes it may have, and its range
+            "setup_ids": ([games], 0, len(self.setups) - 1),
+            "lengths": ([games], 1, MAX_COUNTER),
+            "results": ([games], -1, NO_RESULT),
+            "tag_lengths": ([games], 0, len(self.tags)),
+            "moves": ([self.lengths.sum()], 0, MOVE_CODES),
+            "evals": ([0, plies], NO_EVAL, MATE),
+            "policy_lengths": ([0, plies], 0, MAX_MOVES),
+            "masked": ([0, plies], 0, 1),
+            "tags": ([self.tag_lengths.sum()], 0, 255),
+            "policy_moves": ([entries], 0, MOVE_CODES),
+            "policy_weights": ([entries], 0, 1),
+        }
+        for name, (sizes, low, high) in rules.items():
+            values = getattr(self, name)
+            if len(values) not in sizes or (len(values) and not low <= values.min() <= values.max() <= high):
+                raise ValueError(f"{name} does not fit the other arrays")
+        if not all(covers(variant, setup.variant) and len(setup.position) for setup in self.setups):
+            raise ValueError(f"its games are not {variant}")
 
     @property
     def is_xiangqi(self) -> bool:

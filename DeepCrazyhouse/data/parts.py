@@ -1,11 +1,15 @@
 """A part: one zip file that holds a zarr (version 2) group of games."""
 
+import contextlib
 import dataclasses
 import hashlib
 import io
 import json
+import math
+import re
 import zipfile
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +25,14 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games, Setup
 from DeepCrazyhouse.data.manifest import DENSE_FOLDER, FORMAT_VERSION, PartRecord
 
+CONTENT_NAME = "[0-9a-f]{20}"
+MAX_UNPACKED_BYTES = 1 << 30
+_MOST_CHUNKS = 1 << 17
+_COMPRESSORS = ("blosc", "zstd", "lz4", "zlib", "gzip")
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError),
+    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
+)
 _GAME_ARRAYS = {
     "setup_ids": np.int32,
     "lengths": np.int32,
@@ -77,6 +89,10 @@ def content_name(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
 
 
+def _is_ours(path: Path) -> bool:
+    return bool(re.fullmatch(CONTENT_NAME, path.stem))
+
+
 def part_record(split: str, games: Games, content: bytes, dense: bool = False) -> PartRecord:
     return PartRecord(
         file=f"{split}/{f'{DENSE_FOLDER}/' * dense}{content_name(content)}.zip",
@@ -88,29 +104,60 @@ def part_record(split: str, games: Games, content: bytes, dense: bool = False) -
     )
 
 
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong with a part's content becomes an InputError that names it."""
+    try:
+        yield
+    except _DAMAGE as error:
+        if isinstance(error, InputError) and str(path) in str(error):
+            raise
+        cause = f"damaged ({str(error).rstrip('.')})" if path.exists() else "missing"
+        advice = " If convert made it, running that again mends it." * _is_ours(path)
+        raise InputError(f"The part {path} is {cause}.{advice}") from error
+
+
 def open_part(path: Path) -> zarr.Group:
     """Read a part into memory, still compressed. Raises InputError if a checksum fails."""
     wrap = default_buffer_prototype().buffer.from_bytes
-    try:
+    with reading(path):
         if path.is_dir():  # as CrazyAra's engine writes it
             return zarr.open_group(path, mode="r", zarr_format=2)
-        with zipfile.ZipFile(path) as archive:
+        content = path.read_bytes()
+        if _is_ours(path) and content_name(content) != path.stem:
+            raise ValueError("its checksum fails")
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > len(content) + MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
             members = {name: wrap(archive.read(name)) for name in archive.namelist()}
         return zarr.open_group(MemoryStore(members, read_only=True), mode="r", zarr_format=2)
-    except (zipfile.BadZipFile, OSError, ValueError, EOFError, RuntimeError) as error:
-        cause = "missing" if not path.exists() else f"damaged ({error})"
-        raise InputError(f"The part {path} is {cause}. Delete it if it is there, and run convert again.") from error
 
 
 def read_array(group: zarr.Group, name: str) -> Any:
     """An array of a part, to be sliced."""
-    return group[name]
+    array: Any = group[name]
+    # Among zarr's codecs is pickle, which runs code.
+    if array.filters or any(codec.codec_id not in _COMPRESSORS for codec in array.compressors):
+        raise InputError(f"The array {name} is packed by other means than {', '.join(_COMPRESSORS)}.")
+    if max(array.shape[0], math.prod(array.chunks)) * array.dtype.itemsize > MAX_UNPACKED_BYTES:
+        raise InputError(f"The array {name} unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB at once.")
+    if array.shape[0] > array.chunks[0] * _MOST_CHUNKS:
+        raise InputError(f"The array {name} has over {_MOST_CHUNKS:,} chunks.")
+    return array
 
 
-def read_games(group: zarr.Group, with_tags: bool = False) -> Games:
-    stored = set(group.array_keys()) - (set() if with_tags else {"tags", "tag_lengths"})
-    arrays = {name: read_array(group, name)[:] for name in _GAME_ARRAYS if name in stored}
-    for name, kind in _GAME_ARRAYS.items():
-        arrays.setdefault(name, np.zeros(len(arrays["lengths"]) if name == "tag_lengths" else 0, kind))
-    setups: Any = group.attrs["setups"]
-    return Games([Setup(*setup) for setup in setups], **arrays)
+def read_games(path: Path, variant: str, with_tags: bool = False) -> Games:
+    """Raises InputError unless they are whole and of the variant. Only replaying shows whether they are legal."""
+    with reading(path):
+        group = open_part(path)
+        stored = set(group.array_keys()) - (set() if with_tags else {"tags", "tag_lengths"})
+        arrays = {name: read_array(group, name) for name in _GAME_ARRAYS if name in stored}
+        for name, kind in _GAME_ARRAYS.items():
+            array = arrays.get(name, np.zeros(arrays["lengths"].shape if name == "tag_lengths" else 0, kind))
+            if array.dtype != kind or array.ndim != 1:
+                raise ValueError(f"{name} has another type")
+            arrays[name] = array[:]
+        setups: Any = group.attrs["setups"]
+        games = Games([Setup(*setup) for setup in setups], **arrays)
+        games.check(variant)
+        return games

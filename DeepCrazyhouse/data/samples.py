@@ -82,7 +82,7 @@ def _replay_games(games: Games, target_lengths: Array, labels: Array) -> Array:
     positions[starts] = np.array([setup.position[0] for setup in games.setups], POSITION)[games.setup_ids]
     keys = np.empty(games.lengths.max(initial=0), np.int64)
     if not _replay(positions, starts, games.lengths, games.moves, keys, np.empty(MAX_MOVES, np.int16)):
-        raise InputError("The dataset is damaged: it holds an illegal move.")
+        raise InputError("A stored game holds an illegal move.")
     _to_labels(positions, target_lengths, labels)
     return positions
 

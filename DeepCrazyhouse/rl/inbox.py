@@ -5,9 +5,8 @@ import time
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import covers
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.parts import PartWriter, content_name, open_part, read_games
+from DeepCrazyhouse.data.parts import PartWriter, content_name, read_games
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.store import GameStore
@@ -36,8 +35,8 @@ class Inbox:
         for path in sorted(self.folder.glob("*.zip")):
             if not store.has(path.stem):
                 try:
-                    games = _checked_games(path, store.manifest.variant)
-                except (InputError, KeyError):
+                    samples_of(games := read_games(path, store.manifest.variant, with_tags=True))
+                except InputError:
                     log.warning("%s is damaged or of another variant, and is set aside.", path)
                     path.replace(path.with_suffix(".damaged"))
                     continue
@@ -47,10 +46,3 @@ class Inbox:
             with contextlib.suppress(FileNotFoundError):
                 if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     draft.unlink()
-
-
-def _checked_games(path: Path, variant: str) -> Games:
-    games = read_games(open_part(path), with_tags=True)
-    if not all(covers(variant, setup.variant) for setup in games.setups) or not samples_of(games).size:
-        raise InputError(f"{path} holds no {variant} games.")
-    return games

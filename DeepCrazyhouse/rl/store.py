@@ -13,7 +13,7 @@ from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import MANIFEST, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord, Split
-from DeepCrazyhouse.data.parts import PartWriter, open_part, part_record, read_games
+from DeepCrazyhouse.data.parts import PartWriter, part_record, read_games
 from DeepCrazyhouse.rl.played import count_endings
 from DeepCrazyhouse.storage import sole_writer
 
@@ -65,7 +65,7 @@ class GameStore:
         self._writer.finish([], accept=True)
 
     def read(self, part: PartRecord) -> Games:
-        return read_games(open_part(self.folder / part.file), with_tags=True)
+        return read_games(self.folder / part.file, self.manifest.variant, with_tags=True)
 
     def summary(self, name: str) -> dict[str, int]:
         source, keys = self.source(name), ("right moment to resign", "false moment to resign")

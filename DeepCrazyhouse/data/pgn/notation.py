@@ -63,7 +63,7 @@ def _read_special(text: Array, i: int) -> tuple[int, int]:
         return PASS, i + 4
     letter, end, circles = at(text, i), i + 1, 1
     if letter == ord("O") or letter == ord("0") or letter == ord("o"):
-        while at(text, dash_end(text, end)) == letter:
+        while circles <= 3 and at(text, dash_end(text, end)) == letter:
             end, circles = dash_end(text, end) + 1, circles + 1
     if IS_ALPHANUMERIC[at(text, end)] or not 2 <= circles <= 3:
         return NOT_A_MOVE, i

@@ -18,11 +18,16 @@ from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup, read_res
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.limits import MAX_BAD_GAMES_PER_CHUNK
 from DeepCrazyhouse.data.pgn.notation import PASS, resolve
 from DeepCrazyhouse.data.pgn.scanner import NO_MARKER, Scan, scan_text
 from DeepCrazyhouse.data.pgn.tags import WATCHED, decode_text, tag_value
 from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN, UNTAGGED, read_variant_tag
 from DeepCrazyhouse.data.ragged import take_rows
+
+
+class NotPgnError(InputError):
+    """A chunk holds so many bad games that listing them would take long and help nobody."""
 
 
 class Problem(NamedTuple):
@@ -125,6 +130,8 @@ def _written_move(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
 def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
     scanned = ScannedChunk(chunk)
     games, results = scanned.games, _results(scanned)
+    # No filter may hide a whole chunk without a move, since a decompression bomb looks like that.
+    scanned.skip(np.full(len(games), not (chunk.at_end or games["plies"].any())), "no_moves")
 
     tag_ids, tags = scanned.column("Variant")
     names, chess960 = (np.array(field)[tag_ids] for field in zip(*map(read_variant_tag, tags), strict=True))
@@ -151,6 +158,8 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
     _play_games(scanned.scan, boards, setup_ids, moves, hashes, np.empty(MAX_MOVES, np.int16))
 
     bad = np.flatnonzero(np.isin(games["reason"], [reasons.CODES[name] for name in reasons.FAULTS]))
+    if len(bad) > MAX_BAD_GAMES_PER_CHUNK:
+        raise NotPgnError(f"over {MAX_BAD_GAMES_PER_CHUNK:,} bad games lie within {len(chunk.text) / 2**20:.0f} MiB.")
     *lines, line_count = line_numbers(chunk.text, [*games["reason_at"][bad].tolist(), len(chunk.text)])
     problems = {}
     for row, line in zip(bad.tolist(), lines, strict=True):

@@ -139,8 +139,8 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
         byte = at(text, i)
         if byte <= ord(" ") or byte == DOT or byte == ord("+"):
             i += 1
-        elif IS_DIGIT[byte] and byte != ord("0") and at(text, skip(text, i, IS_DIGIT)) == DOT:
-            if has(text, i, b"1.") and n > game.first_token + 1 and depth == 0 and starts_line(text, i):
+        elif IS_DIGIT[byte] and byte != ord("0") and depth == 0 and at(text, skip(text, i, IS_DIGIT)) == DOT:
+            if has(text, i, b"1.") and n > game.first_token + 1 and starts_line(text, i):
                 break  # the next game has no tags
             i = skip(text, i, IS_DIGIT) + 1
         elif byte == OPEN_COMMENT:
