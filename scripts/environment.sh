@@ -22,5 +22,7 @@ use_environment() {
         (cd "$root" && .venv/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".${1:+[$1]}") >&2
         echo "$wanted" > "$stamp"
     fi
+    # The installation compiles nothing, so without bytecode every process would take seconds longer to start.
+    unset PYTHONDONTWRITEBYTECODE
     export PATH="$root/.venv/bin:$PATH"
 }
