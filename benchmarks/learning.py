@@ -1,40 +1,64 @@
-"""The default preset beside CrazyAra's recipe at equal time, and int8 beside float32.
+"""How fast the default preset learns: python benchmarks/learning.py DATA -o FOLDER [PART...]
 
-    python benchmarks/learning.py DATA -o FOLDER [--minutes 5]
-
-The baseline is the `crazyara` preset on a ResNet of the default's size, with its batch size and a tuned rate.
+top1: its accuracy after --minutes, and int8 beside float32.
+race: CrazyAra's recipe for ten minutes, on a ResNet of the default's cost and with the best of some rates, against
+      the default preset for two.
 """
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from measuring import run_command, show
 
-BASELINE = ["model_type=resnet", "blocks=4", "channels=32", "batch_size=256", "max_lr=0.35"]
-RESNET = ["model_type=resnet", "blocks=4", "channels=64", "layout=crazyara"]
+PARTS = ("top1", "race")
+BASELINE = [
+    "--config=crazyara",
+    "--set=model_type=resnet",
+    "--set=blocks=2",
+    "--set=channels=32",
+    "--set=batch_size=256",
+]
+RATES, TUNING_MINUTES = "0.07,0.2,0.5", 0.75
+TARGETS = {("crazyhouse", 5): 50, ("chess", 20): 43}
+
+
+def train(data: str, folder: Path, minutes: float, *options: str) -> dict[str, Any]:
+    result = run_command("train", data, "-o", folder, "--minutes", minutes, *options)
+    flops = run_command("info", result["model"])["flops"] / result["samples"]
+    show(f"{folder.name}: samples in {minutes:g} minutes, at {flops / 1e6:.1f} MFLOP each", result["samples"])
+    return result
+
+
+def top1(data: str, output: Path, minutes: float) -> None:
+    result = train(data, output / "default", minutes)
+    show("top-1, %", 100 * result["policy_acc"], TARGETS.get((run_command("info", data)["variant"], int(minutes))))
+    whole, int8 = result["quantized"]["float32"], result["quantized"]["int8"]
+    show("float32, positions/s", whole["positions_per_second"])
+    show("int8 over float32", result["quantized"]["speedup"], at_least=1.5)
+    show("points of top-1 lost in int8", 100 * (whole["policy_acc"] - int8["policy_acc"]), at_most=0.5)
+
+
+def race(data: str, output: Path) -> None:
+    tuning = ["--over", f"max_lr={RATES}", "--minutes", TUNING_MINUTES]
+    trials = run_command("sweep", data, "-o", output / "rates", *BASELINE, *tuning)["trials"]
+    rate = min(trials, key=lambda trial: trial.get("policy_loss", float("inf")))["max_lr"]
+    theirs = 100 * train(data, output / "crazyara", 10, *BASELINE, f"--set=max_lr={rate}")["policy_acc"]
+    show(f"crazyara at the rate {rate}: top-1, %", theirs)
+    show("default: top-1, %", 100 * train(data, output / "short", 2)["policy_acc"], at_least=round(theirs, 2))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
+    parser.add_argument("parts", nargs="*", help="default: both")
     parser.add_argument("-o", "--output", type=Path, required=True, help="Finished runs in it are not repeated.")
     parser.add_argument("--minutes", type=float, default=5)
-    args = parser.parse_args()
-    runs = [
-        ("default", "default", [], args.minutes, 48, 1.5),
-        ("crazyara", "crazyara", BASELINE, args.minutes, None, None),
-        ("resnet-4x64", "default", RESNET, args.minutes / 5, None, 1.8),
-    ]
-    for name, preset, settings, minutes, top1_target, speedup_target in runs:
-        options = ["--config", preset, "--minutes", minutes, *(f"--set={setting}" for setting in settings)]
-        result = run_command("train", args.data, "-o", args.output / name, *options)
-        whole, int8 = result["quantized"]["float32"], result["quantized"]["int8"]
-        show(f"{name}: samples seen in {minutes:g} minutes", result["samples"])
-        show(f"{name}: top-1, %", 100 * result["policy_acc"], top1_target)
-        show(f"{name}: float32, positions/s", whole["positions_per_second"])
-        show(f"{name}: int8 over float32", result["quantized"]["speedup"], speedup_target)
-        lost = 100 * (whole["policy_acc"] - int8["policy_acc"])
-        show(f"{name}: points of top-1 lost in int8", lost, at_most=0.5 if speedup_target else None)
+    args = parser.parse_intermixed_args()
+    if "top1" in (args.parts or PARTS):
+        top1(args.data, args.output, args.minutes)
+    if "race" in (args.parts or PARTS):
+        race(args.data, args.output)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from typing import Any
 
 from DeepCrazyhouse.cli.strength import show_match
@@ -28,6 +30,12 @@ def play_out(*arguments: object) -> dict[str, Any]:
     if result["forfeits"]:
         sys.exit("A game was forfeited.")
     return result
+
+
+def wall_seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
 
 
 def use_one_core() -> None:

@@ -10,7 +10,7 @@ import onnxruntime
 
 from crazyengine.cores import usable_cores
 from crazyengine.inference import INPUT, POLICY, VALUE, WDL, Network
-from DeepCrazyhouse.export.checked import probe_planes
+from DeepCrazyhouse.nets.checked import probe_planes
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from measuring import show

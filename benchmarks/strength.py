@@ -8,12 +8,12 @@ from DeepCrazyhouse.cli.strength import show_match
 from measuring import play_out, run_command, show
 
 RIVAL = "uci:fairy-stockfish"
-PARTS = ("policy", "clock", "yardstick", "puzzles")
+PARTS = ("policy", "clock", "int8", "yardstick", "puzzles")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
+    parser.add_argument("model", help="a model-int8.onnx, with its model.onnx beside it")
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all but the last")
     parser.add_argument("--book", help="openings for the matches")
     parser.add_argument("--puzzles", help="a CSV file of Lichess puzzles")
@@ -29,6 +29,10 @@ def main() -> None:
         result = run_command("arena", engine, RIVAL, "--games", 100, "--tc", "2+0.05", "--variant", variant, *book)
         print(*show_match(result), sep="\n")
         show("our forfeits at 2+0.05", sum(forfeit["player"] == engine for forfeit in result["forfeits"]), at_most=0)
+    if "int8" in parts:
+        twin = args.model.replace("-int8", "")
+        result = play_out(args.model, twin, "--games", 200, "--tc", "0.5+0.03", *book)
+        show("int8 over float32 at equal time: the interval's low end, Elo", result["elo_low"], at_least=0)
     for nodes in args.rival_nodes if "yardstick" in parts else []:
         print(f"800 nodes against {nodes}:")
         play_out(args.model, RIVAL, "--games", 100, "--nodes", 800, "--nodes-b", nodes, *book)

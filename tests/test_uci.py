@@ -13,6 +13,7 @@ import chess.engine
 import pytest
 from chess.variant import CrazyhouseBoard
 
+from crazyengine.model_paths import BUNDLED
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.uci.options import VARIANT_NAMES
 
@@ -101,8 +102,8 @@ def test_commands_before_isready_are_answered_before_the_end_of_input(run):
 
 def test_mistakes_get_an_info_string_and_the_engine_lives_on(run):
     mistakes = {
-        b"go nodes 1": "No model is set",
         b"setoption name Model value /no/such.onnx": "does not exist",
+        b"go nodes 1": "The model is not loaded",
         f"setoption name Model value {__file__}".encode(): "not an ONNX model",
         b"fly \xff": "Unknown command",
         b"setoption name Hush value 1": "Did you mean 'hash'",
@@ -160,6 +161,22 @@ def test_infinite_search_answers_isready_and_waits_for_stop(engine):
 def test_pondering_waits_and_then_runs_on_the_clock(engine):
     assert engine.is_still_searching("go ponder wtime 100 btime 100")
     assert engine.best("ponderhit") != "0000"
+
+
+def test_a_deep_perft_is_right_and_can_be_stopped(engine):
+    assert engine.ask("go perft 6", until="Nodes")[-1] == "Nodes searched: 120812942"
+    assert engine.ask("go perft 20", "stop", until="info string") == ["info string perft was stopped."]
+
+
+def test_without_a_model_the_bundled_network_plays():
+    with chess.engine.SimpleEngine.popen_uci(ENGINE, timeout=300) as client:
+        board = CrazyhouseBoard()
+        assert client.options["UCI_Variant"].default == "crazyhouse"
+        assert client.play(board, chess.engine.Limit(nodes=1)).move.uci() in ("e2e4", "d2d4", "g1f3", "b1c3", "e2e3")
+        board = CrazyhouseBoard("rnb1kbnr/pppp1ppp/8/4p3/4P2q/5N2/PPPP1PPP/RNBQKB1R[] w KQkq - 0 3")
+        info = client.analyse(board, chess.engine.Limit(nodes=100))
+        assert (info["pv"][0].uci(), info["score"].white().score() > 200) == ("f3h4", True)
+    assert sum(file.stat().st_size for file in BUNDLED.glob("*.onnx")) <= 2_000_000
 
 
 def test_a_mated_position(engine):

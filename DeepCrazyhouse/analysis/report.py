@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from crazyengine.errors import InputError
+from crazyengine.model_paths import INT8_FILE
 from DeepCrazyhouse.analysis.ladder import LadderRecord, ladder_figure, ladder_file
 from DeepCrazyhouse.analysis.page import Page
 from DeepCrazyhouse.analysis.plots import panels, with_intervals
@@ -22,7 +23,7 @@ from DeepCrazyhouse.storage import read_record, write_file
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.history import Point, read_points
 from DeepCrazyhouse.training.plan import make_plan
-from DeepCrazyhouse.training.run import INT8_FILE, describe_run
+from DeepCrazyhouse.training.run import describe_run
 
 _CURVES = {"policy_loss": "Policy loss", "policy_acc": "Top-1 accuracy", "value_loss": "Value loss"}
 _MOST_POINTS = 1000

@@ -19,11 +19,11 @@ from DeepCrazyhouse.data.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.models import fingerprint
+from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import read_record, sole_writer, write_file, write_record
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import MAIN_METRICS
-from DeepCrazyhouse.training.pipeline import train_and_export
 from DeepCrazyhouse.training.presets import read_settings
 
 

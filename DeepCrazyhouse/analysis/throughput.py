@@ -9,10 +9,10 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.inference import Network
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.export.checked import probe_planes
 from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.checked import probe_planes
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.graphs import flops_per_position
 from DeepCrazyhouse.nets.runtimes import Runtime

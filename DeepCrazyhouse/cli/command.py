@@ -61,6 +61,12 @@ def with_flags(overrides: Sequence[str], **flags: object) -> list[str]:
     return [*overrides, *(f"{key}={value}" for key, value in flags.items() if value)]
 
 
+def with_length(overrides: Sequence[str], steps: int | None, minutes: float | None, **flags: object) -> list[str]:
+    if steps and minutes:
+        raise click.UsageError("Give --steps or --minutes, not both.")
+    return with_flags(overrides, total_it=steps, minutes=minutes, **flags)
+
+
 def plain(value: Any) -> str:
     """A value for a terminal. Text from users' files loses its control characters."""
     if isinstance(value, float):

@@ -21,7 +21,7 @@ from DeepCrazyhouse.cli.command import (
     outline,
     plain,
     table,
-    with_flags,
+    with_length,
 )
 from DeepCrazyhouse.cli.reinforcement import show_rl
 from DeepCrazyhouse.cli.strength import show_match
@@ -87,7 +87,7 @@ def demo(output: Path, steps: int | None) -> Result:
 @DEVICE
 @INIT
 @RTPT
-@click.option("--layout", help="The input layout, such as crazyara. Default: the dataset's, else attacks.")
+@click.option("--layout", help="The input layout, such as crazyara. Default: the dataset's, else tactics.")
 def train(
     data: Path,
     output: Path,
@@ -104,14 +104,12 @@ def train(
 
     After Ctrl-C or a crash, the same command continues the run. Under torchrun, the processes share each batch.
     """
-    if steps and minutes:
-        raise click.UsageError("Give --steps or --minutes, not both.")
+    given = with_length(overrides, steps, minutes, framework=framework, context=device, layout=layout)
 
-    from DeepCrazyhouse.training.pipeline import train_and_export
+    from DeepCrazyhouse.pipeline import train_and_export
     from DeepCrazyhouse.training.presets import load_config
 
-    flags = {"total_it": steps, "minutes": minutes, "framework": framework, "context": device, "layout": layout}
-    settings = load_config(config, with_flags(overrides, **flags))
+    settings = load_config(config, given)
     settings.export_dir = output
     return train_and_export(data, settings, init) or click.get_current_context().exit()
 

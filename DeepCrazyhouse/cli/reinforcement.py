@@ -43,7 +43,7 @@ def show_rl(result: Result) -> Iterator[str]:
 @click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
 @DEVICE
 @RAY
-@click.option("--layout", help="The input layout. Default: the model's, else attacks.")
+@click.option("--layout", help="The input layout. Default: the model's, else tactics.")
 @RTPT
 def rl(
     output: Path,

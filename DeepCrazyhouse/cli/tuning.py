@@ -20,6 +20,7 @@ from DeepCrazyhouse.cli.command import (
     plain,
     table,
     with_flags,
+    with_length,
 )
 
 _PICTURE = click.option("-o", "--output", type=PATH, required=True, help="The picture to write: .png, .svg or .pdf.")
@@ -132,10 +133,8 @@ def sweep(
 
     A trial that fails is recorded and passed over. The same command, or one with more values, continues.
     """
-    if steps and minutes:
-        raise click.UsageError("Give --steps or --minutes, not both.")
+    settings = with_length(overrides, steps, minutes, context=device)
 
     from DeepCrazyhouse.analysis.sweep import read_axes, run_sweep
 
-    settings = with_flags(overrides, total_it=steps, minutes=minutes, context=device)
     return run_sweep(data, output, config, settings, read_axes(axes), alphas, init, retry)

@@ -3,15 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.data.converter import PGN2PlanesConverter
+from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import run_rl
-from DeepCrazyhouse.training.pipeline import train_and_export
 from DeepCrazyhouse.training.presets import load_config
-from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE, NETWORK_FILE
+from DeepCrazyhouse.training.run import NETWORK_FILE
 
 _MATCH_GAMES, _MATCH_NODES = 20, 50
 

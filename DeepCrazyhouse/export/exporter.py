@@ -1,7 +1,6 @@
 """What `export` does: a run or a model as ONNX, with a dynamic batch or fixed sizes, or as an MXNet pair."""
 
 import functools
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,38 +11,26 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
+from crazyengine.model_paths import model_file
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.export.checked import TOLERANCES, probe_planes, write_checked
 from DeepCrazyhouse.export.crazyara import crazyara_files
 from DeepCrazyhouse.export.float16 import to_float16
 from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.checked import TOLERANCES, probe_planes, write_checked
 from DeepCrazyhouse.nets.files import check_distinct, read_model, with_layout
-from DeepCrazyhouse.nets.graphs import flops_per_position
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.storage import StrPath, read_record
-from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
-from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, read_checkpoint
+from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.metrics import overall
 from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
+from DeepCrazyhouse.training.snapshots import trained_model
 
 _FORMATS = ("onnx", "mxnet", "crazyara")
 
 Predictor = Callable[[Array], dict[str, Array] | None]
-
-
-def trained_model(graph: onnx.ModelProto, checkpoint: Checkpoint, batch_size: int) -> onnx.ModelProto:
-    """A graph with a checkpoint's weights, whose metadata says how they came about."""
-    model, progress = models.with_weights(graph, weights_of(checkpoint.arrays)), checkpoint.progress
-    samples, last = progress.step * batch_size, progress.last
-    stamps = {"steps": progress.step, "samples": samples}
-    stamps["flops"] = 3 * flops_per_position(graph) * samples  # the backward pass costs two forward ones
-    metrics = overall(last.metrics) if last and last.step == progress.step else {}
-    models.set_metadata(model, **{key: str(value) for key, value in stamps.items()}, validation=json.dumps(metrics))
-    return model
 
 
 def best_model(run: Path) -> onnx.ModelProto:
@@ -104,7 +91,8 @@ def export_model(
     model, own_outputs = _read_source(source, layout)
     chosen = models.layout_of(model)
     files, planes = _files(output, chosen, batch_sizes, format), probe_planes(chosen)
-    check_distinct(source, files)
+    if not (source / NETWORK_FILE).is_file():  # else the checkpoint remains
+        check_distinct(model_file(source), files)
     largest: float | None
     if format == "mxnet":
         paths, largest = write_mxnet(models.with_batch_size(model, None), next(iter(files)), planes)

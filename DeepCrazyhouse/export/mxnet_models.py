@@ -10,8 +10,8 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT
 from crazyengine.jit import Array
-from DeepCrazyhouse.export.checked import compare_outputs, run_model, write_checked
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.checked import compare_outputs, run_model, write_checked
 from DeepCrazyhouse.nets.files import with_layout
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.pair import Pair, read_pair, write_pair

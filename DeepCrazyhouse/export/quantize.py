@@ -16,8 +16,9 @@ from onnxruntime.quantization import calibrate
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import INPUT, POLICY, VALUE, Network, model_file
+from crazyengine.inference import INPUT, POLICY, VALUE, Network
 from crazyengine.jit import Array
+from crazyengine.model_paths import model_file
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.export.mxnet_int8 import MXNetModel, fused, pair_to_int8

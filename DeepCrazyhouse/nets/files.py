@@ -1,21 +1,33 @@
 """Model files: ONNX, or an MXNet pair named by its .params file."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import onnx
+import pydantic
 from google.protobuf.message import DecodeError
 
 from crazyengine.errors import InputError
-from crazyengine.inference import INPUT, layout_of_model, model_file
+from crazyengine.inference import INPUT, layout_of_model, policy_of_ports
+from crazyengine.model_paths import model_file
 from DeepCrazyhouse.nets.foreign import adopted, precision_of
 from DeepCrazyhouse.nets.models import label, metadata, port_shapes
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.recognition import recognize_layout
 from DeepCrazyhouse.storage import StrPath
+
+
+class _Metadata(pydantic.BaseModel):
+    precision: Literal["float32", "float16", "int8"]
+    parameters: int | None = None
+    steps: int | None = None
+    samples: int | None = None
+    flops: int | None = None
+    generation: int | None = None
+    architecture: pydantic.Json[dict[str, Any]] | None = None
+    validation: pydantic.Json[dict[str, Any]] | None = None
 
 
 def with_layout(model: onnx.ModelProto, name: str, layout: str | None = None) -> onnx.ModelProto:
@@ -29,7 +41,7 @@ def _read_onnx(file: Path) -> onnx.ModelProto:
     try:
         model = onnx.load_model_from_string(file.read_bytes())
         onnx.checker.check_model(model)
-    except (DecodeError, onnx.checker.ValidationError) as error:
+    except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
         raise InputError(f"{file} is not an ONNX model, or is damaged.") from error
     try:
         return model if "layout" in metadata(model) else adopted(model)
@@ -45,8 +57,13 @@ def read_model(path: StrPath, precision: str | None = None, layout: str | None =
     file = model_file(Path(path).expanduser())
     is_pair = file.suffix == PARAMS_SUFFIX
     model = pair_to_onnx(read_pair(find_symbol(file), file)).model if is_pair else _read_onnx(file)
-    layout_of_model(metadata(with_layout(model, file.name, layout)), file)
-    if precision not in (None, found := metadata(model).get("precision")):
+    entries = metadata(with_layout(model, file.name, layout))
+    policy_of_ports(port_shapes(model), layout_of_model(entries, file), file)
+    try:
+        _Metadata.model_validate(entries)
+    except pydantic.ValidationError as error:
+        raise InputError(f"{file} is damaged: its metadata has no sound {error.errors()[0]['loc'][0]}.") from None
+    if precision not in (None, found := entries["precision"]):
         raise InputError(f"{file} is {found}, but a {precision} model is needed here.")
     return model
 
@@ -65,14 +82,11 @@ def describe_model(path: StrPath, layout: str | None = None) -> dict[str, Any]:
     return {
         "kind": "model",
         "format_version": int(entries["format_version"]),
-        **{key: entries.get(key) for key in ("variant", "layout", "precision")},
-        **{
-            key: int(entries[key])
-            for key in ("parameters", "steps", "samples", "flops", "generation")
-            if key in entries
-        },
+        **{key: entries.get(key) for key in ("variant", "layout")},
         "bytes": model.ByteSize(),
-        **{key: json.loads(entries.get(key, "{}")) for key in ("architecture", "validation")},
+        "architecture": {},
+        "validation": {},
+        **_Metadata.model_validate(entries).model_dump(exclude_none=True),
         "inputs": {INPUT: shapes.pop(INPUT)},
         "outputs": shapes,
     }

@@ -88,6 +88,7 @@ def adopted(model: onnx.ModelProto) -> onnx.ModelProto:
         with contextlib.suppress(RuntimeError, onnx.version_converter.ConvertError):
             model = onnx.version_converter.convert_version(model, OPSET)
     model.ir_version = max(model.ir_version, 4)  # before that, weights had to be listed as inputs
+    del model.metadata_props[:]  # its keys may mean other things than ours
     planes = _take_input(model)
     _take_outputs(model, planes)
     if precision_of(model) == "float32":

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.children import Child
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.dataset import Dataset
@@ -29,7 +30,6 @@ from DeepCrazyhouse.rl.store import GameStore, open_store
 from DeepCrazyhouse.rl.thinning import keep_within_limit
 from DeepCrazyhouse.rl.update import train_contender
 from DeepCrazyhouse.storage import sole_writer, write_file, write_record
-from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
 
 _CALIBRATION_POSITIONS = 512
 _POLL_SECONDS = 0.5

@@ -11,9 +11,9 @@ import onnx
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS
-from DeepCrazyhouse.export.checked import probe_planes
 from DeepCrazyhouse.export.mxnet_models import write_mxnet
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.checked import probe_planes
 from DeepCrazyhouse.nets.files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crazyengine.errors import InputError
-from crazyengine.inference import model_file
+from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE, model_file
 from crazyengine.rules.variants import playable
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
@@ -25,7 +25,6 @@ from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from DeepCrazyhouse.rl.store import open_store
 from DeepCrazyhouse.storage import read_record
-from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
 
 _PACE_KEYS = {*MACHINE_KEYS, "parallel_games", "games_per_part"}
 _POLL_SECONDS = 1.0
@@ -148,6 +147,7 @@ def work_for_run(
     """Play with the run's best network and settings, until the learner has finished or a limit is reached."""
     cores = SelfPlayConfig(**overrides).cpu_count
     is_model = run.suffix in (".onnx", ".params") or run.is_file() or (run / MODEL_FILE).exists()
+    is_model |= run == Path(BUNDLED.name)
     if is_model and not (run / RL_FILE).exists():
         raise InputError(f"{run} is not a run of `rl`. To make a dataset with a model, give -o DATA.")
     patience = time.monotonic() + _PATIENCE_SECONDS

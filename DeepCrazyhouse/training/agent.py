@@ -13,6 +13,7 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
+from crazyengine.model_paths import MODEL_FILE
 from crazyengine.rules.variants import XIANGQI, variant_name
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
@@ -21,11 +22,9 @@ from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.data.samples import Samples, join_samples
 from DeepCrazyhouse.data.stream import BatchStream
 from DeepCrazyhouse.data.xiangqi.rules import import_pyffish
-from DeepCrazyhouse.export.checked import write_checked
-from DeepCrazyhouse.export.exporter import trained_model
-from DeepCrazyhouse.export.own_block import block_to_onnx
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.nets.checked import write_checked
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import log, process_title
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
@@ -38,9 +37,10 @@ from DeepCrazyhouse.training.groups import Groups
 from DeepCrazyhouse.training.logbook import Listener, Logbook
 from DeepCrazyhouse.training.loop import Loop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, measure
+from DeepCrazyhouse.training.own_block import block_to_onnx
 from DeepCrazyhouse.training.plan import make_plan
-from DeepCrazyhouse.training.run import MODEL_FILE, NETWORK_FILE, RunRecord, begin_run, changes_of
-from DeepCrazyhouse.training.snapshots import SnapshotWriter
+from DeepCrazyhouse.training.run import NETWORK_FILE, RunRecord, begin_run, changes_of, earlier_network
+from DeepCrazyhouse.training.snapshots import SnapshotWriter, trained_model
 from DeepCrazyhouse.training.team import Team
 
 Final = tuple[int, float, float, float, float]
@@ -100,9 +100,10 @@ class TrainerAgent:
             net = read_model(net, "float32", config.layout)
         if not isinstance(net, onnx.ModelProto):
             layout = self._dataset.layout(config.layout)
-            return (
-                (build_network(config, layout, config.seed), layout, "new") if net is None else (net, layout, "block")
-            )
+            if net is not None:
+                return net, layout, "block"
+            net = earlier_network(config.export_dir, layout.variant) or build_network(config, layout, config.seed)
+            return net, models.layout_of(net), "new"
         layout = models.layout_of(net)
         check_fit(layout, self._dataset)
         config.adopt(net)
@@ -181,7 +182,8 @@ class TrainerAgent:
         return trained_model(graph, checkpoint, self.config.batch_size)
 
     def _export(self, backend: Backend, best: Checkpoint, planes: Array) -> None:
-        self._snapshots.write(Checkpoint(backend.state(), self.progress))
+        if self.progress.step != best.progress.step:
+            self._snapshots.write(Checkpoint(backend.state(), self.progress))
         backend.load_state(best.arrays)
         self._snapshots.write(best)
         if self.config.export_weights:

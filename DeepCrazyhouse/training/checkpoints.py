@@ -9,7 +9,7 @@ import safetensors
 import safetensors.numpy
 from pydantic import BaseModel
 
-from crazyengine.encoding.layouts import Layout
+from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.errors import InputError, check_format
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.stream import Cursor
@@ -51,12 +51,15 @@ def _checksum(arrays: dict[str, Array], progress: str) -> str:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    version = FORMAT_VERSION
     try:
         with safetensors.safe_open(path, "numpy") as file:
             entries, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        version, intact = int(entries["format_version"]), entries["checksum"] == _checksum(arrays, entries["progress"])
+        version = int(entries["format_version"])
+        intact = version > 0 and entries["checksum"] == _checksum(arrays, entries["progress"])
+        find_layout(entries["layout"], entries["variant"])
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
-        version, intact = FORMAT_VERSION, False
+        intact = False
     check_format(path, version, FORMAT_VERSION)
     if not intact:
         raise InputError(f"The checkpoint {path} is damaged or missing.")

@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+import onnx
 from pydantic import BaseModel
 
 from crazyengine.errors import InputError
+from crazyengine.model_paths import INT8_FILE, MODEL_FILE
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.models import layout_of
 from DeepCrazyhouse.storage import read_record, write_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import ADJUSTABLE
@@ -13,7 +17,6 @@ from DeepCrazyhouse.training.metrics import nested
 
 RUN_FILE = "run.json"
 NETWORK_FILE = "network.onnx"  # the graph with its starting weights
-MODEL_FILE, INT8_FILE = "model.onnx", "model-int8.onnx"
 
 
 class RunRecord(BaseModel):
@@ -45,13 +48,24 @@ def changes_of(earlier: RunRecord, record: RunRecord) -> str:
     return "; ".join(changes)
 
 
+def _has_begun(folder: Path) -> bool:
+    return (folder / RUN_FILE).exists() and any(Checkpoints(folder).latest.parent.glob("*.safetensors"))
+
+
+def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
+    """The one that a run of this variant began with. The same settings may build another in a later release."""
+    try:
+        model = read_model(folder / NETWORK_FILE) if _has_begun(folder) else None
+    except InputError:
+        return None
+    return model if model and layout_of(model).variant == variant else None
+
+
 def begin_run(folder: Path, record: RunRecord) -> None:
     """Record a new run, or check that an earlier one can go on with these settings."""
     if not (folder / RUN_FILE).exists():
         check_unused(folder)
-    elif any(Checkpoints(folder).latest.parent.glob("*.safetensors")) and (
-        changes := changes_of(read_record(folder / RUN_FILE, RunRecord), record)
-    ):
+    elif _has_begun(folder) and (changes := changes_of(read_record(folder / RUN_FILE, RunRecord), record)):
         raise OtherRunError(
             f"{folder} holds a run that cannot go on like this: {changes}. "
             "Repeat its command, or choose another folder; --init starts there from this run's model."

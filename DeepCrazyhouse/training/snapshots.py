@@ -1,16 +1,31 @@
 """A run's networks along the way. They lie ever further apart, so that a long run has few more than a short one."""
 
+import json
 import math
 from collections.abc import Callable
 from pathlib import Path
 
 import onnx
 
-from DeepCrazyhouse.nets.models import set_metadata
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.graphs import flops_per_position
 from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoint
+from DeepCrazyhouse.training.metrics import overall
 
 _FIRST_STEP = 32
+
+
+def trained_model(graph: onnx.ModelProto, checkpoint: Checkpoint, batch_size: int) -> onnx.ModelProto:
+    """A graph with a checkpoint's weights, whose metadata says how they came about."""
+    model, progress = models.with_weights(graph, weights_of(checkpoint.arrays)), checkpoint.progress
+    samples, last = progress.step * batch_size, progress.last
+    stamps = {"steps": progress.step, "samples": samples}
+    stamps["flops"] = 3 * flops_per_position(graph) * samples  # the backward pass costs two forward ones
+    metrics = overall(last.metrics) if last and last.step == progress.step else {}
+    models.set_metadata(model, **{key: str(value) for key, value in stamps.items()}, validation=json.dumps(metrics))
+    return model
 
 
 def snapshot_files(run: Path) -> dict[int, Path]:
@@ -31,7 +46,7 @@ class SnapshotWriter:
     def write(self, checkpoint: Checkpoint) -> None:
         if self._per_doubling:
             path = self._run / f"snapshots/{checkpoint.progress.step:09d}.onnx"
-            set_metadata(model := self._model_of(checkpoint), seconds=f"{checkpoint.progress.seconds:.2f}")
+            models.set_metadata(model := self._model_of(checkpoint), seconds=f"{checkpoint.progress.seconds:.2f}")
             write_file(path, model.SerializeToString())
 
     def forget_after(self, step: int) -> None:

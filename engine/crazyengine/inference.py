@@ -7,13 +7,17 @@ import numpy as np
 import onnxruntime
 
 from crazyengine.encoding.layouts import Layout, find_layout
+from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.errors import InputError, check_format
 from crazyengine.jit import Array
+from crazyengine.model_paths import model_file
 
 MODEL_FORMAT_VERSION = 1
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
 INPUT = "data"
 VALUE, POLICY, AUXILIARY, WDL, PLIES = "value_out", "policy_out", "auxiliary_out", "wdl_out", "plys_to_end_out"
+_EXTRAS = {AUXILIARY: 4, WDL: 3, PLIES: 1}
+_MAX_BATCH = 1 << 16
 
 
 def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
@@ -23,12 +27,17 @@ def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
     return find_layout(metadata["layout"], metadata.get("variant"))
 
 
-def model_file(path: Path) -> Path:
-    """A model may be named by its file, or by the folder of the run that made it."""
-    file = path / "model.onnx" if path.is_dir() else path
-    if not file.is_file():
-        raise InputError(f"{file} does not exist.")
-    return file
+def policy_of_ports(shapes: Mapping[str, Sequence[int | str]], layout: Layout, name: object) -> PolicyOrder:
+    """Raises InputError unless the input and the outputs have the names and shapes that all code relies on."""
+    wanted = {INPUT: layout.shape, VALUE: (1,), **{port: (width,) for port, width in _EXTRAS.items() if port in shapes}}
+    for port, shape in wanted.items():
+        if tuple(shapes.get(port, ()))[1:] != shape:
+            raise InputError(f"{name} is damaged: in the layout {layout.name} it needs {port} of the shape {shape}.")
+    if len(shapes.get(POLICY, ())) != 2 or not isinstance(size := shapes[POLICY][1], int):
+        raise InputError(f"{name} is damaged: it needs {POLICY} with a fixed number of columns.")
+    if isinstance(rows := shapes[INPUT][0], int) and not 0 <= rows <= _MAX_BATCH:
+        raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_MAX_BATCH}.")
+    return layout.policy_of_size(size)
 
 
 def providers(gpu: bool) -> list[str]:
@@ -52,21 +61,24 @@ class Session:
         content = model_file(model).read_bytes() if isinstance(model, Path) else model
         try:
             self._session = onnxruntime.InferenceSession(content, options, providers=providers(gpu))
+            self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+            self.outputs: list[str] = [port.name for port in self._session.get_outputs()]
+            self._shapes = {port.name: port.shape for port in self._session.get_inputs() + self._session.get_outputs()}
+            rows = self._session.get_inputs()[0].shape[0]
         except Exception as error:  # its errors share no narrower class
             raise InputError(f"{self._name} is not an ONNX model that can be run: {error}") from error
         self.provider: str = self._session.get_providers()[0]
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self._shapes = {output.name: output.shape for output in self._session.get_outputs()}
-        self.outputs = list(self._shapes)
-        rows = self._session.get_inputs()[0].shape[0]
-        self.fixed_batch_size: int | None = rows if isinstance(rows, int) else None
+        self.fixed_batch_size: int | None = rows if isinstance(rows, int) and rows else None
 
     def __call__(self, planes: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
         """Some or all outputs for any number of positions, even if the model's batch size is fixed."""
         names, size = list(outputs or self.outputs), self.fixed_batch_size
-        if size is None or size == len(planes):
+        if size and size != len(planes):
+            return in_batches(lambda batch: self(batch, names), planes, size)
+        try:
             return dict(zip(names, self._session.run(names, {INPUT: planes}), strict=True))
-        return in_batches(lambda batch: self(batch, names), planes, size)
+        except Exception as error:
+            raise InputError(f"{self._name} cannot be run: {error}") from error
 
 
 class Network(Session):
@@ -75,4 +87,9 @@ class Network(Session):
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
         super().__init__(model, threads, gpu)
         self.layout = layout_of_model(self.metadata, self._name)
-        self.policy = self.layout.policy_of_size(self._shapes[POLICY][1])
+        self.policy = policy_of_ports(self._shapes, self.layout, self._name)
+        # A graph may compute other shapes than it declares.
+        probe = np.zeros((self.fixed_batch_size or 2, *self.layout.shape), np.float32)
+        for name, values in self(probe).items():
+            if name in (VALUE, POLICY, *_EXTRAS) and values.shape != (len(probe), self._shapes[name][1]):
+                raise InputError(f"{self._name} is damaged: its {name} has the shape {values.shape}.")

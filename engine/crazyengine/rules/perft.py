@@ -1,11 +1,15 @@
 """Counting move sequences: the standard check of a move generator."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.play import play
+
+_DEPTH_OF_A_PIECE = 4
 
 
 @kernel
@@ -31,3 +35,14 @@ def perft(position: Array, depth: int) -> int:
     if depth < 1:
         return 1
     return _count(np.repeat(position, depth), np.empty((depth, MAX_MOVES), np.int16), np.zeros(depth, np.int64))
+
+
+def perft_in_pieces(position: Array, depth: int) -> Iterator[int]:
+    """Numbers that add up to `perft`, each found in a moment, so that the caller can give up."""
+    if depth <= _DEPTH_OF_A_PIECE:
+        yield perft(position, depth)
+        return
+    moves = np.empty(MAX_MOVES, np.int16)
+    for move in moves[: legal_moves(position[0], moves)].tolist():
+        play((after := position.copy())[0], move)
+        yield from perft_in_pieces(after, depth - 1)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crazyengine.errors import InputError
+from crazyengine.model_paths import BUNDLED_VARIANT, model_file
 from crazyengine.search.clock import Signals
 from crazyengine.uci.go import Go, parse_go
 from crazyengine.uci.options import VARIANT_NAMES, Translator, engine_options
@@ -26,16 +27,17 @@ _COMMANDS = (*_IN_TURN, "uci", "go", "stop", "ponderhit", "quit", "debug", "regi
 
 def _variant_of(model: str, layout: str, translate: Translator | None) -> str:
     """The default of UCI_Variant must be the model's: clients do not send a value that equals the default."""
+    if not model:
+        return BUNDLED_VARIANT
     with contextlib.suppress(Exception):  # loading the model reports what is wrong with it
-        path = Path(model).expanduser()
-        content = (path / "model.onnx" if model and path.is_dir() else path).read_bytes()
+        path = model_file(Path(model).expanduser())
         import onnx
 
         def stated(content: bytes) -> str | None:
             entries = onnx.load_model_from_string(content).metadata_props
             return next((str(entry.value) for entry in entries if entry.key == "variant"), None)
 
-        variant = None if path.suffix == ".params" else stated(content)
+        variant = None if path.suffix == ".params" else stated(path.read_bytes())
         variant = variant or (translate and stated(translate(path, layout or None)))
         return VARIANT_NAMES[VARIANT_NAMES.index(variant)]
     return "chess"
@@ -47,6 +49,7 @@ class Engine:
         self._tasks: queue.Queue[Callable[[Session], None]] = queue.Queue()
         self._searches: list[tuple[Go, Signals]] = []  # running or waiting their turn
         self._output = threading.Lock()
+        self._perfts: list[Signals] = []  # `stop` ends them, but `quit` waits
         self._idle_since = 0.0
 
     def send(self, *lines: str) -> None:
@@ -96,10 +99,11 @@ class Engine:
     def _go(self, arguments: str) -> None:
         go = parse_go(arguments.split())
         self.send(*(f"info string {complaint}" for complaint in go.complaints))
+        signals = Signals(held=go.ponder or go.endless)
         if "perft" in go.numbers:
-            self._tasks.put(lambda session: session.perft(go.numbers["perft"]))
+            self._perfts.append(signals)
+            self._tasks.put(lambda session: session.perft(go.numbers["perft"], signals))
         else:
-            signals = Signals(held=go.ponder or go.endless)
             self._searches.append((go, signals))
             self._tasks.put(lambda session: self._search(session, go, signals))
 
@@ -114,6 +118,9 @@ class Engine:
             self._tasks.put(lambda session: getattr(session, command)(arguments))
         elif command == "go":
             self._go(arguments)
+        elif command == "stop":
+            while self._perfts:
+                self._perfts.pop().stop()
         for go, signals in list(self._searches):
             if command in ("stop", "quit"):
                 signals.stop()
@@ -142,7 +149,7 @@ def main(translate: Translator | None = None) -> None:
         description="A UCI engine that plays a DeepCrazyhouse model.",
         epilog="Example: deepcrazyhouse-uci --model run/model-int8.onnx",
     )
-    parser.add_argument("--model", default="", metavar="FILE", help="a model file; the option Model sets it too")
+    parser.add_argument("--model", default="", metavar="FILE", help="default: the bundled crazyhouse network")
     parser.add_argument("--layout", default="", help="of a model whose name and shapes leave it in doubt")
     parser.add_argument("command", nargs="*", help="run this one command, such as bench, and end")
     args = parser.parse_args()

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from crazyengine.cores import usable_cores
-from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import Network
+from crazyengine.model_paths import BUNDLED, INT8_FILE
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
-from crazyengine.rules.perft import perft
+from crazyengine.rules.perft import perft_in_pieces
 from crazyengine.rules.variants import VARIANTS, covers, playable
 from crazyengine.search.clock import Signals, think
-from crazyengine.search.forest import ConstantEvaluator, Forest, compile_search
+from crazyengine.search.forest import Forest, compile_search
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import Go
 from crazyengine.uci.options import Option, Translator, Value
@@ -25,23 +25,25 @@ class Session:
     def __init__(self, options: Mapping[str, Option], send: Callable[..., None], translate: Translator | None) -> None:
         self._options, self._send, self._translate = options, send, translate
         self._values = {option.name: option.default for option in options.values()}
-        self._chosen_variant: str | None = None
+        self._variant_is_chosen = False
         self._network: Network | None = None
         self._forest: Forest | None = None
-        self._model_fault = "No model is set. Start the engine with --model FILE, or set the option Model."
+        self._model_fault = "No model is loaded."
         self._set_position(None, [])
 
     def start(self) -> None:
         compile_search()
-        if self._values["Model"]:
-            self._load_model()
+        self._load_model()
 
     @property
     def _variant(self) -> str:
-        return self._chosen_variant or (playable(self._network.layout.variant)[0].name if self._network else "chess")
+        """Until one is chosen, the option's default, or else the one that the model plays."""
+        declared, played = str(self._values["UCI_Variant"]), self._network and self._network.layout.variant
+        return played if played and not self._variant_is_chosen and not covers(played, declared) else declared
 
     def _read_model(self) -> Network:
-        path, threads = Path(str(self._values["Model"])).expanduser(), min(int(self._values["Threads"]), usable_cores())
+        path = Path(str(self._values["Model"] or BUNDLED / INT8_FILE)).expanduser()
+        threads = min(int(self._values["Threads"]), usable_cores())
         try:
             network = Network(path, threads, gpu=True)
         except InputError:
@@ -78,13 +80,14 @@ class Session:
         if option is None:
             raise unknown_name("option", match[1], self._options)
         value: Value = option.parse(match[2] or "")
-        changed, self._values[option.name] = self._values[option.name] != value, value
-        if option.name == "Model" or (option.name in ("Threads", "Layout") and changed and self._values["Model"]):
+        before, changed = self._variant, self._values[option.name] != value
+        self._values[option.name] = value
+        if option.name == "Model" or (option.name in ("Threads", "Layout") and changed):
             self._load_model()
         elif option.name in ("Hash", "Batch Size") and changed:
             self._forest = None
         elif option.name == "UCI_Variant":
-            before, self._chosen_variant = self._variant, str(value)
+            self._variant_is_chosen = True
             if self._variant != before:
                 self._set_position(None, [])
             if self._network:
@@ -115,16 +118,22 @@ class Session:
             self._board.push(move)
 
     def bench(self, _: str) -> None:
-        self._send(*bench(self._network or ConstantEvaluator(find_layout(None, self._variant))))
+        self._send(*bench(self._ready_forest().evaluator))
 
-    def perft(self, depth: int) -> None:
+    def perft(self, depth: int, signals: Signals) -> None:
         if not 0 <= depth <= _MAX_PERFT_DEPTH:
             raise InputError(f"The depth of perft is from 0 to {_MAX_PERFT_DEPTH}.")
         total = 0 if depth else 1
         for move in self._board.legal_moves if depth else []:
             after = self._board.copy(stack=False)
             after.push(move)
-            total += (nodes := perft(position_from_board(after), depth - 1))
+            pieces = perft_in_pieces(position_from_board(after), depth - 1)
+            nodes = next(pieces, 0)
+            for piece in pieces:
+                if signals.stopped:
+                    raise InputError("perft was stopped.")
+                nodes += piece
+            total += nodes
             self._send(f"{move.uci()}: {nodes}")
         self._send("", f"Nodes searched: {total}")
 

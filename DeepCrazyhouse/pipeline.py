@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.export.quantize import quantize_model
@@ -11,7 +12,6 @@ from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.metrics import nested
-from DeepCrazyhouse.training.run import INT8_FILE, MODEL_FILE
 
 _POSITIONS_REPORTED = {"val": 200_000, "train": 20_000}
 
