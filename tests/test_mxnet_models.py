@@ -10,9 +10,9 @@ import pytest
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent, convert_mxnet_model_to_onnx, import_mxnet
-from DeepCrazyhouse.export.checked import probe_planes, run_model
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.checked import probe_planes, run_model
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.pair import read_pair, write_pair

@@ -17,9 +17,9 @@ from DeepCrazyhouse import (
     load_pgn_dataset,
 )
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.export.checked import run_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.nets.checked import run_model
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
