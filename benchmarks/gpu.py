@@ -20,6 +20,7 @@ from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.data.batches import Batch, BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.store import open_store
 from DeepCrazyhouse.devices import find_device
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
@@ -30,7 +31,6 @@ from DeepCrazyhouse.nets.pytorch.graph import Graph
 from DeepCrazyhouse.nets.pytorch.replay import Replayed
 from DeepCrazyhouse.rl.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
-from DeepCrazyhouse.rl.store import open_store
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures

@@ -14,12 +14,12 @@ from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.chunks import read_chunks
 from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.store import open_store
 from DeepCrazyhouse.data.stream import BatchStream, Cursor
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.rl.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
-from DeepCrazyhouse.rl.store import open_store
 from measuring import run_command, show, use_one_core
 
 TEXT_BYTES, PARTS = 600e6, 1000

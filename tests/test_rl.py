@@ -9,6 +9,7 @@ import pytest
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.store import GameStore
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
@@ -18,7 +19,6 @@ from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.record import Match, model_path, source_name
 from DeepCrazyhouse.rl.replay import training_steps, window_of, write_replay
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
-from DeepCrazyhouse.rl.store import GameStore
 from driving import TINY_RL, cli, cli_json, convert, tensorboard_events
 from evaluators import Material
 

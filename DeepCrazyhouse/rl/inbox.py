@@ -8,8 +8,8 @@ from crazyengine.errors import InputError
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.parts import PartWriter, content_name, read_games
 from DeepCrazyhouse.data.samples import samples_of
+from DeepCrazyhouse.data.store import GameStore
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.store import GameStore
 from DeepCrazyhouse.storage import write_file
 
 _ABANDONED_SECONDS = 3600

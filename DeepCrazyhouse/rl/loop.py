@@ -13,6 +13,7 @@ from DeepCrazyhouse.children import Child
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.store import GameStore, open_store
 from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
@@ -23,10 +24,10 @@ from DeepCrazyhouse.rl.cluster_play import self_play_on
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.journal import describe_generation, write_scalars
+from DeepCrazyhouse.rl.played import summarize
 from DeepCrazyhouse.rl.record import RL_FILE, STAGES, Generation, RLRecord, describe_rl, model_path, source_name
 from DeepCrazyhouse.rl.replay import training_steps, write_replay
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
-from DeepCrazyhouse.rl.store import GameStore, open_store
 from DeepCrazyhouse.rl.thinning import keep_within_limit
 from DeepCrazyhouse.rl.update import train_contender
 from DeepCrazyhouse.storage import sole_writer, write_file, write_record
@@ -121,7 +122,7 @@ class _Loop:
             while not self._player and goes_on():
                 time.sleep(_POLL_SECONDS)
                 take()
-        g.selfplay = store.summary(name)
+        g.selfplay = summarize(store, name)
 
     def _train(self, g: Generation) -> None:
         config, replay = self._config, self._work / "replay"

@@ -12,6 +12,7 @@ from crazyengine.jit import Array
 from crazyengine.rules.position import WHITE
 from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup, tag_section
 from DeepCrazyhouse.data.pgn.tags import parse_tags
+from DeepCrazyhouse.data.store import GameStore
 
 _NO_TARGET = np.zeros(0, np.int16), np.zeros(0, np.float32)
 
@@ -82,3 +83,18 @@ def count_endings(games: Games) -> collections.Counter[str]:
         if "ResignationCheck" in tags:
             counts[f"{tags['ResignationCheck']} moment to resign"] += 1
     return counts
+
+
+def summarize(store: GameStore, name: str) -> dict[str, int]:
+    source, keys = store.source(name), ("right moment to resign", "false moment to resign")
+    endings = [count_endings(store.read(part)) for part in source.parts]
+    right, false, resigned, capped = (sum(c[key] for c in endings) for key in (*keys, "resignation", "length limit"))
+    return {
+        "games": source.games,
+        "positions": sum(part.positions for part in source.parts),
+        "draws": sum(part.results["1/2-1/2"] for part in source.parts),
+        "capped": capped,
+        "resigned": resigned,
+        "resignations_checked": right + false,
+        "false_resignations": false,
+    }

@@ -11,9 +11,9 @@ import numpy as np
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import MANIFEST
+from DeepCrazyhouse.data.store import GameStore
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import source_name
-from DeepCrazyhouse.rl.store import GameStore
 from DeepCrazyhouse.storage import write_record
 
 _SUPERVISED_PARTS = 16  # a draw is spread over so many

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from DeepCrazyhouse.data.store import GameStore
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.record import RLRecord, model_path, source_name
-from DeepCrazyhouse.rl.store import GameStore
 
 
 def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: float) -> None:

@@ -14,6 +14,7 @@ from crazyengine.rules.variants import playable
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.parts import content_name
+from DeepCrazyhouse.data.store import open_store
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
@@ -21,9 +22,9 @@ from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl.cluster_play import self_play_on
 from DeepCrazyhouse.rl.config import MACHINE_KEYS, RLConfig, SelfPlayConfig
 from DeepCrazyhouse.rl.inbox import Inbox
+from DeepCrazyhouse.rl.played import summarize
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
-from DeepCrazyhouse.rl.store import open_store
 from DeepCrazyhouse.storage import read_record
 
 _PACE_KEYS = {*MACHINE_KEYS, "parallel_games", "games_per_part"}
@@ -67,7 +68,7 @@ def make_games(
             if games is None or games > before:
                 seed, count = [zlib.crc32(name.encode()), before], games and games - before
                 player.play_model(network, Order(file.name, seed, keep, count, lambda: time.monotonic() < deadline))
-        summary = store.summary(name)
+        summary = summarize(store, name)
     return summary | {"new_games": summary["games"] - before, **_speed(player.evaluations, began)}
 
 

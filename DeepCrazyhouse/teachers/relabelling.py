@@ -11,8 +11,8 @@ from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import Split
+from DeepCrazyhouse.data.store import open_store
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.rl.store import open_store
 
 
 def check_source(dataset: Dataset, output: Path) -> None:

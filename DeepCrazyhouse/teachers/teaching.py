@@ -12,8 +12,8 @@ from DeepCrazyhouse.arena.engines import start_engine
 from DeepCrazyhouse.children import Child
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.store import open_store
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.store import open_store
 from DeepCrazyhouse.teachers.lessons import Lesson, Teacher, play_game, review_game
 from DeepCrazyhouse.teachers.relabelling import check_source, relabel, totals
 

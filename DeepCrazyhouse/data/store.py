@@ -1,4 +1,4 @@
-"""Self-play games in an ordinary dataset. Those of one generation or model are one source of it."""
+"""Adding games that were played here to an ordinary dataset. Those of one generation or player are one source of it."""
 
 import contextlib
 import zlib
@@ -14,7 +14,6 @@ from DeepCrazyhouse.data.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import MANIFEST, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord, Split
 from DeepCrazyhouse.data.parts import PartWriter, part_record, read_games
-from DeepCrazyhouse.rl.played import count_endings
 from DeepCrazyhouse.storage import sole_writer
 
 
@@ -66,22 +65,6 @@ class GameStore:
 
     def read(self, part: PartRecord) -> Games:
         return read_games(self.folder / part.file, self.manifest.variant, with_tags=True)
-
-    def summary(self, name: str) -> dict[str, int]:
-        source, keys = self.source(name), ("right moment to resign", "false moment to resign")
-        endings = [count_endings(self.read(part)) for part in source.parts]
-        right, false, resigned, capped = (
-            sum(c[key] for c in endings) for key in (*keys, "resignation", "length limit")
-        )
-        return {
-            "games": source.games,
-            "positions": sum(part.positions for part in source.parts),
-            "draws": sum(part.results["1/2-1/2"] for part in source.parts),
-            "capped": capped,
-            "resigned": resigned,
-            "resignations_checked": right + false,
-            "false_resignations": false,
-        }
 
 
 @contextlib.contextmanager
