@@ -19,7 +19,7 @@ from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.xiangqi import texts as xiangqi
 
 _TAG_AFTER_RESULT = re.compile(rb'(?:1-0|0-1|1/2|\*)[ \t]*[\r\n]+(?=\[\w+ ")')
-_TAG_LINE = re.compile(rb'[\r\n]\[\w+ "')
+_TAG_LINE = re.compile(rb'\[(?<=[\r\n]\[)\w+ "')  # the bracket first, which is searched for fast
 _SEARCH_BYTES, _XIANGQI_BYTES = 64 << 10, 1 << 20
 
 
@@ -60,7 +60,7 @@ class _Buffer:
 
     def take(self, size: int) -> bytes:
         taken = bytes(memoryview(self.text)[:size])
-        self.text[:] = self.text[size:]
+        del self.text[:size]
         return taken
 
 
@@ -83,7 +83,7 @@ def _drop_oversized_game(buffer: _Buffer, source: Source) -> int:
         more = buffer.fill(MAX_GAME_BYTES)
         match = _TAG_LINE.search(buffer.text)
         # A tail stays, since a tag may begin in it.
-        text = buffer.take(match.start() + 1 if match else len(buffer.text) - 256 * more)
+        text = buffer.take(match.start() if match else len(buffer.text) - 256 * more)
         lines, dropped = lines + line_numbers(text, [len(text)])[0], dropped + len(text)
         if match or not more:
             return lines
