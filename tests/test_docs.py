@@ -28,9 +28,27 @@ def test_the_readmes_commands(tmp_path, pgn_file):
     assert output
 
 
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [
+        (page, *link)
+        for page in pages
+        for link in re.findall(r"\]\((?!http)(.*?)(?:#(.*?))?\)", page.read_text("utf-8"))
+    ]
+    assert len(links) > 50
+    for page, name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists(), (page.name, name)
+        assert not anchor or anchor in anchors(target), (page.name, name, anchor)
+
+
 def test_the_python_example(tmp_path, pgn_file):
     shutil.copy(pgn_file, tmp_path / "games.pgn")
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/getting-started.md").read_text("utf-8"), re.DOTALL)
     assert "Move.from_uci" in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
 
 
