@@ -6,12 +6,13 @@ from pathlib import Path
 import chess
 import pytest
 
+from crazyengine.rules.variants import playable
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.game import Game, TimeControl
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.puzzles import solve_puzzles
+from DeepCrazyhouse.arena.puzzles import read_puzzles, solve_puzzles
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from driving import cli, cli_json, read_games, uci_moves
 
@@ -135,3 +136,10 @@ def test_puzzles(run, tmp_path, header, separator, encoding):
         "wrong": 0,
     }
     assert result["ratings"]["1200"]["puzzles"] == 2
+
+
+def test_puzzle_ratings_as_spreadsheets_save_them(tmp_path):
+    ratings = {"1500": 1500, "1500.0": 1500, '"1500,0"': 1500, "1.5E+03": 1500, "": None, "nan": None, "?": None}
+    (tmp_path / "p.csv").write_text("\n".join(PUZZLES[0].replace("900", text) for text in ratings))
+    puzzles = read_puzzles(tmp_path / "p.csv", playable("crazyhouse")[0], [])
+    assert [puzzle.rating for puzzle in puzzles] == list(ratings.values())

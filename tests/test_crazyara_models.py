@@ -154,6 +154,14 @@ def test_a_layout_that_its_engine_lacks_is_refused(tmp_path, layout):
         export_model(tmp_path / "a.onnx", tmp_path / "out/net", format="crazyara")
 
 
+@pytest.mark.parametrize("masked", [True, False])
+def test_exporting_a_masked_run_for_its_engine_warns(data, tmp_path, caplog, masked):
+    config = tiny_config(tmp_path / "run", layout="crazyhouse-v1", total_it=1, mask_illegal_moves=masked)
+    TrainerAgent(None, data, config).train()
+    export_model(tmp_path / "run", tmp_path / "out/net", format="crazyara")
+    assert ("mask_illegal_moves=false" in caplog.text) == masked
+
+
 def test_mxnets_int8_loads_in_mxnet_and_is_nearly_as_good(run, data, tmp_path, mx):
     report = quantize_model(run, data, tmp_path / "net", calibration_positions=128, format="mxnet", exclude=["stem"])
     assert (report["file"], report["calibration"]) == (str(tmp_path / "net-int8-0000.params"), "entropy")

@@ -57,3 +57,11 @@ def test_version_1_snapshots_history_and_tournament_go_on(tmp_path):
     assert [row["samples"] for row in result["snapshots"]] == [8 * 32, 8 * 33]
     assert result["tournament"]["new_games"] == 2
     assert read_points(run)[-1]["step"] == 33
+
+
+def test_a_version_1_sweep_does_not_repeat_its_trial(tmp_path):
+    folder = shutil.copytree(V1 / "sweep", tmp_path / "sweep")
+    settings = [f"--set={setting}" for setting in ("blocks=1", "channels=4", "batch_size=8", "cpu_count=1")]
+    (trial,) = invoke("sweep", V1 / "games", "-o", folder, "--over", "max_lr=0.01", "--steps", 2, *settings)["trials"]
+    assert trial["steps"] == 2
+    assert not (folder / trial["trial"]).exists()

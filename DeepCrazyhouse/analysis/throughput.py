@@ -20,6 +20,7 @@ from DeepCrazyhouse.progress import progress_bar
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
 _NEARLY_AS_FAST = 0.9
+_PYTORCH = "pytorch "  # begins the device of rows that the engine cannot use
 
 
 def engine_settings(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def bench_model(
         for network in [Network(version.SerializeToString(), count, gpu=runtime.context != CPU)]
     }
     if runtime.uses_pytorch and precision == "float32":
-        networks["pytorch", runtime.device, 1] = runtime.load(model)
+        networks[precision, f"{_PYTORCH}{runtime.device}", 1] = runtime.load(model)
     rows, sizes = [], sorted(set(batch_sizes or BATCH_SIZES))
     with progress_bar("timing", total=len(networks) * len(sizes), leave=False) as bar:
         for (name, device, count), network in networks.items():
@@ -67,4 +68,5 @@ def bench_model(
                 )
                 bar.update()
     flops = {"flops_per_position": flops_per_position(model)} if precision == "float32" else {}
-    return {**flops, "speeds": rows, "engine": engine_settings([row for row in rows if row["precision"] != "pytorch"])}
+    for_engine = [row for row in rows if not str(row["device"]).startswith(_PYTORCH)]
+    return {**flops, "speeds": rows, "engine": engine_settings(for_engine)}

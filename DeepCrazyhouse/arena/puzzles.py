@@ -3,7 +3,6 @@
 import collections
 import csv
 import itertools
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -41,6 +40,15 @@ def _lines(path: Path) -> Iterator[str]:
     yield decode_text(rest)
 
 
+def _rating(text: str) -> int | None:
+    """A spreadsheet may have saved 1500 as 1500.0, 1500,0 or 1.5E+03."""
+    try:
+        rating = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return round(rating) if 100 <= rating < 100_000 else None
+
+
 def _parse(fields: dict[str, str], variant: Variant) -> Puzzle:
     board = parse_fen(fields.get("fen", ""), variant)
     for text in fields.get("moves", "").split():
@@ -48,8 +56,7 @@ def _parse(fields: dict[str, str], variant: Variant) -> Puzzle:
     if len(board.move_stack) < 2:
         raise InputError("A puzzle needs the opponent's move and an answer.")
     solution = [board.pop() for _ in board.move_stack[1:]][::-1]
-    rating = re.match(r"\d{1,5}", fields.get("rating", ""))
-    return Puzzle(board, solution, fields.get("themes", "").split(), int(rating[0]) if rating else None)
+    return Puzzle(board, solution, fields.get("themes", "").split(), _rating(fields.get("rating", "")))
 
 
 def read_puzzles(path: Path, variant: Variant, skipped: list[str]) -> Iterator[Puzzle]:

@@ -21,6 +21,7 @@ from DeepCrazyhouse.nets.checked import TOLERANCES, probe_planes, write_checked
 from DeepCrazyhouse.nets.files import check_distinct, read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, read_record
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
@@ -59,6 +60,12 @@ def _read_source(source: Path, layout: str | None) -> tuple[onnx.ModelProto, Pre
     return model, trainers_outputs
 
 
+def _trained_on_legal_moves_only(source: Path) -> bool:
+    """As far as can be told: only a run's record says so."""
+    record = source / RUN_FILE
+    return record.is_file() and bool(read_record(record, RunRecord).settings.get("mask_illegal_moves"))
+
+
 def _files(output: Path, layout: Layout, batch_sizes: Sequence[int], format: str) -> dict[Path, int | None]:
     if format == "crazyara":
         return crazyara_files(output, layout, batch_sizes)
@@ -93,6 +100,8 @@ def export_model(
     files, planes = _files(output, chosen, batch_sizes, format), probe_planes(chosen)
     if not (source / NETWORK_FILE).is_file():  # else the checkpoint remains
         check_distinct(model_file(source), files)
+    if format == "crazyara" and _trained_on_legal_moves_only(source):
+        log.warning("CrazyAra's engine may play this network badly. Train for it with mask_illegal_moves=false.")
     largest: float | None
     if format == "mxnet":
         paths, largest = write_mxnet(models.with_batch_size(model, None), next(iter(files)), planes)
