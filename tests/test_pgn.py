@@ -52,6 +52,7 @@ def test_random_games_in_each_notation(kind, notation):
         "2. Nf3 ; Nf6 {\nNc6 3. Bc4 Bc5 4. O-O 1-0",
         "1. e4\u00a0e5\n\n2. Nf3\tNc6\n% h4\n3. Bc4 [%clk 0:01:00] Bc5 4. O-O Black resigns 1-0 {the end}\n",
         'Openings with 2.c3, vol1\n=======\n\n[Event "A"]\n\n[Result "1-0"] 1. e4 e5 2. Nf3 Nc6 3. Bc4 Bc5 4. O-O\n',
+        '[Event "A"] {a remark}\n[Result "1-0"] ; another\n[Site "B"]\n{start} 1. e4 e5 2. Nf3 Nc6 3. Bc4 Bc5 4. O-O\n',
         '[Event "A"]\r[Result "1-0"]\r\r1. e4 e5 ; one\r2. Nf3 Nc6 3. Bc4 Bc5 4. O-O\r',
     ],
 )

@@ -80,6 +80,11 @@ def _scan_tags(text: Array, i: int, game: ScannedGame) -> int:
             i += 1
         elif _starts_line_comment(text, i):
             i = line_end(text, i)
+        elif at(text, i) == OPEN_COMMENT and game.tags_end > game.start:
+            end, closed, _ = read_comment(text, i)
+            if not closed:
+                return i  # where the scan of the moves reports it
+            i = end
         elif not is_tag(text, i):
             return i
         else:
