@@ -20,7 +20,7 @@ from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dump import dump_dataset
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
-from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
+from DeepCrazyhouse.training.checkpoints import Checkpoints
 
 COMMAND = [sys.executable, "-m", "DeepCrazyhouse"]
 STORED = Path(__file__).parent / "stored/v1"
@@ -66,9 +66,10 @@ def wait_for(condition, process):
 
 def saved_step(folder):
     try:
-        return read_checkpoint(Checkpoints(folder).latest).progress.step
+        checkpoint = Checkpoints(folder).newest()
     except InputError:
         return 0
+    return checkpoint.progress.step if checkpoint else 0
 
 
 def convert(pgn, folder, **options):

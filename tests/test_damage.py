@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import shutil
 import zipfile
 
@@ -32,6 +33,15 @@ def test_any_damage_to_a_part_is_named_and_converting_again_mends_it(format, tmp
     (tmp_path / name).write_bytes(flipped(rng, content))
     convert(STORED / "games.pgn", tmp_path)
     assert part_files(tmp_path) == [(name, content)]
+
+
+@pytest.mark.parametrize("format", ["games", "planes"])
+@pytest.mark.parametrize("positions", [-1, 0, 1, 10**15])
+def test_a_manifest_that_miscounts_is_named(format, positions, tmp_path):
+    manifest = shutil.copytree(STORED / format, tmp_path / "data") / "dataset.json"
+    manifest.write_text(re.sub(r'"positions": *\d+', f'"positions": {positions}', manifest.read_text()))
+    with pytest.raises(InputError, match=r"dataset\.json"):
+        Dataset(manifest.parent).draw("train", 100)
 
 
 def test_any_damage_to_the_latest_checkpoint_falls_back(tmp_path, caplog):

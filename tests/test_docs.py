@@ -52,6 +52,7 @@ def test_the_python_example(tmp_path, pgn_file):
     assert "Move.from_uci" in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
 
 
+@pytest.mark.slow
 def test_the_notebook(tmp_path):
     notebook = nbformat.read(ROOT / "notebooks/training.ipynb", as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]

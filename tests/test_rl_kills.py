@@ -71,6 +71,7 @@ def test_a_killed_run_carries_on_from_its_stage(tmp_path, seed, stops):
     assert Network(tmp_path).metadata["generation"] == str(count)
 
 
+@pytest.mark.slow
 def test_a_training_process_that_dies_ends_the_loop_with_a_message(tmp_path):
     command = [*COMMAND, "rl", "-o", tmp_path, "--generations=1", *SETTINGS, "--set=uses_per_position=10000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:

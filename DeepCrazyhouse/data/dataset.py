@@ -15,7 +15,7 @@ from DeepCrazyhouse.data.dense import read_planes
 from DeepCrazyhouse.data.foreign import CRAZYARA_SPLITS, ForeignPart, foreign_manifest, read_records
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Manifest, PartRecord, count_skipped
-from DeepCrazyhouse.data.parts import open_part, read_games, reading
+from DeepCrazyhouse.data.parts import open_part, read_array, read_games, reading
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.storage import StrPath, read_record
 
@@ -81,15 +81,23 @@ class Dataset:
             raise InputError(f"{self.folder} holds only positions, not whole games.")
         games = read_games(self.folder / part.file, self.variant, with_tags)
         if (len(games), games.positions) != (part.games, part.positions):
-            raise InputError(f"{self.folder / MANIFEST} is damaged: it miscounts the games of {part.file}.")
+            raise self._miscounted(part)
         return games
+
+    def _miscounted(self, part: PartRecord) -> InputError:
+        return InputError(f"{self.folder / MANIFEST} is damaged: it miscounts the games of {part.file}.")
 
     def samples(self, part: PartRecord) -> Samples:
         if isinstance(part, ForeignPart) and self.manifest.format == "rec":
             return read_records(self.folder, part, self.layout())
         layout, games = self.layout(), None if self.is_dense else self.games(part)
         with reading(self.folder / part.file):
-            return read_planes(self.open(part), layout, part.positions) if games is None else samples_of(games)
+            if games is not None:
+                return samples_of(games)
+            group = self.open(part)
+            if self.is_foreign or read_array(group, "y_value").shape[0] == part.positions:
+                return read_planes(group, layout, part.positions)
+        raise self._miscounted(part)
 
     def draw(self, split: str, most: int) -> Samples:
         """All positions of a split, or a fixed random choice of about `most`."""
@@ -102,8 +110,9 @@ class Dataset:
                 total += parts[i].positions
         pieces = []
         for part in chosen:
-            rows = rng.permutation(part.positions)[: -(-part.positions * most // total)]
-            pieces.append(self.samples(part).select(np.sort(rows)))
+            samples = self.samples(part)  # first, since it checks the count
+            rows = rng.permutation(part.positions)[: -(-part.positions * most // max(total, 1))]
+            pieces.append(samples.select(np.sort(rows)))
         return join_samples(pieces)
 
     def describe(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.settings import Settings
@@ -46,9 +46,9 @@ class Limit(Settings):
 
 class PartRecord(BaseModel):
     file: str = Field(pattern=rf"^(train|val|test)/({DENSE_FOLDER}/)?[\w-]+\.zip$")
-    games: int
-    positions: int
-    evals: int
+    games: NonNegativeInt
+    positions: NonNegativeInt
+    evals: NonNegativeInt
     results: dict[str, int]
     bytes: int
 

@@ -32,6 +32,7 @@ _COMPRESSORS = ("blosc", "zstd", "lz4", "zlib", "gzip")
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError),
     *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
+    SystemError,  # Blosc's, when a chunk claims a negative size
 )
 _GAME_ARRAYS = {
     "setup_ids": np.int32,
