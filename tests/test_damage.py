@@ -13,6 +13,7 @@ import zstandard
 
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.parts import read_games
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from driving import STORED, convert, part_files
 from fuzzing import flipped, rounds
@@ -42,6 +43,19 @@ def test_a_manifest_that_miscounts_is_named(format, positions, tmp_path):
     manifest.write_text(re.sub(r'"positions": *\d+', f'"positions": {positions}', manifest.read_text()))
     with pytest.raises(InputError, match=r"dataset\.json"):
         Dataset(manifest.parent).draw("train", 100)
+
+
+def test_a_chunk_far_larger_than_its_array_is_refused(tmp_path):
+    packer = zstandard.ZstdCompressor().compressobj(size=64 << 30)
+    head = packer.compress(bytes(1 << 20)) + packer.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+    with (
+        zipfile.ZipFile(next(STORED.glob("games/train/*.zip"))) as sound,
+        zipfile.ZipFile(tmp_path / "a.zip", "w") as bomb,
+    ):
+        for name in sound.namelist():
+            bomb.writestr(name, head if name == "moves/0" else sound.read(name))
+    with pytest.raises(InputError, match=r"a\.zip.*unpacks to over 1024 MiB"):
+        read_games(tmp_path / "a.zip", "crazyhouse")
 
 
 def test_any_damage_to_the_latest_checkpoint_falls_back(tmp_path, caplog):

@@ -16,6 +16,7 @@ from typing import Any
 import numcodecs
 import numpy as np
 import zarr
+import zstandard
 from numcodecs.abc import Codec
 from zarr.core.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore
@@ -30,7 +31,7 @@ MAX_UNPACKED_BYTES = 1 << 30
 _MOST_CHUNKS = 1 << 17
 _COMPRESSORS = ("blosc", "zstd", "lz4", "zlib", "gzip")
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, zstandard.ZstdError),
     *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
     SystemError,  # Blosc's, when a chunk claims a negative size
 )
@@ -118,6 +119,13 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"The part {path} is {cause}.{advice}") from error
 
 
+def _checked(member: bytes) -> bytes:
+    """A zstd chunk unpacks to the size that its frame gives, whatever its array's shape."""
+    if member.startswith(zstandard.FRAME_HEADER) and zstandard.frame_content_size(member) > MAX_UNPACKED_BYTES:
+        raise ValueError(f"a chunk unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
+    return member
+
+
 def open_part(path: Path) -> zarr.Group:
     """Read a part into memory, still compressed. Raises InputError if a checksum fails."""
     wrap = default_buffer_prototype().buffer.from_bytes
@@ -130,7 +138,7 @@ def open_part(path: Path) -> zarr.Group:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > len(content) + MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
-            members = {name: wrap(archive.read(name)) for name in archive.namelist()}
+            members = {name: wrap(_checked(archive.read(name))) for name in archive.namelist()}
         return zarr.open_group(MemoryStore(members, read_only=True), mode="r", zarr_format=2)
 
 
