@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes the bundled crazyhouse network in FOLDER/taught, in about an hour on two cores. Run it again to continue.
+# Makes the bundled crazyhouse network in FOLDER/rl, in under two hours on two cores. Run it again to continue.
 # It needs Fairy-Stockfish, and the extra `pytorch`. To ship the result, copy its two models to engine/crazyengine/bundled.
 set -euo pipefail
 [ $# = 1 ] || { echo "Usage: $0 FOLDER" >&2; exit 2; }
@@ -16,3 +16,6 @@ deepcrazyhouse teach uci:fairy-stockfish -o "$out/games" --variant crazyhouse --
 deepcrazyhouse convert "$demo_games" -o "$out/games" --split train
 deepcrazyhouse train "$out/games" -o "$out/taught" --minutes 16 "${training[@]}" \
     --set blocks=5 --set channels=48 --set max_lr=0.01 --set shuffle_buffer=1000000
+deepcrazyhouse rl -o "$out/rl" --init "$out/taught" --minutes 36 "${training[@]}" \
+    --set games_per_generation=1200 --set uses_per_position=3 --set max_lr=0.003 \
+    --set gate=off --set arena_games=0 --set anchor_games=0
