@@ -121,6 +121,7 @@ def test_public_names_exist_and_imports_stay_light():
         assert subprocess.check_output([sys.executable, "-c", probe.format(module)], text=True) == f"{loaded}\n"
 
 
+@pytest.mark.slow
 def test_demo(tmp_path):
     result = cli_json("demo", "--steps", 2, cwd=tmp_path)
     assert (result["games"], result["match"]["games"], result["rl"]["generations"]) == (3000, 20, 1)

@@ -176,7 +176,9 @@ def test_mxnets_int8_loads_in_mxnet_and_is_nearly_as_good(run, data, tmp_path, m
 
 
 @pytest.mark.usefixtures("mx")
-@pytest.mark.parametrize("net", ["alphazero_flat", pytest.param("risev2", marks=pytest.mark.slow), "risev3_wdl"])
+@pytest.mark.parametrize(
+    "net", ["alphazero_flat", *(pytest.param(net, marks=pytest.mark.slow) for net in ("risev2", "risev3_wdl"))]
+)
 def test_its_mxnet_networks_quantize_both_ways(corpus, data, tmp_path, net):
     for format, output in (("mxnet", "q"), ("onnx", "q.onnx")):
         params = corpus / f"crazyara/golden/mxnet_{net}-0000.params"

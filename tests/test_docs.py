@@ -46,6 +46,7 @@ def test_every_link_leads_somewhere():
         assert not anchor or anchor in anchors(target), (page.name, name, anchor)
 
 
+@pytest.mark.slow
 def test_the_python_example(tmp_path, pgn_file):
     shutil.copy(pgn_file, tmp_path / "games.pgn")
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/getting-started.md").read_text("utf-8"), re.DOTALL)

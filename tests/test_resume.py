@@ -14,7 +14,8 @@ from driving import cli, saved_step, start, wait_for
 @pytest.mark.parametrize(
     ("optimizer", "threads", "stops", "chosen"),
     [
-        ("muon", 1, [signal.SIGINT, signal.SIGKILL], "auto"),
+        ("muon", 1, [signal.SIGKILL], "auto"),
+        pytest.param("muon", 1, [signal.SIGINT, signal.SIGKILL], "auto", marks=pytest.mark.slow),
         pytest.param("muon", 2, [signal.SIGINT, signal.SIGKILL], "pytorch", marks=pytest.mark.slow),
         pytest.param("muon", 2, [signal.SIGKILL] * 4, "auto", marks=pytest.mark.slow),
         pytest.param("nag", 1, [signal.SIGKILL, signal.SIGTERM], "auto", marks=pytest.mark.slow),
