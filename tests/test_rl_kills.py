@@ -44,6 +44,7 @@ def waiting_games(folder):
     ("seed", "stops"),
     [
         (0, [(1, signal.SIGKILL)]),
+        pytest.param(0, [(stage, signal.SIGKILL) for stage in (0, 1, 3)], marks=pytest.mark.slow),
         pytest.param(1, [(stage, signal.SIGKILL) for stage in range(2 * len(STAGES))], marks=pytest.mark.slow),
         pytest.param(2, [(stage, signal.SIGINT) for stage in (0, 1, 3)], marks=pytest.mark.slow),
     ],
