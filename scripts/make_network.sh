@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes the bundled crazyhouse network in FOLDER/rl, in under two hours on two cores. Run it again to continue.
+# Makes the bundled crazyhouse network in FOLDER/rl, in roughly two hours on two cores. Run it again to continue.
 # It needs Fairy-Stockfish, and the extra `pytorch`. To ship the result, copy its two models to engine/crazyengine/bundled.
 set -euo pipefail
 [ $# = 1 ] || { echo "Usage: $0 FOLDER" >&2; exit 2; }
