@@ -9,6 +9,7 @@ ENGINE = [
     "cores",
     "bundled",
     "model_paths",
+    "kernel_digest",
     "kernel_cache",
     "jit",
     "rules",
@@ -18,7 +19,7 @@ ENGINE = [
     "uci",
 ]
 TRAINER = [
-    *("storage", "settings", "progress", "devices", "children", "cluster"),
+    *("storage", "ownership", "settings", "progress", "devices", "children", "cluster"),
     *("data", "nets", "training", "export", "pipeline", "arena", "rl", "analysis", "teachers", "demo"),
     *("cli", "__main__"),
 ]

@@ -27,7 +27,7 @@ def _compile(function: F, **options: bool) -> F:
     njit: Any = numba.njit
     # Reference counting (_nrt) makes kernels that pass arrays around several times slower.
     dispatcher = njit(nogil=True, error_model="numpy", _nrt=False, **options)(function)
-    dispatcher._cache = KernelCache(function)
+    dispatcher._cache = KernelCache(function, dispatcher.targetoptions)
     return cast(F, dispatcher)
 
 

@@ -7,21 +7,21 @@ full disk or a damaged file. Here each kernel is one checked file, and whatever 
 import contextlib
 import functools
 import hashlib
-import inspect
 import logging
 import os
 import pickle
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numba
 import platformdirs
-from numba.core import caching, compiler, serialize
+from numba.core import caching, compiler, serialize, sigutils
 
-_ENGINE = Path(__file__).parent
+from crazyengine.kernel_digest import describe_type, kernel_digest
+
 _CHECKSUM_BYTES = 32
 
 
@@ -30,15 +30,11 @@ def cache_root() -> Path:
 
 
 @functools.cache
-def _folder(package: Path) -> Path:
-    """It is named after every source that a kernel of the package can reach."""
+def _folder() -> Path:
+    """It is named after what all kernels have in common: the compiler and its settings."""
     settings: Any = numba.config
-    digest = hashlib.sha256(f"{sys.version_info[:2]} {numba.__version__} {settings.BOUNDSCHECK}".encode())
-    for folder in (_ENGINE / "rules", _ENGINE / "encoding", package):
-        for source in sorted(folder.glob("*.py")):
-            digest.update(source.read_bytes())
-    digest.update((_ENGINE / "jit.py").read_bytes())
-    return cache_root() / digest.hexdigest()[:16]
+    compiler_version = f"{sys.version_info[:2]} {numba.__version__} {settings.BOUNDSCHECK}"
+    return cache_root() / hashlib.sha256(compiler_version.encode()).hexdigest()[:16]
 
 
 @functools.cache
@@ -51,13 +47,21 @@ def _warn_once(cause: str | None) -> None:
 
 
 class KernelCache(caching.NullCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        source = Path(inspect.getfile(function))
-        self._folder, self._name = _folder(source.parent), f"{source.stem}.{function.__name__}"
+    def __init__(self, function: Any, options: Mapping[str, object]) -> None:
+        self._function = function
+        self._options = options
+        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
 
-    def _file(self, signature: object, codegen: Any) -> Path:
-        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
-        return self._folder / f"{self._name}.{variant}.nbc"
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        argument_types, return_type = sigutils.normalize_signature(signature)
+        facts = (
+            kernel_digest(self._function),
+            sorted(self._options.items()),
+            [describe_type(kind) for kind in argument_types],
+            return_type,
+            codegen.magic_tuple(),  # The processor's instruction set.
+        )
+        return _folder() / f"{self._name}.{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.nbc"
 
     def load_overload(self, signature: object, context: Any) -> Any:
         context.refresh()
