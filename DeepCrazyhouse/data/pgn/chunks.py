@@ -50,7 +50,8 @@ class Chunk:
 
 class _Buffer:
     def __init__(self, source: Source) -> None:
-        self._blocks, self.text = source.blocks(), bytearray()
+        self._blocks = source.blocks("PGN text")
+        self.text = bytearray()
 
     def fill(self, size: int) -> bool:
         """Read until there are `size` bytes. False if the source ends before that."""

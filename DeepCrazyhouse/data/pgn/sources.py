@@ -46,11 +46,11 @@ class Source:
     def name(self) -> str:
         return "standard input" if self.path is None else str(self.path / (self.member or ""))
 
-    def blocks(self) -> Iterator[bytes]:
-        """The text, in an encoding that extends ASCII."""
+    def blocks(self, expected: str = "text") -> Iterator[bytes]:
+        """The text, in an encoding that extends ASCII. A binary file is refused as not being what is `expected`."""
         try:
             with contextlib.ExitStack() as stack:
-                yield from self._as_ascii(self._decompress(self._open(stack)))
+                yield from self._as_ascii(self._decompress(self._open(stack)), expected)
         except EOFError:
             self.cut_off = True
         except _DAMAGE as error:
@@ -75,13 +75,13 @@ class Source:
         reader = next((opener(stream) for magic, opener in openers.items() if head.startswith(magic)), stream)
         return iter(lambda: reader.read1(_BLOCK), b"")
 
-    def _as_ascii(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    def _as_ascii(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
         head = next(blocks, b"")
         blocks = itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return (text.encode() for text in codecs.iterdecode(blocks, "utf-16", errors="replace"))
         if b"\0" in head[:1024].rstrip(b"\0") or head.startswith(b"\0"):
-            raise InputError(f"{self.name} is not PGN text: it is binary, or UTF-16 without a byte order mark.")
+            raise InputError(f"{self.name} is not {expected}: it is binary, or UTF-16 without a byte order mark.")
         return blocks
 
 

@@ -29,9 +29,43 @@ def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board
         raise InputError(f"Bad FEN {fen!r}: {str(error).partition(':')[0]}.") from None
     if board.uci_variant in _WITHOUT_CASTLING:
         board.castling_rights = chess.BB_EMPTY
-    board.chess960 |= board.has_chess960_castling_rights()
+    if not chess960 and board.has_chess960_castling_rights():
+        board.chess960 = _is_chess960(board, letters=fields[2])
+        board.castling_rights = board.clean_castling_rights()
     _check(board)
     return board
+
+
+def _is_chess960(board: chess.Board, letters: str) -> bool:
+    """Whether castling rights that chess does not allow are meant as those of Chess960.
+
+    Position editors often leave KQkq standing after a king or a rook has moved, so those letters alone prove nothing.
+    """
+    if set(letters) - set("KQkq"):
+        return True
+    shuffled = board.copy()
+    shuffled.chess960 = True
+    rights = shuffled.clean_castling_rights()
+    if chess.popcount(rights) < len(set(letters)):
+        return False  # one right has no rook even in Chess960, so nobody kept the letters up to date
+    white = _strangers(board, chess.WHITE)
+    black = _strangers(board, chess.BLACK)
+    if rights == chess.flip_vertical(rights) and chess.popcount(rights) == 4 and len(white & black) >= 2:
+        return True  # both sides began with the same shuffle
+    unusual = rights & ~board.clean_castling_rights()
+    for color, rank, strangers in ((chess.WHITE, chess.BB_RANK_1, white), (chess.BLACK, chess.BB_RANK_8, black)):
+        is_full = board.occupied_co[color] & rank == rank
+        if unusual & rank and (is_full or len(strangers) >= 4):
+            return True
+    return False
+
+
+def _strangers(board: chess.Board, color: chess.Color) -> set[tuple[int, str]]:
+    """The file and letter of each piece on a side's back rank that does not start there in chess."""
+    rank = chess.BB_RANK_1 if color == chess.WHITE else chess.BB_RANK_8
+    pieces = board.piece_map(mask=rank & board.occupied_co[color])
+    standing = {(chess.square_file(square), piece.symbol().upper()) for square, piece in pieces.items()}
+    return standing - set(enumerate("RNBQKBNR"))
 
 
 def _kings_fault(board: chess.Board) -> str | None:
