@@ -65,6 +65,7 @@ class Forest:
     """`size` trees, which take about `memory` bytes with their cache. One forest serves one thread.
 
     Each tree adds up to `leaves` positions to a batch.
+    With `cached`, a position may get the evaluation of its twin in any tree. Without, no tree affects another.
     For each tree, call `set_game` and `begin`. Then `run`, or `step` until it says False, and read the results.
     """
 
@@ -75,13 +76,13 @@ class Forest:
         memory: int = 64 << 20,
         leaves: int = 16,
         settings: SearchSettings = SearchSettings(),  # noqa: B008 (a tuple)
+        cached: bool = True,
     ) -> None:
         self.evaluator, self._settings = evaluator, SearchSettings(*map(float, settings))
         self.evaluations = 0
         node_bytes = NODE.itemsize + POSITION.itemsize + _EDGES_PER_NODE * EDGE.itemsize
-        nodes = min(
-            max(int(memory * (1 - _CACHE_SHARE)) // size // node_bytes, _SMALLEST_TREE), 2**31 // _EDGES_PER_NODE
-        )
+        cache_bytes = int(memory * _CACHE_SHARE) if cached else 0
+        nodes = min(max((memory - cache_bytes) // size // node_bytes, _SMALLEST_TREE), 2**31 // _EDGES_PER_NODE)
         self._trees = Trees(
             np.zeros(size, TREE),
             np.zeros((size, nodes), NODE),
@@ -101,19 +102,26 @@ class Forest:
             leaves,
         )
         self._planes = self._work.planes.reshape(rows, -1, 8, 8)
-        self._cache = new_cache(int(memory * _CACHE_SHARE))
+        self._cache = new_cache(cache_bytes)
         self._outputs = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
-        shared = self._trees, self._settings, self._cache
-        self._gather_arguments = *shared, evaluator.layout.encoder(), evaluator.policy.index, self._work
+        shared = self._trees, self._settings
+        looked_up = self._cache if cached else new_cache(0)  # nothing is ever found in a cache that nobody writes
+        self._gather_arguments = *shared, looked_up, evaluator.layout.encoder(), evaluator.policy.index, self._work
         self._gather = unchecked(gather, *self._gather_arguments)
-        self._absorb = unchecked(absorb, *shared, self._work, _NO_ROWS, _NO_ROWS, _NO_ROWS)
+        self._absorb = unchecked(absorb, *shared, self._cache, self._work, _NO_ROWS, _NO_ROWS, _NO_ROWS)
         self.clear()
 
     def clear(self) -> None:
         """Forget every game, tree and evaluation."""
-        self._cache.written[0] += len(self._cache.priors) + 1  # as if the whole ring had been overwritten
+        # As if the whole ring had been overwritten. Writing starts at its beginning, as in a new forest.
+        ring = len(self._cache.priors)
+        self._cache.written[0] = (self._cache.written[0] // ring + 2) * ring
         self._games: dict[int, tuple[bytes, list[int]]] = {}
         self._trees.states["budget"] = 0
+
+    def forget(self, t: int) -> None:
+        """The next game of tree `t` starts with an empty tree, even if it seems to continue the last."""
+        self._games.pop(t, None)
 
     def set_game(self, t: int, start: Array, moves: Sequence[int]) -> None:
         """Put tree `t` after legal `moves` from an array of one position. If its game went on, its subtree is kept."""
