@@ -53,8 +53,7 @@ def check_greedy_labels(folder):
         weights = {move: math.exp(100 * board.is_capture(move) / 80) for move in policy}
         assert len(policy) == min(board.legal_moves.count(), 4)
         assert policy == pytest.approx({move: own / sum(weights.values()) for move, own in weights.items()}, abs=0.01)
-        if node.parent:
-            assert node.eval().pov(board.turn).score() == 100 * any(map(board.is_capture, board.legal_moves))
+        assert node.eval().pov(board.turn).score() == 100 * any(map(board.is_capture, board.legal_moves))
 
 
 def test_distilled_labels_are_the_networks_outputs(run, few, tmp_path):
@@ -70,8 +69,7 @@ def test_distilled_labels_are_the_networks_outputs(run, few, tmp_path):
         outputs = network(board_to_planes(node.board(), layout=network.layout.name)[None])
         moves, chances = policy_to_moves(node.board(), np.exp(outputs[POLICY][0] - outputs[POLICY].max()))
         assert [policy.get(move, 0) for move in moves] == pytest.approx(chances, abs=0.03)
-        if node.parent:
-            assert value == pytest.approx(outputs[VALUE].item(), abs=0.01)
+        assert value == pytest.approx(outputs[VALUE].item(), abs=0.01)
     assert invoke("distill", run, few, "-o", tmp_path, "--device", "cpu")["new_games"] == 0
     with pytest.raises(InputError, match="labels from other settings"):
         invoke("distill", run / "network.onnx", few, "-o", tmp_path)

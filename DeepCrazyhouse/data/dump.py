@@ -48,6 +48,8 @@ def pgn_games(games: Games) -> Iterator[chess.pgn.Game]:
         game.headers.update(parse_tags(section))
         game.headers["Result"] = _RESULT_TEXTS[games.results[row]]
         game.setup(setup.board())
+        if len(games.first_evals) and games.first_evals[row] != NO_EVAL:
+            game.set_eval(_score(int(games.first_evals[row])))
         node: chess.pgn.GameNode = game
         scores = games.evals[moves].tolist()
         for ply, move in enumerate(games.moves[moves].tolist()):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import chess
@@ -71,6 +71,8 @@ class Games:
     tags: Array  # the tag section's bytes, as in the source
     policy_moves: Array
     policy_weights: Array
+    # Optional, one entry per game: centipawns for White in its first position, which no move leads to
+    first_evals: Array = field(default_factory=lambda: np.zeros(0, np.int16))
 
     @classmethod
     def of(cls, games: Sequence[tuple[Setup, Sequence[int], int, bytes]]) -> "Games":
@@ -93,14 +95,26 @@ class Games:
         )
 
     def labelled(self, evals: Sequence[int] | Array, policies: Sequence[tuple[Array, Array]]) -> "Games":
-        """With an evaluation after each move, and the moves and weights of a policy before it."""
+        """With an evaluation for White and a policy (its moves and weights) for the position before each move."""
+        before = np.array(evals, np.int16)
+        first = before[starts_of(self.lengths)]
+        # As in PGN, an evaluation is stored with the move that led to its position.
+        after = np.roll(before, -1)
+        after[np.cumsum(self.lengths) - 1] = NO_EVAL
         return replace(
             self,
-            evals=np.array(evals, np.int16),
+            evals=after,
+            first_evals=first if (first != NO_EVAL).any() else first[:0],
             policy_lengths=np.array([len(moves) for moves, _ in policies], np.int16),
             policy_moves=np.concatenate([moves for moves, _ in policies]).astype(np.int16),
             policy_weights=np.concatenate([weights for _, weights in policies]).astype(np.float16),
         )
+
+    def evals_before_moves(self) -> Array:
+        """For White, with NO_EVAL where there is none. These are what `labelled` was given."""
+        before = np.roll(self.evals, 1) if len(self.evals) else np.full(len(self.moves), NO_EVAL, np.int16)
+        before[starts_of(self.lengths)] = self.first_evals if len(self.first_evals) else NO_EVAL
+        return before
 
     def check(self, variant: str) -> None:
         """Raises ValueError unless the arrays fit each other, which kernels take on trust."""
@@ -112,6 +126,7 @@ class Games:
             "tag_lengths": ([games], 0, len(self.tags)),
             "moves": ([self.lengths.sum()], 0, MOVE_CODES),
             "evals": ([0, plies], NO_EVAL, MATE),
+            "first_evals": ([0, games], NO_EVAL, MATE),
             "policy_lengths": ([0, plies], 0, MAX_MOVES),
             "masked": ([0, plies], 0, 1),
             "tags": ([self.tag_lengths.sum()], 0, 255),
@@ -166,6 +181,7 @@ class Games:
             tag_lengths=self.tag_lengths[rows],
             moves=per_move(self.moves),
             evals=per_move(self.evals),
+            first_evals=self.first_evals[rows] if len(self.first_evals) else self.first_evals,
             policy_lengths=per_move(self.policy_lengths),
             masked=per_move(self.masked),
             tags=take_rows(self.tags, starts_of(self.tag_lengths)[rows], self.tag_lengths[rows]),

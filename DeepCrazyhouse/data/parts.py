@@ -47,6 +47,7 @@ _GAME_ARRAYS = {
     "tags": np.uint8,
     "policy_moves": np.int16,
     "policy_weights": np.float16,
+    "first_evals": np.int16,
 }
 
 
@@ -100,7 +101,7 @@ def part_record(split: str, games: Games, content: bytes, dense: bool = False) -
         file=f"{split}/{f'{DENSE_FOLDER}/' * dense}{content_name(content)}.zip",
         games=len(games),
         positions=games.positions,
-        evals=np.count_nonzero(games.evals != NO_EVAL),
+        evals=np.count_nonzero(games.evals != NO_EVAL) + np.count_nonzero(games.first_evals != NO_EVAL),
         results={text: np.count_nonzero(games.results == result) for text, result in RESULTS.items()},
         bytes=len(content),
     )

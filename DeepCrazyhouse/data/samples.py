@@ -99,10 +99,7 @@ def samples_of(games: Games) -> Samples:
     positions = xiangqi.replay(games, labels) if games.is_xiangqi else _replay_games(games, lengths, labels)
     sign = np.where(positions["side"] == BLACK, -1, 1).astype(np.int8)
     results = np.repeat(games.results, games.lengths)
-    evals = np.full(len(positions), NO_EVAL, np.int16)
-    if len(games.evals):
-        evals[1:] = games.evals[:-1]
-        evals[starts_of(games.lengths)] = NO_EVAL
+    evals = games.evals_before_moves()
     samples = Samples(
         positions,
         np.where(results == NO_RESULT, results, results * sign),

@@ -60,11 +60,10 @@ class PlayedGame:
         return tag_section(tags)
 
     def evals(self) -> list[int]:
-        """As in PGN: for White, after each move."""
-        first = self.side(0)
+        """For White, before each move."""
         return [
-            NO_EVAL if value is None else centipawns(-value if (first + ply) % 2 else value)
-            for ply, value in enumerate([*self.values[1:], None], 1)
+            NO_EVAL if value is None else centipawns(value if self.side(ply) == WHITE else -value)
+            for ply, value in enumerate(self.values)
         ]
 
 

@@ -18,7 +18,7 @@ from crazyengine.rules.position import BLACK
 from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
+from DeepCrazyhouse.data.games import NO_RESULT, Games
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
@@ -53,9 +53,7 @@ def _label(network: LoadedModel, games: Games) -> Games:
             (own[kept], row[kept]) for own, row in zip(moves, chances, strict=True) for kept in [row.nonzero()]
         ]
         scores += map(centipawns, np.where(batch.positions["side"] == BLACK, -values, values).tolist())
-    after = np.roll(scores, -1)  # as in PGN, a position's score stands with the move that led to it
-    after[np.cumsum(games.lengths) - 1] = NO_EVAL
-    return games.labelled(after, policies)
+    return games.labelled(scores, policies)
 
 
 def _plot_errors(network: LoadedModel, dataset: Dataset, picture: Path) -> dict[str, Any]:
@@ -69,8 +67,11 @@ def _plot_errors(network: LoadedModel, dataset: Dataset, picture: Path) -> dict[
     for axes, errors, limits in zip(row, (policy, value), (None, (-2, 2)), strict=True):
         axes.hist(errors, 60, range=limits)
         axes.set_ylabel(f"{split} positions")
-    losses = {"policy_loss": float(np.mean(policy)), "value_loss": float(np.mean(np.square(value or [0])))}
-    return {**losses, "plot": save_picture(figure, picture)}
+    return {
+        "policy_loss": float(np.mean(policy)),
+        "value_loss": float(np.mean(np.square(value))) if value else None,  # no game has a result to compare with
+        "plot": save_picture(figure, picture),
+    }
 
 
 def distill(

@@ -36,7 +36,7 @@ class Teacher(Settings):
 
 
 class Lesson(NamedTuple):
-    evals: list[int]  # for White, after each move
+    evals: list[int]  # for White, before each move
     policies: list[tuple[Array, Array]]  # before each move
 
 
@@ -83,7 +83,7 @@ def _ask(examiner: Examiner, board: chess.Board, temperature: float) -> _Opinion
 
 
 def _lesson(opinions: list[_Opinion], policies: list[tuple[Array, Array]]) -> Lesson:
-    return Lesson([*(opinion.score for opinion in opinions[1:]), NO_EVAL], policies)
+    return Lesson([opinion.score for opinion in opinions], policies)
 
 
 def _policy(opinion: _Opinion, board: chess.Board) -> tuple[Array, Array]:

@@ -1,0 +1,82 @@
+"""The evaluation of a game's first position, which no move leads to."""
+
+import dataclasses
+import zipfile
+
+import chess
+import numpy as np
+import pytest
+
+from crazyengine.encoding.layouts import find_layout
+from crazyengine.rules.boards import move_from_chess
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.dense import add_planes, read_planes
+from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT, Games, Setup
+from DeepCrazyhouse.data.manifest import Recipe
+from DeepCrazyhouse.data.parts import PartWriter, open_part
+from DeepCrazyhouse.data.samples import samples_of
+from DeepCrazyhouse.data.store import GameStore
+from DeepCrazyhouse.rl.played import PlayedGame, pack_games
+from driving import stored_games
+
+START = Setup("chess", chess.STARTING_FEN, False)
+BLACK_STARTS = Setup("chess", "4k3/4p3/8/8/8/8/4P3/4K3 b - - 0 1", False)
+FOR_WHITE = [10, 20, 30, 3 - MATE, 50, NO_EVAL]
+FOR_THE_MOVER = [10, -20, 30, MATE - 3, 50, NO_EVAL]
+
+
+def moves_of(setup, text):
+    board = setup.board()
+    moves = []
+    for san in text.split():
+        moves.append(move_from_chess(board.parse_san(san), board))
+        board.push_san(san)
+    return moves
+
+
+def labelled(evals):
+    lines = [(START, "e4 e5 Nf3"), (BLACK_STARTS, "e5 e4"), (START, "d4")]
+    games = Games.of([(setup, moves_of(setup, text), NO_RESULT, b"") for setup, text in lines])
+    return games.labelled(evals, [(np.array([move]), np.ones(1)) for move in games.moves])
+
+
+def test_it_is_stored_counted_selected_and_dumped(tmp_path):
+    games = labelled(FOR_WHITE)
+    GameStore(tmp_path, "chess", 0).add("labelled", games)
+    dataset = Dataset(tmp_path)
+    assert dataset.samples(dataset.parts()[0]).evals.tolist() == FOR_THE_MOVER
+    assert dataset.describe()["evals"] == 5
+    assert samples_of(games.select(np.array([2, 1]))).evals.tolist() == [NO_EVAL, MATE - 3, 50]
+    first, second, third = stored_games(tmp_path)
+    assert [node.eval().white().score() for node in (first, first.next())] == [10, 20]
+    assert second.eval().white().mate() == -3
+    assert third.eval() is None
+
+
+def test_the_planes_format_keeps_it(tmp_path):
+    games = labelled(FOR_WHITE)
+    layout = find_layout(None, "chess")
+    part = PartWriter(games, {})
+    add_planes(part, games, layout, Recipe(), "labelled")
+    (tmp_path / "part.zip").write_bytes(part.to_bytes())
+    assert read_planes(open_part(tmp_path / "part.zip"), layout, 6).evals.tolist() == FOR_THE_MOVER
+
+
+def test_games_without_one_store_no_array_for_it(tmp_path):
+    games = labelled([NO_EVAL, 20, 30, NO_EVAL, 50, NO_EVAL])
+    (tmp_path / "part.zip").write_bytes(PartWriter(games, {}).to_bytes())
+    with zipfile.ZipFile(tmp_path / "part.zip") as part:
+        assert [name for name in part.namelist() if "evals" in name] == ["evals/0", "evals/.zarray"]
+
+
+def test_an_array_of_another_length_is_refused():
+    with pytest.raises(ValueError, match="first_evals"):
+        dataclasses.replace(labelled(FOR_WHITE), first_evals=np.zeros(2, np.int16)).check("chess")
+
+
+def test_self_play_keeps_it():
+    game = PlayedGame(BLACK_STARTS, 0, None, True)
+    for move, value in zip(moves_of(BLACK_STARTS, "e5 e4"), (0.5, -0.25), strict=True):
+        game.add(move, value, (np.array([move]), np.ones(1)))
+    evals = samples_of(pack_games([game], "test")).evals
+    assert np.tanh(evals / 543) == pytest.approx([0.5, -0.25], abs=0.01)
