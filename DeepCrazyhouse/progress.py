@@ -1,10 +1,11 @@
-"""Progress bars on standard error, for terminals, notebooks and log files, and progress in the process's title."""
+"""Progress on standard error, for terminals, notebooks and log files, and in the process's title."""
 
 import contextlib
 import contextvars
 import logging
 import re
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,9 @@ from tqdm.auto import tqdm
 from crazyengine.errors import missing_extra
 
 log = logging.getLogger("DeepCrazyhouse")
+
+LINE_WIDTH = 80
+_SECONDS_BETWEEN_PLAIN_LINES = 10
 
 _initials: contextvars.ContextVar[str | None] = contextvars.ContextVar("initials", default=None)
 
@@ -25,16 +29,17 @@ def process_title(initials: str) -> Iterator[None]:
         import setproctitle
     except ImportError as error:
         raise missing_extra("rtpt", "rtpt", error) from error
-    earlier, token = setproctitle.getproctitle(), _initials.set(initials)
+    earlier_title = setproctitle.getproctitle()
+    token = _initials.set(initials)
     try:
         yield
     finally:
         _initials.reset(token)
-        setproctitle.setproctitle(earlier)
+        setproctitle.setproctitle(earlier_title)
 
 
 class _Bar(tqdm):  # type: ignore[type-arg]
-    """It counts even while it is hidden."""
+    """A bar that counts even while it is hidden, and that can show in the process's title."""
 
     def __init__(self, description: str, **options: Any) -> None:
         self._title: Any = None
@@ -46,6 +51,7 @@ class _Bar(tqdm):  # type: ignore[type-arg]
             self._percent = min(int(100 * self.n / self.total), 99)
             self._title = RTPT(self._initials, re.sub(r"\W", "-", description), 100 - self._percent)
             self._title.start()
+            # The bars inside this one leave the title alone.
             _initials.set(None)
 
     def update(self, n: float | None = 1) -> None:
@@ -63,11 +69,33 @@ class _Bar(tqdm):  # type: ignore[type-arg]
         super().close()
 
 
+class _PlainLines(_Bar):
+    """Progress for a log file or a pipe, where nothing can be redrawn: one plain line now and then."""
+
+    def __init__(self, description: str, **options: Any) -> None:
+        self._last_line_time = time.monotonic()
+        # With `gui`, tqdm writes nothing itself and leaves all output to `display`.
+        super().__init__(description, gui=True, **options)
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if time.monotonic() - self._last_line_time >= _SECONDS_BETWEEN_PLAIN_LINES:
+            self._last_line_time = time.monotonic()
+            line = self.format_meter(**self.format_dict | {"ncols": None, "bar_format": self._line_format()})
+            print(line[:LINE_WIDTH], file=sys.stderr, flush=True)
+
+    def _line_format(self) -> str:
+        if self.total:
+            return "{desc}: {percentage:.0f}% in {elapsed}, {remaining} left{postfix}"
+        return "{desc}: {n_fmt} in {elapsed}, {rate_fmt}{postfix}"
+
+    def clear(self, nolock: bool = False) -> None:
+        """A line that was written stays."""
+
+
 def progress_bar(description: str, **options: Any) -> "tqdm[Any]":
     """A bar that shows while the project's log level is INFO or lower, and in a notebook unless a level is set."""
     in_notebook = "ipykernel" in sys.modules
-    shown, redrawn = (
-        log.isEnabledFor(logging.INFO) or (in_notebook and not log.level),
-        sys.stderr.isatty() or in_notebook,
-    )
-    return _Bar(description, disable=not shown, mininterval=0.2 if redrawn else 10, dynamic_ncols=redrawn, **options)
+    hidden = not (log.isEnabledFor(logging.INFO) or (in_notebook and not log.level))
+    if sys.stderr.isatty() or in_notebook:
+        return _Bar(description, disable=hidden, mininterval=0.2, dynamic_ncols=True, **options)
+    return _PlainLines(description, disable=hidden, **options)

@@ -17,6 +17,15 @@ Record = TypeVar("Record", bound=pydantic.BaseModel)
 
 
 @contextlib.contextmanager
+def naming(path: StrPath) -> Iterator[None]:
+    """Put a file's name on the errors of writing to it. By itself, a full disk's error names no file."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+@contextlib.contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """The file takes its name only when the block ends without an error."""
     if path.is_dir():
@@ -24,13 +33,12 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.tmp")
     try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        with naming(path):
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -63,8 +71,12 @@ def sole_writer(folder: Path) -> Iterator[None]:
     if folder.is_file():
         raise InputError(f"{folder} is a file, but the output must be a folder.")
     folder.mkdir(parents=True, exist_ok=True)
+    lock = folder / ".lock"
+    # Ours is always empty, and taking the lock may empty the file.
+    if lock.is_symlink() or lock.is_dir() or (lock.exists() and lock.stat().st_size):
+        raise InputError(f"{lock} is another program's, but this command needs that name. Choose another output.")
     try:
-        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        held = filelock.FileLock(lock).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"Another process is writing to {folder}.") from None
     with held:

@@ -19,7 +19,7 @@ ENGINE = [
     "uci",
 ]
 TRAINER = [
-    *("storage", "ownership", "settings", "progress", "devices", "children", "cluster"),
+    *("storage", "ownership", "settings", "progress", "tensorboard", "devices", "children", "cluster"),
     *("data", "nets", "training", "export", "pipeline", "arena", "rl", "analysis", "teachers", "demo"),
     *("cli", "__main__"),
 ]

@@ -13,9 +13,14 @@ import chess.engine
 import pytest
 from chess.variant import CrazyhouseBoard
 
+from crazyengine.encoding.value import centipawns
+from crazyengine.inference import Network
 from crazyengine.model_paths import BUNDLED
+from crazyengine.rules.boards import move_to_chess, position_from_board
 from crazyengine.rules.variants import VARIANTS
+from crazyengine.search.forest import Forest
 from crazyengine.uci.options import VARIANT_NAMES
+from crazyengine.uci.report import Reporter
 
 ENGINE = [sys.executable, "-m", "crazyengine.uci"]
 MATED = "position fen 6rk/5Npp/8/8/8/8/8/4K3[] b - - 0 1"
@@ -166,6 +171,50 @@ def test_pondering_waits_and_then_runs_on_the_clock(engine):
 def test_a_deep_perft_is_right_and_can_be_stopped(engine):
     assert engine.ask("go perft 6", until="Nodes")[-1] == "Nodes searched: 120812942"
     assert engine.ask("go perft 20", "stop", until="info string") == ["info string perft was stopped."]
+
+
+@pytest.mark.parametrize("nodes", [5, 21, 400])
+def test_every_line_of_multipv_has_a_score_of_its_own(nodes):
+    forest = Forest(Network(BUNDLED / "model-int8.onnx"))
+    forest.set_game(0, position_from_board(CrazyhouseBoard()), [])
+    forest.begin(0, nodes, multipv=20)
+    forest.run()
+    shown = re.findall(r"score cp (\S+) .* pv (\w+)", "\n".join(Reporter(forest, False, 20, False).info()))
+    scores = {move: int(score) for score, move in shown}
+    searched = {move_to_chess(line.moves[0]).uci(): line for line in forest.lines(0, 20) if line.visits}
+    assert len(scores) == min(nodes - 1, 20)
+    assert scores == {move: centipawns(line.value) for move, line in searched.items()}
+    assert list(scores.values())[1:] == sorted(list(scores.values())[1:], reverse=True)
+    if nodes == 400:
+        assert min(line.visits for line in searched.values()) >= 4
+        assert scores["g2g4"] < scores[shown[0][1]] - 50
+
+
+def test_multipv_reaches_the_search(engine):
+    lines = engine.ask("setoption name MultiPV value 20", "go nodes 30", until="bestmove")
+    assert " multipv 20 " in lines[-2]
+
+
+def test_the_largest_hash_is_cut_to_what_the_machine_has(engine):
+    lines = engine.ask(f"setoption name Hash value {1 << 20}", "go nodes 20", until="bestmove")
+    assert "no room for a Hash of 1048576 MiB" in lines[0]
+    assert nodes_of(lines) == 20
+
+
+def test_long_work_ends_with_the_input():
+    output = script(b"go depth 40\ngo movetime 3600000\ngo perft 20\ngo nodes 50\n")
+    assert output.count("search was cut short") == 2
+    assert "perft was stopped" in output
+    assert nodes_of(output.splitlines()) == 50
+
+
+def test_a_crazyhouse_search_ignores_the_half_move_clock(engine):
+    def search(clock):
+        fen = f"r1bqk2r/ppp2ppp/2n2n2/4p3/1bB1P3/2N2N2/PPP2PPP/R1BQK2R[Pp] w KQkq - {clock} 30"
+        lines = engine.ask("ucinewgame", f"position fen {fen}", "go nodes 100", until="bestmove")
+        return re.search(r"score (.*) nodes .* pv (.*)", lines[-2]).groups()
+
+    assert search(0) == search(7) == search(58)
 
 
 def test_without_a_model_the_bundled_network_plays():

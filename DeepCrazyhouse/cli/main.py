@@ -15,13 +15,15 @@ from DeepCrazyhouse.cli.strength import arena, puzzles
 from DeepCrazyhouse.cli.teachers import distill, teach
 from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 
+_COMMANDS_THAT_CONTINUE = ("convert", "train", "rl", "selfplay", "sweep", "distill", "teach", "demo")
+
 
 @click.group(
     commands=[
         *(demo, convert, info, dump, train, evaluate, export, quantize, arena, puzzles, rl, selfplay),
         *(report, snapshots, bench, lr_range, noise, sweep, distill, teach),
     ],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80},
     epilog="\b\nExample:\n  deepcrazyhouse convert games.pgn -o data\n  deepcrazyhouse train data -o run --minutes 5",
 )
 @click.version_option(package_name="DeepCrazyhouse")
@@ -43,7 +45,8 @@ def main() -> None:
         error.show()
         sys.exit(2)
     except click.Abort:
-        _fail("Interrupted. The same command continues from what was stored.", 130)
+        continues = sys.argv[1] in _COMMANDS_THAT_CONTINUE
+        _fail("Interrupted. The same command continues from what was stored." if continues else "Interrupted.", 130)
     except InputError as error:
         _fail(f"Error: {error}", 2)
     except OSError as error:

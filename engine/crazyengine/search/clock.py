@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 _MOVES_AHEAD = 25
 _NODES_PER_MATE_MOVE = 100_000
 _SECONDS_PER_LOOK = 0.01
+_MOST_SECONDS_WHEN_ABANDONED = 30
+_SECONDS_TO_MEASURE_SPEED = 1
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Signals:
     began: float = field(default_factory=time.perf_counter)
     held: bool = False
     stopped: bool = False
+    abandoned: bool = False  # Nobody is left to stop the search, so it goes on only if it will end soon.
     _changed: threading.Event = field(default_factory=threading.Event)
 
     def stop(self) -> None:
@@ -78,6 +81,12 @@ def _is_settled(forest: "Forest", limits: Limits, spent: float, allowed: float, 
     return not others or (wins and spent > allowed / 4) or best.visits - others[0].visits > rate * (allowed - spent)
 
 
+def _ends_soon(forest: "Forest", limits: Limits, seconds_left: float, rate: float) -> bool:
+    if limits.simulations is not None:
+        seconds_left = min(seconds_left, (limits.simulations - forest.simulations(0)) / rate)
+    return seconds_left <= _MOST_SECONDS_WHEN_ABANDONED
+
+
 def think(forest: "Forest", limits: Limits, signals: Signals, overhead: float, look: Callable[[], None]) -> None:
     """Run the search that was begun on tree 0, at least until its root is evaluated. `look` is called now and then."""
     allowed, started = limits.seconds(overhead), time.perf_counter()
@@ -93,4 +102,7 @@ def think(forest: "Forest", limits: Limits, signals: Signals, overhead: float, l
             rate = forest.simulations(0) / (now - started) if next_look else math.inf  # one batch says little
             if not signals.held and _is_settled(forest, limits, now - signals.began, allowed, rate):
                 return
+            speed_is_known = next_look and now - started >= _SECONDS_TO_MEASURE_SPEED
+            if signals.abandoned and speed_is_known and not _ends_soon(forest, limits, allowed - (now - started), rate):
+                signals.stop()
             next_look = now + _SECONDS_PER_LOOK

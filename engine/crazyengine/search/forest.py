@@ -14,6 +14,7 @@ from crazyengine.jit import Array, unchecked
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
+from crazyengine.rules.variants import CRAZYHOUSE
 from crazyengine.search.cache import new_cache
 from crazyengine.search.lines import Line, read_line, root_merits
 from crazyengine.search.roots import advance, start_search
@@ -59,6 +60,14 @@ class ConstantEvaluator:
 def _table(output: Array, rows: int, width: int) -> Array:
     """An evaluator's output in the one form that the kernel takes on trust."""
     return np.ascontiguousarray(output, np.float32).reshape(rows, width)
+
+
+def _without_meaningless_clock(start: Array) -> Array:
+    """Crazyhouse has no fifty-move rule, and GUIs disagree on a FEN's half-move clock there. Networks do see it."""
+    if start["variant"][0] == CRAZYHOUSE:
+        start = start.copy()
+        start["halfmove_clock"] = 0
+    return start
 
 
 class Forest:
@@ -125,6 +134,7 @@ class Forest:
 
     def set_game(self, t: int, start: Array, moves: Sequence[int]) -> None:
         """Put tree `t` after legal `moves` from an array of one position. If its game went on, its subtree is kept."""
+        start = _without_meaningless_clock(start)
         earlier_start, played = self._games.get(t, (b"", []))
         goes_on = earlier_start == start.tobytes() and list(moves[: len(played)]) == played
         if not goes_on:
@@ -133,16 +143,20 @@ class Forest:
         self._games[t] = start.tobytes(), list(moves)
         self._trees.states[t]["budget"] = 0
 
-    def begin(self, t: int, simulations: int | None = None, only: Sequence[int] = (), thorough: bool = False) -> None:
+    def begin(
+        self, t: int, simulations: int | None = None, only: Sequence[int] = (), thorough: bool = False, multipv: int = 1
+    ) -> None:
         """Start a PUCT search, limited to `only` those legal moves if given.
 
         Evaluating a new root is the first simulation, and a budget of one gives the plain policy.
         A `thorough` search goes on with the other moves after proving a short win.
+        At least `multipv` root moves get visits, as far as the budget allows.
         """
         only, simulations = list(dict.fromkeys(only)), _UNLIMITED if simulations is None else simulations
         start_search(self._trees, t, min(max(simulations, 1), _UNLIMITED), 0, not only)
         state = self._trees.states[t]
         state["thorough"], state["allowed"] = thorough, len(only)
+        state["multipv"] = multipv
         self._trees.allowed[t, : len(only)] = only
 
     def step(self) -> bool:

@@ -46,7 +46,7 @@ def start_search(trees: Trees, t: int, simulations: int, considered: int, keep: 
     advance(trees, t, trees.allowed[t, :0], keep and simulations > 1)
     tree = trees.states[t]
     tree.budget, tree.considered, tree.mating = simulations, considered, NOT_LOOKED_FOR
-    tree.simulations = tree.deepest = tree.exhausted = tree.thorough = tree.noisy = 0
+    tree.simulations = tree.deepest = tree.exhausted = tree.thorough = tree.multipv = tree.noisy = 0
     if considered:
         for i in range(trees.picks.shape[1]):
             trees.picks[t, i] = 0

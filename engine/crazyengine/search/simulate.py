@@ -33,6 +33,7 @@ from crazyengine.search.tree import (
 
 LEAF = np.dtype([("key", "i8"), ("tree", "i4"), ("node", "i4")])
 _FREE_SIMULATIONS = 256  # per tree and round, of those that need no evaluation; the caller must get to its clock
+_MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
 _VISITS_PER_LEAF = 8  # a small tree takes fewer leaves at once, or it would only grow wide
 
 
@@ -86,6 +87,20 @@ def _is_proving(tree: Tree, nodes: Array, edges: Array) -> bool:
 
 
 @inline
+def _neglected_multipv_edge(tree: Tree, nodes: Array, edges: Array) -> int:
+    """One of the root's likeliest edges that has too few visits for a score of its own, or NONE."""
+    root = nodes[ROOT]
+    fewest_visits = _MULTIPV_SHARE * root.visits / tree.multipv
+    for e in range(root.first_edge, root.first_edge + min(tree.multipv, root.edge_count)):
+        if edges[e].child == NONE:
+            return e
+        child = nodes[edges[e].child]
+        if child.proof == ONGOING and not child.waiting and child.visits + child.pending < fewest_visits:
+            return e
+    return NONE
+
+
+@inline
 def _descend(trees: Trees, t: int, s: SearchSettings, work: Work) -> int:
     """Walk to a leaf, leaving its position in `work.board[0]`. NONE if the way is blocked."""
     tree, nodes, edges, keys = trees.states[t], trees.nodes[t], trees.edges[t], trees.keys[t]
@@ -98,7 +113,9 @@ def _descend(trees: Trees, t: int, s: SearchSettings, work: Work) -> int:
         elif n == ROOT and tree.considered:
             e = _pick_by_halving(trees, t, s, work.logits)
         else:
-            e = select(nodes[n], nodes, edges, s)
+            e = _neglected_multipv_edge(tree, nodes, edges) if n == ROOT and tree.multipv > 1 else NONE
+            if e == NONE:
+                e = select(nodes[n], nodes, edges, s)
         if e == NONE:
             abandon(nodes, n)
             return NONE

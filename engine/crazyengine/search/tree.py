@@ -50,6 +50,7 @@ class Tree(Protocol):
     deepest: int
     considered: int  # root moves for Gumbel search; 0 for PUCT
     noisy: int  # the root's priors get Dirichlet noise
+    multipv: int  # so many root moves are shown, and each needs a score of its own
     thorough: int  # go on with the other moves after a short win is proven
     exhausted: int  # nothing is left to learn
     mating: int  # the place of a root move that mates in one or two, NONE, or NOT_LOOKED_FOR

@@ -127,8 +127,12 @@ class Engine:
             elif command == "ponderhit" and signals.held and not go.endless:
                 signals.release()
 
-    def serve(self, lines: Iterable[str]) -> None:
-        """Returns after `quit` or the last line, once the commands before it are answered."""
+    def serve(self, lines: Iterable[str], finishes_long_work: bool = False) -> None:
+        """Returns after `quit` or the last line, once the commands before it are answered.
+
+        A script that pipes its commands in waits for the answers, but a GUI that closes the pipe has gone. So work that
+        would take long is cut short, unless the engine `finishes_long_work`.
+        """
         threading.Thread(target=self._work, daemon=True).start()
         for line in lines:
             command, arguments = [*line.strip("\ufeff \t\r\n").split(None, 1), "", ""][:2]
@@ -140,6 +144,8 @@ class Engine:
         for _, signals in list(self._searches):
             if signals.held:  # nobody is left to end it
                 signals.stop()
+        for signals in [*self._perfts, *(signals for _, signals in list(self._searches))]:
+            signals.abandoned = not finishes_long_work
         self._tasks.join()
 
 
@@ -155,5 +161,5 @@ def main(translate: Translator | None = None) -> None:
     args = parser.parse_args()
     lines = [" ".join(args.command)] if args.command else map(os.fsdecode, sys.stdin.buffer)
     with contextlib.suppress(KeyboardInterrupt):
-        Engine(args.model, args.layout, translate).serve(lines)
+        Engine(args.model, args.layout, translate).serve(lines, finishes_long_work=bool(args.command))
     os._exit(0)  # the worker may still be compiling, and holds nothing that needs closing

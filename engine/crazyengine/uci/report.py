@@ -4,6 +4,7 @@ import time
 
 from crazyengine.encoding.value import centipawns
 from crazyengine.rules.boards import move_to_chess
+from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import Line
 
@@ -23,12 +24,21 @@ class Reporter:
     def _spelt(self, moves: list[int]) -> list[str]:
         return [move_to_chess(move, self._chess960).uci() for move in moves]
 
+    def _lines(self) -> list[Line]:
+        """The move to play, then the other searched moves by score. An unsearched one has no score to show."""
+        if self._line_count == 1:
+            return self._forest.lines(0)
+        lines = self._forest.lines(0, MAX_MOVES)
+        searched = [line for line in lines[1:] if line.visits][: self._line_count - 1]
+        # The sort is stable, so mates keep their order by length.
+        return lines[:1] + sorted(searched, key=lambda line: -line.value)
+
     def info(self) -> list[str]:
         forest, seconds = self._forest, time.perf_counter() - self._began
         nodes = max(forest.simulations(0), 1)
         self._due = seconds + min(seconds, 1.0)
         texts = []
-        for rank, line in enumerate(forest.lines(0, self._line_count), 1):
+        for rank, line in enumerate(self._lines(), 1):
             score = f"cp {centipawns(line.value)}" if line.mate is None else f"mate {line.mate}"
             texts.append(
                 f"info depth {nodes.bit_length()} seldepth {max(forest.deepest(0), 1)} multipv {rank} "

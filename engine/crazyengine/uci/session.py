@@ -9,16 +9,18 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import Network
 from crazyengine.model_paths import BUNDLED, INT8_FILE
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
-from crazyengine.rules.perft import perft_in_pieces
+from crazyengine.rules.perft import perft, perft_in_pieces
 from crazyengine.rules.variants import VARIANTS, covers, playable
 from crazyengine.search.clock import Signals, think
 from crazyengine.search.forest import Forest, compile_search
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import Go
+from crazyengine.uci.memory import forest_within_memory
 from crazyengine.uci.options import Option, Translator, Value
 from crazyengine.uci.report import Reporter
 
 _MAX_PERFT_DEPTH = 32
+_MOST_LEAVES_AFTER_THE_INPUT_ENDS = 5e9  # Counting them takes about half a minute.
 
 
 class Session:
@@ -69,7 +71,9 @@ class Session:
         if not covers(self._network.layout.variant, self._variant):
             raise InputError(f"The model plays {self._network.layout.variant}, but UCI_Variant is {self._variant}.")
         if self._forest is None:
-            self._forest = Forest(self._network, 1, int(self._values["Hash"]) << 20, int(self._values["Batch Size"]))
+            self._forest = forest_within_memory(
+                self._network, int(self._values["Hash"]), int(self._values["Batch Size"]), self._send
+            )
         return self._forest
 
     def setoption(self, arguments: str) -> None:
@@ -123,6 +127,7 @@ class Session:
     def perft(self, depth: int, signals: Signals) -> None:
         if not 0 <= depth <= _MAX_PERFT_DEPTH:
             raise InputError(f"The depth of perft is from 0 to {_MAX_PERFT_DEPTH}.")
+        is_long = perft(position_from_board(self._board), 4) ** (depth / 4) > _MOST_LEAVES_AFTER_THE_INPUT_ENDS
         total = 0 if depth else 1
         for move in self._board.legal_moves if depth else []:
             after = self._board.copy(stack=False)
@@ -130,7 +135,7 @@ class Session:
             pieces = perft_in_pieces(position_from_board(after), depth - 1)
             nodes = next(pieces, 0)
             for piece in pieces:
-                if signals.stopped:
+                if signals.stopped or (signals.abandoned and is_long):
                     raise InputError("perft was stopped.")
                 nodes += piece
             total += nodes
@@ -146,9 +151,12 @@ class Session:
             return "0000"
         forest, limits, values = self._ready_forest(), go.limits(board.turn), self._values
         forest.set_game(0, self._start, self._moves)
-        forest.begin(0, limits.simulations, self._search_moves(go.moves), thorough=values["MultiPV"] != 1)
-        reporter = Reporter(forest, board.chess960, int(values["MultiPV"]), bool(values["UCI_ShowWDL"]))
+        multipv = int(values["MultiPV"])
+        forest.begin(0, limits.simulations, self._search_moves(go.moves), thorough=multipv > 1, multipv=multipv)
+        reporter = Reporter(forest, board.chess960, multipv, bool(values["UCI_ShowWDL"]))
         think(forest, limits, signals, int(values["Move Overhead"]) / 1000, lambda: self._send(*reporter.info_if_due()))
+        if signals.abandoned and signals.stopped:
+            self._send("info string The input has ended, so the search was cut short.")
         self._send(*reporter.info())
         return reporter.best_move()
 
