@@ -12,7 +12,7 @@ training=(--set framework=pytorch)
 training+=(--set val_loss_factor=1 --set wdl_loss_factor=0.05 --set q_value_ratio=0.7)
 
 deepcrazyhouse teach uci:fairy-stockfish -o "$out/games" --variant crazyhouse --games 5000 \
-    --nodes 2000 --multipv 3 --opening-plies 16 --option Hash=2
+    --nodes 2000 --multipv 3 --opening-plies 16 --seed 0 --option Hash=2
 deepcrazyhouse convert "$demo_games" -o "$out/games" --split train
 deepcrazyhouse train "$out/games" -o "$out/taught" --minutes 16 "${training[@]}" \
     --set blocks=5 --set channels=48 --set max_lr=0.01 --set shuffle_buffer=1000000

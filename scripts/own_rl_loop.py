@@ -25,7 +25,7 @@ def main() -> None:
     context, best, k_steps = multiprocessing.get_context("spawn"), args.model, 0
     for index in range(args.rounds):
         games, contenders = args.folder / f"games-{index}", args.folder / f"contender-{index}"
-        deepcrazyhouse("selfplay", best, "-o", games, "--games", args.games, "--set", f"seed={index}")
+        deepcrazyhouse("selfplay", best, "-o", games, "--games", args.games)
 
         queue, folders = context.SimpleQueue(), {"planes_train_dir": games, "planes_val_dir": games}
         config = TrainConfig(nb_training_epochs=2, k_steps_initial=k_steps)
@@ -36,7 +36,8 @@ def main() -> None:
         child.join()  # before the queue is read, on which a child that dies puts nothing
         if child.exitcode:
             sys.exit("Training failed.")
-        k_steps, contender = queue.get(), max(contenders.glob("*.onnx"), key=lambda path: path.stat().st_mtime)
+        k_steps = queue.get()
+        contender = max(contenders.glob(f"model-*-{index:04d}.onnx"), key=lambda path: path.stat().st_mtime)
 
         match = deepcrazyhouse("arena", contender, best, "--games", max(args.games // 4, 2), "--nodes", 16)
         best = contender if match["wins"] >= match["losses"] else best

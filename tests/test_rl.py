@@ -62,10 +62,10 @@ def test_the_inbox_counts_a_part_once_and_sets_a_damaged_one_aside(parts, tmp_pa
     inbox.move_to(store, "first")
     inbox.put(parts[0])  # as if the learner had died before it could delete the file
     inbox.put(parts[1])
-    (inbox.folder / "cut.zip").write_bytes(next(inbox.folder.iterdir()).read_bytes()[:-40])
+    (inbox.folder / f"{20 * 'c'}.zip").write_bytes(next(inbox.folder.iterdir()).read_bytes()[:-40])
     inbox.move_to(GameStore(tmp_path / "games", "crazyhouse", 0.2), "second")
     assert [source.games for source in Dataset(tmp_path / "games").manifest.current] == [20, 20]
-    assert [path.name for path in inbox.folder.iterdir()] == ["cut.damaged"]
+    assert [path.name for path in inbox.folder.iterdir()] == [f"{20 * 'c'}.damaged"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import queue
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.evaluation import evaluate_model
+from driving import STORED
 
 NAME = re.compile(r"model-(\d\.\d{5})-(\d\.\d{5})-(\d\.\d{3})-(\d\.\d{3})-(0003\.onnx|0003\.params|symbol\.json)")
 
@@ -49,6 +51,31 @@ def test_a_pair_trains_to_the_weights_that_its_onnx_model_does(run, data, tmp_pa
     for name in models.learned_names(theirs):
         np.testing.assert_allclose(models.arrays(ours)[name], models.arrays(theirs)[name], atol=1e-5)
     assert (models.arrays(ours)["stem.weight"] != models.arrays(read_model(run))["stem.weight"]).all()
+
+
+def test_a_training_run_under_an_updates_name_is_not_replaced(data, tmp_path):
+    folder = shutil.copytree(STORED / "run", tmp_path / "update-0003")
+    with pytest.raises(InputError, match=r"update-0003/run\.json is in the way"):
+        update((STORED / "run/model.onnx", None), data, tmp_path, export_dir=tmp_path)
+    for name in ("model.onnx", "run.json", "checkpoints/latest.safetensors"):
+        assert (folder / name).read_bytes() == (STORED / "run" / name).read_bytes()
+
+
+def test_a_contender_replaces_only_itself(data, tmp_path):
+    def repeat():
+        update((STORED / "run/model.onnx", None), data, tmp_path, export_dir=tmp_path, total_it=2, val_positions=32)
+
+    repeat()
+    repeat()
+    files = list(tmp_path.glob("model-*"))
+    assert len(files) == 3
+    for path in files:
+        content = path.read_bytes()
+        path.write_text("mine")
+        with pytest.raises(InputError, match=re.escape(f"{path} is in the way")):
+            repeat()
+        assert path.read_text() == "mine"
+        path.write_bytes(content)
 
 
 def test_no_data_is_a_clear_error(run, tmp_path):

@@ -36,7 +36,7 @@ def distill(model: Path, data: Path, output: Path, plot: Path | None, device: st
 @click.option("--multipv", type=COUNT, help="The moves that share the policy. Default: 4.")
 @click.option("--temperature", type=float, help="So many centipawns less make a move e times less likely. Default: 80.")
 @click.option("--opening-plies", type=int, help="Half-moves that are drawn from the policy. Default: 10.")
-@click.option("--seed", type=int, help="For the openings. Default: 0.")
+@click.option("--seed", type=int, help="For the openings, to repeat them. Default: random.")
 @click.option("--workers", type=COUNT, help="Engines at once. Default: one for each core.")
 @ENGINE_OPTIONS
 @RTPT

@@ -13,19 +13,22 @@ from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import join_samples, samples_of
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.rl.claims import claim_run
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.continuing import describe_changes, keep_deleting_limits
 from DeepCrazyhouse.rl.judging import check_anchor
+from DeepCrazyhouse.rl.networks import claim_generation, write_generation
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
-from DeepCrazyhouse.storage import read_record, write_file
+from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.backends.choice import choose_machine
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.plan import make_plan
-from DeepCrazyhouse.training.run import check_unused
 
 _DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16
@@ -52,13 +55,13 @@ def _check_settings(config: RLConfig, variant: str) -> None:
 
 
 def _write_first_generation(run: Path, model: onnx.ModelProto) -> None:
-    layout, parts = models.layout_of(model), list[Games]()
+    claim_generation(run, 0, model)
+    layout = models.layout_of(model)
+    parts = list[Games]()
     player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, context=CPU, cpu_count=1), layout.variant)
     player.play_model(model, Order("", [], parts.append, _CALIBRATION_GAMES))
     planes = layout.encode(join_samples([samples_of(games) for games in parts]).positions)
-    models.set_metadata(model, generation="0")
-    write_file(model_path(run, 0), model.SerializeToString())
-    write_file(model_path(run, 0, "int8"), to_int8(model, planes).SerializeToString())
+    write_generation(run, 0, model, planes)
 
 
 def _starting_network(path: Path, layout: str | None, variant: str | None) -> onnx.ModelProto:
@@ -72,14 +75,16 @@ def _starting_network(path: Path, layout: str | None, variant: str | None) -> on
 def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
     """The run's record with the new settings. The caller holds the folder's lock, and saves the record."""
     run, variant = config.export_dir, variant and variant_name(variant)
+    claim([run / RL_FILE], Path.is_file)  # reading it refuses another tool's
     record = read_record(run / RL_FILE, RLRecord) if (run / RL_FILE).exists() else None
+    claim_run(config, record)
     given = _starting_network(init, config.layout, variant or (record.variant if record else None)) if init else None
     if record and given and models.fingerprint(given) != record.origin:
         raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
     if record:
         model = read_model(model_path(run, 0))
+        keep_deleting_limits(config, record.settings)
     else:
-        check_unused(run)
         named = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
         model = given or build_network(config, find_layout(config.layout, variant or named), config.seed)
     layout = models.layout_of(model)
@@ -89,6 +94,8 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLReco
     _check_settings(config, layout.variant)
     settings = config.model_dump(mode="json", exclude_unset=True, exclude={"export_dir"})
     if record:
+        for change in describe_changes(record.settings, settings):
+            log.warning("%s", change)
         return record.model_copy(update={"settings": settings, "finished": False})
     record = RLRecord(variant=layout.variant, layout=layout.name, origin=models.fingerprint(model), settings=settings)
     _write_first_generation(run, model)

@@ -1,5 +1,6 @@
 """The settings of self-play and of the loop around it. docs/rl.md describes each."""
 
+import secrets
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,6 +49,10 @@ class SelfPlayConfig(Settings):
     precision: Literal["int8", "float32"] | None = None
     cpu_count: PositiveInt | None = None
     seed: NonNegativeInt = 42
+
+    def chance(self) -> list[int]:
+        """What to add to a seed: unless `seed` was given, a random number, so that two folders get different games."""
+        return [] if "seed" in self.model_fields_set else [secrets.randbits(64)]
 
     def chosen_runtime(self) -> Runtime:
         return Runtime(CPU if self.precision == "int8" else self.context, self.runtime, self.device_id)

@@ -1,26 +1,30 @@
-"""What a person sees of each generation: a line, and TensorBoard."""
+"""What a person sees of each generation: a few lines, and TensorBoard."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 import tensorboardX
 
-from DeepCrazyhouse.rl.record import Generation, Match
+from DeepCrazyhouse.rl.record import LOGS, Generation, Match
 
 
 def _result(match: Match) -> str:
-    interval = f"{match.elo_low:+.0f} to {match.elo_high:+.0f}, {match.games} games"
-    return f"{match.elo:+.0f} Elo ({interval}) against {match.opponent}"
+    return f"{match.elo:+.0f} Elo ({match.elo_low:+.0f} to {match.elo_high:+.0f}, {match.games} games)"
 
 
 def describe_generation(g: Generation) -> str:
+    """Both matches may have the same opponent, so each line says what its match is for."""
     seconds = sum(g.seconds.values())
-    matches = "".join(f"; {_result(match)}" for match in (g.arena, g.anchor) if match)
-    return (
-        f"Generation {g.number}: {g.selfplay['games']:,} games, {g.samples:,} samples, {seconds:.0f} s; "
-        f"policy loss {g.metrics['policy_loss']:.3f}, value loss {g.metrics['value_loss']:.3f}{matches}. "
-        f"{'Promoted' if g.promoted else 'Not promoted'}."
-    )
+    verdict = "Promoted" if g.promoted else "Not promoted"
+    lines = [
+        f"Generation {g.number}: {g.selfplay['games']:,} games, {g.samples:,} samples, {seconds:.0f} s. {verdict}.",
+        f"  Policy loss {g.metrics['policy_loss']:.3f}, value loss {g.metrics['value_loss']:.3f}.",
+    ]
+    if g.arena:
+        lines.append(f"  Gate: {_result(g.arena)} against {g.arena.opponent} (best so far).")
+    if g.anchor:
+        lines.append(f"  Anchor: {_result(g.anchor)} against {g.anchor.opponent} (fixed).")
+    return "\n".join(lines)
 
 
 def write_scalars(run: Path, g: Generation) -> None:
@@ -38,7 +42,7 @@ def write_scalars(run: Path, g: Generation) -> None:
         "elo": elo | {"chained": g.chained_elo, "promoted": g.promoted},
     }
     # A generation that is written again after a crash replaces its earlier points.
-    folder = str((run / "logs").absolute())
+    folder = str((run / LOGS).absolute())
     with tensorboardX.SummaryWriter(folder, purge_step=g.number, filename_suffix=f".{g.number:04d}") as writer:
         for section, scalars in sections.items():
             for name, value in scalars.items():

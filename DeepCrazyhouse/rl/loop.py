@@ -3,18 +3,16 @@
 import contextlib
 import json
 import math
-import shutil
 import time
 from pathlib import Path
 from typing import Any
 
-from crazyengine.model_paths import INT8_FILE, MODEL_FILE
+from crazyengine.model_paths import MODEL_FILE
 from DeepCrazyhouse.children import Child
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store import GameStore, open_store
-from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import log, progress_bar
@@ -24,13 +22,26 @@ from DeepCrazyhouse.rl.cluster_play import self_play_on
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.journal import describe_generation, write_scalars
+from DeepCrazyhouse.rl.networks import publish, write_generation
 from DeepCrazyhouse.rl.played import summarize
-from DeepCrazyhouse.rl.record import RL_FILE, STAGES, Generation, RLRecord, describe_rl, model_path, source_name
+from DeepCrazyhouse.rl.record import (
+    GAMES,
+    REPLAY,
+    RL_FILE,
+    STAGES,
+    WORK,
+    Generation,
+    RLRecord,
+    describe_rl,
+    model_path,
+    source_name,
+)
 from DeepCrazyhouse.rl.replay import training_steps, write_replay
+from DeepCrazyhouse.rl.scratch import clear_replay, clear_update, remove_if_empty, update_folder
 from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
 from DeepCrazyhouse.rl.thinning import keep_within_limit
 from DeepCrazyhouse.rl.update import train_contender
-from DeepCrazyhouse.storage import sole_writer, write_file, write_record
+from DeepCrazyhouse.storage import sole_writer, write_record
 
 _CALIBRATION_POSITIONS = 512
 _POLL_SECONDS = 0.5
@@ -43,7 +54,7 @@ class _Loop:
         self, config: RLConfig, record: RLRecord, store: GameStore, trainer: Child, player: SelfPlay | None
     ) -> None:
         self._config, self._record, self._store, self._trainer = config, record, store, trainer
-        self._run, self._work = config.export_dir, config.export_dir / "work"
+        self._run = config.export_dir
         self._player = player
         self._inbox, self._since = Inbox(self._run), time.monotonic()
 
@@ -51,7 +62,7 @@ class _Loop:
         record = self._record
         stages = self._selfplay, self._train, self._export, self._arena, self._anchor, self._promote
         self._save()
-        self._publish()
+        publish(self._run, record)
         while len(record.done) < (self._config.generations or math.inf):
             if len(record.done) == len(record.generations):
                 if not self._has_time_for_another():
@@ -118,14 +129,16 @@ class _Loop:
                 best = self._record.best.number
                 model = read_model(model_path(self._run, best, self._player.precision()))
                 deadline = max(deadline, time.monotonic() + 1)  # a generation that has begun gets some games
-                self._player.play_model(model, Order(f"generation {best}", [g.number, missing], take, missing, goes_on))
+                seed = [g.number, missing, *config.chance()]
+                self._player.play_model(model, Order(f"generation {best}", seed, take, missing, goes_on))
             while not self._player and goes_on():
                 time.sleep(_POLL_SECONDS)
                 take()
         g.selfplay = summarize(store, name)
 
     def _train(self, g: Generation) -> None:
-        config, replay = self._config, self._work / "replay"
+        config = self._config
+        replay = self._run / REPLAY
         write_replay(replay, self._store, g.number, config)
         g.steps = training_steps(config, g.selfplay["games"], g.selfplay["positions"])
         training = config.training(
@@ -144,15 +157,14 @@ class _Loop:
             self._trainer.close()
 
     def _update_folder(self, g: Generation) -> Path:
-        return self._work / f"update-{g.number:04d}"
+        return update_folder(self._run / WORK, g.number)
 
     def _export(self, g: Generation) -> None:
-        model, replay = read_model(self._update_folder(g)), Dataset(self._work / "replay")
+        model = read_model(self._update_folder(g))
+        replay = Dataset(self._run / REPLAY)
         g.metrics = json.loads(models.metadata(model)["validation"])
-        models.set_metadata(model, generation=str(g.number))
         planes = models.layout_of(model).encode(replay.draw("train", _CALIBRATION_POSITIONS).positions)
-        write_file(model_path(self._run, g.number), model.SerializeToString())
-        write_file(model_path(self._run, g.number, "int8"), to_int8(model, planes).SerializeToString())
+        write_generation(self._run, g.number, model, planes)
 
     def _arena(self, g: Generation) -> None:
         best = self._record.best
@@ -165,17 +177,13 @@ class _Loop:
     def _promote(self, g: Generation) -> None:
         g.promoted = g.promoted or judging.passes_gate(self._config, g.arena)
         self._save()  # before the files, which are made to follow the record at every start
-        self._publish()
-        shutil.rmtree(self._work, ignore_errors=True)
+        publish(self._run, self._record)
+        clear_update(self._update_folder(g))
+        clear_replay(self._run / REPLAY)
+        remove_if_empty(self._run / WORK)
         keep_within_limit(self._run, self._store, self._record, self._config.max_disk_gb)
         if self._config.log_metrics_to_tensorboard:
             write_scalars(self._run, g)
-
-    def _publish(self) -> None:
-        for name, precision in ((INT8_FILE, "int8"), (MODEL_FILE, "float32")):
-            content, path = model_path(self._run, self._record.best.number, precision).read_bytes(), self._run / name
-            if not path.exists() or path.read_bytes() != content:
-                write_file(path, content)
 
 
 def run_rl(
@@ -197,7 +205,7 @@ def run_rl(
                 last.number,
             )
         with (
-            open_store(run / "games", record.variant, config.val_share) as store,
+            open_store(run / GAMES, record.variant, config.val_share) as store,
             open_cluster(ray, config.cpu_count) as cluster,
         ):
             player = self_play_on(cluster, config, record.variant) if plays else None

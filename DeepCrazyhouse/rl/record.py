@@ -8,6 +8,13 @@ from pydantic import BaseModel
 from DeepCrazyhouse.storage import read_record
 
 RL_FILE = "rl.json"
+# Folders within a run's
+GAMES = "games"
+LOGS = "logs"
+WORK = "work"
+REPLAY = f"{WORK}/replay"
+
+_SOURCE_PREFIX = "self-play for generation "
 
 Stage = Literal["selfplay", "train", "export", "arena", "anchor", "promote"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -66,7 +73,13 @@ class RLRecord(BaseModel):
 
 def source_name(generation: int) -> str:
     """Of the games that a generation learnt from, in the run's dataset."""
-    return f"self-play for generation {generation}"
+    return f"{_SOURCE_PREFIX}{generation}"
+
+
+def generation_of(source: str) -> int | None:
+    """None for a source that no run has named."""
+    number = source.removeprefix(_SOURCE_PREFIX)
+    return int(number) if source.startswith(_SOURCE_PREFIX) and number.isdecimal() else None
 
 
 def model_path(run: Path, generation: int, precision: str = "float32") -> Path:

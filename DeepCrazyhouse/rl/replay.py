@@ -14,6 +14,7 @@ from DeepCrazyhouse.data.manifest import MANIFEST
 from DeepCrazyhouse.data.store import GameStore
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import source_name
+from DeepCrazyhouse.rl.scratch import SUPERVISED_SOURCE, clear_replay
 from DeepCrazyhouse.storage import write_record
 
 _SUPERVISED_PARTS = 16  # a draw is spread over so many
@@ -47,7 +48,7 @@ def _supervised_games(dataset: Dataset, positions: float, rng: np.random.Generat
 
 def write_replay(folder: Path, store: GameStore, generation: int, config: RLConfig) -> None:
     """Make a dataset of a generation's window. Its parts are links where the file system allows."""
-    shutil.rmtree(folder, ignore_errors=True)
+    clear_replay(folder)
     sources = [store.source(source_name(number)) for number in window_of(generation, config.window)]
     parts = [part for source in sources for part in source.parts]
     for file in {part.file for part in parts}:
@@ -63,4 +64,4 @@ def write_replay(folder: Path, store: GameStore, generation: int, config: RLConf
         wanted = share / (1 - share) * sum(part.positions for part in parts if part.split == "train")
         rng = np.random.default_rng([config.seed, generation])
         for games in _supervised_games(Dataset(config.supervised_data), wanted, rng):
-            replay.add("supervised", games)
+            replay.add(SUPERVISED_SOURCE, games)

@@ -15,11 +15,12 @@ from DeepCrazyhouse.export.mxnet_models import write_mxnet
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.checked import probe_planes
 from DeepCrazyhouse.nets.files import read_model, with_layout
-from DeepCrazyhouse.nets.mxnet.pair import read_pair
+from DeepCrazyhouse.nets.mxnet.pair import METADATA, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.rl.scratch import claim_update, clear_update, update_folder
 from DeepCrazyhouse.storage import StrPath, write_file
 from DeepCrazyhouse.training.agent import TrainerAgent
-from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.presets import read_settings
@@ -56,13 +57,35 @@ def _dataset_folder(main_config: Mapping[str, Any], key: str) -> Path:
 def train_contender(net: Path | onnx.ModelProto, train: Path, val: Path, config: TrainConfig) -> tuple[int, Metrics]:
     """Leaves the model in the config's folder. Returns the final k steps and the best metrics."""
     config = config.model_copy(update={"export_weights": True, "snapshots_per_doubling": 0})
+    claim_update(config.export_dir)
     agent = TrainerAgent(net, val, config, train_data=train)
     try:
         final, best = agent.train()
     except OtherRunError:  # an earlier update in this folder, from other games or weights
-        Checkpoints(config.export_dir).discard()
+        clear_update(config.export_dir)
         final, best = agent.train()
     return final[0], best[1]
+
+
+def _is_contender(path: Path) -> bool:
+    """The same update may be repeated. Its name holds its metrics, so a trained model of ours there is that one."""
+    if not path.is_file():
+        return False
+    if path.suffix == ".json":
+        return METADATA.encode() in path.read_bytes()
+    try:
+        return "validation" in models.metadata(read_model(path))
+    except InputError:
+        return False
+
+
+def _write_contender(contender: onnx.ModelProto, stem: Path, convert_to_onnx: bool) -> None:
+    params = Path(f"{stem}.params")
+    onnx_file = Path(f"{stem}.onnx")
+    claim([symbol_name(params), params, *([onnx_file] if convert_to_onnx else [])], _is_contender)
+    write_mxnet(contender, params, probe_planes(models.layout_of(contender)))
+    if convert_to_onnx:
+        write_file(onnx_file, contender.SerializeToString())
 
 
 def update_network(
@@ -84,19 +107,19 @@ def update_network(
 
     The contender is model-<value loss>-<policy loss>-<sign accuracy>-<policy accuracy>, as -symbol.json and
     -<nn_update_idx>.params, and with `convert_to_onnx` also as -<nn_update_idx>.onnx.
-    Raises InputError without data, and then puts nothing on the queue.
+    Raises InputError without data or if another's file has a name that it needs, and then puts nothing on the queue.
     """
     train, val = (_dataset_folder(main_config, f"planes_{split}_dir") for split in ("train", "val"))
     net = _current_network(symbol_filename, params_filename, train_config.layout)
+    contenders = Path(model_contender_dir).expanduser()
+    claim([contenders], Path.is_dir)
     given = train_config.model_dump(exclude_unset=True)
     config = TrainConfig(**read_settings("rl", ["nb_training_epochs=1"]) | given)
     with contextlib.ExitStack() as stack:
         root = given.get("export_dir") or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        config.export_dir = root / f"update-{nn_update_idx:04d}"
+        config.export_dir = update_folder(root, nn_update_idx)
         k_steps, metrics = train_contender(net, train, val, config)
         contender = read_model(config.export_dir)
-    stem = Path(model_contender_dir).expanduser() / f"model-{_NAMED_METRICS.format(**metrics)}-{nn_update_idx:04d}"
-    write_mxnet(contender, Path(f"{stem}.params"), probe_planes(models.layout_of(contender)))
-    if convert_to_onnx:
-        write_file(Path(f"{stem}.onnx"), contender.SerializeToString())
+    stem = contenders / f"model-{_NAMED_METRICS.format(**metrics)}-{nn_update_idx:04d}"
+    _write_contender(contender, stem, convert_to_onnx)
     queue.put(k_steps)

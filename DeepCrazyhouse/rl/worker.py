@@ -18,6 +18,7 @@ from DeepCrazyhouse.data.store import open_store
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl.cluster_play import self_play_on
 from DeepCrazyhouse.rl.config import MACHINE_KEYS, RLConfig, SelfPlayConfig
@@ -66,7 +67,8 @@ def make_games(
                 bar.update(len(part))
 
             if games is None or games > before:
-                seed, count = [zlib.crc32(name.encode()), before], games and games - before
+                seed = [zlib.crc32(name.encode()), before, *config.chance()]
+                count = games and games - before
                 player.play_model(network, Order(file.name, seed, keep, count, lambda: time.monotonic() < deadline))
         summary = summarize(store, name)
     return summary | {"new_games": summary["games"] - before, **_speed(player.evaluations, began)}
@@ -151,6 +153,7 @@ def work_for_run(
     is_model |= run == Path(BUNDLED.name)
     if is_model and not (run / RL_FILE).exists():
         raise InputError(f"{run} is not a run of `rl`. To make a dataset with a model, give -o DATA.")
+    claim([Inbox(run).folder], Path.is_dir)
     patience = time.monotonic() + _PATIENCE_SECONDS
     if not _has_learner(run):
         log.warning("Waiting for `rl -o %s` to start.", run)

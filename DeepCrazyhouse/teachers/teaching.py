@@ -2,6 +2,7 @@
 
 import contextlib
 import queue
+import secrets
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -69,6 +70,9 @@ def _labelled(games: Games, lessons: Iterable[Lesson]) -> Games:
 def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> dict[str, Any]:
     """Add to a dataset until it holds `games` of this engine and these settings."""
     name = f"engine-made with {teacher.model_dump_json()}"
+    if "seed" not in teacher.model_fields_set:
+        # So that two folders get different games. The name leaves this seed out, so that the command continues.
+        teacher = teacher.model_copy(update={"seed": secrets.randbits(63)})
     with (
         contextlib.closing(_Classroom(teacher, workers)) as room,
         open_store(output, teacher.variant, _VAL_SHARE) as store,
