@@ -78,7 +78,7 @@ def test_games_without_tags_or_moves_stay_apart():
     ("text", "reason", "line", "detail"),
     [
         ("1. e4 e5\n2. Ke3 1-0", "illegal_move", 3, "2. Ke3"),
-        ("1. e4 Sf6 1-0", "illegal_move", 2, "1... Sf6"),
+        ("1. e4 Sf6 1-0", "other_language", 2, "1... Sf6"),
         ("1. e4 d5 2. ed Qxd 3. Nc3 1-0", "illegal_move", 2, "2. ed"),
         ("1. e4 e5 2. \u041af3 1-0", "illegal_move", 2, "2. \u041af3"),
         ("1. e4 e5 2. Qz9 1-0", "illegal_move", 2, "2. Qz9"),
@@ -116,7 +116,7 @@ def test_a_cut_anywhere_within_a_line_never_yields_a_shorter_game():
 
 
 def test_the_result_tag_serves_only_without_a_marker():
-    text = '[Result "0-1"]\n1. e4\n\n[Event "B"]\n[Result "0-1"]\n1. e4 1-0\n[Result "½-½"]\n1. e4\n'
+    text = '[Result "0-1"]\n1. e4\n\n[Event "B"]\n[Result "*"]\n1. e4 1-0\n[Result "½-½"]\n1. e4\n'
     assert read(text).games.results.tolist() == [-1, 1, 0]
 
 

@@ -40,6 +40,11 @@ def _show_conversion(result: Result) -> Iterator[str]:
 @click.option("--val-share", type=click.FloatRange(0, 1), default=0.05, show_default=True, help="What auto holds out.")
 @click.option("--format", type=click.Choice(["games", "planes", "rec"]), help="games, the default, is far smaller.")
 @click.option("--layout", help="The input layout of planes or rec. Default: CrazyAra's.")
+@click.option(
+    "--piece-letters",
+    metavar="LETTERS",
+    help="For king, queen, rook, bishop and knight, if not English: KDTLS in German, RDTAC in Spanish.",
+)
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
 @RAY
 @RTPT
@@ -57,7 +62,8 @@ def _show_conversion(result: Result) -> Iterator[str]:
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
     """Add PGN games to a dataset.
 
-    FILES are .pgn, .zst, .bz2, .gz or .zip files, folders of them, or - for standard input.
+    FILES are .pgn, .zst, .bz2, .gz, .zip or .tar files, chess.com's or Lichess's JSON,
+    folders of them, or - for standard input.
     Xiangqi may also come as CrazyAra's CSV.
     Running the command again does only what is left to do.
     """

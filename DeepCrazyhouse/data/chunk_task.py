@@ -17,7 +17,6 @@ from DeepCrazyhouse.data.manifest import ChunkRecord, Limit, Recipe
 from DeepCrazyhouse.data.parts import PartWriter, content_name, part_record
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
-from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.reader import NotPgnError, Reading, read_chunk
 from DeepCrazyhouse.data.xiangqi.reader import read_xiangqi_chunk
 from DeepCrazyhouse.storage import write_file
@@ -32,8 +31,10 @@ class ChunkTask:
     chunk: Chunk
 
 
-def read_games_in(chunk: Chunk, variant: str, filters: Filters) -> Reading:
-    return read_xiangqi_chunk(chunk, filters) if variant == XIANGQI else read_chunk(chunk, variant, filters)
+def read_games_in(chunk: Chunk, variant: str, recipe: Recipe) -> Reading:
+    if variant == XIANGQI:
+        return read_xiangqi_chunk(chunk, recipe.filters)
+    return read_chunk(chunk, variant, recipe.filters, recipe.piece_letters)
 
 
 def games_within(kept: Array, limit: Limit) -> int:
@@ -71,7 +72,7 @@ def _part_bytes(task: ChunkTask, games: Games) -> bytes:
 def make_files(task: ChunkTask, limit: Limit) -> tuple[ChunkRecord, dict[str, bytes]]:
     """The chunk's record, and the content of each file that it names."""
     try:
-        reading = read_games_in(task.chunk, task.variant, task.recipe.filters)
+        reading = read_games_in(task.chunk, task.variant, task.recipe)
     except NotPgnError as error:
         raise InputError(f"{task.source_name} is not PGN: {error}") from None
     kept = reading.reasons == reasons.KEPT

@@ -53,7 +53,8 @@ class PGN2PlanesConverter:
 
     The positional arguments are CrazyAra's, but by default nothing is limited or filtered. `min_elo_both` is a rating,
     or a mapping from variant names to ratings with "Chess" as the fallback. `dataset_type` is train, val, test or
-    auto. `ray` is the address of a Ray cluster to convert on, or "local".
+    auto. `ray` is the address of a Ray cluster to convert on, or "local". `piece_letters` are those of another language
+    than English, for king, queen, rook, bishop and knight, such as "KDTLS".
     Further keywords are filters, as in docs/data.md. Bad input raises InputError.
     """
 
@@ -81,6 +82,7 @@ class PGN2PlanesConverter:
         max_games: int | None = None,
         workers: int | None = None,
         ray: str | None = None,
+        piece_letters: str | None = None,
         **filters: Any,
     ) -> None:
         if format is not None and format not in CHUNK_BYTES:
@@ -105,6 +107,7 @@ class PGN2PlanesConverter:
         self._recipe = Recipe(
             **names,
             filters=Filters(**filters),
+            piece_letters=piece_letters,
             val_share=val_share,
             games_per_part=nb_games_per_file,
             clevel=clevel,
@@ -152,7 +155,7 @@ class PGN2PlanesConverter:
     def _select(self, source: Source) -> Selection:
         given = Input(source, CHUNK_BYTES["games"])
         variant = self._variant or detect_variant([given])
-        readings = (read_games_in(chunk, variant, self._recipe_for(variant).filters) for chunk in given)
+        readings = (read_games_in(chunk, variant, self._recipe_for(variant)) for chunk in given)
         texts: list[io.StringIO] = []
         kept, results = np.zeros(0, bool), []
         for reading in readings:

@@ -2,11 +2,12 @@
 
 import collections
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt
 
 from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.languages import check_piece_letters
 from DeepCrazyhouse.settings import Settings
 
 MANIFEST = "dataset.json"
@@ -22,6 +23,7 @@ class Recipe(Settings):
     """The settings that decide a source's parts."""
 
     filters: Filters = Filters()
+    piece_letters: Annotated[str, AfterValidator(check_piece_letters)] | None = None
     split: Literal[Split, "auto"] = "auto"
     val_share: float = Field(default=0.05, ge=0, le=1)
     games_per_part: PositiveInt | None = None

@@ -8,6 +8,8 @@ from crazyengine.jit import Array, constant, inline
 
 END = constant(-1)
 LF, CR, QUOTE, BACKSLASH, DOT, DASH, HASH = map(constant, b'\n\r"\\.-#')
+COMMA, PLUS = map(constant, b",+")
+END_OF_MEMBER = constant(0x1C)  # ASCII's file separator. It follows a member of an archive that ends within a line
 OPEN_TAG, CLOSE_TAG, OPEN_COMMENT, CLOSE_COMMENT = map(constant, b"[]{}")
 
 
@@ -23,6 +25,7 @@ IS_ALPHANUMERIC = _table(_DIGITS + _LETTERS)
 IS_SPACE = _table(bytes(range(33)))
 IS_BLANK = _table(b" \t\xa0\xc2")  # with the no-break space of Latin-1 and UTF-8
 IN_MOVE = _table(b"KQRBNabcdefghx")
+IN_WRITTEN_MOVE = _table(b"abcdefgh12345678x:-=/")  # between its piece and its promotion
 IN_TAG_NAME = _table(_DIGITS + _LETTERS + b"_+#=:-")
 
 
@@ -66,3 +69,12 @@ def has(text: Array, i: int, word: bytes) -> bool:
     while k < len(word) and at(text, i + k) == word[k]:
         k += 1
     return k == len(word)
+
+
+@inline
+def find(text: Array, start: int, end: int, word: bytes) -> int:
+    """Where `word` first begins between `start` and `end`, or -1."""
+    for i in range(start, end):
+        if has(text, i, word):
+            return i
+    return -1

@@ -17,6 +17,7 @@ from DeepCrazyhouse.data.pgn.characters import DASH, IS_ALPHANUMERIC, at, has
 
 NOT_A_MOVE, UNREADABLE, PASS, CASTLE_SHORT, CASTLE_LONG = map(constant, range(-1, -6, -1))
 DROP = constant(1 << 22)
+PIECE_SHIFT = 14
 _UNSAID = constant(8)
 
 
@@ -103,7 +104,7 @@ def read_move(text: Array, start: int) -> tuple[int, int]:
     promotion, i = _read_promotion(text, i) if target < 8 or target >= 56 else (QUIET, i)
     if IS_ALPHANUMERIC[at(text, i)] and not (has(text, i, b"ep") or has(text, i, b"e.p") or at(text, i) == ord("N")):
         return NOT_A_MOVE, start
-    return target | file << 6 | rank << 10 | piece << 14 | promotion << 18 | DROP * drop, i
+    return target | file << 6 | rank << 10 | piece << PIECE_SHIFT | promotion << 18 | DROP * drop, i
 
 
 @kernel
@@ -124,7 +125,11 @@ def resolve(p: Position, token: int, scratch: Array) -> int:
     if token < 0:
         castles = token == CASTLE_SHORT or token == CASTLE_LONG
         return _find_castling(p, ALL, ALL, token == CASTLE_LONG, scratch) if castles else NO_MOVE
-    target, file, rank, piece, kind = token & 63, token >> 6 & 15, token >> 10 & 15, token >> 14 & 15, token >> 18 & 15
+    target = token & 63
+    file = token >> 6 & 15
+    rank = token >> 10 & 15
+    piece = token >> PIECE_SHIFT & 15
+    kind = token >> 18 & 15
     origins = (ALL if file == _UNSAID else FILE_A << file) & (ALL if rank == _UNSAID else RANK_1 << 8 * rank)
     in_full = file != _UNSAID and rank != _UNSAID
     if token & DROP:

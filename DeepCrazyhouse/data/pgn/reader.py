@@ -8,19 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.jit import Array, kernel
-from crazyengine.rules.bits import scramble
-from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
-from crazyengine.rules.play import play
+from crazyengine.jit import Array
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import EVERY, VARIANTS, covers
-from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup, read_result
+from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
+from DeepCrazyhouse.data.pgn.endings import is_won_on_board, skip_cut_games, written_results
 from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.languages import in_english, skip_other_languages
 from DeepCrazyhouse.data.pgn.limits import MAX_BAD_GAMES_PER_CHUNK
-from DeepCrazyhouse.data.pgn.notation import PASS, resolve
-from DeepCrazyhouse.data.pgn.scanner import NO_MARKER, Scan, scan_text
+from DeepCrazyhouse.data.pgn.notation import DROP
+from DeepCrazyhouse.data.pgn.replay import Replay
+from DeepCrazyhouse.data.pgn.scanner import scan_text
 from DeepCrazyhouse.data.pgn.tags import WATCHED, decode_text, tag_value
 from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN, UNTAGGED, read_variant_tag
 from DeepCrazyhouse.data.ragged import take_rows
@@ -47,26 +47,6 @@ class Reading:
     lines: int
 
 
-@kernel
-def _play_games(scan: Scan, setups: Array, setup_ids: Array, moves: Array, hashes: Array, scratch: Array) -> None:
-    """Replace tokens with legal moves. The last element of `setups` is the board to play on."""
-    for row in range(len(scan.games)):
-        game = scan.games[row]
-        if game.reason != reasons.KEPT:
-            continue
-        setups[-1] = setups[setup_ids[row]]
-        p, move_hash = setups[-1], 0
-        for n in range(game.first_token, game.first_token + game.plies):
-            move = resolve(p, scan.tokens[n] + 0, scratch)
-            if move == NO_MOVE:
-                game.reason = reasons.NULL_MOVE if scan.tokens[n] == PASS else reasons.ILLEGAL_MOVE
-                game.reason_at, game.plies = scan.places[n], n - game.first_token
-                break
-            play(p, move)
-            moves[n], move_hash = move, scramble(move_hash + move)
-        hashes[row] = move_hash
-
-
 @functools.lru_cache(maxsize=4096)
 def _setup(variant: str, fen: str, chess960: bool) -> Setup | InputError:
     try:
@@ -79,9 +59,13 @@ def _setup(variant: str, fen: str, chess960: bool) -> Setup | InputError:
 class ScannedChunk:
     """The games of a chunk with their tags at hand."""
 
-    def __init__(self, chunk: Chunk, most_games: int | None = None) -> None:
+    def __init__(self, chunk: Chunk, most_games: int | None = None, piece_letters: str | None = None) -> None:
         self.text = chunk.text
         self.scan = scan_text(np.frombuffer(chunk.text, np.uint8), chunk.at_end, most_games)
+        if piece_letters:
+            # The first scan has found the moves, so that tags and comments are left as they are.
+            english = in_english(chunk.text, self.scan.games, self.scan.places, piece_letters)
+            self.scan = scan_text(np.frombuffer(english, np.uint8), chunk.at_end, most_games)
         self.games = self.scan.games
 
     def column(self, tag: str, wanted: Array | bool = True) -> tuple[Array, list[str]]:
@@ -104,11 +88,10 @@ class ScannedChunk:
         self.games["reason_at"][rows] = self.games["start"][rows]
 
 
-def _results(scanned: ScannedChunk) -> Array:
-    markers = scanned.games["marker"]
-    indices, tags = scanned.column("Result", markers == NO_MARKER)
-    tagged = np.array([read_result(tag) for tag in tags])[indices]
-    return np.where(markers == NO_MARKER, tagged, markers).astype(np.int8)
+def _results(scanned: ScannedChunk) -> tuple[Array, Array]:
+    """Each game's written result, and whether its tag contradicts it."""
+    tag_ids, tags = scanned.column("Result", scanned.games["tag_agrees"] == 0)
+    return written_results(scanned.games["marker"], tag_ids, tags)
 
 
 def _setups(scanned: ScannedChunk, variants: Array, chess960: Array) -> tuple[Array, list[Setup | InputError]]:
@@ -122,14 +105,23 @@ def _setups(scanned: ScannedChunk, variants: Array, chess960: Array) -> tuple[Ar
 
 def _written_move(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
     start = setup.position[0]
-    number, black = divmod(2 * int(start["fullmove_number"]) + int(start["side"]) + int(game["plies"]), 2)
+    number, black = divmod(2 * int(start["fullmove_number"]) + int(start["side"]) + int(game["legal_plies"]), 2)
     word = scanned.text[game["reason_at"] : game["reason_at"] + 24].split()[0]
     return f"{number}{'...' if black else '.'} {decode_text(word)}"
 
 
-def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
-    scanned = ScannedChunk(chunk)
-    games, results = scanned.games, _results(scanned)
+def _hint(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
+    """What the user can do about a move that was not played."""
+    if game["reason"] == reasons.CODES["other_language"]:
+        return " (another language? See --piece-letters)"
+    is_drop = scanned.scan.tokens[game["first_token"] + game["legal_plies"]] >= DROP
+    return " (a drop, as in crazyhouse. See --variant)" if is_drop and setup.variant != "crazyhouse" else ""
+
+
+def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str | None = None) -> Reading:
+    scanned = ScannedChunk(chunk, piece_letters=piece_letters)
+    games = scanned.games
+    results, is_disputed = _results(scanned)
     # No filter may hide a whole chunk without a move, since a decompression bomb looks like that.
     scanned.skip(np.full(len(games), not (chunk.at_end or games["plies"].any())), "no_moves")
 
@@ -154,8 +146,13 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
     for i, setup in enumerate(setups):
         if isinstance(setup, Setup):
             boards[i] = setup.position[0]
-    moves, hashes = np.empty(len(scanned.scan.tokens), np.int16), np.zeros(len(games), np.int64)
-    _play_games(scanned.scan, boards, setup_ids, moves, hashes, np.empty(MAX_MOVES, np.int16))
+    replay = Replay(scanned.scan, boards, setup_ids)
+    moves, hashes = replay.run()
+    skip_other_languages(chunk.text, replay, piece_letters)
+    skip_cut_games(chunk.text, replay)
+    is_won = is_won_on_board(games)
+    results = np.where(is_won & (results != NO_RESULT), games["on_board"], results).astype(np.int8)
+    scanned.skip(is_disputed & ~is_won, "result_conflict")
 
     bad = np.flatnonzero(np.isin(games["reason"], [reasons.CODES[name] for name in reasons.FAULTS]))
     if len(bad) > MAX_BAD_GAMES_PER_CHUNK:
@@ -165,8 +162,8 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters) -> Reading:
     for row, line in zip(bad.tolist(), lines, strict=True):
         game, setup = games[row], setups[setup_ids[row]]
         reason = reasons.NAMES[game["reason"]]
-        if reason in ("illegal_move", "null_move") and isinstance(setup, Setup):
-            detail = _written_move(scanned, game, setup)
+        if reason in ("illegal_move", "null_move", "other_language") and isinstance(setup, Setup):
+            detail = _written_move(scanned, game, setup) + _hint(scanned, game, setup)
         else:
             detail = {"bad_fen": str(setup), "unknown_variant": tags[tag_ids[row]]}.get(reason, reasons.FAULTS[reason])
         problems[row] = Problem(line, reason, detail[:200])

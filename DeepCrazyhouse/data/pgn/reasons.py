@@ -13,6 +13,8 @@ FAULTS = {
     "too_deep": "variations are nested over the limit",
     "no_moves": "the game has no moves",
     "unknown_variant": "the Variant tag is not understood",
+    "other_language": "the piece letters seem to be another language's; name them, as in --piece-letters KDTLS",
+    "result_conflict": "the Result tag and the result after the moves differ",
 }
 """Bad games. Each is listed with its file and line."""
 

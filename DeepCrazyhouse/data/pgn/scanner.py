@@ -9,7 +9,9 @@ from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.characters import (
     CLOSE_TAG,
+    DASH,
     DOT,
+    END_OF_MEMBER,
     IN_MOVE,
     IS_ALPHANUMERIC,
     IS_BLANK,
@@ -20,18 +22,21 @@ from DeepCrazyhouse.data.pgn.characters import (
     OPEN_TAG,
     at,
     ends_line,
+    find,
     has,
     line_end,
     skip,
     starts_line,
 )
 from DeepCrazyhouse.data.pgn.comments import read_comment
+from DeepCrazyhouse.data.pgn.engine_scores import FOR_EITHER, FOR_MOVER, read_engine_score, read_profile
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_NESTING, MAX_PLIES, MAX_TAG_LINE_BYTES
-from DeepCrazyhouse.data.pgn.notation import DROP, NOT_A_MOVE, UNREADABLE, dash_end, read_move
-from DeepCrazyhouse.data.pgn.tags import WATCHED_COUNT, is_tag, read_tag
+from DeepCrazyhouse.data.pgn.markers import NO_MARKER, read_marker, repeats_value
+from DeepCrazyhouse.data.pgn.notation import CASTLE_SHORT, DROP, NOT_A_MOVE, PASS, PIECE_SHIFT, UNREADABLE, read_move
+from DeepCrazyhouse.data.pgn.tags import FEN_SLOT, RESULT_SLOT, WATCHED_COUNT, is_tag, read_tag
 
-NO_MARKER = constant(3)
 _START = constant(0)
+_NOT_SOUGHT = constant(-2)
 
 
 class ScannedGame(Protocol):
@@ -46,6 +51,15 @@ class ScannedGame(Protocol):
     reason_at: int
     has_drop: int
     has_prose: int
+    has_eval: int  # a move has an [%eval] in pawns
+    pieces: int  # a bit for each piece that a move names by its letter
+    tag_agrees: int  # the Result tag is known to say the same as the marker
+    cut_at: int  # where its file ends, if that is within a line and before a marker; else 0
+    sides_in_doubt: int  # a comment has a score that may be White's or the mover's
+    profile_at: int  # where its [%evp] is, or -1
+    # Known once it has been played
+    legal_plies: int
+    on_board: int  # the result that the last position shows, or NO_RESULT
     values: Any  # the start and end of each watched tag's value
 
 
@@ -98,26 +112,6 @@ def _scan_tags(text: Array, i: int, game: ScannedGame) -> int:
             i = game.tags_end = min(end + 1, len(text))
 
 
-@inline
-def _half_end(text: Array, i: int) -> int:
-    if has(text, i, b"1/2") or has(text, i, b"0.5"):
-        return i + 3
-    return i + 2 if has(text, i, b"\xc2\xbd") else i + (at(text, i) == 0xBD)
-
-
-@kernel
-def _read_marker(text: Array, i: int) -> tuple[int, int]:
-    if at(text, i) == ord("*"):
-        return NO_RESULT, i + 1
-    half = _half_end(text, i)
-    if half > i:
-        return 0, _half_end(text, dash_end(text, half))
-    second = dash_end(text, i + 1)
-    if second > i + 1 and at(text, i) + at(text, second) == ord("0") + ord("1") and IS_DIGIT[at(text, second)]:
-        return at(text, i) - at(text, second), second + 1
-    return NO_MARKER, i
-
-
 @kernel
 def _read_word(text: Array, i: int) -> tuple[int, int]:
     """Pass over a word. What looks like one is UNREADABLE, since skipping it would change the game."""
@@ -132,28 +126,112 @@ def _read_word(text: Array, i: int) -> tuple[int, int]:
     if not IS_LETTER[text[i]]:
         return NOT_A_MOVE, skip(text, i + 1, IS_DIGIT) if IS_DIGIT[text[i]] or text[i] == ord("$") else i + 1
     letters_end = skip(text, i, IS_LETTER)
-    end = skip(text, letters_end + (at(text, letters_end) == ord("@")), IS_ALPHANUMERIC)
+    # In "S:f3" a colon marks a capture. Were the word to end there, the rest would pass for a pawn's move.
+    captures = at(text, letters_end) == ord(":") and IN_MOVE[at(text, letters_end + 1)] and letters_end <= i + 2
+    end = skip(text, letters_end + (captures or at(text, letters_end) == ord("@")), IS_ALPHANUMERIC)
     shortened = end > i + 1 and skip(text, i, IN_MOVE) == end  # such as "ed" or "Qxd"
     return (UNREADABLE if end > letters_end or shortened else NOT_A_MOVE), end
 
 
+@inline
+def _black_starts(text: Array, game: ScannedGame) -> bool:
+    for i in range(game.values[FEN_SLOT, 0] + 1, game.values[FEN_SLOT, 1]):
+        if IS_BLANK[text[i - 1]] and (text[i] == ord("w") or text[i] == ord("b")) and IS_BLANK[at(text, i + 1)]:
+            return bool(text[i] == ord("b"))
+    return False
+
+
+@inline
+def _find_profile(text: Array, game: ScannedGame, scan: Scan) -> int:
+    """Where [%evp] stands before the first move, or -1."""
+    return find(text, game.tags_end + 0, scan.places[game.first_token] + 0, b"[%evp")
+
+
+@kernel
+def _forget_scores(scan: Scan, start: int, end: int) -> None:
+    for n in range(start, end):
+        scan.evals[n] = NO_EVAL
+
+
+@kernel
+def _note_engine_score(text: Array, start: int, end: int, game: ScannedGame, scan: Scan, n: int) -> None:
+    """Give the move `n` the score of the comment from `start` to `end`, for White."""
+    if has(text, skip(text, start + 1, IS_SPACE), b"[%clk"):
+        return  # the commonest comment by far
+    if game.profile_at == _NOT_SOUGHT:
+        game.profile_at = _find_profile(text, game, scan)
+    has_profile = game.profile_at >= 0
+    score, whose = read_engine_score(text, start, end, has_profile)
+    if score == NO_EVAL:
+        return
+    game.sides_in_doubt |= whose == FOR_EITHER
+    black_moved = (n - game.first_token + _black_starts(text, game)) % 2 == 1
+    scan.evals[n] = -score if whose == FOR_MOVER and black_moved else score
+
+
+@kernel
+def _take_forfeit_as_marker(text: Array, game: ScannedGame, scan: Scan) -> None:
+    """A last "0-0" or "+--" is no castling or pass if the Result tag says the same."""
+    last = game.first_token + game.plies - 1
+    place = scan.places[last] + 0
+    if (scan.tokens[last] != CASTLE_SHORT and scan.tokens[last] != PASS) or not game.values[RESULT_SLOT, 1]:
+        return
+    before = place - 1
+    while before > 0 and IS_SPACE[text[before]]:
+        before -= 1
+    if at(text, before) == DOT:
+        return  # it has a move number
+    if at(text, place - 1) == DASH or at(text, place - 1) == ord("+"):
+        place -= 1
+    if repeats_value(text, place, skip(text, game.values[RESULT_SLOT, 0] + 0, IS_BLANK)):
+        game.marker = NO_RESULT
+        game.plies -= 1
+
+
+@inline
+def _tag_agrees(text: Array, game: ScannedGame) -> bool:
+    """For the usual spelling, [Result "1-0"]. This spares the reader a look at the tag of nearly every game."""
+    result, end = read_marker(text, game.values[RESULT_SLOT, 0] + 2)
+    return result != NO_MARKER and result == game.marker and end + 1 == game.values[RESULT_SLOT, 1]
+
+
+@kernel
+def _cut_at(text: Array, i: int, at_end: bool) -> int:
+    """For a game that reaches to `i` without a marker: where its file ends within a line, or 0."""
+    if at_end and i == len(text) and not ends_line(at(text, i - 1)):
+        return max(i - 1, 1)
+    while i > 1 and IS_SPACE[text[i - 1]]:
+        i -= 1
+        if text[i] == END_OF_MEMBER:
+            return i
+    return 0
+
+
 @kernel
 def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
-    depth, n = 0, game.first_token + 0
+    depth = pieces = 0
+    n = game.first_token + 0
+    move_one = n  # the token that "1." belongs to
     while i < len(text) and game.marker == NO_MARKER:
         byte = at(text, i)
         if byte <= ord(" ") or byte == DOT or byte == ord("+"):
             i += 1
         elif IS_DIGIT[byte] and byte != ord("0") and depth == 0 and at(text, skip(text, i, IS_DIGIT)) == DOT:
-            if has(text, i, b"1.") and n > game.first_token + 1 and starts_line(text, i):
+            if has(text, i, b"1.") and n > move_one + 1 and starts_line(text, i):
                 break  # the next game has no tags
             i = skip(text, i, IS_DIGIT) + 1
         elif byte == OPEN_COMMENT:
             end, closed, score = read_comment(text, i)
             if not closed:
                 _fault(game, reasons.UNCLOSED, i)
-            elif score != NO_EVAL and depth == 0 and n > game.first_token:
-                scan.evals[n - 1] = score
+            elif depth == 0 and n > game.first_token:
+                if score != NO_EVAL:
+                    if not game.has_eval:  # [%eval] outranks the others, and a game keeps one judge's scores
+                        _forget_scores(scan, game.first_token + 0, n)
+                    scan.evals[n - 1] = score
+                    game.has_eval = True
+                elif not game.has_eval:
+                    _note_engine_score(text, i, end, game, scan, n - 1)
             i = end
         elif byte == ord("(") or byte == ord(")"):
             depth = depth + 1 if byte == ord("(") else max(depth - 1, 0)
@@ -169,19 +247,35 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
         else:
             token, end = read_move(text, i)
             if token == NOT_A_MOVE:
-                game.marker, end = _read_marker(text, i)
+                if n == game.first_token and has(text, i, b"0."):
+                    move_one = n + 2
+                game.marker, end = read_marker(text, i)
                 if game.marker == NO_MARKER:
                     token, end = _read_word(text, i)
                     game.has_prose |= IS_LETTER[byte] and end > i + 2
             if token != NOT_A_MOVE:
                 scan.tokens[n], scan.places[n], scan.evals[n] = token, i, NO_EVAL
                 game.has_drop |= token >= DROP
+                pieces |= 1 << (token >> PIECE_SHIFT & 15)
                 n += 1
             i = end
     game.plies = n - game.first_token
+    game.pieces = pieces
     if depth:
         _fault(game, reasons.UNCLOSED, game.start + 0)
     return i
+
+
+@inline
+def _finish_scores(text: Array, game: ScannedGame, scan: Scan) -> None:
+    if game.has_eval:
+        return
+    if game.sides_in_doubt:
+        # Such a program's negative scores look like Cute Chess's, so none of the game's can be trusted.
+        _forget_scores(scan, game.first_token + 0, game.first_token + game.plies)
+    profile_at = _find_profile(text, game, scan)
+    if profile_at >= 0:
+        read_profile(text, profile_at, scan.evals, game.first_token + 0, game.plies + 0)
 
 
 @kernel
@@ -190,12 +284,24 @@ def _scan(text: Array, at_end: bool, scan: Scan) -> int:
     while i < len(text) and count < len(scan.games):
         game = scan.games[count]
         game.start = game.tags_end = i
-        game.first_token, game.marker, game.reason, game.has_drop, game.has_prose = tokens, NO_MARKER, 0, 0, 0
+        game.first_token = tokens
+        game.marker = NO_MARKER
+        game.profile_at = _NOT_SOUGHT
+        game.reason = game.has_drop = game.has_prose = game.has_eval = game.sides_in_doubt = 0
         i = _scan_moves(text, _scan_tags(text, i, game), game, scan)
+        if game.plies:
+            _finish_scores(text, game, scan)
+            if game.marker == NO_MARKER:
+                _take_forfeit_as_marker(text, game, scan)
+        game.tag_agrees = _tag_agrees(text, game)
+        game.cut_at = _cut_at(text, i, at_end) if game.marker == NO_MARKER else 0
         if i - game.start > MAX_GAME_BYTES or game.plies > MAX_PLIES:
-            game.reason, game.reason_at = reasons.TOO_LARGE, game.start
-        elif at_end and i == len(text) and game.marker == NO_MARKER and not ends_line(at(text, i - 1)):
-            game.reason, game.reason_at = reasons.TRUNCATED, i - 1
+            game.reason = reasons.TOO_LARGE
+            game.reason_at = game.start
+            game.cut_at = 0
+        elif game.cut_at and (game.reason != reasons.KEPT or not game.plies):
+            game.reason = reasons.TRUNCATED
+            game.reason_at = game.cut_at
         # Text without tags is a game only if it looks like one: a title may mention a move.
         if game.tags_end > game.start or (game.plies and (game.marker != NO_MARKER or not game.has_prose)):
             count, tokens = count + 1, tokens + game.plies

@@ -1,4 +1,4 @@
-"""Finding the inputs, and reading each as a stream of bytes whatever its compression."""
+"""Finding the inputs, and reading each as a stream of bytes whatever it is packed in."""
 
 import bz2
 import codecs
@@ -9,6 +9,7 @@ import itertools
 import lzma
 import re
 import sys
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -19,24 +20,42 @@ from typing import Any
 import zstandard
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.data.pgn.characters import END_OF_MEMBER
+from DeepCrazyhouse.data.pgn.json_games import BadJsonError, is_json, json_as_pgn
+from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME, MAX_PACKING_RATIO
+from DeepCrazyhouse.data.pgn.tar_files import BlockReader, TarStream, is_tar
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
 
 STANDARD_INPUT = "-"
 _BLOCK = 1 << 20
+_HEAD_BYTES = 1024  # enough to tell what a stream holds
 _PGN_NAME = re.compile(r"[^.].*\.pgn(\.(zst|bz2|gz|xz))?|[^.]+\.(zst|bz2|gz|xz)", re.IGNORECASE)
-_DAMAGE = (zstandard.ZstdError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError)
+_JSON_NAME = re.compile(r"[^.].*\.(json|ndjson|jsonl)(\.(zst|bz2|gz|xz))?", re.IGNORECASE)
+_TAR_NAME = re.compile(r"[^.].*\.(tar(\.(zst|bz2|gz|xz))?|tgz|tbz2?|txz|tzst)", re.IGNORECASE)
+_SIGN_OF_GAMES = re.compile(rb'"pgn"\s*:\s*"|"players"\s*:\s*\{\s*"(white|black)"')
+_DAMAGE = (
+    zstandard.ZstdError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    BadJsonError,
+    OSError,
+)
 
 
 @dataclass
 class Source:
-    """One stream of PGN: a file, a member of a zip, a pipe or standard input."""
+    """One stream of PGN: a file, a member of a zip, a whole tar archive, a pipe or standard input."""
 
     path: Path | None
     member: str | None = None
     bytes_read: int = 0  # before decompression, for progress
-    cut_off: bool = False  # its compressed stream ended early
+    cut_off: bool = False  # its compressed stream, archive or JSON ended early
 
     def __post_init__(self) -> None:
+        self._bytes_without_text = 0
         self.size, self.stamp = 0, None
         if self.path and self.path.is_file():
             stat = self.path.stat()
@@ -48,13 +67,66 @@ class Source:
 
     def blocks(self, expected: str = "text") -> Iterator[bytes]:
         """The text, in an encoding that extends ASCII. A binary file is refused as not being what is `expected`."""
+        with self._naming_damage(), contextlib.ExitStack() as stack:
+            head, blocks = _peek(self._metered(self._decompress(self._open(stack))))
+            for text in self._tar_text(blocks, expected) if is_tar(head) else self._text(blocks, expected):
+                self._bytes_without_text = 0
+                yield text
+
+    @contextlib.contextmanager
+    def _naming_damage(self) -> Iterator[None]:
         try:
-            with contextlib.ExitStack() as stack:
-                yield from self._as_ascii(self._decompress(self._open(stack)), expected)
-        except EOFError:
-            self.cut_off = True
+            yield
         except _DAMAGE as error:
             raise InputError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}.") from error
+
+    def _metered(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Stop a decompression bomb in what is passed over, which no later limit would see."""
+        for block in blocks:
+            if self._bytes_without_text > max(MAX_BYTES_WITHOUT_A_GAME, MAX_PACKING_RATIO * self.bytes_read):
+                raise InputError(f"{self.name} unpacks to over {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB without a game.")
+            self._bytes_without_text += len(block)
+            yield block
+
+    def _tar_text(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
+        """The text of the archive's files of games, one after another."""
+        archive = TarStream(blocks)
+        for path, content in archive.files():
+            member = Source(self.path, str(Path(self.member or "", path.lstrip("/"))))
+            name = Path(path).name
+            if any(part.startswith(".") and part != ".." for part in Path(path).parts):
+                continue
+            if _TAR_NAME.fullmatch(name) or name.lower().endswith(".zip"):
+                log.warning("%s is an archive within an archive, and is not read. Unpack the outer one.", path)
+            elif _PGN_NAME.fullmatch(name) or _JSON_NAME.fullmatch(name):
+                text = b"\n"
+                with member._naming_damage():
+                    unpacked = self._metered(member._decompress(BlockReader(content)))
+                    for text in member._text(unpacked, expected):
+                        yield text
+                self.cut_off |= member.cut_off
+                if member.cut_off or archive.cut_off or not text.endswith((b"\n", b"\r")):
+                    yield bytes([END_OF_MEMBER]) + b"\n"
+        self.cut_off |= archive.cut_off
+
+    def _text(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
+        head, blocks = _peek(self._as_ascii(blocks, expected))
+        if is_json(head):
+            try:
+                yield from json_as_pgn(blocks)
+            except EOFError:
+                self.cut_off = True
+                yield b'[Event "'  # so that the game which was cut counts as truncated
+        elif not (self.member and _JSON_NAME.fullmatch(Path(self.member).name)):
+            yield from filter(None, blocks)
+
+    def holds_games(self) -> bool:
+        """Whether a JSON file is one of games, since most are not."""
+        probe = Source(self.path, self.member)
+        with contextlib.suppress(InputError), probe._naming_damage(), contextlib.ExitStack() as stack:
+            head, _ = _peek(probe._as_ascii(probe._decompress(probe._open(stack)), "text"), _BLOCK)
+            return is_json(head) and bool(_SIGN_OF_GAMES.search(head))
+        return False
 
     def _open(self, stack: contextlib.ExitStack) -> Any:
         if self.path is None:
@@ -67,6 +139,12 @@ class Source:
             raise InputError(f"Cannot read {self.name}: {error}.") from error
 
     def _decompress(self, file: Any) -> Iterator[bytes]:
+        try:
+            yield from self._unpacked(file)
+        except EOFError:
+            self.cut_off = True
+
+    def _unpacked(self, file: Any) -> Iterator[bytes]:
         head = file.read(8)
         stream = io.BufferedReader(_Rewound(self, head, file), _BLOCK)
         if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", head):
@@ -76,13 +154,21 @@ class Source:
         return iter(lambda: reader.read1(_BLOCK), b"")
 
     def _as_ascii(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
-        head = next(blocks, b"")
-        blocks = itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
+        head, blocks = _peek(blocks)
+        blocks = itertools.chain([next(blocks).removeprefix(codecs.BOM_UTF8)], blocks)
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return (text.encode() for text in codecs.iterdecode(blocks, "utf-16", errors="replace"))
-        if b"\0" in head[:1024].rstrip(b"\0") or head.startswith(b"\0"):
+        if b"\0" in head[:_HEAD_BYTES].rstrip(b"\0") or head.startswith(b"\0"):
             raise InputError(f"{self.name} is not {expected}: it is binary, or UTF-16 without a byte order mark.")
         return blocks
+
+
+def _peek(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> tuple[bytes, Iterator[bytes]]:
+    """At least the first `size` bytes if there are so many, and all the blocks with those bytes as the first."""
+    head = b""
+    while len(head) < size and (block := next(blocks, None)) is not None:
+        head += block
+    return head, itertools.chain([head], blocks)
 
 
 class _Rewound(io.RawIOBase):
@@ -115,24 +201,32 @@ def _zstandard_blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
         raise EOFError
 
 
+def _may_hold_games(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in (_PGN_NAME, _JSON_NAME, _TAR_NAME))
+
+
+def _without_other_json(sources: list[Source]) -> list[Source]:
+    return [source for source in sources if not _JSON_NAME.fullmatch(Path(source.name).name) or source.holds_games()]
+
+
 def _zip_members(path: Path) -> list[Source]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if _PGN_NAME.fullmatch(Path(member.filename).name)]
+            members = [member for member in archive.infolist() if _may_hold_games(Path(member.filename).name)]
     except zipfile.BadZipFile as error:
         raise InputError(f"Cannot read {path}: it is a damaged or cut-off zip file.") from error
     sources = [Source(path, member.filename) for member in members]
     for source, member in zip(sources, members, strict=True):
         source.size = member.file_size
-    return sources
+    return _without_other_json(sources)
 
 
 def _sources_in(path: Path) -> list[Source]:
     if path.is_dir():
         visible = (file for file in path.rglob("*") if not any(part[0] == "." for part in file.relative_to(path).parts))
         files = sorted(file for file in visible if file.is_file())
-        wanted = [file for file in files if _PGN_NAME.fullmatch(file.name) or file.suffix.lower() == ".zip"]
-        return [source for file in wanted for source in _sources_in(file)]
+        wanted = [file for file in files if _may_hold_games(file.name) or file.suffix.lower() == ".zip"]
+        return _without_other_json([source for file in wanted for source in _sources_in(file)])
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     return _zip_members(path) if path.suffix.lower() == ".zip" else [Source(path)]
@@ -144,7 +238,9 @@ def find_sources(inputs: Iterable[StrPath]) -> list[Source]:
     for given in inputs:
         found = [Source(None)] if str(given) == STANDARD_INPUT else _sources_in(Path(given).expanduser())
         if not found:
-            raise InputError(f"{given} holds no PGN file (.pgn, .pgn.zst, .pgn.bz2, .pgn.gz or .zip).")
+            raise InputError(
+                f"{given} holds no PGN file (.pgn, .pgn.zst, .pgn.bz2, .pgn.gz, .zip, .tar, or games in .json)."
+            )
         for source in found:
             sources.setdefault((source.path and source.path.resolve(), source.member), source)
     return list(sources.values())

@@ -27,6 +27,8 @@ WATCHED = (
 )
 """The tags whose places the scanner records."""
 WATCHED_COUNT = len(WATCHED)
+RESULT_SLOT = WATCHED.index("Result")
+FEN_SLOT = WATCHED.index("FEN")
 
 _HASHES: Any = np.array([functools.reduce(lambda h, c: h * 31 + (c & 31), name.encode(), 0) for name in WATCHED])
 
