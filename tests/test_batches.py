@@ -156,7 +156,7 @@ def test_evaluations_and_unfinished_games_as_value_targets(tmp_path):
     (tmp_path / "a.pgn").write_text("1. e4 {[%eval 5.43]} e5 2. d4 1-0\n1. d4 {[%eval 1]} d5 *\n")
     convert(tmp_path / "a.pgn", tmp_path, keep_unfinished=True)
     values = load_pgn_dataset(data_dir=tmp_path, q_value_ratio=0.25).y_value
-    np.testing.assert_allclose(values, [1, -0.75 - 0.25 * np.tanh(1), 1, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(values, [1, -0.75 - 0.25 * np.tanh(1), 1, 0, -np.tanh(100 / 543)], atol=1e-6)
     dataset = Dataset(tmp_path)
     assert dataset.samples(dataset.parts()[0]).results.tolist() == [1, -1, 1, NO_RESULT, NO_RESULT]
 

@@ -91,9 +91,9 @@ def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked, framew
         expected["policy_loss"] += (np.logaddexp.reduce(logits[moves] if masked else logits) - played) / 64
         if row >= 20:
             wdl, left = out["wdl_out"][row], int(batch.plies_left[row])
-            expected["value_loss"] += (out["value_out"][row, 0] - result * 0.9**left) ** 2 / 64
-            expected["wdl_loss"] += (np.logaddexp.reduce(wdl) - wdl[result + 1]) / 64
-            expected["plys_to_end_loss"] += (out["plys_to_end_out"][row, 0] - min(left, 100) / 100) ** 2 / 64
+            expected["value_loss"] += (out["value_out"][row, 0] - result * 0.9**left) ** 2 / 44
+            expected["wdl_loss"] += (np.logaddexp.reduce(wdl) - wdl[result + 1]) / 44
+            expected["plys_to_end_loss"] += (out["plys_to_end_out"][row, 0] - min(left, 100) / 100) ** 2 / 44
     factors = [1, config.val_loss_factor, 3, config.plys_to_end_loss_factor]
     expected["loss"] = np.dot(factors, list(expected.values()))
     assert {name: reported[name] for name in expected} == pytest.approx(expected, rel=1e-4)

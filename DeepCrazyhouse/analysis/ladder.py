@@ -17,19 +17,27 @@ from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Tally
 from DeepCrazyhouse.data.parts import content_name
 from DeepCrazyhouse.nets.runtimes import Runtime
+from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import read_record, sole_writer, write_record
 
 
 class LadderRecord(BaseModel):
     format_version: int = 1
-    matches: dict[str, list[int]] = {}  # the pairs' outcomes, by the nodes and the two files' hashes
+    matches: dict[str, list[int]]  # the pairs' outcomes, by the nodes and the two files' hashes
     nodes: int = 0  # of the latest tournament, as are the ratings
     ratings: list[dict[str, Any]] = []
 
 
 def ladder_file(run: Path) -> Path:
     return run / "tournament" / "tournament.json"
+
+
+def read_ladder(run: Path) -> LadderRecord:
+    """The games so far. Raises InputError if the record's name is taken by something else."""
+    file = ladder_file(run)
+    claim([file], Path.is_file)
+    return read_record(file, LadderRecord) if file.exists() else LadderRecord(matches={})
 
 
 def ladder_figure(record: LadderRecord) -> Figure:
@@ -51,7 +59,7 @@ def play_ladder(
     guide = entrants[-1].network
     openings = sampled_openings(wanted, guide.layout.variant, guide, SAMPLED_PLIES, seed=0)
     with sole_writer(file.parent):
-        record = read_record(file, LadderRecord) if file.exists() else LadderRecord()
+        record = read_ladder(run.folder)
         missing = {pair: openings[sum(record.matches.setdefault(key, [0] * 5)) :] for pair, key in keys.items()}
         new_games = 2 * sum(map(len, missing.values()))
         with progress_bar("playing", total=new_games, unit="game", leave=False) as bar:

@@ -3,6 +3,7 @@
 import base64
 import html
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from matplotlib.figure import Figure
 
@@ -21,6 +22,20 @@ dl div { display: flex; justify-content: space-between; gap: 1em; break-inside: 
 dt { color: #666 } dd { margin: 0; overflow-wrap: anywhere }
 figure { display: inline-block; width: 270px; margin: 0 16px 16px 0; vertical-align: top; font-size: 13px }
 """
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+# A report is known by this when it is to be replaced, also one of an earlier release.
+_BEGINNING = (
+    '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+    f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+    '<meta name="viewport" content="width=device-width"><title>'
+)
+
+
+def is_page(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_BEGINNING)) == _BEGINNING.encode()
 
 
 def _text(value: object) -> str:
@@ -71,12 +86,6 @@ class Page:
         self._parts.append(f"<figure>{_image(svg.encode(), fen)}<figcaption>{lines}</figcaption></figure>")
 
     def to_bytes(self) -> bytes:
-        policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-        head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
-        head += (
-            f'<meta name="viewport" content="width=device-width"><title>{self._title}</title><style>{_STYLE}</style>'
-        )
+        head = f"{_BEGINNING}{self._title}</title><style>{_STYLE}</style></head>"
         body = "\n".join([f"<h1>{self._title}</h1>", *self._parts])
-        return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body>{body}</body></html>\n'.encode(
-            errors="replace"
-        )
+        return f"{head}\n<body>{body}</body></html>\n".encode(errors="replace")

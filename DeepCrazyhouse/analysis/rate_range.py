@@ -32,6 +32,11 @@ class RangeCurve:
     def __call__(self, figures: Mapping[str, float]) -> None:
         if not math.isfinite(figures["loss"] + figures["gradient_norm"]):
             raise _EnoughError
+        if not figures["loss"]:  # No position of this batch counts, which says nothing about the rate.
+            self._steps -= 1
+            if len(self.rates) == self._steps:
+                raise _EnoughError
+            return
         self._average += (1 - _SMOOTHING) * (figures["loss"] - self._average)
         self.rates.append(figures["learning_rate"])
         self.losses.append(self._average / (1 - _SMOOTHING ** len(self.rates)))

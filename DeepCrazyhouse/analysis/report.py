@@ -11,13 +11,14 @@ from matplotlib.axes import Axes
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE
 from DeepCrazyhouse.analysis.ladder import LadderRecord, ladder_figure, ladder_file
-from DeepCrazyhouse.analysis.page import Page
+from DeepCrazyhouse.analysis.page import Page, is_page
 from DeepCrazyhouse.analysis.plots import panels, with_intervals
 from DeepCrazyhouse.analysis.report_data import data_page
 from DeepCrazyhouse.analysis.report_model import model_sections
 from DeepCrazyhouse.analysis.runs import ReinforcementRun, Run, is_run, open_run
 from DeepCrazyhouse.data.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.record import describe_rl
 from DeepCrazyhouse.storage import read_record, write_file
 from DeepCrazyhouse.training.config import TrainObjects
@@ -96,7 +97,7 @@ def run_page(run: Run, data: Path | None) -> Page:
         _reinforcement_sections(page, run)
     else:
         _supervised_sections(page, run)
-    if (file := ladder_file(run.folder)).exists() and (ladder := read_record(file, LadderRecord)).ratings:
+    if is_record(file := ladder_file(run.folder), LadderRecord) and (ladder := read_record(file, LadderRecord)).ratings:
         page.section("Elo against compute")
         page.plot(ladder_figure(ladder))
         page.note(f"Each snapshot played at least {min(row['games'] for row in ladder.ratings):,} games.")
@@ -120,6 +121,7 @@ def write_report(folder: Path, output: Path | None, data: Path | None) -> dict[s
     output = output or folder / "report.html"
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an .html file, which {output} is not.")
+    claim([output], is_page)
     try:
         page = run_page(open_run(folder), data) if is_run(folder) else data_page(Dataset(folder))
     except NoDatasetError:

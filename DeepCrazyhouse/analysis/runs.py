@@ -13,17 +13,20 @@ import onnx
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.export.exporter import best_model
+from DeepCrazyhouse.data.manifest import MANIFEST
+from DeepCrazyhouse.export.exporter import best_model, has_checkpoints
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.graphs import flops_per_position
+from DeepCrazyhouse.nets.stamps import stamps_of
+from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
 from DeepCrazyhouse.storage import read_record, sole_writer
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
-from DeepCrazyhouse.training.snapshots import snapshot_files
+from DeepCrazyhouse.training.run import RUN_FILE, RunRecord
+from DeepCrazyhouse.training.run_files import RunFiles
 
 
 @dataclass(frozen=True)
@@ -73,15 +76,17 @@ class SupervisedRun(Run):
     def snapshots(self) -> list[Snapshot]:
         checkpoint, found = Checkpoints(self.folder).newest(), []
         best = checkpoint and checkpoint.progress.best
-        for step, path in snapshot_files(self.folder).items():
+        for step, path in RunFiles(self.folder).snapshots().items():
             stamps = models.metadata(read_model(path))
+            if "seconds" not in stamps or int(stamps["steps"]) != step:
+                continue  # Someone has copied a model here.
             counts = int(stamps["samples"]), int(stamps["flops"]), float(stamps["seconds"])
             accuracy = json.loads(stamps["validation"]).get("policy_acc")
             found.append(Snapshot(step, *counts, accuracy, bool(best and best.step == step), (path,)))
         return found
 
     def best(self) -> onnx.ModelProto:
-        return best_model(self.folder) if (self.folder / NETWORK_FILE).exists() else read_model(self.folder)
+        return best_model(self.folder) if has_checkpoints(self.folder) else read_model(self.folder)
 
 
 class ReinforcementRun(Run):
@@ -104,8 +109,9 @@ class ReinforcementRun(Run):
         totals = itertools.accumulate(costs, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), initial=(0, 0, 0.0))
         accuracies, found = [None, *(g.metrics["policy_acc"] for g in done)], []
         for number, (samples, passes, seconds) in enumerate(totals):
-            files = tuple(model_path(self.folder, number, precision) for precision in ("float32", "int8"))
-            if files[0].exists():
+            paths = [model_path(self.folder, number, precision) for precision in ("float32", "int8")]
+            files = tuple(path for path in paths if stamps_of(path).get("generation") == str(number))
+            if paths[0] in files:
                 is_best = number == self.record.best.number
                 found.append(Snapshot(number, samples, forward * passes, seconds, accuracies[number], is_best, files))
         return found
@@ -115,13 +121,18 @@ class ReinforcementRun(Run):
 
 
 def is_run(folder: Path) -> bool:
+    """A record that cannot be read counts, so that its damage is named, unless the folder is a dataset."""
+    if (folder / MANIFEST).is_file():
+        return is_record(folder / RUN_FILE, RunRecord) or is_record(folder / RL_FILE, RLRecord)
     return (folder / RUN_FILE).is_file() or (folder / RL_FILE).is_file()
 
 
 def open_run(folder: Path) -> Run:
     if not is_run(folder):
         raise InputError(f"{folder} is not a run of `train` or `rl`.")
-    return SupervisedRun(folder) if (folder / RUN_FILE).is_file() else ReinforcementRun(folder)
+    # Another tool's run.json may share the folder of `rl`.
+    is_supervised = is_record(folder / RUN_FILE, RunRecord) or not (folder / RL_FILE).is_file()
+    return SupervisedRun(folder) if is_supervised else ReinforcementRun(folder)
 
 
 def spread(run: Run, most: int, fewest: int = 2) -> list[Snapshot]:

@@ -1,35 +1,52 @@
 """Training once for each of many settings."""
 
 import contextlib
+import csv
 import itertools
 import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.analysis.plots import csv_text, panels, save_picture
+from DeepCrazyhouse.analysis.plots import check_picture, csv_text, panels, save_picture
 from DeepCrazyhouse.children import Child
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.models import fingerprint
+from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import read_record, sole_writer, write_file, write_record
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import MAIN_METRICS
 from DeepCrazyhouse.training.presets import read_settings
+from DeepCrazyhouse.training.run_files import RunFiles
+
+_RECORD = "sweep.json"
+_TABLE = "sweep.csv"
+_PICTURE = "sweep.png"
 
 
 class SweepRecord(BaseModel):
     format_version: int = 1
-    trials: dict[str, dict[str, Any]] = {}  # figures or an `error`, by folder, which is named after all settings
+    trials: dict[str, dict[str, Any]]  # figures or an `error`, by folder, which is named after all settings
+
+    def needs(self, trial: str, retry: bool) -> bool:
+        return trial not in self.trials or (retry and "error" in self.trials[trial])
+
+
+class _Trial(NamedTuple):
+    name: str
+    varied: dict[str, Any]
+    settings: dict[str, Any]
+    alpha: float | None
 
 
 def read_axes(texts: Sequence[str]) -> dict[str, list[str]]:
@@ -69,12 +86,45 @@ def _trial(
     return shape | {name: result[name] for name in (*MAIN_METRICS, "steps", "samples_per_second")} | speeds
 
 
-def _choices(
-    axes: Mapping[str, Sequence[str]], alphas: Sequence[float]
-) -> Iterator[tuple[dict[str, str], float | None]]:
+def _trials(
+    preset: str, overrides: Sequence[str], axes: Mapping[str, Sequence[str]], alphas: Sequence[float], origin: object
+) -> Iterator[_Trial]:
+    """`origin` stands for the games and the starting network in a trial's name."""
     for values in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, values, strict=True))
+        settings = read_settings(preset, [*overrides, *(f"{key}={value}" for key, value in chosen.items())])
         for alpha in dict.fromkeys(alphas) or [None]:
-            yield dict(zip(axes, values, strict=True)), alpha
+            mark = content_name(json.dumps([settings, alpha, origin], sort_keys=True, default=str).encode())
+            yield _Trial(f"trial-{mark[:8]}", {**chosen, **({"alpha": alpha} if alpha else {})}, settings, alpha)
+
+
+def _is_our_table(path: Path, record: SweepRecord) -> bool:
+    """Ours has a row for each of some recorded trials, and no column that someone has added."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        try:
+            rows = list(csv.DictReader(file))
+        except csv.Error:
+            return False
+    columns = {"trial", "alpha", "error", *TrainConfig.model_fields}.union(*record.trials.values())
+    return bool(rows) and all(row.get("trial") in record.trials and row.keys() <= columns for row in rows)
+
+
+def _read_sweep(folder: Path) -> SweepRecord:
+    file = folder / _RECORD
+    claim([file], Path.is_file)
+    return read_record(file, SweepRecord) if file.exists() else SweepRecord(trials={})
+
+
+def _claim_folder(folder: Path, trials: Sequence[_Trial], retry: bool) -> None:
+    """Raises InputError if a name is taken that the sweep or any of its coming trials needs."""
+    record = _read_sweep(folder)
+    claim([folder / _TABLE], lambda path: _is_our_table(path, record))
+    check_picture(folder / _PICTURE)
+    for trial in trials:
+        if record.needs(trial.name, retry):
+            RunFiles(folder / trial.name).claim_all()
 
 
 def _plot(rows: Sequence[Mapping[str, Any]], varied: Sequence[str], picture: Path) -> str:
@@ -105,16 +155,13 @@ def run_sweep(
     base = TrainConfig(**read_settings(preset, overrides))
     games = [Dataset(data).fingerprint(split) for split in ("train", "val")]
     origin = games, init and fingerprint(read_model(init, "float32", base.layout))
-    choices, file, rows = list(_choices(axes, alphas)), folder / "sweep.json", list[dict[str, Any]]()
-    with sole_writer(folder), progress_bar("sweeping", total=len(choices), unit="trial") as bar:
-        record = read_record(file, SweepRecord) if file.exists() else SweepRecord()
-        for chosen, alpha in choices:
-            settings = read_settings(preset, [*overrides, *(f"{key}={value}" for key, value in chosen.items())])
-            name = (
-                f"trial-{content_name(json.dumps([settings, alpha, origin], sort_keys=True, default=str).encode())[:8]}"
-            )
-            varied = {**chosen, **({"alpha": alpha} if alpha else {})}
-            if name not in record.trials or (retry and "error" in record.trials[name]):
+    trials = list(_trials(preset, overrides, axes, alphas, origin))
+    _claim_folder(folder, trials, retry)
+    rows: list[dict[str, Any]] = []
+    with sole_writer(folder), progress_bar("sweeping", total=len(trials), unit="trial") as bar:
+        record = _read_sweep(folder)  # Another sweep may have added to it before the lock was taken.
+        for name, varied, settings, alpha in trials:
+            if record.needs(name, retry):
                 log.info("%s: %s", name, ", ".join(f"{key}={value}" for key, value in varied.items()))
                 try:
                     with contextlib.closing(Child("trial's", __name__)) as child:
@@ -122,12 +169,12 @@ def run_sweep(
                 except (InputError, MemoryError) as error:
                     record.trials[name] = {"error": str(error) or "Out of memory."}
                     log.warning("%s failed: %s", name, record.trials[name]["error"])
-                write_record(file, record)
+                write_record(folder / _RECORD, record)
             rows.append({"trial": name, **varied, **record.trials[name]})
-            write_file(folder / "sweep.csv", csv_text(rows).encode(errors="replace"))
+            write_file(folder / _TABLE, csv_text(rows).encode(errors="replace"))
             bar.update()
         if not (finished := [row for row in rows if "error" not in row]):
             raise InputError(f"Every trial failed. The first: {rows[0]['error']}")
-        picture = _plot(finished, list(varied), folder / "sweep.png")
+        picture = _plot(finished, list(trials[0].varied), folder / _PICTURE)
     best = max(finished, key=lambda row: row["policy_acc"])["trial"]
-    return {"trials": rows, "best": str(folder / best), "csv": str(folder / "sweep.csv"), "plot": picture}
+    return {"trials": rows, "best": str(folder / best), "csv": str(folder / _TABLE), "plot": picture}

@@ -70,13 +70,17 @@ def snapshots(
         raise click.UsageError("--dry-run belongs to --thin.")
 
     from DeepCrazyhouse.analysis.divergence import plot_divergences
-    from DeepCrazyhouse.analysis.ladder import play_ladder
+    from DeepCrazyhouse.analysis.ladder import play_ladder, read_ladder
     from DeepCrazyhouse.analysis.plots import check_picture, csv_text
     from DeepCrazyhouse.analysis.runs import open_run, spread, thin
     from DeepCrazyhouse.nets.runtimes import Runtime
 
     run, runtime, result = open_run(folder), Runtime(device or "auto"), dict[str, Any]()
     kl, tournament = (picture and check_picture(picture) for picture in (kl, tournament))
+    if kl and tournament and kl.resolve() == tournament.resolve():
+        raise click.UsageError(f"--kl and --tournament cannot both write {kl}.")
+    if tournament:
+        read_ladder(folder)  # A name that is taken must show before --thin deletes anything.
     if thins:
         result |= {"removed": [snapshot.number for snapshot in thin(run, dry_run)], "dry_run": dry_run}
     if kl:

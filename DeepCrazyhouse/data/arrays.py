@@ -67,7 +67,8 @@ def load_pgn_dataset(
 ) -> PGNDataset:
     """One part of a split of the dataset `data_dir` as planes, values and flat policies.
 
-    They are int16 as stored, or float32 with `normalize`. A game without a result has the value 0.
+    They are int16 as stored, or float32 with `normalize`. A game without a result has the value 0, or with a
+    `q_value_ratio` above 0 its evaluations.
     A part of ours with over 200,000 positions counts as several, and CrazyAra's come as they are.
     Raises InputError for a `part_id` past the last.
     """

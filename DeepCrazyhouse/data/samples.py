@@ -112,11 +112,21 @@ def samples_of(games: Games) -> Samples:
     return samples.select(np.flatnonzero(~games.masked)) if games.masked.any() else samples
 
 
+def has_value_target(results: Array, evals: Array, q_value_ratio: float) -> Array:
+    """Which positions can teach a value. A ratio of 0 turns evaluations off, even where nothing else is known."""
+    known: Array = (results != NO_RESULT) | ((evals != NO_EVAL) & (q_value_ratio > 0))
+    return known
+
+
 def value_targets(
     results: Array, evals: Array, plies_left: Array, discount: float = 1.0, q_value_ratio: float = 0.0
 ) -> Array:
-    """The discounted result, mixed with the evaluation where there is one. 0 where the game has no result."""
+    """The discounted result, mixed with the evaluation where there is one.
+
+    In a game without a result the evaluation is the whole target. A position without a target gets 0.
+    """
     outcomes = results * discount ** plies_left.astype(np.float32)
     shares = np.where(evals == NO_EVAL, 0, q_value_ratio)
+    shares = np.where(results == NO_RESULT, 1, shares)
     mixed = (1 - shares) * outcomes + shares * np.tanh(evals / CENTIPAWN_SCALE)
-    return np.where(results == NO_RESULT, 0, mixed).astype(np.float32)
+    return np.where(has_value_target(results, evals, q_value_ratio), mixed, 0).astype(np.float32)

@@ -16,11 +16,13 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.export.crazyara import crazyara_files
 from DeepCrazyhouse.export.float16 import to_float16
 from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
+from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.checked import TOLERANCES, probe_planes, write_checked
 from DeepCrazyhouse.nets.files import check_distinct, read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, read_record
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
@@ -32,6 +34,11 @@ from DeepCrazyhouse.training.snapshots import trained_model
 _FORMATS = ("onnx", "mxnet", "crazyara")
 
 Predictor = Callable[[Array], dict[str, Array] | None]
+
+
+def has_checkpoints(run: Path) -> bool:
+    """Whether `best_model` can be had. A finished run may have been cut down to its model."""
+    return (run / NETWORK_FILE).is_file() and any(path.exists() for path in Checkpoints(run).files)
 
 
 def best_model(run: Path) -> onnx.ModelProto:
@@ -50,7 +57,7 @@ def _read_source(source: Path, layout: str | None) -> tuple[onnx.ModelProto, Pre
         pair = read_pair(find_symbol(source), source)
         converted = pair_to_onnx(pair)
         return with_layout(converted.model, source.name, layout), functools.partial(outputs_in_mxnet, pair, converted)
-    model = best_model(source) if (source / NETWORK_FILE).is_file() else read_model(source, "float32", layout)
+    model = best_model(source) if has_checkpoints(source) else read_model(source, "float32", layout)
 
     def trainers_outputs(planes: Array) -> dict[str, Array]:
         config = TrainConfig(context=CPU, cpu_count=1)
@@ -63,7 +70,7 @@ def _read_source(source: Path, layout: str | None) -> tuple[onnx.ModelProto, Pre
 def _trained_on_legal_moves_only(source: Path) -> bool:
     """As far as can be told: only a run's record says so."""
     record = source / RUN_FILE
-    return record.is_file() and bool(read_record(record, RunRecord).settings.get("mask_illegal_moves"))
+    return is_record(record, RunRecord) and bool(read_record(record, RunRecord).settings.get("mask_illegal_moves"))
 
 
 def _files(output: Path, layout: Layout, batch_sizes: Sequence[int], format: str) -> dict[Path, int | None]:
@@ -98,8 +105,12 @@ def export_model(
     model, own_outputs = _read_source(source, layout)
     chosen = models.layout_of(model)
     files, planes = _files(output, chosen, batch_sizes, format), probe_planes(chosen)
-    if not (source / NETWORK_FILE).is_file():  # else the checkpoint remains
+    if not has_checkpoints(source):  # else the checkpoint remains
         check_distinct(model_file(source), files)
+    if format == "mxnet":
+        claim_pair(next(iter(files)))
+    else:
+        claim_onnx(files, output, source, precision)
     if format == "crazyara" and _trained_on_legal_moves_only(source):
         log.warning("CrazyAra's engine may play this network badly. Train for it with mask_illegal_moves=false.")
     largest: float | None

@@ -10,6 +10,7 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT
 from crazyengine.jit import Array
+from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.checked import compare_outputs, run_model, write_checked
 from DeepCrazyhouse.nets.files import with_layout
@@ -35,6 +36,7 @@ def write_mxnet(model: onnx.ModelProto, params: Path, planes: Array) -> tuple[li
 
     Returns its files and the largest difference.
     """
+    claim_pair(params)
     pair = onnx_to_pair(model)
     back = pair_to_onnx(pair)
     outputs = outputs_in_mxnet(pair, back, planes) or run_model(back.model, planes)
@@ -54,19 +56,23 @@ def convert_mxnet_model_to_onnx(
 
     `output_names` are MXNet's names of the value and the policy logits; by default the heads are taken without their
     losses. `input_shape` is (channels, height, width). MXNet is not needed, but if it is there, `validate` compares
-    the outputs with its own. Raises InputError, naming any operator that cannot be converted.
+    the outputs with its own. Raises InputError, naming any operator that cannot be converted, or a
+    file in the way that is no model of ours.
     """
     params = Path(params_file).expanduser()
     pair = read_pair(Path(sym_file).expanduser(), params)
     if any(size < 1 for size in batch_sizes) or (input_shape and len(input_shape) != 3):
         raise InputError("A batch size is at least 1, and input_shape is (channels, height, width).")
+    stem = params.name.removesuffix(".params")
+    files = {
+        params.with_name(f"{stem}-bsize-{size}.onnx" if size else f"{stem}.onnx"): size for size in batch_sizes or [0]
+    }
+    claim_onnx(files)
     converted = pair_to_onnx(pair, output_names or (), input_shape)
     with contextlib.suppress(InputError):  # the file is of use to other tools even without a layout
         with_layout(converted.model, params.name)
     shape = [int(size) for size in models.port_shapes(converted.model)[INPUT][1:]]
     planes = np.random.default_rng(0).random((4, *shape), np.float32)
     expected = outputs_in_mxnet(pair, converted, planes) if validate else None
-    stem = params.name.removesuffix(".params")
-    for size in batch_sizes or [0]:
-        path = params.with_name(f"{stem}-bsize-{size}.onnx" if size else f"{stem}.onnx")
+    for path, size in files.items():
         write_checked(models.with_batch_size(converted.model, size), path, planes, expected)

@@ -22,6 +22,7 @@ from crazyengine.model_paths import model_file
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.export.mxnet_int8 import MXNetModel, fused, pair_to_int8
+from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import check_distinct, read_model
@@ -140,7 +141,12 @@ def quantize_model(
     if format == "mxnet" and path.suffix == ".onnx":
         raise InputError("An MXNet model is named like net or net-int8-0000.params.")
     path = params_name(path, "-int8") if format == "mxnet" else path
-    check_distinct(model_file(Path(model).expanduser()), [path])
+    source = model_file(Path(model).expanduser())
+    check_distinct(source, [path])
+    if format == "mxnet":
+        claim_pair(path)
+    else:
+        claim_onnx([path], path, source, "int8")
     chosen = models.layout_of(original)
     check_fit(chosen, dataset)
     excluded = _excluded_nodes(original, [exclude] if isinstance(exclude, str) else exclude)

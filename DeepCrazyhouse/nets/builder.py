@@ -12,6 +12,7 @@ from crazyengine.inference import INPUT
 from crazyengine.jit import Array
 
 OPSET = 17
+PRODUCER = "DeepCrazyhouse"
 BATCH_AXIS = "batch_size"
 PROBE_ROWS = 7  # stands for the batch size where shapes are worked out
 
@@ -117,5 +118,5 @@ class GraphBuilder:
         arrays = [tensor for name, tensor in self._arrays.items() if name in used]
         graph = helper.make_graph(self._nodes, "network", inputs, ports, arrays)
         return helper.make_model_gen_version(
-            graph, opset_imports=[helper.make_opsetid("", OPSET)], producer_name="DeepCrazyhouse"
+            graph, opset_imports=[helper.make_opsetid("", OPSET)], producer_name=PRODUCER
         )

@@ -37,12 +37,20 @@ def with_layout(model: onnx.ModelProto, name: str, layout: str | None = None) ->
     return model
 
 
-def _read_onnx(file: Path) -> onnx.ModelProto:
+def parse_onnx(file: Path) -> onnx.ModelProto:
+    """Any sound ONNX model, as it is."""
     try:
         model = onnx.load_model_from_string(file.read_bytes())
         onnx.checker.check_model(model)
     except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
+        if "Arena alloc failed" in str(error):  # This is how protobuf reports a lack of memory.
+            raise MemoryError from error
         raise InputError(f"{file} is not an ONNX model, or is damaged.") from error
+    return model
+
+
+def _read_onnx(file: Path) -> onnx.ModelProto:
+    model = parse_onnx(file)
     try:
         return model if "layout" in metadata(model) else adopted(model)
     except InputError as error:

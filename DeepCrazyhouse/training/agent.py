@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -34,12 +35,14 @@ from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progres
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
 from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.groups import Groups
+from DeepCrazyhouse.training.learnable import check_learnable
 from DeepCrazyhouse.training.logbook import Listener, Logbook
 from DeepCrazyhouse.training.loop import Loop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, measure
 from DeepCrazyhouse.training.own_block import block_to_onnx
 from DeepCrazyhouse.training.plan import make_plan
 from DeepCrazyhouse.training.run import NETWORK_FILE, RunRecord, begin_run, changes_of, earlier_network
+from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.snapshots import SnapshotWriter, trained_model
 from DeepCrazyhouse.training.team import Team
 
@@ -83,6 +86,8 @@ class TrainerAgent:
         for name in self._objects.variant_metrics or ():
             variant_name(name.replace("giveaway", "antichess").removesuffix("960"))
         if given := self._objects.phase_weights:
+            if min(given) < 0:
+                raise InputError(f"phase_weights names the phase {min(given)}, but phases count from 0.")
             phases = max(len(phase_names(self.config.phase_definition)), max(given) + 1)
             self.config.phase_weights = tuple(given.get(phase, 1.0) for phase in range(phases))
         if self.layout.variant == XIANGQI:
@@ -130,17 +135,22 @@ class TrainerAgent:
         config, team = self.config, self.machine.team
         team.share(config.batch_size)
         plan = make_plan(config, self._objects, sum(part.positions for part in self._parts))
+        config.check_loss()
+        last_step = math.inf if plan.seconds else plan.iterations
+        if team.size == 1:  # In a team only the leader looks at the folder, once the others can hear its refusal.
+            RunFiles(config.export_dir).claim_all(last_step)
         validation, val_fingerprint = self._validation_samples()
         record, checkpoints = self._record(val_fingerprint), Checkpoints(config.export_dir)
         with open_backend(self.net, self.layout, config, self.machine) as backend, contextlib.ExitStack() as stack:
             if self._use_rtpt:
                 stack.enter_context(process_title(config.name_initials))
+            check_learnable(config, backend.output_widths, map(self._dataset.samples, self._parts))
             policy = self.layout.policy_of_size(backend.output_widths[POLICY])
             maker, groups = (
                 BatchMaker(self.layout, policy),
                 Groups(self._dataset.variant, policy, config.phase_definition),
             )
-            leaders_record, checkpoint = team.led(lambda: (record, self._begin(record, stack)))
+            leaders_record, checkpoint = team.led(lambda: (record, self._begin(record, last_step, stack)))
             if changes := changes_of(leaders_record, record):
                 raise InputError(f"Process {team.rank} does not train what the first does: {changes}.")
             self.progress = checkpoint.progress if checkpoint else Progress(step=cur_it or 0)
@@ -163,17 +173,21 @@ class TrainerAgent:
                 self._export(backend, read_checkpoint(checkpoints.best), next(maker.in_order(validation)).planes)
         return self._result()
 
-    def _begin(self, record: RunRecord, stack: contextlib.ExitStack) -> Checkpoint | None:
+    def _begin(self, record: RunRecord, last_step: float, stack: contextlib.ExitStack) -> Checkpoint | None:
         """Take the run's folder until `stack` closes, and give the checkpoint to go on from."""
         folder = self.config.export_dir
         stack.enter_context(sole_writer(folder))
+        RunFiles(folder).claim_all(last_step)
         if self.config.export_weights and self._origin == "block":
             block_to_onnx(self.net, self.layout)  # a block that cannot be exported must not show only at the end
+        if not Checkpoints(folder).can_continue():
+            (folder / NETWORK_FILE).unlink(missing_ok=True)  # After a crash it would not fit the new record.
         begin_run(folder, record)
         if self._origin != "block":
             write_file(folder / NETWORK_FILE, self.net.SerializeToString())
         checkpoint = Checkpoints(folder).newest()
-        self._snapshots.forget_after(checkpoint.progress.step if checkpoint else 0)
+        # Later steps were lost in a crash, and will be taken anew.
+        RunFiles(folder).forget_snapshots_after(checkpoint.progress.step if checkpoint else 0)
         return checkpoint
 
     def _model(self, checkpoint: Checkpoint) -> onnx.ModelProto:
@@ -187,6 +201,7 @@ class TrainerAgent:
         backend.load_state(best.arrays)
         self._snapshots.write(best)
         if self.config.export_weights:
+            RunFiles(self.config.export_dir).claim_models()  # A file may have come while the run was training.
             write_checked(self._model(best), self.config.export_dir / MODEL_FILE, planes, backend.predict(planes))
 
     def _record(self, val_fingerprint: str) -> RunRecord:

@@ -95,6 +95,18 @@ class TrainConfig(Architecture):
         if len(self.phase_weights) not in (0, len(names)):
             raise InputError(f"phase_weights needs one number for each of: {', '.join(names)}.")
 
+    def check_loss(self) -> None:
+        """Raises InputError if the loss is zero for any network and any games."""
+        if self.phase_weights and not any(self.phase_weights):
+            raise InputError("Nothing would be trained: phase_weights is 0 for every phase.")
+        if not (
+            self.policy_loss_factor or self.val_loss_factor or self.wdl_loss_factor or self.plys_to_end_loss_factor
+        ):
+            raise InputError(
+                "Nothing would be trained: policy_loss_factor, val_loss_factor, wdl_loss_factor "
+                "and plys_to_end_loss_factor are all 0."
+            )
+
     def adopt(self, model: onnx.ModelProto) -> None:
         """Take the architecture and layout of a model. Raises InputError if they were set to something else."""
         layout = models.layout_of(model)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 HISTORY_FILE = "history.jsonl"
+_BEGINNING = '\n{"step": '
 
 Point = dict[str, float]
 
@@ -18,13 +19,29 @@ def append_point(run: Path, step: int, scalars: Mapping[str, float]) -> None:
         file.write("\n" * (not scalars) + json.dumps(point) + "\n")  # a crash may have left half a line
 
 
+def is_history(path: Path) -> bool:
+    """Ours begins with an empty line and a step, of which a full disk may have left only a part."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="latin-1") as file:
+        return _BEGINNING.startswith(file.read(len(_BEGINNING)))
+
+
+def all_points(run: Path) -> list[Point]:
+    points: list[Point] = []
+    for line in (run / HISTORY_FILE).read_bytes().splitlines() if (run / HISTORY_FILE).is_file() else []:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            point = json.loads(line)
+            if point["step"] >= 0:
+                points.append(point)
+    return points
+
+
 def read_points(run: Path) -> list[Point]:
     """Without those that a crash undid."""
     points: list[Point] = []
-    for line in (run / HISTORY_FILE).read_bytes().splitlines() if (run / HISTORY_FILE).exists() else []:
-        with contextlib.suppress(ValueError, KeyError, TypeError):
-            point = json.loads(line)
-            while points and points[-1]["step"] > point["step"]:
-                points.pop()
-            points.append(point)
+    for point in all_points(run):
+        while points and points[-1]["step"] > point["step"]:
+            points.pop()
+        points.append(point)
     return points

@@ -1,6 +1,5 @@
 """What a person sees of a run: the progress bar, its history, and TensorBoard."""
 
-import collections
 import contextlib
 import io
 import time
@@ -13,10 +12,12 @@ from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.figures import of_steps
 from DeepCrazyhouse.training.history import append_point
 from DeepCrazyhouse.training.metrics import MAIN_METRICS
 from DeepCrazyhouse.training.plan import Plan
-from DeepCrazyhouse.training.run import NETWORK_FILE
+from DeepCrazyhouse.training.run import LOGS_FOLDER, NETWORK_FILE
+from DeepCrazyhouse.training.targets import loss_factors
 
 _STEPS_PER_POINT = 50
 
@@ -31,12 +32,12 @@ class Logbook:
         self._config, self._plan, self._writes, self._listener = config, plan, writes, listener
         if writes:
             append_point(config.export_dir, progress.step, {})
-        self._sums: dict[str, list[float]] = collections.defaultdict(list)
+        self._unwritten: list[Mapping[str, float]] = []
         self._since = time.perf_counter()
         self._writer = None
         if config.log_metrics_to_tensorboard and writes:
             # Points after the checkpoint that a run resumes from are dropped, since it makes them again.
-            folder = (config.export_dir / "logs").absolute()
+            folder = (config.export_dir / LOGS_FOLDER).absolute()
             self._writer = tensorboardX.SummaryWriter(str(folder), purge_step=progress.step + 1, flush_secs=10)
             if (graph := config.export_dir / NETWORK_FILE).exists():
                 with contextlib.redirect_stdout(io.StringIO()):  # the library prints every node
@@ -64,21 +65,21 @@ class Logbook:
         for scalars in figures:
             if self._listener:
                 self._listener(scalars)
-            for name, value in scalars.items():
-                self._sums[name].append(value)
+            self._unwritten.append(scalars)
         if progress.step % (_STEPS_PER_POINT if progress.step > _STEPS_PER_POINT else 5) == 0:
             self.flush(progress.step)
         self._bar.update(self._done(progress) - self._bar.n)
 
     def flush(self, step: int) -> None:
         """Write the means of the steps since the last point."""
-        if self._sums:
-            now, samples = time.perf_counter(), len(self._sums["loss"]) * self._config.batch_size
-            means = {name: float(np.mean(values)) for name, values in self._sums.items()}
+        if self._unwritten:
+            now = time.perf_counter()
+            samples = len(self._unwritten) * self._config.batch_size
+            means = of_steps(self._unwritten, loss_factors(self._config))
             speed = means["samples_per_second"] = samples / (now - self._since)
             self._write("train", means, step)
             self._bar.set_postfix_str(f"step {step:,}, {speed:,.0f} samples/s, loss {means['loss']:.3f}", False)
-            self._sums.clear()
+            self._unwritten.clear()
             self._since = now
 
     def validation(self, validation: Validation, is_best: bool, backend: Backend) -> None:

@@ -20,6 +20,7 @@ from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.logbook import Logbook
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.plan import Plan
+from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.snapshots import SnapshotWriter
 from DeepCrazyhouse.training.targets import loss_factors, make_targets
 from DeepCrazyhouse.training.team import Team
@@ -104,7 +105,7 @@ class Loop:
         steps = [figures | known for figures, known in zip(self.backend.figures(), self._unread, strict=True)]
         self._unread.clear()
         for figures in () if self.stream.maker.masks else steps:
-            del figures["policy_acc"]  # it is among the legal moves, which are unknown
+            figures.pop("policy_acc", None)  # it is among the legal moves, which are unknown
         self.logbook.steps(self.progress, steps)
         if not all(math.isfinite(figures["loss"] + figures["gradient_norm"]) for figures in steps):
             self._recover("the loss is not a number")
@@ -112,7 +113,7 @@ class Loop:
     def _give_up(self, cause: str) -> NoReturn:
         advice = "in another folder" if self.progress.best else "and run the command again"
         if self.progress.best is None and self.team.leads:
-            self.checkpoints.discard()  # they hold nothing of worth, and would bar other settings
+            RunFiles(self.config.export_dir).discard()  # It holds nothing of worth, and would bar other settings.
         raise InputError(f"Training diverged: {cause}. Lower max_lr or set max_grad_norm, {advice}.")
 
     def _is_over(self) -> bool:

@@ -10,6 +10,7 @@ from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.models import layout_of
+from DeepCrazyhouse.ownership import NameTakenError
 from DeepCrazyhouse.storage import read_record, write_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import ADJUSTABLE
@@ -17,6 +18,7 @@ from DeepCrazyhouse.training.metrics import nested
 
 RUN_FILE = "run.json"
 NETWORK_FILE = "network.onnx"  # the graph with its starting weights
+LOGS_FOLDER = "logs"
 
 
 class RunRecord(BaseModel):
@@ -35,7 +37,9 @@ class OtherRunError(InputError):
 def check_unused(folder: Path) -> None:
     """A new run must not replace the model of another kind of run."""
     if (folder / MODEL_FILE).exists():
-        raise InputError(f"{folder} holds a {MODEL_FILE} that this run would replace. Choose another folder.")
+        raise NameTakenError(
+            f"This run would replace {folder / MODEL_FILE}, which is not its own. Choose another folder."
+        )
 
 
 def changes_of(earlier: RunRecord, record: RunRecord) -> str:
@@ -49,7 +53,7 @@ def changes_of(earlier: RunRecord, record: RunRecord) -> str:
 
 
 def _has_begun(folder: Path) -> bool:
-    return (folder / RUN_FILE).exists() and any(Checkpoints(folder).latest.parent.glob("*.safetensors"))
+    return (folder / RUN_FILE).exists() and Checkpoints(folder).can_continue()
 
 
 def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
@@ -62,10 +66,8 @@ def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
 
 
 def begin_run(folder: Path, record: RunRecord) -> None:
-    """Record a new run, or check that an earlier one can go on with these settings."""
-    if not (folder / RUN_FILE).exists():
-        check_unused(folder)
-    elif _has_begun(folder) and (changes := changes_of(read_record(folder / RUN_FILE, RunRecord), record)):
+    """Record a new run, or check that an earlier one can go on with these settings. Its names must be claimed."""
+    if _has_begun(folder) and (changes := changes_of(read_record(folder / RUN_FILE, RunRecord), record)):
         raise OtherRunError(
             f"{folder} holds a run that cannot go on like this: {changes}. "
             "Repeat its command, or choose another folder; --init starts there from this run's model."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoint
 from DeepCrazyhouse.training.metrics import overall
 
+SNAPSHOTS_FOLDER = "snapshots"
 _FIRST_STEP = 32
 
 
@@ -29,8 +31,8 @@ def trained_model(graph: onnx.ModelProto, checkpoint: Checkpoint, batch_size: in
 
 
 def snapshot_files(run: Path) -> dict[int, Path]:
-    """By step, in order."""
-    files = (path for path in (run / "snapshots").glob("*.onnx") if path.stem.isascii() and path.stem.isdecimal())
+    """All that are named like a snapshot, whoever wrote them. By step, in order."""
+    files = (path for path in (run / SNAPSHOTS_FOLDER).glob("*.onnx") if re.fullmatch("[0-9]{9}", path.stem))
     return dict(sorted((int(path.stem), path) for path in files))
 
 
@@ -45,12 +47,6 @@ class SnapshotWriter:
 
     def write(self, checkpoint: Checkpoint) -> None:
         if self._per_doubling:
-            path = self._run / f"snapshots/{checkpoint.progress.step:09d}.onnx"
+            path = self._run / SNAPSHOTS_FOLDER / f"{checkpoint.progress.step:09d}.onnx"
             models.set_metadata(model := self._model_of(checkpoint), seconds=f"{checkpoint.progress.seconds:.2f}")
             write_file(path, model.SerializeToString())
-
-    def forget_after(self, step: int) -> None:
-        """Those steps were lost in a crash, and will be taken anew."""
-        for taken, path in snapshot_files(self._run).items():
-            if taken > step:
-                path.unlink()

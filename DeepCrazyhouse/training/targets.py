@@ -8,7 +8,7 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.data.batches import Batch
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.phases import phases_of
-from DeepCrazyhouse.data.samples import value_targets
+from DeepCrazyhouse.data.samples import has_value_target, value_targets
 from DeepCrazyhouse.training.config import TrainConfig
 
 MAX_PLIES_LEFT = 100
@@ -24,7 +24,9 @@ class Targets(NamedTuple):
     value: Array  # [rows, 1]
     wdl: Array  # [rows, 3]: loss, draw, win
     plies: Array  # [rows, 1]
-    weight: Array  # [rows, 1]: the phase's, for `value` and `plies`; 0 for a game without a result
+    weight: Array  # [rows, 1]: the phase's, for `plies`; 0 for a game without a result
+    value_weight: Array  # [rows, 1]: the phase's, for `value`; 0 where there is neither a result nor an evaluation
+    unweigh: Array  # [rows, 1]: takes the phase's weight out of a loss, for the log; 0 where that weight is 0
 
 
 def plies_target(plies_left: Array) -> Array:
@@ -32,13 +34,18 @@ def plies_target(plies_left: Array) -> Array:
     return share
 
 
+def phase_weights_of(positions: Array, config: TrainConfig) -> Array:
+    if not config.phase_weights:
+        return np.ones(len(positions), np.float32)
+    weights: Array = np.array(config.phase_weights, np.float32)[phases_of(positions, config.phase_definition)]
+    return weights
+
+
 def make_targets(batch: Batch, config: TrainConfig) -> Targets:
     policy = batch.targets
     if config.sparse_policy_label:
         policy = np.arange(policy.shape[1]) == policy.argmax(axis=1)[:, None]
-    weights = np.ones((len(policy), 1), np.float32)
-    if config.phase_weights:
-        weights[:, 0] = np.take(config.phase_weights, phases_of(batch.positions, config.phase_definition))
+    weights = phase_weights_of(batch.positions, config)[:, None]
     floats = (
         np.where(batch.mask, np.float32(0), np.float32(NEVER)),
         policy * weights,
@@ -46,6 +53,8 @@ def make_targets(batch: Batch, config: TrainConfig) -> Targets:
         (batch.results[:, None] == np.arange(-1, 2)) * weights,
         plies_target(batch.plies_left)[:, None],
         (batch.results[:, None] != NO_RESULT) * weights,
+        has_value_target(batch.results, batch.evals, config.q_value_ratio)[:, None] * weights,
+        np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0),
     )
     return Targets(batch.moves, *(np.ascontiguousarray(array, np.float32) for array in floats))
 

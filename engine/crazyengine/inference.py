@@ -66,6 +66,8 @@ class Session:
             self._shapes = {port.name: port.shape for port in self._session.get_inputs() + self._session.get_outputs()}
             rows = self._session.get_inputs()[0].shape[0]
         except Exception as error:  # its errors share no narrower class
+            if isinstance(error, MemoryError) or "bad_alloc" in str(error):
+                raise InputError(f"{self._name} cannot be loaded: out of memory.") from error
             raise InputError(f"{self._name} is not an ONNX model that can be run: {error}") from error
         self.provider: str = self._session.get_providers()[0]
         self.fixed_batch_size: int | None = rows if isinstance(rows, int) and rows else None

@@ -81,8 +81,29 @@ def read_pair(symbol: Path, params: Path) -> Pair:
         raise InputError(f"{symbol} is not an MXNet symbol file, or is damaged.") from error
     try:
         return Pair(graph, _unpack_arrays(params.read_bytes()))
-    except (ValueError, IndexError, OverflowError, MemoryError, struct.error) as error:
+    except (ValueError, IndexError, OverflowError, struct.error) as error:
         raise InputError(f"{params} is not an MXNet parameter file, or is damaged ({error}).") from error
+
+
+def _symbol_bytes(symbol: object) -> bytes:
+    return json.dumps(symbol, indent=1).encode()
+
+
+def is_our_symbol(path: Path) -> bool:
+    """MXNet keeps our metadata when it saves a graph again, but it lays the text out in another way."""
+    content = path.read_bytes() if path.is_file() else b""
+    try:
+        return METADATA.encode() in content and content == _symbol_bytes(json.loads(content))
+    except ValueError:
+        return False
+
+
+def is_our_params(path: Path) -> bool:
+    """The format has no room for a stamp, so the graph beside the file vouches for it."""
+    if not (path.is_file() and is_our_symbol(symbol_name(path))):
+        return False
+    with path.open("rb") as file:
+        return file.read(8) == struct.pack("<Q", _LIST_MARK)
 
 
 def write_pair(pair: Pair, params: Path) -> Path:
@@ -96,6 +117,6 @@ def write_pair(pair: Pair, params: Path) -> Path:
     pieces.append(struct.pack("<Q", len(pair.arrays)))
     pieces += [struct.pack("<Q", len(name)) + name for name in map(str.encode, pair.arrays)]
     symbol = symbol_name(params)
-    write_file(symbol, json.dumps(pair.symbol, indent=1).encode())
+    write_file(symbol, _symbol_bytes(pair.symbol))
     write_file(params, b"".join(pieces))
     return symbol

@@ -17,8 +17,9 @@ from DeepCrazyhouse.training.backends.gluon_graph import block_from_graph
 from DeepCrazyhouse.training.backends.gluon_loss import Loss
 from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.figures import of_step
 from DeepCrazyhouse.training.optimizers import Optimizer
-from DeepCrazyhouse.training.targets import Targets
+from DeepCrazyhouse.training.targets import Targets, loss_factors
 
 mx = import_mxnet()
 
@@ -65,6 +66,7 @@ class GluonBackend:
         self.block.hybridize(static_alloc=True, static_shape=True)
         self.loss = Loss(self._outputs, config)
         self.loss.hybridize()
+        self._factors = loss_factors(config)
         self._learned = {name: p for name, p in self._parameters.items() if p.grad_req != "null"}
         weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
         self._optimizer = Optimizer(config.optimizer_name, weights, config.wd, config.max_grad_norm)
@@ -99,7 +101,7 @@ class GluonBackend:
             norm, ratio = self._optimizer.step(rate, momentum)
         for name, parameter in self._learned.items():
             self._weight_views[name].copyto(parameter.data()).wait_to_read()
-        scalars = dict(zip(self.loss.names, figures.asnumpy().tolist(), strict=True))
+        scalars = of_step(dict(zip(self.loss.names, figures.asnumpy().tolist(), strict=True)), self._factors)
         self._figures.append(scalars | {"gradient_norm": float(norm), "update_ratio": float(ratio)})
 
     def figures(self) -> list[dict[str, float]]:

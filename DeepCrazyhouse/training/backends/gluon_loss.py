@@ -6,13 +6,14 @@ from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.sparse_policy import PAIRS
 from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.figures import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
 from DeepCrazyhouse.training.targets import Targets, loss_factors
 
 mx = import_mxnet()
 
 
 class Loss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
-    """Gives the loss, and the figures in `names` for the log.
+    """Gives the loss, and the figures in `names` as means over all rows.
 
     It takes the network's outputs, the Targets, and with a split policy the moves' places in PAIRS.
     Places count through the whole batch.
@@ -30,21 +31,27 @@ class Loss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
         def pick(table: Any, places: Any) -> Any:
             return f.reshape(f.take(f.reshape(table, (-1, 1)), places), (0, -1))
 
-        def mean(values: Any) -> Any:
-            return f.mean(f.sum(values, axis=1))
-
         logits = pick(out[POLICY], t.moves) + t.padding
         legal = f.log_softmax(logits + pick(out[PAIRS], arrays[-1]) if PAIRS in out else logits)
         scored = legal if self._config.mask_illegal_moves else pick(f.log_softmax(out[POLICY]), t.moves)
-        losses = {
-            "policy_loss": -mean(scored * t.policy),
-            "value_loss": mean(f.square(f.reshape(out[VALUE], (0, 1)) - t.value) * t.weight),
+        by_row = {
+            "policy_loss": -f.sum(scored * t.policy, axis=1, keepdims=True),
+            "value_loss": f.square(f.reshape(out[VALUE], (0, 1)) - t.value) * t.value_weight,
         }
         if WDL in out:
-            losses["wdl_loss"] = -mean(f.log_softmax(out[WDL]) * t.wdl)
+            by_row["wdl_loss"] = -f.sum(f.log_softmax(out[WDL]) * t.wdl, axis=1, keepdims=True)
         if PLIES in out:
-            losses["plys_to_end_loss"] = mean(f.square(f.reshape(out[PLIES], (0, 1)) - t.plies) * t.weight)
-        total = f.add_n(*(loss_factors(self._config)[name] * loss for name, loss in losses.items()))
-        figures = {"loss": total, **losses, "policy_acc": f.mean(f.argmax(legal, axis=1) == f.argmax(t.policy, axis=1))}
+            by_row["plys_to_end_loss"] = f.square(f.reshape(out[PLIES], (0, 1)) - t.plies) * t.weight
+        total = f.add_n(*(loss_factors(self._config)[name] * f.mean(rows) for name, rows in by_row.items()))
+        counts = t.unweigh > 0
+        is_right = f.argmax(legal, axis=1, keepdims=True) == f.argmax(t.policy, axis=1, keepdims=True)
+        figures = {
+            "loss": total,
+            **{name: f.mean(rows * t.unweigh) for name, rows in by_row.items()},
+            "policy_acc": f.mean(is_right * counts),
+            POLICY_SHARE: f.mean(counts),
+            VALUE_SHARE: f.mean(t.value_weight > 0),
+            RESULT_SHARE: f.mean(t.weight > 0),
+        }
         self.names = list(figures)
         return total, f.concat(*map(f.stop_gradient, figures.values()), dim=0)

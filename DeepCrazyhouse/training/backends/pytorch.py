@@ -23,6 +23,7 @@ from DeepCrazyhouse.nets.sparse_policy import PAIRS, split_policy
 from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.figures import of_step
 from DeepCrazyhouse.training.optimizers import Optimizer
 from DeepCrazyhouse.training.targets import NEVER, Targets, loss_factors
 from DeepCrazyhouse.training.team import Team
@@ -54,7 +55,8 @@ class PyTorchBackend:
         self, model: onnx.ModelProto, layout: Layout, config: TrainConfig, device: str, threads: int, team: Team
     ) -> None:
         self._device, self._team, self._seed = torch.device(device), team, config.seed
-        self._loss_settings = loss_factors(config), config.mask_illegal_moves
+        self._factors = loss_factors(config)
+        self._masked = config.mask_illegal_moves
         self.feeding_threads = min(threads, _MOST_FEEDING_THREADS)
         model, places = split_policy(model) if config.mask_illegal_moves else (model, None)
         self._places = None if places is None else self._put(places.astype(np.int64))
@@ -92,7 +94,7 @@ class PyTorchBackend:
         with torch.autocast(kind, torch.bfloat16, cache_enabled=False) if self._bf16 else contextlib.nullcontext():
             out = self._graph(planes, arrays, training=True)
         statistics = {name: out[name] for name in self._graph.momenta}
-        return loss_figures(out, Targets(*targets), self._places, *self._loss_settings), statistics
+        return loss_figures(out, Targets(*targets), self._places, self._factors, self._masked), statistics
 
     def _find(self, *batch: torch.Tensor) -> torch.Tensor:
         """One vector of what a batch teaches: the gradient, its statistics, and the figures for the log."""
@@ -145,7 +147,7 @@ class PyTorchBackend:
 
     def figures(self) -> list[dict[str, float]]:
         rows, self._figures = torch.stack(self._figures).tolist() if self._figures else [], []
-        return [dict(zip(self._names, row, strict=True)) for row in rows]
+        return [of_step(dict(zip(self._names, row, strict=True)), self._factors) for row in rows]
 
     def predict(self, planes: Array) -> dict[str, Array]:
         outputs = self._graph(self._put(planes), {})

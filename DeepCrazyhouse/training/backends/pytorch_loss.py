@@ -7,22 +7,30 @@ import torch
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.pytorch.graph import Tensors
 from DeepCrazyhouse.nets.sparse_policy import PAIRS
+from DeepCrazyhouse.training.figures import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
 
 
 def loss_figures(out: Tensors, t: Any, places: torch.Tensor | None, factors: dict[str, float], masked: bool) -> Tensors:
-    """`loss`, and its parts for the log. `t` holds the Targets, and `places` belongs to a split policy."""
-
-    def mean(values: torch.Tensor) -> torch.Tensor:
-        return values.sum(1).mean()
-
+    """`loss`, and the figures as means over all rows. `t` holds the Targets, and `places` belongs to a split policy."""
     moves = t.moves.long()
     logits = out[POLICY].gather(1, moves) + t.padding
     legal = (logits if places is None else logits + out[PAIRS].gather(1, places[moves])).log_softmax(1)
     scored = legal if masked else out[POLICY].log_softmax(1).gather(1, moves)
-    losses = {"policy_loss": -mean(scored * t.policy), "value_loss": mean((out[VALUE] - t.value) ** 2 * t.weight)}
+    by_row = {
+        "policy_loss": -(scored * t.policy).sum(1, keepdim=True),
+        "value_loss": (out[VALUE] - t.value) ** 2 * t.value_weight,
+    }
     if WDL in out:
-        losses["wdl_loss"] = -mean(out[WDL].log_softmax(1) * t.wdl)
+        by_row["wdl_loss"] = -(out[WDL].log_softmax(1) * t.wdl).sum(1, keepdim=True)
     if PLIES in out:
-        losses["plys_to_end_loss"] = mean((out[PLIES] - t.plies) ** 2 * t.weight)
-    total = sum([factors[name] * loss for name, loss in losses.items()])
-    return {"loss": total, **losses, "policy_acc": (legal.argmax(1) == t.policy.argmax(1)).float().mean()}
+        by_row["plys_to_end_loss"] = (out[PLIES] - t.plies) ** 2 * t.weight
+    counts = t.unweigh > 0
+    is_right = legal.argmax(1, keepdim=True) == t.policy.argmax(1, keepdim=True)
+    return {
+        "loss": sum([factors[name] * rows.mean() for name, rows in by_row.items()]),
+        **{name: (rows.detach() * t.unweigh).mean() for name, rows in by_row.items()},
+        "policy_acc": (is_right & counts).float().mean(),
+        POLICY_SHARE: counts.float().mean(),
+        VALUE_SHARE: (t.value_weight > 0).float().mean(),
+        RESULT_SHARE: (t.weight > 0).float().mean(),
+    }

@@ -1,0 +1,300 @@
+"""Training, export and analysis delete or replace only what they wrote themselves."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from matplotlib.figure import Figure
+
+from DeepCrazyhouse import (
+    ConstantSchedule,
+    InputError,
+    TrainerAgent,
+    TrainObjects,
+    convert_mxnet_model_to_onnx,
+    export_model,
+    quantize_model,
+)
+from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.mxnet import pair
+from DeepCrazyhouse.rl.update import train_contender
+from DeepCrazyhouse.training import checkpoints
+from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
+from driving import STORED, invoke, settings_of, tiny_config
+
+GAMES = STORED / "games"
+MINE = '{"format_version": 1, "mine": "1. e4 1-0"}'
+SMALL = {"channels": 4, "batch_size": 8, "total_it": 33}
+RUN_NAMES = [
+    *("model.onnx", "model-int8.onnx", "network.onnx", "run.json", "history.jsonl", "logs", "snapshots"),
+    *("checkpoints/best.safetensors", "checkpoints/previous.safetensors", "snapshots/000000032.onnx"),
+]
+
+
+def put(path):
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(MINE)
+    return path
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_refused(folder, name, command, *arguments, **options):
+    before = contents(folder)
+    with pytest.raises(InputError, match=re.escape(name)):
+        command(*arguments, **options)
+    assert contents(folder) == before
+
+
+def train(folder, objects=None, **settings):
+    TrainerAgent(None, GAMES, tiny_config(folder, **SMALL | settings), objects).train()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("finished"))
+
+
+@pytest.fixture
+def own(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+@pytest.mark.parametrize("name", [*RUN_NAMES, "checkpoints", "checkpoints/latest.safetensors"])
+def test_a_new_run_refuses_a_name_that_is_taken(tmp_path, name):
+    assert_refused(tmp_path, str(put(tmp_path / name)), train, tmp_path)
+
+
+@pytest.mark.parametrize("name", RUN_NAMES)
+def test_a_run_refuses_a_file_that_came_later(own, name):
+    assert_refused(own, str(put(own / name)), train, own, total_it=40)
+
+
+def test_a_run_tells_its_model_from_that_of_a_run_like_it(own, tmp_path):
+    shutil.copy(train(tmp_path / "other", seed=1) / "model.onnx", own)
+    assert_refused(own, "model.onnx", train, own, total_it=40)
+
+
+@pytest.mark.parametrize(
+    ("removed", "kept"),
+    [
+        (["checkpoints/*"], "model.onnx"),
+        (["checkpoints/latest*", "checkpoints/previous*"], "model.onnx"),
+        (["checkpoints/*", "model.onnx"], "000000032.onnx"),
+    ],
+)
+def test_a_run_without_checkpoints_keeps_its_results(own, removed, kept):
+    for pattern in removed:
+        for path in own.glob(pattern):
+            path.unlink()
+    assert_refused(own, kept, train, own)
+
+
+def test_a_run_without_checkpoints_is_exported_from_its_model(own, tmp_path):
+    shutil.rmtree(own / "checkpoints")
+    export_model(own, tmp_path / "net.onnx")
+    assert read_model(tmp_path / "net.onnx") == read_model(own)
+    assert_refused(own, "model.onnx", export_model, own, own / "model.onnx", [4])
+
+
+def test_other_files_share_a_runs_folder(tmp_path):
+    names = [
+        "notes.txt",
+        "logs/mine.log",
+        "checkpoints/mine.safetensors",
+        "snapshots/7.onnx",
+        "snapshots/000099999.onnx",
+    ]
+    mine = [put(tmp_path / name) for name in names]
+    train(tmp_path)
+    train(tmp_path, total_it=40, log_metrics_to_tensorboard=True)
+    mine.append(put(tmp_path / "snapshots/000000035.onnx"))
+    copy = shutil.copy(tmp_path / "snapshots/000000032.onnx", tmp_path / "snapshots/000000036.onnx")
+    assert invoke("snapshots", tmp_path, "--thin")["removed"]
+    assert copy.exists()
+    assert {path.read_text() for path in mine} == {MINE}
+
+
+def test_a_run_that_diverged_late_leaves_its_folder_free(tmp_path):
+    objects = TrainObjects(lambda step: 0.001 if step < 33 else float("nan"), ConstantSchedule(0.9))
+    with pytest.raises(InputError, match="diverged"):
+        train(tmp_path, objects, total_it=60, use_spike_recovery=False)
+    assert (train(tmp_path, channels=8, total_it=1) / "model.onnx").exists()
+
+
+def test_an_update_trains_anew_in_its_own_folder(tmp_path):
+    made = set()
+    for seed in (1, 2):
+        train_contender(STORED / "run", GAMES, GAMES, tiny_config(tmp_path, channels=4, total_it=2, seed=seed))
+        made.add((tmp_path / "model.onnx").read_bytes())
+    assert len(made) == 2
+
+
+@pytest.mark.parametrize("size", [0, 5, -4])
+def test_a_damaged_latest_checkpoint_never_becomes_the_previous(own, size):
+    files = Checkpoints(own)
+    sound = files.previous.read_bytes()
+    files.latest.write_bytes(files.latest.read_bytes()[:size])
+    files.save(files.newest(), Dataset(GAMES).layout())
+    assert files.previous.read_bytes() == sound
+    assert read_checkpoint(files.latest).progress == read_checkpoint(files.previous).progress
+
+
+def raising(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize("error", [PermissionError(13, "Permission denied"), OSError(12, "No memory"), MemoryError()])
+def test_what_cannot_be_read_now_is_not_called_damaged(own, tmp_path, monkeypatch, error):
+    params = Path(export_model(own, tmp_path / "net", format="mxnet")["files"][1])
+    monkeypatch.setattr(checkpoints.safetensors, "safe_open", raising(error))
+    monkeypatch.setattr(pair, "_unpack_arrays", raising(error))
+    monkeypatch.setattr("onnx.load_model_from_string", raising(error))
+    for read in (Checkpoints(own).newest, lambda: read_model(params), lambda: read_model(own)):
+        with pytest.raises(type(error)):
+            read()
+
+
+@pytest.mark.parametrize(
+    ("output", "taken", "options"),
+    [
+        ("my.pgn", "my.pgn", {}),
+        ("net.onnx", "net-bsize-2.onnx", {"batch_sizes": [1, 2]}),
+        ("net", "net-symbol.json", {"format": "mxnet"}),
+        ("net", "net-0000.params", {"format": "mxnet"}),
+    ],
+)
+def test_export_refuses_a_name_that_is_taken_and_replaces_its_own(tmp_path, output, taken, options):
+    arguments = STORED / "run", tmp_path / output
+    assert_refused(tmp_path, str(put(tmp_path / taken)), export_model, *arguments, **options)
+    (tmp_path / taken).unlink()
+    assert export_model(*arguments, **options) == export_model(*arguments, **options)
+
+
+def test_export_for_crazyara_refuses_a_name_that_is_taken(tmp_path):
+    run = train(tmp_path / "run", layout="crazyara", total_it=1)
+    (file,) = export_model(run, tmp_path / "net", format="crazyara")["files"]
+    export_model(run, tmp_path / "net", format="crazyara")
+    assert_refused(tmp_path, str(put(Path(file))), export_model, run, tmp_path / "net", format="crazyara")
+
+
+@pytest.mark.parametrize(
+    ("output", "taken", "format"),
+    [("my.pgn", "my.pgn", "onnx"), ("a", "a-int8-symbol.json", "mxnet"), ("a", "a-int8-0000.params", "mxnet")],
+)
+def test_quantize_refuses_a_name_that_is_taken(tmp_path, output, taken, format):
+    put(tmp_path / taken)
+    assert_refused(tmp_path, taken, quantize_model, STORED / "run", GAMES, tmp_path / output, format=format)
+
+
+def test_quantize_replaces_its_own_pair(tmp_path, mx):
+    for _ in range(2):
+        report = quantize_model(STORED / "run", GAMES, tmp_path / "a", "minmax", format="mxnet")
+    assert Path(report["file"]).exists()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("run/network.onnx", "run/model.onnx", "run/model-int8.onnx", "run/snapshots/000000064.onnx"),
+        *(
+            "run/checkpoints/best.safetensors",
+            "rl/model.onnx",
+            "rl/generations/0000.onnx",
+            "rl/generations/0002-int8.onnx",
+        ),
+    ],
+)
+def test_no_output_takes_a_name_that_another_run_needs(finished, tmp_path, name):
+    folder = name.partition("/")[0]
+    shutil.copytree(STORED / folder, tmp_path / folder)
+    assert_refused(tmp_path, name, export_model, finished, tmp_path / name)
+    assert_refused(tmp_path, name, quantize_model, finished, GAMES, tmp_path / name)
+
+
+def test_a_runs_models_may_be_made_anew_from_it(own):
+    assert_refused(own, "network.onnx", export_model, own, own / "network.onnx")
+    assert_refused(own, "model.onnx", export_model, own, own / "model.onnx", precision="float16")
+    export_model(own, own / "model.onnx")
+    export_model(own, own / "net.onnx")
+    quantize_model(own / "net.onnx", GAMES, own / "model-int8.onnx")
+    assert read_checkpoint(Checkpoints(train(own, total_it=34)).latest).progress.step == 34
+
+
+def test_converting_a_pair_replaces_only_its_own_file(tmp_path):
+    files = export_model(STORED / "run", tmp_path / "net", format="mxnet")["files"]
+    for _ in range(2):
+        convert_mxnet_model_to_onnx(*files, batch_sizes=[2], validate=False)
+    put(tmp_path / "net-0000-bsize-2.onnx")
+    assert_refused(tmp_path, "bsize-2.onnx", convert_mxnet_model_to_onnx, *files, batch_sizes=[1, 2])
+
+
+@pytest.mark.parametrize("suffix", [".png", ".svg", ".pdf"])
+def test_a_picture_replaces_only_one_of_ours(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    for _ in range(2):
+        save_picture(panels("")[0], path)
+    for count, scale in ((1, 1.4), (1, 1.5), (1, 1.6), (2, 1.2)):
+        Figure((scale * 4.2 * count, scale * 3.1)).savefig(path, dpi=110)  # This is how the first release drew.
+        check_picture(path)
+    Figure().savefig(path)
+    assert_refused(tmp_path, path.name, check_picture, path)
+
+
+SWEEP = "sweep {games} -o {out} --over max_lr=0.01 --steps 2"
+
+
+@pytest.mark.parametrize(
+    ("command", "taken"),
+    [
+        ("report {out}/run", "run/report.html"),
+        ("report {games} -o {out}/a.html", "a.html"),
+        ("lr-range {games} -o {out}/a.png", "a.png"),
+        ("noise {out}/run -o {out}/a.svg", "a.svg"),
+        ("snapshots {out}/run --thin --kl {out}/a.png", "a.png"),
+        ("snapshots {out}/run --thin --tournament {out}/a.png", "a.png"),
+        ("snapshots {out}/run --thin --tournament {out}/a.png", "run/tournament/tournament.json"),
+        ("distill {out}/run {games} -o {out}/new --plot {out}/a.pdf", "a.pdf"),
+        ("distill {out}/run {games} -o {out}/new", "new/errors.png"),
+        (SWEEP, "sweep.json"),
+        (SWEEP, "sweep.csv"),
+        (SWEEP, "sweep.png"),
+    ],
+)
+def test_a_command_refuses_a_name_that_is_taken(own, tmp_path, command, taken):
+    words = [word.format(out=tmp_path, games=GAMES) for word in command.split()]
+    assert_refused(tmp_path, str(put(tmp_path / taken)), invoke, *words)
+
+
+def test_a_sweep_replaces_its_own_files_and_checks_its_trials_first(tmp_path):
+    folder = shutil.copytree(STORED / "sweep", tmp_path / "sweep")
+    command = [word.format(out=folder, games=GAMES) for word in SWEEP.split()]
+    command += settings_of(blocks=1, channels=4, batch_size=8, cpu_count=1)
+    result = invoke(*command)
+    assert invoke(*command) == result
+    shutil.rmtree(folder)
+    assert_refused(folder, str(put(Path(result["best"], "model.onnx"))), invoke, *command)
+
+
+def test_a_report_replaces_an_earlier_one_beside_another_tools_record(tmp_path):
+    folder = shutil.copytree(GAMES, tmp_path / "data")
+    put(folder / "run.json")
+    (folder / "report.html").write_text(
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
+        "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+        '<meta name="viewport" content="width=device-width"><title>Of the first release</title>',
+        newline="",
+    )
+    invoke("report", folder)
+    assert "Dataset data" in (folder / "report.html").read_text()
