@@ -9,10 +9,11 @@ import pytest
 from crazyengine.rules.variants import playable
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.arena.elo import Sprt
-from DeepCrazyhouse.arena.game import Game, TimeControl
+from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.puzzles import read_puzzles, solve_puzzles
+from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from driving import cli, cli_json, read_games, uci_moves
 

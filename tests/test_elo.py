@@ -37,6 +37,13 @@ def test_known_values_and_extremes():
         assert level.elo_low < level.elo == 0 < level.elo_high
 
 
+@pytest.mark.parametrize("count", [1, 10, 500])
+def test_a_clean_sweep_counts_as_if_one_more_game_were_drawn(count):
+    odds = (2 * count + 0.5) / 0.5
+    assert estimate_elo([0, 0, 0, 0, count]).elo == pytest.approx(400 * math.log10(odds))
+    assert estimate_elo([count, 0, 0, 0, 0]).elo == pytest.approx(-400 * math.log10(odds))
+
+
 @pytest.mark.parametrize(("elo", "wrong"), [(0, "H1"), (60, "H0")])
 def test_the_sprt_errs_about_once_in_twenty(elo, wrong):
     rng, test, verdicts = np.random.default_rng(0), Sprt(0, 60), []

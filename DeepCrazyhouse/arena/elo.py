@@ -15,7 +15,7 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 
 _SCORES = np.linspace(0, 1, 5)
-_PRIOR = 0.2  # one imagined pair, spread over the outcomes, keeps a clean sweep finite
+_PRIOR = 0.2  # one imagined pair, spread over the outcomes, keeps the variance above zero
 _ELO_PER_LOGIT = 400 / math.log(10)
 _RESAMPLES = 1000
 
@@ -38,7 +38,9 @@ def _moments(pairs: Sequence[int]) -> tuple[float, float]:
 def estimate_elo(pairs: Sequence[int]) -> Elo:
     mean, variance = _moments(pairs)
     score = float(np.average(_SCORES, weights=pairs))
-    score = score if 0 < score < 1 else (score + (0.5 - score) / (2 * sum(pairs) + 1) / 2)
+    if score in (0, 1):  # a clean sweep counts as if there were one more game, drawn
+        games = 2 * sum(pairs)
+        score = (games * score + 0.5) / (games + 1)
     elo = _ELO_PER_LOGIT * math.log(score / (1 - score))
     margin = 1.96 * _ELO_PER_LOGIT * math.sqrt(variance / sum(pairs)) / (mean * (1 - mean))
     return Elo(elo, elo - margin, elo + margin)

@@ -29,7 +29,9 @@ def command_of(name: str) -> list[str]:
     return [program, *words[1:]]
 
 
-def start_engine(name: str, options: Mapping[str, str], variant: str) -> chess.engine.SimpleEngine:
+def start_engine(
+    name: str, options: Mapping[str, str], variant: str, chess960: bool = False
+) -> chess.engine.SimpleEngine:
     variants = playable(variant)
     with contextlib.ExitStack() as cleanup:
         try:
@@ -44,6 +46,8 @@ def start_engine(name: str, options: Mapping[str, str], variant: str) -> chess.e
         for wanted in variants:
             if wanted.name not in (option.var or [] if option else ["chess"]):
                 raise InputError(f"{name} does not play {wanted.name}.")
+        if chess960 and "UCI_Chess960" not in engine.options:
+            raise InputError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
         cleanup.pop_all()
     return engine
 

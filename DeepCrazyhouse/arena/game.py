@@ -1,31 +1,12 @@
 """A game in progress, refereed by python-chess."""
 
-from dataclasses import dataclass
-
 import chess
 import chess.pgn
 
-from crazyengine.errors import InputError
 from crazyengine.rules.boards import move_from_chess, position_from_board
+from DeepCrazyhouse.arena.time_control import TimeControl
 
 MAX_PLIES = 600  # a game that is still going then is a draw
-
-
-@dataclass(frozen=True)
-class TimeControl:
-    seconds: float
-    increment: float
-
-    @classmethod
-    def parse(cls, text: str) -> "TimeControl":
-        base, _, increment = text.partition("+")
-        try:
-            control = cls(float(base), float(increment or 0))
-        except ValueError:
-            control = cls(0, 0)
-        if not (0 < control.seconds < 1e9 and 0 <= control.increment < 1e9):
-            raise InputError(f"A time control is SECONDS+INCREMENT, such as 10+0.1, not {text!r}.")
-        return control
 
 
 class Game:
@@ -35,6 +16,7 @@ class Game:
         self.moves: list[int] = []  # as a search takes them
         self.control = control
         self.clocks = dict.fromkeys(chess.COLORS, control.seconds if control else 0.0)
+        self._clocked_moves = dict.fromkeys(chess.COLORS, 0)  # the opening's do not count
         self.result, self.ending = "*", ""
         self.forfeited_by: chess.Color | None = None
         for move in opening.move_stack:
@@ -43,6 +25,13 @@ class Game:
     @property
     def is_over(self) -> bool:
         return self.result != "*"
+
+    @property
+    def moves_to_go(self) -> int | None:
+        """Those of the side to move until its clock is refilled, this one included."""
+        if not self.control or not self.control.moves:
+            return None
+        return self.control.moves - self._clocked_moves[self.board.turn] % self.control.moves
 
     def push(self, move: chess.Move) -> None:
         board = self.board
@@ -59,12 +48,24 @@ class Game:
 
     def play(self, move: chess.Move, seconds: float) -> None:
         """The side to move answers after so long."""
+        mover = self.board.turn
         if self.control:
-            if seconds > self.clocks[self.board.turn]:
-                self.forfeit("time forfeit")
+            if seconds > self.clocks[mover]:
+                self.overstep()
                 return
-            self.clocks[self.board.turn] += self.control.increment - seconds
+            self.clocks[mover] += self.control.increment - seconds
+            if self.moves_to_go == 1:
+                self.clocks[mover] += self.control.seconds
+            self._clocked_moves[mover] += 1
         self.push(move)
+
+    def overstep(self) -> None:
+        """The side to move is out of time. It loses, unless its opponent lacks the material to win."""
+        if self.board.has_insufficient_material(not self.board.turn):
+            self.result = "1/2-1/2"
+            self.ending = "time forfeit against insufficient material"
+        else:
+            self.forfeit("time forfeit")
 
     def forfeit(self, cause: str) -> None:
         """The side to move loses."""
@@ -79,5 +80,5 @@ class Game:
         names = {side: " ".join(name.split()) for side, name in (("White", white), ("Black", black))}
         game.headers.update(names, Event="Engine match", Round=str(number), Result=self.result, Termination=self.ending)
         if self.control:
-            game.headers["TimeControl"] = f"{self.control.seconds:g}+{self.control.increment:g}"
+            game.headers["TimeControl"] = self.control.tag
         return game.accept(chess.pgn.StringExporter())

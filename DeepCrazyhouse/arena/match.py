@@ -1,6 +1,7 @@
 """Playing a match: each opening twice, with the colours swapped."""
 
 import contextlib
+import itertools
 import queue
 import threading
 from collections.abc import Generator, Iterator, Sequence
@@ -10,17 +11,20 @@ import chess
 
 from crazyengine.cores import usable_cores
 from crazyengine.rules.variants import EVERY
-from DeepCrazyhouse.arena.game import Game, TimeControl
+from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.players import Entrant, Player
-from DeepCrazyhouse.nets.runtimes import Runtime
+from DeepCrazyhouse.arena.time_control import TimeControl
+from DeepCrazyhouse.nets.runtimes import THREADS_PER_GPU, Runtime
 
 Pair = tuple[Game, Game]
 """The first player has White in the first game and Black in the second."""
 
 
-def _play(
-    players: Sequence[Player], games: Iterator[tuple[int, Game]], slots: int
-) -> Iterator[tuple[int, Game] | None]:
+_Table = Iterator[tuple[int, Game] | None]
+"""Two players and their share of the games, as `_play` yields them."""
+
+
+def _play(players: Sequence[Player], games: Iterator[tuple[int, Game]], slots: int) -> _Table:
     """Yields each numbered game as it ends, and None after every move. Player 0 has White in the even games."""
     active: dict[int, tuple[int, Game]] = {}
     while True:
@@ -42,20 +46,29 @@ def play_match(
 ) -> Generator[Pair]:
     """A pair of games for each opening, in their order, so that stopping early does not favour short games.
 
-    Models that play by nodes do so in many games at once. Closing the generator ends the match.
+    Models that play by nodes do so in many games at once, and the games are the same for any number of workers.
+    Closing the generator ends the match.
     """
-    runtime, variants = Runtime(a.device if a.device == b.device else "cpu"), {board.uci_variant for board in openings}
+    runtime = Runtime(a.device if a.device == b.device else "cpu")
+    variants = {board.uci_variant for board in openings}
     variant = EVERY if len(variants) > 1 else str(variants.pop())
-    workers = min(workers or runtime.threads(usable_cores()), 2 * len(openings))
-    share = -(-2 * len(openings) // workers)
-    slots = 1 if control or a.is_engine or b.is_engine else min(runtime.games_per_thread, share)
+    chess960 = any(board.chess960 for board in openings)
+    game_count = 2 * len(openings)
+    workers = workers or runtime.threads(usable_cores())
+    table_count = min(workers, game_count)
+    slots = None
+    if not (control or a.is_engine or b.is_engine):
+        if a.depends_on_batch or b.depends_on_batch:
+            table_count = min(THREADS_PER_GPU, game_count)  # so the batches are the same for any number of workers
+        share = -(-game_count // table_count)
+        slots = min(share, a.most_slots(runtime.games_per_thread), b.most_slots(runtime.games_per_thread))
     finished: queue.SimpleQueue[tuple[int, Game] | BaseException] = queue.SimpleQueue()
     ended = threading.Event()
+    seated: list[Player] = []
 
-    def work(first: int, players: list[Player]) -> None:
-        games = ((n, Game(openings[n // 2], control)) for n in range(first, 2 * len(openings), workers))
+    def work(own: list[_Table]) -> None:
         try:
-            for numbered in _play(players, games, slots):
+            for numbered in itertools.chain.from_iterable(itertools.zip_longest(*own)):
                 if ended.is_set():
                     return
                 if numbered:
@@ -63,18 +76,25 @@ def play_match(
         except BaseException as error:
             finished.put(error)
 
+    def end() -> None:
+        ended.set()
+        for player in seated:
+            player.interrupt()
+
     with contextlib.ExitStack() as stack:
         # Everyone is seated first, so that no engine starts up while another's clock runs.
-        tables = [
-            [stack.enter_context(contextlib.closing(entrant.seat(slots, variant))) for entrant in (a, b)]
-            for _ in range(workers)
-        ]
+        tables = []
+        for first in range(table_count):
+            players = [stack.enter_context(contextlib.closing(side.seat(slots, variant, chess960))) for side in (a, b)]
+            seated += players
+            games = ((n, Game(openings[n // 2], control)) for n in range(first, game_count, table_count))
+            tables.append(_play(players, games, slots or 1))
         pool = stack.enter_context(ThreadPoolExecutor(workers))
-        stack.callback(ended.set)
-        for first, players in enumerate(tables):
-            pool.submit(work, first, players)
+        stack.callback(end)
+        for worker in range(min(workers, table_count)):
+            pool.submit(work, tables[worker::workers])
         done: dict[int, Game] = {}
-        for number in range(0, 2 * len(openings), 2):
+        for number in range(0, game_count, 2):
             while number not in done or number + 1 not in done:
                 item = finished.get()
                 if isinstance(item, BaseException):

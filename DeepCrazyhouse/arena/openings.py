@@ -1,10 +1,7 @@
 """Where a match's games start: a book, or moves drawn from a policy."""
 
-import functools
 import itertools
 import random
-import re
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import chess
@@ -14,20 +11,17 @@ from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import playable, variant_of
+from crazyengine.rules.variants import playable, variant_name, variant_of
 from crazyengine.search.forest import Evaluator
+from DeepCrazyhouse.arena.books import Book
 from DeepCrazyhouse.arena.game import Game
-from DeepCrazyhouse.data.dump import pgn_games
-from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
-from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.reader import read_chunk
-from DeepCrazyhouse.data.pgn.sources import find_sources
-from DeepCrazyhouse.data.pgn.tags import decode_text
+from DeepCrazyhouse.progress import log
 
 SAMPLED_PLIES, BOOK_PLIES = 8, 16
 _TRIES_FOR_A_NEW_OPENING = 20
 _WITHOUT_CHESS960 = ("horde", "racingkings")
-_BOOK_BYTES = 8 << 20  # of a PGN book; the rest is not read
+_PROBLEMS_SHOWN = 5
+_LOOKS_FOR_CHESS960 = 2000  # openings
 
 
 def sampled_openings(
@@ -62,50 +56,31 @@ def sampled_openings(
     return list(itertools.islice(itertools.cycle(openings.values()), count))
 
 
-def _epd_entries(text: str, path: Path, variant: str, chess960: bool) -> Iterator[Callable[[], chess.Board]]:
-    rules, *others = playable(variant)
-    if others:
-        raise InputError(f"The FENs of {path} do not say their variant. Name one with --variant, or use a PGN book.")
-
-    def read(number: int, fields: list[str]) -> chess.Board:
-        counters = list(itertools.takewhile(re.compile(r"[+\d]+").fullmatch, fields[4:7]))  # three-check has a third
-        try:
-            return parse_fen(" ".join(fields[:4] + counters), rules, chess960)
-        except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-
-    for number, line in enumerate(text.splitlines(), 1):
-        if (fields := line.partition(";")[0].split()) and not fields[0].startswith("#"):
-            yield functools.partial(read, number, fields)
-
-
-def _pgn_entries(text: bytes, variant: str, plies: int) -> Iterator[Callable[[], chess.Board]]:
-    games = read_chunk(Chunk(text, False), variant, Filters(keep_unfinished=True)).games
-
-    def read(row: int) -> chess.Board:
-        (game,) = pgn_games(games.select(np.array([row])))
-        board = game.board()
-        for move in itertools.islice(game.mainline_moves(), plies):
-            board.push(move)
-        return board
-
-    return (functools.partial(read, row) for row in range(len(games)))
-
-
 def book_openings(
     count: int, variant: str, path: Path, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
-    """Different openings of an EPD or PGN book in random order. They repeat if the book has too few."""
-    source, _ = find_sources([path])[0], playable(variant)
-    if {".epd", ".fen"} & {suffix.lower() for suffix in Path(source.name).suffixes}:
-        entries = list(_epd_entries(decode_text(b"".join(source.blocks())), path, variant, chess960))
-    else:
-        entries = list(_pgn_entries(next(read_chunks(source, _BOOK_BYTES)).text, variant, plies))
-    random.Random(seed).shuffle(entries)
+    """Different openings of a book in random order. They repeat if it has too few. Bad lines get a warning."""
+    playable(variant)  # which refuses xiangqi
+    book = Book(variant_name(variant), plies, chess960)
+    book.add(path, count, seed)
+    random.Random(seed).shuffle(book.entries)
     openings: dict[str, chess.Board] = {}
-    for entry in entries:
-        if len(openings) < count and any((board := entry()).legal_moves) and not Game(board).is_over:
-            openings.setdefault(board.epd(), board)
+    for entry in book.entries:
+        if len(openings) == count:
+            break
+        board = book.board(entry)
+        if board is not None and any(board.legal_moves) and not Game(board).is_over:
+            openings.setdefault(f"{board.uci_variant} {board.epd()}", board)
     if not openings:
-        raise InputError(f"{path} holds no {variant} opening. A book is a PGN file, or FENs in a file named .epd.")
+        cause = book.problems[0] if book.problems else "A book is PGN, Polyglot, or a FEN on each line."
+        raise InputError(f"{path} holds no {variant} opening. {cause}")
+    for problem in book.problems[:_PROBLEMS_SHOWN]:
+        log.warning("Skipped in the book: %s", problem)
+    if len(book.problems) > _PROBLEMS_SHOWN:
+        log.warning("%d more entries of %s were skipped.", len(book.problems) - _PROBLEMS_SHOWN, path)
     return list(itertools.islice(itertools.cycle(openings.values()), count))
+
+
+def has_chess960(book: Path, variant: str) -> bool:
+    """Whether a book has Chess960 positions. A large one is judged by a sample."""
+    return any(board.chess960 for board in book_openings(_LOOKS_FOR_CHESS960, variant, book, 0, 0))

@@ -1,9 +1,9 @@
 """Who plays: a model through our search, or an outside UCI engine."""
 
+import functools
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +21,9 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 
 _BATCH = 16
+_NODES_PER_LEAF = 400  # in lockstep: a search gives a batch one more leaf for so many of its nodes
+_NODES_BY_THE_CLOCK = 50_000  # what a tree has room for
+_FOREST_BYTES = 1 << 30
 _OVERHEAD = 0.01
 _GRACE_SECONDS = 1.0
 
@@ -28,6 +31,9 @@ _GRACE_SECONDS = 1.0
 class Player(Protocol):
     def move(self, games: Mapping[int, Game]) -> None:
         """Play or forfeit in each game. A game keeps its slot, the key, from move to move."""
+
+    def interrupt(self) -> None:
+        """End a move early, from another thread. The player and its games are of no use afterwards."""
 
     def close(self) -> None: ...
 
@@ -47,7 +53,7 @@ class Entrant:
     def is_engine(self) -> bool:
         return self.name.startswith(ENGINE_PREFIX)
 
-    @cached_property
+    @functools.cached_property
     def network(self) -> LoadedModel:
         """Workers share it."""
         return self.runtime.load(Path(self.name), layout=self.layout)
@@ -56,52 +62,103 @@ class Entrant:
     def device(self) -> str:
         return CPU if self.is_engine or isinstance(self.network, Network) else self.runtime.device
 
-    def seat(self, slots: int, variant: str) -> Player:
-        return EnginePlayer(self, variant) if self.is_engine else ModelPlayer(self, slots)
+    @property
+    def depends_on_batch(self) -> bool:
+        """Whether the rounding of an evaluation may change with its batch's size, as in PyTorch and on a GPU."""
+        if self.is_engine:
+            return False
+        return not isinstance(self.network, Network) or self.network.provider != "CPUExecutionProvider"
+
+    @property
+    def tree_bytes(self) -> int:
+        return min((self.nodes or _NODES_BY_THE_CLOCK) * BYTES_PER_SIMULATION, _FOREST_BYTES)
+
+    @property
+    def lockstep_leaves(self) -> int:
+        """What each tree adds to a batch. It shapes the search, so it must not follow the number of trees."""
+        return min(1 + (self.nodes or 0) // _NODES_PER_LEAF, _BATCH)
+
+    def most_slots(self, batch_size: int) -> int:
+        """How many games in lockstep fill a batch, as far as memory allows."""
+        return max(min(batch_size // self.lockstep_leaves, _FOREST_BYTES // self.tree_bytes), 1)
+
+    def seat(self, slots: int | None, variant: str, chess960: bool = False) -> Player:
+        """A model for so many `slots` in lockstep or, without them, any player for one game at a time."""
+        return EnginePlayer(self, variant, chess960) if self.is_engine else ModelPlayer(self, slots)
 
 
 class ModelPlayer:
-    def __init__(self, entrant: Entrant, slots: int) -> None:
+    """Its moves by nodes depend on the game alone: not on earlier games, nor on the other slots or their number."""
+
+    def __init__(self, entrant: Entrant, slots: int | None) -> None:
         compile_search()
         self._nodes = entrant.nodes
-        memory = min(slots * (entrant.nodes or 50_000) * BYTES_PER_SIMULATION, max(1 << 30, slots << 22))
-        self._forest = Forest(entrant.network, slots, memory, max(_BATCH // slots, 1), entrant.settings)
+        self._is_alone = slots is None
+        self._seated: dict[int, Game] = {}
+        self._signals = Signals()
+        trees = slots or 1
+        leaves = _BATCH if self._is_alone else entrant.lockstep_leaves
+        # Through a shared cache, one game would change the evaluations of another.
+        self._forest = Forest(
+            entrant.network, trees, trees * entrant.tree_bytes, leaves, entrant.settings, cached=self._is_alone
+        )
+
+    def _begin(self, slot: int, game: Game) -> None:
+        if self._seated.get(slot) is not game:
+            self._seated[slot] = game
+            if self._is_alone:
+                self._forest.clear()
+            else:
+                self._forest.forget(slot)
+        self._forest.set_game(slot, game.start, game.moves)
+        self._forest.begin(slot, self._nodes)
 
     def move(self, games: Mapping[int, Game]) -> None:
-        forest, signals = self._forest, Signals()
+        forest = self._forest
+        signals = self._signals
+        signals.release()
         for slot, game in games.items():
-            forest.set_game(slot, game.start, game.moves)
-            forest.begin(slot, self._nodes)
+            self._begin(slot, game)
         if self._nodes:
-            forest.run()
+            while forest.step() and not signals.stopped:
+                pass
         else:
             (game,) = games.values()
-            limits = Limits(clock=game.clocks[game.board.turn], increment=game.control.increment if game.control else 0)
+            increment = game.control.increment if game.control else 0
+            limits = Limits(clock=game.clocks[game.board.turn], increment=increment, moves_to_go=game.moves_to_go)
             think(forest, limits, signals, _OVERHEAD, lambda: None)
+        if signals.stopped:
+            return
         for slot, game in games.items():
             move = move_to_chess(forest.lines(slot)[0].moves[0], game.board.chess960)
             game.play(move, time.perf_counter() - signals.began)
+
+    def interrupt(self) -> None:
+        self._signals.stop()
 
     def close(self) -> None:
         """It holds nothing but memory."""
 
 
 class EnginePlayer:
-    """An engine that fails forfeits the game, and is started anew for the next."""
+    """An engine that fails forfeits the game, and is started anew for the next. Each game begins with `ucinewgame`."""
 
-    def __init__(self, entrant: Entrant, variant: str) -> None:
-        self._entrant, self._variant = entrant, variant
+    def __init__(self, entrant: Entrant, variant: str, chess960: bool) -> None:
+        self._entrant = entrant
+        self._start = functools.partial(start_engine, entrant.name, entrant.options, variant, chess960)
         self._engine: chess.engine.SimpleEngine | None = self._start()
-
-    def _start(self) -> chess.engine.SimpleEngine:
-        return start_engine(self._entrant.name, self._entrant.options, self._variant)
 
     def _limit(self, game: Game) -> tuple[chess.engine.Limit, float]:
         """What the engine is told, and after how many seconds it counts as hanging."""
         if self._entrant.nodes or not game.control:
             return chess.engine.Limit(nodes=self._entrant.nodes), patience(self._entrant.nodes or 0)
-        white, black, increment = game.clocks[chess.WHITE], game.clocks[chess.BLACK], game.control.increment
-        limit = chess.engine.Limit(white_clock=white, black_clock=black, white_inc=increment, black_inc=increment)
+        limit = chess.engine.Limit(
+            white_clock=game.clocks[chess.WHITE],
+            black_clock=game.clocks[chess.BLACK],
+            white_inc=game.control.increment,
+            black_inc=game.control.increment,
+            remaining_moves=game.moves_to_go,
+        )
         return limit, game.clocks[game.board.turn] + _GRACE_SECONDS
 
     def move(self, games: Mapping[int, Game]) -> None:
@@ -111,7 +168,8 @@ class EnginePlayer:
             except (chess.engine.EngineTerminatedError, InputError):
                 game.forfeit("crash")
             except TimeoutError:
-                game.forfeit("time forfeit")
+                game.overstep()
+                self.close()  # also after a draw, since it was killed
             except chess.engine.EngineError:
                 game.forfeit("illegal move")
             if game.forfeited_by is not None:
@@ -126,6 +184,10 @@ class EnginePlayer:
         if not move or not game.board.is_legal(move):
             raise chess.engine.EngineError
         game.play(move, time.perf_counter() - began)
+
+    def interrupt(self) -> None:
+        if engine := self._engine:
+            engine.close()
 
     def close(self) -> None:
         if self._engine:

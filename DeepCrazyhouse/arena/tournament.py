@@ -3,21 +3,30 @@
 import collections
 import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import chess
 
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import EVERY, covers, playable, variant_name
-from DeepCrazyhouse.arena.elo import Sprt, estimate_elo, rate_players
-from DeepCrazyhouse.arena.game import TimeControl
+from DeepCrazyhouse.arena.elo import Elo, Sprt, estimate_elo, rate_players
 from DeepCrazyhouse.arena.match import Pair, play_match
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings
+from DeepCrazyhouse.arena.pgn_file import PgnFile
 from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.progress import log, progress_bar
+
+
+class ArenaInterrupt(KeyboardInterrupt):
+    """Ctrl-C, with the result so far. A caller that does not ask for it is interrupted as by any other."""
+
+    def __init__(self, result: dict[str, Any]) -> None:
+        super().__init__()
+        self.result = result
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,11 @@ class Tally:
     distinct: set[int] = field(default_factory=set)
     forfeits: list[dict[str, Any]] = field(default_factory=list)
 
-    def add(self, pair: Pair, record: TextIO | None) -> None:
+    def add(self, pair: Pair, record: PgnFile | None) -> None:
+        if record:
+            first, second = self.names
+            played = self.scores.total()
+            record.append([pair[0].pgn(first, second, played + 1), pair[1].pgn(second, first, played + 2)])
         self.pairs[round(2 * (pair[0].score(chess.WHITE) + pair[1].score(chess.BLACK)))] += 1
         for game, color in zip(pair, (chess.WHITE, chess.BLACK), strict=True):
             self.scores[game.score(color)] += 1
@@ -54,16 +67,14 @@ class Tally:
                 loser = self.names[game.forfeited_by != color]
                 self.forfeits.append({"game": number, "player": loser, "cause": game.ending})
                 log.warning("%s forfeits game %d: %s.", loser, number, game.ending)
-            if record:
-                white, black = self.names if color == chess.WHITE else self.names[::-1]
-                print(game.pgn(white, black, number), end="\n\n", file=record, flush=True)
 
     def summary(self, sprt: Sprt | None) -> dict[str, Any]:
+        elo = estimate_elo(self.pairs)._asdict() if any(self.pairs) else dict.fromkeys(Elo._fields)
         result = {
             "players": list(self.names),
             "games": self.scores.total(),
             **{name: self.scores[score] for name, score in (("wins", 1), ("draws", 0.5), ("losses", 0))},
-            **estimate_elo(self.pairs)._asdict(),
+            **elo,
             "pairs": self.pairs,
             "distinct_games": len(self.distinct),
             "forfeits": self.forfeits,
@@ -92,8 +103,9 @@ def _openings(entrants: Sequence[Entrant], variant: str, c: Conditions) -> list[
     return sampled_openings(count, variant, models[0].network if models else None, plies, c.seed, c.chess960)
 
 
-def _match(a: Entrant, b: Entrant, openings: list[chess.Board], c: Conditions, record: TextIO | None) -> Tally:
-    tally = Tally((a.name, b.name))
+def _match(
+    a: Entrant, b: Entrant, openings: list[chess.Board], c: Conditions, tally: Tally, record: PgnFile | None
+) -> None:
     with (
         progress_bar("playing", total=2 * len(openings), unit="game", leave=False) as bar,
         contextlib.closing(play_match(a, b, openings, c.control, c.workers)) as pairs,
@@ -104,28 +116,47 @@ def _match(a: Entrant, b: Entrant, openings: list[chess.Board], c: Conditions, r
             bar.update(2)
             if c.sprt and c.sprt.verdict(tally.pairs):
                 break
-    return tally
+
+
+def _ratings(entrants: Sequence[Entrant], tallies: Mapping[tuple[int, int], Tally]) -> list[dict[str, Any]]:
+    """Best first. There are none until everyone has played."""
+    begun = {players: tally for players, tally in tallies.items() if any(tally.pairs)}
+    games: collections.Counter[int] = collections.Counter()
+    for players, tally in begun.items():
+        games.update(dict.fromkeys(players, tally.scores.total()))
+    if len(games) < len(entrants):
+        return []
+    ratings = rate_players(len(entrants), {players: tally.pairs for players, tally in begun.items()})
+    rows = [{"player": entrants[i].name, "games": games[i], **rating._asdict()} for i, rating in enumerate(ratings)]
+    return [rows[i] for i in sorted(range(len(rows)), key=lambda i: -ratings[i].elo)]
 
 
 def run_arena(entrants: Sequence[Entrant], conditions: Conditions) -> dict[str, Any]:
-    """The result of a match for its first player, or with more than two a round robin's matches and ratings."""
+    """The result of a match for its first player, or with more than two a round robin's matches and ratings.
+
+    Ctrl-C raises ArenaInterrupt, so a part of a match is never returned.
+    """
     c = conditions
     if len(entrants) < 2 or (c.sprt and len(entrants) > 2):
         raise InputError("An arena needs at least two players, and an SPRT exactly two.")
     variant = _variant(entrants, c.variant)
-    openings = _openings(entrants, variant, c)
-    for entrant in entrants[2:]:  # a player that cannot start must not show only hours later
-        entrant.seat(1, variant).close()
-    with c.pgn.open("a", encoding="utf-8", errors="replace") if c.pgn else contextlib.nullcontext() as record:
-        tallies = {
-            (i, j): _match(entrants[i], entrants[j], openings, c, record)
-            for i, j in itertools.combinations(range(len(entrants)), 2)
-        }
-    if len(entrants) == 2:
-        return {"variant": variant, **tallies[0, 1].summary(c.sprt)}
-    ratings = rate_players(len(entrants), {players: tally.pairs for players, tally in tallies.items()})
-    table = [
-        {"player": entrant.name, "games": 2 * len(openings) * (len(entrants) - 1), **rating._asdict()}
-        for rating, entrant in sorted(zip(ratings, entrants, strict=True), key=lambda row: -row[0].elo)
-    ]
-    return {"variant": variant, "ratings": table, "matches": [tally.summary(None) for tally in tallies.values()]}
+    pairings = itertools.combinations(range(len(entrants)), 2)
+    tallies = {(i, j): Tally((entrants[i].name, entrants[j].name)) for i, j in pairings}
+
+    def result() -> dict[str, Any]:
+        if len(entrants) == 2:
+            return {"variant": variant, **tallies[0, 1].summary(c.sprt)}
+        matches = [tally.summary(None) for tally in tallies.values()]
+        return {"variant": variant, "ratings": _ratings(entrants, tallies), "matches": matches}
+
+    try:
+        openings = _openings(entrants, variant, c)
+        chess960 = any(board.chess960 for board in openings)
+        for entrant in entrants[2:]:  # a player that cannot start must not show only hours later
+            entrant.seat(None, variant, chess960).close()
+        with contextlib.closing(PgnFile(c.pgn)) if c.pgn else contextlib.nullcontext() as record:
+            for (i, j), tally in tallies.items():
+                _match(entrants[i], entrants[j], openings, c, tally, record)
+    except KeyboardInterrupt:
+        raise ArenaInterrupt({**result(), "interrupted": True}) from None
+    return result()

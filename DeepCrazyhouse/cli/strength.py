@@ -1,5 +1,6 @@
 """The commands that measure playing strength."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,12 @@ def _interval(result: Result) -> str:
 
 
 def show_match(result: Result) -> Iterator[str]:
+    players = " against ".join(map(plain, result["players"]))
+    if not result["games"]:
+        yield f"{players}: no pair of games was finished."
+        return
     yield (
-        f"{' against '.join(map(plain, result['players']))}: +{result['wins']} ={result['draws']} -{result['losses']}, "
+        f"{players}: +{result['wins']} ={result['draws']} -{result['losses']}, "
         f"{_interval(result)} in {result['games']} games, {result['distinct_games']} of them distinct."
     )
     for forfeit in result["forfeits"]:
@@ -39,13 +44,13 @@ def _show_arena(result: Result) -> Iterator[str]:
 @click.option("--games", type=COUNT, default=100, show_default=True, help="Of each match, rounded up to whole pairs.")
 @click.option("--nodes", type=COUNT, help=f"For each move. Default: {_NODES}. 1 is a model's plain policy.")
 @click.option("--nodes-b", type=COUNT, help="For the second player, if that differs.")
-@click.option("--tc", metavar="SECONDS+INC", help="Play by the clock, such as 10+0.1.")
+@click.option("--tc", metavar="CLOCK", help="Play by the clock: 10+0.1, 1:30+1, or 40/60 for 40 moves in 60 s.")
 @click.option("--variant", help="Default: the models', else chess. all takes turns.")
 @click.option("--chess960", is_flag=True, help="Start from random Chess960 positions.")
-@click.option("--book", type=PATH, help="An EPD or PGN file of openings. Default: draw them from the first model.")
-@click.option("--opening-plies", type=click.IntRange(0, 200), help="Default: 8 drawn, or 16 of a PGN book's games.")
+@click.option("--book", type=PATH, help="EPD, PGN or Polyglot openings. Default: draw them from the first model.")
+@click.option("--opening-plies", type=click.IntRange(0, 200), help="Default: 8 drawn, or 16 of a book's lines.")
 @click.option("--sprt", type=(float, float), metavar="ELO0 ELO1", help="Stop once one of the two is accepted.")
-@click.option("--pgn", type=PATH, help="Append the games to this file.")
+@click.option("--pgn", type=PATH, help="Append the games to this file, plain or compressed.")
 @ENGINE_OPTIONS
 @RTPT
 @click.option("--seed", type=int, default=0, show_default=True, help="For the openings.")
@@ -73,9 +78,9 @@ def arena(
         raise click.UsageError("--option needs a uci: player.")
 
     from DeepCrazyhouse.arena.elo import Sprt
-    from DeepCrazyhouse.arena.game import TimeControl
     from DeepCrazyhouse.arena.players import Entrant
-    from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+    from DeepCrazyhouse.arena.time_control import TimeControl
+    from DeepCrazyhouse.arena.tournament import ArenaInterrupt, Conditions, run_arena
     from DeepCrazyhouse.nets.runtimes import Runtime
 
     runtime = Runtime(device or "auto")
@@ -90,7 +95,13 @@ def arena(
         for i, name in enumerate(players)
     ]
     control, test = TimeControl.parse(tc) if tc else None, Sprt(*sprt) if sprt else None
-    return run_arena(entrants, Conditions(control=control, sprt=test, **conditions))
+    try:
+        return run_arena(entrants, Conditions(control=control, sprt=test, **conditions))
+    except ArenaInterrupt as interrupt:
+        as_json = click.get_current_context().params["as_json"]
+        for line in [json.dumps(interrupt.result)] if as_json else _show_arena(interrupt.result):
+            click.echo(line)
+        raise click.Abort from None
 
 
 def _show_puzzles(result: Result) -> Iterator[str]:
@@ -107,7 +118,7 @@ def _show_puzzles(result: Result) -> Iterator[str]:
 @click.option("--theme", help="Only puzzles with this theme, such as mateIn2.")
 @LAYOUT
 def puzzles(model: Path, file: Path, nodes: int, limit: int | None, theme: str | None, layout: str | None) -> Result:
-    """Solve puzzles in the CSV format of Lichess."""
+    """Solve puzzles in the CSV format of Lichess, or an EPD suite with bm and am."""
     from DeepCrazyhouse.arena.puzzles import solve_puzzles
 
     return solve_puzzles(model, file, nodes, limit, theme, layout)

@@ -3,6 +3,7 @@
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.arena.elo import Sprt
+from DeepCrazyhouse.arena.openings import has_chess960
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.devices import CPU
@@ -49,7 +50,10 @@ def check_anchor(config: RLConfig, variant: str) -> None:
         anchor = _anchor(config, 1)
         if not anchor.is_engine and not covers(anchor.network.layout.variant, variant):
             raise InputError(f"The anchor {anchor.name} plays {anchor.network.layout.variant}, not {variant}.")
-        anchor.seat(1, variant).close()
+        chess960 = config.chess960
+        if anchor.is_engine and config.book:
+            chess960 |= has_chess960(config.book.expanduser(), variant)
+        anchor.seat(None, variant, chess960).close()
 
 
 def passes_gate(config: RLConfig, match: Match | None) -> bool:

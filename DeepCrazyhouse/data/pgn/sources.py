@@ -53,6 +53,7 @@ class Source:
     member: str | None = None
     bytes_read: int = 0  # before decompression, for progress
     cut_off: bool = False  # its compressed stream, archive or JSON ended early
+    content: bytes | None = None  # of a member that has been taken out of its archive
 
     def __post_init__(self) -> None:
         self._bytes_without_text = 0
@@ -72,6 +73,11 @@ class Source:
             for text in self._tar_text(blocks, expected) if is_tar(head) else self._text(blocks, expected):
                 self._bytes_without_text = 0
                 yield text
+
+    def raw_blocks(self) -> Iterator[bytes]:
+        """The bytes after decompression, for a file that need not be text."""
+        with self._naming_damage(), contextlib.ExitStack() as stack:
+            yield from self._decompress(self._open(stack))
 
     @contextlib.contextmanager
     def _naming_damage(self) -> Iterator[None]:
@@ -129,6 +135,8 @@ class Source:
         return False
 
     def _open(self, stack: contextlib.ExitStack) -> Any:
+        if self.content is not None:
+            return io.BytesIO(self.content)
         if self.path is None:
             return sys.stdin.buffer
         if self.member is None:
