@@ -40,7 +40,9 @@ def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) 
     runtime = Runtime(agent.machine.device)
     # Xiangqi's legal moves are slow to find.
     most = config.val_positions if agent.layout.variant == XIANGQI else _POSITIONS_REPORTED[split]
-    summary |= evaluate_model(model, data, split, most, config.cpu_count, runtime, None, config.phase_definition)
+    summary |= evaluate_model(
+        model, data, split, most, config.cpu_count, runtime, None, config.phase_definition, warn_of_data=False
+    )
     return summary | {
         "model": str(model),
         "quantized": quantize_model(model, data, config.export_dir / INT8_FILE, threads=config.cpu_count),

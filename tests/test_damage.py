@@ -1,6 +1,7 @@
 """A flipped bit or a lost end is found and named, and input past the limits is refused."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -122,3 +123,26 @@ def test_a_bomb_of_64_gigabytes_is_refused(unit, cause, tmp_path):
         file.writelines([frame] * 1000)
     with pytest.raises(InputError, match=f"bomb.pgn.zst.*{cause}"):
         convert(tmp_path / "bomb.pgn.zst", tmp_path / "data")
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (OSError(errno.EACCES, "Permission denied"), "Permission denied"),
+        (OSError(errno.EIO, "Input/output error"), "Input/output error"),
+        (OSError(errno.ENOMEM, "Cannot allocate memory"), "Cannot allocate memory"),
+        (RuntimeError("Zstd decompression error: Allocation error : not enough memory"), "not enough memory"),
+    ],
+)
+def test_a_fault_of_the_machine_is_not_called_damage(error, cause, monkeypatch):
+    def fail(*_, **__):
+        raise error
+
+    dataset = Dataset(STORED / "games")
+    monkeypatch.setattr(zipfile, "ZipFile", fail)
+    with pytest.raises(InputError, match=rf"^Cannot read .*\.zip: .*{cause}\.$"):
+        dataset.draw("train", 10)
+    if isinstance(error, OSError):
+        monkeypatch.setattr("numpy.loadtxt", fail)
+        with pytest.raises(InputError, match=rf"^Cannot read .*train\.idx: {cause}\.$"):
+            Dataset(STORED / "rec")

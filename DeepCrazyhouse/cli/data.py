@@ -59,6 +59,7 @@ def _show_conversion(result: Result) -> Iterator[str]:
 @click.option("--until", metavar="DATE", help="The last day.")
 @click.option("--player", "players", multiple=True, help="The name of either player. Repeatable.")
 @click.option("--max-games", type=COUNT, help="Stop after keeping this many.")
+@click.option("--unique", is_flag=True, help="Skip games whose start and moves the dataset has already.")
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
     """Add PGN games to a dataset.
 
@@ -83,7 +84,9 @@ def info(path: Path, layout: str | None) -> Result:
     from DeepCrazyhouse.data.manifest import MANIFEST
 
     if (path / MANIFEST).is_file():
-        return Dataset(path).describe()
+        dataset = Dataset(path)
+        dataset.warn_if_half_converted()
+        return dataset.describe()
 
     from DeepCrazyhouse.nets.files import describe_model
     from DeepCrazyhouse.rl.record import RL_FILE, describe_rl
@@ -107,7 +110,9 @@ def dump(data: Path, split: str | None) -> Result:
     from DeepCrazyhouse.data.dataset import Dataset
     from DeepCrazyhouse.data.dump import dump_dataset
 
-    games = dump_dataset(Dataset(data), split)
+    dataset = Dataset(data)
+    dataset.warn_if_half_converted()
+    games = dump_dataset(dataset, split)
     if click.get_current_context().params["as_json"]:
         return {"pgn": list(games)}
     for game in games:

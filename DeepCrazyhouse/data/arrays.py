@@ -73,6 +73,8 @@ def load_pgn_dataset(
     Raises InputError for a `part_id` past the last.
     """
     dataset = Dataset(data_dir)
+    if part_id == 0:  # once for a loop over the parts
+        dataset.warn_if_half_converted()
     chosen = dataset.layout(layout)
     if dataset.is_foreign and dataset.manifest.format == "rec":
         raise InputError(f"{dataset.folder} holds RecordIO files, which have no parts to load.")

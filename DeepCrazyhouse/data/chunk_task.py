@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,13 +12,14 @@ from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.dense import GAMES_PER_DENSE_PART, add_planes
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.keys import game_keys
+from DeepCrazyhouse.data.lookalike import lookalike
 from DeepCrazyhouse.data.manifest import ChunkRecord, Limit, Recipe
 from DeepCrazyhouse.data.parts import PartWriter, content_name, part_record
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.reader import NotPgnError, Reading, read_chunk
 from DeepCrazyhouse.data.xiangqi.reader import read_xiangqi_chunk
-from DeepCrazyhouse.storage import write_file
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,22 @@ class ChunkTask:
     recipe: Recipe
     source_name: str
     chunk: Chunk
+
+
+@dataclass(frozen=True)
+class ReadChunk:
+    reading: Reading
+    keys: Array  # of the games in `reading`
+    looks_like: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A chunk's record, with the files and the key index's entries that it names, unless those are stored already."""
+
+    record: ChunkRecord
+    files: dict[str, bytes] = field(default_factory=dict)
+    keys: dict[str, Array] = field(default_factory=dict)
 
 
 def read_games_in(chunk: Chunk, variant: str, recipe: Recipe) -> Reading:
@@ -69,38 +85,55 @@ def _part_bytes(task: ChunkTask, games: Games) -> bytes:
     return part.to_bytes()
 
 
-def make_files(task: ChunkTask, limit: Limit) -> tuple[ChunkRecord, dict[str, bytes]]:
-    """The chunk's record, and the content of each file that it names."""
+def read_task(task: ChunkTask) -> ReadChunk:
     try:
         reading = read_games_in(task.chunk, task.variant, task.recipe)
     except NotPgnError as error:
         raise InputError(f"{task.source_name} is not PGN: {error}") from None
-    kept = reading.reasons == reasons.KEPT
-    read = games_within(kept, limit)
-    files, parts = {}, []
-    for split, rows in rows_of_parts(task.recipe, reading.move_hashes[:read][kept[:read]], bool(task.layout)):
-        games = reading.games.select(rows)
+    looks_like = lookalike(task.chunk, task.variant, task.recipe, reading)
+    return ReadChunk(reading, game_keys(reading.games), looks_like)
+
+
+def make_files(
+    task: ChunkTask, limit: Limit, read_before: ReadChunk | None = None, repeated: Array | None = None
+) -> Outcome:
+    """`repeated` says for each of the games that were read before whether to skip it as a duplicate."""
+    chunk = read_before or read_task(task)
+    reading = chunk.reading
+    places = np.flatnonzero(reading.reasons == reasons.KEPT)  # in the text, of each of `reading.games`
+    if repeated is None:
+        repeated = np.zeros(len(places), bool)
+    codes = reading.reasons.copy()
+    codes[places[repeated]] = reasons.CODES["duplicate"]
+    read = games_within(codes == reasons.KEPT, limit)
+    chosen = np.flatnonzero(~repeated & (places < read))
+    files = {}
+    keys = {}
+    parts = []
+    for split, rows in rows_of_parts(task.recipe, reading.move_hashes[places[chosen]], bool(task.layout)):
+        games = reading.games.select(chosen[rows])
         content = _part_bytes(task, games)
-        parts.append(part_record(split, games, content, dense=bool(task.layout)))
-        files[parts[-1].file] = content
+        part = part_record(split, games, content, dense=bool(task.layout))
+        parts.append(part)
+        files[part.file] = content
+        keys[part.stem] = chunk.keys[chosen[rows]]
+    repeats = None
+    if len(repeated_keys := chunk.keys[repeated & (places < read)]):
+        repeats = content_name(repeated_keys.tobytes())
+        keys[repeats] = repeated_keys
     listing = None
     if problems := [problem for row, problem in reading.problems.items() if row < read]:
         content = json.dumps(problems).encode()
         files[listing := f"skipped/{content_name(content)}.json"] = content
-    counts = np.bincount(reading.reasons[:read]).tolist()
+    counts = np.bincount(codes[:read]).tolist()
     record = ChunkRecord(
         digest=task.chunk.digest,
         lines=reading.lines,
-        limited=read < len(kept),
+        limited=read < len(codes),
         parts=parts,
         skipped={reasons.NAMES[code]: count for code, count in enumerate(counts) if count and code != reasons.KEPT},
         problems=listing,
+        repeats=repeats,
+        looks_like=chunk.looks_like,
     )
-    return record, files
-
-
-def store_files(folder: Path, files: dict[str, bytes]) -> None:
-    for name, content in files.items():
-        path = folder / name
-        if not path.is_file() or path.read_bytes() != content:
-            write_file(path, content)
+    return Outcome(record, files, keys)

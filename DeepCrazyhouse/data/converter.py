@@ -17,17 +17,32 @@ from crazyengine.rules.variants import XIANGQI, variant_name
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.chunk_task import ChunkTask, games_within, make_files, read_games_in
 from DeepCrazyhouse.data.conversion import CHUNK_BYTES, Conversion, Input, detect_variant
+from DeepCrazyhouse.data.conversion_notes import warn_of_lookalikes, warn_of_overlap, warn_of_sources, why_nothing
 from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dataset_writer import BAD_GAMES, DatasetWriter
+from DeepCrazyhouse.data.dataset_writer import PROBLEMS_FOLDER, DatasetWriter, existing_manifest
 from DeepCrazyhouse.data.dump import game_texts
-from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Format, Limit, Manifest, Recipe, SourceRecord, count_skipped
+from DeepCrazyhouse.data.foreign import holds_planes
+from DeepCrazyhouse.data.key_index import KeyIndex
+from DeepCrazyhouse.data.keys import KeySet, game_keys
+from DeepCrazyhouse.data.manifest import (
+    DENSE_FOLDER,
+    MANIFEST,
+    SPLITS,
+    Format,
+    Limit,
+    Manifest,
+    Recipe,
+    count_skipped,
+)
+from DeepCrazyhouse.data.overlap import count_overlap, stored_overlap
+from DeepCrazyhouse.data.parts import source_of
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.sources import Source, find_sources
 from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
-from DeepCrazyhouse.data.records import write_records
+from DeepCrazyhouse.data.records import claim_records, write_records
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, sole_writer
 
@@ -38,7 +53,11 @@ Selection = tuple[list[io.StringIO], int, list[int], list[int], list[int]]
 
 @dataclass(frozen=True)
 class ConversionReport:
-    """What the dataset holds from the inputs of one call, whether converted now or earlier."""
+    """What the dataset holds from the inputs of one call, whether converted now or earlier.
+
+    `duplicates` and `leaked` are of the whole dataset: the games that repeat another's start and moves, and the
+    validation and test games that are also training games.
+    """
 
     variant: str
     games: int
@@ -46,6 +65,8 @@ class ConversionReport:
     new_games: int
     skipped: dict[str, int]
     seconds: float
+    duplicates: int = 0
+    leaked: int = 0
 
 
 class PGN2PlanesConverter:
@@ -54,7 +75,8 @@ class PGN2PlanesConverter:
     The positional arguments are CrazyAra's, but by default nothing is limited or filtered. `min_elo_both` is a rating,
     or a mapping from variant names to ratings with "Chess" as the fallback. `dataset_type` is train, val, test or
     auto. `ray` is the address of a Ray cluster to convert on, or "local". `piece_letters` are those of another language
-    than English, for king, queen, rook, bishop and knight, such as "KDTLS".
+    than English, for king, queen, rook, bishop and knight, such as "KDTLS". `unique` skips the games that the dataset
+    holds already.
     Further keywords are filters, as in docs/data.md. Bad input raises InputError.
     """
 
@@ -83,6 +105,7 @@ class PGN2PlanesConverter:
         workers: int | None = None,
         ray: str | None = None,
         piece_letters: str | None = None,
+        unique: bool = False,
         **filters: Any,
     ) -> None:
         if format is not None and format not in CHUNK_BYTES:
@@ -103,6 +126,7 @@ class PGN2PlanesConverter:
         self._min_elo = None if use_all_games else min_elo_both
         self._limit = Limit(read=limit_nb_games_to_analyze or None, kept=max_games)
         self._workers, self._ray = workers or usable_cores(), ray
+        self._unique = unique
         names: dict[str, Any] = {"split": dataset_type, "compression": compression}
         self._recipe = Recipe(
             **names,
@@ -158,10 +182,17 @@ class PGN2PlanesConverter:
         readings = (read_games_in(chunk, variant, self._recipe_for(variant)) for chunk in given)
         texts: list[io.StringIO] = []
         kept, results = np.zeros(0, bool), []
+        seen = KeySet()
         for reading in readings:
-            kept = np.r_[kept, reading.reasons == reasons.KEPT]
+            is_kept = reading.reasons == reasons.KEPT
+            rows = np.arange(len(reading.games))
+            if self._unique:
+                is_new = ~seen.sift(game_keys(reading.games))
+                is_kept[np.flatnonzero(is_kept)] = is_new
+                rows = rows[is_new]
+            kept = np.r_[kept, is_kept]
             read = games_within(kept, self._limit)
-            games = reading.games.select(np.arange(np.count_nonzero(kept[:read]) - len(texts)))
+            games = reading.games.select(rows[: np.count_nonzero(kept[:read]) - len(texts)])
             texts += map(io.StringIO, game_texts(games))
             results += games.results.tolist()
             if read < len(kept):
@@ -172,9 +203,9 @@ class PGN2PlanesConverter:
         return texts, len(texts), white, black, draws
 
     def _existing_manifest(self) -> Manifest | None:
-        if not (self._folder / MANIFEST).exists():
+        manifest = existing_manifest(self._folder)
+        if manifest is None:
             return None
-        manifest = Dataset(self._folder).manifest
         layout = self._layout and find_layout(self._layout, manifest.variant).name
         for name, wanted in (("variant", self._variant), ("format", self._format), ("layout", layout)):
             if wanted and wanted != getattr(manifest, name):
@@ -183,13 +214,24 @@ class PGN2PlanesConverter:
         return manifest
 
     def _new_manifest(self, format: Format, inputs: list[Input]) -> Manifest:
-        if any(not DatasetWriter.is_ours(path) for split in SPLITS for path in self._folder.glob(f"{split}/*/*.zip")):
+        zips = (path for split in SPLITS for path in self._folder.glob(f"{split}/*/*.zip") if path.is_file())
+        if any(holds_planes(path) and source_of(path) is None for path in zips):
             raise InputError(f"{self._folder} holds a dataset of CrazyAra's, which cannot be added to.")
         variant = self._variant or detect_variant(inputs)
         if variant == XIANGQI and self._format not in (None, format := "planes"):
             raise InputError("Xiangqi is stored in the planes format.")
         layout = None if format == "games" else find_layout(self._layout or "crazyara", variant).name
         return Manifest(variant=variant, format=format, layout=layout)
+
+    def _claim(self, writer: DatasetWriter) -> None:
+        """Refuse now if a name that may be needed is taken."""
+        manifest = writer.manifest
+        homes = [f"{split}/{DENSE_FOLDER}" if manifest.dense_layout else split for split in self._recipe.splits]
+        writer.claim_folders([*homes, PROBLEMS_FOLDER])
+        if manifest.format == "rec":
+            dataset = Dataset(self._folder) if (self._folder / MANIFEST).exists() else None
+            for split in sorted({*self._recipe.splits, *(part.split for part in manifest.parts)}):
+                claim_records(self._folder, split, dataset, find_layout(manifest.layout, manifest.variant))
 
     def _convert(self, sources: list[Source]) -> ConversionReport:
         with sole_writer(self._folder), open_cluster(self._ray, self._workers) as cluster:
@@ -202,17 +244,31 @@ class PGN2PlanesConverter:
             inputs = [Input(source, CHUNK_BYTES[format]) for source in sources]
             manifest = manifest or self._new_manifest(format, inputs)
             writer = DatasetWriter(self._folder, manifest)
-            conversion = Conversion(writer, self._recipe_for(manifest.variant), self._limit, self._workers, cluster)
+            self._claim(writer)
+            recipe = self._recipe_for(manifest.variant)
+            conversion = Conversion(writer, recipe, self._limit, self._workers, cluster, self._unique)
             conversion.run(inputs)
             records = list(conversion.records.values())
             parts = [part for record in records for part in record.parts]
             bad_games = list(itertools.islice(writer.bad_games(records), _BAD_GAMES_SHOWN))
-            writer.finish(conversion.records, accept=bool(parts))
-            for split in SPLITS if parts and manifest.format == "rec" else ():
-                write_records(dataset := Dataset(self._folder), split, dataset.layout(), self._folder)
-        if not parts:
-            raise InputError(_why_nothing(records, manifest.variant, bad_games))
-        _warn(records, manifest, bad_games, self._folder)
+            warn_of_lookalikes(records, manifest.variant)
+            # It is no failure if the dataset has every game already.
+            if not parts and "duplicate" not in count_skipped(records):
+                for key in conversion.records:
+                    writer.reject(key)
+                writer.finish()
+                raise InputError(why_nothing(records, manifest.variant, bad_games))
+            for key in conversion.records:
+                writer.accept(key)
+            overlap = None if conversion.new_games else stored_overlap(manifest)
+            manifest.overlap = overlap or count_overlap(writer.index, manifest.parts)
+            writer.finish()
+            dataset = Dataset(self._folder)
+            for split in SPLITS if manifest.format == "rec" else ():
+                write_records(dataset, split, dataset.layout(), self._folder)
+            warn_of_sources(records, writer, bad_games)
+        warn_of_overlap(dataset, manifest.overlap)
+        dataset.warn_if_half_converted()
         return ConversionReport(
             variant=manifest.variant,
             games=sum(part.games for part in parts),
@@ -220,6 +276,8 @@ class PGN2PlanesConverter:
             new_games=conversion.new_games,
             skipped=count_skipped(records),
             seconds=time.perf_counter() - began,
+            duplicates=manifest.overlap.duplicates,
+            leaked=sum(manifest.overlap.leaked.values()),
         )
 
 
@@ -230,24 +288,5 @@ def _compile_kernels(format: Format) -> None:
         ChunkTask("chess", find_layout(None, "chess").name if format == "planes" else None, Recipe(), "", chunk),
         Limit(),
     )
+    count_overlap(KeyIndex(Path(), "chess"), [])
     comment_is_open(np.frombuffer(chunk.text, np.uint8), 0)
-
-
-def _why_nothing(records: list[SourceRecord], variant: str, bad_games: list[str]) -> str:
-    if skipped := count_skipped(records):
-        return "\n".join([f"No {variant} game was kept. Skipped:", reasons.describe(skipped), *bad_games])
-    names = ", ".join(record.name for record in records[:3])
-    return f"No game was found in {names}: it is empty, {'cut off' if records[0].cut_off else 'or not PGN'}."
-
-
-def _warn(records: list[SourceRecord], manifest: Manifest, bad_games: list[str], folder: Path) -> None:
-    first_with = {source.chunks[0].digest: source for source in reversed(manifest.current) if source.games}
-    for record in records:
-        if record.games and (twin := first_with.get(record.chunks[0].digest, record)) is not record:
-            log.warning("%s repeats games of %s. The dataset now holds them twice.", record.name, twin.name)
-        if record.cut_off:
-            log.warning("%s is cut off. The games before the cut were kept.", record.name)
-        elif record.chunks and not record.parts and not count_skipped([record]):
-            log.warning("No game was found in %s.", record.name)
-    if bad_games:
-        log.warning("Bad games were skipped; %s lists them all.\n  %s", folder / BAD_GAMES, "\n  ".join(bad_games))

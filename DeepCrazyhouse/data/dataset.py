@@ -1,7 +1,6 @@
 """A dataset folder, opened for reading."""
 
 import collections
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,14 @@ from crazyengine.rules.variants import variant_name
 from DeepCrazyhouse.data.dense import read_planes
 from DeepCrazyhouse.data.foreign import CRAZYARA_SPLITS, ForeignPart, foreign_manifest, read_records
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Manifest, PartRecord, count_skipped
+from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Manifest, PartRecord, count_skipped, fingerprint_of
 from DeepCrazyhouse.data.parts import open_part, read_array, read_games, reading
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, read_record
 
 _PARTS_SAMPLED = 16
+_NAMES_SHOWN = 3
 
 
 class NoDatasetError(InputError):
@@ -43,7 +44,7 @@ class Dataset:
     def parts(self, split: str | None = None) -> list[PartRecord]:
         if split is not None and split not in self._splits:
             raise unknown_name("split", split, self._splits)
-        return [part for source in self.manifest.current for part in source.parts if split in (None, part.split)]
+        return [part for part in self.manifest.parts if split in (None, part.split)]
 
     def positions(self, split: str) -> int:
         return sum(part.positions for part in self.parts(split))
@@ -61,7 +62,16 @@ class Dataset:
 
     def fingerprint(self, split: str) -> str:
         """Changes when the split's games or their order do."""
-        return hashlib.sha256(" ".join(part.mark for part in self.parts(split)).encode()).hexdigest()[:16]
+        return fingerprint_of(self.parts(split))
+
+    def warn_if_half_converted(self) -> None:
+        if names := [source.name for source in self.manifest.unfinished]:
+            log.warning(
+                "%s is half-converted: the conversion of %s was interrupted or is still running, so games may be "
+                "missing. Run the same `deepcrazyhouse convert` command again to finish it.",
+                self.folder,
+                ", ".join(names) if len(names) <= _NAMES_SHOWN else f"{names[0]} and {len(names) - 1:,} more files",
+            )
 
     def layout(self, name: str | None = None) -> Layout:
         """The layout to read the dataset in: `name`, else its own, else its variant's default."""
@@ -125,6 +135,7 @@ class Dataset:
             **manifest.model_dump(include={"format_version", "variant", "format", "layout"}),
             **totals(parts),
             "parts": len(parts),
+            "complete": not manifest.unfinished,
             "results": dict(sum((collections.Counter(part.results) for part in parts), collections.Counter())),
             "splits": {split: totals(self.parts(split)) for split in self._splits if self.parts(split)},
             "skipped": count_skipped(manifest.current),

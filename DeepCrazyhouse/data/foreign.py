@@ -18,7 +18,7 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.data import recordio
 from DeepCrazyhouse.data.dense import game_starts, samples_from_labels
 from DeepCrazyhouse.data.manifest import SPLITS, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord
-from DeepCrazyhouse.data.parts import open_part, read_array, reading
+from DeepCrazyhouse.data.parts import check_machine, open_part, read_array, reading
 from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.storage import read_record
 
@@ -93,14 +93,17 @@ def _zip_parts(folder: Path) -> Iterator[tuple[ForeignPart, Layout]]:
     for split, home in _split_folders(folder).items():
         paths = _parts_below(home)
         # A folder that merely holds some zip files is no dataset.
-        if home != folder or any(path.is_dir() or _holds_planes(path) for path in paths):
+        if home != folder or any(path.is_dir() or holds_planes(path) for path in paths):
             yield from (_zip_part(folder, path, split) for path in paths)
 
 
-def _holds_planes(path: Path) -> bool:
-    with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
-        return "x/.zarray" in archive.namelist()
-    return False
+def holds_planes(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "x/.zarray" in archive.namelist()
+    except (zipfile.BadZipFile, OSError) as error:
+        check_machine(path, error)
+        return False
 
 
 def _read_range(path: Path, start: int, size: int) -> list[recordio.Record]:
@@ -109,6 +112,7 @@ def _read_range(path: Path, start: int, size: int) -> list[recordio.Record]:
         try:
             return list(recordio.unpack(file.read(size)))
         except ValueError as error:
+            check_machine(path, error)
             raise InputError(f"{path} is damaged, or does not fit its index: {error}.") from error
 
 
@@ -116,6 +120,7 @@ def _record_parts(path: Path) -> Iterator[tuple[ForeignPart, Layout]]:
     try:
         offsets: Array = np.unique(np.loadtxt(path.with_suffix(".idx"), np.int64, usecols=1, ndmin=1))
     except (OSError, ValueError) as error:
+        check_machine(path.with_suffix(".idx"), error)
         raise InputError(f"The index {path.with_suffix('.idx')} is damaged or missing.") from error
     bounds = [*offsets.tolist(), path.stat().st_size]
     if not 0 <= bounds[0] <= bounds[-2 % len(bounds)] < bounds[-1]:

@@ -1,6 +1,7 @@
 """dataset.json: what a dataset was made from, and which parts are finished."""
 
 import collections
+import hashlib
 from collections.abc import Iterable
 from typing import Annotated, Literal, get_args
 
@@ -29,6 +30,13 @@ class Recipe(Settings):
     games_per_part: PositiveInt | None = None
     compression: Literal["lz4", "lz4hc", "zstd", "zlib", "blosclz"] = "lz4"  # of the planes format
     clevel: int = Field(default=5, ge=0, le=9)
+
+    @property
+    def splits(self) -> list[str]:
+        """Those that it may send games to."""
+        if self.split != "auto":
+            return [self.split]
+        return ["train"] * (self.val_share < 1) + ["val"] * (self.val_share > 0)
 
 
 class Limit(Settings):
@@ -59,6 +67,10 @@ class PartRecord(BaseModel):
         return self.file.partition("/")[0]
 
     @property
+    def stem(self) -> str:
+        return self.file.rpartition("/")[2].removesuffix(".zip")
+
+    @property
     def mark(self) -> str:
         """Changes with its content, which it is named after."""
         return self.file
@@ -71,6 +83,12 @@ class ChunkRecord(BaseModel):
     parts: list[PartRecord]
     skipped: dict[str, int]
     problems: str | None = Field(pattern=r"^skipped/[\w-]+\.json$")
+    repeats: str | None = Field(default=None, pattern=r"^\w+$")  # the key index's entry for the skipped duplicates
+    looks_like: str | None = None  # another variant, which its untagged games seem to be of
+
+    @property
+    def files(self) -> list[str]:
+        return [part.file for part in self.parts] + ([self.problems] if self.problems else [])
 
     @property
     def games(self) -> int:
@@ -86,6 +104,11 @@ class SourceRecord(BaseModel):
     chunks: list[ChunkRecord] = []
     complete: bool = False
     cut_off: bool = False
+    unique: bool = False  # duplicates were skipped
+
+    @property
+    def digests(self) -> list[str]:
+        return [chunk.digest for chunk in self.chunks]
 
     @property
     def parts(self) -> list[PartRecord]:
@@ -96,6 +119,14 @@ class SourceRecord(BaseModel):
         return sum(chunk.games for chunk in self.chunks)
 
 
+class Overlap(BaseModel):
+    """How many of a dataset's games repeat others."""
+
+    parts: str  # the fingerprint of the parts that were counted
+    duplicates: NonNegativeInt
+    leaked: dict[str, NonNegativeInt]  # by split: the games that are also in train
+
+
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     variant: str
@@ -103,6 +134,8 @@ class Manifest(BaseModel):
     layout: str | None
     sources: dict[str, SourceRecord] = {}
     pending: dict[str, SourceRecord] = {}  # being converted; the earlier version in `sources` counts until then
+    superseded: dict[str, list[SourceRecord]] = {}  # were pending when their file changed, and wait for the new version
+    overlap: Overlap | None = None
 
     @property
     def dense_layout(self) -> str | None:
@@ -115,6 +148,27 @@ class Manifest(BaseModel):
     @property
     def current(self) -> list[SourceRecord]:
         return [*self.sources.values(), *(source for key, source in self.pending.items() if key not in self.sources)]
+
+    @property
+    def unfinished(self) -> list[SourceRecord]:
+        """The sources that a conversion began to add or to change, and did not get to the end of."""
+        changing = [source for key, source in self.pending.items() if source != self.sources.get(key)]
+        return changing + [source for source in self.sources.values() if not source.complete]
+
+    @property
+    def versions(self) -> list[SourceRecord]:
+        """Every source whose files must be kept."""
+        superseded = [source for own in self.superseded.values() for source in own]
+        return [*self.sources.values(), *self.pending.values(), *superseded]
+
+    @property
+    def parts(self) -> list[PartRecord]:
+        return [part for source in self.current for part in source.parts]
+
+
+def fingerprint_of(parts: Iterable[PartRecord]) -> str:
+    """Changes when the games or their order do."""
+    return hashlib.sha256(" ".join(part.mark for part in parts).encode()).hexdigest()[:16]
 
 
 def count_skipped(sources: Iterable[SourceRecord]) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import hashlib
 import io
 import json
@@ -27,6 +28,7 @@ from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games, Setup
 from DeepCrazyhouse.data.manifest import DENSE_FOLDER, FORMAT_VERSION, PartRecord
 
 CONTENT_NAME = "[0-9a-f]{20}"
+CONTENT_NAME_PATTERN = re.compile(CONTENT_NAME)
 MAX_UNPACKED_BYTES = 1 << 30
 _MOST_CHUNKS = 1 << 17
 _COMPRESSORS = ("blosc", "zstd", "lz4", "zlib", "gzip")
@@ -35,6 +37,8 @@ _DAMAGE = (
     *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
     SystemError,  # Blosc's, when a chunk claims a negative size
 )
+# How zstd, zlib and the interpreter report a lack of memory without a MemoryError.
+_NO_MEMORY = re.compile(r"not enough memory|allocation error|cannot allocate|error -4 |can't start new thread", re.I)
 _GAME_ARRAYS = {
     "setup_ids": np.int32,
     "lengths": np.int32,
@@ -49,6 +53,10 @@ _GAME_ARRAYS = {
     "policy_weights": np.float16,
     "first_evals": np.int16,
 }
+
+
+class UnreadableError(InputError):
+    """The machine fails to read a file, which may well be sound."""
 
 
 class PartWriter:
@@ -93,7 +101,12 @@ def content_name(content: bytes) -> str:
 
 
 def _is_ours(path: Path) -> bool:
-    return bool(re.fullmatch(CONTENT_NAME, path.stem))
+    return bool(CONTENT_NAME_PATTERN.fullmatch(path.stem))
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a file is there, with the content that it is named after."""
+    return path.is_file() and content_name(path.read_bytes()) == path.stem
 
 
 def part_record(split: str, games: Games, content: bytes, dense: bool = False) -> PartRecord:
@@ -107,14 +120,30 @@ def part_record(split: str, games: Games, content: bytes, dense: bool = False) -
     )
 
 
+def check_machine(path: Path, error: BaseException) -> None:
+    """Raises UnreadableError if an error in reading a file is the machine's fault, and not the content's."""
+    if isinstance(error, UnreadableError):
+        raise error
+    # A damaged offset makes a seek fail with EINVAL.
+    if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EINVAL):
+        raise UnreadableError(f"Cannot read {path}: {error.strerror or error}.") from error
+    if isinstance(error, PermissionError):
+        raise UnreadableError(f"Cannot read {path}: Permission denied.") from error
+    if isinstance(error, RuntimeError | zlib.error | zstandard.ZstdError) and _NO_MEMORY.search(str(error)):
+        raise UnreadableError(f"Cannot read {path}: there is not enough memory.") from error
+    if error.__cause__:
+        check_machine(path, error.__cause__)
+
+
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Whatever goes wrong with a part's content becomes an InputError that names it."""
+    """Whatever goes wrong with a part becomes an InputError that names it and the cause."""
     try:
         yield
     except _DAMAGE as error:
         if isinstance(error, InputError) and str(path) in str(error):
             raise
+        check_machine(path, error)
         cause = f"damaged ({str(error).rstrip('.')})" if path.exists() else "missing"
         advice = " If convert made it, running that again mends it." * _is_ours(path)
         raise InputError(f"The part {path} is {cause}.{advice}") from error
@@ -154,6 +183,41 @@ def read_array(group: zarr.Group, name: str) -> Any:
     if array.shape[0] > array.chunks[0] * _MOST_CHUNKS:
         raise InputError(f"The array {name} has over {_MOST_CHUNKS:,} chunks.")
     return array
+
+
+def source_of(path: Path) -> str | None:
+    """The name of the source that a part of ours was made from. None for any other file."""
+    try:
+        with reading(path), zipfile.ZipFile(path) as archive:
+            return str(json.loads(archive.read(".zattrs"))["source"])
+    except InputError:
+        return None
+
+
+def read_moves(path: Path, variant: str) -> Games:
+    """A part's games with only their starts and moves. It leaves the tags and planes, which are the bulk, unread."""
+    with reading(path), zipfile.ZipFile(path) as archive:
+
+        def member(name: str) -> bytes:
+            if archive.getinfo(name).file_size > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
+            return _checked(archive.read(name))
+
+        def array(name: str) -> Array:
+            return np.frombuffer(numcodecs.Zstd().decode(member(f"{name}/0")), _GAME_ARRAYS[name]).copy()
+
+        lengths = array("lengths")
+        games = dataclasses.replace(
+            Games.of([]),
+            setups=[Setup(*setup) for setup in json.loads(member(".zattrs"))["setups"]],
+            setup_ids=array("setup_ids"),
+            lengths=lengths,
+            results=array("results"),
+            tag_lengths=np.zeros_like(lengths),
+            moves=array("moves"),
+        )
+        games.check(variant)
+        return games
 
 
 def read_games(path: Path, variant: str, with_tags: bool = False) -> Games:

@@ -50,6 +50,16 @@ def pack(key: int, record: Record) -> bytes:
     return frame(_HEADER.pack(2, 0, key, 0, record.value, record.move) + zlib.compress(record.planes, 1))
 
 
+def is_ours(content: bytes) -> bool:
+    """Whether a file starts as `pack` makes it start. CrazyAra compresses at another level, which zlib notes."""
+    payload = content[8:]
+    return (
+        content.startswith(_MAGIC)
+        and payload.startswith(_HEADER.pack(2, 0, 0, 0, 0, 0)[:-8])
+        and payload[_HEADER.size :].startswith(zlib.compress(b"", 1)[:2])
+    )
+
+
 def unpack(content: bytes) -> Iterator[Record]:
     """Raises ValueError if it is damaged."""
     try:

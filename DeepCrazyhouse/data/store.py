@@ -2,17 +2,16 @@
 
 import contextlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.chunk_task import rows_of_parts, store_files
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dataset_writer import DatasetWriter
+from DeepCrazyhouse.data.chunk_task import rows_of_parts
+from DeepCrazyhouse.data.dataset_writer import DatasetWriter, existing_manifest
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.manifest import MANIFEST, ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord, Split
+from DeepCrazyhouse.data.manifest import ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord, Split
 from DeepCrazyhouse.data.parts import PartWriter, part_record, read_games
 from DeepCrazyhouse.storage import sole_writer
 
@@ -21,13 +20,16 @@ class GameStore:
     """The caller holds the folder's lock. Games count from the moment that the manifest names them."""
 
     def __init__(self, folder: Path, variant: str, val_share: float) -> None:
-        manifest = Manifest(variant=variant, format="games", layout=None)
-        if (folder / MANIFEST).exists():
-            manifest = Dataset(folder).manifest
+        manifest = existing_manifest(folder) or Manifest(variant=variant, format="games", layout=None)
         if (manifest.variant, manifest.format) != (variant, "games"):
             raise InputError(f"{folder} holds {manifest.variant} {manifest.format}, not {variant} games.")
         self.folder, self.manifest = folder, manifest
         self._writer, self._recipe = DatasetWriter(folder, manifest), Recipe(val_share=val_share)
+        self.claim_splits(["train", *self._recipe.splits])
+
+    def claim_splits(self, splits: Iterable[str]) -> None:
+        """Raises NameTakenError if a file has the name of such a split's folder."""
+        self._writer.claim_folders(splits)
 
     def _key(self, name: str) -> str | None:
         return next((key for key, source in self.manifest.sources.items() if source.name == name), None)
@@ -53,7 +55,7 @@ class GameStore:
             chosen = games.select(rows)
             content = PartWriter(chosen, {"variant": self.manifest.variant, "source": name}).to_bytes()
             parts.append(part_record(home, chosen, content))
-            store_files(self.folder, {parts[-1].file: content})
+            self._writer.store({parts[-1].file: content})
         source.chunks.append(ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None))
         self.manifest.sources[self._key(name) or self.manifest.free_key()] = source
         self._writer.save()
@@ -61,7 +63,7 @@ class GameStore:
     def drop(self, name: str) -> None:
         """Delete a source's games, and any file that a crash left unlisted."""
         self.manifest.sources.pop(self._key(name) or "", None)
-        self._writer.finish([], accept=True)
+        self._writer.finish()
 
     def read(self, part: PartRecord) -> Games:
         return read_games(self.folder / part.file, self.manifest.variant, with_tags=True)
@@ -69,5 +71,6 @@ class GameStore:
 
 @contextlib.contextmanager
 def open_store(folder: Path, variant: str, val_share: float) -> Iterator[GameStore]:
+    existing_manifest(folder)  # another tool's folder is refused before a lock is put into it
     with sole_writer(folder):
         yield GameStore(folder, variant, val_share)

@@ -44,6 +44,7 @@ def _check_settings(config: RLConfig, variant: str) -> None:
         choose_machine(config)
     if config.supervised_data:
         dataset = Dataset(config.supervised_data)
+        dataset.warn_if_half_converted()
         dataset.first_split("train")
         dataset.games(dataset.parts("train")[0])
         if not covers(variant, dataset.variant):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.parts import CONTENT_NAME, PartWriter, content_name, open_part, read_games
+from DeepCrazyhouse.data.parts import CONTENT_NAME, PartWriter, UnreadableError, content_name, open_part, read_games
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store import GameStore
 from DeepCrazyhouse.progress import log
@@ -69,6 +69,8 @@ class Inbox:
             if not store.has(path.stem):
                 try:
                     samples_of(games := read_games(path, store.manifest.variant, with_tags=True))
+                except UnreadableError:  # the part may be sound
+                    raise
                 except InputError:
                     self._set_aside(path)
                     continue

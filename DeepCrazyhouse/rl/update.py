@@ -58,7 +58,7 @@ def train_contender(net: Path | onnx.ModelProto, train: Path, val: Path, config:
     """Leaves the model in the config's folder. Returns the final k steps and the best metrics."""
     config = config.model_copy(update={"export_weights": True, "snapshots_per_doubling": 0})
     claim_update(config.export_dir)
-    agent = TrainerAgent(net, val, config, train_data=train)
+    agent = TrainerAgent(net, val, config, train_data=train, warn_of_data=False)
     try:
         final, best = agent.train()
     except OtherRunError:  # an earlier update in this folder, from other games or weights

@@ -29,11 +29,13 @@ def totals(folder: Path) -> dict[str, int]:
 
 def relabel(dataset: Dataset, output: Path, name: str, label: Callable[[Games], Games], piece: int) -> dict[str, Any]:
     """Every game keeps its moves, tags, result and split. `name` stands for the teacher and its settings."""
+    dataset.warn_if_half_converted()
     parts, new_games = dataset.parts(), 0
     with (
         open_store(output, dataset.variant, val_share=0) as store,
         progress_bar("labelling", total=sum(part.games for part in parts), unit="game") as bar,
     ):
+        store.claim_splits({part.split for part in parts})
         pieces = {f"{part.mark} {start}": (part, start) for part in parts for start in range(0, part.games, piece)}
         stored = {(source.name, chunk.digest) for source in store.manifest.current for chunk in source.chunks}
         if any(teacher != name or digest not in pieces for teacher, digest in stored):

@@ -19,6 +19,7 @@ from crazyengine.rules.variants import XIANGQI, variant_name
 from DeepCrazyhouse.data.batches import BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dense import samples_from_planes
+from DeepCrazyhouse.data.overlap import warn_of_flaws
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.data.samples import Samples, join_samples
 from DeepCrazyhouse.data.stream import BatchStream
@@ -58,6 +59,7 @@ class TrainerAgent:
     `val_data` is a dataset folder, or batches of (planes, value, policy) arrays. `train_data` is a dataset folder,
     by default the same one. Under torchrun the processes share each batch, and the first writes the run.
     `use_rtpt` shows progress in the process's title. Whatever does not fit together raises InputError.
+    `warn_of_data` warns of a half-converted dataset, and of held-out games that are also trained on.
     """
 
     def __init__(
@@ -69,6 +71,7 @@ class TrainerAgent:
         use_rtpt: bool = False,
         *,
         train_data: StrPath | None = None,
+        warn_of_data: bool = True,
     ) -> None:
         self.config, self._objects = (train_config or TrainConfig()).model_copy(), train_objects or TrainObjects()
         self.progress, team = Progress(), Team.from_environment()
@@ -77,6 +80,8 @@ class TrainerAgent:
         if not isinstance(dataset, Dataset):
             raise InputError("With batches as val_data, name the training dataset's folder as train_data.")
         self._dataset = dataset
+        if warn_of_data and team.leads:
+            warn_of_flaws(dataset, self._val_data, "val", "test")
         self._parts = dataset.parts(dataset.first_split("train"))[: self.config.nb_parts]
         self.net, self.layout, self._origin = self._network(net)
         self.machine = choose_machine(self.config, self.net, team)

@@ -10,6 +10,7 @@ from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.data.batches import Batch, BatchMaker
 from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.overlap import warn_of_flaws
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath
@@ -32,11 +33,14 @@ def evaluate_model(
     runtime: Runtime | None = None,
     layout: str | None = None,
     phase_definition: str = "lichess",
+    warn_of_data: bool = True,
 ) -> dict[str, Any]:
     """The metrics on a split, by default the first of val, test and train that has games."""
     network, dataset = (runtime or Runtime()).load(Path(model), threads or usable_cores(), layout), Dataset(data)
     check_fit(network.layout, dataset)
     split = dataset.first_split(*([split] if split else ["val", "test", "train"]))
+    if warn_of_data:
+        warn_of_flaws(dataset, dataset, split)
     maker = BatchMaker(network.layout, network.policy)
     total = min(dataset.positions(split), most or dataset.positions(split))
     whole = total == dataset.positions(split)

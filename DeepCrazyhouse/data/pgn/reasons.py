@@ -27,6 +27,7 @@ FILTERS = {
     "time_control": "the TimeControl tag does not match",
     "date": "the date is unknown or out of range",
     "player": "neither player is among the names",
+    "duplicate": "the dataset has a game with the same moves; see --unique",
 }
 """Games that are sound but unwanted. They are only counted."""
 

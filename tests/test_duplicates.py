@@ -1,0 +1,208 @@
+"""Games that a dataset holds twice or on both sides of a split, and --unique."""
+
+import json
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+from DeepCrazyhouse import InputError, TrainerAgent
+from DeepCrazyhouse.data import conversion, key_index, overlap
+from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.dataset_writer import DatasetWriter
+from DeepCrazyhouse.data.keys import KeySet
+from DeepCrazyhouse.data.pgn import chunks
+from DeepCrazyhouse.training.evaluation import evaluate_model
+from driving import STORED, convert, invoke, part_files, tiny_config
+
+
+@pytest.fixture
+def export(pgn_file, tmp_path):
+    """Writes some of 200 different games to a file, under tags of its own."""
+    games = pgn_file.read_text().split("[Event ")[1:]
+
+    def write(name, numbers):
+        (tmp_path / name).write_text("".join(f'[Export "{name}"]\n[Event {games[n]}' for n in numbers))
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def tiny_chunks(monkeypatch):
+    monkeypatch.setitem(conversion.CHUNK_BYTES, "games", 20_000)
+    monkeypatch.setattr(chunks, "MAX_GAME_BYTES", 10_000)
+    monkeypatch.setattr(chunks, "_SEARCH_BYTES", 10_000)
+
+
+def move_lists(folder, split=None):
+    dataset = Dataset(folder)
+    return [moves.tobytes() for part in dataset.parts(split) for moves in dataset.games(part).move_lists()]
+
+
+def without_index(folder):
+    """As the first release stored it."""
+    shutil.rmtree(folder / ".keys")
+    manifest = json.loads((folder / "dataset.json").read_text())
+    del manifest["overlap"]
+    (folder / "dataset.json").write_text(json.dumps(manifest))
+
+
+def test_a_key_set_agrees_with_a_set():
+    rng = random.Random(0)
+    keys = KeySet()
+    known = set()
+    for _ in range(100):
+        batch = [rng.randrange(-1000, 1000) for _ in range(rng.randrange(40))]
+        expected = [key in known or key in batch[:i] for i, key in enumerate(batch)]
+        assert keys.sift(np.array(batch, np.int64)).tolist() == expected
+        known.update(batch)
+
+
+def test_overlapping_exports_are_counted(export, tmp_path, caplog):
+    files = export("a.pgn", range(30)), export("b.pgn", [*range(20, 40), 39])
+    for _ in range(2):
+        result = invoke("convert", *files, "-o", tmp_path / "d")
+        assert (result["games"], result["duplicates"], result["leaked"]) == (51, 11, 0)
+    assert caplog.text.count("11 duplicate") == 2
+    result = invoke("convert", *files, "-o", tmp_path / "d", "--unique")
+    assert (result["games"], result["duplicates"], result["skipped"]) == (40, 0, {"duplicate": 11})
+    assert not (tmp_path / "d/replaced").exists()
+
+
+def test_the_start_and_the_moves_make_a_game(tmp_path):
+    def game(tags, moves="1. Kd2 Kd7 1-0"):
+        return f'[Event "E"]\n{tags}\n\n{moves}\n\n'
+
+    start = '[FEN "4k3/7p/8/8/8/8/7P/4K3 w - - 0 1"]'
+    different = [
+        game(start),
+        game(start.replace("7P", "P7")),
+        game(start + '\n[Variant "Atomic"]'),
+        game(start, "1. Kd2 1-0"),
+        game(start, "1. Kd2 Ke7 1-0"),
+    ]
+    same = [game(start.replace("0 1", "3 20")), game(start, "1. e1d2 {ok} e8d7 0-1")]
+    (tmp_path / "a.pgn").write_text("".join(different + same))
+    report = convert(tmp_path / "a.pgn", tmp_path / "d", variant="all")
+    assert (report.games, report.duplicates) == (7, 2)
+
+
+@pytest.mark.parametrize("format", ["games", "planes"])
+@pytest.mark.parametrize("indexed", [True, False])
+def test_a_test_split_of_training_games_leaks(export, tmp_path, caplog, format, indexed):
+    convert(export("a.pgn", range(10)), tmp_path / "d", format=format)
+    if not indexed:
+        without_index(tmp_path / "d")
+    held_out = export("b.pgn", range(6, 13))
+    assert convert(held_out, tmp_path / "d", dataset_type="test").leaked == 4
+    assert "4 of its 7 test games" in caplog.text
+    report = convert(held_out, tmp_path / "d", dataset_type="test", unique=True)
+    assert (report.games, report.duplicates, report.leaked) == (3, 0, 0)
+
+
+def test_a_changed_share_leaks(export, tmp_path):
+    folder = tmp_path / "d"
+    convert(export("a.pgn", range(60)), folder, dataset_type="auto", val_share=0.1)
+    report = convert(export("b.pgn", range(60)), folder, dataset_type="auto", val_share=0.5)
+    train = set(move_lists(folder, "train"))
+    assert report.leaked == sum(moves in train for moves in move_lists(folder, "val")) > 0
+
+
+def test_a_copy_adds_nothing_and_that_is_no_error(export, tmp_path):
+    convert(export("a.pgn", range(5)), tmp_path / "d")
+    report = convert(export("b.pgn", range(5)), tmp_path / "d", unique=True)
+    assert (report.games, report.skipped) == (0, {"duplicate": 5})
+
+
+@pytest.mark.usefixtures("tiny_chunks")
+@pytest.mark.parametrize("limit", [None, 45])
+def test_unique_is_the_same_with_any_workers_and_when_repeated_or_resumed(export, tmp_path, monkeypatch, limit):
+    rng = random.Random(1)
+    numbers = rng.choices(range(70), k=160)
+    files = [export("a.pgn", numbers[:80]), export("b.pgn", numbers[80:])]
+    options = {"unique": True, "max_games": limit}
+    convert(files, tmp_path / "one", workers=1, **options)
+    convert(export("firsts.pgn", dict.fromkeys(numbers)), tmp_path / "firsts", max_games=limit)
+    assert move_lists(tmp_path / "one") == move_lists(tmp_path / "firsts")
+    assert len(Dataset(tmp_path / "one").parts()) > 4
+
+    def interrupt(writer):
+        if len(writer.manifest.parts) == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(DatasetWriter, "save_soon", interrupt)
+        convert(files, tmp_path / "three", workers=3, **options)
+    report = convert(files, tmp_path / "three", workers=3, **options)
+    assert 0 < report.new_games < report.games
+    assert part_files(tmp_path / "three") == part_files(tmp_path / "one")
+    shutil.rmtree(tmp_path / "three/.keys")
+    assert convert(files, tmp_path / "three", **options).new_games == 0
+    assert part_files(tmp_path / "three") == part_files(tmp_path / "one")
+    monkeypatch.setattr(conversion.Source, "blocks", None)
+    monkeypatch.setattr(key_index, "read_moves", None)
+    assert convert(files, tmp_path / "three", **options).games == report.games
+
+
+def test_unique_follows_files_that_move_or_change(export, tmp_path):
+    files = [export("a.pgn", range(10)), export("b.pgn", range(5, 15))]
+    convert(files, tmp_path / "d", unique=True)
+    files[1] = files[1].rename(tmp_path / "moved.pgn")
+    assert convert(files, tmp_path / "d", unique=True).games == 15
+    export("a.pgn", [0, 1, 14])
+    report = convert(files, tmp_path / "d", unique=True)
+    assert report.games == len(set(move_lists(tmp_path / "d"))) == 12
+
+
+def test_a_torn_index_is_made_again(export, tmp_path):
+    convert(export("a.pgn", range(10)), tmp_path / "d")
+    for path in (tmp_path / "d/.keys").iterdir():
+        path.write_bytes(bytes(path.stat().st_size))
+    assert convert(export("b.pgn", range(8, 12)), tmp_path / "d").duplicates == 2
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+def test_readers_warn_of_a_leak_and_write_nothing(export, tmp_path, caplog, monkeypatch, indexed):
+    folder = tmp_path / "d"
+    convert(export("a.pgn", range(4)), folder)
+    convert(export("b.pgn", range(2, 5)), folder, dataset_type="val")
+    if indexed:
+        monkeypatch.setattr(overlap, "KeyIndex", None)  # the manifest has the answer
+    else:
+        without_index(folder)
+    before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    caplog.clear()
+    evaluate_model(STORED / "run", folder, "train", most=8)
+    assert "leak" not in caplog.text
+    evaluate_model(STORED / "run", folder, most=8)
+    TrainerAgent(None, folder, tiny_config(tmp_path / "run"))
+    assert caplog.text.count("leak: 2 of its 3 val games") == 2
+    assert before == {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_a_large_dataset_without_a_count_is_sampled(export, tmp_path, caplog, monkeypatch):
+    convert(export("a.pgn", range(12)), tmp_path / "train", nb_games_per_file=2)
+    convert(export("b.pgn", range(12)), tmp_path / "held", dataset_type="val")
+    monkeypatch.setattr(overlap, "_GAMES_COMPARED", 4)
+    overlap.warn_of_flaws(Dataset(tmp_path / "train"), Dataset(tmp_path / "held"), "val")
+    assert "at least 4 of its 12 val games" in caplog.text
+
+
+def test_readers_warn_of_a_half_converted_dataset(export, tmp_path, caplog):
+    folder = tmp_path / "d"
+    files = [export("a.pgn", range(3)), tmp_path / "b.pgn"]
+    files[1].write_bytes(b"\0\1")
+    with pytest.raises(InputError):
+        convert(files, folder, variant="crazyhouse", workers=1)
+    TrainerAgent(None, folder, tiny_config(tmp_path / "run"))
+    evaluate_model(STORED / "run", folder, most=8)
+    assert not invoke("info", folder)["complete"]
+    assert caplog.text.count("half-converted") == caplog.text.count("`deepcrazyhouse convert` command again") == 3
+    caplog.clear()
+    convert(files[0], folder)
+    with pytest.raises(InputError):  # and input that is merely refused changes nothing
+        convert(files, folder)
+    assert invoke("info", folder)["complete"]
+    assert "half-converted" not in caplog.text
