@@ -13,8 +13,9 @@ from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.keys import KeySet
 from DeepCrazyhouse.data.pgn import chunks
+from DeepCrazyhouse.rl.update import train_contender
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from driving import STORED, convert, invoke, part_files, tiny_config
+from driving import STORED, TINY, convert, invoke, part_files, settings_of, tiny_config
 
 
 @pytest.fixture
@@ -139,11 +140,11 @@ def test_unique_is_the_same_with_any_workers_and_when_repeated_or_resumed(export
     assert 0 < report.new_games < report.games
     assert part_files(tmp_path / "three") == part_files(tmp_path / "one")
     shutil.rmtree(tmp_path / "three/.keys")
-    assert convert(files, tmp_path / "three", **options).new_games == 0
+    assert convert(files, tmp_path / "three", **options).skipped == report.skipped
     assert part_files(tmp_path / "three") == part_files(tmp_path / "one")
     monkeypatch.setattr(conversion.Source, "blocks", None)
     monkeypatch.setattr(key_index, "read_moves", None)
-    assert convert(files, tmp_path / "three", **options).games == report.games
+    assert convert(files, tmp_path / "three", **options).new_games == 0
 
 
 def test_unique_follows_files_that_move_or_change(export, tmp_path):
@@ -180,6 +181,18 @@ def test_readers_warn_of_a_leak_and_write_nothing(export, tmp_path, caplog, monk
     TrainerAgent(None, folder, tiny_config(tmp_path / "run"))
     assert caplog.text.count("leak: 2 of its 3 val games") == 2
     assert before == {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+@pytest.mark.slow
+def test_train_warns_once_and_an_update_of_rl_never(export, tmp_path, caplog):
+    folder = tmp_path / "d"
+    convert(export("a.pgn", range(4)), folder)
+    convert(export("b.pgn", range(2, 5)), folder, dataset_type="val")
+    caplog.clear()
+    invoke("train", folder, "-o", tmp_path / "run", "--steps", 2, *settings_of(**TINY))
+    assert caplog.text.count("has a leak") == 1
+    train_contender(tmp_path / "run", folder, folder, tiny_config(tmp_path / "update", total_it=2))
+    assert caplog.text.count("has a leak") == 1
 
 
 def test_a_large_dataset_without_a_count_is_sampled(export, tmp_path, caplog, monkeypatch):
