@@ -9,6 +9,7 @@ ENGINE = [
     "cores",
     "bundled",
     "model_paths",
+    "callees",
     "kernel_digest",
     "kernel_cache",
     "jit",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from crazyengine.callees import Kernel
 from crazyengine.kernel_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,17 +24,25 @@ def constant(value: int) -> int:
     return cast(int, np.array(value % 2**64, np.uint64).view(np.int64)[()])
 
 
-def _compile(function: F, **options: bool) -> F:
-    njit: Any = numba.njit
-    # Reference counting (_nrt) makes kernels that pass arrays around several times slower.
-    dispatcher = njit(nogil=True, error_model="numpy", _nrt=False, **options)(function)
+def _compile(function: F, forceinline: bool) -> F:
+    options = {
+        "nopython": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        # Reference counting makes kernels that pass arrays around several times slower.
+        "_nrt": False,
+        # If this is left out, a function takes it from its caller and may be copied into the code many times.
+        "forceinline": forceinline,
+    }
+    dispatcher = Kernel(function, options)
     dispatcher._cache = KernelCache(function, dispatcher.targetoptions)
     return cast(F, dispatcher)
 
 
 def kernel(function: F) -> F:
     """Compile a function on first use and keep the result on disk."""
-    return _compile(function)
+    return _compile(function, forceinline=False)
 
 
 def inline(function: F) -> F:

@@ -20,6 +20,7 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, serialize, sigutils
 
+from crazyengine import callees
 from crazyengine.kernel_digest import describe_type, kernel_digest
 
 _CHECKSUM_BYTES = 32
@@ -34,6 +35,7 @@ def _folder() -> Path:
     """It is named after what all kernels have in common: the compiler and its settings."""
     settings: Any = numba.config
     compiler_version = f"{sys.version_info[:2]} {numba.__version__} {settings.BOUNDSCHECK}"
+    compiler_version += Path(callees.__file__).read_text("utf-8")
     return cache_root() / hashlib.sha256(compiler_version.encode()).hexdigest()[:16]
 
 

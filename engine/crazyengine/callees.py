@@ -1,0 +1,51 @@
+"""Kernels as other kernels call them.
+
+Numba optimizes every function by itself, gives it a wrapper for Python and makes machine code of it. It then does all
+that again in each caller, which took most of the time of compiling. Here a callee is only translated to LLVM's IR.
+The kernel that Python calls links in the IR of its callees, and is optimized once.
+"""
+
+from typing import Any
+
+from numba.core import codegen, compiler, compiler_lock, registry, sigutils, types
+
+
+class _UnoptimizedIR(codegen.JITCodeLibrary):
+    """A library that can be linked into another, but not run."""
+
+    def _optimize_final_module(self) -> None:
+        """The caller does that."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Callee(registry.CPUDispatcher):
+    @compiler_lock.global_compiler_lock
+    def compile(self, signature: Any) -> Any:
+        argument_types, return_type = sigutils.normalize_signature(signature)
+        if argument_types not in self.overloads:
+            flags = compiler.Flags()
+            self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
+            flags.no_compile = True
+            flags.no_cpython_wrapper = True
+            library = _UnoptimizedIR(self.targetctx.codegen(), self.py_func.__name__)
+            result = compiler.compile_extra(
+                self.typingctx, self.targetctx, self.py_func, argument_types, return_type, flags, {}, library
+            )
+            # Numba finds a callee by its entry point, so the library stands in for the one that is missing.
+            self.targetctx.insert_user_function(library, result.fndesc, [library])
+            self.overloads[argument_types] = result._replace(entry_point=library)
+        return self.overloads[argument_types].entry_point
+
+
+class Kernel(registry.CPUDispatcher):
+    """A function that is compiled in full when Python calls it, and only translated when a kernel does."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options)
+        self._callee = _Callee(function, targetoptions=options)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self._callee)
