@@ -209,7 +209,7 @@ def _cut_at(text: Array, i: int, at_end: bool) -> int:
 
 @kernel
 def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
-    depth = pieces = 0
+    depth = 0
     n = game.first_token + 0
     move_one = n  # the token that "1." belongs to
     while i < len(text) and game.marker == NO_MARKER:
@@ -220,6 +220,7 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
             if has(text, i, b"1.") and n > move_one + 1 and starts_line(text, i):
                 break  # the next game has no tags
             i = skip(text, i, IS_DIGIT) + 1
+            i += at(text, i) == ord(" ")  # the usual space is not worth a turn of the loop
         elif byte == OPEN_COMMENT:
             end, closed, score = read_comment(text, i)
             if not closed:
@@ -254,16 +255,29 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
                     token, end = _read_word(text, i)
                     game.has_prose |= IS_LETTER[byte] and end > i + 2
             if token != NOT_A_MOVE:
-                scan.tokens[n], scan.places[n], scan.evals[n] = token, i, NO_EVAL
-                game.has_drop |= token >= DROP
-                pieces |= 1 << (token >> PIECE_SHIFT & 15)
+                slot = np.uint64(n)  # an unsigned index spares the test for a negative one
+                scan.tokens[slot] = token
+                scan.places[slot] = i
+                scan.evals[slot] = NO_EVAL
                 n += 1
+                end += at(text, end) == ord(" ")
             i = end
     game.plies = n - game.first_token
-    game.pieces = pieces
     if depth:
         _fault(game, reasons.UNCLOSED, game.start + 0)
     return i
+
+
+@kernel
+def _note_pieces(game: ScannedGame, tokens: Array) -> None:
+    """In a loop of its own, which the compiler vectorizes."""
+    pieces = largest = 0
+    for n in range(game.first_token, game.first_token + game.plies):
+        token = tokens[np.uint64(n)]
+        pieces |= 1 << (token >> PIECE_SHIFT & 15)
+        largest = max(largest, token)
+    game.pieces = pieces
+    game.has_drop = largest >= DROP
 
 
 @inline
@@ -287,8 +301,9 @@ def _scan(text: Array, at_end: bool, scan: Scan) -> int:
         game.first_token = tokens
         game.marker = NO_MARKER
         game.profile_at = _NOT_SOUGHT
-        game.reason = game.has_drop = game.has_prose = game.has_eval = game.sides_in_doubt = 0
+        game.reason = game.has_prose = game.has_eval = game.sides_in_doubt = 0
         i = _scan_moves(text, _scan_tags(text, i, game), game, scan)
+        _note_pieces(game, scan.tokens)
         if game.plies:
             _finish_scores(text, game, scan)
             if game.marker == NO_MARKER:
