@@ -172,7 +172,8 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
     used, kept_setup_ids = np.unique(setup_ids[kept], return_inverse=True)
     first_tokens, lengths, starts = (games[field][kept] for field in ("first_token", "plies", "start"))
     tag_lengths = games["tags_end"][kept] - starts
-    evals = take_rows(scanned.scan.evals, first_tokens, lengths)
+    evals = scanned.scan.evals[: games["plies"].sum()]
+    evals = take_rows(evals, first_tokens, lengths) if (evals != NO_EVAL).any() else evals[:0]
     collected = Games(
         setups=[setup for i in used if isinstance(setup := setups[i], Setup)],
         setup_ids=kept_setup_ids.astype(np.int32),

@@ -47,14 +47,15 @@ def _play_games(scan: Scan, setups: Array, setup_ids: Array, moves: Array, hashe
         move_hash = 0
         game.legal_plies = game.plies
         for n in range(game.first_token, game.first_token + game.plies):
-            move = resolve(p, scan.tokens[n] + 0, scratch)
+            slot = np.uint64(n)  # an unsigned index spares the test for a negative one
+            move = resolve(p, scan.tokens[slot] + 0, scratch)
             if move == NO_MOVE:
                 game.reason = reasons.NULL_MOVE if scan.tokens[n] == PASS else reasons.ILLEGAL_MOVE
                 game.reason_at = scan.places[n]
                 game.legal_plies = n - game.first_token
                 break
             play(p, move)
-            moves[n] = move
+            moves[slot] = move
             move_hash = scramble(move_hash + move)
         hashes[row] = move_hash
         if game.reason == reasons.KEPT and (game.cut_at or _may_be_won(p)):
