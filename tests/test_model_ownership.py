@@ -267,6 +267,10 @@ SWEEP = "sweep {games} -o {out} --over max_lr=0.01 --steps 2"
         ("snapshots {out}/run --thin --tournament {out}/a.png", "run/tournament/tournament.json"),
         ("distill {out}/run {games} -o {out}/new --plot {out}/a.pdf", "a.pdf"),
         ("distill {out}/run {games} -o {out}/new", "new/errors.png"),
+        ("demo -o {out}/demo", "demo/data/dataset.json"),
+        ("demo -o {out}/demo", "demo/run/model-int8.onnx"),
+        ("demo -o {out}/demo", "demo/rl-from-step-700/model.onnx"),
+        ("demo -o {out}/demo --steps 2", "demo/rl-from-step-2/rl.json"),
         (SWEEP, "sweep.json"),
         (SWEEP, "sweep.csv"),
         (SWEEP, "sweep.png"),
@@ -275,6 +279,11 @@ SWEEP = "sweep {games} -o {out} --over max_lr=0.01 --steps 2"
 def test_a_command_refuses_a_name_that_is_taken(own, tmp_path, command, taken):
     words = [word.format(out=tmp_path, games=GAMES) for word in command.split()]
     assert_refused(tmp_path, str(put(tmp_path / taken)), invoke, *words)
+
+
+def test_the_demo_adds_no_games_to_someones_dataset(tmp_path):
+    shutil.copytree(GAMES, tmp_path / "data")
+    assert_refused(tmp_path, "dataset.json", invoke, "demo", "-o", tmp_path)
 
 
 def test_a_sweep_replaces_its_own_files_and_checks_its_trials_first(tmp_path):

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from DeepCrazyhouse import InputError, TrainerAgent, TrainObjects
+from DeepCrazyhouse.analysis.page import Page
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.training.figures import of_step, of_steps
 from DeepCrazyhouse.training.history import read_points
 from DeepCrazyhouse.training.targets import make_targets
-from driving import backend_for, convert, first_batch, tiny_config
+from driving import backend_for, convert, first_batch, invoke, tiny_config
 
 LOSSES = ("loss", "policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss")
 
@@ -94,6 +95,22 @@ def test_a_run_that_would_train_nothing_is_refused(openings, tmp_path, settings,
     with pytest.raises(InputError, match=f"Nothing would be trained.*{cause}"):
         TrainerAgent(None, openings, config, TrainObjects(phase_weights=weights)).train()
     assert not (tmp_path / "run").exists()
+
+
+def test_rl_refuses_to_train_nothing_before_it_plays(tmp_path):
+    with pytest.raises(InputError, match="Nothing would be trained"):
+        invoke("rl", "-o", tmp_path, "--generations=1", "--set=phase_weights=0,0,0")
+    assert not (tmp_path / "generations").exists()
+
+
+def test_the_report_draws_no_value_loss_that_was_not_measured(openings, tmp_path, monkeypatch):
+    TrainerAgent(None, openings, tiny_config(tmp_path / "run", total_it=2)).train()
+    figures = []
+    monkeypatch.setattr(Page, "plot", lambda _, figure: figures.append(figure))
+    invoke("report", tmp_path / "run")
+    policy, _, value = figures[0].axes
+    assert [len(line.get_xdata()) for line in policy.lines] == [1, 1]
+    assert [len(line.get_xdata()) for line in value.lines] == [0, 0]
 
 
 def test_weight_on_one_phase_with_positions_is_enough(openings, tmp_path):

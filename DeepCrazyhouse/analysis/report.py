@@ -47,7 +47,9 @@ def _supervised_sections(page: Page, run: Run) -> None:
     figure, row = panels(*_CURVES.values())
     for axes, name in zip(row, _CURVES, strict=True):
         _draw(axes, points, f"train/{name}", label="training", alpha=0.8)
-        _draw(axes, points, f"val/{name}", label="validation", marker="o")
+        # Validation games without a result give a value loss of 0, which is no measurement.
+        measured = [point for point in points if name != "value_loss" or point.get("val/value_loss")]
+        _draw(axes, measured, f"val/{name}", label="validation", marker="o")
     row[0].legend()
     page.plot(figure)
     page.section("Schedules")

@@ -40,6 +40,7 @@ def _check_settings(config: RLConfig, variant: str) -> None:
         raise InputError("A gate needs arena_games above 0. Without a match, set gate=off.")
     Sprt(config.sprt_elo0, config.sprt_elo1)
     make_plan(config.training(), TrainObjects(), 1)
+    config.training().check_loss()
     if (config.framework, config.context) != ("auto", "auto"):  # else there is always a choice, and imports to spare
         choose_machine(config)
     if config.supervised_data:
