@@ -98,6 +98,11 @@ def test_a_run_that_was_killed_in_its_first_start_begins_again(tmp_path):
     assert read_model(model_path(tmp_path, 0, "int8"), "int8")
 
 
+def test_crazyaras_data_is_not_hidden_by_the_runs_games(tmp_path):
+    shutil.copytree(STORED / "rec", tmp_path / "games")
+    check_refusal(tmp_path, "games")
+
+
 def test_a_promotion_that_was_cut_short_is_finished(stored):
     shutil.copy(model_path(stored, 0), stored / "model.onnx")
     publish(stored, begin(stored))
@@ -167,6 +172,7 @@ def test_a_run_goes_on_among_the_users_files(stored, monkeypatch):
     left = {str(path.relative_to(stored)) for path in contents(stored / "work")}
     assert left == {name for name in (*NOT_NEEDED, *late) if name.startswith("work/")}
     assert not model_path(stored, 1).exists()
+    assert len(list(stored.glob("games/*/*.zip"))) == len(Dataset(stored / "games").parts()) + 1
 
 
 def test_a_limit_that_deletes_is_kept_and_every_change_is_printed(stored, caplog):

@@ -10,6 +10,7 @@ import numpy as np
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.chunk_task import rows_of_parts
 from DeepCrazyhouse.data.dataset_writer import DatasetWriter, existing_manifest
+from DeepCrazyhouse.data.foreign import foreign_manifest
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.manifest import ChunkRecord, Limit, Manifest, PartRecord, Recipe, SourceRecord, Split
 from DeepCrazyhouse.data.parts import PartWriter, part_record, read_games
@@ -69,8 +70,20 @@ class GameStore:
         return read_games(self.folder / part.file, self.manifest.variant, with_tags=True)
 
 
+def claim_for_games(folder: Path) -> None:
+    """Raises InputError for another tool's manifest, and for CrazyAra's data, which a manifest of ours would hide."""
+    if existing_manifest(folder):
+        return
+    try:
+        foreign = foreign_manifest(folder)
+    except InputError:  # Such zips are no dataset, and may share the folder.
+        return
+    if foreign:
+        raise InputError(f"{folder} holds another dataset, which games cannot be added to. Choose another output.")
+
+
 @contextlib.contextmanager
 def open_store(folder: Path, variant: str, val_share: float) -> Iterator[GameStore]:
-    existing_manifest(folder)  # another tool's folder is refused before a lock is put into it
+    claim_for_games(folder)  # another tool's folder is refused before a lock is put into it
     with sole_writer(folder):
         yield GameStore(folder, variant, val_share)

@@ -8,13 +8,14 @@ from pathlib import Path
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.data.manifest import MANIFEST, Manifest
-from DeepCrazyhouse.ownership import NameTakenError, claim, is_record
+from DeepCrazyhouse.data.store import claim_for_games
+from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.networks import claim_published, generation_files
 from DeepCrazyhouse.rl.record import GAMES, LOGS, REPLAY, STAGES, WORK, RLRecord, Stage, generation_of, model_path
 from DeepCrazyhouse.rl.scratch import claim_replay, claim_update, update_folder
 from DeepCrazyhouse.storage import read_record
-from DeepCrazyhouse.training.run import RUN_FILE, RunRecord
+from DeepCrazyhouse.training.run import RUN_FILE, RunRecord, check_unused
 
 
 def _numbers_in(folder: Path) -> set[int]:
@@ -47,9 +48,7 @@ def _holds_games_of(path: Path, record: RLRecord) -> bool:
 
 
 def _claim_for_new_run(run: Path) -> None:
-    for name in (MODEL_FILE, INT8_FILE):
-        if (run / name).exists():
-            raise NameTakenError(f"This run would replace {run / name}. Move it, or choose another folder.")
+    check_unused(run)
     if is_record(run / RUN_FILE, RunRecord):
         raise InputError(f"{run / RUN_FILE} belongs to a run of `train`, which needs {MODEL_FILE} for itself.")
     claim([run / MODEL_FILE, run / INT8_FILE, run / GAMES / MANIFEST, run / REPLAY])
@@ -66,6 +65,7 @@ def claim_run(config: RLConfig, record: RLRecord | None) -> None:
             claim_update(update_folder(run / WORK, len(record.generations)))
     else:
         _claim_for_new_run(run)
+    claim_for_games(run / GAMES)
     claim(_names_to_come(config, record))
     if config.log_metrics_to_tensorboard:
         claim([run / LOGS], Path.is_dir)  # each file of events gets a new name

@@ -12,6 +12,7 @@ from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.record import generation_of
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
+from DeepCrazyhouse.training.history import HISTORY_FILE
 from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
 
 SUPERVISED_SOURCE = "supervised"
@@ -64,8 +65,8 @@ def clear_update(folder: Path) -> None:
     """The record goes last, so that the rest is still known as ours after a crash."""
     claim_update(folder)
     checkpoints = Checkpoints(folder)
-    _delete([folder / MODEL_FILE, folder / "history.jsonl", folder / NETWORK_FILE])
-    _delete([checkpoints.previous, checkpoints.latest, checkpoints.best])
+    _delete([folder / MODEL_FILE, folder / HISTORY_FILE, folder / NETWORK_FILE])
+    _delete(checkpoints.files)
     _delete([folder / RUN_FILE, folder / ".lock"])
     remove_if_empty(checkpoints.latest.parent, folder)
 

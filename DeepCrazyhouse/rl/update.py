@@ -18,13 +18,14 @@ from DeepCrazyhouse.nets.files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import METADATA, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.ownership import claim
-from DeepCrazyhouse.rl.scratch import claim_update, clear_update, update_folder
+from DeepCrazyhouse.rl.scratch import claim_update, update_folder
 from DeepCrazyhouse.storage import StrPath, write_file
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.presets import read_settings
 from DeepCrazyhouse.training.run import OtherRunError
+from DeepCrazyhouse.training.run_files import RunFiles
 
 _NAMED_METRICS = "{value_loss:.5f}-{policy_loss:.5f}-{value_acc_sign:.3f}-{policy_acc:.3f}"
 
@@ -62,7 +63,7 @@ def train_contender(net: Path | onnx.ModelProto, train: Path, val: Path, config:
     try:
         final, best = agent.train()
     except OtherRunError:  # an earlier update in this folder, from other games or weights
-        clear_update(config.export_dir)
+        RunFiles(config.export_dir).discard()
         final, best = agent.train()
     return final[0], best[1]
 
