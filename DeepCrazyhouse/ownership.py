@@ -35,6 +35,6 @@ def is_record(path: Path, kind: type[pydantic.BaseModel]) -> bool:
     """Whether a JSON file is one of our records of that kind, and not another tool's file of the same name."""
     try:
         read_record(path, kind)
-    except (InputError, IsADirectoryError, FileNotFoundError):
+    except (InputError, IsADirectoryError, NotADirectoryError, FileNotFoundError):
         return False
     return True
