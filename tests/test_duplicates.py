@@ -219,3 +219,11 @@ def test_readers_warn_of_a_half_converted_dataset(export, tmp_path, caplog):
         convert(files, folder)
     assert invoke("info", folder)["complete"]
     assert "half-converted" not in caplog.text
+
+
+def test_xiangqi_games_are_the_same_in_any_notation(tmp_path):
+    pytest.importorskip("pyffish")
+    moves = "1. h2e2 h9g7", "1. C2=5 H8+7", "1. b2e2 h9g7"
+    (tmp_path / "a.pgn").write_text("".join(f'[Red "R"]\n\n{own} 1-0\n\n' for own in moves))
+    assert convert(tmp_path / "a.pgn", tmp_path / "d").duplicates == 1
+    assert convert(tmp_path / "a.pgn", tmp_path / "d", unique=True).games == 2

@@ -84,4 +84,5 @@ class KeySet:
         is_new[np.unique(keys, return_index=True)[1]] = True
         is_new &= ~self.holds(keys)
         self.add(keys[is_new])
-        return ~is_new
+        is_repeated: Array = ~is_new
+        return is_repeated
