@@ -115,6 +115,13 @@ def test_json_with_pgn(tmp_path, name, content):
     assert "Müller" in {game.headers["White"] for game in stored_games(tmp_path / "data")}
 
 
+def test_json_games_without_pgn_are_counted(tmp_path):
+    month = {"games": [{"pgn": None}, {"rules": "chess"}, {"rules": "bughouse", "tcn": "mC"}, *MONTH["games"]]}
+    report, games = converted(tmp_path, "05.json", json.dumps(month).encode())
+    assert games == BOTH
+    assert report.skipped == {"no_moves": 2, "unknown_variant": 1}
+
+
 def test_other_json_in_a_folder_is_passed_over(tmp_path):
     (tmp_path / "run.json").write_text('{"games": 3, "moves": "e4"}')
     (tmp_path / "broken.json").write_bytes(b"\0")

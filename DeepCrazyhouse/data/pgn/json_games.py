@@ -16,6 +16,7 @@ from DeepCrazyhouse.data.pgn.limits import MAX_JSON_OBJECT_BYTES
 _START = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _LIST_OF_GAMES = re.compile(r'\{[^{}\[\]]{0,1000}?"games"\s*:\s*\[')
 _CUT_TOKEN = re.compile(r'[^\s,:"{}\[\]]*\s*')
+_EVENT = b'[Event "?"]\n'
 _USUAL_RULES = ("standard", "chess", "fromPosition", "oddschess")
 _DRAWN = ("draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim", "variantEnd")  # without a winner
 _TERMINATIONS = {
@@ -125,11 +126,15 @@ def _as_pgn(entry: dict[str, object]) -> Iterator[bytes]:
     rules = entry.get("rules") or entry.get("variant")
     variant = tag_section({"Variant": rules}) if isinstance(rules, str) and rules not in _USUAL_RULES else b""
     if isinstance(pgn, str) and pgn.strip():
-        yield (b"" if "[Variant " in pgn else variant) + pgn.strip().encode(errors="replace") + b"\n\n"
+        tags = b"" if "[Variant " in pgn else variant
+        if not pgn.lstrip().startswith("["):
+            tags = _EVENT + tags  # without a tag, text that is no game would not even be counted
+        yield tags + pgn.strip().encode(errors="replace") + b"\n\n"
     elif entry.keys() & {"players", "winner", "status"} and ("perf" in entry or isinstance(entry.get("moves"), str)):
         yield _LichessGame.model_validate(entry).pgn()
-    elif "tcn" in entry:  # chess.com has no PGN for bughouse, but the game is to be counted
-        yield b'[Event "chess.com game"]\n' + variant + b"\n*\n\n"
+    elif entry.keys() & {"pgn", "tcn", "rules"} or {"id", "variant"} <= entry.keys():
+        # chess.com has no PGN for bughouse. The result makes such a game a listed one without moves, not unfinished.
+        yield _EVENT + variant + b"\n1/2-1/2\n\n"
     elif isinstance(games := entry.get("games"), list):
         for game in games:
             if isinstance(game, dict):

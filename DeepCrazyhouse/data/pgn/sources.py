@@ -33,7 +33,7 @@ _HEAD_BYTES = 1024  # enough to tell what a stream holds
 _PGN_NAME = re.compile(r"[^.].*\.pgn(\.(zst|bz2|gz|xz))?|[^.]+\.(zst|bz2|gz|xz)", re.IGNORECASE)
 _JSON_NAME = re.compile(r"[^.].*\.(json|ndjson|jsonl)(\.(zst|bz2|gz|xz))?", re.IGNORECASE)
 _TAR_NAME = re.compile(r"[^.].*\.(tar(\.(zst|bz2|gz|xz))?|tgz|tbz2?|txz|tzst)", re.IGNORECASE)
-_SIGN_OF_GAMES = re.compile(rb'"pgn"\s*:\s*"|"players"\s*:\s*\{\s*"(white|black)"')
+_SIGN_OF_GAMES = re.compile(rb'"pgn"\s*:\s*"|"players"\s*:\s*\{\s*"(white|black)"|"winner"\s*:\s*"(white|black)"')
 _DAMAGE = (
     zstandard.ZstdError,
     zlib.error,
