@@ -220,7 +220,6 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
             if has(text, i, b"1.") and n > move_one + 1 and starts_line(text, i):
                 break  # the next game has no tags
             i = skip(text, i, IS_DIGIT) + 1
-            i += at(text, i) == ord(" ")  # the usual space is not worth a turn of the loop
         elif byte == OPEN_COMMENT:
             end, closed, score = read_comment(text, i)
             if not closed:
@@ -260,7 +259,6 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
                 scan.places[slot] = i
                 scan.evals[slot] = NO_EVAL
                 n += 1
-                end += at(text, end) == ord(" ")
             i = end
     game.plies = n - game.first_token
     if depth:
