@@ -80,7 +80,8 @@ class _PlainLines(_Bar):
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if time.monotonic() - self._last_line_time >= _SECONDS_BETWEEN_PLAIN_LINES:
             self._last_line_time = time.monotonic()
-            line = self.format_meter(**self.format_dict | {"ncols": None, "bar_format": self._line_format()})
+            fields: dict[str, Any] = {**self.format_dict, "ncols": None, "bar_format": self._line_format()}
+            line = self.format_meter(**fields)
             print(line[:LINE_WIDTH], file=sys.stderr, flush=True)
 
     def _line_format(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, LAYOUT, PATH, RTPT, Result, command, plain, table
+from DeepCrazyhouse.cli.command import COUNT, DEVICE, LAYOUT, PATH, RTPT, Result, Verbatim, command, plain, table
 
 DATA = click.option("--data", type=PATH, help="The games to try networks on. Default: the run's.")
 MOST = click.option(
@@ -27,7 +27,7 @@ def report(folder: Path, output: Path | None, data: Path | None) -> Result:
 
 def _show_snapshots(result: Result) -> Iterator[str]:
     if "csv" in result:
-        yield result["csv"].rstrip("\n")
+        yield Verbatim(result["csv"].rstrip("\n"))
         return
     rows = [row | {"flops": float(row["flops"]), "best": "best" * row["best"]} for row in result["snapshots"]]
     yield from table(rows) if rows else ["There are no snapshots."]

@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from DeepCrazyhouse.cli.wrapping import WIDTH, wrap
+
 Result = Mapping[str, Any]
 
 
@@ -79,10 +81,19 @@ def plain(value: Any) -> str:
 
 
 def table(rows: Sequence[Result]) -> Iterator[str]:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [columns, *(["" if row.get(name) is None else plain(row[name]) for name in columns] for row in rows)]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    return ("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in lines)
+    """Columns that do not fit the width go into a further table below, which repeats the first column."""
+    columns = []
+    for name in dict.fromkeys(name for row in rows for name in row):
+        cells = [name, *("" if row.get(name) is None else plain(row[name]) for row in rows)]
+        width = max(map(len, cells))
+        columns.append([cell.ljust(width) for cell in cells])
+    lines = columns[0] if columns else []
+    for column in columns[1:]:
+        if len(f"{lines[0]}  {column[0]}") > WIDTH and lines is not columns[0]:
+            yield from (line.rstrip() for line in [*lines, ""])
+            lines = columns[0]
+        lines = [f"{line}  {cell}" for line, cell in zip(lines, column, strict=True)]
+    yield from (line.rstrip() for line in lines)
 
 
 def outline(result: Result, indent: str = "") -> Iterator[str]:
@@ -96,6 +107,26 @@ def outline(result: Result, indent: str = "") -> Iterator[str]:
             yield f"{indent}{key}: {plain(value)}"
 
 
+class Verbatim(str):
+    """Output that a program will read, so that it must not be wrapped."""
+
+
+def write_output(text: str | bytes) -> None:
+    try:
+        click.echo(text)
+    except OSError as error:
+        # By itself, a full disk's error names no file.
+        raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def print_result(result: Result, show: Callable[[Result], Iterator[str]], as_json: bool) -> None:
+    if as_json:
+        write_output(json.dumps(result))
+        return
+    for line in show(result):
+        write_output(line if isinstance(line, Verbatim) else wrap(line))
+
+
 def command(
     example: str, show: Callable[[Result], Iterator[str]] = outline
 ) -> Callable[[Callable[..., Result]], click.Command]:
@@ -105,9 +136,7 @@ def command(
         @functools.wraps(function)
         def run(as_json: bool, quiet: bool, **arguments: Any) -> None:
             logging.getLogger("DeepCrazyhouse").setLevel(logging.WARNING if quiet else logging.INFO)
-            result = function(**arguments)
-            for line in [json.dumps(result)] if as_json else show(result):
-                click.echo(line)
+            print_result(function(**arguments), show, as_json)
 
         made = click.command(epilog=f"\b\nExample:\n  deepcrazyhouse {example}")(run)
         made.params += [

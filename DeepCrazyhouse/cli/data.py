@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli.command import COUNT, LAYOUT, PATH, RAY, RTPT, SPLIT, Result, command, plain
+from DeepCrazyhouse.cli.command import COUNT, LAYOUT, PATH, RAY, RTPT, SPLIT, Result, command, plain, write_output
 
 
 def _show_conversion(result: Result) -> Iterator[str]:
@@ -116,5 +116,5 @@ def dump(data: Path, split: str | None) -> Result:
     if click.get_current_context().params["as_json"]:
         return {"pgn": list(games)}
     for game in games:
-        click.echo(f"{game}\n".encode())
+        write_output(f"{game}\n".encode())
     return {}

@@ -14,6 +14,7 @@ from DeepCrazyhouse.cli.reinforcement import rl, selfplay
 from DeepCrazyhouse.cli.strength import arena, puzzles
 from DeepCrazyhouse.cli.teachers import distill, teach
 from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
+from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 
 _COMMANDS_THAT_CONTINUE = ("convert", "train", "rl", "selfplay", "sweep", "distill", "teach", "demo")
 
@@ -23,7 +24,7 @@ _COMMANDS_THAT_CONTINUE = ("convert", "train", "rl", "selfplay", "sweep", "disti
         *(demo, convert, info, dump, train, evaluate, export, quantize, arena, puzzles, rl, selfplay),
         *(report, snapshots, bench, lr_range, noise, sweep, distill, teach),
     ],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": WIDTH},
     epilog="\b\nExample:\n  deepcrazyhouse convert games.pgn -o data\n  deepcrazyhouse train data -o run --minutes 5",
 )
 @click.version_option(package_name="DeepCrazyhouse")
@@ -32,13 +33,16 @@ def commands() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(message, err=True)
+    click.echo(wrap(message), err=True)
     sys.exit(status)
 
 
 def main() -> None:
     log = logging.getLogger("DeepCrazyhouse")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    handler = logging.StreamHandler()
+    handler.setFormatter(WrappingFormatter())
+    log.handlers = [handler]
+    log.propagate = False
     try:
         sys.exit(commands.main(prog_name="deepcrazyhouse", standalone_mode=False))
     except click.ClickException as error:

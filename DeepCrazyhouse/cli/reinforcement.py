@@ -78,7 +78,7 @@ def rl(
     return run_rl(settings, init, variant, not learner, ray)
 
 
-@command("selfplay run/model-int8.onnx -o games --games 1000 --set simulations=64")
+@command("selfplay run/model-int8.onnx -o games --games 1000")
 @click.argument("source", type=PATH, metavar="RUN|MODEL")
 @click.option("-o", "--output", type=PATH, help="The dataset to make or add to, for a MODEL.")
 @click.option("--games", type=COUNT, help="End after this many.")

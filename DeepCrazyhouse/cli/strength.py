@@ -1,13 +1,23 @@
 """The commands that measure playing strength."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, ENGINE_OPTIONS, LAYOUT, PATH, RTPT, Result, command, plain
+from DeepCrazyhouse.cli.command import (
+    COUNT,
+    DEVICE,
+    ENGINE_OPTIONS,
+    LAYOUT,
+    PATH,
+    RTPT,
+    Result,
+    command,
+    plain,
+    print_result,
+)
 
 _NODES = 100
 
@@ -39,7 +49,7 @@ def _show_arena(result: Result) -> Iterator[str]:
         yield f"{place:>3}. {_interval(row):<34}{row['games']:>6} games  {plain(row['player'])}"
 
 
-@command("arena run/model-int8.onnx uci:fairy-stockfish --games 100 --nodes 800 --nodes-b 200", _show_arena)
+@command("arena run/model-int8.onnx uci:fairy-stockfish --tc 10+0.1", _show_arena)
 @click.argument("players", nargs=-1, required=True)
 @click.option("--games", type=COUNT, default=100, show_default=True, help="Of each match, rounded up to whole pairs.")
 @click.option("--nodes", type=COUNT, help=f"For each move. Default: {_NODES}. 1 is a model's plain policy.")
@@ -98,9 +108,7 @@ def arena(
     try:
         return run_arena(entrants, Conditions(control=control, sprt=test, **conditions))
     except ArenaInterrupt as interrupt:
-        as_json = click.get_current_context().params["as_json"]
-        for line in [json.dumps(interrupt.result)] if as_json else _show_arena(interrupt.result):
-            click.echo(line)
+        print_result(interrupt.result, _show_arena, as_json=click.get_current_context().params["as_json"])
         raise click.Abort from None
 
 
@@ -110,7 +118,7 @@ def _show_puzzles(result: Result) -> Iterator[str]:
         yield f"{plain(name):<22}{row['solved']:>7,} of {row['puzzles']:<7,}{row['accuracy']:>7.1%}"
 
 
-@command("puzzles run/model-int8.onnx lichess_db_puzzle.csv.zst --limit 1000", _show_puzzles)
+@command("puzzles run lichess_db_puzzle.csv.zst --limit 1000", _show_puzzles)
 @click.argument("model", type=PATH)
 @click.argument("file", type=PATH)
 @click.option("--nodes", type=COUNT, default=1600, show_default=True, help="For each move.")

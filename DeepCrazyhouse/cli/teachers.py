@@ -26,7 +26,7 @@ def distill(model: Path, data: Path, output: Path, plot: Path | None, device: st
     return distillation.distill(model, data, output, plot, Runtime(device or "auto"), layout)
 
 
-@command("teach uci:fairy-stockfish -o data --games 3000 --variant crazyhouse")
+@command("teach uci:fairy-stockfish -o data --games 3000 --nodes 5000")
 @click.argument("engine", metavar="uci:COMMAND")
 @click.argument("data", type=PATH, required=False)
 @_OUTPUT

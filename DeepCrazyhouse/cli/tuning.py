@@ -96,7 +96,7 @@ def _read_alphas(context: click.Context, option: click.Parameter, texts: tuple[s
     return [click.FloatRange(0.01, 100)(word, option, context) for text in texts for word in text.split(",")]
 
 
-@command("sweep data -o trials --over max_lr=0.005,0.015 --alpha 0.5,1,2 --minutes 2", _show_sweep)
+@command("sweep data -o trials --over max_lr=0.005,0.015 --minutes 2", _show_sweep)
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The folder for the trials.")
 @click.option("--over", "axes", multiple=True, metavar="KEY=A,B", help="The values of one setting. Repeatable.")

@@ -66,7 +66,7 @@ def to_int8(
 ) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):  # the library prints
         whole, folded, ranges, result = (Path(scratch, name) for name in ("a.onnx", "b.onnx", "c.json", "d.onnx"))
-        whole.write_bytes(models.with_batch_size(model, None).SerializeToString())
+        write_file(whole, models.with_batch_size(model, None).SerializeToString())
         quantization.quant_pre_process(whole, folded, skip_symbolic_shape=True)
         # Calibrated apart, since quantize_static gives the entropy method so few bins that it equals min-max.
         calibrator = calibrate.create_calibrator(

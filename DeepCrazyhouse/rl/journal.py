@@ -1,11 +1,11 @@
 """What a person sees of each generation: a few lines, and TensorBoard."""
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
-import tensorboardX
-
 from DeepCrazyhouse.rl.record import LOGS, Generation, Match
+from DeepCrazyhouse.tensorboard import EventLog
 
 
 def _result(match: Match) -> str:
@@ -42,8 +42,6 @@ def write_scalars(run: Path, g: Generation) -> None:
         "elo": elo | {"chained": g.chained_elo, "promoted": g.promoted},
     }
     # A generation that is written again after a crash replaces its earlier points.
-    folder = str((run / LOGS).absolute())
-    with tensorboardX.SummaryWriter(folder, purge_step=g.number, filename_suffix=f".{g.number:04d}") as writer:
+    with contextlib.closing(EventLog(run / LOGS, g.number, file_suffix=f".{g.number:04d}")) as events:
         for section, scalars in sections.items():
-            for name, value in scalars.items():
-                writer.add_scalar(f"{section}/{name}", float(value), g.number)
+            events.add_scalars({f"{section}/{name}": value for name, value in scalars.items()}, g.number)

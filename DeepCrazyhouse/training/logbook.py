@@ -1,25 +1,26 @@
 """What a person sees of a run: the progress bar, its history, and TensorBoard."""
 
 import contextlib
-import io
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
-import tensorboardX
 
 from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.tensorboard import EventLog
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.figures import of_steps
 from DeepCrazyhouse.training.history import append_point
-from DeepCrazyhouse.training.metrics import MAIN_METRICS
 from DeepCrazyhouse.training.plan import Plan
 from DeepCrazyhouse.training.run import LOGS_FOLDER, NETWORK_FILE
 from DeepCrazyhouse.training.targets import loss_factors
 
 _STEPS_PER_POINT = 50
+_VALIDATION_LINE = (
+    "policy loss {policy_loss:.3f} acc {policy_acc:.1%}, value loss {value_loss:.3f} acc {value_acc_sign:.1%}"
+)
 
 Listener = Callable[[Mapping[str, float]], None]
 """Gets each step's figures."""
@@ -37,11 +38,9 @@ class Logbook:
         self._writer = None
         if config.log_metrics_to_tensorboard and writes:
             # Points after the checkpoint that a run resumes from are dropped, since it makes them again.
-            folder = (config.export_dir / LOGS_FOLDER).absolute()
-            self._writer = tensorboardX.SummaryWriter(str(folder), purge_step=progress.step + 1, flush_secs=10)
+            self._writer = EventLog(config.export_dir / LOGS_FOLDER, first_step=progress.step + 1)
             if (graph := config.export_dir / NETWORK_FILE).exists():
-                with contextlib.redirect_stdout(io.StringIO()):  # the library prints every node
-                    self._writer.add_onnx_graph(str(graph))
+                self._writer.add_graph(graph)
         self._bar = progress_bar(
             "training",
             total=plan.iterations,
@@ -57,9 +56,8 @@ class Logbook:
         named = {f"{section}/{name}": value for name, value in scalars.items() if np.isfinite(value)}
         if self._writes:
             append_point(self._config.export_dir, step, named)
-        for name, value in named.items():
-            if self._writer:
-                self._writer.add_scalar(name, value, step)
+        if self._writer:
+            self._writer.add_scalars(named, step)
 
     def steps(self, progress: Progress, figures: Iterable[Mapping[str, float]]) -> None:
         for scalars in figures:
@@ -87,7 +85,7 @@ class Logbook:
         if self._writer and self._config.export_grad_histograms:
             for name, gradient in backend.gradients().items():
                 self._writer.add_histogram(f"gradients/{name}", gradient, validation.step)
-        figures = ", ".join(f"{name} {validation.metrics[name]:.4f}" for name in MAIN_METRICS)
+        figures = _VALIDATION_LINE.format_map(validation.metrics)
         with self.aside():
             log.info("step %d: %s%s", validation.step, figures, " (best)" * is_best)
         self._since = time.perf_counter()

@@ -39,8 +39,9 @@ def kernel_digest(function: FunctionType) -> str:
 def describe_type(kind: Any) -> str:
     """Numba's own name for the type of an argument leaves out the order of a named tuple's fields."""
     if isinstance(kind, types.BaseNamedTuple):
-        members = ", ".join(describe_type(member) for member in kind.types)
-        return f"{kind.instance_class.__module__}.{kind.instance_class.__name__}{kind.fields}({members})"
+        named_tuple: Any = kind
+        members = ", ".join(describe_type(member) for member in named_tuple.types)
+        return f"{_describe(named_tuple.instance_class, [])}({members})"
     return repr(kind)
 
 
