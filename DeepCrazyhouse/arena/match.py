@@ -16,6 +16,8 @@ from DeepCrazyhouse.arena.players import Entrant, Player
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.nets.runtimes import THREADS_PER_GPU, Runtime
 
+_FEWEST_GAMES_PER_TABLE = 16
+
 Pair = tuple[Game, Game]
 """The first player has White in the first game and Black in the second."""
 
@@ -59,7 +61,8 @@ def play_match(
     slots = None
     if not (control or a.is_engine or b.is_engine):
         if a.depends_on_batch or b.depends_on_batch:
-            table_count = min(THREADS_PER_GPU, game_count)  # so the batches are the same for any number of workers
+            # The batches must be the same for any number of workers, and large enough to be worth a call.
+            table_count = min(THREADS_PER_GPU, -(-game_count // _FEWEST_GAMES_PER_TABLE))
         share = -(-game_count // table_count)
         slots = min(share, a.most_slots(runtime.games_per_thread), b.most_slots(runtime.games_per_thread))
     finished: queue.SimpleQueue[tuple[int, Game] | BaseException] = queue.SimpleQueue()

@@ -33,7 +33,7 @@ def commands() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(wrap(message), err=True)
+    click.echo(wrap(message, whole_sentences=not sys.stderr.isatty()), err=True)
     sys.exit(status)
 
 

@@ -9,15 +9,16 @@ _BETWEEN_SENTENCES = re.compile(r"(?<=[a-z\d)`]{3}[.?]) (?=[A-Z`])")
 _PATH_OR_COMMAND = re.compile(r"\S[/\\]\S|`")
 
 
-def wrap(text: str) -> str:
+def wrap(text: str, whole_sentences: bool = False) -> str:
     """Break each long line, between sentences where that is enough.
 
-    A sentence with a path or a command in it stays whole, so that it can be copied and searched for.
+    A sentence with a path or a command in it stays whole, so that it can be copied. With `whole_sentences` they
+    all do, which suits an error that a script may search for.
     """
-    return "\n".join(piece for line in text.split("\n") for piece in _pieces_of(line))
+    return "\n".join(piece for line in text.split("\n") for piece in _pieces_of(line, whole_sentences))
 
 
-def _pieces_of(line: str) -> list[str]:
+def _pieces_of(line: str, whole_sentences: bool) -> list[str]:
     if len(line) <= WIDTH:
         return [line]
     indent = line[: len(line) - len(line.lstrip())]
@@ -25,7 +26,7 @@ def _pieces_of(line: str) -> list[str]:
     for sentence in _BETWEEN_SENTENCES.split(line.lstrip()):
         if pieces and len(f"{pieces[-1]} {sentence}") <= WIDTH:
             pieces[-1] += f" {sentence}"
-        elif _PATH_OR_COMMAND.search(sentence):
+        elif whole_sentences or _PATH_OR_COMMAND.search(sentence):
             pieces.append(indent + sentence)
         else:
             pieces += textwrap.wrap(
