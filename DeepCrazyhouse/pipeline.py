@@ -5,7 +5,7 @@ from typing import Any
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.export.quantize import quantize_model
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.training.agent import TrainerAgent

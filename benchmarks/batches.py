@@ -6,9 +6,9 @@ import time
 
 import numpy as np
 
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.store.dataset import Dataset
 from measuring import show, use_one_core
 
 BATCH, BATCHES = 256, 8000

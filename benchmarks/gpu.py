@@ -18,26 +18,26 @@ from crazyengine.encoding.layouts import find_layout
 from crazyengine.search.forest import ConstantEvaluator
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
-from DeepCrazyhouse.data.batches import Batch, BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.store import open_store
+from DeepCrazyhouse.data.loader.batches import Batch, BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.devices import find_device
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
 from DeepCrazyhouse.nets.pytorch.graph import Graph
-from DeepCrazyhouse.nets.pytorch.replay import Replayed
 from DeepCrazyhouse.rl.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.distributed import Team
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import Targets, loss_factors, make_targets
-from DeepCrazyhouse.training.team import Team
 from measuring import show
 
 LAYOUT = find_layout(None, "crazyhouse")
@@ -61,7 +61,7 @@ def calls_per_second(call: Callable[[], object], device: str, seconds: float) ->
 def generate_games(folder: Path, count: int) -> None:
     config = SelfPlayConfig(context="cpu", simulations=2, max_plies=120, games_per_part=1000)
     with open_store(folder, LAYOUT.variant, 0.05) as store:
-        order = Order("random", [], lambda games: store.add("random", games), count)
+        order = GameRequest("random", [], lambda games: store.add("random", games), count)
         SelfPlay(config, LAYOUT.variant).play(ConstantEvaluator(LAYOUT), order)
 
 
@@ -105,12 +105,12 @@ def training(data: Path, batch: Batch, config: TrainConfig, seconds: float) -> N
 def playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: float) -> None:
     device, runtime = config.context, config.chosen_runtime()
     evaluator, slots = PyTorchEvaluator(read_model(run), device), runtime.games_per_thread
-    planes, forward = torch.tensor(batch.planes[:slots], device=device), Replayed(evaluator.forward, evaluator.device)
+    planes, forward = torch.tensor(batch.planes[:slots], device=device), CudaGraph(evaluator.forward, evaluator.device)
     bare = slots * calls_per_second(lambda: forward(planes), device, seconds)
     show(f"bare inference, batches of {slots}, positions/s", bare)
     player, games = SelfPlay(config, LAYOUT.variant), list[int]()
     began = time.perf_counter()
-    order = Order(
+    order = GameRequest(
         "", [], lambda part: games.append(len(part)), goes_on=lambda: time.perf_counter() < began + 8 * seconds
     )
     player.play(evaluator, order)

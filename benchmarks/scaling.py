@@ -8,18 +8,18 @@ from pathlib import Path
 
 import zstandard
 
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.conversion import CHUNK_BYTES
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.pgn.chunks import read_chunks
 from DeepCrazyhouse.data.pgn.sources import Source
-from DeepCrazyhouse.data.store import open_store
-from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.rl.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import run_command, show, use_one_core
 
 TEXT_BYTES, PARTS = 600e6, 1000
@@ -50,7 +50,7 @@ def playing(path: Path, folder: Path) -> None:
     model, parts = read_model(path), list[Games]()
     variant = models.layout_of(model).variant
     player, began = SelfPlay(SelfPlayConfig(context="cpu"), variant), time.perf_counter()
-    player.play_model(model, Order("", [], parts.append, 200))
+    player.play_model(model, GameRequest("", [], parts.append, 200))
     show("self-play, games/s", 200 / (time.perf_counter() - began))
     show("evaluations per game", player.evaluations / 200)
     with open_store(folder / "games", variant, 0.03) as store:

@@ -10,9 +10,9 @@ import onnxruntime
 
 from crazyengine.cores import usable_cores
 from crazyengine.inference import INPUT, POLICY, VALUE, WDL, Network
-from DeepCrazyhouse.nets.checked import probe_planes
+from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import show
 
 BARE_BATCHES = 2000
@@ -39,9 +39,9 @@ def main() -> None:
     network, games = Network(path, threads=1), config.games_per_generation
     player = SelfPlay(config, network.layout.variant)
     planes = np.resize(probe_planes(network.layout), (config.chosen_runtime().games_per_thread, *network.layout.shape))
-    player.play(network, Order("", [], len, 1))  # loads the kernels
+    player.play(network, GameRequest("", [], len, 1))  # loads the kernels
     before, began, player.evaluations = bare_speed(path, planes), time.perf_counter(), 0
-    player.play(network, Order("", [1], len, games))
+    player.play(network, GameRequest("", [1], len, games))
     seconds, bare = time.perf_counter() - began, (before + bare_speed(path, planes)) / 2
     show(f"bare, batches of {len(planes)}, before and after, positions/s", bare)
     show("self-play, games/s", games / seconds)

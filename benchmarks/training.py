@@ -8,13 +8,13 @@ import warnings
 from pathlib import Path
 
 from crazyengine.cores import usable_cores
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.nets.mxnet.library import import_mxnet, mxnet_threads
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.backends.gluon import GluonBackend
-from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet, mxnet_threads
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.targets import make_targets
 from measuring import show

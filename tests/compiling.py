@@ -16,11 +16,11 @@ def data_kernels():
 
 def search_kernels():
     from DeepCrazyhouse.rl.config import SelfPlayConfig
-    from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+    from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
     from evaluators import Material
 
     SelfPlay(SelfPlayConfig(simulations=2, cpu_count=1), "crazyhouse").play(
-        Material("crazyhouse"), Order("", [], len, 1)
+        Material("crazyhouse"), GameRequest("", [], len, 1)
     )
 
 

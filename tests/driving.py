@@ -16,9 +16,9 @@ from tensorboardX.proto.event_pb2 import Event
 
 from DeepCrazyhouse import InputError, PGN2PlanesConverter, TrainConfig
 from DeepCrazyhouse.cli.main import commands
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dump import dump_dataset
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dump import dump_dataset
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 

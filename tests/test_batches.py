@@ -18,12 +18,12 @@ from DeepCrazyhouse import (
     policy_to_move,
     prepare_policy,
 )
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import NO_RESULT
-from DeepCrazyhouse.data.parts import PartWriter, read_games
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.data.samples import samples_of
-from DeepCrazyhouse.data.stream import BatchStream, Cursor, prepared_ahead
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.parts import PartWriter, read_games
 from driving import convert
 from random_games import KINDS, boards_of, comparable, random_game, to_pgn
 

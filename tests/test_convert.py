@@ -11,8 +11,8 @@ import pytest
 import zstandard
 
 from DeepCrazyhouse import InputError, PGN2PlanesConverter
-from DeepCrazyhouse.data import conversion
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.convert import conversion
+from DeepCrazyhouse.data.store.dataset import Dataset
 from driving import (
     bundled_text,
     cli,

@@ -21,10 +21,10 @@ from DeepCrazyhouse import (
     prepare_policy,
     update_network,
 )
-from DeepCrazyhouse.data import recordio
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dump import dump_dataset
-from DeepCrazyhouse.data.parts import open_part
+from DeepCrazyhouse.data.store import recordio
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dump import dump_dataset
+from DeepCrazyhouse.data.store.parts import open_part
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import cli_json, convert, overall, tiny_config
 

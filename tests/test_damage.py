@@ -13,8 +13,8 @@ import pytest
 import zstandard
 
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.parts import read_games
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.parts import read_games
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from driving import STORED, convert, part_files
 from fuzzing import flipped, rounds

@@ -8,10 +8,10 @@ import shutil
 import pytest
 
 from DeepCrazyhouse import InputError, Planes2RecConverter
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dataset_writer import DatasetWriter
-from DeepCrazyhouse.data.parts import content_name
-from DeepCrazyhouse.data.store import open_store
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
+from DeepCrazyhouse.data.store.game_store import open_store
+from DeepCrazyhouse.data.store.parts import content_name
 from driving import STORED, convert, invoke, stored_games, uci_moves
 
 BAD_GAME = '[Event "Bad"]\n\n1. Ke2 1-0\n\n'

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from DeepCrazyhouse import InputError, TrainerAgent
-from DeepCrazyhouse.data import conversion, key_index, overlap
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dataset_writer import DatasetWriter
-from DeepCrazyhouse.data.keys import KeySet
+from DeepCrazyhouse.data.convert import conversion
 from DeepCrazyhouse.data.pgn import chunks
+from DeepCrazyhouse.data.store import key_index, overlap
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
+from DeepCrazyhouse.data.store.game_keys import KeySet
 from DeepCrazyhouse.rl.update import train_contender
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED, TINY, convert, invoke, part_files, settings_of, tiny_config

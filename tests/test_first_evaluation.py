@@ -9,14 +9,14 @@ import pytest
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.rules.boards import move_from_chess
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dense import add_planes, read_planes
 from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT, Games, Setup
-from DeepCrazyhouse.data.manifest import Recipe
-from DeepCrazyhouse.data.parts import PartWriter, open_part
 from DeepCrazyhouse.data.samples import samples_of
-from DeepCrazyhouse.data.store import GameStore
-from DeepCrazyhouse.rl.played import PlayedGame, pack_games
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import GameStore
+from DeepCrazyhouse.data.store.manifest import Recipe
+from DeepCrazyhouse.data.store.parts import PartWriter, open_part
+from DeepCrazyhouse.data.store.planes import add_planes, read_planes
+from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame, pack_games
 from driving import stored_games
 
 START = Setup("chess", chess.STARTING_FEN, False)

@@ -21,14 +21,14 @@ from crazyengine.rules.perft import perft
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import ConstantEvaluator, Forest
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dump import dump_dataset, game_texts
-from DeepCrazyhouse.data.parts import PartWriter, read_games
+from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.reader import read_chunk
 from DeepCrazyhouse.data.samples import samples_of
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dump import dump_dataset, game_texts
+from DeepCrazyhouse.data.store.parts import PartWriter, read_games
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets.files import describe_model
 from DeepCrazyhouse.training.evaluation import evaluate_model

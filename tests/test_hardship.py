@@ -15,8 +15,8 @@ import crazyengine
 import DeepCrazyhouse
 from crazyengine.kernel_cache import cache_root
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.manifest import MANIFEST
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.manifest import MANIFEST
 from DeepCrazyhouse.storage import sole_writer
 from driving import (
     COMMAND,

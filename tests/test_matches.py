@@ -24,7 +24,7 @@ from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.judging import check_anchor
+from DeepCrazyhouse.rl.gate import check_anchor
 from driving import read_games
 from evaluators import Material
 from test_arena import faulty

@@ -17,7 +17,7 @@ from DeepCrazyhouse import (
     quantize_model,
 )
 from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.mxnet import pair
 from DeepCrazyhouse.rl.update import train_contender

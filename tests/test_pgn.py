@@ -4,12 +4,12 @@ import chess
 import pytest
 
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.games import MATE, NO_EVAL
 from DeepCrazyhouse.data.pgn import limits, reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.reader import read_chunk
+from DeepCrazyhouse.data.store.dump import pgn_games
 from driving import uci_moves
 from random_games import KINDS, random_game, to_pgn
 

@@ -6,12 +6,12 @@ import chess
 import pytest
 
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.reader import read_chunk
+from DeepCrazyhouse.data.store.dump import pgn_games
 from driving import convert, stored_games, uci_moves
 from random_games import random_game, to_pgn
 

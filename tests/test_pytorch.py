@@ -15,9 +15,9 @@ from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import FAMILIES, build_network
 from DeepCrazyhouse.nets.files import read_model
@@ -28,10 +28,10 @@ from DeepCrazyhouse.rl.worker import make_games
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
+from DeepCrazyhouse.training.distributed import Team
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import make_targets
-from DeepCrazyhouse.training.team import Team
 from driving import backend_for, cli, first_batch, stored_games, tiny_config, uci_moves
 
 PLAIN = {"framework": "pytorch", "use_bf16": False, "use_compile": False}

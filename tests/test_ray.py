@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from DeepCrazyhouse.cluster import keeping_to_this_machine
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset import Dataset
 from driving import TINY_RL, bundled_text, cli, cli_json, part_files, start, stored_games, uci_moves, wait_for
 from processes import descendants, kill, title
 

@@ -8,17 +8,17 @@ import pytest
 
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.store import GameStore
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.gate import passes_gate
 from DeepCrazyhouse.rl.inbox import Inbox
-from DeepCrazyhouse.rl.judging import passes_gate
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.record import Match, model_path, source_name
-from DeepCrazyhouse.rl.replay import training_steps, window_of, write_replay
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.replay_window import training_steps, window_of, write_replay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from driving import TINY_RL, cli, cli_json, convert, tensorboard_events
 from evaluators import Material
 
@@ -30,7 +30,7 @@ def rl(folder, init=None, variant=None, **settings):
 @pytest.fixture(scope="module")
 def parts():
     found, config = [], SelfPlayConfig(simulations=2, games_per_part=20, cpu_count=1)
-    SelfPlay(config, "crazyhouse").play(Material("crazyhouse"), Order("test", [], found.append, 120))
+    SelfPlay(config, "crazyhouse").play(Material("crazyhouse"), GameRequest("test", [], found.append, 120))
     return found
 
 

@@ -9,16 +9,16 @@ import shutil
 import pytest
 
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.store import GameStore
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.rl.beginning import open_run
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
-from DeepCrazyhouse.rl.journal import describe_generation
+from DeepCrazyhouse.rl.log import describe_generation
 from DeepCrazyhouse.rl.networks import publish, write_generation
 from DeepCrazyhouse.rl.record import Generation, RLRecord, model_path, source_name
-from DeepCrazyhouse.rl.thinning import keep_within_limit
+from DeepCrazyhouse.rl.retention import keep_within_limit
+from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.storage import read_record, write_record
 from driving import STORED, invoke, settings_of
 

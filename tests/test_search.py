@@ -13,7 +13,7 @@ from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.clock import Limits
 from crazyengine.search.forest import ConstantEvaluator, Forest
 from crazyengine.search.gumbel import halving_level
-from crazyengine.search.rounds import Orders, PlayingForest
+from crazyengine.search.rounds import MovePlan, PlayingForest
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import find_threats
 from DeepCrazyhouse.arena.game import Game
@@ -191,7 +191,7 @@ def gumbel(board, nodes, rng, considered=16, leaves=1):
     """The searched lines, and the round that is then played."""
     forest = PlayingForest(Material(), memory=0, leaves=leaves, settings=SearchSettings(check_floor=0))
     forest.start_game(0, position_from_board(board))
-    orders = Orders(*(np.array([value]) for value in (nodes, considered, False, 0.0)))
+    orders = MovePlan(*(np.array([value]) for value in (nodes, considered, False, 0.0)))
     forest.search(orders, rng, 1)
     return forest.lines(0, 99), forest.move(orders, rng)
 

@@ -8,27 +8,27 @@ from crazyengine.encoding.layouts import find_layout
 from crazyengine.rules.boards import move_to_chess
 from crazyengine.search.forest import ConstantEvaluator
 from DeepCrazyhouse import InputError, load_pgn_dataset
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import samples_of
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.rl.config import SelfPlayConfig
-from DeepCrazyhouse.rl.played import count_endings
-from DeepCrazyhouse.rl.resignation import Resignation
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.selfplay.game_record import count_endings
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
+from DeepCrazyhouse.rl.selfplay.resignation import Resignation
 from driving import cli, cli_json, read_games
 from evaluators import Material
 
 
 @pytest.fixture(autouse=True)
 def one_part_however_long_it_takes(monkeypatch):
-    monkeypatch.setattr("DeepCrazyhouse.rl.selfplay._SECONDS_PER_PART", 1e9)
+    monkeypatch.setattr("DeepCrazyhouse.rl.selfplay.player._SECONDS_PER_PART", 1e9)
 
 
 def play(count, evaluator=None, seed=0, **settings):
     evaluator, parts = evaluator or Material("crazyhouse"), []
     config = SelfPlayConfig(**{"simulations": 8, "cpu_count": 1, "games_per_part": 10_000, **settings})
-    SelfPlay(config, evaluator.layout.variant).play(evaluator, Order("test", [seed], parts.append, count))
+    SelfPlay(config, evaluator.layout.variant).play(evaluator, GameRequest("test", [seed], parts.append, count))
     (games,) = parts
     assert len(games) == count
     return games
@@ -151,7 +151,7 @@ def test_nan_stops_self_play_and_is_never_stored(output):
 
     parts, player = [], SelfPlay(SelfPlayConfig(simulations=4, cpu_count=2, max_plies=20), "crazyhouse")
     with pytest.raises(InputError, match="not a number"):
-        player.play(Breaking("crazyhouse"), Order("test", [0], parts.append))
+        player.play(Breaking("crazyhouse"), GameRequest("test", [0], parts.append))
     assert parts
     assert all(np.isfinite(games.policy_weights).all() for games in parts)
 

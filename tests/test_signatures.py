@@ -15,11 +15,11 @@ from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import ConstantEvaluator, Forest
 from crazyengine.uci.bench import bench
 from DeepCrazyhouse import TrainerAgent
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.rl.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from driving import convert, tiny_config
 
@@ -63,7 +63,9 @@ def test_the_search_in_a_tree_that_fills_up():
 def test_self_play(search, signature):
     config = SelfPlayConfig(search=search, simulations=16, fast_share=0.2, max_plies=80, cpu_count=1, seed=1)
     parts = []
-    SelfPlay(config, "crazyhouse").play(Arbitrary(find_layout(None, "crazyhouse")), Order("", [], parts.append, 6))
+    SelfPlay(config, "crazyhouse").play(
+        Arbitrary(find_layout(None, "crazyhouse")), GameRequest("", [], parts.append, 6)
+    )
     (games,) = parts
     assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == signature
 

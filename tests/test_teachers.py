@@ -11,8 +11,8 @@ import pytest
 from crazyengine.inference import POLICY, VALUE, Network
 from crazyengine.rules.boards import move_to_chess
 from DeepCrazyhouse import InputError, board_to_planes, policy_to_moves
-from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.samples import value_targets
+from DeepCrazyhouse.data.store.dataset import Dataset
 from driving import convert, invoke, part_files, start, stored_games, uci_moves, wait_for
 from processes import kill
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from DeepCrazyhouse import InputError, TrainConfig
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import NO_EVAL
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.training.targets import make_targets
 from driving import STORED, invoke
 from test_rl_folder import contents, put

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 from DeepCrazyhouse import TrainerAgent
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.training.backends.base import weights_of

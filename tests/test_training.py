@@ -16,11 +16,11 @@ from DeepCrazyhouse import (
     TrainObjects,
     load_pgn_dataset,
 )
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
-from DeepCrazyhouse.nets.checked import run_model
 from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.verify import run_model
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.evaluation import evaluate_model

@@ -17,12 +17,12 @@ from crazyengine.search.forest import Forest
 from DeepCrazyhouse import InputError, TrainerAgent, TrainObjects
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
-from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.phases import phases_of
+from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
 from DeepCrazyhouse.rl.loop import run_rl
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.targets import make_targets
 from driving import TINY_RL, convert, first_batch, golden_boards, read_games, stored_games, tiny_config, uci_moves
@@ -138,7 +138,7 @@ def test_the_search_proves_a_variants_win(variant, fen, move):
 
 def test_self_play_results_are_those_of_python_chess():
     parts, config = [], SelfPlayConfig(simulations=4, cpu_count=1, max_plies=200, play_out_share=1)
-    SelfPlay(config, "all").play(Material("all"), Order("", [], parts.append, 64))
+    SelfPlay(config, "all").play(Material("all"), GameRequest("", [], parts.append, 64))
     endings = collections.Counter()
     for game in (game for games in parts for game in pgn_games(games)):
         board = game.board()

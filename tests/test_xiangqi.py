@@ -13,9 +13,9 @@ from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, augment, load_xiangqi_dataset
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
-from DeepCrazyhouse.data.batches import BatchMaker, Draw
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dump import dump_dataset
+from DeepCrazyhouse.data.loader.batches import BatchMaker, SampleRows
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dump import dump_dataset
 from DeepCrazyhouse.data.xiangqi import rules
 from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
@@ -134,7 +134,7 @@ def small(tmp_path_factory):
 def test_batches_have_the_legal_moves_and_mirror_like_augment(small):
     dataset = Dataset(small / "data")
     samples, maker = dataset.samples(*dataset.parts()), BatchMaker(LAYOUT, LAYOUT.policy(flat=True))
-    plain, mirrored = (maker.make([Draw.of(samples, np.arange(10), np.full(10, flag))]) for flag in (False, True))
+    plain, mirrored = (maker.make([SampleRows.of(samples, np.arange(10), np.full(10, flag))]) for flag in (False, True))
     assert plain.move_counts[0] == 44
     np.testing.assert_array_equal(plain.move_counts, mirrored.move_counts)
     policies = [np.eye(2086)[b.moves[np.arange(10), b.targets.argmax(1)]] for b in (plain, mirrored)]

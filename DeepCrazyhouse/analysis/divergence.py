@@ -11,8 +11,8 @@ from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.analysis.plots import panels, save_picture
 from DeepCrazyhouse.analysis.runs import Run, Snapshot
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.training.evaluation import check_fit

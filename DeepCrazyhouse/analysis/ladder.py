@@ -15,7 +15,7 @@ from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Tally
-from DeepCrazyhouse.data.parts import content_name
+from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import progress_bar

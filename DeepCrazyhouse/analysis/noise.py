@@ -18,9 +18,9 @@ from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.analysis.plots import panels, save_picture
 from DeepCrazyhouse.analysis.runs import Run, Snapshot, spread
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.progress import progress_bar

@@ -16,7 +16,7 @@ from DeepCrazyhouse.analysis.plots import panels, with_intervals
 from DeepCrazyhouse.analysis.report_data import data_page
 from DeepCrazyhouse.analysis.report_model import model_sections
 from DeepCrazyhouse.analysis.runs import ReinforcementRun, Run, is_run, open_run
-from DeepCrazyhouse.data.dataset import Dataset, NoDatasetError
+from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.record import describe_rl

@@ -8,10 +8,10 @@ import numpy as np
 
 from DeepCrazyhouse.analysis.page import Page
 from DeepCrazyhouse.analysis.plots import panels
-from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.reasons import EXPLANATIONS
 from DeepCrazyhouse.data.pgn.tags import parse_tags
+from DeepCrazyhouse.data.store.dataset import Dataset
 
 _GAMES, _PARTS, _PLAYERS = 20_000, 64, 10
 

@@ -16,10 +16,10 @@ from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.analysis.page import Page
 from DeepCrazyhouse.analysis.plots import panels
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.games import NO_RESULT
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.export.speed import positions_per_second
 from DeepCrazyhouse.nets import models

@@ -12,8 +12,8 @@ import numpy as np
 import onnx
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.manifest import MANIFEST
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.manifest import MANIFEST
 from DeepCrazyhouse.export.exporter import best_model, has_checkpoints
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model

@@ -14,14 +14,14 @@ from pydantic import BaseModel
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.analysis.plots import check_picture, csv_text, panels, save_picture
-from DeepCrazyhouse.children import Child
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.parts import content_name
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.models import fingerprint
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.pipeline import train_and_export
+from DeepCrazyhouse.process_pool import Child
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import read_record, sole_writer, write_file, write_record
 from DeepCrazyhouse.training.config import TrainConfig

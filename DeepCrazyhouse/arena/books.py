@@ -17,7 +17,6 @@ from crazyengine.rules.variants import EVERY, VARIANTS, covers
 from DeepCrazyhouse.arena.epd import Epd, apparent_variant, is_remark, starts_with_fen, warn_of_variant
 from DeepCrazyhouse.arena.members import find_members
 from DeepCrazyhouse.arena.polyglot import polyglot_lines
-from DeepCrazyhouse.data.dump import pgn_games
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
@@ -25,6 +24,7 @@ from DeepCrazyhouse.data.pgn.reader import NotPgnError, ScannedChunk, read_chunk
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.tags import decode_text, tag_value
 from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
+from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.progress import log
 
 _PGN_BYTES = 8 << 20  # of a PGN file; the rest is not read

@@ -68,7 +68,7 @@ def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) ->
     Xiangqi may also come as CrazyAra's CSV.
     Running the command again does only what is left to do.
     """
-    from DeepCrazyhouse.data.converter import PGN2PlanesConverter
+    from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
 
     return dataclasses.asdict(
         PGN2PlanesConverter(dataset_type=split, pgn_dir=files, data_dir=output, **options).convert()
@@ -80,8 +80,8 @@ def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) ->
 @LAYOUT
 def info(path: Path, layout: str | None) -> Result:
     """Say what a dataset, run or model holds."""
-    from DeepCrazyhouse.data.dataset import Dataset, NoDatasetError
-    from DeepCrazyhouse.data.manifest import MANIFEST
+    from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
+    from DeepCrazyhouse.data.store.manifest import MANIFEST
 
     if (path / MANIFEST).is_file():
         dataset = Dataset(path)
@@ -107,8 +107,8 @@ def info(path: Path, layout: str | None) -> Result:
 @click.option("--split", type=SPLIT, help="Default: all.")
 def dump(data: Path, split: str | None) -> Result:
     """Print a dataset's games as PGN."""
-    from DeepCrazyhouse.data.dataset import Dataset
-    from DeepCrazyhouse.data.dump import dump_dataset
+    from DeepCrazyhouse.data.store.dataset import Dataset
+    from DeepCrazyhouse.data.store.dump import dump_dataset
 
     dataset = Dataset(data)
     dataset.warn_if_half_converted()

@@ -21,7 +21,7 @@ from DeepCrazyhouse.cli.command import (
 
 
 def show_rl(result: Result) -> Iterator[str]:
-    from DeepCrazyhouse.rl.journal import describe_generation
+    from DeepCrazyhouse.rl.log import describe_generation
     from DeepCrazyhouse.rl.record import Generation
 
     for row in result["history"][: result["generations"]][-1:]:

@@ -52,9 +52,9 @@ def teach(
 
     from crazyengine.cores import usable_cores
     from crazyengine.rules.variants import variant_name
-    from DeepCrazyhouse.data.dataset import Dataset
-    from DeepCrazyhouse.teachers.lessons import Teacher
-    from DeepCrazyhouse.teachers.teaching import make_games, relabel_games
+    from DeepCrazyhouse.data.store.dataset import Dataset
+    from DeepCrazyhouse.teachers.labels import Teacher
+    from DeepCrazyhouse.teachers.uci_teacher import make_games, relabel_games
 
     dataset, settings = (
         Dataset(data) if data else None,

@@ -51,9 +51,9 @@ def _replay(positions: Array, starts: Array, lengths: Array, moves: Array, keys:
             row = starts[game] + ply
             if ply:
                 positions[row] = positions[row - 1]
-                play(positions[row], moves[row - 1] + 0)
+                play(positions[row], moves[row - 1])
             note_repetitions(positions[row], keys, ply)
-            if not is_legal(positions[row], moves[row] + 0, scratch):
+            if not is_legal(positions[row], moves[row], scratch):
                 return False
     return True
 
@@ -63,7 +63,7 @@ def _to_labels(positions: Array, lengths: Array, moves: Array) -> None:
     n = 0
     for row in range(len(positions)):
         for _ in range(lengths[row]):
-            moves[n] = policy_label(positions[row], moves[n] + 0)
+            moves[n] = policy_label(positions[row], moves[n])
             n += 1
 
 

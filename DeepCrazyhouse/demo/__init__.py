@@ -7,8 +7,8 @@ from typing import Any
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.arena.players import Entrant
 from DeepCrazyhouse.arena.tournament import Conditions, run_arena
-from DeepCrazyhouse.data.converter import PGN2PlanesConverter
-from DeepCrazyhouse.data.manifest import MANIFEST, Manifest
+from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
+from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.progress import log

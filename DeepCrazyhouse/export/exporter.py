@@ -18,10 +18,10 @@ from DeepCrazyhouse.export.float16 import to_float16
 from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
 from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.checked import TOLERANCES, probe_planes, write_checked
 from DeepCrazyhouse.nets.files import check_distinct, read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.nets.verify import TOLERANCES, probe_planes, write_checked
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, read_record

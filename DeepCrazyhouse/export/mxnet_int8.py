@@ -8,8 +8,8 @@ from typing import Any
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT, POLICY, VALUE, in_batches
 from crazyengine.jit import Array
+from DeepCrazyhouse.nets.mxnet.library import import_mxnet, without_native_messages
 from DeepCrazyhouse.nets.mxnet.pair import Pair
-from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet, without_native_messages
 
 BATCH = 64
 _MODES = {"minmax": "naive", "entropy": "entropy"}

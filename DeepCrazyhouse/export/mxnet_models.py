@@ -12,11 +12,11 @@ from crazyengine.inference import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.checked import compare_outputs, run_model, write_checked
 from DeepCrazyhouse.nets.files import with_layout
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.pair import Pair, read_pair, write_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import Converted, pair_to_onnx
+from DeepCrazyhouse.nets.verify import compare_outputs, run_model, write_checked
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
 

@@ -19,18 +19,18 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import INPUT, POLICY, VALUE, Network
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.export.mxnet_int8 import MXNetModel, fused, pair_to_int8
 from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import check_distinct, read_model
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
+from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
 from DeepCrazyhouse.nets.mxnet.pair import Pair, params_name, write_pair
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, write_file
-from DeepCrazyhouse.training.backends.mxnet_setup import mxnet_threads
 from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.metrics import Predictor, measure
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.data.manifest import MANIFEST, Manifest
-from DeepCrazyhouse.data.store import claim_for_games
+from DeepCrazyhouse.data.store.game_store import claim_for_games
+from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.networks import claim_published, generation_files

@@ -8,9 +8,16 @@ from pathlib import Path
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.parts import CONTENT_NAME, PartWriter, UnreadableError, content_name, open_part, read_games
 from DeepCrazyhouse.data.samples import samples_of
-from DeepCrazyhouse.data.store import GameStore
+from DeepCrazyhouse.data.store.game_store import GameStore
+from DeepCrazyhouse.data.store.parts import (
+    CONTENT_NAME,
+    PartWriter,
+    UnreadableError,
+    content_name,
+    open_part,
+    read_games,
+)
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file
 

@@ -8,22 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from crazyengine.model_paths import MODEL_FILE
-from DeepCrazyhouse.children import Child
 from DeepCrazyhouse.cluster import open_cluster
-from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.store import GameStore, open_store
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.process_pool import Child
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl import judging
-from DeepCrazyhouse.rl.beginning import open_run
-from DeepCrazyhouse.rl.cluster_play import self_play_on
+from DeepCrazyhouse.rl import gate
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
-from DeepCrazyhouse.rl.journal import describe_generation, write_scalars
+from DeepCrazyhouse.rl.log import describe_generation, write_scalars
 from DeepCrazyhouse.rl.networks import publish, write_generation
-from DeepCrazyhouse.rl.played import summarize
 from DeepCrazyhouse.rl.record import (
     GAMES,
     REPLAY,
@@ -36,10 +33,13 @@ from DeepCrazyhouse.rl.record import (
     model_path,
     source_name,
 )
-from DeepCrazyhouse.rl.replay import training_steps, write_replay
+from DeepCrazyhouse.rl.replay_window import training_steps, write_replay
+from DeepCrazyhouse.rl.retention import keep_within_limit
 from DeepCrazyhouse.rl.scratch import clear_replay, clear_update, remove_if_empty, update_folder
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
-from DeepCrazyhouse.rl.thinning import keep_within_limit
+from DeepCrazyhouse.rl.selfplay.game_record import summarize
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
+from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
+from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.rl.update import train_contender
 from DeepCrazyhouse.storage import sole_writer, write_record
 
@@ -130,7 +130,7 @@ class _Loop:
                 model = read_model(model_path(self._run, best, self._player.precision()))
                 deadline = max(deadline, time.monotonic() + 1)  # a generation that has begun gets some games
                 seed = [g.number, missing, *config.chance()]
-                self._player.play_model(model, Order(f"generation {best}", seed, take, missing, goes_on))
+                self._player.play_model(model, GameRequest(f"generation {best}", seed, take, missing, goes_on))
             while not self._player and goes_on():
                 time.sleep(_POLL_SECONDS)
                 take()
@@ -168,14 +168,14 @@ class _Loop:
 
     def _arena(self, g: Generation) -> None:
         best = self._record.best
-        g.arena = judging.gate_match(self._config, g.number, best.number) if self._config.arena_games else None
+        g.arena = gate.gate_match(self._config, g.number, best.number) if self._config.arena_games else None
         g.chained_elo = best.chained_elo + (g.arena.elo if g.arena else 0)
 
     def _anchor(self, g: Generation) -> None:
-        g.anchor = judging.anchor_match(self._config, g.number) if self._config.anchor_games else None
+        g.anchor = gate.anchor_match(self._config, g.number) if self._config.anchor_games else None
 
     def _promote(self, g: Generation) -> None:
-        g.promoted = g.promoted or judging.passes_gate(self._config, g.arena)
+        g.promoted = g.promoted or gate.passes_gate(self._config, g.arena)
         self._save()  # before the files, which are made to follow the record at every start
         publish(self._run, self._record)
         clear_update(self._update_folder(g))

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from crazyengine.model_paths import MODEL_FILE
-from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS, Manifest
-from DeepCrazyhouse.data.parts import CONTENT_NAME
+from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, Manifest
+from DeepCrazyhouse.data.store.parts import CONTENT_NAME
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.record import generation_of
 from DeepCrazyhouse.storage import read_record

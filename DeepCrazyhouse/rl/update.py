@@ -9,14 +9,14 @@ from typing import Any, Protocol
 import onnx
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.dataset import Dataset, NoDatasetError
-from DeepCrazyhouse.data.manifest import MANIFEST, SPLITS
+from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
+from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS
 from DeepCrazyhouse.export.mxnet_models import write_mxnet
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.checked import probe_planes
 from DeepCrazyhouse.nets.files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import METADATA, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.rl.scratch import claim_update, update_folder
 from DeepCrazyhouse.storage import StrPath, write_file

@@ -13,19 +13,19 @@ from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE, model_file
 from crazyengine.rules.variants import playable
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.parts import content_name
-from DeepCrazyhouse.data.store import open_store
+from DeepCrazyhouse.data.store.game_store import open_store
+from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.cluster_play import self_play_on
 from DeepCrazyhouse.rl.config import MACHINE_KEYS, RLConfig, SelfPlayConfig
 from DeepCrazyhouse.rl.inbox import Inbox
-from DeepCrazyhouse.rl.played import summarize
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
-from DeepCrazyhouse.rl.selfplay import Order, SelfPlay
+from DeepCrazyhouse.rl.selfplay.game_record import summarize
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
+from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 from DeepCrazyhouse.storage import read_record
 
 _PACE_KEYS = {*MACHINE_KEYS, "parallel_games", "games_per_part"}
@@ -69,7 +69,9 @@ def make_games(
             if games is None or games > before:
                 seed = [zlib.crc32(name.encode()), before, *config.chance()]
                 count = games and games - before
-                player.play_model(network, Order(file.name, seed, keep, count, lambda: time.monotonic() < deadline))
+                player.play_model(
+                    network, GameRequest(file.name, seed, keep, count, lambda: time.monotonic() < deadline)
+                )
         summary = summarize(store, name)
     return summary | {"new_games": summary["games"] - before, **_speed(player.evaluations, began)}
 
@@ -119,7 +121,9 @@ class _Worker:
         model = read_model(self._run / (INT8_FILE if self._player.precision() == "int8" else MODEL_FILE))
         name, before = f"generation {models.metadata(model)['generation']}", self._player.evaluations
         # Workers do not know of each other, so only chance can keep their games apart.
-        self._player.play_model(model, Order(name, [secrets.randbits(64)], keep, count, lambda: self._news() == news))
+        self._player.play_model(
+            model, GameRequest(name, [secrets.randbits(64)], keep, count, lambda: self._news() == news)
+        )
         self.evaluations += self._player.evaluations - before
 
     def work(self, games: int | None) -> None:

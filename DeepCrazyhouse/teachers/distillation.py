@@ -16,10 +16,10 @@ from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import BLACK
 from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import NO_RESULT, Games
+from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.samples import samples_of
+from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime

@@ -8,10 +8,10 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.data.dataset import Dataset
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.manifest import Split
-from DeepCrazyhouse.data.store import open_store
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import open_store
+from DeepCrazyhouse.data.store.manifest import Split
 from DeepCrazyhouse.progress import progress_bar
 
 

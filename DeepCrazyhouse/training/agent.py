@@ -16,28 +16,29 @@ from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from crazyengine.model_paths import MODEL_FILE
 from crazyengine.rules.variants import XIANGQI, variant_name
-from DeepCrazyhouse.data.batches import BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.dense import samples_from_planes
-from DeepCrazyhouse.data.overlap import warn_of_flaws
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import BatchStream
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.data.samples import Samples, join_samples
-from DeepCrazyhouse.data.stream import BatchStream
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.overlap import warn_of_flaws
+from DeepCrazyhouse.data.store.planes import samples_from_planes
 from DeepCrazyhouse.data.xiangqi.rules import import_pyffish
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
-from DeepCrazyhouse.nets.checked import write_checked
 from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.verify import write_checked
 from DeepCrazyhouse.progress import log, process_title
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
+from DeepCrazyhouse.training.distributed import Team
 from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.groups import Groups
 from DeepCrazyhouse.training.learnable import check_learnable
-from DeepCrazyhouse.training.logbook import Listener, Logbook
+from DeepCrazyhouse.training.logger import Listener, Logger
 from DeepCrazyhouse.training.loop import Loop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, measure
 from DeepCrazyhouse.training.own_block import block_to_onnx
@@ -45,7 +46,6 @@ from DeepCrazyhouse.training.plan import make_plan
 from DeepCrazyhouse.training.run import NETWORK_FILE, RunRecord, begin_run, changes_of, earlier_network
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.snapshots import SnapshotWriter, trained_model
-from DeepCrazyhouse.training.team import Team
 
 Final = tuple[int, float, float, float, float]
 Best = tuple[int, Metrics]
@@ -171,8 +171,8 @@ class TrainerAgent:
             def validate() -> Metrics:
                 return measure(backend.predict, maker.in_order(validation, config.batch_size // team.size), groups)
 
-            with contextlib.closing(Logbook(config, plan, self.progress, team.leads, self.listener)) as logbook:
-                parts = backend, stream, validate, checkpoints, self._snapshots, logbook
+            with contextlib.closing(Logger(config, plan, self.progress, team.leads, self.listener)) as logger:
+                parts = backend, stream, validate, checkpoints, self._snapshots, logger
                 Loop(config, plan, self.layout, *parts, self.progress, team).run()
             if team.leads:
                 self._export(backend, read_checkpoint(checkpoints.best), next(maker.in_order(validation)).planes)

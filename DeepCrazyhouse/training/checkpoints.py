@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.errors import InputError, check_format
 from crazyengine.jit import Array
-from DeepCrazyhouse.data.parts import content_name
-from DeepCrazyhouse.data.stream import Cursor
+from DeepCrazyhouse.data.loader.stream import Cursor
+from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file
 

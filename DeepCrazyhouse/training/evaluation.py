@@ -8,9 +8,9 @@ from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
-from DeepCrazyhouse.data.batches import Batch, BatchMaker
-from DeepCrazyhouse.data.dataset import Dataset
-from DeepCrazyhouse.data.overlap import warn_of_flaws
+from DeepCrazyhouse.data.loader.batches import Batch, BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath

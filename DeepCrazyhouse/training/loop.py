@@ -11,19 +11,19 @@ from typing import Any, NoReturn
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.batches import Draw
-from DeepCrazyhouse.data.stream import BatchStream, Cursor, prepared_ahead
+from DeepCrazyhouse.data.loader.batches import SampleRows
+from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.logbook import Logbook
+from DeepCrazyhouse.training.distributed import Team
+from DeepCrazyhouse.training.logger import Logger
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.plan import Plan
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.snapshots import SnapshotWriter
 from DeepCrazyhouse.training.targets import loss_factors, make_targets
-from DeepCrazyhouse.training.team import Team
 
 _INSANE_LOSS = 10  # guessing among the most moves that a position can have gives 6.5
 
@@ -51,7 +51,7 @@ class Loop:
     validate: Callable[[], Metrics]
     checkpoints: Checkpoints
     snapshots: SnapshotWriter
-    logbook: Logbook
+    logger: Logger
     progress: Progress
     team: Team
     _unread: list[dict[str, float]] = field(default_factory=list)  # the schedules at steps without figures yet
@@ -97,7 +97,7 @@ class Loop:
         if progress.best is None:
             self._give_up("no validation gave a sane loss")
 
-    def _prepare(self, item: tuple[list[Draw], Cursor]) -> tuple[Any, Cursor]:
+    def _prepare(self, item: tuple[list[SampleRows], Cursor]) -> tuple[Any, Cursor]:
         batch = self.stream.maker.make(item[0])
         return self.backend.prepare(batch.planes, make_targets(batch, self.config)), item[1]
 
@@ -106,7 +106,7 @@ class Loop:
         self._unread.clear()
         for figures in () if self.stream.maker.masks else steps:
             figures.pop("policy_acc", None)  # it is among the legal moves, which are unknown
-        self.logbook.steps(self.progress, steps)
+        self.logger.steps(self.progress, steps)
         if not all(math.isfinite(figures["loss"] + figures["gradient_norm"]) for figures in steps):
             self._recover("the loss is not a number")
 
@@ -132,7 +132,7 @@ class Loop:
 
     def _validate(self) -> None:
         config, progress = self.config, self.progress
-        self.logbook.flush(progress.step)
+        self.logger.flush(progress.step)
         metrics = self.team.led(self.validate)
         progress.validated_step = progress.step
         loss = metrics["loss"] = sum(factor * metrics.get(name, 0) for name, factor in loss_factors(config).items())
@@ -145,7 +145,7 @@ class Loop:
         progress.validations_since_best += 1
         if progress.best is None or loss < progress.best.metrics["loss"]:
             progress.best, progress.validations_since_best = progress.last, 0
-        self.logbook.validation(progress.last, progress.best is progress.last, self.backend)
+        self.logger.validation(progress.last, progress.best is progress.last, self.backend)
 
     def _recover(self, cause: str) -> None:
         """Go back to the best weights and their optimizer state. The data and the schedule move on."""
@@ -154,5 +154,5 @@ class Loop:
             self._give_up(f"at step {progress.step} {cause}")
         self.backend.load_state(self.team.led(lambda: read_checkpoint(self.checkpoints.best).arrays))
         progress.spikes, progress.last, progress.validated_step = progress.spikes + 1, progress.best, progress.step
-        with self.logbook.aside():
+        with self.logger.aside():
             log.warning("At step %d %s. Going back to the best checkpoint.", progress.step, cause)

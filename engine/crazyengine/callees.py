@@ -5,6 +5,9 @@ that again in each caller, which took most of the time of compiling. Here a call
 The kernel that Python calls links in the IR of its callees, and is optimized once.
 """
 
+# Numba's type stubs leave out the private parts that this module builds on.
+# mypy: disable-error-code="assignment, attr-defined, misc, no-untyped-call, untyped-decorator"
+
 from typing import Any
 
 from numba.core import codegen, compiler, compiler_lock, registry, sigutils, types
@@ -20,7 +23,18 @@ class _UnoptimizedIR(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+def _widened(argument_type: Any) -> Any:
+    """Any literal counts as its type, and any small integer as 64 bits, so that one translation serves all callers."""
+    argument_type = types.unliteral(argument_type)
+    if isinstance(argument_type, types.Integer) and argument_type.bitwidth < 64:
+        return types.int64
+    return argument_type
+
+
 class _Callee(registry.CPUDispatcher):
+    def get_call_template(self, argument_types: Any, keywords: Any) -> Any:
+        return super().get_call_template([_widened(kind) for kind in argument_types], keywords)
+
     @compiler_lock.global_compiler_lock
     def compile(self, signature: Any) -> Any:
         argument_types, return_type = sigutils.normalize_signature(signature)

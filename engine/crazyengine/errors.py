@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,17 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """A file, setting or argument cannot be used. The message names the cause and needs no traceback."""
+
+
+class WorkFailedError(InputError):
+    """The input was fine, but the work failed: training diverged, a process died, or a cluster was lost.
+
+    It is an InputError only so that callers can catch one class for every message that is meant for users.
+    """
+
+
+class MissingLibraryError(InputError):
+    """An optional library that the task needs does not load."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
@@ -16,8 +27,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}. {advice}")
 
 
-def missing_extra(library: str, extra: str, cause: Exception) -> InputError:
-    return InputError(
+def missing_extra(library: str, extra: str, cause: Exception) -> MissingLibraryError:
+    return MissingLibraryError(
         f"This needs {library}, which does not load ({cause}). "
         f"Install it with: pip install '.[{extra}]' in the project's folder."
     )

@@ -51,7 +51,7 @@ def in_batches(run: Callable[[Array], Mapping[str, Array]], planes: Array, size:
     return {name: np.concatenate([piece[name] for piece in pieces])[: len(planes)] for name in pieces[0]}
 
 
-class Session:
+class OnnxModel:
     """Any loaded model. `threads` of 0 lets ONNX Runtime choose. With `gpu`, it uses one if its build supports any."""
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
@@ -83,7 +83,7 @@ class Session:
             raise InputError(f"{self._name} cannot be run: {error}") from error
 
 
-class Network(Session):
+class Network(OnnxModel):
     """A model whose layout and policy order are known."""
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:

@@ -20,7 +20,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 
 def constant(value: int) -> int:
-    """A 64-bit constant. A plain int would make Numba compile each callee again for that very value."""
+    """A number as a signed 64-bit integer. A plain int with the top bit set would be unsigned in a kernel."""
     return cast(int, np.array(value % 2**64, np.uint64).view(np.int64)[()])
 
 
@@ -35,7 +35,7 @@ def _compile(function: F, forceinline: bool) -> F:
         # If this is left out, a function takes it from its caller and may be copied into the code many times.
         "forceinline": forceinline,
     }
-    dispatcher = Kernel(function, options)
+    dispatcher: Any = Kernel(function, options)
     dispatcher._cache = KernelCache(function, dispatcher.targetoptions)
     return cast(F, dispatcher)
 

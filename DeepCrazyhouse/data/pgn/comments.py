@@ -59,7 +59,7 @@ def read_comment(text: Array, i: int) -> tuple[int, bool, int]:
 
     A comment may quote a tag section. One that lacks its brace ends at the next game, which is thus not lost.
     """
-    score, closes = NO_EVAL + 0, False
+    score, closes = NO_EVAL, False
     while i < len(text) and text[i] != CLOSE_COMMENT:
         if text[i] == OPEN_TAG:
             if has(text, i + 1, b"%eval"):

@@ -32,7 +32,7 @@ def check_piece_letters(letters: str) -> str:
 def _translate(text: Array, games: Array, places: Array, table: Array, english: Array) -> None:
     for game in games:
         for n in range(game.first_token, game.first_token + game.plies):
-            i = places[n] + 0
+            i = places[n]
             english[i] = table[text[i]]
             # After the first letter, only that of a promotion is a piece's. An N may also mark a novelty.
             i += 1

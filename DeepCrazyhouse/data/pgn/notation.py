@@ -44,7 +44,7 @@ def is_figurine(text: Array, i: int) -> bool:
 def _piece(text: Array, i: int, table: Any) -> tuple[int, int]:
     if is_figurine(text, i):
         return KING - (at(text, i + 2) - 0x94) % 6, i + 3
-    piece: int = table[at(text, i)] + 0
+    piece: int = table[at(text, i)]
     return piece, i + (piece != _UNSAID)
 
 
@@ -90,9 +90,9 @@ def read_move(text: Array, start: int) -> tuple[int, int]:
     piece, i = _piece(text, start, _EITHER_CASE_PIECE if at(text, start + 1) == ord("@") else _PIECE)
     drop = at(text, i) == ord("@")
     i += drop
-    file: int = _FILE[at(text, i)] + 0
+    file: int = _FILE[at(text, i)]
     i += file != _UNSAID
-    rank: int = _RANK[at(text, i)] + 0
+    rank: int = _RANK[at(text, i)]
     i += rank != _UNSAID
     second = i + (at(text, i) == ord("x") or at(text, i) == DASH or at(text, i) == ord(":"))
     if _FILE[at(text, second)] != _UNSAID and _RANK[at(text, second + 1)] != _UNSAID and not drop:
@@ -111,7 +111,7 @@ def read_move(text: Array, start: int) -> tuple[int, int]:
 def _find_castling(p: Position, origins: int, king_target: int, long: bool, scratch: Array) -> int:
     """The castling on one side. A `king_target` other than -1 must be where the king lands, or its rook."""
     for k in range(legal_moves_between(p, origins & p.pieces[KING], p.castling, scratch)):
-        move: int = scratch[k] + 0
+        move: int = scratch[k]
         king, rook = origin_of(move), target_of(move)
         lands = king_target == rook or (king_target == castled_king(king, rook) and abs(king_target - king) == 2)
         if kind_of(move) == CASTLE and (rook < king) == long and (king_target < 0 or lands):
@@ -145,9 +145,9 @@ def resolve(p: Position, token: int, scratch: Array) -> int:
         able = legal_origins(p, origins, target)
         if count(able) == 1:
             return make_move(first(able), target, QUIET)
-    found = NO_MOVE + 0
+    found = NO_MOVE
     for k in range(legal_moves_between(p, origins, bit(target), scratch)):
-        if kind_of(scratch[k] + 0) == kind:
+        if kind_of(scratch[k]) == kind:
             if found != NO_MOVE:
                 return NO_MOVE
             found = scratch[k]

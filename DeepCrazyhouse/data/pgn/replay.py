@@ -48,7 +48,7 @@ def _play_games(scan: Scan, setups: Array, setup_ids: Array, moves: Array, hashe
         game.legal_plies = game.plies
         for n in range(game.first_token, game.first_token + game.plies):
             slot = np.uint64(n)  # an unsigned index spares the test for a negative one
-            move = resolve(p, scan.tokens[slot] + 0, scratch)
+            move = resolve(p, scan.tokens[slot], scratch)
             if move == NO_MOVE:
                 game.reason = reasons.NULL_MOVE if scan.tokens[n] == PASS else reasons.ILLEGAL_MOVE
                 game.reason_at = scan.places[n]

@@ -144,7 +144,7 @@ def _black_starts(text: Array, game: ScannedGame) -> bool:
 @inline
 def _find_profile(text: Array, game: ScannedGame, scan: Scan) -> int:
     """Where [%evp] stands before the first move, or -1."""
-    return find(text, game.tags_end + 0, scan.places[game.first_token] + 0, b"[%evp")
+    return find(text, game.tags_end, scan.places[game.first_token], b"[%evp")
 
 
 @kernel
@@ -173,7 +173,7 @@ def _note_engine_score(text: Array, start: int, end: int, game: ScannedGame, sca
 def _take_forfeit_as_marker(text: Array, game: ScannedGame, scan: Scan) -> None:
     """A last "0-0" or "+--" is no castling or pass if the Result tag says the same."""
     last = game.first_token + game.plies - 1
-    place = scan.places[last] + 0
+    place = scan.places[last]
     if (scan.tokens[last] != CASTLE_SHORT and scan.tokens[last] != PASS) or not game.values[RESULT_SLOT, 1]:
         return
     before = place - 1
@@ -183,7 +183,7 @@ def _take_forfeit_as_marker(text: Array, game: ScannedGame, scan: Scan) -> None:
         return  # it has a move number
     if at(text, place - 1) == DASH or at(text, place - 1) == ord("+"):
         place -= 1
-    if repeats_value(text, place, skip(text, game.values[RESULT_SLOT, 0] + 0, IS_BLANK)):
+    if repeats_value(text, place, skip(text, game.values[RESULT_SLOT, 0], IS_BLANK)):
         game.marker = NO_RESULT
         game.plies -= 1
 
@@ -210,7 +210,7 @@ def _cut_at(text: Array, i: int, at_end: bool) -> int:
 @kernel
 def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
     depth = 0
-    n = game.first_token + 0
+    n = game.first_token
     move_one = n  # the token that "1." belongs to
     while i < len(text) and game.marker == NO_MARKER:
         byte = at(text, i)
@@ -227,7 +227,7 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
             elif depth == 0 and n > game.first_token:
                 if score != NO_EVAL:
                     if not game.has_eval:  # [%eval] outranks the others, and a game keeps one judge's scores
-                        _forget_scores(scan, game.first_token + 0, n)
+                        _forget_scores(scan, game.first_token, n)
                     scan.evals[n - 1] = score
                     game.has_eval = True
                 elif not game.has_eval:
@@ -262,7 +262,7 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, scan: Scan) -> int:
             i = end
     game.plies = n - game.first_token
     if depth:
-        _fault(game, reasons.UNCLOSED, game.start + 0)
+        _fault(game, reasons.UNCLOSED, game.start)
     return i
 
 
@@ -284,10 +284,10 @@ def _finish_scores(text: Array, game: ScannedGame, scan: Scan) -> None:
         return
     if game.sides_in_doubt:
         # Such a program's negative scores look like Cute Chess's, so none of the game's can be trusted.
-        _forget_scores(scan, game.first_token + 0, game.first_token + game.plies)
+        _forget_scores(scan, game.first_token, game.first_token + game.plies)
     profile_at = _find_profile(text, game, scan)
     if profile_at >= 0:
-        read_profile(text, profile_at, scan.evals, game.first_token + 0, game.plies + 0)
+        read_profile(text, profile_at, scan.evals, game.first_token, game.plies)
 
 
 @kernel

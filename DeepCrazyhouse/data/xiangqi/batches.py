@@ -11,7 +11,7 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.xiangqi import rules
 
 if TYPE_CHECKING:
-    from DeepCrazyhouse.data.batches import Batch, Draw
+    from DeepCrazyhouse.data.loader.batches import Batch, SampleRows
 
 
 def replay(games: Games, labels: Array) -> Array:
@@ -27,7 +27,7 @@ def replay(games: Games, labels: Array) -> Array:
     return positions
 
 
-def fill(draw: "Draw", index: Array, masks: bool, batch: "Batch", first: int) -> None:
+def fill(draw: "SampleRows", index: Array, masks: bool, batch: "Batch", first: int) -> None:
     samples, rows, out = draw.samples, draw.rows, slice(first, first + len(draw.rows))
     positions = batch.positions[out] = samples.positions[rows]
     positions["board"][draw.mirrored] = positions["board"][draw.mirrored, :, ::-1]

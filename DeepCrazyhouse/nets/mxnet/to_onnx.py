@@ -14,9 +14,9 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
+from DeepCrazyhouse.nets.importing.detect_layout import name_outputs
 from DeepCrazyhouse.nets.mxnet.operators import OPERATORS, PASSING_ON, Layer
 from DeepCrazyhouse.nets.mxnet.pair import METADATA, Pair
-from DeepCrazyhouse.nets.recognition import name_outputs
 
 Entry = tuple[int, int]
 """A node's number, and which of its outputs."""

@@ -11,8 +11,8 @@ import torch
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
 from DeepCrazyhouse.nets.pytorch.graph import Graph, Tensors
-from DeepCrazyhouse.nets.pytorch.replay import Replayed
 from DeepCrazyhouse.nets.pytorch.transfers import Transfers
 
 _SMALLEST_BATCH = 16
@@ -40,7 +40,7 @@ class PyTorchEvaluator:
         self.device = torch.device(device)
         self._graph, self._transfers = Graph(model, self.device), Transfers(self.device)
         self.outputs = self._graph.outputs
-        self._by_size: dict[int, Replayed] = collections.defaultdict(lambda: Replayed(self.forward, self.device))
+        self._by_size: dict[int, CudaGraph] = collections.defaultdict(lambda: CudaGraph(self.forward, self.device))
 
     def forward(self, planes: torch.Tensor) -> Tensors:
         """In float16 on CUDA."""

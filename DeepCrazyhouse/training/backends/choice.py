@@ -11,10 +11,10 @@ from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
+from DeepCrazyhouse.nets.mxnet.library import has_mxnet, mxnet_threads
 from DeepCrazyhouse.training.backends.base import Backend
-from DeepCrazyhouse.training.backends.mxnet_setup import has_mxnet, mxnet_threads
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.team import Team
+from DeepCrazyhouse.training.distributed import Team
 
 
 @dataclasses.dataclass(frozen=True)

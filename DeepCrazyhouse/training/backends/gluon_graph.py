@@ -13,9 +13,9 @@ from crazyengine.inference import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
+from DeepCrazyhouse.nets.mxnet.library import import_mxnet
 from DeepCrazyhouse.nets.mxnet.pair import Pair, find_symbol, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import Converted
-from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet
 
 mx = import_mxnet()
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
-from DeepCrazyhouse.nets.sparse_policy import PAIRS
-from DeepCrazyhouse.training.backends.mxnet_setup import import_mxnet
+from DeepCrazyhouse.nets.from_to_policy import PAIRS
+from DeepCrazyhouse.nets.mxnet.library import import_mxnet
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.figures import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
 from DeepCrazyhouse.training.targets import Targets, loss_factors

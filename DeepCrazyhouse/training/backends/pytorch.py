@@ -16,17 +16,17 @@ from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from crazyengine.rules.moves import MAX_MOVES
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.from_to_policy import PAIRS, split_policy
+from DeepCrazyhouse.nets.pytorch.cuda_graphs import WARM_UP_CALLS, CudaGraph
 from DeepCrazyhouse.nets.pytorch.graph import Graph, Tensors
-from DeepCrazyhouse.nets.pytorch.replay import WARM_UP_CALLS, Replayed
 from DeepCrazyhouse.nets.pytorch.transfers import Transfers
-from DeepCrazyhouse.nets.sparse_policy import PAIRS, split_policy
 from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.distributed import Team
 from DeepCrazyhouse.training.figures import of_step
 from DeepCrazyhouse.training.optimizers import Optimizer
 from DeepCrazyhouse.training.targets import NEVER, Targets, loss_factors
-from DeepCrazyhouse.training.team import Team
 
 _MOST_FEEDING_THREADS = 6
 
@@ -77,7 +77,7 @@ class PyTorchBackend:
         can_compile = capability >= 8 and importlib.util.find_spec("triton") is not None
         self._compiles = can_compile if config.use_compile is None else config.use_compile
         self._forward = torch.compile(self._loss, dynamic=False) if self._compiles else self._loss
-        self._findings, self._update = Replayed(self._find, self._device), Replayed(self._apply, self._device)
+        self._findings, self._update = CudaGraph(self._find, self._device), CudaGraph(self._apply, self._device)
         self._names: list[str] = []
         self._figures: list[torch.Tensor] = []
         probe = self._graph(self._put(np.zeros((2, *layout.shape), np.float32)), {})

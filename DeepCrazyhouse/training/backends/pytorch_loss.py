@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
+from DeepCrazyhouse.nets.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.pytorch.graph import Tensors
-from DeepCrazyhouse.nets.sparse_policy import PAIRS
 from DeepCrazyhouse.training.figures import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
 
 

@@ -118,7 +118,7 @@ def decode_all(planes: Array, encoder: Encoder, positions: Array) -> int:
                 for square in range(64):
                     marked |= (planes[row, c, square] != 0) << square
                 squares[c] = flip_ranks(marked) if v.is_flipped(p) else marked
-                _read_plane(p, layout[block, 0], i, squares, c, planes[row, c, 0] + 0)
+                _read_plane(p, layout[block, 0], i, squares, c, planes[row, c, 0])
         if not _playable(p):
             return row
         for color in range(2):

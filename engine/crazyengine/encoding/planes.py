@@ -137,12 +137,12 @@ def _squares(p: Position, kind: int, size: int, out: Any, c: int) -> None:
         marked = p.promoted if kind == blocks.PROMOTED else ALL
         out[c], out[c + 1] = marked & p.colors[us], marked & p.colors[us ^ 1]
     elif kind == blocks.EN_PASSANT:
-        out[c] = 0 if p.en_passant == NO_SQUARE else bit(p.en_passant + 0)
+        out[c] = 0 if p.en_passant == NO_SQUARE else bit(p.en_passant)
     elif kind == blocks.CASTLING_ROOKS:
         out[c] = p.castling
     elif kind == blocks.LAST_MOVES:
         for i in range(size):
-            out[c + i] = _last_move_square(p.recent[i >> 1] + 0, i & 1)
+            out[c + i] = _last_move_square(p.recent[i >> 1], i & 1)
     elif kind == blocks.CHEQUER:
         out[c] = ~LIGHT_SQUARES if is_flipped(p) else LIGHT_SQUARES
     elif kind == blocks.CHECKERS:
@@ -178,9 +178,9 @@ def _from_moves(p: Position, kind: int, squares: Any, numbers: Any, c: int, move
         return
     squares[c] = squares[c + 1] = 0
     for i in range(legal):
-        if gives_check(p, moves[i] + 0):
-            squares[c] |= bit(origin_of(moves[i] + 0))
-            squares[c + 1] |= bit(target_of(moves[i] + 0))
+        if gives_check(p, moves[i]):
+            squares[c] |= bit(origin_of(moves[i]))
+            squares[c + 1] |= bit(target_of(moves[i]))
 
 
 @kernel

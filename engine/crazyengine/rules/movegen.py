@@ -23,7 +23,7 @@ def _orthodox_moves(p: Position, origins: int, targets: int, out: Array) -> int:
         n = add_king_steps(p, king, targets, out, n)
         if not checks:
             n = add_castling(p, king, targets, out, n)
-    if p.en_passant != NO_SQUARE and targets & bit(p.en_passant + 0):
+    if p.en_passant != NO_SQUARE and targets & bit(p.en_passant):
         n = add_en_passant(p, king, origins & ours, out, n)
     if count(checks) > 1:
         return n
@@ -40,7 +40,7 @@ def _careless_moves(p: Position, origins: int, targets: int, passant_targets: in
     """Without regard for checks. Only in antichess are kings among the pieces."""
     ours, kinds = p.colors[p.side], KING + (p.variant == ANTICHESS)
     n = add_piece_moves(p, kinds, _NONE, _NONE, origins & ours, targets & ~ours, out, _NONE)
-    if p.en_passant != NO_SQUARE and passant_targets & bit(p.en_passant + 0):
+    if p.en_passant != NO_SQUARE and passant_targets & bit(p.en_passant):
         n = add_en_passant(p, NO_SQUARE, origins & ours, out, n)
     return n
 
@@ -71,7 +71,7 @@ def _variant_moves(p: Position, origins: int, targets: int, out: Array) -> int:
         found = _orthodox_moves(p, origins, targets, out)
     n = _NONE
     for i in range(found):
-        out[n] = move = out[i] + 0
+        out[n] = move = out[i]
         n += _king_outlives(p, move) if p.variant == ATOMIC else p.variant != RACING_KINGS or not gives_check(p, move)
     if p.variant == ATOMIC and origins & p.pieces[KING] & p.colors[us]:
         n = add_king_steps(p, king_square(p, us), targets & ~occupied(p), out, n)

@@ -24,7 +24,7 @@ def _count(stack: Array, moves: Array, left: Array) -> int:
         else:
             left[level] -= 1
             stack[level + 1] = stack[level]
-            play(stack[level + 1], moves[level, left[level]] + 0)
+            play(stack[level + 1], moves[level, left[level]])
             level += 1
             left[level] = legal_moves(stack[level], moves[level])
     return leaves

@@ -105,7 +105,7 @@ def _apply_variant(p: Position, move: int, before: int) -> None:
 def play(p: Position, move: int) -> None:
     """Play a legal move in place. `note_repetitions` then brings `p.repetitions` up to date."""
     origin, target, kind = origin_of(move), target_of(move), kind_of(move)
-    before, en_passant, p.en_passant = occupied(p), p.en_passant + 0, NO_SQUARE
+    before, en_passant, p.en_passant = occupied(p), p.en_passant, NO_SQUARE
     p.halfmove_clock = min(p.halfmove_clock + 1, MAX_COUNTER)
     if is_drop(move):
         _toggle(p, mover(p), kind, target)
@@ -157,7 +157,7 @@ def replay(positions: Array, moves: Array, keys: Array) -> None:
     for ply in range(len(positions)):
         if ply:
             positions[ply] = positions[ply - 1]
-            play(positions[ply], moves[ply - 1] + 0)
+            play(positions[ply], moves[ply - 1])
         note_repetitions(positions[ply], keys, ply)
 
 

@@ -59,7 +59,7 @@ POSITION = np.dtype(
 @inline
 def mover(p: Position) -> int:
     """The side to move, widened so that callees are compiled for one integer type."""
-    return p.side + 0
+    return p.side
 
 
 @inline

@@ -94,7 +94,7 @@ def add_piece_moves(
 @inline
 def add_en_passant(p: Position, king: int, origins: int, out: Array, n: int) -> int:
     """`king` is the square that must stay safe, or NO_SQUARE."""
-    them, target = mover(p) ^ 1, p.en_passant + 0
+    them, target = mover(p) ^ 1, p.en_passant
     victim = forward(bit(target), them)
     pawns = pawn_attacks(bit(target), them) & p.pieces[PAWN] & origins
     while pawns:

@@ -39,7 +39,7 @@ def _merit(nodes: Array, edge: Edge) -> float:
 def root_merits(trees: Trees, t: int, s: SearchSettings, out: Array) -> None:
     """A number for each root move, which is highest for the one to play."""
     nodes, edges, picks = trees.nodes[t], trees.edges[t], trees.picks[t]
-    root, most, survivor = nodes[ROOT], 0, NONE + 0
+    root, most, survivor = nodes[ROOT], 0, NONE
     for i in range(root.edge_count if trees.states[t].considered else 0):
         most = max(most, picks[i])
     if most:

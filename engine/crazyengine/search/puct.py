@@ -49,7 +49,7 @@ def select(node: Node, nodes: Array, edges: Array, s: SearchSettings) -> int:
     growth = 0.0 if visits < _FEW_VISITS else math.log(1 + visits / s.exploration_base)
     scale = np.float32(s.exploration + growth) * math.sqrt(np.float32(visits))
     ranked = edges[node.first_edge : node.first_edge + node.ranked]
-    best, highest, untried, tried_prior = NONE + 0, np.float32(-math.inf), len(ranked), np.float32(0)
+    best, highest, untried, tried_prior = NONE, np.float32(-math.inf), len(ranked), np.float32(0)
     for i in range(len(ranked)):
         if ranked[i].child == NONE:
             untried = min(untried, i)

@@ -31,7 +31,7 @@ def advance(trees: Trees, t: int, moves: Array, keep: bool) -> None:
             for ply in range(tree.ply + 1):
                 keys[ply] = keys[ply + REMEMBERED_PLIES // 2]
         tree.ply += 1
-        play(p, move + 0)
+        play(p, move)
         note_repetitions(p, keys, tree.ply)
     # A node that was settled at first sight does not have all its moves, which a root needs.
     if n == NONE or nodes[n].edge_count == 0 or nodes[n].plies == 1:

@@ -19,7 +19,7 @@ from crazyengine.search.tree import ROOT
 _SMALLEST_WEIGHT = 0.001  # below 1 / MAX_MOVES, so that some move always stays in a target
 
 
-class Orders(NamedTuple):
+class MovePlan(NamedTuple):
     """How each tree finds its next move."""
 
     simulations: Array  # 0 for a tree without a game
@@ -40,7 +40,7 @@ class Round(NamedTuple):
 
 
 @kernel
-def _start_all(trees: Trees, orders: Orders, scratch: Array) -> int:
+def _start_all(trees: Trees, orders: MovePlan, scratch: Array) -> int:
     """Returns the most moves that a root has."""
     most = 0
     for t in range(len(trees.states)):
@@ -75,7 +75,7 @@ def _highest(numbers: Array) -> int:
 
 
 @kernel
-def _move_all(trees: Trees, s: SearchSettings, work: Work, orders: Orders, dice: Array, out: Round) -> None:
+def _move_all(trees: Trees, s: SearchSettings, work: Work, orders: MovePlan, dice: Array, out: Round) -> None:
     for t in range(len(trees.states)):
         if not orders.simulations[t]:
             continue
@@ -107,14 +107,14 @@ class PlayingForest(Forest):
         self.set_game(t, start, [])
         del self._games[t]  # the moves to come are not recorded there
 
-    def search(self, orders: Orders, rng: np.random.Generator, dirichlet_alpha: float) -> None:
+    def search(self, orders: MovePlan, rng: np.random.Generator, dirichlet_alpha: float) -> None:
         """Search in every tree that has a game, none of which may be over."""
         width, halving = _start_all(self._trees, orders, self._work.moves[0]), orders.considered > 0
         self._trees.noise[halving, :width] = rng.gumbel(size=(halving.sum(), width))
         self._trees.noise[orders.noisy, :width] = rng.gamma(dirichlet_alpha, size=(orders.noisy.sum(), width))
         self.run()
 
-    def move(self, orders: Orders, rng: np.random.Generator) -> Round:
+    def move(self, orders: MovePlan, rng: np.random.Generator) -> Round:
         """Play what that search found."""
         size = len(orders.simulations)
         played = Round(

@@ -104,7 +104,7 @@ def _neglected_multipv_edge(tree: Tree, nodes: Array, edges: Array) -> int:
 def _descend(trees: Trees, t: int, s: SearchSettings, work: Work) -> int:
     """Walk to a leaf, leaving its position in `work.board[0]`. NONE if the way is blocked."""
     tree, nodes, edges, keys = trees.states[t], trees.nodes[t], trees.edges[t], trees.keys[t]
-    positions, n, depth = trees.positions[t], ROOT + 0, 0
+    positions, n, depth = trees.positions[t], ROOT, 0
     add_pending(nodes[ROOT], 1)
     while nodes[n].edge_count and (n == ROOT or nodes[n].proof == ONGOING) and depth < MAX_DEPTH:
         if n == ROOT and _is_proving(tree, nodes, edges):
@@ -119,11 +119,11 @@ def _descend(trees: Trees, t: int, s: SearchSettings, work: Work) -> int:
         if e == NONE:
             abandon(nodes, n)
             return NONE
-        parent, n, depth = n, edges[e].child + 0, depth + 1
+        parent, n, depth = n, edges[e].child, depth + 1
         if n == NONE:
             n = edges[e].child = new_node(tree, nodes, parent)
             positions[n] = positions[parent]
-            play(positions[n], edges[e].move + 0)
+            play(positions[n], edges[e].move)
             note_repetitions(positions[n], keys, tree.ply + depth)
             nodes[n].key = keys[tree.ply + depth]
         keys[tree.ply + depth] = nodes[n].key
@@ -154,7 +154,7 @@ def _expand(trees: Trees, t: int, n: int, index: Array, work: Work) -> None:
     own = edges[node.first_edge : node.first_edge + count]
     for i in range(len(own)):
         own[i].move, own[i].threat, own[i].child = moves[i], threats[i], NONE
-        own[i].prior = index[np.uint16(policy_label(work.board[0], moves[i] + 0))]  # until the true one is known
+        own[i].prior = index[np.uint16(policy_label(work.board[0], moves[i]))]  # until the true one is known
 
 
 @inline
@@ -256,5 +256,5 @@ def absorb(trees: Trees, s: SearchSettings, cache: Cache, work: Work, values: Ar
         node.value, node.waiting = min(max(values[row, 0], -1.0), 1.0), 0
         if leaf.key:
             remember(cache, leaf.key, node, edges, draw)
-        back_up(nodes, edges, leaf.node + 0, node.value + 0.0, draw)
+        back_up(nodes, edges, leaf.node, node.value + 0.0, draw)
     return True

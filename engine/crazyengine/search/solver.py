@@ -32,17 +32,17 @@ def _threat(board: Array, move: int, scratch: Array) -> int:
 @kernel
 def find_threats(board: Array, moves: Array, count: int, threats: Array, scratch: Array) -> int:
     """Mark each move of `board[0]` as PLAIN, CHECK or MATE, which is any win. Returns the place of one, or NONE."""
-    p, mate = board[0], NONE + 0
+    p, mate = board[0], NONE
     them = mover(p) ^ 1
     # In the other variants any move may win, and there may be no king.
     king, uncovering = (king_square(p, them), king_shields(p, them)) if is_orthodox(p) else (ALL & 0, ALL)
     leaps = piece_attacks(KNIGHT, them, king, occupied(p))
     diagonals, straights = bishop_attacks(king, occupied(p)), rook_attacks(king, occupied(p))
-    pawn_checks = pawn_attacks(bit(king), them) | (0 if p.en_passant == NO_SQUARE else bit(p.en_passant + 0))
+    pawn_checks = pawn_attacks(bit(king), them) | (0 if p.en_passant == NO_SQUARE else bit(p.en_passant))
     by_piece = (pawn_checks, leaps, diagonals, straights, diagonals | straights, 0)
     by_any = pawn_checks | leaps | diagonals | straights
     for i in range(count):
-        move = moves[i] + 0
+        move = moves[i]
         origin, target, threats[i] = bit(origin_of(move)), bit(target_of(move)), PLAIN
         unusual = (origin & uncovering != 0) | ((kind_of(move) != QUIET) & (origin != target))
         if unusual or (
@@ -61,11 +61,11 @@ def find_short_mate(root: Node, edges: Array, boards: Array, lists: Array) -> in
             return i
     for i in range(root.edge_count):
         boards[1] = boards[0]
-        play(boards[1], edges[root.first_edge + i].move + 0)
+        play(boards[1], edges[root.first_edge + i].move)
         replies = left = legal_moves(boards[1], lists[3])
         while left:
             boards[2] = boards[1]
-            play(boards[2], lists[3, left - 1] + 0)
+            play(boards[2], lists[3, left - 1])
             if find_threats(boards[2:], lists[0], legal_moves(boards[2], lists[0]), lists[1], lists[2]) == NONE:
                 break
             left -= 1
@@ -77,7 +77,7 @@ def find_short_mate(root: Node, edges: Array, boards: Array, lists: Array) -> in
 @inline
 def update_proof(node: Node, nodes: Array, edges: Array) -> None:
     """One lost reply proves a win, by the shortest way. Anything else needs every reply proven."""
-    best, plies, complete = LOSS + 0, 0, node.ranked == node.edge_count
+    best, plies, complete = LOSS, 0, node.ranked == node.edge_count
     for i in range(node.first_edge, node.first_edge + node.ranked):
         if edges[i].child == NONE or nodes[edges[i].child].proof == ONGOING:
             complete = False

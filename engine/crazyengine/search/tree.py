@@ -109,7 +109,7 @@ def compact(tree: Tree, nodes: Array, edges: Array, positions: Array, root: int,
             node.pending = NONE
     header = end = 0
     while header < tree.edges:
-        owner, count = nodes[edges[header].child], edges[header].move + 0
+        owner, count = nodes[edges[header].child], edges[header].move
         if owner.pending != NONE and owner.edge_count:
             for i in range(count + 1):
                 edges[end + i] = edges[header + i]

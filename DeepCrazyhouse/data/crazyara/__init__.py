@@ -1,0 +1,1 @@
+"""Datasets in the forms that CrazyAra's Python code works with: plain arrays, and RecordIO files."""

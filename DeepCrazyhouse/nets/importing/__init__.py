@@ -1,0 +1,1 @@
+"""Making our own kind of model of another tool's ONNX file."""

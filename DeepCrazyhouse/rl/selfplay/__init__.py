@@ -1,0 +1,1 @@
+"""Self-play: a network plays against itself, and its searches become training targets."""
