@@ -10,10 +10,10 @@ from crazyengine.rules.boards import move_to_chess, parse_fen, position_from_boa
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.variants import VARIANTS
-from crazyengine.search.clock import Limits
+from crazyengine.search.clock import SearchLimits
 from crazyengine.search.forest import ConstantEvaluator, Forest
 from crazyengine.search.gumbel import halving_level
-from crazyengine.search.rounds import MovePlan, PlayingForest
+from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import find_threats
 from DeepCrazyhouse.arena.game import Game
@@ -189,11 +189,11 @@ def test_sequential_halving_follows_the_papers_example():
 
 def gumbel(board, nodes, rng, considered=16, leaves=1):
     """The searched lines, and the round that is then played."""
-    forest = PlayingForest(Material(), memory=0, leaves=leaves, settings=SearchSettings(check_floor=0))
+    forest = SelfPlayForest(Material(), memory=0, leaves=leaves, settings=SearchSettings(check_prior_floor=0))
     forest.start_game(0, position_from_board(board))
     orders = MovePlan(*(np.array([value]) for value in (nodes, considered, False, 0.0)))
     forest.search(orders, rng, 1)
-    return forest.lines(0, 99), forest.move(orders, rng)
+    return forest.lines(0, 99), forest.play_moves(orders, rng)
 
 
 @pytest.mark.parametrize("leaves", [1, 8])
@@ -231,7 +231,7 @@ def test_nan_from_the_evaluator_is_an_error(output):
 @pytest.mark.parametrize("moves_to_go", [None, 1, 2, 40])
 def test_the_clock_is_never_spent(increment, moves_to_go):
     for clock in (-5, 0, 0.01, 0.1, 2, 600):
-        seconds = Limits(clock=clock, increment=increment, moves_to_go=moves_to_go).seconds(0.02)
+        seconds = SearchLimits(clock=clock, increment=increment, moves_to_go=moves_to_go).seconds(0.02)
         assert 0 <= seconds <= 0.8 * max(clock - 0.02, 0)
         assert clock < 2 or seconds > clock / 40
 

@@ -12,7 +12,7 @@ import chess.engine
 from crazyengine.errors import InputError
 from crazyengine.inference import Network
 from crazyengine.rules.boards import move_to_chess
-from crazyengine.search.clock import Limits, Signals, think
+from crazyengine.search.clock import SearchControl, SearchLimits, think
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
 from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, ended_after, patience, start_engine
@@ -95,7 +95,7 @@ class ModelPlayer:
         self._nodes = entrant.nodes
         self._is_alone = slots is None
         self._seated: dict[int, Game] = {}
-        self._signals = Signals()
+        self._signals = SearchControl()
         trees = slots or 1
         leaves = _BATCH if self._is_alone else entrant.lockstep_leaves
         # Through a shared cache, one game would change the evaluations of another.
@@ -125,7 +125,7 @@ class ModelPlayer:
         else:
             (game,) = games.values()
             increment = game.control.increment if game.control else 0
-            limits = Limits(clock=game.clocks[game.board.turn], increment=increment, moves_to_go=game.moves_to_go)
+            limits = SearchLimits(clock=game.clocks[game.board.turn], increment=increment, moves_to_go=game.moves_to_go)
             think(forest, limits, signals, _OVERHEAD, lambda: None)
         if signals.stopped:
             return

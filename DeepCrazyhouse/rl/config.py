@@ -64,8 +64,8 @@ class SelfPlayConfig(Settings):
     def search_settings(self) -> SearchSettings:
         return SearchSettings(
             policy_temperature=self.policy_temperature,
-            check_floor=0,  # it would pass into the targets, and the policy could never learn that a check is bad
-            dirichlet_share=self.dirichlet_epsilon,
+            check_prior_floor=0,  # it would pass into the targets, and the policy could never learn that a check is bad
+            dirichlet_epsilon=self.dirichlet_epsilon,
             gumbel_value_scale=self.gumbel_value_scale,
         )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from crazyengine.rules.outcome import DRAW, LOSS, ONGOING
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Evaluator
-from crazyengine.search.rounds import MovePlan, PlayingForest
+from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from DeepCrazyhouse.data.games import Setup
 from DeepCrazyhouse.rl.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame
@@ -25,7 +25,7 @@ class ParallelGames:
     ) -> None:
         self._config, self._starts, self._resignation, self._rng = config, starts, resignation, rng
         memory = slots * max(config.simulations, config.fast_simulations) * 4 * BYTES_PER_SIMULATION
-        self.forest = PlayingForest(evaluator, slots, memory, 1, config.search_settings())
+        self.forest = SelfPlayForest(evaluator, slots, memory, 1, config.search_settings())
         self._games: list[PlayedGame | None] = [None] * slots
 
     def fill(self, may_start: Callable[[], bool]) -> bool:
@@ -63,7 +63,7 @@ class ParallelGames:
         fast = self._rng.random() < self._config.fast_share
         orders = self._orders(fast)
         self.forest.search(orders, self._rng, self._config.dirichlet_alpha)
-        played = self.forest.move(orders, self._rng)
+        played = self.forest.play_moves(orders, self._rng)
         rows = zip(self._games, *(column.tolist() for column in played[:4]), strict=True)
         finished = []
         for t, (game, move, value, outcome, width) in enumerate(rows):

@@ -18,7 +18,7 @@ _SECONDS_TO_MEASURE_SPEED = 1
 
 
 @dataclass(frozen=True)
-class Limits:
+class SearchLimits:
     """Times are in seconds. With no limit at all, a search runs until it is stopped."""
 
     nodes: int | None = None
@@ -47,7 +47,7 @@ class Limits:
 
 
 @dataclass
-class Signals:
+class SearchControl:
     """How another thread steers a search. While it is `held`, as in pondering, it ignores the clock and never ends."""
 
     began: float = field(default_factory=time.perf_counter)
@@ -70,7 +70,7 @@ class Signals:
             self._changed.wait()
 
 
-def _is_settled(forest: "Forest", limits: Limits, spent: float, allowed: float, rate: float) -> bool:
+def _is_settled(forest: "Forest", limits: SearchLimits, spent: float, allowed: float, rate: float) -> bool:
     """Whether more time cannot change the answer."""
     best, *others = forest.lines(0, 2)
     wins = best.mate is not None and best.mate > 0
@@ -81,13 +81,15 @@ def _is_settled(forest: "Forest", limits: Limits, spent: float, allowed: float, 
     return not others or (wins and spent > allowed / 4) or best.visits - others[0].visits > rate * (allowed - spent)
 
 
-def _ends_soon(forest: "Forest", limits: Limits, seconds_left: float, rate: float) -> bool:
+def _ends_soon(forest: "Forest", limits: SearchLimits, seconds_left: float, rate: float) -> bool:
     if limits.simulations is not None:
         seconds_left = min(seconds_left, (limits.simulations - forest.simulations(0)) / rate)
     return seconds_left <= _MOST_SECONDS_WHEN_ABANDONED
 
 
-def think(forest: "Forest", limits: Limits, signals: Signals, overhead: float, look: Callable[[], None]) -> None:
+def think(
+    forest: "Forest", limits: SearchLimits, signals: SearchControl, overhead: float, look: Callable[[], None]
+) -> None:
     """Run the search that was begun on tree 0, at least until its root is evaluated. `look` is called now and then."""
     allowed, started = limits.seconds(overhead), time.perf_counter()
     before, next_look = started, 0.0

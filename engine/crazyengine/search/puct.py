@@ -46,8 +46,8 @@ def add_noise(node: Node, edges: Array, draws: Array, share: float) -> None:
 def select(node: Node, nodes: Array, edges: Array, s: SearchSettings) -> int:
     """The edge with the best value plus exploration, or NONE if each is decided or waits for the evaluator."""
     visits = node.visits + node.pending
-    growth = 0.0 if visits < _FEW_VISITS else math.log(1 + visits / s.exploration_base)
-    scale = np.float32(s.exploration + growth) * math.sqrt(np.float32(visits))
+    growth = 0.0 if visits < _FEW_VISITS else math.log(1 + visits / s.cpuct_base)
+    scale = np.float32(s.cpuct + growth) * math.sqrt(np.float32(visits))
     ranked = edges[node.first_edge : node.first_edge + node.ranked]
     best, highest, untried, tried_prior = NONE, np.float32(-math.inf), len(ranked), np.float32(0)
     for i in range(len(ranked)):
@@ -61,7 +61,7 @@ def select(node: Node, nodes: Array, edges: Array, s: SearchSettings) -> int:
     if untried < node.edge_count:
         if untried == node.ranked:
             _rank_next(node, edges)
-        urgency = (-node.appeal if node.proof == ONGOING else 0.0) - s.urgency_reduction * math.sqrt(tried_prior)
+        urgency = (-node.appeal if node.proof == ONGOING else 0.0) - s.fpu_reduction * math.sqrt(tried_prior)
         if urgency + scale * edges[node.first_edge + untried].prior > highest:
             best = untried
     return NONE if best == NONE else node.first_edge + best

@@ -179,7 +179,7 @@ def _gather_tree(
     root = nodes[ROOT]
     if root.edge_count and tree.mating == NOT_LOOKED_FOR:
         if tree.noisy:
-            add_noise(root, edges, trees.noise[t], s.dirichlet_share)
+            add_noise(root, edges, trees.noise[t], s.dirichlet_epsilon)
         rank_all(root, edges)
         work.board[0] = trees.positions[t, ROOT]
         tree.mating = find_short_mate(root, edges, work.board, work.moves)
@@ -226,7 +226,7 @@ def gather(trees: Trees, s: SearchSettings, cache: Cache, encoder: Encoder, inde
 @inline
 def _set_priors(node: Node, edges: Array, logits: Array, s: SearchSettings, weights: Array) -> bool:
     own = edges[node.first_edge : node.first_edge + node.edge_count]
-    top, total, floor = np.float32(-math.inf), np.float32(0), np.float32(s.check_floor)
+    top, total, floor = np.float32(-math.inf), np.float32(0), np.float32(s.check_prior_floor)
     for i in range(len(own)):
         weights[i] = logits[np.uint32(own[i].prior)]
         top = weights[i] if weights[i] > top else top

@@ -4,7 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from crazyengine.search.clock import Limits
+from crazyengine.search.clock import SearchLimits
 
 _NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "movetime", "nodes", "depth", "mate", "perft")
 _KEYWORDS = (*_NUMBERS, "infinite", "ponder", "searchmoves")
@@ -19,15 +19,15 @@ class Go:
     endless: bool
     complaints: list[str]
 
-    def limits(self, white: bool) -> Limits:
+    def limits(self, white: bool) -> SearchLimits:
         def seconds(name: str) -> float | None:
             return self.numbers[name] / 1000 if name in self.numbers else None
 
         if self.endless:
-            return Limits()
+            return SearchLimits()
         ours, theirs = "wb" if white else "bw"
         clock = seconds(f"{ours}time")
-        return Limits(
+        return SearchLimits(
             nodes=self.numbers.get("nodes"),
             depth=self.numbers.get("depth"),
             mate=self.numbers.get("mate"),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import BUNDLED_VARIANT, model_file
-from crazyengine.search.clock import Signals
+from crazyengine.search.clock import SearchControl
 from crazyengine.uci.go import Go, parse_go
 from crazyengine.uci.options import VARIANT_NAMES, Translator, engine_options
 
@@ -47,9 +47,9 @@ class Engine:
     def __init__(self, model: str, layout: str = "", translate: Translator | None = None) -> None:
         self._options, self._translate = engine_options(model, layout, _variant_of(model, layout, translate)), translate
         self._tasks: queue.Queue[Callable[[Session], None]] = queue.Queue()
-        self._searches: list[tuple[Go, Signals]] = []  # running or waiting their turn
+        self._searches: list[tuple[Go, SearchControl]] = []  # running or waiting their turn
         self._output = threading.Lock()
-        self._perfts: list[Signals] = []  # `stop` ends them, but `quit` waits
+        self._perfts: list[SearchControl] = []  # `stop` ends them, but `quit` waits
         self._idle_since = 0.0
 
     def send(self, *lines: str) -> None:
@@ -86,7 +86,7 @@ class Engine:
                 task(session)
             self._tasks.task_done()
 
-    def _search(self, session: "Session", go: Go, signals: Signals) -> None:
+    def _search(self, session: "Session", go: Go, signals: SearchControl) -> None:
         signals.began = max(signals.began, self._idle_since)  # time spent on an earlier search is not this one's
         answer = "0000"
         with self._surviving():
@@ -99,7 +99,7 @@ class Engine:
     def _go(self, arguments: str) -> None:
         go = parse_go(arguments.split())
         self.send(*(f"info string {complaint}" for complaint in go.complaints))
-        signals = Signals(held=go.ponder or go.endless)
+        signals = SearchControl(held=go.ponder or go.endless)
         if "perft" in go.numbers:
             self._perfts.append(signals)
             self._tasks.put(lambda session: session.perft(go.numbers["perft"], signals))

@@ -11,7 +11,7 @@ from crazyengine.model_paths import BUNDLED, INT8_FILE
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
 from crazyengine.rules.perft import perft, perft_in_pieces
 from crazyengine.rules.variants import VARIANTS, covers, playable
-from crazyengine.search.clock import Signals, think
+from crazyengine.search.clock import SearchControl, think
 from crazyengine.search.forest import Forest, compile_search
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import Go
@@ -124,7 +124,7 @@ class Session:
     def bench(self, _: str) -> None:
         self._send(*bench(self._ready_forest().evaluator))
 
-    def perft(self, depth: int, signals: Signals) -> None:
+    def perft(self, depth: int, signals: SearchControl) -> None:
         if not 0 <= depth <= _MAX_PERFT_DEPTH:
             raise InputError(f"The depth of perft is from 0 to {_MAX_PERFT_DEPTH}.")
         is_long = perft(position_from_board(self._board), 4) ** (depth / 4) > _MOST_LEAVES_AFTER_THE_INPUT_ENDS
@@ -142,7 +142,7 @@ class Session:
             self._send(f"{move.uci()}: {nodes}")
         self._send("", f"Nodes searched: {total}")
 
-    def search(self, go: Go, signals: Signals) -> str:
+    def search(self, go: Go, signals: SearchControl) -> str:
         """What follows `bestmove`."""
         board = self._board
         if not any(board.legal_moves):

@@ -23,12 +23,12 @@ class MovePlan(NamedTuple):
     """How each tree finds its next move."""
 
     simulations: Array  # 0 for a tree without a game
-    considered: Array  # moves for Gumbel search; 0 for PUCT
-    noisy: Array  # PUCT with Dirichlet noise
+    considered_moves: Array  # moves for Gumbel search; 0 for PUCT
+    dirichlet_noise: Array  # PUCT with Dirichlet noise
     temperatures: Array  # above 0, the move is drawn from the policy target, unless the position is solved
 
 
-class Round(NamedTuple):
+class PlayedMoves(NamedTuple):
     """What each tree played."""
 
     moves: Array
@@ -47,8 +47,8 @@ def _start_all(trees: Trees, orders: MovePlan, scratch: Array) -> int:
         trees.states[t].budget = 0
         if orders.simulations[t]:
             # Visits from before the noise would drown it.
-            start_search(trees, t, orders.simulations[t], orders.considered[t], not orders.noisy[t])
-            trees.states[t].noisy = orders.noisy[t]
+            start_search(trees, t, orders.simulations[t], orders.considered_moves[t], not orders.dirichlet_noise[t])
+            trees.states[t].noisy = orders.dirichlet_noise[t]
             most = max(most, legal_moves(trees.positions[t, ROOT], scratch))
     return most
 
@@ -75,7 +75,7 @@ def _highest(numbers: Array) -> int:
 
 
 @kernel
-def _move_all(trees: Trees, s: SearchSettings, work: Work, orders: MovePlan, dice: Array, out: Round) -> None:
+def _move_all(trees: Trees, s: SearchSettings, work: Work, orders: MovePlan, dice: Array, out: PlayedMoves) -> None:
     for t in range(len(trees.states)):
         if not orders.simulations[t]:
             continue
@@ -100,7 +100,7 @@ def _move_all(trees: Trees, s: SearchSettings, work: Work, orders: MovePlan, dic
         out.outcomes[t] = outcome(after, legal_moves(after, work.moves[0]))
 
 
-class PlayingForest(Forest):
+class SelfPlayForest(Forest):
     def start_game(self, t: int, start: Array) -> None:
         """Put tree `t` at an array of one position, which has a legal move."""
         self._games.pop(t, None)
@@ -109,15 +109,17 @@ class PlayingForest(Forest):
 
     def search(self, orders: MovePlan, rng: np.random.Generator, dirichlet_alpha: float) -> None:
         """Search in every tree that has a game, none of which may be over."""
-        width, halving = _start_all(self._trees, orders, self._work.moves[0]), orders.considered > 0
+        width, halving = _start_all(self._trees, orders, self._work.moves[0]), orders.considered_moves > 0
         self._trees.noise[halving, :width] = rng.gumbel(size=(halving.sum(), width))
-        self._trees.noise[orders.noisy, :width] = rng.gamma(dirichlet_alpha, size=(orders.noisy.sum(), width))
+        self._trees.noise[orders.dirichlet_noise, :width] = rng.gamma(
+            dirichlet_alpha, size=(orders.dirichlet_noise.sum(), width)
+        )
         self.run()
 
-    def move(self, orders: MovePlan, rng: np.random.Generator) -> Round:
+    def play_moves(self, orders: MovePlan, rng: np.random.Generator) -> PlayedMoves:
         """Play what that search found."""
         size = len(orders.simulations)
-        played = Round(
+        played = PlayedMoves(
             *(np.zeros(size, kind) for kind in (np.int16, np.float64, np.int64, np.int64)),
             *(np.empty((size, MAX_MOVES), kind) for kind in (np.int16, np.float32)),
         )
