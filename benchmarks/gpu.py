@@ -29,7 +29,7 @@ from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
 from DeepCrazyhouse.nets.pytorch.graph import Graph
-from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up

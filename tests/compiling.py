@@ -15,7 +15,7 @@ def data_kernels():
 
 
 def search_kernels():
-    from DeepCrazyhouse.rl.config import SelfPlayConfig
+    from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
     from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
     from evaluators import Material
 

@@ -12,7 +12,8 @@ import DeepCrazyhouse
 from crazyengine.search.forest import Forest
 from crazyengine.uci.options import engine_options
 from DeepCrazyhouse.cli.main import commands
-from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from driving import STORED, TINY, TINY_RL, bundled_text, invoke, settings_of
 
 PLAIN_TYPES = (bool, int, float, str, type(None))

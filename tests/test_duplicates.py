@@ -14,7 +14,7 @@ from DeepCrazyhouse.data.store import key_index, overlap
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.store.game_keys import KeySet
-from DeepCrazyhouse.rl.update import train_contender
+from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED, TINY, convert, invoke, part_files, settings_of, tiny_config
 

@@ -20,7 +20,7 @@ from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.mxnet import pair
-from DeepCrazyhouse.rl.update import train_contender
+from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.training import checkpoints
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from driving import STORED, invoke, settings_of, tiny_config

@@ -23,8 +23,8 @@ from DeepCrazyhouse.nets.architectures import FAMILIES, build_network
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator, padded_size
 from DeepCrazyhouse.nets.runtimes import Runtime
-from DeepCrazyhouse.rl.config import SelfPlayConfig
-from DeepCrazyhouse.rl.worker import make_games
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.to_dataset import make_games
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint

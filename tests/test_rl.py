@@ -12,12 +12,13 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.gate import passes_gate
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.record import Match, model_path, source_name
 from DeepCrazyhouse.rl.replay_window import training_steps, window_of, write_replay
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from driving import TINY_RL, cli, cli_json, convert, tensorboard_events
 from evaluators import Material

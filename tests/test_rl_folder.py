@@ -14,9 +14,9 @@ from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
-from DeepCrazyhouse.rl.log import describe_generation
-from DeepCrazyhouse.rl.networks import publish, write_generation
+from DeepCrazyhouse.rl.model_files import publish, write_generation
 from DeepCrazyhouse.rl.record import Generation, RLRecord, model_path, source_name
+from DeepCrazyhouse.rl.reporting import describe_generation
 from DeepCrazyhouse.rl.retention import keep_within_limit
 from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.storage import read_record, write_record

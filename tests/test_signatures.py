@@ -18,7 +18,7 @@ from DeepCrazyhouse import TrainerAgent
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from driving import convert, tiny_config

@@ -20,8 +20,9 @@ from DeepCrazyhouse.arena.tournament import Conditions, run_arena
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.pipeline import train_and_export
-from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import run_rl
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.targets import make_targets

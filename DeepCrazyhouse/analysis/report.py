@@ -19,7 +19,7 @@ from DeepCrazyhouse.analysis.runs import ReinforcementRun, Run, is_run, open_run
 from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.ownership import claim, is_record
-from DeepCrazyhouse.rl.record import describe_rl
+from DeepCrazyhouse.rl.reporting import describe_rl
 from DeepCrazyhouse.storage import read_record, write_file
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.history import Point, read_points

@@ -89,7 +89,8 @@ def info(path: Path, layout: str | None) -> Result:
         return dataset.describe()
 
     from DeepCrazyhouse.nets.files import describe_model
-    from DeepCrazyhouse.rl.record import RL_FILE, describe_rl
+    from DeepCrazyhouse.rl.record import RL_FILE
+    from DeepCrazyhouse.rl.reporting import describe_rl
     from DeepCrazyhouse.training.run import RUN_FILE, describe_run
 
     if (path / RUN_FILE).is_file():

@@ -21,8 +21,8 @@ from DeepCrazyhouse.cli.command import (
 
 
 def show_rl(result: Result) -> Iterator[str]:
-    from DeepCrazyhouse.rl.log import describe_generation
     from DeepCrazyhouse.rl.record import Generation
+    from DeepCrazyhouse.rl.reporting import describe_generation
 
     for row in result["history"][: result["generations"]][-1:]:
         yield describe_generation(Generation(**row))
@@ -102,8 +102,9 @@ def selfplay(
 
     A worker follows the run's best network and settings. Any number may join or die at any time.
     """
-    from DeepCrazyhouse.rl.config import SelfPlayConfig
-    from DeepCrazyhouse.rl.worker import make_games, work_for_run
+    from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
+    from DeepCrazyhouse.rl.selfplay.to_dataset import make_games
+    from DeepCrazyhouse.rl.worker import work_for_run
     from DeepCrazyhouse.training.presets import read_settings
 
     settings = read_settings(None, with_flags(overrides, context=device))

@@ -12,10 +12,10 @@ from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.claims import claim_run
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
+from DeepCrazyhouse.rl.run_folder import claim_run
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.run import NETWORK_FILE

@@ -18,29 +18,18 @@ from DeepCrazyhouse.process_pool import Child
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl import gate
 from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.rl.inbox import Inbox
-from DeepCrazyhouse.rl.log import describe_generation, write_scalars
-from DeepCrazyhouse.rl.networks import publish, write_generation
-from DeepCrazyhouse.rl.record import (
-    GAMES,
-    REPLAY,
-    RL_FILE,
-    STAGES,
-    WORK,
-    Generation,
-    RLRecord,
-    describe_rl,
-    model_path,
-    source_name,
-)
+from DeepCrazyhouse.rl.model_files import publish, write_generation
+from DeepCrazyhouse.rl.record import GAMES, REPLAY, RL_FILE, STAGES, WORK, Generation, RLRecord, model_path, source_name
 from DeepCrazyhouse.rl.replay_window import training_steps, write_replay
+from DeepCrazyhouse.rl.reporting import describe_generation, describe_rl, write_scalars
 from DeepCrazyhouse.rl.retention import keep_within_limit
 from DeepCrazyhouse.rl.scratch import clear_replay, clear_update, remove_if_empty, update_folder
 from DeepCrazyhouse.rl.selfplay.game_record import summarize
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 from DeepCrazyhouse.rl.setup import open_run
-from DeepCrazyhouse.rl.update import train_contender
 from DeepCrazyhouse.storage import sole_writer, write_record
 
 _CALIBRATION_POSITIONS = 512

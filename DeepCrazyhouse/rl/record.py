@@ -5,8 +5,6 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
-from DeepCrazyhouse.storage import read_record
-
 RL_FILE = "rl.json"
 # Folders within a run's
 GAMES = "games"
@@ -84,19 +82,3 @@ def generation_of(source: str) -> int | None:
 
 def model_path(run: Path, generation: int, precision: str = "float32") -> Path:
     return run / "generations" / f"{generation:04d}{'' if precision == 'float32' else f'-{precision}'}.onnx"
-
-
-def describe_rl(run: Path) -> dict[str, Any]:
-    record = read_record(run / RL_FILE, RLRecord)
-    done = record.done
-    return {
-        "kind": "rl",
-        **record.model_dump(include={"format_version", "variant", "layout"}),
-        "generations": len(done),
-        "best": record.best.number,
-        **{key: sum(generation.selfplay[key] for generation in done) for key in ("games", "positions")},
-        "samples": sum(generation.samples for generation in done),
-        "seconds": record.seconds,
-        "settings": record.settings,
-        "history": [generation.model_dump() for generation in record.generations],
-    }

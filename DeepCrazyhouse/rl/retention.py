@@ -5,7 +5,7 @@ from pathlib import Path
 
 from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.networks import generation_files, is_generation
+from DeepCrazyhouse.rl.model_files import generation_files, is_generation
 from DeepCrazyhouse.rl.record import RLRecord, source_name
 
 

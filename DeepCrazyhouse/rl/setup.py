@@ -18,12 +18,13 @@ from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.claims import claim_run
-from DeepCrazyhouse.rl.config import RLConfig, SelfPlayConfig
+from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.continuing import describe_changes, keep_deleting_limits
 from DeepCrazyhouse.rl.gate import check_anchor
-from DeepCrazyhouse.rl.networks import claim_generation, write_generation
+from DeepCrazyhouse.rl.model_files import claim_generation, write_generation
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
+from DeepCrazyhouse.rl.run_folder import claim_run
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.backends.choice import choose_machine

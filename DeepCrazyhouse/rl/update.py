@@ -18,14 +18,11 @@ from DeepCrazyhouse.nets.mxnet.pair import METADATA, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.ownership import claim
-from DeepCrazyhouse.rl.scratch import claim_update, update_folder
+from DeepCrazyhouse.rl.contender import train_contender
+from DeepCrazyhouse.rl.scratch import update_folder
 from DeepCrazyhouse.storage import StrPath, write_file
-from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.presets import read_settings
-from DeepCrazyhouse.training.run import OtherRunError
-from DeepCrazyhouse.training.run_files import RunFiles
 
 _NAMED_METRICS = "{value_loss:.5f}-{policy_loss:.5f}-{value_acc_sign:.3f}-{policy_acc:.3f}"
 
@@ -53,19 +50,6 @@ def _dataset_folder(main_config: Mapping[str, Any], key: str) -> Path:
         raise InputError(
             f"There is no data to train on: {key} is {main_config[key]}, which holds no dataset."
         ) from None
-
-
-def train_contender(net: Path | onnx.ModelProto, train: Path, val: Path, config: TrainConfig) -> tuple[int, Metrics]:
-    """Leaves the model in the config's folder. Returns the final k steps and the best metrics."""
-    config = config.model_copy(update={"export_weights": True, "snapshots_per_doubling": 0})
-    claim_update(config.export_dir)
-    agent = TrainerAgent(net, val, config, train_data=train, warn_of_data=False)
-    try:
-        final, best = agent.train()
-    except OtherRunError:  # an earlier update in this folder, from other games or weights
-        RunFiles(config.export_dir).discard()
-        final, best = agent.train()
-    return final[0], best[1]
 
 
 def _is_contender(path: Path) -> bool:

@@ -8,7 +8,7 @@ from crazyengine.rules.outcome import DRAW, LOSS, ONGOING
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Evaluator
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from DeepCrazyhouse.data.games import Setup
-from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame
 from DeepCrazyhouse.rl.selfplay.resignation import Resignation
 

@@ -17,7 +17,7 @@ from crazyengine.rules.variants import playable
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
 from DeepCrazyhouse.data.games import Games, Setup
-from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame, pack_games
 from DeepCrazyhouse.rl.selfplay.parallel_games import ParallelGames
 from DeepCrazyhouse.rl.selfplay.resignation import Resignation

@@ -14,7 +14,7 @@ from DeepCrazyhouse.cluster import Cluster
 from DeepCrazyhouse.data.games import Games, Setup
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import GAMES_PER_THREAD, THREADS_PER_GPU, LoadedModel, Runtime
-from DeepCrazyhouse.rl.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.rl.selfplay.resignation import FixedResignation
 

@@ -3,8 +3,10 @@
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from DeepCrazyhouse.rl.record import LOGS, Generation, Match
+from DeepCrazyhouse.rl.record import LOGS, RL_FILE, Generation, Match, RLRecord
+from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.tensorboard import EventLog
 
 
@@ -45,3 +47,19 @@ def write_scalars(run: Path, g: Generation) -> None:
     with contextlib.closing(EventLog(run / LOGS, g.number, file_suffix=f".{g.number:04d}")) as events:
         for section, scalars in sections.items():
             events.add_scalars({f"{section}/{name}": value for name, value in scalars.items()}, g.number)
+
+
+def describe_rl(run: Path) -> dict[str, Any]:
+    record = read_record(run / RL_FILE, RLRecord)
+    done = record.done
+    return {
+        "kind": "rl",
+        **record.model_dump(include={"format_version", "variant", "layout"}),
+        "generations": len(done),
+        "best": record.best.number,
+        **{key: sum(generation.selfplay[key] for generation in done) for key in ("games", "positions")},
+        "samples": sum(generation.samples for generation in done),
+        "seconds": record.seconds,
+        "settings": record.settings,
+        "history": [generation.model_dump() for generation in record.generations],
+    }

@@ -11,7 +11,7 @@ from DeepCrazyhouse.data.store.game_store import claim_for_games
 from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.networks import claim_published, generation_files
+from DeepCrazyhouse.rl.model_files import claim_published, generation_files
 from DeepCrazyhouse.rl.record import GAMES, LOGS, REPLAY, STAGES, WORK, RLRecord, Stage, generation_of, model_path
 from DeepCrazyhouse.rl.scratch import claim_replay, claim_update, update_folder
 from DeepCrazyhouse.storage import read_record
