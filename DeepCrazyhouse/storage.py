@@ -17,7 +17,7 @@ Record = TypeVar("Record", bound=pydantic.BaseModel)
 
 
 @contextlib.contextmanager
-def naming(path: StrPath) -> Iterator[None]:
+def name_in_errors(path: StrPath) -> Iterator[None]:
     """Put a file's name on the errors of writing to it. By itself, a full disk's error names no file."""
     try:
         yield
@@ -26,14 +26,14 @@ def naming(path: StrPath) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """The file takes its name only when the block ends without an error."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, but the output must be a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.tmp")
     try:
-        with naming(path):
+        with name_in_errors(path):
             with draft.open("wb") as file:
                 yield file
                 file.flush()
@@ -44,7 +44,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_file(path: Path, content: bytes) -> None:
-    with writing(path) as file:
+    with atomic_write(path) as file:
         file.write(content)
 
 

@@ -12,7 +12,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from crazyengine.jit import Array
-from DeepCrazyhouse.storage import naming
+from DeepCrazyhouse.storage import name_in_errors
 
 
 class EventLog:
@@ -25,7 +25,7 @@ class EventLog:
     def __init__(self, folder: Path, first_step: int, file_suffix: str = "") -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        with naming(folder):
+        with name_in_errors(folder):
             # A relative name such as "s3:x" would be taken for an address.
             self._writer = EventsWriter(str(folder.absolute() / "events"), file_suffix)
         self._write(step=first_step, file_version="brain.Event:2")
@@ -45,10 +45,10 @@ class EventLog:
         self._write(graph_def=graph.SerializeToString())
 
     def close(self) -> None:
-        with naming(self._folder):
+        with name_in_errors(self._folder):
             self._writer.close()
 
     def _write(self, **fields: Any) -> None:
-        with naming(self._folder):
+        with name_in_errors(self._folder):
             self._writer.write_event(Event(wall_time=time.time(), **fields))
             self._writer.flush()

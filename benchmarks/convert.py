@@ -11,7 +11,7 @@ from pathlib import Path
 import chess.pgn
 import zstandard
 
-from DeepCrazyhouse.arena.engines import command_of
+from DeepCrazyhouse.arena.engines import engine_command
 from measuring import run_command, show, use_one_core, wall_seconds
 
 ROUNDS, BASELINE_GAMES = 5, 2000
@@ -31,7 +31,7 @@ def compare_with_pgn_extract(games: Path, folder: Path) -> None:
     """Whole commands on the unpacked file, so our start-up counts. With -r it checks every move and writes nothing."""
     with zstandard.open(games) as packed:
         (plain := folder / "plain.pgn").write_bytes(packed.read())
-    theirs = wall_seconds(lambda: subprocess.run([*command_of("pgn-extract"), "-r", "--quiet", plain], check=True))
+    theirs = wall_seconds(lambda: subprocess.run([*engine_command("pgn-extract"), "-r", "--quiet", plain], check=True))
     ours = wall_seconds(lambda: run_command("convert", plain, "-o", folder / "plain", "--workers", 1))
     show("pgn-extract, one core, seconds", theirs)
     show("convert with its start-up, one core, seconds", ours, at_most=round(theirs, 2))

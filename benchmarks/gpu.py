@@ -16,8 +16,8 @@ import torch
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.search.forest import ConstantEvaluator
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.data.loader.batches import Batch, BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
@@ -117,8 +117,8 @@ def playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: float) -> 
     taken = time.perf_counter() - began
     show("self-play, to the end of its last game, games/s", sum(games) / taken)
     show("  evaluations as % of bare inference", 100 * player.evaluations / taken / bare, 70)
-    began, players = time.perf_counter(), [Entrant(str(run), 16, runtime=runtime)] * 2
-    result = run_arena(players, Conditions(games=slots, opening_plies=4))
+    began, players = time.perf_counter(), [PlayerSpec(str(run), 16, runtime=runtime)] * 2
+    result = run_arena(players, MatchSettings(games=slots, opening_plies=4))
     show("arena at 16 nodes, games/s", result["games"] / (time.perf_counter() - began))
 
 

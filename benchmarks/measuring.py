@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from DeepCrazyhouse.cli.strength import show_match
+from DeepCrazyhouse.cli.strength import format_match
 
 
 def run_command(*arguments: object) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def run_command(*arguments: object) -> dict[str, Any]:
 def play_out(*arguments: object) -> dict[str, Any]:
     """Print and return the result of `arena`. A forfeit would say nothing about strength, so it ends the benchmark."""
     result = run_command("arena", *arguments)
-    print(*show_match(result), sep="\n", flush=True)
+    print(*format_match(result), sep="\n", flush=True)
     if result["forfeits"]:
         sys.exit("A game was forfeited.")
     return result

@@ -4,7 +4,7 @@ import argparse
 import shlex
 import sys
 
-from DeepCrazyhouse.cli.strength import show_match
+from DeepCrazyhouse.cli.strength import format_match
 from measuring import play_out, run_command, show
 
 RIVAL = "uci:fairy-stockfish"
@@ -27,7 +27,7 @@ def main() -> None:
         engine = "uci:" + shlex.join([sys.executable, "-m", "crazyengine.uci", "--model", args.model])
         variant = run_command("info", args.model)["variant"]
         result = run_command("arena", engine, RIVAL, "--games", 100, "--tc", "2+0.05", "--variant", variant, *book)
-        print(*show_match(result), sep="\n")
+        print(*format_match(result), sep="\n")
         show("our forfeits at 2+0.05", sum(forfeit["player"] == engine for forfeit in result["forfeits"]), at_most=0)
     if "int8" in parts:
         twin = args.model.replace("-int8", "")

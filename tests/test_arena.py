@@ -11,10 +11,10 @@ from DeepCrazyhouse import InputError
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import book_openings
-from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.puzzles import read_puzzles, solve_puzzles
 from DeepCrazyhouse.arena.time_control import TimeControl
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from driving import cli, cli_json, read_games, uci_moves
 
 
@@ -39,12 +39,12 @@ def test_search_beats_the_plain_policy_and_the_pgn_tells_the_same(run, tmp_path)
 
 
 def test_repeated_games_are_noticed(run):
-    result = run_arena([Entrant(str(run), 1)] * 2, Conditions(games=6, opening_plies=0))
+    result = run_arena([PlayerSpec(str(run), 1)] * 2, MatchSettings(games=6, opening_plies=0))
     assert (result["distinct_games"], result["elo"], result["pairs"]) == (1, 0, [0, 0, 3, 0, 0])
 
 
 def test_an_sprt_stops_early(run):
-    result = run_arena([Entrant(str(run), 2), Entrant(faulty("0000"), 1)], Conditions(200, sprt=Sprt(0, 100)))
+    result = run_arena([PlayerSpec(str(run), 2), PlayerSpec(faulty("0000"), 1)], MatchSettings(200, sprt=Sprt(0, 100)))
     assert result["sprt"]["verdict"] == "H1"
     assert result["games"] < 60
 
@@ -55,7 +55,7 @@ def test_an_sprt_stops_early(run):
 )
 def test_a_failing_engine_forfeits_each_game(run, way, cause):
     nodes, control = (None, TimeControl(0.5, 1)) if way == "hang" else (2, None)
-    result = run_arena([Entrant(faulty(way), nodes), Entrant(str(run), 2)], Conditions(2, control, workers=1))
+    result = run_arena([PlayerSpec(faulty(way), nodes), PlayerSpec(str(run), 2)], MatchSettings(2, control, workers=1))
     assert (result["wins"], result["losses"]) == (0, 2)
     assert result["forfeits"] == [{"game": number, "player": faulty(way), "cause": cause} for number in (1, 2)]
 
@@ -77,8 +77,12 @@ def test_a_model_against_our_own_engine_by_the_clock(run):
 @pytest.mark.skipif(not shutil.which("fairy-stockfish", path="/usr/games:/usr/bin"), reason="no fairy-stockfish")
 @pytest.mark.parametrize("chess960", [False, True])
 def test_a_round_robin_with_fairy_stockfish(run, chess960):
-    entrants = [Entrant(str(run / "network.onnx"), 1), Entrant("uci:fairy-stockfish", 2000), Entrant(str(run), 40)]
-    result = run_arena(entrants, Conditions(games=4, chess960=chess960))
+    entrants = [
+        PlayerSpec(str(run / "network.onnx"), 1),
+        PlayerSpec("uci:fairy-stockfish", 2000),
+        PlayerSpec(str(run), 40),
+    ]
+    result = run_arena(entrants, MatchSettings(games=4, chess960=chess960))
     assert [row["player"] for row in result["ratings"]] == [entrants[i].name for i in (1, 2, 0)]
     assert [(match["games"], match["forfeits"]) for match in result["matches"]] == [(4, [])] * 3
 

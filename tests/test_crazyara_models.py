@@ -17,8 +17,8 @@ from torch import nn
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent, quantize_model
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
@@ -110,8 +110,8 @@ def test_foreign_models_play_in_the_engine_and_the_arena(tmp_path):
     bare = read_model(STORED / "run")  # its shapes fit two layouts
     del bare.metadata_props[:]
     onnx.save(bare, tmp_path / "bare.onnx")
-    players = [Entrant(name, 4, layout="attacks") for name in (params, str(tmp_path / "bare.onnx"))]
-    assert run_arena(players, Conditions(games=4, workers=1))["pairs"] == [0, 0, 2, 0, 0]  # the same player twice
+    players = [PlayerSpec(name, 4, layout="attacks") for name in (params, str(tmp_path / "bare.onnx"))]
+    assert run_arena(players, MatchSettings(games=4, workers=1))["pairs"] == [0, 0, 2, 0, 0]  # the same player twice
     with chess.engine.SimpleEngine.popen_uci([*ENGINE, "--model", params], timeout=300) as engine:
         board, limit = chess.variant.CrazyhouseBoard(), chess.engine.Limit(nodes=1)
         assert engine.options["UCI_Variant"].default == "crazyhouse"

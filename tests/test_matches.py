@@ -18,9 +18,9 @@ from DeepCrazyhouse.arena import players, puzzles, tournament
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import sampled_openings
-from DeepCrazyhouse.arena.players import Entrant
+from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.time_control import TimeControl
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import RLConfig
@@ -40,8 +40,8 @@ def moves_of(a, b, workers, variant="crazyhouse"):
 
 def test_games_by_nodes_are_the_same_for_any_number_of_workers(monkeypatch):
     monkeypatch.setattr("DeepCrazyhouse.arena.game.MAX_PLIES", 20)
-    a = Entrant(MODEL, 30, runtime=Runtime("cpu"))
-    b = Entrant(MODEL, 20, runtime=Runtime("cpu"))
+    a = PlayerSpec(MODEL, 30, runtime=Runtime("cpu"))
+    b = PlayerSpec(MODEL, 20, runtime=Runtime("cpu"))
     games = moves_of(a, b, 1)
     assert moves_of(a, b, 4) == games
     monkeypatch.setattr(Runtime, "games_per_thread", 2)  # so that a slot serves one game after another
@@ -60,15 +60,15 @@ class Moody(Material):
 def test_also_if_evaluations_depend_on_the_batch(monkeypatch):
     monkeypatch.setattr("DeepCrazyhouse.arena.game.MAX_PLIES", 16)
     monkeypatch.setattr("DeepCrazyhouse.arena.match.THREADS_PER_GPU", 3)
-    monkeypatch.setattr(Entrant, "network", Moody())
-    entrant = Entrant("moody", 30, runtime=Runtime("cpu"))
+    monkeypatch.setattr(PlayerSpec, "network", Moody())
+    entrant = PlayerSpec("moody", 30, runtime=Runtime("cpu"))
     assert moves_of(entrant, entrant, 1, "chess") == moves_of(entrant, entrant, 5, "chess")
 
 
 @pytest.mark.parametrize("slots", [None, 1])
 def test_a_model_forgets_its_last_game(slots):
-    entrant = Entrant(MODEL, 30, runtime=Runtime("cpu"))
-    player = entrant.seat(slots, "crazyhouse")
+    entrant = PlayerSpec(MODEL, 30, runtime=Runtime("cpu"))
+    player = entrant.create_player(slots, "crazyhouse")
     spent = []
     for _ in range(2):
         player.move({0: Game(chess.variant.CrazyhouseBoard())})
@@ -116,7 +116,7 @@ def test_overstepping_against_insufficient_material_is_a_draw(variant, fen, resu
 
 def test_a_hanging_engine_draws_against_a_lone_king_and_is_started_anew(monkeypatch):
     monkeypatch.setattr(players, "_GRACE_SECONDS", 0)
-    player = Entrant(faulty("hang"), None).seat(None, "chess")
+    player = PlayerSpec(faulty("hang"), None).create_player(None, "chess")
     for _ in range(2):
         game = Game(chess.Board(LONE_KING), TimeControl(0.05, 0))
         player.move({0: game})
@@ -128,7 +128,7 @@ def test_an_engine_without_chess960_is_refused(tmp_path):
     name = faulty("crash")
     for options in ({"chess960": True}, {"book": book}):
         with pytest.raises(InputError, match="no option UCI_Chess960"):
-            run_arena([Entrant(name, 1)] * 2, Conditions(2, **options))
+            run_arena([PlayerSpec(name, 1)] * 2, MatchSettings(2, **options))
         with pytest.raises(InputError, match="no option UCI_Chess960"):
             check_anchor(RLConfig(export_dir=tmp_path, anchor=name, context="cpu", **options), "chess")
 
@@ -168,15 +168,15 @@ def test_both_kinds_of_player_are_told_the_moves_to_go(monkeypatch):
     think = players.think
     monkeypatch.setattr(players, "think", lambda *given: told.append(given[1].moves_to_go) or think(*given))
     game = Game(chess.variant.CrazyhouseBoard(), TimeControl.parse("40/1"))
-    engine = Entrant(faulty("e2e4"), None).seat(None, "crazyhouse")
+    engine = PlayerSpec(faulty("e2e4"), None).create_player(None, "crazyhouse")
     assert engine._limit(game)[0].remaining_moves == 40
     engine.close()
-    Entrant(MODEL, None, runtime=Runtime("cpu")).seat(None, "crazyhouse").move({0: game})
+    PlayerSpec(MODEL, None, runtime=Runtime("cpu")).create_player(None, "crazyhouse").move({0: game})
     assert told == [40]
 
 
 def interrupt_after(monkeypatch, pairs):
-    add = tournament.Tally.add
+    add = tournament.MatchScore.add
     added = []
 
     def counting(*arguments):
@@ -184,7 +184,7 @@ def interrupt_after(monkeypatch, pairs):
             raise KeyboardInterrupt
         added.append(add(*arguments))
 
-    monkeypatch.setattr(tournament.Tally, "add", counting)
+    monkeypatch.setattr(tournament.MatchScore, "add", counting)
     monkeypatch.setattr("DeepCrazyhouse.arena.game.MAX_PLIES", 12)
 
 
@@ -222,6 +222,6 @@ def test_ctrl_c_reaches_other_callers_and_does_not_wait_for_a_move(monkeypatch):
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
-        run_arena([Entrant(faulty("hang"), 1)] * 2, Conditions(2, workers=1))
+        run_arena([PlayerSpec(faulty("hang"), 1)] * 2, MatchSettings(2, workers=1))
     signal.signal(signal.SIGINT, earlier)
     assert time.monotonic() - began < 30

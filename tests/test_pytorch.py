@@ -13,8 +13,8 @@ from onnx.helper import make_attribute
 
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -194,8 +194,10 @@ def test_self_play_and_matches_run_on_the_device(run, tmp_path, device, monkeypa
     assert max(batches) == 100
     assert len({uci_moves(game) for game in stored_games(tmp_path)}) == 200
     batches.clear()
-    players = [Entrant(str(run / name), 4, runtime=config.chosen_runtime()) for name in ("model.onnx", "network.onnx")]
-    result = run_arena(players, Conditions(games=16, workers=1))
+    players = [
+        PlayerSpec(str(run / name), 4, runtime=config.chosen_runtime()) for name in ("model.onnx", "network.onnx")
+    ]
+    result = run_arena(players, MatchSettings(games=16, workers=1))
     assert result["wins"] > result["losses"]
     assert max(batches) > 4
     with pytest.raises(InputError, match="only float32"):

@@ -15,8 +15,8 @@ from crazyengine.rules.boards import move_to_chess, parse_fen, position_from_boa
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import Forest
 from DeepCrazyhouse import InputError, TrainerAgent, TrainObjects
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.pipeline import train_and_export
@@ -161,24 +161,24 @@ def test_the_engine_plays_each_variant_with_one_network(mixed):
 
 
 def test_matches_take_turns_among_the_variants(mixed, run, tmp_path):
-    players = [Entrant(str(mixed[0] / "run" / name), 4) for name in ("model-int8.onnx", "network.onnx")]
-    assert run_arena(players, Conditions(games=16, pgn=tmp_path / "a.pgn", workers=1))["variant"] == "all"
+    players = [PlayerSpec(str(mixed[0] / "run" / name), 4) for name in ("model-int8.onnx", "network.onnx")]
+    assert run_arena(players, MatchSettings(games=16, pgn=tmp_path / "a.pgn", workers=1))["variant"] == "all"
     assert {game.board().uci_variant for game in read_games((tmp_path / "a.pgn").read_text())} == set(VARIANTS)
-    assert run_arena([players[0], Entrant(str(run), 1)], Conditions(games=2))["variant"] == "crazyhouse"
+    assert run_arena([players[0], PlayerSpec(str(run), 1)], MatchSettings(games=2))["variant"] == "crazyhouse"
     with pytest.raises(InputError, match="plays crazyhouse, but the games are atomic"):
-        run_arena([players[0], Entrant(str(run), 1)], Conditions(variant="atomic"))
+        run_arena([players[0], PlayerSpec(str(run), 1)], MatchSettings(variant="atomic"))
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("fairy-stockfish", path="/usr/games:/usr/bin"), reason="needs fairy-stockfish")
 @pytest.mark.parametrize("variant", OTHERS)
 def test_a_refereed_match_against_fairy_stockfish(mixed, variant):
-    players = [Entrant(str(mixed[0] / "run"), 50), Entrant("uci:fairy-stockfish", 200)]
+    players = [PlayerSpec(str(mixed[0] / "run"), 50), PlayerSpec("uci:fairy-stockfish", 200)]
     try:
-        players[1].seat(1, variant).close()
+        players[1].create_player(1, variant).close()
     except InputError as error:
         pytest.skip(str(error))  # Debian's 11.1 has no atomic
-    result = run_arena(players, Conditions(games=4, variant=variant, workers=1))
+    result = run_arena(players, MatchSettings(games=4, variant=variant, workers=1))
     assert (result["games"], result["forfeits"]) == (4, [])
 
 

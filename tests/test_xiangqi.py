@@ -11,8 +11,8 @@ import pytest
 from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT as LAYOUT
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, augment, load_xiangqi_dataset
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.data.loader.batches import BatchMaker, SampleRows
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset
@@ -149,7 +149,7 @@ def test_it_trains_and_quantizes_but_is_not_played(small, tmp_path, framework):
     assert min(result["policy_acc"], result["quantized"]["int8"]["policy_acc"]) >= 0.8
     assert Network(tmp_path / "model-int8.onnx").layout.shape == (28, 10, 9)
     for play in (
-        lambda: run_arena([Entrant(str(tmp_path), 1)] * 2, Conditions()),
+        lambda: run_arena([PlayerSpec(str(tmp_path), 1)] * 2, MatchSettings()),
         lambda: make_games(tmp_path, tmp_path / "games", SelfPlayConfig(), 1, None),
         lambda: run_rl(RLConfig(export_dir=tmp_path / "rl"), tmp_path),
         lambda: run_rl(RLConfig(export_dir=tmp_path / "rl"), variant="xiangqi"),

@@ -13,8 +13,8 @@ from DeepCrazyhouse.analysis.runs import Run, Snapshot
 from DeepCrazyhouse.arena.elo import rate_players
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Tally
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchScore
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.ownership import claim
@@ -53,7 +53,7 @@ def play_ladder(
 ) -> dict[str, Any]:
     """Each two play until they have `games`, counting those of earlier calls."""
     file, wanted = ladder_file(run.folder), -(-games // 2)
-    entrants = [Entrant(str(snapshot.files[0]), nodes, runtime=runtime) for snapshot in snapshots]
+    entrants = [PlayerSpec(str(snapshot.files[0]), nodes, runtime=runtime) for snapshot in snapshots]
     marks = [content_name(snapshot.files[0].read_bytes()) for snapshot in snapshots]
     keys = {(i, j): f"{nodes} {marks[i]} {marks[j]}" for i, j in itertools.combinations(range(len(marks)), 2)}
     guide = entrants[-1].network
@@ -64,9 +64,9 @@ def play_ladder(
         new_games = 2 * sum(map(len, missing.values()))
         with progress_bar("playing", total=new_games, unit="game", leave=False) as bar:
             for (i, j), key in keys.items():
-                tally = Tally((marks[i], marks[j]), record.matches[key])
+                tally = MatchScore((marks[i], marks[j]), record.matches[key])
                 for pair in play_match(entrants[i], entrants[j], missing[i, j], None, None) if missing[i, j] else ():
-                    tally.add(pair, None)
+                    tally.add(pair)
                     write_record(file, record)
                     bar.update(2)
         ratings = rate_players(len(marks), {pair: record.matches[key] for pair, key in keys.items()})

@@ -19,7 +19,7 @@ _START_SECONDS = 120  # our own engine may have to compile first
 _HANG_SECONDS = 60
 
 
-def command_of(name: str) -> list[str]:
+def engine_command(name: str) -> list[str]:
     text = name.removeprefix(ENGINE_PREFIX)
     words = [text] if os.path.isfile(text) else shlex.split(text)  # noqa: PTH113 (it never raises)
     # Debian installs engines in a folder that is often not on the PATH.
@@ -36,7 +36,7 @@ def start_engine(
     with contextlib.ExitStack() as cleanup:
         try:
             # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.
-            engine = chess.engine.SimpleEngine.popen_uci(command_of(name), timeout=_START_SECONDS, setpgrp=True)
+            engine = chess.engine.SimpleEngine.popen_uci(engine_command(name), timeout=_START_SECONDS, setpgrp=True)
             cleanup.callback(engine.close)
             engine.configure(options)
             engine.ping()
@@ -52,13 +52,13 @@ def start_engine(
     return engine
 
 
-def patience(nodes: int) -> float:
+def search_timeout(nodes: int) -> float:
     """The seconds after which a search of so many nodes counts as hanging."""
     return _HANG_SECONDS + nodes / 1000
 
 
 @contextlib.contextmanager
-def ended_after(seconds: float, end: Callable[[], None]) -> Iterator[None]:
+def kill_after(seconds: float, end: Callable[[], None]) -> Iterator[None]:
     """Nothing else limits the wait for a move, so a hanging engine is killed by `end`."""
     timer, deadline = threading.Timer(seconds, end), time.monotonic() + seconds
     timer.start()

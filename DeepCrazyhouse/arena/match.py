@@ -12,7 +12,7 @@ import chess
 from crazyengine.cores import usable_cores
 from crazyengine.rules.variants import EVERY
 from DeepCrazyhouse.arena.game import Game
-from DeepCrazyhouse.arena.players import Entrant, Player
+from DeepCrazyhouse.arena.players import Player, PlayerSpec
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.nets.runtimes import THREADS_PER_GPU, Runtime
 
@@ -44,7 +44,11 @@ def _play(players: Sequence[Player], games: Iterator[tuple[int, Game]], slots: i
 
 
 def play_match(
-    a: Entrant, b: Entrant, openings: Sequence[chess.Board], control: TimeControl | None, workers: int | None
+    a: PlayerSpec,
+    b: PlayerSpec,
+    openings: Sequence[chess.Board],
+    control: TimeControl | None = None,
+    workers: int | None = None,
 ) -> Generator[Pair]:
     """A pair of games for each opening, in their order, so that stopping early does not favour short games.
 
@@ -88,7 +92,9 @@ def play_match(
         # Everyone is seated first, so that no engine starts up while another's clock runs.
         tables = []
         for first in range(table_count):
-            players = [stack.enter_context(contextlib.closing(side.seat(slots, variant, chess960))) for side in (a, b)]
+            players = [
+                stack.enter_context(contextlib.closing(side.create_player(slots, variant, chess960))) for side in (a, b)
+            ]
             seated += players
             games = ((n, Game(openings[n // 2], control)) for n in range(first, game_count, table_count))
             tables.append(_play(players, games, slots or 1))

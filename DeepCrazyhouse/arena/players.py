@@ -15,7 +15,7 @@ from crazyengine.rules.boards import move_to_chess
 from crazyengine.search.clock import SearchControl, SearchLimits, think
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
 from crazyengine.search.settings import SearchSettings
-from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, ended_after, patience, start_engine
+from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, kill_after, search_timeout, start_engine
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
@@ -39,7 +39,7 @@ class Player(Protocol):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class PlayerSpec:
     """A player to be: a model file or `uci:COMMAND`. Without `nodes` it plays by the games' clock."""
 
     name: str
@@ -82,7 +82,7 @@ class Entrant:
         """How many games in lockstep fill a batch, as far as memory allows."""
         return max(min(batch_size // self.lockstep_leaves, _FOREST_BYTES // self.tree_bytes), 1)
 
-    def seat(self, slots: int | None, variant: str, chess960: bool = False) -> Player:
+    def create_player(self, slots: int | None, variant: str, chess960: bool = False) -> Player:
         """A model for so many `slots` in lockstep or, without them, any player for one game at a time."""
         return EnginePlayer(self, variant, chess960) if self.is_engine else ModelPlayer(self, slots)
 
@@ -90,7 +90,7 @@ class Entrant:
 class ModelPlayer:
     """Its moves by nodes depend on the game alone: not on earlier games, nor on the other slots or their number."""
 
-    def __init__(self, entrant: Entrant, slots: int | None) -> None:
+    def __init__(self, entrant: PlayerSpec, slots: int | None) -> None:
         compile_search()
         self._nodes = entrant.nodes
         self._is_alone = slots is None
@@ -143,7 +143,7 @@ class ModelPlayer:
 class EnginePlayer:
     """An engine that fails forfeits the game, and is started anew for the next. Each game begins with `ucinewgame`."""
 
-    def __init__(self, entrant: Entrant, variant: str, chess960: bool) -> None:
+    def __init__(self, entrant: PlayerSpec, variant: str, chess960: bool) -> None:
         self._entrant = entrant
         self._start = functools.partial(start_engine, entrant.name, entrant.options, variant, chess960)
         self._engine: chess.engine.SimpleEngine | None = self._start()
@@ -151,7 +151,7 @@ class EnginePlayer:
     def _limit(self, game: Game) -> tuple[chess.engine.Limit, float]:
         """What the engine is told, and after how many seconds it counts as hanging."""
         if self._entrant.nodes or not game.control:
-            return chess.engine.Limit(nodes=self._entrant.nodes), patience(self._entrant.nodes or 0)
+            return chess.engine.Limit(nodes=self._entrant.nodes), search_timeout(self._entrant.nodes or 0)
         limit = chess.engine.Limit(
             white_clock=game.clocks[chess.WHITE],
             black_clock=game.clocks[chess.BLACK],
@@ -179,7 +179,7 @@ class EnginePlayer:
         engine = self._engine = self._engine or self._start()
         limit, seconds = self._limit(game)
         began = time.perf_counter()
-        with ended_after(seconds, engine.close):
+        with kill_after(seconds, engine.close):
             move = engine.play(game.board, limit, game=game).move
         if not move or not game.board.is_legal(move):
             raise chess.engine.EngineError

@@ -17,7 +17,7 @@ from crazyengine.rules.variants import Variant, playable
 from DeepCrazyhouse.arena.epd import Epd, apparent_variant, is_remark, starts_with_fen, warn_of_variant
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.members import find_members
-from DeepCrazyhouse.arena.players import Entrant, ModelPlayer
+from DeepCrazyhouse.arena.players import ModelPlayer, PlayerSpec
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.tags import decode_text
 from DeepCrazyhouse.progress import log, progress_bar
@@ -110,7 +110,7 @@ def read_puzzles(path: Path, variant: Variant, skipped: list[str]) -> Iterator[P
         yield from itertools.chain(first, puzzles)
 
 
-def _solve(entrant: Entrant, puzzles: list[Puzzle]) -> list[bool]:
+def _solve(entrant: PlayerSpec, puzzles: list[Puzzle]) -> list[bool]:
     """A puzzle is solved by every move of its solution, or by any mate along the way that it does not forbid."""
     player = ModelPlayer(entrant, len(puzzles))
     solved = [False] * len(puzzles)
@@ -134,7 +134,7 @@ def _solve(entrant: Entrant, puzzles: list[Puzzle]) -> list[bool]:
 def solve_puzzles(
     model: Path, path: Path, nodes: int, most: int | None = None, theme: str | None = None, layout: str | None = None
 ) -> dict[str, Any]:
-    entrant, workers = Entrant(str(model), nodes, layout=layout), usable_cores()
+    entrant, workers = PlayerSpec(str(model), nodes, layout=layout), usable_cores()
     slots = entrant.most_slots(_BATCH)
     skipped: list[str] = []
     every = read_puzzles(path, playable(entrant.network.layout.variant)[0], skipped)

@@ -24,7 +24,7 @@ from DeepCrazyhouse.cli.command import (
     with_length,
 )
 from DeepCrazyhouse.cli.reinforcement import show_rl
-from DeepCrazyhouse.cli.strength import show_match
+from DeepCrazyhouse.cli.strength import format_match
 
 _FIGURES = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
 
@@ -62,7 +62,7 @@ def _show_demo(result: Result) -> Iterator[str]:
     yield from _show_training(result)
     yield from show_rl(result["rl"])
     yield "The trained network against the same one before training:"
-    yield from show_match(result["match"])
+    yield from format_match(result["match"])
     yield f"To play it in a GUI: deepcrazyhouse-uci --model {result['quantized']['file']}"
 
 

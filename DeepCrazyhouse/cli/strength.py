@@ -26,7 +26,7 @@ def _interval(result: Result) -> str:
     return f"{result['elo']:+.0f} Elo (95%: {result['elo_low']:+.0f} to {result['elo_high']:+.0f})"
 
 
-def show_match(result: Result) -> Iterator[str]:
+def format_match(result: Result) -> Iterator[str]:
     players = " against ".join(map(plain, result["players"]))
     if not result["games"]:
         yield f"{players}: no pair of games was finished."
@@ -44,7 +44,7 @@ def show_match(result: Result) -> Iterator[str]:
 
 def _show_arena(result: Result) -> Iterator[str]:
     for match in result.get("matches", [result]):
-        yield from show_match(match)
+        yield from format_match(match)
     for place, row in enumerate(result.get("ratings", []), 1):
         yield f"{place:>3}. {_interval(row):<34}{row['games']:>6} games  {plain(row['player'])}"
 
@@ -88,14 +88,14 @@ def arena(
         raise click.UsageError("--option needs a uci: player.")
 
     from DeepCrazyhouse.arena.elo import Sprt
-    from DeepCrazyhouse.arena.players import Entrant
+    from DeepCrazyhouse.arena.players import PlayerSpec
     from DeepCrazyhouse.arena.time_control import TimeControl
-    from DeepCrazyhouse.arena.tournament import ArenaInterrupt, Conditions, run_arena
+    from DeepCrazyhouse.arena.tournament import ArenaInterrupt, MatchSettings, run_arena
     from DeepCrazyhouse.nets.runtimes import Runtime
 
     runtime = Runtime(device or "auto")
     entrants = [
-        Entrant(
+        PlayerSpec(
             name,
             None if tc else (nodes_b if i == 1 else None) or nodes or _NODES,
             options,
@@ -106,7 +106,7 @@ def arena(
     ]
     control, test = TimeControl.parse(tc) if tc else None, Sprt(*sprt) if sprt else None
     try:
-        return run_arena(entrants, Conditions(control=control, sprt=test, **conditions))
+        return run_arena(entrants, MatchSettings(control=control, sprt=test, **conditions))
     except ArenaInterrupt as interrupt:
         print_result(interrupt.result, _show_arena, as_json=click.get_current_context().params["as_json"])
         raise click.Abort from None

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
 from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
@@ -68,6 +68,6 @@ def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
     log.info("Playing one short generation of self-play.")
     improved = run_rl(_brief_rl(folder / f"{_RL_PREFIX}{trained['steps']}"), config.export_dir / MODEL_FILE)
     log.info("Playing a match against the untrained network.")
-    players = [Entrant(str(config.export_dir / name), _MATCH_NODES) for name in (INT8_FILE, NETWORK_FILE)]
-    match = run_arena(players, Conditions(games=_MATCH_GAMES))
+    players = [PlayerSpec(str(config.export_dir / name), _MATCH_NODES) for name in (INT8_FILE, NETWORK_FILE)]
+    match = run_arena(players, MatchSettings(games=_MATCH_GAMES))
     return {"data": str(data), "games": converted.games, **trained, "rl": improved, "match": match}

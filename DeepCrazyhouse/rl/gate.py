@@ -4,29 +4,29 @@ from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import has_chess960
-from DeepCrazyhouse.arena.players import Entrant
-from DeepCrazyhouse.arena.tournament import Conditions, run_arena
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import Match, model_path
 
 
-def _entrant(config: RLConfig, generation: int, nodes: int) -> Entrant:
-    return Entrant(
+def _entrant(config: RLConfig, generation: int, nodes: int) -> PlayerSpec:
+    return PlayerSpec(
         str(model_path(config.export_dir, generation, config.chosen_precision())),
         nodes,
         runtime=config.chosen_runtime(),
     )
 
 
-def _anchor(config: RLConfig, nodes: int) -> Entrant:
+def _anchor(config: RLConfig, nodes: int) -> PlayerSpec:
     """It may be an int8 model, so it follows the run's device only to the CPU."""
-    return Entrant(config.anchor or "", nodes, runtime=Runtime(CPU if config.context == CPU else "auto"))
+    return PlayerSpec(config.anchor or "", nodes, runtime=Runtime(CPU if config.context == CPU else "auto"))
 
 
-def _play(config: RLConfig, generation: int, rival: Entrant, name: str, games: int, sprt: Sprt | None) -> Match:
-    conditions = Conditions(
+def _play(config: RLConfig, generation: int, rival: PlayerSpec, name: str, games: int, sprt: Sprt | None) -> Match:
+    conditions = MatchSettings(
         games, chess960=config.chess960, book=config.book, sprt=sprt, seed=generation, workers=config.cpu_count
     )
     result = run_arena([_entrant(config, generation, config.arena_nodes), rival], conditions)
@@ -53,7 +53,7 @@ def check_anchor(config: RLConfig, variant: str) -> None:
         chess960 = config.chess960
         if anchor.is_engine and config.book:
             chess960 |= has_chess960(config.book.expanduser(), variant)
-        anchor.seat(None, variant, chess960).close()
+        anchor.create_player(None, variant, chess960).close()
 
 
 def passes_gate(config: RLConfig, match: Match | None) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 import chess
 import chess.engine
 
-from DeepCrazyhouse.arena.engines import command_of, ended_after, patience, start_engine
+from DeepCrazyhouse.arena.engines import engine_command, kill_after, search_timeout, start_engine
 
 
 def _line(words: list[str]) -> tuple[int, str, chess.engine.Score]:
@@ -30,7 +30,7 @@ class Examiner:
             self.name, self._offered = checked.id.get("name", engine), checked.options
         pipe, self._nodes, self._position = subprocess.PIPE, nodes, ""
         self._process = subprocess.Popen(
-            command_of(engine), stdin=pipe, stdout=pipe, text=True, errors="replace", bufsize=1, process_group=0
+            engine_command(engine), stdin=pipe, stdout=pipe, text=True, errors="replace", bufsize=1, process_group=0
         )
         self._exchange("uci", "uciok")
         most = self._offered["MultiPV"].max if "MultiPV" in self._offered else None
@@ -56,7 +56,7 @@ class Examiner:
     def _exchange(self, text: str, last: str) -> list[list[str]]:
         """The lines that follow `text`, up to one that starts with `last`."""
         lines = []
-        with ended_after(patience(self._nodes), self.close):
+        with kill_after(search_timeout(self._nodes), self.close):
             for words in self._answers(text):
                 lines.append(words)
                 if words[:1] == [last]:

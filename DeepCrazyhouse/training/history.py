@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from DeepCrazyhouse.storage import naming
+from DeepCrazyhouse.storage import name_in_errors
 
 HISTORY_FILE = "history.jsonl"
 _BEGINNING = '\n{"step": '
@@ -17,7 +17,7 @@ Point = dict[str, float]
 def append_point(run: Path, step: int, scalars: Mapping[str, float]) -> None:
     """A point without scalars says that the run goes on from this step."""
     point = {"step": step, **{name: value for name, value in scalars.items() if math.isfinite(value)}}
-    with naming(run / HISTORY_FILE), (run / HISTORY_FILE).open("a", encoding="ascii") as file:
+    with name_in_errors(run / HISTORY_FILE), (run / HISTORY_FILE).open("a", encoding="ascii") as file:
         file.write("\n" * (not scalars) + json.dumps(point) + "\n")  # a crash may have left half a line
 
 

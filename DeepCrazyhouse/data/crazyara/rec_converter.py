@@ -16,7 +16,7 @@ from DeepCrazyhouse.data.store.crazyara_folders import RecordNote
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.storage import StrPath, read_record, sole_writer, write_record, writing
+from DeepCrazyhouse.storage import StrPath, atomic_write, read_record, sole_writer, write_record
 
 _ROWS_AT_ONCE = 4096
 _RECORDS_COMPARED = 64
@@ -92,8 +92,8 @@ def write_records(dataset: Dataset, split: str, layout: Layout, folder: Path) ->
     write_record(noted, note)  # first, since it shows whose the others are. The index, which comes last, shows the end.
     keys, total = itertools.count(), dataset.positions(split)
     with (
-        writing(idx) as index,
-        writing(rec) as file,
+        atomic_write(idx) as index,
+        atomic_write(rec) as file,
         progress_bar(rec.name, total=total, unit_scale=True, leave=False) as bar,
     ):
         for samples in map(dataset.samples, dataset.parts(split)):
