@@ -25,10 +25,10 @@ from DeepCrazyhouse.devices import find_device
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
-from DeepCrazyhouse.nets.pytorch.graph import Graph
+from DeepCrazyhouse.nets.pytorch.graph import TorchGraph
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.agent import TrainerAgent
@@ -68,7 +68,7 @@ def generate_games(folder: Path, count: int) -> None:
 def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Callable[[], None]:
     """Eager float32 with PyTorch's own defaults and AdamW, on a batch that is already on the device."""
     device = torch.device(config.context)
-    graph = Graph(model, device)
+    graph = TorchGraph(model, device)
     graph.memory_format = torch.contiguous_format
     weights = [graph.arrays[name].requires_grad_() for name in models.learned_names(model)]
     planes, *targets = (torch.tensor(array, device=device) for array in (batch.planes, *make_targets(batch, config)))

@@ -17,7 +17,7 @@ from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import run_command, show, use_one_core

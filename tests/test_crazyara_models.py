@@ -22,7 +22,7 @@ from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.verify import probe_planes, run_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED, first_batch, tiny_config

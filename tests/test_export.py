@@ -9,7 +9,7 @@ from DeepCrazyhouse import InputError, board_to_planes, policy_to_best_move, qua
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.verify import write_checked
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import convert, overall, stored_games

@@ -30,7 +30,7 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset, game_texts
 from DeepCrazyhouse.data.store.parts import PartWriter, read_games
 from DeepCrazyhouse.export.exporter import export_model
-from DeepCrazyhouse.nets.files import describe_model
+from DeepCrazyhouse.nets.model_files import describe_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED
 from fuzzing import Tally, mutated, rounds

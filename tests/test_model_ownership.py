@@ -18,7 +18,7 @@ from DeepCrazyhouse import (
 )
 from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet import pair
 from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.training import checkpoints

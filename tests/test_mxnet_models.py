@@ -12,8 +12,8 @@ from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent, convert_mxnet_model_to_onnx, import_mxnet
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
 from DeepCrazyhouse.nets.from_to_policy import split_policy
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.pair import read_pair, write_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx

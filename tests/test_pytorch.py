@@ -20,7 +20,7 @@ from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import FAMILIES, build_network
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator, padded_size
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig

@@ -11,7 +11,7 @@ from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.gate import passes_gate
 from DeepCrazyhouse.rl.inbox import Inbox

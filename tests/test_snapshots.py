@@ -13,8 +13,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from DeepCrazyhouse import TrainerAgent
 from DeepCrazyhouse.analysis.divergence import divergences
 from DeepCrazyhouse.analysis.runs import Snapshot, surplus
-from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.nets.graphs import flops_per_position
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.training.history import HISTORY_FILE, append_point, read_points
 from driving import STORED, first_batch, invoke, tiny_config

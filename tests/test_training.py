@@ -19,7 +19,7 @@ from DeepCrazyhouse import (
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.verify import run_model
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint

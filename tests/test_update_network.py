@@ -11,7 +11,7 @@ import pytest
 from DeepCrazyhouse import InputError, TrainConfig, update_network
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED

@@ -23,8 +23,8 @@ from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.export.speed import positions_per_second
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.nets.stamps import stamps_of
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.nets.provenance import metadata_of_file
 from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.groups import Groups
 from DeepCrazyhouse.training.metrics import MAIN_METRICS, measure, nested
@@ -85,7 +85,7 @@ def model_sections(
     layout, split = models.layout_of(model), dataset.first_split("val", "test", "train")
     check_fit(layout, dataset)
     samples, stamps = dataset.draw(split, _POSITIONS), models.metadata(model)
-    small = read_model(int8_file) if stamps_of(int8_file).get("precision") == "int8" else None
+    small = read_model(int8_file) if metadata_of_file(int8_file).get("precision") == "int8" else None
     if small is None or any(models.metadata(small).get(key) != stamps.get(key) for key in ("steps", "generation")):
         small = to_int8(model, layout.encode(dataset.draw(dataset.first_split("train", split), 1024).positions))
     contents = {"float32": model.SerializeToString(), "int8": small.SerializeToString()}

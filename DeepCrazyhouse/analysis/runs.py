@@ -16,9 +16,9 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import MANIFEST
 from DeepCrazyhouse.export.exporter import best_model, has_checkpoints
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.nets.graphs import flops_per_position
-from DeepCrazyhouse.nets.stamps import stamps_of
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
+from DeepCrazyhouse.nets.provenance import metadata_of_file
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
@@ -110,7 +110,7 @@ class ReinforcementRun(Run):
         accuracies, found = [None, *(g.metrics["policy_acc"] for g in done)], []
         for number, (samples, passes, seconds) in enumerate(totals):
             paths = [model_path(self.folder, number, precision) for precision in ("float32", "int8")]
-            files = tuple(path for path in paths if stamps_of(path).get("generation") == str(number))
+            files = tuple(path for path in paths if metadata_of_file(path).get("generation") == str(number))
             if paths[0] in files:
                 is_best = number == self.record.best.number
                 found.append(Snapshot(number, samples, forward * passes, seconds, accuracies[number], is_best, files))

@@ -17,7 +17,7 @@ from DeepCrazyhouse.analysis.plots import check_picture, csv_text, panels, save_
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.models import fingerprint
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.pipeline import train_and_export

@@ -12,8 +12,8 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
-from DeepCrazyhouse.nets.graphs import flops_per_position
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.progress import progress_bar

@@ -88,7 +88,7 @@ def info(path: Path, layout: str | None) -> Result:
         dataset.warn_if_half_converted()
         return dataset.describe()
 
-    from DeepCrazyhouse.nets.files import describe_model
+    from DeepCrazyhouse.nets.model_files import describe_model
     from DeepCrazyhouse.rl.record import RL_FILE
     from DeepCrazyhouse.rl.reporting import describe_rl
     from DeepCrazyhouse.training.run import RUN_FILE, describe_run

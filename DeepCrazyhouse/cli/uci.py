@@ -6,7 +6,7 @@ from crazyengine.uci import main as engine
 
 
 def _translated(path: Path, layout: str | None) -> bytes:
-    from DeepCrazyhouse.nets.files import read_model
+    from DeepCrazyhouse.nets.model_files import read_model
 
     return bytes(read_model(path, layout=layout).SerializeToString())
 

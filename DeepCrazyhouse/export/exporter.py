@@ -13,12 +13,12 @@ from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.export.claims import claim_onnx, claim_pair
 from DeepCrazyhouse.export.crazyara import crazyara_files
 from DeepCrazyhouse.export.float16 import to_float16
 from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
-from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import check_distinct, read_model, with_layout
+from DeepCrazyhouse.nets.model_files import check_distinct, read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.verify import TOLERANCES, probe_planes, write_checked

@@ -9,13 +9,13 @@ from crazyengine.errors import InputError
 from crazyengine.inference import INPUT, POLICY, VALUE, in_batches
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet, without_native_messages
-from DeepCrazyhouse.nets.mxnet.pair import Pair
+from DeepCrazyhouse.nets.mxnet.pair import MXNetPair
 
 BATCH = 64
 _MODES = {"minmax": "naive", "entropy": "entropy"}
 
 
-def _loaded(pair: Pair) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+def _loaded(pair: MXNetPair) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     mx = import_mxnet()
     arg, aux = (
         {
@@ -28,13 +28,13 @@ def _loaded(pair: Pair) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     return mx.sym.load_json(json.dumps(pair.symbol)), arg, aux
 
 
-def fused(pair: Pair) -> Pair:
+def fused(pair: MXNetPair) -> MXNetPair:
     """With each convolution joined to what follows it, as MXNet runs float32 fastest."""
     with without_native_messages():
         return pair._replace(symbol=json.loads(_loaded(pair)[0].get_backend_symbol("MKLDNN").tojson()))
 
 
-def pair_to_int8(pair: Pair, planes: Array, calibration: str, excluded: Sequence[str]) -> Pair:
+def pair_to_int8(pair: MXNetPair, planes: Array, calibration: str, excluded: Sequence[str]) -> MXNetPair:
     mx, (symbol, arg, aux) = import_mxnet(), _loaded(pair)
     with without_native_messages(), warnings.catch_warnings(action="ignore"):
         symbol = symbol.get_backend_symbol("MKLDNN_QUANTIZE")
@@ -55,7 +55,7 @@ def pair_to_int8(pair: Pair, planes: Array, calibration: str, excluded: Sequence
     arrays = {
         f"{kind}:{name}": values.asnumpy() for kind, own in (("arg", arg), ("aux", aux)) for name, values in own.items()
     }
-    return Pair(json.loads(symbol.tojson()), arrays)
+    return MXNetPair(json.loads(symbol.tojson()), arrays)
 
 
 def _kept_in_float32(symbol: Any, layers: Sequence[str]) -> list[str]:
@@ -72,7 +72,7 @@ def _kept_in_float32(symbol: Any, layers: Sequence[str]) -> list[str]:
 class MXNetModel:
     """A pair with a value and a policy, run by MXNet on planes of one shape."""
 
-    def __init__(self, pair: Pair, shape: Sequence[int]) -> None:
+    def __init__(self, pair: MXNetPair, shape: Sequence[int]) -> None:
         mx, (symbol, arg, aux) = import_mxnet(), _loaded(pair)
         try:
             with without_native_messages():

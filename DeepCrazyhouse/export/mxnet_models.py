@@ -10,21 +10,21 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT
 from crazyengine.jit import Array
-from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
+from DeepCrazyhouse.export.claims import claim_onnx, claim_pair
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import with_layout
+from DeepCrazyhouse.nets.model_files import with_layout
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
-from DeepCrazyhouse.nets.mxnet.pair import Pair, read_pair, write_pair
-from DeepCrazyhouse.nets.mxnet.to_onnx import Converted, pair_to_onnx
+from DeepCrazyhouse.nets.mxnet.pair import MXNetPair, read_pair, write_pair
+from DeepCrazyhouse.nets.mxnet.to_onnx import ConvertedPair, pair_to_onnx
 from DeepCrazyhouse.nets.verify import compare_outputs, run_model, write_checked
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
 
 
-def outputs_in_mxnet(pair: Pair, converted: Converted, planes: Array) -> dict[str, Array] | None:
+def outputs_in_mxnet(pair: MXNetPair, converted: ConvertedPair, planes: Array) -> dict[str, Array] | None:
     """None where MXNet is not installed."""
     try:
-        from DeepCrazyhouse.training.backends.gluon_graph import outputs_of_pair
+        from DeepCrazyhouse.nets.mxnet.gluon_blocks import outputs_of_pair
     except InputError:
         log.info("MXNet is not installed, so the result is not compared with its outputs.")
         return None

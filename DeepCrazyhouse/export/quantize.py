@@ -21,14 +21,14 @@ from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.export.claims import claim_onnx, claim_pair
 from DeepCrazyhouse.export.mxnet_int8 import MXNetModel, fused, pair_to_int8
-from DeepCrazyhouse.export.outputs import claim_onnx, claim_pair
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import check_distinct, read_model
+from DeepCrazyhouse.nets.model_files import check_distinct, read_model
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
-from DeepCrazyhouse.nets.mxnet.pair import Pair, params_name, write_pair
+from DeepCrazyhouse.nets.mxnet.pair import MXNetPair, params_name, write_pair
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, write_file
 from DeepCrazyhouse.training.evaluation import check_fit
@@ -107,7 +107,7 @@ def _in_onnx(model: onnx.ModelProto, threads: int) -> _Contender:
     return _Contender(len(content), Network(content, threads=1), Network(content, threads))
 
 
-def _in_mxnet(pair: Pair, layout: Layout) -> _Contender:
+def _in_mxnet(pair: MXNetPair, layout: Layout) -> _Contender:
     running = MXNetModel(pair, layout.shape)
     return _Contender(sum(values.nbytes for values in pair.arrays.values()), running, running)
 

@@ -10,8 +10,8 @@ import onnx
 
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
-from DeepCrazyhouse.nets.graphs import picked_columns
 from DeepCrazyhouse.nets.models import arrays
+from DeepCrazyhouse.nets.onnx_nodes import picked_columns
 
 PAIRS = "policy_pairs"
 

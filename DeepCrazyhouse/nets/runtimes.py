@@ -14,7 +14,7 @@ from crazyengine.jit import Array
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 
 RuntimeName = Literal["auto", "onnxruntime", "pytorch"]
 

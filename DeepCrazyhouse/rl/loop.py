@@ -13,7 +13,7 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.process_pool import Child
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl import gate

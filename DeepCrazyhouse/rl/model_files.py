@@ -9,7 +9,7 @@ from crazyengine.jit import Array
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.export.quantize import to_int8
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.rl.record import RLRecord, model_path
 from DeepCrazyhouse.storage import write_file

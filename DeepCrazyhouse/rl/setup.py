@@ -15,7 +15,7 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import RLConfig

@@ -13,7 +13,7 @@ from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS
 from DeepCrazyhouse.export.mxnet_models import write_mxnet
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model, with_layout
+from DeepCrazyhouse.nets.model_files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import METADATA, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.verify import probe_planes

@@ -12,7 +12,7 @@ from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl.config import MACHINE_KEYS, RLConfig

@@ -21,7 +21,7 @@ from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 from DeepCrazyhouse.teachers.relabelling import check_source, relabel
 from DeepCrazyhouse.training.evaluation import check_fit

@@ -26,7 +26,7 @@ from DeepCrazyhouse.data.store.planes import samples_from_planes
 from DeepCrazyhouse.data.xiangqi.rules import import_pyffish
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.verify import write_checked
 from DeepCrazyhouse.progress import log, process_title
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file

@@ -13,7 +13,7 @@ from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 
 def block_to_onnx(block: Any, layout: Layout) -> onnx.ModelProto:
     """Raises InputError for a block that ONNX cannot express. It must have run since it was hybridized."""
-    from DeepCrazyhouse.training.backends.gluon_graph import pair_of_block
+    from DeepCrazyhouse.nets.mxnet.gluon_blocks import pair_of_block
 
     pair = pair_of_block(block)
     for node in pair.symbol["nodes"]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.models import layout_of
 from DeepCrazyhouse.ownership import NameTakenError
 from DeepCrazyhouse.storage import read_record, write_record

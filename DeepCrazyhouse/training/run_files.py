@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.nets.stamps import begins_like_ours, onnx_in, stamps_of
+from DeepCrazyhouse.nets.provenance import metadata_of_file, names_us_as_producer, try_parse_onnx
 from DeepCrazyhouse.ownership import NameTakenError, claim
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints, begins_like_a_checkpoint
@@ -30,9 +30,9 @@ class RunFiles:
     def _judge(self, path: Path, fits: Callable[[Mapping[str, str]], bool]) -> bool:
         if self._record is None:
             return False
-        stamps = stamps_of(path)
+        stamps = metadata_of_file(path)
         if not stamps:
-            return begins_like_ours(path) and onnx_in(path) is None
+            return names_us_as_producer(path) and try_parse_onnx(path) is None
         try:
             return fits(stamps)
         except (KeyError, ValueError):
@@ -91,7 +91,7 @@ class RunFiles:
             check_unused(folder)
             claim([*self._models, *checkpoints.files])
             # A new run would take the snapshots of another for its own.
-            claim(path for path in snapshots.values() if "steps" in stamps_of(path))
+            claim(path for path in snapshots.values() if "steps" in metadata_of_file(path))
         claim([path for step, path in snapshots.items() if step <= last_step], self.is_snapshot)
         claim([folder / NETWORK_FILE], lambda path: self._judge(path, self._has_the_shape))
         claim([folder / HISTORY_FILE], lambda path: self._record is not None and is_history(path))

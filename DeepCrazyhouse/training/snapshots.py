@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.graphs import flops_per_position
+from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
 from DeepCrazyhouse.storage import write_file
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoint

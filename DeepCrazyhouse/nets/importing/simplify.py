@@ -10,7 +10,7 @@ from crazyengine.inference import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
-from DeepCrazyhouse.nets.graphs import picked_columns
+from DeepCrazyhouse.nets.onnx_nodes import picked_columns
 
 
 class _Rewriter:

@@ -10,9 +10,9 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.graphs import Node, nodes_of
 from DeepCrazyhouse.nets.mxnet.operators import ACTIVATIONS, LEAKY_ACTIVATIONS, REDUCTIONS
-from DeepCrazyhouse.nets.mxnet.pair import METADATA, Pair
+from DeepCrazyhouse.nets.mxnet.pair import METADATA, MXNetPair
+from DeepCrazyhouse.nets.onnx_nodes import OnnxNode, nodes_of
 
 Operator = tuple[str, int | None, dict[str, Any]]
 """Its name, how many of the node's inputs it takes if not all, and its attributes."""
@@ -21,7 +21,7 @@ _MXNET_VERSION = 10901
 _ARITHMETIC = {"Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div"}
 
 
-def _window(n: Node, kernel: list[int]) -> dict[str, Any]:
+def _window(n: OnnxNode, kernel: list[int]) -> dict[str, Any]:
     return {
         "kernel": tuple(kernel),
         "stride": tuple(n.get("strides", [1] * len(kernel))),
@@ -29,13 +29,13 @@ def _window(n: Node, kernel: list[int]) -> dict[str, Any]:
     }
 
 
-def _convolution(n: Node) -> Operator:
+def _convolution(n: OnnxNode) -> Operator:
     filters, _, *kernel = n.stored[1].shape
     sizes = {"num_filter": filters, "num_group": n.get("group", 1), "no_bias": len(n.inputs) == 2}
     return "Convolution", None, _window(n, kernel) | sizes | {"dilate": tuple(n.get("dilations", [1] * len(kernel)))}
 
 
-def _pooling(n: Node) -> Operator:
+def _pooling(n: OnnxNode) -> Operator:
     kind = {"pool_type": "max" if "Max" in n.kind else "avg"}
     if n.kind.startswith("Global"):
         return "Pooling", 1, kind | {"kernel": (1,) * (len(n.shapes[0]) - 2), "global_pool": True}
@@ -44,24 +44,24 @@ def _pooling(n: Node) -> Operator:
     return "Pooling", 1, kind | _window(n, n.get("kernel_shape")) | edges | rounding
 
 
-def _arithmetic(n: Node) -> Operator:
+def _arithmetic(n: OnnxNode) -> Operator:
     # The operators for equal shapes are faster, and keep the convolutions' memory order.
     return f"{'elemwise' if n.shapes[0] == n.shapes[1] else 'broadcast'}_{_ARITHMETIC[n.kind]}", None, {}
 
 
-def _slice(n: Node) -> Operator:
+def _slice(n: OnnxNode) -> Operator:
     return "slice_axis", 1, dict(zip(("axis", "begin", "end"), n.bounds(), strict=True))
 
 
-def _reduction(n: Node) -> Operator:
+def _reduction(n: OnnxNode) -> Operator:
     return _key_of(REDUCTIONS, n), 1, {"axis": n.axes(), "keepdims": bool(n.get("keepdims", 1))}
 
 
-def _key_of(table: dict[str, str], n: Node) -> str:
+def _key_of(table: dict[str, str], n: OnnxNode) -> str:
     return next(key for key, kind in table.items() if kind == n.kind)
 
 
-_OPERATORS: dict[str, Callable[[Node], Operator]] = {
+_OPERATORS: dict[str, Callable[[OnnxNode], Operator]] = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     **dict.fromkeys(REDUCTIONS.values(), _reduction),
     **dict.fromkeys(["AveragePool", "MaxPool", "GlobalAveragePool", "GlobalMaxPool"], _pooling),
@@ -96,7 +96,7 @@ _OPERATORS: dict[str, Callable[[Node], Operator]] = {
 }
 
 
-def onnx_to_pair(model: onnx.ModelProto) -> Pair:
+def onnx_to_pair(model: onnx.ModelProto) -> MXNetPair:
     """The same outputs in the same order, with the same names for outputs and arrays."""
     nodes: list[dict[str, Any]] = []
     numbers: dict[str, int] = {}
@@ -123,4 +123,4 @@ def onnx_to_pair(model: onnx.ModelProto) -> Pair:
         "heads": [[numbers[port.name], 0, 0] for port in model.graph.output],
         "attrs": {"mxnet_version": ["int", _MXNET_VERSION]},
     }
-    return Pair(symbol, arrays)
+    return MXNetPair(symbol, arrays)

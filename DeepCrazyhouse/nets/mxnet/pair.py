@@ -21,7 +21,7 @@ _LIST_MARK, _ARRAY_MARKS = 0x112, (0xF993FAC8, 0xF993FAC9, 0xF993FACA)
 _TYPES = ("<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8")
 
 
-class Pair(NamedTuple):
+class MXNetPair(NamedTuple):
     symbol: dict[str, Any]
     arrays: dict[str, Array]  # by "arg:NAME" or "aux:NAME"
 
@@ -69,7 +69,7 @@ def _unpack_arrays(content: bytes) -> dict[str, Array]:
     return {str(name, "utf-8"): values for name, values in zip(names, arrays, strict=True)}  # type: ignore[call-overload]
 
 
-def read_pair(symbol: Path, params: Path) -> Pair:
+def read_pair(symbol: Path, params: Path) -> MXNetPair:
     for path in (symbol, params):
         if not path.is_file():
             raise InputError(f"{path} does not exist.")
@@ -80,7 +80,7 @@ def read_pair(symbol: Path, params: Path) -> Pair:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{symbol} is not an MXNet symbol file, or is damaged.") from error
     try:
-        return Pair(graph, _unpack_arrays(params.read_bytes()))
+        return MXNetPair(graph, _unpack_arrays(params.read_bytes()))
     except (ValueError, IndexError, OverflowError, struct.error) as error:
         raise InputError(f"{params} is not an MXNet parameter file, or is damaged ({error}).") from error
 
@@ -106,7 +106,7 @@ def is_our_params(path: Path) -> bool:
         return file.read(8) == struct.pack("<Q", _LIST_MARK)
 
 
-def write_pair(pair: Pair, params: Path) -> Path:
+def write_pair(pair: MXNetPair, params: Path) -> Path:
     """Write both files, and return the name of the graph's."""
     pieces = [struct.pack("<QQQ", _LIST_MARK, 0, len(pair.arrays))]
     for values in pair.arrays.values():

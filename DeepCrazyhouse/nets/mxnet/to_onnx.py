@@ -16,7 +16,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 from DeepCrazyhouse.nets.importing.detect_layout import name_outputs
 from DeepCrazyhouse.nets.mxnet.operators import OPERATORS, PASSING_ON, Layer
-from DeepCrazyhouse.nets.mxnet.pair import METADATA, Pair
+from DeepCrazyhouse.nets.mxnet.pair import METADATA, MXNetPair
 
 Entry = tuple[int, int]
 """A node's number, and which of its outputs."""
@@ -24,7 +24,7 @@ Entry = tuple[int, int]
 _SOFTMAXES = ("SoftmaxActivation", "softmax")
 
 
-class Converted(NamedTuple):
+class ConvertedPair(NamedTuple):
     model: onnx.ModelProto
     entries: dict[str, Entry]  # where each of its outputs is in the MXNet graph
     input_name: str
@@ -40,7 +40,7 @@ def _is_learned(variable: dict[str, Any]) -> bool:
 
 
 class _Graph:
-    def __init__(self, pair: Pair, output_names: Sequence[str]) -> None:
+    def __init__(self, pair: MXNetPair, output_names: Sequence[str]) -> None:
         self._nodes: list[dict[str, Any]] = pair.symbol["nodes"]
         self._arrays = {key.removeprefix("arg:").removeprefix("aux:"): values for key, values in pair.arrays.items()}
         heads = [self._named(name) for name in output_names] or [(head[0], head[1]) for head in pair.symbol["heads"]]
@@ -97,7 +97,7 @@ class _Graph:
                 )
         return None
 
-    def build(self, shape: Sequence[int]) -> Converted:
+    def build(self, shape: Sequence[int]) -> ConvertedPair:
         g, taken = GraphBuilder(shape[0], board=shape[1:]), {VALUE, POLICY, PLIES, WDL, AUXILIARY, "data"}
         tensors: dict[Entry, Tensor] = {}
         learned = []
@@ -126,10 +126,12 @@ class _Graph:
             outputs[name] = x if len(g.shape(x)) == 2 else g.flatten(f"{name}.flat", x, x.width)
         model = g.finish(outputs)
         models.declare_learned(model, learned)
-        return Converted(model, entries, self.input["name"])
+        return ConvertedPair(model, entries, self.input["name"])
 
 
-def pair_to_onnx(pair: Pair, output_names: Sequence[str] = (), input_shape: Sequence[int] | None = None) -> Converted:
+def pair_to_onnx(
+    pair: MXNetPair, output_names: Sequence[str] = (), input_shape: Sequence[int] | None = None
+) -> ConvertedPair:
     """The graph up to `output_names`, or up to its heads' logits, with the metadata that the pair has."""
     try:
         graph = _Graph(pair, output_names)
@@ -148,7 +150,7 @@ def pair_to_onnx(pair: Pair, output_names: Sequence[str] = (), input_shape: Sequ
     return converted
 
 
-def _build_first(graph: _Graph, shapes: Sequence[Sequence[int]]) -> Converted:
+def _build_first(graph: _Graph, shapes: Sequence[Sequence[int]]) -> ConvertedPair:
     """A symbol file does not store its input's shape, so the first that works is taken."""
     for shape in shapes[:-1]:
         with contextlib.suppress(InputError):

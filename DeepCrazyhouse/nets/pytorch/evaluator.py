@@ -12,8 +12,8 @@ from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
-from DeepCrazyhouse.nets.pytorch.graph import Graph, Tensors
-from DeepCrazyhouse.nets.pytorch.transfers import Transfers
+from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
+from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
 
 _SMALLEST_BATCH = 16
 
@@ -38,7 +38,7 @@ class PyTorchEvaluator:
         self.metadata, self.layout = models.metadata(model), models.layout_of(model)
         self.policy = self.layout.policy_of_size(int(models.port_shapes(model)[POLICY][1]))
         self.device = torch.device(device)
-        self._graph, self._transfers = Graph(model, self.device), Transfers(self.device)
+        self._graph, self._transfers = TorchGraph(model, self.device), DeviceCopier(self.device)
         self.outputs = self._graph.outputs
         self._by_size: dict[int, CudaGraph] = collections.defaultdict(lambda: CudaGraph(self.forward, self.device))
 

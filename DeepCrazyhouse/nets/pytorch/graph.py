@@ -8,13 +8,13 @@ from torch.nn import functional
 
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT
-from DeepCrazyhouse.nets.graphs import Node, nodes_of
+from DeepCrazyhouse.nets.onnx_nodes import OnnxNode, nodes_of
 from DeepCrazyhouse.nets.pytorch.operators import OPERATORS, Layer
 
 Tensors = dict[str, torch.Tensor]
 
 
-def _normalization(n: Node, training: bool) -> Layer:
+def _normalization(n: OnnxNode, training: bool) -> Layer:
     """In training it also gives the batch's mean and variance."""
     epsilon = n.get("epsilon")
     if not training:
@@ -28,13 +28,13 @@ def _normalization(n: Node, training: bool) -> Layer:
     return normalize
 
 
-def _is_plain(n: Node) -> bool:
+def _is_plain(n: OnnxNode) -> bool:
     if n.kind == "Gemm":
         return [n.get(key) for key in ("alpha", "beta", "transA", "transB")] == [1, 1, 0, 1]
     return n.kind != "Slice" or 4 not in n.stored or n.stored[4].tolist() == [1]
 
 
-def _layer(n: Node, training: bool) -> tuple[Layer, list[str], list[str]]:
+def _layer(n: OnnxNode, training: bool) -> tuple[Layer, list[str], list[str]]:
     """A function with the names of its inputs and outputs."""
     if n.kind == "BatchNormalization":
         return _normalization(n, training), n.inputs, [n.output, *(n.inputs[3:] if training else [])]
@@ -49,7 +49,7 @@ def _layer(n: Node, training: bool) -> tuple[Layer, list[str], list[str]]:
     return OPERATORS[n.kind](n), [name for name in n.inputs if name], [n.output]
 
 
-class Graph:
+class TorchGraph:
     def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
         nodes = nodes_of(model)
         self.outputs = [port.name for port in model.graph.output]

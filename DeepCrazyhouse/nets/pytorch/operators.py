@@ -6,19 +6,19 @@ from collections.abc import Callable
 import torch
 from torch.nn import functional
 
-from DeepCrazyhouse.nets.graphs import Node
+from DeepCrazyhouse.nets.onnx_nodes import OnnxNode
 
 Layer = Callable[..., torch.Tensor]
 
 
-def _convolution(n: Node) -> Layer:
+def _convolution(n: OnnxNode) -> Layer:
     axes = len(n.shapes[1]) - 2
     convolve = functional.conv2d if axes == 2 else functional.conv1d
     window = n.get("strides", 1), n.padding(axes), n.get("dilations", 1), n.get("group")
     return lambda x, weight, bias=None: convolve(x, weight, bias, *window)
 
 
-def _pooling(n: Node) -> Layer:
+def _pooling(n: OnnxNode) -> Layer:
     kernel, ceiling = n.get("kernel_shape"), bool(n.get("ceil_mode"))
     window, flat = (kernel, n.get("strides", 1), n.padding(len(kernel))), len(kernel) == 1
     if n.kind == "MaxPool":
@@ -28,36 +28,36 @@ def _pooling(n: Node) -> Layer:
     return lambda x: mean(x, *window, ceiling, with_edges)
 
 
-def _reduction(reduce: Layer, n: Node) -> Layer:
+def _reduction(reduce: Layer, n: OnnxNode) -> Layer:
     axes = tuple(range(2, len(n.shapes[0]))) if n.kind.startswith("Global") else n.axes()
     keep = bool(n.get("keepdims", 1))
     return lambda x, *_: reduce(x, axes, keep)
 
 
-def _reshape(n: Node) -> Layer:
+def _reshape(n: OnnxNode) -> Layer:
     shape = n.stored[1].tolist()
     return lambda x, _: x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)])
 
 
-def _slice(n: Node) -> Layer:
+def _slice(n: OnnxNode) -> Layer:
     axis, begin, end = n.bounds()
     return lambda x, *_: x.narrow(axis, begin, end - begin)
 
 
-def _resize(n: Node) -> Layer:
+def _resize(n: OnnxNode) -> Layer:
     factor = int(n.stored[2][-1])
     return lambda x, *_: functional.interpolate(x, scale_factor=factor)
 
 
-def _with_attributes(function: Layer, *keys: str) -> Callable[[Node], Layer]:
-    def make(n: Node) -> Layer:
+def _with_attributes(function: Layer, *keys: str) -> Callable[[OnnxNode], Layer]:
+    def make(n: OnnxNode) -> Layer:
         values = [n.get(key) for key in keys]
         return lambda *inputs: function(*inputs, *values)
 
     return make
 
 
-OPERATORS: dict[str, Callable[[Node], Layer]] = {
+OPERATORS: dict[str, Callable[[OnnxNode], Layer]] = {
     **dict.fromkeys(["AveragePool", "MaxPool"], _pooling),
     **dict.fromkeys(["GlobalAveragePool", "ReduceMean"], functools.partial(_reduction, torch.mean)),
     **dict.fromkeys(["GlobalMaxPool", "ReduceMax"], functools.partial(_reduction, torch.amax)),

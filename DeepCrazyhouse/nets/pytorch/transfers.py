@@ -15,7 +15,7 @@ def side_stream(device: torch.device, purpose: str) -> torch.cuda.Stream | None:
     return torch.cuda.Stream(device) if device.type == "cuda" else None
 
 
-class Transfers:
+class DeviceCopier:
     """On CUDA each direction has its own stream, and the host never waits unless it asks to."""
 
     def __init__(self, device: torch.device) -> None:

@@ -15,7 +15,7 @@ from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.files import read_model
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.rl.config import MACHINE_KEYS
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig

@@ -12,9 +12,9 @@ from crazyengine.errors import InputError
 from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.from_to_policy import PAIRS, split_policy
+from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
 from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
-from DeepCrazyhouse.training.backends.gluon_graph import block_from_graph
 from DeepCrazyhouse.training.backends.gluon_loss import Loss
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.figures import of_step

@@ -18,8 +18,8 @@ from crazyengine.rules.moves import MAX_MOVES
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.from_to_policy import PAIRS, split_policy
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import WARM_UP_CALLS, CudaGraph
-from DeepCrazyhouse.nets.pytorch.graph import Graph, Tensors
-from DeepCrazyhouse.nets.pytorch.transfers import Transfers
+from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
+from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
 from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
 from DeepCrazyhouse.training.config import TrainConfig
@@ -60,7 +60,7 @@ class PyTorchBackend:
         self.feeding_threads = min(threads, _MOST_FEEDING_THREADS)
         model, places = split_policy(model) if config.mask_illegal_moves else (model, None)
         self._places = None if places is None else self._put(places.astype(np.int64))
-        self._graph, self._transfers = Graph(model, self._device), Transfers(self._device)
+        self._graph, self._transfers = TorchGraph(model, self._device), DeviceCopier(self._device)
         arrays = models.arrays(model)
         learned = {name: arrays[name] for name in models.learned_names(model) if name in self._graph.arrays}
         self._optimizer = Optimizer(config.optimizer_name, learned, config.wd, config.max_grad_norm, self._put)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.nets.mxnet.pair import is_our_params, is_our_symbol, symbol_name
-from DeepCrazyhouse.nets.stamps import is_our_model, onnx_in
+from DeepCrazyhouse.nets.provenance import is_our_model, try_parse_onnx
 from DeepCrazyhouse.ownership import NameTakenError, claim, is_record
 from DeepCrazyhouse.training.run import RUN_FILE, RunRecord
 from DeepCrazyhouse.training.run_files import RunFiles
@@ -60,7 +60,7 @@ def claim_onnx(
     def may_go(path: Path) -> bool:
         if path != named:
             return is_our_model(path)
-        return path.is_file() and (path.suffix.lower() == ".onnx" or onnx_in(path) is not None)
+        return path.is_file() and (path.suffix.lower() == ".onnx" or try_parse_onnx(path) is not None)
 
     for path in paths:
         _spare_runs(path, source, precision)

@@ -12,7 +12,7 @@ from crazyengine.errors import InputError
 from crazyengine.inference import INPUT, layout_of_model, policy_of_ports
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.nets.importing.detect_layout import recognize_layout
-from DeepCrazyhouse.nets.importing.onnx_models import adopted, precision_of
+from DeepCrazyhouse.nets.importing.foreign_onnx import adopted, precision_of
 from DeepCrazyhouse.nets.models import label, metadata, port_shapes
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx

@@ -14,15 +14,15 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
-from DeepCrazyhouse.nets.mxnet.pair import Pair, find_symbol, read_pair
-from DeepCrazyhouse.nets.mxnet.to_onnx import Converted
+from DeepCrazyhouse.nets.mxnet.pair import MXNetPair, find_symbol, read_pair
+from DeepCrazyhouse.nets.mxnet.to_onnx import ConvertedPair
 
 mx = import_mxnet()
 
 _AT_INFERENCE = {"SoftmaxOutput": "softmax", "LinearRegressionOutput": "_copy"}
 
 
-def _block(pair: Pair, input_name: str, learned: Collection[str]) -> Any:
+def _block(pair: MXNetPair, input_name: str, learned: Collection[str]) -> Any:
     arrays = {key.split(":", 1)[-1]: values for key, values in pair.arrays.items()}
     block = mx.gluon.SymbolBlock(mx.sym.load_json(json.dumps(pair.symbol)), mx.sym.var(input_name, dtype="float32"))
     for name, parameter in block.collect_params().items():
@@ -37,7 +37,7 @@ def block_from_graph(model: onnx.ModelProto) -> Any:
     return _block(onnx_to_pair(model), INPUT, set(models.learned_names(model)))
 
 
-def pair_of_block(block: Any) -> Pair:
+def pair_of_block(block: Any) -> MXNetPair:
     """The graph and weights of a hybridized block that has run."""
     with tempfile.TemporaryDirectory() as folder:
         block.export(f"{folder}/model")
@@ -45,7 +45,7 @@ def pair_of_block(block: Any) -> Pair:
         return read_pair(find_symbol(params), params)
 
 
-def outputs_of_pair(pair: Pair, converted: Converted, planes: Array) -> dict[str, Array]:
+def outputs_of_pair(pair: MXNetPair, converted: ConvertedPair, planes: Array) -> dict[str, Array]:
     """What MXNet itself computes at the places that a conversion took its outputs from."""
     heads = [[*entry, 0] for entry in converted.entries.values()]
     # A loss in the middle of the graph would ask for its label.
@@ -56,6 +56,6 @@ def outputs_of_pair(pair: Pair, converted: Converted, planes: Array) -> dict[str
         for node in pair.symbol["nodes"]
     ]
     with warnings.catch_warnings(action="ignore"):  # about the types of arrays, which it then takes as float32
-        block = _block(Pair(pair.symbol | {"nodes": nodes, "heads": heads}, pair.arrays), converted.input_name, ())
+        block = _block(MXNetPair(pair.symbol | {"nodes": nodes, "heads": heads}, pair.arrays), converted.input_name, ())
         outputs = zip(converted.entries, block(mx.nd.array(planes)), strict=True)
     return {name: values.asnumpy().reshape(len(planes), -1) for name, values in outputs}

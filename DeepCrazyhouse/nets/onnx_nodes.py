@@ -11,7 +11,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import PROBE_ROWS
 
 
-class Node(NamedTuple):
+class OnnxNode(NamedTuple):
     kind: str  # an ONNX operator, or PickColumns for the nodes of `GraphBuilder.pick_columns`
     inputs: list[str]
     output: str
@@ -58,12 +58,12 @@ def picked_columns(node: onnx.NodeProto, makers: dict[str, onnx.NodeProto]) -> s
     return places.input[0] if places is not None and places.op_type == "Expand" else None
 
 
-def nodes_of(model: onnx.ModelProto) -> list[Node]:
+def nodes_of(model: onnx.ModelProto) -> list[OnnxNode]:
     """The nodes that the outputs depend on, each after its inputs."""
     arrays, shapes = models.arrays(model), _shapes(model)
     makers = {node.output[0]: node for node in model.graph.node}
     opset = next(entry.version for entry in model.opset_import if not entry.domain)
-    needed, found = {port.name for port in model.graph.output}, list[Node]()
+    needed, found = {port.name for port in model.graph.output}, list[OnnxNode]()
     for node in reversed(model.graph.node):
         if node.output[0] in needed:
             kind, inputs = node.op_type, list(node.input)
@@ -72,7 +72,7 @@ def nodes_of(model: onnx.ModelProto) -> list[Node]:
             stored = {i: arrays[name] for i, name in enumerate(inputs) if name in arrays}
             sizes = [shapes.get(name, ()) for name in inputs]
             found.append(
-                Node(
+                OnnxNode(
                     kind,
                     inputs,
                     node.output[0],
