@@ -12,7 +12,7 @@ _HOMES = {
     "DeepCrazyhouse.data.convert.converter": ["PGN2PlanesConverter"],
     "DeepCrazyhouse.data.crazyara.arrays": ["load_pgn_dataset", "load_xiangqi_dataset", "prepare_policy"],
     "DeepCrazyhouse.data.crazyara.rec_converter": ["Planes2RecConverter"],
-    "DeepCrazyhouse.data.xiangqi.batches": ["augment"],
+    "DeepCrazyhouse.data.crazyara.augmentation": ["augment"],
     "DeepCrazyhouse.training.config": ["TrainConfig", "TrainObjects"],
     "DeepCrazyhouse.training.schedules": [
         *("ConstantSchedule", "TriangularSchedule", "CosineAnnealingSchedule", "LinearWarmUp", "LinearCoolDown"),

@@ -18,7 +18,8 @@ from crazyengine.encoding.layouts import find_layout
 from crazyengine.search.forest import ConstantEvaluator
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
-from DeepCrazyhouse.data.loader.batches import Batch, BatchMaker
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.devices import find_device

@@ -20,7 +20,7 @@ ENGINE = [
     "uci",
 ]
 TRAINER = [
-    *("storage", "ownership", "settings", "progress", "tensorboard", "devices", "process_pool", "cluster"),
+    *("text", "storage", "ownership", "settings", "progress", "tensorboard", "devices", "process_pool", "cluster"),
     *("data", "nets", "training", "export", "pipeline", "arena", "rl", "analysis", "teachers", "demo"),
     *("cli", "__main__"),
 ]

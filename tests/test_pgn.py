@@ -99,7 +99,7 @@ def test_games_without_tags_or_moves_stay_apart():
 def test_a_bad_game_is_skipped_whole_and_the_next_is_kept(text, reason, line, detail):
     reading = read(f'[Event "Bad"]\n{text}\n\n{GOOD}')
     assert [uci_moves(game) for game in pgn_games(reading.games)] == ["d2d4 d7d5"]
-    (problem,) = reading.problems.values()
+    (problem,) = reading.bad_games.values()
     assert (problem.reason, problem.line + 1) == (reason, line)
     assert detail in problem.detail
 

@@ -216,7 +216,7 @@ def test_the_language_is_never_guessed(text, letters, verdict):
 
 
 def test_a_drop_in_chess_gets_a_hint():
-    (problem,) = read("1. e4 d5 2. exd5 Qxd5 3. P@e4 1-0").problems.values()
+    (problem,) = read("1. e4 d5 2. exd5 Qxd5 3. P@e4 1-0").bad_games.values()
     assert "crazyhouse" in problem.detail
 
 

@@ -13,7 +13,8 @@ import zstandard
 
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.pgn import json_games, sources
-from DeepCrazyhouse.data.pgn.sources import Source, find_sources
+from DeepCrazyhouse.data.pgn.inputs import find_sources
+from DeepCrazyhouse.data.pgn.sources import Source
 from driving import convert, stored_games, uci_moves
 
 FIRST = '[Event "A"]\n[White "Müller"]\n[Result "1-0"]\n\n1. e4 e5 1-0'

@@ -13,7 +13,8 @@ from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, augment, load_xiangqi_dataset
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
-from DeepCrazyhouse.data.loader.batches import BatchMaker, SampleRows
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset
 from DeepCrazyhouse.data.xiangqi import rules

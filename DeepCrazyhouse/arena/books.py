@@ -20,12 +20,14 @@ from DeepCrazyhouse.arena.polyglot import polyglot_lines
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.reader import NotPgnError, ScannedChunk, read_chunk
+from DeepCrazyhouse.data.pgn.reader import NotPgnError, read_chunk
+from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
-from DeepCrazyhouse.data.pgn.tags import decode_text, tag_value
+from DeepCrazyhouse.data.pgn.tags import tag_value
 from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
 from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.text import decode_text
 
 _PGN_BYTES = 8 << 20  # of a PGN file; the rest is not read
 _CHECKED_FENS = 2000  # of a file; in a larger one, the others are checked when they are drawn
@@ -160,7 +162,7 @@ class Book:
             reading = read_chunk(Chunk(text, False), self.variant, Filters(keep_unfinished=True))
         except NotPgnError as error:
             raise InputError(f"{name} is no {self.variant} book: {error}") from None
-        for problem in reading.problems.values():
+        for problem in reading.bad_games.values():
             self.problems.append(
                 f"{name}, line {problem.line + 1}: {problem.reason.replace('_', ' ')}: {problem.detail}"
             )

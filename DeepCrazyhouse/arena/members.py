@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.pgn.sources import Source, find_sources
+from DeepCrazyhouse.data.pgn.inputs import find_sources
+from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.tar_files import TarStream, is_tar
 from DeepCrazyhouse.progress import log
 

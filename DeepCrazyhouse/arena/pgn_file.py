@@ -1,7 +1,6 @@
 """Appending a match's games to a PGN file, plain or compressed, without harming what it holds."""
 
 import bz2
-import codecs
 import contextlib
 import gzip
 import lzma
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import zstandard
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.text import is_utf16, without_utf8_bom
 
 _GLANCE = 64 << 10  # bytes at each end of the text, by which a file is judged
 _FEED = 4096  # small feeds bound the output of a bomb
@@ -90,11 +90,11 @@ def _compressed_ends(path: Path, compression: _Compression) -> _Ends:
 
 
 def _check_text(path: Path, ends: _Ends) -> None:
-    if ends.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if is_utf16(ends.head):
         raise _refusal(path, "it is UTF-16, and games are written in UTF-8")
     if _BINARY.search(ends.head + ends.tail):
         raise _refusal(path, "it is binary, not PGN text")
-    head = ends.head.removeprefix(codecs.BOM_UTF8)
+    head = without_utf8_bom(ends.head)
     if head.strip() and not (_TAG_LINE.search(head) or _FIRST_MOVE.search(head)):
         raise _refusal(path, "it is not PGN text")
     last_moves = _TAG_LINE.split(ends.tail)[-1]
@@ -104,7 +104,7 @@ def _check_text(path: Path, ends: _Ends) -> None:
 
 def _separator(tail: bytes) -> str:
     """What must follow a text, so that the next game stands alone."""
-    text = tail.removeprefix(codecs.BOM_UTF8).rstrip()
+    text = without_utf8_bom(tail).rstrip()
     if not text:
         return ""
     line_ends = tail[len(tail.rstrip()) :].count(b"\n") if tail.endswith(b"\n") else 0

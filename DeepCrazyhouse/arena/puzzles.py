@@ -19,8 +19,8 @@ from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.members import find_members
 from DeepCrazyhouse.arena.players import ModelPlayer, PlayerSpec
 from DeepCrazyhouse.data.pgn.sources import Source
-from DeepCrazyhouse.data.pgn.tags import decode_text
 from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.text import decode_text
 
 _COLUMNS = ["puzzleid", "fen", "moves", "rating", "ratingdeviation", "popularity", "nbplays", "themes", "gameurl"]
 _BATCH = 32

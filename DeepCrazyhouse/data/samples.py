@@ -15,7 +15,7 @@ from crazyengine.rules.play import note_repetitions, play
 from crazyengine.rules.position import BLACK, POSITION
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
-from DeepCrazyhouse.data.xiangqi import batches as xiangqi
+from DeepCrazyhouse.data.xiangqi import replay as xiangqi
 
 
 class Samples(NamedTuple):
@@ -87,6 +87,14 @@ def _replay_games(games: Games, target_lengths: Array, labels: Array) -> Array:
     return positions
 
 
+def _replay_xiangqi_games(games: Games, labels: Array) -> Array:
+    """The position before each move. `labels` are those moves, and become their labels."""
+    first_positions = [games.setups[setup_id].position for setup_id in games.setup_ids]
+    positions = xiangqi.positions_before_moves(first_positions, games.move_lists())
+    labels[:] = xiangqi.policy_labels(positions, labels)
+    return positions
+
+
 def plies_left_in(lengths: Array) -> Array:
     """For each position of games of these lengths."""
     left: Array = np.repeat(np.cumsum(lengths) - 1, lengths) - np.arange(lengths.sum())
@@ -96,7 +104,7 @@ def plies_left_in(lengths: Array) -> Array:
 def samples_of(games: Games) -> Samples:
     """One sample before each move that is not masked, in order."""
     lengths, labels, weights = _targets(games)
-    positions = xiangqi.replay(games, labels) if games.is_xiangqi else _replay_games(games, lengths, labels)
+    positions = _replay_xiangqi_games(games, labels) if games.is_xiangqi else _replay_games(games, lengths, labels)
     sign = np.where(positions["side"] == BLACK, -1, 1).astype(np.int8)
     results = np.repeat(games.results, games.lengths)
     evals = games.evals_before_moves()

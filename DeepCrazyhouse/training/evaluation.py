@@ -8,7 +8,8 @@ from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
-from DeepCrazyhouse.data.loader.batches import Batch, BatchMaker
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.nets.runtimes import Runtime

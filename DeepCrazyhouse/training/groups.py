@@ -13,7 +13,7 @@ from crazyengine.rules.outcome import LOSS, outcome
 from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import EVERY, VARIANTS, XIANGQI
-from DeepCrazyhouse.data.loader.batches import Batch
+from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names, phases_of
 
 

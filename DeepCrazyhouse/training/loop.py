@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.loader.batches import SampleRows
+from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.backends.base import Backend

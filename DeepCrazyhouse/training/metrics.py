@@ -10,7 +10,7 @@ import numpy as np
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import NO_RESULT
-from DeepCrazyhouse.data.loader.batches import Batch
+from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.training.targets import NEVER, plies_target
 
 Predictor = Callable[[Array], Mapping[str, Array]]

@@ -1,6 +1,5 @@
 """Settings from a preset or TOML file, and from KEY=VALUE arguments."""
 
-import json
 import tomllib
 from collections.abc import Iterable
 from importlib import resources
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crazyengine.errors import InputError, unknown_name
+from DeepCrazyhouse.text import decode_unicode
 from DeepCrazyhouse.training.config import TrainConfig
 
 
@@ -27,9 +27,7 @@ def _read(source: str) -> dict[str, Any]:
 
 
 def _text(path: Path) -> str:
-    raw = path.read_bytes()
-    # JSON's rule for telling UTF-8 from UTF-16 suits any text that starts with ASCII. Only comments hold more.
-    return "\n".join(raw.decode(json.detect_encoding(raw), errors="replace").splitlines())
+    return "\n".join(decode_unicode(path.read_bytes()).splitlines())
 
 
 def read_settings(source: str | None, overrides: Iterable[str] = ()) -> dict[str, Any]:

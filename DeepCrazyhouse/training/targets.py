@@ -6,7 +6,7 @@ import numpy as np
 
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import NO_RESULT
-from DeepCrazyhouse.data.loader.batches import Batch
+from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.samples import has_value_target, value_targets
 from DeepCrazyhouse.training.config import TrainConfig

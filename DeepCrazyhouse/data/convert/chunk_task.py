@@ -14,7 +14,7 @@ from DeepCrazyhouse.data.convert.lookalike import lookalike
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
-from DeepCrazyhouse.data.pgn.reader import NotPgnError, Reading, read_chunk
+from DeepCrazyhouse.data.pgn.reader import ChunkGames, NotPgnError, read_chunk
 from DeepCrazyhouse.data.pgn.xiangqi_reader import read_xiangqi_chunk
 from DeepCrazyhouse.data.store.game_keys import game_keys
 from DeepCrazyhouse.data.store.manifest import ChunkRecord, GameLimit, Recipe
@@ -33,7 +33,7 @@ class ChunkTask:
 
 @dataclass(frozen=True)
 class ReadChunk:
-    reading: Reading
+    reading: ChunkGames
     keys: Array  # of the games in `reading`
     looks_like: str | None
 
@@ -47,7 +47,7 @@ class Outcome:
     keys: dict[str, Array] = field(default_factory=dict)
 
 
-def read_games_in(chunk: Chunk, variant: str, recipe: Recipe) -> Reading:
+def read_games_in(chunk: Chunk, variant: str, recipe: Recipe) -> ChunkGames:
     if variant == XIANGQI:
         return read_xiangqi_chunk(chunk, recipe.filters)
     return read_chunk(chunk, variant, recipe.filters, recipe.piece_letters)
@@ -122,7 +122,7 @@ def make_files(
         repeats = content_name(repeated_keys.tobytes())
         keys[repeats] = repeated_keys
     listing = None
-    if problems := [problem for row, problem in reading.problems.items() if row < read]:
+    if problems := [problem for row, problem in reading.bad_games.items() if row < read]:
         content = json.dumps(problems).encode()
         files[listing := f"skipped/{content_name(content)}.json"] = content
     counts = np.bincount(codes[:read]).tolist()

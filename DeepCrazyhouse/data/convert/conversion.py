@@ -16,8 +16,8 @@ from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, Outcome, ReadChunk
 from DeepCrazyhouse.data.convert.unique import SeenGames
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
 from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME
-from DeepCrazyhouse.data.pgn.reader import ScannedChunk
 from DeepCrazyhouse.data.pgn.reasons import FILTERS
+from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter

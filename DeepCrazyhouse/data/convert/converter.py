@@ -23,7 +23,8 @@ from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.sources import Source, find_sources
+from DeepCrazyhouse.data.pgn.inputs import find_sources
+from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
 from DeepCrazyhouse.data.store.crazyara_folders import holds_planes
 from DeepCrazyhouse.data.store.dataset import Dataset

@@ -6,7 +6,8 @@ from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
-from DeepCrazyhouse.data.pgn.reader import Reading, ScannedChunk, read_chunk
+from DeepCrazyhouse.data.pgn.reader import ChunkGames, read_chunk
+from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.store.manifest import Recipe
 
@@ -53,7 +54,7 @@ def _better_rules(chunk: Chunk, variant: str, recipe: Recipe) -> str | None:
     return best if is_clear else None
 
 
-def lookalike(chunk: Chunk, variant: str, recipe: Recipe, reading: Reading) -> str | None:
+def lookalike(chunk: Chunk, variant: str, recipe: Recipe, reading: ChunkGames) -> str | None:
     """The other variant that a chunk's untagged games seem to be of, if that can be told."""
     if variant not in VARIANTS:
         return None

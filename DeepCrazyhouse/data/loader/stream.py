@@ -14,7 +14,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from DeepCrazyhouse.data.loader.batches import Batch, BatchMaker, SampleRows
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord

@@ -1,7 +1,6 @@
 """From a chunk of PGN to the games that are kept, and an account of the others."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,34 +15,34 @@ from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.endings import is_won_on_board, skip_cut_games, written_results
 from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.languages import in_english, skip_other_languages
+from DeepCrazyhouse.data.pgn.languages import skip_other_languages
 from DeepCrazyhouse.data.pgn.limits import MAX_BAD_GAMES_PER_CHUNK
 from DeepCrazyhouse.data.pgn.notation import DROP
 from DeepCrazyhouse.data.pgn.replay import Replay
-from DeepCrazyhouse.data.pgn.scanner import scan_text
-from DeepCrazyhouse.data.pgn.tags import WATCHED, decode_text, tag_value
+from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN, UNTAGGED, read_variant_tag
 from DeepCrazyhouse.data.ragged import take_rows
+from DeepCrazyhouse.text import decode_text
 
 
 class NotPgnError(InputError):
     """A chunk holds so many bad games that listing them would take long and help nobody."""
 
 
-class Problem(NamedTuple):
+class BadGame(NamedTuple):
     line: int  # counted from the chunk's start
     reason: str
     detail: str
 
 
 @dataclass(frozen=True)
-class Reading:
+class ChunkGames:
     """One entry per game in the text, but for `games`, which holds the kept ones."""
 
     games: Games
     reasons: Array
     move_hashes: Array
-    problems: dict[int, Problem]
+    bad_games: dict[int, BadGame]
     lines: int
 
 
@@ -54,38 +53,6 @@ def _setup(variant: str, fen: str, chess960: bool) -> Setup | InputError:
     except InputError as error:
         return error
     return Setup(variant, board.fen(), board.chess960)
-
-
-class ScannedChunk:
-    """The games of a chunk with their tags at hand."""
-
-    def __init__(self, chunk: Chunk, most_games: int | None = None, piece_letters: str | None = None) -> None:
-        self.text = chunk.text
-        self.scan = scan_text(np.frombuffer(chunk.text, np.uint8), chunk.at_end, most_games)
-        if piece_letters:
-            # The first scan has found the moves, so that tags and comments are left as they are.
-            english = in_english(chunk.text, self.scan.games, self.scan.places, piece_letters)
-            self.scan = scan_text(np.frombuffer(english, np.uint8), chunk.at_end, most_games)
-        self.games = self.scan.games
-
-    def column(self, tag: str, wanted: Array | bool = True) -> tuple[Array, list[str]]:
-        """A tag's distinct values, and each game's index into them. Games without it, or not wanted, have ""."""
-        spans = self.games["values"][:, WATCHED.index(tag)]
-        rows = np.flatnonzero((spans[:, 1] > 0) & wanted)
-        distinct, indices = {b"": 0}, np.zeros(len(spans), np.int64)
-        indices[rows] = [distinct.setdefault(self.text[a:b], len(distinct)) for a, b in spans[rows].tolist()]
-        return indices, [tag_value(raw) for raw in distinct]
-
-    def passes(self, tag: str, test: Callable[[str], bool]) -> Array:
-        indices, values = self.column(tag, self.games["reason"] == reasons.KEPT)
-        passed: Array = np.array([test(value) for value in values])[indices]
-        return passed
-
-    def skip(self, rows: Array, reason: str) -> None:
-        """Skip those of `rows` that have no earlier reason."""
-        rows = rows & (self.games["reason"] == reasons.KEPT)
-        self.games["reason"][rows] = reasons.CODES[reason]
-        self.games["reason_at"][rows] = self.games["start"][rows]
 
 
 def _results(scanned: ScannedChunk) -> tuple[Array, Array]:
@@ -118,7 +85,7 @@ def _hint(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
     return " (a drop, as in crazyhouse. See --variant)" if is_drop and setup.variant != "crazyhouse" else ""
 
 
-def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str | None = None) -> Reading:
+def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str | None = None) -> ChunkGames:
     scanned = ScannedChunk(chunk, piece_letters=piece_letters)
     games = scanned.games
     results, is_disputed = _results(scanned)
@@ -166,7 +133,7 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
             detail = _written_move(scanned, game, setup) + _hint(scanned, game, setup)
         else:
             detail = {"bad_fen": str(setup), "unknown_variant": tags[tag_ids[row]]}.get(reason, reasons.FAULTS[reason])
-        problems[row] = Problem(line, reason, detail[:200])
+        problems[row] = BadGame(line, reason, detail[:200])
 
     kept = games["reason"] == reasons.KEPT
     used, kept_setup_ids = np.unique(setup_ids[kept], return_inverse=True)
@@ -188,4 +155,4 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
         policy_moves=np.zeros(0, np.int16),
         policy_weights=np.zeros(0, np.float16),
     )
-    return Reading(collected, games["reason"], hashes, problems, line_count + chunk.dropped_lines)
+    return ChunkGames(collected, games["reason"], hashes, problems, line_count + chunk.dropped_lines)

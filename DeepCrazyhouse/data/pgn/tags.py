@@ -20,6 +20,7 @@ from DeepCrazyhouse.data.pgn.characters import (
     skip,
     starts_line,
 )
+from DeepCrazyhouse.text import decode_text
 
 WATCHED = (
     *("Event", "White", "Black", "Result", "Date", "UTCDate"),
@@ -76,14 +77,6 @@ def read_tag(text: Array, i: int) -> tuple[int, int, int]:
             i += 1
         i += 1
     return slot, start, i if last_bracket < 0 else last_bracket
-
-
-def decode_text(raw: bytes) -> str:
-    """PGN is Latin-1 by its standard, and mostly UTF-8 in practice."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
 
 
 def tag_value(raw: bytes) -> str:

@@ -13,7 +13,7 @@ from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_PLIES
-from DeepCrazyhouse.data.pgn.reader import Problem, Reading
+from DeepCrazyhouse.data.pgn.reader import BadGame, ChunkGames
 from DeepCrazyhouse.data.xiangqi import rules
 from DeepCrazyhouse.data.xiangqi.notation import read_move, read_movetext
 from DeepCrazyhouse.data.xiangqi.texts import WrittenGame, csv_header, written_games
@@ -58,7 +58,7 @@ def _read_game(game: WrittenGame, filters: Filters) -> tuple[Setup, list[int], i
     return *_play(game.tags.get("FEN", ""), text.moves), result
 
 
-def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> Reading:
+def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> ChunkGames:
     kept, codes, hashes, problems = [], list[int](), [], {}
     for row, game in enumerate(written_games(chunk.text)):
         try:
@@ -66,7 +66,7 @@ def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> Reading:
         except _SkippedError as skipped:
             reason, *details = skipped.args
             if reason in reasons.FAULTS:
-                problems[row] = Problem(game.line, reason, [*details, reasons.FAULTS[reason]][0][:200])
+                problems[row] = BadGame(game.line, reason, [*details, reasons.FAULTS[reason]][0][:200])
             codes.append(reasons.CODES[reason])
             hashes.append(0)
         else:
@@ -75,4 +75,4 @@ def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> Reading:
             hashes.append(zlib.crc32(np.array(moves, np.int16).data))
     # The next chunk of a CSV file starts with the header again.
     lines = line_numbers(chunk.text, [len(chunk.text)])[0] - bool(csv_header(chunk.text))
-    return Reading(Games.of(kept), np.array(codes, np.int64), np.array(hashes, np.int64), problems, lines)
+    return ChunkGames(Games.of(kept), np.array(codes, np.int64), np.array(hashes, np.int64), problems, lines)

@@ -1,0 +1,14 @@
+"""CrazyAra's augmentation of xiangqi arrays."""
+
+from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT, flipped
+from crazyengine.errors import InputError
+from crazyengine.jit import Array
+
+
+def augment(x: Array, y_policy: Array) -> None:
+    """Swap left and right in xiangqi planes and their flat or map policies, in place. Either may be one or many."""
+    if x.shape[-3:] != XIANGQI_LAYOUT.shape:
+        raise InputError(f"augment is for xiangqi planes of {XIANGQI_LAYOUT.shape}, not {x.shape[-3:]}.")
+    order = XIANGQI_LAYOUT.policy_of_size(y_policy.shape[-1])
+    x[...] = x[..., ::-1]
+    y_policy[...] = y_policy[..., order.index[flipped(order.labels, 1)]] * (order.labels > 0)

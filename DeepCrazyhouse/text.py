@@ -1,0 +1,42 @@
+"""The one place that guesses the encoding of users' files. No function here fails: a stray byte becomes U+FFFD."""
+
+import codecs
+import itertools
+import json
+from collections.abc import Iterator
+
+
+def decode_text(raw: bytes) -> str:
+    """Decode PGN, EPD or CSV. PGN is Latin-1 by its standard, and mostly UTF-8 in practice."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def decode_chinese(raw: bytes) -> str:
+    """Decode as UTF-8 or as GBK, whichever leaves fewer stray bytes."""
+    candidates = (raw.decode(encoding, errors="replace") for encoding in ("utf-8", "gb18030"))
+    return min(candidates, key=lambda text: text.count("\ufffd"))
+
+
+def decode_unicode(raw: bytes) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32. JSON's rule for telling them apart suits any text that starts with ASCII."""
+    return raw.decode(json.detect_encoding(raw), errors="replace")
+
+
+def is_utf16(head: bytes) -> bool:
+    """Return whether a file starts with the byte order mark of UTF-16."""
+    return head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def without_utf8_bom(head: bytes) -> bytes:
+    return head.removeprefix(codecs.BOM_UTF8)
+
+
+def ascii_compatible(head: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+    """Return a stream's blocks without a byte order mark, and with UTF-16 turned into UTF-8."""
+    blocks = itertools.chain([without_utf8_bom(head)], rest)
+    if is_utf16(head):
+        return (text.encode() for text in codecs.iterdecode(blocks, "utf-16", errors="replace"))
+    return blocks
