@@ -146,7 +146,7 @@ def main() -> None:
         data, run = Path(scratch, "data"), Path(scratch, "run")
         generate_games(data, 50 if args.small else 15_000)
         settings = [*SMALL * args.small, f"context={device}", "framework=pytorch", f"export_dir={run}"]
-        config, samples = load_config("gpu", settings), Dataset(data).draw("train", 4096)
+        config, samples = load_config("gpu", settings), Dataset(data).sample_positions("train", 4096)
         batch = next(BatchMaker(LAYOUT, LAYOUT.policy()).in_order(samples, config.batch_size))
         failed = checks.wait()
         training(data, batch, config, seconds)

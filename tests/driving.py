@@ -135,7 +135,7 @@ def backend_for(net, layout, config):
 def first_batch(folder, rows=64):
     dataset = Dataset(folder)
     layout = dataset.layout()
-    return layout, next(BatchMaker(layout, layout.policy()).in_order(dataset.draw("train", rows), rows))
+    return layout, next(BatchMaker(layout, layout.policy()).in_order(dataset.sample_positions("train", rows), rows))
 
 
 def without(module):

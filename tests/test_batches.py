@@ -23,7 +23,8 @@ from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.parts import PartWriter, read_games
+from DeepCrazyhouse.data.store.part_reader import read_games
+from DeepCrazyhouse.data.store.parts import PartWriter
 from driving import convert
 from random_games import KINDS, boards_of, comparable, random_game, to_pgn
 

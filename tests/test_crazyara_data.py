@@ -24,7 +24,7 @@ from DeepCrazyhouse import (
 from DeepCrazyhouse.data.store import recordio
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset
-from DeepCrazyhouse.data.store.parts import open_part
+from DeepCrazyhouse.data.store.part_reader import open_part
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import cli_json, convert, overall, tiny_config
 

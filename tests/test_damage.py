@@ -14,7 +14,7 @@ import zstandard
 
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.parts import read_games
+from DeepCrazyhouse.data.store.part_reader import read_games
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from driving import STORED, convert, part_files
 from fuzzing import flipped, rounds
@@ -31,7 +31,7 @@ def test_any_damage_to_a_part_is_named_and_converting_again_mends_it(format, tmp
     for rng in rounds(100):
         (tmp_path / name).write_bytes(harmed(rng, content))
         with pytest.raises(InputError, match=f"{name} is damaged"):
-            dataset.draw("train", 10)
+            dataset.sample_positions("train", 10)
     (tmp_path / name).write_bytes(flipped(rng, content))
     convert(STORED / "games.pgn", tmp_path)
     assert part_files(tmp_path) == [(name, content)]
@@ -43,7 +43,7 @@ def test_a_manifest_that_miscounts_is_named(format, positions, tmp_path):
     manifest = shutil.copytree(STORED / format, tmp_path / "data") / "dataset.json"
     manifest.write_text(re.sub(r'"positions": *\d+', f'"positions": {positions}', manifest.read_text()))
     with pytest.raises(InputError, match=r"dataset\.json"):
-        Dataset(manifest.parent).draw("train", 100)
+        Dataset(manifest.parent).sample_positions("train", 100)
 
 
 def test_a_chunk_far_larger_than_its_array_is_refused(tmp_path):
@@ -141,7 +141,7 @@ def test_a_fault_of_the_machine_is_not_called_damage(error, cause, monkeypatch):
     dataset = Dataset(STORED / "games")
     monkeypatch.setattr(zipfile, "ZipFile", fail)
     with pytest.raises(InputError, match=rf"^Cannot read .*\.zip: .*{cause}\.$"):
-        dataset.draw("train", 10)
+        dataset.sample_positions("train", 10)
     if isinstance(error, OSError):
         monkeypatch.setattr("numpy.loadtxt", fail)
         with pytest.raises(InputError, match=rf"^Cannot read .*train\.idx: {cause}\.$"):

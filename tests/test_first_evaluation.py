@@ -13,8 +13,9 @@ from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT, Games, Setup
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore
-from DeepCrazyhouse.data.store.manifest import Recipe
-from DeepCrazyhouse.data.store.parts import PartWriter, open_part
+from DeepCrazyhouse.data.store.manifest import ConversionSettings
+from DeepCrazyhouse.data.store.part_reader import open_part
+from DeepCrazyhouse.data.store.parts import PartWriter
 from DeepCrazyhouse.data.store.planes import add_planes, read_planes
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame, pack_games
 from driving import stored_games
@@ -57,7 +58,7 @@ def test_the_planes_format_keeps_it(tmp_path):
     games = labelled(FOR_WHITE)
     layout = find_layout(None, "chess")
     part = PartWriter(games, {})
-    add_planes(part, games, layout, Recipe(), "labelled")
+    add_planes(part, games, layout, ConversionSettings(), "labelled")
     (tmp_path / "part.zip").write_bytes(part.to_bytes())
     assert read_planes(open_part(tmp_path / "part.zip"), layout, 6).evals.tolist() == FOR_THE_MOVER
 

@@ -28,7 +28,8 @@ from DeepCrazyhouse.data.pgn.reader import read_chunk
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset, game_texts
-from DeepCrazyhouse.data.store.parts import PartWriter, read_games
+from DeepCrazyhouse.data.store.part_reader import read_games
+from DeepCrazyhouse.data.store.parts import PartWriter
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets.model_files import describe_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
@@ -178,8 +179,8 @@ def test_datasets(kind, tmp_path):
         with tally.trial():
             dataset = Dataset(folder)
             dataset.describe()
-            make_batches(dataset.draw(dataset.first_split("train"), 100), dataset.variant)
-            list(dump_dataset(dataset)) if not dataset.is_foreign else None
+            make_batches(dataset.sample_positions(dataset.first_split("train"), 100), dataset.variant)
+            list(dump_dataset(dataset)) if not dataset.positions_only else None
         path.write_bytes(content)
     tally.check()
 

@@ -45,7 +45,7 @@ def test_the_replay_holds_the_window_and_a_share_of_supervised_games(parts, data
     assert [source.name for source in own] == [source_name(number) for number in (4, 5, 6)]
     assert replay.positions("val") == sum(p.positions for source in own for p in source.parts if p.split == "val") > 0
     assert sum(part.positions for part in supervised.parts) / replay.positions("train") == pytest.approx(0.4, abs=0.04)
-    assert replay.draw("train", 10**6).size == replay.positions("train")
+    assert replay.sample_positions("train", 10**6).size == replay.positions("train")
 
 
 def test_the_window_grows_and_each_position_is_used_as_often_as_set():

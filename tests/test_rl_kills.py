@@ -13,7 +13,7 @@ import pytest
 
 from crazyengine.inference import Network
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.parts import read_games
+from DeepCrazyhouse.data.store.part_reader import read_games
 from DeepCrazyhouse.rl.record import STAGES
 from driving import COMMAND, TINY_RL, cli_json, start, stored_games, uci_moves, wait_for
 from processes import children, kill, title

@@ -57,7 +57,7 @@ def test_a_teachers_values_are_learnt_where_there_is_no_result(command, unfinish
     assert invoke(*command, unfinished, "-o", tmp_path / "out").get("value_loss") is None
     dataset = Dataset(tmp_path / "out")
     layout = dataset.layout()
-    (batch,) = BatchMaker(layout, layout.policy()).in_order(dataset.draw("train", 4), 4)
+    (batch,) = BatchMaker(layout, layout.policy()).in_order(dataset.sample_positions("train", 4), 4)
     assert NO_EVAL not in batch.evals
     assert batch.evals.any()
     targets = make_targets(batch, TrainConfig(q_value_ratio=0.5))

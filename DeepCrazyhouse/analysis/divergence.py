@@ -31,7 +31,7 @@ def plot_divergences(
 ) -> dict[str, Any]:
     first = runtime.load(snapshots[0].files[0])
     check_fit(first.layout, dataset)
-    samples = dataset.draw(dataset.first_split("val", "test", "train"), _POSITIONS)
+    samples = dataset.sample_positions(dataset.first_split("val", "test", "train"), _POSITIONS)
     batch = next(BatchMaker(first.layout, first.policy).in_order(samples, samples.size))
     logs = []
     with progress_bar("comparing", total=len(snapshots), unit="snapshot", leave=False) as bar:

@@ -58,7 +58,7 @@ def data_page(dataset: Dataset) -> Page:
     page.facts({key: facts[key] for key in ("variant", "format", "layout", "games", "positions", "evals", "bytes")})
     page.section("Splits")
     page.table({"split": split, **totals} for split, totals in facts["splits"].items())
-    if dataset.is_foreign:
+    if dataset.positions_only:
         page.note("It holds only positions, so nothing is known of its games.")
         return page
     _games_sections(page, dataset, facts["results"])

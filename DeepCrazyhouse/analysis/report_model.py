@@ -84,10 +84,12 @@ def model_sections(
     """`int8_file` is used if it was made from this very model."""
     layout, split = models.layout_of(model), dataset.first_split("val", "test", "train")
     check_fit(layout, dataset)
-    samples, stamps = dataset.draw(split, _POSITIONS), models.metadata(model)
+    samples, stamps = dataset.sample_positions(split, _POSITIONS), models.metadata(model)
     small = read_model(int8_file) if metadata_of_file(int8_file).get("precision") == "int8" else None
     if small is None or any(models.metadata(small).get(key) != stamps.get(key) for key in ("steps", "generation")):
-        small = to_int8(model, layout.encode(dataset.draw(dataset.first_split("train", split), 1024).positions))
+        small = to_int8(
+            model, layout.encode(dataset.sample_positions(dataset.first_split("train", split), 1024).positions)
+        )
     contents = {"float32": model.SerializeToString(), "int8": small.SerializeToString()}
     networks = [Network(content, usable_cores()) for content in contents.values()]
     batches = list(BatchMaker(layout, networks[0].policy).in_order(samples))
@@ -113,7 +115,7 @@ def model_sections(
     groups = {**scores[0].get("variants", {}), **scores[0]["phases"], "mate in one": scores[0].get("mate_in_one")}
     page.table({"kind": name, **figures} for name, figures in groups.items() if figures)
     page.note(f"These three sections are from {samples.size:,} {split} positions of {dataset.folder.name}.")
-    if not dataset.is_foreign and layout.variant != XIANGQI:
+    if not dataset.positions_only and layout.variant != XIANGQI:
         page.section("Sample boards")
         games = dataset.games(dataset.parts(split)[-1], with_tags=True)
         rows = np.resize(np.random.default_rng(0).permutation(len(games)), _BOARDS)

@@ -151,7 +151,9 @@ def quantize_model(
     check_fit(chosen, dataset)
     excluded = _excluded_nodes(original, [exclude] if isinstance(exclude, str) else exclude)
     log.info("Quantizing to int8 with %s calibration.", calibration)
-    planes = chosen.encode(dataset.draw(dataset.first_split("train", "val", "test"), calibration_positions).positions)
+    planes = chosen.encode(
+        dataset.sample_positions(dataset.first_split("train", "val", "test"), calibration_positions).positions
+    )
     maker = BatchMaker(chosen, chosen.policy_of_size(int(models.port_shapes(original)[POLICY][1])))
     if format == "mxnet":
         with mxnet_threads(1):
@@ -170,7 +172,7 @@ def quantize_model(
 
 def _compare(contenders: list[_Contender], dataset: Dataset, maker: BatchMaker, planes: Array) -> dict[str, Any]:
     split, timed = dataset.first_split("val", "test", "train"), np.resize(planes, (_TIMED_BATCH, *planes.shape[1:]))
-    samples = dataset.draw(split, _POSITIONS_COMPARED)
+    samples = dataset.sample_positions(split, _POSITIONS_COMPARED)
     speeds = positions_per_second([contender.on_one_thread for contender in contenders], timed, 0.5)
     report: dict[str, Any] = {"split": split, "positions": samples.size, "speedup": speeds[1] / speeds[0]}
     for precision, contender, speed in zip(("float32", "int8"), contenders, speeds, strict=True):

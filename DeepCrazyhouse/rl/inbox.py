@@ -10,14 +10,9 @@ from crazyengine.errors import InputError
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.game_store import GameStore
-from DeepCrazyhouse.data.store.parts import (
-    CONTENT_NAME,
-    PartWriter,
-    UnreadableError,
-    content_name,
-    open_part,
-    read_games,
-)
+from DeepCrazyhouse.data.store.part_reader import open_part, read_games
+from DeepCrazyhouse.data.store.parts import CONTENT_NAME, PartWriter, content_name
+from DeepCrazyhouse.data.store.read_errors import UnreadableError
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file
 

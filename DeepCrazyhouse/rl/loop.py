@@ -152,7 +152,7 @@ class _Loop:
         model = read_model(self._update_folder(g))
         replay = Dataset(self._run / REPLAY)
         g.metrics = json.loads(models.metadata(model)["validation"])
-        planes = models.layout_of(model).encode(replay.draw("train", _CALIBRATION_POSITIONS).positions)
+        planes = models.layout_of(model).encode(replay.sample_positions("train", _CALIBRATION_POSITIONS).positions)
         write_generation(self._run, g.number, model, planes)
 
     def _arena(self, g: Generation) -> None:

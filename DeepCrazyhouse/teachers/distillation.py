@@ -57,7 +57,7 @@ def _label(network: LoadedModel, games: Games) -> Games:
 
 
 def _plot_errors(network: LoadedModel, dataset: Dataset, picture: Path) -> dict[str, Any]:
-    samples = dataset.draw(split := dataset.first_split("val", "test", "train"), _POSITIONS_PLOTTED)
+    samples = dataset.sample_positions(split := dataset.first_split("val", "test", "train"), _POSITIONS_PLOTTED)
     policy, value = list[float](), list[float]()
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
         outputs = network(batch.planes, [VALUE, POLICY])

@@ -16,7 +16,7 @@ from DeepCrazyhouse.progress import progress_bar
 
 
 def check_source(dataset: Dataset, output: Path) -> None:
-    if dataset.is_foreign or dataset.variant == XIANGQI:
+    if dataset.positions_only or dataset.variant == XIANGQI:
         raise InputError(f"Only games of the 8x8 variants can be relabelled, and {dataset.folder} holds none.")
     if output.exists() and output.samefile(dataset.folder):
         raise InputError(f"The output {output} is the dataset itself. Choose another folder.")

@@ -129,7 +129,7 @@ class TrainerAgent:
         split = "val" if data.parts("val") else data.first_split("train", "test")
         if split == "train" and data.folder == self._dataset.folder:
             log.warning("There are no validation games, so training positions stand in. Their figures flatter.")
-        return data.draw(split, self.config.val_positions), data.fingerprint(split)
+        return data.sample_positions(split, self.config.val_positions), data.fingerprint(split)
 
     def train(self, cur_it: int | None = None) -> tuple[Final, Best]:
         """Train to the end, and write the best weights to model.onnx. A HybridBlock ends with them too.

@@ -49,7 +49,9 @@ def evaluate_model(
 
     def batches() -> Iterator[Batch]:
         with progress_bar("evaluating", total=total, unit=" positions", unit_scale=True, leave=False) as bar:
-            for samples in map(dataset.samples, dataset.parts(split)) if whole else [dataset.draw(split, total)]:
+            for samples in (
+                map(dataset.samples, dataset.parts(split)) if whole else [dataset.sample_positions(split, total)]
+            ):
                 for batch in maker.in_order(samples):
                     yield batch
                     sizes.append(len(batch.planes))

@@ -17,7 +17,7 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.reader import ChunkGames, NotPgnError, read_chunk
 from DeepCrazyhouse.data.pgn.xiangqi_reader import read_xiangqi_chunk
 from DeepCrazyhouse.data.store.game_keys import game_keys
-from DeepCrazyhouse.data.store.manifest import ChunkRecord, GameLimit, Recipe
+from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, GameLimit
 from DeepCrazyhouse.data.store.parts import PartWriter, content_name, part_record
 from DeepCrazyhouse.data.store.planes import GAMES_PER_DENSE_PART, add_planes
 
@@ -26,7 +26,7 @@ from DeepCrazyhouse.data.store.planes import GAMES_PER_DENSE_PART, add_planes
 class ChunkTask:
     variant: str
     layout: str | None  # set for the planes format
-    recipe: Recipe
+    recipe: ConversionSettings
     source_name: str
     chunk: Chunk
 
@@ -47,7 +47,7 @@ class Outcome:
     keys: dict[str, Array] = field(default_factory=dict)
 
 
-def read_games_in(chunk: Chunk, variant: str, recipe: Recipe) -> ChunkGames:
+def read_games_in(chunk: Chunk, variant: str, recipe: ConversionSettings) -> ChunkGames:
     if variant == XIANGQI:
         return read_xiangqi_chunk(chunk, recipe.filters)
     return read_chunk(chunk, variant, recipe.filters, recipe.piece_letters)
@@ -59,7 +59,7 @@ def games_within(kept: Array, limit: GameLimit) -> int:
     return count if limit.kept is None else min(count, int(np.searchsorted(np.cumsum(kept), limit.kept)) + 1)
 
 
-def rows_of_parts(recipe: Recipe, move_hashes: Array, dense: bool = False) -> Iterator[tuple[str, Array]]:
+def rows_of_parts(recipe: ConversionSettings, move_hashes: Array, dense: bool = False) -> Iterator[tuple[str, Array]]:
     """The split and the games of each part."""
     splits: dict[str, Array] = {recipe.split: np.ones(len(move_hashes), bool)}
     if recipe.split == "auto":

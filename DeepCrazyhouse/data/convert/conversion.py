@@ -21,7 +21,7 @@ from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
-from DeepCrazyhouse.data.store.manifest import ChunkRecord, Format, GameLimit, Recipe, SourceRecord
+from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, Format, GameLimit, SourceRecord
 from DeepCrazyhouse.data.store.replaced import REPLACED_FOLDER
 from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
 from DeepCrazyhouse.progress import progress_bar
@@ -93,7 +93,7 @@ class Conversion:
     def __init__(
         self,
         writer: DatasetWriter,
-        recipe: Recipe,
+        recipe: ConversionSettings,
         limit: GameLimit,
         workers: int,
         cluster: Cluster | None,

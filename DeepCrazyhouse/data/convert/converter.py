@@ -26,7 +26,6 @@ from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
-from DeepCrazyhouse.data.store.crazyara_folders import holds_planes
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import PROBLEMS_FOLDER, DatasetWriter, existing_manifest
 from DeepCrazyhouse.data.store.dump import game_texts
@@ -36,14 +35,15 @@ from DeepCrazyhouse.data.store.manifest import (
     DENSE_FOLDER,
     MANIFEST,
     SPLITS,
+    ConversionSettings,
     Format,
     GameLimit,
     Manifest,
-    Recipe,
     count_skipped,
 )
 from DeepCrazyhouse.data.store.overlap import count_overlap, stored_overlap
-from DeepCrazyhouse.data.store.parts import source_of
+from DeepCrazyhouse.data.store.part_reader import source_of
+from DeepCrazyhouse.data.store.recordio_parts import holds_planes
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, sole_writer
 
@@ -129,7 +129,7 @@ class PGN2PlanesConverter:
         self._workers, self._ray = workers or usable_cores(), ray
         self._unique = unique
         names: dict[str, Any] = {"split": dataset_type, "compression": compression}
-        self._recipe = Recipe(
+        self._recipe = ConversionSettings(
             **names,
             filters=Filters(**filters),
             piece_letters=piece_letters,
@@ -165,7 +165,7 @@ class PGN2PlanesConverter:
             raise unknown_name("PGN file", str(name), [Path(source.name).name for source in sources])
         return named[:1]
 
-    def _recipe_for(self, variant: str) -> Recipe:
+    def _recipe_for(self, variant: str) -> ConversionSettings:
         rating = self._min_elo
         if isinstance(rating, Mapping):
             by_variant = {read_variant_tag(name).name: elo for name, elo in rating.items()}
@@ -286,7 +286,9 @@ def _compile_kernels(format: Format) -> None:
     """Convert a one-move game, so that compiling is over before the clock starts."""
     chunk = Chunk(b"1. e4 1-0", True)
     make_files(
-        ChunkTask("chess", find_layout(None, "chess").name if format == "planes" else None, Recipe(), "", chunk),
+        ChunkTask(
+            "chess", find_layout(None, "chess").name if format == "planes" else None, ConversionSettings(), "", chunk
+        ),
         GameLimit(),
     )
     count_overlap(KeyIndex(Path(), "chess"), [])

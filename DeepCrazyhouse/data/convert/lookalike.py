@@ -9,7 +9,7 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.reader import ChunkGames, read_chunk
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.ragged import starts_of
-from DeepCrazyhouse.data.store.manifest import Recipe
+from DeepCrazyhouse.data.store.manifest import ConversionSettings
 
 _PLIES_BEFORE_A_DROP = 30  # hardly any crazyhouse game lasts so long without one
 _PLIES_PAST_THE_OPENING = 12
@@ -33,7 +33,7 @@ def _lack_drops(games: Games) -> bool:
     return bool(untagged > _SUSPICIOUS_SHARE * np.count_nonzero(is_telling))
 
 
-def _better_rules(chunk: Chunk, variant: str, recipe: Recipe) -> str | None:
+def _better_rules(chunk: Chunk, variant: str, recipe: ConversionSettings) -> str | None:
     """The variant under whose rules far more of the first untagged games are legal."""
     scanned = ScannedChunk(chunk, _GAMES_TRIED + 1)
     is_whole = len(scanned.games) <= _GAMES_TRIED
@@ -54,7 +54,7 @@ def _better_rules(chunk: Chunk, variant: str, recipe: Recipe) -> str | None:
     return best if is_clear else None
 
 
-def lookalike(chunk: Chunk, variant: str, recipe: Recipe, reading: ChunkGames) -> str | None:
+def lookalike(chunk: Chunk, variant: str, recipe: ConversionSettings, reading: ChunkGames) -> str | None:
     """The other variant that a chunk's untagged games seem to be of, if that can be told."""
     if variant not in VARIANTS:
         return None

@@ -14,8 +14,9 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import samples_of, value_targets
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.parts import read_array, reading
+from DeepCrazyhouse.data.store.part_reader import read_array
 from DeepCrazyhouse.data.store.planes import flat_policies, game_starts, stored_policies
+from DeepCrazyhouse.data.store.read_errors import report_damage
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
 
@@ -76,21 +77,21 @@ def load_pgn_dataset(
     if part_id == 0:  # once for a loop over the parts
         dataset.warn_if_half_converted()
     chosen = dataset.layout(layout)
-    if dataset.is_foreign and dataset.manifest.format == "rec":
+    if dataset.positions_only and dataset.manifest.format == "rec":
         raise InputError(f"{dataset.folder} holds RecordIO files, which have no parts to load.")
     pieces = [
         (part, rows)
         for part in dataset.parts(dataset.first_split(dataset_type))
         for rows in np.array_split(
-            np.arange(part.games), 1 if dataset.is_foreign else math.ceil(part.positions / _MOST_POSITIONS)
+            np.arange(part.games), 1 if dataset.positions_only else math.ceil(part.positions / _MOST_POSITIONS)
         )
     ]
     if not 0 <= part_id < len(pieces):
         raise InputError(f"There is no part {part_id}: the {dataset_type} split has parts 0 to {len(pieces) - 1}.")
     part, rows = pieces[part_id]
     group = dataset.open(part)
-    if dataset.is_foreign:
-        with reading(dataset.folder / part.file):
+    if dataset.positions_only:
+        with report_damage(dataset.folder / part.file):
             loaded = _as_stored(group, part.positions, q_value_ratio)
     else:
         loaded = _from_games(group, dataset.games(part).select(rows), chosen, q_value_ratio)

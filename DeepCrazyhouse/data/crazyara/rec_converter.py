@@ -12,8 +12,8 @@ from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.data.store import recordio
-from DeepCrazyhouse.data.store.crazyara_folders import RecordNote
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.recordio_parts import RecordIOMetadata
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath, atomic_write, read_record, sole_writer, write_record
@@ -23,13 +23,15 @@ _RECORDS_COMPARED = 64
 _HEAD_BYTES = 1 << 20  # they hold that many records, and any note
 
 
-def _records(samples: Samples, layout: Layout) -> list[recordio.Record]:
+def _records(samples: Samples, layout: Layout) -> list[recordio.PositionRecord]:
     """Of a search's policy only the likeliest move is kept, and a game without a result counts as drawn."""
     rows = np.repeat(np.arange(samples.size), samples.target_lengths)
     likeliest = np.lexsort((-samples.target_weights, rows))[starts_of(samples.target_lengths)]
     moves = layout.policy(flat=True).index[samples.target_labels[likeliest]].tolist()
     values = (samples.results * (samples.results != NO_RESULT)).tolist()
-    return list(map(recordio.Record, values, moves, map(bytes, layout.encode(samples.positions, normalize=False))))
+    return list(
+        map(recordio.PositionRecord, values, moves, map(bytes, layout.encode(samples.positions, normalize=False)))
+    )
 
 
 def _files(folder: Path, split: str) -> Iterator[Path]:
@@ -61,7 +63,7 @@ def _own_files(folder: Path, split: str, dataset: Dataset | None = None, layout:
     The note vouches for the other two. Earlier versions wrote it last, so that a kill left records without one.
     """
     rec, idx, noted = _files(folder, split)
-    has_note = 0 < len(_head(noted)) < _HEAD_BYTES and is_record(noted, RecordNote)
+    has_note = 0 < len(_head(noted)) < _HEAD_BYTES and is_record(noted, RecordIOMetadata)
     is_vouched = has_note or _starts_as_ours(rec, split, dataset, layout)
     is_ours = {
         idx: is_vouched and _head(idx).startswith(b"0\t0\n"),
@@ -84,8 +86,8 @@ def write_records(dataset: Dataset, split: str, layout: Layout, folder: Path) ->
             path.unlink()
         return
     rec, idx, noted = _files(folder, split)
-    note = RecordNote(variant=layout.variant, layout=layout.name, source=dataset.fingerprint(split))
-    if all(path.exists() for path in (rec, idx, noted)) and read_record(noted, RecordNote) == note:
+    note = RecordIOMetadata(variant=layout.variant, layout=layout.name, source=dataset.fingerprint(split))
+    if all(path.exists() for path in (rec, idx, noted)) and read_record(noted, RecordIOMetadata) == note:
         return
     idx.unlink(missing_ok=True)
     rec.unlink(missing_ok=True)
@@ -122,7 +124,7 @@ class Planes2RecConverter:
         self._split = self._dataset.first_split(dataset_type)
         self._layout = self._dataset.layout(layout or self._dataset.manifest.layout or "crazyara")
         self._folder = Path(rec_dir).expanduser() if rec_dir else self._dataset.folder / "rec"
-        if self._dataset.is_foreign and self._folder.resolve() == self._dataset.folder.resolve():
+        if self._dataset.positions_only and self._folder.resolve() == self._dataset.folder.resolve():
             raise InputError(
                 f"The records would hide or replace the dataset in {self._folder}. Choose another rec_dir."
             )

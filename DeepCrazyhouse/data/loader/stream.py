@@ -69,7 +69,7 @@ class BatchStream:
         return np.random.default_rng([self.seed, len(place), *place])
 
     def _groups(self, epoch: int) -> list[list[PartRecord]]:
-        capacity = self.buffer_positions * (1 if self.dataset.is_dense else _WINDOWS_PER_GROUP)
+        capacity = self.buffer_positions * (1 if self.dataset.stores_planes else _WINDOWS_PER_GROUP)
         total = sum(part.positions for part in self.parts)
         count, before = math.ceil(total / capacity), 0
         groups = collections.defaultdict(list)
@@ -81,7 +81,7 @@ class BatchStream:
     def _load(self, group: list[PartRecord]) -> tuple[int, Callable[[int, int, int], Samples]]:
         """The number of windows in a group, and a function of (epoch, group, window) that makes one."""
         count = math.ceil(sum(part.positions for part in group) / self.buffer_positions)
-        if self.dataset.is_dense or count == 1:
+        if self.dataset.stores_planes or count == 1:
             samples = join_samples([self.dataset.samples(part) for part in group])
             return 1, lambda *_: samples
         held = [self.dataset.games(part) for part in group]

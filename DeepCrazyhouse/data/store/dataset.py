@@ -12,10 +12,11 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.variants import variant_name
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
-from DeepCrazyhouse.data.store.crazyara_folders import CRAZYARA_SPLITS, ForeignPart, foreign_manifest, read_records
 from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, Manifest, PartRecord, count_skipped, fingerprint_of
-from DeepCrazyhouse.data.store.parts import open_part, read_array, read_games, reading
+from DeepCrazyhouse.data.store.part_reader import open_part, read_array, read_games
 from DeepCrazyhouse.data.store.planes import read_planes
+from DeepCrazyhouse.data.store.read_errors import report_damage
+from DeepCrazyhouse.data.store.recordio_parts import CRAZYARA_SPLITS, ForeignPart, foreign_manifest, read_records
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, read_record
 
@@ -32,14 +33,16 @@ class Dataset:
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder).expanduser()
-        self.is_foreign = not (self.folder / MANIFEST).is_file()
-        manifest = foreign_manifest(self.folder) if self.is_foreign else read_record(self.folder / MANIFEST, Manifest)
+        self.positions_only = not (self.folder / MANIFEST).is_file()
+        manifest = (
+            foreign_manifest(self.folder) if self.positions_only else read_record(self.folder / MANIFEST, Manifest)
+        )
         if manifest is None:
             cause = "is not a dataset" if self.folder.exists() else "does not exist"
             raise NoDatasetError(f"{self.folder} {cause}. `deepcrazyhouse convert GAMES.pgn -o DATA` makes a dataset.")
         self.manifest, self.variant = manifest, variant_name(manifest.variant)
-        self.is_dense = self.is_foreign or manifest.format == "planes"
-        self._splits = CRAZYARA_SPLITS if self.is_foreign else SPLITS
+        self.stores_planes = self.positions_only or manifest.format == "planes"
+        self._splits = CRAZYARA_SPLITS if self.positions_only else SPLITS
 
     def parts(self, split: str | None = None) -> list[PartRecord]:
         if split is not None and split not in self._splits:
@@ -76,7 +79,7 @@ class Dataset:
     def layout(self, name: str | None = None) -> Layout:
         """The layout to read the dataset in: `name`, else its own, else its variant's default."""
         layout = find_layout(name or self.manifest.layout, self.variant)
-        if self.is_dense and self.manifest.layout != layout.name:
+        if self.stores_planes and self.manifest.layout != layout.name:
             raise InputError(
                 f"{self.folder} holds planes in the layout {self.manifest.layout}, but {layout.name} is needed. "
                 "A dataset in the games format serves every layout."
@@ -87,7 +90,7 @@ class Dataset:
         return open_part(self.folder / part.file)
 
     def games(self, part: PartRecord, with_tags: bool = False) -> Games:
-        if self.is_foreign:
+        if self.positions_only:
             raise InputError(f"{self.folder} holds only positions, not whole games.")
         games = read_games(self.folder / part.file, self.variant, with_tags)
         if (len(games), games.positions) != (part.games, part.positions):
@@ -100,16 +103,16 @@ class Dataset:
     def samples(self, part: PartRecord) -> Samples:
         if isinstance(part, ForeignPart) and self.manifest.format == "rec":
             return read_records(self.folder, part, self.layout())
-        layout, games = self.layout(), None if self.is_dense else self.games(part)
-        with reading(self.folder / part.file):
+        layout, games = self.layout(), None if self.stores_planes else self.games(part)
+        with report_damage(self.folder / part.file):
             if games is not None:
                 return samples_of(games)
             group = self.open(part)
-            if self.is_foreign or read_array(group, "y_value").shape[0] == part.positions:
+            if self.positions_only or read_array(group, "y_value").shape[0] == part.positions:
                 return read_planes(group, layout, part.positions)
         raise self._miscounted(part)
 
-    def draw(self, split: str, most: int) -> Samples:
+    def sample_positions(self, split: str, most: int) -> Samples:
         """All positions of a split, or a fixed random choice of about `most`."""
         rng, parts = np.random.default_rng(0), self.parts(split)
         chosen: list[PartRecord] = []

@@ -12,7 +12,8 @@ import pydantic
 from DeepCrazyhouse.data.pgn.reasons import FAULTS
 from DeepCrazyhouse.data.store.key_index import KeyIndex
 from DeepCrazyhouse.data.store.manifest import DENSE_FOLDER, MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
-from DeepCrazyhouse.data.store.parts import CONTENT_NAME, is_intact, source_of
+from DeepCrazyhouse.data.store.part_reader import source_of
+from DeepCrazyhouse.data.store.parts import CONTENT_NAME, is_intact
 from DeepCrazyhouse.data.store.replaced import keep_replaced
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log

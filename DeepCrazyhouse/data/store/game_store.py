@@ -10,10 +10,19 @@ import numpy as np
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.convert.chunk_task import rows_of_parts
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.store.crazyara_folders import foreign_manifest
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, existing_manifest
-from DeepCrazyhouse.data.store.manifest import ChunkRecord, GameLimit, Manifest, PartRecord, Recipe, SourceRecord, Split
-from DeepCrazyhouse.data.store.parts import PartWriter, part_record, read_games
+from DeepCrazyhouse.data.store.manifest import (
+    ChunkRecord,
+    ConversionSettings,
+    GameLimit,
+    Manifest,
+    PartRecord,
+    SourceRecord,
+    Split,
+)
+from DeepCrazyhouse.data.store.part_reader import read_games
+from DeepCrazyhouse.data.store.parts import PartWriter, part_record
+from DeepCrazyhouse.data.store.recordio_parts import foreign_manifest
 from DeepCrazyhouse.storage import sole_writer
 
 
@@ -25,7 +34,7 @@ class GameStore:
         if (manifest.variant, manifest.format) != (variant, "games"):
             raise InputError(f"{folder} holds {manifest.variant} {manifest.format}, not {variant} games.")
         self.folder, self.manifest = folder, manifest
-        self._writer, self._recipe = DatasetWriter(folder, manifest), Recipe(val_share=val_share)
+        self._writer, self._recipe = DatasetWriter(folder, manifest), ConversionSettings(val_share=val_share)
         self.claim_splits(["train", *self._recipe.splits])
 
     def claim_splits(self, splits: Iterable[str]) -> None:
@@ -52,7 +61,7 @@ class GameStore:
         lacking = not any(part.split == "train" for part in source.parts)
         held_out = all(home == "val" for home, _ in rows_of_parts(self._recipe, hashes))
         fixed: Split | None = split or ("train" if lacking and held_out else None)
-        for home, rows in rows_of_parts(Recipe(split=fixed) if fixed else self._recipe, hashes):
+        for home, rows in rows_of_parts(ConversionSettings(split=fixed) if fixed else self._recipe, hashes):
             chosen = games.select(rows)
             content = PartWriter(chosen, {"variant": self.manifest.variant, "source": name}).to_bytes()
             parts.append(part_record(home, chosen, content))

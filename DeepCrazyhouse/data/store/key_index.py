@@ -10,7 +10,8 @@ import numpy as np
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.store.game_keys import game_keys
 from DeepCrazyhouse.data.store.manifest import PartRecord
-from DeepCrazyhouse.data.store.parts import CONTENT_NAME_PATTERN, read_moves
+from DeepCrazyhouse.data.store.part_reader import read_moves
+from DeepCrazyhouse.data.store.parts import CONTENT_NAME_PATTERN
 
 KEYS_FOLDER = ".keys"
 _CHECKSUM_BYTES = 4

@@ -20,7 +20,7 @@ SPLITS: tuple[Split, ...] = get_args(Split)
 DENSE_FOLDER = "planes"  # in a split's, since CrazyAra looks one folder below that
 
 
-class Recipe(Settings):
+class ConversionSettings(Settings):
     """The settings that decide a source's parts."""
 
     filters: Filters = Filters()
@@ -99,7 +99,7 @@ class SourceRecord(BaseModel):
     name: str
     path: str | None  # None for a pipe
     stamp: str | None  # size and times: while they hold, the file is not read again
-    recipe: Recipe
+    recipe: ConversionSettings
     limit: GameLimit
     chunks: list[ChunkRecord] = []
     complete: bool = False

@@ -108,7 +108,7 @@ def warn_of_flaws(trained: Dataset, held_out: object, *splits: str) -> None:
         return
     if not trained.folder.samefile(held_out.folder):
         held_out.warn_if_half_converted()
-    if trained.is_foreign or held_out.is_foreign:  # those hold no whole games
+    if trained.positions_only or held_out.positions_only:  # those hold no whole games
         return
     for split in splits:
         if split != "train" and held_out.parts(split):

@@ -19,8 +19,9 @@ from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import Samples, join_samples, plies_left_in, samples_of
-from DeepCrazyhouse.data.store.manifest import Recipe
-from DeepCrazyhouse.data.store.parts import PartWriter, read_array
+from DeepCrazyhouse.data.store.manifest import ConversionSettings
+from DeepCrazyhouse.data.store.part_reader import read_array
+from DeepCrazyhouse.data.store.parts import PartWriter
 
 GAMES_PER_DENSE_PART = 1000
 _PREDICTIONS = "y_policy_prediction_risev2_27"
@@ -42,7 +43,7 @@ def flat_policies(samples: Samples, layout: Layout) -> Array:
     return policies
 
 
-def _descriptions(games: Games, recipe: Recipe, source: str) -> Iterator[tuple[str, Array]]:
+def _descriptions(games: Games, recipe: ConversionSettings, source: str) -> Iterator[tuple[str, Array]]:
     """What CrazyAra's loader prints, and the games' tags under a row of their names."""
     tags = [parse_tags(section) for section in games.tag_sections()]
     names = [*TAG_ROSTER, *sorted({name for own in tags for name in own} - set(TAG_ROSTER))][:_TAG_COLUMNS]
@@ -70,7 +71,7 @@ def _descriptions(games: Games, recipe: Recipe, source: str) -> Iterator[tuple[s
     )
 
 
-def add_planes(part: PartWriter, games: Games, layout: Layout, recipe: Recipe, source: str) -> None:
+def add_planes(part: PartWriter, games: Games, layout: Layout, recipe: ConversionSettings, source: str) -> None:
     samples, codec = samples_of(games), numcodecs.Blosc(recipe.compression, recipe.clevel, numcodecs.Blosc.SHUFFLE)
     chunks = [samples.select(np.arange(rows.start, rows.stop)) for rows in _slices(samples.size, _CHUNK_ROWS)]
     part.add("x", (layout.encode(chunk.positions, normalize=False) for chunk in chunks), codec)

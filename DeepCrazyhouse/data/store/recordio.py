@@ -10,7 +10,7 @@ _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _HEADER = struct.Struct("<IfQQff")  # the number of labels, unused, the key, unused, the two labels
 
 
-class Record(NamedTuple):
+class PositionRecord(NamedTuple):
     value: float
     move: int  # in the flat policy
     planes: bytes  # int16
@@ -46,7 +46,7 @@ def payloads(content: bytes) -> Iterator[bytes]:
             pieces.clear()
 
 
-def pack(key: int, record: Record) -> bytes:
+def pack(key: int, record: PositionRecord) -> bytes:
     return frame(_HEADER.pack(2, 0, key, 0, record.value, record.move) + zlib.compress(record.planes, 1))
 
 
@@ -60,11 +60,11 @@ def is_ours(content: bytes) -> bool:
     )
 
 
-def unpack(content: bytes) -> Iterator[Record]:
+def unpack(content: bytes) -> Iterator[PositionRecord]:
     """Raises ValueError if it is damaged."""
     try:
         for payload in payloads(content):
             *_, value, move = _HEADER.unpack_from(payload)
-            yield Record(value, int(move), zlib.decompressobj().decompress(payload[_HEADER.size :], 1 << 16))
+            yield PositionRecord(value, int(move), zlib.decompressobj().decompress(payload[_HEADER.size :], 1 << 16))
     except (struct.error, zlib.error, OverflowError) as error:
         raise ValueError(str(error)) from error

@@ -8,7 +8,8 @@ import numpy as np
 
 from DeepCrazyhouse.data.store.game_keys import KeySet, content_keys
 from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest, PartRecord, SourceRecord
-from DeepCrazyhouse.data.store.parts import content_name, is_intact, read_games
+from DeepCrazyhouse.data.store.part_reader import read_games
+from DeepCrazyhouse.data.store.parts import content_name, is_intact
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file, write_record

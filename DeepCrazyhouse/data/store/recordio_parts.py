@@ -20,14 +20,15 @@ from DeepCrazyhouse.data.store import recordio
 from DeepCrazyhouse.data.store.manifest import (
     SPLITS,
     ChunkRecord,
+    ConversionSettings,
     GameLimit,
     Manifest,
     PartRecord,
-    Recipe,
     SourceRecord,
 )
-from DeepCrazyhouse.data.store.parts import check_machine, open_part, read_array, reading
+from DeepCrazyhouse.data.store.part_reader import open_part, read_array
 from DeepCrazyhouse.data.store.planes import game_starts, samples_from_labels
+from DeepCrazyhouse.data.store.read_errors import check_machine, report_damage
 from DeepCrazyhouse.storage import read_record
 
 CRAZYARA_SPLITS = (*SPLITS, "mate_in_one")
@@ -35,7 +36,7 @@ _RECORDS_PER_PART = 16_384
 _DEEPEST = 4  # folders between a dataset and its splits', as in planes/lichess/phaseNone
 
 
-class RecordNote(BaseModel):
+class RecordIOMetadata(BaseModel):
     """SPLIT.json, beside the RecordIO files that we write."""
 
     format_version: int = 1
@@ -67,7 +68,10 @@ def _crazyaras_layout(path: Path, shape: tuple[int, ...], policy_size: int | Non
 
 def _zip_part(folder: Path, path: Path, split: str) -> tuple[ForeignPart, Layout]:
     # Unlike open_part, a ZipStore reads only what is asked for.
-    with reading(path), ZipStore(path, mode="r") if zipfile.is_zipfile(path) else contextlib.nullcontext() as store:
+    with (
+        report_damage(path),
+        ZipStore(path, mode="r") if zipfile.is_zipfile(path) else contextlib.nullcontext() as store,
+    ):
         group = zarr.open_group(store, mode="r", zarr_format=2) if store else open_part(path)
         x, policies, _ = (read_array(group, name) for name in ("x", "y_policy", "y_value"))
         rows, layout = x.shape[0], _crazyaras_layout(path, x.shape[1:], policies.shape[1])
@@ -114,7 +118,7 @@ def holds_planes(path: Path) -> bool:
         return False
 
 
-def _read_range(path: Path, start: int, size: int) -> list[recordio.Record]:
+def _read_range(path: Path, start: int, size: int) -> list[recordio.PositionRecord]:
     with path.open("rb") as file:
         file.seek(start)
         try:
@@ -134,7 +138,7 @@ def _record_parts(path: Path) -> Iterator[tuple[ForeignPart, Layout]]:
     if not 0 <= bounds[0] <= bounds[-2 % len(bounds)] < bounds[-1]:
         raise InputError(f"{path} is empty, or shorter than its index says.")
     if path.with_suffix(".json").exists():
-        note = read_record(path.with_suffix(".json"), RecordNote)
+        note = read_record(path.with_suffix(".json"), RecordIOMetadata)
         layout = find_layout(note.layout, note.variant)
     else:
         numbers = len(_read_range(path, bounds[0], bounds[1] - bounds[0])[0].planes) // 2
@@ -179,7 +183,13 @@ def foreign_manifest(folder: Path) -> Manifest | None:
             raise InputError(f"{folder} mixes layouts: {first.file} is {layout.name}, but {part.file} is {other.name}.")
     chunk = ChunkRecord(digest="", lines=0, limited=False, parts=parts, skipped={}, problems=None)
     source = SourceRecord(
-        name=str(folder), path=None, stamp=None, recipe=Recipe(), limit=GameLimit(), chunks=[chunk], complete=True
+        name=str(folder),
+        path=None,
+        stamp=None,
+        recipe=ConversionSettings(),
+        limit=GameLimit(),
+        chunks=[chunk],
+        complete=True,
     )
     return Manifest(
         variant=layout.variant, format="rec" if records else "planes", layout=layout.name, sources={"": source}
