@@ -6,7 +6,7 @@ from pathlib import Path
 import chess
 import pytest
 
-from crazyengine.rules.variants import playable
+from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.game import Game
@@ -146,5 +146,5 @@ def test_puzzles(run, tmp_path, header, separator, encoding):
 def test_puzzle_ratings_as_spreadsheets_save_them(tmp_path):
     ratings = {"1500": 1500, "1500.0": 1500, '"1500,0"': 1500, "1.5E+03": 1500, "": None, "nan": None, "?": None}
     (tmp_path / "p.csv").write_text("\n".join(PUZZLES[0].replace("900", text) for text in ratings))
-    puzzles = read_puzzles(tmp_path / "p.csv", playable("crazyhouse")[0], [])
+    puzzles = read_puzzles(tmp_path / "p.csv", playable_variants("crazyhouse")[0], [])
     assert [puzzle.rating for puzzle in puzzles] == list(ratings.values())

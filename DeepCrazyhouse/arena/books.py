@@ -13,7 +13,7 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import EVERY, VARIANTS, covers
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
 from DeepCrazyhouse.arena.epd import Epd, apparent_variant, is_remark, starts_with_fen, warn_of_variant
 from DeepCrazyhouse.arena.members import find_members
 from DeepCrazyhouse.arena.polyglot import polyglot_lines
@@ -90,7 +90,7 @@ class Book:
             self._add_pgn(source.name, text, is_whole=not (next(blocks, None) or source.cut_off))
 
     def _add_polyglot(self, source: Source, count: int, seed: int) -> bool:
-        variant = "chess" if self.variant == EVERY else self.variant
+        variant = "chess" if self.variant == ALL_VARIANTS else self.variant
         start = VARIANTS[variant].board_class(chess960=self.chess960)
         boards = polyglot_lines(source, start, count, self.plies, seed)
         self.entries += [Entry(source.name, None, board.copy) for board in boards]
@@ -106,7 +106,7 @@ class Book:
         self.entries += entries[_CHECKED_FENS:]
 
     def _add_epd(self, name: str, lines: list[bytes]) -> None:
-        if self.variant == EVERY:
+        if self.variant == ALL_VARIANTS:
             raise InputError(
                 f"The FENs of {name} do not say their variant. Name one with --variant, or use a PGN book."
             )
@@ -144,7 +144,7 @@ class Book:
             if is_wanted:
                 apparent.append(variant)
             if is_wanted and fen_ids[row] and not game["plies"]:
-                rules = VARIANTS[variant if self.variant == EVERY else self.variant]
+                rules = VARIANTS[variant if self.variant == ALL_VARIANTS else self.variant]
                 for tag in _FEN_TAG.finditer(text, start, game["tags_end"]):
                     chess960 = self.chess960 or tagged.chess960
                     positions[tag.start()] = functools.partial(parse_fen, tag_value(tag[1]), rules, chess960)
@@ -154,7 +154,7 @@ class Book:
         self._add_games(name, bytes(with_moves))
         if foreign:
             self.problems.append(f"{name}: {foreign} games are tagged as another variant than {self.variant}.")
-        if self.variant != EVERY:
+        if self.variant != ALL_VARIANTS:
             warn_of_variant(name, apparent, self.variant)
 
     def _add_games(self, name: str, text: bytes) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 import chess.engine
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import playable
+from crazyengine.rules.variants import playable_variants
 
 ENGINE_PREFIX = "uci:"
 _START_SECONDS = 120  # our own engine may have to compile first
@@ -32,7 +32,7 @@ def engine_command(name: str) -> list[str]:
 def start_engine(
     name: str, options: Mapping[str, str], variant: str, chess960: bool = False
 ) -> chess.engine.SimpleEngine:
-    variants = playable(variant)
+    variants = playable_variants(variant)
     with contextlib.ExitStack() as cleanup:
         try:
             # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import chess
 
 from crazyengine.cores import usable_cores
-from crazyengine.rules.variants import EVERY
+from crazyengine.rules.variants import ALL_VARIANTS
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.players import Player, PlayerSpec
 from DeepCrazyhouse.arena.time_control import TimeControl
@@ -57,7 +57,7 @@ def play_match(
     """
     runtime = Runtime(a.device if a.device == b.device else "cpu")
     variants = {board.uci_variant for board in openings}
-    variant = EVERY if len(variants) > 1 else str(variants.pop())
+    variant = ALL_VARIANTS if len(variants) > 1 else str(variants.pop())
     chess960 = any(board.chess960 for board in openings)
     game_count = 2 * len(openings)
     workers = workers or runtime.threads(usable_cores())

@@ -11,7 +11,7 @@ from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import playable, variant_name, variant_of
+from crazyengine.rules.variants import playable_variants, variant_name, variant_of
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.books import Book
 from DeepCrazyhouse.arena.game import Game
@@ -28,7 +28,7 @@ def sampled_openings(
     count: int, variant: str, network: Evaluator | None, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
     """Openings drawn from a network's policy, or without one from all legal moves. They differ where they can."""
-    rng, variants = random.Random(seed), itertools.cycle(playable(variant))
+    rng, variants = random.Random(seed), itertools.cycle(playable_variants(variant))
     if chess960 and variant in _WITHOUT_CHESS960:
         raise InputError(f"There is no Chess960 form of {variant}.")
 
@@ -60,7 +60,7 @@ def book_openings(
     count: int, variant: str, path: Path, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
     """Different openings of a book in random order. They repeat if it has too few. Bad lines get a warning."""
-    playable(variant)  # which refuses xiangqi
+    playable_variants(variant)  # which refuses xiangqi
     book = Book(variant_name(variant), plies, chess960)
     book.add(path, count, seed)
     random.Random(seed).shuffle(book.entries)

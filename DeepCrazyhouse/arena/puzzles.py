@@ -13,7 +13,7 @@ import chess
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen, parse_move
-from crazyengine.rules.variants import Variant, playable
+from crazyengine.rules.variants import Variant, playable_variants
 from DeepCrazyhouse.arena.epd import Epd, apparent_variant, is_remark, starts_with_fen, warn_of_variant
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.members import find_members
@@ -137,7 +137,7 @@ def solve_puzzles(
     entrant, workers = PlayerSpec(str(model), nodes, layout=layout), usable_cores()
     slots = entrant.most_slots(_BATCH)
     skipped: list[str] = []
-    every = read_puzzles(path, playable(entrant.network.layout.variant)[0], skipped)
+    every = read_puzzles(path, playable_variants(entrant.network.layout.variant)[0], skipped)
     puzzles = itertools.islice((puzzle for puzzle in every if theme in (None, *puzzle.themes)), most)
     counts: dict[str, dict[Any, list[int]]] = collections.defaultdict(lambda: collections.defaultdict(lambda: [0, 0]))
     with ThreadPoolExecutor(workers) as pool, progress_bar("solving", total=most, unit=" puzzles", leave=False) as bar:

@@ -11,7 +11,7 @@ from typing import Any
 import chess
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import EVERY, covers, playable, variant_name
+from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
 from DeepCrazyhouse.arena.elo import Elo, Sprt, estimate_elo, rate_players
 from DeepCrazyhouse.arena.match import Pair, play_match
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings
@@ -87,9 +87,9 @@ class MatchScore:
 def _variant(entrants: Sequence[PlayerSpec], wanted: str | None) -> str:
     """By default the one that the models share, which may be all."""
     plays = {entrant.name: entrant.network.layout.variant for entrant in entrants if not entrant.is_engine}
-    variant = variant_name(wanted or min(plays.values(), key=lambda own: own == EVERY, default="chess"))
+    variant = variant_name(wanted or min(plays.values(), key=lambda own: own == ALL_VARIANTS, default="chess"))
     for name, own in plays.items():
-        if playable(own) and not covers(own, variant):
+        if playable_variants(own) and not covers(own, variant):
             raise InputError(f"{name} plays {own}, but the games are {variant}.")
     return variant
 

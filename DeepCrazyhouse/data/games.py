@@ -12,7 +12,7 @@ from crazyengine.jit import Array
 from crazyengine.rules.boards import parse_fen, position_from_board
 from crazyengine.rules.moves import MAX_MOVES, MOVE_CODES
 from crazyengine.rules.position import MAX_COUNTER
-from crazyengine.rules.variants import XIANGQI, covers, playable
+from crazyengine.rules.variants import XIANGQI, covers, playable_variants
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
 from DeepCrazyhouse.data.xiangqi.rules import position_of
 
@@ -45,7 +45,7 @@ class Setup:
     chess960: bool
 
     def board(self) -> chess.Board:
-        return parse_fen(self.fen, playable(self.variant)[0], self.chess960)
+        return parse_fen(self.fen, playable_variants(self.variant)[0], self.chess960)
 
     @cached_property
     def position(self) -> Array:

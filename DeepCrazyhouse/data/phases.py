@@ -7,7 +7,7 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.bits import RANK_1, RANK_8, count, shr
+from crazyengine.rules.bitboards import RANK_1, RANK_8, popcount, shr
 from crazyengine.rules.position import BLACK, KING, PAWN, POSITION, WHITE, Position, occupied
 
 _USUAL_MOVES = 42.85  # of a game
@@ -32,7 +32,10 @@ def _mixedness(p: Position) -> int:
     total = 0
     for rank in range(7):
         for corner in range(8 * rank, 8 * rank + 7):
-            white, black = count(shr(p.colors[WHITE], corner) & 0x303), count(shr(p.colors[BLACK], corner) & 0x303)
+            white, black = (
+                popcount(shr(p.colors[WHITE], corner) & 0x303),
+                popcount(shr(p.colors[BLACK], corner) & 0x303),
+            )
             total += _MIXEDNESS[rank, white, black]
     return total
 
@@ -41,8 +44,8 @@ def _mixedness(p: Position) -> int:
 def _lichess_phases(positions: Array, out: Array) -> None:
     for row in range(len(positions)):
         p = positions[row]
-        officers = count(occupied(p) & ~p.pieces[PAWN] & ~p.pieces[KING])
-        developed = min(count(p.colors[WHITE] & RANK_1), count(p.colors[BLACK] & RANK_8)) <= 3
+        officers = popcount(occupied(p) & ~p.pieces[PAWN] & ~p.pieces[KING])
+        developed = min(popcount(p.colors[WHITE] & RANK_1), popcount(p.colors[BLACK] & RANK_8)) <= 3
         out[row] = 2 if officers <= 6 else officers <= 10 or developed or _mixedness(p) > 150
 
 

@@ -11,7 +11,7 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import is_legal
 from crazyengine.rules.moves import MAX_MOVES
-from crazyengine.rules.play import note_repetitions, play
+from crazyengine.rules.play import play, update_repetitions
 from crazyengine.rules.position import BLACK, POSITION
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
@@ -52,7 +52,7 @@ def _replay(positions: Array, starts: Array, lengths: Array, moves: Array, keys:
             if ply:
                 positions[row] = positions[row - 1]
                 play(positions[row], moves[row - 1])
-            note_repetitions(positions[row], keys, ply)
+            update_repetitions(positions[row], keys, ply)
             if not is_legal(positions[row], moves[row], scratch):
                 return False
     return True

@@ -12,7 +12,7 @@ from crazyengine.errors import InputError
 from crazyengine.inference import OnnxModel
 from crazyengine.jit import Array
 from crazyengine.rules.boards import positions_of_game
-from crazyengine.rules.variants import XIANGQI, playable
+from crazyengine.rules.variants import XIANGQI, playable_variants
 from DeepCrazyhouse.data.xiangqi.rules import STARTING_FEN, position_of
 from DeepCrazyhouse.nets.models import metadata
 from DeepCrazyhouse.storage import write_file
@@ -26,7 +26,7 @@ def probe_planes(layout: Layout) -> Array:
         positions = np.repeat(position_of(STARTING_FEN), 16)
         positions["board"] = np.random.default_rng(0).permuted(positions["board"], axis=1)
         return layout.encode(positions)
-    rng, board = random.Random(0), playable(layout.variant)[0].board_class()
+    rng, board = random.Random(0), playable_variants(layout.variant)[0].board_class()
     while len(board.move_stack) < 63 and (moves := list(board.legal_moves)):
         board.push(rng.choice(moves))
     return layout.encode(positions_of_game(board))

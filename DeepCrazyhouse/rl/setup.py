@@ -6,7 +6,7 @@ import onnx
 
 from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import covers, playable, variant_name
+from crazyengine.rules.variants import covers, playable_variants, variant_name
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.games import Games
@@ -91,7 +91,7 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLReco
         named = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
         model = given or build_network(config, find_layout(config.layout, variant or named), config.seed)
     layout = models.layout_of(model)
-    if playable(layout.variant) and variant not in (None, layout.variant):
+    if playable_variants(layout.variant) and variant not in (None, layout.variant):
         raise InputError(f"The network is for {layout.variant}, not {variant}.")
     config.adopt(model)
     _check_settings(config, layout.variant)

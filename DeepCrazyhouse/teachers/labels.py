@@ -15,7 +15,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.boards import move_from_chess, move_to_chess
-from crazyengine.rules.variants import playable
+from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Setup, tag_section
 from DeepCrazyhouse.settings import Settings
@@ -104,7 +104,7 @@ def review_game(teacher: Teacher, setup: Setup, moves: list[int]) -> Lesson:
 
 def play_game(teacher: Teacher, number: int) -> tuple[tuple[Setup, list[int], int, bytes], Lesson]:
     """It depends only on its number, the settings and the engine's build. The opening is drawn from the policy."""
-    rng, variants = random.Random(f"{teacher.seed} {number}"), playable(teacher.variant)
+    rng, variants = random.Random(f"{teacher.seed} {number}"), playable_variants(teacher.variant)
     game, opinions, policies = Game(variants[number % len(variants)].board_class()), [], []
     setup = Setup(str(game.board.uci_variant), game.board.fen(), False)
     with _examining(teacher, game.board) as examiner:

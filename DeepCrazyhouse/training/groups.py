@@ -12,7 +12,7 @@ from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import LOSS, outcome
 from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import EVERY, VARIANTS, XIANGQI
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, XIANGQI
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names, phases_of
 
@@ -37,7 +37,7 @@ class Groups:
         """Each group's name, and which rows belong to it."""
         phases = phases_of(batch.positions, self.phase_definition)
         yield from ((f"phases/{name}", phases == i) for i, name in enumerate(phase_names(self.phase_definition)))
-        if self.variant == EVERY:
+        if self.variant == ALL_VARIANTS:
             yield from ((f"variants/{name}", batch.positions["variant"] == own.code) for name, own in VARIANTS.items())
         if self.variant != XIANGQI:
             played, wins = (

@@ -1,6 +1,6 @@
 """CrazyAra's augmentation of xiangqi arrays."""
 
-from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT, flipped
+from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT, flip_moves
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 
@@ -11,4 +11,4 @@ def augment(x: Array, y_policy: Array) -> None:
         raise InputError(f"augment is for xiangqi planes of {XIANGQI_LAYOUT.shape}, not {x.shape[-3:]}.")
     order = XIANGQI_LAYOUT.policy_of_size(y_policy.shape[-1])
     x[...] = x[..., ::-1]
-    y_policy[...] = y_policy[..., order.index[flipped(order.labels, 1)]] * (order.labels > 0)
+    y_policy[...] = y_policy[..., order.index[flip_moves(order.labels, 1)]] * (order.labels > 0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT, flipped
+from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT, flip_moves
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.xiangqi import rules
@@ -15,7 +15,7 @@ def fill(draw: SampleRows, index: Array, masks: bool, batch: Batch, first: int) 
     batch.planes[out] = XIANGQI_LAYOUT.encode(positions).reshape(batch.planes[out].shape)
     batch.results[out], batch.evals[out] = samples.results[rows], samples.evals[rows]
     batch.plies_left[out] = samples.plies_left[rows]
-    mirror = flipped(np.arange(len(index)), 1)
+    mirror = flip_moves(np.arange(len(index)), 1)
     for k, (p, start, length) in enumerate(
         zip(positions, draw.target_starts[rows], samples.target_lengths[rows], strict=True)
     ):
@@ -24,7 +24,7 @@ def fill(draw: SampleRows, index: Array, masks: bool, batch: Batch, first: int) 
         moves = wanted
         if masks:
             legal = rules.legal_moves(rules.fen_of(p))
-            moves = np.union1d(wanted, index[flipped(legal, 0) if p["side"] else legal])
+            moves = np.union1d(wanted, index[flip_moves(legal, 0) if p["side"] else legal])
         batch.moves[first + k, : len(moves)], batch.move_counts[first + k] = moves, len(moves)
         places = np.searchsorted(moves, wanted) if masks else slice(length)
         batch.targets[first + k, places] = samples.target_weights[start : start + length]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from crazyengine.jit import Array, constant, inline, kernel
-from crazyengine.rules.bits import ALL, BACK_RANKS, FILE_A, RANK_1, bit, count, first
+from crazyengine.rules.bitboards import ALL_SQUARES, BACK_RANKS, FILE_A, RANK_1, bit, lsb, popcount
 from crazyengine.rules.movegen import legal_moves_between, legal_origins
-from crazyengine.rules.moves import CASTLE, NO_MOVE, QUIET, castled_king, kind_of, make_move, origin_of, target_of
+from crazyengine.rules.moves import CASTLE, NO_MOVE, NORMAL, castled_king, kind_of, origin_of, pack_move, target_of
 from crazyengine.rules.position import KING, PAWN, Position, occupied
-from crazyengine.rules.variants import is_orthodox
+from crazyengine.rules.variants import has_standard_rules
 from DeepCrazyhouse.data.pgn.characters import DASH, IS_ALPHANUMERIC, at, has
 
 NOT_A_MOVE, UNREADABLE, PASS, CASTLE_SHORT, CASTLE_LONG = map(constant, range(-1, -6, -1))
@@ -77,7 +77,7 @@ def _read_promotion(text: Array, i: int) -> tuple[int, int]:
     marked = mark == ord("=") or mark == ord("/") or (mark == ord("(") and at(text, i + 2) == ord(")"))
     piece, end = _piece(text, i + marked, _EITHER_CASE_PIECE)
     if piece == _UNSAID or piece == PAWN:
-        return QUIET, i
+        return NORMAL, i
     return piece, end + (mark == ord("("))
 
 
@@ -101,7 +101,7 @@ def read_move(text: Array, start: int) -> tuple[int, int]:
         target, file, rank = file + 8 * rank, _UNSAID, _UNSAID
     else:
         return _read_special(text, start)
-    promotion, i = _read_promotion(text, i) if target < 8 or target >= 56 else (QUIET, i)
+    promotion, i = _read_promotion(text, i) if target < 8 or target >= 56 else (NORMAL, i)
     if IS_ALPHANUMERIC[at(text, i)] and not (has(text, i, b"ep") or has(text, i, b"e.p") or at(text, i) == ord("N")):
         return NOT_A_MOVE, start
     return target | file << 6 | rank << 10 | piece << PIECE_SHIFT | promotion << 18 | DROP * drop, i
@@ -124,13 +124,15 @@ def resolve(p: Position, token: int, scratch: Array) -> int:
     """The one legal move that fits a token, or NO_MOVE. `scratch` is MAX_MOVES long."""
     if token < 0:
         castles = token == CASTLE_SHORT or token == CASTLE_LONG
-        return _find_castling(p, ALL, ALL, token == CASTLE_LONG, scratch) if castles else NO_MOVE
+        return _find_castling(p, ALL_SQUARES, ALL_SQUARES, token == CASTLE_LONG, scratch) if castles else NO_MOVE
     target = token & 63
     file = token >> 6 & 15
     rank = token >> 10 & 15
     piece = token >> PIECE_SHIFT & 15
     kind = token >> 18 & 15
-    origins = (ALL if file == _UNSAID else FILE_A << file) & (ALL if rank == _UNSAID else RANK_1 << 8 * rank)
+    origins = (ALL_SQUARES if file == _UNSAID else FILE_A << file) & (
+        ALL_SQUARES if rank == _UNSAID else RANK_1 << 8 * rank
+    )
     in_full = file != _UNSAID and rank != _UNSAID
     if token & DROP:
         origins, kind = bit(target), PAWN if piece == _UNSAID else piece
@@ -139,18 +141,18 @@ def resolve(p: Position, token: int, scratch: Array) -> int:
     elif in_full:
         origins &= occupied(p)
     else:
-        origins &= p.pieces[PAWN] & (FILE_A << (target & 7) if file == _UNSAID else ALL)
-    promotes = kind != QUIET or (bit(target) & BACK_RANKS != 0 and origins & p.pieces[PAWN] != 0)
-    if is_orthodox(p) and not (token & DROP or promotes or target == p.en_passant):
+        origins &= p.pieces[PAWN] & (FILE_A << (target & 7) if file == _UNSAID else ALL_SQUARES)
+    promotes = kind != NORMAL or (bit(target) & BACK_RANKS != 0 and origins & p.pieces[PAWN] != 0)
+    if has_standard_rules(p) and not (token & DROP or promotes or target == p.en_passant):
         able = legal_origins(p, origins, target)
-        if count(able) == 1:
-            return make_move(first(able), target, QUIET)
+        if popcount(able) == 1:
+            return pack_move(lsb(able), target, NORMAL)
     found = NO_MOVE
     for k in range(legal_moves_between(p, origins, bit(target), scratch)):
         if kind_of(scratch[k]) == kind:
             if found != NO_MOVE:
                 return NO_MOVE
             found = scratch[k]
-    if found == NO_MOVE and in_full and kind == QUIET:
+    if found == NO_MOVE and in_full and kind == NORMAL:
         return _find_castling(p, origins, target, target & 7 < file, scratch)
     return found

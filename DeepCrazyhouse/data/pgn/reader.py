@@ -9,7 +9,7 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import EVERY, VARIANTS, covers
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
@@ -97,7 +97,9 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
     scanned.skip(names == UNKNOWN, "unknown_variant")
     places = {name: place for place, name in enumerate(VARIANTS) if covers(variant, name)}
     untagged = (
-        np.where(games["has_drop"], places["crazyhouse"], places["chess"]) if variant == EVERY else places[variant]
+        np.where(games["has_drop"], places["crazyhouse"], places["chess"])
+        if variant == ALL_VARIANTS
+        else places[variant]
     )
     tagged = np.array([places.get(read_variant_tag(tag).name, -1) for tag in tags])[tag_ids]
     variants = np.where(names == UNTAGGED, untagged, tagged)

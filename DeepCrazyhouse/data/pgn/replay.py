@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.bits import scramble
+from crazyengine.rules.bitboards import mix_bits
 from crazyengine.rules.checks import checkers
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
 from crazyengine.rules.outcome import outcome
 from crazyengine.rules.play import play
 from crazyengine.rules.position import WHITE, Position
-from crazyengine.rules.variants import is_orthodox
+from crazyengine.rules.variants import has_standard_rules
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.notation import PASS, resolve
@@ -31,7 +31,7 @@ def _final_result(p: Position, scratch: Array) -> int:
 
 @inline
 def _may_be_won(p: Position) -> bool:
-    return not is_orthodox(p) or checkers(p) != 0
+    return not has_standard_rules(p) or checkers(p) != 0
 
 
 @kernel
@@ -56,7 +56,7 @@ def _play_games(scan: Scan, setups: Array, setup_ids: Array, moves: Array, hashe
                 break
             play(p, move)
             moves[slot] = move
-            move_hash = scramble(move_hash + move)
+            move_hash = mix_bits(move_hash + move)
         hashes[row] = move_hash
         if game.reason == reasons.KEPT and (game.cut_at or _may_be_won(p)):
             game.on_board = _final_result(p, scratch)

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from crazyengine.jit import Array, kernel
-from crazyengine.rules.bits import scramble
+from crazyengine.rules.bitboards import mix_bits
 from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup
 
 
@@ -15,12 +15,12 @@ def _hash_rows(values: Array, lengths: Array, hashes: Array) -> None:
     start = 0
     for row in range(len(lengths)):
         own = values[start : start + lengths[row]]
-        mixed = scramble(hashes[row] + len(own))
+        mixed = mix_bits(hashes[row] + len(own))
         whole = len(own) - len(own) % 4
         for i in range(0, whole, 4):
-            mixed = scramble(mixed + own[i] + (own[i + 1] << 16) + (own[i + 2] << 32) + (own[i + 3] << 48))
+            mixed = mix_bits(mixed + own[i] + (own[i + 1] << 16) + (own[i + 2] << 32) + (own[i + 3] << 48))
         for i in range(whole, len(own)):
-            mixed = scramble(mixed + own[i])
+            mixed = mix_bits(mixed + own[i])
         hashes[row] = mixed
         start += len(own)
 

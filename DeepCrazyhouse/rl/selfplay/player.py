@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 
 from crazyengine.cores import usable_cores
-from crazyengine.rules.variants import playable
+from crazyengine.rules.variants import playable_variants
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
 from DeepCrazyhouse.data.games import Games, Setup
@@ -32,7 +32,7 @@ def _starts(config: SelfPlayConfig, variant: str) -> list[Setup]:
     elif config.chess960:
         boards = sampled_openings(_CHESS960_STARTS, variant, None, 0, 0, chess960=True)
     else:
-        boards = [own.board_class() for own in playable(variant)]
+        boards = [own.board_class() for own in playable_variants(variant)]
     return list(dict.fromkeys(Setup(str(board.uci_variant), board.fen(), board.chess960) for board in boards))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import model_file
-from crazyengine.rules.variants import playable
+from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.game_store import open_store
@@ -47,7 +47,7 @@ def make_games(
     file, settings = model_file(model), config.model_dump_json(exclude=_PACE_KEYS, exclude_defaults=True)
     network, mark = read_model(file, layout=layout), content_name(file.read_bytes())[:8]
     name, variant = f"self-play of {mark} with {settings}", models.layout_of(network).variant
-    playable(variant)
+    playable_variants(variant)
     if models.metadata(network)["precision"] == "int8":
         if config.context not in ("auto", CPU):
             raise InputError(f"{file} is int8, which runs on the CPU. For {config.context}, name the float32 model.")

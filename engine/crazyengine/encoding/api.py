@@ -19,9 +19,9 @@ from crazyengine.rules.boards import (
 )
 from crazyengine.rules.moves import MIRROR_RANKS, NO_MOVE
 from crazyengine.rules.position import HISTORY
-from crazyengine.rules.variants import EVERY, XIANGQI, playable, variant_name, variant_of
+from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI, playable_variants, variant_name, variant_of
 
-_MODES = {0: "crazyhouse", 1: EVERY, 2: "chess"}
+_MODES = {0: "crazyhouse", 1: ALL_VARIANTS, 2: "chess"}
 
 
 def _mode_layout(mode: int | None) -> str | None:
@@ -71,7 +71,7 @@ def planes_to_board(
     if not fitting:
         raise InputError(f"No layout has planes of the shape {array.shape}.")
     chosen = next((own for own in fitting[:-1] if _makes(own, array, normalized)), fitting[-1])
-    playable(chosen.variant)
+    playable_variants(chosen.variant)
     return board_from_position(chosen.decode(array[None], normalized)[0])
 
 

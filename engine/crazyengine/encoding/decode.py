@@ -7,9 +7,9 @@ from crazyengine.encoding.planes import Encoder
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules import variants as v
 from crazyengine.rules.attacks import KING_ATTACKS, forward, pawn_attacks
-from crazyengine.rules.bits import BACK_RANKS, FILE_A, FILE_H, RANK_1, RANK_8, bit, count, first, flip_ranks
+from crazyengine.rules.bitboards import BACK_RANKS, FILE_A, FILE_H, RANK_1, RANK_8, bit, flip_ranks, lsb, popcount
 from crazyengine.rules.checks import checkers
-from crazyengine.rules.moves import QUIET, make_move
+from crazyengine.rules.moves import NORMAL, pack_move
 from crazyengine.rules.position import (
     BLACK,
     KING,
@@ -21,8 +21,8 @@ from crazyengine.rules.position import (
     WHITE,
     Position,
     king_square,
-    mover,
     occupied,
+    side_to_move,
 )
 
 
@@ -36,14 +36,14 @@ def _home_rooks(p: Position, color: int) -> int:
 def _outer_rook(p: Position, color: int, queen_side: int) -> int:
     west = bit(king_square(p, color) & 63) - 1
     rooks = _home_rooks(p, color) & (west if queen_side else ~west)
-    while count(rooks) > 1 and not queen_side:
+    while popcount(rooks) > 1 and not queen_side:
         rooks &= rooks - 1
     return rooks & -rooks
 
 
 @inline
 def _read_plane(p: Position, kind: int, i: int, squares: Any, c: int, number: int) -> None:
-    us, marked = mover(p), squares[c]
+    us, marked = side_to_move(p), squares[c]
     if kind == blocks.PIECES:
         marked &= ~occupied(p)
         p.pieces[i % 6] |= marked
@@ -60,7 +60,7 @@ def _read_plane(p: Position, kind: int, i: int, squares: Any, c: int, number: in
         marked &= RANK_1 << (40 if us == WHITE else 16) & ~occupied(p)
         marked &= forward(p.pieces[PAWN] & p.colors[us ^ 1], us) & pawn_attacks(p.pieces[PAWN] & p.colors[us], us)
         marked &= ~KING_ATTACKS[king_square(p, us) & 63] if p.variant == v.ATOMIC else marked
-        p.en_passant = first(marked) if marked else NO_SQUARE
+        p.en_passant = lsb(marked) if marked else NO_SQUARE
     elif kind == blocks.MOVE_NUMBER:
         p.fullmove_number = max(number, 1)
     elif kind == blocks.CASTLING_SIDES and number:
@@ -72,16 +72,16 @@ def _read_plane(p: Position, kind: int, i: int, squares: Any, c: int, number: in
     elif kind == blocks.CHESS960:
         p.chess960 = number != 0
     elif kind == blocks.LAST_MOVES and i & 1 and marked:
-        origin, target = squares[c - 1], first(marked)
+        origin, target = squares[c - 1], lsb(marked)
         # The planes do not say which piece was dropped, and no plane depends on it.
-        p.recent[i >> 1] = make_move(first(origin), target, QUIET) if origin else make_move(target, target, KNIGHT)
+        p.recent[i >> 1] = pack_move(lsb(origin), target, NORMAL) if origin else pack_move(target, target, KNIGHT)
 
 
 @inline
 def _playable(p: Position) -> bool:
     kings, barred = p.pieces[KING], BACK_RANKS
     for color in range(2):
-        own = count(kings & p.colors[color])
+        own = popcount(kings & p.colors[color])
         if p.variant != v.ANTICHESS and (own > 1 or (own == 0 and p.variant != v.HORDE and p.variant != v.ATOMIC)):
             return False
         if own == 0 and p.variant == v.HORDE:

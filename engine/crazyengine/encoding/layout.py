@@ -14,13 +14,13 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import playable
+from crazyengine.rules.variants import playable_variants
 
 
 @dataclass(frozen=True)
 class Layout:
     name: str
-    variant: str  # or EVERY. Such a layout is narrowed to one variant for a network that has seen no other
+    variant: str  # or ALL_VARIANTS. Such a layout is narrowed to one variant for a network that has seen no other
     blocks: tuple[Block, ...]
     version: str | None = None  # in CrazyAra's file names, if it is one of CrazyAra's
 
@@ -85,7 +85,7 @@ class Layout:
         if normalized:
             stored = np.rint(stored ** (1 + encoder.roots[:, None]) / encoder.scales[:, None])
         positions = np.zeros(len(planes), POSITION)
-        positions["variant"] = playable(self.variant)[0].code
+        positions["variant"] = playable_variants(self.variant)[0].code
         bad_row = decode_all(np.ascontiguousarray(stored, np.int16), encoder, positions)
         if bad_row >= 0:
             raise InputError(f"Row {bad_row} of the planes is no possible position in the layout {self.name}.")

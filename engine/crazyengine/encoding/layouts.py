@@ -8,7 +8,7 @@ from crazyengine.encoding.blocks import Block
 from crazyengine.encoding.layout import Layout
 from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.rules.variants import EVERY, XIANGQI, covers
+from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI, covers
 
 __all__ = ["LAYOUTS", "LAYOUT_FAMILIES", "Layout", "find_layout", "fitting_layouts"]
 
@@ -72,10 +72,10 @@ LAYOUTS = {
     for layout in (
         Layout("crazyhouse-tactics", "crazyhouse", (*_DROP_ATTACKS, *_TACTICS)),
         Layout("chess-tactics", "chess", (*_CHESS_ATTACKS, *_TACTICS)),
-        Layout("lichess-tactics", EVERY, (*_LICHESS_ATTACKS, *_TACTICS)),
+        Layout("lichess-tactics", ALL_VARIANTS, (*_LICHESS_ATTACKS, *_TACTICS)),
         Layout("crazyhouse-attacks", "crazyhouse", _DROP_ATTACKS),
         Layout("chess-attacks", "chess", _CHESS_ATTACKS),
-        Layout("lichess-attacks", EVERY, _LICHESS_ATTACKS),
+        Layout("lichess-attacks", ALL_VARIANTS, _LICHESS_ATTACKS),
         Layout("crazyhouse-v1", "crazyhouse", _with_pockets(32, 40), "1.0"),
         Layout("crazyhouse-v2", "crazyhouse", (*_with_pockets(32, 40), _CHESS960, _HISTORY), "2.0"),
         Layout("crazyhouse-v3", "crazyhouse", (*_version_3(40), Block(b.POCKETS, 10, 32), _PROMOTED), "3.0"),
@@ -88,18 +88,18 @@ LAYOUTS = {
         Layout("chess-v2", "chess", _CHESS_V2, "2.8"),
         Layout("chess-v2.7", "chess", _CHESS_V2[:-1], "2.7"),
         Layout("chess-v3", "chess", _version_3(50), "3.0"),
-        Layout("lichess-v1", EVERY, _lichess(), "1.0"),
-        Layout("lichess-v2", EVERY, (*_lichess(), _HISTORY), "2.0"),
-        Layout("lichess-v3", EVERY, (*_lichess((Block(b.EMPTY, 2),)), _HISTORY, *_material(6)), "3.0"),
+        Layout("lichess-v1", ALL_VARIANTS, _lichess(), "1.0"),
+        Layout("lichess-v2", ALL_VARIANTS, (*_lichess(), _HISTORY), "2.0"),
+        Layout("lichess-v3", ALL_VARIANTS, (*_lichess((Block(b.EMPTY, 2),)), _HISTORY, *_material(6)), "3.0"),
         XIANGQI_LAYOUT,
     )
 }
 
-# By variant. Those that are left out take the layout for EVERY.
+# By variant. Those that are left out take the layout for ALL_VARIANTS.
 LAYOUT_FAMILIES = {
-    "tactics": {"crazyhouse": "crazyhouse-tactics", "chess": "chess-tactics", EVERY: "lichess-tactics"},
-    "attacks": {"crazyhouse": "crazyhouse-attacks", "chess": "chess-attacks", EVERY: "lichess-attacks"},
-    "crazyara": {"crazyhouse": "crazyhouse-v1", "chess": "chess-v3", EVERY: "lichess-v3"},
+    "tactics": {"crazyhouse": "crazyhouse-tactics", "chess": "chess-tactics", ALL_VARIANTS: "lichess-tactics"},
+    "attacks": {"crazyhouse": "crazyhouse-attacks", "chess": "chess-attacks", ALL_VARIANTS: "lichess-attacks"},
+    "crazyara": {"crazyhouse": "crazyhouse-v1", "chess": "chess-v3", ALL_VARIANTS: "lichess-v3"},
 }
 
 
@@ -110,7 +110,7 @@ def find_layout(name: str | None, variant: str | None = None) -> Layout:
         name = (
             XIANGQI_LAYOUT.name
             if variant == XIANGQI
-            else LAYOUT_FAMILIES[name].get(variant, LAYOUT_FAMILIES[name][EVERY])
+            else LAYOUT_FAMILIES[name].get(variant, LAYOUT_FAMILIES[name][ALL_VARIANTS])
         )
     if name not in LAYOUTS:
         raise unknown_name("layout", name, [*LAYOUTS, *(LAYOUT_FAMILIES if variant else [])])

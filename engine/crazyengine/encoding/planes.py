@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from crazyengine.encoding import blocks, tactics
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import piece_attacks
-from crazyengine.rules.bits import ALL, LIGHT_SQUARES, bit, count, first, flip_ranks, shr, spread
-from crazyengine.rules.checks import checkers, gives_check, king_shields
+from crazyengine.rules.bitboards import ALL_SQUARES, LIGHT_SQUARES, bit, flip_ranks, lsb, popcount, shr, spread
+from crazyengine.rules.checks import checkers, gives_check, king_blockers
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import NO_MOVE, is_drop, origin_of, target_of
 from crazyengine.rules.position import (
@@ -22,8 +22,8 @@ from crazyengine.rules.position import (
     WHITE,
     Position,
     king_square,
-    mover,
     occupied,
+    side_to_move,
 )
 from crazyengine.rules.variants import has_king, is_flipped
 
@@ -48,7 +48,7 @@ def _attacks(p: Position, color: int, squares: Any, c: int) -> None:
     for piece in range(6):
         pieces, by_piece = p.pieces[piece] & p.colors[color], 0
         while pieces:
-            reached = piece_attacks(piece, color, first(pieces), occupied(p))
+            reached = piece_attacks(piece, color, lsb(pieces), occupied(p))
             twice |= once & reached
             once |= reached
             by_piece |= reached
@@ -80,7 +80,9 @@ def _castling_side(p: Position, color: int, queen_side: int) -> bool:
 @inline
 def _opposite_bishops(p: Position) -> bool:
     bishops = p.pieces[BISHOP]
-    return count(bishops) == 2 and count(bishops & p.colors[WHITE]) == 1 and count(bishops & LIGHT_SQUARES) == 1
+    return (
+        popcount(bishops) == 2 and popcount(bishops & p.colors[WHITE]) == 1 and popcount(bishops & LIGHT_SQUARES) == 1
+    )
 
 
 @inline
@@ -93,7 +95,7 @@ def _last_move_square(move: int, target: int) -> int:
 @inline
 def _numbers(p: Position, kind: int, size: int, out: Any, c: int) -> None:
     """Write the numbers that fill a block's planes, if it is of that sort."""
-    us = mover(p)
+    us = side_to_move(p)
     if kind == blocks.POCKETS:
         for piece in range(POCKET_PIECES):
             out[c + piece] = p.pockets[POCKET_PIECES * us + piece]
@@ -114,8 +116,8 @@ def _numbers(p: Position, kind: int, size: int, out: Any, c: int) -> None:
         out[c] = p.chess960
     elif kind == blocks.MATERIAL_LEAD or kind == blocks.MATERIAL:
         for i in range(size):
-            theirs = count(p.pieces[i] & p.colors[us ^ 1]) if kind == blocks.MATERIAL_LEAD else 0
-            out[c + i] = count(p.pieces[i] & p.colors[us]) - theirs
+            theirs = popcount(p.pieces[i] & p.colors[us ^ 1]) if kind == blocks.MATERIAL_LEAD else 0
+            out[c + i] = popcount(p.pieces[i] & p.colors[us]) - theirs
     elif kind == blocks.OPPOSITE_BISHOPS:
         out[c] = _opposite_bishops(p)
     elif kind == blocks.CHECKS_GIVEN:
@@ -129,12 +131,12 @@ def _numbers(p: Position, kind: int, size: int, out: Any, c: int) -> None:
 @inline
 def _squares(p: Position, kind: int, size: int, out: Any, c: int) -> None:
     """Write the squares, not yet flipped, that a block's planes mark, if it is of that sort."""
-    us = mover(p)
+    us = side_to_move(p)
     if kind == blocks.PIECES:
         for i in range(6):
             out[c + i], out[c + 6 + i] = p.pieces[i] & p.colors[us], p.pieces[i] & p.colors[us ^ 1]
     elif kind == blocks.PROMOTED or kind == blocks.SIDES:
-        marked = p.promoted if kind == blocks.PROMOTED else ALL
+        marked = p.promoted if kind == blocks.PROMOTED else ALL_SQUARES
         out[c], out[c + 1] = marked & p.colors[us], marked & p.colors[us ^ 1]
     elif kind == blocks.EN_PASSANT:
         out[c] = 0 if p.en_passant == NO_SQUARE else bit(p.en_passant)
@@ -155,9 +157,9 @@ def _squares(p: Position, kind: int, size: int, out: Any, c: int) -> None:
                 out[c + 4 * side + piece] = reach if has_king(p, defender) else 0
     elif kind == blocks.KING_SHIELDS:
         for side in range(2):
-            out[c + side] = king_shields(p, us ^ side) if has_king(p, us ^ side) else 0
+            out[c + side] = king_blockers(p, us ^ side) if has_king(p, us ^ side) else 0
     elif kind == blocks.OUR_HALF:
-        out[c] = ALL << 32 if is_flipped(p) else shr(ALL, 32)
+        out[c] = ALL_SQUARES << 32 if is_flipped(p) else shr(ALL_SQUARES, 32)
     elif kind == blocks.ATTACKS:
         _attacks(p, us, out, c)
         _attacks(p, us ^ 1, out, c + 8)
@@ -186,7 +188,7 @@ def _from_moves(p: Position, kind: int, squares: Any, numbers: Any, c: int, move
 @kernel
 def _describe(p: Position, layout: Array, squares: Any, numbers: Any, moves: Array) -> None:
     for c in range(len(squares)):
-        squares[c], numbers[c] = ALL, 1
+        squares[c], numbers[c] = ALL_SQUARES, 1
     for block in range(len(layout)):
         _squares(p, layout[block, 0], layout[block, 2], squares, layout[block, 1])
         _numbers(p, layout[block, 0], layout[block, 2], numbers, layout[block, 1])

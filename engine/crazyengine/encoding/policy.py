@@ -13,11 +13,11 @@ from crazyengine.rules.moves import (
     CASTLE,
     MIRROR_RANKS,
     MOVE_CODES,
-    QUIET,
+    NORMAL,
     castled_king,
     kind_of,
-    make_move,
     origin_of,
+    pack_move,
     target_of,
 )
 from crazyengine.rules.position import KING, Position
@@ -33,7 +33,7 @@ def policy_label(p: Position, move: int) -> int:
     """A move as the policy names it: seen from the mover's side, with castling spelt as in UCI."""
     if kind_of(move) == CASTLE:
         king, rook = origin_of(move), target_of(move)
-        move = make_move(king, rook if p.chess960 else castled_king(king, rook), QUIET)
+        move = pack_move(king, rook if p.chess960 else castled_king(king, rook), NORMAL)
     return move ^ MIRROR_RANKS if is_flipped(p) else move
 
 

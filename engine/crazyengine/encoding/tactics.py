@@ -7,8 +7,8 @@ from typing import Any
 
 from crazyengine.jit import inline, kernel
 from crazyengine.rules.attacks import attackers, forward, pawn_attacks, piece_attacks
-from crazyengine.rules.bits import FILE_A, FILE_H, RANK_1, bit, first, shr
-from crazyengine.rules.position import BISHOP, KING, KNIGHT, PAWN, QUEEN, ROOK, WHITE, Position, mover, occupied
+from crazyengine.rules.bitboards import FILE_A, FILE_H, RANK_1, bit, lsb, shr
+from crazyengine.rules.position import BISHOP, KING, KNIGHT, PAWN, QUEEN, ROOK, WHITE, Position, occupied, side_to_move
 
 _WORTH = (1, 3, 3, 5, 9, 100, 0)
 
@@ -35,7 +35,7 @@ def _gains(p: Position, color: int, origin: int, target: int, least: int) -> boo
         if balance < holds or not takers:
             return holds
         piece, holds = _cheapest(p, takers), not holds
-        left &= ~bit(first(takers & p.pieces[piece]))
+        left &= ~bit(lsb(takers & p.pieces[piece]))
 
 
 @inline
@@ -50,23 +50,23 @@ def _reach(p: Position, color: int, piece: int, origin: int) -> int:
 @kernel
 def exchanges(p: Position, out: Any, c: int) -> None:
     """Where our P N B R Q K can go without loss; last, the pieces of both sides that can be taken with gain."""
-    us, hanging = mover(p), 0
+    us, hanging = side_to_move(p), 0
     for piece in range(6):
         pieces, safe = p.pieces[piece] & p.colors[us], 0
         while pieces:
-            origin = first(pieces)
+            origin = lsb(pieces)
             targets = _reach(p, us, piece, origin) & ~safe
             while targets:
-                safe |= targets & -targets if _gains(p, us, origin, first(targets), 0) else 0
+                safe |= targets & -targets if _gains(p, us, origin, lsb(targets), 0) else 0
                 targets &= targets - 1
             pieces &= pieces - 1
         out[c + piece] = safe
     for color in range(2):
         victims = p.colors[color ^ 1] & ~p.pieces[KING]
         while victims:
-            target = first(victims)
+            target = lsb(victims)
             takers = attackers(p, color, target, occupied(p))
-            if takers and _gains(p, color, first(takers & p.pieces[_cheapest(p, takers)]), target, 1):
+            if takers and _gains(p, color, lsb(takers & p.pieces[_cheapest(p, takers)]), target, 1):
                 hanging |= bit(target)
             victims &= victims - 1
     out[c + 6] = hanging
@@ -78,17 +78,17 @@ def threats(p: Position, out: Any, c: int) -> None:
 
     The king counts only as one of two, since checks have planes of their own.
     """
-    them, forks = mover(p) ^ 1, 0
+    them, forks = side_to_move(p) ^ 1, 0
     victims, loose = p.colors[them], 0
     while victims:
-        loose |= 0 if attackers(p, them, first(victims), occupied(p)) else victims & -victims
+        loose |= 0 if attackers(p, them, lsb(victims), occupied(p)) else victims & -victims
         victims &= victims - 1
     dearer = p.pieces[KNIGHT] | p.pieces[BISHOP] | p.pieces[ROOK] | p.pieces[QUEEN] | p.pieces[KING]
     for piece in range(5):
         dearer &= ~(p.pieces[KNIGHT] | p.pieces[BISHOP] if piece == KNIGHT else p.pieces[piece])
         victims, once, found = (dearer | loose) & p.colors[them], 0, 0
         while victims:
-            reach = piece_attacks(piece, them, first(victims), occupied(p))
+            reach = piece_attacks(piece, them, lsb(victims), occupied(p))
             forks |= once & reach if piece == KNIGHT or piece == QUEEN else 0
             once |= reach
             found |= 0 if victims & -victims & p.pieces[KING] else reach
@@ -111,7 +111,7 @@ def pawn_structure(p: Position, out: Any, c: int) -> None:
     """Per side, the files without a pawn of its own; last, the passed pawns of both."""
     out[c + 2] = 0
     for side in range(2):
-        color = mover(p) ^ side
+        color = side_to_move(p) ^ side
         pawns = p.pieces[PAWN] & p.colors[color]
         span = _ahead(pawns, color)
         out[c + side] = ~(pawns | span | _ahead(pawns, color ^ 1))

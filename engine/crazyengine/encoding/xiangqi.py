@@ -69,7 +69,7 @@ def _policy_order(flat: bool) -> PolicyOrder:
     return PolicyOrder(size, index, by_index, by_index)
 
 
-def flipped(moves: Array, axis: int) -> Array:
+def flip_moves(moves: Array, axis: int) -> Array:
     """Moves with the ranks (axis 0) or the files (axis 1) of the board reversed."""
     squares = np.flip(np.arange(SQUARES, dtype=np.int16).reshape(RANKS, FILES), axis).ravel()
     result: Array = squares[moves % SQUARES] + SQUARES * squares[moves // SQUARES]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from crazyengine.jit import constant, inline
-from crazyengine.rules.bits import FILE_A, FILE_H, bit, flip_ranks, shr
+from crazyengine.rules.bitboards import FILE_A, FILE_H, bit, flip_ranks, shr
 from crazyengine.rules.position import BISHOP, KING, KNIGHT, PAWN, QUEEN, ROOK, WHITE, Position
 
 COMPASS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))

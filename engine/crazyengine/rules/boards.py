@@ -8,7 +8,7 @@ from chess.variant import CrazyhouseBoard, ThreeCheckBoard
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, constant
-from crazyengine.rules.moves import CASTLE, QUIET, castled_king, kind_of, make_move, origin_of, target_of
+from crazyengine.rules.moves import CASTLE, NORMAL, castled_king, kind_of, origin_of, pack_move, target_of
 from crazyengine.rules.play import replay
 from crazyengine.rules.position import MAX_COUNTER, NO_SQUARE, POCKET_PIECES, POSITION, WHITE
 from crazyengine.rules.variants import VARIANTS, Variant, variant_of
@@ -177,9 +177,9 @@ def move_from_chess(move: chess.Move, board: chess.Board | None = None) -> int:
     if board is not None and not move.drop and board.is_castling(move):
         if board.piece_type_at(target) != chess.ROOK:
             target = target & 56 | (7 if target > origin else 0)
-        return make_move(origin, target, CASTLE)
+        return pack_move(origin, target, CASTLE)
     piece = move.drop or move.promotion
-    return make_move(origin, target, piece - 1 if piece else QUIET)
+    return pack_move(origin, target, piece - 1 if piece else NORMAL)
 
 
 def move_to_chess(move: int, chess960: bool = False) -> chess.Move:

@@ -2,16 +2,16 @@
 
 from crazyengine.jit import inline, kernel
 from crazyengine.rules.attacks import BETWEEN, KING_ATTACKS, aimed_sliders, attackers, piece_attacks
-from crazyengine.rules.bits import bit, count, first
+from crazyengine.rules.bitboards import bit, lsb, popcount
 from crazyengine.rules.moves import CASTLE, castled_king, castled_rook, kind_of, origin_of, target_of
-from crazyengine.rules.position import KING, PAWN, ROOK, Position, king_square, mover, occupied, piece_at
+from crazyengine.rules.position import KING, PAWN, ROOK, Position, king_square, occupied, piece_at, side_to_move
 from crazyengine.rules.variants import ANTICHESS, ATOMIC, has_king
 
 
 @inline
 def threats_to_king(p: Position, square: int, occupancy: int) -> int:
     """The pieces that would check the mover's king on `square`. In atomic it is safe beside the other king."""
-    them = mover(p) ^ 1
+    them = side_to_move(p) ^ 1
     if p.variant == ATOMIC and KING_ATTACKS[square] & p.pieces[KING] & p.colors[them]:
         return 0
     return attackers(p, them, square, occupancy)
@@ -19,21 +19,21 @@ def threats_to_king(p: Position, square: int, occupancy: int) -> int:
 
 @inline
 def checkers(p: Position) -> int:
-    us = mover(p)
+    us = side_to_move(p)
     if p.variant >= ANTICHESS and not (has_king(p, us) and (p.variant != ATOMIC or has_king(p, us ^ 1))):
         return 0
     return threats_to_king(p, king_square(p, us), occupied(p))
 
 
 @inline
-def king_shields(p: Position, color: int) -> int:
+def king_blockers(p: Position, color: int) -> int:
     """The pieces of either side that stand alone between the king of `color`, which has one, and an enemy slider."""
     king = king_square(p, color)
     sliders = aimed_sliders(p, color ^ 1, king)
     shields = 0
     while sliders:
-        between = BETWEEN[king, first(sliders)] & occupied(p)
-        if count(between) == 1:
+        between = BETWEEN[king, lsb(sliders)] & occupied(p)
+        if popcount(between) == 1:
             shields |= between
         sliders &= sliders - 1
     return shields
@@ -42,7 +42,7 @@ def king_shields(p: Position, color: int) -> int:
 @kernel
 def gives_check(p: Position, move: int) -> bool:
     """For a legal move on the board, where nothing explodes and the opponent has a king."""
-    us, origin, target, piece = mover(p), origin_of(move), target_of(move), kind_of(move)
+    us, origin, target, piece = side_to_move(p), origin_of(move), target_of(move), kind_of(move)
     king, left, filled = king_square(p, us ^ 1), bit(origin), bit(target)
     if piece == CASTLE:
         left, filled = left | filled, bit(castled_king(origin, target))

@@ -2,20 +2,20 @@
 
 from crazyengine.jit import Array, constant, inline, kernel
 from crazyengine.rules.attacks import BETWEEN, KING_ATTACKS, attackers, forward
-from crazyengine.rules.bits import ALL, bit, count, first
-from crazyengine.rules.checks import checkers, gives_check, king_shields, threats_to_king
-from crazyengine.rules.goals import ONGOING, goal_result
+from crazyengine.rules.bitboards import ALL_SQUARES, bit, lsb, popcount
+from crazyengine.rules.checks import checkers, gives_check, king_blockers, threats_to_king
 from crazyengine.rules.moves import origin_of, target_of
-from crazyengine.rules.position import KING, NO_SQUARE, PAWN, Position, king_square, mover, occupied
+from crazyengine.rules.outcome import ONGOING, variant_outcome
+from crazyengine.rules.position import KING, NO_SQUARE, PAWN, Position, king_square, occupied, side_to_move
 from crazyengine.rules.steps import add_castling, add_drops, add_en_passant, add_king_steps, add_piece_moves, third_rank
-from crazyengine.rules.variants import ANTICHESS, ATOMIC, RACING_KINGS, has_king, has_pockets, is_orthodox
+from crazyengine.rules.variants import ANTICHESS, ATOMIC, RACING_KINGS, has_king, has_pockets, has_standard_rules
 
 _NONE = constant(0)
 
 
 @kernel
 def _orthodox_moves(p: Position, origins: int, targets: int, out: Array) -> int:
-    us, ours = mover(p), p.colors[p.side]
+    us, ours = side_to_move(p), p.colors[p.side]
     king = king_square(p, us)
     checks = attackers(p, us ^ 1, king, occupied(p))
     n = _NONE
@@ -25,11 +25,11 @@ def _orthodox_moves(p: Position, origins: int, targets: int, out: Array) -> int:
             n = add_castling(p, king, targets, out, n)
     if p.en_passant != NO_SQUARE and targets & bit(p.en_passant):
         n = add_en_passant(p, king, origins & ours, out, n)
-    if count(checks) > 1:
+    if popcount(checks) > 1:
         return n
     if checks:
-        targets &= checks | BETWEEN[king, first(checks)]
-    n = add_piece_moves(p, KING, king, king_shields(p, us), origins & ours, targets & ~ours, out, n)
+        targets &= checks | BETWEEN[king, lsb(checks)]
+    n = add_piece_moves(p, KING, king, king_blockers(p, us), origins & ours, targets & ~ours, out, n)
     if has_pockets(p):
         n = add_drops(p, origins & targets & ~occupied(p), out, n)
     return n
@@ -48,7 +48,7 @@ def _careless_moves(p: Position, origins: int, targets: int, passant_targets: in
 @inline
 def _king_outlives(p: Position, move: int) -> bool:
     """In atomic, for a move of another piece."""
-    us, origin, target = mover(p), origin_of(move), target_of(move)
+    us, origin, target = side_to_move(p), origin_of(move), target_of(move)
     passant = target == p.en_passant and p.pieces[PAWN] & bit(origin) != 0
     king, gone, after = king_square(p, us), 0, occupied(p) ^ bit(origin) | bit(target)
     if passant or p.colors[us ^ 1] & bit(target):
@@ -60,10 +60,10 @@ def _king_outlives(p: Position, move: int) -> bool:
 
 @kernel
 def _variant_moves(p: Position, origins: int, targets: int, out: Array) -> int:
-    us = mover(p)
-    if goal_result(p) != ONGOING:
+    us = side_to_move(p)
+    if variant_outcome(p) != ONGOING:
         return 0
-    if p.variant == ANTICHESS and _careless_moves(p, ALL, p.colors[us ^ 1], ALL, out):
+    if p.variant == ANTICHESS and _careless_moves(p, ALL_SQUARES, p.colors[us ^ 1], ALL_SQUARES, out):
         return _careless_moves(p, origins, targets & p.colors[us ^ 1], targets, out)
     if p.variant == ATOMIC or not has_king(p, us):
         found = _careless_moves(p, origins, targets, targets, out)
@@ -86,7 +86,9 @@ def legal_moves_between(p: Position, origins: int, targets: int, out: Array) -> 
 
     A drop's square must be in both sets. There are none once a variant's goal is reached.
     """
-    return _orthodox_moves(p, origins, targets, out) if is_orthodox(p) else _variant_moves(p, origins, targets, out)
+    return (
+        _orthodox_moves(p, origins, targets, out) if has_standard_rules(p) else _variant_moves(p, origins, targets, out)
+    )
 
 
 @inline
@@ -95,7 +97,7 @@ def legal_origins(p: Position, origins: int, target: int) -> int:
 
     A shortcut for reading orthodox moves, which need no list.
     """
-    us, occupancy = mover(p), occupied(p)
+    us, occupancy = side_to_move(p), occupied(p)
     if p.colors[us] & bit(target):
         return 0
     found = attackers(p, us, target, occupancy)
@@ -117,7 +119,7 @@ def legal_origins(p: Position, origins: int, target: int) -> int:
 
 @inline
 def legal_moves(p: Position, out: Array) -> int:
-    return legal_moves_between(p, ALL, ALL, out)
+    return legal_moves_between(p, ALL_SQUARES, ALL_SQUARES, out)
 
 
 @inline

@@ -6,7 +6,7 @@ A drop has its square as both origin and target, and its piece as the kind. No m
 
 from crazyengine.jit import constant, inline
 
-QUIET, CASTLE = constant(0), constant(6)
+NORMAL, CASTLE = constant(0), constant(6)
 NO_MOVE = constant(0)
 MOVE_CODES = 1 << 15
 MAX_MOVES = 640
@@ -15,7 +15,7 @@ MIRROR_RANKS = constant(0o7070)
 
 
 @inline
-def make_move(origin: int, target: int, kind: int) -> int:
+def pack_move(origin: int, target: int, kind: int) -> int:
     return origin | target << 6 | kind << 12
 
 

@@ -37,7 +37,7 @@ def perft(position: Array, depth: int) -> int:
     return _count(np.repeat(position, depth), np.empty((depth, MAX_MOVES), np.int16), np.zeros(depth, np.int64))
 
 
-def perft_in_pieces(position: Array, depth: int) -> Iterator[int]:
+def perft_by_subtree(position: Array, depth: int) -> Iterator[int]:
     """Numbers that add up to `perft`, each found in a moment, so that the caller can give up."""
     if depth <= _DEPTH_OF_A_PIECE:
         yield perft(position, depth)
@@ -45,4 +45,4 @@ def perft_in_pieces(position: Array, depth: int) -> Iterator[int]:
     moves = np.empty(MAX_MOVES, np.int16)
     for move in moves[: legal_moves(position[0], moves)].tolist():
         play((after := position.copy())[0], move)
-        yield from perft_in_pieces(after, depth - 1)
+        yield from perft_by_subtree(after, depth - 1)

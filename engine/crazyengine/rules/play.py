@@ -2,13 +2,13 @@
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import KING_ATTACKS, pawn_attacks
-from crazyengine.rules.bits import BACK_RANKS, bit, count, flip_files, scramble
+from crazyengine.rules.bitboards import BACK_RANKS, bit, flip_files, mix_bits, popcount
 from crazyengine.rules.checks import checkers
 from crazyengine.rules.moves import (
     CASTLE,
     MIRROR_FILES,
     NO_MOVE,
-    QUIET,
+    NORMAL,
     castled_king,
     castled_rook,
     is_drop,
@@ -25,11 +25,11 @@ from crazyengine.rules.position import (
     POCKET_PIECES,
     ROOK,
     Position,
-    mover,
     occupied,
     piece_at,
+    side_to_move,
 )
-from crazyengine.rules.variants import ATOMIC, THREE_CHECK, has_pockets, is_orthodox
+from crazyengine.rules.variants import ATOMIC, THREE_CHECK, has_pockets, has_standard_rules
 
 
 @inline
@@ -41,7 +41,7 @@ def _toggle(p: Position, color: int, piece: int, square: int) -> None:
 @inline
 def _capture(p: Position, square: int) -> None:
     piece = piece_at(p, square)
-    _toggle(p, mover(p) ^ 1, piece, square)
+    _toggle(p, side_to_move(p) ^ 1, piece, square)
     if has_pockets(p):
         p.pockets[POCKET_PIECES * p.side + (PAWN if p.promoted & bit(square) else piece)] += 1
         p.promoted &= ~bit(square)
@@ -50,7 +50,7 @@ def _capture(p: Position, square: int) -> None:
 
 @inline
 def _castle(p: Position, king: int, rook: int) -> None:
-    us = mover(p)
+    us = side_to_move(p)
     p.castling &= ~p.colors[us]
     _toggle(p, us, KING, king)
     _toggle(p, us, ROOK, rook)
@@ -60,7 +60,7 @@ def _castle(p: Position, king: int, rook: int) -> None:
 
 @inline
 def _move_piece(p: Position, origin: int, target: int, promotion: int, en_passant: int) -> None:
-    us = mover(p)
+    us = side_to_move(p)
     piece = piece_at(p, origin)
     p.castling &= ~(p.colors[us] if piece == KING else bit(origin)) & ~bit(target)
     if p.colors[us ^ 1] & bit(target):
@@ -72,8 +72,8 @@ def _move_piece(p: Position, origin: int, target: int, promotion: int, en_passan
         elif origin ^ target == 16 and pawn_attacks(bit(target ^ 8), us) & p.pieces[PAWN] & p.colors[us ^ 1]:
             p.en_passant = target ^ 8
     _toggle(p, us, piece, origin)
-    _toggle(p, us, piece if promotion == QUIET else promotion, target)
-    if has_pockets(p) and (promotion != QUIET or p.promoted & bit(origin)):
+    _toggle(p, us, piece if promotion == NORMAL else promotion, target)
+    if has_pockets(p) and (promotion != NORMAL or p.promoted & bit(origin)):
         p.promoted = p.promoted & ~bit(origin) | bit(target)
 
 
@@ -92,7 +92,7 @@ def _apply_variant(p: Position, move: int, before: int) -> None:
     """After a move, with `before` the squares that were occupied."""
     if p.variant == THREE_CHECK and checkers(p):
         p.checks[p.side ^ 1] += 1
-    if p.variant == ATOMIC and count(occupied(p)) < count(before):
+    if p.variant == ATOMIC and popcount(occupied(p)) < popcount(before):
         _explode(p, target_of(move))
     if p.en_passant != NO_SQUARE:
         # Not after the horde's step from the first rank, nor where the capture would blow up its own king.
@@ -108,7 +108,7 @@ def play(p: Position, move: int) -> None:
     before, en_passant, p.en_passant = occupied(p), p.en_passant, NO_SQUARE
     p.halfmove_clock = min(p.halfmove_clock + 1, MAX_COUNTER)
     if is_drop(move):
-        _toggle(p, mover(p), kind, target)
+        _toggle(p, side_to_move(p), kind, target)
         p.pockets[POCKET_PIECES * p.side + kind] -= 1
         if kind == PAWN:
             p.halfmove_clock = 0
@@ -121,26 +121,26 @@ def play(p: Position, move: int) -> None:
     p.recent[0] = move
     p.fullmove_number = min(p.fullmove_number + p.side, MAX_COUNTER)
     p.side ^= 1
-    if not is_orthodox(p):
+    if not has_standard_rules(p):
         _apply_variant(p, move, before)
 
 
 @inline
 def position_key(p: Position) -> int:
     """A hash of what makes two positions the same for repetition. Promotion marks do not."""
-    key = scramble(p.colors[0] + (p.en_passant + 1) * 0x2545_F491_4F6C_DD1D) + p.side
+    key = mix_bits(p.colors[0] + (p.en_passant + 1) * 0x2545_F491_4F6C_DD1D) + p.side
     key += p.variant << 1 | p.checks[0] << 4 | p.checks[1] << 6
     for piece in range(6):
-        key += scramble(p.pieces[piece] + (piece + 1) * 0x1E37_79B9_7F4A_7C15)
-    key = scramble(key) ^ p.castling
+        key += mix_bits(p.pieces[piece] + (piece + 1) * 0x1E37_79B9_7F4A_7C15)
+    key = mix_bits(key) ^ p.castling
     if has_pockets(p):
         for slot in range(2 * POCKET_PIECES):
             key = key * 0x5851_F42D_4C95_7F2D + p.pockets[slot]
-    return scramble(key)
+    return mix_bits(key)
 
 
 @inline
-def note_repetitions(p: Position, keys: Array, ply: int) -> None:
+def update_repetitions(p: Position, keys: Array, ply: int) -> None:
     """Store the key of `p` at `keys[ply]`, and count how often it stands earlier in `keys`."""
     keys[ply] = position_key(p)
     # With pockets, even a capture can be undone.
@@ -158,7 +158,7 @@ def replay(positions: Array, moves: Array, keys: Array) -> None:
         if ply:
             positions[ply] = positions[ply - 1]
             play(positions[ply], moves[ply - 1])
-        note_repetitions(positions[ply], keys, ply)
+        update_repetitions(positions[ply], keys, ply)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from crazyengine.jit import constant, inline
-from crazyengine.rules.bits import bit, first
+from crazyengine.rules.bitboards import bit, lsb
 
 WHITE, BLACK = map(constant, range(2))
 PAWN, KNIGHT, BISHOP, ROOK, QUEEN, KING, NO_PIECE = map(constant, range(7))
@@ -57,7 +57,7 @@ POSITION = np.dtype(
 
 
 @inline
-def mover(p: Position) -> int:
+def side_to_move(p: Position) -> int:
     """The side to move, widened so that callees are compiled for one integer type."""
     return p.side
 
@@ -77,4 +77,4 @@ def piece_at(p: Position, square: int) -> int:
 
 @inline
 def king_square(p: Position, color: int) -> int:
-    return first(p.pieces[KING] & p.colors[color])
+    return lsb(p.pieces[KING] & p.colors[color])

@@ -13,7 +13,7 @@ from crazyengine.rules.position import BLACK, KING, Position
 # In the order of CrazyAra's variant planes. From ANTICHESS on, a side may lack a king.
 CHESS, CRAZYHOUSE, KING_OF_THE_HILL, THREE_CHECK, ANTICHESS, ATOMIC, HORDE, RACING_KINGS = map(constant, range(8))
 
-EVERY = "all"  # what a dataset or network has in place of a variant, if it holds or plays all of VARIANTS
+ALL_VARIANTS = "all"  # what a dataset or network has in place of a variant, if it holds or plays all of VARIANTS
 XIANGQI = "xiangqi"  # it is learnt, but the kernels have no rules for it
 NOT_PLAYED = "Xiangqi can be converted, trained, evaluated, exported and quantized, but not played."
 
@@ -41,10 +41,10 @@ VARIANTS = {
 
 
 def variant_name(name: str) -> str:
-    """A key of VARIANTS, EVERY or XIANGQI, from any of python-chess's spellings."""
+    """A key of VARIANTS, ALL_VARIANTS or XIANGQI, from any of python-chess's spellings."""
     if "960" in name:
         raise InputError("Chess960 is a property of a game, not a variant: use 'chess'.")
-    usual, known = name.lower(), [*VARIANTS, EVERY, XIANGQI]
+    usual, known = name.lower(), [*VARIANTS, ALL_VARIANTS, XIANGQI]
     with contextlib.suppress(ValueError):
         usual = str(chess.variant.find_variant(name).uci_variant)
     if usual not in known:
@@ -52,16 +52,16 @@ def variant_name(name: str) -> str:
     return usual
 
 
-def playable(name: str) -> list[Variant]:
+def playable_variants(name: str) -> list[Variant]:
     """The variants that a name stands for. Raises InputError for xiangqi."""
     if (name := variant_name(name)) == XIANGQI:
         raise InputError(NOT_PLAYED)
-    return list(VARIANTS.values()) if name == EVERY else [VARIANTS[name]]
+    return list(VARIANTS.values()) if name == ALL_VARIANTS else [VARIANTS[name]]
 
 
 def covers(whole: str, variant: str) -> bool:
     """Whether a network or dataset for `whole` is for `variant` too."""
-    return whole == variant or (whole == EVERY and variant in VARIANTS)
+    return whole == variant or (whole == ALL_VARIANTS and variant in VARIANTS)
 
 
 def variant_of(board: chess.Board) -> Variant:
@@ -74,7 +74,7 @@ def has_pockets(p: Position) -> bool:
 
 
 @inline
-def is_orthodox(p: Position) -> bool:
+def has_standard_rules(p: Position) -> bool:
     """Whether pieces move and games end as in chess. The quick paths ask this first."""
     return p.variant <= CRAZYHOUSE
 

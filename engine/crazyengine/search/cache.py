@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.jit import Array, inline
-from crazyengine.rules.bits import scramble, shr
+from crazyengine.rules.bitboards import mix_bits, shr
 from crazyengine.rules.position import Position
 from crazyengine.search.tree import NONE, Node
 
@@ -27,7 +27,7 @@ def new_cache(size: int) -> Cache:
 
 @inline
 def cache_key(p: Position, key: int) -> int:
-    return scramble(key + scramble(p.promoted) + 4 * (p.halfmove_clock >> 4) + 2 * (p.repetitions > 0) + p.chess960)
+    return mix_bits(key + mix_bits(p.promoted) + 4 * (p.halfmove_clock >> 4) + 2 * (p.repetitions > 0) + p.chess960)
 
 
 @inline

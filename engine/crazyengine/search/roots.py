@@ -1,7 +1,7 @@
 """Moving a tree's root along a game, and starting a search there."""
 
 from crazyengine.jit import Array, constant, inline, kernel
-from crazyengine.rules.play import note_repetitions, play
+from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.simulate import Trees
 from crazyengine.search.tree import NONE, NOT_LOOKED_FOR, REMEMBERED_PLIES, ROOT, Tree, compact, new_node
 
@@ -19,7 +19,7 @@ def advance(trees: Trees, t: int, moves: Array, keep: bool) -> None:
     """Play legal moves at the root. With `keep`, what the tree knows about the new position stays."""
     tree, nodes, edges, keys = trees.states[t], trees.nodes[t], trees.edges[t], trees.keys[t]
     p = trees.positions[t, ROOT]
-    note_repetitions(p, keys, tree.ply)
+    update_repetitions(p, keys, tree.ply)
     n = ROOT if keep and not tree.allowed else NONE
     for move in moves:
         parent, n = n, NONE
@@ -32,7 +32,7 @@ def advance(trees: Trees, t: int, moves: Array, keep: bool) -> None:
                 keys[ply] = keys[ply + REMEMBERED_PLIES // 2]
         tree.ply += 1
         play(p, move)
-        note_repetitions(p, keys, tree.ply)
+        update_repetitions(p, keys, tree.ply)
     # A node that was settled at first sight does not have all its moves, which a root needs.
     if n == NONE or nodes[n].edge_count == 0 or nodes[n].plies == 1:
         _clear(tree, nodes)

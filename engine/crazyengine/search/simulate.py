@@ -10,7 +10,7 @@ from crazyengine.encoding.policy import policy_label
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.outcome import ONGOING, WIN, outcome
-from crazyengine.rules.play import note_repetitions, play
+from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.cache import Cache, cache_key, recall, remember
 from crazyengine.search.gumbel import best_at_level, halving_level, improved_logits
 from crazyengine.search.puct import abandon, add_noise, add_pending, back_up, rank_all, select
@@ -124,7 +124,7 @@ def _descend(trees: Trees, t: int, s: SearchSettings, work: Work) -> int:
             n = edges[e].child = new_node(tree, nodes, parent)
             positions[n] = positions[parent]
             play(positions[n], edges[e].move)
-            note_repetitions(positions[n], keys, tree.ply + depth)
+            update_repetitions(positions[n], keys, tree.ply + depth)
             nodes[n].key = keys[tree.ply + depth]
         keys[tree.ply + depth] = nodes[n].key
         add_pending(nodes[n], 1)

@@ -2,15 +2,14 @@
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks
-from crazyengine.rules.bits import ALL, bit
-from crazyengine.rules.checks import checkers, king_shields
-from crazyengine.rules.goals import goal_result
+from crazyengine.rules.bitboards import ALL_SQUARES, bit
+from crazyengine.rules.checks import checkers, king_blockers
 from crazyengine.rules.movegen import legal_moves, legal_moves_between
-from crazyengine.rules.moves import QUIET, kind_of, origin_of, target_of
-from crazyengine.rules.outcome import LOSS, ONGOING, WIN
+from crazyengine.rules.moves import NORMAL, kind_of, origin_of, target_of
+from crazyengine.rules.outcome import LOSS, ONGOING, WIN, variant_outcome
 from crazyengine.rules.play import play
-from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, king_square, mover, occupied, piece_at
-from crazyengine.rules.variants import is_orthodox
+from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, king_square, occupied, piece_at, side_to_move
+from crazyengine.rules.variants import has_standard_rules
 from crazyengine.search.tree import CHECK, MATE, NONE, PLAIN, Node
 
 
@@ -19,13 +18,13 @@ def _threat(board: Array, move: int, scratch: Array) -> int:
     board[1] = board[0]
     after = board[1]
     play(after, move)
-    reached = ONGOING if is_orthodox(after) else goal_result(after)
+    reached = ONGOING if has_standard_rules(after) else variant_outcome(after)
     if reached != ONGOING:
         return MATE if reached == LOSS else PLAIN
     if not checkers(after):
         return PLAIN
     # Most checks are answered by a king's step, which is the cheapest to find.
-    escapes = legal_moves_between(after, after.pieces[KING], ALL, scratch) or legal_moves(after, scratch)
+    escapes = legal_moves_between(after, after.pieces[KING], ALL_SQUARES, scratch) or legal_moves(after, scratch)
     return CHECK if escapes else MATE
 
 
@@ -33,9 +32,11 @@ def _threat(board: Array, move: int, scratch: Array) -> int:
 def find_threats(board: Array, moves: Array, count: int, threats: Array, scratch: Array) -> int:
     """Mark each move of `board[0]` as PLAIN, CHECK or MATE, which is any win. Returns the place of one, or NONE."""
     p, mate = board[0], NONE
-    them = mover(p) ^ 1
+    them = side_to_move(p) ^ 1
     # In the other variants any move may win, and there may be no king.
-    king, uncovering = (king_square(p, them), king_shields(p, them)) if is_orthodox(p) else (ALL & 0, ALL)
+    king, uncovering = (
+        (king_square(p, them), king_blockers(p, them)) if has_standard_rules(p) else (ALL_SQUARES & 0, ALL_SQUARES)
+    )
     leaps = piece_attacks(KNIGHT, them, king, occupied(p))
     diagonals, straights = bishop_attacks(king, occupied(p)), rook_attacks(king, occupied(p))
     pawn_checks = pawn_attacks(bit(king), them) | (0 if p.en_passant == NO_SQUARE else bit(p.en_passant))
@@ -44,7 +45,7 @@ def find_threats(board: Array, moves: Array, count: int, threats: Array, scratch
     for i in range(count):
         move = moves[i]
         origin, target, threats[i] = bit(origin_of(move)), bit(target_of(move)), PLAIN
-        unusual = (origin & uncovering != 0) | ((kind_of(move) != QUIET) & (origin != target))
+        unusual = (origin & uncovering != 0) | ((kind_of(move) != NORMAL) & (origin != target))
         if unusual or (
             target & by_any and target & by_piece[kind_of(move) if origin == target else piece_at(p, origin_of(move))]
         ):

@@ -9,8 +9,8 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import Network
 from crazyengine.model_paths import BUNDLED, INT8_FILE
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
-from crazyengine.rules.perft import perft, perft_in_pieces
-from crazyengine.rules.variants import VARIANTS, covers, playable
+from crazyengine.rules.perft import perft, perft_by_subtree
+from crazyengine.rules.variants import VARIANTS, covers, playable_variants
 from crazyengine.search.clock import SearchControl, think
 from crazyengine.search.forest import Forest, compile_search
 from crazyengine.uci.bench import bench
@@ -52,7 +52,7 @@ class Session:
             if not self._translate:
                 raise
             network = Network(self._translate(path, str(self._values["Layout"]) or None), threads, gpu=True)
-        playable(network.layout.variant)
+        playable_variants(network.layout.variant)
         return network
 
     def _load_model(self) -> None:
@@ -132,7 +132,7 @@ class Session:
         for move in self._board.legal_moves if depth else []:
             after = self._board.copy(stack=False)
             after.push(move)
-            pieces = perft_in_pieces(position_from_board(after), depth - 1)
+            pieces = perft_by_subtree(position_from_board(after), depth - 1)
             nodes = next(pieces, 0)
             for piece in pieces:
                 if signals.stopped or (signals.abandoned and is_long):

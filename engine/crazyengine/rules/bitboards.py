@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 
 from crazyengine.jit import constant, inline
 
-ALL = constant(-1)
+ALL_SQUARES = constant(-1)
 FILE_A = constant(0x0101_0101_0101_0101)
 FILE_H = constant(0x8080_8080_8080_8080)
 RANK_1 = constant(0xFF)
@@ -18,8 +18,8 @@ LIGHT_SQUARES = constant(0x55AA_55AA_55AA_55AA)
 
 if TYPE_CHECKING:
 
-    def first(board: int) -> int: ...
-    def count(board: int) -> int: ...
+    def lsb(board: int) -> int: ...
+    def popcount(board: int) -> int: ...
     def flip_ranks(board: int) -> int: ...
     def _reverse(board: int) -> int: ...
     def shr(board: int, distance: int) -> int: ...
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
 else:
 
     @intrinsic
-    def first(_: Any, board: Any) -> Any:
+    def lsb(_: Any, board: Any) -> Any:
         """The lowest occupied square, or 64."""
         return types.int64(types.int64), lambda _, code, __, args: code.cttz(args[0], ir.IntType(1)(0))
 
     @intrinsic
-    def count(_: Any, board: Any) -> Any:
+    def popcount(_: Any, board: Any) -> Any:
         return types.int64(types.int64), lambda _, code, __, args: code.ctpop(args[0])
 
     @intrinsic
@@ -78,7 +78,7 @@ def flip_files(board: int) -> int:
 
 
 @inline
-def scramble(value: int) -> int:
+def mix_bits(value: int) -> int:
     """Spread every bit of a number over all 64, one to one (the finaliser of SplitMix64)."""
     value = (value ^ shr(value, 30)) * -0x40A7_B892_E31B_1A47
     value = (value ^ shr(value, 27)) * -0x6B2F_B644_ECCE_EE15
