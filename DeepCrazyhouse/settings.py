@@ -1,8 +1,8 @@
-"""Settings that are checked as they are given, with errors in plain words."""
+"""The base class of all settings, which checks each value as it is given and reports errors in plain words."""
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import pydantic
 
@@ -10,7 +10,14 @@ from crazyengine.errors import InputError, unknown_name
 
 
 class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, allow_inf_nan=False):
-    """Raises InputError for an unknown key or a bad value, whether passed or assigned."""
+    """Raises InputError for an unknown key or a bad value, whether it is passed to the constructor or assigned.
+
+    A large configuration inherits from several small groups of settings. Its keys stay flat, and a function that needs
+    only one group can ask for that group's class.
+    """
+
+    # A group sets this to the name of the [table] under which a TOML file may list the group's keys.
+    toml_table: ClassVar[str | None] = None
 
     def __init__(self, /, **values: Any) -> None:
         with self._plain_errors():
@@ -22,17 +29,31 @@ class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, all
 
     @classmethod
     def unknown_key(cls, key: str) -> InputError:
+        """Return the error for a key that is no setting. A subclass can override this to give better advice."""
         return unknown_name("setting", key, cls.model_fields)
+
+    @classmethod
+    def keys_by_table(cls) -> dict[str, set[str]]:
+        """Map the TOML table of each group that this class inherits from to the keys of that group."""
+        tables: dict[str, set[str]] = {}
+        for group in cls.__mro__:
+            if issubclass(group, Settings) and vars(group).get("toml_table"):
+                tables.setdefault(str(group.toml_table), set()).update(group.model_fields)
+        return tables
 
     @classmethod
     @contextlib.contextmanager
     def _plain_errors(cls) -> Iterator[None]:
+        """Turn pydantic's list of errors into an InputError with one sentence about the first of them."""
         try:
             yield
         except pydantic.ValidationError as errors:
             error = errors.errors()[0]
-            cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+            location = error["loc"]
             if error["type"] in ("extra_forbidden", "no_such_attribute"):
-                raise cls.unknown_key(str(error["loc"][0])) from None
-            subject = f"value {error['input']!r} for {error['loc'][0]}" if error["loc"] else "settings"
-            raise InputError(f"Bad {subject}: {cause}{'' if cause.endswith('?') else '.'}") from None
+                raise cls.unknown_key(str(location[0])) from None
+            subject = f"value {error['input']!r} for {location[0]}" if location else "settings"
+            cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+            if not cause.endswith("?"):
+                cause += "."
+            raise InputError(f"Bad {subject}: {cause}") from None

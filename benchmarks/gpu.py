@@ -36,7 +36,7 @@ from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import Team
+from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import Targets, loss_factors, make_targets
 from measuring import show
@@ -88,7 +88,7 @@ def training(data: Path, batch: Batch, config: TrainConfig, seconds: float) -> N
     plain = config.batch_size * calls_per_second(plain_step(model, batch, config), device, seconds)
     show("plain float32 eager PyTorch, samples/s", plain)
     with pytorch_set_up(device, torch.get_num_threads()):
-        backend = PyTorchBackend(model, LAYOUT, config, device, 1, Team())
+        backend = PyTorchBackend(model, LAYOUT, config, device, 1, DistributedContext())
         inputs = backend.on_device(backend.prepare(batch.planes, make_targets(batch, config)))
         schedule = torch.tensor([1e-4, 0.9], device=device)
         bare = config.batch_size * calls_per_second(lambda: backend.learn(inputs, schedule), device, seconds)

@@ -14,7 +14,7 @@ from DeepCrazyhouse.cli.wrapping import wrap
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import sole_writer
 from DeepCrazyhouse.tensorboard import EventLog
-from DeepCrazyhouse.training.history import HISTORY_FILE, append_point
+from DeepCrazyhouse.training.logger import HISTORY_FILE, append_point
 from driving import COMMAND, STORED, TINY, cli, settings_of
 
 needs_a_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")

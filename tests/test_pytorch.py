@@ -28,7 +28,7 @@ from DeepCrazyhouse.rl.selfplay.to_dataset import make_games
 from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
-from DeepCrazyhouse.training.distributed import Team
+from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import make_targets
@@ -49,7 +49,7 @@ def after_steps(data, model, config, steps=6):
             if number == 0:
                 backend.warm_up(prepared)
             backend.step(prepared, 0.002 + 0.001 * number, 0.9 - 0.01 * number, number)
-        return backend.figures(), backend.predict(batch.planes), backend.state()
+        return backend.read_metrics(), backend.predict(batch.planes), backend.state()
 
 
 def smoothed(model):
@@ -133,10 +133,10 @@ def test_bfloat16_stays_near_float32(data, run, tmp_path, device):
 def test_a_step_never_asks_the_device_for_a_value(data, run, tmp_path, optimizer):
     """PyTorch's meta device has no values, and refuses tensors that were left on the CPU."""
     (layout, batch), config = first_batch(data), tiny_config(tmp_path, optimizer_name=optimizer, max_grad_norm=1)
-    backend = PyTorchBackend(read_model(run), layout, config, "meta", 1, Team())
+    backend = PyTorchBackend(read_model(run), layout, config, "meta", 1, DistributedContext())
     backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0.01, 0.9, 0)
     with pytest.raises(NotImplementedError, match="meta"):
-        backend.figures()
+        backend.read_metrics()
 
 
 @pytest.mark.gpu
@@ -150,7 +150,7 @@ def test_a_step_on_cuda_never_synchronizes(data, run, tmp_path):
                 backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0.01, 0.9, number)
         finally:
             torch.cuda.set_sync_debug_mode("default")
-        assert len(backend.figures()) == 10
+        assert len(backend.read_metrics()) == 10
 
 
 def test_the_gpu_preset_learns_continues_and_exports(data, tmp_path, device):

@@ -18,8 +18,8 @@ from DeepCrazyhouse import (
     TriangularSchedule,
     plot_schedule,
 )
-from DeepCrazyhouse.training.plan import make_plan
 from DeepCrazyhouse.training.presets import load_config
+from DeepCrazyhouse.training.schedules import make_plan
 
 
 def build(description):
@@ -47,7 +47,7 @@ def test_schedules_equal_crazyaras(golden):
 
 def test_the_crazyara_preset_follows_its_golden_schedules(golden):
     plan = make_plan(load_config("crazyara", ["total_it=1000"]), TrainObjects(), 1)
-    for schedule, case in ((plan.rate, golden[1]), (plan.momentum, golden[2])):
+    for schedule, case in ((plan.learning_rate, golden[1]), (plan.momentum, golden[2])):
         np.testing.assert_allclose(list(map(schedule, case["iterations"])), case["values"], rtol=1e-9)
 
 
@@ -69,7 +69,7 @@ def test_values_worked_out_by_hand(schedule, points):
 def test_the_default_is_one_cycle_with_mirrored_momentum(optimizer):
     config = TrainConfig(optimizer_name=optimizer, total_it=1000)
     plan = make_plan(config, TrainObjects(), 1)
-    rates, momenta = (np.array([schedule(i) for i in range(1001)]) for schedule in (plan.rate, plan.momentum))
+    rates, momenta = (np.array([schedule(i) for i in range(1001)]) for schedule in (plan.learning_rate, plan.momentum))
     peak = rates.argmax()
     assert (np.diff(rates[: peak + 1]) > 0).all()
     assert (np.diff(rates[peak:]) < 0).all()

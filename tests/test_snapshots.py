@@ -16,7 +16,7 @@ from DeepCrazyhouse.analysis.runs import Snapshot, surplus
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
 from DeepCrazyhouse.nets.runtimes import Runtime
-from DeepCrazyhouse.training.history import HISTORY_FILE, append_point, read_points
+from DeepCrazyhouse.training.logger import HISTORY_FILE, append_point, read_points
 from driving import STORED, first_batch, invoke, tiny_config
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from DeepCrazyhouse import load_xiangqi_dataset
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from DeepCrazyhouse.training.history import read_points
+from DeepCrazyhouse.training.logger import read_points
 from driving import STORED as V1
 from driving import convert, invoke, read_games, stored_games, uci_moves
 

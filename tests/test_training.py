@@ -82,7 +82,7 @@ def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked, framew
                 attribute.f = 0
     with backend_for(model, layout, config) as backend:
         backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0, 0.9, 0)
-        (reported,) = backend.figures()
+        (reported,) = backend.read_metrics()
         out = run_model(models.with_weights(model, weights_of(backend.state())), batch.planes)
     expected = dict.fromkeys(["policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss"], 0)
     for row, result in enumerate(batch.results):

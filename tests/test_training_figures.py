@@ -9,7 +9,7 @@ from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.training.figures import of_step, of_steps
-from DeepCrazyhouse.training.history import read_points
+from DeepCrazyhouse.training.logger import read_points
 from DeepCrazyhouse.training.targets import make_targets
 from driving import backend_for, convert, first_batch, invoke, tiny_config
 
@@ -19,7 +19,7 @@ LOSSES = ("loss", "policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss")
 def one_step(layout, batch, config):
     with backend_for(build_network(config, layout), layout, config) as backend:
         backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0, 0.9, 0)
-        return backend.figures()[0], {name: array.copy() for name, array in backend.gradients().items()}
+        return backend.read_metrics()[0], {name: array.copy() for name, array in backend.gradients().items()}
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.metrics import legal_log_chances
+from DeepCrazyhouse.training.training_data import check_fit
 
 _POSITIONS = 2048
 

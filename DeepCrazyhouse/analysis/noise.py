@@ -26,8 +26,8 @@ from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.targets import make_targets
+from DeepCrazyhouse.training.training_data import check_fit
 
 
 def noise_scale(gradients: Iterable[Array], batch_size: int) -> float | None:

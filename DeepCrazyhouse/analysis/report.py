@@ -22,9 +22,9 @@ from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.reporting import describe_rl
 from DeepCrazyhouse.storage import read_record, write_file
 from DeepCrazyhouse.training.config import TrainObjects
-from DeepCrazyhouse.training.history import Point, read_points
-from DeepCrazyhouse.training.plan import make_plan
-from DeepCrazyhouse.training.run import describe_run
+from DeepCrazyhouse.training.logger import Point, read_points
+from DeepCrazyhouse.training.run_record import describe_run
+from DeepCrazyhouse.training.schedules import make_plan
 
 _CURVES = {"policy_loss": "Policy loss", "policy_acc": "Top-1 accuracy", "value_loss": "Value loss"}
 _MOST_POINTS = 1000
@@ -87,7 +87,7 @@ def _reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     page.section("Schedules")
     plan = make_plan(run.config.model_copy(update={"total_it": done[-1].steps}), TrainObjects(), 1)
     figure, row = panels("Learning rate", "Momentum")
-    for axes, schedule in zip(row, (plan.rate, plan.momentum), strict=True):
+    for axes, schedule in zip(row, (plan.learning_rate, plan.momentum), strict=True):
         axes.plot(steps := np.linspace(0, plan.iterations, 200), list(map(schedule, steps)))
         axes.set_xlabel("step of the last update")
     page.plot(figure)

@@ -25,9 +25,8 @@ from DeepCrazyhouse.export.speed import positions_per_second
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.provenance import metadata_of_file
-from DeepCrazyhouse.training.evaluation import check_fit
-from DeepCrazyhouse.training.groups import Groups
-from DeepCrazyhouse.training.metrics import MAIN_METRICS, measure, nested
+from DeepCrazyhouse.training.metrics import MAIN_METRICS, PositionGroups, measure, nested
+from DeepCrazyhouse.training.training_data import check_fit
 
 _POSITIONS, _BINS, _BOARDS, _ARROWS = 8192, 10, 4, 3
 
@@ -97,7 +96,7 @@ def model_sections(
     _calibration_section(page, values, samples.results)
 
     scores = [
-        nested(measure(network, batches, Groups(dataset.variant, network.policy, phase_definition)))
+        nested(measure(network, batches, PositionGroups(dataset.variant, network.policy, phase_definition)))
         for network in networks
     ]
     speeds = positions_per_second([Network(content, 1) for content in contents.values()], batches[0].planes[:64], 0.5)

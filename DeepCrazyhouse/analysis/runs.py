@@ -25,8 +25,8 @@ from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
 from DeepCrazyhouse.storage import read_record, sole_writer
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.run import RUN_FILE, RunRecord
 from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord
 
 
 @dataclass(frozen=True)

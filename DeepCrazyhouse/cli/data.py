@@ -91,7 +91,7 @@ def info(path: Path, layout: str | None) -> Result:
     from DeepCrazyhouse.nets.model_files import describe_model
     from DeepCrazyhouse.rl.record import RL_FILE
     from DeepCrazyhouse.rl.reporting import describe_rl
-    from DeepCrazyhouse.training.run import RUN_FILE, describe_run
+    from DeepCrazyhouse.training.run_record import RUN_FILE, describe_run
 
     if (path / RUN_FILE).is_file():
         return describe_run(path)

@@ -18,8 +18,8 @@ from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
 from DeepCrazyhouse.rl.run_folder import claim_run
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.presets import load_config
-from DeepCrazyhouse.training.run import NETWORK_FILE
 from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.training.run_record import NETWORK_FILE
 
 _MATCH_GAMES, _MATCH_NODES = 20, 50
 _RL_PREFIX = "rl-from-step-"

@@ -10,8 +10,8 @@ from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.nets.mxnet.pair import is_our_params, is_our_symbol, symbol_name
 from DeepCrazyhouse.nets.provenance import is_our_model, try_parse_onnx
 from DeepCrazyhouse.ownership import NameTakenError, claim, is_record
-from DeepCrazyhouse.training.run import RUN_FILE, RunRecord
 from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord
 
 _MODELS = {MODEL_FILE: "float32", INT8_FILE: "int8"}
 _OF_TRAIN = re.compile(

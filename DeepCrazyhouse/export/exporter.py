@@ -28,7 +28,7 @@ from DeepCrazyhouse.storage import StrPath, read_record
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
+from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord
 from DeepCrazyhouse.training.snapshots import trained_model
 
 _FORMATS = ("onnx", "mxnet", "crazyara")

@@ -31,8 +31,8 @@ from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
 from DeepCrazyhouse.nets.mxnet.pair import MXNetPair, params_name, write_pair
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, write_file
-from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.metrics import Predictor, measure
+from DeepCrazyhouse.training.training_data import check_fit
 
 CALIBRATIONS = {"minmax": quantization.CalibrationMethod.MinMax, "entropy": quantization.CalibrationMethod.Entropy}
 

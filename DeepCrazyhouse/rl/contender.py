@@ -8,8 +8,8 @@ from DeepCrazyhouse.rl.scratch import claim_update
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import Metrics
-from DeepCrazyhouse.training.run import OtherRunError
 from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.training.run_record import OtherRunError
 
 _NAMED_METRICS = "{value_loss:.5f}-{policy_loss:.5f}-{value_acc_sign:.3f}-{policy_acc:.3f}"
 

@@ -15,7 +15,7 @@ from DeepCrazyhouse.rl.model_files import claim_published, generation_files
 from DeepCrazyhouse.rl.record import GAMES, LOGS, REPLAY, STAGES, WORK, RLRecord, Stage, generation_of, model_path
 from DeepCrazyhouse.rl.scratch import claim_replay, claim_update, update_folder
 from DeepCrazyhouse.storage import read_record
-from DeepCrazyhouse.training.run import RUN_FILE, RunRecord, check_unused
+from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord, check_unused
 
 
 def _numbers_in(folder: Path) -> set[int]:

@@ -12,8 +12,8 @@ from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.record import generation_of
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
-from DeepCrazyhouse.training.history import HISTORY_FILE
-from DeepCrazyhouse.training.run import NETWORK_FILE, RUN_FILE, RunRecord
+from DeepCrazyhouse.training.logger import HISTORY_FILE
+from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord
 
 SUPERVISED_SOURCE = "supervised"
 _PART_OR_DRAFT = re.compile(rf"{CONTENT_NAME}\.zip|\.{CONTENT_NAME}\.zip\.tmp")

@@ -29,7 +29,7 @@ from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.backends.choice import choose_machine
 from DeepCrazyhouse.training.config import TrainObjects
-from DeepCrazyhouse.training.plan import make_plan
+from DeepCrazyhouse.training.schedules import make_plan
 
 _DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16

@@ -24,8 +24,8 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 from DeepCrazyhouse.teachers.relabelling import check_source, relabel
-from DeepCrazyhouse.training.evaluation import check_fit
 from DeepCrazyhouse.training.metrics import legal_log_chances
+from DeepCrazyhouse.training.training_data import check_fit
 
 _SMALLEST_WEIGHT = 0.001  # below 1 / MAX_MOVES, so that some move always stays
 _GAMES_PER_PIECE, _POSITIONS_PLOTTED = 2000, 20_000

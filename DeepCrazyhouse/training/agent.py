@@ -21,6 +21,7 @@ from DeepCrazyhouse.data.loader.stream import BatchStream
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.data.samples import Samples, join_samples
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.manifest import fingerprint_of
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.data.store.planes import samples_from_planes
 from DeepCrazyhouse.data.xiangqi.rules import import_pyffish
@@ -34,18 +35,17 @@ from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
-from DeepCrazyhouse.training.distributed import Team
-from DeepCrazyhouse.training.evaluation import check_fit
-from DeepCrazyhouse.training.groups import Groups
-from DeepCrazyhouse.training.learnable import check_learnable
+from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.logger import Listener, Logger
 from DeepCrazyhouse.training.loop import Loop
-from DeepCrazyhouse.training.metrics import METRICS, Metrics, measure
+from DeepCrazyhouse.training.metrics import METRICS, Metrics, PositionGroups, measure
 from DeepCrazyhouse.training.own_block import block_to_onnx
-from DeepCrazyhouse.training.plan import make_plan
-from DeepCrazyhouse.training.run import NETWORK_FILE, RunRecord, begin_run, changes_of, earlier_network
 from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.training.run_record import NETWORK_FILE, RunRecord, begin_run, changes_of, earlier_network
+from DeepCrazyhouse.training.schedules import make_plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter, trained_model
+from DeepCrazyhouse.training.targets import check_learnable
+from DeepCrazyhouse.training.training_data import TrainingData, check_fit
 
 Final = tuple[int, float, float, float, float]
 Best = tuple[int, Metrics]
@@ -65,22 +65,24 @@ class TrainerAgent:
     def __init__(
         self,
         net: Any,
-        val_data: StrPath | Iterable[Any],
+        val_data: StrPath | TrainingData | Iterable[Any],
         train_config: TrainConfig | None = None,
         train_objects: TrainObjects | None = None,
         use_rtpt: bool = False,
         *,
-        train_data: StrPath | None = None,
+        train_data: StrPath | TrainingData | None = None,
         warn_of_data: bool = True,
     ) -> None:
         self.config, self._objects = (train_config or TrainConfig()).model_copy(), train_objects or TrainObjects()
-        self.progress, team = Progress(), Team.from_environment()
+        self.progress, team = Progress(), DistributedContext.from_environment()
         self._val_data = Dataset(val_data) if isinstance(val_data, str | os.PathLike) else val_data
-        dataset = Dataset(train_data) if train_data else self._val_data
-        if not isinstance(dataset, Dataset):
+        dataset = train_data or self._val_data
+        if isinstance(dataset, str | os.PathLike):
+            dataset = Dataset(dataset)
+        if not isinstance(dataset, TrainingData):
             raise InputError("With batches as val_data, name the training dataset's folder as train_data.")
         self._dataset = dataset
-        if warn_of_data and team.leads:
+        if warn_of_data and team.leads and isinstance(dataset, Dataset):
             warn_of_flaws(dataset, self._val_data, "val", "test")
         self._parts = dataset.parts(dataset.first_split("train"))[: self.config.nb_parts]
         self.net, self.layout, self._origin = self._network(net)
@@ -122,14 +124,14 @@ class TrainerAgent:
     def _validation_samples(self) -> tuple[Samples, str]:
         """The positions to validate on, and their fingerprint."""
         data = self._val_data
-        if not isinstance(data, Dataset):
+        if not isinstance(data, TrainingData):
             samples = join_samples([_samples_of_batch(batch, self.layout) for batch in data])
             return samples, hashlib.sha256(samples.target_labels.tobytes()).hexdigest()[:16]
         check_fit(self.layout, data)
         split = "val" if data.parts("val") else data.first_split("train", "test")
         if split == "train" and data.folder == self._dataset.folder:
             log.warning("There are no validation games, so training positions stand in. Their figures flatter.")
-        return data.sample_positions(split, self.config.val_positions), data.fingerprint(split)
+        return data.sample_positions(split, self.config.val_positions), fingerprint_of(data.parts(split))
 
     def train(self, cur_it: int | None = None) -> tuple[Final, Best]:
         """Train to the end, and write the best weights to model.onnx. A HybridBlock ends with them too.
@@ -153,7 +155,7 @@ class TrainerAgent:
             policy = self.layout.policy_of_size(backend.output_widths[POLICY])
             maker, groups = (
                 BatchMaker(self.layout, policy),
-                Groups(self._dataset.variant, policy, config.phase_definition),
+                PositionGroups(self._dataset.variant, policy, config.phase_definition),
             )
             leaders_record, checkpoint = team.led(lambda: (record, self._begin(record, last_step, stack)))
             if changes := changes_of(leaders_record, record):
@@ -217,7 +219,7 @@ class TrainerAgent:
             data=str(self._dataset.folder.absolute()),
             settings=self.config.model_dump(mode="json"),
             fingerprints={
-                "the training games": self._dataset.fingerprint("train"),
+                "the training games": fingerprint_of(self._dataset.parts("train")),
                 "the validation games": val_fingerprint,
                 "the network to start from": self._origin,
                 "your own schedules": str([schedule and [schedule(10**n) for n in range(5)] for schedule in own]),

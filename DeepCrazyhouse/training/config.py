@@ -1,8 +1,11 @@
-"""The settings of a training run. docs/training.md describes each; the names are CrazyAra's where it has one."""
+"""The settings of a training run, in groups. A setting has CrazyAra's name where CrazyAra has the same setting.
+
+TrainConfig inherits from all the groups, so its keys are flat. docs/training.md describes them for users.
+"""
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,9 +19,187 @@ from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.devices import DeviceName
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture
-from DeepCrazyhouse.training.schedules import Schedule
+from DeepCrazyhouse.settings import Settings
 
-_NOT_NEEDED = {
+Schedule = Callable[[float], float]
+"""A schedule maps an iteration to a learning rate or a momentum."""
+
+
+class NetworkSettings(Architecture):
+    """The network's architecture and the planes that it takes."""
+
+    toml_table = "network"
+
+    layout: str | None = None  # The input layout. None takes the dataset's, or else the variant's default.
+
+    def adopt(self, model: onnx.ModelProto) -> None:
+        """Take over a model's architecture and layout. Raises InputError if a setting was given another value."""
+        layout = models.layout_of(model)
+        if self.layout == layout.family:
+            self.layout = layout.name  # The name of a family of layouts stands for any of its versions.
+        elif self.layout:
+            self.layout = find_layout(self.layout, layout.variant).name
+
+        model_settings = json.loads(models.metadata(model).get("architecture", "{}"))
+        model_settings["layout"] = layout.name
+        for key, actual in model_settings.items():
+            wanted = getattr(self, key) if key in self.model_fields_set else None
+            if wanted not in (None, actual):
+                raise InputError(f"The model to start from has {key} {actual!r}, but the settings say {wanted!r}.")
+            setattr(self, key, actual)
+
+
+class DataSettings(Settings):
+    """How training positions are drawn into batches."""
+
+    toml_table = "data"
+
+    batch_size: PositiveInt = 256  # The positions in one step, over all processes together.
+    nb_parts: PositiveInt | None = None  # Train on only the first so many parts. None takes all.
+    shuffle_buffer: PositiveInt = 500_000  # The number of positions that are shuffled together.
+    subsample: float = Field(default=1.0, gt=0, le=1)  # The share of the positions that an epoch uses.
+    mirror: bool = True  # Swap left and right in half of the positions in which nobody may castle.
+    seed: NonNegativeInt = 42  # The seed of the first weights, the order of the data, and dropout.
+
+
+class LengthSettings(Settings):
+    """How long a run lasts. The first of these settings that is not None decides."""
+
+    toml_table = "length"
+
+    minutes: PositiveFloat | None = None  # The training time, which includes validations.
+    total_it: PositiveInt | None = None  # The number of steps.
+    nb_training_epochs: PositiveFloat = 7  # The number of passes over the training positions.
+
+
+class OptimizerSettings(Settings):
+    """The optimizer, and the schedules of its learning rate and momentum."""
+
+    toml_table = "optimizer"
+
+    optimizer_name: Literal["muon", "adamw", "nag"] = "muon"  # "nag" is SGD with Nesterov momentum.
+    wd: NonNegativeFloat | None = None  # The weight decay. None takes the optimizer's default.
+    max_grad_norm: NonNegativeFloat = 0.0  # The gradient is clipped to this norm. 0 turns clipping off.
+    # The shape of the learning rate after the warm-up.
+    schedule: Literal["one_cycle", "crazyara", "cosine", "step", "inverse_sqrt", "constant"] = "one_cycle"
+    warmup_fraction: float = Field(default=1 / 30, ge=0, le=0.5)  # The share of the run that the warm-up takes.
+    max_lr: PositiveFloat | None = None  # The peak learning rate. None takes the optimizer's default.
+    min_lr: NonNegativeFloat = 1e-5  # The learning rate at both ends of the run.
+    max_momentum: float = Field(default=0.95, ge=0, lt=1)  # The momentum, or Adam's first beta, at min_lr.
+    min_momentum: float = Field(default=0.85, ge=0, lt=1)  # The momentum at max_lr.
+
+
+def _split_list(value: object) -> object:
+    """Accept a list that comes from the command line as text, such as "1,1,2" or "[1, 1, 2]"."""
+    return re.findall(r"[^\s,\[\]()]+", value) if isinstance(value, str) else value
+
+
+class LossSettings(Settings):
+    """The training targets, and how much the loss of each head counts."""
+
+    toml_table = "loss"
+
+    policy_loss_factor: NonNegativeFloat = 1.0  # The weight of the policy's cross-entropy.
+    val_loss_factor: NonNegativeFloat = 0.05  # The weight of the value's squared error.
+    wdl_loss_factor: NonNegativeFloat = 0.05  # The weight of the win/draw/loss head's cross-entropy.
+    plys_to_end_loss_factor: NonNegativeFloat = 0.01  # The weight of the squared error of the plies left.
+    mask_illegal_moves: bool = True  # Take the policy's softmax over the legal moves only.
+    sparse_policy_label: bool = False  # Keep only the likeliest move of a dense target, such as a search's.
+    discount: float = Field(default=1.0, gt=0, le=1)  # The result is multiplied by this for each ply that is left.
+    q_value_ratio: float = Field(default=0.5, ge=0, le=1)  # The share of a stored evaluation in the value target.
+    phase_definition: str = "lichess"  # How a game is divided into phases: "lichess" or "movecountN".
+    # One loss weight for the positions of each phase. Without any, all positions count alike.
+    phase_weights: Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(_split_list)] = ()
+
+    def loss_factors(self) -> dict[str, float]:
+        """Map the name of each head's loss to its weight in the total loss."""
+        return {
+            "policy_loss": self.policy_loss_factor,
+            "value_loss": self.val_loss_factor,
+            "wdl_loss": self.wdl_loss_factor,
+            "plys_to_end_loss": self.plys_to_end_loss_factor,
+        }
+
+    def check_phases(self) -> None:
+        """Raise InputError if the phase definition is unknown, or if the phase weights do not fit it."""
+        names = phase_names(self.phase_definition)
+        if self.phase_weights and len(self.phase_weights) != len(names):
+            raise InputError(f"phase_weights needs one number for each of: {', '.join(names)}.")
+
+    def check_loss(self) -> None:
+        """Raise InputError if the loss would be zero for every network and all games."""
+        if self.phase_weights and not any(self.phase_weights):
+            raise InputError("Nothing would be trained: phase_weights is 0 for every phase.")
+        if not any(self.loss_factors().values()):
+            raise InputError(
+                "Nothing would be trained: policy_loss_factor, val_loss_factor, wdl_loss_factor "
+                "and plys_to_end_loss_factor are all 0."
+            )
+
+
+class ValidationSettings(Settings):
+    """How often a run is validated, and what it does when the validation loss spikes or stops falling."""
+
+    toml_table = "validation"
+
+    batch_steps: PositiveInt = 1000  # The steps between two validations, which CrazyAra calls one "k step".
+    val_positions: PositiveInt = 16_384  # The number of positions that every validation uses.
+    k_steps_initial: NonNegativeInt = 0  # This is added to the k steps that are reported.
+    use_spike_recovery: bool = True  # Go back to the best checkpoint after a loss spike or a NaN.
+    spike_thresh: float = Field(default=1.5, gt=1)  # A validation loss over this multiple of the last is a spike.
+    max_spikes: PositiveInt = 20  # The run ends after this many spikes.
+    early_stopping: NonNegativeInt = 0  # The run ends after this many validations without a new best. 0 is never.
+
+
+class MachineSettings(Settings):
+    """The framework and the hardware that train."""
+
+    toml_table = "machine"
+
+    framework: Literal["auto", "gluon", "pytorch"] = "auto"  # "auto" is Gluon on a CPU where MXNet loads.
+    context: DeviceName = "auto"  # The device. "auto" is a CUDA GPU if PyTorch sees one.
+    device_id: NonNegativeInt = 0  # The number of the GPU.
+    use_bf16: bool | None = None  # Use PyTorch's bfloat16 autocast. None turns it on for Ampere and later GPUs.
+    use_compile: bool | None = None  # Use torch.compile. None turns it on for the same GPUs.
+    cpu_count: PositiveInt | None = None  # The number of threads. None takes all cores.
+
+
+class OutputSettings(Settings):
+    """What a run writes, and where."""
+
+    toml_table = "output"
+
+    export_dir: Path = Path("run")  # The run's folder.
+    export_weights: bool = True  # Write the model files at the end.
+    checkpoint_seconds: PositiveFloat = 30  # The time between two checkpoints, and so the most that a crash loses.
+    snapshots_per_doubling: int = Field(default=4, ge=0, le=64)  # The snapshots kept while the step count doubles.
+    name_initials: str = "XX"  # The user's initials in the process's title, for TrainerAgent(use_rtpt=True).
+    log_metrics_to_tensorboard: bool = True  # Write TensorBoard's event files.
+    export_grad_histograms: bool = False  # Add a histogram of each gradient to them at every validation.
+
+
+# Pydantic lists the fields of the last base class first, so the network's settings lead in run.json.
+class TrainConfig(
+    OutputSettings,
+    MachineSettings,
+    ValidationSettings,
+    LossSettings,
+    OptimizerSettings,
+    LengthSettings,
+    DataSettings,
+    NetworkSettings,
+):
+    """All settings of a run. The defaults are the `default` preset. An unknown key or a bad value raises InputError."""
+
+    @classmethod
+    def unknown_key(cls, key: str) -> InputError:
+        if key in _UNUSED_CRAZYARA_SETTINGS:
+            return InputError(f"CrazyAra's setting {key!r} is not used here: {_UNUSED_CRAZYARA_SETTINGS[key]}.")
+        return super().unknown_key(key)
+
+
+# The settings of CrazyAra that have no counterpart here, each with advice for a user who gives it.
+_UNUSED_CRAZYARA_SETTINGS = {
     "tar_file": "start from a model with --init, or pass it to TrainerAgent",
     "use_custom_architecture": "set blocks and channels",
     "div_factor": "set batch_size, max_lr and batch_steps themselves",
@@ -26,113 +207,13 @@ _NOT_NEEDED = {
     "is_policy_from_plane_data": "a policy's order is known from its size",
 }
 
-
-def _listed(value: object) -> object:
-    return re.findall(r"[^\s,\[\]()]+", value) if isinstance(value, str) else value
-
-
-class TrainConfig(Architecture):
-    """The defaults are the `default` preset. An unknown key or a bad value raises InputError."""
-
-    # Data
-    layout: str | None = None
-    batch_size: PositiveInt = 256
-    nb_parts: PositiveInt | None = None
-    shuffle_buffer: PositiveInt = 500_000
-    subsample: float = Field(default=1.0, gt=0, le=1)
-    mirror: bool = True
-    seed: NonNegativeInt = 42
-    # Length: minutes, else total_it, else the epochs
-    minutes: PositiveFloat | None = None
-    total_it: PositiveInt | None = None
-    nb_training_epochs: PositiveFloat = 7
-    # Optimizer
-    optimizer_name: Literal["muon", "adamw", "nag"] = "muon"
-    wd: NonNegativeFloat | None = None
-    max_grad_norm: NonNegativeFloat = 0.0
-    schedule: Literal["one_cycle", "crazyara", "cosine", "step", "inverse_sqrt", "constant"] = "one_cycle"
-    warmup_fraction: float = Field(default=1 / 30, ge=0, le=0.5)
-    max_lr: PositiveFloat | None = None
-    min_lr: NonNegativeFloat = 1e-5
-    max_momentum: float = Field(default=0.95, ge=0, lt=1)
-    min_momentum: float = Field(default=0.85, ge=0, lt=1)
-    # Loss
-    policy_loss_factor: NonNegativeFloat = 1.0
-    val_loss_factor: NonNegativeFloat = 0.05
-    wdl_loss_factor: NonNegativeFloat = 0.05
-    plys_to_end_loss_factor: NonNegativeFloat = 0.01
-    mask_illegal_moves: bool = True
-    sparse_policy_label: bool = False
-    discount: float = Field(default=1.0, gt=0, le=1)
-    q_value_ratio: float = Field(default=0.5, ge=0, le=1)
-    phase_definition: str = "lichess"
-    phase_weights: Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(_listed)] = ()
-    # Validation and recovery
-    batch_steps: PositiveInt = 1000
-    val_positions: PositiveInt = 16_384
-    k_steps_initial: NonNegativeInt = 0
-    use_spike_recovery: bool = True
-    spike_thresh: float = Field(default=1.5, gt=1)
-    max_spikes: PositiveInt = 20
-    early_stopping: NonNegativeInt = 0
-    # Machine and output
-    framework: Literal["auto", "gluon", "pytorch"] = "auto"
-    context: DeviceName = "auto"
-    device_id: NonNegativeInt = 0
-    use_bf16: bool | None = None
-    use_compile: bool | None = None
-    cpu_count: PositiveInt | None = None
-    export_dir: Path = Path("run")
-    export_weights: bool = True
-    checkpoint_seconds: PositiveFloat = 30
-    snapshots_per_doubling: int = Field(default=4, ge=0, le=64)
-    name_initials: str = "XX"
-    log_metrics_to_tensorboard: bool = True
-    export_grad_histograms: bool = False
-
-    def check_phases(self) -> None:
-        names = phase_names(self.phase_definition)
-        if len(self.phase_weights) not in (0, len(names)):
-            raise InputError(f"phase_weights needs one number for each of: {', '.join(names)}.")
-
-    def check_loss(self) -> None:
-        """Raises InputError if the loss is zero for any network and any games."""
-        if self.phase_weights and not any(self.phase_weights):
-            raise InputError("Nothing would be trained: phase_weights is 0 for every phase.")
-        if not (
-            self.policy_loss_factor or self.val_loss_factor or self.wdl_loss_factor or self.plys_to_end_loss_factor
-        ):
-            raise InputError(
-                "Nothing would be trained: policy_loss_factor, val_loss_factor, wdl_loss_factor "
-                "and plys_to_end_loss_factor are all 0."
-            )
-
-    def adopt(self, model: onnx.ModelProto) -> None:
-        """Take the architecture and layout of a model. Raises InputError if they were set to something else."""
-        layout = models.layout_of(model)
-        if self.layout:  # a family's name is no contradiction to one of its versions
-            is_family = self.layout == layout.family
-            self.layout = layout.name if is_family else find_layout(self.layout, layout.variant).name
-        for key, has in (
-            json.loads(models.metadata(model).get("architecture", "{}")) | {"layout": layout.name}
-        ).items():
-            if key in self.model_fields_set and (wanted := getattr(self, key)) not in (None, has):
-                raise InputError(f"The model to start from has {key} {has!r}, but the settings say {wanted!r}.")
-            setattr(self, key, has)
-
-    @classmethod
-    def unknown_key(cls, key: str) -> InputError:
-        if key in _NOT_NEEDED:
-            return InputError(f"CrazyAra's setting {key!r} is not used here: {_NOT_NEEDED[key]}.")
-        return super().unknown_key(key)
-
-
 ADJUSTABLE = frozenset(
     {
-        *("minutes", "total_it", "nb_training_epochs", "early_stopping", "max_spikes"),
-        *("framework", "context", "device_id", "use_bf16", "use_compile", "cpu_count"),
-        *("export_dir", "export_weights", "checkpoint_seconds", "log_metrics_to_tensorboard", "export_grad_histograms"),
-        *("snapshots_per_doubling", "name_initials"),
+        *LengthSettings.model_fields,
+        *MachineSettings.model_fields,
+        *OutputSettings.model_fields,
+        "early_stopping",
+        "max_spikes",
     }
 )
 """The settings that may differ when a run is continued."""
@@ -140,11 +221,12 @@ ADJUSTABLE = frozenset(
 
 @dataclass(slots=True)
 class TrainObjects:
-    """Schedules of your own, in place of those that TrainConfig describes.
+    """What CrazyAra's trainer takes as Python objects rather than as settings.
 
-    `metrics` names metrics that must be reported. All built-in ones always are, and any other name is refused.
-    So are those of each variant in a dataset of all, which `variant_metrics` may name.
-    `phase_weights` maps a phase's number to its weight, in place of TrainConfig's.
+    `lr_schedule` and `momentum_schedule` replace the schedules that TrainConfig describes.
+    `metrics` names metrics that must be reported. Every built-in metric always is, and any other name is refused.
+    `variant_metrics` names variants in the same way: a dataset of all variants always reports on each of them.
+    `phase_weights` maps a phase's number to its weight, and replaces the setting of the same name.
     """
 
     lr_schedule: Schedule | None = None

@@ -27,7 +27,7 @@ def _joined(on_cuda: bool) -> Any:
 
 
 @dataclass(frozen=True)
-class Team:
+class DistributedContext:
     """Every member must call the same methods in the same order. By default it has one member."""
 
     rank: int = 0
@@ -37,7 +37,7 @@ class Team:
     on_cuda: bool = False
 
     @classmethod
-    def from_environment(cls) -> "Team":
+    def from_environment(cls) -> "DistributedContext":
         names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
         if not all(map(os.getenv, names)):
             return cls()

@@ -5,9 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from crazyengine.cores import usable_cores
-from crazyengine.encoding.layouts import Layout
-from crazyengine.errors import InputError
-from crazyengine.rules.variants import covers
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -15,14 +12,8 @@ from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath
-from DeepCrazyhouse.training.groups import Groups
-from DeepCrazyhouse.training.metrics import measure, nested
-
-
-def check_fit(layout: Layout, dataset: Dataset) -> None:
-    if not covers(layout.variant, dataset.variant):
-        raise InputError(f"The model is for {layout.variant}, but {dataset.folder} holds {dataset.variant} games.")
-    dataset.layout(layout.name)
+from DeepCrazyhouse.training.metrics import PositionGroups, measure, nested
+from DeepCrazyhouse.training.training_data import check_fit
 
 
 def evaluate_model(
@@ -57,5 +48,5 @@ def evaluate_model(
                     sizes.append(len(batch.planes))
                     bar.update(sizes[-1])
 
-    metrics = nested(measure(network, batches(), Groups(dataset.variant, network.policy, phase_definition)))
+    metrics = nested(measure(network, batches(), PositionGroups(dataset.variant, network.policy, phase_definition)))
     return {"split": split, "positions": sum(sizes), **metrics}

@@ -1,20 +1,23 @@
 """What a person sees of a run: the progress bar, its history, and TensorBoard."""
 
 import contextlib
+import json
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
 from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.storage import name_in_errors
 from DeepCrazyhouse.tensorboard import EventLog
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.figures import of_steps
-from DeepCrazyhouse.training.history import append_point
-from DeepCrazyhouse.training.plan import Plan
-from DeepCrazyhouse.training.run import LOGS_FOLDER, NETWORK_FILE
+from DeepCrazyhouse.training.run_record import LOGS_FOLDER, NETWORK_FILE
+from DeepCrazyhouse.training.schedules import Plan
 from DeepCrazyhouse.training.targets import loss_factors
 
 _STEPS_PER_POINT = 50
@@ -100,3 +103,44 @@ class Logger:
         self._bar.close()
         if self._writer:
             self._writer.close()
+
+
+HISTORY_FILE = "history.jsonl"
+_BEGINNING = '\n{"step": '
+
+Point = dict[str, float]
+
+
+def append_point(run: Path, step: int, scalars: Mapping[str, float]) -> None:
+    """A point without scalars says that the run goes on from this step."""
+    point = {"step": step, **{name: value for name, value in scalars.items() if math.isfinite(value)}}
+    with name_in_errors(run / HISTORY_FILE), (run / HISTORY_FILE).open("a", encoding="ascii") as file:
+        file.write("\n" * (not scalars) + json.dumps(point) + "\n")  # a crash may have left half a line
+
+
+def is_history(path: Path) -> bool:
+    """Ours begins with an empty line and a step, of which a full disk may have left only a part."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="latin-1") as file:
+        return _BEGINNING.startswith(file.read(len(_BEGINNING)))
+
+
+def all_points(run: Path) -> list[Point]:
+    points: list[Point] = []
+    for line in (run / HISTORY_FILE).read_bytes().splitlines() if (run / HISTORY_FILE).is_file() else []:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            point = json.loads(line)
+            if point["step"] >= 0:
+                points.append(point)
+    return points
+
+
+def read_points(run: Path) -> list[Point]:
+    """Without those that a crash undid."""
+    points: list[Point] = []
+    for point in all_points(run):
+        while points and points[-1]["step"] > point["step"]:
+            points.pop()
+        points.append(point)
+    return points

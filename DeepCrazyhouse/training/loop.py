@@ -17,11 +17,11 @@ from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import Team
+from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.logger import Logger
 from DeepCrazyhouse.training.metrics import Metrics
-from DeepCrazyhouse.training.plan import Plan
 from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.training.schedules import Plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter
 from DeepCrazyhouse.training.targets import loss_factors, make_targets
 
@@ -53,7 +53,7 @@ class Loop:
     snapshots: SnapshotWriter
     logger: Logger
     progress: Progress
-    team: Team
+    team: DistributedContext
     _unread: list[dict[str, float]] = field(default_factory=list)  # the schedules at steps without figures yet
 
     def run(self) -> None:
@@ -68,7 +68,7 @@ class Loop:
             began, saved = time.perf_counter() - progress.seconds, progress.seconds
             while not self._is_over():
                 iteration = self.plan.iteration(progress.step, progress.seconds)
-                rate, momentum = float(self.plan.rate(iteration)), float(self.plan.momentum(iteration))
+                rate, momentum = float(self.plan.learning_rate(iteration)), float(self.plan.momentum(iteration))
                 backend.step(batch, rate, momentum, progress.step)
                 self._unread.append({"learning_rate": rate, "momentum": momentum})
                 progress.step, progress.cursor = progress.step + 1, cursor
@@ -102,7 +102,7 @@ class Loop:
         return self.backend.prepare(batch.planes, make_targets(batch, self.config)), item[1]
 
     def _read_figures(self) -> None:
-        steps = [figures | known for figures, known in zip(self.backend.figures(), self._unread, strict=True)]
+        steps = [figures | known for figures, known in zip(self.backend.read_metrics(), self._unread, strict=True)]
         self._unread.clear()
         for figures in () if self.stream.maker.masks else steps:
             figures.pop("policy_acc", None)  # it is among the legal moves, which are unknown

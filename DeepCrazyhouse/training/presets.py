@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crazyengine.errors import InputError, unknown_name
+from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.text import decode_unicode
 from DeepCrazyhouse.training.config import TrainConfig
 
@@ -30,9 +31,30 @@ def _text(path: Path) -> str:
     return "\n".join(decode_unicode(path.read_bytes()).splitlines())
 
 
-def read_settings(source: str | None, overrides: Iterable[str] = ()) -> dict[str, Any]:
+def _flatten_tables(document: dict[str, Any], kind: type[Settings], source: str) -> dict[str, Any]:
+    """Lift the keys out of a file's [group] tables. Other tables stay, and are refused later like any bad setting."""
+    keys_by_table = kind.keys_by_table()
+    tables = {name: value for name, value in document.items() if name in keys_by_table and isinstance(value, dict)}
+    settings = {key: value for key, value in document.items() if key not in tables}
+    for name, table in tables.items():
+        for key, value in table.items():
+            if key not in kind.model_fields:
+                raise kind.unknown_key(key)
+            if key not in keys_by_table[name]:
+                homes = [f"[{home}]" for home, keys in keys_by_table.items() if key in keys]
+                place = f"under {homes[0]}" if homes else "above the first table"
+                raise InputError(f"{source} has {key} under [{name}], but it belongs {place}.")
+            if key in settings:
+                raise InputError(f"{source} sets {key} twice.")
+            settings[key] = value
+    return settings
+
+
+def read_settings(
+    source: str | None, overrides: Iterable[str] = (), kind: type[Settings] = TrainConfig
+) -> dict[str, Any]:
     """A preset's or file's settings, and the overrides on top of those."""
-    values = _read(source) if source else {}
+    values = _flatten_tables(_read(source), kind, source) if source else {}
     for override in overrides:
         key, equals, value = (part.strip() for part in override.partition("="))
         if not equals:

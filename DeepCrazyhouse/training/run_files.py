@@ -10,8 +10,8 @@ from DeepCrazyhouse.nets.provenance import metadata_of_file, names_us_as_produce
 from DeepCrazyhouse.ownership import NameTakenError, claim
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints, begins_like_a_checkpoint
-from DeepCrazyhouse.training.history import HISTORY_FILE, all_points, is_history
-from DeepCrazyhouse.training.run import LOGS_FOLDER, NETWORK_FILE, RUN_FILE, RunRecord, check_unused
+from DeepCrazyhouse.training.logger import HISTORY_FILE, all_points, is_history
+from DeepCrazyhouse.training.run_record import LOGS_FOLDER, NETWORK_FILE, RUN_FILE, RunRecord, check_unused
 from DeepCrazyhouse.training.snapshots import SNAPSHOTS_FOLDER, snapshot_files
 
 _SHAPE = ("model_type", "blocks", "channels")

@@ -10,14 +10,14 @@ import math
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
-from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
 
 T = TypeVar("T")
@@ -25,6 +25,20 @@ U = TypeVar("U")
 
 _AHEAD_PER_THREAD = 4
 _WINDOWS_PER_GROUP = 32  # a stored move takes about a sixtieth of a replayed position's memory
+
+
+class PartReader(Protocol):
+    """Where a stream gets the content of its parts: from a Dataset's files, or from games held in memory."""
+
+    @property
+    def stores_planes(self) -> bool:
+        """Whether the parts hold planes rather than games. The stream then calls only `samples`."""
+
+    def games(self, part: PartRecord) -> Games:
+        """Return a part's games as moves."""
+
+    def samples(self, part: PartRecord) -> Samples:
+        """Return all positions of a part with their targets."""
 
 
 class Cursor(NamedTuple):
@@ -38,7 +52,7 @@ class Cursor(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchStream:
-    dataset: Dataset
+    dataset: PartReader
     parts: list[PartRecord]
     maker: BatchMaker
     batch_size: int = 256

@@ -24,7 +24,7 @@ class Backend(Protocol):
     def step(self, batch: Any, rate: float, momentum: float, number: int) -> None:
         """Learn from one batch. Any randomness depends on `number`."""
 
-    def figures(self) -> list[dict[str, float]]:
+    def read_metrics(self) -> list[dict[str, float]]:
         """Of each step since the last call: at least `loss` and `gradient_norm`."""
 
     def predict(self, planes: Array) -> dict[str, Array]: ...

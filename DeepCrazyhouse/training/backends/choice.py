@@ -14,7 +14,7 @@ from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.nets.mxnet.library import has_mxnet, mxnet_threads
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import Team
+from DeepCrazyhouse.training.distributed import DistributedContext
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,16 +22,16 @@ class Machine:
     framework: str
     device: str
     threads: int
-    team: Team = dataclasses.field(default_factory=Team)
+    team: DistributedContext = dataclasses.field(default_factory=DistributedContext)
 
     def __str__(self) -> str:
         processes = f" in each of {self.team.size} processes" * (self.team.size > 1)
         return f"{self.framework} on {self.device} with {self.threads} thread(s){processes}"
 
 
-def choose_machine(config: TrainConfig, net: Any = None, team: Team | None = None) -> Machine:
+def choose_machine(config: TrainConfig, net: Any = None, team: DistributedContext | None = None) -> Machine:
     """Gluon where it loads and nothing calls for PyTorch. Raises InputError for what cannot be had."""
-    team, is_block = team or Team(), not isinstance(net, onnx.ModelProto | None)
+    team, is_block = team or DistributedContext(), not isinstance(net, onnx.ModelProto | None)
     if is_block and config.framework == "pytorch":
         raise InputError(f"PyTorch trains a model file or an ONNX model, not {type(net).__name__}.")
     threads, gluon = config.cpu_count or max(usable_cores() // team.local_size, 1), config.framework == "gluon"

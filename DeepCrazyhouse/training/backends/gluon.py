@@ -104,7 +104,7 @@ class GluonBackend:
         scalars = of_step(dict(zip(self.loss.names, figures.asnumpy().tolist(), strict=True)), self._factors)
         self._figures.append(scalars | {"gradient_norm": float(norm), "update_ratio": float(ratio)})
 
-    def figures(self) -> list[dict[str, float]]:
+    def read_metrics(self) -> list[dict[str, float]]:
         figures, self._figures = self._figures, []
         return figures
 

@@ -23,7 +23,7 @@ from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
 from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import Team
+from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.figures import of_step
 from DeepCrazyhouse.training.optimizers import Optimizer
 from DeepCrazyhouse.training.targets import NEVER, Targets, loss_factors
@@ -52,7 +52,13 @@ class PyTorchBackend:
     steps_per_reading = 25
 
     def __init__(
-        self, model: onnx.ModelProto, layout: Layout, config: TrainConfig, device: str, threads: int, team: Team
+        self,
+        model: onnx.ModelProto,
+        layout: Layout,
+        config: TrainConfig,
+        device: str,
+        threads: int,
+        team: DistributedContext,
     ) -> None:
         self._device, self._team, self._seed = torch.device(device), team, config.seed
         self._factors = loss_factors(config)
@@ -145,7 +151,7 @@ class PyTorchBackend:
         self._team.average(findings)
         self._figures.append(self._update(findings, schedule).clone())
 
-    def figures(self) -> list[dict[str, float]]:
+    def read_metrics(self) -> list[dict[str, float]]:
         rows, self._figures = torch.stack(self._figures).tolist() if self._figures else [], []
         return [of_step(dict(zip(self._names, row, strict=True)), self._factors) for row in rows]
 
