@@ -1,6 +1,5 @@
 """Training once for each of many settings."""
 
-import contextlib
 import csv
 import itertools
 import json
@@ -21,7 +20,7 @@ from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.models import fingerprint
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.pipeline import train_and_export
-from DeepCrazyhouse.process_pool import Child
+from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import read_record, sole_writer, write_file, write_record
 from DeepCrazyhouse.training.config import TrainConfig
@@ -164,7 +163,7 @@ def run_sweep(
             if record.needs(name, retry):
                 log.info("%s: %s", name, ", ".join(f"{key}={value}" for key, value in varied.items()))
                 try:
-                    with contextlib.closing(Child("trial's", __name__)) as child:
+                    with ProcessPool("trial's") as child:
                         record.trials[name] = child.call(_trial, data, settings, alpha, init, folder / name)
                 except (InputError, MemoryError) as error:
                     record.trials[name] = {"error": str(error) or "Out of memory."}

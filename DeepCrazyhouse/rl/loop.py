@@ -1,6 +1,5 @@
 """The loop. Each stage can be done twice without harm, and the record says which is next."""
 
-import contextlib
 import json
 import math
 import time
@@ -14,7 +13,7 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.process_pool import Child
+from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl import gate
 from DeepCrazyhouse.rl.config import RLConfig
@@ -40,7 +39,7 @@ _SMALLEST_LAST_GENERATION = 0.3  # of the self-play time of the one before
 
 class _Loop:
     def __init__(
-        self, config: RLConfig, record: RLRecord, store: GameStore, trainer: Child, player: SelfPlay | None
+        self, config: RLConfig, record: RLRecord, store: GameStore, trainer: ProcessPool, player: SelfPlay | None
     ) -> None:
         self._config, self._record, self._store, self._trainer = config, record, store, trainer
         self._run = config.export_dir
@@ -183,7 +182,7 @@ def run_rl(
     With the address `ray`, its own games are played on that cluster.
     """
     run = config.export_dir
-    with sole_writer(run), contextlib.closing(Child("training", train_contender.__module__)) as trainer:
+    with sole_writer(run), ProcessPool("training", preload=train_contender.__module__) as trainer:
         record = open_run(config, init, variant)
         if record.generations:
             last = record.generations[-1]

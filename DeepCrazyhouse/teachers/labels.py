@@ -12,7 +12,7 @@ import chess.engine
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from crazyengine.errors import InputError
+from crazyengine.errors import WorkFailedError
 from crazyengine.jit import Array
 from crazyengine.rules.boards import move_from_chess, move_to_chess
 from crazyengine.rules.variants import playable_variants
@@ -65,7 +65,9 @@ def _examining(teacher: Teacher, board: chess.Board) -> Iterator[Examiner]:
         if examiner:
             examiner.close()
         _examiner.cache_clear()
-        raise InputError(f"{teacher.engine} failed in {board.fen()!r}: {str(error) or 'it ended or hung'}.") from None
+        raise WorkFailedError(
+            f"{teacher.engine} failed in {board.fen()!r}: {str(error) or 'it ended or hung'}."
+        ) from None
 
 
 def _stored(score: chess.engine.Score) -> int:

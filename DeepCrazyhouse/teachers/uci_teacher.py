@@ -1,20 +1,16 @@
 """An outside engine as the teacher, on every core."""
 
-import contextlib
-import queue
 import secrets
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from crazyengine.errors import InputError
 from DeepCrazyhouse.arena.engines import start_engine
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
-from DeepCrazyhouse.process_pool import Child
-from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.process_pool import ProcessPool
+from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.teachers.labels import Lesson, Teacher, play_game, review_game
 from DeepCrazyhouse.teachers.relabelling import check_source, relabel, totals
 
@@ -24,42 +20,9 @@ _GAMES_PER_PIECE = 100
 _VAL_SHARE = 0.05
 
 
-class _Classroom:
-    """A process for each engine, since reading an engine's lines keeps an interpreter busy."""
-
-    def __init__(self, teacher: Teacher, workers: int) -> None:
-        start_engine(teacher.engine, teacher.options, teacher.variant).close()  # so that a mistake shows at once
-        self._teacher, self._pool = teacher, ThreadPoolExecutor(workers)
-        self._children, self._idle = (
-            [Child("engine's", Teacher.__module__) for _ in range(workers)],
-            queue.SimpleQueue[Child](),
-        )
-        for child in self._children:
-            self._idle.put(child)
-
-    def map(self, task: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> Iterator[T]:
-        """In order. A game in which the engine fails gets a second try."""
-
-        def run(own: tuple[Any, ...]) -> T:
-            child = self._idle.get()
-            try:
-                return child.call(task, self._teacher, *own)
-            except InputError as error:
-                if not self._children:
-                    raise
-                log.warning("%s Trying once more.", error)
-                child.close()
-                return child.call(task, self._teacher, *own)
-            finally:
-                self._idle.put(child)
-
-        return self._pool.map(run, arguments)
-
-    def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
-        children, self._children = self._children, []
-        for child in children:
-            child.close()
+def _engine_pool(teacher: Teacher, workers: int) -> ProcessPool:
+    start_engine(teacher.engine, teacher.options, teacher.variant).close()
+    return ProcessPool("engine's", workers=workers)
 
 
 def _labelled(games: Games, lessons: Iterable[Lesson]) -> Games:
@@ -74,7 +37,7 @@ def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> dict
         # So that two folders get different games. The name leaves this seed out, so that the command continues.
         teacher = teacher.model_copy(update={"seed": secrets.randbits(63)})
     with (
-        contextlib.closing(_Classroom(teacher, workers)) as room,
+        _engine_pool(teacher, workers) as room,
         open_store(output, teacher.variant, _VAL_SHARE) as store,
     ):
         before = store.source(name).games
@@ -82,7 +45,7 @@ def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> dict
             size = max(_GAMES_PER_PIECE, 8 * workers)
             for start in range(before, games, size):
                 played = []
-                for game in room.map(play_game, ((number,) for number in range(start, min(start + size, games)))):
+                for game in room.map(play_game, [(teacher, n) for n in range(start, min(start + size, games))]):
                     played.append(game)
                     bar.update()
                 store.add(name, _labelled(Games.of([game for game, _ in played]), (lesson for _, lesson in played)))
@@ -92,11 +55,13 @@ def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> dict
 def relabel_games(teacher: Teacher, dataset: Dataset, output: Path, workers: int) -> dict[str, Any]:
     check_source(dataset, output)
     name = f"labelled by {teacher.model_dump_json(exclude={'opening_plies', 'seed'})}"
-    with contextlib.closing(_Classroom(teacher, workers)) as room:
+    with _engine_pool(teacher, workers) as room:
 
         def label(games: Games) -> Games:
             moves = (own.tolist() for own in games.move_lists())
             setups = (games.setups[i] for i in games.setup_ids)
-            return _labelled(games, room.map(review_game, zip(setups, moves, strict=True)))
+            return _labelled(
+                games, room.map(review_game, [(teacher, *game) for game in zip(setups, moves, strict=True)])
+            )
 
         return relabel(dataset, output, name, label, _GAMES_PER_PIECE)
