@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from DeepCrazyhouse.analysis.report_model import calibration
+from DeepCrazyhouse.analysis.report.network_sections import calibration
 from driving import STORED, convert, invoke
 
 NAME = "<img src=x onerror=document.write(7*191)><script>document.write(7*191)</script> & $x^{$"

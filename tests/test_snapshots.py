@@ -12,7 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from DeepCrazyhouse import TrainerAgent
 from DeepCrazyhouse.analysis.divergence import divergences
-from DeepCrazyhouse.analysis.runs import Snapshot, surplus
+from DeepCrazyhouse.analysis.runs import Snapshot
+from DeepCrazyhouse.analysis.snapshot_selection import prunable_snapshots
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
 from DeepCrazyhouse.nets.runtimes import Runtime
@@ -52,7 +53,7 @@ def test_thinning_keeps_powers_of_two_the_best_and_the_latest(copy):
     assert done["removed"] == planned["removed"]
     assert numbers(done) == [32, 64, 128, 200]
     generations = [Snapshot(number, 0, 0, 0, None, number == 6, ()) for number in range(11)]
-    assert [snapshot.number for snapshot in surplus(generations)] == [3, 5, 7, 9]
+    assert [snapshot.number for snapshot in prunable_snapshots(generations)] == [3, 5, 7, 9]
 
 
 def test_divergences_with_known_answers(run, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from DeepCrazyhouse import InputError, TrainerAgent, TrainObjects
-from DeepCrazyhouse.analysis.page import Page
+from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.nets.architectures import build_network

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from DeepCrazyhouse import TrainConfig
+from DeepCrazyhouse.analysis.csv_tables import csv_text
+from DeepCrazyhouse.analysis.inference_speed import engine_settings
 from DeepCrazyhouse.analysis.noise import noise_scale
-from DeepCrazyhouse.analysis.plots import csv_text
 from DeepCrazyhouse.analysis.sweep import read_axes, reshaped
-from DeepCrazyhouse.analysis.throughput import engine_settings
 from driving import TINY, invoke, settings_of
 
 

@@ -10,7 +10,7 @@ from crazyengine.cores import usable_cores
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.analysis.plots import panels, save_picture
-from DeepCrazyhouse.analysis.runs import Run, Snapshot
+from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.runtimes import Runtime
@@ -27,7 +27,7 @@ def divergences(logs: Array) -> Array:
 
 
 def plot_divergences(
-    run: Run, snapshots: Sequence[Snapshot], dataset: Dataset, runtime: Runtime, picture: Path
+    run: RecordedRun, snapshots: Sequence[Snapshot], dataset: Dataset, runtime: Runtime, picture: Path
 ) -> dict[str, Any]:
     first = runtime.load(snapshots[0].files[0])
     check_fit(first.layout, dataset)

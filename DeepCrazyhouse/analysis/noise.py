@@ -17,7 +17,8 @@ from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.analysis.plots import panels, save_picture
-from DeepCrazyhouse.analysis.runs import Run, Snapshot, spread
+from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
+from DeepCrazyhouse.analysis.snapshot_selection import evenly_spaced_snapshots
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -56,13 +57,15 @@ def _gradients(snapshot: Snapshot, dataset: Dataset, config: TrainConfig, count:
             yield np.concatenate([gradient.ravel() for gradient in backend.gradients().values()])
 
 
-def plot_noise(run: Run, dataset: Dataset, most: int, batches: int, device: str, picture: Path) -> dict[str, Any]:
+def plot_noise(
+    run: RecordedRun, dataset: Dataset, most: int, batches: int, device: str, picture: Path
+) -> dict[str, Any]:
     """The suggestion is the power of two nearest to the median scale of the later half of the snapshots."""
     plain = {"optimizer_name": "nag", "max_grad_norm": 0, "use_bf16": False, "use_compile": False}
     config = run.config.model_copy(
         update=plain | {"framework": "auto", "context": device, "device_id": 0, "cpu_count": None}
     )
-    snapshots, rows = spread(run, most, fewest=1), list[dict[str, Any]]()
+    snapshots, rows = evenly_spaced_snapshots(run, most, fewest=1), list[dict[str, Any]]()
     with progress_bar("measuring", total=len(snapshots), unit="snapshot", leave=False) as bar:
         for snapshot in snapshots:
             scale = noise_scale(_gradients(snapshot, dataset, config, batches), config.batch_size)

@@ -1,9 +1,8 @@
 """What every picture and table shares."""
 
-import csv
 import io
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -82,17 +81,3 @@ def picture_bytes(figure: Figure, format: str) -> bytes:
 def save_picture(figure: Figure, path: Path) -> str:
     write_file(check_picture(path), picture_bytes(figure, path.suffix[1:].lower()))
     return str(path)
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in ("\t", "\r"))
-    return f"'{value}" if is_formula else value
-
-
-def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
-    rows, text = list(rows), io.StringIO()
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    lines: list[Sequence[object]] = [columns, *([row.get(name) for name in columns] for row in rows)]
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, line) for line in lines)
-    return text.getvalue()

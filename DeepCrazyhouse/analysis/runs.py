@@ -3,12 +3,10 @@
 import itertools
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
 from crazyengine.errors import InputError
@@ -22,7 +20,7 @@ from DeepCrazyhouse.nets.provenance import metadata_of_file
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
-from DeepCrazyhouse.storage import read_record, sole_writer
+from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.run_files import RunFiles
@@ -44,7 +42,7 @@ class Snapshot:
         return stamps | {"best": self.is_best, "file": str(self.files[0])}
 
 
-class Run(ABC):
+class RecordedRun(ABC):
     counted_in: str  # what a snapshot's number is
     settings: dict[str, Any]
     config: TrainConfig  # how it trains
@@ -65,7 +63,7 @@ class Run(ABC):
     def best(self) -> onnx.ModelProto: ...
 
 
-class SupervisedRun(Run):
+class SupervisedRun(RecordedRun):
     counted_in = "step"
 
     def __init__(self, folder: Path) -> None:
@@ -89,7 +87,7 @@ class SupervisedRun(Run):
         return best_model(self.folder) if has_checkpoints(self.folder) else read_model(self.folder)
 
 
-class ReinforcementRun(Run):
+class ReinforcementRun(RecordedRun):
     counted_in = "generation"
 
     def __init__(self, folder: Path) -> None:
@@ -127,35 +125,9 @@ def is_run(folder: Path) -> bool:
     return (folder / RUN_FILE).is_file() or (folder / RL_FILE).is_file()
 
 
-def open_run(folder: Path) -> Run:
+def open_run(folder: Path) -> RecordedRun:
     if not is_run(folder):
         raise InputError(f"{folder} is not a run of `train` or `rl`.")
     # Another tool's run.json may share the folder of `rl`.
     is_supervised = is_record(folder / RUN_FILE, RunRecord) or not (folder / RL_FILE).is_file()
     return SupervisedRun(folder) if is_supervised else ReinforcementRun(folder)
-
-
-def spread(run: Run, most: int, fewest: int = 2) -> list[Snapshot]:
-    """Snapshots from first to last at even places in the list, and the best one."""
-    every = run.snapshots()
-    if len(every) < fewest:
-        raise InputError(f"{run.folder} has {len(every)} snapshot(s), and this needs {fewest}.")
-    places = set(np.linspace(len(every) - 1, 0, min(most, len(every))).round().astype(int).tolist())
-    return [snapshot for place, snapshot in enumerate(every) if place in places or snapshot.is_best]
-
-
-def surplus(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
-    """All but the best, the latest, and the first from each power of two on."""
-    firsts = {snapshot.number.bit_length(): snapshot for snapshot in reversed(snapshots)}
-    return [snapshot for snapshot in snapshots[:-1] if not snapshot.is_best and snapshot not in firsts.values()]
-
-
-def thin(run: Run, dry_run: bool) -> list[Snapshot]:
-    """Delete the surplus snapshots, and return them."""
-    if dry_run:
-        return surplus(run.snapshots())
-    with sole_writer(run.folder):
-        removed = surplus(open_run(run.folder).snapshots())
-        for path in (path for snapshot in removed for path in reversed(snapshot.files)):
-            path.unlink(missing_ok=True)
-    return removed

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.analysis.plots import check_picture, csv_text, panels, save_picture
+from DeepCrazyhouse.analysis.csv_tables import csv_text
+from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES

@@ -20,7 +20,7 @@ MOST = click.option(
 @DATA
 def report(folder: Path, output: Path | None, data: Path | None) -> Result:
     """Write one HTML file on a run, finished or not, or on a dataset."""
-    from DeepCrazyhouse.analysis.report import write_report
+    from DeepCrazyhouse.analysis.report.writer import write_report
 
     return write_report(folder, output, data)
 
@@ -69,10 +69,12 @@ def snapshots(
     if dry_run and not thins:
         raise click.UsageError("--dry-run belongs to --thin.")
 
+    from DeepCrazyhouse.analysis.csv_tables import csv_text
     from DeepCrazyhouse.analysis.divergence import plot_divergences
-    from DeepCrazyhouse.analysis.ladder import play_ladder, read_ladder
-    from DeepCrazyhouse.analysis.plots import check_picture, csv_text
-    from DeepCrazyhouse.analysis.runs import open_run, spread, thin
+    from DeepCrazyhouse.analysis.plots import check_picture
+    from DeepCrazyhouse.analysis.runs import open_run
+    from DeepCrazyhouse.analysis.snapshot_selection import evenly_spaced_snapshots, prune_snapshots
+    from DeepCrazyhouse.analysis.snapshot_tournament import play_snapshot_tournament, read_tournament
     from DeepCrazyhouse.nets.runtimes import Runtime
 
     run, runtime, result = open_run(folder), Runtime(device or "auto"), dict[str, Any]()
@@ -80,13 +82,15 @@ def snapshots(
     if kl and tournament and kl.resolve() == tournament.resolve():
         raise click.UsageError(f"--kl and --tournament cannot both write {kl}.")
     if tournament:
-        read_ladder(folder)  # A name that is taken must show before --thin deletes anything.
+        read_tournament(folder)  # A name that is taken must show before --thin deletes anything.
     if thins:
-        result |= {"removed": [snapshot.number for snapshot in thin(run, dry_run)], "dry_run": dry_run}
+        result |= {"removed": [snapshot.number for snapshot in prune_snapshots(run, dry_run)], "dry_run": dry_run}
     if kl:
-        result["kl"] = plot_divergences(run, spread(run, most), run.dataset(data), runtime, kl)
+        result["kl"] = plot_divergences(run, evenly_spaced_snapshots(run, most), run.dataset(data), runtime, kl)
     if tournament:
-        result["tournament"] = play_ladder(run, spread(run, most), games, nodes, runtime, tournament)
+        result["tournament"] = play_snapshot_tournament(
+            run, evenly_spaced_snapshots(run, most), games, nodes, runtime, tournament
+        )
     rows = [snapshot.row() for snapshot in run.snapshots()]
     return {"snapshots": rows, **result, **({"csv": csv_text(rows)} if as_csv else {})}
 
@@ -118,7 +122,7 @@ def bench(
     layout: str | None,
 ) -> Result:
     """Time a model by batch size, precision and threads, and say how to set the engine."""
-    from DeepCrazyhouse.analysis.throughput import bench_model
+    from DeepCrazyhouse.analysis.inference_speed import bench_model
     from DeepCrazyhouse.nets.runtimes import Runtime
 
     return bench_model(model, batch_sizes, threads, seconds, Runtime(device or "auto"), layout)

@@ -54,12 +54,12 @@ def lr_range(
     device: str | None,
 ) -> Result:
     """Plot the loss while the learning rate rises, and suggest max_lr."""
+    from DeepCrazyhouse.analysis.lr_range import run_lr_range_test
     from DeepCrazyhouse.analysis.plots import check_picture
-    from DeepCrazyhouse.analysis.rate_range import find_rate
     from DeepCrazyhouse.training.presets import load_config
 
     settings = load_config(config, with_flags(overrides, context=device))
-    return find_rate(data, settings, init, low, high, steps, check_picture(output))
+    return run_lr_range_test(data, settings, init, low, high, steps, check_picture(output))
 
 
 def _show_noise(result: Result) -> Iterator[str]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from pydantic import BaseModel
 
 from DeepCrazyhouse.analysis.plots import panels, save_picture, with_intervals
-from DeepCrazyhouse.analysis.runs import Run, Snapshot
+from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
 from DeepCrazyhouse.arena.elo import rate_players
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings
@@ -33,7 +33,7 @@ def ladder_file(run: Path) -> Path:
     return run / "tournament" / "tournament.json"
 
 
-def read_ladder(run: Path) -> LadderRecord:
+def read_tournament(run: Path) -> LadderRecord:
     """The games so far. Raises InputError if the record's name is taken by something else."""
     file = ladder_file(run)
     claim([file], Path.is_file)
@@ -48,8 +48,8 @@ def ladder_figure(record: LadderRecord) -> Figure:
     return figure
 
 
-def play_ladder(
-    run: Run, snapshots: Sequence[Snapshot], games: int, nodes: int, runtime: Runtime, picture: Path
+def play_snapshot_tournament(
+    run: RecordedRun, snapshots: Sequence[Snapshot], games: int, nodes: int, runtime: Runtime, picture: Path
 ) -> dict[str, Any]:
     """Each two play until they have `games`, counting those of earlier calls."""
     file, wanted = ladder_file(run.folder), -(-games // 2)
@@ -59,7 +59,7 @@ def play_ladder(
     guide = entrants[-1].network
     openings = sampled_openings(wanted, guide.layout.variant, guide, SAMPLED_PLIES, seed=0)
     with sole_writer(file.parent):
-        record = read_ladder(run.folder)
+        record = read_tournament(run.folder)
         missing = {pair: openings[sum(record.matches.setdefault(key, [0] * 5)) :] for pair, key in keys.items()}
         new_games = 2 * sum(map(len, missing.values()))
         with progress_bar("playing", total=new_games, unit="game", leave=False) as bar:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from DeepCrazyhouse.analysis.page import Page
 from DeepCrazyhouse.analysis.plots import panels
+from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.reasons import EXPLANATIONS
 from DeepCrazyhouse.data.pgn.tags import parse_tags

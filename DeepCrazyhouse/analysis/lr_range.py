@@ -44,7 +44,7 @@ class RangeCurve:
             raise _EnoughError
 
 
-def find_rate(
+def run_lr_range_test(
     data: Path, config: TrainConfig, init: Path | None, low: float, high: float, steps: int, picture: Path
 ) -> dict[str, Any]:
     """Train a throwaway network while the rate rises from `low` to `high`, until the loss blows up."""

@@ -14,8 +14,8 @@ from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.inference import POLICY, VALUE, Network
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.analysis.page import Page
 from DeepCrazyhouse.analysis.plots import panels
+from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset

@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE
-from DeepCrazyhouse.analysis.ladder import LadderRecord, ladder_figure, ladder_file
-from DeepCrazyhouse.analysis.page import Page, is_page
 from DeepCrazyhouse.analysis.plots import panels, with_intervals
-from DeepCrazyhouse.analysis.report_data import data_page
-from DeepCrazyhouse.analysis.report_model import model_sections
-from DeepCrazyhouse.analysis.runs import ReinforcementRun, Run, is_run, open_run
+from DeepCrazyhouse.analysis.report.dataset_page import data_page
+from DeepCrazyhouse.analysis.report.network_sections import model_sections
+from DeepCrazyhouse.analysis.report.page import Page, is_page
+from DeepCrazyhouse.analysis.runs import RecordedRun, ReinforcementRun, is_run, open_run
+from DeepCrazyhouse.analysis.snapshot_tournament import LadderRecord, ladder_figure, ladder_file
 from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.ownership import claim, is_record
@@ -36,7 +36,7 @@ def _draw(axes: Axes, points: Sequence[Point], name: str, **style: Any) -> None:
     axes.set_xlabel("step")
 
 
-def _supervised_sections(page: Page, run: Run) -> None:
+def _supervised_sections(page: Page, run: RecordedRun) -> None:
     facts = describe_run(run.folder)
     page.facts({key: facts.get(key) for key in ("variant", "layout", "steps", "samples", "seconds", "spikes")})
     page.section("Curves")
@@ -93,7 +93,7 @@ def _reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     page.plot(figure)
 
 
-def run_page(run: Run, data: Path | None) -> Page:
+def run_page(run: RecordedRun, data: Path | None) -> Page:
     page = Page(f"Run {run.folder.absolute().name}")
     if isinstance(run, ReinforcementRun):
         _reinforcement_sections(page, run)
