@@ -1,4 +1,4 @@
-"""The networks on offer, and the settings that shape them."""
+"""The kinds of network that can be trained, the settings that shape them, and how a new one is put together."""
 
 import json
 from collections.abc import Callable
@@ -12,77 +12,147 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY, VALUE
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.nets import heads, trunks
+from DeepCrazyhouse.nets import heads, models, trunks
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
-from DeepCrazyhouse.nets.models import label, set_metadata
 from DeepCrazyhouse.settings import Settings
 
 
 class Family(NamedTuple):
+    """What a `model_type` stands for. The settings can override `blocks`, `channels` and `policy_head`."""
+
     trunk: Callable[[GraphBuilder, Tensor, int], Tensor]
     blocks: int
     channels: int
     policy_head: str
     value_channels: int
-    value_hidden: int
-    stem: int = 3  # its kernel's size on our own planes, which already tell of a square's surroundings
+    value_hidden_features: int
+    # The size of the first kernel on our own layouts. It can be 1, since their planes already describe what surrounds
+    # a square. On CrazyAra's layouts it is always 3.
+    stem_kernel: int = 3
 
 
 FAMILIES = {
-    "small": Family(trunks.resnet, 4, 32, "from_to", 4, 32, stem=1),
-    "resnet": Family(trunks.resnet, 19, 256, "conv", 4, 256),
-    "risev2": Family(trunks.rise_v2, 13, 256, "conv", 8, 256),
-    "risev3": Family(trunks.rise_v3, 15, 256, "conv", 8, 256),
+    "small": Family(
+        trunk=trunks.resnet,
+        blocks=4,
+        channels=32,
+        policy_head="from_to",
+        value_channels=4,
+        value_hidden_features=32,
+        stem_kernel=1,
+    ),
+    "resnet": Family(
+        trunk=trunks.resnet,
+        blocks=19,
+        channels=256,
+        policy_head="conv",
+        value_channels=4,
+        value_hidden_features=256,
+    ),
+    "risev2": Family(
+        trunk=trunks.rise_v2,
+        blocks=trunks.RISE_V2_BLOCKS,
+        channels=trunks.RISE_CHANNELS,
+        policy_head="conv",
+        value_channels=8,
+        value_hidden_features=256,
+    ),
+    "risev3": Family(
+        trunk=trunks.rise_v3,
+        blocks=trunks.RISE_V3_BLOCKS,
+        channels=trunks.RISE_CHANNELS,
+        policy_head="conv",
+        value_channels=8,
+        value_hidden_features=256,
+    ),
 }
-_MAP_HEADS = {"conv": heads.conv_policy, "from_to": heads.from_to_policy}
+_POLICY_MAP_HEADS = {"conv": heads.conv_policy, "from_to": heads.from_to_policy}
 
 
 class Architecture(Settings):
-    """A size or head that is None takes the usual one of the `model_type`."""
+    """The settings that shape a network. A size or a head that is None takes the default of the `model_type`."""
 
+    # The family of the network, which is a key of FAMILIES.
     model_type: Literal["small", "resnet", "risev2", "risev3"] = "small"
+    # The number of residual blocks in the trunk.
     blocks: PositiveInt | None = None
+    # The number of channels that pass from one block to the next.
     channels: PositiveInt | None = None
+    # The head that computes the policy map. See `heads.from_to_policy` and `heads.conv_policy`.
     policy_head: Literal["from_to", "conv"] | None = None
+    # True gives the policy as a map of planes, and False as a flat list of moves from a linear layer.
     select_policy_from_plane: bool = True
+    # This adds a win/draw/loss head. The value is then P(win) - P(loss).
     use_wdl: bool = True
+    # This adds a head that predicts how many plies are left, like the moves-left head of lc0.
     use_plys_to_end: bool = True
+    # This computes the value by a small MLP from the two heads above, and so needs both.
     use_mlp_wdl_ply: bool = False
+    # The share of the trunk's features that training drops in front of the heads.
     dropout_rate: float = Field(default=0.0, ge=0, lt=1)
 
     def shape(self) -> dict[str, object]:
-        """These settings alone, also of a subclass, with the usual sizes and head filled in."""
+        """Return the settings above, with the defaults of the `model_type` filled in and without a subclass's."""
         family = FAMILIES[self.model_type]
-        head = self.policy_head or (family.policy_head if self.select_policy_from_plane else None)
-        usual = {"blocks": self.blocks or family.blocks, "channels": self.channels or family.channels}
-        return self.model_dump(include=set(Architecture.model_fields)) | usual | {"policy_head": head}
-
-
-def _upright(g: GraphBuilder, layout: Layout) -> Tensor:
-    """Turn the planes like the policy map, so that a move's logit is computed at its own square."""
-    places = np.arange(np.prod(layout.shape)).reshape(layout.shape)[:, ::-1]
-    turned = g.pick_columns("upright", g.flatten("upright.flat", g.input, places.size), places)
-    return g.reshape("upright.planes", turned, *layout.shape)._replace(width=layout.channels)
+        settings = self.model_dump(include=set(Architecture.model_fields))
+        settings["blocks"] = self.blocks or family.blocks
+        settings["channels"] = self.channels or family.channels
+        if self.select_policy_from_plane:
+            settings["policy_head"] = self.policy_head or family.policy_head
+        return settings
 
 
 def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> onnx.ModelProto:
-    a, family = architecture, FAMILIES[architecture.model_type]
-    if a.use_mlp_wdl_ply and not (a.use_wdl and a.use_plys_to_end):
-        raise InputError("use_mlp_wdl_ply needs both use_wdl and use_plys_to_end.")
-    if a.policy_head and not a.select_policy_from_plane:
-        raise InputError("policy_head chooses among the map heads, so it needs select_policy_from_plane.")
-    g = GraphBuilder(layout.channels, seed, layout.board)
-    planes = _upright(g, layout) if layout.variant == XIANGQI else g.input
-    x = g.conv_norm_relu("stem", planes, a.channels or family.channels, 3 if layout.version else family.stem)
-    x = family.trunk(g, x, a.blocks or family.blocks)
-    if a.dropout_rate:
-        x = g.op("Dropout", "dropout", x, g.array("dropout.rate", np.array(a.dropout_rate)))
-    policy_head = _MAP_HEADS[a.policy_head or family.policy_head] if a.select_policy_from_plane else heads.flat_policy
-    policy = policy_head(g, x, layout)
-    values = heads.value_heads(
-        g, x, family.value_channels, family.value_hidden, a.use_wdl, a.use_plys_to_end, a.use_mlp_wdl_ply
+    """Return an untrained network for the planes of `layout`. Raises InputError if the settings conflict."""
+    _check_heads(architecture)
+    family = FAMILIES[architecture.model_type]
+    builder = GraphBuilder(layout.shape, seed)
+
+    planes = _flip_ranks(builder, layout) if layout.variant == XIANGQI else builder.input
+    is_crazyara_layout = bool(layout.version)
+    stem_kernel = 3 if is_crazyara_layout else family.stem_kernel
+    x = builder.conv_norm_relu("stem", planes, architecture.channels or family.channels, kernel=stem_kernel)
+    x = family.trunk(builder, x, architecture.blocks or family.blocks)
+    if architecture.dropout_rate:
+        x = builder.op("Dropout", "dropout", x, builder.array("dropout.rate", architecture.dropout_rate))
+
+    if architecture.select_policy_from_plane:
+        policy_head = _POLICY_MAP_HEADS[architecture.policy_head or family.policy_head]
+    else:
+        policy_head = heads.flat_policy
+    policy = policy_head(builder, x, layout)
+    value_outputs = heads.value_heads(
+        builder,
+        x,
+        channels=family.value_channels,
+        hidden_features=family.value_hidden_features,
+        use_wdl=architecture.use_wdl,
+        use_plys_to_end=architecture.use_plys_to_end,
+        use_mlp_wdl_ply=architecture.use_mlp_wdl_ply,
     )
-    model = g.finish({VALUE: values.pop(VALUE), POLICY: policy, **values})
-    set_metadata(model, architecture=json.dumps(a.shape()))
-    label(model, layout)
+
+    # The value and the policy are always the first two outputs.
+    value = value_outputs.pop(VALUE)
+    model = builder.finish({VALUE: value, POLICY: policy, **value_outputs})
+    models.set_metadata(model, architecture=json.dumps(architecture.shape()))
+    models.set_required_metadata(model, layout)
     return model
+
+
+def _check_heads(architecture: Architecture) -> None:
+    if architecture.use_mlp_wdl_ply and not (architecture.use_wdl and architecture.use_plys_to_end):
+        raise InputError("use_mlp_wdl_ply needs both use_wdl and use_plys_to_end.")
+    if architecture.policy_head and not architecture.select_policy_from_plane:
+        raise InputError("policy_head chooses among the map heads, so it needs select_policy_from_plane.")
+
+
+def _flip_ranks(builder: GraphBuilder, layout: Layout) -> Tensor:
+    """Turn xiangqi's planes upside down, since its policy map counts the ranks from the other side.
+
+    A move's logit is then computed at the square that the move starts from.
+    """
+    indices = np.arange(np.prod(layout.shape)).reshape(layout.shape)
+    flat = builder.flatten("upright.flat", builder.input, indices.size)
+    flipped = builder.pick_columns("upright", flat, indices[:, ::-1])
+    planes = builder.reshape("upright.planes", flipped, layout.shape)
+    return planes._replace(width=layout.channels)

@@ -1,32 +1,41 @@
-"""Training a from-to head without building its whole output.
+"""Lets a back end train a from-to policy head without computing the head's whole output.
 
-The head adds two tables, one of them reordered. A masked loss reads only the legal moves, a hundredth of the output,
-so it is far cheaper to look those up in both tables.
+The head adds two tables of logits: a policy map, and a table for all pairs of squares that is first reordered to match
+the map. A masked loss reads only the legal moves, which are about a hundredth of the output. It is therefore far
+cheaper to look those moves up in both tables than to reorder and add the tables.
 """
 
 import copy
 
 import onnx
+from onnx import helper
 
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
-from DeepCrazyhouse.nets.models import arrays
-from DeepCrazyhouse.nets.onnx_nodes import picked_columns
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.onnx_nodes import picked_columns, producers_of
 
 PAIRS = "policy_pairs"
+"""The name of the extra output that holds the logits for all pairs of squares."""
 
 
 def split_policy(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Array | None]:
-    """A graph and `places` such that the true policy is `POLICY + PAIRS[:, places]`, or the same graph and None."""
+    """Return a copy that outputs both tables, and `columns` such that the true policy is `POLICY + PAIRS[:, columns]`.
+
+    For a model with another policy head, the copy is unchanged and `columns` is None.
+    """
     model = copy.deepcopy(model)
-    makers, stored = {node.output[0]: node for node in model.graph.node}, arrays(model)
-    total = makers[POLICY]
-    gather = makers.get(total.input[-1])
-    name = picked_columns(gather, makers) if gather and total.op_type == "Add" else None
-    if gather is None or name not in stored:
+    producers = producers_of(model)
+    add = producers[POLICY]
+    gather = producers.get(add.input[-1])
+    if add.op_type != "Add" or gather is None:
         return model, None
-    places = stored[name][0]
-    total.CopyFrom(onnx.helper.make_node("Identity", [total.input[0]], [POLICY]))
-    gather.CopyFrom(onnx.helper.make_node("Identity", [gather.input[0]], [PAIRS]))
-    model.graph.output.append(onnx.helper.make_tensor_value_info(PAIRS, onnx.TensorProto.FLOAT, [None, None]))
-    return model, places
+    arrays = models.arrays(model)
+    columns_name = picked_columns(gather, producers)
+    if columns_name not in arrays:
+        return model, None
+
+    add.CopyFrom(helper.make_node("Identity", [add.input[0]], [POLICY]))
+    gather.CopyFrom(helper.make_node("Identity", [gather.input[0]], [PAIRS]))
+    model.graph.output.append(helper.make_tensor_value_info(PAIRS, onnx.TensorProto.FLOAT, [None, None]))
+    return model, arrays[columns_name].ravel()

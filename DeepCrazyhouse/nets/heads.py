@@ -1,54 +1,103 @@
-"""From the trunk's features to the policy and the value."""
+"""The heads, which turn the trunk's features into the policy and the value.
 
-import numpy as np
+A policy map has one plane for each kind of move, and a move's logit lies on the square that the move starts from.
+A flat policy has one logit for each move that can occur at all.
+"""
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.inference import AUXILIARY, PLIES, VALUE, WDL
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 
-_OUTPUT_GAIN = 0.1  # an untrained network is undecided
+# The last layers start small, so that an untrained network gives a nearly uniform policy and a value near zero.
+_OUTPUT_GAIN = 0.1
+_QUERY_KEY_GAIN = 0.25
+_FLAT_POLICY_CHANNELS = 8
+_VALUE_MLP_FEATURES = 8
 
 
-def conv_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
+def conv_policy(builder: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
+    """Add CrazyAra's head, in which two 3x3 convolutions give the policy map."""
     size = layout.policy().size
-    x = g.conv_norm_relu("policy.conv", x, x.width, 3)
-    return g.flatten("policy.flat", g.conv("policy.map", x, size // g.squares, 3, gain=_OUTPUT_GAIN), size)
+    x = builder.conv_norm_relu("policy.conv", x, x.width, kernel=3)
+    policy_map = builder.conv("policy.map", x, size // builder.squares, kernel=3, gain=_OUTPUT_GAIN)
+    return builder.flatten("policy.flat", policy_map, size)
 
 
-def from_to_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
-    """A move's logit is its map entry plus query(origin) . key(target), so that it sees both of its squares."""
-    order, width = layout.policy(), 16 if x.width <= 32 else 32
-    plain = g.conv("policy.map", x, order.size // g.squares, 1, bias=True, gain=_OUTPUT_GAIN)
-    query, key = (
-        g.reshape(f"{name}.rows", g.conv(name, x, width, 1, bias=True, gain=0.25), width, g.squares)
-        for name in ("policy.query", "policy.key")
-    )
-    pairs = g.op("MatMul", "policy.pairs", g.op("Transpose", "policy.key.columns", key, perm=[0, 2, 1]), query.name)
-    by_move = g.pick_columns("policy.by_move", g.flatten("policy.pairs.flat", pairs, g.squares**2), order.pairs)
-    return g.op("Add", "policy.sum", g.flatten("policy.flat", plain, order.size), by_move.name)
+def from_to_policy(builder: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
+    """Add a head in which a move's logit is its entry in a policy map plus query(origin) . key(target).
+
+    As in the attention policy of lc0, the logit then depends on the features of both squares.
+    """
+    policy = layout.policy()
+    squares = builder.squares
+    policy_map = builder.conv("policy.map", x, policy.size // squares, kernel=1, bias=True, gain=_OUTPUT_GAIN)
+    queries = _embed_squares(builder, "policy.query", x)
+    keys = _embed_squares(builder, "policy.key", x)
+    keys = builder.op("Transpose", "policy.key.columns", keys, perm=[0, 2, 1])
+    pair_logits = builder.op("MatMul", "policy.pairs", keys, queries)
+    pair_logits = builder.flatten("policy.pairs.flat", pair_logits, squares**2)
+    pair_logits = builder.pick_columns("policy.by_move", pair_logits, policy.pairs)
+    map_logits = builder.flatten("policy.flat", policy_map, policy.size)
+    return builder.op("Add", "policy.sum", map_logits, pair_logits)
 
 
-def flat_policy(g: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
-    x = g.flatten("policy.flat", g.conv_norm_relu("policy.conv", x, 8, 1), 8 * g.squares)
-    return g.linear("policy.labels", x, layout.policy(flat=True).size, gain=_OUTPUT_GAIN)
+def _embed_squares(builder: GraphBuilder, name: str, x: Tensor) -> Tensor:
+    """Compute a short vector for each square, in the shape (features, squares)."""
+    features = 16 if x.width <= 32 else 32
+    embedded = builder.conv(name, x, features, kernel=1, bias=True, gain=_QUERY_KEY_GAIN)
+    return builder.reshape(f"{name}.rows", embedded, (features, builder.squares))
+
+
+def flat_policy(builder: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
+    """Add a head in which a linear layer gives the flat policy."""
+    x = builder.conv_norm_relu("policy.conv", x, _FLAT_POLICY_CHANNELS, kernel=1)
+    x = builder.flatten("policy.flat", x, _FLAT_POLICY_CHANNELS * builder.squares)
+    return builder.linear("policy.labels", x, layout.policy(flat=True).size, gain=_OUTPUT_GAIN)
 
 
 def value_heads(
-    g: GraphBuilder, x: Tensor, channels: int, hidden: int, wdl: bool, plies: bool, value_from_both: bool
+    builder: GraphBuilder,
+    x: Tensor,
+    *,
+    channels: int,
+    hidden_features: int,
+    use_wdl: bool,
+    use_plys_to_end: bool,
+    use_mlp_wdl_ply: bool,
 ) -> dict[str, Tensor]:
-    x = g.flatten("value.flat", g.conv_norm_relu("value.conv", x, channels, 1), channels * g.squares)
-    x = g.relu(g.linear("value.hidden", x, hidden))
-    extra = {}
-    if wdl:
-        extra[WDL] = g.linear("value.wdl", x, 3, gain=_OUTPUT_GAIN)
-    if plies:
-        extra[PLIES] = g.op("Sigmoid", "value.plies.sigmoid", g.linear("value.plies", x, 1, gain=_OUTPUT_GAIN))
-    if wdl and plies:
-        extra = {AUXILIARY: g.op("Concat", "value.both", extra[WDL], extra[PLIES].name, width=4, axis=1), **extra}
-    if wdl and not value_from_both:
-        chances = g.op("Softmax", "value.chances", extra[WDL], axis=1)
-        worth = g.array("value.worth", np.array([[-1.0], [0.0], [1.0]]))
-        return {VALUE: g.op("MatMul", "value.expected", chances, worth, width=1), **extra}
-    if value_from_both:
-        x = g.relu(g.linear("value.mix", extra[AUXILIARY], 8))
-    return {VALUE: g.op("Tanh", "value.tanh", g.linear("value.score", x, 1, gain=_OUTPUT_GAIN)), **extra}
+    """Add the value head and the heads that share its hidden layer. Returns their outputs by name."""
+    x = builder.conv_norm_relu("value.conv", x, channels, kernel=1)
+    x = builder.flatten("value.flat", x, channels * builder.squares)
+    hidden = builder.relu(builder.linear("value.hidden", x, hidden_features))
+
+    outputs = {}
+    if use_wdl:
+        outputs[WDL] = builder.linear("value.wdl", hidden, 3, gain=_OUTPUT_GAIN)
+    if use_plys_to_end:
+        plies_logit = builder.linear("value.plies", hidden, 1, gain=_OUTPUT_GAIN)
+        outputs[PLIES] = builder.op("Sigmoid", "value.plies.sigmoid", plies_logit)
+    if use_wdl and use_plys_to_end:
+        # CrazyAra's networks also give both heads as one output, which comes before the separate ones.
+        both = builder.op("Concat", "value.both", outputs[WDL], outputs[PLIES], width=4, axis=1)
+        outputs = {AUXILIARY: both, **outputs}
+
+    if use_mlp_wdl_ply:
+        mixed = builder.linear("value.mix", outputs[AUXILIARY], _VALUE_MLP_FEATURES)
+        value = _tanh_value(builder, builder.relu(mixed))
+    elif use_wdl:
+        value = _expected_result(builder, outputs[WDL])
+    else:
+        value = _tanh_value(builder, hidden)
+    return {VALUE: value, **outputs}
+
+
+def _tanh_value(builder: GraphBuilder, x: Tensor) -> Tensor:
+    score = builder.linear("value.score", x, 1, gain=_OUTPUT_GAIN)
+    return builder.op("Tanh", "value.tanh", score)
+
+
+def _expected_result(builder: GraphBuilder, wdl_logits: Tensor) -> Tensor:
+    """Compute P(win) - P(loss) from the logits of a loss, a draw and a win."""
+    probabilities = builder.op("Softmax", "value.chances", wdl_logits, axis=1)
+    results = builder.array("value.worth", [[-1.0], [0.0], [1.0]])
+    return builder.op("MatMul", "value.expected", probabilities, results, width=1)

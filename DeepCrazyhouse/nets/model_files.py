@@ -1,8 +1,7 @@
-"""Model files: ONNX, or an MXNet pair named by its .params file."""
+"""Reads and describes model files. A model is an ONNX file, or an MXNet pair that is named by its .params file."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 import onnx
 import pydantic
@@ -11,15 +10,17 @@ from google.protobuf.message import DecodeError
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT, layout_of_model, policy_of_ports
 from crazyengine.model_paths import model_file
-from DeepCrazyhouse.nets.importing.detect_layout import recognize_layout
-from DeepCrazyhouse.nets.importing.foreign_onnx import adopted, precision_of
-from DeepCrazyhouse.nets.models import label, metadata, port_shapes
-from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair, symbol_name
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.importing.detect_layout import detect_layout
+from DeepCrazyhouse.nets.importing.foreign_onnx import detect_precision, import_onnx
+from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.storage import StrPath
 
 
-class _Metadata(pydantic.BaseModel):
+class _ModelMetadata(pydantic.BaseModel):
+    """The types of the metadata that commands read. ONNX stores every entry as text."""
+
     precision: Literal["float32", "float16", "int8"]
     parameters: int | None = None
     steps: int | None = None
@@ -30,15 +31,49 @@ class _Metadata(pydantic.BaseModel):
     validation: pydantic.Json[dict[str, Any]] | None = None
 
 
-def with_layout(model: onnx.ModelProto, name: str, layout: str | None = None) -> onnx.ModelProto:
-    """Label a model that does not state its layout. Raises InputError if that is in doubt."""
-    if "layout" not in metadata(model):
-        label(model, recognize_layout(model, name, layout), precision_of(model))
+class ModelDescription(TypedDict):
+    """What `info` prints about a model."""
+
+    kind: Literal["model"]
+    format_version: int
+    variant: str | None
+    layout: str
+    bytes: int
+    architecture: dict[str, object]  # the settings of `Architecture`, if we built the network
+    validation: dict[str, float]  # the metrics of these weights, if they were measured in training
+    precision: str
+    parameters: NotRequired[int]
+    steps: NotRequired[int]  # the training steps that led to these weights
+    samples: NotRequired[int]  # the positions in those steps
+    flops: NotRequired[int]  # the floating-point operations in those steps
+    generation: NotRequired[int]  # only for a model of `rl`
+    inputs: dict[str, list[int | str]]
+    outputs: dict[str, list[int | str]]
+
+
+def read_model(path: StrPath, precision: str | None = None, layout: str | None = None) -> onnx.ModelProto:
+    """Return the model in a file or in a run's folder, converted to our form if another tool wrote it.
+
+    `layout` is for a model that does not state its own. Raises InputError if the model is damaged, fits no layout, or
+    has another precision than the one that is asked for.
+    """
+    file = model_file(Path(path).expanduser())
+    if file.suffix == PARAMS_SUFFIX:
+        pair = read_pair(find_symbol(file), file)
+        model = pair_to_onnx(pair).model
+    else:
+        model = _read_onnx(file)
+    model = with_layout(model, file.name, layout)
+    _check_ports_and_metadata(model, file)
+
+    actual_precision = models.metadata(model)["precision"]
+    if precision is not None and precision != actual_precision:
+        raise InputError(f"{file} is {actual_precision}, but a {precision} model is needed here.")
     return model
 
 
 def parse_onnx(file: Path) -> onnx.ModelProto:
-    """Any sound ONNX model, as it is."""
+    """Return any valid ONNX model exactly as it is stored. Raises InputError for any other content."""
     try:
         model = onnx.load_model_from_string(file.read_bytes())
         onnx.checker.check_model(model)
@@ -49,52 +84,51 @@ def parse_onnx(file: Path) -> onnx.ModelProto:
     return model
 
 
+def with_layout(model: onnx.ModelProto, file_name: str, layout: str | None = None) -> onnx.ModelProto:
+    """Add our metadata to a model that does not state its layout, and return that same model.
+
+    Raises InputError unless the model's shapes, `file_name` and `layout` together point to exactly one layout.
+    """
+    if "layout" not in models.metadata(model):
+        models.set_required_metadata(model, detect_layout(model, file_name, layout), detect_precision(model))
+    return model
+
+
+def describe_model(path: StrPath, layout: str | None = None) -> ModelDescription:
+    model = read_model(path, layout=layout)
+    metadata = models.metadata(model)
+    stated_entries: Any = _ModelMetadata.model_validate(metadata).model_dump(exclude_none=True)
+    shapes = models.port_shapes(model)
+    return {
+        "kind": "model",
+        "format_version": int(metadata["format_version"]),
+        "variant": metadata.get("variant"),
+        "layout": metadata["layout"],
+        "bytes": model.ByteSize(),
+        "architecture": {},
+        "validation": {},
+        **stated_entries,
+        "inputs": {INPUT: shapes[INPUT]},
+        "outputs": {name: shape for name, shape in shapes.items() if name != INPUT},
+    }
+
+
 def _read_onnx(file: Path) -> onnx.ModelProto:
     model = parse_onnx(file)
+    if "layout" in models.metadata(model):
+        return model
     try:
-        return model if "layout" in metadata(model) else adopted(model)
+        return import_onnx(model)
     except InputError as error:
         raise InputError(f"{file} is no network for these games: {error}") from error
 
 
-def read_model(path: StrPath, precision: str | None = None, layout: str | None = None) -> onnx.ModelProto:
-    """The model in a file or run folder. `layout` is for one that does not state its own.
-
-    Raises InputError if it is damaged, fits no layout or has another precision.
-    """
-    file = model_file(Path(path).expanduser())
-    is_pair = file.suffix == PARAMS_SUFFIX
-    model = pair_to_onnx(read_pair(find_symbol(file), file)).model if is_pair else _read_onnx(file)
-    entries = metadata(with_layout(model, file.name, layout))
-    policy_of_ports(port_shapes(model), layout_of_model(entries, file), file)
+def _check_ports_and_metadata(model: onnx.ModelProto, file: Path) -> None:
+    metadata = models.metadata(model)
+    # Finding the policy's order raises InputError if the input or an output does not fit the layout.
+    policy_of_ports(models.port_shapes(model), layout_of_model(metadata, file), file)
     try:
-        _Metadata.model_validate(entries)
+        _ModelMetadata.model_validate(metadata)
     except pydantic.ValidationError as error:
-        raise InputError(f"{file} is damaged: its metadata has no sound {error.errors()[0]['loc'][0]}.") from None
-    if precision not in (None, found := entries["precision"]):
-        raise InputError(f"{file} is {found}, but a {precision} model is needed here.")
-    return model
-
-
-def check_distinct(source: Path, outputs: Iterable[Path]) -> None:
-    """Raises InputError if an output, or the graph that goes with it, is a file of the model `source`."""
-    own = [source, find_symbol(source)] if source.suffix == PARAMS_SUFFIX else [source]
-    for path in (file for output in outputs for file in (output, symbol_name(output))):
-        if path.exists() and any(map(path.samefile, own)):
-            raise InputError(f"The output {path} is the model itself, which would be lost. Choose another name.")
-
-
-def describe_model(path: StrPath, layout: str | None = None) -> dict[str, Any]:
-    model = read_model(path, layout=layout)
-    entries, shapes = metadata(model), port_shapes(model)
-    return {
-        "kind": "model",
-        "format_version": int(entries["format_version"]),
-        **{key: entries.get(key) for key in ("variant", "layout")},
-        "bytes": model.ByteSize(),
-        "architecture": {},
-        "validation": {},
-        **_Metadata.model_validate(entries).model_dump(exclude_none=True),
-        "inputs": {INPUT: shapes.pop(INPUT)},
-        "outputs": shapes,
-    }
+        key = error.errors()[0]["loc"][0]
+        raise InputError(f"{file} is damaged: its metadata has no sound {key}.") from None

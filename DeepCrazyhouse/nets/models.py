@@ -1,4 +1,8 @@
-"""Looking into and changing ONNX models."""
+"""Inspects and changes an `onnx.ModelProto`: its metadata, its weights, its outputs and its batch size.
+
+A function here whose name starts with `with_` returns a changed copy. The others that change a model do so in place.
+A port is an input or an output of the graph.
+"""
 
 import copy
 import hashlib
@@ -9,11 +13,13 @@ import onnx
 from onnx import numpy_helper
 
 from crazyengine.encoding.layouts import Layout
-from crazyengine.inference import MODEL_FORMAT_VERSION, layout_of_model
+from crazyengine.inference import INPUT, MODEL_FORMAT_VERSION, POLICY, layout_of_model
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
 
-_LAYERS = ("Conv", "Gemm", "BatchNormalization")
+# The second and third inputs of these operators are a weight and a bias. Any further ones are running statistics.
+_LAYER_OPERATORS = ("Conv", "Gemm", "BatchNormalization")
+_WEIGHT_AND_BIAS = slice(1, 3)
 
 
 def metadata(model: onnx.ModelProto) -> dict[str, str]:
@@ -21,45 +27,91 @@ def metadata(model: onnx.ModelProto) -> dict[str, str]:
 
 
 def set_metadata(model: onnx.ModelProto, **entries: str) -> None:
+    """Add or replace these entries, and keep the others."""
     onnx.helper.set_model_props(model, metadata(model) | entries)
 
 
+def set_required_metadata(model: onnx.ModelProto, layout: Layout, precision: str = "float32") -> None:
+    """Give a new or imported model the metadata that every model of ours carries."""
+    set_metadata(
+        model,
+        format_version=str(MODEL_FORMAT_VERSION),
+        variant=layout.variant,
+        layout=layout.name,
+        precision=precision,
+        parameters=str(count_parameters(model)),
+    )
+
+
 def layout_of(model: onnx.ModelProto) -> Layout:
+    """Return the input layout that the metadata names. Raises InputError if it names none."""
     return layout_of_model(metadata(model), "The model")
 
 
-def label(model: onnx.ModelProto, layout: Layout, precision: str = "float32") -> None:
-    """Give a new model the metadata by which it is known."""
-    entries = {"format_version": str(MODEL_FORMAT_VERSION), "variant": layout.variant, "layout": layout.name}
-    set_metadata(model, **entries, precision=precision, parameters=str(count_parameters(model)))
-
-
 def fingerprint(model: onnx.ModelProto) -> str:
+    """Return a short hash of the graph, the weights and the metadata."""
     return hashlib.sha256(model.SerializeToString()).hexdigest()[:16]
 
 
 def arrays(model: onnx.ModelProto) -> dict[str, Array]:
+    """Return all stored arrays by name: the weights, the running statistics and the constants."""
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
 
 
-def _layer_inputs(model: onnx.ModelProto, places: slice) -> list[str]:
-    return [name for node in model.graph.node if node.op_type in _LAYERS for name in node.input[places]]
+def array_names(model: onnx.ModelProto) -> set[str]:
+    return {tensor.name for tensor in model.graph.initializer}
+
+
+def _layers(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    return [node for node in model.graph.node if node.op_type in _LAYER_OPERATORS]
 
 
 def learned_names(model: onnx.ModelProto) -> list[str]:
-    """The arrays that gradients change. The others are constants and batch statistics."""
-    stored = {tensor.name for tensor in model.graph.initializer}
-    names = [*_layer_inputs(model, slice(1, 3)), *json.loads(metadata(model).get("also_learned", "[]"))]
-    return [name for name in dict.fromkeys(names) if name in stored]
+    """Return the names of the arrays that gradients change. The others are constants and running statistics."""
+    in_layers = [name for node in _layers(model) for name in node.input[_WEIGHT_AND_BIAS]]
+    outside_layers = json.loads(metadata(model).get("also_learned", "[]"))
+    stored = array_names(model)
+    return [name for name in dict.fromkeys(in_layers + outside_layers) if name in stored]
 
 
 def declare_learned(model: onnx.ModelProto, names: Iterable[str]) -> None:
-    """Arrays that belong to no layer count as constants, unless they are named here."""
-    if others := sorted({*names} & set(arrays(model)) - {*_layer_inputs(model, slice(None))}):
-        set_metadata(model, also_learned=json.dumps(others))
+    """Note in the metadata that these arrays are learned. An array outside any layer otherwise counts as a constant."""
+    in_layers = {name for node in _layers(model) for name in node.input}
+    outside_layers = array_names(model).intersection(names) - in_layers
+    if outside_layers:
+        set_metadata(model, also_learned=json.dumps(sorted(outside_layers)))
+
+
+def count_parameters(model: onnx.ModelProto) -> int:
+    stored = arrays(model)
+    return sum(stored[name].size for name in learned_names(model))
+
+
+def port_shapes(model: onnx.ModelProto) -> dict[str, list[int | str]]:
+    """Return the shapes of the input and the outputs. An axis of variable size is given by its name."""
+    return {
+        port.name: [axis.dim_param or axis.dim_value for axis in port.type.tensor_type.shape.dim]
+        for port in (*model.graph.input, *model.graph.output)
+    }
+
+
+def policy_size(model: onnx.ModelProto) -> int:
+    return int(port_shapes(model)[POLICY][1])
+
+
+def input_shape(model: onnx.ModelProto) -> list[int]:
+    """Return the shape of one position's planes."""
+    return [int(size) for size in port_shapes(model)[INPUT][1:]]
+
+
+def fixed_batch_size(model: onnx.ModelProto) -> int | None:
+    """Return the only batch size that the model takes, or None if it takes any."""
+    batch_axis = model.graph.input[0].type.tensor_type.shape.dim[0]
+    return int(batch_axis.dim_value) or None
 
 
 def with_weights(model: onnx.ModelProto, weights: Mapping[str, Array]) -> onnx.ModelProto:
+    """Return a copy in which `weights` replace the stored arrays of the same names."""
     model = copy.deepcopy(model)
     for tensor in model.graph.initializer:
         if tensor.name in weights:
@@ -68,42 +120,36 @@ def with_weights(model: onnx.ModelProto, weights: Mapping[str, Array]) -> onnx.M
 
 
 def with_outputs(model: onnx.ModelProto, names: Sequence[str]) -> onnx.ModelProto:
-    """A copy with only these outputs, and what they need."""
-    model, needed = copy.deepcopy(model), set(names)
-    graph, ports = model.graph, {port.name: port for port in model.graph.output}
+    """Return a copy with only these outputs, in this order, and only the nodes and arrays that they need."""
+    model = copy.deepcopy(model)
+    graph = model.graph
+    needed = set(names)
     for node in reversed(graph.node):
-        if needed & set(node.output):
+        if needed.intersection(node.output):
             needed.update(node.input)
-    kept = (
-        [node for node in graph.node if needed & set(node.output)],
-        [t for t in graph.initializer if t.name in needed],
-    )
-    del graph.node[:], graph.initializer[:], graph.output[:]
-    graph.node.extend(kept[0])
-    graph.initializer.extend(kept[1])
+
+    kept_nodes = [node for node in graph.node if needed.intersection(node.output)]
+    del graph.node[:]
+    graph.node.extend(kept_nodes)
+
+    kept_arrays = [tensor for tensor in graph.initializer if tensor.name in needed]
+    del graph.initializer[:]
+    graph.initializer.extend(kept_arrays)
+
+    ports = {port.name: port for port in graph.output}
+    del graph.output[:]
     graph.output.extend(ports[name] for name in names)
     return model
 
 
-def port_shapes(model: onnx.ModelProto) -> dict[str, list[int | str]]:
-    """Those of the input and the outputs."""
-    ports = (*model.graph.input, *model.graph.output)
-    return {port.name: [d.dim_param or d.dim_value for d in port.type.tensor_type.shape.dim] for port in ports}
-
-
-def count_parameters(model: onnx.ModelProto) -> int:
-    stored = arrays(model)
-    return sum(stored[name].size for name in learned_names(model))
-
-
 def with_batch_size(model: onnx.ModelProto, batch_size: int | None) -> onnx.ModelProto:
-    """A copy that takes just this many positions at a time, or any number."""
+    """Return a copy that takes exactly `batch_size` positions at a time, or any number if that is None."""
     model = copy.deepcopy(model)
-    del model.graph.value_info[:]
+    del model.graph.value_info[:]  # The shapes of the inner tensors hold the old batch size.
     for port in (*model.graph.input, *model.graph.output):
-        axis = port.type.tensor_type.shape.dim[0]
+        batch_axis = port.type.tensor_type.shape.dim[0]
         if batch_size:
-            axis.dim_value = batch_size
+            batch_axis.dim_value = batch_size
         else:
-            axis.dim_param = BATCH_AXIS
+            batch_axis.dim_param = BATCH_AXIS
     return model

@@ -1,6 +1,7 @@
-"""An ONNX graph in the form that other frameworks are built from."""
+"""Lists the nodes of an ONNX graph with all that is needed to rebuild them in MXNet or PyTorch."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import onnx
@@ -8,89 +9,145 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.builder import PROBE_ROWS
+from DeepCrazyhouse.nets.builder import PROBE_BATCH_SIZE
+
+PICK_COLUMNS = "PickColumns"
+"""An operator of our own, x[:, columns], which stands for all the nodes that `GraphBuilder.pick_columns` writes."""
+
+
+class SliceBounds(NamedTuple):
+    axis: int
+    begin: int
+    end: int
 
 
 class OnnxNode(NamedTuple):
-    kind: str  # an ONNX operator, or PickColumns for the nodes of `GraphBuilder.pick_columns`
+    """One node of a graph. Its shapes are those for a batch of PROBE_BATCH_SIZE."""
+
+    op_type: str  # an ONNX operator, or PICK_COLUMNS
     inputs: list[str]
     output: str
-    stored: dict[int, Array]  # the inputs that are arrays of the model
-    shapes: list[tuple[int, ...]]  # of the inputs, for a batch of PROBE_ROWS
-    attributes: dict[str, Any]  # with ONNX's defaults
-    shape: tuple[int, ...]  # of the output
+    stored_inputs: dict[int, Array]  # the values of the inputs that are stored arrays, by their index in `inputs`
+    input_shapes: list[tuple[int, ...]]
+    output_shape: tuple[int, ...]
+    attributes: dict[str, Any]  # with ONNX's defaults filled in
 
-    def get(self, key: str, default: Any = None) -> Any:
-        return self.attributes.get(key, default)
+    def attribute(self, name: str, default: Any = None) -> Any:
+        return self.attributes.get(name, default)
 
-    def padding(self, axes: int) -> tuple[int, ...]:
-        pads = self.get("pads", [0] * 2 * axes)
-        if pads[:axes] != pads[axes:] or self.get("auto_pad") != b"NOTSET":
+    def padding(self, spatial_axes: int) -> tuple[int, ...]:
+        """Return the padding of each axis. Raises InputError unless both sides have the same, as the back ends need."""
+        pads = self.attribute("pads", [0] * 2 * spatial_axes)
+        before = pads[:spatial_axes]
+        after = pads[spatial_axes:]
+        if before != after or self.attribute("auto_pad") != b"NOTSET":
             raise InputError(f"The node {self.output!r} is not padded alike on both sides.")
-        return tuple(pads[:axes])
+        return tuple(before)
 
-    def axes(self) -> tuple[int, ...]:
-        """Of a reduction."""
-        return tuple(self.stored[1].tolist() if 1 in self.stored else self.get("axes"))
+    def reduced_axes(self) -> tuple[int, ...]:
+        """Return the axes of a reduction, which some operators take as an input and others as an attribute."""
+        if 1 in self.stored_inputs:
+            return tuple(self.stored_inputs[1].tolist())
+        return tuple(self.attribute("axes"))
 
-    def bounds(self) -> tuple[int, int, int]:
-        """Of a slice: its axis, start and end."""
-        (begin,), (end,), (axis,) = (self.stored[i].tolist() for i in range(1, 4))
-        return axis, *slice(begin, end).indices(self.shapes[0][axis])[:2]
+    def running_statistics(self) -> list[str]:
+        """Return the names of a batch normalization's running mean and variance. Other nodes have none."""
+        return self.inputs[3:] if self.op_type == "BatchNormalization" else []
 
+    def resize_factor(self) -> int:
+        """Return the factor by which a Resize enlarges the board."""
+        scales = self.stored_inputs[2]
+        return int(scales[-1])
 
-def _attributes(node: onnx.NodeProto, opset: int) -> dict[str, Any]:
-    known = onnx.defs.get_schema(node.op_type, opset).attributes if onnx.defs.has(node.op_type) else {}
-    defaults = [entry.default_value for entry in known.values() if entry.default_value.name]
-    return {entry.name: onnx.helper.get_attribute_value(entry) for entry in (*defaults, *node.attribute)}
-
-
-def _shapes(model: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
-    graph = onnx.shape_inference.infer_shapes(models.with_batch_size(model, PROBE_ROWS), data_prop=True).graph
-    ports = (*graph.input, *graph.value_info, *graph.output)
-    found = {port.name: tuple(axis.dim_value for axis in port.type.tensor_type.shape.dim) for port in ports}
-    return found | {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
-
-
-def picked_columns(node: onnx.NodeProto, makers: dict[str, onnx.NodeProto]) -> str | None:
-    """The name of the row of places, if a node is the last of `GraphBuilder.pick_columns`."""
-    places = makers.get(node.input[-1]) if node.op_type == "GatherElements" else None
-    return places.input[0] if places is not None and places.op_type == "Expand" else None
+    def slice_bounds(self) -> SliceBounds:
+        """Return the range that a Slice along one axis takes, without negative or oversized indices."""
+        begin = self.stored_inputs[1].item()
+        end = self.stored_inputs[2].item()
+        axis = self.stored_inputs[3].item()
+        taken = range(self.input_shapes[0][axis])[begin:end]
+        return SliceBounds(axis=axis, begin=taken.start, end=taken.stop)
 
 
 def nodes_of(model: onnx.ModelProto) -> list[OnnxNode]:
-    """The nodes that the outputs depend on, each after its inputs."""
-    arrays, shapes = models.arrays(model), _shapes(model)
-    makers = {node.output[0]: node for node in model.graph.node}
+    """Return the nodes that the outputs depend on. Each node comes after those that compute its inputs."""
+    arrays = models.arrays(model)
+    shapes = _tensor_shapes(model)
+    producers = producers_of(model)
     opset = next(entry.version for entry in model.opset_import if not entry.domain)
-    needed, found = {port.name for port in model.graph.output}, list[OnnxNode]()
+
+    needed = {port.name for port in model.graph.output}
+    nodes = []
     for node in reversed(model.graph.node):
-        if node.output[0] in needed:
-            kind, inputs = node.op_type, list(node.input)
-            if (places := picked_columns(node, makers)) in arrays:
-                kind, inputs[1], arrays[places] = "PickColumns", places, arrays[places].ravel()
-            stored = {i: arrays[name] for i, name in enumerate(inputs) if name in arrays}
-            sizes = [shapes.get(name, ()) for name in inputs]
-            found.append(
-                OnnxNode(
-                    kind,
-                    inputs,
-                    node.output[0],
-                    stored,
-                    sizes,
-                    _attributes(node, opset),
-                    shapes.get(node.output[0], ()),
-                )
+        output = node.output[0]
+        if output not in needed:
+            continue
+        op_type = node.op_type
+        inputs = list(node.input)
+        columns = picked_columns(node, producers)
+        if columns in arrays:
+            op_type = PICK_COLUMNS
+            inputs[1] = columns
+            arrays[columns] = arrays[columns].ravel()
+        needed.update(inputs)
+        nodes.append(
+            OnnxNode(
+                op_type=op_type,
+                inputs=inputs,
+                output=output,
+                stored_inputs={i: arrays[name] for i, name in enumerate(inputs) if name in arrays},
+                input_shapes=[shapes.get(name, ()) for name in inputs],
+                output_shape=shapes.get(output, ()),
+                attributes=_default_attributes(node.op_type, opset) | attributes_of(node),
             )
-            needed.update(inputs)
-    return found[::-1]
+        )
+    return nodes[::-1]
+
+
+def producers_of(model: onnx.ModelProto) -> dict[str, onnx.NodeProto]:
+    """Map the name of each computed tensor to the node that computes it."""
+    return {name: node for node in model.graph.node for name in node.output}
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def picked_columns(node: onnx.NodeProto, producers: Mapping[str, onnx.NodeProto]) -> str | None:
+    """Return the name of the column indices if `node` is the last that `GraphBuilder.pick_columns` writes."""
+    if node.op_type != "GatherElements":
+        return None
+    expand = producers.get(node.input[-1])
+    if expand is None or expand.op_type != "Expand":
+        return None
+    return str(expand.input[0])
 
 
 def flops_per_position(model: onnx.ModelProto) -> int:
-    """Of a forward pass: two for each product in its convolutions and matrix multiplications."""
-    products = (
-        math.prod(n.shape) * (math.prod(n.shapes[1][1:]) if n.kind == "Conv" else n.shapes[0][-1])
-        for n in nodes_of(model)
-        if n.kind in ("Conv", "Gemm", "MatMul")
-    )
-    return 2 * sum(products) // PROBE_ROWS
+    """Count the operations of a forward pass: two for each multiply-add in a convolution or a matrix product."""
+    multiply_adds = 0
+    for node in nodes_of(model):
+        if node.op_type == "Conv":
+            weight_shape = node.input_shapes[1]
+            multiply_adds += math.prod(node.output_shape) * math.prod(weight_shape[1:])
+        elif node.op_type in ("Gemm", "MatMul"):
+            inner_size = node.input_shapes[0][-1]
+            multiply_adds += math.prod(node.output_shape) * inner_size
+    return 2 * multiply_adds // PROBE_BATCH_SIZE
+
+
+def _default_attributes(op_type: str, opset: int) -> dict[str, Any]:
+    if not onnx.defs.has(op_type):
+        return {}
+    defaults = [attribute.default_value for attribute in onnx.defs.get_schema(op_type, opset).attributes.values()]
+    return {default.name: onnx.helper.get_attribute_value(default) for default in defaults if default.name}
+
+
+def _tensor_shapes(model: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
+    fixed = models.with_batch_size(model, PROBE_BATCH_SIZE)
+    graph = onnx.shape_inference.infer_shapes(fixed, data_prop=True).graph
+    computed = {
+        tensor.name: tuple(axis.dim_value for axis in tensor.type.tensor_type.shape.dim)
+        for tensor in (*graph.input, *graph.value_info, *graph.output)
+    }
+    stored = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+    return computed | stored

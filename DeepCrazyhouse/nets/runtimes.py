@@ -1,4 +1,4 @@
-"""Choosing what evaluates a model in self-play, matches and scoring."""
+"""Chooses the library and the device that evaluate a model in self-play, matches and scoring."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,23 +18,30 @@ from DeepCrazyhouse.nets.model_files import read_model
 
 RuntimeName = Literal["auto", "onnxruntime", "pytorch"]
 
-GAMES_PER_THREAD = {False: 32, True: 512}  # by whether there is a GPU
+# The number of games that one thread plays at once, by whether it uses a GPU. Each game adds one position to a batch.
+GAMES_PER_THREAD = {False: 32, True: 512}
 THREADS_PER_GPU = 8
 
 
 class LoadedModel(Evaluator, Protocol):
+    """A model that is ready to evaluate planes, in either runtime."""
+
     @property
     def metadata(self) -> Mapping[str, str]: ...
+
     def __call__(self, planes: Array, outputs: Sequence[str] | None = None, /) -> Mapping[str, Array]: ...
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """By default PyTorch runs float32 models on a GPU, and ONNX Runtime all others."""
+    """Where and by which library models are run.
 
-    context: str = "auto"
+    By default, PyTorch runs float32 models on a GPU if there is one, and ONNX Runtime runs everything else.
+    """
+
+    context: str = "auto"  # the device as the user named it, such as "cpu" or "cuda:1"
     name: RuntimeName = "auto"
-    device_id: int = 0
+    device_id: int = 0  # the GPU to use if `context` gives no number
 
     @cached_property
     def device(self) -> str:
@@ -46,21 +53,25 @@ class Runtime:
 
     @property
     def games_per_thread(self) -> int:
-        """Which is also the size of a batch."""
-        return GAMES_PER_THREAD[self.device != CPU]
+        on_gpu = self.device != CPU
+        return GAMES_PER_THREAD[on_gpu]
 
     def threads(self, cores: int) -> int:
+        """Return how many threads should play games on a machine with this many cores."""
         return cores if self.device == CPU else min(cores, THREADS_PER_GPU)
 
     def load(self, model: Path | onnx.ModelProto, threads: int = 1, layout: str | None = None) -> LoadedModel:
-        """Several threads may call the result at once. `threads` are ONNX Runtime's for each call."""
-        graph = read_model(model, layout=layout) if isinstance(model, Path) else model
-        precision = models.metadata(graph)["precision"]
+        """Load a model, which several threads may then call at once. ONNX Runtime uses `threads` for each call."""
+        if isinstance(model, Path):
+            model = read_model(model, layout=layout)
+        precision = models.metadata(model)["precision"]
         if self.uses_pytorch and precision == "float32":
             import_torch()
             from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
 
-            return PyTorchEvaluator(graph, self.device)
+            return PyTorchEvaluator(model, self.device)
+
+        # Other precisions fall back to ONNX Runtime, unless the user asked for PyTorch or for its GPU by name.
         if self.name == "pytorch" or (self.uses_pytorch and self.context != "auto"):
             raise InputError(f"PyTorch runs only float32 models, and one of these is {precision}.")
-        return Network(graph.SerializeToString(), threads, gpu=self.context != CPU)
+        return Network(model.SerializeToString(), threads, gpu=self.context != CPU)

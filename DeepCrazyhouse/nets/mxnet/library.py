@@ -1,4 +1,4 @@
-"""Getting MXNet's last release to load, and to use the processor well."""
+"""Gets MXNet's last release to load on a current NumPy, and to use the processor well."""
 
 import contextlib
 import functools
@@ -12,36 +12,46 @@ import numpy as np
 import threadpoolctl
 
 from crazyengine.cores import usable_cores
-from crazyengine.errors import InputError
+from crazyengine.errors import MissingLibraryError
+
+_STDERR = 2  # the file descriptor
 
 
 @contextlib.contextmanager
 def without_native_messages() -> Iterator[None]:
+    """Discard what is written to standard error, including the messages of MXNet's C++ code."""
     sys.stderr.flush()
-    original, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(sink, 2)
+    original = os.dup(_STDERR)
+    sink = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, _STDERR)
     try:
         yield
     finally:
-        os.dup2(original, 2)
+        os.dup2(original, _STDERR)
         os.close(original)
         os.close(sink)
 
 
 @functools.cache
 def import_mxnet() -> Any:
-    """The `mxnet` module, which a plain import cannot load on current NumPy. Raises InputError if it is missing."""
-    vars(np).setdefault("bool", bool)
-    # Run operators on the calling thread: only then can the thread count be set later, and errors arrive in place.
+    """Return the `mxnet` module, which a plain import cannot load on a current NumPy.
+
+    Raises MissingLibraryError, which is an InputError, if MXNet does not load.
+    """
+    vars(np).setdefault("bool", bool)  # MXNet uses this alias, which NumPy 1.24 removed.
+    # This engine runs operators on the calling thread. Only then can the number of threads be set later, and only then
+    # is an error raised by the call that caused it.
     os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")
-    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))  # unset, MXNet takes half of the cores
+    # Without this setting, MXNet takes only half of the cores.
+    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
     try:
         with warnings.catch_warnings(action="ignore"), without_native_messages():
             import mxnet
 
-            mxnet.nd.zeros(1).wait_to_read()  # starts the engine, which announces itself
+            # The engine prints a message when it starts, so it is started here, where that is discarded.
+            mxnet.nd.zeros(1).wait_to_read()
     except (ImportError, OSError, AttributeError) as error:
-        raise InputError(
+        raise MissingLibraryError(
             f"Gluon needs MXNet, which does not load ({error}). On Linux x86-64 with Python 3.11 or 3.12, install it "
             "with: pip install mxnet==1.9.1. Elsewhere, use --framework pytorch."
         ) from error
@@ -51,15 +61,16 @@ def import_mxnet() -> Any:
 def has_mxnet() -> bool:
     try:
         import_mxnet()
-    except InputError:
+    except MissingLibraryError:
         return False
     return True
 
 
 @contextlib.contextmanager
 def mxnet_threads(count: int) -> Iterator[None]:
+    """Let MXNet compute on `count` threads."""
     import_mxnet()
-    # The matrix libraries get only small products, and their idle threads would spin against the convolutions'.
-    # OpenMP comes second, because limiting MXNet's own matrix library also limits OpenMP.
+    # BLAS gets one thread: it only multiplies small matrices, and its idle threads would spin against those of the
+    # convolutions. The limit for OpenMP comes second, because limiting MXNet's own BLAS also limits OpenMP.
     with threadpoolctl.threadpool_limits(1, "blas"), threadpoolctl.threadpool_limits(count, "openmp"):
         yield

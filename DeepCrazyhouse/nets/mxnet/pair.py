@@ -1,4 +1,13 @@
-"""A model as MXNet stores it: a graph in NAME-symbol.json, and its arrays in NAME-0000.params."""
+"""Reads and writes the pair of files in which MXNet stores a model. This needs no MXNet.
+
+NAME-symbol.json holds the graph, which MXNet calls a symbol. NAME-0000.params holds the arrays, and the number in its
+name is the epoch. All numbers in that file are little-endian:
+
+    file:   uint64 magic, uint64 reserved, uint64 count, the arrays, uint64 count, the names
+    array:  uint32 magic, int32 storage type (from version 2 on), uint32 axes, int64 size of each axis,
+            int32 device type, int32 device id, int32 data type, the values
+    name:   uint64 length, UTF-8 text
+"""
 
 import io
 import json
@@ -6,7 +15,7 @@ import math
 import re
 import struct
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -15,61 +24,75 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.storage import write_file
 
 PARAMS_SUFFIX = ".params"
-METADATA = "__deepcrazyhouse__"  # an attribute of the input, which MXNet keeps when it saves the graph again
+METADATA = "__deepcrazyhouse__"
+"""The attribute of the input node that holds our metadata as JSON. MXNet keeps it when it saves the graph again."""
+VARIABLE = "null"
+"""The operator of a node that stands for the input or for a stored array."""
 
-_LIST_MARK, _ARRAY_MARKS = 0x112, (0xF993FAC8, 0xF993FAC9, 0xF993FACA)
-_TYPES = ("<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8")
+_FILE_MAGIC = 0x112
+_ARRAY_MAGIC_V1 = 0xF993FAC8
+_ARRAY_MAGIC_V2 = 0xF993FAC9
+_ARRAY_MAGIC_V3 = 0xF993FACA
+_DENSE_STORAGE = 0
+_CPU_DEVICE = 1
+# The index in this list is MXNet's code for the data type.
+_DTYPES = [np.dtype(name) for name in ("<f4", "<f8", "<f2", "u1", "<i4", "i1", "<i8")]
+
+_OUTPUT_NAME = re.compile(r"(?P<prefix>.*?)(?:(?P<epoch>-\d+)?\.params|-symbol\.json)?", re.DOTALL)
+
+
+class SymbolNode(TypedDict):
+    """One node of a symbol file."""
+
+    op: str
+    name: str
+    attrs: NotRequired[dict[str, str]]
+    inputs: list[list[int]]  # for each input: the index of a node, the index of one of its outputs, and a version
 
 
 class MXNetPair(NamedTuple):
-    symbol: dict[str, Any]
-    arrays: dict[str, Array]  # by "arg:NAME" or "aux:NAME"
+    """The contents of both files."""
+
+    symbol: dict[str, Any]  # MXNet's JSON, in which "nodes" is a list of SymbolNode and "heads" names the outputs
+    arrays: dict[str, Array]  # The key is "aux:NAME" for a running statistic, and "arg:NAME" for any other array.
+
+    def arrays_by_name(self) -> dict[str, Array]:
+        """Return the arrays under the names of their nodes."""
+        return {key.removeprefix("arg:").removeprefix("aux:"): values for key, values in self.arrays.items()}
 
 
 def symbol_name(params: Path) -> Path:
+    """Return the path of the symbol file that goes with a parameter file."""
     return params.with_name(re.sub(r"(-\d+)?\.params$", "-symbol.json", params.name))
 
 
 def params_name(output: Path, suffix: str = "") -> Path:
-    """MXNet's name for a first epoch, unless the output has one like it. Its prefix comes to end with `suffix`."""
-    match = re.fullmatch(r"(.*?)(?:(-\d+)?\.params|-symbol\.json)?", output.name, re.DOTALL)
-    assert match
-    return output.with_name(f"{match[1].removesuffix(suffix)}{suffix}{match[2] or '-0000'}{PARAMS_SUFFIX}")
+    """Return the path of the parameter file for an `output` such as net, net-symbol.json or net-0007.params.
+
+    The epoch is 0000 unless `output` gives one. The part in front of the epoch is made to end with `suffix`.
+    """
+    match = _OUTPUT_NAME.fullmatch(output.name)
+    assert match  # The pattern matches any text.
+    prefix = match["prefix"].removesuffix(suffix) + suffix
+    epoch = match["epoch"] or "-0000"
+    return output.with_name(f"{prefix}{epoch}{PARAMS_SUFFIX}")
 
 
 def find_symbol(params: Path) -> Path:
-    """The graph that belongs to a parameter file: the one of its name, or else the only one in its folder."""
+    """Find the graph for a parameter file: the symbol file of the same name, or else the only one in its folder."""
     if not params.is_file():
         raise InputError(f"{params} does not exist.")
-    named, others = symbol_name(params), list(params.parent.glob("*-symbol.json"))
-    if not named.is_file() and len(others) != 1:
-        raise InputError(f"{params} holds only weights, and its graph {named} does not exist.")
-    return named if named.is_file() else others[0]
-
-
-def _unpack_arrays(content: bytes) -> dict[str, Array]:
-    stream = io.BytesIO(content)
-
-    def numbers(codes: str) -> tuple[int, ...]:
-        return struct.unpack(f"<{codes}", stream.read(struct.calcsize(f"<{codes}")))
-
-    def array() -> Array:
-        (mark,) = numbers("I")
-        if mark not in _ARRAY_MARKS or (mark != _ARRAY_MARKS[0] and numbers("i") != (0,)):
-            raise ValueError("an array is not dense, or older than MXNet 0.11")
-        shape = numbers(f"{numbers('I')[0]}q")
-        kind = np.dtype(_TYPES[numbers("iii")[2]])
-        return np.frombuffer(stream.read(math.prod(shape) * kind.itemsize), kind).reshape(shape)
-
-    mark, _, count = numbers("QQQ")
-    if mark != _LIST_MARK:
-        raise ValueError("it does not start like one")
-    arrays = [array() for _ in range(count)]
-    names = [numbers(f"{numbers('Q')[0]}s")[0] for _ in range(numbers("Q")[0])]
-    return {str(name, "utf-8"): values for name, values in zip(names, arrays, strict=True)}  # type: ignore[call-overload]
+    symbol = symbol_name(params)
+    if symbol.is_file():
+        return symbol
+    in_folder = list(params.parent.glob("*-symbol.json"))
+    if len(in_folder) != 1:
+        raise InputError(f"{params} holds only weights, and its graph {symbol} does not exist.")
+    return in_folder[0]
 
 
 def read_pair(symbol: Path, params: Path) -> MXNetPair:
+    """Read both files. Raises InputError, naming the file, if one is missing or damaged."""
     for path in (symbol, params):
         if not path.is_file():
             raise InputError(f"{path} does not exist.")
@@ -80,43 +103,98 @@ def read_pair(symbol: Path, params: Path) -> MXNetPair:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{symbol} is not an MXNet symbol file, or is damaged.") from error
     try:
-        return MXNetPair(graph, _unpack_arrays(params.read_bytes()))
+        arrays = _unpack_arrays(params.read_bytes())
     except (ValueError, IndexError, OverflowError, struct.error) as error:
         raise InputError(f"{params} is not an MXNet parameter file, or is damaged ({error}).") from error
+    return MXNetPair(symbol=graph, arrays=arrays)
 
 
-def _symbol_bytes(symbol: object) -> bytes:
-    return json.dumps(symbol, indent=1).encode()
+def write_pair(pair: MXNetPair, params: Path) -> Path:
+    """Write both files, and return the path of the symbol file."""
+    packed_arrays = _pack_arrays(pair.arrays)
+    symbol = symbol_name(params)
+    write_file(symbol, _pack_symbol(pair.symbol))
+    write_file(params, packed_arrays)
+    return symbol
 
 
 def is_our_symbol(path: Path) -> bool:
-    """MXNet keeps our metadata when it saves a graph again, but it lays the text out in another way."""
-    content = path.read_bytes() if path.is_file() else b""
+    """Tell whether we wrote a symbol file.
+
+    Our metadata alone does not prove it, since MXNet keeps that when a user saves the graph again. But MXNet lays out
+    the JSON text in another way than we do.
+    """
+    if not path.is_file():
+        return False
+    content = path.read_bytes()
     try:
-        return METADATA.encode() in content and content == _symbol_bytes(json.loads(content))
+        return METADATA.encode() in content and content == _pack_symbol(json.loads(content))
     except ValueError:
         return False
 
 
 def is_our_params(path: Path) -> bool:
-    """The format has no room for a stamp, so the graph beside the file vouches for it."""
+    """Tell whether we wrote a parameter file. Its format has no room for metadata, so its symbol file decides."""
     if not (path.is_file() and is_our_symbol(symbol_name(path))):
         return False
+    magic = struct.pack("<Q", _FILE_MAGIC)
     with path.open("rb") as file:
-        return file.read(8) == struct.pack("<Q", _LIST_MARK)
+        return file.read(len(magic)) == magic
 
 
-def write_pair(pair: MXNetPair, params: Path) -> Path:
-    """Write both files, and return the name of the graph's."""
-    pieces = [struct.pack("<QQQ", _LIST_MARK, 0, len(pair.arrays))]
-    for values in pair.arrays.values():
-        # Dense, its shape, on the first CPU, its type.
-        kind = [np.dtype(name) for name in _TYPES].index(values.dtype)
-        pieces.append(struct.pack(f"<IiI{values.ndim}qiii", _ARRAY_MARKS[1], 0, values.ndim, *values.shape, 1, 0, kind))
-        pieces.append(values.tobytes())
-    pieces.append(struct.pack("<Q", len(pair.arrays)))
-    pieces += [struct.pack("<Q", len(name)) + name for name in map(str.encode, pair.arrays)]
-    symbol = symbol_name(params)
-    write_file(symbol, _symbol_bytes(pair.symbol))
-    write_file(params, b"".join(pieces))
-    return symbol
+def _pack_symbol(symbol: object) -> bytes:
+    return json.dumps(symbol, indent=1).encode()
+
+
+def _pack_arrays(arrays: dict[str, Array]) -> bytes:
+    stream = io.BytesIO()
+    stream.write(struct.pack("<QQQ", _FILE_MAGIC, 0, len(arrays)))
+    for values in arrays.values():
+        stream.write(struct.pack("<Ii", _ARRAY_MAGIC_V2, _DENSE_STORAGE))
+        stream.write(struct.pack(f"<I{values.ndim}q", values.ndim, *values.shape))
+        stream.write(struct.pack("<iii", _CPU_DEVICE, 0, _DTYPES.index(values.dtype)))
+        stream.write(values.tobytes())
+    stream.write(struct.pack("<Q", len(arrays)))
+    for name in arrays:
+        encoded = name.encode()
+        stream.write(struct.pack("<Q", len(encoded)))
+        stream.write(encoded)
+    return stream.getvalue()
+
+
+def _unpack_arrays(content: bytes) -> dict[str, Array]:
+    stream = io.BytesIO(content)
+    magic, _reserved, array_count = _read_struct(stream, "<QQQ")
+    if magic != _FILE_MAGIC:
+        raise ValueError("it does not start like one")
+    arrays = [_read_array(stream) for _ in range(array_count)]
+    (name_count,) = _read_struct(stream, "<Q")
+    names = [_read_name(stream) for _ in range(name_count)]
+    return dict(zip(names, arrays, strict=True))
+
+
+def _read_array(stream: io.BytesIO) -> Array:
+    (magic,) = _read_struct(stream, "<I")
+    if magic in (_ARRAY_MAGIC_V2, _ARRAY_MAGIC_V3):
+        (storage_type,) = _read_struct(stream, "<i")
+        is_supported = storage_type == _DENSE_STORAGE
+    else:
+        is_supported = magic == _ARRAY_MAGIC_V1
+    if not is_supported:
+        raise ValueError("an array is not dense, or older than MXNet 0.11")
+    (axes,) = _read_struct(stream, "<I")
+    shape = _read_struct(stream, f"<{axes}q")
+    _device_type, _device_id, dtype_code = _read_struct(stream, "<iii")
+    dtype = _DTYPES[dtype_code]
+    content = stream.read(math.prod(shape) * dtype.itemsize)
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+def _read_name(stream: io.BytesIO) -> str:
+    (length,) = _read_struct(stream, "<Q")
+    (encoded,) = _read_struct(stream, f"<{length}s")
+    return str(encoded, "utf-8")
+
+
+def _read_struct(stream: io.BytesIO, format: str) -> tuple[Any, ...]:
+    return struct.unpack(format, stream.read(struct.calcsize(format)))

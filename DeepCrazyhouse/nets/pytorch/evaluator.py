@@ -1,7 +1,8 @@
-"""A network for the search, run by PyTorch."""
+"""Evaluates the search's positions with PyTorch."""
 
 import collections
 import functools
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,47 +16,57 @@ from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
 from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
 
-_SMALLEST_BATCH = 16
+_MIN_BATCH_SIZE = 16
 
 
 @functools.cache
-def _launcher(device: torch.device) -> ThreadPoolExecutor:
-    """The one thread that gives a device its work, for all networks."""
-    choose = functools.partial(torch.cuda.set_device, device) if device.type == "cuda" else None
-    return ThreadPoolExecutor(1, "device", choose)
+def _launch_thread(device: torch.device) -> ThreadPoolExecutor:
+    """Return the one thread that starts work on a device for all networks, as `CudaGraph` requires."""
+    select_device = functools.partial(torch.cuda.set_device, device) if device.type == "cuda" else None
+    return ThreadPoolExecutor(max_workers=1, thread_name_prefix="device", initializer=select_device)
 
 
-def padded_size(rows: int) -> int:
-    """One of four sizes for each doubling, since every size needs its own CUDA graph."""
-    unit = max(1 << rows.bit_length() >> 3, _SMALLEST_BATCH)
-    return -(-rows // unit) * unit
+def padded_size(batch_size: int) -> int:
+    """Round a batch size up to one of four sizes for each doubling, since every size needs its own CUDA graph."""
+    next_power_of_two = 1 << batch_size.bit_length()
+    step = max(next_power_of_two // 8, _MIN_BATCH_SIZE)
+    return math.ceil(batch_size / step) * step
 
 
 class PyTorchEvaluator:
-    """Threads may call it at once: while one waits for the device, the others walk their trees."""
+    """A network that several threads may call at once. While one waits for the device, the others walk their trees."""
 
     def __init__(self, model: onnx.ModelProto, device: str) -> None:
-        self.metadata, self.layout = models.metadata(model), models.layout_of(model)
-        self.policy = self.layout.policy_of_size(int(models.port_shapes(model)[POLICY][1]))
+        self.metadata = models.metadata(model)
+        self.layout = models.layout_of(model)
+        self.policy = self.layout.policy_of_size(models.policy_size(model))
         self.device = torch.device(device)
-        self._graph, self._transfers = TorchGraph(model, self.device), DeviceCopier(self.device)
+        self._graph = TorchGraph(model, self.device)
         self.outputs = self._graph.outputs
-        self._by_size: dict[int, CudaGraph] = collections.defaultdict(lambda: CudaGraph(self.forward, self.device))
-
-    def forward(self, planes: torch.Tensor) -> Tensors:
-        """In float16 on CUDA."""
-        kind = self.device.type
-        with torch.no_grad(), torch.autocast(kind, torch.float16, kind == "cuda", cache_enabled=False):
-            return self._graph(planes, {})
-
-    def _launch(self, planes: torch.Tensor, rows: int, names: Sequence[str]) -> Callable[[], list[Array]]:
-        outputs = self._by_size[len(planes)](*self._transfers.upload([planes]))
-        return self._transfers.download([outputs[name][:rows] for name in names])
+        self._copier = DeviceCopier(self.device)
+        self._forward_by_batch_size: dict[int, CudaGraph] = collections.defaultdict(
+            lambda: CudaGraph(self.forward, self.device)
+        )
 
     def __call__(self, planes: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
-        names, pinned = outputs or self.outputs, self._transfers.pinned(planes, padded_size(len(planes)))
+        """Return the named outputs, or by default all of them, for any number of positions."""
+        names = outputs or self.outputs
+        padded_planes = self._copier.pinned(planes, padded_size(len(planes)))
         try:
-            wait = _launcher(self.device).submit(self._launch, pinned, len(planes), names).result()
+            launched = _launch_thread(self.device).submit(self._launch, padded_planes, len(planes), names)
+            wait_for_outputs = launched.result()
         except torch.OutOfMemoryError as error:
             raise MemoryError from error
-        return dict(zip(names, wait(), strict=True))
+        return dict(zip(names, wait_for_outputs(), strict=True))
+
+    def forward(self, planes: torch.Tensor) -> Tensors:
+        """Run the network on planes that are on the device. On CUDA it computes in float16."""
+        is_cuda = self.device.type == "cuda"
+        with torch.no_grad(), torch.autocast(self.device.type, torch.float16, enabled=is_cuda, cache_enabled=False):
+            return self._graph(planes, {})
+
+    def _launch(self, padded_planes: torch.Tensor, batch_size: int, names: Sequence[str]) -> Callable[[], list[Array]]:
+        """Start the upload, the forward pass and the download. Returns a function that waits for the outputs."""
+        (on_device,) = self._copier.upload([padded_planes])
+        outputs = self._forward_by_batch_size[len(padded_planes)](on_device)
+        return self._copier.download([outputs[name][:batch_size] for name in names])

@@ -1,6 +1,7 @@
-"""An ONNX graph as a PyTorch function without side effects, which can be compiled and replayed."""
+"""Turns an ONNX graph into a PyTorch function. It has no side effects, so that it can be compiled and replayed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import onnx
 import torch
@@ -9,70 +10,121 @@ from torch.nn import functional
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT
 from DeepCrazyhouse.nets.onnx_nodes import OnnxNode, nodes_of
-from DeepCrazyhouse.nets.pytorch.operators import OPERATORS, Layer
+from DeepCrazyhouse.nets.pytorch.operators import OPERATORS, TorchFunction
 
 Tensors = dict[str, torch.Tensor]
 
 
-def _normalization(n: OnnxNode, training: bool) -> Layer:
-    """In training it also gives the batch's mean and variance."""
-    epsilon = n.get("epsilon")
-    if not training:
-        return lambda x, scale, bias, *running: functional.batch_norm(x, *running, scale, bias, eps=epsilon)
+class _TorchLayer(NamedTuple):
+    """The function for one node, with the names of its arguments and results."""
 
-    def normalize(x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, *running: torch.Tensor) -> torch.Tensor:
-        mean, variance = torch.zeros_like(running[0]), torch.zeros_like(running[1])
-        y = functional.batch_norm(x, mean, variance, scale, bias, True, 1.0, epsilon)
-        return y, mean, variance * (1 - x.shape[1] / x.numel())  # biased, as ONNX and MXNet keep it
-
-    return normalize
-
-
-def _is_plain(n: OnnxNode) -> bool:
-    if n.kind == "Gemm":
-        return [n.get(key) for key in ("alpha", "beta", "transA", "transB")] == [1, 1, 0, 1]
-    return n.kind != "Slice" or 4 not in n.stored or n.stored[4].tolist() == [1]
-
-
-def _layer(n: OnnxNode, training: bool) -> tuple[Layer, list[str], list[str]]:
-    """A function with the names of its inputs and outputs."""
-    if n.kind == "BatchNormalization":
-        return _normalization(n, training), n.inputs, [n.output, *(n.inputs[3:] if training else [])]
-    if n.kind == "Dropout":
-        rate = float(n.stored.get(1, 0.5))
-        return lambda x: functional.dropout(x, rate, training), n.inputs[:1], [n.output]
-    if n.kind not in OPERATORS or not _is_plain(n):
-        raise InputError(
-            f"The operator {n.kind} (node {n.output!r}) has no counterpart in the PyTorch back end. "
-            "ONNX Runtime can still play the model, with --device cpu."
-        )
-    return OPERATORS[n.kind](n), [name for name in n.inputs if name], [n.output]
+    function: TorchFunction  # It returns a tuple if it has several outputs.
+    inputs: list[str]
+    outputs: list[str]
 
 
 class TorchGraph:
+    """A model's forward pass. Creating one raises InputError if the model has an operator that is not supported."""
+
     def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
         nodes = nodes_of(model)
         self.outputs = [port.name for port in model.graph.output]
-        self.arrays = {n.inputs[i]: torch.tensor(array, device=device) for n in nodes for i, array in n.stored.items()}
-        # The running statistics, each with the share of it that a step keeps
-        self.momenta = {
-            name: n.get("momentum") for n in nodes if n.kind == "BatchNormalization" for name in n.inputs[3:]
+        # These are all the stored arrays, by name and on the device.
+        self.arrays = {
+            node.inputs[i]: torch.tensor(values, device=device)
+            for node in nodes
+            for i, values in node.stored_inputs.items()
         }
-        self.is_random = any(n.kind == "Dropout" for n in nodes)
-        self._layers = {training: [_layer(n, training) for n in nodes] for training in (False, True)}
-        # A pass frees what it no longer needs, or a CUDA graph would hold every layer's output for good.
-        last = {name: place for place, n in enumerate(nodes) for name in n.inputs}
-        passing = [n.output for n in nodes if n.output not in self.outputs]
-        self._last_used = [[name for name in passing if last[name] == place] for place in range(len(nodes))]
+        # For each running statistic, this gives the share of its old value that a training step keeps.
+        self.momenta = {name: node.attribute("momentum") for node in nodes for name in node.running_statistics()}
+        self.is_random = any(node.op_type == "Dropout" for node in nodes)
         self.memory_format = torch.contiguous_format if device.type == "mps" else torch.channels_last
+        self._inference_layers = [_layer(node, training=False) for node in nodes]
+        self._training_layers = [_layer(node, training=True) for node in nodes]
+        self._unneeded_after = _unneeded_after_each_node(nodes, self.outputs)
 
     def __call__(self, planes: torch.Tensor, arrays: Mapping[str, torch.Tensor], training: bool = False) -> Tensors:
-        """The outputs in float32, with `arrays` in place of its own. Training adds the batch's statistics."""
-        known = {**self.arrays, **arrays, INPUT: planes.contiguous(memory_format=self.memory_format)}
-        for place, (layer, inputs, outputs) in enumerate(self._layers[training]):
-            made = layer(*[known[name] for name in inputs])
-            for name in self._last_used[place]:
-                del known[name]
-            known.update(zip(outputs, made if len(outputs) > 1 else [made], strict=True))
-        results = {name: known[name].float().reshape(len(planes), -1) for name in self.outputs}
-        return results | {name: known[name] for name in (self.momenta if training else ())}
+        """Return the outputs in float32. `arrays` take the place of the stored arrays of the same names.
+
+        In training, the result also holds the batch's means and variances, under the names of the running statistics.
+        """
+        tensors = {**self.arrays, **arrays, INPUT: planes.contiguous(memory_format=self.memory_format)}
+        layers = self._training_layers if training else self._inference_layers
+        for i, layer in enumerate(layers):
+            result = layer.function(*[tensors[name] for name in layer.inputs])
+            # Tensors are freed as early as possible, or a CUDA graph would hold every layer's output for good.
+            for name in self._unneeded_after[i]:
+                del tensors[name]
+            results = result if len(layer.outputs) > 1 else [result]
+            tensors.update(zip(layer.outputs, results, strict=True))
+
+        outputs = {name: tensors[name].float().reshape(len(planes), -1) for name in self.outputs}
+        if training:
+            outputs.update({name: tensors[name] for name in self.momenta})
+        return outputs
+
+
+def _unneeded_after_each_node(nodes: Sequence[OnnxNode], graph_outputs: Sequence[str]) -> list[list[str]]:
+    """List, for each node, the intermediate tensors that it is the last to read."""
+    last_reader = {name: i for i, node in enumerate(nodes) for name in node.inputs}
+    unneeded: list[list[str]] = [[] for _ in nodes]
+    for node in nodes:
+        if node.output not in graph_outputs:
+            unneeded[last_reader[node.output]].append(node.output)
+    return unneeded
+
+
+def _layer(node: OnnxNode, *, training: bool) -> _TorchLayer:
+    """Translate a node. Only batch normalization and dropout differ between training and inference."""
+    if node.op_type == "BatchNormalization":
+        return _training_batch_norm(node) if training else _inference_batch_norm(node)
+    if node.op_type == "Dropout":
+        rate = float(node.stored_inputs.get(1, 0.5))
+        return _TorchLayer(lambda x: functional.dropout(x, rate, training), node.inputs[:1], outputs=[node.output])
+    if node.op_type not in OPERATORS or not _has_supported_attributes(node):
+        raise InputError(
+            f"The operator {node.op_type} (node {node.output!r}) has no counterpart in the PyTorch back end. "
+            "ONNX Runtime can still play the model, with --device cpu."
+        )
+    inputs = [name for name in node.inputs if name]  # An omitted optional input has an empty name.
+    return _TorchLayer(OPERATORS[node.op_type](node), inputs, outputs=[node.output])
+
+
+def _has_supported_attributes(node: OnnxNode) -> bool:
+    """Tell whether a Gemm is a plain linear layer and whether a Slice has a step of 1, as `OPERATORS` assumes."""
+    if node.op_type == "Gemm":
+        linear_layer = {"alpha": 1, "beta": 1, "transA": 0, "transB": 1}
+        return all(node.attribute(name) == value for name, value in linear_layer.items())
+    if node.op_type == "Slice":
+        steps = node.stored_inputs.get(4)
+        return steps is None or steps.tolist() == [1]
+    return True
+
+
+def _inference_batch_norm(node: OnnxNode) -> _TorchLayer:
+    epsilon = node.attribute("epsilon")
+
+    def normalize(
+        x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, mean: torch.Tensor, variance: torch.Tensor
+    ) -> torch.Tensor:
+        return functional.batch_norm(x, mean, variance, scale, bias, eps=epsilon)
+
+    return _TorchLayer(normalize, node.inputs, outputs=[node.output])
+
+
+def _training_batch_norm(node: OnnxNode) -> _TorchLayer:
+    """Return a layer that also outputs the batch's mean and variance, and leaves the running ones as they are."""
+    epsilon = node.attribute("epsilon")
+
+    def normalize(
+        x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, mean: torch.Tensor, variance: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        # With a momentum of 1, PyTorch overwrites these two tensors with the statistics of the batch.
+        batch_mean = torch.zeros_like(mean)
+        batch_variance = torch.zeros_like(variance)
+        y = functional.batch_norm(x, batch_mean, batch_variance, scale, bias, training=True, momentum=1.0, eps=epsilon)
+        # PyTorch gives the unbiased variance, but ONNX and MXNet keep the biased one.
+        channels = x.shape[1]
+        return y, batch_mean, batch_variance * (1 - channels / x.numel())
+
+    return _TorchLayer(normalize, node.inputs, outputs=[node.output, *node.running_statistics()])

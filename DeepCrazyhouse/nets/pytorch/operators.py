@@ -1,93 +1,122 @@
-"""Each ONNX operator in terms of PyTorch's. An entry reads a node once, and gives a function of its inputs."""
+"""Expresses each ONNX operator by PyTorch's functions.
 
-import functools
+`OPERATORS` maps the name of an operator to a factory. The factory reads a node's attributes and constants once, and
+returns a function of the node's inputs. That function ignores the inputs that the factory has already read, since
+reading a tensor's value would make the host wait for the device.
+"""
+
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 from torch.nn import functional
 
-from DeepCrazyhouse.nets.onnx_nodes import OnnxNode
+from DeepCrazyhouse.nets.onnx_nodes import PICK_COLUMNS, OnnxNode
 
-Layer = Callable[..., torch.Tensor]
-
-
-def _convolution(n: OnnxNode) -> Layer:
-    axes = len(n.shapes[1]) - 2
-    convolve = functional.conv2d if axes == 2 else functional.conv1d
-    window = n.get("strides", 1), n.padding(axes), n.get("dilations", 1), n.get("group")
-    return lambda x, weight, bias=None: convolve(x, weight, bias, *window)
+TorchFunction = Callable[..., Any]
 
 
-def _pooling(n: OnnxNode) -> Layer:
-    kernel, ceiling = n.get("kernel_shape"), bool(n.get("ceil_mode"))
-    window, flat = (kernel, n.get("strides", 1), n.padding(len(kernel))), len(kernel) == 1
-    if n.kind == "MaxPool":
-        largest = functional.max_pool1d if flat else functional.max_pool2d
-        return lambda x: largest(x, *window, ceil_mode=ceiling)
-    mean, with_edges = functional.avg_pool1d if flat else functional.avg_pool2d, bool(n.get("count_include_pad"))
-    return lambda x: mean(x, *window, ceiling, with_edges)
+def _convolution(node: OnnxNode) -> TorchFunction:
+    spatial_axes = len(node.input_shapes[1]) - 2
+    convolve = functional.conv2d if spatial_axes == 2 else functional.conv1d
+    stride = node.attribute("strides", 1)
+    padding = node.padding(spatial_axes)
+    dilation = node.attribute("dilations", 1)
+    groups = node.attribute("group")
+    return lambda x, weight, bias=None: convolve(x, weight, bias, stride, padding, dilation, groups)
 
 
-def _reduction(reduce: Layer, n: OnnxNode) -> Layer:
-    axes = tuple(range(2, len(n.shapes[0]))) if n.kind.startswith("Global") else n.axes()
-    keep = bool(n.get("keepdims", 1))
-    return lambda x, *_: reduce(x, axes, keep)
+def _pooling(node: OnnxNode) -> TorchFunction:
+    kernel = node.attribute("kernel_shape")
+    stride = node.attribute("strides", 1)
+    padding = node.padding(len(kernel))
+    ceil_mode = bool(node.attribute("ceil_mode"))
+    if node.op_type == "MaxPool":
+        max_pool = functional.max_pool1d if len(kernel) == 1 else functional.max_pool2d
+        return lambda x: max_pool(x, kernel, stride, padding, ceil_mode=ceil_mode)
+    average_pool = functional.avg_pool1d if len(kernel) == 1 else functional.avg_pool2d
+    count_include_pad = bool(node.attribute("count_include_pad"))
+    return lambda x: average_pool(x, kernel, stride, padding, ceil_mode, count_include_pad)
 
 
-def _reshape(n: OnnxNode) -> Layer:
-    shape = n.stored[1].tolist()
-    return lambda x, _: x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)])
+def _reduction(reduce: TorchFunction, node: OnnxNode) -> TorchFunction:
+    spatial_axes = tuple(range(2, len(node.input_shapes[0])))
+    axes = spatial_axes if node.op_type.startswith("Global") else node.reduced_axes()
+    keepdim = bool(node.attribute("keepdims", 1))
+    return lambda x, *_constants: reduce(x, axes, keepdim)
 
 
-def _slice(n: OnnxNode) -> Layer:
-    axis, begin, end = n.bounds()
-    return lambda x, *_: x.narrow(axis, begin, end - begin)
+def _reshape(node: OnnxNode) -> TorchFunction:
+    shape = node.stored_inputs[1].tolist()  # In ONNX, a 0 keeps the size that the axis had.
+    return lambda x, _shape: x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)])
 
 
-def _resize(n: OnnxNode) -> Layer:
-    factor = int(n.stored[2][-1])
-    return lambda x, *_: functional.interpolate(x, scale_factor=factor)
+def _slice(node: OnnxNode) -> TorchFunction:
+    axis, begin, end = node.slice_bounds()
+    return lambda x, *_constants: x.narrow(axis, begin, end - begin)
 
 
-def _with_attributes(function: Layer, *keys: str) -> Callable[[OnnxNode], Layer]:
-    def make(n: OnnxNode) -> Layer:
-        values = [n.get(key) for key in keys]
-        return lambda *inputs: function(*inputs, *values)
-
-    return make
+def _resize(node: OnnxNode) -> TorchFunction:
+    factor = node.resize_factor()
+    return lambda x, *_constants: functional.interpolate(x, scale_factor=factor)
 
 
-OPERATORS: dict[str, Callable[[OnnxNode], Layer]] = {
-    **dict.fromkeys(["AveragePool", "MaxPool"], _pooling),
-    **dict.fromkeys(["GlobalAveragePool", "ReduceMean"], functools.partial(_reduction, torch.mean)),
-    **dict.fromkeys(["GlobalMaxPool", "ReduceMax"], functools.partial(_reduction, torch.amax)),
-    "Add": _with_attributes(torch.add),
-    "Concat": _with_attributes(lambda *given: torch.cat(given[:-1], given[-1]), "axis"),
+def _concat(node: OnnxNode) -> TorchFunction:
+    axis = node.attribute("axis")
+    return lambda *inputs: torch.cat(inputs, axis)
+
+
+def _hard_sigmoid(node: OnnxNode) -> TorchFunction:
+    alpha = node.attribute("alpha")
+    beta = node.attribute("beta")
+    return lambda x: (x * alpha + beta).clamp(0, 1)
+
+
+def _call(function: TorchFunction, *attribute_names: str) -> Callable[[OnnxNode], TorchFunction]:
+    """Return the factory for a function that takes the node's inputs, followed by the values of these attributes."""
+
+    def factory(node: OnnxNode) -> TorchFunction:
+        attributes = [node.attribute(name) for name in attribute_names]
+        return lambda *inputs: function(*inputs, *attributes)
+
+    return factory
+
+
+OPERATORS: dict[str, Callable[[OnnxNode], TorchFunction]] = {
+    "Add": _call(torch.add),
+    "AveragePool": _pooling,
+    "Concat": _concat,
     "Conv": _convolution,
-    "Div": _with_attributes(torch.div),
-    "Elu": _with_attributes(functional.elu, "alpha"),
-    "Flatten": _with_attributes(lambda x: x.reshape(len(x), -1)),
-    "Gemm": _with_attributes(functional.linear),
-    "HardSigmoid": _with_attributes(lambda x, alpha, beta: (x * alpha + beta).clamp(0, 1), "alpha", "beta"),
-    "Identity": _with_attributes(lambda x: x),
-    "LeakyRelu": _with_attributes(functional.leaky_relu, "alpha"),
-    "LogSoftmax": _with_attributes(torch.log_softmax, "axis"),
-    "MatMul": _with_attributes(torch.matmul),
-    "Max": _with_attributes(torch.maximum),
-    "Min": _with_attributes(torch.minimum),
-    "Mul": _with_attributes(torch.mul),
-    "Neg": _with_attributes(torch.neg),
-    "PickColumns": _with_attributes(lambda x, places: x.index_select(1, places)),
-    "ReduceSum": functools.partial(_reduction, torch.sum),
-    "Relu": _with_attributes(torch.relu),
+    "Div": _call(torch.div),
+    "Elu": _call(functional.elu, "alpha"),
+    "Flatten": _call(lambda x: x.reshape(len(x), -1)),
+    "Gemm": _call(functional.linear),
+    "GlobalAveragePool": partial(_reduction, torch.mean),
+    "GlobalMaxPool": partial(_reduction, torch.amax),
+    "HardSigmoid": _hard_sigmoid,
+    "Identity": _call(lambda x: x),
+    "LeakyRelu": _call(functional.leaky_relu, "alpha"),
+    "LogSoftmax": _call(torch.log_softmax, "axis"),
+    "MatMul": _call(torch.matmul),
+    "Max": _call(torch.maximum),
+    "MaxPool": _pooling,
+    "Min": _call(torch.minimum),
+    "Mul": _call(torch.mul),
+    "Neg": _call(torch.neg),
+    PICK_COLUMNS: _call(lambda x, columns: x.index_select(1, columns)),
+    "ReduceMax": partial(_reduction, torch.amax),
+    "ReduceMean": partial(_reduction, torch.mean),
+    "ReduceSum": partial(_reduction, torch.sum),
+    "Relu": _call(torch.relu),
     "Reshape": _reshape,
     "Resize": _resize,
-    "Sigmoid": _with_attributes(torch.sigmoid),
+    "Sigmoid": _call(torch.sigmoid),
     "Slice": _slice,
-    "Softmax": _with_attributes(torch.softmax, "axis"),
-    "Softplus": _with_attributes(functional.softplus),
-    "Softsign": _with_attributes(functional.softsign),
-    "Sub": _with_attributes(torch.sub),
-    "Tanh": _with_attributes(torch.tanh),
-    "Transpose": _with_attributes(torch.permute, "perm"),
+    "Softmax": _call(torch.softmax, "axis"),
+    "Softplus": _call(functional.softplus),
+    "Softsign": _call(functional.softsign),
+    "Sub": _call(torch.sub),
+    "Tanh": _call(torch.tanh),
+    "Transpose": _call(torch.permute, "perm"),
 }
