@@ -9,7 +9,7 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.inference import Network
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.export.quantize import to_int8
+from DeepCrazyhouse.export.onnx_int8 import to_int8
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model

@@ -1,4 +1,4 @@
-"""Which files `export` and `quantize` may replace."""
+"""Decides which existing files `export` and `quantize` may replace."""
 
 import re
 from collections.abc import Iterable
@@ -6,68 +6,83 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.nets.mxnet.pair import is_our_params, is_our_symbol, symbol_name
+from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, is_our_params, is_our_symbol, symbol_name
 from DeepCrazyhouse.nets.provenance import is_our_model, try_parse_onnx
 from DeepCrazyhouse.ownership import NameTakenError, claim, is_record
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord
 
-_MODELS = {MODEL_FILE: "float32", INT8_FILE: "int8"}
-_OF_TRAIN = re.compile(
+_PRECISION_OF_RUN_MODEL = {MODEL_FILE: "float32", INT8_FILE: "int8"}
+
+# These patterns match the files that a run needs, relative to the run's folder. None lies more than two levels deep.
+_TRAINING_RUN_FILES = re.compile(
     r"(network|model|model-int8|snapshots/\d{9,})\.onnx|history\.jsonl|checkpoints/(best|latest|previous)\.safetensors"
 )
-_OF_RL = re.compile(r"(model|generations/\d{4,})(-int8)?\.onnx")
+_RL_RUN_FILES = re.compile(r"(model|generations/\d{4,})(-int8)?\.onnx")
+_RUN_FILE_DEPTH = 2
 
 
-class _RLRecord(BaseModel):
-    """Enough of rl.json to know it, since `rl` builds on this package."""
+class _RLRunMarker(BaseModel):
+    """The fields by which rl.json is recognised. The full record cannot be imported, since `rl` imports `export`."""
 
     format_version: int = 1
     origin: str
     generations: list[object]
 
 
-def _is_own_model(run: Path, name: str, source: Path | None, precision: str) -> bool:
-    """A run's model may be made anew from that run, as with another calibration."""
-    if source is None or _MODELS.get(name) != precision:
-        return False
-    source = source.resolve()
-    return source in (run, run / MODEL_FILE) or RunFiles(run).is_model(source)
-
-
-def _spare_runs(path: Path, source: Path | None, precision: str) -> None:
-    """Raises NameTakenError for a name that some run needs, even if it has not yet written that file."""
-    place = path.parent.resolve() / path.name
-    for folder in place.parents[:2]:
-        name = place.relative_to(folder).as_posix()
-        if _OF_TRAIN.fullmatch(name) and is_record(folder / RUN_FILE, RunRecord):
-            is_needed = not _is_own_model(folder, name, source, precision)
-        else:
-            is_needed = bool(_OF_RL.fullmatch(name)) and is_record(folder / "rl.json", _RLRecord)
-        if is_needed:
-            raise NameTakenError(f"{path} belongs to the run in {folder}, which needs it. Choose another output.")
+def check_source_is_kept(source: Path, outputs: Iterable[Path]) -> None:
+    """Raise InputError if writing the outputs would replace a file of the model `source`."""
+    source_files = [source]
+    if source.suffix == PARAMS_SUFFIX:
+        source_files.append(find_symbol(source))
+    for output in outputs:
+        for path in (output, symbol_name(output)):
+            if path.exists() and any(path.samefile(file) for file in source_files):
+                raise InputError(f"The output {path} is the model itself, which would be lost. Choose another name.")
 
 
 def claim_onnx(
-    paths: Iterable[Path], named: Path | None = None, source: Path | None = None, precision: str = "float32"
+    paths: Iterable[Path], *, named_by_user: Path | None = None, source: Path | None = None, precision: str = "float32"
 ) -> None:
-    """Raises NameTakenError unless these files, made from `source`, can be written without loss.
+    """Raise NameTakenError unless ONNX files that are made from `source` can be written to `paths` without loss.
 
-    The one that the user `named` may be any ONNX file. A name that we made up must hold a model of ours.
+    The path that the user named may replace any ONNX file. A path that we derived may replace only a model of ours.
     """
 
-    def may_go(path: Path) -> bool:
-        if path != named:
+    def may_replace(path: Path) -> bool:
+        if path != named_by_user:
             return is_our_model(path)
         return path.is_file() and (path.suffix.lower() == ".onnx" or try_parse_onnx(path) is not None)
 
     for path in paths:
-        _spare_runs(path, source, precision)
-        claim([path], may_go)
+        _check_no_run_needs(path, source, precision)
+        claim([path], may_replace)
 
 
 def claim_pair(params: Path) -> None:
-    """Raises NameTakenError if either file of an MXNet pair is there and is not ours."""
+    """Raise NameTakenError if either file of an MXNet pair exists and was not written by us."""
     claim([symbol_name(params)], is_our_symbol)
     claim([params], is_our_params)
+
+
+def _check_no_run_needs(path: Path, source: Path | None, precision: str) -> None:
+    """Raise NameTakenError for a path that belongs to a run, even if the run has not written that file yet."""
+    absolute = path.parent.resolve() / path.name
+    for folder in absolute.parents[:_RUN_FILE_DEPTH]:
+        name = absolute.relative_to(folder).as_posix()
+        if _TRAINING_RUN_FILES.fullmatch(name) and is_record(folder / RUN_FILE, RunRecord):
+            is_needed = not _remakes_model_of_run(folder, name, source, precision)
+        else:
+            is_needed = bool(_RL_RUN_FILES.fullmatch(name)) and is_record(folder / "rl.json", _RLRunMarker)
+        if is_needed:
+            raise NameTakenError(f"{path} belongs to the run in {folder}, which needs it. Choose another output.")
+
+
+def _remakes_model_of_run(run: Path, name: str, source: Path | None, precision: str) -> bool:
+    """Tell whether a run's model is being made anew from that same run, for example with another calibration."""
+    if source is None or _PRECISION_OF_RUN_MODEL.get(name) != precision:
+        return False
+    source = source.resolve()
+    return source in (run, run / MODEL_FILE) or RunFiles(run).is_model(source)

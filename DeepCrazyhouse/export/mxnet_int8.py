@@ -1,91 +1,107 @@
-"""int8 models for MXNet's MKLDNN operators, as CrazyAra's MXNet back end loads them."""
+"""Quantizes an MXNet pair for MXNet's MKLDNN operators, which is how CrazyAra's MXNet back end runs int8."""
 
 import json
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from crazyengine.errors import InputError
 from crazyengine.inference import INPUT, POLICY, VALUE, in_batches
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet, without_native_messages
-from DeepCrazyhouse.nets.mxnet.pair import MXNetPair
+from DeepCrazyhouse.nets.mxnet.pair import VARIABLE, MXNetPair
 
-BATCH = 64
-_MODES = {"minmax": "naive", "entropy": "entropy"}
+_BATCH_SIZE = 64
+_MXNET_CALIBRATION_MODES = {"minmax": "naive", "entropy": "entropy"}
 
 
-def _loaded(pair: MXNetPair) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+class _NativePair(NamedTuple):
+    """A pair as MXNet's own objects: a Symbol, and NDArrays by name."""
+
+    symbol: Any
+    arg_params: dict[str, Any]
+    aux_params: dict[str, Any]
+
+
+def _to_native(pair: MXNetPair) -> _NativePair:
     mx = import_mxnet()
-    arg, aux = (
-        {
-            key[4:]: mx.nd.array(values, dtype=values.dtype)
+
+    def arrays_with(prefix: str) -> dict[str, Any]:
+        return {
+            key.removeprefix(prefix): mx.nd.array(values, dtype=values.dtype)
             for key, values in pair.arrays.items()
-            if key.startswith(kind)
+            if key.startswith(prefix)
         }
-        for kind in ("arg:", "aux:")
-    )
-    return mx.sym.load_json(json.dumps(pair.symbol)), arg, aux
+
+    symbol = mx.sym.load_json(json.dumps(pair.symbol))
+    return _NativePair(symbol=symbol, arg_params=arrays_with("arg:"), aux_params=arrays_with("aux:"))
 
 
-def fused(pair: MXNetPair) -> MXNetPair:
-    """With each convolution joined to what follows it, as MXNet runs float32 fastest."""
+def fuse_layers(pair: MXNetPair) -> MXNetPair:
+    """Join each convolution with the layers that follow it, since MXNet runs float32 fastest in that form."""
     with without_native_messages():
-        return pair._replace(symbol=json.loads(_loaded(pair)[0].get_backend_symbol("MKLDNN").tojson()))
+        fused = _to_native(pair).symbol.get_backend_symbol("MKLDNN")
+    return pair._replace(symbol=json.loads(fused.tojson()))
 
 
 def pair_to_int8(pair: MXNetPair, planes: Array, calibration: str, excluded: Sequence[str]) -> MXNetPair:
-    mx, (symbol, arg, aux) = import_mxnet(), _loaded(pair)
+    """Return an int8 pair, calibrated on `planes`. The layers named in `excluded` stay float32."""
+    mx = import_mxnet()
+    native = _to_native(pair)
     with without_native_messages(), warnings.catch_warnings(action="ignore"):
-        symbol = symbol.get_backend_symbol("MKLDNN_QUANTIZE")
-        symbol, arg, aux = mx.contrib.quantization.quantize_model(
-            symbol,
-            arg,
-            aux,
+        fused = native.symbol.get_backend_symbol("MKLDNN_QUANTIZE")
+        batches = mx.io.NDArrayIter(planes, batch_size=min(_BATCH_SIZE, len(planes)), last_batch_handle="discard")
+        symbol, arg_params, aux_params = mx.contrib.quantization.quantize_model(
+            fused,
+            native.arg_params,
+            native.aux_params,
             data_names=[INPUT],
             label_names=[],
             ctx=mx.cpu(),
-            excluded_sym_names=_kept_in_float32(symbol, excluded),
-            calib_mode=_MODES[calibration],
-            calib_data=mx.io.NDArrayIter(planes, batch_size=min(BATCH, len(planes)), last_batch_handle="discard"),
-            quantized_dtype="auto",  # with "int8", a graph that keeps its first convolution in float32 cannot run
+            excluded_sym_names=_nodes_kept_in_float32(fused, excluded),
+            calib_mode=_MXNET_CALIBRATION_MODES[calibration],
+            calib_data=batches,
+            quantized_dtype="auto",  # With "int8", a graph that keeps its first convolution in float32 cannot run.
             logger=None,
         )
+        # A second pass fuses the operators that the quantization has added.
         symbol = symbol.get_backend_symbol("MKLDNN_QUANTIZE")
-    arrays = {
-        f"{kind}:{name}": values.asnumpy() for kind, own in (("arg", arg), ("aux", aux)) for name, values in own.items()
-    }
-    return MXNetPair(json.loads(symbol.tojson()), arrays)
+    arrays = {f"arg:{name}": values.asnumpy() for name, values in arg_params.items()}
+    arrays |= {f"aux:{name}": values.asnumpy() for name, values in aux_params.items()}
+    return MXNetPair(symbol=json.loads(symbol.tojson()), arrays=arrays)
 
 
-def _kept_in_float32(symbol: Any, layers: Sequence[str]) -> list[str]:
-    """The nodes that are or have swallowed one of some layers, and the 1-D convolutions, which have no int8 form."""
+def _nodes_kept_in_float32(fused_symbol: Any, excluded: Sequence[str]) -> list[str]:
+    """Name the fused nodes that contain an excluded layer, and the 1-D convolutions, which have no int8 form."""
     kept = []
-    for node in json.loads(symbol.tojson())["nodes"]:
-        parts = [node, *(inner for graph in node.get("subgraphs", ()) for inner in graph["nodes"])]
-        names = {part["name"] for part in parts if part["op"] != "null"}
-        if names & set(layers) or (node["op"] == "Convolution" and node["attrs"]["kernel"].endswith(",)")):
+    for node in json.loads(fused_symbol.tojson())["nodes"]:
+        inner_nodes = [inner for subgraph in node.get("subgraphs", ()) for inner in subgraph["nodes"]]
+        layers = {part["name"] for part in (node, *inner_nodes) if part["op"] != VARIABLE}
+        is_1d_convolution = node["op"] == "Convolution" and node["attrs"]["kernel"].endswith(",)")
+        if is_1d_convolution or layers.intersection(excluded):
             kept.append(node["name"])
     return kept
 
 
 class MXNetModel:
-    """A pair with a value and a policy, run by MXNet on planes of one shape."""
+    """Runs a pair in MXNet. The pair's outputs must be the value and the policy, in that order."""
 
-    def __init__(self, pair: MXNetPair, shape: Sequence[int]) -> None:
-        mx, (symbol, arg, aux) = import_mxnet(), _loaded(pair)
+    def __init__(self, pair: MXNetPair, input_shape: Sequence[int]) -> None:
+        mx = import_mxnet()
+        native = _to_native(pair)
         try:
             with without_native_messages():
-                self._bound = symbol.bind(
-                    mx.cpu(), arg | {INPUT: mx.nd.zeros((BATCH, *shape))}, aux_states=aux, grad_req="null"
-                )
-                self._bound.forward()[0].wait_to_read()
+                arguments = native.arg_params | {INPUT: mx.nd.zeros((_BATCH_SIZE, *input_shape))}
+                self._executor = native.symbol.bind(mx.cpu(), arguments, aux_states=native.aux_params, grad_req="null")
+                self._executor.forward()[0].wait_to_read()
         except mx.MXNetError as error:
-            raise InputError(f"MXNet cannot run this model: {str(error).strip().splitlines()[-1]}") from error
-
-    def _run(self, planes: Array) -> dict[str, Array]:
-        outputs = self._bound.forward(**{INPUT: planes})
-        return {name: values.asnumpy() for name, values in zip((VALUE, POLICY), outputs, strict=True)}
+            last_line = str(error).strip().splitlines()[-1]
+            raise InputError(f"MXNet cannot run this model: {last_line}") from error
 
     def __call__(self, planes: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
-        return in_batches(self._run, planes, BATCH)
+        """Return the value and the policy for any number of positions. Both are computed, whatever `outputs` says."""
+        return in_batches(self._run_batch, planes, _BATCH_SIZE)
+
+    def _run_batch(self, planes: Array) -> dict[str, Array]:
+        value, policy = self._executor.forward(**{INPUT: planes})
+        return {VALUE: value.asnumpy(), POLICY: policy.asnumpy()}

@@ -1,4 +1,4 @@
-"""Timing models against each other."""
+"""Times networks against each other."""
 
 import statistics
 import time
@@ -8,15 +8,23 @@ from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
 
 Timed = Callable[[Array, Sequence[str]], object]
+"""A network that can be timed. It takes planes and the names of the outputs to compute."""
+
+_MIN_ROUNDS = 3
 
 
 def positions_per_second(networks: Sequence[Timed], planes: Array, seconds: float) -> list[float]:
-    """Each network's median speed on one batch. They take turns, so that a busy machine slows them alike."""
-    timings: list[list[float]] = [[] for _ in networks]
+    """Return each network's median speed on one batch, measured for about `seconds` in all.
+
+    The networks take turns, so that a busy machine slows them all alike.
+    """
+    durations: list[list[float]] = [[] for _ in networks]
     deadline = time.perf_counter() + seconds
-    while len(timings[0]) < 3 or time.perf_counter() < deadline:
-        for network, taken in zip(networks, timings, strict=True):
-            began = time.perf_counter()
+    rounds = 0
+    while rounds < _MIN_ROUNDS or time.perf_counter() < deadline:
+        for i, network in enumerate(networks):
+            start = time.perf_counter()
             network(planes, (VALUE, POLICY))
-            taken.append(time.perf_counter() - began)
-    return [len(planes) / statistics.median(taken) for taken in timings]
+            durations[i].append(time.perf_counter() - start)
+        rounds += 1
+    return [len(planes) / statistics.median(network_durations) for network_durations in durations]

@@ -12,7 +12,7 @@ from crazyengine.errors import WorkFailedError
 from crazyengine.inference import OnnxModel
 from crazyengine.jit import Array
 from crazyengine.rules.boards import positions_of_game
-from crazyengine.rules.variants import XIANGQI, playable
+from crazyengine.rules.variants import XIANGQI, playable_variants
 from DeepCrazyhouse.data.xiangqi.rules import STARTING_FEN, position_of
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.storage import write_file
@@ -32,7 +32,7 @@ def probe_planes(layout: Layout) -> Array:
         return layout.encode(positions)
 
     rng = random.Random(0)
-    board = playable(layout.variant)[0].board_class()
+    board = playable_variants(layout.variant)[0].board_class()
     for _ in range(_PROBE_PLIES):
         moves = list(board.legal_moves)
         if not moves:

@@ -7,7 +7,7 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.export.quantize import to_int8
+from DeepCrazyhouse.export.onnx_int8 import to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim

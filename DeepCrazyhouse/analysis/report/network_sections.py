@@ -20,7 +20,7 @@ from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import pgn_games
-from DeepCrazyhouse.export.quantize import to_int8
+from DeepCrazyhouse.export.onnx_int8 import to_int8
 from DeepCrazyhouse.export.speed import positions_per_second
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model

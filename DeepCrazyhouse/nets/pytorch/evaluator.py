@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import onnx
 import torch
 
-from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
