@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, missing_extra
-from crazyengine.kernel_cache import cache_root
+from crazyengine.jit.cache import cache_root
 from DeepCrazyhouse.progress import log
 
 T = TypeVar("T")

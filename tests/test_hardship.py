@@ -13,7 +13,7 @@ import pytest
 
 import crazyengine
 import DeepCrazyhouse
-from crazyengine.kernel_cache import cache_root
+from crazyengine.jit.cache import cache_root
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import MANIFEST

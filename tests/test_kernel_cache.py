@@ -27,7 +27,7 @@ def run_edited(tmp_path, monkeypatch):
     """Loads the kernel anew after replacing some text. Gives its result, and whether it came from the cache."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("crazyengine.kernel_cache._folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("crazyengine.jit.cache._folder", lambda: tmp_path / "cache")
 
     def run(old="", new=""):
         for name, text in SOURCES.items():

@@ -8,14 +8,13 @@ from crazyengine.encoding.layouts import find_layout
 from crazyengine.inference import Network, providers
 from crazyengine.rules.boards import move_to_chess, parse_fen, position_from_board
 from crazyengine.rules.movegen import legal_moves
-from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.clock import SearchLimits
 from crazyengine.search.forest import ConstantEvaluator, Forest
-from crazyengine.search.gumbel import halving_level
+from crazyengine.search.gumbel import considered_visit_count
+from crazyengine.search.mates import allocate_move_scratch, find_checks_and_mates
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.solver import find_threats
 from DeepCrazyhouse.arena.game import Game
 from evaluators import Material
 from random_games import KINDS, boards_of, random_game
@@ -46,10 +45,11 @@ def first_move(line):
 
 
 def check_tree(forest):
-    """Every link is mutual, nothing is pending, and no node has fewer visits than its children."""
+    """Every link is mutual, no simulation is under way, and no node has fewer visits than its children."""
     trees = forest._trees
-    nodes, edges = trees.nodes[0, : trees.states[0]["nodes"]], trees.edges[0]
-    assert not (nodes["pending"].any() or nodes["waiting"].any())
+    nodes = trees.nodes[0, : trees.states[0]["node_count"]]
+    edges = trees.edges[0]
+    assert not (nodes["virtual_loss"].any() or nodes["awaits_evaluation"].any())
     linked = 0
     for n, node in enumerate(nodes):
         children = edges["child"][node["first_edge"] : node["first_edge"] + node["edge_count"]]
@@ -62,15 +62,15 @@ def check_tree(forest):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_checks_and_mates_agree_with_python_chess(kind):
-    moves, threats, scratch = np.zeros((3, MAX_MOVES), np.int16)
+    scratch = allocate_move_scratch()
     rare = ["5k2/8/8/8/8/8/8/4K2R w K -", "8/8/8/k2pP2R/8/8/8/4K3 w - d6", "8/4P1k1/8/8/8/8/8/4K3 w"]
     for board in [*map(board_of, rare), *(b for seed in range(5) for b in boards_of(random_game(kind, seed)))]:
-        position = np.repeat(position_from_board(board), 2)
-        count = legal_moves(position[0], moves)
-        find_threats(position, moves, count, threats, scratch)
-        for code, threat in zip(moves[:count].tolist(), threats, strict=False):
+        position = position_from_board(board)[0]
+        count = legal_moves(position, scratch.moves)
+        find_checks_and_mates(position, count, scratch)
+        for code, effect in zip(scratch.moves[:count].tolist(), scratch.effects, strict=False):
             board.push(move_to_chess(code, board.chess960))
-            assert threat == board.is_check() + board.is_checkmate(), board.fen()
+            assert effect == board.is_check() + board.is_checkmate(), board.fen()
             board.pop()
 
 
@@ -183,8 +183,21 @@ def test_one_tree_fills_its_batches():
 
 def test_sequential_halving_follows_the_papers_example():
     # 200 simulations on 16 moves: 3 visits each, then 6 more for 8 of them, 12 for 4, and the rest for 2.
-    picks = np.bincount([halving_level(16, 200, simulation) for simulation in range(200)])
+    picks = np.bincount([considered_visit_count(16, 200, simulation) for simulation in range(200)])
     assert picks.tolist() == [16] * 3 + [8] * 6 + [4] * 12 + [2] * 28
+
+
+def test_sequential_halving_schedules_that_mctx_gives():
+    """Worked out by hand from mctx's definition of `get_sequence_of_considered_visits`."""
+    schedules = {
+        (1, 3): [0, 1, 2],
+        (2, 6): [0, 0, 1, 1, 2, 2],
+        (3, 7): [0, 0, 0, 1, 1, 2, 2],
+        (4, 16): [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5],
+        (8, 14): [0] * 8 + [1] * 4 + [2] * 2,
+    }
+    for (moves, budget), schedule in schedules.items():
+        assert [considered_visit_count(moves, budget, simulation) for simulation in range(budget)] == schedule
 
 
 def gumbel(board, nodes, rng, considered=16, leaves=1):

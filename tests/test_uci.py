@@ -19,8 +19,8 @@ from crazyengine.model_paths import BUNDLED
 from crazyengine.rules.boards import move_to_chess, position_from_board
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import Forest
+from crazyengine.uci.info import SearchReporter
 from crazyengine.uci.options import VARIANT_NAMES
-from crazyengine.uci.report import Reporter
 
 ENGINE = [sys.executable, "-m", "crazyengine.uci"]
 MATED = "position fen 6rk/5Npp/8/8/8/8/8/4K3[] b - - 0 1"
@@ -91,7 +91,7 @@ def test_uciok_comes_before_anything_is_compiled(run, tmp_path):
         assert f"option name UCI_Variant type combo default crazyhouse var {' var '.join(VARIANTS)}" in lines
         print("quit", file=cold.process.stdin, flush=True)
         assert cold.process.wait() == 0
-        assert not list(tmp_path.rglob("*gather*.nbc"))
+        assert not list(tmp_path.rglob("*select_leaves*.nbc"))
 
 
 def test_commands_before_isready_are_answered_before_the_end_of_input(run):
@@ -179,7 +179,7 @@ def test_every_line_of_multipv_has_a_score_of_its_own(nodes):
     forest.set_game(0, position_from_board(CrazyhouseBoard()), [])
     forest.begin(0, nodes, multipv=20)
     forest.run()
-    shown = re.findall(r"score cp (\S+) .* pv (\w+)", "\n".join(Reporter(forest, False, 20, False).info()))
+    shown = re.findall(r"score cp (\S+) .* pv (\w+)", "\n".join(SearchReporter(forest, False, 20, False).info()))
     scores = {move: int(score) for score, move in shown}
     searched = {move_to_chess(line.moves[0]).uci(): line for line in forest.lines(0, 20) if line.visits}
     assert len(scores) == min(nodes - 1, 20)

@@ -1,4 +1,4 @@
-"""The playing side of DeepCrazyhouse: rules, encoding and inference. It needs no training framework."""
+"""The playing side of DeepCrazyhouse: rules, encoding, search and the UCI engine. It needs no training framework."""
 
 from crazyengine.errors import InputError
 

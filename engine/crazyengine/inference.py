@@ -1,5 +1,6 @@
 """Running an ONNX model with ONNX Runtime."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -8,19 +9,28 @@ import onnxruntime
 
 from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.encoding.policy import PolicyOrder
-from crazyengine.errors import InputError, check_format
+from crazyengine.errors import InputError, WorkFailedError, check_format
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
 
 MODEL_FORMAT_VERSION = 1
-_GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
+
+# The names of a model's input and outputs, which ONNX code calls its ports. They are CrazyAra's.
 INPUT = "data"
-VALUE, POLICY, AUXILIARY, WDL, PLIES = "value_out", "policy_out", "auxiliary_out", "wdl_out", "plys_to_end_out"
-_EXTRAS = {AUXILIARY: 4, WDL: 3, PLIES: 1}
-_MAX_BATCH = 1 << 16
+VALUE = "value_out"
+POLICY = "policy_out"
+AUXILIARY = "auxiliary_out"
+WDL = "wdl_out"
+PLIES = "plys_to_end_out"
+
+_WIDTHS_OF_OPTIONAL_OUTPUTS = {AUXILIARY: 4, WDL: 3, PLIES: 1}
+_GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
+_LARGEST_FIXED_BATCH = 1 << 16
+_LOG_ONLY_FATAL_ERRORS = 4
 
 
 def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
+    """The layout that a model's metadata states. `name` stands for the model in messages."""
     if not metadata.get("format_version", "").isdecimal() or "layout" not in metadata:
         raise InputError(f"{name} was not written by DeepCrazyhouse: its metadata does not name an input layout.")
     check_format(name, int(metadata["format_version"]), MODEL_FORMAT_VERSION)
@@ -28,55 +38,76 @@ def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
 
 
 def policy_of_ports(shapes: Mapping[str, Sequence[int | str]], layout: Layout, name: object) -> PolicyOrder:
-    """Raises InputError unless the input and the outputs have the names and shapes that all code relies on."""
-    wanted = {INPUT: layout.shape, VALUE: (1,), **{port: (width,) for port, width in _EXTRAS.items() if port in shapes}}
-    for port, shape in wanted.items():
+    """The order of a model's policy, told from the `shapes` of its input and outputs.
+
+    Raises InputError unless these have the names and shapes that all other code relies on.
+    """
+    wanted_shapes: dict[str, tuple[int, ...]] = {INPUT: layout.shape, VALUE: (1,)}
+    for port, width in _WIDTHS_OF_OPTIONAL_OUTPUTS.items():
+        if port in shapes:
+            wanted_shapes[port] = (width,)
+    for port, shape in wanted_shapes.items():
         if tuple(shapes.get(port, ()))[1:] != shape:
             raise InputError(f"{name} is damaged: in the layout {layout.name} it needs {port} of the shape {shape}.")
-    if len(shapes.get(POLICY, ())) != 2 or not isinstance(size := shapes[POLICY][1], int):
+
+    policy_shape = shapes.get(POLICY, ())
+    if len(policy_shape) != 2 or not isinstance(policy_shape[1], int):
         raise InputError(f"{name} is damaged: it needs {POLICY} with a fixed number of columns.")
-    if isinstance(rows := shapes[INPUT][0], int) and not 0 <= rows <= _MAX_BATCH:
-        raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_MAX_BATCH}.")
-    return layout.policy_of_size(size)
+    rows = shapes[INPUT][0]
+    if isinstance(rows, int) and not 0 <= rows <= _LARGEST_FIXED_BATCH:
+        raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_LARGEST_FIXED_BATCH}.")
+    return layout.policy_of_size(policy_shape[1])
 
 
 def providers(gpu: bool) -> list[str]:
+    """ONNX Runtime's execution providers, in the order in which it should try them."""
     installed = onnxruntime.get_available_providers()
-    return [*(name for name in _GPU_PROVIDERS if gpu and name in installed), "CPUExecutionProvider"]
+    gpu_providers = [name for name in _GPU_PROVIDERS if gpu and name in installed]
+    return [*gpu_providers, "CPUExecutionProvider"]
 
 
 def in_batches(run: Callable[[Array], Mapping[str, Array]], planes: Array, size: int) -> dict[str, Array]:
-    """The outputs for any number of positions, from a function that takes exactly `size`."""
-    pieces = [run(batch) for batch in np.resize(planes, (-(-len(planes) // size), size, *planes.shape[1:]))]
-    return {name: np.concatenate([piece[name] for piece in pieces])[: len(planes)] for name in pieces[0]}
+    """The outputs for any number of positions, from a function that takes exactly `size` at a time."""
+    # Resizing fills the last batch by repeating the first positions.
+    batches = np.resize(planes, (math.ceil(len(planes) / size), size, *planes.shape[1:]))
+    results = [run(batch) for batch in batches]
+    return {name: np.concatenate([result[name] for result in results])[: len(planes)] for name in results[0]}
 
 
 class OnnxModel:
-    """Any loaded model. `threads` of 0 lets ONNX Runtime choose. With `gpu`, it uses one if its build supports any."""
+    """Any model, loaded into ONNX Runtime.
+
+    With 0 `threads`, ONNX Runtime chooses their number. With `gpu`, it uses a GPU if its build supports one.
+    """
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
-        self._name = model_file(model) if isinstance(model, Path) else "The model"
+        if isinstance(model, Path):
+            self._name = str(model_file(model))
+            content = model_file(model).read_bytes()
+        else:
+            self._name = "The model"
+            content = model
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        content = model_file(model).read_bytes() if isinstance(model, Path) else model
+        options.intra_op_num_threads = threads
+        options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
         try:
             self._session = onnxruntime.InferenceSession(content, options, providers=providers(gpu))
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
             self.outputs: list[str] = [port.name for port in self._session.get_outputs()]
             self._shapes = {port.name: port.shape for port in self._session.get_inputs() + self._session.get_outputs()}
             rows = self._session.get_inputs()[0].shape[0]
-        except Exception as error:  # its errors share no narrower class
+        except Exception as error:  # ONNX Runtime's errors share no narrower class.
             if isinstance(error, MemoryError) or "bad_alloc" in str(error):
-                raise InputError(f"{self._name} cannot be loaded: out of memory.") from error
+                raise WorkFailedError(f"{self._name} cannot be loaded: out of memory.") from error
             raise InputError(f"{self._name} is not an ONNX model that can be run: {error}") from error
         self.provider: str = self._session.get_providers()[0]
         self.fixed_batch_size: int | None = rows if isinstance(rows, int) and rows else None
 
     def __call__(self, planes: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
         """Some or all outputs for any number of positions, even if the model's batch size is fixed."""
-        names, size = list(outputs or self.outputs), self.fixed_batch_size
-        if size and size != len(planes):
-            return in_batches(lambda batch: self(batch, names), planes, size)
+        names = list(outputs or self.outputs)
+        if self.fixed_batch_size and self.fixed_batch_size != len(planes):
+            return in_batches(lambda batch: self(batch, names), planes, self.fixed_batch_size)
         try:
             return dict(zip(names, self._session.run(names, {INPUT: planes}), strict=True))
         except Exception as error:
@@ -84,14 +115,16 @@ class OnnxModel:
 
 
 class Network(OnnxModel):
-    """A model whose layout and policy order are known."""
+    """A model of ours, whose layout and policy order are known. The search can use it as its evaluator."""
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
         super().__init__(model, threads, gpu)
         self.layout = layout_of_model(self.metadata, self._name)
         self.policy = policy_of_ports(self._shapes, self.layout, self._name)
-        # A graph may compute other shapes than it declares.
-        probe = np.zeros((self.fixed_batch_size or 2, *self.layout.shape), np.float32)
-        for name, values in self(probe).items():
-            if name in (VALUE, POLICY, *_EXTRAS) and values.shape != (len(probe), self._shapes[name][1]):
+
+        # A graph may compute other shapes than it declares, so it is run once.
+        blank_planes = np.zeros((self.fixed_batch_size or 2, *self.layout.shape), np.float32)
+        for name, values in self(blank_planes).items():
+            is_used = name in (VALUE, POLICY, *_WIDTHS_OF_OPTIONAL_OUTPUTS)
+            if is_used and values.shape != (len(blank_planes), self._shapes[name][1]):
                 raise InputError(f"{self._name} is damaged: its {name} has the shape {values.shape}.")

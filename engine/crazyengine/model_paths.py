@@ -1,15 +1,22 @@
-"""The ways to name a model. It imports little, since the engine needs it before `uciok`."""
+"""The ways to name a model. This module imports little, since the engine needs it before `uciok`."""
 
 from pathlib import Path
 
 from crazyengine.errors import InputError
 
-MODEL_FILE, INT8_FILE = "model.onnx", "model-int8.onnx"
-BUNDLED, BUNDLED_VARIANT = Path(__file__).with_name("bundled"), "crazyhouse"
+MODEL_FILE = "model.onnx"
+INT8_FILE = "model-int8.onnx"
+
+BUNDLED = Path(__file__).with_name("bundled")
+BUNDLED_VARIANT = "crazyhouse"
 
 
 def model_file(path: Path) -> Path:
-    """A file, the folder of the run that made it, or `bundled` if the working directory has nothing of that name."""
+    """The file that a model's name stands for. Raises InputError if there is none.
+
+    A name is a file, the folder of the run that made the model, or `bundled`. That word means the network that comes
+    with the package, unless the working directory has something of the same name.
+    """
     if path.parts[:1] == (BUNDLED.name,) and not Path(BUNDLED.name).exists():
         path = BUNDLED.parent / path
     file = path / MODEL_FILE if path.is_dir() else path

@@ -1,4 +1,4 @@
-"""Searching one position within limits of time, nodes or mate."""
+"""Time management: running one search within its limits, while another thread may stop it."""
 
 import math
 import threading
@@ -7,19 +7,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+# The engine needs this module before `uciok`, and the forest takes seconds to import.
 if TYPE_CHECKING:
     from crazyengine.search.forest import Forest
 
-_MOVES_AHEAD = 25
-_NODES_PER_MATE_MOVE = 100_000
-_SECONDS_PER_LOOK = 0.01
+_EXPECTED_MOVES_LEFT = 25
+_MOST_SHARE_OF_CLOCK = 0.4
+_MOST_SHARE_OF_CLOCK_ON_LAST_MOVE = 0.8
+_SHARE_OF_TIME_FOR_A_SHORTER_MATE = 0.25
+_SIMULATIONS_PER_MOVE_OF_GO_MATE = 100_000
+_SECONDS_BETWEEN_CHECKS = 0.01
 _MOST_SECONDS_WHEN_ABANDONED = 30
 _SECONDS_TO_MEASURE_SPEED = 1
 
 
 @dataclass(frozen=True)
 class SearchLimits:
-    """Times are in seconds. With no limit at all, a search runs until it is stopped."""
+    """The limits of UCI's `go`, with times in seconds. Without any, a search runs until it is stopped."""
 
     nodes: int | None = None
     depth: int | None = None
@@ -31,80 +35,108 @@ class SearchLimits:
 
     @property
     def simulations(self) -> int | None:
-        """A tree search has no depth of its own, so each unit of depth stands for twice the nodes."""
-        by_depth = None if self.depth is None else 2 ** min(max(self.depth - 1, 0), 60)
-        by_mate = None if self.mate is None else _NODES_PER_MATE_MOVE * max(self.mate, 1)
-        return min((limit for limit in (self.nodes, by_depth, by_mate) if limit is not None), default=None)
+        """The most simulations that these limits allow, or None."""
+        limits = []
+        if self.nodes is not None:
+            limits.append(self.nodes)
+        if self.depth is not None:
+            # A tree search has no depth of its own, so each unit of depth stands for twice the simulations.
+            limits.append(2 ** min(max(self.depth - 1, 0), 60))
+        if self.mate is not None:
+            limits.append(_SIMULATIONS_PER_MOVE_OF_GO_MATE * max(self.mate, 1))
+        return min(limits, default=None)
 
     def seconds(self, overhead: float) -> float:
-        """How long to think, keeping `overhead` back for each move's delays."""
-        allowed = math.inf if self.move_time is None else self.move_time - min(overhead, self.move_time / 10)
+        """How long to think. `overhead` is kept back for the delays between the engine and the clock."""
+        allowed = math.inf
+        if self.move_time is not None:
+            allowed = self.move_time - min(overhead, self.move_time / 10)
         if self.clock is not None:
-            ahead = min(self.moves_to_go or _MOVES_AHEAD, _MOVES_AHEAD)
-            share = self.clock / ahead + self.increment - overhead
-            allowed = min(allowed, share, (self.clock - overhead) * (0.8 if ahead == 1 else 0.4))
+            moves_left = min(self.moves_to_go or _EXPECTED_MOVES_LEFT, _EXPECTED_MOVES_LEFT)
+            even_share = self.clock / moves_left + self.increment - overhead
+            most_share = _MOST_SHARE_OF_CLOCK_ON_LAST_MOVE if moves_left == 1 else _MOST_SHARE_OF_CLOCK
+            allowed = min(allowed, even_share, most_share * (self.clock - overhead))
         return max(allowed, 0.0)
 
 
 @dataclass
 class SearchControl:
-    """How another thread steers a search. While it is `held`, as in pondering, it ignores the clock and never ends."""
+    """The flags by which another thread steers a running search."""
 
-    began: float = field(default_factory=time.perf_counter)
-    held: bool = False
+    began: float = field(default_factory=time.perf_counter)  # When the engine's clock started.
+    held: bool = False  # During `go ponder` and `go infinite`, the search ignores the clock and holds its move back.
     stopped: bool = False
     abandoned: bool = False  # Nobody is left to stop the search, so it goes on only if it will end soon.
-    _changed: threading.Event = field(default_factory=threading.Event)
+    _released_or_stopped: threading.Event = field(default_factory=threading.Event)
 
     def stop(self) -> None:
         self.stopped = True
-        self._changed.set()
+        self._released_or_stopped.set()
 
     def release(self) -> None:
-        """Start the clock now."""
-        self.began, self.held = time.perf_counter(), False
-        self._changed.set()
+        """Start the clock now, as `ponderhit` does."""
+        self.began = time.perf_counter()
+        self.held = False
+        self._released_or_stopped.set()
 
     def wait_while_held(self) -> None:
         if self.held:
-            self._changed.wait()
+            self._released_or_stopped.wait()
 
 
-def _is_settled(forest: "Forest", limits: SearchLimits, spent: float, allowed: float, rate: float) -> bool:
-    """Whether more time cannot change the answer."""
-    best, *others = forest.lines(0, 2)
-    wins = best.mate is not None and best.mate > 0
-    if limits.mate is not None and best.mate is not None and 0 < best.mate <= limits.mate:
+def _can_stop_early(forest: "Forest", limits: SearchLimits, spent: float, allowed: float, speed: float) -> bool:
+    """Whether the rest of the allowed seconds cannot change the move, at a `speed` in simulations a second."""
+    best, *rivals = forest.lines(0, 2)
+    moves_to_win = best.mate if best.mate is not None and best.mate > 0 else math.inf
+    if limits.mate is not None and moves_to_win <= limits.mate:
         return True
+    # Only a clock rewards saving time.
     if limits.clock is None:
         return False
-    return not others or (wins and spent > allowed / 4) or best.visits - others[0].visits > rate * (allowed - spent)
+    if not rivals:
+        return True
+    if moves_to_win < math.inf and spent > _SHARE_OF_TIME_FOR_A_SHORTER_MATE * allowed:
+        return True
+    # This is lc0's smart pruning: the second move could not catch up even if it got every remaining simulation.
+    return best.visits - rivals[0].visits > speed * (allowed - spent)
 
 
-def _ends_soon(forest: "Forest", limits: SearchLimits, seconds_left: float, rate: float) -> bool:
+def _ends_soon(forest: "Forest", limits: SearchLimits, seconds_left: float, speed: float) -> bool:
     if limits.simulations is not None:
-        seconds_left = min(seconds_left, (limits.simulations - forest.simulations(0)) / rate)
+        seconds_left = min(seconds_left, (limits.simulations - forest.simulations(0)) / speed)
     return seconds_left <= _MOST_SECONDS_WHEN_ABANDONED
 
 
 def think(
-    forest: "Forest", limits: SearchLimits, signals: SearchControl, overhead: float, look: Callable[[], None]
+    forest: "Forest", limits: SearchLimits, control: SearchControl, overhead: float, on_progress: Callable[[], None]
 ) -> None:
-    """Run the search that was begun on tree 0, at least until its root is evaluated. `look` is called now and then."""
-    allowed, started = limits.seconds(overhead), time.perf_counter()
-    before, next_look = started, 0.0
-    while forest.step() and not signals.stopped:
+    """Run the search that was begun on tree 0, at least until its root is evaluated.
+
+    `on_progress` is called about a hundred times a second.
+    """
+    allowed = limits.seconds(overhead)
+    started = time.perf_counter()
+    last_batch_ended = started
+    last_check = None
+    while forest.step() and not control.stopped:
         now = time.perf_counter()
-        # The next batch will take as long as the last.
-        if not signals.held and now - signals.began + (now - before) >= allowed:
+        spent = now - control.began
+
+        # The next batch is expected to take as long as the last one, and must still fit.
+        if not control.held and spent + (now - last_batch_ended) >= allowed:
             return
-        before = now
-        if now >= next_look and forest.lines(0):
-            look()
-            rate = forest.simulations(0) / (now - started) if next_look else math.inf  # one batch says little
-            if not signals.held and _is_settled(forest, limits, now - signals.began, allowed, rate):
-                return
-            speed_is_known = next_look and now - started >= _SECONDS_TO_MEASURE_SPEED
-            if signals.abandoned and speed_is_known and not _ends_soon(forest, limits, allowed - (now - started), rate):
-                signals.stop()
-            next_look = now + _SECONDS_PER_LOOK
+        last_batch_ended = now
+
+        is_due = last_check is None or now - last_check >= _SECONDS_BETWEEN_CHECKS
+        if not is_due or not forest.lines(0):
+            continue
+        on_progress()
+        # One batch says too little about the speed to stop for.
+        searched = now - started
+        speed = math.inf if last_check is None else forest.simulations(0) / searched
+        last_check = now
+        if not control.held and _can_stop_early(forest, limits, spent, allowed, speed):
+            return
+        knows_speed = searched >= _SECONDS_TO_MEASURE_SPEED and speed < math.inf
+        if control.abandoned and knows_speed and not _ends_soon(forest, limits, allowed - searched, speed):
+            control.stop()

@@ -1,7 +1,11 @@
-"""Trees that search in lockstep and share each batch of the evaluator."""
+"""The forest: search trees that run side by side and share each batch of the network.
+
+An engine uses a forest of one tree, which adds many leaves to a batch. Self-play and matches use many trees that each
+add one leaf, which fills the batch without weakening any search.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import chess
 import numpy as np
@@ -10,23 +14,26 @@ from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY, VALUE, WDL
-from crazyengine.jit import Array, unchecked
+from crazyengine.jit import Array, compile_for
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import CRAZYHOUSE
-from crazyengine.search.cache import new_cache
-from crazyengine.search.lines import Line, read_line, root_merits
-from crazyengine.search.roots import advance, start_search
+from crazyengine.search.cache import allocate_cache, clear_cache
+from crazyengine.search.lines import Line, best_lines
+from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.simulate import LEAF, Trees, Work, absorb, gather
-from crazyengine.search.tree import EDGE, MAX_DEPTH, NODE, NONE, REMEMBERED_PLIES, ROOT, TREE
+from crazyengine.search.simulate import NetworkOutputs, allocate_batch, allocate_scratch, back_up_leaves, select_leaves
+from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, NONE, ROOT, allocate_trees
 
-_UNLIMITED = 2**62
-_EDGES_PER_NODE = 40
-BYTES_PER_SIMULATION = 2000  # room for the reused subtree and the cache too
-_SMALLEST_TREE = 2 * MAX_MOVES + 2  # nodes: the root and its children must fit in half of them
-_CACHE_SHARE = 0.2
+# A forest needs about this much memory for each simulation of a search, with its reused subtree and its cache.
+BYTES_PER_SIMULATION = 2000
+
+_BYTES_PER_NODE = NODE.itemsize + POSITION.itemsize + EDGES_PER_NODE * EDGE.itemsize
+_FEWEST_NODES = 2 * MAX_MOVES + 2  # A full tree is cut to half, and the root and its children must still fit.
+_MOST_NODES = 2**31 // EDGES_PER_NODE  # The index of an edge has 32 bits.
+_CACHE_SHARE_OF_MEMORY = 0.2
+_UNLIMITED_SIMULATIONS = 2**62
 _NO_ROWS = np.zeros((0, 1), np.float32)
 
 
@@ -35,31 +42,43 @@ class Evaluator(Protocol):
 
     @property
     def layout(self) -> Layout: ...
+
     @property
     def policy(self) -> PolicyOrder: ...
+
     @property
     def outputs(self) -> Sequence[str]: ...
+
     def __call__(self, planes: Array, outputs: Sequence[str], /) -> Mapping[str, Array]: ...
 
 
 class ConstantEvaluator:
-    """Finds every position level and every move alike. For benchmarks, and for the solver alone."""
+    """An evaluator that finds every position level and every move alike. It serves benchmarks and tests."""
 
     outputs = (VALUE, POLICY)
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.policy = layout, layout.policy()
-        self._zeros = np.zeros((0, self.policy.size), np.float32)
+        self.layout = layout
+        self.policy = layout.policy()
+        self._logits = np.zeros((0, self.policy.size), np.float32)
 
     def __call__(self, planes: Array, outputs: Sequence[str], /) -> Mapping[str, Array]:
-        if len(self._zeros) < len(planes):
-            self._zeros = np.zeros((len(planes), self.policy.size), np.float32)
-        return {VALUE: np.zeros((len(planes), 1), np.float32), POLICY: self._zeros[: len(planes)]}
+        rows = len(planes)
+        if len(self._logits) < rows:
+            self._logits = np.zeros((rows, self.policy.size), np.float32)
+        return {VALUE: np.zeros((rows, 1), np.float32), POLICY: self._logits[:rows]}
 
 
-def _table(output: Array, rows: int, width: int) -> Array:
-    """An evaluator's output in the one form that the kernel takes on trust."""
-    return np.ascontiguousarray(output, np.float32).reshape(rows, width)
+class _GameAtRoot(NamedTuple):
+    """The game that leads to a tree's root. The tree can be reused for a game that continues it."""
+
+    start: bytes
+    moves: list[int]
+
+
+def _as_matrix(output: Array, rows: int, columns: int) -> Array:
+    """The kernel checks neither the type nor the shape of the network's outputs, so they are made right here."""
+    return np.ascontiguousarray(output, np.float32).reshape(rows, columns)
 
 
 def _without_meaningless_clock(start: Array) -> Array:
@@ -71,11 +90,13 @@ def _without_meaningless_clock(start: Array) -> Array:
 
 
 class Forest:
-    """`size` trees, which take about `memory` bytes with their cache. One forest serves one thread.
+    """`size` trees, which take about `memory` bytes with their cache. A forest may be used by one thread at a time.
 
-    Each tree adds up to `leaves` positions to a batch.
-    With `cached`, a position may get the evaluation of its twin in any tree. Without, no tree affects another.
-    For each tree, call `set_game` and `begin`. Then `run`, or `step` until it says False, and read the results.
+    Call `set_game` and `begin` for each tree. Then call `run`, or `step` until it returns False, and read `lines`.
+    In every method, `t` is the index of a tree.
+
+    Each tree adds up to `leaves` positions to a batch. With `cached`, a position may get the evaluation of a
+    transposition in any tree. Without it, no tree affects another.
     """
 
     def __init__(
@@ -84,131 +105,143 @@ class Forest:
         size: int = 1,
         memory: int = 64 << 20,
         leaves: int = 16,
-        settings: SearchSettings = SearchSettings(),  # noqa: B008 (a tuple)
+        settings: SearchSettings = SearchSettings(),  # noqa: B008 (it is immutable)
         cached: bool = True,
     ) -> None:
-        self.evaluator, self._settings = evaluator, SearchSettings(*map(float, settings))
+        self.evaluator = evaluator
         self.evaluations = 0
-        node_bytes = NODE.itemsize + POSITION.itemsize + _EDGES_PER_NODE * EDGE.itemsize
-        cache_bytes = int(memory * _CACHE_SHARE) if cached else 0
-        nodes = min(max((memory - cache_bytes) // size // node_bytes, _SMALLEST_TREE), 2**31 // _EDGES_PER_NODE)
-        self._trees = Trees(
-            np.zeros(size, TREE),
-            np.zeros((size, nodes), NODE),
-            np.zeros((size, nodes * _EDGES_PER_NODE), EDGE),
-            np.zeros((size, nodes), POSITION),
-            np.zeros((size, REMEMBERED_PLIES + MAX_DEPTH), np.int64),
-            *(np.zeros((size, MAX_MOVES), kind) for kind in (np.int16, np.float64, np.int64)),
+        # An integer among the settings would make Numba compile the search again.
+        self._settings = SearchSettings._make(map(float, settings))
+        self._output_names = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
+
+        cache_bytes = int(memory * _CACHE_SHARE_OF_MEMORY) if cached else 0
+        nodes_per_tree = (memory - cache_bytes) // size // _BYTES_PER_NODE
+        nodes_per_tree = min(max(nodes_per_tree, _FEWEST_NODES), _MOST_NODES)
+        self._trees = allocate_trees(size, nodes_per_tree)
+        self._scratch = allocate_scratch(nodes_per_tree)
+        self._batch = allocate_batch(size, leaves, evaluator.layout.channels)
+        self._planes = self._batch.planes.reshape(-1, *evaluator.layout.shape)
+        self._cache = allocate_cache(cache_bytes)
+
+        # A forest without a cache probes an empty one that is never written, which spares the kernel a flag.
+        probed_cache = self._cache if cached else allocate_cache(0)
+        encoder = evaluator.layout.encoder()
+        self._select_arguments = (self._trees, self._settings, probed_cache, encoder, self._batch, self._scratch)
+        self._select_leaves = compile_for(select_leaves, *self._select_arguments)
+        self._back_up_arguments = (self._trees, self._settings, self._cache, evaluator.policy.index, self._batch)
+        no_outputs = NetworkOutputs(values=_NO_ROWS, policy_logits=_NO_ROWS, wdl_logits=_NO_ROWS)
+        self._back_up_leaves = compile_for(
+            back_up_leaves, *self._back_up_arguments, no_outputs, self._scratch.move_logits
         )
-        rows = leaves * size
-        self._work = Work(
-            np.zeros(rows, LEAF),
-            np.zeros((rows, evaluator.layout.channels, 64), np.float32),
-            np.zeros(4, POSITION),
-            np.zeros((4, MAX_MOVES), np.int16),
-            np.zeros(MAX_MOVES),
-            np.zeros(MAX_MOVES, np.float32),
-            leaves,
-        )
-        self._planes = self._work.planes.reshape(rows, -1, 8, 8)
-        self._cache = new_cache(cache_bytes)
-        self._outputs = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
-        shared = self._trees, self._settings
-        looked_up = self._cache if cached else new_cache(0)  # nothing is ever found in a cache that nobody writes
-        self._gather_arguments = *shared, looked_up, evaluator.layout.encoder(), evaluator.policy.index, self._work
-        self._gather = unchecked(gather, *self._gather_arguments)
-        self._absorb = unchecked(absorb, *shared, self._cache, self._work, _NO_ROWS, _NO_ROWS, _NO_ROWS)
+        self._games: dict[int, _GameAtRoot] = {}
         self.clear()
 
     def clear(self) -> None:
         """Forget every game, tree and evaluation."""
-        # As if the whole ring had been overwritten. Writing starts at its beginning, as in a new forest.
-        ring = len(self._cache.priors)
-        self._cache.written[0] = (self._cache.written[0] // ring + 2) * ring
-        self._games: dict[int, tuple[bytes, list[int]]] = {}
+        clear_cache(self._cache)
+        self._games.clear()
         self._trees.states["budget"] = 0
 
     def forget(self, t: int) -> None:
-        """The next game of tree `t` starts with an empty tree, even if it seems to continue the last."""
+        """Let the tree's next game start with an empty tree, even if it seems to continue the last one."""
         self._games.pop(t, None)
 
     def set_game(self, t: int, start: Array, moves: Sequence[int]) -> None:
-        """Put tree `t` after legal `moves` from an array of one position. If its game went on, its subtree is kept."""
+        """Put the tree's root after some legal `moves` from `start`, which is an array of one position.
+
+        If this continues the tree's last game, the subtree of the new moves is reused.
+        """
         start = _without_meaningless_clock(start)
-        earlier_start, played = self._games.get(t, (b"", []))
-        goes_on = earlier_start == start.tobytes() and list(moves[: len(played)]) == played
-        if not goes_on:
-            self._trees.positions[t, ROOT], self._trees.states[t]["ply"], played = start[0], 0, []
-        advance(self._trees, t, np.array(moves[len(played) :], np.int16), goes_on)
-        self._games[t] = start.tobytes(), list(moves)
-        self._trees.states[t]["budget"] = 0
+        game = _GameAtRoot(start=start.tobytes(), moves=list(moves))
+        last = self._games.get(t)
+        state = self._trees.states[t]
+        if last is not None and last.start == game.start and last.moves == game.moves[: len(last.moves)]:
+            reuse_tree = True
+            new_moves = game.moves[len(last.moves) :]
+        else:
+            reuse_tree = False
+            new_moves = game.moves
+            self._trees.positions[t, ROOT] = start[0]
+            state["root_ply"] = 0
+        advance_root(self._trees, t, np.array(new_moves, np.int16), reuse_tree, self._scratch.new_indices)
+        self._games[t] = game
+        state["budget"] = 0
 
     def begin(
         self, t: int, simulations: int | None = None, only: Sequence[int] = (), thorough: bool = False, multipv: int = 1
     ) -> None:
-        """Start a PUCT search, limited to `only` those legal moves if given.
+        """Begin a PUCT search. Evaluating a new root is its first simulation, so one simulation gives the plain policy.
 
-        Evaluating a new root is the first simulation, and a budget of one gives the plain policy.
-        A `thorough` search goes on with the other moves after proving a short win.
-        At least `multipv` root moves get visits, as far as the budget allows.
+        `only` limits the root to some of its legal moves, like UCI's `searchmoves`. A `thorough` search goes on with
+        the other moves after it has proven a short mate. At least `multipv` root moves get visits, as far as the
+        simulations allow.
         """
-        only, simulations = list(dict.fromkeys(only)), _UNLIMITED if simulations is None else simulations
-        start_search(self._trees, t, min(max(simulations, 1), _UNLIMITED), 0, not only)
+        searchmoves = list(dict.fromkeys(only))
+        budget = _UNLIMITED_SIMULATIONS if simulations is None else min(max(simulations, 1), _UNLIMITED_SIMULATIONS)
+        begin_search(self._trees, t, budget, considered_moves=0, reuse_tree=not searchmoves)
         state = self._trees.states[t]
-        state["thorough"], state["allowed"] = thorough, len(only)
+        state["searches_past_mate"] = thorough
         state["multipv"] = multipv
-        self._trees.allowed[t, : len(only)] = only
+        state["searchmove_count"] = len(searchmoves)
+        self._trees.searchmoves[t, : len(searchmoves)] = searchmoves
 
     def step(self) -> bool:
-        """Evaluate one batch. False once every search has finished. Raises InputError for an evaluation of NaN."""
-        rows = self._gather(*self._gather_arguments)
+        """Select one batch of leaves, evaluate it and back it up. Returns False once every search has finished.
+
+        Raises InputError if the network's output is not a number.
+        """
+        rows = self._select_leaves(*self._select_arguments)
+        if rows == NONE:
+            return False
         if rows > 0:
             try:
-                self._evaluate(rows)
+                self._evaluate_and_back_up(rows)
             except BaseException:
-                self.clear()  # the trees hold half-finished simulations
+                # The trees hold half-finished simulations, which would spoil the next search.
+                self.clear()
                 raise
-        return bool(rows != NONE)
+        return True
 
-    def _evaluate(self, rows: int) -> None:
-        out = self.evaluator(self._planes[:rows], self._outputs)
-        values, logits = _table(out[VALUE], rows, 1), _table(out[POLICY], rows, self.evaluator.policy.size)
-        wdl = _table(out[WDL], rows, 3) if WDL in out else _NO_ROWS
-        if not self._absorb(self._trees, self._settings, self._cache, self._work, values, logits, wdl):
+    def _evaluate_and_back_up(self, rows: int) -> None:
+        results = self.evaluator(self._planes[:rows], self._output_names)
+        outputs = NetworkOutputs(
+            values=_as_matrix(results[VALUE], rows, 1),
+            policy_logits=_as_matrix(results[POLICY], rows, self.evaluator.policy.size),
+            wdl_logits=_as_matrix(results[WDL], rows, 3) if WDL in results else _NO_ROWS,
+        )
+        if not self._back_up_leaves(*self._back_up_arguments, outputs, self._scratch.move_logits):
             raise InputError("The network's output is not a number.")
         self.evaluations += rows
 
     def run(self) -> None:
+        """Finish every search that has begun."""
         while self.step():
             pass
 
+    def lines(self, t: int, count: int = 1) -> list[Line]:
+        """The best root moves, starting with the one to play. There are none if the game is over."""
+        return best_lines(self._trees, t, self._settings, count)
+
     def simulations(self, t: int) -> int:
+        """How many simulations the current search has run. Visits of a reused subtree do not count."""
         return int(self._trees.states[t]["simulations"])
 
     def deepest(self, t: int) -> int:
-        return int(self._trees.states[t]["deepest"])
+        """The most plies that a simulation of the current search has gone down, which is UCI's `seldepth`."""
+        return int(self._trees.states[t]["seldepth"])
 
     def fullness(self, t: int) -> float:
+        """The used share of the tree's fuller pool, from 0 to 1."""
         state = self._trees.states[t]
-        return float(max(state["nodes"] / self._trees.nodes.shape[1], state["edges"] / self._trees.edges.shape[1]))
-
-    def _root_edges(self, t: int) -> Array:
-        root = self._trees.nodes[t, ROOT]
-        return self._trees.edges[t, root["first_edge"] : root["first_edge"] + root["edge_count"]]
-
-    def lines(self, t: int, count: int = 1) -> list[Line]:
-        """The best root moves, starting with the one to play. There are none if the game is over."""
-        nodes, edges = self._trees.nodes[t], self._trees.edges[t]
-        merits = np.empty(len(self._root_edges(t)))
-        root_merits(self._trees, t, self._settings, merits)
-        places = np.argsort(-merits, kind="stable")[:count].tolist()
-        return [read_line(nodes, edges, place, self._work.moves[0, :MAX_DEPTH]) for place in places]
+        node_share = state["node_count"] / self._trees.nodes.shape[1]
+        edge_share = state["edge_count"] / self._trees.edges.shape[1]
+        return float(max(node_share, edge_share))
 
 
 def compile_search() -> None:
-    """Load or compile every kernel of a search, so that none is on a clock."""
+    """Load or compile every kernel of a search now, so that this never happens while a clock runs."""
     forest = Forest(ConstantEvaluator(find_layout(None, "chess")), memory=0)
     forest.set_game(0, position_from_board(chess.Board()), [])
-    forest.begin(0, 3)
+    forest.begin(0, simulations=3)
     forest.run()
     forest.lines(0)

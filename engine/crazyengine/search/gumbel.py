@@ -1,60 +1,128 @@
-"""Gumbel search at the root, after Danihelka et al., "Policy improvement by planning with Gumbel" (2022)."""
+"""Gumbel search at the root, after Danihelka et al., "Policy improvement by planning with Gumbel" (2022).
+
+It improves a policy with very few simulations. Gumbel noise on the log priors samples some root moves without
+replacement. Sequential halving then visits these in turn, and drops the worse half after each phase.
+
+No list of the surviving moves is kept. As in mctx, each simulation goes to the best of the moves that have been
+selected a certain number of times, and the schedule of those numbers does the halving.
+"""
 
 import math
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.solver import worth
-from crazyengine.search.tree import NONE, ROOT
+from crazyengine.search.tree import NONE, ROOT, Tree, q_value
+
+_TINY_PRIOR = 1e-30  # It keeps divisions and logarithms finite.
+_SMALLEST_Q_RANGE = 1e-6
 
 
 @kernel
-def halving_level(considered: int, budget: int, simulation: int) -> int:
-    """How often the move for a simulation has been picked before, when sequential halving spends `budget`."""
-    if considered <= 1:
+def considered_visit_count(considered_moves: int, budget: int, simulation: int) -> int:
+    """The schedule of sequential halving: how often the move for a simulation must have been selected before."""
+    if considered_moves <= 1:
         return simulation
-    phases, level = math.ceil(math.log2(considered)), 0
+    phases = math.ceil(math.log2(considered_moves))
+    earlier_visits = 0
     while True:
-        rounds = max(budget // (phases * considered), 1)
-        if simulation < rounds * considered:
-            return level + simulation // considered
-        simulation, level, considered = simulation - rounds * considered, level + rounds, max(considered // 2, 2)
+        visits_in_phase = max(budget // (phases * considered_moves), 1)
+        if simulation < visits_in_phase * considered_moves:
+            return earlier_visits + simulation // considered_moves
+        simulation -= visits_in_phase * considered_moves
+        earlier_visits += visits_in_phase
+        considered_moves = max(considered_moves // 2, 2)
 
 
 @inline
-def _visits(nodes: Array, child: int) -> int:
+def _visits_of(nodes: Array, child: int) -> int:
     visits: int = 0 if child == NONE else nodes[child].visits
     return visits
 
 
 @kernel
-def improved_logits(nodes: Array, edges: Array, s: SearchSettings, out: Array) -> None:
-    """For each root move, its log prior plus its completed value, which is scaled to 0..1 and then by the visits."""
+def improved_logits(nodes: Array, edges: Array, settings: SearchSettings, logits: Array) -> None:
+    """Write log prior + sigma(completed Q) for each root move. Their softmax is the paper's improved policy."""
     root = nodes[ROOT]
-    total, most, tried_prior, tried_value = 0, 0, 1e-30, 0.0
-    for i in range(root.edge_count):
-        edge = edges[root.first_edge + i]
-        visits = _visits(nodes, edge.child)
+    root_edges = edges[root.first_edge : root.first_edge + root.edge_count]
+
+    # An unvisited move's Q is completed by the paper's v_mix, a blend of the network's value and the visited moves' Q.
+    total_visits = 0
+    most_visits = 0
+    visited_prior = _TINY_PRIOR
+    weighted_q = 0.0
+    for i in range(len(root_edges)):
+        edge = root_edges[i]
+        visits = _visits_of(nodes, edge.child)
         if visits:
-            total, most = total + visits, max(most, visits)
-            tried_prior += edge.prior
-            tried_value -= edge.prior * worth(nodes[edge.child])
-    mixed = (root.value + total * tried_value / tried_prior) / (1 + total)
-    low, high = math.inf, -math.inf
-    for i in range(root.edge_count):
-        child = edges[root.first_edge + i].child
-        out[i] = -worth(nodes[child]) if _visits(nodes, child) else mixed
-        low, high = min(low, out[i]), max(high, out[i])
-    scale = (s.gumbel_visit_offset + most) * s.gumbel_value_scale / max(high - low, 1e-6)
-    for i in range(root.edge_count):
-        out[i] = math.log(edges[root.first_edge + i].prior + 1e-30) + scale * (out[i] - low)
+            total_visits += visits
+            most_visits = max(most_visits, visits)
+            visited_prior += edge.prior
+            weighted_q -= edge.prior * q_value(nodes[edge.child])
+    mixed_value = (root.network_value + total_visits * weighted_q / visited_prior) / (1 + total_visits)
+
+    lowest_q = math.inf
+    highest_q = -math.inf
+    for i in range(len(root_edges)):
+        q = _completed_q(nodes, root_edges[i].child, mixed_value)
+        lowest_q = min(lowest_q, q)
+        highest_q = max(highest_q, q)
+
+    # Sigma maps Q to the range from 0 to 1, and lets it count for more as the visits grow.
+    q_range = max(highest_q - lowest_q, _SMALLEST_Q_RANGE)
+    sigma_scale = (settings.gumbel_visit_offset + most_visits) * settings.gumbel_value_scale / q_range
+    for i in range(len(root_edges)):
+        q = _completed_q(nodes, root_edges[i].child, mixed_value)
+        logits[i] = math.log(root_edges[i].prior + _TINY_PRIOR) + sigma_scale * (q - lowest_q)
 
 
 @inline
-def best_at_level(count: int, logits: Array, noise: Array, picks: Array, level: int) -> int:
-    """The place of the best root move among those picked `level` times."""
-    best, highest = 0, -math.inf
-    for i in range(count):
-        if picks[i] == level and logits[i] + noise[i] > highest:
-            best, highest = i, logits[i] + noise[i]
+def _completed_q(nodes: Array, child: int, mixed_value: float) -> float:
+    return -q_value(nodes[child]) if _visits_of(nodes, child) else mixed_value
+
+
+@inline
+def _best_move_selected(tree: Tree, times: int, settings: SearchSettings, logits: Array) -> int:
+    """Among the root moves that have been selected so many `times`, the one with the best noisy improved logit."""
+    improved_logits(tree.nodes, tree.edges, settings, logits)
+    best = 0
+    best_score = -math.inf
+    for i in range(tree.nodes[ROOT].edge_count):
+        score = logits[i] + tree.root_noise[i]
+        if tree.root_selections[i] == times and score > best_score:
+            best = i
+            best_score = score
     return best
+
+
+@inline
+def select_root_edge(tree: Tree, settings: SearchSettings, logits: Array) -> int:
+    """The edge that sequential halving visits next, or NONE if its child awaits an evaluation. `logits` is scratch."""
+    state = tree.state
+    root = tree.nodes[ROOT]
+    selections = 0
+    for i in range(root.edge_count):
+        selections += tree.root_selections[i]
+
+    # Simulations that evaluated the root or proved a mate were not selected here, so they are not part of the budget.
+    budget = state.budget - state.simulations + selections
+    times = considered_visit_count(min(state.considered_moves, root.edge_count), budget, selections)
+    best = _best_move_selected(tree, times, settings, logits)
+    edge_index: int = root.first_edge + best
+    child = tree.edges[edge_index].child
+    if child != NONE and tree.nodes[child].awaits_evaluation:
+        return NONE
+    tree.root_selections[best] += 1
+    return edge_index
+
+
+@inline
+def halving_winner(tree: Tree, settings: SearchSettings, logits: Array) -> int:
+    """Which root move, counted from 0, has survived the halving. NONE if there was none. `logits` is scratch."""
+    if not tree.state.considered_moves:
+        return NONE
+    most_selections = 0
+    for i in range(tree.nodes[ROOT].edge_count):
+        most_selections = max(most_selections, tree.root_selections[i])
+    if most_selections == 0:
+        return NONE
+    return _best_move_selected(tree, most_selections, settings, logits)

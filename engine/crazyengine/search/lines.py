@@ -1,75 +1,95 @@
-"""Reading a tree: which moves are best, and why."""
+"""Reading the result of a search: the order of the root moves, and the principal variation of each."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN
-from crazyengine.search.gumbel import best_at_level, improved_logits
+from crazyengine.search.gumbel import halving_winner
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.simulate import Trees
-from crazyengine.search.solver import worth
-from crazyengine.search.tree import NONE, ROOT, Edge
+from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Edge, TreeArrays, q_value, tree_at
 
-_PROVEN = 1e15  # above any number of visits
+_MATE_PREFERENCE = 1e15  # It lies above any number of visits.
 
 
 class Line(NamedTuple):
-    """A root move, for the side that plays it."""
+    """A root move and what the search found out about it, for the side that plays it."""
 
-    moves: list[int]
+    moves: list[int]  # The principal variation, which begins with that move.
     visits: int
-    value: float
-    draw: float
-    mate: int | None  # in moves; negative if it is mated
+    value: float  # The move's Q.
+    draw: float  # The probability of a draw.
+    mate: int | None  # The moves to a proven mate. It is negative if the side is mated.
 
 
 @inline
-def _merit(nodes: Array, edge: Edge) -> float:
-    """Quick wins, then the most visited moves, then slow losses."""
+def _preference(nodes: Array, edge: Edge) -> float:
+    """A number that orders moves for play: quick wins first, then by visits and prior, and quick losses last."""
     if edge.child == NONE:
         return edge.prior
     child = nodes[edge.child]
-    merit: float = child.visits + edge.prior
-    if child.proof == LOSS or child.proof == WIN:
-        merit = -child.proof * (_PROVEN - child.plies)
-    return merit
+    preference: float = child.visits + edge.prior
+    if child.proof == LOSS:
+        preference = _MATE_PREFERENCE - child.plies_to_mate
+    elif child.proof == WIN:
+        preference = child.plies_to_mate - _MATE_PREFERENCE
+    return preference
 
 
 @kernel
-def root_merits(trees: Trees, t: int, s: SearchSettings, out: Array) -> None:
-    """A number for each root move, which is highest for the one to play."""
-    nodes, edges, picks = trees.nodes[t], trees.edges[t], trees.picks[t]
-    root, most, survivor = nodes[ROOT], 0, NONE
-    for i in range(root.edge_count if trees.states[t].considered else 0):
-        most = max(most, picks[i])
-    if most:
-        improved_logits(nodes, edges, s, out)
-        survivor = best_at_level(root.edge_count, out, trees.noise[t], picks, most)
+def root_preferences(trees: TreeArrays, tree_index: int, settings: SearchSettings, preferences: Array) -> None:
+    """Write a number for each root move, which is highest for the move to play."""
+    tree = tree_at(trees, tree_index)
+    root = tree.nodes[ROOT]
+    winner = halving_winner(tree, settings, preferences)
     for i in range(root.edge_count):
-        # The survivor of halving goes ahead of the other open moves, but a proof still counts more.
-        out[i] = _merit(nodes, edges[root.first_edge + i]) + (root.visits if i == survivor else 0)
+        preferences[i] = _preference(tree.nodes, tree.edges[root.first_edge + i])
+
+    # The winner of a Gumbel search goes ahead of every unproven move, but a proof still counts for more.
+    if winner != NONE:
+        preferences[winner] += root.visits
 
 
 @kernel
-def _follow(nodes: Array, edges: Array, e: int, moves: Array) -> int:
+def _principal_variation(nodes: Array, edges: Array, edge_index: int, moves: Array) -> int:
+    """Write the move of an edge and the preferred moves after it. Returns how many there are."""
     length = 0
     while True:
-        moves[length], length, n = edges[e].move, length + 1, edges[e].child
-        if n == NONE or nodes[n].edge_count == 0 or length == len(moves):
+        moves[length] = edges[edge_index].move
+        length += 1
+        child = edges[edge_index].child
+        if child == NONE or nodes[child].edge_count == 0 or length == len(moves):
             return length
-        e = nodes[n].first_edge
-        for i in range(e, e + nodes[n].edge_count):
-            e = i if _merit(nodes, edges[i]) > _merit(nodes, edges[e]) else e
+        first_edge = nodes[child].first_edge
+        edge_index = first_edge
+        for rival in range(first_edge, first_edge + nodes[child].edge_count):
+            if _preference(nodes, edges[rival]) > _preference(nodes, edges[edge_index]):
+                edge_index = rival
 
 
-def read_line(nodes: Array, edges: Array, place: int, scratch: Array) -> Line:
-    """The line that starts with the root's move at `place`. An untried move gets the root's own value."""
-    root = nodes[ROOT]
-    e = int(root["first_edge"]) + place
-    moves = scratch[: _follow(nodes, edges, e, scratch)].tolist()
-    if edges[e]["child"] == NONE:
-        return Line(moves, 0, float(root["value"]), float(root["draw_sum"] / root["visits"]), None)
-    child = nodes[edges[e]["child"]]
-    proof, plies, visits = int(child["proof"]), int(child["plies"]) + 1, int(child["visits"])
-    draw = float(child["draw_sum"] / visits if proof == ONGOING else proof == DRAW)
-    return Line(moves, visits, -worth(child), draw, -proof * ((plies + 1) // 2) if proof in (WIN, LOSS) else None)
+def _read_line(nodes: Array, edges: Array, edge_index: int) -> Line:
+    buffer = np.empty(MAX_DEPTH, np.int16)
+    moves = buffer[: _principal_variation(nodes, edges, edge_index, buffer)].tolist()
+
+    if edges[edge_index]["child"] == NONE:
+        root = nodes[ROOT]
+        draw = float(root["draw_sum"] / root["visits"])
+        return Line(moves=moves, visits=0, value=float(root["network_value"]), draw=draw, mate=None)
+
+    child = nodes[edges[edge_index]["child"]]
+    visits = int(child["visits"])
+    draw = float(child["draw_sum"] / visits if child["proof"] == ONGOING else child["proof"] == DRAW)
+    moves_to_mate = int(child["plies_to_mate"]) // 2 + 1
+    mate = {LOSS: moves_to_mate, WIN: -moves_to_mate}.get(child["proof"])
+    return Line(moves=moves, visits=visits, value=-float(q_value(child)), draw=draw, mate=mate)
+
+
+def best_lines(trees: TreeArrays, tree_index: int, settings: SearchSettings, count: int) -> list[Line]:
+    """The lines of the `count` preferred root moves. A move without a visit is given the root's own evaluation."""
+    nodes = trees.nodes[tree_index]
+    edges = trees.edges[tree_index]
+    preferences = np.empty(nodes[ROOT]["edge_count"])
+    root_preferences(trees, tree_index, settings, preferences)
+    order = np.argsort(-preferences, kind="stable")[:count].tolist()
+    return [_read_line(nodes, edges, int(nodes[ROOT]["first_edge"]) + i) for i in order]

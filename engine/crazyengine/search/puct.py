@@ -1,99 +1,121 @@
-"""Choosing the move to explore, and carrying a result back to the root."""
+"""PUCT, the rule by which a simulation selects a move.
+
+It takes the move with the highest Q + U, where U = cpuct * prior * sqrt(parent's visits) / (1 + move's visits). A move
+without a visit has no Q, and gets the first-play urgency (FPU) in its place.
+"""
 
 import math
 
 import numpy as np
 
 from crazyengine.jit import Array, inline
-from crazyengine.rules.outcome import DRAW, ONGOING
+from crazyengine.rules.outcome import ONGOING
+from crazyengine.search.mates import NO_CHECK
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.solver import update_proof, worth
 from crazyengine.search.tree import NONE, Node
 
-_FEW_VISITS = 256  # below this, the growth of exploration is not worth a logarithm
+# With fewer visits than this, cpuct has hardly grown, and the logarithm is saved.
+_VISITS_BEFORE_CPUCT_GROWS = 256
 
 
 @inline
-def _rank_next(node: Node, edges: Array) -> None:
-    """Sort one more edge into place. Most nodes never need more than a few."""
-    rest = edges[node.first_edge + node.ranked : node.first_edge + node.edge_count]
-    best, highest = 0, rest[0].prior
-    for i in range(len(rest)):
-        if rest[i].prior > highest:
-            best, highest = i, rest[i].prior
-    a, b = rest[0], rest[best]
-    a.prior, a.move, a.threat, b.prior, b.move, b.threat = b.prior, b.move, b.threat, a.prior, a.move, a.threat
-    node.ranked += 1
+def set_priors(node: Node, edges: Array, logits: Array, settings: SearchSettings) -> bool:
+    """Give a node's edges the softmax of their float32 `logits`, which are overwritten. False if one is not finite."""
+    node_edges = edges[node.first_edge : node.first_edge + node.edge_count]
+    highest_logit = np.float32(-math.inf)
+    for i in range(len(node_edges)):
+        highest_logit = logits[i] if logits[i] > highest_logit else highest_logit
+
+    # The best move gets the weight 1, so the floor for checks is a weight too.
+    inverse_temperature = np.float32(1 / settings.policy_temperature)
+    check_floor = np.float32(settings.check_prior_floor)
+    total_weight = np.float32(0)
+    for i in range(len(node_edges)):
+        weight = math.exp((logits[i] - highest_logit) * inverse_temperature)
+        if weight < check_floor and node_edges[i].effect != NO_CHECK:
+            weight = check_floor
+        node_edges[i].prior = weight
+        total_weight += weight
+
+    scale = np.float32(1) / total_weight
+    for i in range(len(node_edges)):
+        node_edges[i].prior *= scale
+    return math.isfinite(total_weight)
 
 
 @inline
-def rank_all(node: Node, edges: Array) -> None:
-    while node.ranked < node.edge_count:
-        _rank_next(node, edges)
+def add_dirichlet_noise(node: Node, edges: Array, gamma_draws: Array, epsilon: float) -> None:
+    """Mix noise into the priors of a node whose edges are not sorted yet.
 
-
-@inline
-def add_noise(node: Node, edges: Array, draws: Array, share: float) -> None:
-    """Mix Dirichlet noise, given as gamma draws, into the priors of a node that has ranked no edge yet."""
-    total = 1e-300
+    Gamma draws that are divided by their sum follow the Dirichlet distribution.
+    """
+    total = 1e-300  # With a small alpha, every draw may round to zero.
     for i in range(node.edge_count):
-        total += draws[i]
+        total += gamma_draws[i]
     for i in range(node.edge_count):
-        edges[node.first_edge + i].prior += share * (draws[i] / total - edges[node.first_edge + i].prior)
+        edge = edges[node.first_edge + i]
+        edge.prior += epsilon * (gamma_draws[i] / total - edge.prior)
 
 
 @inline
-def select(node: Node, nodes: Array, edges: Array, s: SearchSettings) -> int:
-    """The edge with the best value plus exploration, or NONE if each is decided or waits for the evaluator."""
-    visits = node.visits + node.pending
-    growth = 0.0 if visits < _FEW_VISITS else math.log(1 + visits / s.cpuct_base)
-    scale = np.float32(s.cpuct + growth) * math.sqrt(np.float32(visits))
-    ranked = edges[node.first_edge : node.first_edge + node.ranked]
-    best, highest, untried, tried_prior = NONE, np.float32(-math.inf), len(ranked), np.float32(0)
-    for i in range(len(ranked)):
-        if ranked[i].child == NONE:
-            untried = min(untried, i)
+def _sort_next_edge(node: Node, edges: Array) -> None:
+    """Do one step of a selection sort by prior. Most nodes only ever need their first few moves."""
+    unsorted = edges[node.first_edge + node.sorted_edges : node.first_edge + node.edge_count]
+    best = 0
+    highest_prior = unsorted[0].prior
+    for i in range(len(unsorted)):
+        if unsorted[i].prior > highest_prior:
+            best = i
+            highest_prior = unsorted[i].prior
+
+    # Unsorted edges have no children to swap.
+    front = unsorted[0]
+    found = unsorted[best]
+    front.prior, found.prior = found.prior, front.prior
+    front.move, found.move = found.move, front.move
+    front.effect, found.effect = found.effect, front.effect
+    node.sorted_edges += 1
+
+
+@inline
+def sort_all_edges(node: Node, edges: Array) -> None:
+    while node.sorted_edges < node.edge_count:
+        _sort_next_edge(node, edges)
+
+
+@inline
+def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings) -> int:
+    """The index of the edge with the highest Q + U, or NONE if every child is decided or awaits its evaluation."""
+    visits = node.visits + node.virtual_loss
+    cpuct = settings.cpuct
+    if visits >= _VISITS_BEFORE_CPUCT_GROWS:
+        cpuct += math.log(1 + visits / settings.cpuct_base)
+    u_scale = np.float32(cpuct) * math.sqrt(np.float32(visits))
+
+    sorted_edges = edges[node.first_edge : node.first_edge + node.sorted_edges]
+    best = NONE
+    best_score = np.float32(-math.inf)
+    first_unvisited = len(sorted_edges)
+    visited_prior = np.float32(0)
+    for i in range(len(sorted_edges)):
+        edge = sorted_edges[i]
+        if edge.child == NONE:
+            first_unvisited = min(first_unvisited, i)
         else:
-            child = nodes[np.uint32(ranked[i].child)]
-            tried_prior += ranked[i].prior
-            score = scale * ranked[i].prior * child.share + child.appeal
-            best, highest = i if score > highest else best, score if score > highest else highest
-    if untried < node.edge_count:
-        if untried == node.ranked:
-            _rank_next(node, edges)
-        urgency = (-node.appeal if node.proof == ONGOING else 0.0) - s.fpu_reduction * math.sqrt(tried_prior)
-        if urgency + scale * edges[node.first_edge + untried].prior > highest:
-            best = untried
+            # An unsigned index spares Numba's test for a negative one.
+            child = nodes[np.uint32(edge.child)]
+            visited_prior += edge.prior
+            score = child.selection_q + u_scale * edge.prior * child.u_factor
+            # These compile to conditional moves, which are faster here than a branch.
+            best = i if score > best_score else best
+            best_score = score if score > best_score else best_score
+
+    # All unvisited moves have the same FPU, so only the one with the highest prior can win.
+    if first_unvisited < node.edge_count:
+        if first_unvisited == node.sorted_edges:
+            _sort_next_edge(node, edges)
+        parent_q = -node.selection_q if node.proof == ONGOING else 0.0
+        fpu = parent_q - settings.fpu_reduction * math.sqrt(visited_prior)
+        if fpu + u_scale * edges[node.first_edge + first_unvisited].prior > best_score:
+            best = first_unvisited
     return NONE if best == NONE else node.first_edge + best
-
-
-@inline
-def add_pending(node: Node, change: int) -> None:
-    node.pending += change
-    node.share = 1 / (1 + node.visits + node.pending)
-
-
-@inline
-def back_up(nodes: Array, edges: Array, n: int, value: float, draw: float) -> None:
-    """Add a result for the side to move at node `n` to it and its ancestors, and pass a proof on."""
-    proven = False
-    while n != NONE:
-        node = nodes[n]
-        if proven:
-            update_proof(node, nodes, edges)
-        proven = node.proof != ONGOING
-        if proven and node.parent != NONE:
-            value, draw = node.proof + 0.0, 1.0 * (node.proof == DRAW)
-        node.visits, node.pending = node.visits + 1, node.pending - 1
-        node.value_sum += value
-        node.draw_sum += draw
-        node.appeal = -math.inf if proven and node.proof != DRAW else -worth(node)
-        n, value = node.parent, -value
-
-
-@inline
-def abandon(nodes: Array, n: int) -> None:
-    """Take back a simulation that has come as far as node `n`."""
-    while n != NONE:
-        add_pending(nodes[n], -1)
-        n = nodes[n].parent

@@ -1,52 +1,96 @@
-"""Moving a tree's root along a game, and starting a search there."""
+"""Moving a tree's root along a game, and beginning a search there."""
 
-from crazyengine.jit import Array, constant, inline, kernel
+from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.play import play, update_repetitions
-from crazyengine.search.simulate import Trees
-from crazyengine.search.tree import NONE, NOT_LOOKED_FOR, REMEMBERED_PLIES, ROOT, Tree, compact, new_node
-
-_ALL_NODES = constant(0)  # the fewest visits that keep a node expanded
+from crazyengine.search.compaction import keep_subtree
+from crazyengine.search.tree import NONE, REMEMBERED_PLIES, ROOT, Tree, TreeArrays, add_node, tree_at
 
 
 @inline
-def _clear(tree: Tree, nodes: Array) -> None:
-    tree.nodes = tree.edges = tree.allowed = 0
-    new_node(tree, nodes, NONE)
+def _child_after(tree: Tree, index: int, move: int) -> int:
+    """The node that a move leads to from the node `index`. NONE if either of the two does not exist."""
+    if index == NONE:
+        return NONE
+    node = tree.nodes[index]
+    for edge_index in range(node.first_edge, node.first_edge + node.edge_count):
+        if tree.edges[edge_index].move == move:
+            child: int = tree.edges[edge_index].child
+            return child
+    return NONE
+
+
+@inline
+def _play_at_root(tree: Tree, move: int) -> None:
+    state = tree.state
+    if state.root_ply == REMEMBERED_PLIES - 1:
+        # The game has outgrown its list of keys, so the older half is forgotten.
+        forgotten = REMEMBERED_PLIES // 2
+        state.root_ply -= forgotten
+        for ply in range(state.root_ply + 1):
+            tree.keys[ply] = tree.keys[ply + forgotten]
+    state.root_ply += 1
+    play(tree.positions[ROOT], move)
+    update_repetitions(tree.positions[ROOT], tree.keys, state.root_ply)
+
+
+@inline
+def _can_be_root(tree: Tree, index: int) -> bool:
+    """A root needs an edge for every legal move, and a node with a mate in one has kept only that move."""
+    return bool(index != NONE and tree.nodes[index].edge_count > 0 and tree.nodes[index].plies_to_mate != 1)
+
+
+@inline
+def _reset(tree: Tree) -> None:
+    """Leave nothing but an unexpanded root."""
+    tree.state.node_count = 0
+    tree.state.edge_count = 0
+    tree.state.expanded_count = 0
+    tree.state.searchmove_count = 0
+    add_node(tree, NONE)
 
 
 @kernel
-def advance(trees: Trees, t: int, moves: Array, keep: bool) -> None:
-    """Play legal moves at the root. With `keep`, what the tree knows about the new position stays."""
-    tree, nodes, edges, keys = trees.states[t], trees.nodes[t], trees.edges[t], trees.keys[t]
-    p = trees.positions[t, ROOT]
-    update_repetitions(p, keys, tree.ply)
-    n = ROOT if keep and not tree.allowed else NONE
+def advance_root(trees: TreeArrays, tree_index: int, moves: Array, reuse_tree: bool, new_indices: Array) -> None:
+    """Play legal moves at the root. With `reuse_tree`, the subtree of the new position is kept if there is one.
+
+    `new_indices` is scratch space with one entry for each node.
+    """
+    tree = tree_at(trees, tree_index)
+    update_repetitions(tree.positions[ROOT], tree.keys, tree.state.root_ply)
+
+    # A tree that was limited to some root moves is of no use to the next search.
+    new_root = ROOT if reuse_tree and not tree.state.searchmove_count else NONE
     for move in moves:
-        parent, n = n, NONE
-        if parent != NONE:
-            for i in range(nodes[parent].first_edge, nodes[parent].first_edge + nodes[parent].edge_count):
-                n = edges[i].child if edges[i].move == move else n
-        if tree.ply == REMEMBERED_PLIES - 1:
-            tree.ply -= REMEMBERED_PLIES // 2
-            for ply in range(tree.ply + 1):
-                keys[ply] = keys[ply + REMEMBERED_PLIES // 2]
-        tree.ply += 1
-        play(p, move)
-        update_repetitions(p, keys, tree.ply)
-    # A node that was settled at first sight does not have all its moves, which a root needs.
-    if n == NONE or nodes[n].edge_count == 0 or nodes[n].plies == 1:
-        _clear(tree, nodes)
-    elif n != ROOT:
-        compact(tree, nodes, edges, trees.positions[t], n, _ALL_NODES)
+        new_root = _child_after(tree, new_root, move)
+        _play_at_root(tree, move)
+
+    if not _can_be_root(tree, new_root):
+        _reset(tree)
+    elif new_root != ROOT:
+        keep_subtree(tree, new_root, fewest_visits=0, new_indices=new_indices)
 
 
 @kernel
-def start_search(trees: Trees, t: int, simulations: int, considered: int, keep: bool) -> None:
-    """A PUCT search, or a Gumbel search of `considered` moves. With `keep` it adds to the tree that is there."""
-    advance(trees, t, trees.allowed[t, :0], keep and simulations > 1)
-    tree = trees.states[t]
-    tree.budget, tree.considered, tree.mating = simulations, considered, NOT_LOOKED_FOR
-    tree.simulations = tree.deepest = tree.exhausted = tree.thorough = tree.multipv = tree.noisy = 0
-    if considered:
-        for i in range(trees.picks.shape[1]):
-            trees.picks[t, i] = 0
+def begin_search(trees: TreeArrays, tree_index: int, simulations: int, considered_moves: int, reuse_tree: bool) -> None:
+    """Begin a Gumbel search of `considered_moves`, or with 0 a PUCT search. The other options start switched off."""
+    tree = tree_at(trees, tree_index)
+    state = tree.state
+
+    # A single simulation is meant to give the plain policy, so it never builds on earlier visits.
+    builds_on_tree = reuse_tree and simulations > 1 and not state.searchmove_count
+    if not (builds_on_tree and _can_be_root(tree, ROOT)):
+        _reset(tree)
+
+    state.budget = simulations
+    state.simulations = 0
+    state.seldepth = 0
+    state.is_solved = False
+    state.considered_moves = considered_moves
+    state.dirichlet_noise = False
+    state.multipv = 1
+    state.searches_past_mate = False
+    state.root_is_prepared = False
+    state.mating_move = NONE
+    if considered_moves:
+        for i in range(len(tree.root_selections)):
+            tree.root_selections[i] = 0

@@ -1,4 +1,4 @@
-"""A forest whose trees each play against themselves, all moving at once."""
+"""A forest for self-play: each tree plays a game against itself, and all trees search and move together."""
 
 from typing import NamedTuple
 
@@ -9,119 +9,159 @@ from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING, outcome
 from crazyengine.search.forest import Forest
-from crazyengine.search.lines import root_merits
-from crazyengine.search.roots import advance, start_search
+from crazyengine.search.lines import root_preferences
+from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.simulate import Trees, Work
+from crazyengine.search.simulate import SearchScratch
 from crazyengine.search.targets import policy_target, value_target
-from crazyengine.search.tree import ROOT
+from crazyengine.search.tree import ROOT, Tree, TreeArrays, tree_at
 
-_SMALLEST_WEIGHT = 0.001  # below 1 / MAX_MOVES, so that some move always stays in a target
+# Less likely moves are left out of a stored policy target. This is below 1 / MAX_MOVES, so one move always stays.
+_SMALLEST_STORED_PROBABILITY = 0.001
 
 
 class MovePlan(NamedTuple):
-    """How each tree finds its next move."""
+    """How each tree is to find its next move. Each array has one entry for each tree."""
 
-    simulations: Array  # 0 for a tree without a game
-    considered_moves: Array  # moves for Gumbel search; 0 for PUCT
-    dirichlet_noise: Array  # PUCT with Dirichlet noise
-    temperatures: Array  # above 0, the move is drawn from the policy target, unless the position is solved
+    simulations: Array  # It is 0 for a tree without a game.
+    considered_moves: Array  # Gumbel search samples so many root moves. With 0, the search is PUCT.
+    dirichlet_noise: Array  # Whether PUCT adds noise to the root's priors.
+    temperatures: Array  # Above 0, the move is sampled from the policy target, unless the position is proven.
 
 
 class PlayedMoves(NamedTuple):
-    """What each tree played."""
+    """What each tree has played, and what its search has to teach. Each array has one row for each tree."""
 
     moves: Array
-    values: Array  # before the move, for its player
-    outcomes: Array  # after it, for the opponent
-    target_lengths: Array
-    target_moves: Array  # [trees, MAX_MOVES], as are the weights
+    values: Array  # The value target of the position before the move, for the side that played it.
+    outcomes: Array  # WIN, DRAW or LOSS for the side that is now to move, or ONGOING.
+    target_lengths: Array  # The policy target has so many moves, each with its weight.
+    target_moves: Array
     target_weights: Array
 
 
 @kernel
-def _start_all(trees: Trees, orders: MovePlan, scratch: Array) -> int:
-    """Returns the most moves that a root has."""
-    most = 0
-    for t in range(len(trees.states)):
-        trees.states[t].budget = 0
-        if orders.simulations[t]:
-            # Visits from before the noise would drown it.
-            start_search(trees, t, orders.simulations[t], orders.considered_moves[t], not orders.dirichlet_noise[t])
-            trees.states[t].noisy = orders.dirichlet_noise[t]
-            most = max(most, legal_moves(trees.positions[t, ROOT], scratch))
-    return most
+def _begin_searches(trees: TreeArrays, plan: MovePlan, moves: Array) -> int:
+    """Begin each tree's search, and return the most legal moves that any root has. `moves` is scratch."""
+    most_moves = 0
+    for index in range(len(trees.states)):
+        state = trees.states[index]
+        state.budget = 0
+        if plan.simulations[index]:
+            # Visits from before the noise would drown it, so a search with noise starts from an empty tree.
+            has_noise = plan.dirichlet_noise[index]
+            begin_search(trees, index, plan.simulations[index], plan.considered_moves[index], reuse_tree=not has_noise)
+            state.dirichlet_noise = has_noise
+            most_moves = max(most_moves, legal_moves(trees.positions[index, ROOT], moves))
+    return most_moves
 
 
 @inline
-def _draw(weights: Array, temperature: float, dice: float) -> int:
-    top, total = 0.0, 0.0
-    for weight in weights:
-        top = max(top, weight)
-    for weight in weights:
-        total += (weight / top) ** (1 / temperature)
-    left, place = dice * total, 0
-    while place < len(weights) - 1 and (left := left - (weights[place] / top) ** (1 / temperature)) >= 0:
-        place += 1
-    return place
-
-
-@inline
-def _highest(numbers: Array) -> int:
+def _argmax(numbers: Array) -> int:
     best = 0
     for i in range(len(numbers)):
-        best = i if numbers[i] > numbers[best] else best
+        if numbers[i] > numbers[best]:
+            best = i
     return best
 
 
+@inline
+def _sample(policy: Array, temperature: float, uniform_draw: float) -> int:
+    """Sample an index with a probability in proportion to policy ** (1 / temperature)."""
+    # Dividing by the highest probability keeps the powers from underflowing.
+    highest = policy[_argmax(policy)]
+    total = 0.0
+    for probability in policy:
+        total += (probability / highest) ** (1 / temperature)
+    remainder = uniform_draw * total
+    for i in range(len(policy) - 1):
+        remainder -= (policy[i] / highest) ** (1 / temperature)
+        if remainder < 0:
+            return i
+    return len(policy) - 1
+
+
+@inline
+def _store_policy_target(tree: Tree, policy: Array, moves: Array, weights: Array) -> int:
+    """Write the likelier root moves and their probabilities, which again sum to 1. Returns how many there are."""
+    first_edge = tree.nodes[ROOT].first_edge
+    length = 0
+    total = 0.0
+    for i in range(len(policy)):
+        if policy[i] >= _SMALLEST_STORED_PROBABILITY:
+            moves[length] = tree.edges[first_edge + i].move
+            weights[length] = policy[i]
+            length += 1
+            total += policy[i]
+    for i in range(length):
+        weights[i] /= total
+    return length
+
+
 @kernel
-def _move_all(trees: Trees, s: SearchSettings, work: Work, orders: MovePlan, dice: Array, out: PlayedMoves) -> None:
-    for t in range(len(trees.states)):
-        if not orders.simulations[t]:
+def _play_moves(
+    trees: TreeArrays,
+    settings: SearchSettings,
+    plan: MovePlan,
+    uniform_draws: Array,
+    played: PlayedMoves,
+    scratch: SearchScratch,
+) -> None:
+    for index in range(len(trees.states)):
+        if not plan.simulations[index]:
             continue
-        root = trees.nodes[t, ROOT]
-        own, numbers = trees.edges[t, root.first_edge :], work.logits[: root.edge_count]
-        policy_target(trees, t, s, numbers)
-        out.values[t], kept, total = value_target(trees.nodes[t], trees.edges[t], numbers), 0, 0.0
-        for i in range(len(numbers)):
-            if numbers[i] >= _SMALLEST_WEIGHT:
-                out.target_moves[t, kept], out.target_weights[t, kept] = own[i].move, numbers[i]
-                kept, total = kept + 1, total + numbers[i]
-        for i in range(kept):
-            out.target_weights[t, i] /= total
-        if orders.temperatures[t] > 0 and root.proof == ONGOING:
-            place = _draw(numbers, orders.temperatures[t], dice[t])
+        tree = tree_at(trees, index)
+        root = tree.nodes[ROOT]
+
+        policy = scratch.root_scores[: root.edge_count]
+        policy_target(tree, settings, policy)
+        played.values[index] = value_target(tree, policy)
+        played.target_lengths[index] = _store_policy_target(
+            tree, policy, played.target_moves[index], played.target_weights[index]
+        )
+
+        if plan.temperatures[index] > 0 and root.proof == ONGOING:
+            choice = _sample(policy, plan.temperatures[index], uniform_draws[index])
         else:
-            root_merits(trees, t, s, numbers)
-            place = _highest(numbers)
-        out.moves[t], out.target_lengths[t] = own[place].move, kept
-        advance(trees, t, out.moves[t : t + 1], True)
-        after = trees.positions[t, ROOT]
-        out.outcomes[t] = outcome(after, legal_moves(after, work.moves[0]))
+            preferences = scratch.root_scores[: root.edge_count]
+            root_preferences(trees, index, settings, preferences)
+            choice = _argmax(preferences)
+        played.moves[index] = tree.edges[root.first_edge + choice].move
+
+        advance_root(trees, index, played.moves[index : index + 1], reuse_tree=True, new_indices=scratch.new_indices)
+        position = tree.positions[ROOT]
+        played.outcomes[index] = outcome(position, legal_moves(position, scratch.moves.moves))
 
 
 class SelfPlayForest(Forest):
-    def start_game(self, t: int, start: Array) -> None:
-        """Put tree `t` at an array of one position, which has a legal move."""
-        self._games.pop(t, None)
-        self.set_game(t, start, [])
-        del self._games[t]  # the moves to come are not recorded there
+    """Start a game in each tree. Then call `search` and `play_moves` in turn, with the same plan."""
 
-    def search(self, orders: MovePlan, rng: np.random.Generator, dirichlet_alpha: float) -> None:
-        """Search in every tree that has a game, none of which may be over."""
-        width, halving = _start_all(self._trees, orders, self._work.moves[0]), orders.considered_moves > 0
-        self._trees.noise[halving, :width] = rng.gumbel(size=(halving.sum(), width))
-        self._trees.noise[orders.dirichlet_noise, :width] = rng.gamma(
-            dirichlet_alpha, size=(orders.dirichlet_noise.sum(), width)
-        )
+    def start_game(self, t: int, start: Array) -> None:
+        """Put tree `t` at a position that has a legal move. `start` is an array of that one position."""
+        self.forget(t)
+        self.set_game(t, start, [])
+        # The moves to come are played inside a kernel, so the forest's record of this game would be out of date.
+        self.forget(t)
+
+    def search(self, plan: MovePlan, rng: np.random.Generator, dirichlet_alpha: float) -> None:
+        """Search in every tree that has a game. None of the games may be over."""
+        most_moves = _begin_searches(self._trees, plan, self._scratch.moves.moves)
+        noise = self._trees.root_noise[:, :most_moves]
+        uses_gumbel = plan.considered_moves > 0
+        noise[uses_gumbel] = rng.gumbel(size=(uses_gumbel.sum(), most_moves))
+        noise[plan.dirichlet_noise] = rng.gamma(dirichlet_alpha, size=(plan.dirichlet_noise.sum(), most_moves))
         self.run()
 
-    def play_moves(self, orders: MovePlan, rng: np.random.Generator) -> PlayedMoves:
-        """Play what that search found."""
-        size = len(orders.simulations)
+    def play_moves(self, plan: MovePlan, rng: np.random.Generator) -> PlayedMoves:
+        """Play the move that each search has found, and keep its subtree for the next search."""
+        tree_count = len(plan.simulations)
         played = PlayedMoves(
-            *(np.zeros(size, kind) for kind in (np.int16, np.float64, np.int64, np.int64)),
-            *(np.empty((size, MAX_MOVES), kind) for kind in (np.int16, np.float32)),
+            moves=np.zeros(tree_count, np.int16),
+            values=np.zeros(tree_count, np.float64),
+            outcomes=np.zeros(tree_count, np.int64),
+            target_lengths=np.zeros(tree_count, np.int64),
+            target_moves=np.empty((tree_count, MAX_MOVES), np.int16),
+            target_weights=np.empty((tree_count, MAX_MOVES), np.float32),
         )
-        _move_all(self._trees, self._settings, self._work, orders, rng.random(size), played)
+        _play_moves(self._trees, self._settings, plan, rng.random(tree_count), played, self._scratch)
         return played

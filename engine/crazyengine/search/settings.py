@@ -1,14 +1,26 @@
-"""The numbers that shape a search."""
+"""The constants of the search."""
 
 from typing import NamedTuple
 
 
 class SearchSettings(NamedTuple):
-    cpuct: float = 1.5  # PUCT's constant; it grows with the logarithm of visits over `cpuct_base`
+    # PUCT weighs a move's prior by cpuct + log(1 + visits / cpuct_base), as AlphaZero does.
+    cpuct: float = 1.5
     cpuct_base: float = 19_652.0
-    fpu_reduction: float = 0.3  # an untried move is worth its position less this times sqrt(prior of the tried)
+
+    # First-play urgency, as in lc0: an unvisited move is assumed to have its parent's Q, less fpu_reduction times the
+    # square root of the prior that the visited moves have together.
+    fpu_reduction: float = 0.3
+
+    # The policy's logits are divided by this before the softmax. Above 1, it flattens the priors.
     policy_temperature: float = 1.3
-    check_prior_floor: float = 0.1  # a checking move's prior is at least this share of the best move's
-    dirichlet_epsilon: float = 0.25  # of a noisy root's priors
+
+    # A check gets at least this share of the best move's prior, because small networks overlook sacrifices.
+    check_prior_floor: float = 0.1
+
+    # This share of the root's priors is replaced by Dirichlet noise, in the searches that ask for noise.
+    dirichlet_epsilon: float = 0.25
+
+    # These are c_visit and c_scale of the Gumbel paper. They say how much Q counts against the log prior.
     gumbel_visit_offset: float = 50.0
     gumbel_value_scale: float = 0.1

@@ -1,4 +1,9 @@
-"""One round of simulations over many trees: `gather` walks down to leaves, and `absorb` takes their evaluations."""
+"""Simulations in batches: the two kernels that run before and after each call of the network.
+
+`select_leaves` begins simulations in every tree. Each walks down to a leaf and gives it its edges. If the rules or the
+cache know the leaf's value, the simulation is backed up at once. Otherwise the leaf's planes go into the batch. When
+the network has evaluated the batch, `back_up_leaves` gives each leaf its priors and finishes its simulation.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,253 +13,208 @@ import numpy as np
 from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import policy_label
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.movegen import legal_moves
-from crazyengine.rules.outcome import ONGOING, WIN, outcome
-from crazyengine.rules.play import play, update_repetitions
-from crazyengine.search.cache import Cache, cache_key, recall, remember
-from crazyengine.search.gumbel import best_at_level, halving_level, improved_logits
-from crazyengine.search.puct import abandon, add_noise, add_pending, back_up, rank_all, select
-from crazyengine.search.settings import SearchSettings
-from crazyengine.search.solver import find_short_mate, find_threats
-from crazyengine.search.tree import (
-    MATE,
-    MAX_DEPTH,
-    NONE,
-    NOT_LOOKED_FOR,
-    PLAIN,
-    ROOT,
-    Node,
-    Tree,
-    has_room,
-    make_room,
-    new_edges,
-    new_node,
+from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.rules.outcome import ONGOING
+from crazyengine.search.backup import back_up
+from crazyengine.search.cache import EvaluationCache, cache_key, probe, store
+from crazyengine.search.compaction import make_room
+from crazyengine.search.descent import descend, expand
+from crazyengine.search.mates import (
+    MateInTwoScratch,
+    MoveScratch,
+    allocate_mate_in_two_scratch,
+    allocate_move_scratch,
+    find_mating_move,
 )
+from crazyengine.search.puct import add_dirichlet_noise, set_priors, sort_all_edges
+from crazyengine.search.settings import SearchSettings
+from crazyengine.search.solver import is_solved
+from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
 
-LEAF = np.dtype([("key", "i8"), ("tree", "i4"), ("node", "i4")])
-_FREE_SIMULATIONS = 256  # per tree and round, of those that need no evaluation; the caller must get to its clock
-_MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
-_VISITS_PER_LEAF = 8  # a small tree takes fewer leaves at once, or it would only grow wide
+_LEAF = np.dtype([("tree", np.int32), ("node", np.int32)])
 
+# Simulations that need no evaluation do not fill the batch. A tree may run only so many of them in one call, so that
+# the caller gets to look at its clock.
+_MOST_SIMULATIONS_WITHOUT_EVALUATION = 256
 
-class Trees(NamedTuple):
-    """One row for each tree."""
-
-    states: Array
-    nodes: Array
-    edges: Array
-    positions: Array  # by node, so that walking down plays no moves
-    keys: Array  # of the game up to the root, then of the line being walked
-    allowed: Array  # moves
-    noise: Array  # Gumbel or gamma draws, by the root's edges
-    picks: Array  # how often Gumbel search picked each in this search
+# A tree adds one more leaf to a batch for so many visits. A small tree would grow only wide if it took many at once.
+_VISITS_PER_LEAF = 8
 
 
-class Work(NamedTuple):
+class LeafBatch(NamedTuple):
+    """The leaves that await their evaluation, each with its row of the network's input."""
+
     leaves: Array
-    planes: Array
-    board: Array  # four positions
-    moves: Array  # four lists: legal moves, their threats, and scratch
-    logits: Array
-    weights: Array  # float32 scratch
+    planes: Array  # [rows, channels, 64]
     leaves_per_tree: int
 
 
-@inline
-def _pick_by_halving(trees: Trees, t: int, s: SearchSettings, logits: Array) -> int:
-    tree, nodes, edges, picks = trees.states[t], trees.nodes[t], trees.edges[t], trees.picks[t]
-    root, picked = nodes[ROOT], 0
-    for i in range(root.edge_count):
-        picked += picks[i]
-    level = halving_level(min(tree.considered, root.edge_count), tree.budget - tree.simulations + picked, picked)
-    improved_logits(nodes, edges, s, logits)
-    i = best_at_level(root.edge_count, logits, trees.noise[t], picks, level)
-    child = edges[root.first_edge + i].child
-    if child != NONE and nodes[child].waiting:
-        return NONE
-    picks[i] += 1
-    edge: int = root.first_edge + i
-    return edge
+class NetworkOutputs(NamedTuple):
+    """Float32 arrays with one row for each leaf of a batch."""
+
+    values: Array
+    policy_logits: Array
+    wdl_logits: Array  # The columns are loss, draw and win. It has no rows if the network has no such head.
+
+
+class SearchScratch(NamedTuple):
+    """Working space that the trees of a forest share, since only one of them runs at a time."""
+
+    moves: MoveScratch
+    mate_in_two: MateInTwoScratch
+    root_scores: Array  # A float64 for each root move.
+    move_logits: Array  # A float32 for each move of a leaf.
+    new_indices: Array  # An entry for each node, for compaction.
+
+
+def allocate_batch(tree_count: int, leaves_per_tree: int, channels: int) -> LeafBatch:
+    rows = tree_count * leaves_per_tree
+    return LeafBatch(
+        leaves=np.zeros(rows, _LEAF),
+        planes=np.zeros((rows, channels, 64), np.float32),
+        leaves_per_tree=leaves_per_tree,
+    )
+
+
+def allocate_scratch(nodes_per_tree: int) -> SearchScratch:
+    return SearchScratch(
+        moves=allocate_move_scratch(),
+        mate_in_two=allocate_mate_in_two_scratch(),
+        root_scores=np.zeros(MAX_MOVES, np.float64),
+        move_logits=np.zeros(MAX_MOVES, np.float32),
+        new_indices=np.zeros(nodes_per_tree, np.int32),
+    )
 
 
 @inline
-def _is_proving(tree: Tree, nodes: Array, edges: Array) -> bool:
-    """Whether the short mate still needs visits. A draw rule may spoil it, so it does not get them for ever."""
-    if tree.mating < 0:
-        return False
-    n = edges[nodes[ROOT].first_edge + tree.mating].child
-    return bool(n == NONE or (nodes[n].proof == ONGOING and nodes[n].visits <= 2 * nodes[n].edge_count))
+def _prepare_root(tree: Tree, settings: SearchSettings, scratch: SearchScratch) -> None:
+    """Do what each search needs once, as soon as its root has priors."""
+    root = tree.nodes[ROOT]
+    if tree.state.dirichlet_noise:
+        add_dirichlet_noise(root, tree.edges, tree.root_noise, settings.dirichlet_epsilon)
+    sort_all_edges(root, tree.edges)
+    position = tree.positions[ROOT]
+    tree.state.mating_move = find_mating_move(position, root, tree.edges, scratch.mate_in_two, scratch.moves)
+    tree.state.root_is_prepared = True
 
 
 @inline
-def _neglected_multipv_edge(tree: Tree, nodes: Array, edges: Array) -> int:
-    """One of the root's likeliest edges that has too few visits for a score of its own, or NONE."""
-    root = nodes[ROOT]
-    fewest_visits = _MULTIPV_SHARE * root.visits / tree.multipv
-    for e in range(root.first_edge, root.first_edge + min(tree.multipv, root.edge_count)):
-        if edges[e].child == NONE:
-            return e
-        child = nodes[edges[e].child]
-        if child.proof == ONGOING and not child.waiting and child.visits + child.pending < fewest_visits:
-            return e
-    return NONE
+def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scratch: SearchScratch) -> bool:
+    """Expand a leaf, and back it up if the rules or the cache know its value. Returns whether they did."""
+    node = tree.nodes[index]
+    draw_probability = 0.0
 
+    # A descent stops at a node that has edges only if the node is proven or lies at the greatest depth.
+    is_expanded = node.edge_count > 0
+    if node.proof == ONGOING and not is_expanded:
+        expand(tree, index, scratch.moves)
 
-@inline
-def _descend(trees: Trees, t: int, s: SearchSettings, work: Work) -> int:
-    """Walk to a leaf, leaving its position in `work.board[0]`. NONE if the way is blocked."""
-    tree, nodes, edges, keys = trees.states[t], trees.nodes[t], trees.edges[t], trees.keys[t]
-    positions, n, depth = trees.positions[t], ROOT, 0
-    add_pending(nodes[ROOT], 1)
-    while nodes[n].edge_count and (n == ROOT or nodes[n].proof == ONGOING) and depth < MAX_DEPTH:
-        if n == ROOT and _is_proving(tree, nodes, edges):
-            e = nodes[ROOT].first_edge + tree.mating
-            e = NONE if edges[e].child != NONE and nodes[edges[e].child].waiting else e
-        elif n == ROOT and tree.considered:
-            e = _pick_by_halving(trees, t, s, work.logits)
-        else:
-            e = _neglected_multipv_edge(tree, nodes, edges) if n == ROOT and tree.multipv > 1 else NONE
-            if e == NONE:
-                e = select(nodes[n], nodes, edges, s)
-        if e == NONE:
-            abandon(nodes, n)
-            return NONE
-        parent, n, depth = n, edges[e].child, depth + 1
-        if n == NONE:
-            n = edges[e].child = new_node(tree, nodes, parent)
-            positions[n] = positions[parent]
-            play(positions[n], edges[e].move)
-            update_repetitions(positions[n], keys, tree.ply + depth)
-            nodes[n].key = keys[tree.ply + depth]
-        keys[tree.ply + depth] = nodes[n].key
-        add_pending(nodes[n], 1)
-    work.board[0] = positions[n]
-    tree.deepest = max(tree.deepest, depth)
-    return n
-
-
-@inline
-def _expand(trees: Trees, t: int, n: int, index: Array, work: Work) -> None:
-    """Give a leaf its edges, or its proof. The root gets its moves even if a draw could be claimed."""
-    tree, nodes, edges = trees.states[t], trees.nodes[t], trees.edges[t]
-    node, moves, threats = nodes[n], work.moves[0], work.moves[1]
-    count = legal_moves(work.board[0], moves)
-    if n != ROOT or count == 0:
-        node.proof = outcome(work.board[0], count)
-    elif tree.allowed:
-        count = tree.allowed
-        for i in range(count):
-            moves[i] = trees.allowed[t, i]
-    if node.proof != ONGOING:
-        return
-    mate = find_threats(work.board, moves, count, threats, work.moves[2])
-    if mate != NONE and n != ROOT:
-        node.proof, node.plies, moves[0], threats[0], count = WIN, 1, moves[mate], MATE, 1
-    new_edges(tree, nodes, edges, n, count)
-    own = edges[node.first_edge : node.first_edge + count]
-    for i in range(len(own)):
-        own[i].move, own[i].threat, own[i].child = moves[i], threats[i], NONE
-        own[i].prior = index[np.uint16(policy_label(work.board[0], moves[i]))]  # until the true one is known
-
-
-@inline
-def _is_exhausted(tree: Tree, nodes: Array, edges: Array) -> bool:
-    root = nodes[ROOT]
-    if root.proof != WIN:
-        return bool(root.proof != ONGOING)
-    # A mate in one is never overlooked, so nothing beats a mate in two. A longer one may not be the shortest.
-    unproven = False
-    for i in range(root.first_edge, root.first_edge + root.edge_count):
-        unproven |= edges[i].child == NONE or nodes[edges[i].child].proof == ONGOING
-    return not unproven or (root.plies <= 3 and not tree.thorough)
-
-
-@inline
-def _gather_tree(
-    trees: Trees, t: int, s: SearchSettings, cache: Cache, encoder: Encoder, index: Array, work: Work, row: int
-) -> int:
-    tree, nodes, edges = trees.states[t], trees.nodes[t], trees.edges[t]
-    if not has_room(tree, nodes, edges):
-        make_room(tree, nodes, edges, trees.positions[t])
-    root = nodes[ROOT]
-    if root.edge_count and tree.mating == NOT_LOOKED_FOR:
-        if tree.noisy:
-            add_noise(root, edges, trees.noise[t], s.dirichlet_epsilon)
-        rank_all(root, edges)
-        work.board[0] = trees.positions[t, ROOT]
-        tree.mating = find_short_mate(root, edges, work.board, work.moves)
-    end = row + min(work.leaves_per_tree, 1 + root.visits // _VISITS_PER_LEAF)
-    for _ in range(_FREE_SIMULATIONS + end - row):
-        tree.exhausted = _is_exhausted(tree, nodes, edges)
-        if row == end or tree.exhausted or tree.simulations >= tree.budget or not has_room(tree, nodes, edges):
-            break
-        n = _descend(trees, t, s, work)
-        if n == NONE:
-            break
-        tree.simulations += 1
-        node, p = nodes[n], work.board[0]
-        too_deep = node.edge_count > 0
-        if node.proof == ONGOING and not too_deep:
-            _expand(trees, t, n, index, work)
-        if node.proof != ONGOING or too_deep:
-            back_up(nodes, edges, n, node.value + 0.0, 0.0)
-            continue
-        # The root is always evaluated with its true history, and may lack some moves.
-        key = cache_key(p, node.key) if n != ROOT else 0
-        known = recall(cache, key, node, edges) if key else NONE
-        if known != NONE:
-            node.value = cache.entries[known].value
-            back_up(nodes, edges, n, node.value + 0.0, cache.entries[known].draw + 0.0)
-            continue
-        encode(p, encoder, work.planes[row])
-        leaf = work.leaves[row]
-        leaf.key, leaf.tree, leaf.node, row = key, t, n, row + 1
-        node.waiting, node.appeal = 1, -math.inf
-    return row
-
-
-@kernel
-def gather(trees: Trees, s: SearchSettings, cache: Cache, encoder: Encoder, index: Array, work: Work) -> int:
-    """Fill `work` with leaves of the searching trees. Returns how many, or NONE if all have finished."""
-    row, searching = 0, False
-    for t in range(len(trees.states)):
-        if trees.states[t].simulations < trees.states[t].budget and not trees.states[t].exhausted:
-            row, searching = _gather_tree(trees, t, s, cache, encoder, index, work, row), True
-    return row if searching else NONE
-
-
-@inline
-def _set_priors(node: Node, edges: Array, logits: Array, s: SearchSettings, weights: Array) -> bool:
-    own = edges[node.first_edge : node.first_edge + node.edge_count]
-    top, total, floor = np.float32(-math.inf), np.float32(0), np.float32(s.check_prior_floor)
-    for i in range(len(own)):
-        weights[i] = logits[np.uint32(own[i].prior)]
-        top = weights[i] if weights[i] > top else top
-    cooling = np.float32(1 / s.policy_temperature)
-    for i in range(len(own)):
-        weight = math.exp((weights[i] - top) * cooling)
-        weights[i] = floor if weight < floor and own[i].threat != PLAIN else weight
-        total += weights[i]
-    scale = np.float32(1) / total
-    for i in range(len(own)):
-        own[i].prior = weights[i] * scale
-    return math.isfinite(total)
-
-
-@kernel
-def absorb(trees: Trees, s: SearchSettings, cache: Cache, work: Work, values: Array, logits: Array, wdl: Array) -> bool:
-    """Finish the simulations of the gathered leaves. `wdl` may have no rows. False if an evaluation is not a number."""
-    for row in range(len(values)):
-        leaf = work.leaves[row]
-        nodes, edges = trees.nodes[leaf.tree], trees.edges[leaf.tree]
-        node = nodes[leaf.node]
-        draw = 0.0
-        if len(wdl):
-            draw = 1 / (1 + math.exp(wdl[row, 0] - wdl[row, 1]) + math.exp(wdl[row, 2] - wdl[row, 1]))
-        if not (_set_priors(node, edges, logits[row], s, work.weights) and math.isfinite(values[row, 0] + draw)):
+    if node.proof == ONGOING and not is_expanded:
+        # The root is never taken from the cache: it should be evaluated with its true history, and may lack moves.
+        if index == ROOT:
             return False
-        node.value, node.waiting = min(max(values[row, 0], -1.0), 1.0), 0
-        if leaf.key:
-            remember(cache, leaf.key, node, edges, draw)
-        back_up(nodes, edges, leaf.node, node.value + 0.0, draw)
+        entry_index = probe(cache, cache_key(tree.positions[index], node.key), node, tree.edges)
+        if entry_index == NONE:
+            return False
+        draw_probability = cache.entries[entry_index].draw_probability
+
+    back_up(tree.nodes, tree.edges, index, np.float64(node.network_value), draw_probability)
+    return True
+
+
+@kernel
+def select_leaves(
+    trees: TreeArrays,
+    settings: SearchSettings,
+    cache: EvaluationCache,
+    encoder: Encoder,
+    batch: LeafBatch,
+    scratch: SearchScratch,
+) -> int:
+    """Fill the batch with leaves of the trees that are still searching. Returns how many, or NONE if no tree is."""
+    row = 0
+    any_tree_searches = False
+    for tree_index in range(len(trees.states)):
+        tree = tree_at(trees, tree_index)
+        state = tree.state
+        if state.simulations >= state.budget or state.is_solved:
+            continue
+        any_tree_searches = True
+
+        if not has_room(tree):
+            make_room(tree, scratch.new_indices)
+        root = tree.nodes[ROOT]
+        if root.edge_count and not state.root_is_prepared:
+            _prepare_root(tree, settings, scratch)
+
+        leaf_quota = min(batch.leaves_per_tree, 1 + root.visits // _VISITS_PER_LEAF)
+        end_row = row + leaf_quota
+        for _ in range(leaf_quota + _MOST_SIMULATIONS_WITHOUT_EVALUATION):
+            state.is_solved = is_solved(tree)
+            if row == end_row or state.is_solved or state.simulations >= state.budget or not has_room(tree):
+                break
+            index = descend(tree, settings, scratch.root_scores)
+            if index == NONE:
+                break
+            state.simulations += 1
+            if _finish_without_network(tree, index, cache, scratch):
+                continue
+
+            encode(tree.positions[index], encoder, batch.planes[row])
+            batch.leaves[row].tree = tree_index
+            batch.leaves[row].node = index
+            row += 1
+            tree.nodes[index].awaits_evaluation = True
+            tree.nodes[index].selection_q = -math.inf
+    return row if any_tree_searches else NONE
+
+
+@inline
+def _draw_probability(wdl_logits: Array, row: int) -> float:
+    """The softmax of loss, draw and win, for the draw. Without a WDL head it is 0."""
+    if len(wdl_logits) == 0:
+        return 0.0
+    loss = wdl_logits[row, 0]
+    draw = wdl_logits[row, 1]
+    win = wdl_logits[row, 2]
+    return 1 / (1 + math.exp(loss - draw) + math.exp(win - draw))
+
+
+@kernel
+def back_up_leaves(
+    trees: TreeArrays,
+    settings: SearchSettings,
+    cache: EvaluationCache,
+    policy_index: Array,
+    batch: LeafBatch,
+    outputs: NetworkOutputs,
+    move_logits: Array,
+) -> bool:
+    """Finish the simulations of a batch. Returns False if an evaluation is not a number.
+
+    `policy_index` says where each move's label stands in the policy. `move_logits` is scratch.
+    """
+    for row in range(len(outputs.values)):
+        tree = tree_at(trees, batch.leaves[row].tree)
+        index = batch.leaves[row].node
+        node = tree.nodes[index]
+        position = tree.positions[index]
+
+        # Unsigned indices spare Numba's tests for negative ones.
+        policy_logits = outputs.policy_logits[row]
+        node_edges = tree.edges[node.first_edge : node.first_edge + node.edge_count]
+        for i in range(len(node_edges)):
+            label = np.uint16(policy_label(position, node_edges[i].move))
+            move_logits[i] = policy_logits[np.uint16(policy_index[label])]
+        priors_are_finite = set_priors(node, tree.edges, move_logits, settings)
+
+        value = outputs.values[row, 0]
+        draw_probability = _draw_probability(outputs.wdl_logits, row)
+        if not (priors_are_finite and math.isfinite(value + draw_probability)):
+            return False
+        node.network_value = min(max(value, -1.0), 1.0)
+        node.awaits_evaluation = False
+        if index != ROOT:
+            store(cache, cache_key(position, node.key), node, tree.edges, draw_probability)
+        back_up(tree.nodes, tree.edges, index, np.float64(node.network_value), draw_probability)
     return True

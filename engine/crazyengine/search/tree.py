@@ -1,135 +1,214 @@
-"""A search tree in two pools, of nodes and of edges. Node 0 is the root, and a child comes after its parent."""
+"""The records of a search tree.
 
-from typing import Protocol
+Kernels cannot allocate, so a tree lives in two pools that are made in advance: one of nodes and one of edges. A node
+stands for a position and holds the statistics. An edge stands for a legal move, and gets its child node on its first
+visit. Node 0 is the root, a child always lies after its parent, and the edges of one node lie side by side.
+
+Each kind of record is declared twice: as a Protocol for readers and the type checker, and as a dtype for NumPy.
+"""
+
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from crazyengine.jit import Array, constant, inline, kernel
+from crazyengine.jit import Array, constant, inline, macro
 from crazyengine.rules.moves import MAX_MOVES
-from crazyengine.rules.outcome import ONGOING, WIN
+from crazyengine.rules.outcome import ONGOING
+from crazyengine.rules.position import POSITION
 
-ROOT, NONE = constant(0), constant(-1)
-PLAIN, CHECK, MATE = map(constant, range(3))
-NOT_LOOKED_FOR = constant(-2)
-_PROOF_WEIGHT = 256
+ROOT = constant(0)
+NONE = constant(-1)  # It stands in place of the index of a node or an edge.
+
 MAX_DEPTH = 256
-REMEMBERED_PLIES = 1024
+REMEMBERED_PLIES = 1024  # So many of a game's positions are kept for finding repetitions.
+EDGES_PER_NODE = 40  # The edge pool is this many times as long as the node pool.
 
 
 class Node(Protocol):
-    key: int
+    key: int  # The position's hash, for repetitions and the cache.
     visits: int
-    value_sum: float  # like `value` and `proof`, for the side to move at this node
-    draw_sum: float
-    value: float  # the evaluator's own
-    appeal: float  # to the parent: its value, or minus infinity if there is no point in going there now
-    share: float  # of the exploration bonus: 1 / (1 + visits + pending)
+    value_sum: float
+    draw_sum: float  # The sum of the draw probabilities, for UCI_ShowWDL.
+    network_value: float
+
+    # PUCT reads these two for every child, so they are kept ready for it. `selection_q` is the Q of the move that leads
+    # here, or minus infinity while a visit would be of no use. `u_factor` is 1 / (1 + visits + virtual_loss).
+    selection_q: float
+    u_factor: float
+
     parent: int
     first_edge: int
-    pending: int  # simulations on their way through it
-    edge_count: int  # 0 if the game is over, or the node is not expanded
-    ranked: int  # so many edges are in order of prior; the others are not tried yet
-    plies: int  # to mate, if that is proven
-    proof: int
-    waiting: int  # for the evaluator
+    virtual_loss: int  # Simulations that have passed here and are not backed up yet. They count as visits in U alone.
+    edge_count: int  # It is 0 until the node is expanded, and stays 0 if the game is over.
+    sorted_edges: int  # So many edges are sorted by prior. The others have never been visited.
+    plies_to_mate: int  # It has a meaning only for a proven win or loss.
+    proof: int  # WIN, DRAW or LOSS once the result is proven, and ONGOING before.
+    awaits_evaluation: int  # The node is in the batch that the network has yet to evaluate.
+
+
+NODE = np.dtype(
+    [
+        ("key", np.int64),
+        ("visits", np.int64),
+        ("value_sum", np.float64),
+        ("draw_sum", np.float64),
+        ("network_value", np.float32),
+        ("selection_q", np.float32),
+        ("u_factor", np.float32),
+        ("parent", np.int32),
+        ("first_edge", np.int32),
+        ("virtual_loss", np.int32),
+        ("edge_count", np.int16),
+        ("sorted_edges", np.int16),
+        ("plies_to_mate", np.int16),
+        ("proof", np.int8),
+        ("awaits_evaluation", np.int8),
+    ],
+    align=True,
+)
 
 
 class Edge(Protocol):
     prior: float
-    child: int
+    child: int  # The index of a node, or NONE before the first visit.
     move: int
-    threat: int  # PLAIN, CHECK or MATE
+    effect: int  # NO_CHECK, CHECK or MATE, as in mates.py.
 
 
-class Tree(Protocol):
-    nodes: int  # how many are in use
-    edges: int
-    ply: int  # the root's place among the game's keys
-    budget: int
-    simulations: int  # begun in this search
-    deepest: int
-    considered: int  # root moves for Gumbel search; 0 for PUCT
-    noisy: int  # the root's priors get Dirichlet noise
-    multipv: int  # so many root moves are shown, and each needs a score of its own
-    thorough: int  # go on with the other moves after a short win is proven
-    exhausted: int  # nothing is left to learn
-    mating: int  # the place of a root move that mates in one or two, NONE, or NOT_LOOKED_FOR
-    allowed: int  # the number of moves that the root is limited to, or 0
+EDGE = np.dtype([("prior", np.float32), ("child", np.int32), ("move", np.int16), ("effect", np.int16)], align=True)
 
 
-NODE = np.dtype(
-    list(zip(Node.__annotations__, "i8 i8 f8 f8 f4 f4 f4 i4 i4 i4 i2 i2 i2 i1 i1".split(), strict=True)),  # noqa: SIM905
-    align=True,
-)
-EDGE = np.dtype([("prior", "f4"), ("child", "i4"), ("move", "i2"), ("threat", "i2")], align=True)
-TREE = np.dtype([(name, "i8") for name in Tree.__annotations__])
+class TreeState(Protocol):
+    """How full a tree's pools are, and where its current search stands."""
+
+    node_count: int
+    edge_count: int
+    expanded_count: int
+    root_ply: int  # The index of the root's key in `Tree.keys`.
+
+    budget: int  # The search ends after so many simulations.
+    simulations: int  # So many have begun.
+    seldepth: int  # The depth of the deepest of them.
+    is_solved: int  # More simulations cannot change the move.
+
+    considered_moves: int  # Gumbel search samples so many root moves. For PUCT it is 0.
+    dirichlet_noise: int  # The root's priors get noise.
+    multipv: int  # So many root moves are shown, and each of them needs a score of its own.
+    searches_past_mate: int  # The other root moves are searched even after a short mate is proven.
+    searchmove_count: int  # The root is limited to so many of `Tree.searchmoves`. With 0 it has all legal moves.
+
+    root_is_prepared: int  # The root has got its noise, its edges are sorted, and `mating_move` is known.
+    mating_move: int  # Which root move, counted from 0, mates in one or two. NONE if none does.
+
+
+TREE_STATE = np.dtype([(name, np.int64) for name in TreeState.__annotations__])
+
+
+class Tree(NamedTuple):
+    """One tree of a forest, as views of its rows in `TreeArrays`."""
+
+    state: TreeState
+    nodes: Array
+    edges: Array
+    positions: Array  # Each node has its position, so that a descent plays no move twice.
+    expanded_nodes: Array  # The nodes that have edges, in the order in which their edges lie in the pool.
+    keys: Array  # The keys of the game's positions up to the root, followed by those of the current descent.
+    searchmoves: Array
+    root_noise: Array  # A Gumbel or gamma draw for each root move.
+    root_selections: Array  # How often Gumbel search has selected each root move in this search.
+
+
+class TreeArrays(NamedTuple):
+    """All trees of a forest. Each array has one row for each tree, and `Tree` says what the rows hold."""
+
+    states: Array
+    nodes: Array
+    edges: Array
+    positions: Array
+    expanded_nodes: Array
+    keys: Array
+    searchmoves: Array
+    root_noise: Array
+    root_selections: Array
+
+
+def allocate_trees(tree_count: int, nodes_per_tree: int) -> TreeArrays:
+    return TreeArrays(
+        states=np.zeros(tree_count, TREE_STATE),
+        nodes=np.zeros((tree_count, nodes_per_tree), NODE),
+        edges=np.zeros((tree_count, nodes_per_tree * EDGES_PER_NODE), EDGE),
+        positions=np.zeros((tree_count, nodes_per_tree), POSITION),
+        expanded_nodes=np.zeros((tree_count, nodes_per_tree), np.int32),
+        keys=np.zeros((tree_count, REMEMBERED_PLIES + MAX_DEPTH), np.int64),
+        searchmoves=np.zeros((tree_count, MAX_MOVES), np.int16),
+        root_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
+        root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
+    )
+
+
+@macro
+def tree_at(trees: TreeArrays, index: int) -> Tree:
+    return Tree(
+        state=trees.states[index],
+        nodes=trees.nodes[index],
+        edges=trees.edges[index],
+        positions=trees.positions[index],
+        expanded_nodes=trees.expanded_nodes[index],
+        keys=trees.keys[index],
+        searchmoves=trees.searchmoves[index],
+        root_noise=trees.root_noise[index],
+        root_selections=trees.root_selections[index],
+    )
 
 
 @inline
-def has_room(tree: Tree, nodes: Array, edges: Array) -> bool:
-    return tree.nodes < len(nodes) and tree.edges + MAX_MOVES < len(edges)
+def q_value(node: Node) -> float:
+    """The value of a visited node for its side to move: the proven result, or else the mean of its visits."""
+    if node.proof != ONGOING:
+        return np.float64(node.proof)
+    return node.value_sum / node.visits
 
 
 @inline
-def new_node(tree: Tree, nodes: Array, parent: int) -> int:
-    node = nodes[tree.nodes]
-    node.visits = node.pending = node.edge_count = node.ranked = node.plies = node.waiting = 0
-    node.value_sum = node.draw_sum = node.value = 0.0
-    node.parent, node.proof = parent, ONGOING
-    tree.nodes += 1
-    return tree.nodes - 1
+def edge_pool_use(state: TreeState) -> int:
+    """Each entry of `expanded_nodes` is charged to the edge pool as one more edge."""
+    return state.edge_count + state.expanded_count
 
 
 @inline
-def new_edges(tree: Tree, nodes: Array, edges: Array, n: int, count: int) -> None:
-    """A node's edges follow a header, which names the node and lets `compact` walk the pool."""
-    edges[tree.edges].child, edges[tree.edges].move = n, count
-    nodes[n].first_edge, nodes[n].edge_count, nodes[n].ranked = tree.edges + 1, count, 0
-    tree.edges += count + 1
+def has_room(tree: Tree) -> bool:
+    """Whether one more simulation fits, which adds at most one node and its edges."""
+    return tree.state.node_count < len(tree.nodes) and edge_pool_use(tree.state) + MAX_MOVES < len(tree.edges)
 
 
-@kernel
-def compact(tree: Tree, nodes: Array, edges: Array, positions: Array, root: int, fewest_visits: int) -> None:
-    """Keep only the subtree of `root`. A node with fewer visits keeps its statistics and loses its edges.
-
-    No simulation may be pending, since `pending` holds each node's new place meanwhile.
-    """
-    kept = 0
-    for n in range(tree.nodes):
-        node = nodes[n]
-        if n == root or (n > root and nodes[node.parent].pending != NONE and nodes[node.parent].edge_count):
-            node.pending, kept = kept, kept + 1
-            if n != root:
-                parent_proof, node.parent = nodes[node.parent].proof, nodes[node.parent].pending
-                # The lines of a proof are needed to play it out, so they go last.
-                proves = abs(node.proof) == WIN and parent_proof == -node.proof
-                if node.visits * (_PROOF_WEIGHT if proves else 1) < fewest_visits:
-                    node.edge_count = node.ranked = 0
-        else:
-            node.pending = NONE
-    header = end = 0
-    while header < tree.edges:
-        owner, count = nodes[edges[header].child], edges[header].move
-        if owner.pending != NONE and owner.edge_count:
-            for i in range(count + 1):
-                edges[end + i] = edges[header + i]
-                if edges[end + i].child != NONE:
-                    edges[end + i].child = nodes[edges[end + i].child].pending
-            owner.first_edge, end = end + 1, end + count + 1
-        header += count + 1
-    for n in range(tree.nodes):
-        place = nodes[n].pending
-        if place != NONE:
-            nodes[place] = nodes[n]
-            positions[place] = positions[n]
-            nodes[place].pending = 0
-    nodes[ROOT].parent, tree.nodes, tree.edges = NONE, kept, end
+@inline
+def add_node(tree: Tree, parent: int) -> int:
+    """Take an unvisited node from the pool, and return its index."""
+    index = tree.state.node_count
+    tree.state.node_count += 1
+    node = tree.nodes[index]
+    node.visits = 0
+    node.value_sum = 0.0
+    node.draw_sum = 0.0
+    node.network_value = 0.0
+    node.parent = parent
+    node.virtual_loss = 0
+    node.edge_count = 0
+    node.sorted_edges = 0
+    node.plies_to_mate = 0
+    node.proof = ONGOING
+    node.awaits_evaluation = False
+    return index
 
 
-@kernel
-def make_room(tree: Tree, nodes: Array, edges: Array, positions: Array) -> None:
-    """Forget the least visited lines until half of both pools is free."""
-    fewest_visits = 2
-    while 2 * tree.nodes > len(nodes) or 2 * tree.edges > len(edges):
-        compact(tree, nodes, edges, positions, ROOT, fewest_visits)
-        fewest_visits *= 2
+@inline
+def add_edges(tree: Tree, node_index: int, count: int) -> None:
+    """Reserve `count` edges for a node. The caller fills them in."""
+    state = tree.state
+    node = tree.nodes[node_index]
+    node.first_edge = state.edge_count
+    node.edge_count = count
+    node.sorted_edges = 0
+    state.edge_count += count
+    tree.expanded_nodes[state.expanded_count] = node_index
+    state.expanded_count += 1

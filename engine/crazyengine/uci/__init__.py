@@ -1,1 +1,5 @@
-"""The UCI engine. Only `session` and what it imports are slow to load, so `uci` is answered without them."""
+"""The UCI engine.
+
+`main` reads the commands and answers the urgent ones. It passes the others to a `session`, which holds the model and
+the position and runs the search. Only the session is slow to import, so `uci` is answered without it.
+"""

@@ -6,55 +6,74 @@ from dataclasses import dataclass
 
 from crazyengine.search.clock import SearchLimits
 
-_NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "movetime", "nodes", "depth", "mate", "perft")
-_KEYWORDS = (*_NUMBERS, "infinite", "ponder", "searchmoves")
+_LIMITS = ("wtime", "btime", "movetime", "nodes", "depth", "mate", "perft")
+_KEYWORDS_WITH_A_NUMBER = (*_LIMITS, "winc", "binc", "movestogo")
+_KEYWORDS = (*_KEYWORDS_WITH_A_NUMBER, "infinite", "ponder", "searchmoves")
 _NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d*)?")
 
 
 @dataclass(frozen=True)
-class Go:
-    numbers: dict[str, int]
-    moves: list[str]
+class GoCommand:
+    numbers: dict[str, int]  # The number after each keyword that takes one.
+    searchmoves: list[str]
     ponder: bool
-    endless: bool
-    complaints: list[str]
+    infinite: bool
+    warnings: list[str]  # A sentence on each argument that made no sense.
 
-    def limits(self, white: bool) -> SearchLimits:
-        def seconds(name: str) -> float | None:
-            return self.numbers[name] / 1000 if name in self.numbers else None
-
-        if self.endless:
+    def limits(self, white_to_move: bool) -> SearchLimits:
+        if self.infinite:
             return SearchLimits()
-        ours, theirs = "wb" if white else "bw"
-        clock = seconds(f"{ours}time")
+        us = "w" if white_to_move else "b"
+        them = "b" if white_to_move else "w"
+        clock = self._seconds(f"{us}time")
+        if clock is None:
+            # The opponent's clock is a better guide than none.
+            clock = self._seconds(f"{them}time")
+        moves_to_go = self.numbers.get("movestogo", 0)
         return SearchLimits(
             nodes=self.numbers.get("nodes"),
             depth=self.numbers.get("depth"),
             mate=self.numbers.get("mate"),
-            move_time=seconds("movetime"),
-            clock=seconds(f"{theirs}time") if clock is None else clock,
-            increment=max(seconds(f"{ours}inc") or 0, 0),
-            moves_to_go=max(self.numbers.get("movestogo", 0), 0) or None,
+            move_time=self._seconds("movetime"),
+            clock=clock,
+            increment=max(self._seconds(f"{us}inc") or 0, 0),
+            moves_to_go=moves_to_go if moves_to_go > 0 else None,
         )
 
+    def _seconds(self, keyword: str) -> float | None:
+        return self.numbers[keyword] / 1000 if keyword in self.numbers else None
 
-def parse_go(words: list[str]) -> Go:
-    """Never fails, since a GUI waits for a move whatever it sent. What makes no sense goes into `complaints`."""
-    numbers, moves, complaints, keyword = {}, [], [], ""
-    for word, following in itertools.pairwise([*words, ""]):
+
+def parse_go(words: list[str]) -> GoCommand:
+    """This never fails, since a GUI waits for a move whatever it has sent."""
+    numbers = {}
+    searchmoves = []
+    warnings = []
+    keyword = None  # The keyword that the next word belongs to.
+    for word, next_word in itertools.pairwise([*words, ""]):
         if word in _KEYWORDS:
             keyword = word
-            if word in _NUMBERS and _NUMBER.fullmatch(following):
-                numbers[word] = int(following.partition(".")[0])
-            elif word in _NUMBERS:
-                complaints.append(f"go {word} needs a number, not {following!r}.")
+            if word in _KEYWORDS_WITH_A_NUMBER and _NUMBER.fullmatch(next_word):
+                numbers[word] = int(next_word.partition(".")[0])
+            elif word in _KEYWORDS_WITH_A_NUMBER:
+                warnings.append(f"go {word} needs a number, not {next_word!r}.")
         elif keyword == "searchmoves":
-            moves.append(word)
-        elif keyword in _NUMBERS:
-            keyword = ""
+            searchmoves.append(word)
+        elif keyword in _KEYWORDS_WITH_A_NUMBER:
+            # This word is the number, which was read together with its keyword.
+            keyword = None
         else:
-            complaints.append(f"Unknown argument {word!r} of go.")
-    limited = bool(numbers.keys() - {"winc", "binc", "movestogo"})
-    if complaints and not limited:
-        numbers["nodes"], limited = 1, True  # a misspelt limit must not become a search without end
-    return Go(numbers, moves, "ponder" in words, "infinite" in words or not limited, complaints)
+            warnings.append(f"Unknown argument {word!r} of go.")
+
+    has_limit = any(limit in numbers for limit in _LIMITS)
+    if warnings and not has_limit:
+        # A misspelt limit must not become a search without end.
+        numbers["nodes"] = 1
+        has_limit = True
+    return GoCommand(
+        numbers=numbers,
+        searchmoves=searchmoves,
+        ponder="ponder" in words,
+        infinite="infinite" in words or not has_limit,
+        warnings=warnings,
+    )

@@ -1,4 +1,8 @@
-"""`deepcrazyhouse-uci`: one thread reads commands and answers the urgent ones, another works through the rest."""
+"""`deepcrazyhouse-uci`: the loop over the GUI's commands.
+
+The main thread reads the commands. It answers `uci`, `stop` and `ponderhit` at once, and queues the others for a worker
+thread, which runs them in their order. So the engine keeps listening while it compiles or searches.
+"""
 
 import argparse
 import contextlib
@@ -10,102 +14,98 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import BUNDLED_VARIANT, model_file
 from crazyengine.search.clock import SearchControl
-from crazyengine.uci.go import Go, parse_go
-from crazyengine.uci.options import VARIANT_NAMES, Translator, engine_options
+from crazyengine.uci.go import GoCommand, parse_go
+from crazyengine.uci.options import VARIANT_NAMES, ModelImporter, engine_options
 
 if TYPE_CHECKING:
     from crazyengine.uci.session import Session
 
-_IN_TURN = ("setoption", "isready", "ucinewgame", "position", "bench")
-_COMMANDS = (*_IN_TURN, "uci", "go", "stop", "ponderhit", "quit", "debug", "register")
+# Each of these is a method of Session.
+_SESSION_COMMANDS = ("setoption", "isready", "ucinewgame", "position", "bench")
+_IGNORED_COMMANDS = ("", "debug", "register")
 
 
-def _variant_of(model: str, layout: str, translate: Translator | None) -> str:
-    """The default of UCI_Variant must be the model's: clients do not send a value that equals the default."""
+def _variant_in_metadata(content: bytes) -> str | None:
+    import onnx
+
+    entries = onnx.load_model_from_string(content).metadata_props
+    return next((str(entry.value) for entry in entries if entry.key == "variant"), None)
+
+
+def _default_variant(model: str, layout: str, import_model: ModelImporter | None) -> str:
+    """The default of UCI_Variant must be the model's variant, since clients do not send a value that is the default."""
     if not model:
         return BUNDLED_VARIANT
-    with contextlib.suppress(Exception):  # loading the model reports what is wrong with it
+    variant = None
+    # Whatever is wrong with the model is reported later, when it is loaded.
+    with contextlib.suppress(Exception):
         path = model_file(Path(model).expanduser())
-        import onnx
-
-        def stated(content: bytes) -> str | None:
-            entries = onnx.load_model_from_string(content).metadata_props
-            return next((str(entry.value) for entry in entries if entry.key == "variant"), None)
-
-        variant = None if path.suffix == ".params" else stated(path.read_bytes())
-        variant = variant or (translate and stated(translate(path, layout or None)))
-        return VARIANT_NAMES[VARIANT_NAMES.index(variant)]
-    return "chess"
+        if path.suffix != ".params":
+            variant = _variant_in_metadata(path.read_bytes())
+        if not variant and import_model:
+            variant = _variant_in_metadata(import_model(path, layout or None))
+    return variant if variant in VARIANT_NAMES else "chess"
 
 
-class Engine:
-    def __init__(self, model: str, layout: str = "", translate: Translator | None = None) -> None:
-        self._options, self._translate = engine_options(model, layout, _variant_of(model, layout, translate)), translate
+class _PendingSearch(NamedTuple):
+    """A search that is running or is waiting for its turn."""
+
+    go: GoCommand
+    control: SearchControl
+
+
+class UciLoop:
+    def __init__(self, model: str, layout: str = "", import_model: ModelImporter | None = None) -> None:
+        self._options = engine_options(model, layout, _default_variant(model, layout, import_model))
+        self._import_model = import_model
         self._tasks: queue.Queue[Callable[[Session], None]] = queue.Queue()
-        self._searches: list[tuple[Go, SearchControl]] = []  # running or waiting their turn
-        self._output = threading.Lock()
-        self._perfts: list[SearchControl] = []  # `stop` ends them, but `quit` waits
-        self._idle_since = 0.0
+        self._searches: list[_PendingSearch] = []
+        self._perfts: list[SearchControl] = []
+        self._output_lock = threading.Lock()
+        self._last_search_ended = 0.0
 
     def send(self, *lines: str) -> None:
-        text = "".join(f"{' '.join(line.splitlines())}\n" for line in lines)
-        with self._output:
+        # A line break in a file name or an error must not pass for another line of the protocol.
+        text = "".join(" ".join(line.splitlines()) + "\n" for line in lines)
+        with self._output_lock:
             try:
                 sys.stdout.buffer.write(text.encode(errors="replace"))
                 sys.stdout.buffer.flush()
-            except OSError:  # nobody listens any more
+            except OSError:
+                # The GUI has gone.
                 os._exit(1)
 
-    @contextlib.contextmanager
-    def _surviving(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self.send(f"info string {error}")
-        except Exception as error:  # a GUI is better served by a message than by a dead engine
-            self.send(f"info string {type(error).__name__}: {error}")
+    # The main thread
 
-    def _work(self) -> None:
-        try:
-            from crazyengine.uci.session import Session
+    def serve(self, lines: Iterable[str], finishes_long_work: bool = False) -> None:
+        """Handle commands until `quit` or the last line, and return once all of them are answered.
 
-            session = Session(self._options, self.send, self._translate)
-        except Exception as error:
-            self.send(f"info string The engine cannot start: {error}")
-            os._exit(1)
-        with self._surviving():
-            session.start()
-        while True:
-            task = self._tasks.get()
-            with self._surviving():
-                task(session)
-            self._tasks.task_done()
+        A script that pipes its commands in waits for the answers, but a GUI that closes the pipe has gone. So work that
+        would take long is cut short then, unless the engine `finishes_long_work`.
+        """
+        threading.Thread(target=self._work, daemon=True).start()
+        for line in lines:
+            words = line.strip("\ufeff \t\r\n").split(maxsplit=1)
+            command = words[0] if words else ""
+            arguments = words[1] if len(words) > 1 else ""
+            if command == "quit":
+                self._stop_searches()
+                break
+            self._handle(command, arguments)
 
-    def _search(self, session: "Session", go: Go, signals: SearchControl) -> None:
-        signals.began = max(signals.began, self._idle_since)  # time spent on an earlier search is not this one's
-        answer = "0000"
-        with self._surviving():
-            answer = session.search(go, signals)
-        signals.wait_while_held()
-        self._idle_since = time.perf_counter()
-        self._searches.pop(0)
-        self.send(f"bestmove {answer}")
-
-    def _go(self, arguments: str) -> None:
-        go = parse_go(arguments.split())
-        self.send(*(f"info string {complaint}" for complaint in go.complaints))
-        signals = SearchControl(held=go.ponder or go.endless)
-        if "perft" in go.numbers:
-            self._perfts.append(signals)
-            self._tasks.put(lambda session: session.perft(go.numbers["perft"], signals))
-        else:
-            self._searches.append((go, signals))
-            self._tasks.put(lambda session: self._search(session, go, signals))
+        for search in self._searches.copy():
+            # Nobody is left to end an infinite search or to send `ponderhit`.
+            if search.control.held:
+                search.control.stop()
+            search.control.abandoned = not finishes_long_work
+        for control in self._perfts:
+            control.abandoned = not finishes_long_work
+        self._tasks.join()
 
     def _handle(self, command: str, arguments: str) -> None:
         if command == "uci":
@@ -114,42 +114,78 @@ class Engine:
             self.send(name, "id author the DeepCrazyhouse developers", *options, "uciok")
         elif command == "isready" and self._searches:
             self.send("readyok")
-        elif command in _IN_TURN:
+        elif command in _SESSION_COMMANDS:
             self._tasks.put(lambda session: getattr(session, command)(arguments))
         elif command == "go":
-            self._go(arguments)
+            self._queue_go(parse_go(arguments.split()))
         elif command == "stop":
+            self._stop_searches()
             while self._perfts:
                 self._perfts.pop().stop()
-        for go, signals in list(self._searches):
-            if command in ("stop", "quit"):
-                signals.stop()
-            elif command == "ponderhit" and signals.held and not go.endless:
-                signals.release()
+        elif command == "ponderhit":
+            for search in self._searches.copy():
+                if search.control.held and not search.go.infinite:
+                    search.control.release()
+        elif command not in _IGNORED_COMMANDS:
+            self.send(f"info string Unknown command {command[:80]!r}.")
 
-    def serve(self, lines: Iterable[str], finishes_long_work: bool = False) -> None:
-        """Returns after `quit` or the last line, once the commands before it are answered.
+    def _queue_go(self, go: GoCommand) -> None:
+        for warning in go.warnings:
+            self.send(f"info string {warning}")
+        control = SearchControl(held=go.ponder or go.infinite)
+        if "perft" in go.numbers:
+            self._perfts.append(control)
+            self._tasks.put(lambda session: session.perft(go.numbers["perft"], control))
+        else:
+            self._searches.append(_PendingSearch(go, control))
+            self._tasks.put(lambda session: self._search(session, go, control))
 
-        A script that pipes its commands in waits for the answers, but a GUI that closes the pipe has gone. So work that
-        would take long is cut short, unless the engine `finishes_long_work`.
-        """
-        threading.Thread(target=self._work, daemon=True).start()
-        for line in lines:
-            command, arguments = [*line.strip("\ufeff \t\r\n").split(None, 1), "", ""][:2]
-            if command and command not in _COMMANDS:
-                self.send(f"info string Unknown command {command[:80]!r}.")
-            self._handle(command, arguments)
-            if command == "quit":
-                break
-        for _, signals in list(self._searches):
-            if signals.held:  # nobody is left to end it
-                signals.stop()
-        for signals in [*self._perfts, *(signals for _, signals in list(self._searches))]:
-            signals.abandoned = not finishes_long_work
-        self._tasks.join()
+    def _stop_searches(self) -> None:
+        # The list is copied because the worker thread removes each search that ends.
+        for search in self._searches.copy():
+            search.control.stop()
+
+    # The worker thread
+
+    def _work(self) -> None:
+        try:
+            from crazyengine.uci.session import Session
+
+            session = Session(self._options, self.send, self._import_model)
+        except Exception as error:
+            self.send(f"info string The engine cannot start: {error}")
+            os._exit(1)
+        with self._errors_as_info():
+            session.start()
+        while True:
+            task = self._tasks.get()
+            with self._errors_as_info():
+                task(session)
+            self._tasks.task_done()
+
+    def _search(self, session: "Session", go: GoCommand, control: SearchControl) -> None:
+        # The time that a search has waited for the one before it is not taken from its own.
+        control.began = max(control.began, self._last_search_ended)
+        answer = "0000"
+        with self._errors_as_info():
+            answer = session.search(go, control)
+        control.wait_while_held()
+        self._last_search_ended = time.perf_counter()
+        self._searches.pop(0)
+        self.send(f"bestmove {answer}")
+
+    @contextlib.contextmanager
+    def _errors_as_info(self) -> Iterator[None]:
+        """A GUI is better served by a message than by a dead engine."""
+        try:
+            yield
+        except InputError as error:
+            self.send(f"info string {error}")
+        except Exception as error:
+            self.send(f"info string {type(error).__name__}: {error}")
 
 
-def main(translate: Translator | None = None) -> None:
+def main(import_model: ModelImporter | None = None) -> None:
     parser = argparse.ArgumentParser(
         "deepcrazyhouse-uci",
         description="A UCI engine that plays a DeepCrazyhouse model.",
@@ -158,8 +194,12 @@ def main(translate: Translator | None = None) -> None:
     parser.add_argument("--model", default="", metavar="FILE", help="default: the bundled crazyhouse network")
     parser.add_argument("--layout", default="", help="of a model whose name and shapes leave it in doubt")
     parser.add_argument("command", nargs="*", help="run this one command, such as bench, and end")
-    args = parser.parse_args()
-    lines = [" ".join(args.command)] if args.command else map(os.fsdecode, sys.stdin.buffer)
+    arguments = parser.parse_args()
     with contextlib.suppress(KeyboardInterrupt):
-        Engine(args.model, args.layout, translate).serve(lines, finishes_long_work=bool(args.command))
-    os._exit(0)  # the worker may still be compiling, and holds nothing that needs closing
+        loop = UciLoop(arguments.model, arguments.layout, import_model)
+        if arguments.command:
+            loop.serve([" ".join(arguments.command)], finishes_long_work=True)
+        else:
+            loop.serve(map(os.fsdecode, sys.stdin.buffer))
+    # The worker thread may still be compiling, and it holds nothing that needs closing.
+    os._exit(0)

@@ -1,5 +1,7 @@
-"""The engine's state, and the commands that use it. They run one after another on one thread."""
+"""The engine's state, and the commands that use it. They all run on one thread, one after another."""
 
+import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,88 +16,71 @@ from crazyengine.rules.variants import VARIANTS, covers, playable_variants
 from crazyengine.search.clock import SearchControl, think
 from crazyengine.search.forest import Forest, compile_search
 from crazyengine.uci.bench import bench
-from crazyengine.uci.go import Go
-from crazyengine.uci.memory import forest_within_memory
-from crazyengine.uci.options import Option, Translator, Value
-from crazyengine.uci.report import Reporter
+from crazyengine.uci.go import GoCommand
+from crazyengine.uci.info import SearchReporter
+from crazyengine.uci.options import ModelImporter, Option
+
+_SETOPTION = re.compile(r"name\s+(?P<name>.+?)(?:\s+value\b\s*(?P<value>.*))?")
+_POSITION = re.compile(r"(?:startpos|fen\s+(?P<fen>.+?))(?:\s+moves\b(?P<moves>.*))?")
 
 _MAX_PERFT_DEPTH = 32
-_MOST_LEAVES_AFTER_THE_INPUT_ENDS = 5e9  # Counting them takes about half a minute.
+_LEAVES_OF_A_LONG_PERFT = 5e9  # Counting them takes about half a minute.
+_MOST_SHARE_OF_MEMORY_FOR_HASH = 0.75
+
+
+def _physical_megabytes() -> float:
+    """Unix promises more memory than it has, and kills the process that uses it. Windows refuses at once."""
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 class Session:
-    def __init__(self, options: Mapping[str, Option], send: Callable[..., None], translate: Translator | None) -> None:
-        self._options, self._send, self._translate = options, send, translate
+    """The options, the model, the position and the search tree. A command that cannot be used raises InputError."""
+
+    def __init__(
+        self, options: Mapping[str, Option], send: Callable[..., None], import_model: ModelImporter | None
+    ) -> None:
+        self._options = options
+        self._send = send
+        self._import_model = import_model
         self._values = {option.name: option.default for option in options.values()}
-        self._variant_is_chosen = False
+        self._gui_has_set_variant = False
         self._network: Network | None = None
+        self._why_no_network = "No model is loaded."
         self._forest: Forest | None = None
-        self._model_fault = "No model is loaded."
         self._set_position(None, [])
 
     def start(self) -> None:
         compile_search()
         self._load_model()
 
-    @property
-    def _variant(self) -> str:
-        """Until one is chosen, the option's default, or else the one that the model plays."""
-        declared, played = str(self._values["UCI_Variant"]), self._network and self._network.layout.variant
-        return played if played and not self._variant_is_chosen and not covers(played, declared) else declared
-
-    def _read_model(self) -> Network:
-        path = Path(str(self._values["Model"] or BUNDLED / INT8_FILE)).expanduser()
-        threads = min(int(self._values["Threads"]), usable_cores())
-        try:
-            network = Network(path, threads, gpu=True)
-        except InputError:
-            if not self._translate:
-                raise
-            network = Network(self._translate(path, str(self._values["Layout"]) or None), threads, gpu=True)
-        playable_variants(network.layout.variant)
-        return network
-
-    def _load_model(self) -> None:
-        before, self._network, self._forest = self._variant, None, None
-        try:
-            self._network = self._read_model()
-        except (InputError, OSError) as error:
-            self._model_fault = f"The model is not loaded: {error}"
-            raise InputError(self._model_fault) from error
-        if self._variant != before:
-            self._set_position(None, [])
-
-    def _ready_forest(self) -> Forest:
-        if self._network is None:
-            raise InputError(self._model_fault)
-        if not covers(self._network.layout.variant, self._variant):
-            raise InputError(f"The model plays {self._network.layout.variant}, but UCI_Variant is {self._variant}.")
-        if self._forest is None:
-            self._forest = forest_within_memory(
-                self._network, int(self._values["Hash"]), int(self._values["Batch Size"]), self._send
-            )
-        return self._forest
+    # The commands
 
     def setoption(self, arguments: str) -> None:
-        match = re.fullmatch(r"name\s+(.+?)(?:\s+value\b\s*(.*))?", arguments)
+        match = _SETOPTION.fullmatch(arguments)
         if not match:
             raise InputError("Write: setoption name NAME value VALUE")
-        option = self._options.get(" ".join(match[1].lower().split()))
+        option = self._options.get(" ".join(match["name"].lower().split()))
         if option is None:
-            raise unknown_name("option", match[1], self._options)
-        value: Value = option.parse(match[2] or "")
-        before, changed = self._variant, self._values[option.name] != value
+            raise unknown_name("option", match["name"], self._options)
+        value = option.parse(match["value"] or "")
+        variant_before = self._variant
+        has_changed = self._values[option.name] != value
         self._values[option.name] = value
-        if option.name == "Model" or (option.name in ("Threads", "Layout") and changed):
+
+        # A model is loaded again even under the same name, since training may have replaced its file.
+        if option.name == "Model" or (option.name in ("Threads", "Layout") and has_changed):
             self._load_model()
-        elif option.name in ("Hash", "Batch Size") and changed:
+        elif option.name in ("Hash", "Batch Size") and has_changed:
             self._forest = None
         elif option.name == "UCI_Variant":
-            self._variant_is_chosen = True
-            if self._variant != before:
+            self._gui_has_set_variant = True
+            if self._variant != variant_before:
                 self._set_position(None, [])
             if self._network:
-                self._ready_forest()  # says at once if the two do not fit
+                # This tells the user at once if the model does not play the variant.
+                self._ready_forest()
 
     def isready(self, _: str) -> None:
         self._send("readyok")
@@ -105,13 +90,73 @@ class Session:
             self._forest.clear()
 
     def position(self, arguments: str) -> None:
-        match = re.fullmatch(r"(?:startpos|fen\s+(.+?))(?:\s+moves\b(.*))?", arguments)
+        match = _POSITION.fullmatch(arguments)
         if not match:
             raise InputError("Write: position startpos|fen FEN [moves MOVE...]")
-        self._set_position(match[1], (match[2] or "").split())
+        self._set_position(match["fen"], (match["moves"] or "").split())
+
+    def bench(self, _: str) -> None:
+        self._send(*bench(self._ready_forest().evaluator))
+
+    def perft(self, depth: int, control: SearchControl) -> None:
+        if not 0 <= depth <= _MAX_PERFT_DEPTH:
+            raise InputError(f"The depth of perft is from 0 to {_MAX_PERFT_DEPTH}.")
+        if depth == 0:
+            self._send("", "Nodes searched: 1")
+            return
+        branching_factor = perft(position_from_board(self._board), 4) ** (1 / 4)
+        is_long = branching_factor**depth > _LEAVES_OF_A_LONG_PERFT
+        total = 0
+        for move in self._board.legal_moves:
+            board = self._board.copy(stack=False)
+            board.push(move)
+            # The first subtree is always counted, so that a shallow perft is answered even after `stop`.
+            counts = perft_by_subtree(position_from_board(board), depth - 1)
+            nodes = next(counts, 0)
+            for count in counts:
+                if control.stopped or (control.abandoned and is_long):
+                    raise InputError("perft was stopped.")
+                nodes += count
+            total += nodes
+            self._send(f"{move.uci()}: {nodes}")
+        self._send("", f"Nodes searched: {total}")
+
+    def search(self, go: GoCommand, control: SearchControl) -> str:
+        """Search the position, sending `info` on the way, and return what follows `bestmove`."""
+        board = self._board
+        if not any(board.legal_moves):
+            outcome = board.outcome()
+            has_winner = outcome is not None and outcome.winner is not None
+            self._send("info depth 0 score mate 0" if has_winner else "info depth 0 score cp 0")
+            return "0000"
+
+        forest = self._ready_forest()
+        limits = go.limits(white_to_move=board.turn)
+        multipv = int(self._values["MultiPV"])
+        forest.set_game(0, self._start, self._moves)
+        searchmoves = self._legal_among(go.searchmoves)
+        forest.begin(0, limits.simulations, only=searchmoves, thorough=multipv > 1, multipv=multipv)
+
+        reporter = SearchReporter(forest, board.chess960, multipv, show_wdl=bool(self._values["UCI_ShowWDL"]))
+        overhead = int(self._values["Move Overhead"]) / 1000
+        think(forest, limits, control, overhead, on_progress=lambda: self._send(*reporter.info_if_due()))
+        if control.abandoned and control.stopped:
+            self._send("info string The input has ended, so the search was cut short.")
+        self._send(*reporter.info())
+        return reporter.best_move()
+
+    # The position
+
+    @property
+    def _variant(self) -> str:
+        """The value of UCI_Variant. Until the GUI has set that, a model that does not play it overrules it."""
+        variant = str(self._values["UCI_Variant"])
+        if self._network and not self._gui_has_set_variant and not covers(self._network.layout.variant, variant):
+            return self._network.layout.variant
+        return variant
 
     def _set_position(self, fen: str | None, moves: list[str]) -> None:
-        """A bad FEN changes nothing. After an illegal move, the position is the one before it."""
+        """A bad FEN changes nothing. After an illegal move, the position is the one before that move."""
         variant = VARIANTS[self._variant]
         self._board = parse_fen(fen or variant.board_class.starting_fen, variant, bool(self._values["UCI_Chess960"]))
         self._start = position_from_board(self._board)
@@ -121,46 +166,8 @@ class Session:
             self._moves.append(move_from_chess(move, self._board))
             self._board.push(move)
 
-    def bench(self, _: str) -> None:
-        self._send(*bench(self._ready_forest().evaluator))
-
-    def perft(self, depth: int, signals: SearchControl) -> None:
-        if not 0 <= depth <= _MAX_PERFT_DEPTH:
-            raise InputError(f"The depth of perft is from 0 to {_MAX_PERFT_DEPTH}.")
-        is_long = perft(position_from_board(self._board), 4) ** (depth / 4) > _MOST_LEAVES_AFTER_THE_INPUT_ENDS
-        total = 0 if depth else 1
-        for move in self._board.legal_moves if depth else []:
-            after = self._board.copy(stack=False)
-            after.push(move)
-            pieces = perft_by_subtree(position_from_board(after), depth - 1)
-            nodes = next(pieces, 0)
-            for piece in pieces:
-                if signals.stopped or (signals.abandoned and is_long):
-                    raise InputError("perft was stopped.")
-                nodes += piece
-            total += nodes
-            self._send(f"{move.uci()}: {nodes}")
-        self._send("", f"Nodes searched: {total}")
-
-    def search(self, go: Go, signals: SearchControl) -> str:
-        """What follows `bestmove`."""
-        board = self._board
-        if not any(board.legal_moves):
-            ended = board.outcome()
-            self._send(f"info depth 0 score {'mate' if ended and ended.winner is not None else 'cp'} 0")
-            return "0000"
-        forest, limits, values = self._ready_forest(), go.limits(board.turn), self._values
-        forest.set_game(0, self._start, self._moves)
-        multipv = int(values["MultiPV"])
-        forest.begin(0, limits.simulations, self._search_moves(go.moves), thorough=multipv > 1, multipv=multipv)
-        reporter = Reporter(forest, board.chess960, multipv, bool(values["UCI_ShowWDL"]))
-        think(forest, limits, signals, int(values["Move Overhead"]) / 1000, lambda: self._send(*reporter.info_if_due()))
-        if signals.abandoned and signals.stopped:
-            self._send("info string The input has ended, so the search was cut short.")
-        self._send(*reporter.info())
-        return reporter.best_move()
-
-    def _search_moves(self, texts: list[str]) -> list[int]:
+    def _legal_among(self, texts: list[str]) -> list[int]:
+        """The legal ones among some moves. The GUI is told of the others."""
         moves = []
         for text in texts:
             try:
@@ -168,3 +175,58 @@ class Session:
             except InputError as error:
                 self._send(f"info string {error}")
         return moves
+
+    # The model and the tree
+
+    def _read_model(self) -> Network:
+        path = Path(str(self._values["Model"] or BUNDLED / INT8_FILE)).expanduser()
+        threads = min(int(self._values["Threads"]), usable_cores())
+        try:
+            network = Network(path, threads, gpu=True)
+        except InputError:
+            # The file may be another tool's model.
+            if not self._import_model:
+                raise
+            layout = str(self._values["Layout"]) or None
+            network = Network(self._import_model(path, layout), threads, gpu=True)
+        # This raises for xiangqi.
+        playable_variants(network.layout.variant)
+        return network
+
+    def _load_model(self) -> None:
+        variant_before = self._variant
+        self._network = None
+        self._forest = None
+        try:
+            self._network = self._read_model()
+        except (InputError, OSError) as error:
+            self._why_no_network = f"The model is not loaded: {error}"
+            raise InputError(self._why_no_network) from error
+        if self._variant != variant_before:
+            self._set_position(None, [])
+
+    def _ready_forest(self) -> Forest:
+        """The forest, which is made when it is first needed. Raises InputError unless a model plays the variant."""
+        if self._network is None:
+            raise InputError(self._why_no_network)
+        if not covers(self._network.layout.variant, self._variant):
+            raise InputError(f"The model plays {self._network.layout.variant}, but UCI_Variant is {self._variant}.")
+        if self._forest is None:
+            self._forest = self._allocate_forest(self._network)
+        return self._forest
+
+    def _allocate_forest(self, network: Network) -> Forest:
+        """A forest of one tree, with as much of the option Hash as the machine can give."""
+        wanted = int(self._values["Hash"])
+        megabytes = int(min(wanted, _MOST_SHARE_OF_MEMORY_FOR_HASH * _physical_megabytes()))
+        while True:
+            try:
+                forest = Forest(network, size=1, memory=megabytes << 20, leaves=int(self._values["Batch Size"]))
+                break
+            except MemoryError:
+                if megabytes <= 1:
+                    raise
+                megabytes //= 2
+        if megabytes < wanted:
+            self._send(f"info string This machine has no room for a Hash of {wanted} MiB. Using {megabytes} MiB.")
+        return forest

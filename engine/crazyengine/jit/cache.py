@@ -1,7 +1,7 @@
 """Compiled kernels on disk.
 
 Numba's own cache misses a change in a callee's file, shares an index that two processes can mix up, and fails on a
-full disk or a damaged file. Here each kernel is one checked file, and whatever goes wrong only costs a compilation.
+full disk or a damaged file. Here each kernel is one file with a checksum, and any fault only costs a compilation.
 """
 
 import contextlib
@@ -20,10 +20,9 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, serialize, sigutils
 
-from crazyengine import callees
-from crazyengine.kernel_digest import describe_type, kernel_digest
+from crazyengine.jit.digest import describe_type, kernel_digest
 
-_CHECKSUM_BYTES = 32
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def cache_root() -> Path:
@@ -32,11 +31,11 @@ def cache_root() -> Path:
 
 @functools.cache
 def _folder() -> Path:
-    """It is named after what all kernels have in common: the compiler and its settings."""
+    """The folder is named after what all kernels have in common: the compiler, its settings, and how we drive it."""
     settings: Any = numba.config
-    compiler_version = f"{sys.version_info[:2]} {numba.__version__} {settings.BOUNDSCHECK}"
-    compiler_version += Path(callees.__file__).read_text("utf-8")
-    return cache_root() / hashlib.sha256(compiler_version.encode()).hexdigest()[:16]
+    digest = hashlib.sha256(f"{sys.version_info[:2]} {numba.__version__} {settings.BOUNDSCHECK}".encode())
+    digest.update(Path(__file__).with_name("dispatcher.py").read_bytes())
+    return cache_root() / digest.hexdigest()[:16]
 
 
 @functools.cache
@@ -49,21 +48,26 @@ def _warn_once(cause: str | None) -> None:
 
 
 class KernelCache(caching.NullCache):
+    """The cache of one kernel. Numba calls it once for each set of argument types, which it calls an overload."""
+
     def __init__(self, function: Any, options: Mapping[str, object]) -> None:
         self._function = function
         self._options = options
-        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        module_name = function.__module__.rpartition(".")[2]
+        self._name = f"{module_name}.{function.__name__}"
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         argument_types, return_type = sigutils.normalize_signature(signature)
+        instruction_set = codegen.magic_tuple()
         facts = (
             kernel_digest(self._function),
             sorted(self._options.items()),
             [describe_type(kind) for kind in argument_types],
             return_type,
-            codegen.magic_tuple(),  # The processor's instruction set.
+            instruction_set,
         )
-        return _folder() / f"{self._name}.{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.nbc"
+        key = hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+        return _folder() / f"{self._name}.{key}.nbc"
 
     def load_overload(self, signature: object, context: Any) -> Any:
         context.refresh()
@@ -71,13 +75,17 @@ class KernelCache(caching.NullCache):
             content = self._file(signature, context.codegen()).read_bytes()
         except OSError:
             return None
-        checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        intact = checksum == hashlib.sha256(code).digest()
-        return compiler.CompileResult._rebuild(context, *pickle.loads(code)) if intact else None
+        checksum = content[:_CHECKSUM_BYTES]
+        code = content[_CHECKSUM_BYTES:]
+        if checksum != hashlib.sha256(code).digest():
+            return None
+        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
 
     def save_overload(self, signature: object, result: Any) -> None:
         assert not result.library.has_dynamic_globals, f"{self._name} reads a table that is too large to be copied"
-        file, code = self._file(signature, result.codegen), serialize.dumps(result._reduce())
+        file = self._file(signature, result.codegen)
+        code = serialize.dumps(result._reduce())
+        # Several processes may compile the same kernel at once, so each writes a draft of its own.
         draft = file.with_suffix(f".{uuid.uuid4().hex}.tmp")
         try:
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,85 @@
+"""Kernels: the hot loops, which Numba compiles.
+
+A kernel cannot allocate and checks no bounds, so its caller provides every buffer and has validated the input.
+Bitboards are signed 64-bit integers, because Numba turns a mix of signed and unsigned ones into floats.
+
+`dispatcher` compiles a kernel, and `cache` keeps the result on disk under the key that `digest` gives. With
+NUMBA_DISABLE_JIT=1, `interpreted` runs the same source as plain Python, for debuggers and coverage.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+from crazyengine.jit.cache import KernelCache
+from crazyengine.jit.dispatcher import Kernel
+from crazyengine.jit.interpreted import InterpretedKernel
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Array = np.ndarray[Any, np.dtype[Any]]
+"""Any NumPy array. Its element type and shape are stated where it is made."""
+
+_IS_INTERPRETED = bool(cast(Any, numba.config).DISABLE_JIT)
+
+
+def constant(value: int) -> int:
+    """A number as a signed 64-bit integer. A plain int with the top bit set would be unsigned in a kernel."""
+    return cast(int, np.array(value % 2**64, np.uint64).view(np.int64)[()])
+
+
+def _make_kernel(function: Function, forceinline: bool, **more_options: str) -> Function:
+    if _IS_INTERPRETED:
+        return cast(Function, InterpretedKernel(function))
+    options = {
+        "nopython": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        # Reference counting makes kernels that pass arrays around several times slower.
+        "_nrt": False,
+        # If this is left out, a function takes it from its caller and may be copied into the code many times.
+        "forceinline": forceinline,
+        **more_options,
+    }
+    dispatcher: Any = Kernel(function, options)
+    dispatcher._cache = KernelCache(function, options)
+    return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function when it is first called, and keep the result on disk."""
+    return _make_kernel(function, forceinline=False)
+
+
+def inline(function: Function) -> Function:
+    """Like `kernel`, for a function whose code is copied into each of its callers."""
+    return _make_kernel(function, forceinline=True)
+
+
+def macro(function: Function) -> Function:
+    """Like `inline`, but copied before the code is typed. Only such a function can return a tuple with a record."""
+    return _make_kernel(function, forceinline=True, inline="always")
+
+
+def compiled_as(definition: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Let kernels use LLVM instructions in place of a function. `definition` is that of a Numba intrinsic.
+
+    The function says in Python what the instructions do, and runs when kernels are interpreted.
+    """
+
+    def decorate(function: Function) -> Function:
+        return cast(Function, InterpretedKernel(function) if _IS_INTERPRETED else intrinsic(definition))
+
+    return decorate
+
+
+def compile_for(function: Function, *example_arguments: object) -> Function:
+    """The kernel's code for exactly these types of argument. Its calls skip the type check, which tuples make slow."""
+    if _IS_INTERPRETED:
+        return function
+    dispatcher: Any = function
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, example_arguments))))

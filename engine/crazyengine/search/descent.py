@@ -1,0 +1,141 @@
+"""The first half of a simulation: walking down from the root to a leaf, and expanding that leaf."""
+
+from crazyengine.jit import Array, inline
+from crazyengine.rules.movegen import legal_moves
+from crazyengine.rules.outcome import ONGOING, WIN, outcome
+from crazyengine.rules.play import play, update_repetitions
+from crazyengine.search.backup import add_virtual_loss, undo_virtual_loss
+from crazyengine.search.gumbel import select_root_edge
+from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates
+from crazyengine.search.puct import select_edge
+from crazyengine.search.settings import SearchSettings
+from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Tree, add_edges, add_node
+
+_MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
+
+
+@inline
+def _mate_needs_visits(tree: Tree) -> bool:
+    """Whether the root has a short mate that the solver has yet to prove.
+
+    The search for mates ignores repetitions and the fifty-move rule, so a proof may never come. The move is therefore
+    given up after two visits for each reply.
+    """
+    if tree.state.mating_move == NONE:
+        return False
+    child_index = tree.edges[tree.nodes[ROOT].first_edge + tree.state.mating_move].child
+    if child_index == NONE:
+        return True
+    child = tree.nodes[child_index]
+    return bool(child.proof == ONGOING and child.visits <= 2 * child.edge_count)
+
+
+@inline
+def _neglected_multipv_edge(tree: Tree) -> int:
+    """One of the root's likeliest edges that has too few visits for a score of its own, or NONE."""
+    root = tree.nodes[ROOT]
+    fewest_visits = _MULTIPV_SHARE * root.visits / tree.state.multipv
+    for edge_index in range(root.first_edge, root.first_edge + min(tree.state.multipv, root.edge_count)):
+        if tree.edges[edge_index].child == NONE:
+            return edge_index
+        child = tree.nodes[tree.edges[edge_index].child]
+        can_be_visited = child.proof == ONGOING and not child.awaits_evaluation
+        if can_be_visited and child.visits + child.virtual_loss < fewest_visits:
+            return edge_index
+    return NONE
+
+
+@inline
+def _choose_edge(tree: Tree, node_index: int, settings: SearchSettings, logits: Array) -> int:
+    """The edge by which a simulation leaves a node, or NONE if it has to wait. Only the root has rules besides PUCT."""
+    node = tree.nodes[node_index]
+    if node_index == ROOT:
+        if _mate_needs_visits(tree):
+            mating_edge: int = node.first_edge + tree.state.mating_move
+            child = tree.edges[mating_edge].child
+            is_blocked = child != NONE and tree.nodes[child].awaits_evaluation
+            return NONE if is_blocked else mating_edge
+        if tree.state.considered_moves:
+            return select_root_edge(tree, settings, logits)
+        if tree.state.multipv > 1:
+            neglected_edge = _neglected_multipv_edge(tree)
+            if neglected_edge != NONE:
+                return neglected_edge
+    return select_edge(node, tree.nodes, tree.edges, settings)
+
+
+@inline
+def _add_child(tree: Tree, parent: int, edge_index: int, ply: int) -> int:
+    """Play an edge's move for the first time, and return the index of its new node."""
+    child = add_node(tree, parent)
+    tree.edges[edge_index].child = child
+    tree.positions[child] = tree.positions[parent]
+    play(tree.positions[child], tree.edges[edge_index].move)
+    update_repetitions(tree.positions[child], tree.keys, ply)
+    tree.nodes[child].key = tree.keys[ply]
+    return child
+
+
+@inline
+def descend(tree: Tree, settings: SearchSettings, logits: Array) -> int:
+    """Walk down to a node that is new, proven or at the greatest depth, and return its index. `logits` is scratch.
+
+    Every node on the way gets a virtual loss. If the way is blocked by nodes that await their evaluation, this is
+    undone, and the result is NONE.
+    """
+    nodes = tree.nodes
+    index = ROOT
+    depth = 0
+    add_virtual_loss(nodes[ROOT], 1)
+    # A proven root is searched on, since it may have a shorter mate.
+    while nodes[index].edge_count and (index == ROOT or nodes[index].proof == ONGOING) and depth < MAX_DEPTH:
+        edge_index = _choose_edge(tree, index, settings, logits)
+        if edge_index == NONE:
+            undo_virtual_loss(nodes, index)
+            return NONE
+        depth += 1
+        ply = tree.state.root_ply + depth
+        if tree.edges[edge_index].child == NONE:
+            index = _add_child(tree, index, edge_index, ply)
+        else:
+            index = tree.edges[edge_index].child
+            tree.keys[ply] = nodes[index].key
+        add_virtual_loss(nodes[index], 1)
+    tree.state.seldepth = max(tree.state.seldepth, depth)
+    return index
+
+
+@inline
+def expand(tree: Tree, index: int, scratch: MoveScratch) -> None:
+    """Give a leaf its edges, which have no priors yet. If the game is over there or a move mates, prove it instead."""
+    node = tree.nodes[index]
+    position = tree.positions[index]
+    move_count = legal_moves(position, scratch.moves)
+
+    # The engine must move at the root even if a draw could be claimed there.
+    if index != ROOT or move_count == 0:
+        node.proof = outcome(position, move_count)
+    if node.proof != ONGOING:
+        return
+
+    if index == ROOT and tree.state.searchmove_count:
+        move_count = tree.state.searchmove_count
+        for i in range(move_count):
+            scratch.moves[i] = tree.searchmoves[i]
+
+    mate = find_checks_and_mates(position, move_count, scratch)
+    if mate != NONE and index != ROOT:
+        node.proof = WIN
+        node.plies_to_mate = 1
+        # The node keeps only the mating move, so that the principal variation can show it.
+        scratch.moves[0] = scratch.moves[mate]
+        scratch.effects[0] = MATE
+        move_count = 1
+
+    add_edges(tree, index, move_count)
+    new_edges = tree.edges[node.first_edge : node.first_edge + move_count]
+    for i in range(len(new_edges)):
+        new_edges[i].prior = 0.0
+        new_edges[i].child = NONE
+        new_edges[i].move = scratch.moves[i]
+        new_edges[i].effect = scratch.effects[i]

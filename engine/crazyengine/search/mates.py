@@ -1,0 +1,160 @@
+"""Finding checks and short mates by the rules alone, so that the search never overlooks one whatever its priors are.
+
+A variant's own way to win, such as a third check or a king on the hill, counts as a mate here.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crazyengine.jit import Array, constant, inline, kernel
+from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks
+from crazyengine.rules.bitboards import ALL_SQUARES, bit
+from crazyengine.rules.checks import checkers, king_blockers
+from crazyengine.rules.movegen import legal_moves, legal_moves_between
+from crazyengine.rules.moves import MAX_MOVES, NORMAL, is_drop, kind_of, origin_of, target_of
+from crazyengine.rules.outcome import LOSS, ONGOING, variant_outcome
+from crazyengine.rules.play import play
+from crazyengine.rules.position import (
+    KING,
+    KNIGHT,
+    NO_SQUARE,
+    POSITION,
+    Position,
+    king_square,
+    occupied,
+    piece_at,
+    side_to_move,
+)
+from crazyengine.rules.variants import has_standard_rules
+from crazyengine.search.tree import NONE, Node
+
+# The effects that a move can have.
+NO_CHECK = constant(0)
+CHECK = constant(1)
+MATE = constant(2)
+
+
+class MoveScratch(NamedTuple):
+    """Space for looking at the moves of one position."""
+
+    moves: Array
+    effects: Array  # The effect of each of `moves`.
+    next_position: Array  # An array of one position, in which a move is tried.
+    replies: Array  # The legal moves of `next_position`.
+
+
+def allocate_move_scratch() -> MoveScratch:
+    return MoveScratch(
+        moves=np.zeros(MAX_MOVES, np.int16),
+        effects=np.zeros(MAX_MOVES, np.int16),
+        next_position=np.zeros(1, POSITION),
+        replies=np.zeros(MAX_MOVES, np.int16),
+    )
+
+
+@kernel
+def _effect_of(position: Position, move: int, next_position: Array, replies: Array) -> int:
+    """Play a move to see its effect."""
+    next_position[0] = position
+    after = next_position[0]
+    play(after, move)
+    if not has_standard_rules(after):
+        result = variant_outcome(after)
+        if result != ONGOING:
+            return MATE if result == LOSS else NO_CHECK
+    if not checkers(after):
+        return NO_CHECK
+
+    # Most checks are answered by a step of the king, which is the cheapest move to find.
+    if legal_moves_between(after, after.pieces[KING], ALL_SQUARES, replies) or legal_moves(after, replies):
+        return CHECK
+    return MATE
+
+
+@kernel
+def find_checks_and_mates(position: Position, move_count: int, scratch: MoveScratch) -> int:
+    """Fill in the effects of the first `move_count` of `scratch.moves`. Returns the index of a mate, or NONE.
+
+    Playing a move is slow, so only those moves are played that could give check.
+    """
+    them = side_to_move(position) ^ 1
+    if has_standard_rules(position):
+        king = king_square(position, them)
+        discovery_candidates = king_blockers(position, them)
+    else:
+        # In the other variants any move may win and there may be no king, so every move is played.
+        king = 0
+        discovery_candidates = ALL_SQUARES
+
+    # From these squares a piece of each kind would check. Taking en passant may uncover a check.
+    pawn_checks = pawn_attacks(bit(king), them)
+    if position.en_passant != NO_SQUARE:
+        pawn_checks |= bit(position.en_passant)
+    knight_checks = piece_attacks(KNIGHT, them, king, occupied(position))
+    bishop_checks = bishop_attacks(king, occupied(position))
+    rook_checks = rook_attacks(king, occupied(position))
+    queen_checks = bishop_checks | rook_checks
+    check_squares_by_piece = (pawn_checks, knight_checks, bishop_checks, rook_checks, queen_checks, 0)
+    any_check_square = pawn_checks | knight_checks | queen_checks
+
+    mate = NONE
+    for i in range(move_count):
+        move = scratch.moves[i]
+        target = bit(target_of(move))
+        may_discover_check = bit(origin_of(move)) & discovery_candidates != 0
+        promotes_or_castles = (kind_of(move) != NORMAL) & (not is_drop(move))
+        may_check = may_discover_check | promotes_or_castles
+        if not may_check and target & any_check_square:
+            piece = kind_of(move) if is_drop(move) else piece_at(position, origin_of(move))
+            may_check = target & check_squares_by_piece[piece] != 0
+        scratch.effects[i] = NO_CHECK
+        if may_check:
+            scratch.effects[i] = _effect_of(position, move, scratch.next_position, scratch.replies)
+            if scratch.effects[i] == MATE:
+                mate = i
+    return mate
+
+
+class MateInTwoScratch(NamedTuple):
+    after_move: Array  # An array of one position.
+    replies: Array
+    after_reply: Array  # An array of one position.
+
+
+def allocate_mate_in_two_scratch() -> MateInTwoScratch:
+    return MateInTwoScratch(
+        after_move=np.zeros(1, POSITION),
+        replies=np.zeros(MAX_MOVES, np.int16),
+        after_reply=np.zeros(1, POSITION),
+    )
+
+
+@inline
+def _mates_in_two(position: Position, move: int, scratch: MateInTwoScratch, move_scratch: MoveScratch) -> bool:
+    """Whether the opponent has replies to a move, and each of them allows a mate in one."""
+    scratch.after_move[0] = position
+    play(scratch.after_move[0], move)
+    reply_count = legal_moves(scratch.after_move[0], scratch.replies)
+    for i in range(reply_count - 1, -1, -1):
+        scratch.after_reply[0] = scratch.after_move[0]
+        after_reply = scratch.after_reply[0]
+        play(after_reply, scratch.replies[i])
+        move_count = legal_moves(after_reply, move_scratch.moves)
+        if find_checks_and_mates(after_reply, move_count, move_scratch) == NONE:
+            return False
+    return reply_count > 0
+
+
+@kernel
+def find_mating_move(
+    position: Position, node: Node, edges: Array, scratch: MateInTwoScratch, move_scratch: MoveScratch
+) -> int:
+    """Which of the node's moves, counted from 0, mates in one or else in two. NONE if none does."""
+    for i in range(node.edge_count):
+        if edges[node.first_edge + i].effect == MATE:
+            return i
+    for i in range(node.edge_count):
+        if _mates_in_two(position, edges[node.first_edge + i].move, scratch, move_scratch):
+            return i
+    return NONE
