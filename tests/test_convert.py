@@ -136,7 +136,7 @@ def test_a_duplicate_never_lands_on_both_sides(tmp_path, pgn_file):
 
 def test_a_repeat_does_not_read_the_input(tmp_path, pgn, monkeypatch):
     convert(pgn, tmp_path / "d")
-    monkeypatch.setattr(conversion.Source, "blocks", None)
+    monkeypatch.setattr("DeepCrazyhouse.data.pgn.sources.Source.blocks", None)
     report = convert(pgn, tmp_path / "d")
     assert (report.games, report.new_games) == (2, 0)
 

@@ -184,7 +184,7 @@ def test_the_games_of_an_interrupted_conversion_outlive_their_file(pgn, folder, 
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(DatasetWriter, "save_soon", interrupt)
+        patch.setattr(DatasetWriter, "save_if_due", interrupt)
         convert(pgn, folder)
     pgn.write_text("<html>Not Found</html>")
     with pytest.raises(InputError, match="No game"):

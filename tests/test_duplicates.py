@@ -10,7 +10,7 @@ import pytest
 from DeepCrazyhouse import InputError, TrainerAgent
 from DeepCrazyhouse.data.convert import conversion
 from DeepCrazyhouse.data.pgn import chunks
-from DeepCrazyhouse.data.store import key_index, overlap
+from DeepCrazyhouse.data.store import game_keys, overlap
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.store.game_keys import KeySet
@@ -58,7 +58,7 @@ def test_a_key_set_agrees_with_a_set():
     for _ in range(100):
         batch = [rng.randrange(-1000, 1000) for _ in range(rng.randrange(40))]
         expected = [key in known or key in batch[:i] for i, key in enumerate(batch)]
-        assert keys.sift(np.array(batch, np.int64)).tolist() == expected
+        assert keys.add_and_find_duplicates(np.array(batch, np.int64)).tolist() == expected
         known.update(batch)
 
 
@@ -135,7 +135,7 @@ def test_unique_is_the_same_with_any_workers_and_when_repeated_or_resumed(export
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(DatasetWriter, "save_soon", interrupt)
+        patch.setattr(DatasetWriter, "save_if_due", interrupt)
         convert(files, tmp_path / "three", workers=3, **options)
     report = convert(files, tmp_path / "three", workers=3, **options)
     assert 0 < report.new_games < report.games
@@ -143,8 +143,8 @@ def test_unique_is_the_same_with_any_workers_and_when_repeated_or_resumed(export
     shutil.rmtree(tmp_path / "three/.keys")
     assert convert(files, tmp_path / "three", **options).skipped == report.skipped
     assert part_files(tmp_path / "three") == part_files(tmp_path / "one")
-    monkeypatch.setattr(conversion.Source, "blocks", None)
-    monkeypatch.setattr(key_index, "read_moves", None)
+    monkeypatch.setattr("DeepCrazyhouse.data.pgn.sources.Source.blocks", None)
+    monkeypatch.setattr(game_keys, "read_moves", None)
     assert convert(files, tmp_path / "three", **options).new_games == 0
 
 
@@ -199,7 +199,7 @@ def test_train_warns_once_and_an_update_of_rl_never(export, tmp_path, caplog):
 def test_a_large_dataset_without_a_count_is_sampled(export, tmp_path, caplog, monkeypatch):
     convert(export("a.pgn", range(12)), tmp_path / "train", nb_games_per_file=2)
     convert(export("b.pgn", range(12)), tmp_path / "held", dataset_type="val")
-    monkeypatch.setattr(overlap, "_GAMES_COMPARED", 4)
+    monkeypatch.setattr(overlap, "_MAX_GAMES_COMPARED", 4)
     overlap.warn_of_flaws(Dataset(tmp_path / "train"), Dataset(tmp_path / "held"), "val")
     assert "at least 4 of its 12 val games" in caplog.text
 

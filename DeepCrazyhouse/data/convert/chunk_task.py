@@ -1,7 +1,10 @@
-"""A worker's task: turn one chunk of PGN into part files."""
+"""A worker's task, which is to turn one chunk of PGN into the files of its parts.
+
+The task has two steps, `parse_chunk` and `pack_chunk`. A worker usually takes both at once. When duplicates are to be
+skipped, the main thread finds them between the two steps.
+"""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,130 +13,146 @@ from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.data.convert.lookalike import lookalike
+from DeepCrazyhouse.data.convert.lookalike import lookalike_variant
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.reader import ChunkGames, NotPgnError, read_chunk
 from DeepCrazyhouse.data.pgn.xiangqi_reader import read_xiangqi_chunk
+from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER
 from DeepCrazyhouse.data.store.game_keys import game_keys
 from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, GameLimit
-from DeepCrazyhouse.data.store.parts import PartWriter, content_name, part_record
-from DeepCrazyhouse.data.store.planes import GAMES_PER_DENSE_PART, add_planes
+from DeepCrazyhouse.data.store.parts import PartWriter, content_name, divide_into_parts, part_record
+from DeepCrazyhouse.data.store.planes import add_planes
 
 
 @dataclass(frozen=True)
 class ChunkTask:
+    """All that a worker needs for one chunk. The worker may be on another machine."""
+
     variant: str
-    layout: str | None  # set for the planes format
-    recipe: ConversionSettings
+    planes_layout: str | None  # None unless the parts are to hold planes
+    settings: ConversionSettings
     source_name: str
     chunk: Chunk
 
 
 @dataclass(frozen=True)
-class ReadChunk:
-    reading: ChunkGames
-    keys: Array  # of the games in `reading`
-    looks_like: str | None
+class ParsedChunk:
+    """A chunk's games, before they are packed into parts."""
+
+    content: ChunkGames
+    keys: Array  # one key for each game in `content.games`
+    looks_like: str | None  # another variant that the untagged games seem to belong to
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A chunk's record, with the files and the key index's entries that it names, unless those are stored already."""
+class PackedChunk:
+    """A chunk's entry for the manifest, with the files and key index entries that must be stored for it, by name."""
 
     record: ChunkRecord
     files: dict[str, bytes] = field(default_factory=dict)
-    keys: dict[str, Array] = field(default_factory=dict)
+    index_entries: dict[str, Array] = field(default_factory=dict)
 
 
-def read_games_in(chunk: Chunk, variant: str, recipe: ConversionSettings) -> ChunkGames:
+def read_chunk_games(chunk: Chunk, variant: str, settings: ConversionSettings) -> ChunkGames:
     if variant == XIANGQI:
-        return read_xiangqi_chunk(chunk, recipe.filters)
-    return read_chunk(chunk, variant, recipe.filters, recipe.piece_letters)
+        return read_xiangqi_chunk(chunk, settings.filters)
+    return read_chunk(chunk, variant, settings.filters, settings.piece_letters)
 
 
-def games_within(kept: Array, limit: GameLimit) -> int:
-    """How many games are read before a limit is reached."""
-    count = len(kept) if limit.read is None else min(len(kept), limit.read)
-    return count if limit.kept is None else min(count, int(np.searchsorted(np.cumsum(kept), limit.kept)) + 1)
+def games_within_limit(is_kept: Array, limit: GameLimit) -> int:
+    """Return how many games of a text are read before the limit is reached. `is_kept` has an entry for each game."""
+    games_read = len(is_kept)
+    if limit.read is not None:
+        games_read = min(games_read, limit.read)
+    if limit.kept is not None:
+        last_game = int(np.searchsorted(np.cumsum(is_kept), limit.kept))
+        games_read = min(games_read, last_game + 1)
+    return games_read
 
 
-def rows_of_parts(recipe: ConversionSettings, move_hashes: Array, dense: bool = False) -> Iterator[tuple[str, Array]]:
-    """The split and the games of each part."""
-    splits: dict[str, Array] = {recipe.split: np.ones(len(move_hashes), bool)}
-    if recipe.split == "auto":
-        held_out = move_hashes % 10_000 < round(recipe.val_share * 10_000)
-        splits = {"train": ~held_out, "val": held_out}
-    size = recipe.games_per_part or (GAMES_PER_DENSE_PART if dense else len(move_hashes) + 1)
-    for split, members in splits.items():
-        rows = np.flatnonzero(members)
-        for start in range(0, len(rows), size):
-            yield split, rows[start : start + size]
+def parse_chunk(task: ChunkTask) -> ParsedChunk:
+    """Read and filter a chunk's games. Raises InputError if the chunk is not PGN."""
+    try:
+        content = read_chunk_games(task.chunk, task.variant, task.settings)
+    except NotPgnError as error:
+        raise InputError(f"{task.source_name} is not PGN: {error}") from None
+    return ParsedChunk(
+        content=content,
+        keys=game_keys(content.games),
+        looks_like=lookalike_variant(task.chunk, task.variant, task.settings, content),
+    )
+
+
+def pack_chunk(
+    task: ChunkTask, limit: GameLimit, parsed: ParsedChunk | None = None, is_duplicate: Array | None = None
+) -> PackedChunk:
+    """Make the files of a chunk's games, up to the limit. The chunk is parsed first, unless `parsed` is given.
+
+    `is_duplicate` says for each parsed game whether to skip it.
+    """
+    parsed = parsed or parse_chunk(task)
+    content = parsed.content
+    # A row counts only the games that the parser kept, and a number counts all games in the chunk's text.
+    number_of_row = np.flatnonzero(content.reasons == reasons.KEPT)
+    if is_duplicate is None:
+        is_duplicate = np.zeros(len(number_of_row), bool)
+    reason_codes = content.reasons.copy()
+    reason_codes[number_of_row[is_duplicate]] = reasons.CODES["duplicate"]
+    games_read = games_within_limit(reason_codes == reasons.KEPT, limit)
+    is_within_limit = number_of_row < games_read
+
+    record = ChunkRecord(
+        digest=task.chunk.digest,
+        lines=content.lines,
+        limited=games_read < len(reason_codes),
+        parts=[],
+        skipped=_count_skipped(reason_codes[:games_read]),
+        problems=None,
+        looks_like=parsed.looks_like,
+    )
+    files = {}
+    index_entries = {}
+
+    stored_rows = np.flatnonzero(is_within_limit & ~is_duplicate)
+    move_hashes = content.move_hashes[number_of_row[stored_rows]]
+    with_planes = task.planes_layout is not None
+    for split, indices in divide_into_parts(task.settings, move_hashes, with_planes=with_planes):
+        rows = stored_rows[indices]
+        games = content.games.select(rows)
+        part_bytes = _part_bytes(task, games)
+        part = part_record(split, games, part_bytes, with_planes=with_planes)
+        record.parts.append(part)
+        files[part.file] = part_bytes
+        index_entries[part.stem] = parsed.keys[rows]
+
+    duplicate_keys = parsed.keys[is_within_limit & is_duplicate]
+    if len(duplicate_keys):
+        record.repeats = content_name(duplicate_keys.tobytes())
+        index_entries[record.repeats] = duplicate_keys
+
+    bad_games = [bad_game for number, bad_game in content.bad_games.items() if number < games_read]
+    if bad_games:
+        listing = json.dumps(bad_games).encode()
+        record.problems = f"{BAD_GAMES_FOLDER}/{content_name(listing)}.json"
+        files[record.problems] = listing
+    return PackedChunk(record=record, files=files, index_entries=index_entries)
+
+
+def _count_skipped(reason_codes: Array) -> dict[str, int]:
+    counts = np.bincount(reason_codes).tolist()
+    return {reasons.NAMES[code]: count for code, count in enumerate(counts) if count and code != reasons.KEPT}
 
 
 def _part_bytes(task: ChunkTask, games: Games) -> bytes:
     description = {
         "variant": task.variant,
-        "layout": task.layout,
+        "layout": task.planes_layout,
         "source": task.source_name,
-        "filters": task.recipe.filters.model_dump(exclude_defaults=True),
+        "filters": task.settings.filters.model_dump(exclude_defaults=True),
     }
     part = PartWriter(games, description)
-    if task.layout:
-        add_planes(part, games, find_layout(task.layout), task.recipe, task.source_name)
+    if task.planes_layout:
+        add_planes(part, games, find_layout(task.planes_layout), task.settings, task.source_name)
     return part.to_bytes()
-
-
-def read_task(task: ChunkTask) -> ReadChunk:
-    try:
-        reading = read_games_in(task.chunk, task.variant, task.recipe)
-    except NotPgnError as error:
-        raise InputError(f"{task.source_name} is not PGN: {error}") from None
-    looks_like = lookalike(task.chunk, task.variant, task.recipe, reading)
-    return ReadChunk(reading, game_keys(reading.games), looks_like)
-
-
-def make_files(
-    task: ChunkTask, limit: GameLimit, read_before: ReadChunk | None = None, repeated: Array | None = None
-) -> Outcome:
-    """`repeated` says for each of the games that were read before whether to skip it as a duplicate."""
-    chunk = read_before or read_task(task)
-    reading = chunk.reading
-    places = np.flatnonzero(reading.reasons == reasons.KEPT)  # in the text, of each of `reading.games`
-    if repeated is None:
-        repeated = np.zeros(len(places), bool)
-    codes = reading.reasons.copy()
-    codes[places[repeated]] = reasons.CODES["duplicate"]
-    read = games_within(codes == reasons.KEPT, limit)
-    chosen = np.flatnonzero(~repeated & (places < read))
-    files = {}
-    keys = {}
-    parts = []
-    for split, rows in rows_of_parts(task.recipe, reading.move_hashes[places[chosen]], bool(task.layout)):
-        games = reading.games.select(chosen[rows])
-        content = _part_bytes(task, games)
-        part = part_record(split, games, content, dense=bool(task.layout))
-        parts.append(part)
-        files[part.file] = content
-        keys[part.stem] = chunk.keys[chosen[rows]]
-    repeats = None
-    if len(repeated_keys := chunk.keys[repeated & (places < read)]):
-        repeats = content_name(repeated_keys.tobytes())
-        keys[repeats] = repeated_keys
-    listing = None
-    if problems := [problem for row, problem in reading.bad_games.items() if row < read]:
-        content = json.dumps(problems).encode()
-        files[listing := f"skipped/{content_name(content)}.json"] = content
-    counts = np.bincount(codes[:read]).tolist()
-    record = ChunkRecord(
-        digest=task.chunk.digest,
-        lines=reading.lines,
-        limited=read < len(codes),
-        parts=parts,
-        skipped={reasons.NAMES[code]: count for code, count in enumerate(counts) if count and code != reasons.KEPT},
-        problems=listing,
-        repeats=repeats,
-        looks_like=chunk.looks_like,
-    )
-    return Outcome(record, files, keys)

@@ -1,282 +1,198 @@
-"""Adding PGN sources to a dataset: workers convert chunks in any order, and they are recorded in the input's order."""
+"""One conversion from start to end: open or create the dataset, convert the inputs, accept them and report."""
 
-import collections
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+
+from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError
-from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.cluster import Cluster
-from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, Outcome, ReadChunk, make_files, read_task
-from DeepCrazyhouse.data.convert.unique import SeenGames
-from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
-from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME
-from DeepCrazyhouse.data.pgn.reasons import FILTERS
-from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
+from DeepCrazyhouse.cluster import open_cluster
+from DeepCrazyhouse.data.convert import messages
+from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, pack_chunk
+from DeepCrazyhouse.data.convert.request import ConversionRequest
+from DeepCrazyhouse.data.convert.scheduler import SourceScheduler
+from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, detect_variant
+from DeepCrazyhouse.data.crazyara.rec_converter import claim_records, write_records
+from DeepCrazyhouse.data.pgn.chunks import Chunk
+from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.sources import Source
-from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
-from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
-from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, Format, GameLimit, SourceRecord
-from DeepCrazyhouse.data.store.replaced import REPLACED_FOLDER
-from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
-from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER, bad_game_lines
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, claim_for_games, existing_manifest
+from DeepCrazyhouse.data.store.game_keys import KeyIndex
+from DeepCrazyhouse.data.store.manifest import (
+    MANIFEST,
+    SPLITS,
+    ConversionSettings,
+    Format,
+    GameLimit,
+    Manifest,
+    Overlap,
+    SourceRecord,
+    count_skipped,
+)
+from DeepCrazyhouse.data.store.overlap import count_overlap, stored_overlap
+from DeepCrazyhouse.data.store.parts import folder_of_split
+from DeepCrazyhouse.storage import sole_writer
 
 CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20, "rec": 8 << 20}
-_GAMES_FOR_VARIANT, _SIGN_BYTES = 1000, 4096
-
-Submit = Callable[..., Future[Any]]
+_BAD_GAMES_SHOWN = 5
 
 
-class Input:
-    """A source's chunks, with a look ahead that loses nothing even on a pipe."""
+@dataclass(frozen=True)
+class ConversionReport:
+    """What the dataset holds from the inputs of one call, whether they were converted now or earlier.
 
-    def __init__(self, source: Source, chunk_bytes: int) -> None:
-        self.source = source
-        self.path = f"{source.path.resolve()}::{source.member or ''}" if source.path and source.stamp else None
-        self._chunk_bytes = chunk_bytes
-        self._unread = read_chunks(source, chunk_bytes)
-        self._seen: collections.deque[Chunk] = collections.deque()
-
-    def peek(self) -> Iterator[Chunk]:
-        yield from list(self._seen)
-        for chunk in self._unread:
-            self._seen.append(chunk)
-            yield chunk
-
-    def forget(self) -> None:
-        """Free the look ahead of a file, which can be read again."""
-        if self.path:
-            self._unread = read_chunks(self.source, self._chunk_bytes)
-            self._seen.clear()
-            self.source.bytes_read = 0
-
-    def __iter__(self) -> Iterator[Chunk]:
-        while self._seen:
-            yield self._seen.popleft()
-        yield from self._unread
-
-
-def detect_variant(inputs: list[Input]) -> str:
-    games: list[tuple[str, bool]] = []
-    for chunk in itertools.chain.from_iterable(given.peek() for given in inputs):
-        if not games and is_xiangqi(chunk.text[:_SIGN_BYTES]):
-            return XIANGQI
-        scanned = ScannedChunk(chunk, _GAMES_FOR_VARIANT - len(games))
-        indices, tags = scanned.column("Variant")
-        games += zip([tags[i] for i in indices], scanned.games["has_drop"].tolist(), strict=True)
-        if len(games) == _GAMES_FOR_VARIANT:
-            break
-    return commonest_variant(games)
-
-
-@dataclass
-class _Job:
-    record: SourceRecord
-    task: ChunkTask
-    source: Source
-    earlier: ChunkRecord | None  # what is stored of the same text
-    read: ReadChunk | None = None
-    repeated: Array | None = None
-
-
-class Conversion:
-    """One run over some inputs. It leaves their records pending, for the caller to accept.
-
-    With `unique`, a chunk takes two tasks. Between reading and packing, its games are sifted here, in order.
+    `duplicates` and `leaked` count over the whole dataset. The first is the number of games that repeat another game's
+    starting position and moves. The second is the number of validation and test games that are also training games.
     """
 
-    def __init__(
-        self,
-        writer: DatasetWriter,
-        recipe: ConversionSettings,
-        limit: GameLimit,
-        workers: int,
-        cluster: Cluster | None,
-        unique: bool,
-    ) -> None:
-        self.records: dict[str, SourceRecord] = {}
-        self.new_games = 0
-        self._writer, self._manifest = writer, writer.manifest
-        self._recipe, self._limit, self._workers, self._cluster = recipe, limit, workers, cluster
-        self._unique = unique
-        self._seen: SeenGames | None = None
-        self._has_stored = False
-        # With one worker nothing runs ahead, so that it really takes one core. A cluster's chunks are also in transit.
-        self._ahead = 2 * cluster.cores() if cluster else workers if workers > 1 else 0
-        self._barren_bytes = 0
-        self._unsifted: collections.deque[tuple[_Job, Future[ReadChunk]]] = collections.deque()
-        self._jobs: collections.deque[tuple[_Job, Future[Outcome]]] = collections.deque()
-        known = {**self._manifest.sources, **self._manifest.pending}
-        self._keys_by_path = {source.path: key for key, source in known.items() if source.path}
-        self._keys_by_start = {source.chunks[0].digest: key for key, source in known.items() if source.chunks}
+    variant: str
+    games: int
+    positions: int
+    new_games: int
+    skipped: dict[str, int]
+    seconds: float
+    duplicates: int = 0
+    leaked: int = 0
 
-    def run(self, inputs: list[Input]) -> None:
-        if any(self._has_changed(given) for given in inputs):
-            self._writer.claim_folders([REPLACED_FOLDER])
-        keys = self._prepare_sifting(inputs) if self._unique else map(self._known_key, inputs)
-        sizes = [given.source.size for given in inputs]
-        bar = progress_bar("converting", total=sum(sizes) or None, unit="B", unit_scale=True, leave=False)
-        # Kernels and compressors release the interpreter lock, so threads run in parallel and die with the process.
-        with bar, ThreadPoolExecutor(self._workers) as pool:
-            submit: Submit = self._cluster.submit if self._cluster else pool.submit
-            try:
-                for given, key, before in zip(inputs, keys, itertools.accumulate(sizes, initial=0), strict=False):
-                    for _ in self._add(given, key or self._manifest.free_key(), submit):
-                        bar.update(before + given.source.bytes_read - bar.n)
-                self._sift_jobs(submit, leave=0)
-                self._record_jobs(leave=0)
-            except InputError:
-                # Input that is refused before it gave anything must not leave the dataset looking half-converted.
-                if not any(
-                    record.parts and record != self._manifest.sources.get(k) for k, record in self.records.items()
-                ):
-                    for key in self.records:
-                        self._writer.reject(key)
-                    self._writer.save()
-                raise
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-                if self._manifest.pending:
-                    self._writer.save()
 
-    def _versions(self, key: str) -> list[SourceRecord]:
-        return [table[key] for table in (self._manifest.pending, self._manifest.sources) if key in table]
+def run_conversion(request: ConversionRequest, sources: list[Source]) -> ConversionReport:
+    """Add the sources' games to the dataset. Raises InputError if no game is kept."""
+    folder = request.folder
+    if folder.is_dir():
+        claim_for_games(folder, allow_converted_parts=True)
+    with sole_writer(folder), open_cluster(request.ray_address, request.workers) as cluster:
+        manifest = existing_manifest(folder)
+        if manifest:
+            _refuse_mismatch(request, manifest)
+        format = _choose_format(request, manifest)
+        _compile_kernels(format)
 
-    def _has_changed(self, given: Input) -> bool:
-        versions = self._versions(self._keys_by_path.get(given.path or "", ""))
-        return any(version.stamp != given.source.stamp for version in versions)
+        start_time = time.perf_counter()
+        inputs = [SourceChunks(source, CHUNK_BYTES[format]) for source in sources]
+        manifest = manifest or _new_manifest(request, format, inputs)
+        writer = DatasetWriter(folder, manifest)
+        _claim_names(writer, request.settings)
+        scheduler = SourceScheduler(writer, request, cluster)
+        new_games = scheduler.run(inputs)
 
-    def _known_key(self, given: Input) -> str | None:
-        """A source is known by its path. A pipe, or a file that has moved, is known by how it starts."""
-        if given.path in self._keys_by_path:
-            return self._keys_by_path[given.path]
-        if not self._keys_by_start:
-            return None
-        digest = next(given.peek()).digest
-        if digest in self._keys_by_start:
-            twin_path = self._versions(self._keys_by_start[digest])[0].path
-            has_moved = given.path and twin_path and not Path(twin_path.partition("::")[0]).exists()
-            if has_moved or (given.path is None and twin_path is None):
-                return self._keys_by_start.pop(digest)  # a second copy is another source
-        return None
+        versions = list(scheduler.versions.values())
+        bad_games = list(itertools.islice(bad_game_lines(folder, versions), _BAD_GAMES_SHOWN))
+        messages.warn_of_lookalikes(versions, manifest.variant)
+        _accept_or_fail(writer, scheduler.versions, bad_games)
+        overlap = _update_overlap(writer, new_games)
+        writer.finish()
+        dataset = Dataset(folder)
+        if manifest.format == "rec":
+            for split in SPLITS:
+                write_records(dataset, split, dataset.layout(), folder)
+        messages.warn_of_sources(versions, manifest)
+        messages.warn_of_bad_games(writer, bad_games)
+    messages.warn_of_overlap(dataset, overlap)
+    dataset.warn_if_half_converted()
+    parts = [part for version in versions for part in version.parts]
+    return ConversionReport(
+        variant=manifest.variant,
+        games=sum(part.games for part in parts),
+        positions=sum(part.positions for part in parts),
+        new_games=new_games,
+        skipped=count_skipped(versions),
+        seconds=time.perf_counter() - start_time,
+        duplicates=overlap.duplicates,
+        leaked=sum(overlap.leaked.values()),
+    )
 
-    def _prepare_sifting(self, inputs: list[Input]) -> Iterable[str | None]:
-        """The inputs' known keys. They are needed at once, so that no source is sifted against its earlier self."""
-        keys = []
-        for given in inputs:
-            keys.append(self._known_key(given))
-            given.forget()
-        own = set(keys)
-        current = self._manifest.pending | self._manifest.sources
-        others = [part for key, source in current.items() if key not in own for part in source.parts]
-        self._seen = SeenGames(self._writer.index, others)
-        return keys
 
-    def _still_hold(self, chunks: list[ChunkRecord], submit: Submit) -> bool:
-        """Whether stored chunks can be used as they are. With `unique` that depends on the games before them."""
-        if self._seen is None:
-            return True
-        self._sift_jobs(submit, leave=0)
-        return self._seen.admit(chunks)
+def _refuse_mismatch(request: ConversionRequest, manifest: Manifest) -> None:
+    """Raise InputError if the request names another variant, format or layout than the existing dataset has."""
 
-    def _add(self, given: Input, key: str, submit: Submit) -> Iterator[None]:
-        """Start the work for one source, yielding after each chunk."""
-        is_limited = self._limit != GameLimit()
-        if is_limited:  # what is left of the limit depends on everything before
-            self._sift_jobs(submit, leave=0)
-            self._record_jobs(leave=0)
-        source = given.source
-        record = SourceRecord(
-            name=source.name,
-            path=given.path,
-            stamp=source.stamp,
-            recipe=self._recipe,
-            limit=self._limit,
-            unique=self._unique,
-        )
-        earlier = [own for own in self._versions(key) if own.recipe == self._recipe and own.unique == self._unique]
-        for version in earlier:
-            same = source.stamp and (version.stamp, version.limit) == (record.stamp, record.limit)
-            is_whole = same and version.complete and all(map(self._writer.is_stored, version.chunks))
-            if is_whole and self._still_hold(version.chunks, submit):
-                self.records[key] = version.model_copy(update={"name": source.name, "path": given.path})
-                self._writer.begin(key, self.records[key])
-                for chunk_record in version.chunks:
-                    self._limit = self._limit.after(chunk_record)
-                return
-        reusable = {
-            chunk.digest: chunk
-            for version in earlier
-            for chunk in version.chunks
-            if not chunk.limited and self._writer.is_stored(chunk)
-        }
-        self.records[key] = record
-        self._writer.begin(key, record)
-        record.complete = self._limit.reached
-        for chunk in given:
-            if record.complete:
-                break
-            task = ChunkTask(
-                self._manifest.variant, self._manifest.dense_layout, self._recipe, Path(source.name).name, chunk
-            )
-            job = _Job(record, task, source, reusable.get(chunk.digest) if reusable else None)
-            # A limit may cut any chunk short, and for that its duplicates must be known game by game.
-            if job.earlier and not (self._unique and is_limited) and self._still_hold([job.earlier], submit):
-                outcome: Future[Outcome] = Future()
-                outcome.set_result(Outcome(job.earlier))
-                self._jobs.append((job, outcome))
-            elif self._unique:
-                self._unsifted.append((job, submit(read_task, task)))
-            else:
-                self._jobs.append((job, submit(make_files, task, self._limit)))
-            self._sift_jobs(submit, leave=self._ahead)
-            self._record_jobs(leave=self._ahead)
-            yield
+    def check(name: str, *, wanted: str | None, stored: str | None) -> None:
+        if wanted and wanted != stored:
+            shown = stored or "none, since it stores games"
+            raise InputError(f"{request.folder} has the {name} {shown}, not {wanted}. Choose another output folder.")
 
-    def _sift_jobs(self, submit: Submit, leave: int) -> None:
-        while self._seen and (len(self._unsifted) > leave or (self._unsifted and self._unsifted[0][1].done())):
-            job, read = self._unsifted.popleft()
-            if job.record.complete:
-                continue
-            job.read = read.result()
-            job.repeated = self._seen.sift(job.read.keys)
-            self._jobs.append((job, submit(make_files, job.task, self._limit, job.read, job.repeated)))
+    layout = find_layout(request.layout, manifest.variant).name if request.layout else None
+    check("variant", wanted=request.variant, stored=manifest.variant)
+    check("format", wanted=request.format, stored=manifest.format)
+    check("layout", wanted=layout, stored=manifest.layout)
 
-    def _store(self, outcome: Outcome) -> None:
-        # Only a bad game shows that their list's name is needed. Once games are stored, the list gives way instead.
-        if outcome.record.problems and outcome.files and not self._has_stored:
-            self._writer.claim_bad_games()
-        self._has_stored = self._has_stored or bool(outcome.files)
-        self._writer.store(outcome.files)
-        for name, keys in outcome.keys.items():
-            self._writer.index.put(name, keys)
 
-    def _check_progress(self, job: _Job, chunk: ChunkRecord) -> None:
-        """A decompression bomb may hold bad games without end."""
-        is_sound = chunk.games or chunk.skipped.keys() & FILTERS.keys() or job.task.chunk.at_end
-        self._barren_bytes = 0 if is_sound else self._barren_bytes + len(job.task.chunk.text)
-        if self._barren_bytes > MAX_BYTES_WITHOUT_A_GAME:
-            raise InputError(f"{job.source.name} is not PGN: {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB hold no sound game.")
+def _choose_format(request: ConversionRequest, manifest: Manifest | None) -> Format:
+    if manifest:
+        format = manifest.format
+    elif request.format:
+        format = request.format
+    else:
+        format = "planes" if request.layout else "games"
+    if format == "games" and request.layout:
+        raise InputError("The games format serves every layout: choose it when training, with --layout.")
+    return format
 
-    def _record_jobs(self, leave: int) -> None:
-        while len(self._jobs) > leave or (self._jobs and self._jobs[0][1].done()):
-            job, future = self._jobs.popleft()
-            if job.record.complete:
-                continue
-            outcome = future.result()
-            if self._limit.after(outcome.record).reached:  # the worker knew only an earlier, larger limit
-                outcome = make_files(job.task, self._limit, job.read, job.repeated)
-            chunk = outcome.record
-            self._check_progress(job, chunk)
-            self._store(outcome)
-            self._limit = self._limit.after(chunk)
-            self.new_games += 0 if chunk == job.earlier else chunk.games
-            job.record.chunks.append(chunk)
-            job.record.complete = job.task.chunk.at_end or self._limit.reached
-            job.record.cut_off = job.task.chunk.at_end and job.source.cut_off
-            self._writer.save_soon()
+
+def _compile_kernels(format: Format) -> None:
+    """Convert a game of one move, so that compiling is over before the clock starts."""
+    chunk = Chunk(b"1. e4 1-0", at_end=True)
+    task = ChunkTask(
+        variant="chess",
+        planes_layout=find_layout(None, "chess").name if format == "planes" else None,
+        settings=ConversionSettings(),
+        source_name="",
+        chunk=chunk,
+    )
+    pack_chunk(task, GameLimit())
+    count_overlap(KeyIndex(Path(), "chess"), [])
+    comment_is_open(np.frombuffer(chunk.text, np.uint8), 0)
+
+
+def _new_manifest(request: ConversionRequest, format: Format, inputs: list[SourceChunks]) -> Manifest:
+    variant = request.variant or detect_variant(inputs)
+    if variant == XIANGQI:
+        if request.format not in (None, "planes"):
+            raise InputError("Xiangqi is stored in the planes format.")
+        format = "planes"
+    layout = None if format == "games" else find_layout(request.layout or "crazyara", variant).name
+    return Manifest(variant=variant, format=format, layout=layout)
+
+
+def _claim_names(writer: DatasetWriter, settings: ConversionSettings) -> None:
+    """Raise NameTakenError, before any work is done, if another file has a name that the conversion may need."""
+    manifest = writer.manifest
+    with_planes = manifest.planes_layout is not None
+    split_folders = [folder_of_split(split, with_planes=with_planes) for split in settings.splits]
+    writer.claim_folders([*split_folders, BAD_GAMES_FOLDER])
+    if manifest.format != "rec":
+        return
+    dataset = Dataset(writer.folder) if (writer.folder / MANIFEST).exists() else None
+    layout = find_layout(manifest.layout, manifest.variant)
+    splits = set(settings.splits) | {part.split for part in manifest.parts}
+    for split in sorted(splits):
+        claim_records(writer.folder, split, dataset, layout)
+
+
+def _accept_or_fail(writer: DatasetWriter, pending: dict[str, SourceRecord], bad_games: list[str]) -> None:
+    """Accept the inputs' new versions. If they have no game, leave the dataset as it was and raise InputError."""
+    versions = list(pending.values())
+    # It is no failure if the games were skipped because the dataset has them already.
+    if any(version.parts for version in versions) or "duplicate" in count_skipped(versions):
+        for key in pending:
+            writer.accept(key)
+        return
+    for key in pending:
+        writer.reject(key)
+    writer.finish()
+    raise InputError(messages.why_no_game_was_kept(versions, writer.manifest.variant, bad_games))
+
+
+def _update_overlap(writer: DatasetWriter, new_games: int) -> Overlap:
+    """Put the dataset's duplicates and leaks into its manifest. They are counted again only if the games changed."""
+    manifest = writer.manifest
+    overlap = None if new_games else stored_overlap(manifest)
+    if overlap is None:
+        overlap = count_overlap(writer.index, manifest.parts)
+    manifest.overlap = overlap
+    return overlap

@@ -1,27 +1,35 @@
-"""What a conversion tells its user, beside the report."""
+"""The warnings that a conversion gives its user, and its message when no game is kept."""
 
 from DeepCrazyhouse.data.pgn import reasons
+from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_LIST
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.dataset_writer import BAD_GAMES, DatasetWriter
-from DeepCrazyhouse.data.store.manifest import Overlap, SourceRecord, count_skipped
-from DeepCrazyhouse.data.store.overlap import warn_of_leak
+from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
+from DeepCrazyhouse.data.store.manifest import Manifest, Overlap, SourceRecord, count_skipped
+from DeepCrazyhouse.data.store.overlap import LeakCount, warn_of_leak
 from DeepCrazyhouse.progress import log
 
+_MAX_NAMES_SHOWN = 3
 
-def why_nothing(records: list[SourceRecord], variant: str, bad_games: list[str]) -> str:
-    if skipped := count_skipped(records):
+
+def why_no_game_was_kept(sources: list[SourceRecord], variant: str, bad_games: list[str]) -> str:
+    skipped = count_skipped(sources)
+    if skipped:
         return "\n".join([f"No {variant} game was kept. Skipped:", reasons.describe(skipped), *bad_games])
-    names = ", ".join(record.name for record in records[:3])
-    return f"No game was found in {names}: it is empty, {'cut off' if records[0].cut_off else 'or not PGN'}."
+    names = ", ".join(source.name for source in sources[:_MAX_NAMES_SHOWN])
+    other_cause = "cut off" if sources[0].cut_off else "or not PGN"
+    return f"No game was found in {names}: it is empty, {other_cause}."
 
 
-def warn_of_lookalikes(records: list[SourceRecord], variant: str) -> None:
-    for record in records:
-        if other := next((chunk.looks_like for chunk in record.chunks if chunk.looks_like), None):
+def warn_of_lookalikes(sources: list[SourceRecord], variant: str) -> None:
+    """Warn of each source whose untagged games seem to belong to another variant."""
+    for source in sources:
+        other_variants = [chunk.looks_like for chunk in source.chunks if chunk.looks_like]
+        if other_variants:
             log.warning(
-                "%s looks like %s, but its games without a Variant tag were read as %s, and %s of its games were kept. "
-                "If it is %s, convert it into a dataset of its own with --variant %s.",
-                *(record.name, other, variant, f"{record.games:,}", other, other),
+                "%(name)s looks like %(other)s, but its games without a Variant tag were read as %(variant)s, "
+                "and %(games)s of its games were kept. "
+                "If it is %(other)s, convert it into a dataset of its own with --variant %(other)s.",
+                {"name": source.name, "other": other_variants[0], "variant": variant, "games": f"{source.games:,}"},
             )
 
 
@@ -34,22 +42,30 @@ def warn_of_overlap(dataset: Dataset, overlap: Overlap) -> None:
             f"{overlap.duplicates:,}",
         )
     for split, leaked in overlap.leaked.items():
-        warn_of_leak(dataset, split, leaked)
+        warn_of_leak(dataset, split, LeakCount(games=leaked, is_exact=True))
 
 
-def warn_of_sources(records: list[SourceRecord], writer: DatasetWriter, bad_games: list[str]) -> None:
-    first_with = {source.chunks[0].digest: source for source in reversed(writer.manifest.current) if source.games}
-    for record in records:
-        if (
-            record.games
-            and not record.unique
-            and (twin := first_with.get(record.chunks[0].digest, record)) is not record
-        ):
-            log.warning("%s repeats games of %s. The dataset now holds them twice.", record.name, twin.name)
-        if record.cut_off:
-            log.warning("%s is cut off. The games before the cut were kept.", record.name)
-        elif record.chunks and not record.parts and not count_skipped([record]):
-            log.warning("No game was found in %s.", record.name)
-    if bad_games:
-        listing = "lists them all" if writer.may_list_bad_games() else "is someone else's, so they are not listed"
-        log.warning("Bad games were skipped; %s %s.\n  %s", writer.folder / BAD_GAMES, listing, "\n  ".join(bad_games))
+def warn_of_sources(sources: list[SourceRecord], manifest: Manifest) -> None:
+    """Warn of each source that starts like an earlier source of the dataset, is cut off, or has no game."""
+    earliest_by_first_digest: dict[str, SourceRecord] = {}
+    for source in manifest.current:
+        if source.games:
+            earliest_by_first_digest.setdefault(source.chunks[0].digest, source)
+    for source in sources:
+        if source.games and not source.unique:
+            earliest = earliest_by_first_digest.get(source.chunks[0].digest, source)
+            if earliest is not source:
+                log.warning("%s repeats games of %s. The dataset now holds them twice.", source.name, earliest.name)
+        if source.cut_off:
+            log.warning("%s is cut off. The games before the cut were kept.", source.name)
+        elif source.chunks and not source.parts and not count_skipped([source]):
+            log.warning("No game was found in %s.", source.name)
+
+
+def warn_of_bad_games(writer: DatasetWriter, bad_games: list[str]) -> None:
+    """Show the first few bad games, and say where the others are listed."""
+    if not bad_games:
+        return
+    is_listed = writer.may_write_bad_games_list()
+    remark = "lists them all" if is_listed else "is someone else's, so they are not listed"
+    log.warning("Bad games were skipped; %s %s.\n  %s", writer.folder / BAD_GAMES_LIST, remark, "\n  ".join(bad_games))

@@ -1,182 +1,220 @@
-"""Keeping a dataset's manifest, files and list of bad games in step, among files that may be the user's."""
+"""Changing a dataset: its manifest, its files and its list of bad games are kept in step.
 
-import json
+A file is stored before the manifest lists it, and deleted only after the manifest has dropped it. So a kill at any
+moment leaves a dataset that opens. The user's files may share the folder, and they are never deleted or replaced.
+"""
+
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import pydantic
-
-from DeepCrazyhouse.data.pgn.reasons import FAULTS
-from DeepCrazyhouse.data.store.key_index import KeyIndex
-from DeepCrazyhouse.data.store.manifest import DENSE_FOLDER, MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
+from crazyengine.errors import InputError
+from DeepCrazyhouse.data.store.bad_games import (
+    BAD_GAMES_FOLDER,
+    BAD_GAMES_LIST,
+    bad_game_lines,
+    is_bad_games_list,
+    is_bad_games_of_a_chunk,
+)
+from DeepCrazyhouse.data.store.game_keys import KeyIndex
+from DeepCrazyhouse.data.store.inferred_manifest import files_a_manifest_would_hide
+from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
 from DeepCrazyhouse.data.store.part_reader import source_of
-from DeepCrazyhouse.data.store.parts import CONTENT_NAME, is_intact
+from DeepCrazyhouse.data.store.parts import CONTENT_NAME, folder_of_split, is_intact
 from DeepCrazyhouse.data.store.replaced import keep_replaced
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import read_record, write_file, write_record
 
-BAD_GAMES = "skipped.txt"
-PROBLEMS_FOLDER = "skipped"
-_FOLDERS = (*(f"{split}/{DENSE_FOLDER}" for split in SPLITS), *SPLITS, PROBLEMS_FOLDER)
+_FOLDERS_WRITTEN_TO = (*(folder_of_split(split, with_planes=True) for split in SPLITS), *SPLITS, BAD_GAMES_FOLDER)
 _STORED_NAME = re.compile(rf"{CONTENT_NAME}\.(zip|json)")
-_DRAFT_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json)\.tmp")
-_BAD_GAME = re.compile(rf"(.+?):\d+: (?:{'|'.join(FAULTS)}): .*\n")
-_PROBLEMS = pydantic.TypeAdapter(list[tuple[int, str, str]])
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else "?" for c in text)
+_TEMPORARY_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json)\.tmp")
+# Saves are this many times as far apart as one save takes, so that saving takes at most a twentieth of the time.
+_SAVE_INTERVAL_FACTOR = 20
 
 
 def existing_manifest(folder: Path) -> Manifest | None:
-    """That of a folder which is to be written to. Raises InputError if something else has its name."""
-    claim([folder / MANIFEST], Path.is_file)
-    return read_record(folder / MANIFEST, Manifest) if (folder / MANIFEST).exists() else None
+    """Return the manifest of a folder that is to be written to. Raises InputError if another file has its name."""
+    path = folder / MANIFEST
+    claim([path], Path.is_file)
+    return read_record(path, Manifest) if path.exists() else None
+
+
+def claim_for_games(folder: Path, *, allow_converted_parts: bool = False) -> None:
+    """Raise InputError if the folder has another tool's dataset.json, or data that a manifest of ours would hide.
+
+    Call this before taking the folder's lock, so that no lock file is left among another tool's files.
+    A conversion that is killed before its first manifest leaves parts that may look like CrazyAra's. The converter
+    passes `allow_converted_parts`, so that it can go on.
+    """
+    if existing_manifest(folder):
+        return
+    hidden = files_a_manifest_would_hide(folder)
+    if allow_converted_parts:
+        hidden = {path for path in hidden if source_of(path) is None}
+    if hidden:
+        raise InputError(
+            f"{folder} holds another dataset, which games cannot be added to: "
+            "a dataset of CrazyAra's, or RecordIO files. Choose another output."
+        )
 
 
 class DatasetWriter:
-    """The caller holds the folder's lock."""
+    """Writes to a dataset's folder. The caller must hold the folder's lock.
+
+    To add or replace a source, `begin` a version of it, `store` its files and list them in that version. Then `accept`
+    or `reject` the version, and `finish`.
+    """
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = manifest
         self.index = KeyIndex(folder, manifest.variant, writable=True)
-        self._next_save = 0.0
-        # What is known to be ours, also after the manifest has dropped it.
-        self._own_files = self._listed_files()
-        self._own_sources = {source.name for source in manifest.versions}
+        self._next_save_time = 0.0
+        # These files and sources are still known to be this dataset's after the manifest has dropped them.
+        self._known_files = self._listed_files()
+        self._known_source_names = {source.name for source in manifest.versions}
 
     def claim_folders(self, names: Iterable[str]) -> None:
-        """Raises NameTakenError if a file has the name of a folder that will be needed."""
+        """Raise NameTakenError if a file has the name of a folder that will be needed."""
         claim((self.folder / name for name in names), Path.is_dir)
 
-    def claim_bad_games(self) -> None:
-        claim([self.folder / BAD_GAMES], lambda _: self.may_list_bad_games())
+    def claim_bad_games_list(self) -> None:
+        """Raise NameTakenError if another file has the name of the list of bad games."""
+        claim([self.folder / BAD_GAMES_LIST], lambda _: self.may_write_bad_games_list())
 
-    def may_list_bad_games(self) -> bool:
-        """Whether the list's name is free, or names a list of this dataset's bad games and nothing else."""
-        path = self.folder / BAD_GAMES
-        if path.is_symlink() or not path.is_file():
-            return not (path.is_symlink() or path.exists())
-        names = {_printable(name) for name in self._source_names()}
-        with path.open(encoding="utf-8", errors="replace") as lines:
-            return bool(path.stat().st_size) and all(
-                (match := _BAD_GAME.fullmatch(line)) and match[1] in names for line in lines
-            )
-
-    def _source_names(self) -> set[str]:
-        return self._own_sources | {source.name for source in self.manifest.versions}
-
-    def _listed_files(self) -> set[str]:
-        return {file for source in self.manifest.versions for chunk in source.chunks for file in chunk.files}
-
-    def _problems(self, chunk: ChunkRecord) -> list[tuple[int, str, str]]:
-        if not chunk.problems or not is_intact(self.folder / chunk.problems):
-            return []
-        return list(json.loads((self.folder / chunk.problems).read_bytes()))
+    def may_write_bad_games_list(self) -> bool:
+        """Return whether the list's name is free, or belongs to an earlier list of this dataset."""
+        path = self.folder / BAD_GAMES_LIST
+        return not os.path.lexists(path) or is_bad_games_list(path, self._source_names())
 
     def is_stored(self, chunk: ChunkRecord) -> bool:
+        """Return whether all of a chunk's files exist and are undamaged."""
         return all(is_intact(self.folder / file) for file in chunk.files)
 
     def store(self, files: Mapping[str, bytes]) -> None:
-        """Each is named after its content, so another content under that name is damage."""
+        """Write files that are named after their content. A file of such a name with other content is damaged."""
         for name, content in files.items():
             path = self.folder / name
             if not path.is_file() or path.read_bytes() != content:
                 write_file(path, content)
-            self._own_files.add(name)
+            self._known_files.add(name)
 
     def save(self) -> None:
-        began = time.monotonic()
-        # A folder without games stays free for any variant and format.
-        if any(source.parts for source in self.manifest.versions) or (self.folder / MANIFEST).exists():
-            write_record(self.folder / MANIFEST, self.manifest)
-        self._next_save = began + 20 * (time.monotonic() - began)
+        """Write the manifest. A folder without games gets none, and so stays free for any variant and format."""
+        start_time = time.monotonic()
+        path = self.folder / MANIFEST
+        if any(source.parts for source in self.manifest.versions) or path.exists():
+            write_record(path, self.manifest)
+        seconds = time.monotonic() - start_time
+        self._next_save_time = start_time + _SAVE_INTERVAL_FACTOR * seconds
 
-    def save_soon(self) -> None:
-        """Save, unless the manifest has grown so long that saving would take over a twentieth of the time."""
-        if time.monotonic() >= self._next_save:
+    def save_if_due(self) -> None:
+        """Write the manifest, unless it is so long that saving again now would slow the work down."""
+        if time.monotonic() >= self._next_save_time:
             self.save()
 
-    def begin(self, key: str, record: SourceRecord) -> None:
-        """Make a version of a source the pending one. An interrupted one may hold the last copy of its games."""
-        earlier = self.manifest.pending.get(key)
-        if earlier and earlier.parts and (earlier.stamp is None or earlier.stamp != record.stamp):
-            self.manifest.superseded.setdefault(key, []).append(earlier)
-        self.manifest.pending[key] = record
+    def begin(self, key: str, version: SourceRecord) -> None:
+        """Make a version of a source the pending one.
+
+        If an interrupted version is pending and its file may have changed, that version is kept as superseded,
+        because it may hold the last copy of its games.
+        """
+        interrupted = self.manifest.pending.get(key)
+        if interrupted and interrupted.parts:
+            may_have_changed = interrupted.stamp is None or interrupted.stamp != version.stamp
+            if may_have_changed:
+                self.manifest.superseded.setdefault(key, []).append(interrupted)
+        self.manifest.pending[key] = version
 
     def accept(self, key: str) -> None:
-        """Let a pending source replace its earlier versions."""
-        sources = self.manifest.sources
+        """Let the pending version of a source replace its earlier versions."""
         new = self.manifest.pending[key]
-        old = sources.get(key)
+        old = self.manifest.sources.get(key)
         for interrupted in self.manifest.superseded.get(key, []):
             if not old or interrupted.chunks != old.chunks:
-                keep_replaced(self.folder, self.manifest, interrupted, new)
+                keep_replaced(self.folder, self.manifest, old=interrupted, new=new)
         if old and (old.parts != new.parts or old.digests != new.digests):
-            digests = set(new.digests)
-            rest = [chunk for chunk in old.chunks if chunk.digest not in digests]
-            if new.path is None and rest and new.limit == old.limit:
-                # Two pipes that merely start alike. The earlier one may never come again.
-                sources[self.manifest.free_key()] = old.model_copy(update={"chunks": rest})
-            else:
-                log.warning("%s or its settings changed: %d games replace %d.", new.name, new.games, old.games)
-                keep_replaced(self.folder, self.manifest, old, new)
-        sources[key] = self.manifest.pending.pop(key)
+            self._preserve_old_games(old=old, new=new)
+        self.manifest.sources[key] = self.manifest.pending.pop(key)
         self.manifest.superseded.pop(key, None)
 
     def reject(self, key: str) -> None:
-        """Drop a pending source, which leaves its earlier versions as they were."""
-        self._own_sources.add(self.manifest.pending.pop(key).name)
-        if interrupted := self.manifest.superseded.pop(key, []):
-            self.manifest.pending[key] = interrupted.pop()
-        if interrupted:
-            self.manifest.superseded[key] = interrupted
+        """Drop the pending version of a source, and leave its earlier versions as they were before `begin`."""
+        rejected = self.manifest.pending.pop(key)
+        self._known_source_names.add(rejected.name)
+        superseded = self.manifest.superseded.pop(key, [])
+        if superseded:
+            self.manifest.pending[key] = superseded[-1]
+        if len(superseded) > 1:
+            self.manifest.superseded[key] = superseded[:-1]
 
     def finish(self) -> None:
-        """Save, and delete those of our files that nothing lists."""
+        """Write the list of bad games and the manifest, and delete the dataset's files that are no longer listed."""
         # A source that failed before it gave a game would make the dataset look half-converted for ever.
-        for key in [key for key, source in self.manifest.pending.items() if not source.parts]:
+        empty_keys = [key for key, source in self.manifest.pending.items() if not source.parts]
+        for key in empty_keys:
             self.reject(key)
-        # The list comes first, since it is recognised by the names that the manifest on the disk knows.
-        if self.may_list_bad_games():
-            if listing := "".join(f"{line}\n" for line in self.bad_games(self.manifest.current)):
-                write_file(self.folder / BAD_GAMES, listing.encode())
-            else:
-                (self.folder / BAD_GAMES).unlink(missing_ok=True)
+        # The list is written first, because the next command recognises it by the sources in the saved manifest.
+        self._write_bad_games_list()
         self.save()
-        listed = self._listed_files()
-        for name in _FOLDERS:
-            for path in (self.folder / name).glob("*"):
-                file = f"{name}/{path.name}"
-                if file not in listed and path.is_file() and (file in self._own_files or self._is_leftover(path)):
-                    path.unlink()
-        repeats = {chunk.repeats for source in self.manifest.versions for chunk in source.chunks if chunk.repeats}
-        self.index.keep_only(repeats | {Path(file).stem for file in listed})
+        self._delete_unlisted_files()
 
-    def _is_leftover(self, path: Path) -> bool:
-        """Whether a file that no manifest lists was written for this dataset, by a command that was then killed."""
-        if _DRAFT_NAME.fullmatch(path.name):
+    def _preserve_old_games(self, *, old: SourceRecord, new: SourceRecord) -> None:
+        """Make sure that replacing a version by a different one loses no game for good."""
+        new_digests = set(new.digests)
+        dropped_chunks = [chunk for chunk in old.chunks if chunk.digest not in new_digests]
+        is_pipe = new.path is None
+        if is_pipe and dropped_chunks and new.limit == old.limit:
+            # These are two pipes that merely start alike. The first may never come again, so the rest of it stays in
+            # the dataset as a source of its own.
+            self.manifest.sources[self.manifest.free_key()] = old.model_copy(update={"chunks": dropped_chunks})
+        else:
+            log.warning("%s or its settings changed: %d games replace %d.", new.name, new.games, old.games)
+            keep_replaced(self.folder, self.manifest, old=old, new=new)
+
+    def _source_names(self) -> set[str]:
+        return self._known_source_names | {source.name for source in self.manifest.versions}
+
+    def _listed_chunks(self) -> list[ChunkRecord]:
+        return [chunk for source in self.manifest.versions for chunk in source.chunks]
+
+    def _listed_files(self) -> set[str]:
+        return {file for chunk in self._listed_chunks() for file in chunk.files}
+
+    def _write_bad_games_list(self) -> None:
+        if not self.may_write_bad_games_list():
+            return
+        path = self.folder / BAD_GAMES_LIST
+        text = "".join(f"{line}\n" for line in bad_game_lines(self.folder, self.manifest.current))
+        if text:
+            write_file(path, text.encode())
+        else:
+            path.unlink(missing_ok=True)
+
+    def _delete_unlisted_files(self) -> None:
+        listed_files = self._listed_files()
+        for subfolder in _FOLDERS_WRITTEN_TO:
+            for path in (self.folder / subfolder).glob("*"):
+                file = f"{subfolder}/{path.name}"
+                if file in listed_files or not path.is_file():
+                    continue
+                if file in self._known_files or self._is_left_by_a_kill(path):
+                    path.unlink()
+        entries_of_parts = {Path(file).stem for file in listed_files}
+        entries_of_duplicates = {chunk.repeats for chunk in self._listed_chunks() if chunk.repeats}
+        self.index.keep_only(entries_of_parts | entries_of_duplicates)
+
+    def _is_left_by_a_kill(self, path: Path) -> bool:
+        """Return whether a file that no manifest lists was written for this dataset, by a command that was killed."""
+        if _TEMPORARY_NAME.fullmatch(path.name):
             return True
         if not _STORED_NAME.fullmatch(path.name) or not os.access(path, os.R_OK) or not is_intact(path):
             return False
-        if path.suffix == ".zip":
-            source = source_of(path)
-            return any(source in (name, Path(name).name) for name in self._source_names())
-        try:
-            return path.parent.name == PROBLEMS_FOLDER and bool(_PROBLEMS.validate_json(path.read_bytes()))
-        except pydantic.ValidationError:
-            return False
-
-    def bad_games(self, sources: Iterable[SourceRecord]) -> Iterator[str]:
-        """One line each, as FILE:LINE: REASON: DETAIL, with no control character from the input."""
-        for source in sources:
-            first_line = 1
-            for chunk in source.chunks:
-                for line, reason, detail in self._problems(chunk):
-                    yield _printable(f"{source.name}:{first_line + line}: {reason}: {detail}")
-                first_line += chunk.lines
+        if path.suffix == ".json":
+            return is_bad_games_of_a_chunk(path)
+        # A converted part names its source without the source's folder.
+        source_name = source_of(path)
+        return any(source_name in (name, Path(name).name) for name in self._source_names())

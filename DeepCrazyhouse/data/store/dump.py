@@ -1,4 +1,4 @@
-"""Stored games as PGN."""
+"""Turning stored games back into PGN."""
 
 import textwrap
 from collections.abc import Iterator
@@ -14,58 +14,73 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.xiangqi.rules import coordinates
 
 _RESULT_TEXTS = {result: text for text, result in RESULTS.items()}
+_LINE_WIDTH = 80
 
 
-def _score(stored: int) -> chess.engine.PovScore:
+def _set_eval(node: chess.pgn.GameNode, stored: int) -> None:
+    """Write a stored evaluation into a node's comment, unless it is NO_EVAL."""
+    if stored == NO_EVAL:
+        return
+    score: chess.engine.Score
     if abs(stored) <= MAX_CENTIPAWNS:
-        return chess.engine.PovScore(chess.engine.Cp(stored), chess.WHITE)
-    return chess.engine.PovScore(chess.engine.Mate((MATE if stored > 0 else -MATE) - stored), chess.WHITE)
-
-
-def _xiangqi_texts(games: Games) -> Iterator[str]:
-    rows = zip(
-        games.tag_sections(),
-        games.setup_ids,
-        games.results,
-        games.move_lists(),
-        strict=True,
-    )
-    for section, setup, result, moves in rows:
-        tags = parse_tags(section) | {
-            "Variant": "Xiangqi",
-            "FEN": games.setups[setup].fen,
-            "Result": _RESULT_TEXTS[result],
-        }
-        words = [f"{f'{ply // 2 + 1}. ' * (1 - ply % 2)}{coordinates(move)}" for ply, move in enumerate(moves.tolist())]
-        header = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
-        yield f"{header}\n{textwrap.fill(' '.join([*words, tags['Result']]), 80, break_on_hyphens=False)}"
+        score = chess.engine.Cp(stored)
+    elif stored > 0:
+        score = chess.engine.Mate(MATE - stored)
+    else:
+        score = chess.engine.Mate(-MATE - stored)
+    node.set_eval(chess.engine.PovScore(score, chess.WHITE))
 
 
 def pgn_games(games: Games) -> Iterator[chess.pgn.Game]:
-    for row, (start, section) in enumerate(zip(starts_of(games.lengths), games.tag_sections(), strict=True)):
-        setup, moves = games.setups[games.setup_ids[row]], slice(start, start + games.lengths[row])
+    """Yield the games as python-chess's, with their tags and evaluations. They must not be xiangqi games."""
+    starts = starts_of(games.lengths)
+    for row, tag_section in enumerate(games.tag_sections()):
+        setup = games.setups[games.setup_ids[row]]
         game = chess.pgn.Game()
-        game.headers.update(parse_tags(section))
+        game.headers.update(parse_tags(tag_section))
         game.headers["Result"] = _RESULT_TEXTS[games.results[row]]
         game.setup(setup.board())
-        if len(games.first_evals) and games.first_evals[row] != NO_EVAL:
-            game.set_eval(_score(int(games.first_evals[row])))
+        if len(games.first_evals):
+            _set_eval(game, int(games.first_evals[row]))
+        plies = slice(starts[row], starts[row] + games.lengths[row])
+        evals = games.evals[plies].tolist()
         node: chess.pgn.GameNode = game
-        scores = games.evals[moves].tolist()
-        for ply, move in enumerate(games.moves[moves].tolist()):
+        for ply, move in enumerate(games.moves[plies].tolist()):
             node = node.add_variation(move_to_chess(move, setup.chess960))
-            if scores and scores[ply] != NO_EVAL:
-                node.set_eval(_score(scores[ply]))
+            if evals:
+                _set_eval(node, evals[ply])
         yield game
 
 
+def _xiangqi_texts(games: Games) -> Iterator[str]:
+    """Yield xiangqi games, which python-chess cannot write, as PGN with moves in coordinates."""
+    move_lists = games.move_lists()
+    for row, tag_section in enumerate(games.tag_sections()):
+        tags = parse_tags(tag_section)
+        tags["Variant"] = "Xiangqi"
+        tags["FEN"] = games.setups[games.setup_ids[row]].fen
+        tags["Result"] = _RESULT_TEXTS[games.results[row]]
+        words = []
+        for ply, move in enumerate(move_lists[row].tolist()):
+            if ply % 2 == 0:
+                words.append(f"{ply // 2 + 1}.")
+            words.append(coordinates(move))
+        words.append(tags["Result"])
+        header = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
+        movetext = textwrap.fill(" ".join(words), _LINE_WIDTH, break_on_hyphens=False)
+        yield f"{header}\n{movetext}"
+
+
 def game_texts(games: Games) -> Iterator[str]:
+    """Yield the PGN text of each game."""
     if games.is_xiangqi:
         return _xiangqi_texts(games)
     return (game.accept(chess.pgn.StringExporter()) for game in pgn_games(games))
 
 
 def dump_dataset(dataset: Dataset, split: str | None = None) -> Iterator[str]:
-    """The text of each game of a split, or of all."""
-    for part in dataset.parts(split and dataset.first_split(split)):
+    """Yield the PGN text of each game of a split, or of the whole dataset. Raises InputError for an empty split."""
+    if split:
+        split = dataset.first_split(split)
+    for part in dataset.parts(split):
         yield from game_texts(dataset.games(part, with_tags=True))

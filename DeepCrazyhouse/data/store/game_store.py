@@ -1,4 +1,7 @@
-"""Adding games that were played here to an ordinary dataset. Those of one generation or player are one source of it."""
+"""Adding games that were played or labelled here to an ordinary dataset.
+
+The games of one generation, or of one player, are one source of the dataset, and callers refer to it by its name.
+"""
 
 import contextlib
 import zlib
@@ -8,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.convert.chunk_task import rows_of_parts
+from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, existing_manifest
+from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, claim_for_games, existing_manifest
 from DeepCrazyhouse.data.store.manifest import (
     ChunkRecord,
     ConversionSettings,
@@ -21,78 +24,93 @@ from DeepCrazyhouse.data.store.manifest import (
     Split,
 )
 from DeepCrazyhouse.data.store.part_reader import read_games
-from DeepCrazyhouse.data.store.parts import PartWriter, part_record
-from DeepCrazyhouse.data.store.recordio_parts import foreign_manifest
+from DeepCrazyhouse.data.store.parts import PartWriter, divide_into_parts, part_record
 from DeepCrazyhouse.storage import sole_writer
 
 
 class GameStore:
-    """The caller holds the folder's lock. Games count from the moment that the manifest names them."""
+    """A dataset in the games format, opened for adding games. The caller must hold the folder's lock.
+
+    Games belong to the dataset from the moment that the saved manifest lists them.
+    """
 
     def __init__(self, folder: Path, variant: str, val_share: float) -> None:
         manifest = existing_manifest(folder) or Manifest(variant=variant, format="games", layout=None)
-        if (manifest.variant, manifest.format) != (variant, "games"):
+        if manifest.variant != variant or manifest.format != "games":
             raise InputError(f"{folder} holds {manifest.variant} {manifest.format}, not {variant} games.")
-        self.folder, self.manifest = folder, manifest
-        self._writer, self._recipe = DatasetWriter(folder, manifest), ConversionSettings(val_share=val_share)
-        self.claim_splits(["train", *self._recipe.splits])
+        self.folder = folder
+        self.manifest = manifest
+        self._writer = DatasetWriter(folder, manifest)
+        self._settings = ConversionSettings(val_share=val_share)
+        self.claim_splits(["train", *self._settings.splits])
 
     def claim_splits(self, splits: Iterable[str]) -> None:
-        """Raises NameTakenError if a file has the name of such a split's folder."""
+        """Raise NameTakenError if a file has the name of the folder of one of these splits."""
         self._writer.claim_folders(splits)
 
-    def _key(self, name: str) -> str | None:
-        return next((key for key, source in self.manifest.sources.items() if source.name == name), None)
-
     def source(self, name: str) -> SourceRecord:
-        """An empty one if there are no games under this name."""
-        if key := self._key(name):
+        """Return the source of this name, or an empty source if the dataset has none."""
+        key = self._key_of(name)
+        if key:
             return self.manifest.sources[key]
-        return SourceRecord(name=name, path=None, stamp=None, recipe=self._recipe, limit=GameLimit(), complete=True)
+        return SourceRecord(name=name, path=None, stamp=None, recipe=self._settings, limit=GameLimit(), complete=True)
 
     def has(self, digest: str) -> bool:
-        return any(chunk.digest == digest for source in self.manifest.current for chunk in source.chunks)
+        """Return whether games were added under this digest."""
+        return any(digest in source.digests for source in self.manifest.current)
 
     def add(self, name: str, games: Games, digest: str = "", split: Split | None = None) -> None:
-        """Store games in a `split`, or with some held out for validation. `digest` is what `has` will know them by."""
-        hashes = np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
-        source, parts = self.source(name), []
-        # So that the first games of a generation are never all held out.
-        lacking = not any(part.split == "train" for part in source.parts)
-        held_out = all(home == "val" for home, _ in rows_of_parts(self._recipe, hashes))
-        fixed: Split | None = split or ("train" if lacking and held_out else None)
-        for home, rows in rows_of_parts(ConversionSettings(split=fixed) if fixed else self._recipe, hashes):
-            chosen = games.select(rows)
-            content = PartWriter(chosen, {"variant": self.manifest.variant, "source": name}).to_bytes()
-            parts.append(part_record(home, chosen, content))
-            self._writer.store({parts[-1].file: content})
+        """Add games to the source `name`. Unless a `split` is given, a share of them is held out for validation.
+
+        A caller that may offer the same games again passes a `digest`, and asks `has` for it first.
+        """
+        source = self.source(name)
+        parts = []
+        for part_split, rows in self._divide(games, source, split):
+            part_games = games.select(rows)
+            content = PartWriter(part_games, {"variant": self.manifest.variant, "source": name}).to_bytes()
+            part = part_record(part_split, part_games, content)
+            self._writer.store({part.file: content})
+            parts.append(part)
         source.chunks.append(ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None))
-        self.manifest.sources[self._key(name) or self.manifest.free_key()] = source
+        key = self._key_of(name) or self.manifest.free_key()
+        self.manifest.sources[key] = source
         self._writer.save()
 
     def drop(self, name: str) -> None:
         """Delete a source's games, and any file that a crash left unlisted."""
-        self.manifest.sources.pop(self._key(name) or "", None)
+        key = self._key_of(name)
+        if key:
+            del self.manifest.sources[key]
         self._writer.finish()
 
     def read(self, part: PartRecord) -> Games:
+        """Return a part's games with their tags."""
         return read_games(self.folder / part.file, self.manifest.variant, with_tags=True)
 
+    def _key_of(self, name: str) -> str | None:
+        for key, source in self.manifest.sources.items():
+            if source.name == name:
+                return key
+        return None
 
-def claim_for_games(folder: Path) -> None:
-    """Raises InputError for another tool's manifest, and for CrazyAra's data, which a manifest of ours would hide."""
-    if existing_manifest(folder):
-        return
-    try:
-        foreign = foreign_manifest(folder)
-    except InputError:  # Such zips are no dataset, and may share the folder.
-        return
-    if foreign:
-        raise InputError(f"{folder} holds another dataset, which games cannot be added to. Choose another output.")
+    def _divide(self, games: Games, source: SourceRecord, split: Split | None) -> Iterable[tuple[str, Array]]:
+        """Return the split of each new part, and the indices of its games."""
+        move_hashes = np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
+        if split:
+            return divide_into_parts(ConversionSettings(split=split), move_hashes)
+        division = list(divide_into_parts(self._settings, move_hashes))
+        had_training_games = any(part.split == "train" for part in source.parts)
+        gets_training_games = any(part_split == "train" for part_split, _ in division)
+        if had_training_games or gets_training_games:
+            return division
+        # The first games of a generation must not all be held out, or there would be nothing to train on.
+        return divide_into_parts(ConversionSettings(split="train"), move_hashes)
 
 
 @contextlib.contextmanager
 def open_store(folder: Path, variant: str, val_share: float) -> Iterator[GameStore]:
-    claim_for_games(folder)  # another tool's folder is refused before a lock is put into it
+    """Open a dataset for adding games, or start one, and hold its lock until the block ends."""
+    claim_for_games(folder)
     with sole_writer(folder):
         yield GameStore(folder, variant, val_share)

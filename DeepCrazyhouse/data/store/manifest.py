@@ -1,4 +1,9 @@
-"""dataset.json: what a dataset was made from, and which parts are finished."""
+"""The manifest, dataset.json, which says what a dataset was made from and which parts are finished.
+
+The manifest lists sources, such as PGN files. A source is cut into chunks of text, and each chunk gives some parts.
+A source keeps its key, a number as text, when its file changes. Its new version is pending until it is complete, and
+readers see the old version until then.
+"""
 
 import collections
 import hashlib
@@ -15,51 +20,67 @@ MANIFEST = "dataset.json"
 FORMAT_VERSION = 1
 
 Split = Literal["train", "val", "test"]
+SplitChoice = Literal[Split, "auto"]
 Format = Literal["games", "planes", "rec"]
+Compression = Literal["lz4", "lz4hc", "zstd", "zlib", "blosclz"]
+
 SPLITS: tuple[Split, ...] = get_args(Split)
-DENSE_FOLDER = "planes"  # in a split's, since CrazyAra looks one folder below that
+CRAZYARA_SPLITS = (*SPLITS, "mate_in_one")
+# Parts with planes lie in this folder within their split's folder, because CrazyAra looks one level below a split.
+PLANES_FOLDER = "planes"
 
 
 class ConversionSettings(Settings):
-    """The settings that decide a source's parts."""
+    """The settings that decide which parts a source gives."""
 
     filters: Filters = Filters()
     piece_letters: Annotated[str, AfterValidator(check_piece_letters)] | None = None
-    split: Literal[Split, "auto"] = "auto"
+    split: SplitChoice = "auto"
     val_share: float = Field(default=0.05, ge=0, le=1)
     games_per_part: PositiveInt | None = None
-    compression: Literal["lz4", "lz4hc", "zstd", "zlib", "blosclz"] = "lz4"  # of the planes format
+    # Blosc's compressor and level, which only the planes format uses.
+    compression: Compression = "lz4"
     clevel: int = Field(default=5, ge=0, le=9)
 
     @property
     def splits(self) -> list[str]:
-        """Those that it may send games to."""
+        """The splits that may receive games."""
         if self.split != "auto":
             return [self.split]
-        return ["train"] * (self.val_share < 1) + ["val"] * (self.val_share > 0)
+        splits = []
+        if self.val_share < 1:
+            splits.append("train")
+        if self.val_share > 0:
+            splits.append("val")
+        return splits
 
 
 class GameLimit(Settings):
-    """How many more games may be read, and kept."""
+    """How many more games may be read, and how many more may be kept. None means any number."""
 
     read: int | None = Field(default=None, ge=0)
     kept: int | None = Field(default=None, ge=0)
 
     @property
     def reached(self) -> bool:
-        return 0 in (self.read, self.kept)
+        return self.read == 0 or self.kept == 0
 
     def after(self, chunk: "ChunkRecord") -> "GameLimit":
-        read = None if self.read is None else max(self.read - chunk.games - sum(chunk.skipped.values()), 0)
-        return GameLimit(read=read, kept=None if self.kept is None else max(self.kept - chunk.games, 0))
+        """Return what is left of the limit once a chunk's games are counted."""
+        games_read = chunk.games + sum(chunk.skipped.values())
+        read = None if self.read is None else max(self.read - games_read, 0)
+        kept = None if self.kept is None else max(self.kept - chunk.games, 0)
+        return GameLimit(read=read, kept=kept)
 
 
 class PartRecord(BaseModel):
-    file: str = Field(pattern=rf"^(train|val|test)/({DENSE_FOLDER}/)?[\w-]+\.zip$")
+    """A part's file, relative to the dataset's folder, and the counts of what it holds."""
+
+    file: str = Field(pattern=rf"^(train|val|test)/({PLANES_FOLDER}/)?[\w-]+\.zip$")
     games: NonNegativeInt
     positions: NonNegativeInt
-    evals: NonNegativeInt
-    results: dict[str, int]
+    evals: NonNegativeInt  # the number of evaluations
+    results: dict[str, int]  # the number of games by PGN result, such as "1-0"
     bytes: int
 
     @property
@@ -71,24 +92,45 @@ class PartRecord(BaseModel):
         return self.file.rpartition("/")[2].removesuffix(".zip")
 
     @property
-    def mark(self) -> str:
-        """Changes with its content, which it is named after."""
+    def content_id(self) -> str:
+        """A text that changes when the part's content does. The file's name serves, since it is the content's hash."""
         return self.file
 
 
+class InferredPart(PartRecord):
+    """A zip of CrazyAra's or a stretch of a RecordIO file, in a folder that has no manifest."""
+
+    file: str  # any name is allowed, so the name does not give the split
+    split_name: str
+    start: int = 0  # the stretch of a RecordIO file starts at this offset and is `bytes` long
+
+    @property
+    def split(self) -> str:
+        return self.split_name
+
+    @property
+    def content_id(self) -> str:
+        return f"{self.file} {self.start} {self.bytes}"
+
+
 class ChunkRecord(BaseModel):
-    digest: str
+    """What one chunk of a source's text gave."""
+
+    digest: str  # the hash of the text
     lines: int
-    limited: bool  # a game limit was reached in it
+    limited: bool  # whether a game limit cut the chunk short
     parts: list[PartRecord]
-    skipped: dict[str, int]
-    problems: str | None = Field(pattern=r"^skipped/[\w-]+\.json$")
+    skipped: dict[str, int]  # the number of skipped games by reason
+    problems: str | None = Field(pattern=r"^skipped/[\w-]+\.json$")  # the file that lists the chunk's bad games
     repeats: str | None = Field(default=None, pattern=r"^\w+$")  # the key index's entry for the skipped duplicates
-    looks_like: str | None = None  # another variant, which its untagged games seem to be of
+    looks_like: str | None = None  # another variant that the untagged games seem to belong to
 
     @property
     def files(self) -> list[str]:
-        return [part.file for part in self.parts] + ([self.problems] if self.problems else [])
+        files = [part.file for part in self.parts]
+        if self.problems:
+            files.append(self.problems)
+        return files
 
     @property
     def games(self) -> int:
@@ -96,15 +138,17 @@ class ChunkRecord(BaseModel):
 
 
 class SourceRecord(BaseModel):
+    """One version of a source: a file, a pipe, or the games that one network or engine played."""
+
     name: str
     path: str | None  # None for a pipe
-    stamp: str | None  # size and times: while they hold, the file is not read again
+    stamp: str | None  # the file's size and times; the file is not read again until they change
     recipe: ConversionSettings
-    limit: GameLimit
+    limit: GameLimit  # what was left of the limit when this source began
     chunks: list[ChunkRecord] = []
     complete: bool = False
-    cut_off: bool = False
-    unique: bool = False  # duplicates were skipped
+    cut_off: bool = False  # whether the file ends early, as an interrupted download does
+    unique: bool = False  # whether duplicates were skipped
 
     @property
     def digests(self) -> list[str]:
@@ -124,41 +168,50 @@ class Overlap(BaseModel):
 
     parts: str  # the fingerprint of the parts that were counted
     duplicates: NonNegativeInt
-    leaked: dict[str, NonNegativeInt]  # by split: the games that are also in train
+    leaked: dict[str, NonNegativeInt]  # by split, the number of games that are also in train
 
 
 class Manifest(BaseModel):
+    """The content of dataset.json. Its three tables of sources share their keys."""
+
     format_version: int = FORMAT_VERSION
     variant: str
     format: Format
     layout: str | None
     sources: dict[str, SourceRecord] = {}
-    pending: dict[str, SourceRecord] = {}  # being converted; the earlier version in `sources` counts until then
-    superseded: dict[str, list[SourceRecord]] = {}  # were pending when their file changed, and wait for the new version
+    # These versions are being converted. If `sources` has an earlier version, readers still see that one.
+    pending: dict[str, SourceRecord] = {}
+    # These versions were pending when their file changed. They are kept until the new version is complete.
+    superseded: dict[str, list[SourceRecord]] = {}
     overlap: Overlap | None = None
 
     @property
-    def dense_layout(self) -> str | None:
-        """That of the planes in its parts. The rec format keeps games there, and its planes beside them."""
+    def planes_layout(self) -> str | None:
+        """The layout of the planes inside the parts. The rec format has none there: its planes lie beside the parts."""
         return self.layout if self.format == "planes" else None
 
     def free_key(self) -> str:
-        return str(max(map(int, [*self.sources, *self.pending]), default=0) + 1)
+        """Return a key that no source has."""
+        numbers = [int(key) for key in [*self.sources, *self.pending]]
+        return str(max(numbers, default=0) + 1)
 
     @property
     def current(self) -> list[SourceRecord]:
-        return [*self.sources.values(), *(source for key, source in self.pending.items() if key not in self.sources)]
+        """The version of each source that readers see."""
+        first_versions = [source for key, source in self.pending.items() if key not in self.sources]
+        return [*self.sources.values(), *first_versions]
 
     @property
     def unfinished(self) -> list[SourceRecord]:
-        """The sources that a conversion began to add or to change, and did not get to the end of."""
+        """The sources that a conversion began to add or to change, but did not finish."""
         changing = [source for key, source in self.pending.items() if source != self.sources.get(key)]
-        return changing + [source for source in self.sources.values() if not source.complete]
+        incomplete = [source for source in self.sources.values() if not source.complete]
+        return changing + incomplete
 
     @property
     def versions(self) -> list[SourceRecord]:
-        """Every source whose files must be kept."""
-        superseded = [source for own in self.superseded.values() for source in own]
+        """Every version of every source. The files of all of them must be kept."""
+        superseded = [source for versions in self.superseded.values() for source in versions]
         return [*self.sources.values(), *self.pending.values(), *superseded]
 
     @property
@@ -167,11 +220,13 @@ class Manifest(BaseModel):
 
 
 def fingerprint_of(parts: Iterable[PartRecord]) -> str:
-    """Changes when the games or their order do."""
-    return hashlib.sha256(" ".join(part.mark for part in parts).encode()).hexdigest()[:16]
+    """Return a hash that changes when the parts' games or their order do."""
+    content_ids = " ".join(part.content_id for part in parts)
+    return hashlib.sha256(content_ids.encode()).hexdigest()[:16]
 
 
 def count_skipped(sources: Iterable[SourceRecord]) -> dict[str, int]:
+    """Add up the sources' skipped games by reason."""
     counts: collections.Counter[str] = collections.Counter()
     for source in sources:
         for chunk in source.chunks:

@@ -1,4 +1,8 @@
-"""A part: one zip file that holds a zarr (version 2) group of games."""
+"""Reading parts, ours and CrazyAra's.
+
+A part may come from anywhere. So its sizes and codecs are checked before anything is unpacked, and a hostile file can
+neither fill the memory nor run code.
+"""
 
 import dataclasses
 import io
@@ -18,97 +22,116 @@ from zarr.storage import MemoryStore
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import Games, Setup
-from DeepCrazyhouse.data.store.parts import _GAME_ARRAYS, _is_ours, content_name
+from DeepCrazyhouse.data.store.parts import GAME_ARRAYS, content_name, is_content_name
 from DeepCrazyhouse.data.store.read_errors import report_damage
 
 MAX_UNPACKED_BYTES = 1 << 30
-_MOST_CHUNKS = 1 << 17
-_COMPRESSORS = ("blosc", "zstd", "lz4", "zlib", "gzip")
+_MAX_UNPACKED_TEXT = f"{MAX_UNPACKED_BYTES >> 20} MiB"
+_MAX_CHUNKS = 1 << 17
+# Other codecs are refused, because pickle is among zarr's codecs and runs code.
+_ALLOWED_COMPRESSORS = ("blosc", "zstd", "lz4", "zlib", "gzip")
 
 
-def _checked(member: bytes) -> bytes:
-    """A zstd chunk unpacks to the size that its frame gives, whatever its array's shape."""
+def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Return a file of the zip. Raises ValueError if the file, or the zstd frame in it, unpacks to too many bytes."""
+    if archive.getinfo(name).file_size > MAX_UNPACKED_BYTES:
+        raise ValueError(f"it unpacks to over {_MAX_UNPACKED_TEXT}")
+    member = archive.read(name)
+    # A zstd chunk unpacks to the size that its frame gives, whatever the shape of its array is.
     if member.startswith(zstandard.FRAME_HEADER) and zstandard.frame_content_size(member) > MAX_UNPACKED_BYTES:
-        raise ValueError(f"a chunk unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
+        raise ValueError(f"a chunk unpacks to over {_MAX_UNPACKED_TEXT}")
     return member
 
 
 def open_part(path: Path) -> zarr.Group:
-    """Read a part into memory, still compressed. Raises InputError if a checksum fails."""
-    wrap = default_buffer_prototype().buffer.from_bytes
+    """Read a part into memory, with its arrays still compressed. Raises InputError if a checksum fails."""
+    to_buffer = default_buffer_prototype().buffer.from_bytes
     with report_damage(path):
-        if path.is_dir():  # as CrazyAra's engine writes it
+        if path.is_dir():  # CrazyAra's engine writes its parts as folders.
             return zarr.open_group(path, mode="r", zarr_format=2)
         content = path.read_bytes()
-        if _is_ours(path) and content_name(content) != path.stem:
+        if is_content_name(path.stem) and content_name(content) != path.stem:
             raise ValueError("its checksum fails")
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > len(content) + MAX_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
-            members = {name: wrap(_checked(archive.read(name))) for name in archive.namelist()}
+            unpacked_bytes = sum(member.file_size for member in archive.infolist())
+            if unpacked_bytes > len(content) + MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to over {_MAX_UNPACKED_TEXT}")
+            members = {name: to_buffer(_read_member(archive, name)) for name in archive.namelist()}
         return zarr.open_group(MemoryStore(members, read_only=True), mode="r", zarr_format=2)
 
 
 def read_array(group: zarr.Group, name: str) -> Any:
-    """An array of a part, to be sliced."""
+    """Return a zarr array of a part, for the caller to slice. Raises InputError if it is not safe to unpack."""
     array: Any = group[name]
-    # Among zarr's codecs is pickle, which runs code.
-    if array.filters or any(codec.codec_id not in _COMPRESSORS for codec in array.compressors):
-        raise InputError(f"The array {name} is packed by other means than {', '.join(_COMPRESSORS)}.")
-    if max(array.shape[0], math.prod(array.chunks)) * array.dtype.itemsize > MAX_UNPACKED_BYTES:
-        raise InputError(f"The array {name} unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB at once.")
-    if array.shape[0] > array.chunks[0] * _MOST_CHUNKS:
-        raise InputError(f"The array {name} has over {_MOST_CHUNKS:,} chunks.")
+    if array.filters or any(codec.codec_id not in _ALLOWED_COMPRESSORS for codec in array.compressors):
+        raise InputError(f"The array {name} is packed by other means than {', '.join(_ALLOWED_COMPRESSORS)}.")
+    rows = array.shape[0]
+    values_at_once = max(rows, math.prod(array.chunks))
+    if values_at_once * array.dtype.itemsize > MAX_UNPACKED_BYTES:
+        raise InputError(f"The array {name} unpacks to over {_MAX_UNPACKED_TEXT} at once.")
+    if rows > array.chunks[0] * _MAX_CHUNKS:
+        raise InputError(f"The array {name} has over {_MAX_CHUNKS:,} chunks.")
     return array
 
 
 def source_of(path: Path) -> str | None:
-    """The name of the source that a part of ours was made from. None for any other file."""
+    """Return the name of the source that a part of ours was made from, or None for any other file."""
     try:
         with report_damage(path), zipfile.ZipFile(path) as archive:
-            return str(json.loads(archive.read(".zattrs"))["source"])
+            attributes = json.loads(archive.read(".zattrs"))
+            return str(attributes["source"])
     except InputError:
         return None
 
 
-def read_moves(path: Path, variant: str) -> Games:
-    """A part's games with only their starts and moves. It leaves the tags and planes, which are the bulk, unread."""
-    with report_damage(path), zipfile.ZipFile(path) as archive:
+def read_games(path: Path, variant: str, with_tags: bool = False) -> Games:
+    """Return a part's games. Raises InputError unless they are whole and belong to the variant.
 
-        def member(name: str) -> bytes:
-            if archive.getinfo(name).file_size > MAX_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB")
-            return _checked(archive.read(name))
-
-        def array(name: str) -> Array:
-            return np.frombuffer(numcodecs.Zstd().decode(member(f"{name}/0")), _GAME_ARRAYS[name]).copy()
-
-        lengths = array("lengths")
-        games = dataclasses.replace(
-            Games.of([]),
-            setups=[Setup(*setup) for setup in json.loads(member(".zattrs"))["setups"]],
-            setup_ids=array("setup_ids"),
-            lengths=lengths,
-            results=array("results"),
-            tag_lengths=np.zeros_like(lengths),
-            moves=array("moves"),
-        )
+    Whether their moves are legal shows only when they are replayed.
+    """
+    with report_damage(path):
+        group = open_part(path)
+        names_to_read = set(group.array_keys())
+        if not with_tags:
+            names_to_read -= {"tags", "tag_lengths"}
+        arrays: dict[str, Array] = {}
+        for name, dtype in GAME_ARRAYS.items():
+            if name in names_to_read:
+                stored = read_array(group, name)
+                if stored.dtype != dtype or stored.ndim != 1:
+                    raise ValueError(f"{name} has another type")
+                arrays[name] = stored[:]
+            elif name == "tag_lengths":
+                arrays[name] = np.zeros(len(arrays["lengths"]), dtype)
+            else:
+                arrays[name] = np.zeros(0, dtype)
+        setups: Any = group.attrs["setups"]
+        games = Games(setups=[Setup(*setup) for setup in setups], **arrays)
         games.check(variant)
         return games
 
 
-def read_games(path: Path, variant: str, with_tags: bool = False) -> Games:
-    """Raises InputError unless they are whole and of the variant. Only replaying shows whether they are legal."""
-    with report_damage(path):
-        group = open_part(path)
-        stored = set(group.array_keys()) - (set() if with_tags else {"tags", "tag_lengths"})
-        arrays = {name: read_array(group, name) for name in _GAME_ARRAYS if name in stored}
-        for name, kind in _GAME_ARRAYS.items():
-            array = arrays.get(name, np.zeros(arrays["lengths"].shape if name == "tag_lengths" else 0, kind))
-            if array.dtype != kind or array.ndim != 1:
-                raise ValueError(f"{name} has another type")
-            arrays[name] = array[:]
-        setups: Any = group.attrs["setups"]
-        games = Games([Setup(*setup) for setup in setups], **arrays)
+def read_moves(path: Path, variant: str) -> Games:
+    """Return a part's games with only their starting positions, moves and results.
+
+    Unlike `read_games`, this does not load the tags and planes, which are most of the file.
+    """
+    with report_damage(path), zipfile.ZipFile(path) as archive:
+
+        def unpack(name: str) -> Array:
+            only_chunk = _read_member(archive, f"{name}/0")
+            return np.frombuffer(numcodecs.Zstd().decode(only_chunk), GAME_ARRAYS[name]).copy()
+
+        lengths = unpack("lengths")
+        attributes = json.loads(_read_member(archive, ".zattrs"))
+        games = dataclasses.replace(
+            Games.of([]),
+            setups=[Setup(*setup) for setup in attributes["setups"]],
+            setup_ids=unpack("setup_ids"),
+            lengths=lengths,
+            results=unpack("results"),
+            tag_lengths=np.zeros_like(lengths),
+            moves=unpack("moves"),
+        )
         games.check(variant)
         return games

@@ -1,4 +1,7 @@
-"""A part: one zip file that holds a zarr (version 2) group of games."""
+"""Building parts. A part is one zip file that holds a zarr (version 2) group of games.
+
+A part is named after the hash of its content. So its name is also its checksum, and making it twice gives one file.
+"""
 
 import dataclasses
 import hashlib
@@ -6,9 +9,8 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numcodecs
 import numpy as np
@@ -16,11 +18,14 @@ from numcodecs.abc import Codec
 
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games
-from DeepCrazyhouse.data.store.manifest import DENSE_FOLDER, FORMAT_VERSION, PartRecord
+from DeepCrazyhouse.data.store.manifest import FORMAT_VERSION, PLANES_FOLDER, ConversionSettings, PartRecord
 
-CONTENT_NAME = "[0-9a-f]{20}"
-CONTENT_NAME_PATTERN = re.compile(CONTENT_NAME)
-_GAME_ARRAYS = {
+_CONTENT_NAME_DIGITS = 20
+CONTENT_NAME = f"[0-9a-f]{{{_CONTENT_NAME_DIGITS}}}"  # a regular expression for what `content_name` returns
+GAMES_PER_PLANES_PART = 1000  # the default for parts that hold planes
+
+# The fields of Games that a part stores, with their types. An empty array is left out.
+GAME_ARRAYS = {
     "setup_ids": np.int32,
     "lengths": np.int32,
     "results": np.int8,
@@ -35,63 +40,112 @@ _GAME_ARRAYS = {
     "first_evals": np.int16,
 }
 
+_GROUP_METADATA = b'{"zarr_format": 2}'
+_SPLIT_BUCKETS = 10_000  # a game falls into one of these by its hash, and the first few are held out
+
 
 class PartWriter:
-    """Builds a part in memory. The same content gives the same bytes.
+    """Builds a part in memory. The same content always gives the same bytes.
 
-    It writes zarr's few metadata keys itself: the library passes every array through one event loop that all
-    workers share, which took a fifth of a conversion.
+    The writer makes zarr's few metadata files itself. The library passes every array through one event loop that all
+    threads share, which would take a fifth of a conversion's time.
     """
 
-    def __init__(self, games: Games, description: dict[str, Any]) -> None:
+    def __init__(self, games: Games, description: Mapping[str, object]) -> None:
+        """Start the part with its games. The `description` is stored among the group's attributes."""
         setups = [dataclasses.astuple(setup) for setup in games.setups]
         attributes = {"format_version": FORMAT_VERSION, **description, "setups": setups}
-        self._members = {".zgroup": b'{"zarr_format": 2}', ".zattrs": json.dumps(attributes).encode()}
-        for name, kind in _GAME_ARRAYS.items():
-            values = getattr(games, name).astype(kind, copy=False)
+        self._members = {".zgroup": _GROUP_METADATA, ".zattrs": json.dumps(attributes).encode()}
+        for name, dtype in GAME_ARRAYS.items():
+            values = getattr(games, name).astype(dtype, copy=False)
             if len(values):
                 self.add(name, [values], numcodecs.Zstd(level=1))
 
     def add(self, name: str, chunks: Iterable[Array], codec: Codec) -> None:
-        """Add an array from its chunks of rows, of which only the last may be shorter than the first."""
-        rows, shape = 0, None
-        if "/" in name:
-            self._members[f"{name.rpartition('/')[0]}/.zgroup"] = self._members[".zgroup"]
+        """Add an array, given as chunks of rows. Only the last chunk may be shorter than the first."""
+        subgroup = name.rpartition("/")[0]
+        if subgroup:
+            self._members[f"{subgroup}/.zgroup"] = _GROUP_METADATA
+        rows = 0
+        chunk_shape: tuple[int, ...] = ()
         for number, chunk in enumerate(chunks):
-            rows, shape = rows + len(chunk), shape or chunk.shape
-            whole = chunk if chunk.shape == shape else np.resize(chunk, shape)
-            self._members[f"{name}/{number}{'.0' * (chunk.ndim - 1)}"] = codec.encode(whole)
-        layout = {"shape": [rows, *chunk.shape[1:]], "chunks": shape, "dtype": chunk.dtype.str, "order": "C"}
-        coding = {"zarr_format": 2, "compressor": codec.get_config(), "filters": None, "fill_value": None}
-        self._members[f"{name}/.zarray"] = json.dumps(layout | coding).encode()
+            if number == 0:
+                chunk_shape = chunk.shape
+            rows += len(chunk)
+            # zarr stores every chunk at full size, and names it by its index along each axis.
+            padded = chunk if chunk.shape == chunk_shape else np.resize(chunk, chunk_shape)
+            indices = [number] + [0] * (chunk.ndim - 1)
+            chunk_name = ".".join(map(str, indices))
+            self._members[f"{name}/{chunk_name}"] = codec.encode(padded)
+        metadata = {
+            "shape": [rows, *chunk_shape[1:]],
+            "chunks": chunk_shape,
+            "dtype": chunk.dtype.str,
+            "order": "C",
+            "zarr_format": 2,
+            "compressor": codec.get_config(),
+            "filters": None,
+            "fill_value": None,
+        }
+        self._members[f"{name}/.zarray"] = json.dumps(metadata).encode()
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name, content in self._members.items():
+                # A bare ZipInfo has a fixed date, so the bytes do not depend on the clock.
                 archive.writestr(zipfile.ZipInfo(name), content)
         return buffer.getvalue()
 
 
 def content_name(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+    """Return the name, without a suffix, of a file with this content."""
+    return hashlib.sha256(content).hexdigest()[:_CONTENT_NAME_DIGITS]
 
 
-def _is_ours(path: Path) -> bool:
-    return bool(CONTENT_NAME_PATTERN.fullmatch(path.stem))
+def is_content_name(name: str) -> bool:
+    return re.fullmatch(CONTENT_NAME, name) is not None
 
 
 def is_intact(path: Path) -> bool:
-    """Whether a file is there, with the content that it is named after."""
+    """Return whether a file exists and has the content that it is named after."""
     return path.is_file() and content_name(path.read_bytes()) == path.stem
 
 
-def part_record(split: str, games: Games, content: bytes, dense: bool = False) -> PartRecord:
+def folder_of_split(split: str, *, with_planes: bool) -> str:
+    """Return the folder that holds a split's parts, relative to the dataset's folder."""
+    return f"{split}/{PLANES_FOLDER}" if with_planes else split
+
+
+def part_record(split: str, games: Games, content: bytes, *, with_planes: bool = False) -> PartRecord:
+    """Return the manifest's entry for a part that holds these games and has this content."""
+    folder = folder_of_split(split, with_planes=with_planes)
     return PartRecord(
-        file=f"{split}/{f'{DENSE_FOLDER}/' * dense}{content_name(content)}.zip",
+        file=f"{folder}/{content_name(content)}.zip",
         games=len(games),
         positions=games.positions,
         evals=np.count_nonzero(games.evals != NO_EVAL) + np.count_nonzero(games.first_evals != NO_EVAL),
         results={text: np.count_nonzero(games.results == result) for text, result in RESULTS.items()},
         bytes=len(content),
     )
+
+
+def divide_into_parts(
+    settings: ConversionSettings, move_hashes: Array, *, with_planes: bool = False
+) -> Iterator[tuple[str, Array]]:
+    """Yield the split of each part, and the indices of its games.
+
+    The automatic split goes by the hash of each game's moves, so all copies of a game land on the same side.
+    """
+    is_in_split: dict[str, Array]
+    if settings.split == "auto":
+        is_held_out = move_hashes % _SPLIT_BUCKETS < round(settings.val_share * _SPLIT_BUCKETS)
+        is_in_split = {"train": ~is_held_out, "val": is_held_out}
+    else:
+        is_in_split = {settings.split: np.ones(len(move_hashes), bool)}
+    default_size = GAMES_PER_PLANES_PART if with_planes else max(len(move_hashes), 1)
+    part_size = settings.games_per_part or default_size
+    for split, is_member in is_in_split.items():
+        rows = np.flatnonzero(is_member)
+        for start in range(0, len(rows), part_size):
+            yield split, rows[start : start + part_size]

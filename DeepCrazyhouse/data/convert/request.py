@@ -1,0 +1,44 @@
+"""What a conversion is asked to do, in this project's terms rather than CrazyAra's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from crazyengine.errors import InputError
+from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
+from DeepCrazyhouse.data.store.manifest import ConversionSettings, Format, GameLimit
+
+
+@dataclass(frozen=True)
+class ConversionRequest:
+    """The options of one conversion, without its inputs."""
+
+    folder: Path
+    # Where one of these three is None, the existing dataset decides, or else the games or a default do.
+    variant: str | None
+    format: Format | None
+    layout: str | None
+    settings: ConversionSettings
+    min_elo: int | Mapping[str, int] | None  # one rating, or a rating for each variant
+    limit: GameLimit
+    unique: bool  # whether to skip the games that the dataset has already
+    workers: int
+    ray_address: str | None
+
+    def settings_for(self, variant: str) -> ConversionSettings:
+        """Return the settings, with the variant's minimum rating among their filters."""
+        min_elo = self._min_elo_for(variant)
+        if not min_elo:
+            return self.settings
+        filter_values = self.settings.filters.model_dump() | {"min_elo": min_elo}
+        return self.settings.model_copy(update={"filters": Filters(**filter_values)})
+
+    def _min_elo_for(self, variant: str) -> int | None:
+        if not isinstance(self.min_elo, Mapping):
+            return self.min_elo
+        by_variant = {read_variant_tag(name).name: rating for name, rating in self.min_elo.items()}
+        rating = by_variant.get(variant, by_variant.get("chess"))
+        if rating is None:
+            raise InputError(f"min_elo_both has no rating for {variant}, and none for 'Chess' to fall back on.")
+        return rating

@@ -1,0 +1,73 @@
+"""An input of the converter as a series of chunks, and guessing the variant from the first of them."""
+
+import collections
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from crazyengine.rules.variants import XIANGQI
+from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
+from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
+from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
+from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
+
+_GAMES_FOR_VARIANT = 1000
+_BYTES_FOR_XIANGQI = 4096  # the signs of xiangqi stand at the start of a file
+_MEMBER_SEPARATOR = "::"
+
+
+class SourceChunks:
+    """The chunks of one source. Peeking at them loses nothing, even if the source is a pipe.
+
+    `path` names the source in the manifest, as FILE::MEMBER. The member is empty unless the file is a zip. A pipe has
+    no path.
+    """
+
+    def __init__(self, source: Source, chunk_bytes: int) -> None:
+        self.source = source
+        self.path: str | None = None
+        if source.path and source.stamp:
+            self.path = f"{source.path.resolve()}{_MEMBER_SEPARATOR}{source.member or ''}"
+        self._chunk_bytes = chunk_bytes
+        self._unread = read_chunks(source, chunk_bytes)
+        self._peeked: collections.deque[Chunk] = collections.deque()
+
+    def __iter__(self) -> Iterator[Chunk]:
+        while self._peeked:
+            yield self._peeked.popleft()
+        yield from self._unread
+
+    def peek(self) -> Iterator[Chunk]:
+        """Yield the chunks from the start, and keep them in memory for the iteration that follows."""
+        yield from list(self._peeked)
+        for chunk in self._unread:
+            self._peeked.append(chunk)
+            yield chunk
+
+    def free_peeked_chunks(self) -> None:
+        """Start a file afresh, to free what `peek` has kept. A pipe cannot be read again, so its chunks stay."""
+        if self.path:
+            self._unread = read_chunks(self.source, self._chunk_bytes)
+            self._peeked.clear()
+            self.source.bytes_read = 0
+
+
+def file_of(manifest_path: str) -> Path:
+    """Return the file that a source's path in the manifest refers to."""
+    return Path(manifest_path.partition(_MEMBER_SEPARATOR)[0])
+
+
+def detect_variant(inputs: list[SourceChunks]) -> str:
+    """Return the commonest variant among the first games of the inputs."""
+    tags_and_drops: list[tuple[str, bool]] = []  # each game's Variant tag, and whether the game has a drop
+    for chunk in itertools.chain.from_iterable(chunks.peek() for chunks in inputs):
+        if not tags_and_drops and is_xiangqi(chunk.text[:_BYTES_FOR_XIANGQI]):
+            return XIANGQI
+        scanned = ScannedChunk(chunk, _GAMES_FOR_VARIANT - len(tags_and_drops))
+        tag_indices, distinct_tags = scanned.column("Variant")
+        tags = [distinct_tags[i] for i in tag_indices]
+        tags_and_drops += zip(tags, scanned.games["has_drop"].tolist(), strict=True)
+        if len(tags_and_drops) == _GAMES_FOR_VARIANT:
+            break
+    return commonest_variant(tags_and_drops)
