@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.data.store.game_store import claim_for_games
+from DeepCrazyhouse.data.store.dataset_writer import claim_for_games
 from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.config import RLConfig
