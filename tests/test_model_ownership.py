@@ -16,7 +16,7 @@ from DeepCrazyhouse import (
     export_model,
     quantize_model,
 )
-from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
+from DeepCrazyhouse.analysis.plots import check_picture, new_figure, save_picture
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet import pair
@@ -244,7 +244,7 @@ def test_converting_a_pair_replaces_only_its_own_file(tmp_path):
 def test_a_picture_replaces_only_one_of_ours(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
     for _ in range(2):
-        save_picture(panels("")[0], path)
+        save_picture(new_figure("")[0], path)
     for count, scale in ((1, 1.4), (1, 1.5), (1, 1.6), (2, 1.2)):
         Figure((scale * 4.2 * count, scale * 3.1)).savefig(path, dpi=110)  # This is how the first release drew.
         check_picture(path)

@@ -9,7 +9,7 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
-from DeepCrazyhouse.analysis.plots import panels, save_picture
+from DeepCrazyhouse.analysis.plots import new_figure, save_picture
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -40,7 +40,7 @@ def plot_divergences(
             logs.append(legal_log_chances(network(batch.planes, [POLICY])[POLICY], batch))
             bar.update()
     matrix, numbers = divergences(np.array(logs)), [snapshot.number for snapshot in snapshots]
-    figure, (axes,) = panels("KL(row || column) of the policies, in nats", scale=1.5)
+    figure, (axes,) = new_figure("KL(row || column) of the policies, in nats", scale=1.5)
     figure.colorbar(axes.imshow(matrix))
     axes.set_xticks(range(len(numbers)), map(str, numbers), rotation=90)
     axes.set_yticks(range(len(numbers)), map(str, numbers))

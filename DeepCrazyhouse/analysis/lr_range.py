@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.analysis.plots import panels, save_picture
+from DeepCrazyhouse.analysis.plots import new_figure, save_picture
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig, TrainObjects
 from DeepCrazyhouse.training.schedules import ConstantSchedule
@@ -65,7 +65,7 @@ def run_lr_range_test(
     lowest = min(range(len(curve.losses)), key=curve.losses.__getitem__)
     # If the loss was still falling at the end, or never fell, the range did not hold the turning point.
     suggestion = curve.rates[lowest] / _SAFETY if steps // 20 < lowest < steps - 1 - steps // 20 else None
-    figure, (axes,) = panels("Learning-rate range test", scale=1.4)
+    figure, (axes,) = new_figure("Learning-rate range test", scale=1.4)
     axes.plot(curve.rates, curve.losses)
     axes.set(xlabel="rate", ylabel="training loss, smoothed", xscale="log")
     if suggestion:

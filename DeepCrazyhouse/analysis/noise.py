@@ -16,7 +16,7 @@ import numpy as np
 from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.analysis.plots import panels, save_picture
+from DeepCrazyhouse.analysis.plots import new_figure, save_picture
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
 from DeepCrazyhouse.analysis.snapshot_selection import evenly_spaced_snapshots
 from DeepCrazyhouse.data.loader.batches import BatchMaker
@@ -73,7 +73,7 @@ def plot_noise(
             bar.update()
     later = statistics.median(row["noise_scale"] or math.inf for row in rows[len(rows) // 2 :])
     suggestion = 2 ** max(round(math.log2(later)), 0) if later < math.inf else None
-    figure, (axes,) = panels("Gradient noise scale", scale=1.4)
+    figure, (axes,) = new_figure("Gradient noise scale", scale=1.4)
     axes.plot([row["number"] for row in rows], [row["noise_scale"] or math.nan for row in rows], marker="o")
     axes.axhline(config.batch_size, color="grey", linestyle="--", label="the run's batch size")
     axes.set(xlabel=run.counted_in, ylabel="positions", yscale="log")

@@ -28,7 +28,7 @@ _STAMP = "Drawn by DeepCrazyhouse"
 _UNSTAMPED_INCHES = ((5.88, 4.34), (6.3, 4.65), (6.72, 4.96), (10.08, 3.72))
 
 
-def panels(*titles: str, scale: float = 1) -> tuple[Figure, list[Axes]]:
+def new_figure(*titles: str, scale: float = 1) -> tuple[Figure, list[Axes]]:
     """A figure with some plots side by side."""
     figure = Figure((scale * _PANEL_INCHES[0] * len(titles), scale * _PANEL_INCHES[1]), layout="constrained")
     row = list(figure.subplots(1, len(titles), squeeze=False)[0])

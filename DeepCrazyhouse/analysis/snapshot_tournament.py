@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from pydantic import BaseModel
 
-from DeepCrazyhouse.analysis.plots import panels, save_picture, with_intervals
+from DeepCrazyhouse.analysis.plots import new_figure, save_picture, with_intervals
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
 from DeepCrazyhouse.arena.elo import rate_players
 from DeepCrazyhouse.arena.match import play_match
@@ -41,7 +41,7 @@ def read_tournament(run: Path) -> LadderRecord:
 
 
 def ladder_figure(record: LadderRecord) -> Figure:
-    figure, (axes,) = panels(f"Elo at {record.nodes} nodes, with 95% intervals", scale=1.4)
+    figure, (axes,) = new_figure(f"Elo at {record.nodes} nodes, with 95% intervals", scale=1.4)
     flops = [row["flops"] for row in record.ratings]
     with_intervals(axes, flops, record.ratings)
     axes.set(xlabel="FLOPs spent", ylabel="Elo around the mean", xscale="log" if min(flops) else "linear")

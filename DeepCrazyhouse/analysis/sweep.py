@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.analysis.csv_tables import csv_text
-from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
+from DeepCrazyhouse.analysis.plots import check_picture, new_figure, save_picture
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES
@@ -128,7 +128,7 @@ def _claim_folder(folder: Path, trials: Sequence[_Trial], retry: bool) -> None:
 
 
 def _plot(rows: Sequence[Mapping[str, Any]], varied: Sequence[str], picture: Path) -> str:
-    figure, (axes,) = panels("Accuracy against inference speed", scale=1.6)
+    figure, (axes,) = new_figure("Accuracy against inference speed", scale=1.6)
     for row in rows:
         point = row["int8_positions_per_second"], 100 * row["policy_acc"]
         axes.plot(*point, "o", color="C0")

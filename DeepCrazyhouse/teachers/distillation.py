@@ -1,9 +1,9 @@
-"""A network as the teacher."""
+"""A network as the teacher: its policy and value become the labels of a copy of a dataset."""
 
 import dataclasses
 import functools
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import BLACK
-from DeepCrazyhouse.analysis.plots import check_picture, panels, save_picture
+from DeepCrazyhouse.analysis.plots import check_picture, new_figure, save_picture
 from DeepCrazyhouse.data.games import NO_RESULT, Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.samples import samples_of
@@ -23,67 +23,95 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
-from DeepCrazyhouse.teachers.relabelling import check_source, relabel
+from DeepCrazyhouse.teachers.relabelling import MIN_PROBABILITY, LabellingResult, check_relabelling, relabel
 from DeepCrazyhouse.training.metrics import legal_log_chances
 from DeepCrazyhouse.training.training_data import check_fit
 
-_SMALLEST_WEIGHT = 0.001  # below 1 / MAX_MOVES, so that some move always stays
-_GAMES_PER_PIECE, _POSITIONS_PLOTTED = 2000, 20_000
+_GAMES_PER_CHUNK = 2000
+_POSITIONS_PLOTTED = 20_000
+_HISTOGRAM_BINS = 60
+
+
+class TeacherErrors(TypedDict):
+    """How far the network is from the dataset's old labels."""
+
+    policy_loss: float
+    value_loss: float | None  # None if no game has a result
+    plot: str
+
+
+class DistillResult(LabellingResult, TeacherErrors):
+    """What `distill` reports."""
 
 
 @kernel
-def _list_moves(positions: Array, out: Array) -> None:
-    """In the order of a batch's policy indices."""
+def _list_legal_moves(positions: Array, moves: Array) -> None:
+    """Fill a row of `moves` for each position, in the order in which a batch lists the legal policy indices."""
     for row in range(len(positions)):
-        legal_moves(positions[row], out[row])
+        legal_moves(positions[row], moves[row])
 
 
-def _label(network: LoadedModel, games: Games) -> Games:
+def _label_games(network: LoadedModel, games: Games) -> Games:
+    # Masked positions need a label too, since labels are stored for every move.
     samples = samples_of(dataclasses.replace(games, masked=games.masked[:0]))
-    scores, policies = list[int](), list[tuple[Array, Array]]()
+    scores: list[int] = []
+    policies: list[tuple[Array, Array]] = []
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
-        outputs, moves = network(batch.planes, [VALUE, POLICY]), np.zeros((len(batch.planes), MAX_MOVES), np.int16)
-        chances, values = np.exp(legal_log_chances(outputs[POLICY], batch)), outputs[VALUE][:, 0]
-        if not (np.isfinite(chances).all() and np.isfinite(values).all()):
+        outputs = network(batch.planes, [VALUE, POLICY])
+        probabilities = np.exp(legal_log_chances(outputs[POLICY], batch))
+        values = outputs[VALUE][:, 0]
+        if not (np.isfinite(probabilities).all() and np.isfinite(values).all()):
             raise InputError("The network's output is not a number.")
-        _list_moves(batch.positions, moves)
-        chances[chances < _SMALLEST_WEIGHT] = 0
-        chances /= chances.sum(axis=1, keepdims=True)
-        policies += [
-            (own[kept], row[kept]) for own, row in zip(moves, chances, strict=True) for kept in [row.nonzero()]
-        ]
-        scores += map(centipawns, np.where(batch.positions["side"] == BLACK, -values, values).tolist())
+
+        probabilities[probabilities < MIN_PROBABILITY] = 0
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        moves = np.zeros((len(batch.planes), MAX_MOVES), np.int16)
+        _list_legal_moves(batch.positions, moves)
+        for row in range(len(moves)):
+            kept = np.flatnonzero(probabilities[row])
+            policies.append((moves[row, kept], probabilities[row, kept]))
+
+        values_for_white = np.where(batch.positions["side"] == BLACK, -values, values)
+        scores += [centipawns(value) for value in values_for_white.tolist()]
     return games.labelled(scores, policies)
 
 
-def _plot_errors(network: LoadedModel, dataset: Dataset, picture: Path) -> dict[str, Any]:
-    samples = dataset.sample_positions(split := dataset.first_split("val", "test", "train"), _POSITIONS_PLOTTED)
-    policy, value = list[float](), list[float]()
+def _plot_errors(network: LoadedModel, dataset: Dataset, picture: Path) -> TeacherErrors:
+    split = dataset.first_split("val", "test", "train")
+    samples = dataset.sample_positions(split, _POSITIONS_PLOTTED)
+    policy_losses: list[float] = []
+    value_errors: list[float] = []
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
         outputs = network(batch.planes, [VALUE, POLICY])
-        policy += (-(batch.targets * legal_log_chances(outputs[POLICY], batch)).sum(axis=1)).tolist()
-        value += (outputs[VALUE][:, 0] - batch.results)[batch.results != NO_RESULT].tolist()
-    figure, row = panels("Policy: cross-entropy with the old label", "Value: prediction minus result", scale=1.2)
-    for axes, errors, limits in zip(row, (policy, value), (None, (-2, 2)), strict=True):
-        axes.hist(errors, 60, range=limits)
-        axes.set_ylabel(f"{split} positions")
-    return {
-        "policy_loss": float(np.mean(policy)),
-        "value_loss": float(np.mean(np.square(value))) if value else None,  # no game has a result to compare with
-        "plot": save_picture(figure, picture),
-    }
+        cross_entropies = -(batch.targets * legal_log_chances(outputs[POLICY], batch)).sum(axis=1)
+        policy_losses += cross_entropies.tolist()
+        differences = outputs[VALUE][:, 0] - batch.results
+        value_errors += differences[batch.results != NO_RESULT].tolist()
+
+    figure, (policy_axes, value_axes) = new_figure(
+        "Policy: cross-entropy with the old label", "Value: prediction minus result", scale=1.2
+    )
+    policy_axes.hist(policy_losses, _HISTOGRAM_BINS)
+    policy_axes.set_ylabel(f"{split} positions")
+    value_axes.hist(value_errors, _HISTOGRAM_BINS, range=(-2, 2))
+    value_axes.set_ylabel(f"{split} positions")
+    return TeacherErrors(
+        policy_loss=float(np.mean(policy_losses)),
+        value_loss=float(np.mean(np.square(value_errors))) if value_errors else None,
+        plot=save_picture(figure, picture),
+    )
 
 
 def distill(
     model: Path, data: Path, output: Path, picture: Path | None, runtime: Runtime, layout: str | None
-) -> dict[str, Any]:
-    picture, dataset, teacher = (
-        check_picture(picture or output / "errors.png"),
-        Dataset(data),
-        read_model(model, layout=layout),
-    )
-    check_source(dataset, output)
+) -> DistillResult:
+    """Copy `data` to `output` with the model's labels, and plot the model's errors against the old labels."""
+    picture = check_picture(picture or output / "errors.png")
+    dataset = Dataset(data)
+    teacher = read_model(model, layout=layout)
+    check_relabelling(dataset, output)
     network = runtime.load(teacher, usable_cores())
     check_fit(network.layout, dataset)
-    name, label = f"labelled by the network {models.fingerprint(teacher)}", functools.partial(_label, network)
-    return relabel(dataset, output, name, label, _GAMES_PER_PIECE) | _plot_errors(network, dataset, picture)
+    source_name = f"labelled by the network {models.fingerprint(teacher)}"
+    counts = relabel(dataset, output, source_name, functools.partial(_label_games, network), _GAMES_PER_CHUNK)
+    return {**counts, **_plot_errors(network, dataset, picture)}

@@ -1,4 +1,7 @@
-"""What an outside engine says about the positions of one game. Each process keeps one engine for this."""
+"""An outside engine's labels for the positions of one game.
+
+`label_game` and `play_game` run in child processes. Each process keeps one engine running from game to game.
+"""
 
 import contextlib
 import functools
@@ -19,110 +22,147 @@ from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Setup, tag_section
 from DeepCrazyhouse.settings import Settings
-from DeepCrazyhouse.teachers.examiner import Examiner
+from DeepCrazyhouse.teachers.multipv_engine import MultiPvEngine
+from DeepCrazyhouse.teachers.relabelling import MIN_PROBABILITY
 
-_RANDOM_SHARE = 0.5
+_RANDOM_MOVE_SHARE = 0.5  # of the opening moves, where the engine gives only one line
 
 
 class Teacher(Settings):
+    """An outside engine and how it is asked.
+
+    Stored datasets name their games after this record's JSON, so the fields' names and order must not change.
+    """
+
     engine: str
     variant: str
     options: dict[str, str] = Field(default_factory=dict)
     nodes: PositiveInt = 3000
     multipv: int = Field(default=4, ge=1, le=256)
-    temperature: PositiveFloat = 80  # centipawns for a factor of e
+    temperature: PositiveFloat = 80  # A move that is so many centipawns worse is e times less likely.
     opening_plies: PositiveInt = 10
     seed: NonNegativeInt = 0
 
 
-class Lesson(NamedTuple):
-    evals: list[int]  # for White, before each move
-    policies: list[tuple[Array, Array]]  # before each move
+class PositionLabel(NamedTuple):
+    """What a dataset stores for the position before a move."""
+
+    score: int  # centipawns for White, or NO_EVAL
+    policy_moves: Array
+    policy_weights: Array
 
 
-class _Opinion(NamedTuple):
-    best: chess.Move
-    score: int  # for White
+class EngineGame(NamedTuple):
+    """A game that the engine played against itself."""
+
+    setup: Setup
+    moves: list[int]
+    result: int
+    tags: bytes
+    labels: list[PositionLabel]  # one for each move
+
+
+class _SoftPolicy(NamedTuple):
+    """A search's result, with the scores of its moves turned into probabilities by a softmax."""
+
+    best_move: chess.Move
+    score: int  # centipawns for White, or NO_EVAL
     moves: list[chess.Move]
-    chances: Array
+    probabilities: Array
 
 
 @functools.lru_cache(maxsize=1)
-def _examiner(teacher: str) -> Examiner:
-    own = Teacher(**json.loads(teacher))
-    return Examiner(own.engine, own.options, own.variant, own.nodes, own.multipv)
+def _engine_of_process(teacher_json: str) -> MultiPvEngine:
+    teacher = Teacher(**json.loads(teacher_json))
+    return MultiPvEngine(teacher.engine, teacher.options, teacher.variant, nodes=teacher.nodes, multipv=teacher.multipv)
 
 
 @contextlib.contextmanager
-def _examining(teacher: Teacher, board: chess.Board) -> Iterator[Examiner]:
-    """This process's engine, ready for a game from `board`. The next game replaces one that fails."""
-    examiner = None
+def _engine_for_game(teacher: Teacher, board: chess.Board) -> Iterator[MultiPvEngine]:
+    """This process's engine, ready for a new game. If it fails, the error names the position that `board` has then."""
+    engine = _engine_of_process(teacher.model_dump_json())
+    engine.new_game()
     try:
-        examiner = _examiner(teacher.model_dump_json())
-        examiner.begin(board)
-        yield examiner
+        yield engine
     except (chess.engine.EngineError, TimeoutError) as error:
-        if examiner:
-            examiner.close()
-        _examiner.cache_clear()
-        raise WorkFailedError(
-            f"{teacher.engine} failed in {board.fen()!r}: {str(error) or 'it ended or hung'}."
-        ) from None
+        engine.close()
+        _engine_of_process.cache_clear()
+        cause = str(error) or "it ended or hung"
+        raise WorkFailedError(f"{teacher.engine} failed in {board.fen()!r}: {cause}.") from None
 
 
-def _stored(score: chess.engine.Score) -> int:
+def _stored_score(score: chess.engine.Score) -> int:
+    """The score on the scale of a dataset's evaluations, where mates lie above all centipawns."""
     limit = MATE if score.is_mate() else MAX_CENTIPAWNS
     return max(min(score.score(mate_score=MATE), limit), -limit)
 
 
-def _ask(examiner: Examiner, board: chess.Board, temperature: float) -> _Opinion:
-    best, scores = examiner.ask(board)
-    if best not in scores:
-        return _Opinion(best, NO_EVAL, [best], np.ones(1))
-    top = _stored(scores[best])
-    weights = np.exp(np.array([min(_stored(score) - top, 0) for score in scores.values()]) / temperature)
-    return _Opinion(best, top if board.turn else -top, [*scores], weights / weights.sum())
+def _soft_policy(engine: MultiPvEngine, board: chess.Board, temperature: float) -> _SoftPolicy:
+    best_move, scores = engine.search(board)
+    if best_move not in scores:
+        return _SoftPolicy(best_move=best_move, score=NO_EVAL, moves=[best_move], probabilities=np.ones(1))
+    best_score = _stored_score(scores[best_move])
+    # A line from an earlier depth may score higher, but no move gets more weight than the engine's choice.
+    differences = np.array([min(_stored_score(score) - best_score, 0) for score in scores.values()])
+    weights = np.exp(differences / temperature)
+    return _SoftPolicy(
+        best_move=best_move,
+        score=best_score if board.turn == chess.WHITE else -best_score,
+        moves=list(scores),
+        probabilities=weights / weights.sum(),
+    )
 
 
-def _lesson(opinions: list[_Opinion], policies: list[tuple[Array, Array]]) -> Lesson:
-    return Lesson([opinion.score for opinion in opinions], policies)
+def _label_of(policy: _SoftPolicy, board: chess.Board) -> PositionLabel:
+    moves = np.array([move_from_chess(move, board) for move in policy.moves], np.int16)
+    kept = policy.probabilities >= MIN_PROBABILITY
+    weights = policy.probabilities[kept]
+    return PositionLabel(score=policy.score, policy_moves=moves[kept], policy_weights=weights / weights.sum())
 
 
-def _policy(opinion: _Opinion, board: chess.Board) -> tuple[Array, Array]:
-    kept = opinion.chances >= 0.001
-    moves = np.array([move_from_chess(move, board) for move in opinion.moves], np.int16)
-    return moves[kept], opinion.chances[kept] / opinion.chances[kept].sum()
+def _opening_move(policy: _SoftPolicy, board: chess.Board, rng: random.Random) -> chess.Move:
+    if len(policy.moves) > 1:
+        return rng.choices(policy.moves, policy.probabilities.tolist())[0]
+    # Without MultiPV there is nothing to sample from, and every game would be the same.
+    if rng.random() < _RANDOM_MOVE_SHARE:
+        return rng.choice(list(board.legal_moves))
+    return policy.best_move
 
 
-def review_game(teacher: Teacher, setup: Setup, moves: list[int]) -> Lesson:
-    board, opinions, policies = setup.board(), [], []
-    with _examining(teacher, board) as examiner:
+def label_game(teacher: Teacher, setup: Setup, moves: list[int]) -> list[PositionLabel]:
+    """Label the position before each move of a stored game."""
+    board = setup.board()
+    labels = []
+    with _engine_for_game(teacher, board) as engine:
         for move in moves:
-            opinions.append(_ask(examiner, board, teacher.temperature))
-            policies.append(_policy(opinions[-1], board))
+            policy = _soft_policy(engine, board, teacher.temperature)
+            labels.append(_label_of(policy, board))
             board.push(move_to_chess(move, setup.chess960))
-    return _lesson(opinions, policies)
+    return labels
 
 
-def play_game(teacher: Teacher, number: int) -> tuple[tuple[Setup, list[int], int, bytes], Lesson]:
-    """It depends only on its number, the settings and the engine's build. The opening is drawn from the policy."""
-    rng, variants = random.Random(f"{teacher.seed} {number}"), playable_variants(teacher.variant)
-    game, opinions, policies = Game(variants[number % len(variants)].board_class()), [], []
-    setup = Setup(str(game.board.uci_variant), game.board.fen(), False)
-    with _examining(teacher, game.board) as examiner:
+def play_game(teacher: Teacher, number: int) -> EngineGame:
+    """Play a game that depends only on its number, the settings and the engine's build.
+
+    The opening is sampled from the policy, and after it the engine plays its best move.
+    """
+    rng = random.Random(f"{teacher.seed} {number}")
+    variants = playable_variants(teacher.variant)
+    game = Game(variants[number % len(variants)].board_class())
+    setup = Setup(variant=str(game.board.uci_variant), fen=game.board.fen(), chess960=False)
+    labels = []
+    with _engine_for_game(teacher, game.board) as engine:
         while not game.is_over:
-            opinions.append(opinion := _ask(examiner, game.board, teacher.temperature))
-            policies.append(_policy(opinion, game.board))
-            if len(game.moves) >= teacher.opening_plies:
-                game.push(opinion.best)
-            elif len(opinion.moves) > 1:
-                game.push(rng.choices(opinion.moves, opinion.chances.tolist())[0])
-            else:  # without MultiPV every game would be the same
-                game.push(rng.choice([*game.board.legal_moves]) if rng.random() < _RANDOM_SHARE else opinion.best)
+            policy = _soft_policy(engine, game.board, teacher.temperature)
+            labels.append(_label_of(policy, game.board))
+            if len(game.moves) < teacher.opening_plies:
+                game.push(_opening_move(policy, game.board, rng))
+            else:
+                game.push(policy.best_move)
     tags = {
         "Event": f"Engine-made, {teacher.nodes} nodes a move",
         "Round": str(number + 1),
-        "White": examiner.name,
-        "Black": examiner.name,
+        "White": engine.name,
+        "Black": engine.name,
     }
-    return (setup, game.moves, RESULTS[game.result], tag_section(tags)), _lesson(opinions, policies)
+    return EngineGame(setup=setup, moves=game.moves, result=RESULTS[game.result], tags=tag_section(tags), labels=labels)

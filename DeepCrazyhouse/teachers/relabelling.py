@@ -1,8 +1,8 @@
-"""Copying a dataset with new labels, in pieces that survive a crash."""
+"""Copying a dataset with new labels. The copy is stored chunk by chunk, so that an interrupted command continues."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import TypedDict, cast
 
 import numpy as np
 
@@ -10,42 +10,76 @@ from crazyengine.errors import InputError
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.game_store import open_store
-from DeepCrazyhouse.data.store.manifest import Split
+from DeepCrazyhouse.data.store.game_store import GameStore, open_store
+from DeepCrazyhouse.data.store.manifest import PartRecord, Split
 from DeepCrazyhouse.progress import progress_bar
 
+# A less likely move is left out of a stored policy. This is below 1 / MAX_MOVES, so some move always stays.
+MIN_PROBABILITY = 0.001
 
-def check_source(dataset: Dataset, output: Path) -> None:
+
+class LabellingResult(TypedDict):
+    games: int  # in the whole output, as are the positions
+    positions: int
+    new_games: int
+
+
+def labelling_result(output: Path, new_games: int) -> LabellingResult:
+    summary = Dataset(output).describe()
+    return LabellingResult(games=summary["games"], positions=summary["positions"], new_games=new_games)
+
+
+def check_relabelling(dataset: Dataset, output: Path) -> None:
+    """Raises InputError unless the dataset can be copied to `output` with new labels."""
     if dataset.positions_only or dataset.variant == XIANGQI:
         raise InputError(f"Only games of the 8x8 variants can be relabelled, and {dataset.folder} holds none.")
     if output.exists() and output.samefile(dataset.folder):
         raise InputError(f"The output {output} is the dataset itself. Choose another folder.")
 
 
-def totals(folder: Path) -> dict[str, int]:
-    facts = Dataset(folder).describe()
-    return {key: facts[key] for key in ("games", "positions")}
+def _chunks_of(part: PartRecord, games_per_chunk: int) -> dict[str, range]:
+    """The rows of each chunk of a part, by the digest under which the output's manifest records the chunk."""
+    return {
+        f"{part.mark} {start}": range(start, min(start + games_per_chunk, part.games))
+        for start in range(0, part.games, games_per_chunk)
+    }
 
 
-def relabel(dataset: Dataset, output: Path, name: str, label: Callable[[Games], Games], piece: int) -> dict[str, Any]:
-    """Every game keeps its moves, tags, result and split. `name` stands for the teacher and its settings."""
+def _check_only_our_chunks(store: GameStore, source_name: str, digests: set[str]) -> None:
+    for source in store.manifest.current:
+        for chunk in source.chunks:
+            if source.name != source_name or chunk.digest not in digests:
+                raise InputError(
+                    f"{store.folder} holds other games, or labels from other settings. Choose another folder."
+                )
+
+
+def relabel(
+    dataset: Dataset, output: Path, source_name: str, label: Callable[[Games], Games], games_per_chunk: int
+) -> LabellingResult:
+    """Store what `label` makes of the games. Every game keeps its moves, tags, result and split.
+
+    `source_name` names the teacher and its settings, so that the labels of two teachers are never mixed.
+    """
     dataset.warn_if_half_converted()
-    parts, new_games = dataset.parts(), 0
+    parts = dataset.parts()
+    new_games = 0
     with (
         open_store(output, dataset.variant, val_share=0) as store,
         progress_bar("labelling", total=sum(part.games for part in parts), unit="game") as bar,
     ):
         store.claim_splits({part.split for part in parts})
-        pieces = {f"{part.mark} {start}": (part, start) for part in parts for start in range(0, part.games, piece)}
-        stored = {(source.name, chunk.digest) for source in store.manifest.current for chunk in source.chunks}
-        if any(teacher != name or digest not in pieces for teacher, digest in stored):
-            raise InputError(f"{output} holds other games, or labels from other settings. Choose another folder.")
-        held = None
-        for digest, (part, start) in pieces.items():
-            rows = np.arange(start, min(start + piece, part.games))
-            if (name, digest) not in stored:
-                held = held if held and held[0] is part else (part, dataset.games(part, with_tags=True))
-                store.add(name, label(held[1].select(rows)), digest, cast(Split, part.split))
-                new_games += len(rows)
-            bar.update(len(rows))
-    return {**totals(output), "new_games": new_games}
+        digests = {digest for part in parts for digest in _chunks_of(part, games_per_chunk)}
+        _check_only_our_chunks(store, source_name, digests)
+        stored = {chunk.digest for chunk in store.source(source_name).chunks}
+        for part in parts:
+            games = None  # The part is read only if one of its chunks is missing.
+            for digest, rows in _chunks_of(part, games_per_chunk).items():
+                if digest not in stored:
+                    if games is None:
+                        games = dataset.games(part, with_tags=True)
+                    store.add(source_name, label(games.select(np.array(rows))), digest, cast(Split, part.split))
+                    stored.add(digest)
+                    new_games += len(rows)
+                bar.update(len(rows))
+    return labelling_result(output, new_games)

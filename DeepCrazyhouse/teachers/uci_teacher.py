@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
 
 from DeepCrazyhouse.arena.engines import start_engine
 from DeepCrazyhouse.data.games import Games
@@ -11,57 +10,65 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.teachers.labels import Lesson, Teacher, play_game, review_game
-from DeepCrazyhouse.teachers.relabelling import check_source, relabel, totals
+from DeepCrazyhouse.teachers.labels import EngineGame, PositionLabel, Teacher, label_game, play_game
+from DeepCrazyhouse.teachers.relabelling import LabellingResult, check_relabelling, labelling_result, relabel
 
-T = TypeVar("T")
-
-_GAMES_PER_PIECE = 100
+_GAMES_PER_CHUNK = 100
+_MIN_GAMES_PER_WORKER = 8  # in a chunk of new games, so that workers seldom wait for the chunk's last game
 _VAL_SHARE = 0.05
 
 
 def _engine_pool(teacher: Teacher, workers: int) -> ProcessPool:
+    """A process for each engine, since reading an engine's output keeps an interpreter busy."""
+    # The engine is started once here, so that a wrong command or option shows at once.
     start_engine(teacher.engine, teacher.options, teacher.variant).close()
     return ProcessPool("engine's", workers=workers)
 
 
-def _labelled(games: Games, lessons: Iterable[Lesson]) -> Games:
-    evals, policies = zip(*lessons, strict=True)
-    return games.labelled([score for own in evals for score in own], [policy for own in policies for policy in own])
+def _with_labels(games: Games, labels_by_game: Iterable[list[PositionLabel]]) -> Games:
+    labels = [label for game_labels in labels_by_game for label in game_labels]
+    return games.labelled(
+        [label.score for label in labels],
+        [(label.policy_moves, label.policy_weights) for label in labels],
+    )
 
 
-def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> dict[str, Any]:
-    """Add to a dataset until it holds `games` of this engine and these settings."""
-    name = f"engine-made with {teacher.model_dump_json()}"
+def _as_games(played: list[EngineGame]) -> Games:
+    games = Games.of([(game.setup, game.moves, game.result, game.tags) for game in played])
+    return _with_labels(games, (game.labels for game in played))
+
+
+def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> LabellingResult:
+    """Add to a dataset until it holds `games` games of this engine with these settings."""
+    source_name = f"engine-made with {teacher.model_dump_json()}"
     if "seed" not in teacher.model_fields_set:
-        # So that two folders get different games. The name leaves this seed out, so that the command continues.
+        # A random seed gives two folders different games. The name leaves it out, so that the command continues.
         teacher = teacher.model_copy(update={"seed": secrets.randbits(63)})
-    with (
-        _engine_pool(teacher, workers) as room,
-        open_store(output, teacher.variant, _VAL_SHARE) as store,
-    ):
-        before = store.source(name).games
-        with progress_bar("playing", total=games, initial=min(before, games), unit="game") as bar:
-            size = max(_GAMES_PER_PIECE, 8 * workers)
-            for start in range(before, games, size):
+    games_per_chunk = max(_GAMES_PER_CHUNK, _MIN_GAMES_PER_WORKER * workers)
+    with _engine_pool(teacher, workers) as pool, open_store(output, teacher.variant, _VAL_SHARE) as store:
+        stored_games = store.source(source_name).games
+        with progress_bar("playing", total=games, initial=min(stored_games, games), unit="game") as bar:
+            for start in range(stored_games, games, games_per_chunk):
+                numbers = range(start, min(start + games_per_chunk, games))
                 played = []
-                for game in room.map(play_game, [(teacher, n) for n in range(start, min(start + size, games))]):
+                for game in pool.map(play_game, [(teacher, number) for number in numbers]):
                     played.append(game)
                     bar.update()
-                store.add(name, _labelled(Games.of([game for game, _ in played]), (lesson for _, lesson in played)))
-    return {**totals(output), "new_games": max(games - before, 0)}
+                store.add(source_name, _as_games(played))
+    return labelling_result(output, new_games=max(games - stored_games, 0))
 
 
-def relabel_games(teacher: Teacher, dataset: Dataset, output: Path, workers: int) -> dict[str, Any]:
-    check_source(dataset, output)
-    name = f"labelled by {teacher.model_dump_json(exclude={'opening_plies', 'seed'})}"
-    with _engine_pool(teacher, workers) as room:
+def relabel_games(teacher: Teacher, dataset: Dataset, output: Path, workers: int) -> LabellingResult:
+    """Copy a dataset with the engine's labels."""
+    check_relabelling(dataset, output)
+    source_name = f"labelled by {teacher.model_dump_json(exclude={'opening_plies', 'seed'})}"
+    with _engine_pool(teacher, workers) as pool:
 
         def label(games: Games) -> Games:
-            moves = (own.tolist() for own in games.move_lists())
-            setups = (games.setups[i] for i in games.setup_ids)
-            return _labelled(
-                games, room.map(review_game, [(teacher, *game) for game in zip(setups, moves, strict=True)])
-            )
+            argument_lists = [
+                (teacher, games.setups[setup_id], moves.tolist())
+                for setup_id, moves in zip(games.setup_ids, games.move_lists(), strict=True)
+            ]
+            return _with_labels(games, pool.map(label_game, argument_lists))
 
-        return relabel(dataset, output, name, label, _GAMES_PER_PIECE)
+        return relabel(dataset, output, source_name, label, _GAMES_PER_CHUNK)

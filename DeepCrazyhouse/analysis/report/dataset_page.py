@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from DeepCrazyhouse.analysis.plots import panels
+from DeepCrazyhouse.analysis.plots import new_figure
 from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.reasons import EXPLANATIONS
@@ -36,7 +36,7 @@ def _games_sections(page: Page, dataset: Dataset, results: dict[str, int]) -> No
             ]
             players.update(name for side in sides if (name := tags.get(side, "?")) not in ("", "?"))
     page.section("Ratings, lengths and results")
-    figure, (by_rating, by_length, by_result) = panels(
+    figure, (by_rating, by_length, by_result) = new_figure(
         "Ratings" if ratings else "Ratings: none known", "Lengths", "Results"
     )
     by_rating.hist(ratings, 40)

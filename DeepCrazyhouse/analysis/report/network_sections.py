@@ -14,7 +14,7 @@ from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.inference import POLICY, VALUE, Network
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.analysis.plots import panels
+from DeepCrazyhouse.analysis.plots import new_figure
 from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.batches import BatchMaker
@@ -47,7 +47,7 @@ def _calibration_section(page: Page, values: Array, results: Array) -> None:
         page.note("None of the games has a result.")
         return
     predicted, actual, counts = calibration(values[finished], results[finished])
-    figure, (curve, spread) = panels("Mean result by predicted value", "Predicted values")
+    figure, (curve, spread) = new_figure("Mean result by predicted value", "Predicted values")
     curve.plot([-1, 1], [-1, 1], color="grey", linestyle="--")
     curve.plot(predicted, actual, color="C0")
     curve.scatter(predicted, actual, 10 + 150 * counts / counts.max())

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE
-from DeepCrazyhouse.analysis.plots import panels, with_intervals
+from DeepCrazyhouse.analysis.plots import new_figure, with_intervals
 from DeepCrazyhouse.analysis.report.dataset_page import data_page
 from DeepCrazyhouse.analysis.report.network_sections import model_sections
 from DeepCrazyhouse.analysis.report.page import Page, is_page
@@ -44,7 +44,7 @@ def _supervised_sections(page: Page, run: RecordedRun) -> None:
     if not any(len(point) > 1 for point in points):
         page.note("The run has no history yet.")
         return
-    figure, row = panels(*_CURVES.values())
+    figure, row = new_figure(*_CURVES.values())
     for axes, name in zip(row, _CURVES, strict=True):
         _draw(axes, points, f"train/{name}", label="training", alpha=0.8)
         # Validation games without a result give a value loss of 0, which is no measurement.
@@ -53,7 +53,7 @@ def _supervised_sections(page: Page, run: RecordedRun) -> None:
     row[0].legend()
     page.plot(figure)
     page.section("Schedules")
-    figure, row = panels("Learning rate", "Momentum", "Samples per second")
+    figure, row = new_figure("Learning rate", "Momentum", "Samples per second")
     for axes, name in zip(row, ("learning_rate", "momentum", "samples_per_second"), strict=True):
         _draw(axes, points, f"train/{name}")
     row[2].set_ylim(0)
@@ -67,7 +67,7 @@ def _reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     if not done:
         page.note("No generation has finished yet.")
         return
-    figure, row = panels(
+    figure, row = new_figure(
         "Against the anchor, with 95% intervals", "Against the best so far, with 95% intervals", scale=1.3
     )
     for axes, matches in zip(row, ({g.number: g.anchor for g in done}, {g.number: g.arena for g in done}), strict=True):
@@ -79,14 +79,14 @@ def _reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     page.plot(figure)
     page.note(f"Not promoted: {', '.join(str(g.number) for g in done if not g.promoted) or 'none'}.")
     page.section("Curves")
-    figure, row = panels(*_CURVES.values())
+    figure, row = new_figure(*_CURVES.values())
     for axes, name in zip(row, _CURVES, strict=True):
         axes.plot([g.number for g in done], [g.metrics[name] for g in done], marker="o", markersize=4)
         axes.set_xlabel("generation, on its held-out games")
     page.plot(figure)
     page.section("Schedules")
     plan = make_plan(run.config.model_copy(update={"total_it": done[-1].steps}), TrainObjects(), 1)
-    figure, row = panels("Learning rate", "Momentum")
+    figure, row = new_figure("Learning rate", "Momentum")
     for axes, schedule in zip(row, (plan.learning_rate, plan.momentum), strict=True):
         axes.plot(steps := np.linspace(0, plan.iterations, 200), list(map(schedule, steps)))
         axes.set_xlabel("step of the last update")
