@@ -30,13 +30,19 @@ def engine_command(name: str) -> list[str]:
 
 
 def start_engine(
-    name: str, options: Mapping[str, str], variant: str, chess960: bool = False
+    name: str,
+    options: Mapping[str, str],
+    variant: str,
+    chess960: bool = False,
+    protocol: type[chess.engine.UciProtocol] = chess.engine.UciProtocol,
 ) -> chess.engine.SimpleEngine:
     variants = playable_variants(variant)
     with contextlib.ExitStack() as cleanup:
         try:
             # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.
-            engine = chess.engine.SimpleEngine.popen_uci(engine_command(name), timeout=_START_SECONDS, setpgrp=True)
+            engine = chess.engine.SimpleEngine.popen(
+                protocol, engine_command(name), timeout=_START_SECONDS, setpgrp=True
+            )
             cleanup.callback(engine.close)
             engine.configure(options)
             engine.ping()
