@@ -18,16 +18,19 @@ from crazyengine.rules.boards import (
     positions_of_game,
 )
 from crazyengine.rules.moves import MIRROR_RANKS, NO_MOVE
-from crazyengine.rules.position import HISTORY
-from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI, playable_variants, variant_name, variant_of
+from crazyengine.rules.position import HISTORY_LENGTH, MAX_REPETITIONS
+from crazyengine.rules.variants import ALL_VARIANTS, NOT_PLAYED, XIANGQI, variant_name, variant_of
 
-_MODES = {0: "crazyhouse", 1: ALL_VARIANTS, 2: "chess"}
+_VARIANT_OF_MODE = {0: "crazyhouse", 1: ALL_VARIANTS, 2: "chess"}
 
 
-def _mode_layout(mode: int | None) -> str | None:
-    if mode is not None and mode not in _MODES:
+def _layout_name_of_mode(mode: int | None) -> str | None:
+    """The name of the layout that CrazyAra uses in one of its modes."""
+    if mode is None:
+        return None
+    if mode not in _VARIANT_OF_MODE:
         raise InputError(f"CrazyAra's mode {mode} is not supported: use 0 (crazyhouse), 1 (all variants) or 2 (chess).")
-    return None if mode is None else find_layout("crazyara", _MODES[mode]).name
+    return find_layout("crazyara", _VARIANT_OF_MODE[mode]).name
 
 
 def board_to_planes(
@@ -39,19 +42,23 @@ def board_to_planes(
     *,
     layout: str | None = None,
 ) -> Array:
-    """The [channels, 8, 8] input for a board: float32, or the stored int16 if not `normalize`.
+    """A board's input as [channels, 8, 8]: float32, or the int16 that datasets store if `normalize` is false.
 
-    `layout` defaults to that of the board's variant; CrazyAra's `mode` means crazyhouse-v1, lichess-v3 or chess-v3.
-    History comes from `board.move_stack`, unless `board_occ` (earlier occurrences) or `last_moves` (newest first)
-    replace it. Raises InputError for an impossible position or a layout of another variant.
+    `layout` defaults to that of the board's variant. CrazyAra's `mode` 0, 1 or 2 chooses crazyhouse-v1, lichess-v3 or
+    chess-v3 instead. The history comes from `board.move_stack`, unless `board_occ` (the number of earlier occurrences)
+    or `last_moves` (newest first) replace it.
+    Raises InputError for an impossible position or a layout of another variant.
     """
-    chosen = find_layout(layout or _mode_layout(mode), variant_of(board).name)
+    chosen = find_layout(layout or _layout_name_of_mode(mode), variant_of(board).name)
     position = positions_of_game(board)[-1:]
     if board_occ is not None:
-        position["repetitions"] = min(board_occ, 127)
+        position["repetitions"] = min(board_occ, MAX_REPETITIONS)
     if last_moves is not None:
-        padded = [*last_moves, *[None] * HISTORY][:HISTORY]
-        position["recent"] = [move_from_chess(move) if move else NO_MOVE for move in padded]
+        history = np.full(HISTORY_LENGTH, NO_MOVE)
+        for age, move in enumerate(list(last_moves)[:HISTORY_LENGTH]):
+            if move:
+                history[age] = move_from_chess(move)
+        position["last_moves"] = history
     planes: Array = chosen.encode(position, normalize)[0]
     return planes
 
@@ -59,45 +66,65 @@ def board_to_planes(
 def planes_to_board(
     planes: ArrayLike, normalized_input: bool | None = None, mode: int | None = None, *, layout: str | None = None
 ) -> chess.Board:
-    """The board behind planes, without its move stack.
+    """The board that the planes show. Its move stack is empty.
 
-    By default the layout is the one that makes such planes, and planes count as normalized if they hold a fraction.
-    A layout without a colour plane (chess-v3) gives the position as the mover sees it, with White to move.
+    By default, the layout is the one that makes such planes, and they count as normalized if they hold a fraction.
+    A layout without a colour plane, such as chess-v3, gives the position as the side to move sees it, with White to
+    move.
     """
     array = np.asarray(planes)
     normalized = bool(np.any(array % 1)) if normalized_input is None else normalized_input
-    name = layout or _mode_layout(mode)
-    fitting = [find_layout(name)] if name else fitting_layouts(array.shape)
-    if not fitting:
-        raise InputError(f"No layout has planes of the shape {array.shape}.")
-    chosen = next((own for own in fitting[:-1] if _makes(own, array, normalized)), fitting[-1])
-    playable_variants(chosen.variant)
+    name = layout or _layout_name_of_mode(mode)
+    chosen = find_layout(name) if name else _guess_layout(array, normalized)
+    if chosen.variant == XIANGQI:
+        raise InputError(NOT_PLAYED)
     return board_from_position(chosen.decode(array[None], normalized)[0])
 
 
-def _makes(layout: Layout, planes: Array, normalized: bool) -> bool:
+def _guess_layout(planes: Array, normalized: bool) -> Layout:
+    """Among the layouts of the planes' shape, find the first that reproduces them, or else take the last."""
+    candidates = fitting_layouts(planes.shape)
+    if not candidates:
+        raise InputError(f"No layout has planes of the shape {planes.shape}.")
+    for layout in candidates[:-1]:
+        if _reproduces(layout, planes, normalized):
+            return layout
+    return candidates[-1]
+
+
+def _reproduces(layout: Layout, planes: Array, normalized: bool) -> bool:
+    """Whether decoding the planes and encoding the result gives the same planes again."""
     try:
-        return np.allclose(layout.encode(layout.decode(planes[None], normalized), normalized)[0], planes, atol=1e-3)
+        positions = layout.decode(planes[None], normalized)
+        return np.allclose(layout.encode(positions, normalized)[0], planes, atol=1e-3)
     except InputError:
         return False
 
 
 def _order_of_size(size: int) -> PolicyOrder:
-    """The flat list or map, of any variant, that has this many entries."""
-    layouts = [layout for layout in LAYOUTS.values() if layout.variant != XIANGQI]
-    orders = {order.size: order for layout in layouts for order in (layout.policy(True), layout.policy())}
+    """The flat list or the map, of any variant but xiangqi, that has this many entries."""
+    orders = {}
+    for layout in LAYOUTS.values():
+        if layout.variant != XIANGQI:
+            for order in (layout.policy(flat=True), layout.policy(flat=False)):
+                orders[order.size] = order
     if size not in orders:
-        raise InputError(f"A policy has {', '.join(map(str, sorted(orders)))} entries, not {size}.")
+        sizes = ", ".join(str(known) for known in sorted(orders))
+        raise InputError(f"A policy has {sizes} entries, not {size}.")
     return orders[size]
 
 
 def move_to_policy(move: chess.Move, mirror_policy: bool = False, *, variant: str = "crazyhouse") -> Array:
-    """A one-hot bool vector over the flat labels. Set `mirror_policy` for a move by Black, except in racing kings."""
-    order = _order_of_size(find_layout(None, variant_name(variant)).policy(flat=True).size)
-    index = order.index[move_from_chess(move) ^ MIRROR_RANKS * mirror_policy]
-    if index < 0:
+    """A move as a flat policy, one-hot and bool. Set `mirror_policy` for a move by Black, except in racing kings."""
+    layout = find_layout(None, variant_name(variant))
+    order = _order_of_size(layout.policy(flat=True).size)  # This refuses xiangqi.
+    label = move_from_chess(move)
+    if mirror_policy:
+        label ^= MIRROR_RANKS
+    entry = order.index[label]
+    if entry < 0:
         raise InputError(f"The move {move.uci()} has no place in the policy of {variant}.")
-    one_hot: Array = np.arange(order.size) == index
+    one_hot: Array = np.arange(order.size) == entry
     return one_hot
 
 
@@ -105,8 +132,11 @@ def policy_to_move(policy_vec_clean: ArrayLike, mirror_policy: bool = False) -> 
     """The move with the highest entry, legal or not, in a flat or map policy. Set `mirror_policy` for Black."""
     policy = np.ravel(np.asarray(policy_vec_clean))
     labels = _order_of_size(len(policy)).labels
-    best = labels[np.where(labels == NO_MOVE, -np.inf, policy).argmax()]
-    return move_to_chess(int(best ^ MIRROR_RANKS * mirror_policy))
+    without_gaps = np.where(labels == NO_MOVE, -np.inf, policy)
+    label = labels[without_gaps.argmax()]
+    if mirror_policy:
+        label ^= MIRROR_RANKS
+    return move_to_chess(int(label))
 
 
 def policy_to_moves(
@@ -114,35 +144,46 @@ def policy_to_moves(
 ) -> tuple[list[chess.Move], Array]:
     """The legal moves, best first, and their probabilities from a flat or map policy.
 
-    With `normalize` they sum to one. Raises InputError if there is no legal move.
+    With `normalize`, the probabilities add up to one. Raises InputError if there is no legal move.
     """
     policy = np.ravel(np.asarray(policy_vec, np.float64))
     order = _order_of_size(len(policy))
     moves = list(board.legal_moves)
     if not moves:
         raise InputError(f"There is no legal move in {board.fen()!r}.")
-    p = position_from_board(board)[0]
-    places = order.index[[policy_label(p, move_from_chess(move, board)) for move in moves]]
-    if places.min() < 0:
-        raise InputError(f"A policy of {len(policy)} entries has no place for {moves[places.argmin()].uci()}.")
-    chances = policy[places]
-    if normalize and chances.min() < 0:
-        raise InputError("The policy has negative entries. Apply a softmax to a network's logits first.")
+    position = position_from_board(board)[0]
+    labels = [policy_label(position, move_from_chess(move, board)) for move in moves]
+    entries = order.index[labels]
+    if entries.min() < 0:
+        raise InputError(f"A policy of {len(policy)} entries has no place for {moves[entries.argmin()].uci()}.")
+    probabilities = policy[entries]
     if normalize:
-        chances = chances / chances.sum() if chances.any() else np.full(len(moves), 1 / len(moves))
-    ranking = np.argsort(-chances, kind="stable")
-    return [moves[i] for i in ranking], chances[ranking]
+        probabilities = _normalized(probabilities)
+    ranking = np.argsort(-probabilities, kind="stable")
+    return [moves[i] for i in ranking], probabilities[ranking]
+
+
+def _normalized(weights: Array) -> Array:
+    """Scale weights so that they add up to one. If all are zero, they become equal."""
+    if weights.min() < 0:
+        raise InputError("The policy has negative entries. Apply a softmax to a network's logits first.")
+    if not weights.any():
+        return np.full(len(weights), 1 / len(weights))
+    probabilities: Array = weights / weights.sum()
+    return probabilities
 
 
 def policy_to_best_move(board: chess.Board, policy_vec: ArrayLike, normalize: bool = True) -> tuple[chess.Move, float]:
-    """The first entry of `policy_to_moves`."""
-    moves, chances = policy_to_moves(board, policy_vec, normalize)
-    return moves[0], float(chances[0])
+    """The best legal move and its probability, as `policy_to_moves` gives them."""
+    moves, probabilities = policy_to_moves(board, policy_vec, normalize)
+    return moves[0], float(probabilities[0])
 
 
 def flat_to_map(labels: int) -> tuple[Array, int]:
-    """For a flat policy of this length: the map index of each label, and the map's size."""
+    """For the flat policy with this many labels, return each label's entry in the map, and the map's size."""
     for layout in LAYOUTS.values():
-        if layout.policy(flat=True).size == labels:
-            return layout.policy().index[layout.policy(flat=True).labels], layout.policy().size
+        flat_order = layout.policy(flat=True)
+        if flat_order.size == labels:
+            map_order = layout.policy(flat=False)
+            return map_order.index[flat_order.labels], map_order.size
     raise InputError(f"No flat policy has {labels} entries.")

@@ -1,13 +1,12 @@
-"""A layout: how positions become a network's input, and in which order its policy lists moves."""
+"""A layout says how positions become a network's input, and in which order its policy lists the moves."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from crazyengine.encoding import blocks as b
-from crazyengine.encoding.blocks import Block
-from crazyengine.encoding.decode import decode_all
+from crazyengine.encoding.blocks import PLACED_BLOCK, POCKETS, VARIANT, Block
+from crazyengine.encoding.decode import ALL_ROWS_PLAYABLE, decode_all
 from crazyengine.encoding.planes import Encoder, encode_all
 from crazyengine.encoding.policy import PolicyOrder, policy_order
 from crazyengine.errors import InputError
@@ -19,15 +18,18 @@ from crazyengine.rules.variants import playable_variants
 
 @dataclass(frozen=True)
 class Layout:
-    name: str
-    variant: str  # or ALL_VARIANTS. Such a layout is narrowed to one variant for a network that has seen no other
-    blocks: tuple[Block, ...]
-    version: str | None = None  # in CrazyAra's file names, if it is one of CrazyAra's
+    """A named list of blocks. Its planes are either integers, as datasets store them, or normalized for a network."""
 
-    board: ClassVar[tuple[int, int]] = 8, 8
+    name: str
+    variant: str  # It may be ALL_VARIANTS. `find_layout` narrows that for a network that has seen only one variant.
+    blocks: tuple[Block, ...]
+    version: str | None = None  # The input version in CrazyAra's file names, if the layout is one of CrazyAra's.
+
+    board: ClassVar[tuple[int, int]] = (8, 8)  # The numbers of ranks and files.
 
     @property
     def family(self) -> str:
+        """The layout's key in LAYOUT_FAMILIES."""
         return "crazyara" if self.version else self.name.rpartition("-")[2]
 
     @property
@@ -36,14 +38,17 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.channels, *self.board
+        ranks, files = self.board
+        return self.channels, ranks, files
 
     def policy(self, flat: bool = False) -> PolicyOrder:
+        """The order of the policy map, or that of the flat list."""
         kinds = {block.kind for block in self.blocks}
-        return policy_order(b.POCKETS in kinds, b.VARIANT in kinds, flat)
+        # A layout with variant planes serves antichess too, where a pawn may promote to a king.
+        return policy_order(drops=POCKETS in kinds, king_promotions=VARIANT in kinds, flat=flat)
 
     def policy_of_size(self, size: int) -> PolicyOrder:
-        """The order that a policy of this length is in."""
+        """The order of a policy with this many entries. Raises InputError if neither order has that size."""
         for flat in (False, True):
             if self.policy(flat).size == size:
                 return self.policy(flat)
@@ -53,40 +58,60 @@ class Layout:
         )
 
     def encoder(self, normalize: bool = True) -> Encoder:
-        sizes = [block.planes for block in self.blocks]
-        table = [(block.kind, sum(sizes[:i]), block.planes) for i, block in enumerate(self.blocks)]
-        scales = np.repeat([1 / block.divisor if normalize else 1.0 for block in self.blocks], sizes)
-        roots = np.repeat([block.root and normalize for block in self.blocks], sizes)
-        scratch = *np.zeros((2, self.channels), np.int64), np.zeros(MAX_MOVES, np.int16)
-        return Encoder(np.array(table, np.int64), scales, roots, *scratch)
+        """A new encoder for the kernels."""
+        channels = self.channels
+        scales = np.ones(channels, np.float64)
+        square_roots = np.zeros(channels, bool)
+        first_channels = []
+        channel = 0
+        for block in self.blocks:
+            first_channels.append(channel)
+            if normalize:
+                scales[channel : channel + block.planes] = 1 / block.divisor
+                square_roots[channel : channel + block.planes] = block.square_root
+            channel += block.planes
+        placed_blocks = np.empty(len(self.blocks), PLACED_BLOCK)
+        placed_blocks["kind"] = [block.kind for block in self.blocks]
+        placed_blocks["channel"] = first_channels
+        placed_blocks["planes"] = [block.planes for block in self.blocks]
+        return Encoder(
+            blocks=placed_blocks,
+            scales=scales,
+            square_roots=square_roots,
+            squares=np.zeros(channels, np.int64),
+            numbers=np.zeros(channels, np.int64),
+            moves=np.zeros(MAX_MOVES, np.int16),
+        )
 
     def encode(self, positions: Array, normalize: bool = True) -> Array:
-        """[positions, channels, 8, 8]: float32 for a network, or the int16 that datasets store."""
+        """The planes as [positions, channels, 8, 8]: float32 for a network, or the int16 that datasets store."""
         planes = np.empty((len(positions), self.channels, 64), np.float32 if normalize else np.int16)
         encode_all(np.ascontiguousarray(positions), self.encoder(normalize), planes)
-        return planes.reshape(-1, self.channels, 8, 8)
+        return planes.reshape(-1, *self.shape)
 
     def normalize(self, planes: Array) -> Array:
-        """Stored planes as a network gets them."""
+        """Turn stored planes into those that a network gets."""
         encoder = self.encoder()
         scaled: Array = planes * encoder.scales.astype(np.float32)[:, None, None]
-        scaled[..., encoder.roots, :, :] **= 0.5
+        scaled[..., encoder.square_roots, :, :] **= 0.5
         return scaled
 
     def check_shape(self, planes: Array) -> None:
+        """Raise InputError unless each row of `planes` has this layout's shape."""
         if planes.shape[1:] != self.shape:
             raise InputError(f"The layout {self.name} has planes of {self.shape}, not {planes.shape[1:]}.")
 
     def decode(self, planes: Array, normalized: bool = False) -> Array:
-        """The positions behind [rows, channels, 8, 8] planes."""
+        """The positions that [rows, channels, 8, 8] planes show. Raises InputError if a row is no playable position."""
         self.check_shape(planes)
         encoder = self.encoder()
         stored = planes.reshape(len(planes), self.channels, 64)
         if normalized:
-            stored = np.rint(stored ** (1 + encoder.roots[:, None]) / encoder.scales[:, None])
+            exponents = np.where(encoder.square_roots, 2, 1)
+            stored = np.rint(stored ** exponents[:, None] / encoder.scales[:, None])
         positions = np.zeros(len(planes), POSITION)
         positions["variant"] = playable_variants(self.variant)[0].code
         bad_row = decode_all(np.ascontiguousarray(stored, np.int16), encoder, positions)
-        if bad_row >= 0:
+        if bad_row != ALL_ROWS_PLAYABLE:
             raise InputError(f"Row {bad_row} of the planes is no possible position in the layout {self.name}.")
         return positions

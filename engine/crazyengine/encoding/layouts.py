@@ -1,9 +1,9 @@
-"""The input layouts. A layout's name is stored in datasets and models, so its planes never change."""
+"""All input layouts, by name. Datasets and models store a layout's name, so its planes must never change."""
 
 import dataclasses
 from collections.abc import Sequence
 
-from crazyengine.encoding import blocks as b
+from crazyengine.encoding import blocks
 from crazyengine.encoding.blocks import Block
 from crazyengine.encoding.layout import Layout
 from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT
@@ -12,116 +12,195 @@ from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI, covers
 
 __all__ = ["LAYOUTS", "LAYOUT_FAMILIES", "Layout", "find_layout", "fitting_layouts"]
 
-_PIECES, _REPEATED, _EN_PASSANT = Block(b.PIECES, 12), Block(b.REPEATED, 2), Block(b.EN_PASSANT)
-_CASTLING, _CHESS960, _HISTORY = Block(b.CASTLING_SIDES, 4), Block(b.CHESS960), Block(b.LAST_MOVES, 16)
-_TURN = Block(b.WHITE_TO_MOVE), Block(b.MOVE_NUMBER, divisor=500)
-_PROMOTED, _CHECKS_GIVEN, _VARIANT = Block(b.PROMOTED, 2), Block(b.CHECKS_GIVEN, 4), Block(b.VARIANT, 8)
+# The blocks that are alike in several layouts.
+_PIECES = Block(blocks.PIECES, planes=12)
+_REPEATED = Block(blocks.REPEATED, planes=2)
+_PROMOTED = Block(blocks.PROMOTED, planes=2)
+_EN_PASSANT = Block(blocks.EN_PASSANT)
+_WHITE_TO_MOVE = Block(blocks.WHITE_TO_MOVE)
+_CASTLING_SIDES = Block(blocks.CASTLING_SIDES, planes=4)
+_CHESS960 = Block(blocks.CHESS960)
+_LAST_EIGHT_MOVES = Block(blocks.LAST_MOVES, planes=16)
+_SIDES = Block(blocks.SIDES, planes=2)
+_CHECKERBOARD = Block(blocks.CHECKERBOARD)
+_CHECKERS = Block(blocks.CHECKERS)
+_MOBILITY = Block(blocks.MOBILITY, divisor=64)
+_CHECKS_GIVEN = Block(blocks.CHECKS_GIVEN, planes=4)
+_VARIANT = Block(blocks.VARIANT, planes=8)
 
-Blocks = tuple[Block, ...]
-
-
-def _clock(divisor: int) -> Block:
-    return Block(b.CLOCK, divisor=divisor)
-
-
-def _with_pockets(pocket: int, clock: int, turn: Blocks = _TURN) -> Blocks:
-    return _PIECES, _REPEATED, Block(b.POCKETS, 10, pocket), _PROMOTED, _EN_PASSANT, *turn, _CASTLING, _clock(clock)
-
-
-def _material(kinds: int, *between: Block) -> Blocks:
-    overview = Block(b.SIDES, 2), Block(b.CHEQUER), Block(b.MATERIAL_LEAD, kinds, 8), Block(b.OPPOSITE_BISHOPS)
-    return *overview, Block(b.CHECKERS), *between, Block(b.MATERIAL, kinds, 8)
-
-
-def _version_3(clock: int) -> Blocks:
-    return _PIECES, _REPEATED, _EN_PASSANT, _CASTLING, _clock(clock), _HISTORY, _CHESS960, *_material(5)
-
-
-def _lichess(turn: Blocks = _TURN) -> Blocks:
-    return *_with_pockets(16, 50, turn), _CHECKS_GIVEN, _CHESS960, _VARIANT
-
-
-_CHESS_V2 = (
-    *(_PIECES, _EN_PASSANT, _CASTLING, Block(b.LAST_MOVES, 2), _CHESS960),
-    *_material(5, Block(b.CHECKING_MOVES, 2), Block(b.MOBILITY, divisor=64)),
-)
-_ATTACKS = (
+# This project's own layouts. Each has a multiple of 16 planes, because convolutions work on that many at a time.
+_COMMON_ATTACKS = (
     _PIECES,
     _EN_PASSANT,
-    Block(b.CASTLING_ROOKS),
-    Block(b.WHITE_TO_MOVE),
-    Block(b.MOVE_NUMBER, divisor=200),
-    _clock(100),
-    Block(b.REPEATED),
+    Block(blocks.CASTLING_ROOKS),
+    _WHITE_TO_MOVE,
+    Block(blocks.MOVE_NUMBER, divisor=200),
+    Block(blocks.HALFMOVE_CLOCK, divisor=100),
+    Block(blocks.REPEATED),
     _CHESS960,
-    Block(b.LAST_MOVES, 4),
-    Block(b.OUR_HALF),
-    Block(b.ATTACKS, 17),
-    Block(b.CHECKERS),
-    Block(b.KING_SHIELDS, 2),
+    Block(blocks.LAST_MOVES, planes=4),
+    Block(blocks.OUR_HALF),
+    Block(blocks.ATTACKS, planes=17),
+    _CHECKERS,
+    Block(blocks.KING_BLOCKERS, planes=2),
 )
-_CHESS_ATTACKS = (*_ATTACKS, Block(b.CHECK_SQUARES, 4))
-_DROP_ATTACKS = (*_ATTACKS, Block(b.CHECK_SQUARES, 8), Block(b.POCKETS, 10, 4, root=True), _PROMOTED)
-_TACTICS = Block(b.EXCHANGES, 7), Block(b.THREATS, 6), Block(b.PAWN_STRUCTURE, 3)
-_OVERVIEW = Block(b.SIDES, 2), Block(b.CHEQUER), Block(b.MOBILITY, divisor=64)
-_LICHESS_ATTACKS = (*_DROP_ATTACKS, _CHECKS_GIVEN, _VARIANT, *_OVERVIEW)
+_CHESS_ATTACKS = (*_COMMON_ATTACKS, Block(blocks.CHECK_SQUARES, planes=4))
+_CRAZYHOUSE_ATTACKS = (
+    *_COMMON_ATTACKS,
+    Block(blocks.CHECK_SQUARES, planes=8),
+    Block(blocks.POCKETS, planes=10, divisor=4, square_root=True),
+    _PROMOTED,
+)
+_LICHESS_ATTACKS = (*_CRAZYHOUSE_ATTACKS, _CHECKS_GIVEN, _VARIANT, _SIDES, _CHECKERBOARD, _MOBILITY)
+_TACTICS = (
+    Block(blocks.EXCHANGES, planes=7),
+    Block(blocks.THREATS, planes=6),
+    Block(blocks.PAWN_STRUCTURE, planes=3),
+)
 
-# The defaults come first. Their planes are a multiple of 16, because convolutions work on so many at a time.
+# CrazyAra's layouts.
+_SIDE_AND_MOVE_NUMBER = (_WHITE_TO_MOVE, Block(blocks.MOVE_NUMBER, divisor=500))
+
+
+def _crazyara_with_pockets(
+    *, pocket_divisor: int, clock_divisor: int, side_and_move_number: tuple[Block, ...] = _SIDE_AND_MOVE_NUMBER
+) -> tuple[Block, ...]:
+    return (
+        _PIECES,
+        _REPEATED,
+        Block(blocks.POCKETS, planes=10, divisor=pocket_divisor),
+        _PROMOTED,
+        _EN_PASSANT,
+        *side_and_move_number,
+        _CASTLING_SIDES,
+        Block(blocks.HALFMOVE_CLOCK, divisor=clock_divisor),
+    )
+
+
+def _crazyara_lichess(side_and_move_number: tuple[Block, ...]) -> tuple[Block, ...]:
+    basics = _crazyara_with_pockets(pocket_divisor=16, clock_divisor=50, side_and_move_number=side_and_move_number)
+    return (*basics, _CHECKS_GIVEN, _CHESS960, _VARIANT)
+
+
+def _crazyara_features(*, piece_types: int, after_checkers: tuple[Block, ...] = ()) -> tuple[Block, ...]:
+    """The hand-made features of CrazyAra's later versions."""
+    return (
+        _SIDES,
+        _CHECKERBOARD,
+        Block(blocks.MATERIAL_LEAD, planes=piece_types, divisor=8),
+        Block(blocks.OPPOSITE_BISHOPS),
+        _CHECKERS,
+        *after_checkers,
+        Block(blocks.MATERIAL, planes=piece_types, divisor=8),
+    )
+
+
+def _crazyara_version_3(*, clock_divisor: int) -> tuple[Block, ...]:
+    return (
+        _PIECES,
+        _REPEATED,
+        _EN_PASSANT,
+        _CASTLING_SIDES,
+        Block(blocks.HALFMOVE_CLOCK, divisor=clock_divisor),
+        _LAST_EIGHT_MOVES,
+        _CHESS960,
+        *_crazyara_features(piece_types=5),
+    )
+
+
+_CRAZYHOUSE_V1 = _crazyara_with_pockets(pocket_divisor=32, clock_divisor=40)
+_CRAZYHOUSE_V2 = (*_CRAZYHOUSE_V1, _CHESS960, _LAST_EIGHT_MOVES)
+_CRAZYHOUSE_V3 = (*_crazyara_version_3(clock_divisor=40), Block(blocks.POCKETS, planes=10, divisor=32), _PROMOTED)
+_CHESS_V1 = (
+    _PIECES,
+    _REPEATED,
+    _EN_PASSANT,
+    *_SIDE_AND_MOVE_NUMBER,
+    _CASTLING_SIDES,
+    Block(blocks.HALFMOVE_CLOCK, divisor=50),
+    _CHESS960,
+    _LAST_EIGHT_MOVES,
+)
+_CHESS_V2_8 = (
+    _PIECES,
+    _EN_PASSANT,
+    _CASTLING_SIDES,
+    Block(blocks.LAST_MOVES, planes=2),
+    _CHESS960,
+    *_crazyara_features(piece_types=5, after_checkers=(Block(blocks.CHECKING_MOVES, planes=2), _MOBILITY)),
+)
+_CHESS_V2_7 = tuple(block for block in _CHESS_V2_8 if block.kind != blocks.MATERIAL)
+_CHESS_V3 = _crazyara_version_3(clock_divisor=50)
+_LICHESS_V1 = _crazyara_lichess(_SIDE_AND_MOVE_NUMBER)
+_LICHESS_V2 = (*_LICHESS_V1, _LAST_EIGHT_MOVES)
+_LICHESS_V3 = (
+    *_crazyara_lichess(side_and_move_number=(Block(blocks.EMPTY, planes=2),)),
+    _LAST_EIGHT_MOVES,
+    *_crazyara_features(piece_types=6),
+)
+
+# The defaults come first.
 LAYOUTS = {
     layout.name: layout
     for layout in (
-        Layout("crazyhouse-tactics", "crazyhouse", (*_DROP_ATTACKS, *_TACTICS)),
-        Layout("chess-tactics", "chess", (*_CHESS_ATTACKS, *_TACTICS)),
-        Layout("lichess-tactics", ALL_VARIANTS, (*_LICHESS_ATTACKS, *_TACTICS)),
-        Layout("crazyhouse-attacks", "crazyhouse", _DROP_ATTACKS),
+        Layout("crazyhouse-tactics", "crazyhouse", _CRAZYHOUSE_ATTACKS + _TACTICS),
+        Layout("chess-tactics", "chess", _CHESS_ATTACKS + _TACTICS),
+        Layout("lichess-tactics", ALL_VARIANTS, _LICHESS_ATTACKS + _TACTICS),
+        Layout("crazyhouse-attacks", "crazyhouse", _CRAZYHOUSE_ATTACKS),
         Layout("chess-attacks", "chess", _CHESS_ATTACKS),
         Layout("lichess-attacks", ALL_VARIANTS, _LICHESS_ATTACKS),
-        Layout("crazyhouse-v1", "crazyhouse", _with_pockets(32, 40), "1.0"),
-        Layout("crazyhouse-v2", "crazyhouse", (*_with_pockets(32, 40), _CHESS960, _HISTORY), "2.0"),
-        Layout("crazyhouse-v3", "crazyhouse", (*_version_3(40), Block(b.POCKETS, 10, 32), _PROMOTED), "3.0"),
-        Layout(
-            "chess-v1",
-            "chess",
-            (_PIECES, _REPEATED, _EN_PASSANT, *_TURN, _CASTLING, _clock(50), _CHESS960, _HISTORY),
-            "1.0",
-        ),
-        Layout("chess-v2", "chess", _CHESS_V2, "2.8"),
-        Layout("chess-v2.7", "chess", _CHESS_V2[:-1], "2.7"),
-        Layout("chess-v3", "chess", _version_3(50), "3.0"),
-        Layout("lichess-v1", ALL_VARIANTS, _lichess(), "1.0"),
-        Layout("lichess-v2", ALL_VARIANTS, (*_lichess(), _HISTORY), "2.0"),
-        Layout("lichess-v3", ALL_VARIANTS, (*_lichess((Block(b.EMPTY, 2),)), _HISTORY, *_material(6)), "3.0"),
+        Layout("crazyhouse-v1", "crazyhouse", _CRAZYHOUSE_V1, version="1.0"),
+        Layout("crazyhouse-v2", "crazyhouse", _CRAZYHOUSE_V2, version="2.0"),
+        Layout("crazyhouse-v3", "crazyhouse", _CRAZYHOUSE_V3, version="3.0"),
+        Layout("chess-v1", "chess", _CHESS_V1, version="1.0"),
+        Layout("chess-v2", "chess", _CHESS_V2_8, version="2.8"),
+        Layout("chess-v2.7", "chess", _CHESS_V2_7, version="2.7"),
+        Layout("chess-v3", "chess", _CHESS_V3, version="3.0"),
+        Layout("lichess-v1", ALL_VARIANTS, _LICHESS_V1, version="1.0"),
+        Layout("lichess-v2", ALL_VARIANTS, _LICHESS_V2, version="2.0"),
+        Layout("lichess-v3", ALL_VARIANTS, _LICHESS_V3, version="3.0"),
         XIANGQI_LAYOUT,
     )
 }
 
-# By variant. Those that are left out take the layout for ALL_VARIANTS.
+# A family has a layout for each variant. A variant that is not listed takes the layout for ALL_VARIANTS.
 LAYOUT_FAMILIES = {
     "tactics": {"crazyhouse": "crazyhouse-tactics", "chess": "chess-tactics", ALL_VARIANTS: "lichess-tactics"},
     "attacks": {"crazyhouse": "crazyhouse-attacks", "chess": "chess-attacks", ALL_VARIANTS: "lichess-attacks"},
     "crazyara": {"crazyhouse": "crazyhouse-v1", "chess": "chess-v3", ALL_VARIANTS: "lichess-v3"},
 }
+_DEFAULT_FAMILY = "tactics"
+
+
+def _layout_name_in_family(family: str, variant: str) -> str:
+    if variant == XIANGQI:
+        return XIANGQI_LAYOUT.name
+    names = LAYOUT_FAMILIES[family]
+    return names.get(variant, names[ALL_VARIANTS])
 
 
 def find_layout(name: str | None, variant: str | None = None) -> Layout:
-    """A layout by name, narrowed to `variant`. A family name, or None for the default, needs the variant."""
-    name = name or "tactics"
-    if name in LAYOUT_FAMILIES and variant:
-        name = (
-            XIANGQI_LAYOUT.name
-            if variant == XIANGQI
-            else LAYOUT_FAMILIES[name].get(variant, LAYOUT_FAMILIES[name][ALL_VARIANTS])
-        )
+    """Find a layout by its name. If a variant is given, the result has that variant, even where it serves for all.
+
+    With a variant, `name` may also be a family, or None for the default family.
+    Raises InputError for an unknown name, or for a layout that does not serve the variant.
+    """
+    name = name or _DEFAULT_FAMILY
+    if variant and name in LAYOUT_FAMILIES:
+        name = _layout_name_in_family(name, variant)
     if name not in LAYOUTS:
-        raise unknown_name("layout", name, [*LAYOUTS, *(LAYOUT_FAMILIES if variant else [])])
+        known = [*LAYOUTS, *LAYOUT_FAMILIES] if variant else list(LAYOUTS)
+        raise unknown_name("layout", name, known)
     layout = LAYOUTS[name]
     if variant and not covers(layout.variant, variant):
         raise InputError(f"The layout {name} is for {layout.variant}, but the positions are {variant}.")
-    return layout if variant in (None, layout.variant) else dataclasses.replace(layout, variant=str(variant))
+    if variant is None or variant == layout.variant:
+        return layout
+    return dataclasses.replace(layout, variant=variant)
 
 
 def fitting_layouts(shape: Sequence[int | str], policy_size: int | str | None = None) -> list[Layout]:
-    """Those with planes of a shape, and a map or flat policy of a size."""
+    """The layouts whose planes have the given shape, and whose map or flat policy has the given size, if any."""
     return [
         layout
         for layout in LAYOUTS.values()

@@ -1,12 +1,18 @@
-"""From a position to its planes."""
+"""Encoding a position as input planes.
+
+This takes two passes. The first describes each plane by a bitboard and a number. Most kinds of block set only one of
+the two, and leave the bitboard full or the number 1. The second pass scales the numbers, turns the board for Black,
+and writes the planes. `blocks` says what each kind of plane shows.
+"""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crazyengine.encoding import blocks, tactics
-from crazyengine.jit import Array, inline, kernel
+from crazyengine.encoding.blocks import PlacedBlock
+from crazyengine.jit import Array, constant, inline, kernel
 from crazyengine.rules.attacks import piece_attacks
-from crazyengine.rules.bitboards import ALL_SQUARES, LIGHT_SQUARES, bit, flip_ranks, lsb, popcount, shr, spread
+from crazyengine.rules.bitboards import ALL_SQUARES, LIGHT_SQUARES, bit, fill_plane, flip_ranks, lsb, popcount
 from crazyengine.rules.checks import checkers, gives_check, king_blockers
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import NO_MOVE, is_drop, origin_of, target_of
@@ -16,6 +22,7 @@ from crazyengine.rules.position import (
     KNIGHT,
     NO_SQUARE,
     PAWN,
+    PIECE_TYPES,
     POCKET_PIECES,
     QUEEN,
     ROOK,
@@ -23,190 +30,261 @@ from crazyengine.rules.position import (
     Position,
     king_square,
     occupied,
+    pieces_of,
+    pocket_slot,
     side_to_move,
 )
 from crazyengine.rules.variants import has_king, is_flipped
 
+_LOWER_HALF = constant(0xFFFF_FFFF)  # Ranks 1 to 4.
+
+# In an ATTACKS block, each side has a plane for each piece type and then these two.
+_ATTACKED_PLANE = 6
+_ATTACKED_TWICE_PLANE = 7
+_ATTACK_PLANES_PER_SIDE = 8
+
+_CHECK_PLANES_PER_SIDE = 4  # P N B R. The queen's would be the union of the last two.
+
 
 class Encoder(NamedTuple):
-    """A layout as kernels need it, with scratch space. One encoder serves one thread."""
+    """A layout in the form that kernels need. It includes scratch space, so each thread needs its own encoder."""
 
-    blocks: Array  # rows of (kind, first channel, planes)
-    scales: Array  # per channel
-    roots: Array
-    squares: Any  # per channel, scratch: where the plane is set
-    numbers: Any  # per channel, scratch: to what
-    moves: Array  # scratch
+    blocks: Array  # Of PLACED_BLOCK.
+    scales: Array  # For each channel, the factor for its number.
+    square_roots: Array  # For each channel, whether the square root of the scaled number is taken.
+    squares: Array  # Scratch: each channel's bitboard.
+    numbers: Array  # Scratch: each channel's number.
+    moves: Array  # Scratch: the legal moves.
 
     def with_own_scratch(self) -> "Encoder":
+        """A copy that another thread can use."""
         return self._replace(squares=self.squares.copy(), numbers=self.numbers.copy(), moves=self.moves.copy())
 
 
 @inline
-def _attacks(p: Position, color: int, squares: Any, c: int) -> None:
-    once, twice = 0, 0
-    for piece in range(6):
-        pieces, by_piece = p.pieces[piece] & p.colors[color], 0
+def castling_wing(position: Position, color: int, is_queen_side: bool) -> int:
+    """A mask that picks a side's rooks on one wing from those on its back rank."""
+    before_king = bit(king_square(position, color) % 64) - 1  # Without a king, the square is 64.
+    return before_king if is_queen_side else ~before_king
+
+
+@inline
+def _write_attacks_of_side(position: Position, color: int, squares: Array, channel: int) -> None:
+    attacked = 0
+    attacked_twice = 0
+    for piece in range(PIECE_TYPES):
+        pieces = pieces_of(position, color, piece)
+        attacked_by_type = 0
         while pieces:
-            reached = piece_attacks(piece, color, lsb(pieces), occupied(p))
-            twice |= once & reached
-            once |= reached
-            by_piece |= reached
+            attacks = piece_attacks(piece, color, lsb(pieces), occupied(position))
+            attacked_twice |= attacked & attacks
+            attacked |= attacks
+            attacked_by_type |= attacks
             pieces &= pieces - 1
-        squares[c + piece] = by_piece
-    squares[c + 6], squares[c + 7] = once, twice
+        squares[channel + piece] = attacked_by_type
+    squares[channel + _ATTACKED_PLANE] = attacked
+    squares[channel + _ATTACKED_TWICE_PLANE] = attacked_twice
 
 
 @inline
-def _en_prise(p: Position, color: int, squares: Any, own: int, enemy: int) -> int:
-    """Pieces attacked while undefended, or by a cheaper piece. `own` and `enemy` are where the attack planes start."""
-    by_pawn = squares[enemy + PAWN]
-    by_minor = by_pawn | squares[enemy + KNIGHT] | squares[enemy + BISHOP]
-    found: int = (
-        squares[enemy + 6] & ~squares[own + 6]
-        | by_pawn & ~p.pieces[PAWN]
-        | by_minor & p.pieces[ROOK]
-        | (by_minor | squares[enemy + ROOK]) & p.pieces[QUEEN]
+def _en_prise(position: Position, color: int, squares: Array, defender_channel: int, attacker_channel: int) -> int:
+    """The pieces of `color`, but for the king, that are attacked while undefended or by a less valuable piece.
+
+    The two channels say where the attack planes of `color` and those of its opponent start in `squares`.
+    """
+    undefended = squares[attacker_channel + _ATTACKED_PLANE] & ~squares[defender_channel + _ATTACKED_PLANE]
+    by_pawn = squares[attacker_channel + PAWN]
+    by_minor_or_less = by_pawn | squares[attacker_channel + KNIGHT] | squares[attacker_channel + BISHOP]
+    by_rook_or_less = by_minor_or_less | squares[attacker_channel + ROOK]
+    endangered: int = (
+        undefended
+        | (by_pawn & ~position.pieces[PAWN])
+        | (by_minor_or_less & position.pieces[ROOK])
+        | (by_rook_or_less & position.pieces[QUEEN])
     )
-    return found & p.colors[color] & ~p.pieces[KING]
+    return endangered & position.colors[color] & ~position.pieces[KING]
 
 
 @inline
-def _castling_side(p: Position, color: int, queen_side: int) -> bool:
-    west = bit(king_square(p, color) & 63) - 1
-    return p.castling & p.colors[color] & (west if queen_side else ~west) != 0
+def _write_attacks(position: Position, squares: Array, channel: int) -> None:
+    us = side_to_move(position)
+    their_channel = channel + _ATTACK_PLANES_PER_SIDE
+    _write_attacks_of_side(position, us, squares, channel)
+    _write_attacks_of_side(position, us ^ 1, squares, their_channel)
+    ours_en_prise = _en_prise(position, us, squares, channel, their_channel)
+    theirs_en_prise = _en_prise(position, us ^ 1, squares, their_channel, channel)
+    squares[channel + 2 * _ATTACK_PLANES_PER_SIDE] = ours_en_prise | theirs_en_prise
 
 
 @inline
-def _opposite_bishops(p: Position) -> bool:
-    bishops = p.pieces[BISHOP]
-    return (
-        popcount(bishops) == 2 and popcount(bishops & p.colors[WHITE]) == 1 and popcount(bishops & LIGHT_SQUARES) == 1
-    )
+def _write_check_squares(position: Position, squares: Array, channel: int, planes: int) -> None:
+    for side in range(planes // _CHECK_PLANES_PER_SIDE):
+        defender = side_to_move(position) ^ side ^ 1
+        for piece in range(_CHECK_PLANES_PER_SIDE):
+            check_squares = 0
+            if has_king(position, defender):
+                check_squares = piece_attacks(piece, defender, king_square(position, defender), occupied(position))
+            squares[channel + _CHECK_PLANES_PER_SIDE * side + piece] = check_squares
 
 
 @inline
-def _last_move_square(move: int, target: int) -> int:
-    if move == NO_MOVE or (is_drop(move) and not target):
-        return 0
-    return bit(target_of(move) if target else origin_of(move))
+def _write_last_moves(position: Position, squares: Array, channel: int, planes: int) -> None:
+    for age in range(planes // 2):
+        move = position.last_moves[age]
+        has_origin = move != NO_MOVE and not is_drop(move)
+        squares[channel + 2 * age] = bit(origin_of(move)) if has_origin else 0
+        squares[channel + 2 * age + 1] = bit(target_of(move)) if move != NO_MOVE else 0
 
 
 @inline
-def _numbers(p: Position, kind: int, size: int, out: Any, c: int) -> None:
-    """Write the numbers that fill a block's planes, if it is of that sort."""
-    us = side_to_move(p)
+def _write_squares(position: Position, block: PlacedBlock, squares: Array) -> None:
+    """Write the bitboards of a block whose planes mark squares. They are not yet turned for Black."""
+    us = side_to_move(position)
+    them = us ^ 1
+    kind = block.kind
+    channel = block.channel
+    if kind == blocks.PIECES:
+        for piece in range(PIECE_TYPES):
+            squares[channel + piece] = pieces_of(position, us, piece)
+            squares[channel + PIECE_TYPES + piece] = pieces_of(position, them, piece)
+    elif kind == blocks.PROMOTED:
+        squares[channel] = position.promoted & position.colors[us]
+        squares[channel + 1] = position.promoted & position.colors[them]
+    elif kind == blocks.SIDES:
+        squares[channel] = position.colors[us]
+        squares[channel + 1] = position.colors[them]
+    elif kind == blocks.EN_PASSANT:
+        squares[channel] = 0 if position.en_passant == NO_SQUARE else bit(position.en_passant)
+    elif kind == blocks.CASTLING_ROOKS:
+        squares[channel] = position.castling
+    elif kind == blocks.LAST_MOVES:
+        _write_last_moves(position, squares, channel, block.planes)
+    elif kind == blocks.CHECKERBOARD:
+        squares[channel] = ~LIGHT_SQUARES if is_flipped(position) else LIGHT_SQUARES
+    elif kind == blocks.CHECKERS:
+        squares[channel] = checkers(position)
+    elif kind == blocks.CHECK_SQUARES:
+        _write_check_squares(position, squares, channel, block.planes)
+    elif kind == blocks.KING_BLOCKERS:
+        for side in range(2):
+            color = us ^ side
+            squares[channel + side] = king_blockers(position, color) if has_king(position, color) else 0
+    elif kind == blocks.OUR_HALF:
+        squares[channel] = ~_LOWER_HALF if is_flipped(position) else _LOWER_HALF
+    elif kind == blocks.ATTACKS:
+        _write_attacks(position, squares, channel)
+    elif kind == blocks.EXCHANGES:
+        tactics.write_exchanges(position, squares, channel)
+    elif kind == blocks.THREATS:
+        tactics.write_threats(position, squares, channel)
+    elif kind == blocks.PAWN_STRUCTURE:
+        tactics.write_pawn_structure(position, squares, channel)
+
+
+@inline
+def _has_opposite_bishops(position: Position) -> bool:
+    """Whether each side has exactly one bishop, and the two stand on squares of different colours."""
+    bishops = position.pieces[BISHOP]
+    one_each = popcount(bishops) == 2 and popcount(bishops & position.colors[WHITE]) == 1
+    return one_each and popcount(bishops & LIGHT_SQUARES) == 1
+
+
+@inline
+def _write_numbers(position: Position, block: PlacedBlock, numbers: Array) -> None:
+    """Write the numbers of a block whose planes have the same value on every square."""
+    us = side_to_move(position)
+    them = us ^ 1
+    kind = block.kind
+    channel = block.channel
     if kind == blocks.POCKETS:
         for piece in range(POCKET_PIECES):
-            out[c + piece] = p.pockets[POCKET_PIECES * us + piece]
-            out[c + POCKET_PIECES + piece] = p.pockets[POCKET_PIECES * (us ^ 1) + piece]
+            numbers[channel + piece] = position.pockets[pocket_slot(us, piece)]
+            numbers[channel + POCKET_PIECES + piece] = position.pockets[pocket_slot(them, piece)]
     elif kind == blocks.REPEATED:
-        for i in range(size):
-            out[c + i] = i == 0 and p.repetitions > 0
+        numbers[channel] = position.repetitions > 0
+        if block.planes == 2:
+            numbers[channel + 1] = 0
     elif kind == blocks.WHITE_TO_MOVE:
-        out[c] = us == WHITE
+        numbers[channel] = us == WHITE
     elif kind == blocks.MOVE_NUMBER:
-        out[c] = p.fullmove_number
+        numbers[channel] = position.fullmove_number
     elif kind == blocks.CASTLING_SIDES:
-        for i in range(4):
-            out[c + i] = _castling_side(p, us ^ i >> 1, i & 1)
-    elif kind == blocks.CLOCK:
-        out[c] = p.halfmove_clock
-    elif kind == blocks.CHESS960:
-        out[c] = p.chess960
-    elif kind == blocks.MATERIAL_LEAD or kind == blocks.MATERIAL:
-        for i in range(size):
-            theirs = popcount(p.pieces[i] & p.colors[us ^ 1]) if kind == blocks.MATERIAL_LEAD else 0
-            out[c + i] = popcount(p.pieces[i] & p.colors[us]) - theirs
-    elif kind == blocks.OPPOSITE_BISHOPS:
-        out[c] = _opposite_bishops(p)
-    elif kind == blocks.CHECKS_GIVEN:
-        for i in range(4):
-            out[c + i] = p.checks[us ^ i >> 1] > i & 1
-    elif kind == blocks.VARIANT or kind == blocks.EMPTY:
-        for i in range(size):
-            out[c + i] = kind == blocks.VARIANT and p.variant == i
-
-
-@inline
-def _squares(p: Position, kind: int, size: int, out: Any, c: int) -> None:
-    """Write the squares, not yet flipped, that a block's planes mark, if it is of that sort."""
-    us = side_to_move(p)
-    if kind == blocks.PIECES:
-        for i in range(6):
-            out[c + i], out[c + 6 + i] = p.pieces[i] & p.colors[us], p.pieces[i] & p.colors[us ^ 1]
-    elif kind == blocks.PROMOTED or kind == blocks.SIDES:
-        marked = p.promoted if kind == blocks.PROMOTED else ALL_SQUARES
-        out[c], out[c + 1] = marked & p.colors[us], marked & p.colors[us ^ 1]
-    elif kind == blocks.EN_PASSANT:
-        out[c] = 0 if p.en_passant == NO_SQUARE else bit(p.en_passant)
-    elif kind == blocks.CASTLING_ROOKS:
-        out[c] = p.castling
-    elif kind == blocks.LAST_MOVES:
-        for i in range(size):
-            out[c + i] = _last_move_square(p.recent[i >> 1], i & 1)
-    elif kind == blocks.CHEQUER:
-        out[c] = ~LIGHT_SQUARES if is_flipped(p) else LIGHT_SQUARES
-    elif kind == blocks.CHECKERS:
-        out[c] = checkers(p)
-    elif kind == blocks.CHECK_SQUARES:
-        for side in range(size >> 2):
-            defender = us ^ 1 ^ side
-            for piece in range(4):
-                reach = piece_attacks(piece, defender, king_square(p, defender) & 63, occupied(p))
-                out[c + 4 * side + piece] = reach if has_king(p, defender) else 0
-    elif kind == blocks.KING_SHIELDS:
         for side in range(2):
-            out[c + side] = king_blockers(p, us ^ side) if has_king(p, us ^ side) else 0
-    elif kind == blocks.OUR_HALF:
-        out[c] = ALL_SQUARES << 32 if is_flipped(p) else shr(ALL_SQUARES, 32)
-    elif kind == blocks.ATTACKS:
-        _attacks(p, us, out, c)
-        _attacks(p, us ^ 1, out, c + 8)
-        out[c + 16] = _en_prise(p, us, out, c, c + 8) | _en_prise(p, us ^ 1, out, c + 8, c)
-    elif kind == blocks.EXCHANGES:
-        tactics.exchanges(p, out, c)
-    elif kind == blocks.THREATS:
-        tactics.threats(p, out, c)
-    elif kind == blocks.PAWN_STRUCTURE:
-        tactics.pawn_structure(p, out, c)
+            color = us ^ side
+            rooks = position.castling & position.colors[color]
+            numbers[channel + 2 * side] = rooks & castling_wing(position, color, is_queen_side=False) != 0
+            numbers[channel + 2 * side + 1] = rooks & castling_wing(position, color, is_queen_side=True) != 0
+    elif kind == blocks.HALFMOVE_CLOCK:
+        numbers[channel] = position.halfmove_clock
+    elif kind == blocks.CHESS960:
+        numbers[channel] = position.chess960
+    elif kind == blocks.MATERIAL or kind == blocks.MATERIAL_LEAD:
+        for piece in range(block.planes):
+            count = popcount(pieces_of(position, us, piece))
+            if kind == blocks.MATERIAL_LEAD:
+                count -= popcount(pieces_of(position, them, piece))
+            numbers[channel + piece] = count
+    elif kind == blocks.OPPOSITE_BISHOPS:
+        numbers[channel] = _has_opposite_bishops(position)
+    elif kind == blocks.CHECKS_GIVEN:
+        for side in range(2):
+            given = position.checks_given[us ^ side]
+            numbers[channel + 2 * side] = given >= 1
+            numbers[channel + 2 * side + 1] = given >= 2
+    elif kind == blocks.VARIANT:
+        for code in range(block.planes):
+            numbers[channel + code] = position.variant == code
+    elif kind == blocks.EMPTY:
+        for plane in range(block.planes):
+            numbers[channel + plane] = 0
 
 
 @inline
-def _from_moves(p: Position, kind: int, squares: Any, numbers: Any, c: int, moves: Array) -> None:
-    legal = legal_moves(p, moves)
-    if kind == blocks.MOBILITY:
-        numbers[c] = legal
-        return
-    squares[c] = squares[c + 1] = 0
-    for i in range(legal):
-        if gives_check(p, moves[i]):
-            squares[c] |= bit(origin_of(moves[i]))
-            squares[c + 1] |= bit(target_of(moves[i]))
+def _write_checking_moves(position: Position, moves: Array, count: int, squares: Array, channel: int) -> None:
+    origins = 0
+    targets = 0
+    for i in range(count):
+        if gives_check(position, moves[i]):
+            origins |= bit(origin_of(moves[i]))
+            targets |= bit(target_of(moves[i]))
+    squares[channel] = origins
+    squares[channel + 1] = targets
 
 
 @kernel
-def _describe(p: Position, layout: Array, squares: Any, numbers: Any, moves: Array) -> None:
-    for c in range(len(squares)):
-        squares[c], numbers[c] = ALL_SQUARES, 1
-    for block in range(len(layout)):
-        _squares(p, layout[block, 0], layout[block, 2], squares, layout[block, 1])
-        _numbers(p, layout[block, 0], layout[block, 2], numbers, layout[block, 1])
-        if layout[block, 0] == blocks.MOBILITY or layout[block, 0] == blocks.CHECKING_MOVES:
-            _from_moves(p, layout[block, 0], squares, numbers, layout[block, 1], moves)
+def _describe_planes(position: Position, placed_blocks: Array, squares: Array, numbers: Array, moves: Array) -> None:
+    """Set the bitboard and the number of every channel."""
+    for channel in range(len(squares)):
+        squares[channel] = ALL_SQUARES
+        numbers[channel] = 1
+    for i in range(len(placed_blocks)):
+        block = placed_blocks[i]
+        _write_squares(position, block, squares)
+        _write_numbers(position, block, numbers)
+        if block.kind == blocks.MOBILITY or block.kind == blocks.CHECKING_MOVES:
+            count = legal_moves(position, moves)
+            if block.kind == blocks.MOBILITY:
+                numbers[block.channel] = count
+            else:
+                _write_checking_moves(position, moves, count, squares, block.channel)
 
 
 @kernel
-def encode(p: Position, encoder: Encoder, out: Array) -> None:
-    """Write the planes of `p` to `out`, which is [channels, 64]. With Black to move, the ranks are flipped."""
-    _describe(p, encoder.blocks, encoder.squares, encoder.numbers, encoder.moves)
-    for c in range(len(out)):
-        number = encoder.numbers[c] * encoder.scales[c]
-        squares = flip_ranks(encoder.squares[c]) if is_flipped(p) else encoder.squares[c]
-        spread(out, c, squares, math.sqrt(number) if encoder.roots[c] else number)
+def encode(position: Position, encoder: Encoder, planes: Array) -> None:
+    """Write a position's input into `planes`, which is [channels, 64]. With Black to move, the ranks are flipped."""
+    _describe_planes(position, encoder.blocks, encoder.squares, encoder.numbers, encoder.moves)
+    for channel in range(len(planes)):
+        number = encoder.numbers[channel] * encoder.scales[channel]
+        if encoder.square_roots[channel]:
+            number = math.sqrt(number)
+        squares = encoder.squares[channel]
+        if is_flipped(position):
+            squares = flip_ranks(squares)
+        fill_plane(planes, channel, squares, number)
 
 
 @kernel
-def encode_all(positions: Array, encoder: Encoder, out: Array) -> None:
+def encode_all(positions: Array, encoder: Encoder, planes: Array) -> None:
+    """Encode each position into its row of `planes`, which is [positions, channels, 64]."""
     for row in range(len(positions)):
-        encode(positions[row], encoder, out[row])
+        encode(positions[row], encoder, planes[row])

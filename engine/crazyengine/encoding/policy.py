@@ -1,94 +1,156 @@
-"""Where each move stands in a network's policy output. Both orders are CrazyAra's."""
+"""The place of each move in a network's policy output.
+
+A move's *label* is its number as the side to move sees it, which `policy_label` gives. A policy has its labels in one
+of CrazyAra's two orders. The *flat* order is a plain list of every move that is possible in some position. The *map*
+is a stack of 8x8 planes, as in AlphaZero: the direction and distance of a move choose the plane, and its origin the
+square.
+"""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import chess
 import numpy as np
 
 from crazyengine.jit import Array, inline
-from crazyengine.rules.attacks import COMPASS, KNIGHT_STEPS, ray
+from crazyengine.rules.attacks import EAST, KING_STEPS, KNIGHT_STEPS, NORTH, NORTH_EAST, SOUTH_EAST, ray
 from crazyengine.rules.moves import (
     CASTLE,
+    KIND_SHIFT,
     MIRROR_RANKS,
     MOVE_CODES,
     NORMAL,
+    TARGET_SHIFT,
     castled_king,
     kind_of,
     origin_of,
     pack_move,
     target_of,
 )
-from crazyengine.rules.position import KING, Position
+from crazyengine.rules.position import BISHOP, KING, KNIGHT, PAWN, POCKET_PIECES, QUEEN, ROOK, Position
 from crazyengine.rules.variants import is_flipped
 
-_KNIGHT_CHANNEL, _PROMOTION_CHANNEL, _DROP_CHANNEL = 56, 64, 76
+# The map starts with the queen's moves: eight directions with seven distances each. The other planes start here.
+_MAX_DISTANCE = 7
+_FIRST_KNIGHT_PLANE = 56
+_FIRST_PROMOTION_PLANE = 64
+_FIRST_DROP_PLANE = 76
+_PLANES_PER_PROMOTION = 3  # A capture to the left, a push, and a capture to the right.
+
 _FLAT_KNIGHT_STEPS = ((-2, -1), (-1, -2), (-2, 1), (1, -2), (2, -1), (-1, 2), (2, 1), (1, 2))
 _SQUARES_BY_FILE = [chess.square(file, rank) for file in range(8) for rank in range(8)]
 
 
 @inline
-def policy_label(p: Position, move: int) -> int:
-    """A move as the policy names it: seen from the mover's side, with castling spelt as in UCI."""
+def policy_label(position: Position, move: int) -> int:
+    """A move as the policy names it: seen from the side to move, and with castling as a normal move spelt as in UCI."""
     if kind_of(move) == CASTLE:
-        king, rook = origin_of(move), target_of(move)
-        move = pack_move(king, rook if p.chess960 else castled_king(king, rook), NORMAL)
-    return move ^ MIRROR_RANKS if is_flipped(p) else move
-
-
-def _flat_order(drops: bool, kings: bool) -> Iterator[tuple[int, int, int]]:
-    """(origin, target, kind) of every label."""
-    for origin in _SQUARES_BY_FILE:
-        for step in ((1, 0), (0, 1), (1, 1), (1, -1)):
-            for target in [*reversed(ray(origin, (-step[0], -step[1]))), *ray(origin, step)]:
-                yield origin, target, 0
-        for step in _FLAT_KNIGHT_STEPS:
-            for target in ray(origin, step)[:1]:
-                yield origin, target, 0
-    for file in range(8):
-        for piece in (4, 3, 2, 1, *[KING] * kings):
-            for target_file in (file, file - 1, file + 1):
-                if 0 <= target_file < 8:
-                    yield 8 + file, target_file, piece
-                    yield 48 + file, 56 + target_file, piece
-    for square in _SQUARES_BY_FILE if drops else []:
-        for piece in range(0 if 8 <= square < 56 else 1, 5):
-            yield square, square, piece
-
-
-def _map_channel(origin: int, target: int, kind: int) -> int:
-    files, ranks = target % 8 - origin % 8, target // 8 - origin // 8
-    distance = max(abs(files), abs(ranks))
-    if origin == target:
-        return _DROP_CHANNEL + kind
-    if kind:
-        return _PROMOTION_CHANNEL + 3 * (kind - 1) + files + 1
-    if (files, ranks) in KNIGHT_STEPS:
-        return _KNIGHT_CHANNEL + KNIGHT_STEPS.index((files, ranks))
-    return 7 * COMPASS.index((files // distance, ranks // distance)) + distance - 1
+        king = origin_of(move)
+        rook = target_of(move)
+        target = rook if position.chess960 else castled_king(king, rook)
+        move = pack_move(king, target, NORMAL)
+    return move ^ MIRROR_RANKS if is_flipped(position) else move
 
 
 @dataclass(frozen=True, eq=False)
 class PolicyOrder:
-    """The flat list of labels, or the map: 8x8 planes in which a move stands on its origin."""
+    """The tables that lead from labels to the entries of a policy, and back."""
 
-    size: int
-    index: Array  # by label; -1 for a number that is no label
-    labels: Array  # by index; 0 where the map has a gap
-    pairs: Array  # by index: the board's squares * target + origin
+    size: int  # The number of entries.
+    index: Array  # The entry of each label, and -1 for a number that is no label.
+    labels: Array  # The label of each entry, and 0 where the map has a gap.
+    pairs: Array  # The origin and target of each entry, as target * (squares of the board) + origin.
+
+    @classmethod
+    def from_entries(
+        cls, *, labels: Sequence[int], entries: Sequence[int], size: int, label_limit: int, squares: int
+    ) -> "PolicyOrder":
+        """The order that has `labels[i]` at `entries[i]`. All labels are below `label_limit`."""
+        index = np.full(label_limit, -1, np.int16)
+        index[list(labels)] = entries
+        label_of_entry = np.zeros(size, np.int16)
+        label_of_entry[list(entries)] = labels
+        return cls(size=size, index=index, labels=label_of_entry, pairs=label_of_entry % squares**2)
+
+
+class _UnpackedMove(NamedTuple):
+    origin: int
+    target: int
+    kind: int = NORMAL
+
+    def label(self) -> int:
+        # This is `pack_move` in plain Python, which spares loading a kernel just to build the tables.
+        return self.origin | self.target << TARGET_SHIFT | int(self.kind) << KIND_SHIFT
+
+    def map_entry(self) -> int:
+        return 64 * self._map_plane() + self.origin
+
+    def _map_plane(self) -> int:
+        files = chess.square_file(self.target) - chess.square_file(self.origin)
+        ranks = chess.square_rank(self.target) - chess.square_rank(self.origin)
+        if self.origin == self.target:
+            return _FIRST_DROP_PLANE + self.kind
+        if self.kind != NORMAL:
+            return _FIRST_PROMOTION_PLANE + _PLANES_PER_PROMOTION * (self.kind - KNIGHT) + files + 1
+        if (files, ranks) in KNIGHT_STEPS:
+            return _FIRST_KNIGHT_PLANE + KNIGHT_STEPS.index((files, ranks))
+        distance = max(abs(files), abs(ranks))
+        direction = KING_STEPS.index((files // distance, ranks // distance))
+        return _MAX_DISTANCE * direction + distance - 1
+
+
+def _queen_and_knight_moves() -> Iterator[_UnpackedMove]:
+    for origin in _SQUARES_BY_FILE:
+        for files, ranks in (EAST, NORTH, NORTH_EAST, SOUTH_EAST):
+            # Each line is listed from one edge of the board to the other.
+            backwards = ray(origin, (-files, -ranks))
+            forwards = ray(origin, (files, ranks))
+            for target in backwards[::-1] + forwards:
+                yield _UnpackedMove(origin, target)
+        for step in _FLAT_KNIGHT_STEPS:
+            for target in ray(origin, step, max_steps=1):
+                yield _UnpackedMove(origin, target)
+
+
+def _promotions(pieces: Sequence[int]) -> Iterator[_UnpackedMove]:
+    """CrazyAra lists promotions on the first rank too, although the side to move always plays up the board."""
+    for file in range(8):
+        for piece in pieces:
+            for target_file in (file, file - 1, file + 1):
+                if 0 <= target_file < 8:
+                    yield _UnpackedMove(chess.square(file, 1), chess.square(target_file, 0), piece)
+                    yield _UnpackedMove(chess.square(file, 6), chess.square(target_file, 7), piece)
+
+
+def _drops() -> Iterator[_UnpackedMove]:
+    for square in _SQUARES_BY_FILE:
+        is_on_back_rank = chess.square_rank(square) in (0, 7)
+        for piece in range(POCKET_PIECES):
+            if piece != PAWN or not is_on_back_rank:
+                yield _UnpackedMove(square, square, piece)
 
 
 @functools.cache
-def policy_order(drops: bool, kings: bool, flat: bool) -> PolicyOrder:
-    """Promotions to `kings` share their places in the map with drops, and add three planes that are unused."""
-    moves = list(_flat_order(drops, kings))
-    labels = np.array([origin | target << 6 | kind << 12 for origin, target, kind in moves], np.int16)
-    if flat:
-        size, places = len(moves), np.arange(len(moves))
-    else:
-        size = 64 * (_DROP_CHANNEL + 5 * drops + 3 * kings)
-        places = np.array([64 * _map_channel(*move) + move[0] for move in moves])
-    index, by_index = np.full(MOVE_CODES, -1, np.int16), np.zeros(size, np.int16)
-    index[labels], by_index[places] = places, labels
-    return PolicyOrder(size, index, by_index, by_index & 4095)
+def policy_order(*, drops: bool, king_promotions: bool, flat: bool) -> PolicyOrder:
+    """The flat order or the map, for a game with or without drops and promotions to a king.
+
+    As in CrazyAra's map, promotions to a king share their planes with drops, and add three planes that stay unused.
+    """
+    promotion_pieces = [QUEEN, ROOK, BISHOP, KNIGHT]
+    map_planes = _FIRST_DROP_PLANE
+    if king_promotions:
+        promotion_pieces.append(KING)
+        map_planes += _PLANES_PER_PROMOTION
+    moves = [*_queen_and_knight_moves(), *_promotions(promotion_pieces)]
+    if drops:
+        moves.extend(_drops())
+        map_planes += POCKET_PIECES
+    return PolicyOrder.from_entries(
+        labels=[move.label() for move in moves],
+        entries=range(len(moves)) if flat else [move.map_entry() for move in moves],
+        size=len(moves) if flat else 64 * map_planes,
+        label_limit=MOVE_CODES,
+        squares=64,
+    )

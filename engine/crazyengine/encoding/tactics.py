@@ -1,105 +1,170 @@
-"""Planes of what takes a small network many layers to see: exchanges, threats from afar, and pawn structure.
+"""Planes for what a small network would need many layers to see: exchanges, threats and pawn structure.
 
-Pins are ignored. Each function writes sets of squares to `out`, from `c` on.
+Pins are ignored. Each `write_` function writes one bitboard for each plane into `squares`, starting at `channel`.
 """
 
-from typing import Any
+from crazyengine.jit import Array, inline, kernel
+from crazyengine.rules.attacks import attackers, forward, pawn_attacks, piece_attacks, sideways
+from crazyengine.rules.bitboards import bit, lowest_bit, lsb
+from crazyengine.rules.position import (
+    BISHOP,
+    KING,
+    KNIGHT,
+    PAWN,
+    PIECE_TYPES,
+    QUEEN,
+    ROOK,
+    Position,
+    occupied,
+    pieces_of,
+    side_to_move,
+    third_rank,
+)
 
-from crazyengine.jit import inline, kernel
-from crazyengine.rules.attacks import attackers, forward, pawn_attacks, piece_attacks
-from crazyengine.rules.bitboards import FILE_A, FILE_H, RANK_1, bit, lsb, shr
-from crazyengine.rules.position import BISHOP, KING, KNIGHT, PAWN, QUEEN, ROOK, WHITE, Position, occupied, side_to_move
+_PIECE_VALUES = (1, 3, 3, 5, 9, 100, 0)  # In pawns, for P N B R Q K and NO_PIECE.
 
-_WORTH = (1, 3, 3, 5, 9, 100, 0)
+# The last plane of each block, counted from its first.
+_HANGING_PLANE = 6
+_FORKS_PLANE = 5
+_PASSED_PAWNS_PLANE = 2
 
 
 @inline
-def _cheapest(p: Position, pieces: int) -> int:
+def _least_valuable(position: Position, squares: int) -> int:
+    """The type of the least valuable piece on the given squares, or NO_PIECE if they are empty."""
     piece = PAWN
-    while piece <= KING and not p.pieces[piece] & pieces:
+    while piece <= KING and not position.pieces[piece] & squares:
         piece += 1
     return piece
 
 
 @kernel
-def _gains(p: Position, color: int, origin: int, target: int, least: int) -> bool:
-    """Whether a move nets `least` pawns, when both sides go on taking on its target for as long as that pays."""
-    balance = _WORTH[_cheapest(p, bit(target))] - least
-    if balance < 0:
-        return False
-    left, piece, holds = occupied(p) & ~bit(origin), _cheapest(p, bit(origin)), True
-    while True:
-        balance = _WORTH[piece] - balance  # for the other side, if it takes
-        color ^= 1
-        takers = attackers(p, color, target, left) & left & ~bit(target)
-        if balance < holds or not takers:
-            return holds
-        piece, holds = _cheapest(p, takers), not holds
-        left &= ~bit(lsb(takers & p.pieces[piece]))
+def _exchange_gains(position: Position, color: int, origin: int, target: int, threshold: int) -> bool:
+    """Whether a move by `color` gains at least `threshold` pawns by static exchange evaluation.
 
-
-@inline
-def _reach(p: Position, color: int, piece: int, origin: int) -> int:
-    if piece != PAWN:
-        return piece_attacks(piece, color, origin, occupied(p)) & ~p.colors[color]
-    step = forward(bit(origin), color) & ~occupied(p)
-    leap = forward(step & RANK_1 << (16 if color == WHITE else 40), color) & ~occupied(p)
-    return step | leap | pawn_attacks(bit(origin), color) & p.colors[color ^ 1]
-
-
-@kernel
-def exchanges(p: Position, out: Any, c: int) -> None:
-    """Where our P N B R Q K can go without loss; last, the pieces of both sides that can be taken with gain."""
-    us, hanging = side_to_move(p), 0
-    for piece in range(6):
-        pieces, safe = p.pieces[piece] & p.colors[us], 0
-        while pieces:
-            origin = lsb(pieces)
-            targets = _reach(p, us, piece, origin) & ~safe
-            while targets:
-                safe |= targets & -targets if _gains(p, us, origin, lsb(targets), 0) else 0
-                targets &= targets - 1
-            pieces &= pieces - 1
-        out[c + piece] = safe
-    for color in range(2):
-        victims = p.colors[color ^ 1] & ~p.pieces[KING]
-        while victims:
-            target = lsb(victims)
-            takers = attackers(p, color, target, occupied(p))
-            if takers and _gains(p, color, lsb(takers & p.pieces[_cheapest(p, takers)]), target, 1):
-                hanging |= bit(target)
-            victims &= victims - 1
-    out[c + 6] = hanging
-
-
-@kernel
-def threats(p: Position, out: Any, c: int) -> None:
-    """From where our P N B R Q would attack a dearer or undefended piece; last, from where N or Q would attack two.
-
-    The king counts only as one of two, since checks have planes of their own.
+    The sides take turns to recapture on the target with their least valuable piece, and each may stop when it likes.
     """
-    them, forks = side_to_move(p) ^ 1, 0
-    victims, loose = p.colors[them], 0
-    while victims:
-        loose |= 0 if attackers(p, them, lsb(victims), occupied(p)) else victims & -victims
-        victims &= victims - 1
-    dearer = p.pieces[KNIGHT] | p.pieces[BISHOP] | p.pieces[ROOK] | p.pieces[QUEEN] | p.pieces[KING]
-    for piece in range(5):
-        dearer &= ~(p.pieces[KNIGHT] | p.pieces[BISHOP] if piece == KNIGHT else p.pieces[piece])
-        victims, once, found = (dearer | loose) & p.colors[them], 0, 0
-        while victims:
-            reach = piece_attacks(piece, them, lsb(victims), occupied(p))
-            forks |= once & reach if piece == KNIGHT or piece == QUEEN else 0
-            once |= reach
-            found |= 0 if victims & -victims & p.pieces[KING] else reach
-            victims &= victims - 1
-        out[c + piece] = found
-    out[c + 5] = forks
+    # `surplus` is the margin by which the side that captured last gets its way, if the exchange stops there.
+    surplus = _PIECE_VALUES[_least_valuable(position, bit(target))] - threshold
+    if surplus < 0:
+        return False
+    occupancy = occupied(position) & ~bit(origin)
+    piece_on_target = _least_valuable(position, bit(origin))
+    gains = True  # The answer if the exchange stops now.
+    while True:
+        color ^= 1
+        surplus = _PIECE_VALUES[piece_on_target] - surplus
+        # Meeting the threshold exactly counts as a gain, so the opponent has to get one pawn beyond it.
+        needed = 1 if gains else 0
+        recapturers = attackers(position, color, target, occupancy) & occupancy & ~bit(target)
+        if surplus < needed or not recapturers:
+            return gains
+        piece_on_target = _least_valuable(position, recapturers)
+        occupancy &= ~lowest_bit(recapturers & position.pieces[piece_on_target])
+        gains = not gains
 
 
 @inline
-def _ahead(pawns: int, color: int) -> int:
-    """All squares in front of them."""
+def _pseudo_legal_targets(position: Position, color: int, piece: int, origin: int) -> int:
+    """The squares that a piece can move to, without castling, en passant and double pushes from the first rank."""
+    if piece != PAWN:
+        return piece_attacks(piece, color, origin, occupied(position)) & ~position.colors[color]
+    empty = ~occupied(position)
+    single_push = forward(bit(origin), color) & empty
+    double_push = forward(single_push & third_rank(color), color) & empty
+    captures = pawn_attacks(bit(origin), color) & position.colors[color ^ 1]
+    return single_push | double_push | captures
+
+
+@inline
+def _safe_targets(position: Position, color: int, piece: int) -> int:
+    """The squares to which some piece of a type can move without losing material."""
+    pieces = pieces_of(position, color, piece)
+    safe = 0
+    while pieces:
+        origin = lsb(pieces)
+        targets = _pseudo_legal_targets(position, color, piece, origin) & ~safe
+        while targets:
+            if _exchange_gains(position, color, origin, lsb(targets), 0):
+                safe |= lowest_bit(targets)
+            targets &= targets - 1
+        pieces &= pieces - 1
+    return safe
+
+
+@inline
+def _winnable_pieces(position: Position, color: int) -> int:
+    """The enemy pieces that `color` can capture with a gain of at least one pawn."""
+    victims = position.colors[color ^ 1] & ~position.pieces[KING]
+    winnable = 0
+    while victims:
+        target = lsb(victims)
+        capturers = attackers(position, color, target, occupied(position))
+        if capturers:
+            origin = lsb(capturers & position.pieces[_least_valuable(position, capturers)])
+            if _exchange_gains(position, color, origin, target, 1):
+                winnable |= bit(target)
+        victims &= victims - 1
+    return winnable
+
+
+@kernel
+def write_exchanges(position: Position, squares: Array, channel: int) -> None:
+    """Write where our P N B R Q K can go without loss, and then the pieces of both sides that can be won."""
+    for piece in range(PIECE_TYPES):
+        squares[channel + piece] = _safe_targets(position, side_to_move(position), piece)
+    hanging = 0
+    for color in range(2):
+        hanging |= _winnable_pieces(position, color)
+    squares[channel + _HANGING_PLANE] = hanging
+
+
+@inline
+def _undefended_pieces(position: Position, color: int) -> int:
+    pieces = position.colors[color]
+    undefended = 0
+    while pieces:
+        if not attackers(position, color, lsb(pieces), occupied(position)):
+            undefended |= lowest_bit(pieces)
+        pieces &= pieces - 1
+    return undefended
+
+
+@kernel
+def write_threats(position: Position, squares: Array, channel: int) -> None:
+    """Write the squares from which our P N B R Q would attack a more valuable or an undefended piece.
+
+    The last plane has the squares from which a knight or a queen would fork two such pieces. The enemy king counts
+    only in forks, since checks have planes of their own.
+    """
+    them = side_to_move(position) ^ 1
+    pieces = position.pieces
+    undefended = _undefended_pieces(position, them)
+    more_valuable = pieces[KNIGHT] | pieces[BISHOP] | pieces[ROOK] | pieces[QUEEN] | pieces[KING]
+    forks = 0
+    for piece in range(QUEEN + 1):
+        more_valuable &= ~pieces[piece]
+        if piece == KNIGHT:
+            more_valuable &= ~pieces[BISHOP]
+        victims = (more_valuable | undefended) & position.colors[them]
+        attacking_any = 0
+        attacking_non_king = 0
+        while victims:
+            # Our piece attacks the victim from the squares that a piece of that type would attack in its place.
+            attacking = piece_attacks(piece, them, lsb(victims), occupied(position))
+            if piece == KNIGHT or piece == QUEEN:
+                forks |= attacking_any & attacking
+            attacking_any |= attacking
+            if not lowest_bit(victims) & pieces[KING]:
+                attacking_non_king |= attacking
+            victims &= victims - 1
+        squares[channel + piece] = attacking_non_king
+    squares[channel + _FORKS_PLANE] = forks
+
+
+@inline
+def _front_span(pawns: int, color: int) -> int:
+    """All squares in front of the pawns, on their own files."""
     span = forward(pawns, color)
     for _ in range(6):
         span |= forward(span, color)
@@ -107,13 +172,15 @@ def _ahead(pawns: int, color: int) -> int:
 
 
 @kernel
-def pawn_structure(p: Position, out: Any, c: int) -> None:
-    """Per side, the files without a pawn of its own; last, the passed pawns of both."""
-    out[c + 2] = 0
+def write_pawn_structure(position: Position, squares: Array, channel: int) -> None:
+    """Write for each side the files on which it has no pawn, and then the passed pawns of both sides."""
+    passed = 0
     for side in range(2):
-        color = side_to_move(p) ^ side
-        pawns = p.pieces[PAWN] & p.colors[color]
-        span = _ahead(pawns, color)
-        out[c + side] = ~(pawns | span | _ahead(pawns, color ^ 1))
-        stopped = span | shr(span & ~FILE_A, 1) | (span & ~FILE_H) << 1
-        out[c + 2] |= p.pieces[PAWN] & p.colors[color ^ 1] & ~stopped
+        color = side_to_move(position) ^ side
+        pawns = pieces_of(position, color, PAWN)
+        in_front = _front_span(pawns, color)
+        behind = _front_span(pawns, color ^ 1)
+        squares[channel + side] = ~(pawns | in_front | behind)
+        guarded = in_front | sideways(in_front)
+        passed |= pieces_of(position, color ^ 1, PAWN) & ~guarded
+    squares[channel + _PASSED_PAWNS_PLANE] = passed

@@ -1,10 +1,13 @@
-"""A network's value, from -1 to 1, in an engine's centipawns."""
+"""The conversion of a network's value, which lies between -1 and 1, to an engine's centipawns."""
 
 import math
 
 CENTIPAWN_SCALE = 543
-"""value = tanh(centipawns / this): the curve by which Lichess gives winning chances."""
+"""A value is tanh(centipawns / CENTIPAWN_SCALE). This is the curve by which Lichess gives winning chances."""
+
+_MAX_VALUE = 0.9999  # A value of 1 would be infinitely many centipawns.
 
 
 def centipawns(value: float) -> int:
-    return round(CENTIPAWN_SCALE * math.atanh(min(max(value, -0.9999), 0.9999)))
+    clamped = min(max(value, -_MAX_VALUE), _MAX_VALUE)
+    return round(CENTIPAWN_SCALE * math.atanh(clamped))

@@ -1,11 +1,12 @@
-"""CrazyAra's planes and policy for xiangqi.
+"""CrazyAra's planes and policy for xiangqi, in NumPy.
 
-A square is 9 * rank + file, from Red's side. A move, which is also its label, is origin + 90 * target.
+A square is 9 * rank + file, seen from Red's side. A move is origin + 90 * target, and its label is the same number
+as the side to move sees it.
 """
 
 import functools
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,77 +15,133 @@ from crazyengine.encoding.layout import Layout
 from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
+from crazyengine.rules.attacks import Step
 from crazyengine.rules.variants import NOT_PLAYED, XIANGQI
 
-FILES, RANKS, SQUARES = 9, 10, 90
-PIECE_LETTERS = "KABNRCP"  # general, advisor, elephant, horse, chariot, cannon, soldier: 1 to 7, negative for Black
+FILES = 9
+RANKS = 10
+SQUARES = FILES * RANKS
+
+# General, advisor, elephant, horse, chariot, cannon and soldier. A board has 1 to 7 for Red's and -1 to -7 for Black's.
+PIECE_LETTERS = "KABNRCP"
 XIANGQI_POSITION = np.dtype([("board", np.int8, (RANKS, FILES)), ("side", np.int8), ("fullmove_number", np.int16)])
+_RED = 0
+_BLACK = 1
 
-_FULL_SET = np.array([1, 2, 2, 2, 2, 2, 5] * 2)
-_PLANE_PIECES = np.array([*range(1, 8), *range(-1, -8, -1)], np.int8)[:, None, None]
-_CAN_BE_LOST = [*range(1, 7), *range(8, 14)]
-_DIVISORS = np.array([1] * 14 + [5] * 12 + [1, 500], np.float32)[:, None, None]
+# The channels. The side to move comes first among the pieces and among the counts of captured pieces.
+_PIECE_PLANES = slice(0, 14)
+_CAPTURED_PLANES = slice(14, 26)
+_RED_TO_MOVE_PLANE = 26
+_MOVE_NUMBER_PLANE = 27
+_CHANNELS = 28
 
-_HORSE_STEPS = ((-1, -2), (-2, -1), (-2, 1), (-1, 2), (1, 2), (2, 1), (2, -1), (1, -2))  # (file, rank)
-_ELEPHANT_POINTS = {(file, rank) for file in range(0, 9, 2) for rank in (0, 2, 4) if (file + rank) % 4 == 2}
-_MAP_STEPS = [
-    *((0, n) for n in range(1, 10)),
-    *((n, 0) for n in range(1, 9)),
-    *((0, -n) for n in range(1, 10)),
-    *((-n, 0) for n in range(1, 9)),
-    *((n * file, n * rank) for file, rank in ((1, 1), (1, -1), (-1, -1), (-1, 1)) for n in (1, 2)),
-    *_HORSE_STEPS[4:],
-    *_HORSE_STEPS[:4],
-]
+_PIECE_OF_PLANE = np.array([1, 2, 3, 4, 5, 6, 7, -1, -2, -3, -4, -5, -6, -7], np.int8)[:, None, None]
+_STARTING_COUNTS = np.array([1, 2, 2, 2, 2, 2, 5] * 2)
+_IS_GENERAL_PLANE = np.abs(_PIECE_OF_PLANE.ravel()) == 1
+
+_DIVISORS = np.ones((_CHANNELS, 1, 1), np.float32)
+_DIVISORS[_CAPTURED_PLANES] = 5
+_DIVISORS[_MOVE_NUMBER_PLANE] = 500
+
+# The steps in the order of the flat policy.
+_HORSE_STEPS = ((-1, -2), (-2, -1), (-2, 1), (-1, 2), (1, 2), (2, 1), (2, -1), (1, -2))
+_ELEPHANT_STEPS = ((-2, 2), (2, 2), (-2, -2), (2, -2))
+_ADVISOR_STEPS = ((-1, -1), (-1, 1), (1, 1), (1, -1))
+
+# Points are (file, rank).
+_PALACE_CENTRES = ((4, 1), (4, 8))
+_RED_ELEPHANT_POINTS = {(2, 0), (6, 0), (0, 2), (4, 2), (8, 2), (2, 4), (6, 4)}
+_ELEPHANT_POINTS = _RED_ELEPHANT_POINTS | {(file, RANKS - 1 - rank) for file, rank in _RED_ELEPHANT_POINTS}
 
 
-def _elephant_steps(file: int, rank: int) -> list[tuple[int, int]]:
-    points = _ELEPHANT_POINTS if rank < 5 else {(f, 9 - r) for f, r in _ELEPHANT_POINTS}
-    steps = ((-2, 2), (2, 2), (-2, -2), (2, -2)) if (file, rank) in points else ()
-    return [(right, up) for right, up in steps if (file + right, rank + up) in points]
+def _map_steps() -> list[Step]:
+    """The step that each plane of the policy map stands for."""
+    steps = [(0, distance) for distance in range(1, RANKS)]
+    steps += [(distance, 0) for distance in range(1, FILES)]
+    steps += [(0, -distance) for distance in range(1, RANKS)]
+    steps += [(-distance, 0) for distance in range(1, FILES)]
+    for files, ranks in ((1, 1), (1, -1), (-1, -1), (-1, 1)):
+        steps.append((files, ranks))  # The advisor's.
+        steps.append((2 * files, 2 * ranks))  # The elephant's.
+    steps += [(1, 2), (2, 1), (2, -1), (1, -2), (-1, -2), (-2, -1), (-2, 1), (-1, 2)]  # The horse's.
+    return steps
 
 
-def _flat_order() -> Iterator[tuple[int, tuple[int, int]]]:
-    """The origin and the step of every label."""
+class _XiangqiMove(NamedTuple):
+    origin: int
+    step: Step
+
+    def label(self) -> int:
+        files, ranks = self.step
+        target = self.origin + FILES * ranks + files
+        return self.origin + SQUARES * target
+
+
+def _steps_from(file: int, rank: int) -> list[Step]:
+    """The steps that some piece can make from a point, except an advisor's step into the centre of its palace."""
+    steps = [(other - file, 0) for other in range(FILES) if other != file]
+    steps += [(0, other - rank) for other in range(RANKS) if other != rank]
+    steps += [
+        (files, ranks) for files, ranks in _HORSE_STEPS if 0 <= file + files < FILES and 0 <= rank + ranks < RANKS
+    ]
+    if (file, rank) in _ELEPHANT_POINTS:
+        steps += [
+            (files, ranks) for files, ranks in _ELEPHANT_STEPS if (file + files, rank + ranks) in _ELEPHANT_POINTS
+        ]
+    if (file, rank) in _PALACE_CENTRES:
+        steps += _ADVISOR_STEPS
+    return steps
+
+
+def _flat_order() -> Iterator[_XiangqiMove]:
     for origin in range(SQUARES):
         rank, file = divmod(origin, FILES)
-        lines = [*((f - file, 0) for f in range(FILES)), *((0, r - rank) for r in range(RANKS))]
-        advisor = ((-1, -1), (-1, 1), (1, 1), (1, -1)) if (file, rank) in ((4, 1), (4, 8)) else ()
-        for right, up in (*lines, *_HORSE_STEPS, *_elephant_steps(file, rank), *advisor):
-            if (right or up) and 0 <= file + right < FILES and 0 <= rank + up < RANKS:
-                yield origin, (right, up)
-    for centre, up in ((1, 1), (1, -1), (8, -1), (8, 1)):
-        for right in (1, -1):
-            yield FILES * (centre - up) + 4 - right, (right, up)
+        for step in _steps_from(file, rank):
+            yield _XiangqiMove(origin, step)
+    # The advisors' steps from the corners of a palace into its centre come last.
+    red_centre, black_centre = _PALACE_CENTRES
+    for (file, rank), ranks in ((red_centre, 1), (red_centre, -1), (black_centre, -1), (black_centre, 1)):
+        for files in (1, -1):
+            corner = FILES * (rank - ranks) + file - files
+            yield _XiangqiMove(corner, (files, ranks))
 
 
 @functools.cache
 def _policy_order(flat: bool) -> PolicyOrder:
     moves = list(_flat_order())
-    labels = np.array([origin + SQUARES * (origin + FILES * up + right) for origin, (right, up) in moves], np.int16)
-    places = np.arange(len(moves)) if flat else [SQUARES * _MAP_STEPS.index(step) + origin for origin, step in moves]
-    size = len(moves) if flat else SQUARES * len(_MAP_STEPS)
-    index, by_index = np.full(SQUARES**2, -1, np.int16), np.zeros(size, np.int16)
-    index[labels], by_index[places] = places, labels
-    return PolicyOrder(size, index, by_index, by_index)
+    map_steps = _map_steps()
+    map_entries = [SQUARES * map_steps.index(move.step) + move.origin for move in moves]
+    return PolicyOrder.from_entries(
+        labels=[move.label() for move in moves],
+        entries=range(len(moves)) if flat else map_entries,
+        size=len(moves) if flat else SQUARES * len(map_steps),
+        label_limit=SQUARES**2,
+        squares=SQUARES,
+    )
 
 
 def flip_moves(moves: Array, axis: int) -> Array:
-    """Moves with the ranks (axis 0) or the files (axis 1) of the board reversed."""
-    squares = np.flip(np.arange(SQUARES, dtype=np.int16).reshape(RANKS, FILES), axis).ravel()
-    result: Array = squares[moves % SQUARES] + SQUARES * squares[moves // SQUARES]
-    return result
+    """The same moves on a board whose ranks (axis 0) or files (axis 1) are reversed."""
+    board = np.arange(SQUARES, dtype=np.int16).reshape(RANKS, FILES)
+    flipped_square = np.flip(board, axis).ravel()
+    origins = flipped_square[moves % SQUARES]
+    targets = flipped_square[moves // SQUARES]
+    flipped: Array = origins + SQUARES * targets
+    return flipped
 
 
-def _turned(boards: Array, black: Array) -> Array:
-    """Between the boards themselves and the mover's view, in which its own pieces are positive and in the last rows."""
-    return np.where(black[:, None, None], -boards, boards[:, ::-1])
+def _switch_view(boards: Array, black_to_move: Array) -> Array:
+    """Turn boards into the view of the side to move, or such views back into boards.
+
+    In that view, the pieces of the side to move are positive and start in the last rows.
+    """
+    return np.where(black_to_move[:, None, None], -boards, boards[:, ::-1])
 
 
 class XiangqiLayout(Layout):
-    """Its policy map is upside down against its planes."""
+    """The one layout for xiangqi. As in CrazyAra, its policy map is upside down compared with its input planes."""
 
-    board = RANKS, FILES
+    board = (RANKS, FILES)
 
     def policy(self, flat: bool = False) -> PolicyOrder:
         return _policy_order(flat)
@@ -93,10 +150,14 @@ class XiangqiLayout(Layout):
         raise InputError(NOT_PLAYED)
 
     def encode(self, positions: Array, normalize: bool = True) -> Array:
+        views = _switch_view(positions["board"], positions["side"] == _BLACK)
+        pieces = views[:, None] == _PIECE_OF_PLANE
+        captured = _STARTING_COUNTS - pieces.sum(axis=(2, 3))
         planes: Array = np.empty((len(positions), *self.shape), np.float32 if normalize else np.int16)
-        planes[:, :14] = pieces = _turned(positions["board"], positions["side"] == 1)[:, None] == _PLANE_PIECES
-        lost = (_FULL_SET - pieces.sum((2, 3)))[:, _CAN_BE_LOST]
-        planes[:, 14:] = np.c_[lost, positions["side"] == 0, positions["fullmove_number"] - 1][:, :, None, None]
+        planes[:, _PIECE_PLANES] = pieces
+        planes[:, _CAPTURED_PLANES] = captured[:, ~_IS_GENERAL_PLANE, None, None]
+        planes[:, _RED_TO_MOVE_PLANE] = (positions["side"] == _RED)[:, None, None]
+        planes[:, _MOVE_NUMBER_PLANE] = (positions["fullmove_number"] - 1)[:, None, None]
         if normalize:
             planes /= _DIVISORS
         return planes
@@ -107,14 +168,25 @@ class XiangqiLayout(Layout):
 
     def decode(self, planes: Array, normalized: bool = False) -> Array:
         self.check_shape(planes)
-        pieces, positions = planes[:, :14] != 0, np.zeros(len(planes), XIANGQI_POSITION)
-        sound = (pieces.sum(1).max((1, 2)) == 1) & (pieces[:, [0, 7]].sum((2, 3)) == 1).all(1)
-        if not sound.all():
-            raise InputError(f"Row {sound.argmin()} of the planes is no possible position in the layout {self.name}.")
-        positions["side"] = black = planes[:, 26, 0, 0] == 0
-        positions["board"] = _turned((pieces * _PLANE_PIECES).sum(1, dtype=np.int8), black)
-        positions["fullmove_number"] = np.rint(planes[:, 27, 0, 0] * (_DIVISORS[27, 0] if normalized else 1)) + 1
+        pieces = planes[:, _PIECE_PLANES] != 0
+        one_piece_per_square = pieces.sum(axis=1).max(axis=(1, 2)) == 1
+        one_general_each = (pieces[:, _IS_GENERAL_PLANE].sum(axis=(2, 3)) == 1).all(axis=1)
+        is_possible = one_piece_per_square & one_general_each
+        if not is_possible.all():
+            bad_row = is_possible.argmin()
+            raise InputError(f"Row {bad_row} of the planes is no possible position in the layout {self.name}.")
+
+        black_to_move = planes[:, _RED_TO_MOVE_PLANE, 0, 0] == 0
+        views = (pieces * _PIECE_OF_PLANE).sum(axis=1, dtype=np.int8)
+        moves_played = planes[:, _MOVE_NUMBER_PLANE, 0, 0]
+        if normalized:
+            moves_played = moves_played * _DIVISORS[_MOVE_NUMBER_PLANE, 0]
+        positions = np.zeros(len(planes), XIANGQI_POSITION)
+        positions["side"] = np.where(black_to_move, _BLACK, _RED)
+        positions["board"] = _switch_view(views, black_to_move)
+        positions["fullmove_number"] = np.rint(moves_played) + 1
         return positions
 
 
-XIANGQI_LAYOUT = XiangqiLayout("xiangqi-v1", XIANGQI, (Block(EMPTY, len(_DIVISORS)),), "1.0")
+# The kernels never encode this layout, so its one block only gives the number of channels.
+XIANGQI_LAYOUT = XiangqiLayout("xiangqi-v1", XIANGQI, (Block(EMPTY, planes=_CHANNELS),), version="1.0")

@@ -1,4 +1,8 @@
-"""The squares that pieces attack. The tables stay small, because each cached kernel gets its own copy."""
+"""The squares that pieces attack.
+
+Sliding attacks are computed by hyperbola quintessence. Magic bitboards would need large tables, and every cached
+kernel holds its own copy of the tables that it reads.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,130 +10,188 @@ from typing import Any
 import numpy as np
 
 from crazyengine.jit import constant, inline
-from crazyengine.rules.bitboards import FILE_A, FILE_H, bit, flip_ranks, shr
+from crazyengine.rules.bitboards import FILE_A, FILE_BITS, FILE_H, RANK_BITS, bit, flip_ranks, shr
 from crazyengine.rules.position import BISHOP, KING, KNIGHT, PAWN, QUEEN, ROOK, WHITE, Position
 
-COMPASS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
-"""(file, rank) steps, clockwise from north."""
+Step = tuple[int, int]
+"""A number of files to the right and a number of ranks up."""
+
+NORTH = (0, 1)
+NORTH_EAST = (1, 1)
+EAST = (1, 0)
+SOUTH_EAST = (1, -1)
+SOUTH = (0, -1)
+SOUTH_WEST = (-1, -1)
+WEST = (-1, 0)
+NORTH_WEST = (-1, 1)
+
+# Both lists go clockwise from north, which is also the order of the planes of the policy map.
+KING_STEPS = (NORTH, NORTH_EAST, EAST, SOUTH_EAST, SOUTH, SOUTH_WEST, WEST, NORTH_WEST)
 KNIGHT_STEPS = ((1, 2), (2, 1), (2, -1), (1, -2), (-1, -2), (-2, -1), (-2, 1), (-1, 2))
 
 
-def ray(square: int, step: tuple[int, int]) -> list[int]:
-    """The squares reached by repeating a step, nearest first."""
-    points = ((square % 8 + n * step[0], square // 8 + n * step[1]) for n in range(1, 8))
-    return [8 * rank + file for file, rank in points if 0 <= file < 8 and 0 <= rank < 8]
+def ray(square: int, step: Step, max_steps: int = 7) -> list[int]:
+    """The squares that are reached by repeating a step, nearest first."""
+    rank, file = divmod(square, 8)
+    files_right, ranks_up = step
+    squares = []
+    for _ in range(max_steps):
+        file += files_right
+        rank += ranks_up
+        if not (0 <= file < 8 and 0 <= rank < 8):
+            break
+        squares.append(8 * rank + file)
+    return squares
 
 
-def _board(squares: Iterable[int]) -> int:
+def _bitboard(squares: Iterable[int]) -> int:
     return constant(sum(1 << square for square in squares))
 
 
-def _reach(steps: Iterable[tuple[int, int]], distance: int) -> Any:
-    return np.array([_board(to for step in steps for to in ray(square, step)[:distance]) for square in range(64)])
-
-
-def _between() -> Any:
-    table = np.zeros((64, 64), np.int64)
+def _attack_table(steps: Iterable[Step], max_steps: int = 7) -> Any:
+    """For each square, the squares that the steps reach on an empty board."""
+    table = np.zeros(64, np.int64)
     for square in range(64):
-        for step in COMPASS:
-            squares = ray(square, step)
-            for distance, to in enumerate(squares):
-                table[square, to] = _board(squares[:distance])
+        table[square] = _bitboard(target for step in steps for target in ray(square, step, max_steps))
     return table
 
 
-def _along_rank(file: int, occupied: int) -> int:
-    reached = 0
-    for step in ((1, 0), (-1, 0)):
-        for to in ray(file, step):
-            reached |= 1 << to
-            if occupied >> to & 1:
-                break
-    return reached
+def _between_table() -> Any:
+    """For each two squares on a common line, the squares strictly between them."""
+    table = np.zeros((64, 64), np.int64)
+    for square in range(64):
+        for step in KING_STEPS:
+            squares = ray(square, step)
+            for distance, target in enumerate(squares):
+                table[square, target] = _bitboard(squares[:distance])
+    return table
 
 
-KNIGHT_ATTACKS = _reach(KNIGHT_STEPS, 1)
-KING_ATTACKS = _reach(COMPASS, 1)
-BETWEEN = _between()
-_FILES, _DIAGONALS, _RANKS, _ANTIDIAGONALS = (_reach(COMPASS[i::4], 7) for i in range(4))
-_RANK_ATTACKS: Any = np.array([[_along_rank(file, inner << 1) for inner in range(64)] for file in range(8)], np.int16)
+def _first_rank_table() -> Any:
+    """A rook's attacks along the first rank, by its file and by the occupancy of b1 to g1.
+
+    The corners are left out of the index, since a piece there hides no square.
+    """
+    table = np.zeros((8, 64), np.int16)
+    for file in range(8):
+        for inner_occupancy in range(64):
+            occupancy = inner_occupancy << 1
+            attacks = 0
+            for step in (EAST, WEST):
+                for target in ray(file, step):
+                    attacks |= 1 << target
+                    if occupancy & (1 << target):
+                        break
+            table[file, inner_occupancy] = attacks
+    return table
+
+
+KNIGHT_ATTACKS = _attack_table(KNIGHT_STEPS, max_steps=1)
+KING_ATTACKS = _attack_table(KING_STEPS, max_steps=1)
+BETWEEN = _between_table()
+_FIRST_RANK_ATTACKS = _first_rank_table()
+
+# The lines through each square, without the square itself.
+_FILES = _attack_table([NORTH, SOUTH])
+_RANKS = _attack_table([EAST, WEST])
+_DIAGONALS = _attack_table([NORTH_EAST, SOUTH_WEST])
+_ANTIDIAGONALS = _attack_table([SOUTH_EAST, NORTH_WEST])
 
 
 @inline
-def _slide(square: int, occupied: int, line: int) -> int:
-    """Hyperbola quintessence: a subtraction borrows up to the first blocker, in both directions."""
-    blockers = occupied & line
-    return ((blockers - bit(square)) ^ flip_ranks(flip_ranks(blockers) - bit(square ^ 56))) & line
+def _line_attacks(square: int, occupancy: int, line: int) -> int:
+    """A slider's attacks along a file or a diagonal.
+
+    Subtracting the slider's bit borrows up to the first blocker above it. The same subtraction on the flipped board
+    finds the first blocker below. Flipping does not reverse a rank, so ranks are looked up in a table instead.
+    """
+    blockers = occupancy & line
+    upwards = blockers - bit(square)
+    downwards = flip_ranks(flip_ranks(blockers) - bit(square ^ RANK_BITS))
+    return (upwards ^ downwards) & line
 
 
 @inline
-def bishop_attacks(square: int, occupied: int) -> int:
-    return _slide(square, occupied, _DIAGONALS[square]) | _slide(square, occupied, _ANTIDIAGONALS[square])
+def bishop_attacks(square: int, occupancy: int) -> int:
+    along_diagonal = _line_attacks(square, occupancy, _DIAGONALS[square])
+    return along_diagonal | _line_attacks(square, occupancy, _ANTIDIAGONALS[square])
 
 
 @inline
-def rook_attacks(square: int, occupied: int) -> int:
-    shift = square & 56
-    along_rank: int = _RANK_ATTACKS[square & 7, shr(occupied, shift + 1) & 63]
-    return _slide(square, occupied, _FILES[square]) | along_rank << shift
+def rook_attacks(square: int, occupancy: int) -> int:
+    rank_start = square & RANK_BITS
+    inner_occupancy = shr(occupancy, rank_start + 1) & 0b11_1111
+    on_first_rank: int = _FIRST_RANK_ATTACKS[square & FILE_BITS, inner_occupancy]
+    return _line_attacks(square, occupancy, _FILES[square]) | (on_first_rank << rank_start)
 
 
 @inline
-def forward(board: int, color: int) -> int:
-    return board << 8 if color == WHITE else shr(board, 8)
+def forward(squares: int, color: int) -> int:
+    """Shift a bitboard by one rank in the direction in which a side's pawns move."""
+    return squares << 8 if color == WHITE else shr(squares, 8)
+
+
+@inline
+def sideways(squares: int) -> int:
+    """The squares directly to the left and to the right of the given ones."""
+    return shr(squares & ~FILE_A, 1) | ((squares & ~FILE_H) << 1)
 
 
 @inline
 def pawn_attacks(pawns: int, color: int) -> int:
-    return forward(shr(pawns & ~FILE_A, 1) | (pawns & ~FILE_H) << 1, color)
+    """The squares that any pawn of a bitboard attacks."""
+    return forward(sideways(pawns), color)
 
 
 @inline
-def piece_attacks(piece: int, color: int, square: int, occupied: int) -> int:
-    reached: int = 0
+def piece_attacks(piece: int, color: int, square: int, occupancy: int) -> int:
+    attacks: int = 0
     if piece == PAWN:
-        reached = pawn_attacks(bit(square), color)
+        attacks = pawn_attacks(bit(square), color)
     elif piece == KNIGHT:
-        reached = KNIGHT_ATTACKS[square]
+        attacks = KNIGHT_ATTACKS[square]
     elif piece == KING:
-        reached = KING_ATTACKS[square]
+        attacks = KING_ATTACKS[square]
     else:
+        # A queen takes both branches.
         if piece != ROOK:
-            reached = bishop_attacks(square, occupied)
+            attacks = bishop_attacks(square, occupancy)
         if piece != BISHOP:
-            reached |= rook_attacks(square, occupied)
-    return reached
+            attacks |= rook_attacks(square, occupancy)
+    return attacks
 
 
 @inline
-def attackers(p: Position, color: int, square: int, occupied: int) -> int:
-    """The pieces of `color` that attack `square` when sliders are blocked by `occupied`."""
-    found: int = (
-        pawn_attacks(bit(square), color ^ 1) & p.pieces[PAWN]
-        | KNIGHT_ATTACKS[square] & p.pieces[KNIGHT]
-        | KING_ATTACKS[square] & p.pieces[KING]
-        | bishop_attacks(square, occupied) & (p.pieces[BISHOP] | p.pieces[QUEEN])
-        | rook_attacks(square, occupied) & (p.pieces[ROOK] | p.pieces[QUEEN])
+def attackers(position: Position, color: int, square: int, occupancy: int) -> int:
+    """The pieces of `color` that attack `square`, if the squares of `occupancy` block the sliders."""
+    pieces = position.pieces
+    of_both_sides: int = (
+        (pawn_attacks(bit(square), color ^ 1) & pieces[PAWN])
+        | (KNIGHT_ATTACKS[square] & pieces[KNIGHT])
+        | (KING_ATTACKS[square] & pieces[KING])
+        | (bishop_attacks(square, occupancy) & (pieces[BISHOP] | pieces[QUEEN]))
+        | (rook_attacks(square, occupancy) & (pieces[ROOK] | pieces[QUEEN]))
     )
-    return found & p.colors[color]
+    return of_both_sides & position.colors[color]
 
 
 @inline
-def aimed_sliders(p: Position, color: int, square: int) -> int:
+def snipers(position: Position, color: int, square: int) -> int:
     """The sliders of `color` that would attack `square` on an empty board."""
-    diagonal: int = (_DIAGONALS[square] | _ANTIDIAGONALS[square]) & (p.pieces[BISHOP] | p.pieces[QUEEN])
-    straight: int = (_FILES[square] | _RANKS[square]) & (p.pieces[ROOK] | p.pieces[QUEEN])
-    return (diagonal | straight) & p.colors[color]
+    pieces = position.pieces
+    diagonal: int = (_DIAGONALS[square] | _ANTIDIAGONALS[square]) & (pieces[BISHOP] | pieces[QUEEN])
+    straight: int = (_FILES[square] | _RANKS[square]) & (pieces[ROOK] | pieces[QUEEN])
+    return (diagonal | straight) & position.colors[color]
 
 
 @inline
-def line_through(a: int, b: int) -> int:
-    """The rank, file or diagonal that two aligned squares share, without `a`."""
-    line: int = _ANTIDIAGONALS[a]
-    if _FILES[a] & bit(b):
-        line = _FILES[a]
-    elif _RANKS[a] & bit(b):
-        line = _RANKS[a]
-    elif _DIAGONALS[a] & bit(b):
-        line = _DIAGONALS[a]
+def line_through(square: int, other: int) -> int:
+    """The rank, file or diagonal that two aligned squares share, without `square` itself."""
+    line: int = _ANTIDIAGONALS[square]
+    if _FILES[square] & bit(other):
+        line = _FILES[square]
+    elif _RANKS[square] & bit(other):
+        line = _RANKS[square]
+    elif _DIAGONALS[square] & bit(other):
+        line = _DIAGONALS[square]
     return line

@@ -1,12 +1,11 @@
-"""Bitboards: bit 0 is a1, bit 7 is h1, bit 63 is h8."""
+"""A bitboard is a set of squares in a signed 64-bit integer: bit 0 is a1, bit 7 is h1, and bit 63 is h8.
 
-from typing import TYPE_CHECKING, Any
+Kernels visit the squares of a bitboard in the usual way. `lsb(squares)` is the lowest one, and
+`squares &= squares - 1` removes it.
+"""
 
-from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
-
-from crazyengine.jit import constant, inline
+from crazyengine.jit import Array, compiled_as, constant, inline
+from crazyengine.rules import intrinsics
 
 ALL_SQUARES = constant(-1)
 FILE_A = constant(0x0101_0101_0101_0101)
@@ -16,70 +15,71 @@ RANK_8 = constant(0xFF << 56)
 BACK_RANKS = RANK_1 | RANK_8
 LIGHT_SQUARES = constant(0x55AA_55AA_55AA_55AA)
 
-if TYPE_CHECKING:
+# A square is 8 * rank + file. An AND with one of these keeps that coordinate, and an XOR mirrors it.
+FILE_BITS = 0b000_111
+RANK_BITS = 0b111_000
 
-    def lsb(board: int) -> int: ...
-    def popcount(board: int) -> int: ...
-    def flip_ranks(board: int) -> int: ...
-    def _reverse(board: int) -> int: ...
-    def shr(board: int, distance: int) -> int: ...
-    def spread(planes: Any, row: int, board: int, number: float) -> None: ...
 
-else:
+def _unsigned(bitboard: int) -> int:
+    return int(bitboard) % 2**64
 
-    @intrinsic
-    def lsb(_: Any, board: Any) -> Any:
-        """The lowest occupied square, or 64."""
-        return types.int64(types.int64), lambda _, code, __, args: code.cttz(args[0], ir.IntType(1)(0))
 
-    @intrinsic
-    def popcount(_: Any, board: Any) -> Any:
-        return types.int64(types.int64), lambda _, code, __, args: code.ctpop(args[0])
+@compiled_as(intrinsics.count_trailing_zeros)
+def lsb(bitboard: int) -> int:
+    """The lowest square of a bitboard, or 64 if it is empty."""
+    squares = _unsigned(bitboard)
+    return (squares & -squares).bit_length() - 1 if squares else 64
 
-    @intrinsic
-    def flip_ranks(_: Any, board: Any) -> Any:
-        return types.int64(types.int64), lambda _, code, __, args: code.bswap(args[0])
 
-    @intrinsic
-    def _reverse(_: Any, board: Any) -> Any:
-        return types.int64(types.int64), lambda _, code, __, args: code.bitreverse(args[0])
+@compiled_as(intrinsics.count_ones)
+def popcount(bitboard: int) -> int:
+    return _unsigned(bitboard).bit_count()
 
-    @intrinsic
-    def shr(_: Any, board: Any, distance: Any) -> Any:
-        """Shift right without copying the sign bit, which is h8."""
-        return types.int64(types.int64, types.int64), lambda _, code, __, args: code.lshr(*args)
 
-    @intrinsic
-    def spread(_: Any, planes: Any, row: Any, board: Any, number: Any) -> Any:
-        """Set a row of a contiguous [rows, 64] array to `number` on the board's squares, and to zero elsewhere.
+@compiled_as(intrinsics.swap_bytes)
+def flip_ranks(bitboard: int) -> int:
+    """Turn the board upside down, so that a1 and a8 change places."""
+    return constant(int.from_bytes(_unsigned(bitboard).to_bytes(8, "little"), "big"))
 
-        One vector selection: the compiler does not find it from a loop, and it is most of encoding.
-        """
 
-        def build(context: Any, code: Any, _: Any, args: Any) -> None:
-            vector = ir.VectorType(context.get_data_type(planes.dtype), 64)
-            first_lane = code.insert_element(vector(None), args[3], ir.IntType(32)(0))
-            filled = code.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), 64)(None))
-            values = code.select(code.bitcast(args[2], ir.VectorType(ir.IntType(1), 64)), filled, vector(None))
-            rows = code.bitcast(context.make_array(planes)(context, code, args[0]).data, vector.as_pointer())
-            code.store(values, code.gep(rows, [args[1]]), align=1)
+@compiled_as(intrinsics.reverse_bits)
+def _reverse_bits(bitboard: int) -> int:
+    return constant(int(f"{_unsigned(bitboard):064b}"[::-1], 2))
 
-        return (types.void(planes, types.int64, types.int64, planes.dtype), build) if planes.layout == "C" else None
+
+@compiled_as(intrinsics.logical_shift_right)
+def shr(bitboard: int, distance: int) -> int:
+    """Shift right and fill with zeros. `>>` would fill with copies of the sign bit, which is h8."""
+    return constant(_unsigned(bitboard) >> int(distance))
+
+
+@compiled_as(intrinsics.select_into_plane)
+def fill_plane(planes: Array, channel: int, bitboard: int, number: float) -> None:
+    """Set a plane of a contiguous [channels, 64] array to `number` on the given squares, and to zero elsewhere."""
+    planes[channel] = [number if _unsigned(bitboard) >> square & 1 else 0 for square in range(64)]
 
 
 @inline
 def bit(square: int) -> int:
+    """The bitboard of one square."""
     return 1 << square
 
 
 @inline
-def flip_files(board: int) -> int:
-    return flip_ranks(_reverse(board))
+def lowest_bit(bitboard: int) -> int:
+    """The bitboard of the lowest square alone. An empty bitboard stays empty."""
+    return bitboard & -bitboard
+
+
+@inline
+def flip_files(bitboard: int) -> int:
+    """Swap left and right, so that a1 and h1 change places."""
+    return flip_ranks(_reverse_bits(bitboard))
 
 
 @inline
 def mix_bits(value: int) -> int:
-    """Spread every bit of a number over all 64, one to one (the finaliser of SplitMix64)."""
+    """Hash a 64-bit number one to one, with the finalizer of SplitMix64. Its multipliers are written signed."""
     value = (value ^ shr(value, 30)) * -0x40A7_B892_E31B_1A47
     value = (value ^ shr(value, 27)) * -0x6B2F_B644_ECCE_EE15
     return value ^ shr(value, 31)

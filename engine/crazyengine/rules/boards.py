@@ -1,4 +1,7 @@
-"""Between python-chess, which users hold, and the records that kernels trust. Positions are checked here."""
+"""Conversions between python-chess's boards and moves, which users hold, and the records and numbers of the kernels.
+
+Every board is validated on its way in.
+"""
 
 import re
 
@@ -8,191 +11,153 @@ from chess.variant import CrazyhouseBoard, ThreeCheckBoard
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, constant
+from crazyengine.rules.chess960 import looks_like_chess960
 from crazyengine.rules.moves import CASTLE, NORMAL, castled_king, kind_of, origin_of, pack_move, target_of
-from crazyengine.rules.play import replay
-from crazyengine.rules.position import MAX_COUNTER, NO_SQUARE, POCKET_PIECES, POSITION, WHITE
-from crazyengine.rules.variants import VARIANTS, Variant, variant_of
+from crazyengine.rules.play import play_sequence
+from crazyengine.rules.position import BLACK, MAX_COUNTER, NO_SQUARE, POSITION, WHITE
+from crazyengine.rules.validation import validate_board
+from crazyengine.rules.variants import CHECKS_TO_WIN, VARIANTS, Variant, variant_of
 
-MAX_POCKET = 64  # pieces in hand in all, so that no count can outgrow its byte
+_VARIANTS_WITHOUT_CASTLING = ("antichess", "racingkings")  # Some sites write castling rights for them all the same.
 
-_WITHOUT_CASTLING = ("antichess", "racingkings")  # some sites write the rights all the same
-_POCKET_SLOTS = [(color, piece) for color in (chess.WHITE, chess.BLACK) for piece in range(1, POCKET_PIECES + 1)]
+# python-chess's colours and piece types, in the order of the arrays in a position.
+_COLORS = (chess.WHITE, chess.BLACK)
+_POCKET_SLOTS = [(color, piece) for color in _COLORS for piece in chess.PIECE_TYPES if piece != chess.KING]
 
 
 def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board:
     """Read a FEN as engines and sites write it. Raises InputError if it is malformed or cannot be played from."""
     # An empty pocket means nothing to any variant, and python-chess does not know its spelling "[-]".
-    fields = re.sub(r"\s*\[-?\]", "", fen).replace(" [", "[").split()
+    without_empty_pocket = re.sub(r"\s*\[-?\]", "", fen)
+    fields = without_empty_pocket.replace(" [", "[").split()
+    if len(fields) == 1:
+        fields.append("w")
     try:
-        board = variant.board_class(" ".join(fields if len(fields) != 1 else [*fields, "w"]), chess960=chess960)
+        board = variant.board_class(" ".join(fields), chess960=chess960)
     except ValueError as error:
-        raise InputError(f"Bad FEN {fen!r}: {str(error).partition(':')[0]}.") from None
-    if board.uci_variant in _WITHOUT_CASTLING:
+        reason = str(error).partition(":")[0]
+        raise InputError(f"Bad FEN {fen!r}: {reason}.") from None
+    if board.uci_variant in _VARIANTS_WITHOUT_CASTLING:
         board.castling_rights = chess.BB_EMPTY
     if not chess960 and board.has_chess960_castling_rights():
-        board.chess960 = _is_chess960(board, letters=fields[2])
+        board.chess960 = looks_like_chess960(board, castling_field=fields[2])
         board.castling_rights = board.clean_castling_rights()
-    _check(board)
+    validate_board(board)
     return board
 
 
-def _is_chess960(board: chess.Board, letters: str) -> bool:
-    """Whether castling rights that chess does not allow are meant as those of Chess960.
-
-    Position editors often leave KQkq standing after a king or a rook has moved, so those letters alone prove nothing.
-    """
-    if set(letters) - set("KQkq"):
-        return True
-    shuffled = board.copy()
-    shuffled.chess960 = True
-    rights = shuffled.clean_castling_rights()
-    if chess.popcount(rights) < len(set(letters)):
-        return False  # one right has no rook even in Chess960, so nobody kept the letters up to date
-    white = _strangers(board, chess.WHITE)
-    black = _strangers(board, chess.BLACK)
-    if rights == chess.flip_vertical(rights) and chess.popcount(rights) == 4 and len(white & black) >= 2:
-        return True  # both sides began with the same shuffle
-    unusual = rights & ~board.clean_castling_rights()
-    for color, rank, strangers in ((chess.WHITE, chess.BB_RANK_1, white), (chess.BLACK, chess.BB_RANK_8, black)):
-        is_full = board.occupied_co[color] & rank == rank
-        if unusual & rank and (is_full or len(strangers) >= 4):
-            return True
-    return False
-
-
-def _strangers(board: chess.Board, color: chess.Color) -> set[tuple[int, str]]:
-    """The file and letter of each piece on a side's back rank that does not start there in chess."""
-    rank = chess.BB_RANK_1 if color == chess.WHITE else chess.BB_RANK_8
-    pieces = board.piece_map(mask=rank & board.occupied_co[color])
-    standing = {(chess.square_file(square), piece.symbol().upper()) for square, piece in pieces.items()}
-    return standing - set(enumerate("RNBQKBNR"))
-
-
-def _kings_fault(board: chess.Board) -> str | None:
-    white, black = (chess.popcount(board.kings & side) for side in board.occupied_co)
-    if board.uci_variant == "antichess":
-        return None if board.occupied else "the board is empty"
-    if board.uci_variant == "horde":
-        return None if white + black == 1 else "one side needs a king, and the horde none"
-    exploded = board.uci_variant == "atomic" and white + black == 1
-    return (
-        None if exploded or (white == black == 1 and not board.kings & board.promoted) else "each side needs one king"
-    )
-
-
-def _check(board: chess.Board) -> None:
-    pockets = board.pockets if isinstance(board, CrazyhouseBoard) else []
-    barred = chess.BB_BACKRANKS
-    for color, home in ((chess.WHITE, chess.BB_RANK_1), (chess.BLACK, chess.BB_RANK_8)):
-        if board.uci_variant == "horde" and board.king(color) is None:
-            barred &= ~(home & board.occupied_co[color])
-    if fault := _kings_fault(board):
-        pass
-    elif board.pawns & barred:
-        fault = "a pawn stands on a back rank"
-    elif board.was_into_check():
-        fault = "the side that is not to move is in check"
-    elif any(pocket.count(chess.KING) for pocket in pockets) or sum(map(len, pockets)) > MAX_POCKET:
-        fault = f"the pockets hold a king, or more than {MAX_POCKET} pieces"
-    elif isinstance(board, ThreeCheckBoard) and not all(0 <= left <= 3 for left in board.remaining_checks):
-        fault = "each side has 0 to 3 checks left"
-    else:
-        return
-    raise InputError(f"Impossible position {board.fen()!r}: {fault}.")
-
-
-def _en_passant(board: chess.Board) -> int:
+def _en_passant_square(board: chess.Board) -> int:
+    """The board's en passant square if `play` would have set it too, and otherwise NO_SQUARE."""
     square = board.ep_square
     if square is None or board.status() & chess.STATUS_INVALID_EP_SQUARE or not board.has_pseudo_legal_en_passant():
         return NO_SQUARE
-    own_king = chess.BB_KING_ATTACKS[square] & board.kings & board.occupied_co[board.turn]
-    return NO_SQUARE if own_king and board.uci_variant == "atomic" else square
+    king_in_blast = chess.BB_KING_ATTACKS[square] & board.kings & board.occupied_co[board.turn]
+    if board.uci_variant == "atomic" and king_in_blast:
+        return NO_SQUARE
+    return square
 
 
 def position_from_board(board: chess.Board) -> Array:
     """An array of one position, without the board's history. Raises InputError for an impossible position."""
-    _check(board)
-    position = np.zeros(1, POSITION)
-    p = position[0]
-    p["variant"] = variant_of(board).code
-    p["pieces"] = [
-        constant(pieces)
-        for pieces in (board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings)
-    ]
-    p["colors"] = [constant(board.occupied_co[color]) for color in (chess.WHITE, chess.BLACK)]
-    p["castling"] = 0 if board.uci_variant in _WITHOUT_CASTLING else constant(board.clean_castling_rights())
-    p["side"] = board.turn == chess.BLACK
-    p["en_passant"] = _en_passant(board)
-    p["chess960"] = board.chess960
-    p["halfmove_clock"] = min(board.halfmove_clock, MAX_COUNTER)
-    p["fullmove_number"] = min(board.fullmove_number, MAX_COUNTER)
+    validate_board(board)
+    positions = np.zeros(1, POSITION)
+    position = positions[0]
+    piece_bitboards = (board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings)
+    position["variant"] = variant_of(board).code
+    position["pieces"] = [constant(bitboard) for bitboard in piece_bitboards]
+    position["colors"] = [constant(board.occupied_co[color]) for color in _COLORS]
+    position["side"] = WHITE if board.turn == chess.WHITE else BLACK
+    position["en_passant"] = _en_passant_square(board)
+    position["chess960"] = board.chess960
+    position["halfmove_clock"] = min(board.halfmove_clock, MAX_COUNTER)
+    position["fullmove_number"] = min(board.fullmove_number, MAX_COUNTER)
+    if board.uci_variant not in _VARIANTS_WITHOUT_CASTLING:
+        position["castling"] = constant(board.clean_castling_rights())
     if isinstance(board, CrazyhouseBoard):
-        p["promoted"] = constant(board.promoted & board.occupied & ~board.pawns)
-        p["pockets"] = [board.pockets[color].count(piece) for color, piece in _POCKET_SLOTS]
+        position["promoted"] = constant(board.promoted & board.occupied & ~board.pawns)
+        position["pockets"] = [board.pockets[color].count(piece) for color, piece in _POCKET_SLOTS]
     if isinstance(board, ThreeCheckBoard):
-        p["checks"] = [3 - board.remaining_checks[color] for color in (chess.WHITE, chess.BLACK)]
-    return position
-
-
-def positions_of_game(board: chess.Board) -> Array:
-    """Every position from the start of the board's move stack to the board itself, each with its history."""
-    past = board.root().copy()  # a crazyhouse root shares its pockets with the board's history
-    start, moves = position_from_board(past), []
-    for move in board.move_stack:
-        if past.is_legal(move):
-            moves.append(move_from_chess(move, past))
-            past.push(move)
-        else:  # kernels cannot play a null or illegal move, so history starts again after it
-            past.push(move)
-            start, moves = position_from_board(past), []
-    positions = np.repeat(start, len(moves) + 1)
-    replay(positions, np.array(moves, np.int16), np.empty(len(positions), np.int64))
+        position["checks_given"] = [CHECKS_TO_WIN - board.remaining_checks[color] for color in _COLORS]
     return positions
 
 
-def board_from_position(p: np.void) -> chess.Board:
-    variant = next(variant for variant in VARIANTS.values() if variant.code == p["variant"])
-    board = variant.board_class(None, chess960=bool(p["chess960"]))
-    white, promoted = int(p["colors"][WHITE]), int(p["promoted"])
-    for piece, squares in zip(chess.PIECE_TYPES, p["pieces"].tolist(), strict=True):
-        for square in chess.scan_forward(squares & chess.BB_ALL):
-            color = bool(white >> square & 1)
-            board.set_piece_at(square, chess.Piece(piece, color), promoted=bool(promoted >> square & 1))
-    board.turn = bool(p["side"] == WHITE)
-    board.castling_rights = int(p["castling"]) & chess.BB_ALL
-    board.ep_square = None if p["en_passant"] == NO_SQUARE else int(p["en_passant"])
-    board.halfmove_clock, board.fullmove_number = int(p["halfmove_clock"]), int(p["fullmove_number"])
+def positions_of_game(board: chess.Board) -> Array:
+    """Every position from the start of the board's move stack to the board itself, each with its history.
+
+    Kernels cannot play a null move or an illegal one, so the list starts after the last such move.
+    """
+    replayed = board.root().copy()  # Without the copy, a crazyhouse root shares its pockets with the board's history.
+    start = position_from_board(replayed)
+    moves = []
+    for move in board.move_stack:
+        if replayed.is_legal(move):
+            moves.append(move_from_chess(move, replayed))
+            replayed.push(move)
+        else:
+            replayed.push(move)
+            start = position_from_board(replayed)
+            moves = []
+    positions = np.repeat(start, len(moves) + 1)
+    keys = np.empty(len(positions), np.int64)
+    play_sequence(positions, np.array(moves, np.int16), keys)
+    return positions
+
+
+def board_from_position(position: np.void) -> chess.Board:
+    """The board of one position record. Its move stack is empty."""
+    variant = next(variant for variant in VARIANTS.values() if variant.code == position["variant"])
+    board = variant.board_class(None, chess960=bool(position["chess960"]))
+    white_pieces = chess.SquareSet(int(position["colors"][WHITE]) & chess.BB_ALL)
+    promoted = chess.SquareSet(int(position["promoted"]) & chess.BB_ALL)
+    for piece_type, bitboard in zip(chess.PIECE_TYPES, position["pieces"].tolist(), strict=True):
+        for square in chess.scan_forward(bitboard & chess.BB_ALL):
+            color = chess.WHITE if square in white_pieces else chess.BLACK
+            board.set_piece_at(square, chess.Piece(piece_type, color), promoted=square in promoted)
+    board.turn = _COLORS[position["side"]]
+    board.castling_rights = int(position["castling"]) & chess.BB_ALL
+    board.ep_square = None if position["en_passant"] == NO_SQUARE else int(position["en_passant"])
+    board.halfmove_clock = int(position["halfmove_clock"])
+    board.fullmove_number = int(position["fullmove_number"])
     if isinstance(board, CrazyhouseBoard):
-        for (color, piece), held in zip(_POCKET_SLOTS, p["pockets"], strict=True):
-            for _ in range(held):
-                board.pockets[color].add(piece)
+        for (color, piece_type), count in zip(_POCKET_SLOTS, position["pockets"], strict=True):
+            for _ in range(count):
+                board.pockets[color].add(piece_type)
     if isinstance(board, ThreeCheckBoard):
-        board.remaining_checks[chess.WHITE], board.remaining_checks[chess.BLACK] = (3 - p["checks"]).tolist()
+        for color, given in zip(_COLORS, position["checks_given"].tolist(), strict=True):
+            board.remaining_checks[color] = CHECKS_TO_WIN - given
     return board
 
 
 def move_from_chess(move: chess.Move, board: chess.Board | None = None) -> int:
-    """Castling is recognised, in either spelling, only if the board is given."""
-    origin, target = move.from_square, move.to_square
+    """The kernels' number for a move. Castling, as e1g1 or as e1h1, is recognized only if the board is given."""
+    origin = move.from_square
+    target = move.to_square
     if board is not None and not move.drop and board.is_castling(move):
         if board.piece_type_at(target) != chess.ROOK:
-            target = target & 56 | (7 if target > origin else 0)
+            rook_file = 7 if target > origin else 0
+            target = chess.square(rook_file, chess.square_rank(target))
         return pack_move(origin, target, CASTLE)
-    piece = move.drop or move.promotion
-    return pack_move(origin, target, piece - 1 if piece else NORMAL)
+    piece_type = move.drop or move.promotion
+    kind = piece_type - chess.PAWN if piece_type else NORMAL
+    return pack_move(origin, target, kind)
 
 
 def move_to_chess(move: int, chess960: bool = False) -> chess.Move:
-    origin, target, kind = origin_of(move), target_of(move), kind_of(move)
+    """The move for one of the kernels' numbers. Castling is spelt e1g1, or e1h1 with `chess960`."""
+    origin = origin_of(move)
+    target = target_of(move)
+    kind = kind_of(move)
     if origin == target:
-        return chess.Move(target, target, drop=kind + 1)
+        return chess.Move(target, target, drop=chess.PAWN + kind)
     if kind == CASTLE:
         return chess.Move(origin, target if chess960 else castled_king(origin, target))
-    return chess.Move(origin, target, promotion=kind + 1 if kind else None)
+    if kind == NORMAL:
+        return chess.Move(origin, target)
+    return chess.Move(origin, target, promotion=chess.PAWN + kind)
 
 
 def parse_move(board: chess.Board, text: str) -> chess.Move:
-    """A legal move in UCI notation, in either case. Raises InputError otherwise."""
+    """Read a move in UCI notation, in upper or lower case. Raises InputError unless it is legal and no null move."""
     try:
         move = board.parse_uci(text.lower())
     except ValueError:

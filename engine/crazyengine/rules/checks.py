@@ -1,54 +1,98 @@
-"""Attacks on kings."""
+"""Checks and pins."""
 
 from crazyengine.jit import inline, kernel
-from crazyengine.rules.attacks import BETWEEN, KING_ATTACKS, aimed_sliders, attackers, piece_attacks
+from crazyengine.rules.attacks import BETWEEN, KING_ATTACKS, attackers, piece_attacks, snipers
 from crazyengine.rules.bitboards import bit, lsb, popcount
-from crazyengine.rules.moves import CASTLE, castled_king, castled_rook, kind_of, origin_of, target_of
-from crazyengine.rules.position import KING, PAWN, ROOK, Position, king_square, occupied, piece_at, side_to_move
-from crazyengine.rules.variants import ANTICHESS, ATOMIC, has_king
+from crazyengine.rules.moves import (
+    CASTLE,
+    NORMAL,
+    castled_king,
+    castled_rook,
+    en_passant_victim,
+    kind_of,
+    origin_of,
+    target_of,
+)
+from crazyengine.rules.position import (
+    KING,
+    PAWN,
+    ROOK,
+    Position,
+    king_square,
+    occupied,
+    piece_at,
+    pieces_of,
+    side_to_move,
+)
+from crazyengine.rules.variants import ATOMIC, has_king, may_lack_king
 
 
 @inline
-def threats_to_king(p: Position, square: int, occupancy: int) -> int:
-    """The pieces that would check the mover's king on `square`. In atomic it is safe beside the other king."""
-    them = side_to_move(p) ^ 1
-    if p.variant == ATOMIC and KING_ATTACKS[square] & p.pieces[KING] & p.colors[them]:
+def checkers_at(position: Position, square: int, occupancy: int) -> int:
+    """The pieces that would check the king of the side to move if it stood on `square`.
+
+    In atomic a king is safe next to the other king, since its capture would blow up both.
+    """
+    them = side_to_move(position) ^ 1
+    if position.variant == ATOMIC and KING_ATTACKS[square] & pieces_of(position, them, KING):
         return 0
-    return attackers(p, them, square, occupancy)
+    return attackers(position, them, square, occupancy)
 
 
 @inline
-def checkers(p: Position) -> int:
-    us = side_to_move(p)
-    if p.variant >= ANTICHESS and not (has_king(p, us) and (p.variant != ATOMIC or has_king(p, us ^ 1))):
-        return 0
-    return threats_to_king(p, king_square(p, us), occupied(p))
+def checkers(position: Position) -> int:
+    """The pieces that give check to the side to move."""
+    us = side_to_move(position)
+    if may_lack_king(position):
+        if not has_king(position, us):
+            return 0
+        if position.variant == ATOMIC and not has_king(position, us ^ 1):
+            return 0
+    return checkers_at(position, king_square(position, us), occupied(position))
 
 
 @inline
-def king_blockers(p: Position, color: int) -> int:
-    """The pieces of either side that stand alone between the king of `color`, which has one, and an enemy slider."""
-    king = king_square(p, color)
-    sliders = aimed_sliders(p, color ^ 1, king)
-    shields = 0
+def king_blockers(position: Position, color: int) -> int:
+    """The pieces that stand alone between the king of `color` and an enemy slider. That side must have a king.
+
+    A blocker of the king's own colour is pinned. One of the other colour can give a discovered check.
+    """
+    king = king_square(position, color)
+    sliders = snipers(position, color ^ 1, king)
+    blockers = 0
     while sliders:
-        between = BETWEEN[king, lsb(sliders)] & occupied(p)
+        between = BETWEEN[king, lsb(sliders)] & occupied(position)
         if popcount(between) == 1:
-            shields |= between
+            blockers |= between
         sliders &= sliders - 1
-    return shields
+    return blockers
 
 
 @kernel
-def gives_check(p: Position, move: int) -> bool:
-    """For a legal move on the board, where nothing explodes and the opponent has a king."""
-    us, origin, target, piece = side_to_move(p), origin_of(move), target_of(move), kind_of(move)
-    king, left, filled = king_square(p, us ^ 1), bit(origin), bit(target)
-    if piece == CASTLE:
-        left, filled = left | filled, bit(castled_king(origin, target))
-        piece, target = ROOK, castled_rook(origin, target)
-    elif not piece:
-        piece = piece_at(p, origin)
-        left |= bit(target ^ 8) if piece == PAWN and target == p.en_passant else 0
-    after = occupied(p) & ~left | filled | bit(target)
-    return piece_attacks(piece, us, target, after) & bit(king) | attackers(p, us, king, after) & ~left != 0
+def gives_check(position: Position, move: int) -> bool:
+    """Whether a legal move gives check. It must be no drop, the variant not atomic, and the opponent needs a king."""
+    us = side_to_move(position)
+    origin = origin_of(move)
+    target = target_of(move)
+    kind = kind_of(move)
+
+    vacated = bit(origin)
+    filled = bit(target)
+    # Only one piece can give a direct check. These two say which it is and where it arrives.
+    piece = kind
+    arrival = target
+    if kind == CASTLE:
+        piece = ROOK
+        arrival = castled_rook(origin, target)
+        vacated |= bit(target)
+        filled = bit(castled_king(origin, target)) | bit(arrival)
+    elif kind == NORMAL:
+        piece = piece_at(position, origin)
+        if piece == PAWN and target == position.en_passant:
+            vacated |= bit(en_passant_victim(target))
+
+    occupancy = (occupied(position) & ~vacated) | filled
+    their_king = king_square(position, us ^ 1)
+    direct = piece_attacks(piece, us, arrival, occupancy) & bit(their_king)
+    discovered = attackers(position, us, their_king, occupancy) & ~vacated
+    return (direct | discovered) != 0

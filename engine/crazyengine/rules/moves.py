@@ -1,37 +1,51 @@
-"""A move is 15 bits: origin, target << 6, kind << 12.
+"""A move is a number of 15 bits: its origin square, its target square, and its kind.
 
-The kind is 0, a promotion's piece, or CASTLE. Castling goes from the king to its rook.
-A drop has its square as both origin and target, and its piece as the kind. No move is 0, which would be P@a1.
+The kind is NORMAL, CASTLE, or the piece type that a pawn promotes to. En passant is a normal move. Castling goes from
+the king's square to its rook's. A drop has its square as both origin and target, and the dropped piece as its kind.
 """
 
 from crazyengine.jit import constant, inline
+from crazyengine.rules.bitboards import FILE_BITS, RANK_BITS
 
-NORMAL, CASTLE = constant(0), constant(6)
-NO_MOVE = constant(0)
-MOVE_CODES = 1 << 15
-MAX_MOVES = 640
-MIRROR_FILES = constant(0o0707)
-MIRROR_RANKS = constant(0o7070)
+NORMAL = constant(0)
+CASTLE = constant(6)
+
+TARGET_SHIFT = 6
+KIND_SHIFT = 12
+_SQUARE_MASK = 63
+
+NO_MOVE = constant(0)  # This number would be the drop P@a1, which is never legal.
+MOVE_CODES = 1 << 15  # Every move is a number below this.
+MAX_MOVES = 640  # The length of a buffer for the legal moves of one position.
+
+# An XOR with one of these mirrors both squares of a move.
+MIRROR_FILES = constant(FILE_BITS | FILE_BITS << TARGET_SHIFT)
+MIRROR_RANKS = constant(RANK_BITS | RANK_BITS << TARGET_SHIFT)
+
+_C_FILE = 2
+_D_FILE = 3
+_F_FILE = 5
+_G_FILE = 6
 
 
 @inline
 def pack_move(origin: int, target: int, kind: int) -> int:
-    return origin | target << 6 | kind << 12
+    return origin | target << TARGET_SHIFT | kind << KIND_SHIFT
 
 
 @inline
 def origin_of(move: int) -> int:
-    return move & 63
+    return move & _SQUARE_MASK
 
 
 @inline
 def target_of(move: int) -> int:
-    return move >> 6 & 63
+    return (move >> TARGET_SHIFT) & _SQUARE_MASK
 
 
 @inline
 def kind_of(move: int) -> int:
-    return move >> 12
+    return move >> KIND_SHIFT
 
 
 @inline
@@ -41,9 +55,17 @@ def is_drop(move: int) -> bool:
 
 @inline
 def castled_king(king: int, rook: int) -> int:
-    return king & 56 | (6 if rook > king else 2)
+    """The square on which the king ends up, from the squares of king and rook before castling."""
+    return (king & RANK_BITS) | (_G_FILE if rook > king else _C_FILE)
 
 
 @inline
 def castled_rook(king: int, rook: int) -> int:
-    return king & 56 | (5 if rook > king else 3)
+    """The square on which the rook ends up, from the squares of king and rook before castling."""
+    return (king & RANK_BITS) | (_F_FILE if rook > king else _D_FILE)
+
+
+@inline
+def en_passant_victim(target: int) -> int:
+    """The square of the pawn that an en passant capture on `target` takes."""
+    return target ^ 8  # This turns the third rank into the fourth, and the sixth into the fifth.

@@ -1,4 +1,4 @@
-"""Counting move sequences: the standard check of a move generator."""
+"""Perft counts the move sequences of a given length. It is the standard test of a move generator."""
 
 from collections.abc import Iterator
 
@@ -9,40 +9,51 @@ from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.play import play
 
-_DEPTH_OF_A_PIECE = 4
+_SUBTREE_DEPTH = 4  # A tree of this depth is counted in a moment.
 
 
 @kernel
-def _count(stack: Array, moves: Array, left: Array) -> int:
-    # A loop, since a recursive kernel cannot be cached.
-    leaves, level = 0, 0
-    left[0] = legal_moves(stack[0], moves[0])
-    while level >= 0:
-        if level == len(stack) - 1 or left[level] == 0:
-            leaves += left[level]
-            level -= 1
+def _count_leaves(positions: Array, moves: Array, moves_left: Array) -> int:
+    """Walk the tree below `positions[0]` depth first. Each of the three arrays has one entry for each ply.
+
+    The arrays take the place of a call stack, because a recursive kernel cannot be cached.
+    """
+    last_ply = len(positions) - 1
+    leaves = 0
+    ply = 0
+    moves_left[0] = legal_moves(positions[0], moves[0])
+    while ply >= 0:
+        if ply == last_ply or moves_left[ply] == 0:
+            leaves += moves_left[ply]  # The moves of the last ply are counted without being played.
+            ply -= 1
         else:
-            left[level] -= 1
-            stack[level + 1] = stack[level]
-            play(stack[level + 1], moves[level, left[level]])
-            level += 1
-            left[level] = legal_moves(stack[level], moves[level])
+            moves_left[ply] -= 1
+            positions[ply + 1] = positions[ply]
+            play(positions[ply + 1], moves[ply, moves_left[ply]])
+            ply += 1
+            moves_left[ply] = legal_moves(positions[ply], moves[ply])
     return leaves
 
 
 def perft(position: Array, depth: int) -> int:
-    """The number of legal sequences of `depth` moves from an array of one position."""
+    """The number of legal sequences of `depth` moves. `position` is an array of one position."""
     if depth < 1:
         return 1
-    return _count(np.repeat(position, depth), np.empty((depth, MAX_MOVES), np.int16), np.zeros(depth, np.int64))
+    return _count_leaves(
+        positions=np.repeat(position, depth),
+        moves=np.empty((depth, MAX_MOVES), np.int16),
+        moves_left=np.zeros(depth, np.int64),
+    )
 
 
 def perft_by_subtree(position: Array, depth: int) -> Iterator[int]:
-    """Numbers that add up to `perft`, each found in a moment, so that the caller can give up."""
-    if depth <= _DEPTH_OF_A_PIECE:
+    """Yield the counts of small subtrees, which add up to `perft`. The caller can stop between any two."""
+    if depth <= _SUBTREE_DEPTH:
         yield perft(position, depth)
         return
     moves = np.empty(MAX_MOVES, np.int16)
-    for move in moves[: legal_moves(position[0], moves)].tolist():
-        play((after := position.copy())[0], move)
-        yield from perft_by_subtree(after, depth - 1)
+    count = legal_moves(position[0], moves)
+    for move in moves[:count].tolist():
+        child = position.copy()
+        play(child[0], move)
+        yield from perft_by_subtree(child, depth - 1)

@@ -1,8 +1,11 @@
-"""Changing a position: playing a move, counting repetitions, mirroring."""
+"""Changing a position in place: playing a move, counting repetitions, and mirroring.
+
+A move cannot be taken back. Callers copy the position and play the move on the copy.
+"""
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import KING_ATTACKS, pawn_attacks
-from crazyengine.rules.bitboards import BACK_RANKS, bit, flip_files, mix_bits, popcount
+from crazyengine.rules.bitboards import BACK_RANKS, FILE_BITS, bit, flip_files, mix_bits, popcount
 from crazyengine.rules.checks import checkers
 from crazyengine.rules.moves import (
     CASTLE,
@@ -11,166 +14,213 @@ from crazyengine.rules.moves import (
     NORMAL,
     castled_king,
     castled_rook,
+    en_passant_victim,
     is_drop,
     kind_of,
     origin_of,
     target_of,
 )
 from crazyengine.rules.position import (
-    HISTORY,
+    BLACK,
+    HISTORY_LENGTH,
     KING,
     MAX_COUNTER,
+    MAX_REPETITIONS,
     NO_SQUARE,
     PAWN,
+    PIECE_TYPES,
     POCKET_PIECES,
     ROOK,
+    WHITE,
     Position,
     occupied,
     piece_at,
+    pieces_of,
+    pocket_slot,
     side_to_move,
 )
 from crazyengine.rules.variants import ATOMIC, THREE_CHECK, has_pockets, has_standard_rules
 
+# These arbitrary odd numbers keep the parts of a position's key from cancelling each other.
+_EN_PASSANT_FACTOR = 0x2545_F491_4F6C_DD1D
+_PIECE_FACTOR = 0x1E37_79B9_7F4A_7C15
+_POCKET_FACTOR = 0x5851_F42D_4C95_7F2D
 
-@inline
-def _toggle(p: Position, color: int, piece: int, square: int) -> None:
-    p.pieces[piece] ^= bit(square)
-    p.colors[color] ^= bit(square)
-
-
-@inline
-def _capture(p: Position, square: int) -> None:
-    piece = piece_at(p, square)
-    _toggle(p, side_to_move(p) ^ 1, piece, square)
-    if has_pockets(p):
-        p.pockets[POCKET_PIECES * p.side + (PAWN if p.promoted & bit(square) else piece)] += 1
-        p.promoted &= ~bit(square)
-    p.halfmove_clock = 0
+_SHORTEST_CYCLE = 4  # A position can occur again after this many plies at the earliest.
 
 
 @inline
-def _castle(p: Position, king: int, rook: int) -> None:
-    us = side_to_move(p)
-    p.castling &= ~p.colors[us]
-    _toggle(p, us, KING, king)
-    _toggle(p, us, ROOK, rook)
-    _toggle(p, us, KING, castled_king(king, rook))
-    _toggle(p, us, ROOK, castled_rook(king, rook))
+def _toggle_piece(position: Position, color: int, piece: int, square: int) -> None:
+    """Put a piece on an empty square, or take it off again."""
+    position.pieces[piece] ^= bit(square)
+    position.colors[color] ^= bit(square)
 
 
 @inline
-def _move_piece(p: Position, origin: int, target: int, promotion: int, en_passant: int) -> None:
-    us = side_to_move(p)
-    piece = piece_at(p, origin)
-    p.castling &= ~(p.colors[us] if piece == KING else bit(origin)) & ~bit(target)
-    if p.colors[us ^ 1] & bit(target):
-        _capture(p, target)
+def _capture(position: Position, square: int) -> None:
+    us = side_to_move(position)
+    piece = piece_at(position, square)
+    _toggle_piece(position, us ^ 1, piece, square)
+    if has_pockets(position):
+        pocketed = PAWN if position.promoted & bit(square) else piece
+        position.pockets[pocket_slot(us, pocketed)] += 1
+        position.promoted &= ~bit(square)
+    position.halfmove_clock = 0
+
+
+@inline
+def _drop(position: Position, piece: int, square: int) -> None:
+    us = side_to_move(position)
+    _toggle_piece(position, us, piece, square)
+    position.pockets[pocket_slot(us, piece)] -= 1
     if piece == PAWN:
-        p.halfmove_clock = 0
+        position.halfmove_clock = 0
+
+
+@inline
+def _castle(position: Position, king: int, rook: int) -> None:
+    us = side_to_move(position)
+    position.castling &= ~position.colors[us]
+    _toggle_piece(position, us, KING, king)
+    _toggle_piece(position, us, ROOK, rook)
+    _toggle_piece(position, us, KING, castled_king(king, rook))
+    _toggle_piece(position, us, ROOK, castled_rook(king, rook))
+
+
+@inline
+def _move_piece(position: Position, origin: int, target: int, kind: int, en_passant: int) -> None:
+    """Play a normal move or a promotion. `en_passant` is the en passant square from before the move."""
+    us = side_to_move(position)
+    piece = piece_at(position, origin)
+    lost_rights = position.colors[us] if piece == KING else bit(origin)
+    position.castling &= ~(lost_rights | bit(target))
+    if position.colors[us ^ 1] & bit(target):
+        _capture(position, target)
+    if piece == PAWN:
+        position.halfmove_clock = 0
+        is_double_push = origin ^ target == 16
         if target == en_passant:
-            _capture(p, target ^ 8)
-        elif origin ^ target == 16 and pawn_attacks(bit(target ^ 8), us) & p.pieces[PAWN] & p.colors[us ^ 1]:
-            p.en_passant = target ^ 8
-    _toggle(p, us, piece, origin)
-    _toggle(p, us, piece if promotion == NORMAL else promotion, target)
-    if has_pockets(p) and (promotion != NORMAL or p.promoted & bit(origin)):
-        p.promoted = p.promoted & ~bit(origin) | bit(target)
+            _capture(position, en_passant_victim(target))
+        elif is_double_push:
+            crossed = (origin + target) >> 1
+            if pawn_attacks(bit(crossed), us) & pieces_of(position, us ^ 1, PAWN):
+                position.en_passant = crossed
+
+    is_promotion = kind != NORMAL
+    _toggle_piece(position, us, piece, origin)
+    _toggle_piece(position, us, kind if is_promotion else piece, target)
+    if has_pockets(position) and (is_promotion or position.promoted & bit(origin)):
+        position.promoted = (position.promoted & ~bit(origin)) | bit(target)
 
 
 @inline
-def _explode(p: Position, square: int) -> None:
-    blast = KING_ATTACKS[square] & ~p.pieces[PAWN] | bit(square)
+def _explode(position: Position, square: int) -> None:
+    """Remove the piece that captured on `square`, and all pieces around it but the pawns."""
+    blast = (KING_ATTACKS[square] & ~position.pieces[PAWN]) | bit(square)
     for color in range(2):
-        p.castling &= ~(p.colors[color] if blast & p.pieces[KING] & p.colors[color] else blast)
-        p.colors[color] &= ~blast
-    for piece in range(6):
-        p.pieces[piece] &= ~blast
+        lost_rights = position.colors[color] if blast & pieces_of(position, color, KING) else blast
+        position.castling &= ~lost_rights
+        position.colors[color] &= ~blast
+    for piece in range(PIECE_TYPES):
+        position.pieces[piece] &= ~blast
 
 
 @kernel
-def _apply_variant(p: Position, move: int, before: int) -> None:
-    """After a move, with `before` the squares that were occupied."""
-    if p.variant == THREE_CHECK and checkers(p):
-        p.checks[p.side ^ 1] += 1
-    if p.variant == ATOMIC and popcount(occupied(p)) < popcount(before):
-        _explode(p, target_of(move))
-    if p.en_passant != NO_SQUARE:
-        # Not after the horde's step from the first rank, nor where the capture would blow up its own king.
-        own_king = p.variant == ATOMIC and KING_ATTACKS[p.en_passant] & p.pieces[KING] & p.colors[p.side] != 0
-        if own_king or bit(origin_of(move)) & BACK_RANKS:
-            p.en_passant = NO_SQUARE
+def _apply_variant_rules(position: Position, move: int, occupied_before: int) -> None:
+    """Add a variant's effects to a move that has just been played, so that the opponent is to move."""
+    if position.variant == THREE_CHECK and checkers(position):
+        position.checks_given[position.side ^ 1] += 1
+    was_capture = popcount(occupied(position)) < popcount(occupied_before)
+    if position.variant == ATOMIC and was_capture:
+        _explode(position, target_of(move))
+    if position.en_passant != NO_SQUARE:
+        # There is no en passant after the horde's double push from the first rank, nor where the capture would blow
+        # up the king of the side that makes it.
+        from_first_rank = bit(origin_of(move)) & BACK_RANKS != 0
+        king_in_blast = KING_ATTACKS[position.en_passant] & pieces_of(position, position.side, KING) != 0
+        if from_first_rank or (position.variant == ATOMIC and king_in_blast):
+            position.en_passant = NO_SQUARE
 
 
 @kernel
-def play(p: Position, move: int) -> None:
-    """Play a legal move in place. `note_repetitions` then brings `p.repetitions` up to date."""
-    origin, target, kind = origin_of(move), target_of(move), kind_of(move)
-    before, en_passant, p.en_passant = occupied(p), p.en_passant, NO_SQUARE
-    p.halfmove_clock = min(p.halfmove_clock + 1, MAX_COUNTER)
+def play(position: Position, move: int) -> None:
+    """Play a legal move. `position.repetitions` is out of date until `update_repetitions` is called."""
+    origin = origin_of(move)
+    target = target_of(move)
+    kind = kind_of(move)
+    occupied_before = occupied(position)
+    en_passant = position.en_passant
+
+    position.en_passant = NO_SQUARE
+    position.halfmove_clock = min(position.halfmove_clock + 1, MAX_COUNTER)
     if is_drop(move):
-        _toggle(p, side_to_move(p), kind, target)
-        p.pockets[POCKET_PIECES * p.side + kind] -= 1
-        if kind == PAWN:
-            p.halfmove_clock = 0
+        _drop(position, kind, target)
     elif kind == CASTLE:
-        _castle(p, origin, target)
+        _castle(position, origin, target)
     else:
-        _move_piece(p, origin, target, kind, en_passant)
-    for age in range(HISTORY - 1, 0, -1):
-        p.recent[age] = p.recent[age - 1]
-    p.recent[0] = move
-    p.fullmove_number = min(p.fullmove_number + p.side, MAX_COUNTER)
-    p.side ^= 1
-    if not has_standard_rules(p):
-        _apply_variant(p, move, before)
+        _move_piece(position, origin, target, kind, en_passant)
+
+    for age in range(HISTORY_LENGTH - 1, 0, -1):
+        position.last_moves[age] = position.last_moves[age - 1]
+    position.last_moves[0] = move
+    # BLACK is 1, so the move number goes up after Black's move.
+    position.fullmove_number = min(position.fullmove_number + position.side, MAX_COUNTER)
+    position.side ^= 1
+    if not has_standard_rules(position):
+        _apply_variant_rules(position, move, occupied_before)
 
 
 @inline
-def position_key(p: Position) -> int:
-    """A hash of what makes two positions the same for repetition. Promotion marks do not."""
-    key = mix_bits(p.colors[0] + (p.en_passant + 1) * 0x2545_F491_4F6C_DD1D) + p.side
-    key += p.variant << 1 | p.checks[0] << 4 | p.checks[1] << 6
-    for piece in range(6):
-        key += mix_bits(p.pieces[piece] + (piece + 1) * 0x1E37_79B9_7F4A_7C15)
-    key = mix_bits(key) ^ p.castling
-    if has_pockets(p):
+def position_key(position: Position) -> int:
+    """A hash of all that makes two positions the same for the repetition rule.
+
+    Which pieces were promoted does not count for that rule. The key is computed from scratch, not incrementally.
+    """
+    key = mix_bits(position.colors[WHITE] + (position.en_passant + 1) * _EN_PASSANT_FACTOR)
+    # The side takes one bit, the variant the next three, and each count of checks two more.
+    key += position.side
+    key += position.variant << 1 | position.checks_given[WHITE] << 4 | position.checks_given[BLACK] << 6
+    for piece in range(PIECE_TYPES):
+        key += mix_bits(position.pieces[piece] + (piece + 1) * _PIECE_FACTOR)
+    key = mix_bits(key) ^ position.castling
+    if has_pockets(position):
         for slot in range(2 * POCKET_PIECES):
-            key = key * 0x5851_F42D_4C95_7F2D + p.pockets[slot]
+            key = key * _POCKET_FACTOR + position.pockets[slot]
     return mix_bits(key)
 
 
 @inline
-def update_repetitions(p: Position, keys: Array, ply: int) -> None:
-    """Store the key of `p` at `keys[ply]`, and count how often it stands earlier in `keys`."""
-    keys[ply] = position_key(p)
-    # With pockets, even a capture can be undone.
-    reversible = ply if has_pockets(p) else min(ply, p.halfmove_clock)
-    seen = 0
-    for earlier in range(ply - 4, ply - reversible - 1, -2):
-        seen += keys[earlier] == keys[ply]
-    p.repetitions = min(seen, 127)
+def update_repetitions(position: Position, keys: Array, ply: int) -> None:
+    """Store the position's key in `keys[ply]`, and set `position.repetitions` from the game's earlier keys."""
+    keys[ply] = position_key(position)
+    # No position from before the last capture or pawn move can return, unless pieces can be dropped.
+    reversible_plies = ply if has_pockets(position) else min(ply, position.halfmove_clock)
+    repetitions = 0
+    for earlier in range(ply - _SHORTEST_CYCLE, ply - reversible_plies - 1, -2):
+        repetitions += keys[earlier] == keys[ply]
+    position.repetitions = min(repetitions, MAX_REPETITIONS)
 
 
 @kernel
-def replay(positions: Array, moves: Array, keys: Array) -> None:
-    """Fill `positions[1:]` by playing legal `moves` from `positions[0]`, and `keys` with their keys."""
+def play_sequence(positions: Array, moves: Array, keys: Array) -> None:
+    """Fill `positions[1:]` by playing the legal `moves` from `positions[0]`, and fill `keys` with their keys."""
     for ply in range(len(positions)):
-        if ply:
+        if ply > 0:
             positions[ply] = positions[ply - 1]
             play(positions[ply], moves[ply - 1])
         update_repetitions(positions[ply], keys, ply)
 
 
 @kernel
-def mirror_files(p: Position) -> None:
-    """Swap left and right. The rules are symmetric only once nobody may castle."""
-    for piece in range(6):
-        p.pieces[piece] = flip_files(p.pieces[piece])
+def mirror_files(position: Position) -> None:
+    """Swap left and right. The result is an equivalent position only if neither side may castle."""
+    for piece in range(PIECE_TYPES):
+        position.pieces[piece] = flip_files(position.pieces[piece])
     for color in range(2):
-        p.colors[color] = flip_files(p.colors[color])
-    p.promoted = flip_files(p.promoted)
-    if p.en_passant != NO_SQUARE:
-        p.en_passant ^= 7
-    for age in range(HISTORY):
-        if p.recent[age] != NO_MOVE:
-            p.recent[age] ^= MIRROR_FILES
+        position.colors[color] = flip_files(position.colors[color])
+    position.promoted = flip_files(position.promoted)
+    if position.en_passant != NO_SQUARE:
+        position.en_passant ^= FILE_BITS
+    for age in range(HISTORY_LENGTH):
+        if position.last_moves[age] != NO_MOVE:
+            position.last_moves[age] ^= MIRROR_FILES

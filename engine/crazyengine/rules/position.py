@@ -1,4 +1,4 @@
-"""The position record. It carries its own recent history, so that encoding needs nothing else."""
+"""The position record. It carries the last few moves, so that it can be encoded without the rest of its game."""
 
 from collections.abc import MutableSequence
 from typing import Protocol
@@ -6,46 +6,62 @@ from typing import Protocol
 import numpy as np
 
 from crazyengine.jit import constant, inline
-from crazyengine.rules.bitboards import bit, lsb
+from crazyengine.rules.bitboards import RANK_1, RANK_8, bit, lsb
 
-WHITE, BLACK = map(constant, range(2))
-PAWN, KNIGHT, BISHOP, ROOK, QUEEN, KING, NO_PIECE = map(constant, range(7))
+# The opponent of a colour is `color ^ 1`.
+WHITE = constant(0)
+BLACK = constant(1)
+
+# Each piece type is one less than in python-chess.
+PAWN = constant(0)
+KNIGHT = constant(1)
+BISHOP = constant(2)
+ROOK = constant(3)
+QUEEN = constant(4)
+KING = constant(5)
+NO_PIECE = constant(6)
+
+PIECE_TYPES = 6
+POCKET_PIECES = 5  # A pocket holds every piece type but the king.
 NO_SQUARE = constant(-1)
-POCKET_PIECES = 5
-HISTORY = 8
-MAX_COUNTER = 32_767
+HISTORY_LENGTH = 8  # The number of moves that a position remembers.
+
+# These limits keep the counts within their fields.
+MAX_COUNTER = 32_767  # For the halfmove clock and the move number.
+MAX_REPETITIONS = 127
+MAX_POCKET = 64  # For the pieces in both pockets together.
 
 
 class Position(Protocol):
-    """One element of an array of POSITION."""
+    """One element of an array of POSITION, as a kernel sees it."""
 
-    pieces: MutableSequence[int]  # bitboards by piece type
-    colors: MutableSequence[int]
-    promoted: int  # only in variants with pockets
-    castling: int  # the squares of the rooks that may castle
-    recent: MutableSequence[int]  # moves, newest first; 0 where there was none
+    pieces: MutableSequence[int]  # A bitboard for each piece type.
+    colors: MutableSequence[int]  # A bitboard for each colour.
+    promoted: int  # The pieces that were pawns. Only variants with pockets keep track of them.
+    castling: int  # The squares of the rooks that may castle.
+    last_moves: MutableSequence[int]  # The newest comes first, and NO_MOVE pads the list.
     halfmove_clock: int
     fullmove_number: int
-    pockets: MutableSequence[int]  # at POCKET_PIECES * color + piece
-    checks: MutableSequence[int]  # given by each side, in three-check
-    side: int
-    en_passant: int  # set only if a pawn of the side to move attacks it
+    pockets: MutableSequence[int]  # The numbers of pieces in hand, indexed by `pocket_slot`.
+    checks_given: MutableSequence[int]  # By each colour, in three-check.
+    side: int  # The colour to move.
+    en_passant: int  # NO_SQUARE unless a pawn of the side to move attacks the square.
     variant: int
     chess960: int
-    repetitions: int  # how often the position stood before
+    repetitions: int  # How often the position has occurred before.
 
 
 POSITION = np.dtype(
     [
-        ("pieces", np.int64, 6),
+        ("pieces", np.int64, PIECE_TYPES),
         ("colors", np.int64, 2),
         ("promoted", np.int64),
         ("castling", np.int64),
-        ("recent", np.int16, HISTORY),
+        ("last_moves", np.int16, HISTORY_LENGTH),
         ("halfmove_clock", np.int16),
         ("fullmove_number", np.int16),
         ("pockets", np.int8, 2 * POCKET_PIECES),
-        ("checks", np.int8, 2),
+        ("checks_given", np.int8, 2),
         ("side", np.int8),
         ("en_passant", np.int8),
         ("variant", np.int8),
@@ -57,24 +73,46 @@ POSITION = np.dtype(
 
 
 @inline
-def side_to_move(p: Position) -> int:
-    """The side to move, widened so that callees are compiled for one integer type."""
-    return p.side
+def side_to_move(position: Position) -> int:
+    return position.side
 
 
 @inline
-def occupied(p: Position) -> int:
-    return p.colors[WHITE] | p.colors[BLACK]
+def occupied(position: Position) -> int:
+    return position.colors[WHITE] | position.colors[BLACK]
 
 
 @inline
-def piece_at(p: Position, square: int) -> int:
-    for piece in range(6):
-        if p.pieces[piece] & bit(square):
+def pieces_of(position: Position, color: int, piece: int) -> int:
+    return position.pieces[piece] & position.colors[color]
+
+
+@inline
+def piece_at(position: Position, square: int) -> int:
+    """The type of the piece on a square, or NO_PIECE."""
+    for piece in range(PIECE_TYPES):
+        if position.pieces[piece] & bit(square):
             return piece
     return NO_PIECE
 
 
 @inline
-def king_square(p: Position, color: int) -> int:
-    return lsb(p.pieces[KING] & p.colors[color])
+def king_square(position: Position, color: int) -> int:
+    """The square of a side's king, or 64 if it has none."""
+    return lsb(pieces_of(position, color, KING))
+
+
+@inline
+def pocket_slot(color: int, piece: int) -> int:
+    return POCKET_PIECES * color + piece
+
+
+@inline
+def back_rank(color: int) -> int:
+    return RANK_1 if color == WHITE else RANK_8
+
+
+@inline
+def third_rank(color: int) -> int:
+    """The rank that a side's pawns cross with a double push."""
+    return RANK_1 << (16 if color == WHITE else 40)

@@ -1,4 +1,4 @@
-"""The variants. A new one needs a row here and its branches in movegen, play and outcome."""
+"""The variants. A new one needs a code and a row here, and its branches in `movegen`, `play` and `outcome`."""
 
 import contextlib
 from dataclasses import dataclass
@@ -8,60 +8,74 @@ import chess.variant
 
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.jit import constant, inline
-from crazyengine.rules.position import BLACK, KING, Position
+from crazyengine.rules.position import BLACK, KING, Position, pieces_of
 
-# In the order of CrazyAra's variant planes. From ANTICHESS on, a side may lack a king.
-CHESS, CRAZYHOUSE, KING_OF_THE_HILL, THREE_CHECK, ANTICHESS, ATOMIC, HORDE, RACING_KINGS = map(constant, range(8))
+# The codes follow the order of CrazyAra's variant planes. `has_standard_rules` and `may_lack_king` rely on it too.
+CHESS = constant(0)
+CRAZYHOUSE = constant(1)
+KING_OF_THE_HILL = constant(2)
+THREE_CHECK = constant(3)
+ANTICHESS = constant(4)
+ATOMIC = constant(5)
+HORDE = constant(6)
+RACING_KINGS = constant(7)
 
-ALL_VARIANTS = "all"  # what a dataset or network has in place of a variant, if it holds or plays all of VARIANTS
-XIANGQI = "xiangqi"  # it is learnt, but the kernels have no rules for it
+CHECKS_TO_WIN = 3  # In three-check.
+
+ALL_VARIANTS = "all"  # A dataset or network names this as its variant if it is for every one of VARIANTS.
+XIANGQI = "xiangqi"  # Networks can learn xiangqi, but the kernels have no rules for it.
 NOT_PLAYED = "Xiangqi can be converted, trained, evaluated, exported and quantized, but not played."
 
 
 @dataclass(frozen=True)
 class Variant:
-    name: str  # python-chess's UCI name
-    code: int  # what kernels find in Position.variant
+    name: str  # python-chess's UCI name.
+    code: int  # The value of `Position.variant`.
     board_class: type[chess.Board]
 
 
-VARIANTS = {
-    name: Variant(name, code, chess.variant.find_variant(name))
-    for name, code in {
-        "chess": CHESS,
-        "crazyhouse": CRAZYHOUSE,
-        "kingofthehill": KING_OF_THE_HILL,
-        "3check": THREE_CHECK,
-        "antichess": ANTICHESS,
-        "atomic": ATOMIC,
-        "horde": HORDE,
-        "racingkings": RACING_KINGS,
-    }.items()
+_CODES = {
+    "chess": CHESS,
+    "crazyhouse": CRAZYHOUSE,
+    "kingofthehill": KING_OF_THE_HILL,
+    "3check": THREE_CHECK,
+    "antichess": ANTICHESS,
+    "atomic": ATOMIC,
+    "horde": HORDE,
+    "racingkings": RACING_KINGS,
 }
+VARIANTS = {name: Variant(name, code, chess.variant.find_variant(name)) for name, code in _CODES.items()}
 
 
 def variant_name(name: str) -> str:
-    """A key of VARIANTS, ALL_VARIANTS or XIANGQI, from any of python-chess's spellings."""
+    """Turn any of python-chess's spellings into a key of VARIANTS, or into ALL_VARIANTS or XIANGQI.
+
+    Raises InputError for an unknown name.
+    """
     if "960" in name:
         raise InputError("Chess960 is a property of a game, not a variant: use 'chess'.")
-    usual, known = name.lower(), [*VARIANTS, ALL_VARIANTS, XIANGQI]
+    canonical = name.lower()
     with contextlib.suppress(ValueError):
-        usual = str(chess.variant.find_variant(name).uci_variant)
-    if usual not in known:
+        canonical = str(chess.variant.find_variant(name).uci_variant)
+    known = [*VARIANTS, ALL_VARIANTS, XIANGQI]
+    if canonical not in known:
         raise unknown_name("variant", name, known)
-    return usual
+    return canonical
 
 
 def playable_variants(name: str) -> list[Variant]:
     """The variants that a name stands for. Raises InputError for xiangqi."""
-    if (name := variant_name(name)) == XIANGQI:
+    canonical = variant_name(name)
+    if canonical == XIANGQI:
         raise InputError(NOT_PLAYED)
-    return list(VARIANTS.values()) if name == ALL_VARIANTS else [VARIANTS[name]]
+    if canonical == ALL_VARIANTS:
+        return list(VARIANTS.values())
+    return [VARIANTS[canonical]]
 
 
-def covers(whole: str, variant: str) -> bool:
-    """Whether a network or dataset for `whole` is for `variant` too."""
-    return whole == variant or (whole == ALL_VARIANTS and variant in VARIANTS)
+def covers(made_for: str, variant: str) -> bool:
+    """Whether a network or dataset that was made for one variant, or for ALL_VARIANTS, serves for `variant`."""
+    return made_for == variant or (made_for == ALL_VARIANTS and variant in VARIANTS)
 
 
 def variant_of(board: chess.Board) -> Variant:
@@ -69,23 +83,32 @@ def variant_of(board: chess.Board) -> Variant:
 
 
 @inline
-def has_pockets(p: Position) -> bool:
-    return p.variant == CRAZYHOUSE
+def has_pockets(position: Position) -> bool:
+    return position.variant == CRAZYHOUSE
 
 
 @inline
-def has_standard_rules(p: Position) -> bool:
-    """Whether pieces move and games end as in chess. The quick paths ask this first."""
-    return p.variant <= CRAZYHOUSE
+def has_standard_rules(position: Position) -> bool:
+    """Whether pieces move and games end as in chess, drops aside. Chess and crazyhouse take faster paths."""
+    return position.variant <= CRAZYHOUSE
 
 
 @inline
-def has_king(p: Position, color: int) -> bool:
-    """One that can be checked."""
-    return p.variant != ANTICHESS and p.pieces[KING] & p.colors[color] != 0
+def may_lack_king(position: Position) -> bool:
+    """False for the variants in which `has_king` always holds for both sides."""
+    return position.variant >= ANTICHESS
 
 
 @inline
-def is_flipped(p: Position) -> bool:
-    """Whether planes and policy show the board upside down. In racing kings both sides run upwards."""
-    return p.side == BLACK and p.variant != RACING_KINGS
+def has_king(position: Position, color: int) -> bool:
+    """Whether a side has a king that can be checked. In antichess the king is an ordinary piece."""
+    return position.variant != ANTICHESS and pieces_of(position, color, KING) != 0
+
+
+@inline
+def is_flipped(position: Position) -> bool:
+    """Whether planes and policy show the board upside down.
+
+    They do so for Black, except in racing kings, where both sides run up the board.
+    """
+    return position.side == BLACK and position.variant != RACING_KINGS

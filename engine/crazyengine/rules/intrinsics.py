@@ -1,0 +1,59 @@
+"""The LLVM instructions that kernels use for some functions of `bitboards`, which says what each of them does.
+
+Each function here is the definition of a Numba intrinsic. It gets the types of the arguments, and returns a signature
+and a function that generates the code.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+
+
+def count_trailing_zeros(typing_context: Any, bitboard: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zero_is_undefined = ir.IntType(1)(0)
+        return builder.cttz(arguments[0], zero_is_undefined)
+
+    return types.int64(types.int64), generate
+
+
+def count_ones(typing_context: Any, bitboard: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
+
+
+def swap_bytes(typing_context: Any, bitboard: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.bswap(*arguments)
+
+
+def reverse_bits(typing_context: Any, bitboard: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.bitreverse(*arguments)
+
+
+def logical_shift_right(typing_context: Any, bitboard: Any, distance: Any) -> Any:
+    two_integers = types.int64(types.int64, types.int64)
+    return two_integers, lambda context, builder, signature, arguments: builder.lshr(*arguments)
+
+
+def select_into_plane(typing_context: Any, planes: Any, channel: Any, bitboard: Any, number: Any) -> Any:
+    """Use the bitboard as the mask of one vector selection.
+
+    Most of the time of encoding is spent here, and the compiler does not find this from a loop over the squares.
+    """
+    if planes.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        planes_value, channel_value, bitboard_value, number_value = arguments
+        plane_type = ir.VectorType(context.get_data_type(planes.dtype), 64)
+        zeros = plane_type(None)
+        in_first_lane = builder.insert_element(zeros, number_value, ir.IntType(32)(0))
+        from_first_lane = ir.VectorType(ir.IntType(32), 64)(None)
+        in_all_lanes = builder.shuffle_vector(in_first_lane, in_first_lane, from_first_lane)
+        mask = builder.bitcast(bitboard_value, ir.VectorType(ir.IntType(1), 64))
+        plane = builder.select(mask, in_all_lanes, zeros)
+        data = context.make_array(planes)(context, builder, planes_value).data
+        first_plane = builder.bitcast(data, plane_type.as_pointer())
+        builder.store(plane, builder.gep(first_plane, [channel_value]), align=1)
+
+    return types.void(planes, types.int64, types.int64, planes.dtype), generate
