@@ -1,4 +1,8 @@
-"""Cutting a source between games. The cuts depend on the text alone, so any number of workers gives one dataset."""
+"""Cutting a source into chunks of whole games.
+
+The cuts depend on the text alone, and not on how it arrives, so any number of workers gives the same dataset. For that,
+a cut is always chosen from the same amount of text after the last cut, however much more has been read.
+"""
 
 import hashlib
 import itertools
@@ -10,7 +14,6 @@ from functools import cached_property
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.jit import Array, kernel
 from DeepCrazyhouse.data.pgn.characters import CR, LF
 from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME, MAX_GAME_BYTES
@@ -19,45 +22,59 @@ from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.xiangqi import texts as xiangqi
 
 _TAG_AFTER_RESULT = re.compile(rb'(?:1-0|0-1|1/2|\*)[ \t]*[\r\n]+(?=\[\w+ ")')
-_TAG_LINE = re.compile(rb'\[(?<=[\r\n]\[)\w+ "')  # the bracket first, which is searched for fast
-_SEARCH_BYTES, _XIANGQI_BYTES = 64 << 10, 1 << 20
+_TAG_LINE = re.compile(rb'\[(?<=[\r\n]\[)\w+ "')  # A pattern that starts with a fixed byte is found much faster.
+_SEARCH_BYTES = 64 << 10
+_XIANGQI_CHUNK_BYTES = 1 << 20
+_TAG_NAME_BYTES = 256
+_COUNTING_BYTES = 256 << 10
 
 
-@kernel
-def _count(text: Array, byte: int) -> int:
-    found = 0
-    for i in range(len(text)):
-        found += text[i] == byte
-    return found
+def _count_byte(text: bytes, byte: int, start: int, end: int) -> int:
+    """NumPy counts several times faster than `bytes.count`, in pieces that fit the processor's cache."""
+    stretch = np.frombuffer(text, np.uint8)[start:end]
+    pieces = (stretch[i : i + _COUNTING_BYTES] for i in range(0, len(stretch), _COUNTING_BYTES))
+    return sum(int(np.count_nonzero(piece == byte)) for piece in pieces)
 
 
-def line_numbers(text: bytes, places: list[int]) -> list[int]:
-    """How many lines end before each of some ascending places, in Unix, Windows and old Macintosh files."""
-    array, line_end = np.frombuffer(text, np.uint8), LF if b"\n" in text else CR
-    return list(itertools.accumulate(_count(array[a:b], line_end) for a, b in itertools.pairwise([0, *places])))
+def line_numbers(text: bytes, offsets: list[int]) -> list[int]:
+    """Return how many lines end before each of some ascending offsets, in Unix, Windows and old Macintosh files."""
+    line_end = LF if b"\n" in text else CR
+    counts = (_count_byte(text, line_end, start, end) for start, end in itertools.pairwise([0, *offsets]))
+    return list(itertools.accumulate(counts))
+
+
+def count_lines(text: bytes) -> int:
+    return line_numbers(text, [len(text)])[0]
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """A piece of a source that starts and ends between games."""
+
     text: bytes
-    at_end: bool
-    dropped_lines: int = 0  # the rest of an oversized game, which follows the text
+    at_end: bool  # whether the source ends with this chunk
+    dropped_lines: int = 0  # the lines of an oversized game that followed the text and were discarded
 
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.text).hexdigest()[:24]
 
 
-class _Buffer:
+class _TextBuffer:
+    """The text of a source that has been read, but not yet put into a chunk."""
+
     def __init__(self, source: Source) -> None:
         self._blocks = source.blocks("PGN text")
         self.text = bytearray()
 
     def fill(self, size: int) -> bool:
-        """Read until there are `size` bytes. False if the source ends before that."""
-        while len(self.text) < size and (block := next(self._blocks, None)) is not None:
+        """Read until there are `size` bytes. Return False if the source ends before that."""
+        while len(self.text) < size:
+            block = next(self._blocks, None)
+            if block is None:
+                return False
             self.text += block
-        return len(self.text) >= size
+        return True
 
     def take(self, size: int) -> bytes:
         taken = bytes(memoryview(self.text)[:size])
@@ -65,47 +82,55 @@ class _Buffer:
         return taken
 
 
-def _find_cut(buffered: bytearray, size: int, end: int) -> int | None:
-    """The start of a game after about `size` bytes, judging by `buffered[:end]` alone."""
-    text = np.frombuffer(memoryview(buffered).toreadonly(), np.uint8, end)
+def _find_cut(buffered: bytearray, size: int, lookahead: int) -> int | None:
+    """Return the start of a game after about `size` bytes, judging by the first `lookahead` bytes alone."""
+    text = np.frombuffer(memoryview(buffered).toreadonly(), np.uint8, lookahead)
     for match in _TAG_AFTER_RESULT.finditer(buffered, size, size + _SEARCH_BYTES):
         if not comment_is_open(text, match.end()):
             return match.end()
-    # Games without tags or results, or very long ones: only the scanner can tell.
-    starts = scan_text(text, False).games["start"]
-    starts = starts[(starts > 0) & (starts <= end - MAX_GAME_BYTES)]
+    # The games lack tags or results, or are very long, so only the scanner can tell where one starts.
+    starts = scan_text(text, at_end=False).games["start"]
+    starts = starts[(starts > 0) & (starts <= lookahead - MAX_GAME_BYTES)]
     return int(starts[-1]) if len(starts) else None
 
 
-def _drop_oversized_game(buffer: _Buffer, source: Source) -> int:
-    """Discard text up to the next tag line, and return the number of lines it had."""
-    lines = dropped = 0
-    while dropped < MAX_BYTES_WITHOUT_A_GAME:
-        more = buffer.fill(MAX_GAME_BYTES)
-        match = _TAG_LINE.search(buffer.text)
-        # A tail stays, since a tag may begin in it.
-        text = buffer.take(match.start() if match else len(buffer.text) - 256 * more)
-        lines, dropped = lines + line_numbers(text, [len(text)])[0], dropped + len(text)
-        if match or not more:
-            return lines
+def _drop_oversized_game(buffer: _TextBuffer, source: Source) -> int:
+    """Discard text up to the next tag line, and return how many lines were discarded."""
+    dropped_lines = 0
+    dropped_bytes = 0
+    while dropped_bytes < MAX_BYTES_WITHOUT_A_GAME:
+        has_more = buffer.fill(MAX_GAME_BYTES)
+        if match := _TAG_LINE.search(buffer.text):
+            return dropped_lines + count_lines(buffer.take(match.start()))
+        if not has_more:
+            return dropped_lines + count_lines(buffer.take(len(buffer.text)))
+        # The last bytes stay in the buffer, since a tag may begin in them.
+        text = buffer.take(len(buffer.text) - _TAG_NAME_BYTES)
+        dropped_lines += count_lines(text)
+        dropped_bytes += len(text)
     raise InputError(f"{source.name} is not PGN: no game starts within {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB.")
 
 
 def read_chunks(source: Source, size: int) -> Iterator[Chunk]:
-    """Whole games in pieces of about `size` bytes. The last piece may be empty."""
-    buffer = _Buffer(source)
+    """Yield whole games in chunks of about `size` bytes. The last chunk may be empty."""
+    buffer = _TextBuffer(source)
     buffer.fill(_SEARCH_BYTES)
     is_xiangqi = xiangqi.is_xiangqi(bytes(buffer.text[:_SEARCH_BYTES]))
-    size = _XIANGQI_BYTES if is_xiangqi else size  # the caller may not know the variant yet
+    if is_xiangqi:
+        size = _XIANGQI_CHUNK_BYTES  # The caller may not have known the variant when it chose the size.
     lookahead = size + 2 * MAX_GAME_BYTES + _SEARCH_BYTES
     while buffer.fill(lookahead):
-        if is_xiangqi and (cut := xiangqi.find_cut(bytes(buffer.text[:lookahead]), size)):
-            yield (chunk := Chunk(buffer.take(cut), False))
-            buffer.text[:0] = xiangqi.csv_header(chunk.text)
+        xiangqi_cut = xiangqi.find_cut(bytes(buffer.text[:lookahead]), size) if is_xiangqi else None
+        if xiangqi_cut:
+            text = buffer.take(xiangqi_cut)
+            buffer.text[:0] = xiangqi.csv_header(text)  # Every chunk of a CSV file needs the header.
+            yield Chunk(text, at_end=False)
         elif cut := _find_cut(buffer.text, size, lookahead):
-            yield Chunk(buffer.take(cut), False)
+            yield Chunk(buffer.take(cut), at_end=False)
         else:
-            # Enough of it is passed on for the scanner to report it.
-            yield Chunk(buffer.take(lookahead - MAX_GAME_BYTES), False, _drop_oversized_game(buffer, source))
-    # A stream that breaks off at a line end must not pass for a game without a result marker.
-    yield Chunk(buffer.take(len(buffer.text.rstrip() if source.cut_off else buffer.text)), True)
+            # The game is oversized. The chunk gets enough of it for the scanner to report that.
+            text = buffer.take(lookahead - MAX_GAME_BYTES)
+            yield Chunk(text, at_end=False, dropped_lines=_drop_oversized_game(buffer, source))
+    # If a stream breaks off at a line end, its last game must not pass for one that only lacks a result marker.
+    rest = buffer.text.rstrip() if source.cut_off else buffer.text
+    yield Chunk(buffer.take(len(rest)), at_end=True)

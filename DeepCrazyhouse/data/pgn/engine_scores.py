@@ -1,156 +1,144 @@
-"""The scores that match runners and ChessBase write into comments. Each reader gives NO_EVAL for anything else."""
+"""The scores that match runners and ChessBase write into comments. docs/data.md shows each format.
 
-from crazyengine.jit import Array, constant, inline, kernel
-from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL
+Every reader here returns NO_EVAL for text that is not in its format.
+"""
+
+from crazyengine.jit import Array, inline, kernel
+from DeepCrazyhouse.data.games import NO_EVAL
 from DeepCrazyhouse.data.pgn.characters import (
-    CLOSE_COMMENT,
-    CLOSE_TAG,
-    COMMA,
-    DASH,
-    DOT,
-    HASH,
-    IS_ALPHANUMERIC,
-    IS_DIGIT,
-    IS_SPACE,
-    OPEN_TAG,
-    PLUS,
-    at,
-    find,
-    skip,
+    CLOSE_COMMENT, CLOSE_TAG, COMMA, DASH, DOT, HASH, IS_ALPHANUMERIC, IS_DIGIT, IS_SPACE, OPEN_TAG, PLUS,
+    byte_at, find, pass_over,
 )
+from DeepCrazyhouse.data.pgn.comments import mate_in, read_digits, read_sign, to_centipawns
 
-FOR_WHITE, FOR_MOVER, FOR_EITHER = map(constant, range(3))
-"""Whose advantage a score states."""
+# A score states the advantage of one side, which is its point of view.
+FOR_WHITE = 0
+FOR_MOVER = 1
+FOR_UNKNOWN_SIDE = 2
 
-_LONGEST_MATE = MATE - MAX_CENTIPAWNS - 1
-_MAX_DEPTH_DIGITS = 3  # more make it a year
-_CHESSBASE_MATE = 30_000  # less the half-moves to it
-_CHESSBASE_MATES_FROM = 29_000
-
-
-@inline
-def _read_sign(text: Array, i: int) -> tuple[int, int]:
-    if at(text, i) == DASH:
-        return -1, i + 1
-    return 1, i + (at(text, i) == PLUS)
-
-
-@kernel
-def _read_digits(text: Array, i: int) -> tuple[int, int]:
-    value = 0
-    while IS_DIGIT[at(text, i)]:
-        value = min(value * 10 + at(text, i) - ord("0"), 1_000_000)
-        i += 1
-    return value, i
+_MAX_DEPTH_DIGITS = 3  # A longer number after a slash is a year.
+_CHESSBASE_MATE = 30_000  # ChessBase writes a mate as this number less the half-moves to it.
+_CHESSBASE_LOWEST_MATE = 29_000
 
 
 @inline
 def _ends_field(text: Array, i: int) -> bool:
-    return bool(IS_SPACE[at(text, i)]) or at(text, i) == COMMA or at(text, i) == CLOSE_COMMENT
+    byte = byte_at(text, i)
+    return bool(IS_SPACE[byte]) or byte == COMMA or byte == CLOSE_COMMENT
 
 
 @kernel
 def _read_score(text: Array, i: int) -> tuple[int, int]:
-    """A score such as -0.31 or +M5, and its end."""
-    sign, i = _read_sign(text, i)
-    if (at(text, i) == ord("M") or at(text, i) == HASH) and IS_DIGIT[at(text, i + 1)]:
-        distance, end = _read_digits(text, i + 1)
+    """Return a score such as -0.31, +M5 or #3, and the offset after it."""
+    sign, i = read_sign(text, i)
+    first = byte_at(text, i)
+    if (first == ord("M") or first == HASH) and IS_DIGIT[byte_at(text, i + 1)]:
+        distance, end = read_digits(text, i + 1)
+        if distance == 0:
+            return NO_EVAL, end
         # M counts half-moves from before the move, whereas a stored mate counts moves from after it.
-        moves = distance if at(text, i) == HASH else distance // 2
-        return (sign * (MATE - min(moves, _LONGEST_MATE)) if distance else NO_EVAL), end
-    pawns, dot = _read_digits(text, i)
-    if dot == i or at(text, dot) != DOT or not IS_DIGIT[at(text, dot + 1)]:
+        moves = distance if first == HASH else distance // 2
+        return sign * mate_in(moves), end
+    pawns, dot = read_digits(text, i)
+    if dot == i or byte_at(text, dot) != DOT or not IS_DIGIT[byte_at(text, dot + 1)]:
         return NO_EVAL, i
-    centipawns = 100 * pawns + 10 * (at(text, dot + 1) - ord("0"))
-    if IS_DIGIT[at(text, dot + 2)]:
-        centipawns += at(text, dot + 2) - ord("0")
-    return sign * min(centipawns, MAX_CENTIPAWNS), skip(text, dot + 1, IS_DIGIT)
+    return sign * to_centipawns(text, pawns, dot), pass_over(text, dot + 1, IS_DIGIT)
 
 
 @inline
 def _is_duration(text: Array, i: int) -> bool:
-    """Such as 12s, 0.5s or 480ms."""
-    end = skip(text, i, IS_DIGIT)
-    if at(text, end) == DOT:
-        end = skip(text, end + 1, IS_DIGIT)
-    end += at(text, end) == ord("m")
-    return bool(IS_DIGIT[at(text, i)]) and at(text, end) == ord("s") and _ends_field(text, end + 1)
+    """Return whether the text is a time such as 12s, 0.5s or 480ms."""
+    end = pass_over(text, i, IS_DIGIT)
+    if byte_at(text, end) == DOT:
+        end = pass_over(text, end + 1, IS_DIGIT)
+    if byte_at(text, end) == ord("m"):
+        end += 1
+    return bool(IS_DIGIT[byte_at(text, i)]) and byte_at(text, end) == ord("s") and _ends_field(text, end + 1)
 
 
 @kernel
-def _read_score_and_depth(text: Array, i: int) -> tuple[int, int]:
-    """Cute Chess's and fastchess's "+0.31/12 0.5s", and whose score it is."""
+def _read_cutechess_score(text: Array, i: int) -> tuple[int, int]:
+    """Return the score in Cute Chess's and fastchess's "+0.31/12 0.5s", and its point of view."""
     score, end = _read_score(text, i)
     if score == NO_EVAL:
         return NO_EVAL, FOR_MOVER
-    is_signed = at(text, i) == PLUS or at(text, i) == DASH
-    if at(text, end) != ord("/"):
-        is_mate = is_signed and at(text, i + 1) == ord("M") and _ends_field(text, end)
+    is_signed = byte_at(text, i) == PLUS or byte_at(text, i) == DASH
+    if byte_at(text, end) != ord("/"):
+        # Without a depth, only a mate such as "+M3" cannot be prose.
+        is_mate = is_signed and byte_at(text, i + 1) == ord("M") and _ends_field(text, end)
         return (score if is_mate else NO_EVAL), FOR_MOVER
-    depth_end = skip(text, end + 1, IS_DIGIT)
-    if not 1 <= depth_end - end - 1 <= _MAX_DEPTH_DIGITS or not _ends_field(text, depth_end):
+    depth_start = end + 1
+    depth_end = pass_over(text, depth_start, IS_DIGIT)
+    if not 1 <= depth_end - depth_start <= _MAX_DEPTH_DIGITS or not _ends_field(text, depth_end):
         return NO_EVAL, FOR_MOVER
-    if is_signed or score == 0 or _is_duration(text, skip(text, depth_end, IS_SPACE)):
+    if is_signed or score == 0 or _is_duration(text, pass_over(text, depth_end, IS_SPACE)):
         return score, FOR_MOVER
-    return score, FOR_EITHER  # some programs write "0.31/12 5", and mean it for White
+    return score, FOR_UNKNOWN_SIDE  # Some programs write "0.31/12 5", and mean it for White.
 
 
 @kernel
-def _read_white_value(text: Array, start: int, end: int) -> int:
-    """TCEC's "wv=0.42", which stands among other fields."""
+def _read_tcec_score(text: Array, start: int, end: int) -> int:
+    """Read TCEC's "wv=0.42", which stands among other fields."""
     i = find(text, start, end, b"wv=")
-    if i < 0 or IS_ALPHANUMERIC[at(text, i - 1)]:
+    if i < 0 or IS_ALPHANUMERIC[byte_at(text, i - 1)]:
         return NO_EVAL
-    score, after = _read_score(text, i + 3)
-    return score if _ends_field(text, after) else NO_EVAL
+    score, score_end = _read_score(text, i + len(b"wv="))
+    return score if _ends_field(text, score_end) else NO_EVAL
 
 
 @kernel
-def _read_centipawns_and_depth(text: Array, start: int, end: int) -> int:
-    """ChessBase's "[%eval 31,18]"."""
+def _read_chessbase_score(text: Array, start: int, end: int) -> int:
+    """Read ChessBase's "[%eval 31,18]", which gives centipawns and a depth."""
     i = find(text, start, end, b"[%eval")
     if i < 0:
         return NO_EVAL
-    sign, i = _read_sign(text, skip(text, i + 6, IS_SPACE))
-    centipawns, comma = _read_digits(text, i)
-    if comma == i or at(text, comma) != COMMA or centipawns >= _CHESSBASE_MATES_FROM:
+    sign, i = read_sign(text, pass_over(text, i + len(b"[%eval"), IS_SPACE))
+    centipawns, comma = read_digits(text, i)
+    if comma == i or byte_at(text, comma) != COMMA or centipawns >= _CHESSBASE_LOWEST_MATE:
         return NO_EVAL
-    depth, _ = _read_digits(text, skip(text, comma + 1, IS_SPACE))
-    return sign * centipawns if depth else NO_EVAL  # a book move has the depth 0
+    depth, _ = read_digits(text, pass_over(text, comma + 1, IS_SPACE))
+    return sign * centipawns if depth else NO_EVAL  # A book move has the depth 0.
 
 
 @kernel
 def read_engine_score(text: Array, start: int, end: int, has_profile: bool) -> tuple[int, int]:
-    """The score in the comment from `start` to `end`, and whose it is. `has_profile` says that the game has [%evp]."""
-    i = skip(text, start + 1, IS_SPACE)
-    if at(text, i) == OPEN_TAG:
-        # The comma might be a decimal one, unless a command of ChessBase's own shows who wrote it.
-        if not (has_profile or find(text, i, end, b"[%emt") >= 0):
-            return NO_EVAL, FOR_WHITE
-        return _read_centipawns_and_depth(text, i, end), FOR_WHITE
-    score, whose = _read_score_and_depth(text, i)
+    """Return the score in the comment from `start` to `end`, and its point of view.
+
+    `has_profile` says that the game has an [%evp].
+    """
+    i = pass_over(text, start + 1, IS_SPACE)
+    if byte_at(text, i) == OPEN_TAG:
+        # The comma in an [%eval] might be a decimal one, unless another command shows that ChessBase wrote it.
+        if has_profile or find(text, i, end, b"[%emt") >= 0:
+            return _read_chessbase_score(text, i, end), FOR_WHITE
+        return NO_EVAL, FOR_WHITE
+    score, point_of_view = _read_cutechess_score(text, i)
     if score != NO_EVAL:
-        return score, whose
-    return _read_white_value(text, i, end), FOR_WHITE
+        return score, point_of_view
+    return _read_tcec_score(text, i, end), FOR_WHITE
 
 
 @kernel
-def read_profile(text: Array, i: int, evals: Array, first: int, plies: int) -> None:
-    """Fill the gaps in a game's `evals`, which start at `first`, from ChessBase's [%evp] at `i`.
+def read_profile(text: Array, i: int, evals: Array, first_move: int, plies: int) -> None:
+    """Fill the gaps in a game's `evals`, which start at `first_move`, from ChessBase's evaluation profile at `i`.
 
-    It lists a first and a last half-move, and then centipawns for White after each. Half-move 0 is the start.
+    A profile such as [%evp 0,2,18,31,24] lists a first and a last half-move, and then the centipawns for White after
+    each half-move from the first to the last. Half-move 0 stands for the starting position.
     """
-    ply, i = _read_digits(text, skip(text, i + len(b"[%evp"), IS_SPACE))
-    last, i = _read_digits(text, skip(text, i + (at(text, i) == COMMA), IS_SPACE))
-    i = skip(text, i, IS_SPACE)
-    while ply <= min(last, plies) and at(text, i) == COMMA:
-        sign, digits = _read_sign(text, skip(text, i + 1, IS_SPACE))
-        value, end = _read_digits(text, digits)
-        i = skip(text, end, IS_SPACE)
-        is_number = end > digits and (at(text, i) == COMMA or at(text, i) == CLOSE_TAG)
+    ply, i = read_digits(text, pass_over(text, i + len(b"[%evp"), IS_SPACE))
+    if byte_at(text, i) == COMMA:
+        i += 1
+    last_ply, i = read_digits(text, pass_over(text, i, IS_SPACE))
+    i = pass_over(text, i, IS_SPACE)
+    while ply <= min(last_ply, plies) and byte_at(text, i) == COMMA:
+        sign, digits_start = read_sign(text, pass_over(text, i + 1, IS_SPACE))
+        value, digits_end = read_digits(text, digits_start)
+        i = pass_over(text, digits_end, IS_SPACE)
+        is_number = digits_end > digits_start and (byte_at(text, i) == COMMA or byte_at(text, i) == CLOSE_TAG)
         # From _CHESSBASE_MATE up, a value marks the end of the game or a position that was not analysed.
-        if ply and is_number and value < _CHESSBASE_MATE and evals[first + ply - 1] == NO_EVAL:
-            if value >= _CHESSBASE_MATES_FROM:
-                value = MATE - (_CHESSBASE_MATE - value + 1) // 2
-            evals[first + ply - 1] = sign * value
+        is_score = is_number and value < _CHESSBASE_MATE
+        if ply > 0 and is_score and evals[first_move + ply - 1] == NO_EVAL:
+            if value >= _CHESSBASE_LOWEST_MATE:
+                value = mate_in((_CHESSBASE_MATE - value + 1) // 2)
+            evals[first_move + ply - 1] = sign * value
         ply += 1

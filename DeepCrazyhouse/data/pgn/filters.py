@@ -1,10 +1,10 @@
-"""Which games a conversion keeps."""
+"""The filters that choose which sound games a conversion keeps."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
-import numpy as np
 from pydantic import AfterValidator, NonNegativeInt, PositiveInt, model_validator
 
 from crazyengine.errors import unknown_name
@@ -12,23 +12,32 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.settings import Settings
 
 TagTest = Callable[[str, Callable[[str], bool]], Array]
-"""Given a tag's name and a test of its value, says for each game whether it passes. A missing tag is ""."""
+"""It takes a tag's name and a test of a value, and returns whether each game passes. A missing tag is tested as ""."""
 
-SPEEDS = {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": float("inf")}
-"""Lichess's classes, by the seconds that a game of 40 moves stays under."""
-_CLOCK = re.compile(r"(?:\d{1,9}/)?(\d{1,9}(?:\.\d+)?)(?:\+(\d{1,9}(?:\.\d+)?))?(?::.*)?")
+SPEEDS = {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": math.inf}
+"""Lichess's classes of time control, each with the seconds that a player's time for a typical game stays under."""
+_MOVES_OF_TYPICAL_GAME = 40
+_TIME_CONTROL = re.compile(r"(?:\d{1,9}/)?(?P<base>\d{1,9}(?:\.\d+)?)(?:\+(?P<increment>\d{1,9}(?:\.\d+)?))?(?::.*)?")
+_CORRESPONDENCE = re.compile(r"-|1/\d{5,}")  # There is no clock, or many hours for each move.
 _DATE = re.compile(r"(\d{4})(?:[-./]([\d?]{1,2})(?:[-./]([\d?]{1,2}))?)?")
 
 
-def _day_range(date: str) -> tuple[int, int] | None:
-    """The first and last day, as YYYYMMDD, that a full or partial date may mean."""
+class _DayRange(NamedTuple):
+    """Each day is a year, a month and a day of the month."""
+
+    first: tuple[int, int, int]
+    last: tuple[int, int, int]
+
+
+def _day_range(date: str) -> _DayRange | None:
+    """Return the days that a full or partial date may mean, or None if the text is no date."""
     match = _DATE.fullmatch(date)
     if not match:
         return None
     year, month, day = (int(part) if part and part.isdecimal() else 0 for part in match.groups())
     if month > 12 or day > 31:
         return None
-    return year * 10_000 + (month or 1) * 100 + (day or 1), year * 10_000 + (month or 12) * 100 + (day or 31)
+    return _DayRange(first=(year, month or 1, day or 1), last=(year, month or 12, day or 31))
 
 
 def _check_date(date: str) -> str:
@@ -38,20 +47,23 @@ def _check_date(date: str) -> str:
 
 
 def _check_time_control(wanted: str) -> str:
-    if wanted.lower() not in [*SPEEDS, "correspondence"] and not _CLOCK.fullmatch(wanted):
-        raise unknown_name("time control", wanted, [*SPEEDS, "correspondence", "180+2"])
+    classes = [*SPEEDS, "correspondence"]
+    if wanted.lower() not in classes and not _TIME_CONTROL.fullmatch(wanted):
+        raise unknown_name("time control", wanted, [*classes, "180+2"])
     return wanted.lower()
 
 
 def _time_control_names(tag: str) -> set[str]:
-    match = _CLOCK.fullmatch(tag)
-    if tag == "-" or re.fullmatch(r"1/\d{5,}", tag):
+    """Return each name by which a filter may ask for this TimeControl tag."""
+    if _CORRESPONDENCE.fullmatch(tag):
         return {"correspondence"}
+    match = _TIME_CONTROL.fullmatch(tag)
     if not match:
         return set()
-    seconds = float(match[1]) + 40 * float(match[2] or 0)
+    seconds = float(match["base"]) + _MOVES_OF_TYPICAL_GAME * float(match["increment"] or 0)
     speed = next(name for name, limit in SPEEDS.items() if seconds < limit)
-    return {speed, tag, tag.removesuffix("+0") if match[2] else f"{tag}+0"}
+    other_spelling = tag.removesuffix("+0") if match["increment"] else f"{tag}+0"
+    return {speed, tag, other_spelling}
 
 
 class Filters(Settings):
@@ -70,37 +82,50 @@ class Filters(Settings):
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
-        for low, high in (("min_elo", "max_elo"), ("min_plies", "max_plies")):
-            if getattr(self, high) is not None and (getattr(self, low) or 0) > getattr(self, high):
-                raise ValueError(f"{low} is above {high}")
+        if self.min_elo and self.max_elo and self.min_elo > self.max_elo:
+            raise ValueError("min_elo is above max_elo")
+        if self.min_plies and self.max_plies and self.min_plies > self.max_plies:
+            raise ValueError("min_plies is above max_plies")
         return self
 
     def _rating_fits(self, tag: str) -> bool:
         match = re.match(r"\d{1,5}(?!\d)", tag)
-        return bool(match and (self.min_elo or 0) <= int(match[0]) <= (self.max_elo or np.inf))
+        if not match:
+            return False
+        return (self.min_elo or 0) <= int(match[0]) <= (self.max_elo or math.inf)
 
     def _date_fits(self, tag: str) -> bool:
-        days, since, until = _day_range(tag), _day_range(self.since or "0000"), _day_range(self.until or "9999")
-        return bool(days and since and until and since[0] <= days[0] and days[1] <= until[1])
+        days = _day_range(tag)
+        since = _day_range(self.since or "0000")
+        until = _day_range(self.until or "9999")
+        if not (days and since and until):
+            return False
+        return since.first <= days.first and days.last <= until.last
 
     def _termination_fits(self, tag: str) -> bool:
-        return any(wanted.casefold() in (tag or "normal").casefold() for wanted in self.terminations)
+        termination = (tag or "normal").casefold()
+        return any(wanted.casefold() in termination for wanted in self.terminations)
 
-    def verdicts(self, passes: TagTest, plies: Array) -> Iterator[tuple[str, Array]]:
-        """For each filter in use, its skip reason and which games pass."""
+    def _time_control_fits(self, tag: str) -> bool:
+        return not _time_control_names(tag).isdisjoint(self.time_controls)
+
+    def verdicts(self, test_tag: TagTest, plies: Array) -> Iterator[tuple[str, Array]]:
+        """For each filter in use, yield its skip reason and whether each game passes."""
         if self.min_elo or self.max_elo:
-            yield "elo", passes("WhiteElo", self._rating_fits) & passes("BlackElo", self._rating_fits)
+            yield "elo", test_tag("WhiteElo", self._rating_fits) & test_tag("BlackElo", self._rating_fits)
         if self.terminations:
-            yield "termination", passes("Termination", self._termination_fits)
+            yield "termination", test_tag("Termination", self._termination_fits)
         if self.min_plies or self.max_plies:
-            yield "length", (plies >= (self.min_plies or 0)) & (plies <= (self.max_plies or np.inf))
+            yield "length", (plies >= (self.min_plies or 0)) & (plies <= (self.max_plies or math.inf))
         if self.time_controls:
-            wanted = set(self.time_controls)
-            yield "time_control", passes("TimeControl", lambda tag: bool(wanted & _time_control_names(tag)))
+            yield "time_control", test_tag("TimeControl", self._time_control_fits)
         if self.since or self.until:
-            undated = passes("Date", lambda tag: not _day_range(tag))
-            yield "date", passes("Date", self._date_fits) | (undated & passes("UTCDate", self._date_fits))
+            is_undated = test_tag("Date", lambda tag: _day_range(tag) is None)
+            yield "date", test_tag("Date", self._date_fits) | (is_undated & test_tag("UTCDate", self._date_fits))
         if self.players:
             names = {name.strip().casefold() for name in self.players}
-            white, black = (passes(side, lambda tag: tag.casefold() in names) for side in ("White", "Black"))
-            yield "player", white | black
+
+            def is_wanted(tag: str) -> bool:
+                return tag.casefold() in names
+
+            yield "player", test_tag("White", is_wanted) | test_tag("Black", is_wanted)

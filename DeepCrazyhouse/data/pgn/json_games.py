@@ -1,203 +1,145 @@
-"""The games in chess.com's and Lichess's JSON as PGN: one object, a list of them, or one on each line."""
+"""The games in chess.com's and Lichess's JSON, as PGN.
+
+A file may hold one object, a list of objects, or an object on each line, and it may be far larger than memory. The
+reader therefore goes from one opening brace to the next, and decodes a single game's object at a time.
+"""
 
 import codecs
-import datetime
 import json
 import re
 from collections.abc import Iterator
-from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import ValidationError
 
 from DeepCrazyhouse.data.games import tag_section
+from DeepCrazyhouse.data.pgn.lichess_json import STANDARD_RULES, LichessGame
 from DeepCrazyhouse.data.pgn.limits import MAX_JSON_OBJECT_BYTES
 
-_START = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_FIRST_KEY = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_KEY_OF_A_GAME = re.compile(rb'"pgn"\s*:\s*"|"players"\s*:\s*\{\s*"(white|black)"|"winner"\s*:\s*"(white|black)"')
 _LIST_OF_GAMES = re.compile(r'\{[^{}\[\]]{0,1000}?"games"\s*:\s*\[')
-_CUT_TOKEN = re.compile(r'[^\s,:"{}\[\]]*\s*')
-_EVENT = b'[Event "?"]\n'
-_USUAL_RULES = ("standard", "chess", "fromPosition", "oddschess")
-_DRAWN = ("draw", "stalemate", "outoftime", "timeout", "insufficientMaterialClaim", "variantEnd")  # without a winner
-_TERMINATIONS = {
-    "created": "Unterminated",
-    "started": "Unterminated",
-    "aborted": "Abandoned",
-    "noStart": "Abandoned",
-    "outoftime": "Time forfeit",
-    "timeout": "Time forfeit",
-    "cheat": "Rules infraction",
-}
+_UNFINISHED_VALUE = re.compile(r'[^\s,:"{}\[\]]*\s*')
+_EVENT_TAG = b'[Event "?"]\n'
 
 
 class BadJsonError(ValueError):
-    """Its text says where and why."""
-
-
-class _Record(BaseModel, alias_generator=to_camel):
-    pass
-
-
-class _User(_Record):
-    name: str = "?"
-
-
-class _Player(_Record):
-    user: _User = _User()
-    rating: int | None = None
-
-
-class _Players(_Record):
-    white: _Player = _Player()
-    black: _Player = _Player()
-
-
-class _Clock(_Record):
-    initial: int
-    increment: int = 0
-
-
-class _Analysis(_Record):
-    """Of the position after a move, for White."""
-
-    eval: Annotated[int, Field(gt=-(10**9), lt=10**9)] | None = None
-    mate: int | None = None
-
-    def comment(self) -> str:
-        if self.mate is not None:
-            return f"{{[%eval #{self.mate}]}}"
-        return "" if self.eval is None else f"{{[%eval {self.eval / 100:.2f}]}}"
-
-
-class _LichessGame(_Record):
-    """As Lichess exports a game when it is not asked for the PGN."""
-
-    id: str | None = None
-    moves: str = ""
-    players: _Players = _Players()
-    variant: str = "standard"
-    initial_fen: str | None = None
-    status: str | None = None
-    winner: str | None = None
-    created_at: datetime.datetime | None = None
-    clock: _Clock | None = None
-    speed: str | None = None
-    analysis: list[_Analysis] = []
-
-    def result(self) -> str:
-        if self.winner in ("white", "black"):
-            return "1-0" if self.winner == "white" else "0-1"
-        return "1/2-1/2" if self.status in _DRAWN else "*"
-
-    def time_control(self) -> str | None:
-        if self.clock:
-            return f"{self.clock.initial}+{self.clock.increment}"
-        return "-" if self.speed == "correspondence" else None
-
-    def pgn(self) -> bytes:
-        tags = {
-            "Event": "Lichess game",
-            "GameId": self.id,
-            "Date": self.created_at and f"{self.created_at:%Y.%m.%d}",
-            "White": self.players.white.user.name,
-            "Black": self.players.black.user.name,
-            "Result": self.result(),
-            "WhiteElo": self.players.white.rating,
-            "BlackElo": self.players.black.rating,
-            "Variant": "Standard" if self.variant in _USUAL_RULES else self.variant,
-            "FEN": self.initial_fen,
-            "TimeControl": self.time_control(),
-            "Termination": self.status and _TERMINATIONS.get(self.status, "Normal"),
-        }
-        words = self.moves.split()
-        for ply, analysis in enumerate(self.analysis[: len(words)]):
-            words[ply] += analysis.comment()
-        section = tag_section({name: str(value) for name, value in tags.items() if value})
-        return section + f"\n{' '.join(words)} {self.result()}\n\n".encode(errors="replace")
+    """The JSON is malformed. The message says in which line, and why."""
 
 
 def is_json(head: bytes) -> bool:
-    return bool(_START.match(head))
+    return bool(_FIRST_KEY.match(head))
 
 
-def _as_pgn(entry: dict[str, object]) -> Iterator[bytes]:
-    """The games in an object, which is usually one game."""
-    pgn = entry.get("pgn")
+def is_json_of_games(head: bytes) -> bool:
+    return is_json(head) and bool(_KEY_OF_A_GAME.search(head))
+
+
+def _variant_tag(entry: dict[str, object]) -> bytes:
     rules = entry.get("rules") or entry.get("variant")
-    variant = tag_section({"Variant": rules}) if isinstance(rules, str) and rules not in _USUAL_RULES else b""
+    if isinstance(rules, str) and rules not in STANDARD_RULES:
+        return tag_section({"Variant": rules})
+    return b""
+
+
+def _is_lichess_game(entry: dict[str, object]) -> bool:
+    describes_play = bool(entry.keys() & {"players", "winner", "status"})
+    return describes_play and ("perf" in entry or isinstance(entry.get("moves"), str))
+
+
+def _is_game_without_moves(entry: dict[str, object]) -> bool:
+    """For example, chess.com gives no PGN for bughouse."""
+    return bool(entry.keys() & {"pgn", "tcn", "rules"}) or {"id", "variant"} <= entry.keys()
+
+
+def _games_in(entry: dict[str, object]) -> Iterator[bytes]:
+    """Yield the PGN of each game in an object, which is usually one game."""
+    pgn = entry.get("pgn")
+    games = entry.get("games")
     if isinstance(pgn, str) and pgn.strip():
-        tags = b"" if "[Variant " in pgn else variant
+        tags = b"" if "[Variant " in pgn else _variant_tag(entry)
         if not pgn.lstrip().startswith("["):
-            tags = _EVENT + tags  # without a tag, text that is no game would not even be counted
+            tags = _EVENT_TAG + tags  # Without a tag, text that is no game would not even be counted.
         yield tags + pgn.strip().encode(errors="replace") + b"\n\n"
-    elif entry.keys() & {"players", "winner", "status"} and ("perf" in entry or isinstance(entry.get("moves"), str)):
-        yield _LichessGame.model_validate(entry).pgn()
-    elif entry.keys() & {"pgn", "tcn", "rules"} or {"id", "variant"} <= entry.keys():
-        # chess.com has no PGN for bughouse. The result makes such a game a listed one without moves, not unfinished.
-        yield _EVENT + variant + b"\n1/2-1/2\n\n"
-    elif isinstance(games := entry.get("games"), list):
+    elif _is_lichess_game(entry):
+        yield LichessGame.model_validate(entry).pgn()
+    elif _is_game_without_moves(entry):
+        # With a result the game is listed as having no moves. Without one it would only be counted as unfinished.
+        yield _EVENT_TAG + _variant_tag(entry) + b"\n1/2-1/2\n\n"
+    elif isinstance(games, list):
         for game in games:
             if isinstance(game, dict):
-                yield from _as_pgn(game)
+                yield from _games_in(game)
 
 
-class _Window:
-    """Text that moves along a stream, with enough ahead of `place` for any one game."""
+class _TextWindow:
+    """A stretch of a stream's text, which moves along so that the largest allowed object fits after `offset`."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._texts = codecs.iterdecode(blocks, "utf-8", errors="replace")
+        self._pieces = codecs.iterdecode(blocks, "utf-8", errors="replace")
         self._lines_before = 0
         self.text = ""
-        self.place = 0
-        self.is_last = False
+        self.offset = 0
+        self.at_end = False  # whether `text` reaches the end of the stream
 
-    def fill(self) -> None:
-        if self.is_last or len(self.text) - self.place >= MAX_JSON_OBJECT_BYTES:
+    def _refill(self) -> None:
+        if self.at_end or len(self.text) - self.offset >= MAX_JSON_OBJECT_BYTES:
             return
-        self._lines_before += self.text.count("\n", 0, self.place)
-        pieces = [self.text[self.place :]]
+        self._lines_before += self.text.count("\n", 0, self.offset)
+        pieces = [self.text[self.offset :]]
         size = len(pieces[0])
-        while size < 2 * MAX_JSON_OBJECT_BYTES and not self.is_last:
-            pieces.append(next(self._texts, ""))
-            size += len(pieces[-1])
-            self.is_last = not pieces[-1]
+        while size < 2 * MAX_JSON_OBJECT_BYTES and not self.at_end:
+            piece = next(self._pieces, "")
+            pieces.append(piece)
+            size += len(piece)
+            self.at_end = not piece
         self.text = "".join(pieces)
-        self.place = 0
+        self.offset = 0
 
     def go_to_object(self) -> bool:
-        while (start := self.text.find("{", self.place)) < 0 and not self.is_last:
-            self.place = len(self.text)
-            self.fill()
-        if start >= 0:
-            self.place = start
-            self.fill()
-        return start >= 0
+        """Move `offset` to the next opening brace. Return False if there is none."""
+        while True:
+            start = self.text.find("{", self.offset)
+            if start >= 0:
+                self.offset = start
+                self._refill()
+                return True
+            if self.at_end:
+                return False
+            self.offset = len(self.text)
+            self._refill()
 
-    def error(self, place: int, cause: str) -> BadJsonError:
-        line = 1 + self._lines_before + self.text.count("\n", 0, place)
+    def error(self, offset: int, cause: str) -> BadJsonError:
+        line = 1 + self._lines_before + self.text.count("\n", 0, offset)
         return BadJsonError(f"the JSON in line {line} {cause}")
 
 
+def _explain(error: json.JSONDecodeError, window: _TextWindow) -> Exception:
+    """Tell malformed JSON from an object that merely reaches beyond the window."""
+    reaches_beyond = error.msg.startswith("Unterminated") or _UNFINISHED_VALUE.fullmatch(window.text, error.pos)
+    if not reaches_beyond:
+        return window.error(error.pos, f"is malformed ({error.msg})")
+    if window.at_end:
+        return EOFError()
+    return window.error(window.offset, f"has an object of over {MAX_JSON_OBJECT_BYTES >> 20} MiB")
+
+
 def json_as_pgn(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Each game's PGN. Raises EOFError if the text ends within an object, and BadJsonError if it is malformed."""
-    window = _Window(blocks)
+    """Yield each game's PGN. Raise EOFError if the text ends within an object, and BadJsonError if it is malformed."""
+    window = _TextWindow(blocks)
     decoder = json.JSONDecoder(strict=False)
     while window.go_to_object():
-        # A month's list is entered rather than decoded whole, since it may be of any length.
-        if opening := _LIST_OF_GAMES.match(window.text, window.place):
-            window.place = opening.end()
+        # A month's list of games is entered rather than decoded whole, since it may be of any length.
+        if list_start := _LIST_OF_GAMES.match(window.text, window.offset):
+            window.offset = list_start.end()
             continue
         try:
-            entry, end = decoder.raw_decode(window.text, window.place)
-            yield from _as_pgn(entry)
+            entry, end = decoder.raw_decode(window.text, window.offset)
+            yield from _games_in(entry)
         except json.JSONDecodeError as error:
-            if not (error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(window.text, error.pos)):
-                raise window.error(error.pos, f"is malformed ({error.msg})") from None
-            if window.is_last:
-                raise EOFError from None
-            raise window.error(window.place, f"has an object of over {MAX_JSON_OBJECT_BYTES >> 20} MiB") from None
+            raise _explain(error, window) from None
         except ValidationError as error:
-            raise window.error(window.place, f"has a bad value for {error.errors()[0]['loc'][0]}") from None
+            key = error.errors()[0]["loc"][0]
+            raise window.error(window.offset, f"has a bad value for {key}") from None
         except (RecursionError, ValueError):
-            raise window.error(window.place, "is nested too deep, or has too long a number") from None
-        window.place = end
+            raise window.error(window.offset, "is nested too deep, or has too long a number") from None
+        window.offset = end

@@ -1,158 +1,169 @@
-"""Written moves. `read_move` turns one into a token without a board; `resolve` finds the legal move it means.
-
-A token holds the target square, then four bits each of origin file, origin rank, piece and promotion.
-"""
-
-from typing import Any
+"""Reading a written move as a token. Each reader here returns what it found and the offset after that."""
 
 import numpy as np
 
-from crazyengine.jit import Array, constant, inline, kernel
-from crazyengine.rules.bitboards import ALL_SQUARES, BACK_RANKS, FILE_A, RANK_1, bit, lsb, popcount
-from crazyengine.rules.movegen import legal_moves_between, legal_origins
-from crazyengine.rules.moves import CASTLE, NO_MOVE, NORMAL, castled_king, kind_of, origin_of, pack_move, target_of
-from crazyengine.rules.position import KING, PAWN, Position, occupied
-from crazyengine.rules.variants import has_standard_rules
-from DeepCrazyhouse.data.pgn.characters import DASH, IS_ALPHANUMERIC, at, has
-
-NOT_A_MOVE, UNREADABLE, PASS, CASTLE_SHORT, CASTLE_LONG = map(constant, range(-1, -6, -1))
-DROP = constant(1 << 22)
-PIECE_SHIFT = 14
-_UNSAID = constant(8)
+from crazyengine.jit import Array, inline, kernel
+from crazyengine.rules.moves import QUIET
+from crazyengine.rules.position import KING, PAWN
+from DeepCrazyhouse.data.pgn.characters import (
+    CLOSE_TAG, DASH, END_OF_TEXT, IS_ALPHANUMERIC, IS_DIGIT, IS_LETTER, OPEN_TAG, PLUS,
+    byte_at, byte_class, ends_line, pass_dash, pass_over, starts_with,
+)
+from DeepCrazyhouse.data.pgn.tokens import (
+    CASTLE_LONG, CASTLE_SHORT, DROP_FLAG, NOT_A_MOVE, NOT_WRITTEN, NULL_MOVE, UNREADABLE, make_token,
+)
 
 
-def _values(*alphabets: bytes) -> Any:
-    table = np.full(257, _UNSAID, np.int8)
+def _index_table(*alphabets: bytes) -> Array:
+    """Return a table that gives each byte's index in its alphabet, and NOT_WRITTEN for all other bytes."""
+    table = np.full(END_OF_TEXT + 1, NOT_WRITTEN, np.int8)
     for alphabet in alphabets:
         table[list(alphabet)] = range(len(alphabet))
     return table
 
 
-_FILE = _values(b"abcdefgh")
-_RANK = _values(b"12345678")
-_PIECE = _values(b"PNBRQK")
-_EITHER_CASE_PIECE = _values(b"PNBRQK", b"pnbrqk")
+_FILES = _index_table(b"abcdefgh")
+_RANKS = _index_table(b"12345678")
+_PIECES = _index_table(b"PNBRQK")
+_PIECES_IN_EITHER_CASE = _index_table(b"PNBRQK", b"pnbrqk")
+_IS_LETTER_OF_SAN = byte_class(b"KQRBNabcdefghx")
+
+# In UTF-8 the twelve chess symbols differ only in their third byte. They run K Q R B N P for White and then for Black.
+_FIRST_FIGURINE = 0x94
+_LAST_FIGURINE = 0x9F
+# These are first bytes in UTF-8.
+_FIRST_FOREIGN_LETTER = 0xC3
+_PUNCTUATION_AND_SYMBOLS = 0xE2
 
 
 @inline
-def is_figurine(text: Array, i: int) -> bool:
-    """UTF-8 for one of the twelve chess symbols, which run K Q R B N P."""
-    return has(text, i, b"\xe2\x99") and 0x94 <= at(text, i + 2) <= 0x9F
+def _look_up(text: Array, i: int, table: Array) -> int:
+    return int(table[byte_at(text, i)])
 
 
 @inline
-def _piece(text: Array, i: int, table: Any) -> tuple[int, int]:
-    if is_figurine(text, i):
-        return KING - (at(text, i + 2) - 0x94) % 6, i + 3
-    piece: int = table[at(text, i)]
-    return piece, i + (piece != _UNSAID)
+def _read_index(text: Array, i: int, table: Array) -> tuple[int, int]:
+    """Read a file, a rank or a piece letter, or else NOT_WRITTEN."""
+    index = _look_up(text, i, table)
+    return index, i + (index != NOT_WRITTEN)
 
 
 @inline
-def dash_end(text: Array, i: int) -> int:
-    """Past the hyphen at `i`, or the dash that a word processor made of it; `i` if there is none."""
-    if at(text, i) == DASH or at(text, i) == 0x96:
-        return i + 1
-    return i + 3 if has(text, i, b"\xe2\x80") and 0x90 <= at(text, i + 2) <= 0x94 else i
-
-
-@kernel
-def _read_special(text: Array, i: int) -> tuple[int, int]:
-    if has(text, i, b"--") or has(text, i, b"Z0"):
-        return (NOT_A_MOVE if at(text, i + 2) == DASH or at(text, i + 2) == ord("+") else PASS), i + 2
-    if has(text, i, b"0000") or has(text, i, b"@@@@"):
-        return PASS, i + 4
-    letter, end, circles = at(text, i), i + 1, 1
-    if letter == ord("O") or letter == ord("0") or letter == ord("o"):
-        while circles <= 3 and at(text, dash_end(text, end)) == letter:
-            end, circles = dash_end(text, end) + 1, circles + 1
-    if IS_ALPHANUMERIC[at(text, end)] or not 2 <= circles <= 3:
-        return NOT_A_MOVE, i
-    return (CASTLE_SHORT if circles == 2 else CASTLE_LONG), end
+def _read_piece(text: Array, i: int, letters: Array) -> tuple[int, int]:
+    """Read a figurine or one of `letters`, or else NOT_WRITTEN."""
+    if starts_with(text, i, b"\xe2\x99") and _FIRST_FIGURINE <= byte_at(text, i + 2) <= _LAST_FIGURINE:
+        return KING - (byte_at(text, i + 2) - _FIRST_FIGURINE) % 6, i + 3
+    return _read_index(text, i, letters)
 
 
 @inline
 def _read_promotion(text: Array, i: int) -> tuple[int, int]:
-    mark = at(text, i)
-    marked = mark == ord("=") or mark == ord("/") or (mark == ord("(") and at(text, i + 2) == ord(")"))
-    piece, end = _piece(text, i + marked, _EITHER_CASE_PIECE)
-    if piece == _UNSAID or piece == PAWN:
-        return NORMAL, i
-    return piece, end + (mark == ord("("))
+    """Read "=Q", "/Q", "(Q)" or "Q", or else QUIET."""
+    first = byte_at(text, i)
+    has_prefix = first == ord("=") or first == ord("/") or (first == ord("(") and byte_at(text, i + 2) == ord(")"))
+    piece, end = _read_piece(text, i + has_prefix, _PIECES_IN_EITHER_CASE)
+    if piece == NOT_WRITTEN or piece == PAWN:
+        return QUIET, i
+    if first == ord("("):
+        end += 1
+    return piece, end
+
+
+@kernel
+def _read_castling_or_null_move(text: Array, i: int) -> tuple[int, int]:
+    if starts_with(text, i, b"--") or starts_with(text, i, b"Z0"):
+        if byte_at(text, i + 2) == DASH or byte_at(text, i + 2) == PLUS:
+            return NOT_A_MOVE, i + 2  # "---" and "--+" are forfeits.
+        return NULL_MOVE, i + 2
+    if starts_with(text, i, b"0000") or starts_with(text, i, b"@@@@"):
+        return NULL_MOVE, i + 4
+    letter = byte_at(text, i)
+    end = i + 1
+    letter_count = 1
+    if letter == ord("O") or letter == ord("0") or letter == ord("o"):
+        while letter_count <= 3 and byte_at(text, pass_dash(text, end)) == letter:
+            end = pass_dash(text, end) + 1
+            letter_count += 1
+    if IS_ALPHANUMERIC[byte_at(text, end)] or not 2 <= letter_count <= 3:
+        return NOT_A_MOVE, i
+    return (CASTLE_SHORT if letter_count == 2 else CASTLE_LONG), end
+
+
+@inline
+def _may_follow_move(text: Array, i: int) -> bool:
+    """The abbreviations for en passant and for a novelty are the only letters that may follow without a space."""
+    if not IS_ALPHANUMERIC[byte_at(text, i)]:
+        return True
+    return starts_with(text, i, b"ep") or starts_with(text, i, b"e.p") or byte_at(text, i) == ord("N")
 
 
 @inline
 def read_move(text: Array, start: int) -> tuple[int, int]:
-    """The token for the SAN, long algebraic or UCI move at `start` and its end, or NOT_A_MOVE.
+    """Read a move in SAN, long algebraic or UCI notation, or else NOT_A_MOVE."""
+    # Only in a drop can a lower-case "b" not be mistaken for a file.
+    letters = _PIECES_IN_EITHER_CASE if byte_at(text, start + 1) == ord("@") else _PIECES
+    piece, i = _read_piece(text, start, letters)
+    is_drop = byte_at(text, i) == ord("@")
+    if is_drop:
+        i += 1
 
-    The marks for en passant and for a novelty may follow without a space.
-    """
-    piece, i = _piece(text, start, _EITHER_CASE_PIECE if at(text, start + 1) == ord("@") else _PIECE)
-    drop = at(text, i) == ord("@")
-    i += drop
-    file: int = _FILE[at(text, i)]
-    i += file != _UNSAID
-    rank: int = _RANK[at(text, i)]
-    i += rank != _UNSAID
-    second = i + (at(text, i) == ord("x") or at(text, i) == DASH or at(text, i) == ord(":"))
-    if _FILE[at(text, second)] != _UNSAID and _RANK[at(text, second + 1)] != _UNSAID and not drop:
-        target, i = _FILE[at(text, second)] + 8 * _RANK[at(text, second + 1)], second + 2
-    elif file != _UNSAID and rank != _UNSAID:
-        target, file, rank = file + 8 * rank, _UNSAID, _UNSAID
+    # The first file and rank are the origin if a whole square follows them. Otherwise they are the target.
+    file, i = _read_index(text, i, _FILES)
+    rank, i = _read_index(text, i, _RANKS)
+    has_separator = byte_at(text, i) == ord("x") or byte_at(text, i) == DASH or byte_at(text, i) == ord(":")
+    second = i + has_separator
+    has_second_square = _look_up(text, second, _FILES) != NOT_WRITTEN and _look_up(text, second + 1, _RANKS) != NOT_WRITTEN
+    if has_second_square and not is_drop:
+        target = _look_up(text, second, _FILES) + 8 * _look_up(text, second + 1, _RANKS)
+        i = second + 2
+    elif file != NOT_WRITTEN and rank != NOT_WRITTEN:
+        target = file + 8 * rank
+        file = NOT_WRITTEN
+        rank = NOT_WRITTEN
     else:
-        return _read_special(text, start)
-    promotion, i = _read_promotion(text, i) if target < 8 or target >= 56 else (NORMAL, i)
-    if IS_ALPHANUMERIC[at(text, i)] and not (has(text, i, b"ep") or has(text, i, b"e.p") or at(text, i) == ord("N")):
+        return _read_castling_or_null_move(text, start)
+
+    promotion = QUIET
+    is_on_back_rank = target < 8 or target >= 56
+    if is_on_back_rank:
+        promotion, i = _read_promotion(text, i)
+    if not _may_follow_move(text, i):
         return NOT_A_MOVE, start
-    return target | file << 6 | rank << 10 | piece << PIECE_SHIFT | promotion << 18 | DROP * drop, i
+    token = make_token(target, file, rank, piece, promotion)
+    if is_drop:
+        token |= DROP_FLAG
+    return token, i
 
 
 @kernel
-def _find_castling(p: Position, origins: int, king_target: int, long: bool, scratch: Array) -> int:
-    """The castling on one side. A `king_target` other than -1 must be where the king lands, or its rook."""
-    for k in range(legal_moves_between(p, origins & p.pieces[KING], p.castling, scratch)):
-        move: int = scratch[k]
-        king, rook = origin_of(move), target_of(move)
-        lands = king_target == rook or (king_target == castled_king(king, rook) and abs(king_target - king) == 2)
-        if kind_of(move) == CASTLE and (rook < king) == long and (king_target < 0 or lands):
-            return move
-    return NO_MOVE
+def read_other_word(text: Array, i: int) -> tuple[int, int]:
+    """Read text that is neither a move nor a result as NOT_A_MOVE.
 
+    A word that looks like a move is UNREADABLE, since leaving it out would change the game.
+    """
+    first = byte_at(text, i)
+    if first == OPEN_TAG:  # A command such as [%clk 0:01:00] may stand outside a comment.
+        while not ends_line(byte_at(text, i)) and byte_at(text, i) != CLOSE_TAG:
+            i += 1
+        return NOT_A_MOVE, i
+    if first >= _FIRST_FOREIGN_LETTER and first != _PUNCTUATION_AND_SYMBOLS:
+        # This may be a piece letter of another alphabet, in one byte or in two.
+        after_letter = i + 2 if byte_at(text, i + 1) >= 0x80 else i + 1
+        after_files = pass_over(text, after_letter, IS_LETTER)
+        if after_files > after_letter and IS_DIGIT[byte_at(text, after_files)]:
+            return UNREADABLE, pass_over(text, after_letter, IS_ALPHANUMERIC)
+    if IS_DIGIT[first] or first == ord("$"):
+        return NOT_A_MOVE, pass_over(text, i + 1, IS_DIGIT)
+    if not IS_LETTER[first]:
+        return NOT_A_MOVE, i + 1
 
-@inline
-def resolve(p: Position, token: int, scratch: Array) -> int:
-    """The one legal move that fits a token, or NO_MOVE. `scratch` is MAX_MOVES long."""
-    if token < 0:
-        castles = token == CASTLE_SHORT or token == CASTLE_LONG
-        return _find_castling(p, ALL_SQUARES, ALL_SQUARES, token == CASTLE_LONG, scratch) if castles else NO_MOVE
-    target = token & 63
-    file = token >> 6 & 15
-    rank = token >> 10 & 15
-    piece = token >> PIECE_SHIFT & 15
-    kind = token >> 18 & 15
-    origins = (ALL_SQUARES if file == _UNSAID else FILE_A << file) & (
-        ALL_SQUARES if rank == _UNSAID else RANK_1 << 8 * rank
-    )
-    in_full = file != _UNSAID and rank != _UNSAID
-    if token & DROP:
-        origins, kind = bit(target), PAWN if piece == _UNSAID else piece
-    elif piece != _UNSAID:
-        origins &= p.pieces[piece]
-    elif in_full:
-        origins &= occupied(p)
-    else:
-        origins &= p.pieces[PAWN] & (FILE_A << (target & 7) if file == _UNSAID else ALL_SQUARES)
-    promotes = kind != NORMAL or (bit(target) & BACK_RANKS != 0 and origins & p.pieces[PAWN] != 0)
-    if has_standard_rules(p) and not (token & DROP or promotes or target == p.en_passant):
-        able = legal_origins(p, origins, target)
-        if popcount(able) == 1:
-            return pack_move(lsb(able), target, NORMAL)
-    found = NO_MOVE
-    for k in range(legal_moves_between(p, origins, bit(target), scratch)):
-        if kind_of(scratch[k]) == kind:
-            if found != NO_MOVE:
-                return NO_MOVE
-            found = scratch[k]
-    if found == NO_MOVE and in_full and kind == NORMAL:
-        return _find_castling(p, origins, target, target & 7 < file, scratch)
-    return found
+    letters_end = pass_over(text, i, IS_LETTER)
+    separator = byte_at(text, letters_end)
+    # In "S:f3" a colon marks a capture. If the word ended there, the rest would pass for a pawn's move.
+    is_capture = separator == ord(":") and letters_end <= i + 2 and _IS_LETTER_OF_SAN[byte_at(text, letters_end + 1)]
+    rest = letters_end + 1 if is_capture or separator == ord("@") else letters_end
+    end = pass_over(text, rest, IS_ALPHANUMERIC)
+    is_shortened_move = end > i + 1 and pass_over(text, i, _IS_LETTER_OF_SAN) == end  # such as "ed" or "Qxd"
+    if end > letters_end or is_shortened_move:
+        return UNREADABLE, end
+    return NOT_A_MOVE, end

@@ -1,4 +1,4 @@
-"""Why a game is skipped."""
+"""The reasons for skipping a game. Users see a reason's name, and arrays hold its code."""
 
 from crazyengine.jit import constant
 
@@ -16,7 +16,7 @@ FAULTS = {
     "other_language": "the piece letters seem to be another language's; name them, as in --piece-letters KDTLS",
     "result_conflict": "the Result tag and the result after the moves differ",
 }
-"""Bad games. Each is listed with its file and line."""
+"""The reasons that make a game bad. Each bad game is listed with its file and line."""
 
 FILTERS = {
     "unfinished": "no result; --keep-unfinished keeps such games",
@@ -29,7 +29,7 @@ FILTERS = {
     "player": "neither player is among the names",
     "duplicate": "the dataset has a game with the same moves; see --unique",
 }
-"""Games that are sound but unwanted. They are only counted."""
+"""The reasons for skipping a sound game. Such games are only counted."""
 
 EXPLANATIONS = FAULTS | FILTERS
 NAMES = ["kept", *EXPLANATIONS]
@@ -43,8 +43,10 @@ UNCLOSED = CODES["unclosed"]
 TOO_LARGE = CODES["too_large"]
 LINE_TOO_LONG = CODES["line_too_long"]
 TOO_DEEP = CODES["too_deep"]
+OTHER_LANGUAGE = CODES["other_language"]
 
 
 def describe(skipped: dict[str, int]) -> str:
+    """Return a line for each reason with its number of games, the commonest first."""
     counts = sorted(skipped.items(), key=lambda item: -item[1])
     return "\n".join(f"{count:>9,} {name} ({EXPLANATIONS[name]})" for name, count in counts)

@@ -1,208 +1,193 @@
-"""Finding the inputs, and reading each as a stream of bytes whatever it is packed in."""
+"""Reading one input as a stream of PGN text, whatever it is packed in.
 
-import bz2
-import codecs
+The bytes pass through up to four stages, each an iterator of blocks: decompression, the members of a tar archive,
+an encoding that extends ASCII, and JSON turned into PGN. Every stage is chosen by the content, not by the file's name.
+Within an archive, the names decide which members are read.
+"""
+
 import contextlib
-import gzip
 import io
 import itertools
-import lzma
 import re
 import sys
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import zstandard
-
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.pgn.characters import END_OF_MEMBER
-from DeepCrazyhouse.data.pgn.json_games import BadJsonError, is_json, json_as_pgn
+from DeepCrazyhouse.data.pgn.compression import BLOCK_BYTES, DECOMPRESSION_ERRORS, decompress
+from DeepCrazyhouse.data.pgn.json_games import BadJsonError, is_json, is_json_of_games, json_as_pgn
 from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME, MAX_PACKING_RATIO
 from DeepCrazyhouse.data.pgn.tar_files import BlockReader, TarStream, is_tar
 from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.text import ascii_compatible, is_utf16
 
-STANDARD_INPUT = "-"
-_BLOCK = 1 << 20
-_HEAD_BYTES = 1024  # enough to tell what a stream holds
-_PGN_NAME = re.compile(r"[^.].*\.pgn(\.(zst|bz2|gz|xz))?|[^.]+\.(zst|bz2|gz|xz)", re.IGNORECASE)
-_JSON_NAME = re.compile(r"[^.].*\.(json|ndjson|jsonl)(\.(zst|bz2|gz|xz))?", re.IGNORECASE)
-_TAR_NAME = re.compile(r"[^.].*\.(tar(\.(zst|bz2|gz|xz))?|tgz|tbz2?|txz|tzst)", re.IGNORECASE)
-_SIGN_OF_GAMES = re.compile(rb'"pgn"\s*:\s*"|"players"\s*:\s*\{\s*"(white|black)"|"winner"\s*:\s*"(white|black)"')
-_DAMAGE = (
-    zstandard.ZstdError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    BadJsonError,
-    OSError,
-)
+PGN_NAME = re.compile(r"[^.].*\.pgn(\.(zst|bz2|gz|xz))?|[^.]+\.(zst|bz2|gz|xz)", re.IGNORECASE)
+JSON_NAME = re.compile(r"[^.].*\.(json|ndjson|jsonl)(\.(zst|bz2|gz|xz))?", re.IGNORECASE)
+TAR_NAME = re.compile(r"[^.].*\.(tar(\.(zst|bz2|gz|xz))?|tgz|tbz2?|txz|tzst)", re.IGNORECASE)
+
+_HEAD_BYTES = 1024  # This much is enough to tell what a stream holds.
+_READ_ERRORS = (*DECOMPRESSION_ERRORS, zipfile.BadZipFile, tarfile.TarError, BadJsonError, OSError)
+_UNFINISHED_TAG = b'[Event "'
+
+
+def _read_head(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> bytes:
+    """Take whole blocks until they hold `size` bytes or the stream ends."""
+    head = b""
+    for block in blocks:
+        head += block
+        if len(head) >= size:
+            break
+    return head
+
+
+def _is_binary(head: bytes) -> bool:
+    """Zeros at the very end of a text do not count."""
+    return head.startswith(b"\0") or b"\0" in head[:_HEAD_BYTES].rstrip(b"\0")
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") and part != ".." for part in path.parts)
 
 
 @dataclass
 class Source:
     """One stream of PGN: a file, a member of a zip, a whole tar archive, a pipe or standard input."""
 
-    path: Path | None
-    member: str | None = None
-    bytes_read: int = 0  # before decompression, for progress
-    cut_off: bool = False  # its compressed stream, archive or JSON ended early
-    content: bytes | None = None  # of a member that has been taken out of its archive
+    path: Path | None  # None for standard input
+    member: str | None = None  # its name within the archive at `path`
+    bytes_read: int = 0  # counted before decompression, to show progress
+    cut_off: bool = False  # whether its compressed stream, archive or JSON has turned out to end early
+    content: bytes | None = None  # the bytes of a member that has already been taken out of its archive
 
     def __post_init__(self) -> None:
-        self._bytes_without_text = 0
-        self.size, self.stamp = 0, None
+        self._bytes_since_text = 0
+        self.size = 0
+        # The stamp changes whenever the file does. A pipe has none.
+        self.stamp: str | None = None
         if self.path and self.path.is_file():
             stat = self.path.stat()
-            self.size, self.stamp = stat.st_size, f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+            self.size = stat.st_size
+            self.stamp = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
     @property
     def name(self) -> str:
-        return "standard input" if self.path is None else str(self.path / (self.member or ""))
-
-    def blocks(self, expected: str = "text") -> Iterator[bytes]:
-        """The text, in an encoding that extends ASCII. A binary file is refused as not being what is `expected`."""
-        with self._naming_damage(), contextlib.ExitStack() as stack:
-            head, blocks = _peek(self._metered(self._decompress(self._open(stack))))
-            for text in self._tar_text(blocks, expected) if is_tar(head) else self._text(blocks, expected):
-                self._bytes_without_text = 0
-                yield text
+        if self.path is None:
+            return "standard input"
+        return str(self.path / (self.member or ""))
 
     def raw_blocks(self) -> Iterator[bytes]:
-        """The bytes after decompression, for a file that need not be text."""
-        with self._naming_damage(), contextlib.ExitStack() as stack:
-            yield from self._decompress(self._open(stack))
+        """Yield the bytes after decompression, for a file that need not be text."""
+        with self._report_errors(), self._open() as file:
+            yield from self._decompress(file)
+
+    def blocks(self, expected: str = "text") -> Iterator[bytes]:
+        """Yield the text, in an encoding that extends ASCII. A binary file is refused as not being `expected`."""
+        with self._report_errors(), self._open() as file:
+            blocks = self._limit_bytes_without_text(self._decompress(file))
+            head = _read_head(blocks)
+            read_text = self._text_of_tar if is_tar(head) else self._text_of_file
+            for text in read_text(itertools.chain([head], blocks), expected):
+                self._bytes_since_text = 0
+                yield text
+
+    def is_json_of_games(self) -> bool:
+        """Look at the start of a JSON file, since most such files hold no games."""
+        probe = Source(self.path, self.member)  # A copy is read, so that the progress of this source stays at 0.
+        try:
+            with probe._report_errors(), probe._open() as file:
+                text = probe._ascii_compatible(probe._decompress(file), "text")
+                return is_json_of_games(_read_head(text, BLOCK_BYTES))
+        except InputError:
+            return False
 
     @contextlib.contextmanager
-    def _naming_damage(self) -> Iterator[None]:
+    def _report_errors(self) -> Iterator[None]:
+        """Turn an error in reading into an InputError that names this source."""
         try:
             yield
-        except _DAMAGE as error:
-            raise InputError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}.") from error
+        except _READ_ERRORS as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"Cannot read {self.name}: {cause}.") from error
 
-    def _metered(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Stop a decompression bomb in what is passed over, which no later limit would see."""
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[Any]:
+        if self.content is not None:
+            yield io.BytesIO(self.content)
+        elif self.path is None:
+            yield sys.stdin.buffer
+        elif self.member is None:
+            with self.path.open("rb") as file:
+                yield file
+        else:
+            with contextlib.ExitStack() as stack:
+                try:
+                    archive = stack.enter_context(zipfile.ZipFile(self.path))
+                    member = stack.enter_context(archive.open(self.member))
+                except RuntimeError as error:  # The zip needs a password, or a method that Python lacks.
+                    raise InputError(f"Cannot read {self.name}: {error}.") from error
+                yield member
+
+    def _count_bytes_read(self, size: int) -> None:
+        self.bytes_read += size
+
+    def _decompress(self, file: Any) -> Iterator[bytes]:
+        try:
+            yield from decompress(file, on_read=self._count_bytes_read)
+        except EOFError:
+            self.cut_off = True
+
+    def _limit_bytes_without_text(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Stop a decompression bomb in content that is passed over, which no later limit would see."""
         for block in blocks:
-            if self._bytes_without_text > max(MAX_BYTES_WITHOUT_A_GAME, MAX_PACKING_RATIO * self.bytes_read):
+            if self._bytes_since_text > max(MAX_BYTES_WITHOUT_A_GAME, MAX_PACKING_RATIO * self.bytes_read):
                 raise InputError(f"{self.name} unpacks to over {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB without a game.")
-            self._bytes_without_text += len(block)
+            self._bytes_since_text += len(block)
             yield block
 
-    def _tar_text(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
-        """The text of the archive's files of games, one after another."""
-        archive = TarStream(blocks)
-        for path, content in archive.files():
-            member = Source(self.path, str(Path(self.member or "", path.lstrip("/"))))
-            name = Path(path).name
-            if any(part.startswith(".") and part != ".." for part in Path(path).parts):
-                continue
-            if _TAR_NAME.fullmatch(name) or name.lower().endswith(".zip"):
-                log.warning("%s is an archive within an archive, and is not read. Unpack the outer one.", path)
-            elif _PGN_NAME.fullmatch(name) or _JSON_NAME.fullmatch(name):
-                text = b"\n"
-                with member._naming_damage():
-                    unpacked = self._metered(member._decompress(BlockReader(content)))
-                    for text in member._text(unpacked, expected):
-                        yield text
-                self.cut_off |= member.cut_off
-                if member.cut_off or archive.cut_off or not text.endswith((b"\n", b"\r")):
-                    yield bytes([END_OF_MEMBER]) + b"\n"
-        self.cut_off |= archive.cut_off
+    def _ascii_compatible(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
+        head = _read_head(blocks)
+        if _is_binary(head) and not is_utf16(head):
+            raise InputError(f"{self.name} is not {expected}: it is binary, or UTF-16 without a byte order mark.")
+        return ascii_compatible(head, blocks)
 
-    def _text(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
-        head, blocks = _peek(self._as_ascii(blocks, expected))
+    def _text_of_file(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
+        blocks = self._ascii_compatible(blocks, expected)
+        head = _read_head(blocks)
+        blocks = itertools.chain([head], blocks)
         if is_json(head):
             try:
                 yield from json_as_pgn(blocks)
             except EOFError:
                 self.cut_off = True
-                yield b'[Event "'  # so that the game which was cut counts as truncated
-        elif not (self.member and _JSON_NAME.fullmatch(Path(self.member).name)):
-            yield from filter(None, blocks)
+                yield _UNFINISHED_TAG  # This makes the game that was cut off count as truncated.
+        elif self.member and JSON_NAME.fullmatch(Path(self.member).name):
+            return  # The member is JSON of another kind, and must not be read as PGN.
+        else:
+            yield from (block for block in blocks if block)
 
-    def holds_games(self) -> bool:
-        """Whether a JSON file is one of games, since most are not."""
-        probe = Source(self.path, self.member)
-        with contextlib.suppress(InputError), probe._naming_damage(), contextlib.ExitStack() as stack:
-            head, _ = _peek(probe._as_ascii(probe._decompress(probe._open(stack)), "text"), _BLOCK)
-            return is_json(head) and bool(_SIGN_OF_GAMES.search(head))
-        return False
-
-    def _open(self, stack: contextlib.ExitStack) -> Any:
-        if self.content is not None:
-            return io.BytesIO(self.content)
-        if self.path is None:
-            return sys.stdin.buffer
-        if self.member is None:
-            return stack.enter_context(self.path.open("rb"))
-        try:
-            return stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.member))
-        except RuntimeError as error:  # a password, or a method that Python lacks
-            raise InputError(f"Cannot read {self.name}: {error}.") from error
-
-    def _decompress(self, file: Any) -> Iterator[bytes]:
-        try:
-            yield from self._unpacked(file)
-        except EOFError:
-            self.cut_off = True
-
-    def _unpacked(self, file: Any) -> Iterator[bytes]:
-        head = file.read(8)
-        stream = io.BufferedReader(_Rewound(self, head, file), _BLOCK)
-        if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", head):
-            return _zstandard_blocks(stream)
-        openers: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-        reader = next((opener(stream) for magic, opener in openers.items() if head.startswith(magic)), stream)
-        return iter(lambda: reader.read1(_BLOCK), b"")
-
-    def _as_ascii(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
-        head, blocks = _peek(blocks)
-        blocks = itertools.chain([next(blocks).removeprefix(codecs.BOM_UTF8)], blocks)
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return (text.encode() for text in codecs.iterdecode(blocks, "utf-16", errors="replace"))
-        if b"\0" in head[:_HEAD_BYTES].rstrip(b"\0") or head.startswith(b"\0"):
-            raise InputError(f"{self.name} is not {expected}: it is binary, or UTF-16 without a byte order mark.")
-        return blocks
-
-
-def _peek(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> tuple[bytes, Iterator[bytes]]:
-    """At least the first `size` bytes if there are so many, and all the blocks with those bytes as the first."""
-    head = b""
-    while len(head) < size and (block := next(blocks, None)) is not None:
-        head += block
-    return head, itertools.chain([head], blocks)
-
-
-class _Rewound(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot seek. It reports progress to its source."""
-
-    def __init__(self, source: Source, head: bytes, rest: Any) -> None:
-        self._source, self._head, self._rest = source, io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._head.readinto(buffer)
-        count += self._rest.readinto(memoryview(buffer)[count:])
-        self._source.bytes_read += count
-        return int(count)
-
-
-def _zstandard_blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
-    # The library's file reader takes a cut-off frame for a whole one. Small feeds bound the output of a bomb.
-    library = zstandard.ZstdDecompressor(max_window_size=1 << 31)
-    frame = None
-    while packed := stream.read(4096):
-        while packed:
-            frame = frame or library.decompressobj()
-            if text := frame.decompress(packed):
-                yield text
-            packed, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-    if frame is not None:
-        raise EOFError
+    def _text_of_tar(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
+        """Yield the text of the archive's files of games, one file after another."""
+        archive = TarStream(blocks)
+        for path, content in archive.files():
+            name = Path(path).name
+            if _is_hidden(Path(path)):
+                continue
+            if TAR_NAME.fullmatch(name) or name.lower().endswith(".zip"):
+                log.warning("%s is an archive within an archive, and is not read. Unpack the outer one.", path)
+            elif PGN_NAME.fullmatch(name) or JSON_NAME.fullmatch(name):
+                member = Source(self.path, str(Path(self.member or "", path.lstrip("/"))))
+                ends_with_line = True
+                with member._report_errors():
+                    unpacked = self._limit_bytes_without_text(member._decompress(BlockReader(content)))
+                    for text in member._text_of_file(unpacked, expected):
+                        ends_with_line = text.endswith((b"\n", b"\r"))
+                        yield text
+                self.cut_off |= member.cut_off
+                if member.cut_off or archive.cut_off or not ends_with_line:
+                    yield bytes([END_OF_MEMBER]) + b"\n"
+        self.cut_off |= archive.cut_off

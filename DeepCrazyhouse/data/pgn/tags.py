@@ -1,98 +1,124 @@
 """Tag pairs such as [White "Name"], with or without the escapes and quotes that the standard asks for."""
 
-import functools
 import re
-from typing import Any
 
 import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
 from DeepCrazyhouse.data.pgn.characters import (
-    BACKSLASH,
-    CLOSE_TAG,
-    IN_TAG_NAME,
-    IS_ALPHANUMERIC,
-    IS_BLANK,
-    OPEN_TAG,
-    QUOTE,
-    at,
-    ends_line,
-    skip,
-    starts_line,
+    ALPHANUMERICS, BACKSLASH, CLOSE_TAG, IS_ALPHANUMERIC, IS_BLANK, OPEN_TAG, QUOTE,
+    byte_at, byte_class, ends_line, pass_over, starts_line,
 )
 from DeepCrazyhouse.text import decode_text
 
-WATCHED = (
-    *("Event", "White", "Black", "Result", "Date", "UTCDate"),
-    *("WhiteElo", "BlackElo", "Variant", "FEN", "Termination", "TimeControl"),
+INDEXED_TAGS = (
+    "Event", "White", "Black", "Result", "Date", "UTCDate",
+    "WhiteElo", "BlackElo", "Variant", "FEN", "Termination", "TimeControl",
 )
-"""The tags whose places the scanner records."""
-WATCHED_COUNT = len(WATCHED)
-RESULT_SLOT = WATCHED.index("Result")
-FEN_SLOT = WATCHED.index("FEN")
+"""The scanner records where the values of these tags lie, so that filters need not parse the tags again."""
+EVENT_TAG = INDEXED_TAGS.index("Event")
+RESULT_TAG = INDEXED_TAGS.index("Result")
+FEN_TAG = INDEXED_TAGS.index("FEN")
+OTHER_TAG = -1
 
-_HASHES: Any = np.array([functools.reduce(lambda h, c: h * 31 + (c & 31), name.encode(), 0) for name in WATCHED])
+_STANDARD_SPELLINGS = {name.lower(): name for name in INDEXED_TAGS}
+_IS_IN_NAME = byte_class(ALPHANUMERICS + b"_+#=:-")
+_IS_PLAIN_IN_VALUE = byte_class(bytes(set(range(256)) - set(b'"]\\\r\n')))
+
+_HASH_FACTOR = 31
+_LETTER_BITS = 0b11111  # These bits of a letter are the same in either case.
+
+
+def _hash_name(name: str) -> int:
+    """Return the hash that `read_tag` computes for a tag's name."""
+    name_hash = 0
+    for byte in name.encode():
+        name_hash = name_hash * _HASH_FACTOR + (byte & _LETTER_BITS)
+    return name_hash
+
+
+_NAME_HASHES = np.array([_hash_name(name) for name in INDEXED_TAGS], np.int64)
 
 
 @inline
 def is_tag(text: Array, i: int) -> bool:
-    if at(text, i) != OPEN_TAG:
+    """Return whether a tag opens at `i`. A tag without quotes counts only at the start of a line."""
+    if byte_at(text, i) != OPEN_TAG:
         return False
-    name = skip(text, i + 1, IS_BLANK)
-    after = skip(text, name, IN_TAG_NAME)
-    quoted = at(text, skip(text, after, IS_BLANK)) == QUOTE
-    return bool(IS_ALPHANUMERIC[at(text, name)]) and (quoted or starts_line(text, i))
+    name_start = pass_over(text, i + 1, IS_BLANK)
+    name_end = pass_over(text, name_start, _IS_IN_NAME)
+    is_quoted = byte_at(text, pass_over(text, name_end, IS_BLANK)) == QUOTE
+    return bool(IS_ALPHANUMERIC[byte_at(text, name_start)]) and (is_quoted or starts_line(text, i))
 
 
 @inline
 def _name_end(text: Array, i: int) -> int:
     """A name is one word, or two if a quoted value follows them, as in [White Elo "2000"]."""
-    end = skip(text, i, IN_TAG_NAME)
-    second = skip(text, end, IS_BLANK)
-    if not IN_TAG_NAME[at(text, second)]:
-        return end
-    second_end = skip(text, second, IN_TAG_NAME)
-    return second_end if at(text, skip(text, second_end, IS_BLANK)) == QUOTE else end
+    first_end = pass_over(text, i, _IS_IN_NAME)
+    second_start = pass_over(text, first_end, IS_BLANK)
+    if not _IS_IN_NAME[byte_at(text, second_start)]:
+        return first_end
+    second_end = pass_over(text, second_start, _IS_IN_NAME)
+    is_quoted = byte_at(text, pass_over(text, second_end, IS_BLANK)) == QUOTE
+    return second_end if is_quoted else first_end
+
+
+@inline
+def _value_end(text: Array, i: int) -> int:
+    """A value ends at the first bracket that follows a quote, else at its line's last bracket, else with its line."""
+    last_bracket = -1
+    while True:
+        i = pass_over(text, i, _IS_PLAIN_IN_VALUE)
+        byte = byte_at(text, i)
+        if ends_line(byte):
+            return i if last_bracket < 0 else last_bracket
+        if byte == QUOTE:
+            after_quote = pass_over(text, i + 1, IS_BLANK)
+            if byte_at(text, after_quote) == CLOSE_TAG:
+                return after_quote
+        elif byte == CLOSE_TAG:
+            last_bracket = i
+        elif byte_at(text, i + 1) == QUOTE or byte_at(text, i + 1) == BACKSLASH:
+            i += 1  # The byte is a backslash, which escapes the next one.
+        i += 1
 
 
 @kernel
 def read_tag(text: Array, i: int) -> tuple[int, int, int]:
-    """For the tag at `i`: its place in WATCHED or -1, and the start and end of its value with the quotes."""
-    i = skip(text, i + 1, IS_BLANK)
-    name_hash, name_end = 0, _name_end(text, i)
-    while i < name_end:
-        if IN_TAG_NAME[text[i]]:
-            name_hash = name_hash * 31 + (at(text, i) & 31)  # the same for either case
-        i += 1
-    slot = WATCHED_COUNT - 1
-    while slot >= 0 and _HASHES[slot] != name_hash:
-        slot -= 1
-    start, last_bracket = i, -1
-    while not ends_line(at(text, i)):
-        if text[i] == QUOTE and at(text, skip(text, i + 1, IS_BLANK)) == CLOSE_TAG:
-            return slot, start, skip(text, i + 1, IS_BLANK)
-        if text[i] == CLOSE_TAG:
-            last_bracket = i
-        elif text[i] == BACKSLASH and (at(text, i + 1) == QUOTE or at(text, i + 1) == BACKSLASH):
-            i += 1
-        i += 1
-    return slot, start, i if last_bracket < 0 else last_bracket
+    """Return the tag's index in INDEXED_TAGS or OTHER_TAG, and the start and end of its value.
+
+    The value starts right after the name, so it includes the quotes and the blanks around them.
+    """
+    name_start = pass_over(text, i + 1, IS_BLANK)
+    name_end = _name_end(text, name_start)
+    name_hash = 0
+    for offset in range(name_start, name_end):
+        byte = byte_at(text, offset)
+        if _IS_IN_NAME[byte]:
+            name_hash = name_hash * _HASH_FACTOR + (byte & _LETTER_BITS)
+    tag = OTHER_TAG
+    for index in range(len(_NAME_HASHES)):
+        if _NAME_HASHES[index] == name_hash:
+            tag = index
+    return tag, name_end, _value_end(text, name_end)
 
 
 def tag_value(raw: bytes) -> str:
-    value = re.sub(r'^["“”]|["“”]$', "", decode_text(raw).strip())
-    return re.sub(r'\\(["\\])', r"\1", value).strip()
+    """Decode a value as `read_tag` delimits it, and remove its quotes and escapes."""
+    unquoted = re.sub(r'^["“”]|["“”]$', "", decode_text(raw).strip())
+    return re.sub(r'\\(["\\])', r"\1", unquoted).strip()
 
 
 def parse_tags(section: bytes) -> dict[str, str]:
-    text, tags = np.frombuffer(section, np.uint8), {}
-    spelling = {name.lower(): name for name in WATCHED}
+    """Return all tags of a game's tag section. The names in INDEXED_TAGS get their standard spelling."""
+    text = np.frombuffer(section, np.uint8)
+    tags = {}
     i = section.find(b"[")
     while i >= 0:
-        end = i
         if is_tag(text, i):
             _, start, end = read_tag(text, i)
             name = re.sub(rb"[^\w+#=:-]", b"", section[i + 1 : start]).decode()
-            tags[spelling.get(name.lower(), name)] = tag_value(section[start:end])
-        i = section.find(b"[", end + 1)
+            tags[_STANDARD_SPELLINGS.get(name.lower(), name)] = tag_value(section[start:end])
+            i = end
+        i = section.find(b"[", i + 1)
     return tags

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 _READ_BYTES = 1 << 16
+_MAGIC_OFFSET = 257
 
 
 def is_tar(head: bytes) -> bool:
-    return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]
+    """A tar header has zeros before its magic word, which a text that happens to hold the word has not."""
+    return head.startswith((b"ustar\0", b"ustar "), _MAGIC_OFFSET) and b"\0" in head[:_MAGIC_OFFSET]
 
 
 class BlockReader(io.RawIOBase):
-    """Blocks of bytes as a file."""
+    """An iterator of blocks, presented as a binary file."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
@@ -23,27 +25,32 @@ class BlockReader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        while not (count := self._block.readinto(buffer)) and len(buffer):
+        size = self._block.readinto(buffer)
+        while size == 0 and len(buffer) > 0:
             block = next(self._blocks, None)
             if block is None:
                 break
             self._block = io.BytesIO(block)
-        return count
+            size = self._block.readinto(buffer)
+        return size
 
 
 class TarStream:
-    """`cut_off` becomes true when the archive turns out to end early. Damage raises tarfile.TarError."""
+    """A tar archive that arrives in blocks. `cut_off` becomes true when the archive turns out to end early."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self.cut_off = False
         self._reader = BlockReader(blocks)
 
     def files(self) -> Iterator[tuple[str, Iterator[bytes]]]:
-        """The name and content of each file. Content that is not read before the next file is passed over."""
+        """Yield the name and the content of each file. Raise tarfile.TarError if the archive is damaged.
+
+        Content that the caller has not read when it asks for the next file is passed over.
+        """
         try:
             archive: Any = tarfile.open(fileobj=self._reader, mode="r|")  # noqa: SIM115 (it holds no resource)
-            while (member := archive.next()) is not None:
-                archive.members.clear()  # it would remember millions
+            for member in iter(archive.next, None):
+                archive.members.clear()  # The library would keep every header, and there may be millions.
                 if member.isfile():
                     yield member.name, self._content(archive.fileobj, member.size)
         except tarfile.ReadError:
@@ -51,15 +58,22 @@ class TarStream:
                 raise
             self.cut_off = True
             return
-        # The library stops in silence at a missing or damaged header, so what follows the last file is checked here.
+        self._check_end(archive)
+
+    def _check_end(self, archive: Any) -> None:
+        """The library stops without an error at a missing or damaged header. A whole archive ends in zeros."""
         self.cut_off |= archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE
         while rest := archive.fileobj.read(_READ_BYTES):
             if rest.strip(b"\0"):
                 raise tarfile.ReadError("it is a damaged tar archive")
 
     def _content(self, stream: Any, size: int) -> Iterator[bytes]:
-        # The library's own reader of a member would throw away the last piece before a cut.
-        while size > 0 and (block := stream.read(min(size, _READ_BYTES))):
-            size -= len(block)
+        """The library's own reader of a member is not used, since it would discard the last piece before a cut."""
+        remaining = size
+        while remaining > 0:
+            block = stream.read(min(remaining, _READ_BYTES))
+            if not block:
+                self.cut_off = True
+                return
+            remaining -= len(block)
             yield block
-        self.cut_off |= size > 0

@@ -8,8 +8,9 @@ import chess.variant
 
 from crazyengine.rules.variants import VARIANTS
 
-UNTAGGED, UNKNOWN = "", "?"
-_RANDOM_START = re.compile(r"(chess)? ?960|fischer? ?r?andom( chess)?|freestyle( chess)?|wild/fr|frc")
+UNTAGGED = ""
+UNKNOWN = "?"
+_CHESS960 = re.compile(r"(chess)? ?960|fischer? ?r?andom( chess)?|freestyle( chess)?|wild/fr|frc")
 
 
 class TaggedVariant(NamedTuple):
@@ -18,18 +19,24 @@ class TaggedVariant(NamedTuple):
 
 
 def read_variant_tag(value: str) -> TaggedVariant:
-    base, random_starts = _RANDOM_START.subn("", value.lower())
-    if base.strip() in ("", "?", "-"):
-        return TaggedVariant("chess" if random_starts else UNTAGGED, bool(random_starts))
+    """A name of Chess960 may stand alone or beside another variant's, as in "crazyhouse 960"."""
+    chess960 = bool(_CHESS960.search(value.lower()))
+    rules_name = _CHESS960.sub("", value.lower()).strip()
+    if rules_name in ("", "?", "-"):
+        return TaggedVariant(name="chess" if chess960 else UNTAGGED, chess960=chess960)
     try:
-        return TaggedVariant(str(chess.variant.find_variant(base.strip()).uci_variant), bool(random_starts))
+        board_class = chess.variant.find_variant(rules_name)
     except ValueError:
-        return TaggedVariant(UNKNOWN, False)
+        return TaggedVariant(name=UNKNOWN, chess960=False)
+    return TaggedVariant(name=str(board_class.uci_variant), chess960=chess960)
 
 
 def commonest_variant(games: list[tuple[str, bool]]) -> str:
-    """The commonest supported variant among (Variant tag, has a drop) pairs."""
-    counts = collections.Counter(
-        read_variant_tag(tag).name or ("crazyhouse" if has_drop else "chess") for tag, has_drop in games
-    )
+    """Return the commonest supported variant. Each game is given as its Variant tag and whether it has a drop."""
+    counts: collections.Counter[str] = collections.Counter()
+    for tag, has_drop in games:
+        name = read_variant_tag(tag).name
+        if name == UNTAGGED:
+            name = "crazyhouse" if has_drop else "chess"
+        counts[name] += 1
     return next((name for name, _ in counts.most_common() if name in VARIANTS), "chess")

@@ -1,7 +1,8 @@
-"""From a chunk of xiangqi to the games that are kept, and an account of the others."""
+"""Xiangqi's counterpart of `reader`: from a chunk to the games that are kept, and the reasons for the others."""
 
 import zlib
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,69 +11,115 @@ from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.games import NO_RESULT, Games, Setup, read_result, tag_section
 from DeepCrazyhouse.data.pgn import reasons
-from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
+from DeepCrazyhouse.data.pgn.bad_games import MAX_DETAIL_LENGTH, BadGame
+from DeepCrazyhouse.data.pgn.chunks import Chunk, count_lines
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_PLIES
-from DeepCrazyhouse.data.pgn.reader import BadGame, ChunkGames
+from DeepCrazyhouse.data.pgn.reader import ChunkGames
 from DeepCrazyhouse.data.xiangqi import rules
-from DeepCrazyhouse.data.xiangqi.notation import read_move, read_movetext
+from DeepCrazyhouse.data.xiangqi.notation import Movetext, read_move, read_movetext
 from DeepCrazyhouse.data.xiangqi.texts import WrittenGame, csv_header, written_games
 
+_VARIANT_TAGS = ("", XIANGQI, "chinese chess")
 
-class _SkippedError(Exception):
-    """With a reason, and perhaps a detail."""
+
+class _SkippedGameError(Exception):
+    """The game that is being read is not kept."""
+
+    def __init__(self, reason: str, detail: str | None = None) -> None:
+        self.reason = reason
+        self.detail = detail or reasons.EXPLANATIONS[reason]
+
+
+class _XiangqiGame(NamedTuple):
+    setup: Setup
+    moves: list[int]
+    result: int
+    tags: bytes
 
 
 def _play(fen: str, words: list[str]) -> tuple[Setup, list[int]]:
+    """Return the starting position and the moves that the words mean, or raise _SkippedGameError."""
     try:
-        p = rules.position_of(fen or rules.STARTING_FEN)[0]
+        position = rules.position_of(fen or rules.STARTING_FEN)[0]
     except InputError as error:
-        raise _SkippedError("bad_fen", str(error)) from None
-    setup, moves = Setup(XIANGQI, rules.fen_of(p), False), list[int]()
-    first_rank = int(any("10" in word for word in words))  # as Fairy-Stockfish counts
-    while len(moves) < len(words) and (move := read_move(p, words[len(moves)], first_rank)) is not None:
-        rules.play(p, move)
+        raise _SkippedGameError("bad_fen", str(error)) from None
+    setup = Setup(variant=XIANGQI, fen=rules.fen_of(position), chess960=False)
+    # Coordinates usually count ranks from 0, but Fairy-Stockfish counts them from 1 to 10.
+    first_rank = 1 if any("10" in word for word in words) else 0
+    moves = []
+    for word in words:
+        move = read_move(position, word, first_rank)
+        if move is None:
+            break
+        rules.play(position, move)
         moves.append(move)
-    if (legal := rules.count_legal(setup.fen, moves)) < len(words):
-        raise _SkippedError("illegal_move", f"half-move {legal + 1}: {words[legal]}")
+    # Each call of pyffish is slow, so the whole game is checked at once.
+    legal_plies = rules.count_legal(setup.fen, moves)
+    if legal_plies < len(words):
+        raise _SkippedGameError("illegal_move", f"half-move {legal_plies + 1}: {words[legal_plies]}")
     return setup, moves
 
 
-def _read_game(game: WrittenGame, filters: Filters) -> tuple[Setup, list[int], int]:
-    def passes(tag: str, test: Callable[[str], bool]) -> Array:
-        return np.array([test(game.tags.get(tag.replace("White", "Red"), game.tags.get(tag, "")))])
+def _skip_reason(game: WrittenGame, movetext: Movetext, result: int, filters: Filters) -> str | None:
+    """Return the first reason to skip a game that can be seen without playing it."""
 
-    text = read_movetext(game.movetext[:MAX_GAME_BYTES])
-    result = read_result(game.tags.get("Result", "")) if text.result is None else text.result
-    unwanted = {
-        "too_large": len(game.movetext) > MAX_GAME_BYTES or len(text.moves) > MAX_PLIES,
-        "truncated": text.result is None and not game.movetext.endswith("\n"),
-        "unclosed": not text.closed,
-        "other_variant": game.tags.get("Variant", "").lower() not in ("", XIANGQI, "chinese chess"),
-        **{reason: not passed[0] for reason, passed in filters.verdicts(passes, np.array([len(text.moves)]))},
-        "unfinished": result == NO_RESULT and not filters.keep_unfinished,
-        "no_moves": not text.moves,
-    }
-    if reason := next((reason for reason, applies in unwanted.items() if applies), None):
-        raise _SkippedError(reason)
-    return *_play(game.tags.get("FEN", ""), text.moves), result
+    def test_tag(tag: str, test: Callable[[str], bool]) -> Array:
+        value = game.tags.get(tag.replace("White", "Red"), game.tags.get(tag, ""))
+        return np.array([test(value)])
+
+    if len(game.movetext) > MAX_GAME_BYTES or len(movetext.moves) > MAX_PLIES:
+        return "too_large"
+    if movetext.result is None and not game.movetext.endswith("\n"):
+        return "truncated"
+    if not movetext.is_closed:
+        return "unclosed"
+    if game.tags.get("Variant", "").lower() not in _VARIANT_TAGS:
+        return "other_variant"
+    for reason, passed in filters.verdicts(test_tag, np.array([len(movetext.moves)])):
+        if not passed[0]:
+            return reason
+    if result == NO_RESULT and not filters.keep_unfinished:
+        return "unfinished"
+    if not movetext.moves:
+        return "no_moves"
+    return None
+
+
+def _read_game(game: WrittenGame, filters: Filters) -> _XiangqiGame:
+    movetext = read_movetext(game.movetext[:MAX_GAME_BYTES])
+    result = read_result(game.tags.get("Result", "")) if movetext.result is None else movetext.result
+    if reason := _skip_reason(game, movetext, result, filters):
+        raise _SkippedGameError(reason)
+    setup, moves = _play(game.tags.get("FEN", ""), movetext.moves)
+    return _XiangqiGame(setup=setup, moves=moves, result=result, tags=tag_section(game.tags))
 
 
 def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> ChunkGames:
-    kept, codes, hashes, problems = [], list[int](), [], {}
-    for row, game in enumerate(written_games(chunk.text)):
+    kept = []
+    codes = []
+    move_hashes = []
+    bad_games = {}
+    for row, written in enumerate(written_games(chunk.text)):
         try:
-            setup, moves, result = _read_game(game, filters)
-        except _SkippedError as skipped:
-            reason, *details = skipped.args
-            if reason in reasons.FAULTS:
-                problems[row] = BadGame(game.line, reason, [*details, reasons.FAULTS[reason]][0][:200])
-            codes.append(reasons.CODES[reason])
-            hashes.append(0)
+            game = _read_game(written, filters)
+        except _SkippedGameError as skipped:
+            if skipped.reason in reasons.FAULTS:
+                detail = skipped.detail[:MAX_DETAIL_LENGTH]
+                bad_games[row] = BadGame(line=written.line, reason=skipped.reason, detail=detail)
+            codes.append(reasons.CODES[skipped.reason])
+            move_hashes.append(0)
         else:
-            kept.append((setup, moves, result, tag_section(game.tags)))
+            kept.append(game)
             codes.append(reasons.KEPT)
-            hashes.append(zlib.crc32(np.array(moves, np.int16).data))
-    # The next chunk of a CSV file starts with the header again.
-    lines = line_numbers(chunk.text, [len(chunk.text)])[0] - bool(csv_header(chunk.text))
-    return ChunkGames(Games.of(kept), np.array(codes, np.int64), np.array(hashes, np.int64), problems, lines)
+            move_hashes.append(zlib.crc32(np.array(game.moves, np.int16).data))
+    lines = count_lines(chunk.text)
+    if csv_header(chunk.text):
+        lines -= 1  # The next chunk starts with the header again, and counts it.
+    return ChunkGames(
+        games=Games.of(kept),
+        reasons=np.array(codes, np.int64),
+        move_hashes=np.array(move_hashes, np.int64),
+        bad_games=bad_games,
+        lines=lines,
+    )

@@ -1,76 +1,96 @@
-"""Xiangqi files, which are PGN or CrazyAra's CSV, as the tags and the movetext of each game."""
+"""Splitting xiangqi files, which are PGN or CrazyAra's CSV, into the tags and the movetext of each game."""
 
 import csv
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_SIGNS = re.compile(rb'(?:^|[\r\n])\s*\[(Red "|(Game|Variant) "(Chinese Chess|Xiangqi))', re.IGNORECASE)
-_TAG = re.compile(r'\s*\[\s*(\w+)\s*"(.*)"\s*\]\s*')
-_GAME_START = re.compile(rb"[^\s\]]\s*[\r\n](?=\[\w+ \")")
+from DeepCrazyhouse.text import decode_chinese
+
+_XIANGQI_TAG = re.compile(rb'(?:^|[\r\n])\s*\[(Red "|(Game|Variant) "(Chinese Chess|Xiangqi))', re.IGNORECASE)
+_TAG_LINE = re.compile(r'\s*\[\s*(?P<name>\w+)\s*"(?P<value>.*)"\s*\]\s*')
+_BEFORE_PGN_GAME = re.compile(rb"[^\s\]]\s*[\r\n](?=\[\w+ \")")
+_BEFORE_CSV_ROW = re.compile(rb"[\r\n]+")
+_FIRST_LINE = re.compile(rb"\s*[^\r\n]{0,500}[\r\n]+")
+_MAX_ROW_LENGTH = 100_000  # The csv module refuses cells that are much longer.
 _TAGS_BY_COLUMN = {
-    **{"red": "Red", "black": "Black", "red_elo": "RedElo", "black_elo": "BlackElo"},
-    **{"result": "Result", "event": "Event"},
+    "red": "Red",
+    "black": "Black",
+    "red_elo": "RedElo",
+    "black_elo": "BlackElo",
+    "result": "Result",
+    "event": "Event",
 }
 
 
 class WrittenGame(NamedTuple):
-    line: int
+    line: int  # where the game starts, counted from 0
     tags: dict[str, str]
-    movetext: str
+    movetext: str  # It ends with a line break, unless the file breaks off within it.
 
 
 def csv_header(text: bytes) -> bytes:
-    """The first line, if it names the columns of CrazyAra's CSV."""
-    line = re.match(rb"\s*[^\r\n]{0,500}[\r\n]+|", text)
-    return line[0] if line and {b"red", b"moves"} <= set(re.findall(rb"\w+", line[0].lower())) else b""
+    """Return the first line if it names the columns of CrazyAra's CSV, and otherwise no bytes."""
+    first_line = _FIRST_LINE.match(text)
+    if first_line and {b"red", b"moves"} <= set(re.findall(rb"\w+", first_line[0].lower())):
+        return first_line[0]
+    return b""
 
 
 def is_xiangqi(head: bytes) -> bool:
-    return bool(csv_header(head) or _SIGNS.search(head))
+    return bool(csv_header(head) or _XIANGQI_TAG.search(head))
 
 
 def find_cut(text: bytes, size: int) -> int | None:
-    """Where a game starts after `size` bytes."""
-    match = (re.compile(rb"[\r\n]+") if csv_header(text) else _GAME_START).search(text, size)
-    return match and match.end()
+    """Return where the first game after `size` bytes starts."""
+    before_game = _BEFORE_CSV_ROW if csv_header(text) else _BEFORE_PGN_GAME
+    match = before_game.search(text, size)
+    return match.end() if match else None
 
 
-def _lines(text: bytes) -> list[str]:
-    """UTF-8 or GBK, whichever has fewer faults."""
-    decoded = (text.decode(encoding, errors="replace") for encoding in ("utf-8", "gb18030"))
-    return re.split(r"\r*\n|\r", min(decoded, key=lambda reading: reading.count("\ufffd")))
+def _cells(line: str, delimiter: str) -> list[str]:
+    # Each line is parsed alone, so that a stray quote cannot swallow the rows after it.
+    (cells,) = csv.reader([line[:_MAX_ROW_LENGTH]], delimiter=delimiter)
+    return [cell.strip() for cell in cells]
 
 
-def _rows(lines: list[str]) -> Iterator[WrittenGame]:
-    filled = [(number, line) for number, line in enumerate(lines) if line.strip(" \t;,")]
-    delimiter = max(";,\t", key=filled[0][1].count)
-    columns, *rows = (
-        [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=delimiter))] for _, line in filled
-    )
-    for (number, _), row in zip(filled[1:], rows, strict=True):
-        cells = dict(zip(map(str.lower, columns), row, strict=False))
+def _csv_games(lines: list[str]) -> Iterator[WrittenGame]:
+    rows = ((number, line) for number, line in enumerate(lines) if line.strip(" \t;,"))
+    _, header = next(rows)
+    delimiter = max(";,\t", key=header.count)
+    columns = [name.lower() for name in _cells(header, delimiter)]
+    for number, line in rows:
+        cells = dict(zip(columns, _cells(line, delimiter), strict=False))
         tags = {tag: cells[column] for column, tag in _TAGS_BY_COLUMN.items() if column in cells}
-        yield WrittenGame(number, tags, f"{cells.get('moves', '')}\n")
+        yield WrittenGame(line=number, tags=tags, movetext=cells.get("moves", "") + "\n")
 
 
-def _pgn(lines: list[str]) -> Iterator[WrittenGame]:
-    start, tags, moves = 0, dict[str, str](), list[str]()
+def _has_text(lines: list[str]) -> bool:
+    return any(line.strip() for line in lines)
+
+
+def _pgn_games(lines: list[str]) -> Iterator[WrittenGame]:
+    start = 0
+    tags: dict[str, str] = {}
+    move_lines: list[str] = []
     for number, line in enumerate(lines):
-        tag = _TAG.fullmatch(line)
-        if tag and (tag[1] in tags or any(map(str.strip, moves))):
-            # Text before the first tags is a title, unless its moves are numbered.
-            if tags or any(line.lstrip().startswith("1.") for line in moves):
-                yield WrittenGame(start, tags, "\n".join([*moves, ""]))
-            start, tags, moves = number, {}, []
-        if tag:
-            tags[tag[1]] = tag[2].strip()
-        else:
-            moves.append(line)
-    if tags or any(map(str.strip, moves)):
-        yield WrittenGame(start, tags, "\n".join(moves))
+        tag = _TAG_LINE.fullmatch(line)
+        if not tag:
+            move_lines.append(line)
+            continue
+        starts_next_game = tag["name"] in tags or _has_text(move_lines)
+        if starts_next_game:
+            # Text before the first tags is a title, unless it has numbered moves.
+            if tags or any(text.lstrip().startswith("1.") for text in move_lines):
+                yield WrittenGame(line=start, tags=tags, movetext="\n".join([*move_lines, ""]))
+            start = number
+            tags = {}
+            move_lines = []
+        tags[tag["name"]] = tag["value"].strip()
+    if tags or _has_text(move_lines):
+        yield WrittenGame(line=start, tags=tags, movetext="\n".join(move_lines))
 
 
 def written_games(text: bytes) -> Iterator[WrittenGame]:
-    """A movetext ends with a line break, unless the text breaks off in it."""
-    return (_rows if csv_header(text) else _pgn)(_lines(text))
+    lines = re.split(r"\r*\n|\r", decode_chinese(text))
+    return _csv_games(lines) if csv_header(text) else _pgn_games(lines)
