@@ -3,8 +3,21 @@
 from crazyengine.jit import Array, inline, kernel
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL
 from DeepCrazyhouse.data.pgn.characters import (
-    CLOSE_COMMENT, COMMA, DASH, DOT, HASH, IS_DIGIT, IS_SPACE, OPEN_COMMENT, OPEN_TAG, PLUS,
-    byte_at, digit_at, ends_line, pass_over, starts_with,
+    CLOSE_COMMENT,
+    COMMA,
+    DASH,
+    DOT,
+    HASH,
+    IS_DIGIT,
+    IS_SPACE,
+    OPEN_COMMENT,
+    OPEN_TAG,
+    PLUS,
+    byte_at,
+    digit_at,
+    ends_line,
+    pass_over,
+    starts_with,
 )
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES
 from DeepCrazyhouse.data.pgn.tags import is_tag

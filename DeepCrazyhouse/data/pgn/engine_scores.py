@@ -6,8 +6,20 @@ Every reader here returns NO_EVAL for text that is not in its format.
 from crazyengine.jit import Array, inline, kernel
 from DeepCrazyhouse.data.games import NO_EVAL
 from DeepCrazyhouse.data.pgn.characters import (
-    CLOSE_COMMENT, CLOSE_TAG, COMMA, DASH, DOT, HASH, IS_ALPHANUMERIC, IS_DIGIT, IS_SPACE, OPEN_TAG, PLUS,
-    byte_at, find, pass_over,
+    CLOSE_COMMENT,
+    CLOSE_TAG,
+    COMMA,
+    DASH,
+    DOT,
+    HASH,
+    IS_ALPHANUMERIC,
+    IS_DIGIT,
+    IS_SPACE,
+    OPEN_TAG,
+    PLUS,
+    byte_at,
+    find,
+    pass_over,
 )
 from DeepCrazyhouse.data.pgn.comments import mate_in, read_digits, read_sign, to_centipawns
 

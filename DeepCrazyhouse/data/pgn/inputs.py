@@ -21,7 +21,9 @@ def _is_zip(path: Path) -> bool:
 
 def _without_other_json(sources: list[Source]) -> list[Source]:
     """Leave out the JSON files that hold no games."""
-    return [source for source in sources if not JSON_NAME.fullmatch(Path(source.name).name) or source.is_json_of_games()]
+    return [
+        source for source in sources if not JSON_NAME.fullmatch(Path(source.name).name) or source.is_json_of_games()
+    ]
 
 
 def visible_files(folder: Path) -> list[Path]:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.bits import scramble
+from crazyengine.rules.bitboards import mix_bits
 from crazyengine.rules.checks import checkers
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
 from crazyengine.rules.outcome import outcome
 from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION, WHITE, Position
-from crazyengine.rules.variants import is_orthodox
+from crazyengine.rules.variants import has_standard_rules
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.main_lines import MainLines
@@ -38,7 +38,7 @@ def _result_on_board(position: Position, scratch: Array) -> int:
 
 @inline
 def _may_be_won(position: Position) -> bool:
-    return not is_orthodox(position) or checkers(position) != 0
+    return not has_standard_rules(position) or checkers(position) != 0
 
 
 @kernel
@@ -66,7 +66,7 @@ def _play_games(
                 break
             play(position, move)
             resolved.moves[index] = move
-            move_hash = scramble(move_hash + move)
+            move_hash = mix_bits(move_hash + move)
         resolved.hashes[row] = move_hash
         # Generating moves is costly, so it is done only where the answer may change the game's fate.
         if game.skip_reason == reasons.KEPT and (game.cut_offset or _may_be_won(position)):

@@ -3,14 +3,33 @@
 import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.moves import QUIET
+from crazyengine.rules.moves import NORMAL
 from crazyengine.rules.position import KING, PAWN
 from DeepCrazyhouse.data.pgn.characters import (
-    CLOSE_TAG, DASH, END_OF_TEXT, IS_ALPHANUMERIC, IS_DIGIT, IS_LETTER, OPEN_TAG, PLUS,
-    byte_at, byte_class, ends_line, pass_dash, pass_over, starts_with,
+    CLOSE_TAG,
+    DASH,
+    END_OF_TEXT,
+    IS_ALPHANUMERIC,
+    IS_DIGIT,
+    IS_LETTER,
+    OPEN_TAG,
+    PLUS,
+    byte_at,
+    byte_class,
+    ends_line,
+    pass_dash,
+    pass_over,
+    starts_with,
 )
 from DeepCrazyhouse.data.pgn.tokens import (
-    CASTLE_LONG, CASTLE_SHORT, DROP_FLAG, NOT_A_MOVE, NOT_WRITTEN, NULL_MOVE, UNREADABLE, make_token,
+    CASTLE_LONG,
+    CASTLE_SHORT,
+    DROP_FLAG,
+    NOT_A_MOVE,
+    NOT_WRITTEN,
+    NULL_MOVE,
+    UNREADABLE,
+    make_token,
 )
 
 
@@ -58,12 +77,12 @@ def _read_piece(text: Array, i: int, letters: Array) -> tuple[int, int]:
 
 @inline
 def _read_promotion(text: Array, i: int) -> tuple[int, int]:
-    """Read "=Q", "/Q", "(Q)" or "Q", or else QUIET."""
+    """Read "=Q", "/Q", "(Q)" or "Q", or else NORMAL."""
     first = byte_at(text, i)
     has_prefix = first == ord("=") or first == ord("/") or (first == ord("(") and byte_at(text, i + 2) == ord(")"))
     piece, end = _read_piece(text, i + has_prefix, _PIECES_IN_EITHER_CASE)
     if piece == NOT_WRITTEN or piece == PAWN:
-        return QUIET, i
+        return NORMAL, i
     if first == ord("("):
         end += 1
     return piece, end
@@ -112,9 +131,9 @@ def read_move(text: Array, start: int) -> tuple[int, int]:
     rank, i = _read_index(text, i, _RANKS)
     has_separator = byte_at(text, i) == ord("x") or byte_at(text, i) == DASH or byte_at(text, i) == ord(":")
     second = i + has_separator
-    has_second_square = _look_up(text, second, _FILES) != NOT_WRITTEN and _look_up(text, second + 1, _RANKS) != NOT_WRITTEN
-    if has_second_square and not is_drop:
-        target = _look_up(text, second, _FILES) + 8 * _look_up(text, second + 1, _RANKS)
+    second_file = _look_up(text, second, _FILES)
+    if second_file != NOT_WRITTEN and _look_up(text, second + 1, _RANKS) != NOT_WRITTEN and not is_drop:
+        target = second_file + 8 * _look_up(text, second + 1, _RANKS)
         i = second + 2
     elif file != NOT_WRITTEN and rank != NOT_WRITTEN:
         target = file + 8 * rank
@@ -123,7 +142,7 @@ def read_move(text: Array, start: int) -> tuple[int, int]:
     else:
         return _read_castling_or_null_move(text, start)
 
-    promotion = QUIET
+    promotion = NORMAL
     is_on_back_rank = target < 8 or target >= 56
     if is_on_back_rank:
         promotion, i = _read_promotion(text, i)

@@ -5,14 +5,21 @@ several times faster than generating all moves and comparing each with the text.
 """
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.bits import ALL, BACK_RANKS, FILE_A, RANK_1, bit, count, first
+from crazyengine.rules.bitboards import ALL_SQUARES, BACK_RANKS, FILE_A, RANK_1, bit, lsb, popcount
 from crazyengine.rules.movegen import legal_moves_between, legal_origins
-from crazyengine.rules.moves import CASTLE, NO_MOVE, QUIET, castled_king, kind_of, make_move, origin_of, target_of
+from crazyengine.rules.moves import CASTLE, NO_MOVE, NORMAL, castled_king, kind_of, origin_of, pack_move, target_of
 from crazyengine.rules.position import KING, PAWN, Position, occupied
-from crazyengine.rules.variants import is_orthodox
+from crazyengine.rules.variants import has_standard_rules
 from DeepCrazyhouse.data.pgn.tokens import (
-    CASTLE_LONG, CASTLE_SHORT, DROP_FLAG, NOT_WRITTEN,
-    written_file, written_piece, written_promotion, written_rank, written_target,
+    CASTLE_LONG,
+    CASTLE_SHORT,
+    DROP_FLAG,
+    NOT_WRITTEN,
+    written_file,
+    written_piece,
+    written_promotion,
+    written_rank,
+    written_target,
 )
 
 _ANY_TARGET = -1
@@ -38,8 +45,8 @@ def _possible_origins(position: Position, token: int) -> int:
     file = written_file(token)
     rank = written_rank(token)
     piece = written_piece(token)
-    files = ALL if file == NOT_WRITTEN else FILE_A << file
-    ranks = ALL if rank == NOT_WRITTEN else RANK_1 << 8 * rank
+    files = ALL_SQUARES if file == NOT_WRITTEN else FILE_A << file
+    ranks = ALL_SQUARES if rank == NOT_WRITTEN else RANK_1 << 8 * rank
     if piece != NOT_WRITTEN:
         return files & ranks & position.pieces[piece]
     if file != NOT_WRITTEN and rank != NOT_WRITTEN:  # UCI notation names no piece.
@@ -54,7 +61,7 @@ def resolve_token(position: Position, token: int, scratch: Array) -> int:
     """Return the only legal move that fits a token, or NO_MOVE. `scratch` must have room for MAX_MOVES."""
     if token < 0:
         if token == CASTLE_SHORT or token == CASTLE_LONG:
-            return _find_castling(position, ALL, _ANY_TARGET, token == CASTLE_LONG, scratch)
+            return _find_castling(position, ALL_SQUARES, _ANY_TARGET, token == CASTLE_LONG, scratch)
         return NO_MOVE
 
     target = written_target(token)
@@ -68,11 +75,11 @@ def resolve_token(position: Position, token: int, scratch: Array) -> int:
         kind = written_promotion(token)
 
     # Most moves are plain ones, which need no list of moves.
-    may_promote = kind != QUIET or (bit(target) & BACK_RANKS != 0 and origins & position.pieces[PAWN] != 0)
-    if is_orthodox(position) and not (is_drop or may_promote or target == position.en_passant):
+    may_promote = kind != NORMAL or (bit(target) & BACK_RANKS != 0 and origins & position.pieces[PAWN] != 0)
+    if has_standard_rules(position) and not (is_drop or may_promote or target == position.en_passant):
         movers = legal_origins(position, origins, target)
-        if count(movers) == 1:
-            return make_move(first(movers), target, QUIET)
+        if popcount(movers) == 1:
+            return pack_move(lsb(movers), target, NORMAL)
 
     found = NO_MOVE
     for i in range(legal_moves_between(position, origins, bit(target), scratch)):
@@ -83,7 +90,7 @@ def resolve_token(position: Position, token: int, scratch: Array) -> int:
             found = move
 
     has_whole_origin = written_file(token) != NOT_WRITTEN and written_rank(token) != NOT_WRITTEN
-    if found == NO_MOVE and has_whole_origin and kind == QUIET:
+    if found == NO_MOVE and has_whole_origin and kind == NORMAL:
         # Castling may be written as a king's move, such as "e1g1" or "e1h1".
         is_long = (target & 7) < written_file(token)
         return _find_castling(position, origins, target, is_long, scratch)

@@ -3,7 +3,17 @@
 from crazyengine.jit import Array, inline, kernel
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.pgn.characters import (
-    DASH, DOT, IS_BLANK, IS_DIGIT, IS_SPACE, PLUS, QUOTE, byte_at, pass_dash, pass_over, starts_with,
+    DASH,
+    DOT,
+    IS_BLANK,
+    IS_DIGIT,
+    IS_SPACE,
+    PLUS,
+    QUOTE,
+    byte_at,
+    pass_dash,
+    pass_over,
+    starts_with,
 )
 from DeepCrazyhouse.data.pgn.main_lines import MainLines, ScannedGame
 from DeepCrazyhouse.data.pgn.tags import RESULT_TAG

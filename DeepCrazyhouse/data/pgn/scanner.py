@@ -11,15 +11,32 @@ from crazyengine.jit import Array, inline, kernel
 from DeepCrazyhouse.data.games import NO_EVAL
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.characters import (
-    DOT, END_OF_MEMBER, IS_BLANK, IS_DIGIT, IS_LETTER, IS_SPACE, OPEN_COMMENT, PLUS,
-    byte_at, ends_line, line_end, pass_over, starts_line, starts_with,
+    DOT,
+    END_OF_MEMBER,
+    IS_BLANK,
+    IS_DIGIT,
+    IS_LETTER,
+    IS_SPACE,
+    OPEN_COMMENT,
+    PLUS,
+    byte_at,
+    ends_line,
+    line_end,
+    pass_over,
+    starts_line,
+    starts_with,
 )
 from DeepCrazyhouse.data.pgn.comments import read_comment
 from DeepCrazyhouse.data.pgn.game_scores import finish_scores, store_engine_score, store_eval
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_NESTING, MAX_PLIES, MAX_TAG_LINE_BYTES
 from DeepCrazyhouse.data.pgn.main_lines import PROFILE_UNKNOWN, SCANNED_GAME, MainLines, ScannedGame
 from DeepCrazyhouse.data.pgn.notation import read_move, read_other_word
-from DeepCrazyhouse.data.pgn.result_markers import NO_MARKER, read_result_marker, result_tag_agrees, take_forfeit_as_marker
+from DeepCrazyhouse.data.pgn.result_markers import (
+    NO_MARKER,
+    read_result_marker,
+    result_tag_agrees,
+    take_forfeit_as_marker,
+)
 from DeepCrazyhouse.data.pgn.tags import EVENT_TAG, OTHER_TAG, is_tag, read_tag
 from DeepCrazyhouse.data.pgn.tokens import DROP_FLAG, NOT_A_MOVE, written_piece
 

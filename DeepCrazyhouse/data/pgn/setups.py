@@ -8,7 +8,7 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import EVERY, VARIANTS, covers
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
 from DeepCrazyhouse.data.games import Setup
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk, TagColumn
 from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN, UNTAGGED, read_variant_tag
@@ -44,7 +44,7 @@ def read_variants(scanned: ScannedChunk, dataset_variant: str) -> GameVariants:
     wanted_ids = {name: variant_id for variant_id, name in enumerate(VARIANTS) if covers(dataset_variant, name)}
     variant_ids = tags.apply(lambda value: wanted_ids.get(read_variant_tag(value).name, _OTHER_VARIANT))
     is_untagged = names == UNTAGGED
-    if dataset_variant == EVERY:
+    if dataset_variant == ALL_VARIANTS:
         has_drop = scanned.games["has_drop"][is_untagged]
         variant_ids[is_untagged] = np.where(has_drop, wanted_ids["crazyhouse"], wanted_ids["chess"])
     else:

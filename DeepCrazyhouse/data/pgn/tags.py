@@ -6,14 +6,34 @@ import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
 from DeepCrazyhouse.data.pgn.characters import (
-    ALPHANUMERICS, BACKSLASH, CLOSE_TAG, IS_ALPHANUMERIC, IS_BLANK, OPEN_TAG, QUOTE,
-    byte_at, byte_class, ends_line, pass_over, starts_line,
+    ALPHANUMERICS,
+    BACKSLASH,
+    CLOSE_TAG,
+    IS_ALPHANUMERIC,
+    IS_BLANK,
+    OPEN_TAG,
+    QUOTE,
+    byte_at,
+    byte_class,
+    ends_line,
+    pass_over,
+    starts_line,
 )
 from DeepCrazyhouse.text import decode_text
 
 INDEXED_TAGS = (
-    "Event", "White", "Black", "Result", "Date", "UTCDate",
-    "WhiteElo", "BlackElo", "Variant", "FEN", "Termination", "TimeControl",
+    "Event",
+    "White",
+    "Black",
+    "Result",
+    "Date",
+    "UTCDate",
+    "WhiteElo",
+    "BlackElo",
+    "Variant",
+    "FEN",
+    "Termination",
+    "TimeControl",
 )
 """The scanner records where the values of these tags lie, so that filters need not parse the tags again."""
 EVENT_TAG = INDEXED_TAGS.index("Event")

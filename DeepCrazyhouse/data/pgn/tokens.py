@@ -4,7 +4,7 @@
     field  target  origin file  origin rank  piece   promotion   drop
 
 An origin file, origin rank or piece that the text leaves out is NOT_WRITTEN. For example, "Nbd2" has a piece and an
-origin file, but no origin rank. A move without a promotion has QUIET there. Tokens without a target are negative.
+origin file, but no origin rank. A move without a promotion has NORMAL there. Tokens without a target are negative.
 """
 
 from crazyengine.jit import inline

@@ -126,7 +126,7 @@ def _read_wxf(position: np.void, word: str) -> list[int]:
     first, second, direction, number = list(word.upper().translate(TO_FEN_LETTERS))
     piece = _read_piece(first, second)
 
-    # The board is turned, so that ranks count from the mover's back, columns from its right, and its pieces are positive.
+    # In the mover's view, ranks count from its back, columns from its right, and its own pieces are positive.
     is_black = bool(position["side"])
     squares = np.arange(SQUARES).reshape(RANKS, FILES)
     squares = squares[::-1] if is_black else squares[:, ::-1]
