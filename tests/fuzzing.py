@@ -8,31 +8,36 @@ from DeepCrazyhouse import InputError
 
 
 def rounds(count):
-    """A generator for each round, so that a failing one can be had alone."""
+    """Return a seeded generator for each round, so that a failing round can be repeated alone."""
     return map(random.Random, range(count * int(os.environ.get("DEEPCRAZYHOUSE_FUZZ", "1"))))
 
 
 def mutated(rng, content, words=()):
-    """With a few bytes changed, stretches dropped or repeated, `words` put in, or its end cut off."""
+    """Return the content with bytes changed, stretches dropped or repeated, `words` put in, or its end cut off."""
     text = bytearray(content)
     for _ in range(rng.choice([1, 1, 2, 5])):
-        at, size = rng.randrange(len(text) + 1), rng.choice([1, 1, 2, 8, 60])
-        piece = text[at : at + size]
+        start = rng.randrange(len(text) + 1)
+        end = start + rng.choice([1, 1, 2, 8, 60])
+        piece = text[start:end]
         options = [rng.randbytes(len(piece)), b"", piece * rng.choice([2, 70]), *rng.sample(words, min(len(words), 3))]
-        text[at : at + size] = rng.choice(options)
+        text[start:end] = rng.choice(options)
     return bytes(text[: rng.randrange(len(text) + 1)] if rng.random() < 0.1 else text)
 
 
 def flipped(rng, content):
-    at = rng.randrange(len(content))
-    return content[:at] + bytes([content[at] ^ 1 << rng.randrange(8)]) + content[at + 1 :]
+    """Return the content with one bit flipped."""
+    changed = bytearray(content)
+    offset = rng.randrange(len(content))
+    changed[offset] ^= 1 << rng.randrange(8)
+    return bytes(changed)
 
 
-class Tally:
-    """Allows InputError alone, and counts, since a fuzzer that never gets past the door tests nothing."""
+class Trials:
+    """Lets a trial succeed or raise InputError. Both must happen, since input that is always refused tests little."""
 
     def __init__(self):
-        self.accepted = self.refused = 0
+        self.accepted = 0
+        self.refused = 0
 
     @contextlib.contextmanager
     def trial(self):

@@ -19,12 +19,14 @@ def test_awkward_cases(corpus, tmp_path):
         arguments = zip(case["args"][::2], case["args"][1::2], strict=True)
         options = {flag[2:].replace("-", "_"): value for flag, value in arguments}
         report = convert(corpus / "pgn-cases" / name, tmp_path / name, **options)
-        kept = [{"variant": g.board().uci_variant, "moves": uci_moves(g)} for g in stored_games(tmp_path / name)]
-        assert (kept, report.skipped) == (case["games"], case["skipped"]), name
+        games = stored_games(tmp_path / name)
+        kept = [{"variant": game.board().uci_variant, "moves": uci_moves(game)} for game in games]
+        assert kept == case["games"], name
+        assert report.skipped == case["skipped"], name
 
 
 def reference_games(text, variant, folder):
-    """The move lists of the games of a variant that python-chess reads without error."""
+    """Count the move lists of the games of a variant that python-chess reads without error."""
 
     class Builder(chess.pgn.GameBuilder):
         def end_headers(self):
@@ -55,7 +57,8 @@ def kept_games(path, variant, folder):
 def test_public_test_files_agree_with_python_chess(corpus, tmp_path):
     compared = 0
     for path in sorted((corpus / "pgn-public").glob("*/*.pgn")):
-        variant, folder = "crazyhouse" if "-zh-" in path.name else "chess", tmp_path / path.parent.name / path.name
+        variant = "crazyhouse" if "-zh-" in path.name else "chess"
+        folder = tmp_path / path.parent.name / path.name
         ours = kept_games(path, variant, folder)
         # python-chess drops moves that share a line with a tag, so it gets them on the next.
         text = re.sub(r'"\] +(?=1\.)', '"]\n', path.read_text("utf-8"))
@@ -64,17 +67,42 @@ def test_public_test_files_agree_with_python_chess(corpus, tmp_path):
     assert compared > 20
 
 
-QUICK = ["crazyhouse-fics-val", "crazyhouse-engines", "chess-latin1"]
-LONG = [
-    *("crazyhouse-fics-train", "crazyhouse-movelists", "chess-lichess-dump", "chess-lichess-league"),
-    *("chess960-lichess-league", "chesscom-export", "mixed-lichess-export", "chess-masters-val", "chess-masters-train"),
-]
-
-
-@pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in LONG)])
-def test_real_games_agree_with_python_chess(corpus, tmp_path, name):
-    path, variant = corpus / "games" / f"{name}.pgn.zst", "crazyhouse" if "crazyhouse" in name else "chess"
+def check_against_python_chess(path, variant, folder):
     with zstandard.open(path, "r", encoding="utf-8-sig", errors="replace") as file:
-        expected = reference_games(file.read(), variant, tmp_path)
+        expected = reference_games(file.read(), variant, folder)
     assert expected.total() > 100
-    assert kept_games(path, variant, tmp_path / "data") == expected
+    assert kept_games(path, variant, folder / "data") == expected
+
+
+def variant_of(name):
+    return "crazyhouse" if "crazyhouse" in name else "chess"
+
+
+@pytest.mark.parametrize("name", ["crazyhouse-fics-val", "crazyhouse-engines", "chess-latin1"])
+def test_the_first_real_games_agree_with_python_chess(corpus, tmp_path, name):
+    with zstandard.open(corpus / "games" / f"{name}.pgn.zst", "rb") as file:
+        games = re.split(rb"(?=\[Event )", file.read())
+    (tmp_path / "first.pgn.zst").write_bytes(zstandard.compress(b"".join(games[:120])))
+    check_against_python_chess(tmp_path / "first.pgn.zst", variant_of(name), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "crazyhouse-fics-val",
+        "crazyhouse-engines",
+        "chess-latin1",
+        "crazyhouse-fics-train",
+        "crazyhouse-movelists",
+        "chess-lichess-dump",
+        "chess-lichess-league",
+        "chess960-lichess-league",
+        "chesscom-export",
+        "mixed-lichess-export",
+        "chess-masters-val",
+        "chess-masters-train",
+    ],
+)
+def test_real_games_agree_with_python_chess(corpus, tmp_path, name):
+    check_against_python_chess(corpus / "games" / f"{name}.pgn.zst", variant_of(name), tmp_path)

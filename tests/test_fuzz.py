@@ -1,5 +1,6 @@
 """Damaged input is refused or read as something sound. The slow tier repeats this with bounds checks."""
 
+import copy
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from pathlib import Path
 
 import chess
 import numpy as np
@@ -34,7 +36,7 @@ from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets.model_files import describe_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED
-from fuzzing import Tally, mutated, rounds
+from fuzzing import Trials, mutated, rounds
 from random_games import KINDS, OTHER_KINDS, random_game, to_pgn
 
 PGN_WORDS = [*(bytes([c]) for c in b'{}()[]"\\;%@=-\n\r 18ahNK$*\0'), b"\xe2\x99", b"O-O", b"K@", b"=K", b"{[%eval #"]
@@ -50,10 +52,11 @@ def make_batches(samples, variant):
 def test_pgn():
     games = [to_pgn(random_game(kind, 0, plies=30)).encode() for kind in KINDS + OTHER_KINDS]
     games.append(b'[Event "a"]\n1. e4 {[%eval 0.3]} (1. d4 $1 (1. c4)) e5 ; so\n2. Nf3 1/2-1/2\n')
-    kept, filters = [], Filters(keep_unfinished=True)
+    kept = []
+    filters = Filters(keep_unfinished=True)
     for rng in rounds(300):
         text = mutated(rng, b"".join(rng.sample(games, 2)), PGN_WORDS)
-        found = read_chunk(Chunk(text, rng.random() < 0.5), "all", filters).games
+        found = read_chunk(Chunk(text, at_end=rng.random() < 0.5), "all", filters).games
         for setup, moves in zip(found.setup_ids, found.move_lists(), strict=True):
             board = found.setups[setup].board()
             for move in (move_to_chess(move, board.chess960) for move in moves.tolist()):
@@ -70,7 +73,7 @@ def test_pgn():
 def test_no_pattern_makes_the_scanner_quadratic(start, pattern):
     def seconds(count):
         began = time.thread_time()
-        assert not len(read_chunk(Chunk(start + pattern * count, True), "chess", Filters()).games)
+        assert not len(read_chunk(Chunk(start + pattern * count, at_end=True), "chess", Filters()).games)
         return time.thread_time() - began
 
     seconds(1)
@@ -79,7 +82,8 @@ def test_no_pattern_makes_the_scanner_quadratic(start, pattern):
 
 def crowded_fen(rng):
     pieces = rng.choice(["PNBRQpnbrq", "Qq", "Q", "Pp", "RBr"])
-    share, board = rng.choice([0.05, 0.3, 0.9]), chess.BaseBoard(None)
+    share = rng.choice([0.05, 0.3, 0.9])
+    board = chess.BaseBoard(None)
     for square in chess.SQUARES:
         symbol = rng.choice(pieces)
         if rng.random() < share and not (symbol in "Pp" and square // 8 in (0, 7)):
@@ -87,87 +91,113 @@ def crowded_fen(rng):
     for king in rng.choice(["Kk", "Kk", "Kk", "k", "KKk", ""]):
         board.set_piece_at(rng.choice([*range(8), *chess.SQUARES]), chess.Piece.from_symbol(king))
     pocket = rng.choice(["", "", "[PNBRQpnbrq]", f"[{'Q' * 60}]"])
-    rights, passant = rng.choice(["-", "KQkq", "AHah", "BCDEF"]), rng.choice(["-", "-", "e3", "d6", "a1"])
-    return f"{board.board_fen()}{pocket} {rng.choice('wb')} {rights} {passant} {rng.choice([0, 99, 10**9])} 1"
+    rights = rng.choice(["-", "KQkq", "AHah", "BCDEF"])
+    en_passant = rng.choice(["-", "-", "e3", "d6", "a1"])
+    return f"{board.board_fen()}{pocket} {rng.choice('wb')} {rights} {en_passant} {rng.choice([0, 99, 10**9])} 1"
 
 
 def test_fen():
-    tally, forest = Tally(), Forest(ConstantEvaluator(find_layout(None, "all")), memory=0)
+    trials = Trials()
+    forest = Forest(ConstantEvaluator(find_layout(None, "all")), memory=0)
     for rng in rounds(400):
         variant = rng.choice([*VARIANTS.values()])
         usual = mutated(rng, variant.board_class.starting_fen.encode(), [b"~", b"/", b"8", b"K", b"[", b"+1+1", b" "])
         fen = crowded_fen(rng) if rng.random() < 0.8 else usual.decode("latin-1")
-        with tally.trial():
-            position = position_from_board(board := parse_fen(fen, variant))
+        with trials.trial():
+            board = parse_fen(fen, variant)
+            position = position_from_board(board)
             perft(position, 2)
             forest.set_game(0, position, [])
             forest.begin(0, 20)
             forest.run()
             for line in forest.lines(0):
                 assert board.is_legal(move_to_chess(line.moves[0], board.chess960)), (variant.name, fen)
-    tally.check()
+    trials.check()
 
 
 def test_uci(run):
+    mate_by_drop = b"position fen 6rk/6pp/8/8/8/8/8/4K3[N] w - - 0 1"
+    crazyhouse = b"setoption name UCI_Variant value crazyhouse"
+    small_hash = b"setoption name Hash value 1"
     lines = [
-        *(b"uci", b"ucinewgame", b"stop", b"ponderhit", b"go nodes 9 searchmoves e2e4 d2d4", b"go perft 1"),
-        *(b"go wtime 1 btime 1 winc 0 movestogo 1", b"go ponder movetime 1", b"go mate 1", b"go depth 2"),
-        *(b"position startpos moves e2e4 d7d5 e4d5 d8d5 P@e4", b"position fen 6rk/6pp/8/8/8/8/8/4K3[N] w - - 0 1"),
-        *(b"setoption name Hash value 1", b"setoption name MultiPV value 3", b"setoption name Batch Size value 2"),
-        *(b"setoption name UCI_Variant value crazyhouse", b"setoption name UCI_Chess960 value true"),
+        b"uci",
+        b"ucinewgame",
+        b"stop",
+        b"ponderhit",
+        b"go nodes 9 searchmoves e2e4 d2d4",
+        b"go perft 1",
+        b"go wtime 1 btime 1 winc 0 movestogo 1",
+        b"go ponder movetime 1",
+        b"go mate 1",
+        b"go depth 2",
+        b"position startpos moves e2e4 d7d5 e4d5 d8d5 P@e4",
+        mate_by_drop,
+        small_hash,
+        b"setoption name MultiPV value 3",
+        b"setoption name Batch Size value 2",
+        crazyhouse,
+        b"setoption name UCI_Chess960 value true",
     ]
     words = [*NUMBERS, b" ", b" moves ", b"\xff", b"\0", b"0000", b" infinite "]
     script = [mutated(rng, line, words) if rng.random() < 0.7 else line for rng in rounds(20) for line in lines]
-    ending = [lines[-2], b"setoption name Hash value 1", lines[11], b"go nodes 9"]
+    ending = [crazyhouse, small_hash, mate_by_drop, b"go nodes 9"]
     text = b"\nstop\n".join([*script, b""]) + b"\n".join(ending)
     command = [sys.executable, "-m", "crazyengine.uci", "--model", run]
     done = subprocess.run(command, input=text, capture_output=True, timeout=900, check=True)
     assert (done.stdout.splitlines()[-1], done.stderr) == (b"bestmove N@f7", b"")
-    assert b"Error: " not in done.stdout  # how the engine reports an exception that it did not expect
+    assert b"Error: " not in done.stdout  # The engine reports an unexpected exception like this.
 
 
 def test_the_arrays_of_a_part(tmp_path):
-    """As another program might write them, under a name that is no checksum."""
-    tally, (source, *_) = Tally(), STORED.glob("rl/games/train/*.zip")
+    """Another program might write any arrays into a part, under a name that is no checksum."""
+    trials = Trials()
+    source = next(STORED.glob("rl/games/train/*.zip"))
+    original = read_games(source, "crazyhouse", with_tags=True)
     for rng in rounds(150):
-        games = read_games(source, "crazyhouse", with_tags=True)
+        games = copy.copy(original)
         name = rng.choice([name for name, values in vars(games).items() if isinstance(values, np.ndarray)])
         values = getattr(games, name)
         raw = mutated(rng, values.tobytes(), [b"\xff\xff", b"\0\0", b"\xff\x7f"]).ljust(rng.choice([0, values.nbytes]))
         vars(games)[name] = np.frombuffer(raw, values.dtype, min(len(raw), values.nbytes) // values.itemsize)
         (tmp_path / "part.zip").write_bytes(PartWriter(games, {}).to_bytes())
-        with tally.trial():
+        with trials.trial():
             make_batches(samples_of(read_games(tmp_path / "part.zip", "crazyhouse", with_tags=True)), "crazyhouse")
-    tally.check()
+    trials.check()
 
 
 def with_a_damaged_member(rng, content):
-    """A zip whose checksums hold."""
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result := io.BytesIO(), "w") as new:
+    """Return a zip with one member damaged, whose checksums still hold."""
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w") as new:
         victim = rng.choice([name for name in old.namelist() if not name.startswith(("param", "stat", "tag"))])
         for name in old.namelist():
             new.writestr(name, damaged(rng, old.read(name)) if name == victim else old.read(name))
     return result.getvalue()
 
 
+def json_entries(tree):
+    """Yield every list or dict in a JSON value once for each of its keys, with that key."""
+    if not isinstance(tree, dict | list):
+        return
+    for key in tree if isinstance(tree, dict) else range(len(tree)):
+        yield tree, key
+        yield from json_entries(tree[key])
+
+
 def damaged(rng, content):
     """JSON mostly stays JSON, with one value replaced."""
-
-    def places(tree):
-        for key in tree if isinstance(tree, dict) else range(len(tree)) if isinstance(tree, list) else ():
-            yield tree, key
-            yield from places(tree[key])
-
     if content[:1] != b"{" or rng.random() < 0.2:
         return mutated(rng, content)
-    holder, key = rng.choice([*places(tree := json.loads(content))])
-    holder[key] = json.loads(rng.choice(NUMBERS))
+    tree = json.loads(content)
+    container, key = rng.choice([*json_entries(tree)])
+    container[key] = json.loads(rng.choice(NUMBERS))
     return json.dumps(tree).encode()
 
 
 @pytest.mark.parametrize("kind", ["games", "planes", "rec", "foreign"])
 def test_datasets(kind, tmp_path):
-    tally, folder = Tally(), shutil.copytree(STORED / kind.replace("foreign", "planes"), tmp_path / "data")
+    trials = Trials()
+    folder = shutil.copytree(STORED / kind.replace("foreign", "planes"), tmp_path / "data")
     if kind == "foreign":
         (folder / "dataset.json").unlink()
         shutil.rmtree(folder / "skipped")
@@ -175,14 +205,16 @@ def test_datasets(kind, tmp_path):
     files = {path: path.read_bytes() for path in sorted(folder.rglob("*.*")) if path.suffix != ".txt"}
     for rng in rounds(40):
         path, content = rng.choice([*files.items()])
-        path.write_bytes((with_a_damaged_member if kind == "foreign" else damaged)(rng, content))
-        with tally.trial():
+        damage = with_a_damaged_member if kind == "foreign" else damaged
+        path.write_bytes(damage(rng, content))
+        with trials.trial():
             dataset = Dataset(folder)
             dataset.describe()
             make_batches(dataset.sample_positions(dataset.first_split("train"), 100), dataset.variant)
-            list(dump_dataset(dataset)) if not dataset.positions_only else None
+            if not dataset.positions_only:
+                list(dump_dataset(dataset))
         path.write_bytes(content)
-    tally.check()
+    trials.check()
 
 
 @pytest.mark.parametrize("codec", ["pickle", "base64"])
@@ -199,7 +231,8 @@ def test_a_part_may_use_only_known_compressors(codec, tmp_path):
 
 def with_a_changed_graph(rng, content):
     model = onnx.load_model_from_string(content)
-    graph, node = model.graph, rng.choice(model.graph.node)
+    graph = model.graph
+    node = rng.choice(graph.node)
     match rng.randrange(7):
         case 0:
             rng.choice(model.metadata_props).value = rng.choice([*map(bytes.decode, NUMBERS), "chess-v1", "atomic"])
@@ -221,30 +254,33 @@ def with_a_changed_graph(rng, content):
 
 @pytest.mark.parametrize("name", ["model.onnx", "model-int8.onnx"])
 def test_onnx_models(name, tmp_path):
-    tally, path = Tally(), tmp_path / name
+    trials = Trials()
+    path = tmp_path / name
     for rng in rounds(50):
         path.write_bytes(with_a_changed_graph(rng, (STORED / "run" / name).read_bytes()))
-        with tally.trial():
+        with trials.trial():
             describe_model(path)
             evaluate_model(path, STORED / "games", threads=1)
-        with tally.trial():
-            forest = Forest(network := Network(path, 1), memory=0)
+        with trials.trial():
+            network = Network(path, 1)
+            forest = Forest(network, memory=0)
             forest.set_game(0, position_from_board(VARIANTS[network.layout.variant].board_class()), [])
             forest.begin(0, 5)
             forest.run()
-    tally.check()
+    trials.check()
 
 
 def test_mxnet_models(mx, tmp_path):
-    tally, files = Tally(), export_model(STORED / "run", tmp_path / "net", format="mxnet")["files"]
-    contents = {path: path.read_bytes() for path in map(type(tmp_path), files)}
+    trials = Trials()
+    files = export_model(STORED / "run", tmp_path / "net", format="mxnet")["files"]
+    contents = {path: path.read_bytes() for path in map(Path, files)}
     for rng in rounds(50):
         path, content = rng.choice([*contents.items()])
         path.write_bytes(damaged(rng, content))
-        with tally.trial():
+        with trials.trial():
             evaluate_model(files[1], STORED / "games", threads=1)
         path.write_bytes(content)
-    tally.check()
+    trials.check()
 
 
 @pytest.mark.slow

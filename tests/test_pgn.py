@@ -5,27 +5,14 @@ import pytest
 
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.games import MATE, NO_EVAL
-from DeepCrazyhouse.data.pgn import limits, reasons
-from DeepCrazyhouse.data.pgn.chunks import Chunk
+from DeepCrazyhouse.data.pgn import limits
 from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.reader import read_chunk
 from DeepCrazyhouse.data.store.dump import pgn_games
 from driving import uci_moves
+from pgn_reading import moves, read, verdicts, written_in
 from random_games import KINDS, random_game, to_pgn
 
 GOOD = '[Event "Good"]\n[Result "0-1"]\n\n1. d4 d5 0-1\n\n'
-
-
-def read(text, variant="chess", **filters):
-    return read_chunk(Chunk(text.encode() if isinstance(text, str) else text, True), variant, Filters(**filters))
-
-
-def moves(text, variant="chess"):
-    return [uci_moves(game) for game in pgn_games(read(text, variant).games)]
-
-
-def verdicts(text, **filters):
-    return [reasons.NAMES[code] for code in read(text, **filters).reasons]
 
 
 @pytest.mark.parametrize("notation", [chess.Board.san, chess.Board.lan, chess.Board.uci])
@@ -33,12 +20,8 @@ def verdicts(text, **filters):
 def test_random_games_in_each_notation(kind, notation):
     for seed in range(8):
         game = random_game(kind, seed)
-        board, words = game.root().copy(), []
-        for move in game.move_stack:
-            words.append(notation(board, move))
-            board.push(move)
-        tags = to_pgn(game).partition("\n\n")[0]
-        assert moves(f"{tags}\n\n{' '.join(words)} 1-0", game.uci_variant) == [" ".join(map(str, game.move_stack))]
+        expected = " ".join(map(str, game.move_stack))
+        assert moves(written_in(notation, game), variant=game.uci_variant) == [expected]
 
 
 @pytest.mark.parametrize(
@@ -69,9 +52,8 @@ def test_promotion_and_en_passant_spellings(promotion, en_passant):
 
 
 def test_games_without_tags_or_moves_stay_apart():
-    assert verdicts("1. e4 e5\n1. d4 d5 1-0 1. c4 0-1\n" + '[Event "empty"]\n\n' + GOOD) == [
-        *("unfinished", "kept", "kept", "unfinished", "kept")
-    ]
+    text = "1. e4 e5\n1. d4 d5 1-0 1. c4 0-1\n" + '[Event "empty"]\n\n' + GOOD
+    assert verdicts(text) == ["unfinished", "kept", "kept", "unfinished", "kept"]
 
 
 @pytest.mark.parametrize(
@@ -97,11 +79,11 @@ def test_games_without_tags_or_moves_stay_apart():
     ],
 )
 def test_a_bad_game_is_skipped_whole_and_the_next_is_kept(text, reason, line, detail):
-    reading = read(f'[Event "Bad"]\n{text}\n\n{GOOD}')
-    assert [uci_moves(game) for game in pgn_games(reading.games)] == ["d2d4 d7d5"]
-    (problem,) = reading.bad_games.values()
-    assert (problem.reason, problem.line + 1) == (reason, line)
-    assert detail in problem.detail
+    chunk_games = read(f'[Event "Bad"]\n{text}\n\n{GOOD}')
+    assert [uci_moves(game) for game in pgn_games(chunk_games.games)] == ["d2d4 d7d5"]
+    (bad_game,) = chunk_games.bad_games.values()
+    assert (bad_game.reason, bad_game.line + 1) == (reason, line)
+    assert detail in bad_game.detail
 
 
 def test_games_at_the_limits_are_kept():
@@ -128,6 +110,34 @@ def test_evaluations_of_the_main_line_are_kept():
     games = read(text).games
     assert games.evals.tolist() == [30, -1234, NO_EVAL, 3 - MATE, 30_000, NO_EVAL]
     assert read(str(next(pgn_games(games)))).games.evals.tolist() == games.evals.tolist()
+
+
+@pytest.mark.parametrize("tags", ["", '[Event "A"]\n\n'], ids=["untagged", "tagged"])
+@pytest.mark.parametrize(("written", "stored"), [("-0.25", -25), ("#3", MATE - 3)])
+def test_an_evaluation_before_the_first_move_is_the_starting_positions(tags, written, stored):
+    text = f"{tags}{{[%eval {written}]}} {{prose}} (1. d4 {{[%eval 5]}}) 1. e4 {{+0.31/12 1s}} e5 1-0\n\n{GOOD}"
+    games = read(text).games
+    games.check("chess")
+    assert games.first_evals.tolist() == [stored, NO_EVAL]
+    assert games.evals.tolist() == [31, NO_EVAL, NO_EVAL, NO_EVAL]
+    dumped = "\n\n".join(map(str, pgn_games(games)))
+    assert read(dumped).games.first_evals.tolist() == [stored, NO_EVAL]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1. e4 {[%eval 0.3]} 1-0",
+        "{[%eval 31,18]} 1. e4 1-0",
+        f"1. e4 1-0 {{[%eval 0.3]}}\n\n{GOOD}",
+        f"{{[%eval 0.3]}} 1. e5 1-0\n\n{GOOD}",
+    ],
+    ids=["after a move", "unit in doubt", "between games", "in a bad game"],
+)
+def test_other_evaluations_leave_first_evals_empty(text):
+    games = read(text).games
+    assert len(games) > 0
+    assert games.first_evals.size == 0
 
 
 @pytest.mark.parametrize(

@@ -7,28 +7,12 @@ import pytest
 
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT
-from DeepCrazyhouse.data.pgn import reasons
-from DeepCrazyhouse.data.pgn.chunks import Chunk
-from DeepCrazyhouse.data.pgn.filters import Filters
-from DeepCrazyhouse.data.pgn.reader import read_chunk
-from DeepCrazyhouse.data.store.dump import pgn_games
-from driving import convert, stored_games, uci_moves
-from random_games import random_game, to_pgn
+from driving import convert, stored_games
+from pgn_reading import moves, read, verdicts, written_in
+from random_games import random_game
 
 CASTLING_NEXT = "1. e4 e5 2. Nf3 Nc6 3. Bc4 Bc5"
 FOOLS_MATE = "1. f3 e5 2. g4 Qh4#"
-
-
-def read(text, variant="chess", letters=None, **filters):
-    return read_chunk(Chunk(text.encode(), True), variant, Filters(**filters), letters)
-
-
-def verdicts(text, **options):
-    return [reasons.NAMES[code] for code in read(text, **options).reasons]
-
-
-def moves(text, **options):
-    return [uci_moves(game) for game in pgn_games(read(text, **options).games)]
 
 
 def scores(text):
@@ -178,12 +162,7 @@ def test_games_in_another_language(letters, notation):
     table = str.maketrans("KQRBN", letters)
     for seed in range(4):
         game = random_game("crazyhouse", seed, plies=200)
-        board = game.root().copy()
-        words = []
-        for move in game.move_stack:
-            words.append(notation(board, move).translate(table))
-            board.push(move)
-        text = f"{to_pgn(game).partition(chr(10) * 2)[0]}\n\n{' '.join(words)} 1-0"
+        text = written_in(lambda board, move: notation(board, move).translate(table), game)
         assert moves(text, variant="crazyhouse", letters=letters) == [" ".join(map(str, game.move_stack))]
         assert verdicts(text, variant="crazyhouse") == ["other_language"]
 
@@ -216,8 +195,8 @@ def test_the_language_is_never_guessed(text, letters, verdict):
 
 
 def test_a_drop_in_chess_gets_a_hint():
-    (problem,) = read("1. e4 d5 2. exd5 Qxd5 3. P@e4 1-0").bad_games.values()
-    assert "crazyhouse" in problem.detail
+    (bad_game,) = read("1. e4 d5 2. exd5 Qxd5 3. P@e4 1-0").bad_games.values()
+    assert "crazyhouse" in bad_game.detail
 
 
 def test_piece_letters_belong_to_the_recipe(tmp_path):

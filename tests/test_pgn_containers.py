@@ -34,7 +34,7 @@ def tar_of(files):
 
 
 def converted(tmp_path, name, content, **options):
-    """The report and the sorted games for a folder with one file."""
+    """Convert a folder with one file. Return the report and the sorted games."""
     (tmp_path / "in").mkdir(exist_ok=True)
     (tmp_path / "in" / name).write_bytes(content)
     report = convert(tmp_path / "in", tmp_path / "data", **options)

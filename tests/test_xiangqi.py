@@ -43,9 +43,8 @@ SPELLINGS = {
 
 def stored_moves(folder):
     dataset = Dataset(folder)
-    games = [dataset.games(part) for part in dataset.parts()]
-    rows = [row for own in games for row in np.split(own.moves, np.cumsum(own.lengths)[:-1])]
-    return [[rules.coordinates(move) for move in row.tolist()] for row in rows]
+    move_lists = [moves for part in dataset.parts() for moves in dataset.games(part).move_lists()]
+    return [[rules.coordinates(move) for move in moves.tolist()] for moves in move_lists]
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("gbk", "\r\n"), ("utf-16", "\r")])
@@ -57,24 +56,38 @@ def test_each_notation_and_encoding_gives_the_same_game(tmp_path, spelling, enco
     assert load_xiangqi_dataset(data_dir=tmp_path / "d")[2].tolist() == [1, -1] * 5
 
 
-def test_pyffishs_own_wxf_reads_back(tmp_path):
-    rng, games = random.Random(0), []
+def random_moves(rng, fen):
+    """Return up to 40 legal moves in pyffish's coordinates, which count ranks from 1."""
+    moves = []
+    while len(moves) < 40:
+        legal = pyffish.legal_moves("xiangqi", fen, moves)
+        if not legal:
+            break
+        moves.append(rng.choice(legal))
+    return moves
+
+
+def test_pyffishs_own_wxf_and_coordinates_read_back(tmp_path):
+    rng = random.Random(0)
+    texts = {"wxf": "", "coordinates": ""}
+    expected = []
     for fen in [rules.STARTING_FEN, "3k5/4a4/2P3P2/2P3P2/2P6/9/4p4/4p4/4p4/1RR1AK3 b - - 0 9"]:
-        moves = []
-        while len(moves) < 40 and (legal := pyffish.legal_moves("xiangqi", fen, moves)):
-            moves.append(rng.choice(legal))
-        games.append((fen, moves, pyffish.get_san_moves("xiangqi", fen, moves, False, pyffish.NOTATION_XIANGQI_WXF)))
-    for name, column in (("wxf", 2), ("from-one", 1)):
-        (tmp_path / name).write_text("".join(f'[Red "a"]\n[FEN "{g[0]}"]\n{" ".join(g[column])} 0-1\n' for g in games))
+        moves = random_moves(rng, fen)
+        wxf = pyffish.get_san_moves("xiangqi", fen, moves, False, pyffish.NOTATION_XIANGQI_WXF)
+        tags = f'[Red "a"]\n[FEN "{fen}"]\n'
+        texts["wxf"] += f"{tags}{' '.join(wxf)} 0-1\n"
+        texts["coordinates"] += f"{tags}{' '.join(moves)} 0-1\n"
+        expected.append([rules.coordinates(rules.read_coordinates(move, first_rank=1)) for move in moves])
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
         assert convert(tmp_path / name, tmp_path / f"{name}-data").skipped == {}
-        expected = [[rules.coordinates(rules.read_coordinates(move, 1)) for move in game[1]] for game in games]
         assert stored_moves(tmp_path / f"{name}-data") == expected
 
 
 def test_bad_games_are_listed_and_a_long_csv_is_cut_between_rows(tmp_path):
     bad = ["h2e2 a9a5 1-0", "C2=5 C2=9=9 1-0", "h2e2 *", "h2e2 {open 1-0", "h2e2"]
     (tmp_path / "a.pgn").write_text(
-        '[Red "a"]\n[FEN "9/9 w"]\nh2e2 1-0\n' + "\n".join(f'[Red "a"]\n{m}' for m in ["h2e2 1-0", *bad])
+        '[Red "a"]\n[FEN "9/9 w"]\nh2e2 1-0\n' + "\n".join(f'[Red "a"]\n{moves}' for moves in ["h2e2 1-0", *bad])
     )
     skipped = convert(tmp_path / "a.pgn", tmp_path / "a").skipped
     assert skipped == {"bad_fen": 1, "illegal_move": 2, "unfinished": 1, "unclosed": 1, "truncated": 1}
@@ -90,10 +103,8 @@ def test_bad_games_are_listed_and_a_long_csv_is_cut_between_rows(tmp_path):
     ("name", "games"),
     [
         ("wxf", 15),
-        *(
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [("chinese-gbk", 500), ("masters-coordinates", 1391)]
-        ),
+        pytest.param("chinese-gbk", 500, marks=pytest.mark.slow),
+        pytest.param("masters-coordinates", 1391, marks=pytest.mark.slow),
     ],
 )
 def test_real_games_convert_and_come_back(corpus, tmp_path, name, games):
@@ -118,7 +129,9 @@ def test_planes_policy_and_augment_equal_crazyaras(corpus, tmp_path):
     np.testing.assert_array_equal(group["x"][:][rows], golden["planes"])
     np.testing.assert_array_equal(policy[rows].argmax(1), golden["flat_index"])
     _, x, _, policy, _ = load_xiangqi_dataset(normalize=True, data_dir=tmp_path / "d")
-    x, policy = x[rows[golden["norm_rows"]]], policy[rows[golden["norm_rows"]]]
+    normalized_rows = rows[golden["norm_rows"]]
+    x = x[normalized_rows]
+    policy = policy[normalized_rows]
     np.testing.assert_allclose(x, golden["planes_norm"], atol=1e-6)
     augment(x, policy)
     np.testing.assert_allclose(x, golden["planes_norm"][..., ::-1], atol=1e-6)
@@ -135,11 +148,12 @@ def small(tmp_path_factory):
 
 def test_batches_have_the_legal_moves_and_mirror_like_augment(small):
     dataset = Dataset(small / "data")
-    samples, maker = dataset.samples(*dataset.parts()), BatchMaker(LAYOUT, LAYOUT.policy(flat=True))
+    samples = dataset.samples(*dataset.parts())
+    maker = BatchMaker(LAYOUT, LAYOUT.policy(flat=True))
     plain, mirrored = (maker.make([SampleRows.of(samples, np.arange(10), np.full(10, flag))]) for flag in (False, True))
     assert plain.move_counts[0] == 44
     np.testing.assert_array_equal(plain.move_counts, mirrored.move_counts)
-    policies = [np.eye(2086)[b.moves[np.arange(10), b.targets.argmax(1)]] for b in (plain, mirrored)]
+    policies = [np.eye(2086)[batch.moves[np.arange(10), batch.targets.argmax(1)]] for batch in (plain, mirrored)]
     augment(plain.planes, policies[0])
     np.testing.assert_array_equal(plain.planes, mirrored.planes)
     np.testing.assert_array_equal(*policies)
@@ -160,6 +174,5 @@ def test_it_trains_and_quantizes_but_is_not_played(small, tmp_path, framework):
 
 
 def test_without_pyffish_the_extra_is_named(small, tmp_path):
-    assert (
-        b"'.[xiangqi]'" in cli("convert", small / "a.pgn", "-o", tmp_path, status=2, command=without("pyffish")).stderr
-    )
+    done = cli("convert", small / "a.pgn", "-o", tmp_path, status=2, command=without("pyffish"))
+    assert b"'.[xiangqi]'" in done.stderr
