@@ -1,49 +1,86 @@
-"""What `train` does: train, export, quantize, and sum up."""
+"""What the `train` command does: train a network, export it, measure it, and quantize it."""
 
 from pathlib import Path
-from typing import Any
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.export.quantize import quantize_model
+from DeepCrazyhouse.export.quantize import QuantizeResult, quantize_model
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.evaluation import evaluate_model
+from DeepCrazyhouse.training.distributed import DistributedContext
+from DeepCrazyhouse.training.evaluation import EvaluationResult, evaluate_model
 from DeepCrazyhouse.training.metrics import nested
 
-_POSITIONS_REPORTED = {"val": 200_000, "train": 20_000}
+# The most positions on which the final model is measured, by the split that they come from.
+_MAX_POSITIONS_MEASURED = {"val": 200_000, "train": 20_000}
 
 
-def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) -> dict[str, Any]:
-    """Under torchrun, all but the first process return nothing."""
-    agent = TrainerAgent(init, data, config)
-    _, (_, best_metrics) = agent.train()
-    if not agent.machine.team.leads:
+class TrainResult(EvaluationResult, total=False):
+    """How a run went, and its model's metrics. Without `export_weights` those are the best validation's."""
+
+    framework: str
+    device: str
+    processes: int
+    steps: int
+    samples: int
+    seconds: float
+    samples_per_second: float
+    spikes: int
+    best_step: int | None
+    model: str  # The path of the float32 model.
+    quantized: QuantizeResult
+
+
+def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) -> TrainResult:
+    """Train on a dataset, from the model `init` if one is given. Under torchrun only the main process gets a result."""
+    distributed = DistributedContext.from_environment()
+    with distributed.quiet_unless_main():
+        agent = TrainerAgent(init, data, config)
+        _, (_, best_metrics) = agent.train()
+    if not distributed.is_main:
         return {}
-    progress, samples = agent.progress, agent.progress.step * config.batch_size
-    summary: dict[str, Any] = {
+
+    if not config.export_weights:
+        return {**_summarize_run(agent), **nested(best_metrics)}
+    model = config.export_dir / MODEL_FILE
+    return {
+        **_summarize_run(agent),
+        **_evaluate(agent, model, data),
+        "model": str(model),
+        "quantized": quantize_model(model, data, config.export_dir / INT8_FILE, threads=config.cpu_count),
+    }
+
+
+def _summarize_run(agent: TrainerAgent) -> TrainResult:
+    progress = agent.progress
+    samples = progress.step * agent.config.batch_size
+    return {
         "framework": agent.machine.framework,
         "device": agent.machine.device,
-        "processes": agent.machine.team.size,
+        "processes": agent.machine.distributed.world_size,
         "steps": progress.step,
         "samples": samples,
         "seconds": progress.seconds,
         "samples_per_second": samples / progress.seconds,
         "spikes": progress.spikes,
-        "best_step": progress.best and progress.best.step,
+        "best_step": progress.best.step if progress.best else None,
     }
-    if not config.export_weights:
-        return summary | nested(best_metrics)
-    model, split = config.export_dir / MODEL_FILE, Dataset(data).first_split("val", "train")
-    runtime = Runtime(agent.machine.device)
-    # Xiangqi's legal moves are slow to find.
-    most = config.val_positions if agent.layout.variant == XIANGQI else _POSITIONS_REPORTED[split]
-    summary |= evaluate_model(
-        model, data, split, most, config.cpu_count, runtime, None, config.phase_definition, warn_of_data=False
+
+
+def _evaluate(agent: TrainerAgent, model: Path, data: Path) -> EvaluationResult:
+    config = agent.config
+    split = Dataset(data).first_split("val", "train")
+    # Xiangqi's legal moves are slow to find, so its model is measured on no more positions than a validation has.
+    positions = config.val_positions if agent.layout.variant == XIANGQI else _MAX_POSITIONS_MEASURED[split]
+    return evaluate_model(
+        model,
+        data,
+        split=split,
+        most=positions,
+        threads=config.cpu_count,
+        runtime=Runtime(agent.machine.device),
+        phase_definition=config.phase_definition,
+        warn_of_data=False,  # The agent has warned already.
     )
-    return summary | {
-        "model": str(model),
-        "quantized": quantize_model(model, data, config.export_dir / INT8_FILE, threads=config.cpu_count),
-    }

@@ -1,4 +1,4 @@
-"""Checkpoints: weights, optimizer state and the run's progress in one safetensors file with a checksum."""
+"""Checkpoints: the weights, the optimizer's state and the run's progress in one safetensors file with a checksum."""
 
 import hashlib
 import json
@@ -18,113 +18,104 @@ from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file
 
 FORMAT_VERSION = 1
-_HEAD = 4096  # bytes
+_HEADER_BYTES = 4096  # A checkpoint's metadata begins within this many bytes.
 
 
 class Validation(BaseModel):
+    """The result of one validation."""
+
     step: int
-    k_steps: int
-    metrics: dict[str, float]  # with `loss`, the weighted sum that decides which is best
+    k_steps: int  # CrazyAra's count of training, in intervals between validations.
+    metrics: dict[str, float]  # These include `loss`, the weighted sum that decides which validation is best.
 
 
 class Progress(BaseModel):
-    """Everything besides the arrays that a run needs to go on as if it had never stopped."""
+    """Everything besides the arrays that a run needs to continue as if it had never stopped."""
 
-    step: int = 0
-    seconds: float = 0.0
-    cursor: Cursor = Cursor()
-    validated_step: int = 0
-    last: Validation | None = None
+    step: int = 0  # The number of steps taken.
+    seconds: float = 0.0  # The training time so far.
+    cursor: Cursor = Cursor()  # Where the next batch starts in the stream.
+    validated_step: int = 0  # The step of the last validation or recovery, whatever its result.
+    last: Validation | None = None  # The newest validation that was no spike, or the best after a recovery.
     best: Validation | None = None
     validations_since_best: int = 0
-    spikes: int = 0
+    spikes: int = 0  # How often the run went back to its best checkpoint.
 
 
 class Checkpoint(NamedTuple):
-    arrays: dict[str, Array]
+    arrays: dict[str, Array]  # A back end's state.
     progress: Progress
 
 
-def _checksum(arrays: dict[str, Array], progress: str) -> str:
-    digest = hashlib.sha256(progress.encode())
+def _checksum(arrays: dict[str, Array], progress_json: str) -> str:
+    digest = hashlib.sha256(progress_json.encode())
     for name in sorted(arrays):
         digest.update(name.encode() + arrays[name].tobytes())
     return digest.hexdigest()
 
 
+def _serialize(checkpoint: Checkpoint, layout: Layout) -> bytes:
+    progress_json = json.dumps(checkpoint.progress.model_dump())
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "variant": layout.variant,
+        "layout": layout.name,
+        "progress": progress_json,
+        "checksum": _checksum(checkpoint.arrays, progress_json),
+    }
+    return safetensors.numpy.save(checkpoint.arrays, metadata)
+
+
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Raises InputError if it is damaged or missing, but OSError or MemoryError if it merely cannot be read now."""
+    """Raises InputError if the file is damaged or missing, but OSError or MemoryError if it only cannot be read now."""
     if not path.exists():
         raise InputError(f"The checkpoint {path} is missing.")
-    path.open("rb").close()  # The library reports a missing permission as a missing file.
+    path.open("rb").close()  # This raises PermissionError, which safetensors would report as a missing file.
     version = FORMAT_VERSION
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            entries, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        version = int(entries["format_version"])
-        intact = version > 0 and entries["checksum"] == _checksum(arrays, entries["progress"])
-        find_layout(entries["layout"], entries["variant"])
+            metadata = file.metadata()
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+        version = int(metadata["format_version"])
+        is_intact = version > 0 and metadata["checksum"] == _checksum(arrays, metadata["progress"])
+        find_layout(metadata["layout"], metadata["variant"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
-        intact = False
+        is_intact = False
+    # A file of a newer format may look damaged to this release, so the version is checked first.
     check_format(path, version, FORMAT_VERSION)
-    if not intact:
+    if not is_intact:
         raise InputError(f"The checkpoint {path} is damaged.")
-    return Checkpoint(arrays, Progress.model_validate(json.loads(entries["progress"])))
+    return Checkpoint(arrays=arrays, progress=Progress.model_validate(json.loads(metadata["progress"])))
 
 
 def begins_like_a_checkpoint(path: Path) -> bool:
-    """Whether a file is a checkpoint of ours, even one that was cut short or damaged further on."""
+    """Return whether a file is a checkpoint of ours, even one that is empty, cut short or damaged further on."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        head = file.read(_HEAD)
-    return not head or (b'{"__metadata__":' in head and any(key in head for key in (b'"checksum"', b'"progress"')))
+        header = file.read(_HEADER_BYTES)
+    if not header:
+        return True
+    return b'{"__metadata__":' in header and (b'"checksum"' in header or b'"progress"' in header)
 
 
 class Checkpoints:
+    """A run's three checkpoints: the latest, the previous one in case the latest is damaged, and the best."""
+
     def __init__(self, run: Path) -> None:
-        self.best, self.latest, self.previous = (
-            run / "checkpoints" / f"{name}.safetensors" for name in ("best", "latest", "previous")
-        )
+        self.folder = run / "checkpoints"
+        self.best = self.folder / "best.safetensors"
+        self.previous = self.folder / "previous.safetensors"
+        self.latest = self.folder / "latest.safetensors"
         self.files = (self.best, self.previous, self.latest)
         self._wrote_latest = False
 
     def can_continue(self) -> bool:
         return self.latest.exists() or self.previous.exists()
 
-    def _rotate(self) -> None:
-        """Only a sound checkpoint may take the place of the previous one, which could be the last that is left."""
-        if not self.latest.exists():
-            return
-        try:
-            if not self._wrote_latest:
-                read_checkpoint(self.latest)
-        except InputError:
-            if not begins_like_a_checkpoint(self.latest):  # It might be someone's own file, so it is kept.
-                kept = self.latest.rename(self.latest.with_suffix(f".{content_name(self.latest.read_bytes())}.damaged"))
-                log.warning("What was %s is now %s.", self.latest, kept.name)
-        else:
-            self.latest.replace(self.previous)
-
-    def save(self, checkpoint: Checkpoint, layout: Layout) -> None:
-        """Write the latest checkpoint, and the best one if this is it."""
-        arrays, progress = checkpoint
-        text = json.dumps(progress.model_dump())
-        entries = {"format_version": str(FORMAT_VERSION), "variant": layout.variant, "layout": layout.name}
-        content = safetensors.numpy.save(arrays, entries | {"progress": text, "checksum": _checksum(arrays, text)})
-        self._rotate()
-        write_file(self.latest, content)
-        self._wrote_latest = True
-        # Second, so that the best is never ahead of the latest. A run saves again on resuming, which mends a gap.
-        if (progress.best.step == progress.step) if progress.best else not self.best.exists():
-            write_file(self.best, content)
-
-    def discard(self) -> None:
-        for path in self.files:
-            path.unlink(missing_ok=True)
-
     def newest(self) -> Checkpoint | None:
-        """None for a run that has not begun."""
+        """Return the newest checkpoint that is intact, or None for a run that has not begun."""
         if not self.latest.exists():
             return read_checkpoint(self.previous) if self.previous.exists() else None
         try:
@@ -135,3 +126,43 @@ class Checkpoints:
             checkpoint = read_checkpoint(self.previous)
             log.warning("%s Using the one before it.", error)
             return checkpoint
+
+    def save(self, checkpoint: Checkpoint, layout: Layout) -> None:
+        """Write a checkpoint as the latest, and also as the best if its step has the best validation."""
+        content = _serialize(checkpoint, layout)
+        self._retire_latest()
+        write_file(self.latest, content)
+        self._wrote_latest = True
+
+        # The best is written second, so that it is never ahead of the latest. If a crash comes in between, the
+        # continued run saves this step again.
+        best = checkpoint.progress.best
+        # Until a validation succeeds, the starting weights stand in as the best, for a recovery to go back to.
+        is_best = best.step == checkpoint.progress.step if best else not self.best.exists()
+        if is_best:
+            write_file(self.best, content)
+
+    def discard(self) -> None:
+        for path in self.files:
+            path.unlink(missing_ok=True)
+
+    def _retire_latest(self) -> None:
+        """Make the latest checkpoint the previous one, unless it is damaged: the previous may be the only one left."""
+        if not self.latest.exists():
+            return
+        if self._latest_is_intact():
+            self.latest.replace(self.previous)
+        elif not begins_like_a_checkpoint(self.latest):
+            # The file may be someone else's, so it is moved aside rather than overwritten.
+            new_path = self.latest.with_suffix(f".{content_name(self.latest.read_bytes())}.damaged")
+            self.latest.rename(new_path)
+            log.warning("What was %s is now %s.", self.latest, new_path.name)
+
+    def _latest_is_intact(self) -> bool:
+        if self._wrote_latest:
+            return True
+        try:
+            read_checkpoint(self.latest)
+        except InputError:
+            return False
+        return True

@@ -1,4 +1,8 @@
-"""The processes that train one network together, as torchrun starts them."""
+"""Data-parallel training in the processes that torchrun starts.
+
+Every process trains on its own rows of each batch, and the gradients are averaged, so all hold the same weights.
+The main process, of rank 0, is the only one that validates, writes files and prints.
+"""
 
 import atexit
 import contextlib
@@ -7,20 +11,23 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from crazyengine.errors import InputError
+from crazyengine.errors import InputError, WorkFailedError
 from DeepCrazyhouse.devices import import_torch
 from DeepCrazyhouse.progress import log
 
 T = TypeVar("T")
 
+_TORCHRUN_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+
 
 @functools.cache
-def _joined(on_cuda: bool) -> Any:
+def _join_process_group(on_cuda: bool) -> Any:
+    """Return the module torch.distributed, with its default process group initialized."""
     distributed = import_torch().distributed
     if not distributed.is_initialized():
-        # What the hosts agree on goes through gloo, so that they never wait for their GPUs.
+        # Tensors on the CPU always go through gloo, so that agreeing on the time or a stop never waits for a GPU.
         distributed.init_process_group("cpu:gloo,cuda:nccl" if on_cuda else "gloo")
         atexit.register(distributed.destroy_process_group)
     return distributed
@@ -28,72 +35,98 @@ def _joined(on_cuda: bool) -> Any:
 
 @dataclass(frozen=True)
 class DistributedContext:
-    """Every member must call the same methods in the same order. By default it has one member."""
+    """This process's place among those of a run. The default is a run in a single process, which needs no PyTorch.
+
+    `broadcast_result` and the `all_reduce` methods are collective: all processes must call them in the same order.
+    """
 
     rank: int = 0
-    size: int = 1
-    local_rank: int = 0  # on this machine
-    local_size: int = 1
+    world_size: int = 1
+    local_rank: int = 0  # The rank among the processes on this machine.
+    local_world_size: int = 1
     on_cuda: bool = False
 
     @classmethod
     def from_environment(cls) -> "DistributedContext":
-        names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
-        if not all(map(os.getenv, names)):
+        """Read the variables that torchrun sets. Without them the run has a single process."""
+        if not all(os.getenv(name) for name in _TORCHRUN_VARIABLES):
             return cls()
-        rank, size, local_rank, local_size = (int(os.environ[name]) for name in names)
-        team = cls(rank, size, local_rank, local_size)
-        if not team.leads:
-            log.setLevel(logging.ERROR)
-        return team
+        return cls(
+            rank=int(os.environ["RANK"]),
+            world_size=int(os.environ["WORLD_SIZE"]),
+            local_rank=int(os.environ["LOCAL_RANK"]),
+            local_world_size=int(os.environ["LOCAL_WORLD_SIZE"]),
+        )
 
     @property
-    def leads(self) -> bool:
-        """The leader alone writes and prints."""
+    def is_main(self) -> bool:
         return self.rank == 0
 
-    def share(self, rows: int) -> slice:
-        if rows % self.size:
-            raise InputError(f"batch_size is that of all {self.size} processes together, so it must divide by that.")
-        return slice(rows // self.size * self.rank, rows // self.size * (self.rank + 1))
-
     @contextlib.contextmanager
-    def _talking(self) -> Iterator[Any]:
+    def quiet_unless_main(self) -> Iterator[None]:
+        """Within the block, the other processes log only errors, so that each message appears once."""
+        if self.is_main:
+            yield
+            return
+        earlier_level = log.level
+        log.setLevel(logging.ERROR)
         try:
-            yield _joined(self.on_cuda)
-        except RuntimeError as error:
-            raise InputError(f"Lost another process of this run. The same command continues it. ({error})") from error
+            yield
+        finally:
+            log.setLevel(earlier_level)
 
-    def led(self, task: Callable[[], T]) -> T:
-        """The leader does a task, and all get its result or its error."""
-        if self.size == 1:
+    def batch_size_per_process(self, batch_size: int) -> int:
+        """Raises InputError if the processes cannot share a batch evenly."""
+        if batch_size % self.world_size:
+            raise InputError(
+                f"batch_size is that of all {self.world_size} processes together, so it must divide by that."
+            )
+        return batch_size // self.world_size
+
+    def batch_slice(self, batch_size: int) -> slice:
+        """Return the rows of each batch that this process trains on."""
+        rows = self.batch_size_per_process(batch_size)
+        return slice(rows * self.rank, rows * (self.rank + 1))
+
+    def broadcast_result(self, task: Callable[[], T]) -> T:
+        """Run a task in the main process only. All processes get its result, or raise its InputError or OSError."""
+        if self.world_size == 1:
             return task()
-        outcome: list[Any] = [None, None]
-        if self.leads:
+        message: list[object] = [None]
+        if self.is_main:
             try:
-                outcome[0] = task()
+                message[0] = task()
             except (InputError, OSError) as error:
-                outcome[1] = error
-        with self._talking() as distributed:
-            distributed.broadcast_object_list(outcome, device=import_torch().device("cpu"))
-        if outcome[1]:
-            raise outcome[1]
-        result: T = outcome[0]
-        return result
+                message[0] = error
+        with self._communicating() as distributed:
+            distributed.broadcast_object_list(message, device=import_torch().device("cpu"))
+        (outcome,) = message
+        if isinstance(outcome, InputError | OSError):
+            raise outcome
+        return cast(T, outcome)
 
-    def highest(self, *numbers: float) -> list[float]:
-        """Of each number, over all members."""
-        if self.size == 1:
+    def all_reduce_max(self, *numbers: float) -> list[float]:
+        """Return the maximum of each number over all processes."""
+        if self.world_size == 1:
             return list(numbers)
         torch = import_torch()
         vector = torch.tensor(numbers, dtype=torch.float64)
-        with self._talking() as distributed:
+        with self._communicating() as distributed:
             distributed.all_reduce(vector, distributed.ReduceOp.MAX)
         return list(vector.tolist())
 
-    def average(self, tensor: Any) -> None:
-        """In place."""
-        if self.size > 1:
-            with self._talking() as distributed:
-                distributed.all_reduce(tensor)
-            tensor /= self.size
+    def all_reduce_mean(self, tensor: Any) -> None:
+        """Replace a PyTorch tensor's values with their means over all processes."""
+        if self.world_size == 1:
+            return
+        with self._communicating() as distributed:
+            distributed.all_reduce(tensor)
+        tensor /= self.world_size
+
+    @contextlib.contextmanager
+    def _communicating(self) -> Iterator[Any]:
+        try:
+            yield _join_process_group(self.on_cuda)
+        except RuntimeError as error:
+            message = f"Lost another process of this run. The same command continues it. ({error})"
+            raise WorkFailedError(message) from error

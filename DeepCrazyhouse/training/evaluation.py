@@ -1,19 +1,24 @@
-"""Scoring a model file on a dataset."""
+"""Measuring a model file on a dataset, with the same metrics as a validation."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from crazyengine.cores import usable_cores
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.records import Batch
+from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath
-from DeepCrazyhouse.training.metrics import PositionGroups, measure, nested
+from DeepCrazyhouse.training.metrics import NestedMetrics, PositionGroups, measure, nested
 from DeepCrazyhouse.training.training_data import check_fit
+
+
+class EvaluationResult(NestedMetrics, total=False):
+    split: str
+    positions: int  # The number of positions that were measured.
 
 
 def evaluate_model(
@@ -26,27 +31,40 @@ def evaluate_model(
     layout: str | None = None,
     phase_definition: str = "lichess",
     warn_of_data: bool = True,
-) -> dict[str, Any]:
-    """The metrics on a split, by default the first of val, test and train that has games."""
-    network, dataset = (runtime or Runtime()).load(Path(model), threads or usable_cores(), layout), Dataset(data)
+) -> EvaluationResult:
+    """Return the metrics on a split, by default the first of val, test and train that has games.
+
+    With `most`, a larger split is measured on a fixed random choice of about that many positions.
+    """
+    network = (runtime or Runtime()).load(Path(model), threads or usable_cores(), layout)
+    dataset = Dataset(data)
     check_fit(network.layout, dataset)
-    split = dataset.first_split(*([split] if split else ["val", "test", "train"]))
+    split = dataset.first_split(split) if split else dataset.first_split("val", "test", "train")
     if warn_of_data:
         warn_of_flaws(dataset, dataset, split)
+
+    available = dataset.positions(split)
+    wanted = min(available, most or available)
     maker = BatchMaker(network.layout, network.policy)
-    total = min(dataset.positions(split), most or dataset.positions(split))
-    whole = total == dataset.positions(split)
-    sizes = []
+    measured = 0
 
     def batches() -> Iterator[Batch]:
-        with progress_bar("evaluating", total=total, unit=" positions", unit_scale=True, leave=False) as bar:
-            for samples in (
-                map(dataset.samples, dataset.parts(split)) if whole else [dataset.sample_positions(split, total)]
-            ):
+        nonlocal measured
+        with progress_bar("evaluating", total=wanted, unit=" positions", unit_scale=True, leave=False) as bar:
+            for samples in _read_samples(dataset, split, wanted):
                 for batch in maker.in_order(samples):
                     yield batch
-                    sizes.append(len(batch.planes))
-                    bar.update(sizes[-1])
+                    measured += len(batch.planes)
+                    bar.update(len(batch.planes))
 
-    metrics = nested(measure(network, batches(), PositionGroups(dataset.variant, network.policy, phase_definition)))
-    return {"split": split, "positions": sum(sizes), **metrics}
+    metrics = measure(network, batches(), PositionGroups(dataset.variant, network.policy, phase_definition))
+    return {"split": split, "positions": measured, **nested(metrics)}
+
+
+def _read_samples(dataset: Dataset, split: str, positions: int) -> Iterator[Samples]:
+    """Yield about this many positions. A whole split comes part by part, so that it need not fit into memory."""
+    if positions < dataset.positions(split):
+        yield dataset.sample_positions(split, positions)
+        return
+    for part in dataset.parts(split):
+        yield dataset.samples(part)

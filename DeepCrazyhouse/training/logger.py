@@ -1,13 +1,16 @@
-"""What a person sees of a run: the progress bar, its history, and TensorBoard."""
+"""What a person sees of a run: the progress bar, TensorBoard's events, and the history that reports are drawn from.
+
+The history is the file history.jsonl. Each line is a point: a JSON object with a step and the scalars logged at it,
+such as `train/loss` or `val/policy_acc`. The file is only ever appended to. Each start of the run adds a point without
+scalars, which says that the run goes on from that step, and so cancels the later points that a crash undid.
+"""
 
 import contextlib
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-
-import numpy as np
 
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import name_in_errors
@@ -15,120 +18,143 @@ from DeepCrazyhouse.tensorboard import EventLog
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.figures import of_steps
 from DeepCrazyhouse.training.run_record import LOGS_FOLDER, NETWORK_FILE
 from DeepCrazyhouse.training.schedules import Plan
-from DeepCrazyhouse.training.targets import loss_factors
+from DeepCrazyhouse.training.step_metrics import mean_over_steps
+
+HISTORY_FILE = "history.jsonl"
+_HISTORY_START = '\n{"step": '
 
 _STEPS_PER_POINT = 50
+_STEPS_PER_EARLY_POINT = 5  # Until step 50 the points are denser, so that a short run has a curve too.
 _VALIDATION_LINE = (
     "policy loss {policy_loss:.3f} acc {policy_acc:.1%}, value loss {value_loss:.3f} acc {value_acc_sign:.1%}"
 )
 
+Point = dict[str, float]
+
 Listener = Callable[[Mapping[str, float]], None]
-"""Gets each step's figures."""
+"""A listener is called with the metrics of every training step."""
 
 
-class Logger:
+class TrainingLogger:
+    """Shows a run's progress. With `writes_files` it also writes the history and TensorBoard's events."""
+
     def __init__(
-        self, config: TrainConfig, plan: Plan, progress: Progress, writes: bool, listener: Listener | None
+        self, config: TrainConfig, plan: Plan, progress: Progress, *, writes_files: bool, listener: Listener | None
     ) -> None:
-        self._config, self._plan, self._writes, self._listener = config, plan, writes, listener
-        if writes:
+        self._config = config
+        self._plan = plan
+        self._writes_files = writes_files
+        self._listener = listener
+        self._unwritten_steps: list[Mapping[str, float]] = []
+        self._interval_start = time.perf_counter()  # When the first of those steps began.
+
+        self._events: EventLog | None = None
+        if writes_files:
             append_point(config.export_dir, progress.step, {})
-        self._unwritten: list[Mapping[str, float]] = []
-        self._since = time.perf_counter()
-        self._writer = None
-        if config.log_metrics_to_tensorboard and writes:
-            # Points after the checkpoint that a run resumes from are dropped, since it makes them again.
-            self._writer = EventLog(config.export_dir / LOGS_FOLDER, first_step=progress.step + 1)
-            if (graph := config.export_dir / NETWORK_FILE).exists():
-                self._writer.add_graph(graph)
+            if config.log_metrics_to_tensorboard:
+                self._events = _open_event_log(config.export_dir, progress.step)
+
         self._bar = progress_bar(
             "training",
             total=plan.iterations,
-            initial=self._done(progress),
+            initial=self._iterations_done(progress),
             bar_format="{l_bar}{bar}| [{elapsed}, {remaining} left{postfix}]",
             smoothing=0.05,
         )
 
-    def _done(self, progress: Progress) -> float:
-        return min(self._plan.iteration(progress.step, progress.seconds), self._plan.iterations)
-
-    def _write(self, section: str, scalars: Mapping[str, float], step: int) -> None:
-        named = {f"{section}/{name}": value for name, value in scalars.items() if np.isfinite(value)}
-        if self._writes:
-            append_point(self._config.export_dir, step, named)
-        if self._writer:
-            self._writer.add_scalars(named, step)
-
-    def steps(self, progress: Progress, figures: Iterable[Mapping[str, float]]) -> None:
-        for scalars in figures:
+    def log_steps(self, progress: Progress, steps: Iterable[Mapping[str, float]]) -> None:
+        """Take the metrics of the steps up to `progress`, and write a point if one is due."""
+        for metrics in steps:
             if self._listener:
-                self._listener(scalars)
-            self._unwritten.append(scalars)
-        if progress.step % (_STEPS_PER_POINT if progress.step > _STEPS_PER_POINT else 5) == 0:
+                self._listener(metrics)
+            self._unwritten_steps.append(metrics)
+        interval = _STEPS_PER_POINT if progress.step > _STEPS_PER_POINT else _STEPS_PER_EARLY_POINT
+        if progress.step % interval == 0:
             self.flush(progress.step)
-        self._bar.update(self._done(progress) - self._bar.n)
+        self._bar.update(self._iterations_done(progress) - self._bar.n)
 
     def flush(self, step: int) -> None:
-        """Write the means of the steps since the last point."""
-        if self._unwritten:
-            now = time.perf_counter()
-            samples = len(self._unwritten) * self._config.batch_size
-            means = of_steps(self._unwritten, loss_factors(self._config))
-            speed = means["samples_per_second"] = samples / (now - self._since)
-            self._write("train", means, step)
-            self._bar.set_postfix_str(f"step {step:,}, {speed:,.0f} samples/s, loss {means['loss']:.3f}", False)
-            self._unwritten.clear()
-            self._since = now
+        """Write the mean metrics of the steps since the last point."""
+        if not self._unwritten_steps:
+            return
+        now = time.perf_counter()
+        samples = len(self._unwritten_steps) * self._config.batch_size
+        speed = samples / (now - self._interval_start)
+        means = mean_over_steps(self._unwritten_steps, self._config.loss_factors())
+        means["samples_per_second"] = speed
+        self._write("train", means, step)
+        self._bar.set_postfix_str(f"step {step:,}, {speed:,.0f} samples/s, loss {means['loss']:.3f}", refresh=False)
+        self._unwritten_steps.clear()
+        self._interval_start = now
 
-    def validation(self, validation: Validation, is_best: bool, backend: Backend) -> None:
+    def log_validation(self, validation: Validation, backend: Backend, *, is_best: bool) -> None:
         self._write("val", validation.metrics, validation.step)
-        if self._writer and self._config.export_grad_histograms:
+        if self._events and self._config.export_grad_histograms:
             for name, gradient in backend.gradients().items():
-                self._writer.add_histogram(f"gradients/{name}", gradient, validation.step)
-        figures = _VALIDATION_LINE.format_map(validation.metrics)
-        with self.aside():
-            log.info("step %d: %s%s", validation.step, figures, " (best)" * is_best)
-        self._since = time.perf_counter()
+                self._events.add_histogram(f"gradients/{name}", gradient, validation.step)
+        line = _VALIDATION_LINE.format_map(validation.metrics)
+        if is_best:
+            line += " (best)"
+        self.clear_bar()
+        log.info("step %d: %s", validation.step, line)
+        self._interval_start = time.perf_counter()  # The validation's time does not count against the speed.
 
-    @contextlib.contextmanager
-    def aside(self) -> Iterator[None]:
-        """Make room for a message."""
+    def clear_bar(self) -> None:
+        """Free the terminal's line for a message. The bar returns with its next update."""
         self._bar.clear()
-        yield
 
     def close(self) -> None:
         self._bar.close()
-        if self._writer:
-            self._writer.close()
+        if self._events:
+            self._events.close()
+
+    def _iterations_done(self, progress: Progress) -> float:
+        return min(self._plan.iteration(progress.step, progress.seconds), self._plan.iterations)
+
+    def _write(self, section: str, metrics: Mapping[str, float], step: int) -> None:
+        scalars = {f"{section}/{name}": value for name, value in metrics.items() if math.isfinite(value)}
+        if self._writes_files:
+            append_point(self._config.export_dir, step, scalars)
+        if self._events:
+            self._events.add_scalars(scalars, step)
 
 
-HISTORY_FILE = "history.jsonl"
-_BEGINNING = '\n{"step": '
-
-Point = dict[str, float]
+def _open_event_log(run: Path, step: int) -> EventLog:
+    # TensorBoard hides the earlier events after the step that the run continues from, since the run repeats them.
+    events = EventLog(run / LOGS_FOLDER, first_step=step + 1)
+    if (run / NETWORK_FILE).exists():
+        events.add_graph(run / NETWORK_FILE)
+    return events
 
 
 def append_point(run: Path, step: int, scalars: Mapping[str, float]) -> None:
-    """A point without scalars says that the run goes on from this step."""
-    point = {"step": step, **{name: value for name, value in scalars.items() if math.isfinite(value)}}
-    with name_in_errors(run / HISTORY_FILE), (run / HISTORY_FILE).open("a", encoding="ascii") as file:
-        file.write("\n" * (not scalars) + json.dumps(point) + "\n")  # a crash may have left half a line
+    """Add a point to a run's history. JSON has no NaN or infinity, so such scalars are left out."""
+    finite_scalars = {name: value for name, value in scalars.items() if math.isfinite(value)}
+    line = json.dumps({"step": step, **finite_scalars}) + "\n"
+    if not scalars:
+        line = "\n" + line  # The run starts here, and a crash before it may have left half a line.
+    path = run / HISTORY_FILE
+    with name_in_errors(path), path.open("a", encoding="ascii") as file:
+        file.write(line)
 
 
 def is_history(path: Path) -> bool:
-    """Ours begins with an empty line and a step, of which a full disk may have left only a part."""
+    """Return whether a file begins as our histories do, even if a full disk left only a part of that beginning."""
     if not path.is_file():
         return False
     with path.open(encoding="latin-1") as file:
-        return _BEGINNING.startswith(file.read(len(_BEGINNING)))
+        return _HISTORY_START.startswith(file.read(len(_HISTORY_START)))
 
 
 def all_points(run: Path) -> list[Point]:
+    """Return every readable point of a run's history, including those that a crash undid."""
+    path = run / HISTORY_FILE
+    if not path.is_file():
+        return []
     points: list[Point] = []
-    for line in (run / HISTORY_FILE).read_bytes().splitlines() if (run / HISTORY_FILE).is_file() else []:
+    for line in path.read_bytes().splitlines():
         with contextlib.suppress(ValueError, KeyError, TypeError):
             point = json.loads(line)
             if point["step"] >= 0:
@@ -137,7 +163,7 @@ def all_points(run: Path) -> list[Point]:
 
 
 def read_points(run: Path) -> list[Point]:
-    """Without those that a crash undid."""
+    """Return the points of a run's history in the order of their steps, without those that a crash undid."""
     points: list[Point] = []
     for point in all_points(run):
         while points and points[-1]["step"] > point["step"]:

@@ -1,4 +1,8 @@
-"""The training loop."""
+"""The training loop: take a step, and from time to time validate, save a checkpoint or recover from a loss spike.
+
+A spike is a loss that is not a number, or a validation loss far above the one before. The loop then goes back to the
+best checkpoint's weights and optimizer state, while the data and the schedules move on.
+"""
 
 import contextlib
 import math
@@ -7,10 +11,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from crazyengine.encoding.layouts import Layout
-from crazyengine.errors import InputError
+from crazyengine.errors import WorkFailedError
 from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.progress import log
@@ -18,141 +22,212 @@ from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
-from DeepCrazyhouse.training.logger import Logger
-from DeepCrazyhouse.training.metrics import Metrics
+from DeepCrazyhouse.training.logger import TrainingLogger
+from DeepCrazyhouse.training.metrics import Metrics, total_loss
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.schedules import Plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter
-from DeepCrazyhouse.training.targets import loss_factors, make_targets
+from DeepCrazyhouse.training.targets import make_targets
 
-_INSANE_LOSS = 10  # guessing among the most moves that a position can have gives 6.5
+# A policy loss above this is always a spike. Even guessing among the most moves that a position can have gives 6.5.
+_MAX_SANE_POLICY_LOSS = 10
+
+
+class DivergenceError(WorkFailedError):
+    """The loss blew up, and the run could not or was not allowed to recover."""
+
+
+class PreparedBatch(NamedTuple):
+    inputs: Any  # The planes and targets, in the back end's own form.
+    cursor: Cursor  # Where the stream continues after this batch.
 
 
 @contextlib.contextmanager
 def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a request, so that a step is never left half done."""
-    request = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, lambda *_: request.set()) for number in numbers}
+    """Make Ctrl-C and SIGTERM set an event rather than raise, so that a step is never left half done."""
+    interrupt = threading.Event()
+    earlier_handlers = {}
+    if threading.current_thread() is threading.main_thread():  # Python allows no other thread to handle signals.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            earlier_handlers[number] = signal.signal(number, lambda *_: interrupt.set())
     try:
-        yield request
+        yield interrupt
     finally:
-        for number, handler in earlier.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
 
 
-@dataclass
-class Loop:
+@dataclass(kw_only=True)
+class TrainingLoop:
+    """Trains the back end's network from `progress` to the end of the plan, and keeps `progress` up to date."""
+
     config: TrainConfig
     plan: Plan
     layout: Layout
     backend: Backend
     stream: BatchStream
-    validate: Callable[[], Metrics]
+    measure_validation: Callable[[], Metrics]  # Returns the current weights' metrics on the validation set.
     checkpoints: Checkpoints
     snapshots: SnapshotWriter
-    logger: Logger
+    logger: TrainingLogger
     progress: Progress
-    team: DistributedContext
-    _unread: list[dict[str, float]] = field(default_factory=list)  # the schedules at steps without figures yet
+    distributed: DistributedContext
+
+    # The learning rate and momentum of each step whose metrics the back end has not handed over yet.
+    _unlogged_steps: list[Metrics] = field(default_factory=list, init=False)
+    _clock_start: float = field(default=0.0, init=False)  # The reading of perf_counter at a training time of zero.
+    _seconds_at_last_save: float = field(default=0.0, init=False)
 
     def run(self) -> None:
-        """Train to the plan's end. An interrupt saves a checkpoint and raises KeyboardInterrupt."""
-        config, progress, backend = self.config, self.progress, self.backend
-        draws = self.stream.draws(progress.cursor, self.team.share(config.batch_size))
-        batches = prepared_ahead(draws, self._prepare, backend.feeding_threads)
+        """An interrupt saves a checkpoint and raises KeyboardInterrupt. A hopeless run raises DivergenceError."""
+        draws = self.stream.draws(self.progress.cursor, self.distributed.batch_slice(self.config.batch_size))
+        batches = prepared_ahead(draws, self._prepare_batch, self.backend.feeding_threads)
         with _deferred_interrupts() as interrupt, contextlib.closing(batches):
-            self._save()
-            batch, cursor = next(batches)
-            backend.warm_up(batch)  # compiling and filling the buffer are not training time
-            began, saved = time.perf_counter() - progress.seconds, progress.seconds
+            self._save_checkpoint()
+            batch = next(batches)
+            self.backend.warm_up(batch.inputs)
+            # The clock starts only now, because compiling and filling the shuffle buffer are not training time.
+            self._clock_start = time.perf_counter() - self.progress.seconds
+
             while not self._is_over():
-                iteration = self.plan.iteration(progress.step, progress.seconds)
-                rate, momentum = float(self.plan.learning_rate(iteration)), float(self.plan.momentum(iteration))
-                backend.step(batch, rate, momentum, progress.step)
-                self._unread.append({"learning_rate": rate, "momentum": momentum})
-                progress.step, progress.cursor = progress.step + 1, cursor
-                progress.seconds, stops = self.team.highest(time.perf_counter() - began, interrupt.is_set())
-                validates = progress.step % config.batch_steps == 0
-                saves = validates or stops or progress.seconds - saved >= config.checkpoint_seconds
-                snaps = self.snapshots.is_due(progress.step)
-                if saves or snaps or progress.step % backend.steps_per_reading == 0:
-                    self._read_figures()
-                if snaps and self.team.leads:
-                    self.snapshots.write(Checkpoint(backend.state(), progress))
-                if validates:
-                    self._validate()
-                if saves:
-                    self._save()
-                    saved = progress.seconds
-                if stops:
+                self._train_step(batch)
+                interrupted = self._synchronize(interrupted=interrupt.is_set())
+                self._log_validate_and_save(interrupted=interrupted)
+                if interrupted:
                     raise KeyboardInterrupt
-                batch, cursor = next(batches)
-            if self._unread:  # the device was still at work
-                self._read_figures()
-                (progress.seconds,) = self.team.highest(time.perf_counter() - began)
-            if progress.validated_step < progress.step:
-                self._validate()
-            self._save()
-        if progress.best is None:
+                batch = next(batches)
+
+            self._finish()
+        if self.progress.best is None:
             self._give_up("no validation gave a sane loss")
 
-    def _prepare(self, item: tuple[list[SampleRows], Cursor]) -> tuple[Any, Cursor]:
-        batch = self.stream.maker.make(item[0])
-        return self.backend.prepare(batch.planes, make_targets(batch, self.config)), item[1]
+    def _prepare_batch(self, draw: tuple[list[SampleRows], Cursor]) -> PreparedBatch:
+        """Encode the positions and make their targets. This runs on other threads, ahead of the steps."""
+        rows, cursor = draw
+        batch = self.stream.maker.make(rows)
+        targets = make_targets(batch, self.config)
+        return PreparedBatch(inputs=self.backend.prepare(batch.planes, targets), cursor=cursor)
 
-    def _read_figures(self) -> None:
-        steps = [figures | known for figures, known in zip(self.backend.read_metrics(), self._unread, strict=True)]
-        self._unread.clear()
-        for figures in () if self.stream.maker.masks else steps:
-            figures.pop("policy_acc", None)  # it is among the legal moves, which are unknown
-        self.logger.steps(self.progress, steps)
-        if not all(math.isfinite(figures["loss"] + figures["gradient_norm"]) for figures in steps):
-            self._recover("the loss is not a number")
+    def _train_step(self, batch: PreparedBatch) -> None:
+        progress = self.progress
+        iteration = self.plan.iteration(progress.step, progress.seconds)
+        learning_rate = float(self.plan.learning_rate(iteration))
+        momentum = float(self.plan.momentum(iteration))
 
-    def _give_up(self, cause: str) -> NoReturn:
-        advice = "in another folder" if self.progress.best else "and run the command again"
-        if self.progress.best is None and self.team.leads:
-            RunFiles(self.config.export_dir).discard()  # It holds nothing of worth, and would bar other settings.
-        raise InputError(f"Training diverged: {cause}. Lower max_lr or set max_grad_norm, {advice}.")
+        self.backend.step(batch.inputs, learning_rate, momentum, progress.step)
+
+        self._unlogged_steps.append({"learning_rate": learning_rate, "momentum": momentum})
+        progress.step += 1
+        progress.cursor = batch.cursor
+
+    def _synchronize(self, *, interrupted: bool) -> bool:
+        """Agree with the other processes on the training time, and return whether any of them was interrupted."""
+        own_seconds = time.perf_counter() - self._clock_start
+        self.progress.seconds, any_interrupted = self.distributed.all_reduce_max(own_seconds, interrupted)
+        return bool(any_interrupted)
+
+    def _log_validate_and_save(self, *, interrupted: bool) -> None:
+        """Do whatever is due after a step."""
+        step = self.progress.step
+        unsaved_seconds = self.progress.seconds - self._seconds_at_last_save
+        validation_due = step % self.config.batch_steps == 0
+        checkpoint_due = validation_due or interrupted or unsaved_seconds >= self.config.checkpoint_seconds
+        snapshot_due = self.snapshots.is_due(step)
+
+        # The metrics are read before any weights are written, so that a NaN is found and never saved.
+        if checkpoint_due or snapshot_due or step % self.backend.steps_between_reads == 0:
+            self._log_steps()
+        if snapshot_due and self.distributed.is_main:
+            self.snapshots.write(self._current_checkpoint())
+        if validation_due:
+            self._validate()
+        if checkpoint_due:
+            self._save_checkpoint()
 
     def _is_over(self) -> bool:
-        progress, patience = self.progress, self.config.early_stopping
+        progress = self.progress
+        patience = self.config.early_stopping
         if progress.spikes >= self.config.max_spikes:
             log.warning("Stopping after %d loss spikes. A lower max_lr should help.", progress.spikes)
-        elif 0 < patience <= progress.validations_since_best:
+            return True
+        if patience and progress.validations_since_best >= patience:
             log.info("Stopping early: %d validations brought no gain.", patience)
-        else:
-            return self.plan.is_over(progress.step, progress.seconds)
-        return True
+            return True
+        return self.plan.is_over(progress.step, progress.seconds)
 
-    def _save(self) -> None:
-        if self.team.leads:
-            self.checkpoints.save(Checkpoint(self.backend.state(), self.progress), self.layout)
+    def _finish(self) -> None:
+        if self._unlogged_steps:
+            # Reading the metrics waits for the device to finish its steps, and that wait is training time too.
+            self._log_steps()
+            (self.progress.seconds,) = self.distributed.all_reduce_max(time.perf_counter() - self._clock_start)
+        if self.progress.validated_step < self.progress.step:
+            self._validate()
+        self._save_checkpoint()
+
+    def _log_steps(self) -> None:
+        """Fetch and log the metrics of the steps since the last call, and recover if one of them is not a number."""
+        steps = []
+        for metrics, schedule in zip(self.backend.read_metrics(), self._unlogged_steps, strict=True):
+            if not self.stream.maker.masks:
+                metrics.pop("policy_acc", None)  # Accuracy is measured among the legal moves, which this batch lacks.
+            steps.append(metrics | schedule)
+        self._unlogged_steps.clear()
+        self.logger.log_steps(self.progress, steps)
+        if not all(math.isfinite(metrics["loss"] + metrics["gradient_norm"]) for metrics in steps):
+            self._recover("the loss is not a number")
+
+    def _current_checkpoint(self) -> Checkpoint:
+        return Checkpoint(arrays=self.backend.state(), progress=self.progress)
+
+    def _save_checkpoint(self) -> None:
+        if self.distributed.is_main:
+            self.checkpoints.save(self._current_checkpoint(), self.layout)
+        self._seconds_at_last_save = self.progress.seconds
 
     def _validate(self) -> None:
-        config, progress = self.config, self.progress
+        progress = self.progress
         self.logger.flush(progress.step)
-        metrics = self.team.led(self.validate)
+        metrics = self.distributed.broadcast_result(self.measure_validation)
+        metrics["loss"] = total_loss(metrics, self.config.loss_factors())
         progress.validated_step = progress.step
-        loss = metrics["loss"] = sum(factor * metrics.get(name, 0) for name, factor in loss_factors(config).items())
-        before = progress.last.metrics["loss"] if progress.last and config.use_spike_recovery else math.inf
-        if not math.isfinite(loss) or loss > config.spike_thresh * before or metrics["policy_loss"] > _INSANE_LOSS:
-            self._recover(f"the validation loss rose to {loss:.3g}")
+        if self._is_spike(metrics):
+            self._recover(f"the validation loss rose to {metrics['loss']:.3g}")
             return
-        k_steps = config.k_steps_initial + math.ceil(progress.step / config.batch_steps)
+
+        k_steps = self.config.k_steps_initial + math.ceil(progress.step / self.config.batch_steps)
         progress.last = Validation(step=progress.step, k_steps=k_steps, metrics=metrics)
-        progress.validations_since_best += 1
-        if progress.best is None or loss < progress.best.metrics["loss"]:
-            progress.best, progress.validations_since_best = progress.last, 0
-        self.logger.validation(progress.last, progress.best is progress.last, self.backend)
+        is_best = progress.best is None or metrics["loss"] < progress.best.metrics["loss"]
+        if is_best:
+            progress.best = progress.last
+            progress.validations_since_best = 0
+        else:
+            progress.validations_since_best += 1
+        self.logger.log_validation(progress.last, self.backend, is_best=is_best)
+
+    def _is_spike(self, metrics: Metrics) -> bool:
+        if not math.isfinite(metrics["loss"]) or metrics["policy_loss"] > _MAX_SANE_POLICY_LOSS:
+            return True
+        last = self.progress.last
+        if last is None or not self.config.use_spike_recovery:
+            return False
+        return metrics["loss"] > self.config.spike_thresh * last.metrics["loss"]
 
     def _recover(self, cause: str) -> None:
-        """Go back to the best weights and their optimizer state. The data and the schedule move on."""
+        """Go back to the best checkpoint's weights and optimizer state."""
         progress = self.progress
         if not self.config.use_spike_recovery:
             self._give_up(f"at step {progress.step} {cause}")
-        self.backend.load_state(self.team.led(lambda: read_checkpoint(self.checkpoints.best).arrays))
-        progress.spikes, progress.last, progress.validated_step = progress.spikes + 1, progress.best, progress.step
-        with self.logger.aside():
-            log.warning("At step %d %s. Going back to the best checkpoint.", progress.step, cause)
+        best_state = self.distributed.broadcast_result(lambda: read_checkpoint(self.checkpoints.best).arrays)
+        self.backend.load_state(best_state)
+        progress.spikes += 1
+        progress.last = progress.best
+        progress.validated_step = progress.step
+        self.logger.clear_bar()
+        log.warning("At step %d %s. Going back to the best checkpoint.", progress.step, cause)
+
+    def _give_up(self, cause: str) -> NoReturn:
+        if self.progress.best is None and self.distributed.is_main:
+            # The run has nothing worth keeping, and its checkpoints would bar the folder to better settings.
+            RunFiles(self.config.export_dir).discard()
+        advice = "in another folder" if self.progress.best else "and run the command again"
+        raise DivergenceError(f"Training diverged: {cause}. Lower max_lr or set max_grad_norm, {advice}.")

@@ -1,10 +1,13 @@
-"""How well a network predicts games. One measure serves the trainer and exported files."""
+"""How well a network predicts games. The same code measures a run's validations and exported model files.
+
+Metrics are a flat mapping. Those of all positions have plain names, such as `policy_acc`, and those of a group of
+positions have a path, such as `phases/endgame/policy_acc`. `nested` turns the paths into the tree that JSON shows.
+"""
 
 import collections
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
@@ -20,109 +23,188 @@ from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, XIANGQI
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names, phases_of
-from DeepCrazyhouse.training.targets import NEVER, plies_target
+from DeepCrazyhouse.training.targets import MASKED_LOGIT, plies_target
 
 Predictor = Callable[[Array], Mapping[str, Array]]
+"""A predictor maps a batch of planes to a network's outputs, by their names."""
+
 Metrics = dict[str, float]
 
-MAIN_METRICS = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
 METRICS = (
-    *("policy_acc", "policy_loss", "policy_entropy", "value_loss", "value_acc_sign"),
-    *("wdl_loss", "wdl_acc", "plys_to_end_loss"),
+    "policy_acc",
+    "policy_loss",
+    "policy_entropy",
+    "value_loss",
+    "value_acc_sign",
+    "wdl_loss",
+    "wdl_acc",
+    "plys_to_end_loss",
 )
+MAIN_METRICS = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")  # These are also measured for each group.
 
 
-def _log_softmax(logits: Array) -> Array:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    logs: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    return logs
+class NestedMetrics(TypedDict, total=False):
+    """Metrics as JSON shows them. A head that the network lacks, or a group without positions, has no key."""
+
+    loss: float  # Only a validation has this weighted sum.
+    policy_acc: float
+    policy_loss: float
+    policy_entropy: float
+    value_loss: float
+    value_acc_sign: float
+    wdl_loss: float
+    wdl_acc: float
+    plys_to_end_loss: float
+    # Each group holds its number of `positions` and the main metrics.
+    phases: dict[str, Metrics]
+    variants: dict[str, Metrics]
+    mate_in_one: Metrics
 
 
-def legal_log_chances(logits: Array, batch: Batch) -> Array:
-    """For each of the batch's `moves`."""
-    return _log_softmax(np.where(batch.mask, np.take_along_axis(logits, batch.moves, axis=1), NEVER))
+class PositionScores(NamedTuple):
+    """One metric for each position of a batch."""
 
-
-def scores_of(outputs: Mapping[str, Array], batch: Batch) -> Iterator[tuple[str, Array, Array]]:
-    """Each metric for every position, and which of them it applies to."""
-    logs = legal_log_chances(outputs[POLICY], batch)
-    every, finished = np.ones(len(logs), bool), batch.results != NO_RESULT
-    yield "policy_acc", logs.argmax(axis=1) == batch.targets.argmax(axis=1), every
-    yield "policy_loss", -(batch.targets * logs).sum(axis=1), every
-    yield "policy_entropy", -(np.exp(logs) * logs).sum(axis=1), every
-    results, values = batch.results * finished, outputs[VALUE][:, 0]
-    yield "value_loss", (values - results) ** 2, finished
-    yield "value_acc_sign", np.sign(values) == results, results != 0
-    if WDL in outputs:
-        logs = _log_softmax(outputs[WDL])
-        yield "wdl_loss", -logs[np.arange(len(results)), results + 1], finished
-        yield "wdl_acc", logs.argmax(axis=1) == results + 1, finished
-    if PLIES in outputs:
-        yield "plys_to_end_loss", (outputs[PLIES][:, 0] - plies_target(batch.plies_left)) ** 2, finished
-
-
-def measure(
-    predict: Predictor, batches: Iterable[Batch], groups: Callable[[Batch], Iterable[tuple[str, Array]]] = lambda _: ()
-) -> Metrics:
-    """Means over positions, with the policy taken over legal moves. A metric that applies to no position is 0.
-
-    Each of the `groups` that has positions adds GROUP/positions and the main metrics as GROUP/NAME.
-    """
-    sums: dict[str, float] = collections.defaultdict(float)
-    counts: collections.Counter[str] = collections.Counter()
-    with np.errstate(all="ignore"):  # a diverged network shows as NaN
-        for batch in batches:
-            members = {f"{group}/": rows for group, rows in groups(batch) if rows.any()}
-            for group, rows in members.items():
-                sums[f"{group}positions"] += np.count_nonzero(rows)
-            for name, scores, applies in scores_of(predict(batch.planes), batch):
-                for group, rows in {"": applies, **(members if name in MAIN_METRICS else {})}.items():
-                    sums[group + name] += float(scores[applies & rows].sum(dtype=np.float64))
-                    counts[group + name] += np.count_nonzero(applies & rows)
-    return {name: total / max(counts[name], 1) for name, total in sums.items()}
-
-
-def overall(metrics: Metrics) -> Metrics:
-    return {name: value for name, value in metrics.items() if "/" not in name}
-
-
-def nested(metrics: Metrics) -> dict[str, Any]:
-    """The overall metrics, and then a mapping for each group."""
-    tree: dict[str, Any] = overall(metrics)
-    for path, value in metrics.items():
-        *groups, name = path.split("/")
-        branch = functools.reduce(lambda branch, group: branch.setdefault(group, {}), groups, tree)
-        branch[name] = round(value) if name == "positions" else value
-    return tree
-
-
-@kernel
-def _mark_wins(positions: Array, played: Array, index: Array, board: Array, moves: Array, out: Array) -> None:
-    for row in range(len(positions)):
-        for i in range(legal_moves(positions[row], moves[0])):
-            if index[policy_label(positions[row], moves[0, i] + 0)] == played[row]:
-                board[0] = positions[row]
-                play(board[0], moves[0, i] + 0)
-                out[row] = outcome(board[0], legal_moves(board[0], moves[1])) == LOSS
+    metric: str
+    values: Array
+    applies: Array  # Whether the metric counts for the position.
 
 
 @dataclass(frozen=True)
 class PositionGroups:
-    variant: str  # of the positions
+    """Sorts positions into the groups that get metrics of their own: by phase, by variant, and mates in one."""
+
+    variant: str  # The variant of the dataset.
     policy: PolicyOrder
     phase_definition: str = "lichess"
 
-    def __call__(self, batch: Batch) -> Iterator[tuple[str, Array]]:
-        """Each group's name, and which rows belong to it."""
+    def members(self, batch: Batch) -> dict[str, Array]:
+        """Map each group's path to a boolean mask of the batch's rows."""
+        groups = {}
         phases = phases_of(batch.positions, self.phase_definition)
-        yield from ((f"phases/{name}", phases == i) for i, name in enumerate(phase_names(self.phase_definition)))
+        for phase, name in enumerate(phase_names(self.phase_definition)):
+            groups[f"phases/{name}"] = phases == phase
         if self.variant == ALL_VARIANTS:
-            yield from ((f"variants/{name}", batch.positions["variant"] == own.code) for name, own in VARIANTS.items())
+            for name, variant in VARIANTS.items():
+                groups[f"variants/{name}"] = batch.positions["variant"] == variant.code
         if self.variant != XIANGQI:
-            played, wins = (
-                batch.moves[np.arange(len(phases)), batch.targets.argmax(axis=1)],
-                np.zeros(len(phases), bool),
-            )
-            scratch = np.zeros(1, POSITION), np.empty((2, MAX_MOVES), np.int16)
-            _mark_wins(batch.positions, played, self.policy.index, *scratch, wins)
-            yield "mate_in_one", wins
+            groups["mate_in_one"] = self._played_move_wins(batch)
+        return groups
+
+    def _played_move_wins(self, batch: Batch) -> Array:
+        rows = len(batch.positions)
+        wins = np.zeros(rows, bool)
+        _mark_winning_moves(
+            positions=batch.positions,
+            played=batch.moves[np.arange(rows), batch.targets.argmax(axis=1)],
+            policy_index=self.policy.index,
+            scratch_position=np.zeros(1, POSITION),
+            moves=np.empty(MAX_MOVES, np.int16),
+            replies=np.empty(MAX_MOVES, np.int16),
+            wins=wins,
+        )
+        return wins
+
+
+@kernel
+def _mark_winning_moves(
+    positions: Array,
+    played: Array,
+    policy_index: Array,
+    scratch_position: Array,
+    moves: Array,
+    replies: Array,
+    wins: Array,
+) -> None:
+    """Set `wins` for each position whose played move, given as a policy index, wins the game at once."""
+    for row in range(len(positions)):
+        for i in range(legal_moves(positions[row], moves)):
+            if policy_index[policy_label(positions[row], moves[i])] == played[row]:
+                scratch_position[0] = positions[row]
+                after = scratch_position[0]
+                play(after, moves[i])
+                wins[row] = outcome(after, legal_moves(after, replies)) == LOSS
+
+
+def _log_softmax(logits: Array) -> Array:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    log_probabilities: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return log_probabilities
+
+
+def legal_log_chances(logits: Array, batch: Batch) -> Array:
+    """Return the log probability of each of the batch's `moves`, from a softmax over the legal moves only."""
+    move_logits = np.take_along_axis(logits, batch.moves, axis=1)
+    return _log_softmax(np.where(batch.mask, move_logits, MASKED_LOGIT))
+
+
+def _score_positions(outputs: Mapping[str, Array], batch: Batch) -> Iterator[PositionScores]:
+    """Yield the scores of each metric that the network has a head for."""
+    rows = len(batch.results)
+    everywhere = np.ones(rows, bool)
+    log_policy = legal_log_chances(outputs[POLICY], batch)
+    yield PositionScores("policy_acc", log_policy.argmax(axis=1) == batch.targets.argmax(axis=1), applies=everywhere)
+    yield PositionScores("policy_loss", -(batch.targets * log_policy).sum(axis=1), applies=everywhere)
+    yield PositionScores("policy_entropy", -(np.exp(log_policy) * log_policy).sum(axis=1), applies=everywhere)
+
+    has_result = batch.results != NO_RESULT
+    results = np.where(has_result, batch.results, 0)
+    values = outputs[VALUE][:, 0]
+    yield PositionScores("value_loss", (values - results) ** 2, applies=has_result)
+    yield PositionScores("value_acc_sign", np.sign(values) == results, applies=results != 0)
+
+    if WDL in outputs:
+        log_wdl = _log_softmax(outputs[WDL])
+        result_columns = results + 1  # The columns are loss, draw and win.
+        yield PositionScores("wdl_loss", -log_wdl[np.arange(rows), result_columns], applies=has_result)
+        yield PositionScores("wdl_acc", log_wdl.argmax(axis=1) == result_columns, applies=has_result)
+    if PLIES in outputs:
+        errors = outputs[PLIES][:, 0] - plies_target(batch.plies_left)
+        yield PositionScores("plys_to_end_loss", errors**2, applies=has_result)
+
+
+def measure(predict: Predictor, batches: Iterable[Batch], groups: PositionGroups | None = None) -> Metrics:
+    """Return each metric's mean over the positions that it applies to, or 0 if it applies to none.
+
+    Each of the `groups` that has positions adds GROUP/positions, and the main metrics as GROUP/NAME.
+    """
+    sums: dict[str, float] = collections.defaultdict(float)
+    counts: collections.Counter[str] = collections.Counter()
+
+    def add(path: str, values: Array) -> None:
+        sums[path] += float(values.sum(dtype=np.float64))
+        counts[path] += len(values)
+
+    with np.errstate(all="ignore"):  # A network that has diverged shows as NaN, without NumPy's warnings.
+        for batch in batches:
+            all_groups = groups.members(batch) if groups else {}
+            present_groups = {group: rows for group, rows in all_groups.items() if rows.any()}
+            for group, rows in present_groups.items():
+                sums[f"{group}/positions"] += np.count_nonzero(rows)  # This has no count, so it stays a sum.
+            for scores in _score_positions(predict(batch.planes), batch):
+                add(scores.metric, scores.values[scores.applies])
+                if scores.metric in MAIN_METRICS:
+                    for group, rows in present_groups.items():
+                        add(f"{group}/{scores.metric}", scores.values[scores.applies & rows])
+    return {path: total / max(counts[path], 1) for path, total in sums.items()}
+
+
+def total_loss(metrics: Mapping[str, float], loss_factors: Mapping[str, float]) -> float:
+    """Return the weighted sum of the heads' losses. A loss that was not measured counts as 0."""
+    return sum(factor * metrics.get(name, 0.0) for name, factor in loss_factors.items())
+
+
+def overall(metrics: Metrics) -> Metrics:
+    """Return the metrics of all positions, without those of the groups."""
+    return {name: value for name, value in metrics.items() if "/" not in name}
+
+
+def nested(metrics: Metrics) -> NestedMetrics:
+    """Return the overall metrics, followed by a mapping for each group."""
+    tree: dict[str, Any] = overall(metrics)
+    for path, value in metrics.items():
+        *groups, name = path.split("/")
+        branch = tree
+        for group in groups:
+            branch = branch.setdefault(group, {})
+        branch[name] = round(value) if name == "positions" else value
+    return cast(NestedMetrics, tree)

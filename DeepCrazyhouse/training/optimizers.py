@@ -1,11 +1,15 @@
-"""One formula and one state format for each optimizer, whichever framework computes the gradients.
+"""The optimizers: Muon, AdamW and SGD with Nesterov momentum. Both frameworks use this one implementation.
 
-All weights lie in one vector, so that a step is a few array operations however many layers there are. They are
-those that NumPy and PyTorch spell alike, and none makes the host wait for a GPU.
+An optimizer thus has one formula and one state format, and a run can move between the frameworks. All weights lie in
+one vector, so that a step is a few array operations however many layers there are. Only operations that NumPy and
+PyTorch spell alike are used, and none of them makes the host wait for a GPU.
+
+Muon applies to the kernels of convolutions. It treats a kernel's Nesterov momentum as a matrix, and replaces it with
+the nearest matrix whose singular values are all about 1. AdamW moves the other weights of a Muon run.
 """
 
 import collections
-import itertools
+import enum
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -13,132 +17,210 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crazyengine.jit import Array
+from DeepCrazyhouse.training.config import OptimizerSettings
 
-Values = Any
+AnyArray = Any
 """A NumPy array or a PyTorch tensor."""
 
+_BETA2 = 0.99  # The decay of Adam's average of squared gradients. Its first beta is the schedule's momentum.
+_EPSILON = 1e-8
 
-class Usual(NamedTuple):
+_NEWTON_SCHULZ_STEPS = 5
+_NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
+_MUON_MIN_RANK = 16  # A kernel whose matrix has a shorter side than this is left to AdamW.
+_MUON_UPDATE_RMS = 0.2  # Muon's updates are scaled to the usual size of AdamW's, so one learning rate suits both.
+
+
+class OptimizerDefaults(NamedTuple):
     max_lr: float
     wd: float
 
 
-USUAL = {"muon": Usual(0.015, 0.1), "adamw": Usual(0.006, 0.1), "nag": Usual(0.35, 1e-4)}
-"""The rate and weight decay of an optimizer, unless they are set."""
+OPTIMIZER_DEFAULTS = {
+    "muon": OptimizerDefaults(max_lr=0.015, wd=0.1),
+    "adamw": OptimizerDefaults(max_lr=0.006, wd=0.1),
+    "nag": OptimizerDefaults(max_lr=0.35, wd=1e-4),
+}
 
-_VARIANCE_DECAY = 0.99
-_EPSILON = 1e-8
+
+class UpdateNorms(NamedTuple):
+    gradient_norm: AnyArray  # The norm before clipping.
+    update_ratio: AnyArray  # The norm of the update, divided by that of the weights.
 
 
-def _norm(vector: Values) -> Values:
+class _WeightKind(enum.IntEnum):
+    """The weight vector is sorted in this order, so that each rule applies to one slice of it."""
+
+    MUON_KERNEL = 0
+    OTHER_MATRIX = 1
+    VECTOR = 2  # Biases and normalization scales, which do not decay.
+
+
+class _KernelStack(NamedTuple):
+    """Kernels of similar shape, which are orthogonalized together in a few batched matrix products."""
+
+    updates: list[AnyArray]  # Views of each kernel's update as a wide matrix.
+    buffer: AnyArray  # [kernels, rows, columns], where narrower matrices are padded with zeros, which changes nothing.
+
+
+def _norm(vector: AnyArray) -> AnyArray:
     return (vector @ vector) ** 0.5
 
 
-def _wide(kernel: Values) -> Values:
-    """A view as a matrix with no more rows than columns."""
+def _as_wide_matrix(kernel: AnyArray) -> AnyArray:
+    """Return a view of a kernel as a matrix with no more rows than columns."""
     matrix = kernel.reshape(len(kernel), -1)
     return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
 
 
-def orthogonalize(x: Values) -> Values:
-    """Bring the singular values of each of a stack of wide matrices near one, by Muon's Newton-Schulz iteration."""
-    x = x / ((x * x).sum((1, 2))[:, None, None] ** 0.5 + _EPSILON)
-    for _ in range(5):
-        gram = x @ x.swapaxes(1, 2)
-        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
-    return x
+def _kind_of(weight: Array, optimizer_name: str) -> _WeightKind:
+    if optimizer_name == "muon" and weight.ndim == 4 and len(_as_wide_matrix(weight)) >= _MUON_MIN_RANK:
+        return _WeightKind.MUON_KERNEL
+    return _WeightKind.OTHER_MATRIX if weight.ndim > 1 else _WeightKind.VECTOR
+
+
+def orthogonalize(matrices: AnyArray) -> AnyArray:
+    """Bring the singular values of each wide matrix in a stack near 1, by Muon's Newton-Schulz iteration."""
+    linear, cubic, quintic = _NEWTON_SCHULZ_COEFFICIENTS
+    norms = (matrices * matrices).sum((1, 2))[:, None, None] ** 0.5
+    matrices = matrices / (norms + _EPSILON)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrices @ matrices.swapaxes(1, 2)
+        matrices = linear * matrices + (cubic * gram + quintic * gram @ gram) @ matrices
+    return matrices
 
 
 class Optimizer:
-    """Fill `gradients`, call `step`, read `weights`. Both map names to views of one vector, which `put` places.
+    """Holds the weights. A back end fills `gradients`, calls `step`, and then reads `weights`.
 
-    Muon moves the kernels of convolutions, scaled to the size of AdamW's updates, and AdamW moves the rest.
-    Biases and normalization scales do not decay.
+    Both map the weights' names to views of `gradient_vector` and `weight_vector`. `to_device` turns a NumPy array into
+    the kind of array to compute with, such as a tensor on a GPU.
     """
 
     def __init__(
         self,
-        name: str,
+        settings: OptimizerSettings,
         weights: Mapping[str, Array],
-        decay: float | None,
-        max_norm: float,
-        put: Callable[[Array], Values] = np.asarray,
+        to_device: Callable[[Array], AnyArray] = np.asarray,
     ) -> None:
-        self._name, self._max_norm = name, max_norm
-        self._decay = USUAL[name].wd if decay is None else decay
+        self._name = settings.optimizer_name
+        self._max_grad_norm = settings.max_grad_norm
+        self._weight_decay = OPTIMIZER_DEFAULTS[self._name].wd if settings.wd is None else settings.wd
+        self._to_device = to_device
 
-        def kind(key: str) -> int:
-            is_kernel = name == "muon" and weights[key].ndim == 4 and len(_wide(weights[key])) >= 16
-            return 0 if is_kernel else 1 if weights[key].ndim > 1 else 2
+        kinds = {name: _kind_of(weight, self._name) for name, weight in weights.items()}
+        ordered_names = sorted(weights, key=lambda name: (kinds[name], name))
+        self.shapes = {name: weights[name].shape for name in ordered_names}
+        muon_names = [name for name in ordered_names if kinds[name] == _WeightKind.MUON_KERNEL]
+        muon_size = sum(weights[name].size for name in muon_names)
+        decayed_size = sum(weights[name].size for name in ordered_names if kinds[name] != _WeightKind.VECTOR)
+        self._muon_slice = slice(muon_size)
+        self._adam_slice = slice(muon_size, None)
+        self._decayed_slice = slice(decayed_size)
 
-        def zeros(*shape: int) -> Values:
-            return put(np.zeros(shape, np.float32))
+        flat_weights = np.concatenate([weights[name].ravel() for name in ordered_names], dtype=np.float32)
+        self.weight_vector = to_device(flat_weights)
+        self.gradient_vector = self._zeros(len(flat_weights))
+        self.weights = self._views(self.weight_vector)
+        self.gradients = self._views(self.gradient_vector)
 
-        self.shapes = {key: weights[key].shape for key in sorted(weights, key=lambda key: (kind(key), key))}
-        self._kernels_end, self._decayed_end, size = (
-            sum(weights[key].size for key in weights if kind(key) <= last) for last in range(3)
-        )
-        self.weight_vector = put(np.concatenate([weights[key].ravel() for key in self.shapes], dtype=np.float32))
-        self.gradient_vector, self._momentum, self._variance, self._direction = (zeros(size) for _ in range(4))
-        self._unfilled = zeros(2) + 1  # how much of each moving average is still its starting zero
-        self.weights, self.gradients = self._views(self.weight_vector), self._views(self.gradient_vector)
-        # Kernels of like shapes share a stack. The zeros that pad them change nothing.
-        groups = collections.defaultdict(list)
-        for key, view in self._views(self._direction).items():
-            if kind(key) == 0:
-                rows, columns = _wide(view).shape
-                groups[rows, (columns - 1).bit_length()].append(_wide(view))
-        self._stacks = [
-            (kernels, zeros(len(kernels), rows, max(kernel.shape[1] for kernel in kernels)))
-            for (rows, _), kernels in groups.items()
-        ]
+        self._first_moment = self._zeros(len(flat_weights))
+        self._second_moment = self._zeros(len(flat_weights))
+        # The products of all steps' beta1 and of their beta2, for Adam's bias correction. They are products rather
+        # than powers because beta1 follows a schedule.
+        self._beta_products = to_device(np.ones(2, np.float32))
+        self._update = self._zeros(len(flat_weights))
+        self._kernel_stacks = self._stack_kernels(muon_names)
 
-    def _views(self, vector: Values) -> dict[str, Values]:
-        bounds = itertools.pairwise(itertools.accumulate(map(math.prod, self.shapes.values()), initial=0))
-        return {
-            key: vector[a:b].reshape(shape) for (key, shape), (a, b) in zip(self.shapes.items(), bounds, strict=True)
-        }
+    def state(self) -> dict[str, AnyArray]:
+        """Return views of all but the weights, under their names in a checkpoint. Writing to them restores a state."""
+        state = {f"momentum/{name}": view for name, view in self._views(self._first_moment).items()}
+        if self._name != "nag":
+            state |= {f"variance/{name}": view for name, view in self._views(self._second_moment).items()}
+        state["unfilled"] = self._beta_products
+        return state
 
-    def state(self) -> dict[str, Values]:
-        """Views of everything but the weights. Writing to them restores a state."""
-        vectors = {"momentum": self._momentum} | ({} if self._name == "nag" else {"variance": self._variance})
-        named = {f"{kind}/{key}": view for kind, vector in vectors.items() for key, view in self._views(vector).items()}
-        return named | {"unfilled": self._unfilled}
+    def step(self, learning_rate: AnyArray, momentum: AnyArray) -> UpdateNorms:
+        """Update the weights from `gradients`."""
+        gradient_norm = _norm(self.gradient_vector)
+        if self._max_grad_norm:
+            self.gradient_vector *= self._max_grad_norm / gradient_norm.clip(min=self._max_grad_norm)
 
-    def step(self, rate: Values, momentum: Values) -> tuple[Values, Values]:
-        """Returns the gradient's norm before clipping, and the update's norm over the weights'."""
-        norm = _norm(self.gradient_vector)
-        if self._max_norm:
-            self.gradient_vector *= self._max_norm / norm.clip(min=self._max_norm)
-        (self._nesterov if self._name == "nag" else self._adaptive)(momentum)
-        self._direction *= rate
-        self.weight_vector -= self._direction
-        return norm, _norm(self._direction) / _norm(self.weight_vector)
+        if self._name == "nag":
+            self._compute_nesterov_update(momentum)
+        else:
+            self._update_moments(momentum)
+            self._compute_adam_update()
+            self._compute_muon_update(momentum)
+            self._add_weight_decay()
 
-    def _add_decay(self) -> None:
-        self._direction[: self._decayed_end] += self._decay * self.weight_vector[: self._decayed_end]
+        self._update *= learning_rate
+        self.weight_vector -= self._update
+        return UpdateNorms(gradient_norm=gradient_norm, update_ratio=_norm(self._update) / _norm(self.weight_vector))
 
-    def _nesterov(self, momentum: Values) -> None:
-        self._direction[:] = self.gradient_vector
-        self._add_decay()
-        self._momentum *= momentum
-        self._momentum += self._direction
-        self._direction += momentum * self._momentum
+    def _add_weight_decay(self) -> None:
+        decayed = self._decayed_slice
+        self._update[decayed] += self._weight_decay * self.weight_vector[decayed]
 
-    def _adaptive(self, momentum: Values) -> None:
-        gradient, kernels, rest = self.gradient_vector, slice(self._kernels_end), slice(self._kernels_end, None)
-        self._unfilled[:1] *= momentum
-        self._unfilled[1:] *= _VARIANCE_DECAY
-        filled = 1 - self._unfilled
-        self._momentum += (1 - momentum) * (gradient - self._momentum)
-        self._variance[rest] += (1 - _VARIANCE_DECAY) * (gradient[rest] ** 2 - self._variance[rest])
-        spread = (self._variance[rest] / filled[1]) ** 0.5
-        self._direction[rest] = self._momentum[rest] / filled[0] / (spread + _EPSILON)
-        self._direction[kernels] = momentum * self._momentum[kernels] + (1 - momentum) * gradient[kernels]
-        for views, stack in self._stacks:
-            for i, view in enumerate(views):
-                stack[i, :, : view.shape[1]] = view
-            even = orthogonalize(stack)
-            for i, view in enumerate(views):
-                view[...] = 0.2 * math.sqrt(view.shape[1]) * even[i, :, : view.shape[1]]
-        self._add_decay()
+    def _compute_nesterov_update(self, momentum: AnyArray) -> None:
+        """Unlike in AdamW, the weight decay here passes through the momentum as a part of the gradient."""
+        self._update[:] = self.gradient_vector
+        self._add_weight_decay()
+        self._first_moment *= momentum
+        self._first_moment += self._update
+        self._update += momentum * self._first_moment
+
+    def _update_moments(self, beta1: AnyArray) -> None:
+        """Advance the moving averages of the gradient and, for AdamW's weights, of its square."""
+        adam = self._adam_slice
+        self._beta_products[:1] *= beta1
+        self._beta_products[1:] *= _BETA2
+        self._first_moment += (1 - beta1) * (self.gradient_vector - self._first_moment)
+        self._second_moment[adam] += (1 - _BETA2) * (self.gradient_vector[adam] ** 2 - self._second_moment[adam])
+
+    def _compute_adam_update(self) -> None:
+        adam = self._adam_slice
+        bias_corrections = 1 - self._beta_products
+        mean = self._first_moment[adam] / bias_corrections[0]
+        root_mean_square = (self._second_moment[adam] / bias_corrections[1]) ** 0.5
+        self._update[adam] = mean / (root_mean_square + _EPSILON)
+
+    def _compute_muon_update(self, momentum: AnyArray) -> None:
+        """In an AdamW run there are no Muon kernels, and this does nothing."""
+        muon = self._muon_slice
+        self._update[muon] = momentum * self._first_moment[muon] + (1 - momentum) * self.gradient_vector[muon]
+        for stack in self._kernel_stacks:
+            for i, update in enumerate(stack.updates):
+                stack.buffer[i, :, : update.shape[1]] = update
+            orthogonal = orthogonalize(stack.buffer)
+            for i, update in enumerate(stack.updates):
+                columns = update.shape[1]
+                update[...] = _MUON_UPDATE_RMS * math.sqrt(columns) * orthogonal[i, :, :columns]
+
+    def _stack_kernels(self, names: list[str]) -> list[_KernelStack]:
+        """Stack the kernels whose matrices have equal rows, and columns that round up to the same power of two."""
+        updates = self._views(self._update)
+        matrices_by_shape = collections.defaultdict(list)
+        for name in names:
+            matrix = _as_wide_matrix(updates[name])
+            rows, columns = matrix.shape
+            matrices_by_shape[rows, (columns - 1).bit_length()].append(matrix)
+
+        stacks = []
+        for (rows, _), matrices in matrices_by_shape.items():
+            widest = max(matrix.shape[1] for matrix in matrices)
+            stacks.append(_KernelStack(updates=matrices, buffer=self._zeros(len(matrices), rows, widest)))
+        return stacks
+
+    def _zeros(self, *shape: int) -> AnyArray:
+        return self._to_device(np.zeros(shape, np.float32))
+
+    def _views(self, vector: AnyArray) -> dict[str, AnyArray]:
+        """Cut a vector that is laid out like the weight vector into one view for each weight."""
+        views = {}
+        start = 0
+        for name, shape in self.shapes.items():
+            stop = start + math.prod(shape)
+            views[name] = vector[start:stop].reshape(shape)
+            start = stop
+        return views

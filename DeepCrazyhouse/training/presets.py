@@ -1,4 +1,4 @@
-"""Settings from a preset or TOML file, and from KEY=VALUE arguments."""
+"""Reading settings from a preset or a TOML file, and from KEY=VALUE arguments on top of those."""
 
 import tomllib
 from collections.abc import Iterable
@@ -12,58 +12,76 @@ from DeepCrazyhouse.text import decode_unicode
 from DeepCrazyhouse.training.config import TrainConfig
 
 
-def preset_texts() -> dict[str, str]:
-    files = resources.files("DeepCrazyhouse.configs").iterdir()
-    return {file.name.removesuffix(".toml"): file.read_text("utf-8") for file in files if file.name.endswith(".toml")}
-
-
-def _read(source: str) -> dict[str, Any]:
-    presets, path = preset_texts(), Path(source).expanduser()
-    if source not in presets and not path.is_file():
-        raise InputError(f"{path} does not exist.") if path.suffix else unknown_name("preset", source, presets)
-    try:
-        return tomllib.loads(presets.get(source) or _text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source} is not valid TOML: {error}.") from None
-
-
-def _text(path: Path) -> str:
-    return "\n".join(decode_unicode(path.read_bytes()).splitlines())
-
-
-def _flatten_tables(document: dict[str, Any], kind: type[Settings], source: str) -> dict[str, Any]:
-    """Lift the keys out of a file's [group] tables. Other tables stay, and are refused later like any bad setting."""
-    keys_by_table = kind.keys_by_table()
-    tables = {name: value for name, value in document.items() if name in keys_by_table and isinstance(value, dict)}
-    settings = {key: value for key, value in document.items() if key not in tables}
-    for name, table in tables.items():
-        for key, value in table.items():
-            if key not in kind.model_fields:
-                raise kind.unknown_key(key)
-            if key not in keys_by_table[name]:
-                homes = [f"[{home}]" for home, keys in keys_by_table.items() if key in keys]
-                place = f"under {homes[0]}" if homes else "above the first table"
-                raise InputError(f"{source} has {key} under [{name}], but it belongs {place}.")
-            if key in settings:
-                raise InputError(f"{source} sets {key} twice.")
-            settings[key] = value
-    return settings
+def load_config(source: str = "default", overrides: Iterable[str] = ()) -> TrainConfig:
+    """Return the training settings of a preset or TOML file, with KEY=VALUE overrides applied."""
+    return TrainConfig(**read_settings(source, overrides))
 
 
 def read_settings(
     source: str | None, overrides: Iterable[str] = (), kind: type[Settings] = TrainConfig
 ) -> dict[str, Any]:
-    """A preset's or file's settings, and the overrides on top of those."""
-    values = _flatten_tables(_read(source), kind, source) if source else {}
+    """Return the flat keys and unchecked values of a preset or TOML file, with KEY=VALUE overrides applied.
+
+    `kind` is the class that the settings are meant for. Its groups name the tables that the file may use.
+    """
+    settings = _flatten_tables(_read_toml(source), kind, source) if source else {}
     for override in overrides:
-        key, equals, value = (part.strip() for part in override.partition("="))
-        if not equals:
+        if "=" not in override:
             raise InputError(f"A setting is written KEY=VALUE, not {override!r}.")
-        if key in ("total_it", "nb_training_epochs"):  # a length on the command line replaces the file's
-            values.update(minutes=None, total_it=None)
-        values[key] = None if value.lower() == "none" else value.strip("\"'")
-    return values
+        key, value = (part.strip() for part in override.split("=", 1))
+        if key in ("total_it", "nb_training_epochs"):
+            # A length on the command line replaces the file's, even one that would otherwise take precedence.
+            settings.update(minutes=None, total_it=None)
+        settings[key] = None if value.lower() == "none" else value.strip("\"'")
+    return settings
 
 
-def load_config(source: str = "default", overrides: Iterable[str] = ()) -> TrainConfig:
-    return TrainConfig(**read_settings(source, overrides))
+def preset_texts() -> dict[str, str]:
+    """Map the name of each preset that comes with the package to its TOML text."""
+    files = resources.files("DeepCrazyhouse.configs").iterdir()
+    return {file.name.removesuffix(".toml"): file.read_text("utf-8") for file in files if file.name.endswith(".toml")}
+
+
+def _read_toml(source: str) -> dict[str, Any]:
+    presets = preset_texts()
+    path = Path(source).expanduser()
+    if source in presets:
+        text = presets[source]
+    elif path.is_file():
+        # TOML does not allow a lone carriage return as the end of a line, so the lines are joined anew.
+        text = "\n".join(decode_unicode(path.read_bytes()).splitlines())
+    elif path.suffix:
+        raise InputError(f"{path} does not exist.")
+    else:
+        raise unknown_name("preset", source, presets)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{source} is not valid TOML: {error}.") from None
+
+
+def _flatten_tables(document: dict[str, Any], kind: type[Settings], source: str) -> dict[str, Any]:
+    """Lift the keys out of a file's [group] tables. Raises InputError for a key that is misplaced or set twice."""
+    keys_by_table = kind.keys_by_table()
+    settings = {}
+    tables = {}
+    for name, value in document.items():
+        if isinstance(value, dict) and name in keys_by_table:
+            tables[name] = value
+        elif isinstance(value, dict) and name not in kind.model_fields:
+            raise unknown_name("table of settings", name, keys_by_table)
+        else:
+            settings[name] = value
+
+    for name, table in tables.items():
+        for key, value in table.items():
+            if key not in kind.model_fields:
+                raise kind.unknown_key(key)
+            if key not in keys_by_table[name]:
+                right_tables = [other for other, keys in keys_by_table.items() if key in keys]
+                place = f"under [{right_tables[0]}]" if right_tables else "above the first table"
+                raise InputError(f"{source} has {key} under [{name}], but it belongs {place}.")
+            if key in settings:
+                raise InputError(f"{source} sets {key} twice.")
+            settings[key] = value
+    return settings

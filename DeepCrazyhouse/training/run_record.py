@@ -1,7 +1,7 @@
-"""A run's folder: what it was started with, so that it is continued only as the same run."""
+"""run.json, which records what a run was started with, so that only the same run continues in its folder."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import onnx
 from pydantic import BaseModel
@@ -12,76 +12,138 @@ from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.models import layout_of
 from DeepCrazyhouse.ownership import NameTakenError
 from DeepCrazyhouse.storage import read_record, write_record
-from DeepCrazyhouse.training.checkpoints import Checkpoints
+from DeepCrazyhouse.training.checkpoints import Checkpoints, Validation
 from DeepCrazyhouse.training.config import ADJUSTABLE
-from DeepCrazyhouse.training.metrics import nested
+from DeepCrazyhouse.training.metrics import NestedMetrics, nested
 
 RUN_FILE = "run.json"
-NETWORK_FILE = "network.onnx"  # the graph with its starting weights
-LOGS_FOLDER = "logs"
+NETWORK_FILE = "network.onnx"  # The graph with its starting weights.
+LOGS_FOLDER = "logs"  # TensorBoard's event files.
 
 
 class RunRecord(BaseModel):
     format_version: int = 1
     variant: str
     layout: str
+    data: str  # The folder of the training games.
+    settings: dict[str, Any]  # The flat keys of TrainConfig, as the release that wrote the file had them.
+    fingerprints: dict[str, str]  # A key is the subject of a message, such as "the training games" (changed).
+
+
+class ValidationDescription(TypedDict):
+    step: int
+    k_steps: int
+    metrics: NestedMetrics
+
+
+class ProgressDescription(TypedDict, total=False):
+    """How far a run has come. A run without a checkpoint has none of these keys."""
+
+    steps: int
+    samples: int
+    seconds: float
+    spikes: int
+    best: ValidationDescription | None
+
+
+class RunDescription(ProgressDescription):
+    """What `info` shows of a run."""
+
+    kind: str
+    format_version: int
+    variant: str
+    layout: str
     data: str
+    models: list[str]  # The names of the model files that exist.
     settings: dict[str, Any]
-    fingerprints: dict[str, str]  # by what they stand for, in the words of a message
 
 
 class OtherRunError(InputError):
     """A folder holds a run with other settings or games."""
 
 
+def begin_run(folder: Path, record: RunRecord) -> None:
+    """Write the record of a new or continued run, whose file names the caller has claimed.
+
+    Raises OtherRunError if the run in the folder cannot continue with these settings and games.
+    """
+    if _has_begun(folder):
+        changes = describe_changes(read_record(folder / RUN_FILE, RunRecord), record)
+        if changes:
+            raise OtherRunError(
+                f"{folder} holds a run that cannot go on like this: {changes}. "
+                "Repeat its command, or choose another folder; --init starts there from this run's model."
+            )
+    write_record(folder / RUN_FILE, record)
+
+
+def describe_changes(earlier: RunRecord, current: RunRecord) -> str:
+    """Say in words what makes two records those of different runs. The text is empty if nothing does."""
+    changes = []
+    for key, value in current.settings.items():
+        # A run of an earlier release lacks the settings that were added since, and that is no change.
+        if key not in ADJUSTABLE and key in earlier.settings and earlier.settings[key] != value:
+            changes.append(f"{key} was {earlier.settings[key]!r} and is now {value!r}")
+    if not changes:
+        for subject, fingerprint in current.fingerprints.items():
+            if earlier.fingerprints.get(subject) != fingerprint:
+                changes.append(f"{subject} changed")
+    return "; ".join(changes)
+
+
 def check_unused(folder: Path) -> None:
-    """A new run must not replace the model of another kind of run."""
+    """Raise NameTakenError if a new run in this folder would replace a model."""
     if (folder / MODEL_FILE).exists():
         raise NameTakenError(
             f"This run would replace {folder / MODEL_FILE}, which is not its own. Choose another folder."
         )
 
 
-def changes_of(earlier: RunRecord, record: RunRecord) -> str:
-    """What makes two runs differ, in words; empty if nothing does."""
-    changes = [
-        f"{key} was {earlier.settings[key]!r} and is now {value!r}"
-        for key, value in record.settings.items()
-        if key not in ADJUSTABLE and earlier.settings.get(key, value) != value
-    ] or [f"{what} changed" for what, mark in record.fingerprints.items() if earlier.fingerprints.get(what) != mark]
-    return "; ".join(changes)
+def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
+    """Return the network that the folder's run began with, if there is a readable one for this variant.
+
+    A continued run uses this network, because a later release may build another from the same settings.
+    """
+    if not _has_begun(folder):
+        return None
+    try:
+        model = read_model(folder / NETWORK_FILE)
+    except InputError:
+        return None
+    return model if layout_of(model).variant == variant else None
 
 
 def _has_begun(folder: Path) -> bool:
     return (folder / RUN_FILE).exists() and Checkpoints(folder).can_continue()
 
 
-def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
-    """The one that a run of this variant began with. The same settings may build another in a later release."""
-    try:
-        model = read_model(folder / NETWORK_FILE) if _has_begun(folder) else None
-    except InputError:
-        return None
-    return model if model and layout_of(model).variant == variant else None
+def describe_run(folder: Path) -> RunDescription:
+    record = read_record(folder / RUN_FILE, RunRecord)
+    return {
+        "kind": "run",
+        "format_version": record.format_version,
+        "variant": record.variant,
+        "layout": record.layout,
+        "data": record.data,
+        **_describe_progress(folder, record),
+        "models": [name for name in (MODEL_FILE, INT8_FILE) if (folder / name).exists()],
+        "settings": record.settings,
+    }
 
 
-def begin_run(folder: Path, record: RunRecord) -> None:
-    """Record a new run, or check that an earlier one can go on with these settings. Its names must be claimed."""
-    if _has_begun(folder) and (changes := changes_of(read_record(folder / RUN_FILE, RunRecord), record)):
-        raise OtherRunError(
-            f"{folder} holds a run that cannot go on like this: {changes}. "
-            "Repeat its command, or choose another folder; --init starts there from this run's model."
-        )
-    write_record(folder / RUN_FILE, record)
+def _describe_progress(folder: Path, record: RunRecord) -> ProgressDescription:
+    checkpoint = Checkpoints(folder).newest()
+    if checkpoint is None:
+        return {}
+    progress = checkpoint.progress
+    return {
+        "steps": progress.step,
+        "samples": progress.step * record.settings["batch_size"],
+        "seconds": progress.seconds,
+        "spikes": progress.spikes,
+        "best": _describe_validation(progress.best) if progress.best else None,
+    }
 
 
-def describe_run(folder: Path) -> dict[str, Any]:
-    record, checkpoint = read_record(folder / RUN_FILE, RunRecord), Checkpoints(folder).newest()
-    facts = {"kind": "run", **record.model_dump(exclude={"fingerprints", "settings"})}
-    if checkpoint:
-        progress = checkpoint.progress
-        facts |= {"steps": progress.step, "samples": progress.step * record.settings["batch_size"]}
-        facts |= progress.model_dump(include={"seconds", "spikes"})
-        facts["best"] = progress.best and progress.best.model_dump() | {"metrics": nested(progress.best.metrics)}
-    models = [name for name in (MODEL_FILE, INT8_FILE) if (folder / name).exists()]
-    return facts | {"models": models, "settings": record.settings}
+def _describe_validation(validation: Validation) -> ValidationDescription:
+    return {"step": validation.step, "k_steps": validation.k_steps, "metrics": nested(validation.metrics)}

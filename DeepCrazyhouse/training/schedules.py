@@ -1,25 +1,44 @@
-"""Learning-rate and momentum schedules: functions of the iteration, under CrazyAra's names."""
+"""Schedules of the learning rate and the momentum, and the plan that a run makes from them.
+
+A schedule is a function of the iteration. The classes have CrazyAra's names and arguments, and can be combined freely.
+`make_plan`, at the end, builds the schedules that a TrainConfig describes and decides how long the run lasts.
+"""
 
 import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, assert_never
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.training.config import Schedule, TrainConfig, TrainObjects
-from DeepCrazyhouse.training.optimizers import USUAL
+from DeepCrazyhouse.training.config import OptimizerSettings, Schedule, TrainConfig, TrainObjects
+from DeepCrazyhouse.training.optimizers import OPTIMIZER_DEFAULTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_PLOTTED_POINTS = 2000
+_ITERATIONS_OF_A_TIMED_RUN = 10_000  # This is only the scale on which the schedules of such a run are drawn.
+_RANGE_PROBES = 1000  # A user's own schedule is sampled at this many intervals to find its range.
 
-def _between(start: float, finish: float, done: float, length: float) -> float:
-    return finish if done >= length else start + (finish - start) * done / length
+_START_DIVISOR = 8  # Both one-cycle schedules start at the peak learning rate divided by this.
+_ONE_CYCLE_RISE = 0.07  # The share of the time after the warm-up in which "one_cycle" rises to the peak.
+_CRAZYARA_CYCLE = 0.3  # The share of the run in which "crazyara" rises to the peak and falls back.
+_CRAZYARA_COOLDOWN = 0.6  # The share in which it then falls to min_lr.
+_DECAY_STAGES = 3  # "step" divides the time after the warm-up into this many stages.
+
+
+def _interpolate(start: float, finish: float, *, elapsed: float, length: float) -> float:
+    """Go in a straight line from `start` to `finish` over `length` iterations, and then stay there."""
+    if elapsed >= length:
+        return finish
+    return start + (finish - start) * elapsed / length
 
 
 @dataclass
 class ConstantSchedule:
+    """Stays at `lr`."""
+
     lr: float
 
     def __call__(self, iteration: float) -> float:
@@ -28,7 +47,7 @@ class ConstantSchedule:
 
 @dataclass
 class TriangularSchedule:
-    """From `min_lr` up to `max_lr` over `inc_fraction` of the cycle, and back down."""
+    """Rises from `min_lr` to `max_lr` over `inc_fraction` of the cycle, and falls back over the rest."""
 
     min_lr: float
     max_lr: float
@@ -36,28 +55,29 @@ class TriangularSchedule:
     inc_fraction: float = 0.5
 
     def __call__(self, iteration: float) -> float:
-        peak = self.cycle_length * self.inc_fraction
-        if iteration <= peak:
-            return _between(self.min_lr, self.max_lr, iteration, peak)
-        return _between(self.max_lr, self.min_lr, iteration - peak, self.cycle_length - peak)
+        rise = self.cycle_length * self.inc_fraction
+        if iteration <= rise:
+            return _interpolate(self.min_lr, self.max_lr, elapsed=iteration, length=rise)
+        return _interpolate(self.max_lr, self.min_lr, elapsed=iteration - rise, length=self.cycle_length - rise)
 
 
 @dataclass
 class CosineAnnealingSchedule:
-    """Half a cosine wave from `max_lr` down to `min_lr`."""
+    """Falls from `max_lr` to `min_lr` along half a cosine wave."""
 
     min_lr: float
     max_lr: float
     cycle_length: float
 
     def __call__(self, iteration: float) -> float:
-        height = (1 + math.cos(_between(0, math.pi, iteration, self.cycle_length))) / 2
+        angle = _interpolate(0, math.pi, elapsed=iteration, length=self.cycle_length)
+        height = (1 + math.cos(angle)) / 2
         return self.min_lr + (self.max_lr - self.min_lr) * height
 
 
 @dataclass
 class StepDecaySchedule:
-    """`lr`, multiplied by `factor` after every `step_length` iterations."""
+    """Starts at `lr`, and is multiplied by `factor` after every `step_length` iterations."""
 
     lr: float
     step_length: float
@@ -69,7 +89,7 @@ class StepDecaySchedule:
 
 @dataclass
 class InverseSquareRootSchedule:
-    """From `lr` down to half of it after three times `timescale`, a third after eight times, and so on."""
+    """Falls from `lr` to half of it after three times `timescale`, to a third after eight times, and so on."""
 
     lr: float
     timescale: float
@@ -80,7 +100,7 @@ class InverseSquareRootSchedule:
 
 @dataclass
 class LinearWarmUp:
-    """A straight line from `start_lr` to the beginning of `schedule`, which is delayed by `length`."""
+    """Goes in a straight line from `start_lr` to the first value of `schedule`, which is delayed by `length`."""
 
     schedule: Schedule
     start_lr: float
@@ -88,13 +108,13 @@ class LinearWarmUp:
 
     def __call__(self, iteration: float) -> float:
         if iteration <= self.length:
-            return _between(self.start_lr, self.schedule(0), iteration, self.length)
+            return _interpolate(self.start_lr, self.schedule(0), elapsed=iteration, length=self.length)
         return self.schedule(iteration - self.length)
 
 
 @dataclass
 class LinearCoolDown:
-    """`schedule` until `start_idx`, then a straight line to `finish_lr`."""
+    """Follows `schedule` until `start_idx`, and then goes in a straight line to `finish_lr`."""
 
     schedule: Schedule
     finish_lr: float
@@ -104,11 +124,12 @@ class LinearCoolDown:
     def __call__(self, iteration: float) -> float:
         if iteration <= self.start_idx:
             return self.schedule(iteration)
-        return _between(self.schedule(self.start_idx), self.finish_lr, iteration - self.start_idx, self.length)
+        start_lr = self.schedule(self.start_idx)
+        return _interpolate(start_lr, self.finish_lr, elapsed=iteration - self.start_idx, length=self.length)
 
 
 class OneCycleSchedule(LinearCoolDown):
-    """Up from `start_lr` to `max_lr` and back, then optionally on down to `finish_lr`."""
+    """Rises from `start_lr` to `max_lr` and falls back. An optional cool-down then goes on to `finish_lr`."""
 
     def __init__(
         self,
@@ -120,12 +141,16 @@ class OneCycleSchedule(LinearCoolDown):
     ) -> None:
         if (cooldown_length > 0) != (finish_lr is not None):
             raise InputError("A one-cycle schedule's last phase needs both its length and its final value.")
-        cycle = TriangularSchedule(start_lr, max_lr, cycle_length)
-        super().__init__(cycle, start_lr if finish_lr is None else finish_lr, cycle_length, cooldown_length)
+        super().__init__(
+            schedule=TriangularSchedule(min_lr=start_lr, max_lr=max_lr, cycle_length=cycle_length),
+            finish_lr=start_lr if finish_lr is None else finish_lr,
+            start_idx=cycle_length,
+            length=cooldown_length,
+        )
 
 
 class OneCycleMomentumSchedule(OneCycleSchedule):
-    """The same shape under the names of a momentum."""
+    """Has the shape of OneCycleSchedule, with arguments that are named for a momentum."""
 
     def __init__(
         self,
@@ -135,11 +160,17 @@ class OneCycleMomentumSchedule(OneCycleSchedule):
         warmup_length: float = 0,
         finish_momentum: float | None = None,
     ) -> None:
-        super().__init__(start_momentum, max_momentum, cycle_length, warmup_length, finish_momentum)
+        super().__init__(
+            start_lr=start_momentum,
+            max_lr=max_momentum,
+            cycle_length=cycle_length,
+            cooldown_length=warmup_length,
+            finish_lr=finish_momentum,
+        )
 
 
 class CyclicalSchedule:
-    """Restarts `schedule_class(cycle_length=..., **kwargs)`, scaling its length and its values each time."""
+    """Repeats `schedule_class(cycle_length=..., **kwargs)`, and scales its length and its values after each cycle."""
 
     def __init__(
         self,
@@ -151,24 +182,25 @@ class CyclicalSchedule:
     ) -> None:
         if cycle_length <= 0 or cycle_length_decay <= 0:
             raise InputError("cycle_length and cycle_length_decay must be above zero.")
-        self._make = functools.partial(schedule_class, **kwargs)
-        self._length, self._length_decay, self._magnitude_decay = (
-            cycle_length,
-            cycle_length_decay,
-            cycle_magnitude_decay,
-        )
+        self._make_cycle = functools.partial(schedule_class, **kwargs)
+        self._first_length = cycle_length
+        self._length_decay = cycle_length_decay
+        self._magnitude_decay = cycle_magnitude_decay
 
     def __call__(self, iteration: float) -> float:
-        length, magnitude = self._length, 1.0
+        length = self._first_length
+        magnitude = 1.0
         while iteration >= length:
             iteration -= length
-            length, magnitude = math.ceil(length * self._length_decay), magnitude * self._magnitude_decay
-        return magnitude * self._make(cycle_length=length)(iteration)
+            length = math.ceil(length * self._length_decay)
+            magnitude *= self._magnitude_decay
+        cycle = self._make_cycle(cycle_length=length)
+        return magnitude * cycle(iteration)
 
 
 @dataclass
 class MomentumSchedule:
-    """The mirror image of a rate schedule: `max_momentum` at `min_lr`, `min_momentum` at `max_lr`."""
+    """Mirrors a learning-rate schedule: it gives `max_momentum` at `min_lr`, and `min_momentum` at `max_lr`."""
 
     lr_schedule: Schedule
     min_lr: float
@@ -192,55 +224,93 @@ def plot_schedule(
     from matplotlib import pyplot
 
     _, axes = pyplot.subplots()
-    points = range(0, iterations, max(iterations // 2000, 1))
+    points = range(0, iterations, max(iterations // _PLOTTED_POINTS, 1))
     axes.plot(points, [schedule_fn(iteration) for iteration in points])
     axes.set(xlabel="Iteration", ylabel=ylabel, ylim=ylim)
     return axes
 
 
-_ITERATIONS_OF_A_TIMED_RUN = 10_000  # only the scale on which its schedules are drawn
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    iterations: int
-    seconds: float | None
+    """How long a run lasts, and its learning rate and momentum along the way."""
+
+    iterations: int  # The length of the schedules.
+    seconds: float | None  # The length of a timed run, or None for a run that counts its steps.
     learning_rate: Schedule
     momentum: Schedule
 
     def iteration(self, step: int, seconds: float) -> float:
-        """Where a run stands on its schedules."""
-        return self.iterations * seconds / self.seconds if self.seconds else step
+        """Return where a run stands on its schedules. A timed run goes by its clock, and any other by its steps."""
+        if self.seconds:
+            return self.iterations * seconds / self.seconds
+        return step
 
     def is_over(self, step: int, seconds: float) -> bool:
         return self.iteration(step, seconds) >= self.iterations
 
 
-def _rate_schedule(config: TrainConfig, peak: float, total: int) -> Schedule:
-    warmup, low = config.warmup_fraction * total, config.min_lr
-    rest = total - warmup
-    rise = 0.07 * rest
-    shapes: dict[str, Schedule] = {
-        "one_cycle": LinearCoolDown(TriangularSchedule(peak / 8, peak, 2 * rise), low, rise, rest - rise),
-        "crazyara": OneCycleSchedule(peak / 8, peak, 0.3 * total, 0.6 * total, low),
-        "cosine": CosineAnnealingSchedule(low, peak, rest),
-        "step": StepDecaySchedule(peak, rest / 3),
-        "inverse_sqrt": InverseSquareRootSchedule(peak, max(warmup, 1)),
-        "constant": ConstantSchedule(peak),
-    }
-    return LinearWarmUp(shapes[config.schedule], low, warmup)
-
-
 def make_plan(config: TrainConfig, objects: TrainObjects, positions: int) -> Plan:
+    """Plan a run on this many training positions. Raises InputError for settings that contradict each other."""
     config.check_phases()
-    peak = config.max_lr or USUAL[config.optimizer_name].max_lr
-    if config.min_lr > peak or config.min_momentum > config.max_momentum:
+    min_lr = config.min_lr
+    max_lr = config.max_lr or OPTIMIZER_DEFAULTS[config.optimizer_name].max_lr
+    if min_lr > max_lr or config.min_momentum > config.max_momentum:
         raise InputError("min_lr is above max_lr, or min_momentum is above max_momentum.")
-    by_epochs = math.ceil(config.nb_training_epochs * positions * config.subsample / config.batch_size)
-    total = config.total_it or (_ITERATIONS_OF_A_TIMED_RUN if config.minutes else by_epochs)
-    rate, low = objects.lr_schedule or _rate_schedule(config, peak, total), config.min_lr
-    if objects.lr_schedule:  # its range is not in the settings
-        rates = [rate(total * i / 1000) for i in range(1001)]
-        low, peak = min(rates), max(rates)
-    mirrored = MomentumSchedule(rate, low, peak, config.min_momentum, config.max_momentum)
-    return Plan(total, config.minutes and 60 * config.minutes, rate, objects.momentum_schedule or mirrored)
+    iterations = _count_iterations(config, positions)
+
+    if objects.lr_schedule:
+        learning_rate = objects.lr_schedule
+        # The momentum mirrors the learning rate within its range, and the settings do not know this schedule's.
+        probes = [learning_rate(iterations * i / _RANGE_PROBES) for i in range(_RANGE_PROBES + 1)]
+        min_lr = min(probes)
+        max_lr = max(probes)
+    else:
+        warmup = config.warmup_fraction * iterations
+        main_schedule = _schedule_after_warmup(config, max_lr=max_lr, iterations=iterations, warmup=warmup)
+        learning_rate = LinearWarmUp(main_schedule, start_lr=min_lr, length=warmup)
+
+    mirrored_momentum = MomentumSchedule(
+        learning_rate, min_lr=min_lr, max_lr=max_lr, min_momentum=config.min_momentum, max_momentum=config.max_momentum
+    )
+    return Plan(
+        iterations=iterations,
+        seconds=60 * config.minutes if config.minutes else None,
+        learning_rate=learning_rate,
+        momentum=objects.momentum_schedule or mirrored_momentum,
+    )
+
+
+def _count_iterations(config: TrainConfig, positions: int) -> int:
+    if config.total_it:
+        return config.total_it
+    if config.minutes:
+        return _ITERATIONS_OF_A_TIMED_RUN
+    return math.ceil(config.nb_training_epochs * positions * config.subsample / config.batch_size)
+
+
+def _schedule_after_warmup(settings: OptimizerSettings, *, max_lr: float, iterations: int, warmup: float) -> Schedule:
+    remaining = iterations - warmup
+    match settings.schedule:
+        case "one_cycle":
+            # Only the rising half of the triangle is used. The cool-down takes over at its peak.
+            rise = _ONE_CYCLE_RISE * remaining
+            triangle = TriangularSchedule(min_lr=max_lr / _START_DIVISOR, max_lr=max_lr, cycle_length=2 * rise)
+            return LinearCoolDown(triangle, finish_lr=settings.min_lr, start_idx=rise, length=remaining - rise)
+        case "crazyara":
+            return OneCycleSchedule(
+                start_lr=max_lr / _START_DIVISOR,
+                max_lr=max_lr,
+                cycle_length=_CRAZYARA_CYCLE * iterations,
+                cooldown_length=_CRAZYARA_COOLDOWN * iterations,
+                finish_lr=settings.min_lr,
+            )
+        case "cosine":
+            return CosineAnnealingSchedule(min_lr=settings.min_lr, max_lr=max_lr, cycle_length=remaining)
+        case "step":
+            return StepDecaySchedule(max_lr, step_length=remaining / _DECAY_STAGES)
+        case "inverse_sqrt":
+            return InverseSquareRootSchedule(max_lr, timescale=max(warmup, 1))
+        case "constant":
+            return ConstantSchedule(max_lr)
+        case _:
+            assert_never(settings.schedule)

@@ -1,4 +1,4 @@
-"""What the losses compare a network's outputs with."""
+"""The targets that the losses compare a network's outputs with, and a check that a run has any to learn from."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -12,24 +12,29 @@ from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.samples import Samples, has_value_target, value_targets
-from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.config import LossSettings
 
 MAX_PLIES_LEFT = 100
-NEVER = -1e4  # added to a logit, it leaves no probability
+MASKED_LOGIT = -1e4  # A logit this low gets no probability from a softmax.
+_WDL_RESULTS = np.array([-1, 0, 1])  # The result that each column of the WDL head stands for.
 
 
 class Targets(NamedTuple):
-    """All but `moves` are float32. The rows of `policy` and `wdl` sum to the weight of their phase."""
+    """The targets of a batch. All arrays but `moves` are float32.
 
-    moves: Array  # [rows, width]: policy indices
-    padding: Array  # [rows, width]: NEVER where there is no move, else 0
-    policy: Array  # [rows, width]
+    Each position counts with the weight of its phase. The cross-entropies get that weight through their targets, whose
+    rows sum to it. The squared errors are multiplied by a weight array.
+    """
+
+    moves: Array  # [rows, width]: the policy indices of each position's moves, padded to one width.
+    padding: Array  # [rows, width]: 0 for a move, and MASKED_LOGIT for padding. It is added to the logits.
+    policy: Array  # [rows, width]: the probability of each move, times the phase's weight.
     value: Array  # [rows, 1]
-    wdl: Array  # [rows, 3]: loss, draw, win
-    plies: Array  # [rows, 1]
-    weight: Array  # [rows, 1]: the phase's, for `plies`; 0 for a game without a result
-    value_weight: Array  # [rows, 1]: the phase's, for `value`; 0 where there is neither a result nor an evaluation
-    unweigh: Array  # [rows, 1]: takes the phase's weight out of a loss, for the log; 0 where that weight is 0
+    wdl: Array  # [rows, 3]: loss, draw and win, times the phase's weight. A game without a result has only zeros.
+    plies: Array  # [rows, 1]: the plies left, as a share of MAX_PLIES_LEFT.
+    result_weight: Array  # [rows, 1]: the phase's weight, or 0 for a game without a result.
+    value_weight: Array  # [rows, 1]: the phase's weight, or 0 where there is neither a result nor an evaluation.
+    inverse_phase_weight: Array  # [rows, 1]: takes the weight out of a loss for the log. It is 0 for a weight of 0.
 
 
 def plies_target(plies_left: Array) -> Array:
@@ -37,62 +42,72 @@ def plies_target(plies_left: Array) -> Array:
     return share
 
 
-def phase_weights_of(positions: Array, config: TrainConfig) -> Array:
-    if not config.phase_weights:
+def _phase_weights(positions: Array, settings: LossSettings) -> Array:
+    if not settings.phase_weights:
         return np.ones(len(positions), np.float32)
-    weights: Array = np.array(config.phase_weights, np.float32)[phases_of(positions, config.phase_definition)]
+    phases = phases_of(positions, settings.phase_definition)
+    weights: Array = np.array(settings.phase_weights, np.float32)[phases]
     return weights
 
 
-def make_targets(batch: Batch, config: TrainConfig) -> Targets:
+def _float32(array: Array) -> Array:
+    return np.ascontiguousarray(array, np.float32)
+
+
+def make_targets(batch: Batch, settings: LossSettings) -> Targets:
     policy = batch.targets
-    if config.sparse_policy_label:
-        policy = np.arange(policy.shape[1]) == policy.argmax(axis=1)[:, None]
-    weights = phase_weights_of(batch.positions, config)[:, None]
-    floats = (
-        np.where(batch.mask, np.float32(0), np.float32(NEVER)),
-        policy * weights,
-        value_targets(batch.results, batch.evals, batch.plies_left, config.discount, config.q_value_ratio)[:, None],
-        (batch.results[:, None] == np.arange(-1, 2)) * weights,
-        plies_target(batch.plies_left)[:, None],
-        (batch.results[:, None] != NO_RESULT) * weights,
-        has_value_target(batch.results, batch.evals, config.q_value_ratio)[:, None] * weights,
-        np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0),
+    if settings.sparse_policy_label:
+        likeliest = policy.argmax(axis=1)
+        policy = np.arange(policy.shape[1]) == likeliest[:, None]
+
+    values = value_targets(batch.results, batch.evals, batch.plies_left, settings.discount, settings.q_value_ratio)
+    has_value = has_value_target(batch.results, batch.evals, settings.q_value_ratio)
+    results = batch.results[:, None]
+    weights = _phase_weights(batch.positions, settings)[:, None]
+    return Targets(
+        moves=batch.moves,
+        padding=_float32(np.where(batch.mask, np.float32(0), np.float32(MASKED_LOGIT))),
+        policy=_float32(policy * weights),
+        value=_float32(values[:, None]),
+        wdl=_float32((results == _WDL_RESULTS) * weights),
+        plies=_float32(plies_target(batch.plies_left)[:, None]),
+        result_weight=_float32((results != NO_RESULT) * weights),
+        value_weight=_float32(has_value[:, None] * weights),
+        inverse_phase_weight=_float32(np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)),
     )
-    return Targets(batch.moves, *(np.ascontiguousarray(array, np.float32) for array in floats))
 
 
-def loss_factors(config: TrainConfig) -> dict[str, float]:
-    return {
-        "policy_loss": config.policy_loss_factor,
-        "value_loss": config.val_loss_factor,
-        "wdl_loss": config.wdl_loss_factor,
-        "plys_to_end_loss": config.plys_to_end_loss_factor,
-    }
+def check_learnable(settings: LossSettings, outputs: Collection[str], parts: Iterable[Samples]) -> None:
+    """Raise InputError unless some position gives a loss to one of the network's `outputs`.
 
-
-def check_learnable(config: TrainConfig, outputs: Collection[str], parts: Iterable[Samples]) -> None:
-    """Raises InputError unless some position teaches one of the network's `outputs`. It reads until one does."""
-    if config.policy_loss_factor and all(config.phase_weights):
+    The parts are read only until such a position is found, and with the usual settings not at all.
+    """
+    learns_policy = settings.policy_loss_factor > 0
+    if learns_policy and all(settings.phase_weights):
         return
-    learns_wdl = config.wdl_loss_factor and WDL in outputs
-    learns_plies = config.plys_to_end_loss_factor and PLIES in outputs
-    if not (config.policy_loss_factor or config.val_loss_factor or learns_wdl or learns_plies):
+    learns_value = settings.val_loss_factor > 0
+    learns_wdl = settings.wdl_loss_factor > 0 and WDL in outputs
+    learns_plies = settings.plys_to_end_loss_factor > 0 and PLIES in outputs
+    if not (learns_policy or learns_value or learns_wdl or learns_plies):
         raise InputError(
             "Nothing would be trained: policy_loss_factor and val_loss_factor are 0, "
             "and the network has no other head whose loss factor is above 0."
         )
-    some_weigh = False
+
+    found_weighted_position = False
     for samples in parts:
-        weighs = phase_weights_of(samples.positions, config) > 0
-        some_weigh |= bool(weighs.any())
-        results = samples.results[weighs]
-        if (
-            (config.policy_loss_factor and some_weigh)
-            or (config.val_loss_factor and has_value_target(results, samples.evals[weighs], config.q_value_ratio).any())
-            or ((learns_wdl or learns_plies) and (results != NO_RESULT).any())
-        ):
+        has_weight = _phase_weights(samples.positions, settings) > 0
+        if not has_weight.any():
+            continue
+        found_weighted_position = True
+        results = samples.results[has_weight]
+        if learns_policy:
             return
-    if some_weigh:
+        if learns_value and has_value_target(results, samples.evals[has_weight], settings.q_value_ratio).any():
+            return
+        if (learns_wdl or learns_plies) and (results != NO_RESULT).any():
+            return
+
+    if found_weighted_position:
         raise InputError("Nothing would be trained: policy_loss_factor is 0, and no position that counts has a result.")
     raise InputError("Nothing would be trained: phase_weights is 0 for every phase that has training positions.")

@@ -1,4 +1,4 @@
-"""Choosing the framework, device and threads, and opening a back end on them."""
+"""Choosing the framework, the device and the number of threads, and opening a back end on them."""
 
 import contextlib
 import dataclasses
@@ -13,49 +13,67 @@ from crazyengine.errors import InputError
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.nets.mxnet.library import has_mxnet, mxnet_threads
 from DeepCrazyhouse.training.backends.base import Backend
-from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.config import MachineSettings, TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Machine:
+    """What a run trains on, with every "auto" of the settings resolved."""
+
     framework: str
     device: str
     threads: int
-    team: DistributedContext = dataclasses.field(default_factory=DistributedContext)
+    distributed: DistributedContext = dataclasses.field(default_factory=DistributedContext)
 
     def __str__(self) -> str:
-        processes = f" in each of {self.team.size} processes" * (self.team.size > 1)
-        return f"{self.framework} on {self.device} with {self.threads} thread(s){processes}"
+        text = f"{self.framework} on {self.device} with {self.threads} thread(s)"
+        if self.distributed.world_size > 1:
+            text += f" in each of {self.distributed.world_size} processes"
+        return text
 
 
-def choose_machine(config: TrainConfig, net: Any = None, team: DistributedContext | None = None) -> Machine:
-    """Gluon where it loads and nothing calls for PyTorch. Raises InputError for what cannot be had."""
-    team, is_block = team or DistributedContext(), not isinstance(net, onnx.ModelProto | None)
-    if is_block and config.framework == "pytorch":
+def choose_machine(
+    settings: MachineSettings, net: Any = None, distributed: DistributedContext | None = None
+) -> Machine:
+    """Choose Gluon where MXNet loads and nothing needs PyTorch. Raises InputError if the settings cannot be met."""
+    distributed = distributed or DistributedContext()
+    is_block = not isinstance(net, onnx.ModelProto | None)
+    if is_block and settings.framework == "pytorch":
         raise InputError(f"PyTorch trains a model file or an ONNX model, not {type(net).__name__}.")
-    threads, gluon = config.cpu_count or max(usable_cores() // team.local_size, 1), config.framework == "gluon"
-    calls_for_pytorch = {
-        f"train on {config.context}": config.context not in ("auto", CPU),
-        "train in several processes": team.size > 1,
-        "use bfloat16": config.use_bf16,
-        "compile": config.use_compile,
-    }
-    wish = next((wish for wish, wanted in calls_for_pytorch.items() if wanted), None)
-    if gluon or is_block:
-        if wish:
-            raise InputError(f"Gluon cannot {wish}. PyTorch can, with a built-in network or a model file.")
-        return Machine("gluon", CPU, threads)
-    device = find_device(config.context, config.device_id + team.local_rank)
-    if config.framework == "auto" and device == CPU and not wish and has_mxnet():
-        return Machine("gluon", CPU, threads)
-    import_torch()
-    return Machine("pytorch", device, threads, dataclasses.replace(team, on_cuda=device.startswith("cuda")))
+    threads = settings.cpu_count or max(usable_cores() // distributed.local_world_size, 1)
+    pytorch_feature = _feature_that_needs_pytorch(settings, distributed)
+
+    if settings.framework == "gluon" or is_block:
+        if pytorch_feature:
+            raise InputError(f"Gluon cannot {pytorch_feature}. PyTorch can, with a built-in network or a model file.")
+        return Machine(framework="gluon", device=CPU, threads=threads)
+
+    device = find_device(settings.context, settings.device_id + distributed.local_rank)
+    if settings.framework == "auto" and device == CPU and not pytorch_feature and has_mxnet():
+        return Machine(framework="gluon", device=CPU, threads=threads)
+
+    import_torch()  # This raises if PyTorch is missing.
+    distributed = dataclasses.replace(distributed, on_cuda=device.startswith("cuda"))
+    return Machine(framework="pytorch", device=device, threads=threads, distributed=distributed)
+
+
+def _feature_that_needs_pytorch(settings: MachineSettings, distributed: DistributedContext) -> str | None:
+    """Return the first thing asked for that Gluon cannot do, in words that follow "Gluon cannot"."""
+    if settings.context not in ("auto", CPU):
+        return f"train on {settings.context}"
+    if distributed.world_size > 1:
+        return "train in several processes"
+    if settings.use_bf16:
+        return "use bfloat16"
+    if settings.use_compile:
+        return "compile"
+    return None
 
 
 @contextlib.contextmanager
 def open_backend(net: Any, layout: Layout, config: TrainConfig, machine: Machine) -> Iterator[Backend]:
-    """A back end for an ONNX model or a Gluon block, with the framework set up while it is open."""
+    """Yield a back end for an ONNX model or a Gluon block. The framework's global settings are restored afterwards."""
     if machine.framework == "gluon":
         from DeepCrazyhouse.training.backends.gluon import GluonBackend
 
@@ -65,4 +83,4 @@ def open_backend(net: Any, layout: Layout, config: TrainConfig, machine: Machine
         from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
 
         with pytorch_set_up(machine.device, machine.threads):
-            yield PyTorchBackend(net, layout, config, machine.device, machine.threads, machine.team)
+            yield PyTorchBackend(net, layout, config, machine.device, machine.threads, machine.distributed)

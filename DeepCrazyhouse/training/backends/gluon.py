@@ -1,8 +1,8 @@
-"""The Gluon back end: a hybridized block computes gradients, and the shared optimizer applies them."""
+"""The Gluon back end. A hybridized block computes the gradients, and the shared optimizer applies them in NumPy."""
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -14,124 +14,179 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.nets.from_to_policy import PAIRS, split_policy
 from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
-from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
-from DeepCrazyhouse.training.backends.gluon_loss import Loss
+from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
+from DeepCrazyhouse.training.backends.gluon_loss import GluonLoss
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.figures import of_step
 from DeepCrazyhouse.training.optimizers import Optimizer
-from DeepCrazyhouse.training.targets import Targets, loss_factors
+from DeepCrazyhouse.training.step_metrics import metrics_of_step
+from DeepCrazyhouse.training.targets import Targets
 
 mx = import_mxnet()
 
+# The names of a user's block's outputs, by how many it has.
+_BLOCK_OUTPUTS = {2: [VALUE, POLICY], 5: [VALUE, POLICY, AUXILIARY, WDL, PLIES]}
 
-def _shared(array: Array) -> Any:
-    """An NDArray on the same memory. MXNet marks its argument read-only, so it gets a view."""
+
+class _GluonNetwork(NamedTuple):
+    block: Any
+    output_names: list[str]
+    parameters: dict[str, Any]  # All that change in training, by their names in a checkpoint.
+    is_random: bool  # Whether it may draw random numbers, as dropout does.
+
+
+def _zero_copy(array: Array) -> Any:
+    """Return an NDArray on the same memory. MXNet marks its argument as read-only, so it is given a view."""
     return mx.nd.from_numpy(np.ascontiguousarray(array).view(), zero_copy=True)
 
 
-def _prepare_own_block(block: Any, layout: Layout, seed: int) -> list[str]:
-    """Give a user's block its weights if it has none yet, and name its outputs."""
+def _is_learned(parameter: Any) -> bool:
+    return bool(parameter.grad_req != "null")
+
+
+def _network_from_graph(model: onnx.ModelProto) -> _GluonNetwork:
+    block = block_from_graph(model)
+    nodes = model.graph.node
+    # Batch normalization's running statistics have no gradient, but they change in training too.
+    norm_inputs = {name for node in nodes if node.op_type == "BatchNormalization" for name in node.input}
+    parameters = {}
+    for name, parameter in block.collect_params().items():
+        if _is_learned(parameter) or name in norm_inputs:
+            parameters[name] = parameter
+    return _GluonNetwork(
+        block=block,
+        output_names=[output.name for output in model.graph.output],
+        parameters=parameters,
+        is_random=any(node.op_type == "Dropout" for node in nodes),
+    )
+
+
+def _network_from_users_block(block: Any, layout: Layout, seed: int) -> _GluonNetwork:
+    """Check a user's block, and initialize those of its parameters that have no values yet."""
     if not isinstance(block, mx.gluon.HybridBlock):
         raise InputError(f"A network is a model file, an ONNX model or a HybridBlock, not {type(block).__name__}.")
     mx.random.seed(seed)
-    with warnings.catch_warnings(action="ignore"):  # about the parameters that already have values, which stay
+    with warnings.catch_warnings(action="ignore"):  # Gluon warns of each parameter that keeps its values.
         block.initialize(mx.init.Xavier())
     try:
         outputs = block(mx.nd.zeros((2, *layout.shape)))
     except mx.MXNetError as error:
         raise InputError(f"The block does not take the {layout.channels} planes of {layout.name}.") from error
-    if not isinstance(outputs, tuple | list) or len(outputs) not in (2, 5):
+    if not isinstance(outputs, tuple | list) or len(outputs) not in _BLOCK_OUTPUTS:
         raise InputError("A block must return (value, policy) or (value, policy, auxiliary, wdl, plies).")
-    return [VALUE, POLICY, AUXILIARY, WDL, PLIES][: len(outputs)]
+
+    # The parameters are numbered, because Gluon's own names count the blocks that the process has made so far,
+    # and would differ when a run is continued.
+    parameters = {str(number): parameter for number, parameter in enumerate(block.collect_params().values())}
+    return _GluonNetwork(block=block, output_names=_BLOCK_OUTPUTS[len(outputs)], parameters=parameters, is_random=True)
 
 
 class GluonBackend:
-    steps_per_reading = feeding_threads = 1
+    """Implements Backend on the CPU, for an ONNX model or a user's HybridBlock."""
+
+    steps_between_reads = 1
+    feeding_threads = 1
 
     def __init__(self, net: Any, layout: Layout, config: TrainConfig) -> None:
-        self._places = None
+        # A from-to policy is the sum of two outputs, POLICY + PAIRS[:, pair_indices]. With masks the loss needs that
+        # sum only for the legal moves, so the graph is split before the addition.
+        self._pair_indices = None
         if isinstance(net, onnx.ModelProto):
             if config.mask_illegal_moves:
-                net, self._places = split_policy(net)
-            self.block, self._outputs = block_from_graph(net), [port.name for port in net.graph.output]
-            self._is_random = any(node.op_type == "Dropout" for node in net.graph.node)
-            norms = {name for node in net.graph.node if node.op_type == "BatchNormalization" for name in node.input}
-            parameters = self.block.collect_params()
-            self._parameters = {k: p for k, p in parameters.items() if p.grad_req != "null" or k in norms}
+                net, self._pair_indices = split_policy(net)
+            self._network = _network_from_graph(net)
         else:
-            self.block, self._outputs, self._is_random = net, _prepare_own_block(net, layout, config.seed), True
-            # Gluon's own names count the blocks made so far in the process, so they differ when a run is continued.
-            self._parameters = {str(i): p for i, p in enumerate(net.collect_params().values())}
-        self._seed, self._figures = config.seed, list[dict[str, float]]()
+            self._network = _network_from_users_block(net, layout, config.seed)
+        self.block = self._network.block
         self.block.hybridize(static_alloc=True, static_shape=True)
-        self.loss = Loss(self._outputs, config)
+        self.loss = GluonLoss(self._network.output_names, config)
         self.loss.hybridize()
-        self._factors = loss_factors(config)
-        self._learned = {name: p for name, p in self._parameters.items() if p.grad_req != "null"}
+
+        parameters = self._network.parameters
+        self._learned = {name: parameter for name, parameter in parameters.items() if _is_learned(parameter)}
         weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
-        self._optimizer = Optimizer(config.optimizer_name, weights, config.wd, config.max_grad_norm)
-        self._weight_views = {name: _shared(view) for name, view in self._optimizer.weights.items()}
-        self._blank = np.zeros((2, *layout.shape), np.float32)
-        probe = self._forward(self._blank)
-        self.output_widths = {name: values.shape[1] for name, values in probe.items()}
+        self._optimizer = Optimizer(config, weights)
+        self._optimizer_weights = {name: _zero_copy(view) for name, view in self._optimizer.weights.items()}
+
+        self._seed = config.seed
+        self._loss_factors = config.loss_factors()
+        self._unread_metrics: list[dict[str, float]] = []
+        self._empty_planes = np.zeros((2, *layout.shape), np.float32)
+        self.output_widths = {name: values.shape[1] for name, values in self._forward(self._empty_planes).items()}
 
     def loss_inputs(self, targets: Targets) -> list[Any]:
+        """Return the arrays that GluonLoss takes after the network's outputs. Its indices count through the batch."""
         rows = np.arange(len(targets.moves), dtype=np.int32)[:, None]
-        arrays = [*targets._replace(moves=targets.moves + rows * self.output_widths[POLICY])]
-        if self._places is not None:
-            arrays.append(self._places[targets.moves].astype(np.int32) + rows * self.output_widths[PAIRS])
-        return [_shared(array) for array in arrays]
+        flat_moves = targets.moves + rows * self.output_widths[POLICY]
+        arrays = list(targets._replace(moves=flat_moves))
+        if self._pair_indices is not None:
+            move_pairs = self._pair_indices[targets.moves].astype(np.int32)
+            arrays.append(move_pairs + rows * self.output_widths[PAIRS])
+        return [_zero_copy(array) for array in arrays]
 
     def prepare(self, planes: Array, targets: Targets) -> tuple[Array, Targets]:
         return planes, targets
 
     def warm_up(self, batch: tuple[Array, Targets]) -> None:
-        """Gluon compiles nothing."""
+        """Gluon compiles nothing, so there is nothing to do."""
 
-    def step(self, batch: tuple[Array, Targets], rate: float, momentum: float, number: int) -> None:
+    def step(self, batch: tuple[Array, Targets], learning_rate: float, momentum: float, step_number: int) -> None:
         planes, targets = batch
-        if self._is_random:
-            mx.random.seed(int(np.random.default_rng([self._seed, number]).integers(2**31)))
-        with mx.autograd.record(), warnings.catch_warnings(action="ignore"):  # about outputs that have no loss
-            total, figures = self.loss(*self.block(_shared(planes)), *self.loss_inputs(targets))
-        total.backward()
+        if self._network.is_random:
+            rng = np.random.default_rng([self._seed, step_number])
+            mx.random.seed(int(rng.integers(2**31)))
+
+        with mx.autograd.record(), warnings.catch_warnings(action="ignore"):  # Gluon warns of outputs without a loss.
+            outputs = self.block(_zero_copy(planes))
+            loss, metric_vector = self.loss(*outputs, *self.loss_inputs(targets))
+        loss.backward()
+
         for name, parameter in self._learned.items():
             self._optimizer.gradients[name][...] = parameter.grad().asnumpy()
-        with np.errstate(all="ignore"):  # the loop deals with a NaN
-            norm, ratio = self._optimizer.step(rate, momentum)
+        with np.errstate(all="ignore"):  # The loop deals with a NaN.
+            norms = self._optimizer.step(learning_rate, momentum)
         for name, parameter in self._learned.items():
-            self._weight_views[name].copyto(parameter.data()).wait_to_read()
-        scalars = of_step(dict(zip(self.loss.names, figures.asnumpy().tolist(), strict=True)), self._factors)
-        self._figures.append(scalars | {"gradient_norm": float(norm), "update_ratio": float(ratio)})
+            self._optimizer_weights[name].copyto(parameter.data()).wait_to_read()
+
+        batch_means = dict(zip(self.loss.metric_names, metric_vector.asnumpy().tolist(), strict=True))
+        metrics = metrics_of_step(batch_means, self._loss_factors)
+        metrics["gradient_norm"] = float(norms.gradient_norm)
+        metrics["update_ratio"] = float(norms.update_ratio)
+        self._unread_metrics.append(metrics)
 
     def read_metrics(self) -> list[dict[str, float]]:
-        figures, self._figures = self._figures, []
-        return figures
+        metrics = self._unread_metrics
+        self._unread_metrics = []
+        return metrics
 
     def predict(self, planes: Array) -> dict[str, Array]:
         outputs = self._forward(planes)
-        if self._places is not None:
-            outputs[POLICY] += outputs.pop(PAIRS).take(self._places, axis=1)
+        if self._pair_indices is not None:
+            outputs[POLICY] += outputs.pop(PAIRS).take(self._pair_indices, axis=1)
         return outputs
 
     def _forward(self, planes: Array) -> dict[str, Array]:
-        outputs = zip(self._outputs, self.block(_shared(planes)), strict=True)
+        outputs = zip(self._network.output_names, self.block(_zero_copy(planes)), strict=True)
         return {name: values.asnumpy().reshape(len(planes), -1) for name, values in outputs}
 
     def gradients(self) -> Mapping[str, Array]:
         return self._optimizer.gradients
 
     def state(self) -> dict[str, Array]:
-        weights = {WEIGHTS + name: parameter.data().asnumpy() for name, parameter in self._parameters.items()}
-        return weights | {OPTIMIZER + name: view.copy() for name, view in self._optimizer.state().items()}
+        state = {}
+        for name, parameter in self._network.parameters.items():
+            state[WEIGHTS_PREFIX + name] = parameter.data().asnumpy()
+        for name, view in self._optimizer.state().items():
+            state[OPTIMIZER_PREFIX + name] = view.copy()
+        return state
 
     def load_state(self, state: Mapping[str, Array]) -> None:
         check_state(self.state(), state)
-        with mx.autograd.train_mode():  # predicting leaves some weights in an order that cannot be written to
-            self._forward(self._blank)
-        for name, parameter in self._parameters.items():
-            parameter.set_data(mx.nd.array(state[WEIGHTS + name]))
+        # Predicting leaves some weights in a memory layout that cannot be written to. A training pass undoes that.
+        with mx.autograd.train_mode():
+            self._forward(self._empty_planes)
+        for name, parameter in self._network.parameters.items():
+            parameter.set_data(mx.nd.array(state[WEIGHTS_PREFIX + name]))
         for name, view in self._optimizer.weights.items():
-            view[...] = state[WEIGHTS + name]
+            view[...] = state[WEIGHTS_PREFIX + name]
         for name, view in self._optimizer.state().items():
-            view[...] = state[OPTIMIZER + name]
+            view[...] = state[OPTIMIZER_PREFIX + name]

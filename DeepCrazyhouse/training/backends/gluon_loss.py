@@ -1,57 +1,74 @@
-"""The loss, as a Gluon block."""
+"""The loss as a Gluon block. It computes the same as pytorch_loss.py."""
 
 from typing import Any
 
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
-from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.figures import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
-from DeepCrazyhouse.training.targets import Targets, loss_factors
+from DeepCrazyhouse.training.config import LossSettings
+from DeepCrazyhouse.training.step_metrics import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
+from DeepCrazyhouse.training.targets import Targets
 
 mx = import_mxnet()
 
 
-class Loss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
-    """Gives the loss, and the figures in `names` as means over all rows.
+def _gather(ops: Any, table: Any, flat_indices: Any) -> Any:
+    """Pick [rows, width] entries from a [rows, columns] table. In `reshape`, a 0 keeps the size of that axis."""
+    column = ops.reshape(table, (-1, 1))
+    return ops.reshape(ops.take(column, flat_indices), (0, -1))
 
-    It takes the network's outputs, the Targets, and with a split policy the moves' places in PAIRS.
-    Places count through the whole batch.
+
+class GluonLoss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
+    """Returns the loss to minimize, and a vector with the batch mean of each metric in `metric_names`.
+
+    A hybridized block takes only a flat list of arrays. This one takes the network's outputs, then the fields of
+    Targets, and last, for a split policy, each move's index in PAIRS. All indices count through the whole batch.
     """
 
-    def __init__(self, outputs: list[str], config: TrainConfig) -> None:
+    def __init__(self, output_names: list[str], settings: LossSettings) -> None:
         super().__init__()
-        self._outputs, self._config = outputs, config
-        self.names: list[str] = []
+        self._output_names = output_names
+        self._settings = settings
+        self.metric_names: list[str] = []  # The first call fills this in.
 
-    def hybrid_forward(self, f: Any, *arrays: Any) -> tuple[Any, Any]:
-        out = dict(zip(self._outputs, arrays, strict=False))
-        t: Any = Targets(*arrays[len(out) : len(out) + len(Targets._fields)])
+    def hybrid_forward(self, ops: Any, *arrays: Any) -> tuple[Any, Any]:
+        """`ops` is the module that Gluon usually calls F: mx.sym once the block is hybridized, and mx.nd before."""
+        remaining = iter(arrays)
+        outputs = {name: next(remaining) for name in self._output_names}
+        targets: Any = Targets(**{name: next(remaining) for name in Targets._fields})
 
-        def pick(table: Any, places: Any) -> Any:
-            return f.reshape(f.take(f.reshape(table, (-1, 1)), places), (0, -1))
+        move_logits = _gather(ops, outputs[POLICY], targets.moves) + targets.padding
+        if PAIRS in outputs:
+            move_logits = move_logits + _gather(ops, outputs[PAIRS], next(remaining))
+        legal_log_policy = ops.log_softmax(move_logits)
+        if self._settings.mask_illegal_moves:
+            log_policy = legal_log_policy
+        else:
+            log_policy = _gather(ops, ops.log_softmax(outputs[POLICY]), targets.moves)
 
-        logits = pick(out[POLICY], t.moves) + t.padding
-        legal = f.log_softmax(logits + pick(out[PAIRS], arrays[-1]) if PAIRS in out else logits)
-        scored = legal if self._config.mask_illegal_moves else pick(f.log_softmax(out[POLICY]), t.moves)
-        by_row = {
-            "policy_loss": -f.sum(scored * t.policy, axis=1, keepdims=True),
-            "value_loss": f.square(f.reshape(out[VALUE], (0, 1)) - t.value) * t.value_weight,
+        # Each loss has one row for each position, and includes the weight of the position's phase.
+        losses = {
+            "policy_loss": -ops.sum(log_policy * targets.policy, axis=1, keepdims=True),
+            "value_loss": ops.square(ops.reshape(outputs[VALUE], (0, 1)) - targets.value) * targets.value_weight,
         }
-        if WDL in out:
-            by_row["wdl_loss"] = -f.sum(f.log_softmax(out[WDL]) * t.wdl, axis=1, keepdims=True)
-        if PLIES in out:
-            by_row["plys_to_end_loss"] = f.square(f.reshape(out[PLIES], (0, 1)) - t.plies) * t.weight
-        total = f.add_n(*(loss_factors(self._config)[name] * f.mean(rows) for name, rows in by_row.items()))
-        counts = t.unweigh > 0
-        is_right = f.argmax(legal, axis=1, keepdims=True) == f.argmax(t.policy, axis=1, keepdims=True)
-        figures = {
-            "loss": total,
-            **{name: f.mean(rows * t.unweigh) for name, rows in by_row.items()},
-            "policy_acc": f.mean(is_right * counts),
-            POLICY_SHARE: f.mean(counts),
-            VALUE_SHARE: f.mean(t.value_weight > 0),
-            RESULT_SHARE: f.mean(t.weight > 0),
-        }
-        self.names = list(figures)
-        return total, f.concat(*map(f.stop_gradient, figures.values()), dim=0)
+        if WDL in outputs:
+            losses["wdl_loss"] = -ops.sum(ops.log_softmax(outputs[WDL]) * targets.wdl, axis=1, keepdims=True)
+        if PLIES in outputs:
+            plies_error = ops.reshape(outputs[PLIES], (0, 1)) - targets.plies
+            losses["plys_to_end_loss"] = ops.square(plies_error) * targets.result_weight
+        factors = self._settings.loss_factors()
+        total = ops.add_n(*(factors[name] * ops.mean(loss) for name, loss in losses.items()))
+
+        has_weight = targets.inverse_phase_weight > 0
+        predicted_move = ops.argmax(legal_log_policy, axis=1, keepdims=True)
+        target_move = ops.argmax(targets.policy, axis=1, keepdims=True)
+        batch_means = {"loss": total}
+        for name, loss in losses.items():
+            batch_means[name] = ops.mean(loss * targets.inverse_phase_weight)
+        batch_means["policy_acc"] = ops.mean((predicted_move == target_move) * has_weight)
+        batch_means[POLICY_SHARE] = ops.mean(has_weight)
+        batch_means[VALUE_SHARE] = ops.mean(targets.value_weight > 0)
+        batch_means[RESULT_SHARE] = ops.mean(targets.result_weight > 0)
+
+        self.metric_names = list(batch_means)
+        return total, ops.concat(*map(ops.stop_gradient, batch_means.values()), dim=0)

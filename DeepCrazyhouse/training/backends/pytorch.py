@@ -1,9 +1,18 @@
-"""The PyTorch back end. A step is two functions that a GPU replays, with one exchange between them in a team."""
+"""The PyTorch back end.
+
+A step has two halves, which a GPU records once as CUDA graphs and then replays. The first half computes the gradient,
+the batch normalization statistics and the metrics, and joins them in one vector. The processes of a distributed run
+average that vector in a single exchange. The second half applies it. The metrics stay on the device until
+`read_metrics`, so the host can queue many steps without waiting.
+
+A batch is a flat list of tensors, because a CUDA graph takes no records: the planes, and then the fields of Targets.
+"""
 
 import contextlib
 import importlib.util
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import onnx
@@ -20,36 +29,40 @@ from DeepCrazyhouse.nets.from_to_policy import PAIRS, split_policy
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import WARM_UP_CALLS, CudaGraph
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
 from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
-from DeepCrazyhouse.training.backends.base import OPTIMIZER, WEIGHTS, check_state
-from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
+from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
+from DeepCrazyhouse.training.backends.pytorch_loss import loss_and_metrics
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
-from DeepCrazyhouse.training.figures import of_step
-from DeepCrazyhouse.training.optimizers import Optimizer
-from DeepCrazyhouse.training.targets import NEVER, Targets, loss_factors
+from DeepCrazyhouse.training.optimizers import Optimizer, UpdateNorms
+from DeepCrazyhouse.training.step_metrics import metrics_of_step
+from DeepCrazyhouse.training.targets import MASKED_LOGIT, Targets
 
-_MOST_FEEDING_THREADS = 6
+_MAX_FEEDING_THREADS = 6
+_AMPERE = 8  # The major compute capability of the first GPUs on which bfloat16 and compiling are the default.
 
 
 @contextlib.contextmanager
 def pytorch_set_up(device: str, threads: int) -> Iterator[None]:
-    earlier, on_cuda = torch.get_num_threads(), device.startswith("cuda")
+    """Set PyTorch's threads, current GPU and cuDNN flags within the block. A full GPU raises MemoryError."""
+    earlier_threads = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
         with (
-            torch.cuda.device(device) if on_cuda else contextlib.nullcontext(),
-            # Without TensorFloat-32, so that `predict` is exact enough to check an export against.
+            torch.cuda.device(device) if device.startswith("cuda") else contextlib.nullcontext(),
+            # TensorFloat-32 is off, so that `predict` is exact enough to check an exported model against.
             torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
         ):
             yield
     except torch.OutOfMemoryError as error:
         raise MemoryError from error
     finally:
-        torch.set_num_threads(earlier)
+        torch.set_num_threads(earlier_threads)
 
 
 class PyTorchBackend:
-    steps_per_reading = 25
+    """Implements Backend for an ONNX model, on any device that PyTorch has."""
+
+    steps_between_reads = 25
 
     def __init__(
         self,
@@ -58,120 +71,177 @@ class PyTorchBackend:
         config: TrainConfig,
         device: str,
         threads: int,
-        team: DistributedContext,
+        distributed: DistributedContext,
     ) -> None:
-        self._device, self._team, self._seed = torch.device(device), team, config.seed
-        self._factors = loss_factors(config)
-        self._masked = config.mask_illegal_moves
-        self.feeding_threads = min(threads, _MOST_FEEDING_THREADS)
-        model, places = split_policy(model) if config.mask_illegal_moves else (model, None)
-        self._places = None if places is None else self._put(places.astype(np.int64))
-        self._graph, self._transfers = TorchGraph(model, self._device), DeviceCopier(self._device)
+        self.feeding_threads = min(threads, _MAX_FEEDING_THREADS)
+        self._device = torch.device(device)
+        self._on_cuda = self._device.type == "cuda"
+        self._copier = DeviceCopier(self._device)
+        self._distributed = distributed
+        self._seed = config.seed
+        self._loss_factors = config.loss_factors()
+        self._mask_illegal_moves = config.mask_illegal_moves
+
+        # A from-to policy is the sum of two outputs, POLICY + PAIRS[:, pair_indices]. With masks the loss needs that
+        # sum only for the legal moves, so the graph is split before the addition.
+        self._pair_indices: torch.Tensor | None = None
+        if config.mask_illegal_moves:
+            model, pair_indices = split_policy(model)
+            if pair_indices is not None:
+                self._pair_indices = self._to_device(pair_indices.astype(np.int64))
+        self._graph = TorchGraph(model, self._device)
+        self._set_up_state(model, config)
+
+        is_modern_gpu = self._on_cuda and torch.cuda.get_device_capability(device)[0] >= _AMPERE
+        can_compile = is_modern_gpu and importlib.util.find_spec("triton") is not None
+        self._use_bf16 = is_modern_gpu if config.use_bf16 is None else config.use_bf16
+        self._use_compile = can_compile if config.use_compile is None else config.use_compile
+        self._run_forward = torch.compile(self._forward, dynamic=False) if self._use_compile else self._forward
+        self._run_first_half = CudaGraph(self._compute_gradient, self._device)
+        self._run_second_half = CudaGraph(self._apply_gradient, self._device)
+
+        self._metric_names: list[str] = []  # The first step fills this in.
+        self._unread_metrics: list[torch.Tensor] = []
+        empty_planes = self._to_device(np.zeros((2, *layout.shape), np.float32))
+        self.output_widths = {name: values.shape[1] for name, values in self._graph(empty_planes, {}).items()}
+
+    def _set_up_state(self, model: onnx.ModelProto, config: TrainConfig) -> None:
+        """Put the weights in one vector and the running statistics in another, and point the graph at their views."""
         arrays = models.arrays(model)
         learned = {name: arrays[name] for name in models.learned_names(model) if name in self._graph.arrays}
-        self._optimizer = Optimizer(config.optimizer_name, learned, config.wd, config.max_grad_norm, self._put)
-        # The running statistics lie in one vector too.
-        momenta, sizes = self._graph.momenta, [arrays[name].size for name in self._graph.momenta]
-        self._statistics = self._put(np.concatenate([np.zeros(0, np.float32), *(arrays[name] for name in momenta)]))
-        self._renewal = self._put(1 - np.repeat(np.array([*momenta.values()], np.float32), sizes))
-        self._graph.arrays |= self._optimizer.weights | dict(zip(momenta, self._statistics.split(sizes), strict=False))
-        self._changing = {WEIGHTS + name: self._graph.arrays[name] for name in (*learned, *momenta)}
-        self._changing |= {OPTIMIZER + name: view for name, view in self._optimizer.state().items()}
+        self._optimizer = Optimizer(config, learned, self._to_device)
+        self._graph.arrays |= self._optimizer.weights
 
-        capability = torch.cuda.get_device_capability(device)[0] if self._device.type == "cuda" else 0
-        self._bf16 = capability >= 8 if config.use_bf16 is None else config.use_bf16
-        can_compile = capability >= 8 and importlib.util.find_spec("triton") is not None
-        self._compiles = can_compile if config.use_compile is None else config.use_compile
-        self._forward = torch.compile(self._loss, dynamic=False) if self._compiles else self._loss
-        self._findings, self._update = CudaGraph(self._find, self._device), CudaGraph(self._apply, self._device)
-        self._names: list[str] = []
-        self._figures: list[torch.Tensor] = []
-        probe = self._graph(self._put(np.zeros((2, *layout.shape), np.float32)), {})
-        self.output_widths = {name: values.shape[1] for name, values in probe.items()}
+        momenta = self._graph.momenta
+        sizes = [arrays[name].size for name in momenta]
+        # The empty array keeps the concatenation valid for a network without batch normalization.
+        running_statistics = np.concatenate([np.zeros(0, np.float32), *(arrays[name] for name in momenta)])
+        self._running_statistics = self._to_device(running_statistics)
+        self._graph.arrays |= dict(zip(momenta, self._running_statistics.split(sizes), strict=False))
+        # Each step moves a running statistic by this share of the way to the batch's.
+        momentum_of_each = np.repeat(np.array(list(momenta.values()), np.float32), sizes)
+        self._statistics_update_share = self._to_device(1 - momentum_of_each)
 
-    def _put(self, array: Array) -> torch.Tensor:
+        self._state = {WEIGHTS_PREFIX + name: self._graph.arrays[name] for name in (*learned, *momenta)}
+        self._state |= {OPTIMIZER_PREFIX + name: view for name, view in self._optimizer.state().items()}
+
+    def _to_device(self, array: Array) -> torch.Tensor:
         return torch.tensor(array, device=self._device)
 
-    def _loss(self, weights: torch.Tensor, planes: torch.Tensor, *targets: torch.Tensor) -> tuple[Tensors, Tensors]:
-        shapes = self._optimizer.shapes
-        pieces = weights.split([math.prod(shape) for shape in shapes.values()])
-        arrays = {name: piece.view(shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}
-        kind = self._device.type
-        with torch.autocast(kind, torch.bfloat16, cache_enabled=False) if self._bf16 else contextlib.nullcontext():
-            out = self._graph(planes, arrays, training=True)
-        statistics = {name: out[name] for name in self._graph.momenta}
-        return loss_figures(out, Targets(*targets), self._places, self._factors, self._masked), statistics
-
-    def _find(self, *batch: torch.Tensor) -> torch.Tensor:
-        """One vector of what a batch teaches: the gradient, its statistics, and the figures for the log."""
-        weights = self._optimizer.weight_vector.detach().requires_grad_()
-        figures, statistics = self._forward(weights, *batch)
-        (gradient,) = torch.autograd.grad(figures["loss"], weights)
-        self._names = [*figures, "gradient_norm", "update_ratio"]
-        return torch.cat([gradient, *statistics.values(), torch.stack([*figures.values()])]).detach()
-
-    def _apply(self, findings: torch.Tensor, schedule: torch.Tensor) -> torch.Tensor:
-        sizes = [len(self._optimizer.gradient_vector), len(self._statistics)]
-        gradient, statistics, figures = findings.tensor_split([sizes[0], sum(sizes)])
-        self._optimizer.gradient_vector.copy_(gradient)
-        self._statistics.lerp_(statistics, self._renewal)
-        return torch.cat([figures, torch.stack(self._optimizer.step(schedule[0], schedule[1]))])
-
     def prepare(self, planes: Array, targets: Targets) -> list[torch.Tensor]:
-        return [self._transfers.pinned(array) for array in (planes, *targets)]
+        return [self._copier.pinned(array) for array in (planes, *targets)]
 
     def on_device(self, batch: list[torch.Tensor]) -> list[torch.Tensor]:
-        """Compiled and replayed code gets all batches in one shape."""
-        planes, moves, padding, policy, *others = self._transfers.upload(batch)
-        if self._compiles or self._device.type == "cuda":
-            room = (0, MAX_MOVES - moves.shape[1])
-            moves, padding, policy = (
-                functional.pad(table, room, value=filler)
-                for table, filler in ((moves, 0), (padding, NEVER), (policy, 0))
+        """Upload a batch. Compiled and replayed code needs one fixed shape, so for it the moves are padded in full."""
+        planes, *target_tensors = self._copier.upload(batch)
+        targets: Any = Targets._make(target_tensors)
+        if self._use_compile or self._on_cuda:
+            extra_columns = (0, MAX_MOVES - targets.moves.shape[1])
+            targets = targets._replace(
+                moves=functional.pad(targets.moves, extra_columns, value=0),
+                padding=functional.pad(targets.padding, extra_columns, value=MASKED_LOGIT),
+                policy=functional.pad(targets.policy, extra_columns, value=0),
             )
-        return [planes, moves, padding, policy, *others]
+        return [planes, *targets]
 
     def warm_up(self, batch: list[torch.Tensor]) -> None:
+        if self._on_cuda:
+            calls = WARM_UP_CALLS + 1  # The last call records the CUDA graph.
+        elif self._use_compile:
+            calls = 1
+        else:
+            return
         try:
-            for _ in range(WARM_UP_CALLS + 1 if self._device.type == "cuda" else self._compiles):
-                self._findings(*self.on_device(batch))
+            for _ in range(calls):
+                self._run_first_half(*self.on_device(batch))
         except torch._dynamo.exc.TorchDynamoException as error:
             cause = str(error).strip().partition("\n")[0]
             raise InputError(f"PyTorch cannot compile the network ({cause}). Set use_compile=false.") from error
 
-    def step(self, batch: list[torch.Tensor], rate: float, momentum: float, number: int) -> None:
+    def step(self, batch: list[torch.Tensor], learning_rate: float, momentum: float, step_number: int) -> None:
         if self._graph.is_random:
-            torch.manual_seed(np.random.default_rng([self._seed, number, self._team.rank]).integers(2**31))
-        (schedule,) = self._transfers.upload([self._transfers.pinned(np.array([rate, momentum], np.float32))])
-        self.learn(self.on_device(batch), schedule)
+            rng = np.random.default_rng([self._seed, step_number, self._distributed.rank])
+            torch.manual_seed(rng.integers(2**31))
+        # A CUDA graph would freeze plain numbers when it is recorded, so these two go to the device as a tensor.
+        schedule = self._copier.pinned(np.array([learning_rate, momentum], np.float32))
+        (uploaded_schedule,) = self._copier.upload([schedule])
+        self.learn(self.on_device(batch), uploaded_schedule)
 
     def learn(self, batch: list[torch.Tensor], schedule: torch.Tensor) -> None:
-        """The part of a step that the device does."""
-        findings = self._findings(*batch)
-        self._team.average(findings)
-        self._figures.append(self._update(findings, schedule).clone())
+        """Take a step on a batch that is already on the device. `schedule` holds the learning rate and the momentum."""
+        step_vector = self._run_first_half(*batch)
+        self._distributed.all_reduce_mean(step_vector)
+        metrics = self._run_second_half(step_vector, schedule)
+        self._unread_metrics.append(metrics.clone())  # The next replay overwrites the original.
+
+    def _forward(
+        self, weight_vector: torch.Tensor, planes: torch.Tensor, *targets: torch.Tensor
+    ) -> tuple[Tensors, Tensors]:
+        """Return the loss with the other metrics, and the batch's normalization statistics."""
+        shapes = self._optimizer.shapes
+        pieces = weight_vector.split([math.prod(shape) for shape in shapes.values()])
+        weights = {name: piece.view(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}
+        if self._use_bf16:
+            with torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False):
+                outputs = self._graph(planes, weights, training=True)
+        else:
+            outputs = self._graph(planes, weights, training=True)
+
+        batch_statistics = {name: outputs[name] for name in self._graph.momenta}
+        metrics = loss_and_metrics(
+            outputs,
+            Targets(*targets),
+            self._loss_factors,
+            pair_indices=self._pair_indices,
+            mask_illegal_moves=self._mask_illegal_moves,
+        )
+        return metrics, batch_statistics
+
+    def _compute_gradient(self, *batch: torch.Tensor) -> torch.Tensor:
+        """Return the step vector: the gradient, then the batch's normalization statistics, then the metrics."""
+        weight_vector = self._optimizer.weight_vector.detach().requires_grad_()
+        metrics, batch_statistics = self._run_forward(weight_vector, *batch)
+        (gradient,) = torch.autograd.grad(metrics["loss"], weight_vector)
+        self._metric_names = [*metrics, *UpdateNorms._fields]
+        metric_vector = torch.stack(list(metrics.values()))
+        return torch.cat([gradient, *batch_statistics.values(), metric_vector]).detach()
+
+    def _apply_gradient(self, step_vector: torch.Tensor, schedule: torch.Tensor) -> torch.Tensor:
+        """Update the weights and the running statistics, and return the values of all `_metric_names`."""
+        gradient_end = len(self._optimizer.gradient_vector)
+        statistics_end = gradient_end + len(self._running_statistics)
+        gradient, batch_statistics, metric_vector = step_vector.tensor_split([gradient_end, statistics_end])
+        learning_rate, momentum = schedule
+
+        self._optimizer.gradient_vector.copy_(gradient)
+        self._running_statistics.lerp_(batch_statistics, self._statistics_update_share)
+        norms = self._optimizer.step(learning_rate, momentum)
+        return torch.cat([metric_vector, torch.stack(tuple(norms))])
 
     def read_metrics(self) -> list[dict[str, float]]:
-        rows, self._figures = torch.stack(self._figures).tolist() if self._figures else [], []
-        return [of_step(dict(zip(self._names, row, strict=True)), self._factors) for row in rows]
+        if not self._unread_metrics:
+            return []
+        rows = torch.stack(self._unread_metrics).tolist()
+        self._unread_metrics = []
+        return [metrics_of_step(dict(zip(self._metric_names, row, strict=True)), self._loss_factors) for row in rows]
 
     def predict(self, planes: Array) -> dict[str, Array]:
-        outputs = self._graph(self._put(planes), {})
-        if self._places is not None:
-            outputs[POLICY] = outputs[POLICY] + outputs.pop(PAIRS)[:, self._places]
-        return _on_host(outputs)
+        outputs = self._graph(self._to_device(planes), {})
+        if self._pair_indices is not None:
+            outputs[POLICY] = outputs[POLICY] + outputs.pop(PAIRS)[:, self._pair_indices]
+        return _copy_to_host(outputs)
 
     def gradients(self) -> Mapping[str, Array]:
-        return _on_host(self._optimizer.gradients)
+        return _copy_to_host(self._optimizer.gradients)
 
     def state(self) -> dict[str, Array]:
-        return _on_host(self._changing)
+        return _copy_to_host(self._state)
 
     def load_state(self, state: Mapping[str, Array]) -> None:
-        check_state(self._changing, state)
-        for name, view in self._changing.items():
+        check_state(self._state, state)
+        for name, view in self._state.items():
             view.copy_(torch.tensor(state[name], dtype=view.dtype))
 
 
-def _on_host(tensors: Tensors) -> dict[str, Array]:
+def _copy_to_host(tensors: Tensors) -> dict[str, Array]:
     return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in tensors.items()}

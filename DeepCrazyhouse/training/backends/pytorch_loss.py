@@ -1,4 +1,4 @@
-"""The loss, in PyTorch."""
+"""The loss in PyTorch. It computes the same as gluon_loss.py."""
 
 from typing import Any
 
@@ -7,30 +7,47 @@ import torch
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.pytorch.graph import Tensors
-from DeepCrazyhouse.training.figures import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
+from DeepCrazyhouse.training.step_metrics import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
 
 
-def loss_figures(out: Tensors, t: Any, places: torch.Tensor | None, factors: dict[str, float], masked: bool) -> Tensors:
-    """`loss`, and the figures as means over all rows. `t` holds the Targets, and `places` belongs to a split policy."""
-    moves = t.moves.long()
-    logits = out[POLICY].gather(1, moves) + t.padding
-    legal = (logits if places is None else logits + out[PAIRS].gather(1, places[moves])).log_softmax(1)
-    scored = legal if masked else out[POLICY].log_softmax(1).gather(1, moves)
-    by_row = {
-        "policy_loss": -(scored * t.policy).sum(1, keepdim=True),
-        "value_loss": (out[VALUE] - t.value) ** 2 * t.value_weight,
+def loss_and_metrics(
+    outputs: Tensors,
+    targets: Any,
+    loss_factors: dict[str, float],
+    *,
+    pair_indices: torch.Tensor | None = None,
+    mask_illegal_moves: bool = True,
+) -> Tensors:
+    """Return the loss to minimize as `loss`, and the batch mean of each metric under its name.
+
+    `targets` is a Targets record of tensors. For a split policy, `pair_indices` maps a move to its column of PAIRS.
+    """
+    moves = targets.moves.long()
+    move_logits = outputs[POLICY].gather(1, moves) + targets.padding
+    if pair_indices is not None:
+        move_logits = move_logits + outputs[PAIRS].gather(1, pair_indices[moves])
+    legal_log_policy = move_logits.log_softmax(1)
+    log_policy = legal_log_policy if mask_illegal_moves else outputs[POLICY].log_softmax(1).gather(1, moves)
+
+    # Each loss has one row for each position, and includes the weight of the position's phase.
+    losses = {
+        "policy_loss": -(log_policy * targets.policy).sum(1, keepdim=True),
+        "value_loss": (outputs[VALUE] - targets.value) ** 2 * targets.value_weight,
     }
-    if WDL in out:
-        by_row["wdl_loss"] = -(out[WDL].log_softmax(1) * t.wdl).sum(1, keepdim=True)
-    if PLIES in out:
-        by_row["plys_to_end_loss"] = (out[PLIES] - t.plies) ** 2 * t.weight
-    counts = t.unweigh > 0
-    is_right = legal.argmax(1, keepdim=True) == t.policy.argmax(1, keepdim=True)
-    return {
-        "loss": sum([factors[name] * rows.mean() for name, rows in by_row.items()]),
-        **{name: (rows.detach() * t.unweigh).mean() for name, rows in by_row.items()},
-        "policy_acc": (is_right & counts).float().mean(),
-        POLICY_SHARE: counts.float().mean(),
-        VALUE_SHARE: (t.value_weight > 0).float().mean(),
-        RESULT_SHARE: (t.weight > 0).float().mean(),
-    }
+    if WDL in outputs:
+        losses["wdl_loss"] = -(outputs[WDL].log_softmax(1) * targets.wdl).sum(1, keepdim=True)
+    if PLIES in outputs:
+        losses["plys_to_end_loss"] = (outputs[PLIES] - targets.plies) ** 2 * targets.result_weight
+    total = sum([loss_factors[name] * loss.mean() for name, loss in losses.items()])
+
+    has_weight = targets.inverse_phase_weight > 0
+    predicted_move = legal_log_policy.argmax(1, keepdim=True)
+    target_move = targets.policy.argmax(1, keepdim=True)
+    batch_means = {"loss": total}
+    for name, loss in losses.items():
+        batch_means[name] = (loss.detach() * targets.inverse_phase_weight).mean()
+    batch_means["policy_acc"] = ((predicted_move == target_move) & has_weight).float().mean()
+    batch_means[POLICY_SHARE] = has_weight.float().mean()
+    batch_means[VALUE_SHARE] = (targets.value_weight > 0).float().mean()
+    batch_means[RESULT_SHARE] = (targets.result_weight > 0).float().mean()
+    return batch_means

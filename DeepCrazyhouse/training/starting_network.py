@@ -1,0 +1,72 @@
+"""The network that a run starts from: a new one, a model to fine-tune, or a user's own Gluon block."""
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+
+from crazyengine.encoding.layouts import Layout
+from crazyengine.errors import InputError
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.nets.mxnet.pair import METADATA
+from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.run_record import earlier_network
+from DeepCrazyhouse.training.training_data import TrainingData, check_fit
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartingNetwork:
+    net: Any  # An ONNX model or a Gluon HybridBlock.
+    layout: Layout
+    origin: str  # "new", "block", or the fingerprint of a given model. A run continues only from the same origin.
+
+    @property
+    def is_block(self) -> bool:
+        return not isinstance(self.net, onnx.ModelProto)
+
+    def to_onnx(self) -> onnx.ModelProto:
+        """Return the graph. A block is exported with its current weights, and must have run since it was hybridized."""
+        return _block_to_onnx(self.net, self.layout) if self.is_block else self.net
+
+
+def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> StartingNetwork:
+    """Interpret TrainerAgent's `net`. A given model's architecture and layout are written into `config`."""
+    if isinstance(net, str | os.PathLike):
+        net = read_model(net, "float32", config.layout)
+
+    if isinstance(net, onnx.ModelProto):
+        layout = models.layout_of(net)
+        check_fit(layout, data)
+        config.adopt(net)
+        return StartingNetwork(net=models.with_batch_size(net, None), layout=layout, origin=models.fingerprint(net))
+
+    layout = data.layout(config.layout)
+    if net is not None:
+        return StartingNetwork(net=net, layout=layout, origin="block")
+
+    model = earlier_network(config.export_dir, layout.variant)
+    if model is None:
+        model = build_network(config, layout, config.seed)
+    return StartingNetwork(net=model, layout=models.layout_of(model), origin="new")
+
+
+def _block_to_onnx(block: Any, layout: Layout) -> onnx.ModelProto:
+    """Raises InputError for a block that ONNX cannot express."""
+    # This import loads MXNet, which a run without a block may not have.
+    from DeepCrazyhouse.nets.mxnet.gluon_blocks import pair_of_block
+
+    pair = pair_of_block(block)
+    # The converter reads the layout from an attribute of the input node.
+    for node in pair.symbol["nodes"]:
+        if node["op"] == "null" and node["name"] == "data":
+            attributes = node.setdefault("attrs", {})
+            attributes[METADATA] = json.dumps({"layout": layout.name, "variant": layout.variant})
+    try:
+        return pair_to_onnx(pair).model
+    except InputError as error:
+        raise InputError(f"{error} With export_weights=False the block trains without being exported.") from error
