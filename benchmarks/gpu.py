@@ -34,11 +34,11 @@ from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
-from DeepCrazyhouse.training.backends.pytorch_loss import loss_figures
+from DeepCrazyhouse.training.backends.pytorch_loss import loss_and_metrics
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.presets import load_config
-from DeepCrazyhouse.training.targets import Targets, loss_factors, make_targets
+from DeepCrazyhouse.training.targets import Targets, make_targets
 from measuring import show
 
 LAYOUT = find_layout(None, "crazyhouse")
@@ -77,7 +77,8 @@ def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Cal
 
     def step() -> None:
         optimizer.zero_grad()
-        loss_figures(graph(planes, {}, True), Targets(*targets), None, loss_factors(config), True)["loss"].backward()
+        outputs = graph(planes, {}, training=True)
+        loss_and_metrics(outputs, Targets(*targets), config.loss_factors())["loss"].backward()
         optimizer.step()
 
     return step

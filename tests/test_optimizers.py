@@ -1,6 +1,9 @@
+"""The shared optimizers, against MXNet's own and against plain linear algebra."""
+
 import numpy as np
 import pytest
 
+from DeepCrazyhouse.training.config import OptimizerSettings
 from DeepCrazyhouse.training.optimizers import Optimizer, orthogonalize
 
 SHAPES = {"bias": (16,), "kernel": (16, 4, 3, 3), "dense": (3, 5), "tall kernel": (49, 16, 1, 1)}
@@ -12,19 +15,21 @@ def arrays(seed):
 
 
 def stepped(name, steps, decay=0.0, max_norm=0.0):
-    optimizer = Optimizer(name, arrays(0), decay, max_norm)
+    """Return the weights after some steps. They start as `arrays(0)`, and step n has the gradients `arrays(n)`."""
+    settings = OptimizerSettings(optimizer_name=name, wd=decay, max_grad_norm=max_norm)
+    optimizer = Optimizer(settings, arrays(0))
     for step in range(1, steps + 1):
         for key, gradient in arrays(step).items():
             optimizer.gradients[key][...] = gradient
-        optimizer.step(0.01, 0.9)
+        optimizer.step(learning_rate=0.01, momentum=0.9)
     return optimizer.weights
 
 
 @pytest.mark.parametrize(
-    ("name", "theirs", "options"), [("nag", "nag", {"momentum": 0.9}), ("adamw", "adam", {"beta2": 0.99})]
+    ("name", "mxnet_name", "options"), [("nag", "nag", {"momentum": 0.9}), ("adamw", "adam", {"beta2": 0.99})]
 )
-def test_steps_equal_mxnets_own_optimizers(name, theirs, options, mx):
-    update = mx.optimizer.get_updater(mx.optimizer.create(theirs, learning_rate=0.01, **options))
+def test_steps_equal_mxnets_own_optimizers(name, mxnet_name, options, mx):
+    update = mx.optimizer.get_updater(mx.optimizer.create(mxnet_name, learning_rate=0.01, **options))
     weights = {key: mx.nd.array(values) for key, values in arrays(0).items()}
     for step in range(1, 6):
         for index, (key, gradient) in enumerate(arrays(step).items()):
@@ -43,20 +48,26 @@ def test_orthogonalizing_keeps_directions_and_evens_out_their_lengths():
 
 
 def test_muon_moves_kernels_by_their_own_orthogonal_gradient_and_the_rest_like_adamw():
-    muon, adamw = stepped("muon", 1), stepped("adamw", 1)
+    muon = stepped("muon", 1)
+    adamw = stepped("adamw", 1)
     for key in ("bias", "dense"):
         np.testing.assert_array_equal(muon[key], adamw[key])
-    for key, root, wide in (("kernel", 6, lambda a: a.reshape(1, 16, 36)), ("tall kernel", 7, lambda a: a.T[0])):
-        expected = 0.01 * 0.2 * root * orthogonalize(wide(arrays(1)[key]))
+    as_wide_matrix = {"kernel": lambda array: array.reshape(1, 16, 36), "tall kernel": lambda array: array.T[0]}
+    for key, wide in as_wide_matrix.items():
+        gradient = wide(arrays(1)[key])
+        expected = 0.01 * 0.2 * np.sqrt(gradient.shape[2]) * orthogonalize(gradient)
         np.testing.assert_allclose(wide(arrays(0)[key] - muon[key]), expected, atol=1e-5)
 
 
 def test_decay_is_decoupled_and_spares_biases():
-    plain, decayed = stepped("adamw", 1), stepped("adamw", 1, decay=2)
+    plain = stepped("adamw", 1)
+    decayed = stepped("adamw", 1, decay=2)
     np.testing.assert_array_equal(plain["bias"], decayed["bias"])
     np.testing.assert_allclose(plain["dense"] - decayed["dense"], 0.02 * arrays(0)["dense"], atol=1e-6)
 
 
 def test_clipping_bounds_the_whole_gradient():
-    moved = np.concatenate([(w - arrays(0)[key]).ravel() for key, w in stepped("nag", 1, max_norm=5).items()])
+    before = arrays(0)
+    after = stepped("nag", 1, max_norm=5)
+    moved = np.concatenate([(after[key] - before[key]).ravel() for key in before])
     assert np.linalg.norm(moved) == pytest.approx(0.01 * 1.9 * 5, rel=1e-3)

@@ -1,3 +1,5 @@
+"""Schedules, against CrazyAra's values and values worked out by hand."""
+
 import gzip
 import json
 
@@ -46,7 +48,7 @@ def test_schedules_equal_crazyaras(golden):
 
 
 def test_the_crazyara_preset_follows_its_golden_schedules(golden):
-    plan = make_plan(load_config("crazyara", ["total_it=1000"]), TrainObjects(), 1)
+    plan = make_plan(load_config("crazyara", ["total_it=1000"]), TrainObjects(), positions=1)
     for schedule, case in ((plan.learning_rate, golden[1]), (plan.momentum, golden[2])):
         np.testing.assert_allclose(list(map(schedule, case["iterations"])), case["values"], rtol=1e-9)
 
@@ -68,8 +70,9 @@ def test_values_worked_out_by_hand(schedule, points):
 @pytest.mark.parametrize("optimizer", ["muon", "adamw", "nag"])
 def test_the_default_is_one_cycle_with_mirrored_momentum(optimizer):
     config = TrainConfig(optimizer_name=optimizer, total_it=1000)
-    plan = make_plan(config, TrainObjects(), 1)
-    rates, momenta = (np.array([schedule(i) for i in range(1001)]) for schedule in (plan.learning_rate, plan.momentum))
+    plan = make_plan(config, TrainObjects(), positions=1)
+    rates = np.array([plan.learning_rate(iteration) for iteration in range(1001)])
+    momenta = np.array([plan.momentum(iteration) for iteration in range(1001)])
     peak = rates.argmax()
     assert (np.diff(rates[: peak + 1]) > 0).all()
     assert (np.diff(rates[peak:]) < 0).all()
@@ -78,9 +81,10 @@ def test_the_default_is_one_cycle_with_mirrored_momentum(optimizer):
 
 
 def test_a_timed_plan_runs_on_the_clock():
-    plan = make_plan(TrainConfig(minutes=2), TrainObjects(), 1)
+    plan = make_plan(TrainConfig(minutes=2), TrainObjects(), positions=1)
     assert plan.iteration(step=7, seconds=30) == plan.iterations / 4
-    assert (plan.is_over(10**6, 119), plan.is_over(1, 120)) == (False, True)
+    assert not plan.is_over(step=10**6, seconds=119)
+    assert plan.is_over(step=1, seconds=120)
 
 
 def test_plot_shows_the_values():

@@ -1,3 +1,5 @@
+"""Training settings from presets, files, the command line and Python."""
+
 import re
 from pathlib import Path
 
@@ -43,6 +45,34 @@ def test_mistakes_are_named(source, override, cause):
         load_config(source, [override])
 
 
+def test_a_file_may_put_keys_under_their_groups(tmp_path):
+    file = tmp_path / "a.toml"
+    file.write_text("seed = 7\n[network]\nblocks = 2\n[optimizer]\nmax_lr = 0.5\n[length]\nminutes = 3\n")
+    config = load_config(str(file), ["max_lr=0.25"])
+    assert config.model_dump(exclude_unset=True) == {"seed": 7, "blocks": 2, "max_lr": 0.25, "minutes": 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[optimiser]\nmax_lr = 1", "Did you mean 'optimizer'?"),
+        ("[optimizer]\nmaxlr = 1", "Did you mean 'max_lr'?"),
+        ("[loss]\nmax_lr = 1", "has max_lr under [loss], but it belongs under [optimizer]"),
+        ("max_lr = 1\n[optimizer]\nmax_lr = 2", "sets max_lr twice"),
+        ("[blocks]\nmax_lr = 1", "for blocks"),
+    ],
+)
+def test_mistakes_in_tables_are_named(tmp_path, text, cause):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(InputError, match=re.escape(cause)):
+        load_config(str(tmp_path / "a.toml"))
+
+
+def test_every_setting_is_in_exactly_one_group():
+    grouped = [key for keys in TrainConfig.keys_by_table().values() for key in keys]
+    assert sorted(grouped) == sorted(TrainConfig.model_fields)
+
+
 def test_assignments_are_checked_too():
     config = TrainConfig()
     with pytest.raises(InputError, match="Did you mean 'max_lr'"):
@@ -51,6 +81,8 @@ def test_assignments_are_checked_too():
         config.batch_size = -1
 
 
-def test_every_setting_is_documented():
+def test_every_setting_is_documented_under_its_table():
     page = (Path(__file__).parents[1] / "docs/training.md").read_text("utf-8")
-    assert [key for key in TrainConfig.model_fields if f"`{key}`" not in page] == []
+    for table, keys in TrainConfig.keys_by_table().items():
+        section = page.split(f"### `[{table}]`")[1].split("\n##")[0]
+        assert [key for key in keys if f"`{key}`" not in section] == []

@@ -1,6 +1,7 @@
 """The trainer through its Python interface."""
 
 import sys
+from pathlib import Path
 
 import chess.engine
 import chess.variant
@@ -8,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
+from crazyengine.errors import WorkFailedError
 from crazyengine.inference import Network
 from DeepCrazyhouse import (
     ConstantSchedule,
@@ -16,6 +18,8 @@ from DeepCrazyhouse import (
     TrainObjects,
     load_pgn_dataset,
 )
+from DeepCrazyhouse.data.games import NO_RESULT
+from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
@@ -26,7 +30,7 @@ from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import make_targets
-from driving import backend_for, convert, first_batch, tensorboard_events, tiny_config
+from driving import TINY, backend_for, convert, first_batch, tensorboard_events, tiny_config
 
 
 def train(data, folder, net=None, objects=None, **settings):
@@ -48,10 +52,11 @@ def train(data, folder, net=None, objects=None, **settings):
 )
 def test_each_network_learns_and_its_file_computes_the_same(data, tmp_path, settings):
     config = tiny_config(tmp_path, total_it=80, batch_steps=40, val_positions=10**6, **settings)
-    final, (best_k_steps, best) = TrainerAgent(None, data, config, TrainObjects(), False).train()
+    final, (best_k_steps, best) = TrainerAgent(None, data, config, TrainObjects(), use_rtpt=False).train()
     assert final == (2, best["value_loss"], best["policy_loss"], best["value_acc_sign"], best["policy_acc"])
     assert best_k_steps == 2
-    exported, untrained = (evaluate_model(tmp_path / name, data) for name in ("model.onnx", "network.onnx"))
+    exported = evaluate_model(tmp_path / "model.onnx", data)
+    untrained = evaluate_model(tmp_path / "network.onnx", data)
     assert exported["policy_loss"] < untrained["policy_loss"] - 0.05
     for name in ("policy_loss", "value_loss", "policy_entropy"):
         assert exported[name] == pytest.approx(best[name], abs=1e-4)
@@ -62,7 +67,8 @@ def test_each_network_learns_and_its_file_computes_the_same(data, tmp_path, sett
 )
 def test_published_sizes(data, model_type, convolutions, gates, large):
     model = build_network(Architecture(model_type=model_type), Dataset(data).layout("crazyara"))
-    kinds, arrays = [node.op_type for node in model.graph.node], models.arrays(model)
+    kinds = [node.op_type for node in model.graph.node]
+    arrays = models.arrays(model)
     assert (kinds.count("Conv"), kinds.count("HardSigmoid")) == (convolutions, gates)
     assert sum(array.shape[2:] == (5, 5) for array in arrays.values()) == large
     assert arrays["stem.weight"].shape == (256, 34, 3, 3)
@@ -71,31 +77,39 @@ def test_published_sizes(data, model_type, convolutions, gates, large):
 @pytest.mark.parametrize("masked", [True, False])
 def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked, framework):
     layout, batch = first_batch(data)
-    batch.results[:20] = 2  # unfinished
+    batch.results[:20] = NO_RESULT
     config = tiny_config(
         tmp_path, mask_illegal_moves=masked, discount=0.9, q_value_ratio=0, wdl_loss_factor=3, framework=framework
     )
     model = read_model(run)
-    for node in model.graph.node:  # so that the statistics after a step are the batch's
+    # Without momentum, the running statistics after a step are those of the batch.
+    for node in model.graph.node:
         for attribute in node.attribute:
             if attribute.name == "momentum":
                 attribute.f = 0
     with backend_for(model, layout, config) as backend:
-        backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0, 0.9, 0)
+        prepared = backend.prepare(batch.planes, make_targets(batch, config))
+        backend.step(prepared, learning_rate=0, momentum=0.9, step_number=0)
         (reported,) = backend.read_metrics()
         out = run_model(models.with_weights(model, weights_of(backend.state())), batch.planes)
     expected = dict.fromkeys(["policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss"], 0)
     for row, result in enumerate(batch.results):
-        logits, moves = out["policy_out"][row], batch.moves[row, : batch.move_counts[row]]
+        logits = out["policy_out"][row]
+        moves = batch.moves[row, : batch.move_counts[row]]
         played = logits[moves[batch.targets[row].argmax()]]
         expected["policy_loss"] += (np.logaddexp.reduce(logits[moves] if masked else logits) - played) / 64
         if row >= 20:
-            wdl, left = out["wdl_out"][row], int(batch.plies_left[row])
+            wdl = out["wdl_out"][row]
+            left = int(batch.plies_left[row])
             expected["value_loss"] += (out["value_out"][row, 0] - result * 0.9**left) ** 2 / 44
             expected["wdl_loss"] += (np.logaddexp.reduce(wdl) - wdl[result + 1]) / 44
             expected["plys_to_end_loss"] += (out["plys_to_end_out"][row, 0] - min(left, 100) / 100) ** 2 / 44
-    factors = [1, config.val_loss_factor, 3, config.plys_to_end_loss_factor]
-    expected["loss"] = np.dot(factors, list(expected.values()))
+    expected["loss"] = (
+        expected["policy_loss"]
+        + config.val_loss_factor * expected["value_loss"]
+        + 3 * expected["wdl_loss"]
+        + config.plys_to_end_loss_factor * expected["plys_to_end_loss"]
+    )
     assert {name: reported[name] for name in expected} == pytest.approx(expected, rel=1e-4)
 
 
@@ -103,8 +117,10 @@ def test_sparse_labels_keep_only_the_likeliest_move(data, tmp_path):
     _, batch = first_batch(data, 2)
     batch.targets[:] = 0
     batch.targets[:, :2] = [0.25, 0.75]
-    sparse, dense = (make_targets(batch, tiny_config(tmp_path, sparse_policy_label=s)).policy for s in (True, False))
-    assert (sparse[0, :2].tolist(), dense[0, :2].tolist()) == ([0, 1], [0.25, 0.75])
+    sparse = make_targets(batch, tiny_config(tmp_path, sparse_policy_label=True))
+    dense = make_targets(batch, tiny_config(tmp_path, sparse_policy_label=False))
+    assert sparse.policy[0, :2].tolist() == [0, 1]
+    assert dense.policy[0, :2].tolist() == [0.25, 0.75]
 
 
 def test_one_short_game_without_validation_trains(tmp_path, caplog):
@@ -122,9 +138,9 @@ def test_a_dataset_without_training_games_says_so(tmp_path, pgn_file):
         train(tmp_path, tmp_path / "run")
 
 
-@pytest.mark.parametrize("blow", [30.0, float("nan")])
-def test_a_spike_or_nan_goes_back_to_the_best_weights(data, tmp_path, blow, framework):
-    objects = TrainObjects(lambda i: blow if i == 25 else 0.005, ConstantSchedule(0.9))
+@pytest.mark.parametrize("bad_rate", [30.0, float("nan")])
+def test_a_spike_or_nan_goes_back_to_the_best_weights(data, tmp_path, bad_rate, framework):
+    objects = TrainObjects(lambda i: bad_rate if i == 25 else 0.005, ConstantSchedule(0.9))
     progress = train(data, tmp_path, objects=objects, total_it=50, batch_steps=10, framework=framework)
     assert (progress.spikes, progress.best.step) == (1, 50)
 
@@ -132,7 +148,7 @@ def test_a_spike_or_nan_goes_back_to_the_best_weights(data, tmp_path, blow, fram
 @pytest.mark.parametrize("recovery", [True, False])
 @pytest.mark.parametrize("rate", [100, 1e9])
 def test_a_hopeless_run_fails_and_leaves_its_folder_free(data, tmp_path, rate, recovery):
-    with pytest.raises(InputError, match="diverged"):
+    with pytest.raises(WorkFailedError, match="diverged"):
         train(data, tmp_path, max_lr=rate, min_lr=rate, use_spike_recovery=recovery)
     assert not (tmp_path / "model.onnx").exists()
     assert train(data, tmp_path).spikes == 0
@@ -164,7 +180,8 @@ def test_changed_settings_are_applied_or_refused(data, tmp_path, pgn_file):
 
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(data, tmp_path, caplog):
     train(data, tmp_path, batch_steps=5)
-    model, latest = (tmp_path / "model.onnx").read_bytes(), Checkpoints(tmp_path).latest
+    model = (tmp_path / "model.onnx").read_bytes()
+    latest = Checkpoints(tmp_path).latest
     latest.write_bytes(latest.read_bytes()[:-4] + b"oops")
     assert train(data, tmp_path, batch_steps=5).step == 12
     assert "latest.safetensors is damaged" in caplog.text
@@ -176,10 +193,9 @@ def test_fine_tuning_starts_from_the_models_weights(data, run, tmp_path):
     assert tuned["policy_loss"] == pytest.approx(evaluate_model(run, data)["policy_loss"], abs=0.02)
     with pytest.raises(InputError, match="has channels 16, but the settings say 24"):
         train(data, tmp_path / "b", run, channels=24)
+    without_wdl = build_network(tiny_config(tmp_path, use_wdl=False), Network(run).layout)
     with pytest.raises(InputError, match="has use_wdl False, but the settings say True"):
-        train(
-            data, tmp_path / "b", build_network(tiny_config(tmp_path, use_wdl=False), Network(run).layout), use_wdl=True
-        )
+        train(data, tmp_path / "b", without_wdl, use_wdl=True)
     with pytest.raises(InputError, match="is int8"):
         train(data, tmp_path / "c", run / "model-int8.onnx")
 
@@ -194,21 +210,27 @@ def test_a_users_own_block_and_validation_batches(data, tmp_path, mx):
     class Block(mx.gluon.HybridBlock):
         def __init__(self):
             super().__init__()
-            self.policy, self.value = mx.gluon.nn.Conv2D(81, 3, padding=1), mx.gluon.nn.Dense(1, "tanh")
+            self.policy = mx.gluon.nn.Conv2D(81, 3, padding=1)
+            self.value = mx.gluon.nn.Dense(1, "tanh")
 
         def hybrid_forward(self, f, x):
             return self.value(x), f.flatten(self.policy(x))
 
     loaded = load_pgn_dataset("val", normalize=True, data_dir=data)
     arrays = mx.gluon.data.ArrayDataset(loaded.x[:200], loaded.y_value[:200], loaded.y_policy[:200])
-    losses, blocks = [], [Block(), Block()]
-    for steps, block in zip((5, 60), blocks, strict=True):  # the second call continues the first
+
+    def final_policy_loss(block, steps):
         config = tiny_config(tmp_path, total_it=steps)
-        losses.append(TrainerAgent(block, mx.gluon.data.DataLoader(arrays, 50), config, train_data=data).train()[0][2])
-    assert losses[1] < losses[0] - 0.1
+        agent = TrainerAgent(block, mx.gluon.data.DataLoader(arrays, 50), config, train_data=data)
+        (_, _, policy_loss, _, _), _ = agent.train()
+        return policy_loss
+
+    early_loss = final_policy_loss(Block(), steps=5)
+    continued = Block()  # This block gets the weights of the first from the run's checkpoint.
+    assert final_policy_loss(continued, steps=60) < early_loss - 0.1
     best = read_checkpoint(Checkpoints(tmp_path).best).arrays["weights/0"]
-    np.testing.assert_array_equal(blocks[1].policy.weight.data().asnumpy(), best)
-    value, policy = (output.asnumpy() for output in blocks[1](mx.nd.array(loaded.x[:9])))
+    np.testing.assert_array_equal(continued.policy.weight.data().asnumpy(), best)
+    value, policy = (output.asnumpy() for output in continued(mx.nd.array(loaded.x[:9])))
     exported = Network(tmp_path)(loaded.x[:9])
     np.testing.assert_allclose(exported["value_out"], value, atol=1e-4)
     np.testing.assert_allclose(exported["policy_out"], policy, atol=1e-4)
@@ -222,7 +244,40 @@ def test_tensorboard_gets_scalars_graph_and_histograms(data, tmp_path, framework
     train(data, tmp_path, framework=framework, log_metrics_to_tensorboard=True, export_grad_histograms=True)
     events = list(tensorboard_events(tmp_path))
     assert any(b"block0.conv1" in event.graph_def for event in events)
-    assert {value.tag for event in events for value in event.summary.value} >= {
-        *("train/loss", "train/policy_acc", "train/learning_rate", "train/momentum", "train/samples_per_second"),
-        *("train/update_ratio", "val/policy_entropy", "val/value_loss", "gradients/stem.weight"),
-    }
+    tags = {value.tag for event in events for value in event.summary.value}
+    for name in ("loss", "policy_acc", "learning_rate", "momentum", "samples_per_second", "update_ratio"):
+        assert f"train/{name}" in tags
+    assert {"val/policy_entropy", "val/value_loss", "gradients/stem.weight"} <= tags
+
+
+class GamesInMemory:
+    """A source of games that is no Dataset and reads no file while the run trains."""
+
+    stores_planes = False
+
+    def __init__(self, dataset):
+        self.folder = Path("nowhere")
+        self.variant = dataset.variant
+        self.layout = dataset.layout
+        self.parts = dataset.parts
+        self.first_split = dataset.first_split
+        self._games = {part.file: dataset.games(part) for part in dataset.parts()}
+        self._val_samples = dataset.sample_positions("val", TINY["val_positions"])
+
+    def games(self, part):
+        return self._games[part.file]
+
+    def samples(self, part):
+        return samples_of(self.games(part))
+
+    def sample_positions(self, split, most):
+        return self._val_samples
+
+
+def test_games_in_memory_continue_a_run_as_their_dataset_would(data, tmp_path):
+    settings = {"shuffle_buffer": 500, "schedule": "constant", "warmup_fraction": 0}
+    whole = train(data, tmp_path / "whole", total_it=12, **settings)
+    train(data, tmp_path / "mixed", total_it=6, **settings)
+    mixed = train(GamesInMemory(Dataset(data)), tmp_path / "mixed", total_it=12, **settings)
+    assert mixed.cursor == whole.cursor
+    assert mixed.last == whole.last

@@ -108,7 +108,7 @@ def test_phase_weights_scale_each_samples_losses(data, tmp_path):
     plain, weighted = (make_targets(batch, tiny_config(tmp_path, phase_weights=given)) for given in ((), "0.5, 2, 0"))
     each = weights[phases_of(batch.positions)][:, None]
     assert len(set(each.ravel())) > 1
-    for name in ("policy", "wdl", "weight"):
+    for name in ("policy", "wdl", "result_weight"):
         np.testing.assert_array_equal(getattr(weighted, name), getattr(plain, name) * each)
     objects = TrainObjects(phase_weights={0: 0.5, 2: 0}, variant_metrics=["chess960", "giveaway"])
     assert TrainerAgent(None, data, tiny_config(tmp_path), objects).config.phase_weights == (0.5, 1, 0)

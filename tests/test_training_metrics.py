@@ -8,8 +8,8 @@ from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.nets.architectures import build_network
-from DeepCrazyhouse.training.figures import of_step, of_steps
 from DeepCrazyhouse.training.logger import read_points
+from DeepCrazyhouse.training.step_metrics import mean_over_steps, metrics_of_step
 from DeepCrazyhouse.training.targets import make_targets
 from driving import backend_for, convert, first_batch, invoke, tiny_config
 
@@ -17,20 +17,24 @@ LOSSES = ("loss", "policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss")
 
 
 def one_step(layout, batch, config):
+    """Return the metrics and the gradients of a new network on one batch."""
     with backend_for(build_network(config, layout), layout, config) as backend:
-        backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0, 0.9, 0)
-        return backend.read_metrics()[0], {name: array.copy() for name, array in backend.gradients().items()}
+        prepared = backend.prepare(batch.planes, make_targets(batch, config))
+        backend.step(prepared, learning_rate=0, momentum=0.9, step_number=0)
+        (metrics,) = backend.read_metrics()
+        gradients = {name: array.copy() for name, array in backend.gradients().items()}
+    return metrics, gradients
 
 
 @pytest.fixture
 def openings(tmp_path):
-    """Only opening positions, of which none has a result or an evaluation."""
+    """A dataset of opening positions only, none of which has a result or an evaluation."""
     (tmp_path / "a.pgn").write_text("1. e4 e5 2. Nf3 *\n\n1. d4 d5 *\n")
     convert(tmp_path / "a.pgn", tmp_path / "data", keep_unfinished=True)
     return tmp_path / "data"
 
 
-def test_phase_weights_change_the_gradient_but_not_the_figures(data, tmp_path, framework):
+def test_phase_weights_change_the_gradient_but_not_the_metrics(data, tmp_path, framework):
     layout, batch = first_batch(data)
     batch.results[:20] = NO_RESULT
     assert len(set(phases_of(batch.positions))) > 1
@@ -49,10 +53,10 @@ def test_an_evaluation_without_a_result_trains_the_value_alone(data, tmp_path, f
     targets = make_targets(batch, config)
     np.testing.assert_allclose(targets.value[:32], np.tanh(1), rtol=1e-6)
     assert targets.value_weight.ravel().tolist() == [1] * 32 + [0] * 32
-    figures, _ = one_step(layout, batch, config)
-    assert figures["gradient_norm"] > 0
-    assert figures["value_loss"] == pytest.approx(np.tanh(1) ** 2, abs=0.25)
-    assert not {"wdl_loss", "plys_to_end_loss"} & set(figures)
+    metrics, _ = one_step(layout, batch, config)
+    assert metrics["gradient_norm"] > 0
+    assert metrics["value_loss"] == pytest.approx(np.tanh(1) ** 2, abs=0.25)
+    assert not {"wdl_loss", "plys_to_end_loss"} & set(metrics)
     for off in ({"val_loss_factor": 0}, {"q_value_ratio": 0}):
         _, gradients = one_step(layout, batch, config.model_copy(update=off))
         assert not any(gradient.any() for gradient in gradients.values())
@@ -60,10 +64,14 @@ def test_an_evaluation_without_a_result_trains_the_value_alone(data, tmp_path, f
 
 def test_steps_count_by_their_positions():
     factors = {"value_loss": 0.5}
-    over_all_rows = [(0.25, 0.25), (0.0, 0.0), (3.0, 0.75)]
-    steps = [of_step({"loss": 0, "value_loss": loss, "value_share": share}, factors) for loss, share in over_all_rows]
+    batch_means = [
+        {"loss": 0, "value_loss": 0.25, "value_share": 0.25},
+        {"loss": 0, "value_loss": 0.0, "value_share": 0.0},
+        {"loss": 0, "value_loss": 3.0, "value_share": 0.75},
+    ]
+    steps = [metrics_of_step(means, factors) for means in batch_means]
     assert [step.get("value_loss") for step in steps] == [1, None, 4]
-    assert of_steps(steps, factors) == {"loss": 1.625, "value_loss": 3.25}
+    assert mean_over_steps(steps, factors) == {"loss": 1.625, "value_loss": 3.25}
 
 
 def test_an_untrained_networks_logged_losses_are_those_of_guessing(tmp_path):
