@@ -40,7 +40,7 @@ def check_relabelling(dataset: Dataset, output: Path) -> None:
 def _chunks_of(part: PartRecord, games_per_chunk: int) -> dict[str, range]:
     """The rows of each chunk of a part, by the digest under which the output's manifest records the chunk."""
     return {
-        f"{part.mark} {start}": range(start, min(start + games_per_chunk, part.games))
+        f"{part.content_id} {start}": range(start, min(start + games_per_chunk, part.games))
         for start in range(0, part.games, games_per_chunk)
     }
 

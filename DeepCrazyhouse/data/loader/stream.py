@@ -114,7 +114,7 @@ class BatchStream:
             for number, group in enumerate(self._groups(epoch)):
                 if (epoch, number) < start[:2]:
                     continue
-                group.sort(key=lambda part: part.mark)
+                group.sort(key=lambda part: part.content_id)
                 if group != loaded:  # a dataset of one group is read only once
                     (count, make_window), loaded = self._load(group), group
                 for share in range(start.window if (epoch, number) == start[:2] else 0, count):
