@@ -1,4 +1,4 @@
-"""Finding the device to compute on. PyTorch is imported only if there may be a GPU."""
+"""Finding the device to compute on. PyTorch is slow to import, so it is imported only if there may be a GPU."""
 
 import importlib.util
 import re
@@ -12,19 +12,27 @@ from crazyengine.errors import InputError, missing_extra
 from DeepCrazyhouse.progress import log
 
 CPU = "cpu"
-_GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD, either under Windows' Linux
+
+_DEVICE_NAME = re.compile(r"auto|cpu|mps|(gpu|cuda)(:[0-9]{1,3})?")
+_GPU_DRIVER_FILES = (
+    "/dev/nvidiactl",  # NVIDIA
+    "/dev/kfd",  # AMD
+    "/dev/dxg",  # any GPU under the Windows Subsystem for Linux
+)
 
 
-def _checked_name(name: str) -> str:
-    if not re.fullmatch(r"auto|cpu|mps|(gpu|cuda)(:[0-9]{1,3})?", name.lower()):
+def _normalize_name(name: str) -> str:
+    if not _DEVICE_NAME.fullmatch(name.lower()):
         raise InputError(f"A device is auto, cpu, cuda, cuda:N or mps, not {name!r}.")
     return name.lower()
 
 
-DeviceName = Annotated[str, AfterValidator(_checked_name)]
+DeviceName = Annotated[str, AfterValidator(_normalize_name)]
+"""The type of a setting that names a device. Only the spelling is checked, not whether the device exists."""
 
 
 def import_torch() -> Any:
+    """Return the `torch` module, or raise MissingLibraryError with advice on how to install it."""
     try:
         import torch
     except (ImportError, OSError) as error:
@@ -38,22 +46,33 @@ def _has_usable_gpu() -> bool:
         if has_driver:
             log.info("There seems to be a GPU. To use it: pip install '.[pytorch]' in the project's folder.")
         return False
-    return (has_driver or sys.platform == "win32") and bool(import_torch().cuda.is_available())
+    # Windows has no driver file to look for, so only PyTorch can tell.
+    may_have_gpu = has_driver or sys.platform == "win32"
+    return may_have_gpu and bool(import_torch().cuda.is_available())
 
 
 def find_device(name: str, index: int = 0) -> str:
-    """`cpu`, `mps` or `cuda:N`. `index` chooses among GPUs unless the name does. Raises InputError if it is absent."""
-    kind, _, number = _checked_name(name).partition(":")
+    """Resolve a device's name to `cpu`, `mps` or `cuda:N`. Raises InputError if there is no such device.
+
+    `index` chooses among several GPUs, unless the name has a number of its own.
+    """
+    kind, _, number = _normalize_name(name).partition(":")
     if kind == CPU or (kind == "auto" and not _has_usable_gpu()):
         return CPU
-    torch, index = import_torch(), int(number or index)
+    if number:
+        index = int(number)
+    torch = import_torch()
     if kind == "mps":
-        present = int(torch.backends.mps.is_available())
-    else:
-        kind, present = "cuda", torch.cuda.device_count()
-    if index >= present:
+        _check_exists("mps", index, available=int(torch.backends.mps.is_available()))
+        return "mps"
+    _check_exists("cuda", index, available=torch.cuda.device_count())
+    return f"cuda:{index}"
+
+
+def _check_exists(kind: str, index: int, available: int) -> None:
+    if index >= available:
+        version = import_torch().__version__
         raise InputError(
-            f"There is no device {kind}:{index}: PyTorch {torch.__version__} finds {present or 'none'} of that kind. "
+            f"There is no device {kind}:{index}: PyTorch {version} finds {available or 'none'} of that kind. "
             "Check the driver and PyTorch's build, or give --device cpu."
         )
-    return kind if kind == "mps" else f"cuda:{index}"

@@ -1,7 +1,7 @@
 """The rule for every command that writes: it deletes or replaces only what it wrote itself.
 
-Other files may share its folder. So before any work, a command claims the names that it will write or delete, and
-says how it recognises a file of its own.
+The user may keep other files in an output folder. Before it does any work, a command therefore claims the paths that
+it will write or delete, and passes a function that recognises the files of an earlier run of the same command.
 """
 
 import os
@@ -19,7 +19,11 @@ class NameTakenError(InputError):
 
 
 def claim(paths: Iterable[Path], is_ours: Callable[[Path], bool] = lambda _: False) -> None:
-    """Raises NameTakenError for the first path that exists and is not ours, or that has a file in place of a folder."""
+    """Check that a command may write or delete each of the paths. Nothing on disk is changed.
+
+    Raises NameTakenError if a path exists and `is_ours` rejects it, or if a file stands where one of its parent folders
+    must be. By default no existing file counts as ours.
+    """
     for path in paths:
         for folder in path.parents:
             if os.path.lexists(folder) and not folder.is_dir():

@@ -1,4 +1,7 @@
-"""Writing files so that a crash at any moment leaves the old version or the new one, and reading them back."""
+"""Writing files so that a crash at any moment leaves the old version or the new one, and reading them back.
+
+A record is a pydantic model with a field `format_version`, which is stored as a JSON file.
+"""
 
 import contextlib
 import json
@@ -13,12 +16,12 @@ import pydantic
 from crazyengine.errors import InputError, check_format
 
 StrPath = str | os.PathLike[str]
-Record = TypeVar("Record", bound=pydantic.BaseModel)
+RecordT = TypeVar("RecordT", bound=pydantic.BaseModel)
 
 
 @contextlib.contextmanager
 def name_in_errors(path: StrPath) -> Iterator[None]:
-    """Put a file's name on the errors of writing to it. By itself, a full disk's error names no file."""
+    """Add a file's name to any OSError of the block. The error of a full disk names no file by itself."""
     try:
         yield
     except OSError as error:
@@ -27,57 +30,66 @@ def name_in_errors(path: StrPath) -> Iterator[None]:
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """The file takes its name only when the block ends without an error."""
+    """Open a temporary file, which is flushed to disk and renamed to `path` if the block ends without an error."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, but the output must be a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.tmp")
+    temporary_path = path.with_name(f".{path.name}.tmp")
     try:
         with name_in_errors(path):
-            with draft.open("wb") as file:
+            with temporary_path.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            temporary_path.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary_path.unlink(missing_ok=True)
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Create or replace a file atomically."""
     with atomic_write(path) as file:
         file.write(content)
 
 
 def write_record(path: Path, record: pydantic.BaseModel) -> None:
-    # The standard encoder escapes file names that are not valid Unicode, where pydantic's fails.
+    """Create or replace a record's JSON file atomically."""
+    # A record may hold file names that are not valid Unicode. The standard encoder escapes them, and pydantic's fails.
     write_file(path, json.dumps(record.model_dump(), indent=1).encode())
 
 
-def read_record(path: Path, kind: type[Record]) -> Record:
-    """Read a JSON file whose `format_version` must be no newer than the default of that field in `kind`."""
+def read_record(path: Path, kind: type[RecordT]) -> RecordT:
+    """Read a record. Raises InputError if the file is damaged, or if its format is too new.
+
+    The newest format that can be read is the default of the field `format_version` in `kind`.
+    """
     try:
         fields = json.loads(path.read_bytes())
-        check_format(path, fields["format_version"], kind.model_fields["format_version"].default)
+        newest_version = kind.model_fields["format_version"].default
+        check_format(path, fields["format_version"], newest_version)
         return kind.model_validate(fields)
     except InputError:
-        raise
+        raise  # An InputError is a ValueError too, but it already has a better message than the one below.
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or was not written by DeepCrazyhouse.") from error
 
 
 @contextlib.contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Create a folder and keep other writers out. The lock dies with its process."""
+    """Create a folder and lock it against other writers. Raises InputError if another process holds the lock.
+
+    The operating system releases the lock when its process dies, so a crash never leaves a folder locked.
+    """
     if folder.is_file():
         raise InputError(f"{folder} is a file, but the output must be a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = folder / ".lock"
-    # Ours is always empty, and taking the lock may empty the file.
-    if lock.is_symlink() or lock.is_dir() or (lock.exists() and lock.stat().st_size):
-        raise InputError(f"{lock} is another program's, but this command needs that name. Choose another output.")
+    lock_file = folder / ".lock"
+    # Our lock file is always empty. Taking the lock may truncate the file, which must not happen to anyone else's.
+    if lock_file.is_symlink() or lock_file.is_dir() or (lock_file.exists() and lock_file.stat().st_size):
+        raise InputError(f"{lock_file} is another program's, but this command needs that name. Choose another output.")
     try:
-        held = filelock.FileLock(lock).acquire(blocking=False)
+        lock = filelock.FileLock(lock_file).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"Another process is writing to {folder}.") from None
-    with held:
+    with lock:
         yield

@@ -8,11 +8,12 @@ import pytest
 
 from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse import InputError
+from DeepCrazyhouse.arena.books.puzzle_files import read_puzzles
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.arena.players import PlayerSpec
-from DeepCrazyhouse.arena.puzzles import read_puzzles, solve_puzzles
+from DeepCrazyhouse.arena.puzzles import solve_puzzles
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from driving import cli, cli_json, read_games, uci_moves
@@ -64,7 +65,7 @@ def test_the_clock():
     game = Game(chess.Board(), TimeControl.parse("2+0.5"))
     game.play(chess.Move.from_uci("e2e4"), 1.75)
     game.play(chess.Move.from_uci("e7e5"), 2.25)
-    assert (game.clocks[chess.WHITE], game.result, game.ending) == (0.75, "1-0", "time forfeit")
+    assert (game.clocks[chess.WHITE], game.result, game.termination) == (0.75, "1-0", "time forfeit")
 
 
 def test_a_model_against_our_own_engine_by_the_clock(run):

@@ -12,9 +12,10 @@ import pytest
 
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.arena import books
+from DeepCrazyhouse.arena.books import reader
+from DeepCrazyhouse.arena.books.puzzle_files import read_puzzles
 from DeepCrazyhouse.arena.openings import book_openings
-from DeepCrazyhouse.arena.puzzles import read_puzzles, solve_puzzles
+from DeepCrazyhouse.arena.puzzles import solve_puzzles
 from DeepCrazyhouse.progress import log
 
 LINES = ["e4 e5 Nf3 Nc6 Bc4 Bc5 O-O", "d4 d5", "d4 Nf6 c4"]
@@ -119,7 +120,7 @@ def test_a_bad_line_is_named_and_the_rest_is_used(tmp_path, warnings, name, text
 
 
 def test_a_large_pgn_book_is_cut_between_games(tmp_path, warnings, monkeypatch):
-    monkeypatch.setattr(books, "_PGN_BYTES", 1)
+    monkeypatch.setattr(reader, "_MAX_PGN_BYTES", 1)
     (tmp_path / "b.pgn").write_text(f'[Event "?"]\n\n{LINES[0]} {{{"x" * 999}}} *\n\n' * 2000)
     assert fens_of(tmp_path / "b.pgn") == FENS[:1] * 3
     assert warnings == []

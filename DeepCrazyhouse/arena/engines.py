@@ -1,4 +1,4 @@
-"""Starting outside UCI engines, and ending those that hang."""
+"""Starting outside UCI engines through `chess.engine`, and killing those that hang."""
 
 import concurrent.futures
 import contextlib
@@ -14,19 +14,31 @@ import chess.engine
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import playable_variants
 
-ENGINE_PREFIX = "uci:"
-_START_SECONDS = 120  # our own engine may have to compile first
-_HANG_SECONDS = 60
+ENGINE_PREFIX = "uci:"  # A player whose name starts like this is the command of an engine, not a model file.
+
+_START_TIMEOUT_SECONDS = 120  # Our own engine may have to compile its kernels first.
+_MIN_SEARCH_TIMEOUT_SECONDS = 60
+_SLOWEST_NODES_PER_SECOND = 1000
+_DEBIAN_ENGINE_FOLDER = "/usr/games"  # It is often missing from the PATH.
 
 
 def engine_command(name: str) -> list[str]:
-    text = name.removeprefix(ENGINE_PREFIX)
-    words = [text] if os.path.isfile(text) else shlex.split(text)  # noqa: PTH113 (it never raises)
-    # Debian installs engines in a folder that is often not on the PATH.
-    program = words and shutil.which(words[0], path=os.pathsep.join([*os.get_exec_path(), "/usr/games"]))
+    """The program and the arguments of `uci:COMMAND`. Raises ValueError if there is no such program."""
+    command = name.removeprefix(ENGINE_PREFIX)
+    # The path of a program needs no quotes around its spaces. Unlike Path.is_file, isfile accepts any text.
+    words = [command] if os.path.isfile(command) else shlex.split(command)  # noqa: PTH113
+    search_path = os.pathsep.join([*os.get_exec_path(), _DEBIAN_ENGINE_FOLDER])
+    program = shutil.which(words[0], path=search_path) if words else None
     if not program:
         raise ValueError("no such program")
     return [program, *words[1:]]
+
+
+def _supported_variants(engine: chess.engine.SimpleEngine) -> list[str]:
+    option = engine.options.get("UCI_Variant")
+    if option is None:
+        return ["chess"]
+    return option.var or []
 
 
 def start_engine(
@@ -36,41 +48,51 @@ def start_engine(
     chess960: bool = False,
     protocol: type[chess.engine.UciProtocol] = chess.engine.UciProtocol,
 ) -> chess.engine.SimpleEngine:
-    variants = playable_variants(variant)
-    with contextlib.ExitStack() as cleanup:
+    """Start an engine and set its UCI options. Raises InputError if it does not start or cannot play these games.
+
+    `protocol` may be a subclass of the UCI client of python-chess, for a caller that needs to change how it talks.
+    """
+    needed_variants = playable_variants(variant)
+    with contextlib.ExitStack() as on_failure:
         try:
-            # In a group of its own, it is not hit by our Ctrl-C, which would look like a crash.
+            # A process group of its own keeps our Ctrl-C from the engine, whose death would look like a crash.
             engine = chess.engine.SimpleEngine.popen(
-                protocol, engine_command(name), timeout=_START_SECONDS, setpgrp=True
+                protocol, engine_command(name), timeout=_START_TIMEOUT_SECONDS, setpgrp=True
             )
-            cleanup.callback(engine.close)
+            on_failure.callback(engine.close)
             engine.configure(options)
             engine.ping()
         except (chess.engine.EngineError, OSError, ValueError) as error:
-            raise InputError(f"{name} does not start: {str(error) or 'no answer'}.") from error
-        option = engine.options.get("UCI_Variant")
-        for wanted in variants:
-            if wanted.name not in (option.var or [] if option else ["chess"]):
-                raise InputError(f"{name} does not play {wanted.name}.")
+            cause = str(error) or "no answer"
+            raise InputError(f"{name} does not start: {cause}.") from error
+        for needed in needed_variants:
+            if needed.name not in _supported_variants(engine):
+                raise InputError(f"{name} does not play {needed.name}.")
         if chess960 and "UCI_Chess960" not in engine.options:
             raise InputError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
-        cleanup.pop_all()
+        on_failure.pop_all()
     return engine
 
 
 def search_timeout(nodes: int) -> float:
-    """The seconds after which a search of so many nodes counts as hanging."""
-    return _HANG_SECONDS + nodes / 1000
+    """The seconds after which an engine that was asked to search `nodes` nodes counts as hanging."""
+    return _MIN_SEARCH_TIMEOUT_SECONDS + nodes / _SLOWEST_NODES_PER_SECOND
 
 
 @contextlib.contextmanager
-def kill_after(seconds: float, end: Callable[[], None]) -> Iterator[None]:
-    """Nothing else limits the wait for a move, so a hanging engine is killed by `end`."""
-    timer, deadline = threading.Timer(seconds, end), time.monotonic() + seconds
+def kill_after(seconds: float, kill: Callable[[], None]) -> Iterator[None]:
+    """Call `kill` if the block takes longer than `seconds`, since `chess.engine` would wait for a move for ever.
+
+    The block raises TimeoutError if the engine was killed for that reason, and EngineTerminatedError if it died sooner.
+    """
+    deadline = time.monotonic() + seconds
+    timer = threading.Timer(seconds, kill)
     timer.start()
     try:
         yield
     except (chess.engine.EngineTerminatedError, concurrent.futures.CancelledError) as error:
-        raise TimeoutError if time.monotonic() >= deadline else chess.engine.EngineTerminatedError from error
+        if time.monotonic() >= deadline:
+            raise TimeoutError from error
+        raise chess.engine.EngineTerminatedError from error
     finally:
         timer.cancel()

@@ -6,79 +6,116 @@ import chess.pgn
 from crazyengine.rules.boards import move_from_chess, position_from_board
 from DeepCrazyhouse.arena.time_control import TimeControl
 
-MAX_PLIES = 600  # a game that is still going then is a draw
+MAX_PLIES = 600  # A game that lasts this long is adjudicated a draw.
+
+_WHITE_WINS = "1-0"
+_BLACK_WINS = "0-1"
+_DRAW = "1/2-1/2"
+_UNFINISHED = "*"
+_SCORE_OF_WHITE = {_WHITE_WINS: 1.0, _DRAW: 0.5, _BLACK_WINS: 0.0}
 
 
 class Game:
-    def __init__(self, opening: chess.Board, control: TimeControl | None = None) -> None:
+    """The board, the clocks and the result of a game that begins with the moves of `opening`.
+
+    Draws that a player could claim, by threefold repetition or the fifty-move rule, end the game at once.
+    """
+
+    def __init__(self, opening: chess.Board, time_control: TimeControl | None = None) -> None:
         self.board = opening.root().copy()
+        # The search takes a game as its start position and its moves, both in the engine's encoding.
         self.start = position_from_board(self.board)
-        self.moves: list[int] = []  # as a search takes them
-        self.control = control
-        self.clocks = dict.fromkeys(chess.COLORS, control.seconds if control else 0.0)
-        self._clocked_moves = dict.fromkeys(chess.COLORS, 0)  # the opening's do not count
-        self.result, self.ending = "*", ""
+        self.moves: list[int] = []
+
+        self.time_control = time_control
+        self.clocks = dict.fromkeys(chess.COLORS, time_control.seconds if time_control else 0.0)
+        self._timed_moves = dict.fromkeys(chess.COLORS, 0)  # The opening's moves do not count.
+
+        self.result = _UNFINISHED
+        self.termination = ""  # Why the game ended, as in PGN's Termination tag.
         self.forfeited_by: chess.Color | None = None
+
         for move in opening.move_stack:
             self.push(move)
 
     @property
     def is_over(self) -> bool:
-        return self.result != "*"
+        return self.result != _UNFINISHED
 
     @property
     def moves_to_go(self) -> int | None:
-        """Those of the side to move until its clock is refilled, this one included."""
-        if not self.control or not self.control.moves:
+        """UCI's `movestogo`: the moves that the side to move must make before it gets more time, this one included."""
+        if not self.time_control or not self.time_control.moves:
             return None
-        return self.control.moves - self._clocked_moves[self.board.turn] % self.control.moves
+        period = self.time_control.moves
+        return period - self._timed_moves[self.board.turn] % period
 
     def push(self, move: chess.Move) -> None:
-        board = self.board
-        self.moves.append(move_from_chess(move, board))
-        board.push(move)
-        if outcome := board.outcome():
-            self.result, self.ending = outcome.result(), outcome.termination.name.lower().replace("_", " ")
-        elif board.is_repetition() or board.is_fifty_moves():
-            self.result, self.ending = "1/2-1/2", "fifty moves" if board.is_fifty_moves() else "threefold repetition"
+        """Make a move without touching the clocks, and judge the new position."""
+        self.moves.append(move_from_chess(move, self.board))
+        self.board.push(move)
+        outcome = self.board.outcome()
+        if outcome:
+            self._set_result(outcome.result(), outcome.termination.name.lower().replace("_", " "))
+        elif self.board.is_fifty_moves():
+            self._set_result(_DRAW, "fifty moves")
+        elif self.board.is_repetition():
+            self._set_result(_DRAW, "threefold repetition")
         elif len(self.moves) >= MAX_PLIES:
-            self.result, self.ending = "1/2-1/2", "length limit"
+            self._set_result(_DRAW, "length limit")
         else:
-            self.result, self.ending = "*", ""
+            # An opening or a puzzle's solution may go on past a draw that could have been claimed.
+            self._set_result(_UNFINISHED, "")
 
     def play(self, move: chess.Move, seconds: float) -> None:
-        """The side to move answers after so long."""
+        """Make a move that took `seconds` to find, unless the mover's clock has run out by then."""
         mover = self.board.turn
-        if self.control:
+        if self.time_control:
             if seconds > self.clocks[mover]:
-                self.overstep()
+                self.time_out()
                 return
-            self.clocks[mover] += self.control.increment - seconds
+            self.clocks[mover] += self.time_control.increment - seconds
             if self.moves_to_go == 1:
-                self.clocks[mover] += self.control.seconds
-            self._clocked_moves[mover] += 1
+                self.clocks[mover] += self.time_control.seconds
+            self._timed_moves[mover] += 1
         self.push(move)
 
-    def overstep(self) -> None:
-        """The side to move is out of time. It loses, unless its opponent lacks the material to win."""
+    def time_out(self) -> None:
+        """The side to move has run out of time. It loses, unless its opponent lacks the material to win."""
         if self.board.has_insufficient_material(not self.board.turn):
-            self.result = "1/2-1/2"
-            self.ending = "time forfeit against insufficient material"
+            self._set_result(_DRAW, "time forfeit against insufficient material")
         else:
             self.forfeit("time forfeit")
 
     def forfeit(self, cause: str) -> None:
-        """The side to move loses."""
-        self.result, self.ending, self.forfeited_by = "0-1" if self.board.turn else "1-0", cause, self.board.turn
+        """End the game as a loss for the side to move."""
+        self.forfeited_by = self.board.turn
+        self._set_result(_BLACK_WINS if self.board.turn == chess.WHITE else _WHITE_WINS, cause)
 
     def score(self, color: chess.Color) -> float:
-        white = {"1-0": 1.0, "0-1": 0.0, "1/2-1/2": 0.5}[self.result]
-        return white if color == chess.WHITE else 1 - white
+        """What one side scored in the finished game: 1, 0.5 or 0."""
+        score_of_white = _SCORE_OF_WHITE[self.result]
+        return score_of_white if color == chess.WHITE else 1 - score_of_white
 
-    def pgn(self, white: str, black: str, number: int) -> str:
+    def pgn(self, white: str, black: str, round_number: int) -> str:
         game = chess.pgn.Game.from_board(self.board.copy())
-        names = {side: " ".join(name.split()) for side, name in (("White", white), ("Black", black))}
-        game.headers.update(names, Event="Engine match", Round=str(number), Result=self.result, Termination=self.ending)
-        if self.control:
-            game.headers["TimeControl"] = self.control.tag
+        game.headers.update(
+            White=_on_one_line(white),
+            Black=_on_one_line(black),
+            Event="Engine match",
+            Round=str(round_number),
+            Result=self.result,
+            Termination=self.termination,
+        )
+        if self.time_control:
+            game.headers["TimeControl"] = self.time_control.tag
         return game.accept(chess.pgn.StringExporter())
+
+    def _set_result(self, result: str, termination: str) -> None:
+        self.result = result
+        self.termination = termination
+
+
+def _on_one_line(name: str) -> str:
+    """A player is named by a path or a command, which may hold line breaks. A PGN tag may not."""
+    return " ".join(name.split())

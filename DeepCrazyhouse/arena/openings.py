@@ -1,8 +1,10 @@
-"""Where a match's games start: a book, or moves drawn from a policy."""
+"""The openings from which a match's games start: lines sampled from a policy, or the entries of a book."""
 
 import itertools
 import random
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import chess
 import numpy as np
@@ -11,76 +13,162 @@ from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import playable_variants, variant_name, variant_of
+from crazyengine.rules.variants import Variant, playable_variants, variant_name
 from crazyengine.search.forest import Evaluator
-from DeepCrazyhouse.arena.books import Book
+from DeepCrazyhouse.arena.books.reader import read_book
 from DeepCrazyhouse.arena.game import Game
-from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.progress import log, progress_bar
 
-SAMPLED_PLIES, BOOK_PLIES = 8, 16
-_TRIES_FOR_A_NEW_OPENING = 20
-_WITHOUT_CHESS960 = ("horde", "racingkings")
-_PROBLEMS_SHOWN = 5
-_LOOKS_FOR_CHESS960 = 2000  # openings
+SAMPLED_PLIES = 8
+BOOK_PLIES = 16
+
+_TRIES_PER_OPENING = 20
+_MAX_CACHED_PLIES = 16  # Longer lines hardly ever repeat, so their policies would only take up memory.
+_VARIANTS_WITHOUT_CHESS960 = ("horde", "racingkings")
+_MAX_PROBLEMS_SHOWN = 5
+_CHESS960_SAMPLE_SIZE = 2000
+
+
+class _SampledLine(NamedTuple):
+    """What identifies a line of play. A position alone would not do, since a network also sees the last moves."""
+
+    variant: str
+    chess960_number: int | None  # The number of the Chess960 start position, or None for the usual one.
+    moves: tuple[chess.Move, ...] = ()
+
+
+class _MoveDistribution(NamedTuple):
+    moves: list[chess.Move]
+    cumulative_weights: list[float]
+
+
+class _LineSampler:
+    """Draws lines from a network's policy, or without a network from all legal moves alike.
+
+    A good network keeps choosing the same few lines, so most draws repeat an earlier one. The policy after each line is
+    therefore cached, and a board is set up only for a line that is new.
+    """
+
+    def __init__(self, network: Evaluator | None, seed: int, chess960: bool) -> None:
+        self._network = network
+        self._rng = random.Random(seed)
+        self._chess960 = chess960
+        self._distributions: dict[_SampledLine, _MoveDistribution] = {}
+        self._drawn_lines: set[_SampledLine] = set()
+
+    def draw(self, variant: Variant, plies: int) -> chess.Board | None:
+        """The board after `plies` half-moves, or fewer if the game ends. A line that was drawn before gives None."""
+        is_chess960 = self._chess960 and variant.name not in _VARIANTS_WITHOUT_CHESS960
+        line = _SampledLine(variant=variant.name, chess960_number=self._rng.randrange(960) if is_chess960 else None)
+        board = None
+        for ply in range(plies):
+            distribution = self._distributions.get(line)
+            if distribution is None:
+                board = _play_up_to(line, variant, board)
+                distribution = self._move_distribution(board)
+                if ply < _MAX_CACHED_PLIES:
+                    self._distributions[line] = distribution
+            if not distribution.moves:
+                break
+            (move,) = self._rng.choices(distribution.moves, cum_weights=distribution.cumulative_weights)
+            line = line._replace(moves=(*line.moves, move))
+        if line in self._drawn_lines:
+            return None
+        self._drawn_lines.add(line)
+        return _play_up_to(line, variant, board)
+
+    def _move_distribution(self, board: chess.Board) -> _MoveDistribution:
+        if self._network is None or not any(board.legal_moves):
+            moves = list(board.legal_moves)
+            weights = np.ones(len(moves))
+        else:
+            planes = board_to_planes(board, layout=self._network.layout.name)
+            (logits,) = self._network(planes[None], [POLICY])[POLICY]
+            if not np.isfinite(logits).all():
+                raise InputError("The network's output is not a number.")
+            moves, weights = policy_to_moves(board, np.exp(logits.astype(float) - logits.max()))
+        return _MoveDistribution(moves=moves, cumulative_weights=list(itertools.accumulate(weights.tolist())))
+
+
+def _play_up_to(line: _SampledLine, variant: Variant, board: chess.Board | None) -> chess.Board:
+    """The board at the end of a line. A `board` that already has the first moves of the line is played on."""
+    if board is None:
+        board = variant.board_class()
+        if line.chess960_number is not None:
+            board.set_chess960_pos(line.chess960_number)
+            board = parse_fen(board.fen(), variant, chess960=True)
+    for move in line.moves[len(board.move_stack) :]:
+        board.push(move)
+    return board
 
 
 def sampled_openings(
     count: int, variant: str, network: Evaluator | None, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
-    """Openings drawn from a network's policy, or without one from all legal moves. They differ where they can."""
-    rng, variants = random.Random(seed), itertools.cycle(playable_variants(variant))
-    if chess960 and variant in _WITHOUT_CHESS960:
+    """Draw `count` openings from a network's policy, or without a network from all legal moves alike.
+
+    They end in different positions, and repeat only if too few are found. With the variant `all`, the variants take
+    turns.
+    """
+    variants = playable_variants(variant)
+    if chess960 and variant in _VARIANTS_WITHOUT_CHESS960:
         raise InputError(f"There is no Chess960 form of {variant}.")
-
-    def draw() -> chess.Board:
-        board = next(variants).board_class()
-        if chess960 and board.uci_variant not in _WITHOUT_CHESS960:
-            board.set_chess960_pos(rng.randrange(960))
-            board = parse_fen(board.fen(), variant_of(board), chess960=True)
-        while len(board.move_stack) < plies and (moves := list(board.legal_moves)):
-            chances = np.ones(len(moves))
-            if network:
-                logits = network(board_to_planes(board, layout=network.layout.name)[None], [POLICY])[POLICY][0]
-                if not np.isfinite(logits).all():
-                    raise InputError("The network's output is not a number.")
-                moves, chances = policy_to_moves(board, np.exp(logits.astype(float) - logits.max()))
-            board.push(rng.choices(moves, chances.tolist())[0])
-        return board
-
+    sampler = _LineSampler(network, seed=seed, chess960=chess960)
     openings: dict[str, chess.Board] = {}
-    for _ in range(count * _TRIES_FOR_A_NEW_OPENING):
-        if len(openings) < count and not Game(board := draw()).is_over:
-            openings.setdefault(f"{board.uci_variant} {board.epd()}", board)
+    with progress_bar("drawing openings", total=count, unit=" openings", leave=False, delay=1) as bar:
+        for variant_of_try in itertools.islice(itertools.cycle(variants), count * _TRIES_PER_OPENING):
+            board = sampler.draw(variant_of_try, plies)
+            if board is not None and _add_if_new(openings, board):
+                bar.update()
+            if len(openings) == count:
+                break
     if not openings:
         raise InputError(f"Every game was over within {plies} half-moves. Use fewer opening plies.")
-    return list(itertools.islice(itertools.cycle(openings.values()), count))
+    return _repeat_up_to(openings.values(), count)
 
 
 def book_openings(
     count: int, variant: str, path: Path, plies: int, seed: int, chess960: bool = False
 ) -> list[chess.Board]:
-    """Different openings of a book in random order. They repeat if it has too few. Bad lines get a warning."""
-    playable_variants(variant)  # which refuses xiangqi
-    book = Book(variant_name(variant), plies, chess960)
-    book.add(path, count, seed)
+    """Take `count` different openings from a book in random order. They repeat only if the book has too few.
+
+    Bad entries get a warning. Raises InputError if the book has no usable opening.
+    """
+    playable_variants(variant)  # This refuses xiangqi.
+    book = read_book(path, variant_name(variant), plies=plies, chess960=chess960, polyglot_lines=count, seed=seed)
     random.Random(seed).shuffle(book.entries)
     openings: dict[str, chess.Board] = {}
     for entry in book.entries:
         if len(openings) == count:
             break
         board = book.board(entry)
-        if board is not None and any(board.legal_moves) and not Game(board).is_over:
-            openings.setdefault(f"{board.uci_variant} {board.epd()}", board)
+        # A `Game` judges only positions that a move has led to, so a FEN of a mate must be caught here.
+        if board is not None and any(board.legal_moves):
+            _add_if_new(openings, board)
     if not openings:
         cause = book.problems[0] if book.problems else "A book is PGN, Polyglot, or a FEN on each line."
         raise InputError(f"{path} holds no {variant} opening. {cause}")
-    for problem in book.problems[:_PROBLEMS_SHOWN]:
+    for problem in book.problems[:_MAX_PROBLEMS_SHOWN]:
         log.warning("Skipped in the book: %s", problem)
-    if len(book.problems) > _PROBLEMS_SHOWN:
-        log.warning("%d more entries of %s were skipped.", len(book.problems) - _PROBLEMS_SHOWN, path)
-    return list(itertools.islice(itertools.cycle(openings.values()), count))
+    if len(book.problems) > _MAX_PROBLEMS_SHOWN:
+        log.warning("%d more entries of %s were skipped.", len(book.problems) - _MAX_PROBLEMS_SHOWN, path)
+    return _repeat_up_to(openings.values(), count)
 
 
 def has_chess960(book: Path, variant: str) -> bool:
-    """Whether a book has Chess960 positions. A large one is judged by a sample."""
-    return any(board.chess960 for board in book_openings(_LOOKS_FOR_CHESS960, variant, book, 0, 0))
+    """Whether a book has Chess960 positions. A large book is judged by a sample."""
+    sample = book_openings(_CHESS960_SAMPLE_SIZE, variant, book, plies=0, seed=0)
+    return any(board.chess960 for board in sample)
+
+
+def _add_if_new(openings: dict[str, chess.Board], board: chess.Board) -> bool:
+    """Add an opening unless its game is over or another opening ends in the same position. Returns whether it did."""
+    position = f"{board.uci_variant} {board.epd()}"
+    if position in openings or Game(board).is_over:
+        return False
+    openings[position] = board
+    return True
+
+
+def _repeat_up_to(openings: Iterable[chess.Board], count: int) -> list[chess.Board]:
+    return list(itertools.islice(itertools.cycle(openings), count))

@@ -1,4 +1,10 @@
-"""Who plays: a model through our search, or an outside UCI engine."""
+"""The players of a match: a model through our search, or an outside UCI engine.
+
+A `PlayerSpec` says who plays and with what limits. Each worker of a match creates its own `Player` from the spec.
+
+A model that is limited by nodes can play many games in lockstep. Each game then has a slot, which is the index of its
+tree in the player's forest, and the leaves of all trees are evaluated in one batch.
+"""
 
 import functools
 import time
@@ -20,34 +26,37 @@ from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 
-_BATCH = 16
-_NODES_PER_LEAF = 400  # in lockstep: a search gives a batch one more leaf for so many of its nodes
-_NODES_BY_THE_CLOCK = 50_000  # what a tree has room for
-_FOREST_BYTES = 1 << 30
-_OVERHEAD = 0.01
-_GRACE_SECONDS = 1.0
+_MAX_LEAVES_PER_TREE = 16  # The most leaves that one tree adds to a batch.
+_NODES_PER_EXTRA_LEAF = 400  # In lockstep, a tree adds one leaf to a batch, and one more for this many nodes.
+_TREE_NODES_WITH_CLOCK = 50_000  # The size of a tree whose search has no node limit.
+_MAX_FOREST_BYTES = 1 << 30
+_MOVE_OVERHEAD_SECONDS = 0.01
+_GRACE_SECONDS = 1.0  # An engine is killed this long after its clock has run out.
 
 
 class Player(Protocol):
+    """What a match needs from either kind of player."""
+
     def move(self, games: Mapping[int, Game]) -> None:
-        """Play or forfeit in each game. A game keeps its slot, the key, from move to move."""
+        """Move or forfeit in each of the games, which are keyed by slot. A game keeps its slot until it ends."""
 
     def interrupt(self) -> None:
-        """End a move early, from another thread. The player and its games are of no use afterwards."""
+        """End a search early, from another thread. The player and its games cannot be used afterwards."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End the player's process, if it has one."""
 
 
 @dataclass(frozen=True)
 class PlayerSpec:
-    """A player to be: a model file or `uci:COMMAND`. Without `nodes` it plays by the games' clock."""
+    """The description of a player, from which any number of equal players can be created."""
 
-    name: str
-    nodes: int | None
-    options: Mapping[str, str] = field(default_factory=dict)  # for an outside engine
+    name: str  # The path of a model, or `uci:COMMAND`.
+    nodes: int | None  # The limit for each move. With None, the player uses the game's clock.
+    options: Mapping[str, str] = field(default_factory=dict)  # The UCI options of an outside engine.
     settings: SearchSettings = field(default_factory=SearchSettings)
     runtime: Runtime = field(default_factory=Runtime)
-    layout: str | None = None  # for a model that does not state its own
+    layout: str | None = None  # The input layout of a model that does not state its own.
 
     @property
     def is_engine(self) -> bool:
@@ -55,141 +64,173 @@ class PlayerSpec:
 
     @functools.cached_property
     def network(self) -> LoadedModel:
-        """Workers share it."""
+        """The model, which is loaded once and shared by all players of this spec."""
         return self.runtime.load(Path(self.name), layout=self.layout)
 
     @property
     def device(self) -> str:
-        return CPU if self.is_engine or isinstance(self.network, Network) else self.runtime.device
+        """The device on which PyTorch evaluates the model, or the CPU if PyTorch is not used."""
+        if self.is_engine or isinstance(self.network, Network):
+            return CPU
+        return self.runtime.device
 
     @property
     def depends_on_batch(self) -> bool:
-        """Whether the rounding of an evaluation may change with its batch's size, as in PyTorch and on a GPU."""
+        """Whether the rounding of an evaluation may change with the size of its batch, as in PyTorch and on a GPU."""
         if self.is_engine:
             return False
         return not isinstance(self.network, Network) or self.network.provider != "CPUExecutionProvider"
 
     @property
     def tree_bytes(self) -> int:
-        return min((self.nodes or _NODES_BY_THE_CLOCK) * BYTES_PER_SIMULATION, _FOREST_BYTES)
+        nodes = self.nodes or _TREE_NODES_WITH_CLOCK
+        return min(nodes * BYTES_PER_SIMULATION, _MAX_FOREST_BYTES)
 
     @property
     def lockstep_leaves(self) -> int:
-        """What each tree adds to a batch. It shapes the search, so it must not follow the number of trees."""
-        return min(1 + (self.nodes or 0) // _NODES_PER_LEAF, _BATCH)
+        """The leaves that each tree adds to a batch.
 
-    def most_slots(self, batch_size: int) -> int:
-        """How many games in lockstep fill a batch, as far as memory allows."""
-        return max(min(batch_size // self.lockstep_leaves, _FOREST_BYTES // self.tree_bytes), 1)
+        This number changes which moves the search finds, so it must not depend on how many games are played at once.
+        """
+        extra_leaves = (self.nodes or 0) // _NODES_PER_EXTRA_LEAF
+        return min(1 + extra_leaves, _MAX_LEAVES_PER_TREE)
+
+    def max_slots(self, batch_size: int) -> int:
+        """The number of games in lockstep that fills a batch, as far as memory allows."""
+        slots_in_batch = batch_size // self.lockstep_leaves
+        slots_in_memory = _MAX_FOREST_BYTES // self.tree_bytes
+        return max(min(slots_in_batch, slots_in_memory), 1)
 
     def create_player(self, slots: int | None, variant: str, chess960: bool = False) -> Player:
-        """A model for so many `slots` in lockstep or, without them, any player for one game at a time."""
-        return EnginePlayer(self, variant, chess960) if self.is_engine else ModelPlayer(self, slots)
+        """Create a player for one game at a time, or a model's player for `slots` games in lockstep."""
+        if self.is_engine:
+            return EnginePlayer(self, variant, chess960=chess960)
+        return ModelPlayer(self, slots)
 
 
 class ModelPlayer:
-    """Its moves by nodes depend on the game alone: not on earlier games, nor on the other slots or their number."""
+    """A model that plays through our search.
 
-    def __init__(self, entrant: PlayerSpec, slots: int | None) -> None:
+    With a node limit, its move depends only on the game at hand. Earlier games, the games in the other slots and the
+    number of slots have no influence.
+    """
+
+    def __init__(self, spec: PlayerSpec, slots: int | None) -> None:
         compile_search()
-        self._nodes = entrant.nodes
-        self._is_alone = slots is None
-        self._seated: dict[int, Game] = {}
-        self._signals = SearchControl()
+        self._nodes = spec.nodes
+        self._in_lockstep = slots is not None
+        self._game_in_slot: dict[int, Game] = {}
+        self._control = SearchControl()
         trees = slots or 1
-        leaves = _BATCH if self._is_alone else entrant.lockstep_leaves
-        # Through a shared cache, one game would change the evaluations of another.
+        leaves = spec.lockstep_leaves if self._in_lockstep else _MAX_LEAVES_PER_TREE
+        # Games in lockstep get no evaluation cache, because through it one game would change another's evaluations.
         self._forest = Forest(
-            entrant.network, trees, trees * entrant.tree_bytes, leaves, entrant.settings, cached=self._is_alone
+            spec.network, trees, trees * spec.tree_bytes, leaves, spec.settings, cached=not self._in_lockstep
         )
 
-    def _begin(self, slot: int, game: Game) -> None:
-        if self._seated.get(slot) is not game:
-            self._seated[slot] = game
-            if self._is_alone:
-                self._forest.clear()
-            else:
+    def move(self, games: Mapping[int, Game]) -> None:
+        self._control.release()  # The time for the move is counted from here.
+        for slot, game in games.items():
+            self._begin_search(slot, game)
+        if self._nodes:
+            self._search_to_node_limit()
+        else:
+            (game,) = games.values()
+            self._search_by_clock(game)
+        if self._control.stopped:
+            return
+        for slot, game in games.items():
+            best_line = self._forest.lines(slot)[0]
+            move = move_to_chess(best_line.moves[0], game.board.chess960)
+            game.play(move, seconds=time.perf_counter() - self._control.began)
+
+    def interrupt(self) -> None:
+        self._control.stop()
+
+    def close(self) -> None:
+        """A model has no process to end."""
+
+    def _begin_search(self, slot: int, game: Game) -> None:
+        """The slot's tree is reused from move to move, but nothing is kept from an earlier game."""
+        if self._game_in_slot.get(slot) is not game:
+            self._game_in_slot[slot] = game
+            if self._in_lockstep:
                 self._forest.forget(slot)
+            else:
+                self._forest.clear()
         self._forest.set_game(slot, game.start, game.moves)
         self._forest.begin(slot, self._nodes)
 
-    def move(self, games: Mapping[int, Game]) -> None:
-        forest = self._forest
-        signals = self._signals
-        signals.release()
-        for slot, game in games.items():
-            self._begin(slot, game)
-        if self._nodes:
-            while forest.step() and not signals.stopped:
-                pass
-        else:
-            (game,) = games.values()
-            increment = game.control.increment if game.control else 0
-            limits = SearchLimits(clock=game.clocks[game.board.turn], increment=increment, moves_to_go=game.moves_to_go)
-            think(forest, limits, signals, _OVERHEAD, lambda: None)
-        if signals.stopped:
-            return
-        for slot, game in games.items():
-            move = move_to_chess(forest.lines(slot)[0].moves[0], game.board.chess960)
-            game.play(move, time.perf_counter() - signals.began)
+    def _search_to_node_limit(self) -> None:
+        while self._forest.step():
+            if self._control.stopped:
+                return
 
-    def interrupt(self) -> None:
-        self._signals.stop()
-
-    def close(self) -> None:
-        """It holds nothing but memory."""
+    def _search_by_clock(self, game: Game) -> None:
+        limits = SearchLimits(
+            clock=game.clocks[game.board.turn],
+            increment=game.time_control.increment if game.time_control else 0,
+            moves_to_go=game.moves_to_go,
+        )
+        think(self._forest, limits, self._control, _MOVE_OVERHEAD_SECONDS, lambda: None)
 
 
 class EnginePlayer:
-    """An engine that fails forfeits the game, and is started anew for the next. Each game begins with `ucinewgame`."""
+    """An outside UCI engine, which gets `ucinewgame` before each game.
 
-    def __init__(self, entrant: PlayerSpec, variant: str, chess960: bool) -> None:
-        self._entrant = entrant
-        self._start = functools.partial(start_engine, entrant.name, entrant.options, variant, chess960)
-        self._engine: chess.engine.SimpleEngine | None = self._start()
+    An engine that crashes, hangs or gives an illegal move forfeits the game, and is started again for the next one.
+    """
 
-    def _limit(self, game: Game) -> tuple[chess.engine.Limit, float]:
-        """What the engine is told, and after how many seconds it counts as hanging."""
-        if self._entrant.nodes or not game.control:
-            return chess.engine.Limit(nodes=self._entrant.nodes), search_timeout(self._entrant.nodes or 0)
-        limit = chess.engine.Limit(
-            white_clock=game.clocks[chess.WHITE],
-            black_clock=game.clocks[chess.BLACK],
-            white_inc=game.control.increment,
-            black_inc=game.control.increment,
-            remaining_moves=game.moves_to_go,
-        )
-        return limit, game.clocks[game.board.turn] + _GRACE_SECONDS
+    def __init__(self, spec: PlayerSpec, variant: str, chess960: bool) -> None:
+        self._nodes = spec.nodes
+        self._start_engine = functools.partial(start_engine, spec.name, spec.options, variant, chess960=chess960)
+        self._engine: chess.engine.SimpleEngine | None = self._start_engine()
 
     def move(self, games: Mapping[int, Game]) -> None:
         for game in games.values():
             try:
                 self._move(game)
-            except (chess.engine.EngineTerminatedError, InputError):
+            except (chess.engine.EngineTerminatedError, InputError):  # InputError means that a restart has failed.
                 game.forfeit("crash")
             except TimeoutError:
-                game.overstep()
-                self.close()  # also after a draw, since it was killed
+                game.time_out()
+                self.close()  # The engine was killed, so it needs a restart even if the game is drawn.
             except chess.engine.EngineError:
                 game.forfeit("illegal move")
             if game.forfeited_by is not None:
                 self.close()
 
-    def _move(self, game: Game) -> None:
-        engine = self._engine = self._engine or self._start()
-        limit, seconds = self._limit(game)
-        began = time.perf_counter()
-        with kill_after(seconds, engine.close):
-            move = engine.play(game.board, limit, game=game).move
-        if not move or not game.board.is_legal(move):
-            raise chess.engine.EngineError
-        game.play(move, time.perf_counter() - began)
-
     def interrupt(self) -> None:
-        if engine := self._engine:
+        engine = self._engine  # The worker's thread may set the attribute to None at any moment.
+        if engine:
             engine.close()
 
     def close(self) -> None:
         if self._engine:
             self._engine.close()
         self._engine = None
+
+    def _move(self, game: Game) -> None:
+        if self._engine is None:
+            self._engine = self._start_engine()
+        engine = self._engine
+        limit, timeout = self._limit_and_timeout(game)
+        began = time.perf_counter()
+        with kill_after(timeout, engine.close):
+            move = engine.play(game.board, limit, game=game).move
+        if not move or not game.board.is_legal(move):
+            raise chess.engine.EngineError
+        game.play(move, seconds=time.perf_counter() - began)
+
+    def _limit_and_timeout(self, game: Game) -> tuple[chess.engine.Limit, float]:
+        """The limits of the `go` command, and the seconds after which the engine counts as hanging."""
+        if self._nodes or not game.time_control:
+            return chess.engine.Limit(nodes=self._nodes), search_timeout(self._nodes or 0)
+        limit = chess.engine.Limit(
+            white_clock=game.clocks[chess.WHITE],
+            black_clock=game.clocks[chess.BLACK],
+            white_inc=game.time_control.increment,
+            black_inc=game.time_control.increment,
+            remaining_moves=game.moves_to_go,
+        )
+        return limit, game.clocks[game.board.turn] + _GRACE_SECONDS

@@ -6,14 +6,21 @@ from dataclasses import dataclass
 
 from crazyengine.errors import InputError
 
-_FORM = re.compile(
-    r"\s*(?:(?P<moves>\d{1,9})/)?(?:(?P<minutes>\d{1,9}):)?(?P<seconds>[^-+][^+]*)(?:\+(?P<increment>.*))?"
+_TIME_CONTROL = re.compile(
+    r"""
+    \s*
+    (?: (?P<moves>\d{1,9}) / )?
+    (?: (?P<minutes>\d{1,9}) : )?
+    (?P<seconds>[^-+][^+]*)
+    (?: \+ (?P<increment>.*) )?
+    """,
+    re.VERBOSE,
 )
-_LONGEST = 1e9  # seconds
+_MAX_SECONDS = 1e9
 
 
-def _number(text: str | None) -> float:
-    """Zero for a part that is left out, and NaN, which fails every comparison, for one that is no number."""
+def _parse_number(text: str | None) -> float:
+    """A part that is left out counts as zero. Text that is no number gives NaN, which fails every range check."""
     try:
         return float(text or 0)
     except ValueError:
@@ -22,18 +29,22 @@ def _number(text: str | None) -> float:
 
 @dataclass(frozen=True)
 class TimeControl:
+    """Each side starts with `seconds`, and gains `increment` seconds with every move."""
+
     seconds: float
     increment: float
-    moves: int | None = None  # after so many of its moves, a side gets `seconds` again
+    moves: int | None = None  # A side gets `seconds` again whenever it has made this many moves.
 
     @classmethod
     def parse(cls, text: str) -> "TimeControl":
-        if parts := _FORM.fullmatch(text):
-            seconds = 60 * _number(parts["minutes"]) + _number(parts["seconds"])
-            increment = _number(parts["increment"])
+        """Read text such as 10+0.1, 40/60 or 1:30+1. Raises InputError for anything else."""
+        parts = _TIME_CONTROL.fullmatch(text)
+        if parts:
+            seconds = 60 * _parse_number(parts["minutes"]) + _parse_number(parts["seconds"])
+            increment = _parse_number(parts["increment"])
             moves = int(parts["moves"]) if parts["moves"] else None
-            if 0 < seconds < _LONGEST and 0 <= increment < _LONGEST and moves != 0:
-                return cls(seconds, increment, moves)
+            if 0 < seconds < _MAX_SECONDS and 0 <= increment < _MAX_SECONDS and moves != 0:
+                return cls(seconds=seconds, increment=increment, moves=moves)
         raise InputError(
             f"A time control is [MOVES/][MINUTES:]SECONDS[+INCREMENT], such as 10+0.1, 40/60 or 1:30+1, not {text!r}."
         )

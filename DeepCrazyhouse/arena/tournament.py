@@ -1,167 +1,247 @@
-"""What `arena` does: set up the players and openings, play every match, and sum up."""
+"""Running a match or a round robin: choose the variant and the openings, play, and keep the score."""
 
 import collections
 import contextlib
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import chess
 
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
-from DeepCrazyhouse.arena.elo import Elo, Sprt, estimate_elo, rate_players
-from DeepCrazyhouse.arena.match import Pair, play_match
+from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, Sprt, estimate_elo, rate_players
+from DeepCrazyhouse.arena.game import Game
+from DeepCrazyhouse.arena.match import GamePair, play_match
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings
 from DeepCrazyhouse.arena.pgn_file import PgnFile
 from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.results import Forfeit, MatchResult, MatchSummary, PlayerRating, RoundRobinResult, SprtResult
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.progress import log, progress_bar
 
 
-class ArenaInterrupt(KeyboardInterrupt):
-    """Ctrl-C, with the result so far. A caller that does not ask for it is interrupted as by any other."""
-
-    def __init__(self, result: dict[str, Any]) -> None:
-        super().__init__()
-        self.result = result
-
-
 @dataclass(frozen=True)
 class MatchSettings:
-    games: int = 100  # of each match
-    control: TimeControl | None = None
-    variant: str | None = None
+    """The settings that all matches of an arena share."""
+
+    games: int = 100  # The length of each match, which is rounded up to whole game pairs.
+    time_control: TimeControl | None = None
+    variant: str | None = None  # By default the models decide.
     chess960: bool = False
-    book: Path | None = None
+    book: Path | None = None  # Without a book, the openings are sampled from the first model's policy.
     opening_plies: int | None = None
-    sprt: Sprt | None = None
-    pgn: Path | None = None
+    sprt: Sprt | None = None  # The match ends as soon as this test has a verdict.
+    pgn: Path | None = None  # The games are appended to this file.
     seed: int = 0
     workers: int | None = None
 
 
+class ArenaInterrupt(KeyboardInterrupt):
+    """Ctrl-C during an arena, with the result so far. A caller that does not catch it sees an ordinary Ctrl-C."""
+
+    def __init__(self, result: MatchResult | RoundRobinResult) -> None:
+        super().__init__()
+        self.result = result
+        self.result["interrupted"] = True
+
+
 @dataclass
 class MatchScore:
-    """A match so far, for its first player."""
+    """The running score of a match, from the point of view of its first player."""
 
     names: tuple[str, str]
-    pentanomial: list[int] = field(default_factory=lambda: [0] * 5)
-    scores: collections.Counter[float] = field(default_factory=collections.Counter)
-    distinct: set[int] = field(default_factory=set)
-    forfeits: list[dict[str, Any]] = field(default_factory=list)
+    pentanomial: list[int] = field(default_factory=lambda: [0] * PAIR_OUTCOMES)
+    wins: int = 0
+    draws: int = 0
+    losses: int = 0
+    forfeits: list[Forfeit] = field(default_factory=list)
+    game_hashes: set[int] = field(default_factory=set)  # They reveal games that were played twice.
 
-    def add(self, pair: Pair, record: PgnFile | None = None) -> None:
-        if record:
-            first, second = self.names
-            played = self.scores.total()
-            record.append([pair[0].pgn(first, second, played + 1), pair[1].pgn(second, first, played + 2)])
-        self.pentanomial[round(2 * (pair[0].score(chess.WHITE) + pair[1].score(chess.BLACK)))] += 1
-        for game, color in zip(pair, (chess.WHITE, chess.BLACK), strict=True):
-            self.scores[game.score(color)] += 1
-            self.distinct.add(hash((game.start.tobytes(), *game.moves)))
-            number = self.scores.total()
-            if game.forfeited_by is not None:
-                loser = self.names[game.forfeited_by != color]
-                self.forfeits.append({"game": number, "player": loser, "cause": game.ending})
-                log.warning("%s forfeits game %d: %s.", loser, number, game.ending)
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
 
-    def summary(self, sprt: Sprt | None) -> dict[str, Any]:
-        elo = estimate_elo(self.pentanomial)._asdict() if any(self.pentanomial) else dict.fromkeys(Elo._fields)
-        result = {
-            "players": list(self.names),
-            "games": self.scores.total(),
-            **{name: self.scores[score] for name, score in (("wins", 1), ("draws", 0.5), ("losses", 0))},
-            **elo,
-            "pairs": self.pentanomial,
-            "distinct_games": len(self.distinct),
-            "forfeits": self.forfeits,
-        }
+    def add(self, pair: GamePair) -> None:
+        points = pair.as_white.score(chess.WHITE) + pair.as_black.score(chess.BLACK)
+        self.pentanomial[round(2 * points)] += 1
+        self._add_game(pair.as_white, chess.WHITE)
+        self._add_game(pair.as_black, chess.BLACK)
+
+    def _add_game(self, game: Game, first_players_color: chess.Color) -> None:
+        score = game.score(first_players_color)
+        if score == 1:
+            self.wins += 1
+        elif score == 0:
+            self.losses += 1
+        else:
+            self.draws += 1
+        self.game_hashes.add(hash((game.start.tobytes(), *game.moves)))
+        if game.forfeited_by is not None:
+            first_name, second_name = self.names
+            loser = first_name if game.forfeited_by == first_players_color else second_name
+            self.forfeits.append(Forfeit(game=self.games, player=loser, cause=game.termination))
+            log.warning("%s forfeits game %d: %s.", loser, self.games, game.termination)
+
+    def summary(self, sprt: Sprt | None = None) -> MatchSummary:
+        estimate = estimate_elo(self.pentanomial) if any(self.pentanomial) else None
+        summary = MatchSummary(
+            players=list(self.names),
+            games=self.games,
+            wins=self.wins,
+            draws=self.draws,
+            losses=self.losses,
+            elo=estimate.elo if estimate else None,
+            elo_low=estimate.elo_low if estimate else None,
+            elo_high=estimate.elo_high if estimate else None,
+            pairs=self.pentanomial,
+            distinct_games=len(self.game_hashes),
+            forfeits=self.forfeits,
+        )
         if sprt:
-            result["sprt"] = {"llr": sprt.likelihood_ratio(self.pentanomial), "verdict": sprt.verdict(self.pentanomial)}
-        return result
+            summary["sprt"] = SprtResult(llr=sprt.llr(self.pentanomial), verdict=sprt.verdict(self.pentanomial))
+        return summary
 
 
-def _variant(entrants: Sequence[PlayerSpec], wanted: str | None) -> str:
-    """By default the one that the models share, which may be all."""
-    plays = {entrant.name: entrant.network.layout.variant for entrant in entrants if not entrant.is_engine}
-    variant = variant_name(wanted or min(plays.values(), key=lambda own: own == ALL_VARIANTS, default="chess"))
-    for name, own in plays.items():
-        if playable_variants(own) and not covers(own, variant):
-            raise InputError(f"{name} plays {own}, but the games are {variant}.")
+# The score of each match, keyed by the indices of its first and its second player.
+_Scores = Mapping[tuple[int, int], MatchScore]
+
+
+def run_arena(players: Sequence[PlayerSpec], settings: MatchSettings) -> MatchResult | RoundRobinResult:
+    """Play a match between two players, or a round robin among more.
+
+    Ctrl-C raises ArenaInterrupt, so a result that is returned is always complete.
+    """
+    if len(players) < 2 or (settings.sprt and len(players) > 2):
+        raise InputError("An arena needs at least two players, and an SPRT exactly two.")
+    if len(players) == 2:
+        first, second = players
+        return run_match(first, second, settings)
+    return _run_round_robin(players, settings)
+
+
+def run_match(first: PlayerSpec, second: PlayerSpec, settings: MatchSettings) -> MatchResult:
+    """Play a match, and return its result for the first player. Ctrl-C raises ArenaInterrupt."""
+    variant = _choose_variant([first, second], settings.variant)
+    score = MatchScore(names=(first.name, second.name))
+
+    def result() -> MatchResult:
+        return {"variant": variant, **score.summary(settings.sprt)}
+
+    try:
+        _play_all_matches([first, second], {(0, 1): score}, variant, settings)
+    except KeyboardInterrupt:
+        raise ArenaInterrupt(result()) from None
+    return result()
+
+
+def _run_round_robin(players: Sequence[PlayerSpec], settings: MatchSettings) -> RoundRobinResult:
+    variant = _choose_variant(players, settings.variant)
+    pairings = itertools.combinations(range(len(players)), 2)
+    scores = {(i, j): MatchScore(names=(players[i].name, players[j].name)) for i, j in pairings}
+
+    def result() -> RoundRobinResult:
+        matches = [score.summary() for score in scores.values()]
+        return RoundRobinResult(variant=variant, ratings=_ratings(players, scores), matches=matches)
+
+    try:
+        _play_all_matches(players, scores, variant, settings)
+    except KeyboardInterrupt:
+        raise ArenaInterrupt(result()) from None
+    return result()
+
+
+def _choose_variant(players: Sequence[PlayerSpec], requested: str | None) -> str:
+    """The requested variant, or else the one that the models share. Raises InputError if a model cannot play it."""
+    model_variants = {player.name: player.network.layout.variant for player in players if not player.is_engine}
+    single_variants = [variant for variant in model_variants.values() if variant != ALL_VARIANTS]
+    if requested:
+        variant = variant_name(requested)
+    elif single_variants:
+        variant = variant_name(single_variants[0])
+    elif model_variants:
+        variant = ALL_VARIANTS
+    else:
+        variant = "chess"
+    for name, model_variant in model_variants.items():
+        playable_variants(model_variant)  # This refuses a xiangqi model.
+        if not covers(model_variant, variant):
+            raise InputError(f"{name} plays {model_variant}, but the games are {variant}.")
     return variant
 
 
-def _openings(entrants: Sequence[PlayerSpec], variant: str, c: MatchSettings) -> list[chess.Board]:
-    models = [entrant for entrant in entrants if not entrant.is_engine]
-    count = -(-c.games // 2)
-    plies = (BOOK_PLIES if c.book else SAMPLED_PLIES) if c.opening_plies is None else c.opening_plies
-    if c.book:
-        return book_openings(count, variant, c.book, plies, c.seed, c.chess960)
-    return sampled_openings(count, variant, models[0].network if models else None, plies, c.seed, c.chess960)
+def _choose_openings(players: Sequence[PlayerSpec], variant: str, settings: MatchSettings) -> list[chess.Board]:
+    """One opening for each game pair. All matches of a round robin use the same openings."""
+    count = math.ceil(settings.games / 2)
+    plies = settings.opening_plies
+    if plies is None:
+        plies = BOOK_PLIES if settings.book else SAMPLED_PLIES
+    if settings.book:
+        return book_openings(count, variant, settings.book, plies=plies, seed=settings.seed, chess960=settings.chess960)
+    first_network = next((player.network for player in players if not player.is_engine), None)
+    return sampled_openings(count, variant, first_network, plies=plies, seed=settings.seed, chess960=settings.chess960)
 
 
-def _match(
-    a: PlayerSpec,
-    b: PlayerSpec,
+def _play_all_matches(players: Sequence[PlayerSpec], scores: _Scores, variant: str, settings: MatchSettings) -> None:
+    """Play the match of each entry in `scores`, which are up to date whenever Ctrl-C comes."""
+    openings = _choose_openings(players, variant, settings)
+    chess960 = any(board.chess960 for board in openings)
+    # The first match starts only two players. If another cannot start, the user should not learn that hours later.
+    for player in players[2:]:
+        player.create_player(None, variant, chess960=chess960).close()
+    with contextlib.ExitStack() as cleanup:
+        pgn_file = None
+        if settings.pgn:
+            pgn_file = PgnFile(settings.pgn)
+            cleanup.callback(pgn_file.close)
+        for (i, j), score in scores.items():
+            _play_and_score(players[i], players[j], openings, settings, score, pgn_file)
+
+
+def _play_and_score(
+    first: PlayerSpec,
+    second: PlayerSpec,
     openings: list[chess.Board],
-    c: MatchSettings,
-    tally: MatchScore,
-    record: PgnFile | None,
+    settings: MatchSettings,
+    score: MatchScore,
+    pgn_file: PgnFile | None,
 ) -> None:
     with (
         progress_bar("playing", total=2 * len(openings), unit="game", leave=False) as bar,
-        contextlib.closing(play_match(a, b, openings, c.control, c.workers)) as pairs,
+        contextlib.closing(play_match(first, second, openings, settings.time_control, settings.workers)) as pairs,
     ):
         for pair in pairs:
-            tally.add(pair, record)
-            bar.set_postfix_str(f"+{tally.scores[1]} ={tally.scores[0.5]} -{tally.scores[0]}", False)
+            if pgn_file:
+                as_white = pair.as_white.pgn(white=first.name, black=second.name, round_number=score.games + 1)
+                as_black = pair.as_black.pgn(white=second.name, black=first.name, round_number=score.games + 2)
+                pgn_file.append([as_white, as_black])
+            score.add(pair)
+            bar.set_postfix_str(f"+{score.wins} ={score.draws} -{score.losses}", refresh=False)
             bar.update(2)
-            if c.sprt and c.sprt.verdict(tally.pentanomial):
+            if settings.sprt and settings.sprt.verdict(score.pentanomial):
                 break
 
 
-def _ratings(entrants: Sequence[PlayerSpec], tallies: Mapping[tuple[int, int], MatchScore]) -> list[dict[str, Any]]:
-    """Best first. There are none until everyone has played."""
-    begun = {players: tally for players, tally in tallies.items() if any(tally.pentanomial)}
-    games: collections.Counter[int] = collections.Counter()
-    for players, tally in begun.items():
-        games.update(dict.fromkeys(players, tally.scores.total()))
-    if len(games) < len(entrants):
+def _ratings(players: Sequence[PlayerSpec], scores: _Scores) -> list[PlayerRating]:
+    """The ratings of all players, best first. There are none until every player has finished a game pair."""
+    started = {pairing: score for pairing, score in scores.items() if any(score.pentanomial)}
+    games_of_player: collections.Counter[int] = collections.Counter()
+    for (i, j), score in started.items():
+        games_of_player[i] += score.games
+        games_of_player[j] += score.games
+    if len(games_of_player) < len(players):
         return []
-    ratings = rate_players(len(entrants), {players: tally.pentanomial for players, tally in begun.items()})
-    rows = [{"player": entrants[i].name, "games": games[i], **rating._asdict()} for i, rating in enumerate(ratings)]
-    return [rows[i] for i in sorted(range(len(rows)), key=lambda i: -ratings[i].elo)]
-
-
-def run_arena(entrants: Sequence[PlayerSpec], conditions: MatchSettings) -> dict[str, Any]:
-    """The result of a match for its first player, or with more than two a round robin's matches and ratings.
-
-    Ctrl-C raises ArenaInterrupt, so a part of a match is never returned.
-    """
-    c = conditions
-    if len(entrants) < 2 or (c.sprt and len(entrants) > 2):
-        raise InputError("An arena needs at least two players, and an SPRT exactly two.")
-    variant = _variant(entrants, c.variant)
-    pairings = itertools.combinations(range(len(entrants)), 2)
-    tallies = {(i, j): MatchScore((entrants[i].name, entrants[j].name)) for i, j in pairings}
-
-    def result() -> dict[str, Any]:
-        if len(entrants) == 2:
-            return {"variant": variant, **tallies[0, 1].summary(c.sprt)}
-        matches = [tally.summary(None) for tally in tallies.values()]
-        return {"variant": variant, "ratings": _ratings(entrants, tallies), "matches": matches}
-
-    try:
-        openings = _openings(entrants, variant, c)
-        chess960 = any(board.chess960 for board in openings)
-        for entrant in entrants[2:]:  # a player that cannot start must not show only hours later
-            entrant.create_player(None, variant, chess960).close()
-        with contextlib.closing(PgnFile(c.pgn)) if c.pgn else contextlib.nullcontext() as record:
-            for (i, j), tally in tallies.items():
-                _match(entrants[i], entrants[j], openings, c, tally, record)
-    except KeyboardInterrupt:
-        raise ArenaInterrupt({**result(), "interrupted": True}) from None
-    return result()
+    estimates = rate_players(len(players), {pairing: score.pentanomial for pairing, score in started.items()})
+    ratings = [
+        PlayerRating(
+            player=players[i].name,
+            games=games_of_player[i],
+            elo=estimate.elo,
+            elo_low=estimate.elo_low,
+            elo_high=estimate.elo_high,
+        )
+        for i, estimate in enumerate(estimates)
+    ]
+    return sorted(ratings, key=lambda rating: rating["elo"], reverse=True)

@@ -106,7 +106,7 @@ def arena(
     ]
     control, test = TimeControl.parse(tc) if tc else None, Sprt(*sprt) if sprt else None
     try:
-        return run_arena(entrants, MatchSettings(control=control, sprt=test, **conditions))
+        return run_arena(entrants, MatchSettings(time_control=control, sprt=test, **conditions))
     except ArenaInterrupt as interrupt:
         print_result(interrupt.result, _show_arena, as_json=click.get_current_context().params["as_json"])
         raise click.Abort from None
