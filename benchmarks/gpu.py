@@ -17,7 +17,7 @@ import torch
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.search.forest import ConstantEvaluator
 from DeepCrazyhouse.arena.players import PlayerSpec
-from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -119,8 +119,9 @@ def playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: float) -> 
     taken = time.perf_counter() - began
     show("self-play, to the end of its last game, games/s", sum(games) / taken)
     show("  evaluations as % of bare inference", 100 * player.evaluations / taken / bare, 70)
-    began, players = time.perf_counter(), [PlayerSpec(str(run), 16, runtime=runtime)] * 2
-    result = run_arena(players, MatchSettings(games=slots, opening_plies=4))
+    began = time.perf_counter()
+    spec = PlayerSpec(str(run), 16, runtime=runtime)
+    result = run_match(spec, spec, MatchSettings(games=slots, opening_plies=4))
     show("arena at 16 nodes, games/s", result["games"] / (time.perf_counter() - began))
 
 

@@ -1,3 +1,5 @@
+"""Matches and puzzles from end to end, with models and with outside engines."""
+
 import shlex
 import shutil
 import sys
@@ -16,36 +18,43 @@ from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.puzzles import solve_puzzles
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
-from driving import cli, cli_json, read_games, uci_moves
+from driving import invoke, read_games, uci_moves
 
 
 def faulty(way):
+    """The name of an engine that fails at its first move: by "crash", by "hang", or by playing `way`."""
     return "uci:" + shlex.join([sys.executable, str(Path(__file__).with_name("faulty_engine.py")), way])
 
 
 def test_search_beats_the_plain_policy_and_the_pgn_tells_the_same(run, tmp_path):
-    a, b = shutil.copy(run / "model.onnx", tmp_path / 'a "1".onnx'), run / "model-int8.onnx"
-    result = cli_json("arena", a, b, "--games", 19, "--nodes", 100, "--nodes-b", 1, "--pgn", tmp_path / "a.pgn")
+    searcher = shutil.copy(run / "model.onnx", tmp_path / 'a "1".onnx')
+    plain_policy = run / "model-int8.onnx"
+    options = ["--games=19", "--nodes=100", "--nodes-b=1", "--pgn", tmp_path / "a.pgn"]
+    result = invoke("arena", searcher, plain_policy, *options)
     assert 0 < result["elo_low"] < result["elo"] < result["elo_high"]
     games = read_games((tmp_path / "a.pgn").read_text())
     assert len(games) == result["games"] == result["distinct_games"] == 20
     for first, second in zip(games[::2], games[1::2], strict=True):
         assert uci_moves(first).split()[:8] == uci_moves(second).split()[:8]
-        assert first.headers["White"] == second.headers["Black"] == str(a)
+        assert first.headers["White"] == second.headers["Black"] == str(searcher)
     for game in games:
         assert not game.errors
         assert game.end().board().result(claim_draw=True) == game.headers["Result"]
-    wins = sum(game.headers["Result"] == ("0-1" if number % 2 else "1-0") for number, game in enumerate(games))
-    assert (wins, result["wins"] + result["draws"] + result["losses"]) == (result["wins"], 20)
+    results = [game.headers["Result"] for game in games]
+    assert result["wins"] == results[::2].count("1-0") + results[1::2].count("0-1")
+    assert result["wins"] + result["draws"] + result["losses"] == 20
 
 
 def test_repeated_games_are_noticed(run):
     result = run_arena([PlayerSpec(str(run), 1)] * 2, MatchSettings(games=6, opening_plies=0))
-    assert (result["distinct_games"], result["elo"], result["pairs"]) == (1, 0, [0, 0, 3, 0, 0])
+    assert result["distinct_games"] == 1
+    assert result["elo"] == 0
+    assert result["pairs"] == [0, 0, 3, 0, 0]
 
 
 def test_an_sprt_stops_early(run):
-    result = run_arena([PlayerSpec(str(run), 2), PlayerSpec(faulty("0000"), 1)], MatchSettings(200, sprt=Sprt(0, 100)))
+    players = [PlayerSpec(str(run), nodes=2), PlayerSpec(faulty("0000"), nodes=1)]
+    result = run_arena(players, MatchSettings(games=200, sprt=Sprt(0, 100)))
     assert result["sprt"]["verdict"] == "H1"
     assert result["games"] < 60
 
@@ -55,8 +64,10 @@ def test_an_sprt_stops_early(run):
     [("crash", "crash"), ("a1h7", "illegal move"), ("(none)", "illegal move"), ("hang", "time forfeit")],
 )
 def test_a_failing_engine_forfeits_each_game(run, way, cause):
-    nodes, control = (None, TimeControl(0.5, 1)) if way == "hang" else (2, None)
-    result = run_arena([PlayerSpec(faulty(way), nodes), PlayerSpec(str(run), 2)], MatchSettings(2, control, workers=1))
+    nodes = None if way == "hang" else 2
+    time_control = TimeControl(seconds=0.5, increment=1) if way == "hang" else None
+    players = [PlayerSpec(faulty(way), nodes), PlayerSpec(str(run), nodes=2)]
+    result = run_arena(players, MatchSettings(games=2, time_control=time_control, workers=1))
     assert (result["wins"], result["losses"]) == (0, 2)
     assert result["forfeits"] == [{"game": number, "player": faulty(way), "cause": cause} for number in (1, 2)]
 
@@ -65,26 +76,29 @@ def test_the_clock():
     game = Game(chess.Board(), TimeControl.parse("2+0.5"))
     game.play(chess.Move.from_uci("e2e4"), 1.75)
     game.play(chess.Move.from_uci("e7e5"), 2.25)
-    assert (game.clocks[chess.WHITE], game.result, game.termination) == (0.75, "1-0", "time forfeit")
+    assert game.clocks[chess.WHITE] == 0.75
+    assert game.result == "1-0"
+    assert game.termination == "time forfeit"
 
 
+@pytest.mark.slow
 def test_a_model_against_our_own_engine_by_the_clock(run):
     engine = "uci:" + shlex.join([sys.executable, "-m", "crazyengine.uci", "--model", str(run)])
-    result = cli_json("arena", run, engine, "--games", 2, "--tc", "1+0.03", "--workers", 1, "--option", "Hash=8")
+    result = invoke("arena", run, engine, "--games", 2, "--tc", "1+0.03", "--workers", 1, "--option", "Hash=8")
     assert result["games"] == 2
-    assert {forfeit["cause"] for forfeit in result["forfeits"]} <= {"time forfeit"}  # the machine may be busy
+    assert {forfeit["cause"] for forfeit in result["forfeits"]} <= {"time forfeit"}  # The machine may be busy.
 
 
 @pytest.mark.skipif(not shutil.which("fairy-stockfish", path="/usr/games:/usr/bin"), reason="no fairy-stockfish")
 @pytest.mark.parametrize("chess960", [False, True])
 def test_a_round_robin_with_fairy_stockfish(run, chess960):
-    entrants = [
+    players = [
         PlayerSpec(str(run / "network.onnx"), 1),
         PlayerSpec("uci:fairy-stockfish", 2000),
         PlayerSpec(str(run), 40),
     ]
-    result = run_arena(entrants, MatchSettings(games=4, chess960=chess960))
-    assert [row["player"] for row in result["ratings"]] == [entrants[i].name for i in (1, 2, 0)]
+    result = run_arena(players, MatchSettings(games=4, chess960=chess960))
+    assert [row["player"] for row in result["ratings"]] == [players[i].name for i in (1, 2, 0)]
     assert [(match["games"], match["forfeits"]) for match in result["matches"]] == [(4, [])] * 3
 
 
@@ -104,21 +118,6 @@ def test_books(tmp_path):
     assert sorted(board.peek().uci() for board in openings) == ["d7d5", "e7e5"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ("{run}", "at least two"),
-        ("{run} missing.onnx", "missing.onnx does not exist"),
-        ("{run} uci:no-such-engine", "no such program"),
-        ("{run} uci:true", "does not start"),
-        ("{run} {run} --variant chess", "plays crazyhouse, but the games are chess"),
-        ("{run} {run} --tc fast", "10+0.1"),
-    ],
-)
-def test_bad_arguments(run, arguments, cause):
-    assert cause in cli("arena", *arguments.format(run=run).split(), status=2).stderr.decode()
-
-
 PUZZLES = [
     "a,4r2k/p5pp/7N/8/8/1Q6/8/5K2 b - - 0 1,a7a6 b3a2,900,,,,wrong",
     "b,6rk/p5pp/8/8/8/8/8/4K3[N] b - - 0 1,a7a6 N@f7,900,,,,mateIn1",
@@ -132,7 +131,8 @@ PUZZLES = [
 @pytest.mark.parametrize("header", ["", "PuzzleId,FEN,Moves,Rating,RatingDeviation,Popularity,NbPlays,Themes\n"])
 @pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8"), (";", "utf-8-sig"), ("\t", "utf-16")])
 def test_puzzles(run, tmp_path, header, separator, encoding):
-    (tmp_path / "p.csv").write_text((header + "\n".join(PUZZLES)).replace(",", separator), encoding, newline="\r\n")
+    text = header + "\n".join(PUZZLES)
+    (tmp_path / "p.csv").write_text(text.replace(",", separator), encoding, newline="\r\n")
     result = solve_puzzles(run, tmp_path / "p.csv", 400)
     assert (result["puzzles"], result["skipped"]) == (5, 1)
     assert {name: row["solved"] for name, row in result["themes"].items()} == {

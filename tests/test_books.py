@@ -21,26 +21,28 @@ from DeepCrazyhouse.progress import log
 LINES = ["e4 e5 Nf3 Nc6 Bc4 Bc5 O-O", "d4 d5", "d4 Nf6 c4"]
 
 
-def after(line):
+def board_after(line):
     board = chess.Board()
     for move in line.split():
         board.push_san(move)
     return board
 
 
-FENS = [after(line).fen() for line in LINES]
+FENS = [board_after(line).fen() for line in LINES]
 
 
 def polyglot(lines):
-    """The first line is a thousand times as likely as the others."""
-    entries = {}
+    """The bytes of a Polyglot book, in which the first line is a thousand times as likely as the others."""
+    weights = {}
     for line in lines:
-        board = chess.Board(chess960=True)  # the format writes castling as king takes rook
-        for move in map(board.parse_san, line.split()):
-            key = chess.polyglot.zobrist_hash(board), move.to_square | move.from_square << 6
-            entries[key] = 1000 if line == lines[0] else 1
+        board = chess.Board(chess960=True)  # The format writes castling as king takes rook.
+        for san in line.split():
+            move = board.parse_san(san)
+            packed_move = move.to_square | move.from_square << 6
+            weights[chess.polyglot.zobrist_hash(board), packed_move] = 1000 if line == lines[0] else 1
             board.push(move)
-    return b"".join(struct.pack(">QHHI", *key, weight, 0) for key, weight in sorted(entries.items()))
+    entries = [struct.pack(">QHHI", key, move, weight, 0) for (key, move), weight in sorted(weights.items())]
+    return b"".join(entries)
 
 
 BOOKS = {
@@ -48,7 +50,7 @@ BOOKS = {
     "fens.txt": "\r\n".join(["# Openings", *FENS]).encode("utf-16"),
     "opcodes.epd": "\n".join(
         f'{board.epd()} hmvc {board.halfmove_clock}; fmvn {board.fullmove_number}; c0 "not; hmvc 77";'
-        for board in map(after, LINES)
+        for board in map(board_after, LINES)
     ).encode(),
     "positions.pgn": "".join(f'[Event "?"]\n[SetUp "1"]\n[FEN "{fen}"]\n\n*\n\n' for fen in FENS).encode(),
     "only-tags.pgn": "\n\n".join(f'[FEN "{fen}"]' for fen in FENS).encode(),
@@ -59,9 +61,9 @@ BOOKS = {
 
 @pytest.fixture
 def warnings(monkeypatch):
-    said = []
-    monkeypatch.setattr(log, "warning", lambda text, *values: said.append(text % values))
-    return said
+    messages = []
+    monkeypatch.setattr(log, "warning", lambda text, *values: messages.append(text % values))
+    return messages
 
 
 def fens_of(path, variant="chess", count=3, plies=16):
@@ -92,13 +94,15 @@ def test_each_form_gives_the_same_openings(tmp_path, warnings, name):
 def test_every_member_of_a_zip_is_read(tmp_path, warnings):
     members = {"a.epd": FENS[0], "more/b.pgn": f"{LINES[1]} *", "c.bin": polyglot(LINES[2:]), "d.bin": "\0" * 5}
     assert fens_of(write_zip(tmp_path / "b.zip", members)) == sorted(FENS)
-    assert ["d.bin" in warning for warning in warnings] == [True]
+    (warning,) = warnings
+    assert "d.bin" in warning
 
 
 def test_a_polyglot_book_follows_its_weights_and_the_plies(tmp_path):
-    (book := tmp_path / "b.bin").write_bytes(polyglot(LINES))
+    book = tmp_path / "b.bin"
+    book.write_bytes(polyglot(LINES))
     assert fens_of(book, count=1) == FENS[:1]
-    assert fens_of(book, count=2, plies=1) == sorted([after("e4").fen(), after("d4").fen()])
+    assert fens_of(book, count=2, plies=1) == sorted([board_after("e4").fen(), board_after("d4").fen()])
     book.write_bytes(polyglot(LINES)[:-3])
     with pytest.raises(InputError, match=r"b\.bin is not .* Polyglot"):
         fens_of(book)
@@ -116,12 +120,14 @@ def test_a_polyglot_book_follows_its_weights_and_the_plies(tmp_path):
 def test_a_bad_line_is_named_and_the_rest_is_used(tmp_path, warnings, name, text, cause):
     (tmp_path / name).write_text(text)
     assert fens_of(tmp_path / name, count=2) == sorted(FENS[:2])
-    assert [f"{name}, {cause}" in warning for warning in warnings] == [True]
+    (warning,) = warnings
+    assert f"{name}, {cause}" in warning
 
 
 def test_a_large_pgn_book_is_cut_between_games(tmp_path, warnings, monkeypatch):
     monkeypatch.setattr(reader, "_MAX_PGN_BYTES", 1)
-    (tmp_path / "b.pgn").write_text(f'[Event "?"]\n\n{LINES[0]} {{{"x" * 999}}} *\n\n' * 2000)
+    long_comment = "{" + "x" * 999 + "}"
+    (tmp_path / "b.pgn").write_text(f'[Event "?"]\n\n{LINES[0]} {long_comment} *\n\n' * 2000)
     assert fens_of(tmp_path / "b.pgn") == FENS[:1] * 3
     assert warnings == []
 
@@ -157,12 +163,14 @@ SUITE = """# Mates
 def test_an_epd_suite(tmp_path, warnings):
     result = solve_puzzles(Path("bundled"), write_zip(tmp_path / "s.zip", {"s.epd": SUITE}), 16)
     assert (result["puzzles"], result["solved"], result["skipped"]) == (6, 4, 2)
-    assert ["line 6: Illegal or ambiguous move 'Qh5'" in warning for warning in warnings] == [True]
+    (warning,) = warnings
+    assert "line 6: Illegal or ambiguous move 'Qh5'" in warning
 
 
 @pytest.mark.parametrize(("variant", "count"), [("chess", 0), ("crazyhouse", 1), ("kingofthehill", 1)])
 def test_lichess_puzzles_are_known_to_be_chess(tmp_path, warnings, variant, count):
-    (file := tmp_path / "p.csv").write_text(f"a,{FENS[1]},c2c4 e7e6,900,,,,opening,https://lichess.org/a")
+    file = tmp_path / "p.csv"
+    file.write_text(f"a,{FENS[1]},c2c4 e7e6,900,,,,opening,https://lichess.org/a")
     assert len(list(read_puzzles(file, VARIANTS[variant], []))) == 1
     assert warnings == [f"{file} looks like chess, but is read as {variant}."] * count
 

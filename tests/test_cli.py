@@ -73,6 +73,12 @@ def test_results_as_json(run, data, tmp_path):
         ("teach uci:nothing -o out --games 1 --temperature 0", "temperature"),
         ("teach uci:nothing -o out --games 1 --variant xiangqi", "but not played"),
         ("bench {pgn}", "not an ONNX model"),
+        ("arena {run}", "at least two"),
+        ("arena {run} missing.onnx", "missing.onnx does not exist"),
+        ("arena {run} uci:no-such-engine", "no such program"),
+        ("arena {run} uci:true", "does not start"),
+        ("arena {run} {run} --variant chess", "plays crazyhouse, but the games are chess"),
+        ("arena {run} {run} --tc fast", "10+0.1"),
         ("arena {run} {run} --book empty.csv", "holds no crazyhouse opening"),
     ],
 )

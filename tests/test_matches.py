@@ -1,5 +1,7 @@
 """Matches: the same for any number of workers, by the clock's rules, and when interrupted."""
 
+import contextlib
+import itertools
 import json
 import os
 import signal
@@ -33,22 +35,22 @@ MODEL = "bundled/model-int8.onnx"
 LONE_KING = "8/8/2k5/8/8/4K3/4R3/8 w - - 0 60"
 
 
-def moves_of(a, b, workers, variant="crazyhouse"):
+def moves_of(first, second, workers, variant="crazyhouse"):
     openings = sampled_openings(3, variant, None, 6, 0)
-    return [game.moves for pair in play_match(a, b, openings, None, workers) for game in pair]
+    return [game.moves for pair in play_match(first, second, openings, workers=workers) for game in pair]
 
 
 def test_games_by_nodes_are_the_same_for_any_number_of_workers(monkeypatch):
     monkeypatch.setattr("DeepCrazyhouse.arena.game.MAX_PLIES", 20)
-    a = PlayerSpec(MODEL, 30, runtime=Runtime("cpu"))
-    b = PlayerSpec(MODEL, 20, runtime=Runtime("cpu"))
-    games = moves_of(a, b, 1)
-    assert moves_of(a, b, 4) == games
-    monkeypatch.setattr(Runtime, "games_per_thread", 2)  # so that a slot serves one game after another
-    assert moves_of(a, b, 1) == games
+    first = PlayerSpec(MODEL, 30, runtime=Runtime("cpu"))
+    second = PlayerSpec(MODEL, 20, runtime=Runtime("cpu"))
+    games = moves_of(first, second, workers=1)
+    assert moves_of(first, second, workers=4) == games
+    monkeypatch.setattr(Runtime, "games_per_thread", 2)  # Now a slot serves one game after another.
+    assert moves_of(first, second, workers=1) == games
 
 
-class Moody(Material):
+class BatchDependent(Material):
     """Its values change with the size of the batch, as a GPU's rounding does."""
 
     def __call__(self, planes, outputs):
@@ -60,20 +62,22 @@ class Moody(Material):
 def test_also_if_evaluations_depend_on_the_batch(monkeypatch):
     monkeypatch.setattr("DeepCrazyhouse.arena.game.MAX_PLIES", 16)
     monkeypatch.setattr("DeepCrazyhouse.arena.match.THREADS_PER_GPU", 3)
-    monkeypatch.setattr(PlayerSpec, "network", Moody())
-    entrant = PlayerSpec("moody", 30, runtime=Runtime("cpu"))
-    assert moves_of(entrant, entrant, 1, "chess") == moves_of(entrant, entrant, 5, "chess")
+    monkeypatch.setattr(PlayerSpec, "network", BatchDependent())
+    spec = PlayerSpec("batch-dependent", 30, runtime=Runtime("cpu"))
+    assert moves_of(spec, spec, workers=1, variant="chess") == moves_of(spec, spec, workers=5, variant="chess")
 
 
 @pytest.mark.parametrize("slots", [None, 1])
 def test_a_model_forgets_its_last_game(slots):
-    entrant = PlayerSpec(MODEL, 30, runtime=Runtime("cpu"))
-    player = entrant.create_player(slots, "crazyhouse")
-    spent = []
+    spec = PlayerSpec(MODEL, 30, runtime=Runtime("cpu"))
+    player = spec.create_player(slots, "crazyhouse")
+    forest = player._forest
+    searches = []
     for _ in range(2):
+        evaluations_before = forest.evaluations
         player.move({0: Game(chess.variant.CrazyhouseBoard())})
-        spent.append((player._forest.evaluations - sum(count for count, _ in spent), player._forest.lines(0, 5)))
-    assert spent[0] == spent[1]
+        searches.append((forest.evaluations - evaluations_before, forest.lines(0, 5)))
+    assert searches[0] == searches[1]
 
 
 def test_puzzles_are_solved_alike_on_any_number_of_cores(tmp_path, monkeypatch):
@@ -82,11 +86,11 @@ def test_puzzles_are_solved_alike_on_any_number_of_cores(tmp_path, monkeypatch):
     move = players.ModelPlayer.move
     answers = []
 
-    def noting(player, games):
+    def move_and_record(player, games):
         move(player, games)
         answers[-1].update(game.board.fen() for game in games.values())
 
-    monkeypatch.setattr(players.ModelPlayer, "move", noting)
+    monkeypatch.setattr(players.ModelPlayer, "move", move_and_record)
     for cores in (1, 7):
         answers.append(set())
         monkeypatch.setattr(puzzles, "usable_cores", lambda cores=cores: cores)
@@ -100,14 +104,14 @@ def test_puzzles_are_solved_alike_on_any_number_of_cores(tmp_path, monkeypatch):
     [
         ("chess", LONE_KING, "1/2-1/2"),
         ("chess", LONE_KING.replace(" w ", " b "), "1-0"),
-        ("chess", "8/8/2kn4/8/8/4K3/4P3/8 w - -", "0-1"),  # the pawn may shut its own king in
+        ("chess", "8/8/2kn4/8/8/4K3/4P3/8 w - -", "0-1"),  # The pawn may shut its own king in.
         ("atomic", LONE_KING, "1/2-1/2"),
         ("3check", LONE_KING, "1/2-1/2"),
-        ("kingofthehill", LONE_KING, "0-1"),  # a king can walk to the centre
-        ("crazyhouse", LONE_KING, "0-1"),  # and it can take the rook
+        ("kingofthehill", LONE_KING, "0-1"),  # A king can walk to the centre.
+        ("crazyhouse", LONE_KING, "0-1"),  # The king can take the rook and drop it.
     ],
 )
-def test_overstepping_against_insufficient_material_is_a_draw(variant, fen, result):
+def test_a_timeout_against_insufficient_material_is_a_draw(variant, fen, result):
     game = Game(chess.variant.find_variant(variant)(fen), TimeControl(1, 0))
     game.play(next(iter(game.board.legal_moves)), 2)
     assert game.result == result
@@ -124,11 +128,12 @@ def test_a_hanging_engine_draws_against_a_lone_king_and_is_started_anew(monkeypa
 
 
 def test_an_engine_without_chess960_is_refused(tmp_path):
-    (book := tmp_path / "b.epd").write_text("qbbnrnkr/pppppppp/8/8/8/8/PPPPPPPP/QBBNRNKR w HEhe - 0 1")
+    book = tmp_path / "b.epd"
+    book.write_text("qbbnrnkr/pppppppp/8/8/8/8/PPPPPPPP/QBBNRNKR w HEhe - 0 1")
     name = faulty("crash")
     for options in ({"chess960": True}, {"book": book}):
         with pytest.raises(InputError, match="no option UCI_Chess960"):
-            run_arena([PlayerSpec(name, 1)] * 2, MatchSettings(2, **options))
+            run_arena([PlayerSpec(name, 1)] * 2, MatchSettings(games=2, **options))
         with pytest.raises(InputError, match="no option UCI_Chess960"):
             check_anchor(RLConfig(export_dir=tmp_path, anchor=name, context="cpu", **options), "chess")
 
@@ -166,25 +171,33 @@ def test_the_clock_is_refilled_after_each_period():
 def test_both_kinds_of_player_are_told_the_moves_to_go(monkeypatch):
     told = []
     think = players.think
-    monkeypatch.setattr(players, "think", lambda *given: told.append(given[1].moves_to_go) or think(*given))
+
+    def record_and_think(forest, limits, *others):
+        told.append(limits.moves_to_go)
+        think(forest, limits, *others)
+
+    monkeypatch.setattr(players, "think", record_and_think)
     game = Game(chess.variant.CrazyhouseBoard(), TimeControl.parse("40/1"))
     engine = PlayerSpec(faulty("e2e4"), None).create_player(None, "crazyhouse")
-    assert engine._limit(game)[0].remaining_moves == 40
+    limit, _ = engine._limit_and_timeout(game)
+    assert limit.remaining_moves == 40
     engine.close()
     PlayerSpec(MODEL, None, runtime=Runtime("cpu")).create_player(None, "crazyhouse").move({0: game})
     assert told == [40]
 
 
 def interrupt_after(monkeypatch, pairs):
-    add = tournament.MatchScore.add
-    added = []
+    """Press Ctrl-C while the arena waits for the next game pair, once it has got `pairs` of them."""
+    pairs_so_far = itertools.count()
 
-    def counting(*arguments):
-        if len(added) == pairs:
-            raise KeyboardInterrupt
-        added.append(add(*arguments))
+    def play_until_ctrl_c(*arguments):
+        with contextlib.closing(play_match(*arguments)) as match:
+            for pair in match:
+                if next(pairs_so_far) == pairs:
+                    raise KeyboardInterrupt
+                yield pair
 
-    monkeypatch.setattr(tournament.MatchScore, "add", counting)
+    monkeypatch.setattr(tournament, "play_match", play_until_ctrl_c)
     monkeypatch.setattr("DeepCrazyhouse.arena.game.MAX_PLIES", 12)
 
 
@@ -214,14 +227,14 @@ def test_the_score_so_far_in_words(monkeypatch):
 def test_ctrl_c_reaches_other_callers_and_does_not_wait_for_a_move(monkeypatch):
     move = players.EnginePlayer._move
 
-    def interrupting(*arguments):
+    def move_with_ctrl_c(*arguments):
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
         move(*arguments)
 
-    monkeypatch.setattr(players.EnginePlayer, "_move", interrupting)
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    monkeypatch.setattr(players.EnginePlayer, "_move", move_with_ctrl_c)
+    earlier_handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
-        run_arena([PlayerSpec(faulty("hang"), 1)] * 2, MatchSettings(2, workers=1))
-    signal.signal(signal.SIGINT, earlier)
+        run_arena([PlayerSpec(faulty("hang"), 1)] * 2, MatchSettings(games=2, workers=1))
+    signal.signal(signal.SIGINT, earlier_handler)
     assert time.monotonic() - began < 30

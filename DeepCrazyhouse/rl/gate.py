@@ -5,7 +5,7 @@ from crazyengine.rules.variants import covers
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import has_chess960
 from DeepCrazyhouse.arena.players import PlayerSpec
-from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import RLConfig
@@ -29,7 +29,7 @@ def _play(config: RLConfig, generation: int, rival: PlayerSpec, name: str, games
     conditions = MatchSettings(
         games, chess960=config.chess960, book=config.book, sprt=sprt, seed=generation, workers=config.cpu_count
     )
-    result = run_arena([_entrant(config, generation, config.arena_nodes), rival], conditions)
+    result = run_match(_entrant(config, generation, config.arena_nodes), rival, conditions)
     return Match(opponent=name, verdict=result.get("sprt", {}).get("verdict"), **result)
 
 
