@@ -5,19 +5,23 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 
 import pytest
 import zstandard
+from click.testing import CliRunner
 
 from DeepCrazyhouse import InputError, PGN2PlanesConverter
+from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.data.convert import conversion
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.dump import pgn_games
 from driving import (
     bundled_text,
-    cli,
     cli_json,
     convert,
+    invoke,
     part_files,
     read_games,
     start,
@@ -41,8 +45,20 @@ def small_chunks(monkeypatch):
     monkeypatch.setitem(conversion.CHUNK_BYTES, "games", 500_000)
 
 
+@pytest.fixture(scope="module")
+def original_games(pgn_file):
+    """The games of `pgn_file`, as python-chess reads them."""
+    return read_games(pgn_file.read_text())
+
+
 def first_moves(folder):
     return [uci_moves(game)[:4] for game in stored_games(folder)]
+
+
+def games_without_text(folder, split=None):
+    """Return the same games as `stored_games`, but faster, because no PGN is written and parsed."""
+    dataset = Dataset(folder)
+    return [game for part in dataset.parts(split) for game in pgn_games(dataset.games(part, with_tags=True))]
 
 
 def zipped(content):
@@ -54,17 +70,22 @@ def zipped(content):
     return buffer.getvalue()
 
 
+def zstd_in_frames(content):
+    skippable_frame = b"\x50\x2a\x4d\x18\0\0\0\0"
+    return skippable_frame + zstandard.compress(content[:30]) + zstandard.compress(content[30:])
+
+
 PACKINGS = {
     "a.pgn.gz": gzip.compress,
     "a.pgn.bz2": bz2.compress,
     "a.pgn.xz": lzma.compress,
     "a.pgn.zst": zstandard.compress,
-    "frames.zst": lambda b: b"\x50\x2a\x4d\x18\0\0\0\0" + zstandard.compress(b[:30]) + zstandard.compress(b[30:]),
+    "frames.zst": zstd_in_frames,
     "a.zip": zipped,
     "misnamed.pgn": gzip.compress,
-    "bom.pgn": lambda b: b.decode().replace("\n", "\r\n").encode("utf-8-sig"),
-    "wide.pgn": lambda b: b.decode().encode("utf-16"),
-    "latin.pgn": lambda b: b.decode().encode("latin-1"),
+    "bom.pgn": lambda content: content.decode().replace("\n", "\r\n").encode("utf-8-sig"),
+    "wide.pgn": lambda content: content.decode().encode("utf-16"),
+    "latin.pgn": lambda content: content.decode().encode("latin-1"),
 }
 
 
@@ -74,23 +95,30 @@ def test_packings_and_encodings_in_a_folder(tmp_path, name):
     (tmp_path / "in/.hidden").mkdir()
     (tmp_path / "in/.hidden/copy.pgn").write_text(TWO_GAMES, "utf-8")
     (tmp_path / "in/sub" / name).write_bytes(PACKINGS[name](TWO_GAMES.encode()))
-    for _ in range(2):  # the second time, the output lies among the inputs
+    for _ in range(2):  # The second time, the output lies among the inputs.
         assert convert(tmp_path / "in", tmp_path / "in/data").games == 2
     games = stored_games(tmp_path / "in/data")
     assert [(uci_moves(game), game.headers["White"]) for game in games] == [("e2e4 e7e5", "Åke"), ("d2d4 e7e5", "Åke")]
 
 
 def test_standard_input_is_added_once(tmp_path):
-    results = [cli_json("convert", "-", "-o", tmp_path, input=gzip.compress(TWO_GAMES.encode())) for _ in range(2)]
-    assert [(result["games"], result["new_games"]) for result in results] == [(2, 2), (2, 0)]
-    assert len(read_games(cli("dump", tmp_path).stdout.decode())) == 2
+    packed = gzip.compress(TWO_GAMES.encode())
+    first = cli_json("convert", "-", "-o", tmp_path, input=packed)
+    assert (first["games"], first["new_games"]) == (2, 2)
+    # One real pipe is enough, so the other commands run in this process.
+    runner = CliRunner()
+    second = json.loads(runner.invoke(commands, ["convert", "-", "-o", str(tmp_path), "--json"], input=packed).stdout)
+    assert (second["games"], second["new_games"]) == (2, 0)
+    assert len(read_games(runner.invoke(commands, ["dump", str(tmp_path)]).stdout)) == 2
 
 
-def test_bundled_games_come_back_with_tags_moves_and_scores(pgn_file, data):
+@pytest.mark.slow
+def test_bundled_games_come_back_with_tags_moves_and_scores(original_games, data):
     def facts(game):
-        return game.headers["Round"], game.headers["Result"], uci_moves(game), [n.eval() for n in game.mainline()]
+        scores = [node.eval() for node in game.mainline()]
+        return game.headers["Round"], game.headers["Result"], uci_moves(game), scores
 
-    assert sorted(map(facts, stored_games(data))) == sorted(map(facts, read_games(pgn_file.read_text())))
+    assert sorted(map(facts, stored_games(data))) == sorted(map(facts, original_games))
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -98,8 +126,9 @@ def test_workers_change_nothing_and_lines_count_across_chunks(tmp_path):
     # Comments that quote whole games tempt the cutter.
     text = bundled_text().replace(b"\n\n1. ", b'\n\n{1-0\n\n[Event "x"]\n\n1. h4 1-0\n\n[Event "y"]} 1. ')
     (tmp_path / "a.pgn").write_bytes(text + b'[Event "Bad"]\n1. Ke2 1-0\n')
-    reports = [convert(tmp_path / "a.pgn", tmp_path / str(n), workers=n, dataset_type="auto") for n in (1, 3)]
-    assert [(report.games, report.skipped) for report in reports] == [(3000, {"illegal_move": 1})] * 2
+    for workers in (1, 3):
+        report = convert(tmp_path / "a.pgn", tmp_path / str(workers), workers=workers, dataset_type="auto")
+        assert (report.games, report.skipped) == (3000, {"illegal_move": 1})
     assert len(part_files(tmp_path / "1")) > 10
     assert part_files(tmp_path / "1") == part_files(tmp_path / "3")
     line = text.count(b"\n") + 2
@@ -114,7 +143,8 @@ def test_game_limit_spans_chunks_and_files(tmp_path, pgn_file, workers):
     for limit in (900, 900, 1500, 100):
         assert convert(inputs, tmp_path / "d", max_games=limit, workers=workers).games == limit
         assert Dataset(tmp_path / "d").describe()["games"] == limit
-    assert [game.headers["Round"] for game in stored_games(tmp_path / "d")] == [str(n) for n in range(1, 101)]
+    rounds = [game.headers["Round"] for game in games_without_text(tmp_path / "d")]
+    assert rounds == [str(number) for number in range(1, 101)]
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -129,7 +159,13 @@ def test_a_huge_game_and_bare_move_lists_are_cut_correctly(tmp_path):
 def test_a_duplicate_never_lands_on_both_sides(tmp_path, pgn_file):
     (tmp_path / "again.pgn").write_bytes(pgn_file.read_bytes().replace(b"Engine-made", b"Other tags"))
     convert([pgn_file, tmp_path / "again.pgn"], tmp_path / "d", dataset_type="auto", val_share=0.3)
-    train, val = ({uci_moves(game) for game in stored_games(tmp_path / "d", split)} for split in ("train", "val"))
+    dataset = Dataset(tmp_path / "d")
+
+    def distinct_games(split):
+        return {moves.tobytes() for part in dataset.parts(split) for moves in dataset.games(part).move_lists()}
+
+    train = distinct_games("train")
+    val = distinct_games("val")
     assert 40 < len(val) < 80
     assert not train & val
 
@@ -197,8 +233,8 @@ def test_keeping_nothing_fails_and_leaves_the_dataset_alone(tmp_path, pgn):
 
 
 def test_a_killed_conversion_continues(tmp_path):
-    text, folder = bundled_text(), tmp_path / "d"
-    (tmp_path / "a.pgn").write_bytes(text * 5)
+    folder = tmp_path / "d"
+    (tmp_path / "a.pgn").write_bytes(bundled_text() * 5)
     convert(tmp_path / "a.pgn", tmp_path / "whole", dataset_type="auto")
     process = start("convert", tmp_path / "a.pgn", "-o", folder, "--workers", 1)
     wait_for((folder / "dataset.json").exists, process)
@@ -206,20 +242,20 @@ def test_a_killed_conversion_continues(tmp_path):
     process.wait()
     assert not Dataset(folder).describe()["sources"][0]["complete"]
     finished = {part.file: (folder / part.file).stat().st_mtime_ns for part in Dataset(folder).parts()}
-    assert 0 < cli_json("convert", tmp_path / "a.pgn", "-o", folder)["new_games"] < 15_000
+    assert 0 < invoke("convert", tmp_path / "a.pgn", "-o", folder)["new_games"] < 15_000
     assert part_files(folder) == part_files(tmp_path / "whole")
     assert finished == {name: (folder / name).stat().st_mtime_ns for name in finished}
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress])
-def test_a_cut_off_download_keeps_its_whole_games_and_is_named(tmp_path, pgn_file, pack, caplog):
+def test_a_cut_off_download_keeps_its_whole_games_and_is_named(tmp_path, pgn_file, original_games, pack, caplog):
     packed = pack(pgn_file.read_bytes())
     (tmp_path / "cut.pgn.zst").write_bytes(packed[: len(packed) * 3 // 4])
     report = convert(tmp_path / "cut.pgn.zst", tmp_path / "d")
     assert report.skipped == {"truncated": 1}
     assert "cut.pgn.zst is cut off" in caplog.text
-    whole = read_games(pgn_file.read_text())[: report.games]
-    assert list(map(uci_moves, stored_games(tmp_path / "d"))) == list(map(uci_moves, whole))
+    expected = [uci_moves(game) for game in original_games[: report.games]]
+    assert [uci_moves(game) for game in games_without_text(tmp_path / "d")] == expected
 
 
 @pytest.mark.parametrize(
@@ -230,12 +266,12 @@ def test_a_cut_off_download_keeps_its_whole_games_and_is_named(tmp_path, pgn_fil
         ("picture.pgn", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not PGN text"),
         ("flipped.pgn.gz", gzip.compress(TWO_GAMES.encode())[:-6] + b"abcdef", "Cannot read .*flipped"),
         ("cut.zip", zipped(TWO_GAMES)[:-30], "damaged or cut-off zip"),
-        ("bomb.pgn.zst", None, "no game starts within 128 MiB"),
+        ("bomb.pgn.zst", zstandard.compress(b"a" * 2**20) * 4000, "no game starts within 128 MiB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_unusable_input_is_named(tmp_path, name, content, cause):
-    (tmp_path / name).write_bytes(zstandard.compress(b"a" * 2**20) * 4000 if content is None else content)
+    (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=cause):
         convert(tmp_path / name, tmp_path / "d")
 
@@ -274,7 +310,7 @@ def test_crazyaras_arguments_and_methods(tmp_path, pgn_file, pgn):
     assert converter(0, 10, 3).convert_pgn_to_planes("games.pgn") == 30
     assert [part.games for part in Dataset(tmp_path / "games").parts("train")] == [10, 10, 10]
     texts, count, white, black, draws = converter(0, 10, 3).filter_pgn()
-    results = [game.headers["Result"] for game in read_games(pgn_file.read_text())[:30]]
+    results = re.findall(r'\[Result "(.*)"\]', pgn_file.read_text())[:30]
     assert (len(texts), count, len(white)) == (30, 30, 3)
     assert [sum(white), sum(black), sum(draws)] == [results.count(result) for result in ("1-0", "0-1", "1/2-1/2")]
     ratings = {"Crazyhouse": 1000, "Chess": 2000}

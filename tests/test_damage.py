@@ -20,16 +20,20 @@ from driving import STORED, convert, part_files
 from fuzzing import flipped, rounds
 
 
-def harmed(rng, content):
-    return flipped(rng, content) if rng.random() < 0.7 else content[: rng.randrange(len(content))]
+def damaged(rng, content):
+    """Return the content with a flipped bit, or without its end."""
+    if rng.random() < 0.7:
+        return flipped(rng, content)
+    return content[: rng.randrange(len(content))]
 
 
 @pytest.mark.parametrize("format", ["games", "planes"])
 def test_any_damage_to_a_part_is_named_and_converting_again_mends_it(format, tmp_path):
     convert(STORED / "games.pgn", tmp_path, format=format)
-    ((name, content),), dataset = part_files(tmp_path), Dataset(tmp_path)
+    [(name, content)] = part_files(tmp_path)
+    dataset = Dataset(tmp_path)
     for rng in rounds(100):
-        (tmp_path / name).write_bytes(harmed(rng, content))
+        (tmp_path / name).write_bytes(damaged(rng, content))
         with pytest.raises(InputError, match=f"{name} is damaged"):
             dataset.sample_positions("train", 10)
     (tmp_path / name).write_bytes(flipped(rng, content))
@@ -68,14 +72,15 @@ def test_any_damage_to_the_latest_checkpoint_falls_back(tmp_path, caplog):
     header = 8 + int.from_bytes(content[:8], "little")
     for rng in rounds(200):
         in_header = flipped(rng, content[:header]) + content[header:]
-        checkpoints.latest.write_bytes(rng.choice([in_header, harmed(rng, content)]))
+        checkpoints.latest.write_bytes(rng.choice([in_header, damaged(rng, content)]))
         caplog.clear()
         assert checkpoints.newest().progress == sound.progress
         assert "latest.safetensors" in caplog.text
 
 
 def zipped(content):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.pgn", content)
     return buffer.getvalue()
 
@@ -91,11 +96,12 @@ def zipped(content):
     ],
 )
 def test_damage_to_compressed_input_is_named_or_harmless(suffix, pack, pgn_file, tmp_path, caplog):
-    text, path = b"[Event ".join(pgn_file.read_bytes().split(b"[Event ")[:4]), tmp_path / f"in.{suffix}"
+    text = b"[Event ".join(pgn_file.read_bytes().split(b"[Event ")[:4])
+    path = tmp_path / f"in.{suffix}"
     path.write_bytes(pack(text))
     convert(path, tmp_path / "whole")
     for number, rng in enumerate(rounds(15)):
-        path.write_bytes(harmed(rng, pack(text)))
+        path.write_bytes(damaged(rng, pack(text)))
         caplog.clear()
         try:
             convert(path, tmp_path / str(number))
@@ -134,7 +140,7 @@ def test_a_bomb_of_64_gigabytes_is_refused(unit, cause, tmp_path):
         (RuntimeError("Zstd decompression error: Allocation error : not enough memory"), "not enough memory"),
     ],
 )
-def test_a_fault_of_the_machine_is_not_called_damage(error, cause, monkeypatch):
+def test_a_fault_of_the_system_is_not_called_damage(error, cause, monkeypatch):
     def fail(*_, **__):
         raise error
 

@@ -4,6 +4,8 @@ import gzip
 import io
 import shlex
 import shutil
+import types
+import zipfile
 
 import pytest
 
@@ -18,6 +20,7 @@ BAD_GAME = '[Event "Bad"]\n\n1. Ke2 1-0\n\n'
 
 
 def games(*first_moves):
+    """Return a PGN with one game for each first move. The move is also the game's Event tag."""
     return "".join(f'[Event "{move}"]\n\n1. {move} e5 1-0\n\n' for move in first_moves)
 
 
@@ -25,14 +28,16 @@ def events(folder, split=None):
     return sorted(game.headers["Event"] for game in stored_games(folder, split))
 
 
-def put(folder, *names):
+def write_user_files(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("mine")
 
 
 def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*") if path.name != ".lock"}
+    """Return the bytes of each file below a folder, and None for each folder."""
+    paths = [path for path in folder.rglob("*") if path.name != ".lock"]
+    return {path: path.read_bytes() if path.is_file() else None for path in paths}
 
 
 @pytest.fixture
@@ -52,15 +57,15 @@ def test_files_whose_names_are_not_needed_stay(pgn, folder, format, made_first):
     if made_first:
         convert(pgn, folder, format=format)
     hashes = "0123456789abcdef0123", content_name(b"mine")
-    put(folder, "skipped.txt", "val.json", "test.json", "test.rec", "test.idx", "train/photos/a.zip")
-    put(
-        folder, *(f"{home}/{name}.{end}" for home in ("train", "skipped") for name in hashes for end in ("zip", "json"))
-    )
-    put(folder, f".keys/{hashes[0]}")
+    write_user_files(folder, "skipped.txt", "val.json", "test.json", "test.rec", "test.idx", "train/photos/a.zip")
+    for subfolder in ("train", "skipped"):
+        for name in hashes:
+            write_user_files(folder, f"{subfolder}/{name}.zip", f"{subfolder}/{name}.json")
+    write_user_files(folder, f".keys/{hashes[0]}")
     for name in ("test", "val/planes", f"train/{'f' * 20}.zip"):
         (folder / name).mkdir(parents=True)
     other_part = shutil.copy(next(STORED.glob("games/train/*.zip")), folder / "train")
-    mine = {path: content for path, content in contents(folder).items() if content in (False, b"mine")}
+    mine = {path: content for path, content in contents(folder).items() if content in (None, b"mine")}
     convert(pgn, folder, format=format)
     pgn.write_text(games("e4", "d4", "c4"))
     convert(pgn, folder)
@@ -74,7 +79,7 @@ def test_files_whose_names_are_not_needed_stay(pgn, folder, format, made_first):
 )
 def test_a_needed_name_is_refused_before_any_work(pgn, folder, name):
     pgn.write_text(games("e4") + BAD_GAME)
-    put(folder, name)
+    write_user_files(folder, name)
     before = contents(folder)
     with pytest.raises(InputError, match=f"my data/{name.partition('/')[0]} "):
         convert(pgn, folder, format="rec", dataset_type="auto")
@@ -85,7 +90,7 @@ def test_a_needed_name_is_refused_before_any_work(pgn, folder, name):
 def test_a_file_that_took_the_place_of_ours_is_not_replaced(pgn, folder, name):
     pgn.write_text(games("e4") + BAD_GAME)
     convert(pgn, folder, format="rec")
-    put(folder, name)
+    write_user_files(folder, name)
     before = contents(folder)
     pgn.write_text(games("d4") + BAD_GAME)
     with pytest.raises(InputError, match=f"{name} is in the way"):
@@ -95,7 +100,7 @@ def test_a_file_that_took_the_place_of_ours_is_not_replaced(pgn, folder, name):
 
 def test_a_late_bad_game_does_not_stop_the_work(pgn, folder, tmp_path, caplog):
     (tmp_path / "bad.pgn").write_text(BAD_GAME)
-    put(folder, "skipped.txt")
+    write_user_files(folder, "skipped.txt")
     assert convert([pgn, tmp_path / "bad.pgn"], folder).games == 2
     assert (folder / "skipped.txt").read_text() == "mine"
     assert "not listed" in caplog.text
@@ -109,7 +114,7 @@ def test_our_own_files_still_go(pgn, folder):
     pgn.write_text(games("e4", "d4"))
     convert(pgn, folder, dataset_type="val", max_games=1)
     left_by_a_kill.write_bytes(content)
-    put(folder, f"train/.{'a' * 20}.zip.tmp")
+    write_user_files(folder, f"train/.{'a' * 20}.zip.tmp")
     convert(pgn, folder, dataset_type="val", max_games=1)
     (part,) = Dataset(folder).parts()
     files = {path.name for path in [*folder.glob("*"), *folder.glob("*/*")] if path.is_file()} - {".lock"}
@@ -123,12 +128,12 @@ def test_the_list_of_a_stored_dataset_is_recognised(pgn, folder):
     assert (folder / "skipped.txt").read_text().count("illegal_move") == 2
 
 
-def test_records_without_their_note_are_ours_only_if_they_are_of_this_dataset(pgn, folder):
+def test_records_without_their_metadata_are_ours_only_if_they_are_of_this_dataset(pgn, folder):
     convert(pgn, folder)
     converter = Planes2RecConverter(data_dir=folder)
     converter.convert_all_planes_to_rec()
     whole = contents(folder)
-    (folder / "rec/train.json").unlink()  # as a kill left it when the note was written last
+    (folder / "rec/train.json").unlink()  # Earlier versions wrote this file last, so a kill could leave none.
     converter.convert_all_planes_to_rec()
     assert contents(folder) == whole
     (folder / "rec/train.json").unlink()
@@ -138,7 +143,7 @@ def test_records_without_their_note_are_ours_only_if_they_are_of_this_dataset(pg
 
 
 def test_a_store_leaves_other_files_alone(folder):
-    put(folder, "skipped.txt", f"train/{'a' * 20}.zip", "test")
+    write_user_files(folder, "skipped.txt", f"train/{'a' * 20}.zip", "test")
     before = contents(folder)
     stored = Dataset(STORED / "games")
     with open_store(folder, "crazyhouse", 0.1) as store:
@@ -147,10 +152,41 @@ def test_a_store_leaves_other_files_alone(folder):
     assert contents(folder).keys() - before.keys() == {folder / "dataset.json"}
     assert before.items() <= contents(folder).items()
     for name in ("dataset.json", "val"):
-        put(folder / "other", name)
+        write_user_files(folder / "other", name)
         with pytest.raises(InputError, match=f"other/{name} "), open_store(folder / "other", "chess", 0.1):
             pass
         (folder / "other" / name).unlink()
+
+
+@pytest.fixture(params=["records", "zips", "zips deeper down", "zips in no split"])
+def positions_only(request, folder):
+    """A folder with data that has no manifest."""
+    if request.param == "records":
+        return shutil.copytree(STORED / "rec", folder)
+    subfolder = {"zips": "train/2020", "zips deeper down": "planes/val", "zips in no split": "."}[request.param]
+    (folder / subfolder).mkdir(parents=True)
+    (our_part,) = (STORED / "planes").rglob("*.zip")
+    # Without our attributes, a part with planes is just like one of CrazyAra's.
+    with zipfile.ZipFile(our_part) as ours, zipfile.ZipFile(folder / subfolder / "games_0.zip", "w") as theirs:
+        for name in set(ours.namelist()) - {".zattrs"}:
+            theirs.writestr(name, ours.read(name))
+    return folder
+
+
+def test_no_manifest_is_put_where_it_would_hide_data(pgn, positions_only):
+    assert Dataset(positions_only).positions_only
+    before = set(positions_only.rglob("*"))
+    with pytest.raises(InputError, match="cannot be added to"):
+        convert(pgn, positions_only)
+    with pytest.raises(InputError, match="cannot be added to"), open_store(positions_only, "crazyhouse", 0.1):
+        pass
+    assert set(positions_only.rglob("*")) == before
+
+
+def test_planes_that_were_stored_before_the_first_manifest_do_not_stop_convert(pgn, folder):
+    convert(pgn, folder, format="planes")
+    (folder / "dataset.json").unlink()
+    assert convert(pgn, folder, format="planes").games == 2
 
 
 def recover(caplog, monkeypatch):
@@ -159,9 +195,9 @@ def recover(caplog, monkeypatch):
     pipe = words.index("|")
     assert words[0] == words[pipe + 1] == "deepcrazyhouse"
     text = "\n\n".join(invoke(*words[1:pipe])["pgn"])
-    monkeypatch.setattr(
-        "DeepCrazyhouse.data.pgn.sources.sys", type("Piped", (), {"stdin": io.TextIOWrapper(io.BytesIO(text.encode()))})
-    )
+    # `invoke` replaces sys.stdin itself, so the module that reads the input gets a stand-in for sys.
+    piped = types.SimpleNamespace(stdin=io.TextIOWrapper(io.BytesIO(text.encode())))
+    monkeypatch.setattr("DeepCrazyhouse.data.pgn.sources.sys", piped)
     invoke(*words[pipe + 2 :])
 
 
@@ -208,7 +244,7 @@ def test_no_copy_is_made_while_the_file_has_every_game(pgn, folder):
 
 
 def test_a_changed_file_is_refused_if_there_is_no_place_for_the_copy(pgn, folder):
-    put(folder, "replaced")
+    write_user_files(folder, "replaced")
     convert(pgn, folder)
     pgn.write_text(games("c4"))
     with pytest.raises(InputError, match="replaced is in the way"):

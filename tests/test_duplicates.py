@@ -21,11 +21,11 @@ from driving import STORED, TINY, convert, invoke, part_files, settings_of, tiny
 
 @pytest.fixture
 def export(pgn_file, tmp_path):
-    """Writes some of 200 different games to a file, under tags of its own."""
+    """A function that writes some of 200 different games to a file, with a tag that names the file."""
     games = pgn_file.read_text().split("[Event ")[1:]
 
     def write(name, numbers):
-        (tmp_path / name).write_text("".join(f'[Export "{name}"]\n[Event {games[n]}' for n in numbers))
+        (tmp_path / name).write_text("".join(f'[Export "{name}"]\n[Event {games[number]}' for number in numbers))
         return tmp_path / name
 
     return write
@@ -44,7 +44,7 @@ def move_lists(folder, split=None):
 
 
 def without_index(folder):
-    """As the first release stored it."""
+    """Remove the key index and the counts, which the first release did not store."""
     shutil.rmtree(folder / ".keys")
     manifest = json.loads((folder / "dataset.json").read_text())
     del manifest["overlap"]
@@ -63,7 +63,7 @@ def test_a_key_set_agrees_with_a_set():
 
 
 def test_overlapping_exports_are_counted(export, tmp_path, caplog):
-    files = export("a.pgn", range(30)), export("b.pgn", [*range(20, 40), 39])
+    files = [export("a.pgn", range(30)), export("b.pgn", [*range(20, 40), 39])]
     for _ in range(2):
         result = invoke("convert", *files, "-o", tmp_path / "d")
         assert (result["games"], result["duplicates"], result["leaked"]) == (51, 11, 0)
@@ -171,7 +171,7 @@ def test_readers_warn_of_a_leak_and_write_nothing(export, tmp_path, caplog, monk
     convert(export("a.pgn", range(4)), folder)
     convert(export("b.pgn", range(2, 5)), folder, dataset_type="val")
     if indexed:
-        monkeypatch.setattr(overlap, "KeyIndex", None)  # the manifest has the answer
+        monkeypatch.setattr(overlap, "KeyIndex", None)  # The manifest has the answer, so no index is needed.
     else:
         without_index(folder)
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
@@ -216,7 +216,7 @@ def test_readers_warn_of_a_half_converted_dataset(export, tmp_path, caplog):
     assert caplog.text.count("half-converted") == caplog.text.count("`deepcrazyhouse convert` command again") == 3
     caplog.clear()
     convert(files[0], folder)
-    with pytest.raises(InputError):  # and input that is merely refused changes nothing
+    with pytest.raises(InputError):  # Input that is merely refused changes nothing.
         convert(files, folder)
     assert invoke("info", folder)["complete"]
     assert "half-converted" not in caplog.text
@@ -224,7 +224,7 @@ def test_readers_warn_of_a_half_converted_dataset(export, tmp_path, caplog):
 
 def test_xiangqi_games_are_the_same_in_any_notation(tmp_path):
     pytest.importorskip("pyffish")
-    moves = "1. h2e2 h9g7", "1. C2=5 H8+7", "1. b2e2 h9g7"
-    (tmp_path / "a.pgn").write_text("".join(f'[Red "R"]\n\n{own} 1-0\n\n' for own in moves))
+    movetexts = ["1. h2e2 h9g7", "1. C2=5 H8+7", "1. b2e2 h9g7"]
+    (tmp_path / "a.pgn").write_text("".join(f'[Red "R"]\n\n{moves} 1-0\n\n' for moves in movetexts))
     assert convert(tmp_path / "a.pgn", tmp_path / "d").duplicates == 1
     assert convert(tmp_path / "a.pgn", tmp_path / "d", unique=True).games == 2

@@ -11,11 +11,15 @@ from driving import convert
 
 @functools.cache
 def untagged_games(variant):
+    """Return random games that prefer captures, which is where the variants' rules differ."""
     rng = random.Random(0)
     texts = []
     for _ in range(8):
         board = chess.variant.find_variant(variant)()
-        while len(board.move_stack) < 50 and (moves := list(board.legal_moves)):
+        for _ in range(50):
+            moves = list(board.legal_moves)
+            if not moves:
+                break
             captures = [move for move in moves if board.is_capture(move)]
             board.push(rng.choice(captures if captures and rng.random() < 0.7 else moves))
         texts.append(f'[Event "E"]\n\n{board.root().variation_san(board.move_stack)} 1-0\n\n')
