@@ -31,7 +31,8 @@ class ConversionRequest:
         min_elo = self._min_elo_for(variant)
         if not min_elo:
             return self.settings
-        filter_values = self.settings.filters.model_dump() | {"min_elo": min_elo}
+        filter_values = self.settings.filters.model_dump()
+        filter_values["min_elo"] = min_elo
         return self.settings.model_copy(update={"filters": Filters(**filter_values)})
 
     def _min_elo_for(self, variant: str) -> int | None:
