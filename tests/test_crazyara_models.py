@@ -31,14 +31,15 @@ ENGINE = [sys.executable, "-c", "from DeepCrazyhouse.cli.uci import main; main()
 
 
 class Rise(nn.Module):
-    """In the manner of CrazyAra's PyTorch networks: views, expansion, a 1-D convolution, a value from three logits."""
+    """Like CrazyAra's PyTorch networks, this has views, an expansion, a 1-D convolution and a value from WDL."""
 
     def __init__(self, planes):
         super().__init__()
         self.stem = nn.Sequential(nn.Conv2d(planes, 16, 3, padding=1, bias=False), nn.BatchNorm2d(16), nn.Hardswish())
         self.squeeze = nn.Sequential(nn.Linear(16, 8, bias=False), nn.ReLU6(), nn.Linear(8, 16, bias=False))
         self.excite = nn.Sequential(nn.Conv1d(16, 16, 3, padding=1), nn.Hardsigmoid())
-        self.policy, self.wdl = nn.Conv2d(16, 81, 3, padding=1, bias=False), nn.Linear(1024, 3)
+        self.policy = nn.Conv2d(16, 81, 3, padding=1, bias=False)
+        self.wdl = nn.Linear(1024, 3)
 
     def forward(self, x):
         x = self.stem(x)
@@ -49,9 +50,10 @@ class Rise(nn.Module):
         return -loss + win, self.policy(x).view(-1, 5184)
 
 
-def exported(path, planes=34, rows=None, opset=13, names=("value_out", "policy_out")):
+def export_from_pytorch(path, planes=34, rows=None, opset=13, names=("value_out", "policy_out")):
     torch.manual_seed(0)
-    net, axes = Rise(planes).eval(), None if rows else {name: {0: "batch_size"} for name in ("data", *names)}
+    net = Rise(planes).eval()
+    axes = None if rows else {name: {0: "batch_size"} for name in ("data", *names)}
     with warnings.catch_warnings(action="ignore"):
         example = torch.zeros(rows or 1, planes, 8, 8)
         options = {"input_names": ["data"], "output_names": list(names), "dynamic_axes": axes, "opset_version": opset}
@@ -63,14 +65,17 @@ def exported(path, planes=34, rows=None, opset=13, names=("value_out", "policy_o
     ("rows", "opset", "names"), [(None, 14, ("value_out", "policy_out")), (1, 11, ("b", "a")), (8, 18, ("x", "y"))]
 )
 def test_a_pytorch_export_is_evaluated_quantized_and_fine_tuned(data, tmp_path, rows, opset, names, framework):
-    net = exported(path := tmp_path / "model-1.2-v1.0.onnx", 34, rows, opset, names)
-    model, planes = read_model(path), probe_planes(find_layout("crazyhouse-v1"))
+    path = tmp_path / "model-1.2-v1.0.onnx"
+    net = export_from_pytorch(path, rows=rows, opset=opset, names=names)
+    model = read_model(path)
+    planes = probe_planes(find_layout("crazyhouse-v1"))
     for ours, theirs in zip(run_model(model, planes).values(), net(torch.tensor(planes)), strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
     before = evaluate_model(path, data, most=300)["policy_loss"]
     TrainerAgent(path, data, tiny_config(tmp_path / "run", total_it=25, max_lr=3e-3, framework=framework)).train()
     assert evaluate_model(tmp_path / "run", data, most=300)["policy_loss"] < before - 0.02
-    tuned, start = models.arrays(read_model(tmp_path / "run")), models.arrays(model)
+    tuned = models.arrays(read_model(tmp_path / "run"))
+    start = models.arrays(model)
     assert sum((tuned[name] != start[name]).any() for name in start) == 9  # all of its weights and biases
     if framework == "pytorch":
         report = quantize_model(path, data, tmp_path / "q.onnx", calibration_positions=64, threads=1)
@@ -91,7 +96,7 @@ def test_a_pytorch_export_is_evaluated_quantized_and_fine_tuned(data, tmp_path, 
     ],
 )
 def test_the_layout_comes_from_shapes_name_or_option(tmp_path, planes, name, layout, expected):
-    exported(tmp_path / name, planes)
+    export_from_pytorch(tmp_path / name, planes)
     try:
         found = models.layout_of(read_model(tmp_path / name, layout=layout)).name
     except InputError as error:
@@ -107,13 +112,14 @@ def test_the_family_name_fits_any_of_crazyaras_versions(tmp_path):
 
 def test_foreign_models_play_in_the_engine_and_the_arena(tmp_path):
     _, params = export_model(STORED / "run", tmp_path / "net", format="mxnet")["files"]
-    bare = read_model(STORED / "run")  # its shapes fit two layouts
+    bare = read_model(STORED / "run")  # Its shapes fit two layouts.
     del bare.metadata_props[:]
     onnx.save(bare, tmp_path / "bare.onnx")
     players = [PlayerSpec(name, 4, layout="attacks") for name in (params, str(tmp_path / "bare.onnx"))]
     assert run_arena(players, MatchSettings(games=4, workers=1))["pairs"] == [0, 0, 2, 0, 0]  # the same player twice
     with chess.engine.SimpleEngine.popen_uci([*ENGINE, "--model", params], timeout=300) as engine:
-        board, limit = chess.variant.CrazyhouseBoard(), chess.engine.Limit(nodes=1)
+        board = chess.variant.CrazyhouseBoard()
+        limit = chess.engine.Limit(nodes=1)
         assert engine.options["UCI_Variant"].default == "crazyhouse"
         first = engine.play(board, limit).move
         engine.configure({"Model": str(tmp_path / "bare.onnx"), "Layout": "crazyhouse-attacks"})
@@ -134,7 +140,8 @@ def test_exports_for_crazyaras_engine(tmp_path, layout, sizes, names):
     onnx.save(model, tmp_path / "a.onnx")
     export_model(tmp_path / "a.onnx", tmp_path / "out/net.onnx", sizes, "crazyara")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names
-    session, planes = onnxruntime.InferenceSession(tmp_path / "out" / names[0]), probe_planes(find_layout(layout))[-1:]
+    session = onnxruntime.InferenceSession(tmp_path / "out" / names[0])
+    planes = probe_planes(find_layout(layout))[-1:]
     assert [port.name for port in session.get_outputs()] == ["value_out", "policy_out"]
     assert session.get_inputs()[0].shape[0] == (1 if sizes else "batch_size")
     np.testing.assert_allclose(
@@ -144,7 +151,8 @@ def test_exports_for_crazyaras_engine(tmp_path, layout, sizes, names):
     del bare.metadata_props[:]
     onnx.save(bare, tmp_path / names[-1])
     again = read_model(tmp_path / names[-1])
-    assert (models.layout_of(again).name, models.port_shapes(again)["data"][0]) == (layout, "batch_size")
+    assert models.layout_of(again).name == layout
+    assert models.port_shapes(again)["data"][0] == "batch_size"
 
 
 @pytest.mark.parametrize("layout", ["crazyhouse-attacks", "lichess-v1"])
@@ -164,7 +172,8 @@ def test_exporting_a_masked_run_for_its_engine_warns(data, tmp_path, caplog, mas
 
 def test_mxnets_int8_loads_in_mxnet_and_is_nearly_as_good(run, data, tmp_path, mx):
     report = quantize_model(run, data, tmp_path / "net", calibration_positions=128, format="mxnet", exclude=["stem"])
-    assert (report["file"], report["calibration"]) == (str(tmp_path / "net-int8-0000.params"), "entropy")
+    assert report["file"] == str(tmp_path / "net-int8-0000.params")
+    assert report["calibration"] == "entropy"
     assert report["float32"]["policy_loss"] == pytest.approx(evaluate_model(run, data)["policy_loss"], abs=1e-4)
     assert report["int8"]["policy_loss"] == pytest.approx(report["float32"]["policy_loss"], abs=0.05)
     symbol, arg, aux = mx.model.load_checkpoint(str(tmp_path / "net-int8"), 0)
@@ -176,9 +185,8 @@ def test_mxnets_int8_loads_in_mxnet_and_is_nearly_as_good(run, data, tmp_path, m
 
 
 @pytest.mark.usefixtures("mx")
-@pytest.mark.parametrize(
-    "net", ["alphazero_flat", *(pytest.param(net, marks=pytest.mark.slow) for net in ("risev2", "risev3_wdl"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("net", ["alphazero_flat", "risev2", "risev3_wdl"])
 def test_its_mxnet_networks_quantize_both_ways(corpus, data, tmp_path, net):
     for format, output in (("mxnet", "q"), ("onnx", "q.onnx")):
         params = corpus / f"crazyara/golden/mxnet_{net}-0000.params"

@@ -1,18 +1,26 @@
+"""Exported and quantized models, against ONNX Runtime and the trainer."""
+
+from unittest import mock
+
 import chess
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
+from crazyengine.errors import WorkFailedError
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, board_to_planes, policy_to_best_move, quantize_model
 from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.export.onnx_int8 import to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.nets.builder import GraphBuilder
 from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.nets.mxnet import pair, to_onnx
 from DeepCrazyhouse.nets.verify import write_checked
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from driving import convert, overall, stored_games
+from driving import STORED, convert, overall, stored_games
 
 
 def quantized_convolutions(path):
@@ -25,17 +33,21 @@ def test_evaluation_equals_a_users_own_count_with_onnx_runtime(run, data):
     session = onnxruntime.InferenceSession(run / "model.onnx")
     assert [port.name for port in session.get_outputs()][:2] == ["value_out", "policy_out"]
     assert session.get_inputs()[0].shape == ["batch_size", 80, 8, 8]
-    hits, errors = [], []
+    hits = []
+    errors = []
     for game in stored_games(data, "val"):
-        board, result = game.board(), {"1-0": 1, "0-1": -1, "1/2-1/2": 0}[game.headers["Result"]]
+        board = game.board()
+        white_result = {"1-0": 1, "0-1": -1, "1/2-1/2": 0}[game.headers["Result"]]
         for move in game.mainline_moves():
             value, logits = session.run(["value_out", "policy_out"], {"data": board_to_planes(board)[None]})
             hits.append(policy_to_best_move(board, np.exp(logits[0]))[0] == move)
-            errors.append((value.item() - (result if board.turn == chess.WHITE else -result)) ** 2)
+            result = white_result if board.turn == chess.WHITE else -white_result
+            errors.append((value.item() - result) ** 2)
             board.push(move)
     metrics = evaluate_model(run, data)
     assert metrics["positions"] == len(hits)
-    assert (metrics["policy_acc"], metrics["value_loss"]) == pytest.approx((np.mean(hits), np.mean(errors)), abs=2e-3)
+    assert metrics["policy_acc"] == pytest.approx(np.mean(hits), abs=2e-3)
+    assert metrics["value_loss"] == pytest.approx(np.mean(errors), abs=2e-3)
     assert metrics["policy_acc"] > 0.2
 
 
@@ -47,6 +59,17 @@ def test_fixed_batch_sizes(run, data, tmp_path):
     assert overall(evaluate_model(fixed, data)) == pytest.approx(overall(evaluate_model(run, data)), abs=1e-3)
     export_model(fixed, tmp_path / "again.onnx")
     assert (tmp_path / "again.onnx").read_bytes() == (run / "model.onnx").read_bytes()
+
+
+def test_a_pair_is_read_and_converted_once(tmp_path):
+    _, params = export_model(STORED / "run", tmp_path / "net", format="mxnet")["files"]
+    with (
+        mock.patch.object(pair, "_unpack_arrays", wraps=pair._unpack_arrays) as reader,
+        mock.patch.object(to_onnx, "_SymbolConverter", wraps=to_onnx._SymbolConverter) as converter,
+    ):
+        export_model(params, tmp_path / "net.onnx", [1, 2])
+    assert reader.call_count == 1
+    assert converter.call_count == 1
 
 
 def test_float16_is_half_the_size_and_as_good(run, data, tmp_path):
@@ -63,18 +86,29 @@ def test_a_file_that_differs_from_the_trainer_is_not_written(run, tmp_path, erro
     planes = np.zeros((1, 80, 8, 8), np.float32)
     expected = Network(run)(planes)
     expected["value_out"] += error
-    with pytest.raises(InputError, match="value_out differs"):
+    with pytest.raises(WorkFailedError, match="value_out differs"):
         write_checked(read_model(run), tmp_path / "a.onnx", planes, expected)
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("calibration", ["minmax", "entropy"])
+@pytest.mark.parametrize("calibration", ["minmax", pytest.param("entropy", marks=pytest.mark.slow)])
 def test_int8_is_smaller_and_nearly_as_good(run, data, tmp_path, calibration):
     report = quantize_model(run, data, tmp_path / "q.onnx", calibration, calibration_positions=256)
     assert quantized_convolutions(tmp_path / "q.onnx") >= {"stem", "block0.conv1", "policy.map"}
     assert report["int8"]["bytes"] == (tmp_path / "q.onnx").stat().st_size < report["float32"]["bytes"]
     assert report["int8"]["policy_loss"] == pytest.approx(evaluate_model(tmp_path / "q.onnx", data)["policy_loss"])
     assert report["int8"]["policy_loss"] == pytest.approx(report["float32"]["policy_loss"], abs=0.03)
+
+
+def test_entropy_calibration_clips_an_outlier_that_minmax_keeps():
+    builder = GraphBuilder((4, 8, 8))
+    features = builder.conv("stem", builder.input, 4, kernel=1)
+    model = builder.finish({"policy_out": builder.flatten("flat", features, 4 * 64)})
+    planes = np.random.default_rng(0).standard_normal((64, 4, 8, 8), np.float32)
+    planes[0, 0, 0, 0] = 50
+    minmax = models.arrays(to_int8(model, planes, "minmax"))
+    entropy = models.arrays(to_int8(model, planes, "entropy"))
+    assert entropy["data_scale"] < 0.9 * minmax["data_scale"]
 
 
 @pytest.mark.parametrize("model_type", ["resnet", "risev2", "risev3"])

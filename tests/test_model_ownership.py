@@ -26,19 +26,28 @@ from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from driving import STORED, invoke, settings_of, tiny_config
 
 GAMES = STORED / "games"
-MINE = '{"format_version": 1, "mine": "1. e4 1-0"}'
+USERS_TEXT = '{"format_version": 1, "mine": "1. e4 1-0"}'
 SMALL = {"channels": 4, "batch_size": 8, "total_it": 33}
 RUN_NAMES = [
-    *("model.onnx", "model-int8.onnx", "network.onnx", "run.json", "history.jsonl", "logs", "snapshots"),
-    *("checkpoints/best.safetensors", "checkpoints/previous.safetensors", "snapshots/000000032.onnx"),
+    "model.onnx",
+    "model-int8.onnx",
+    "network.onnx",
+    "run.json",
+    "history.jsonl",
+    "logs",
+    "snapshots",
+    "checkpoints/best.safetensors",
+    "checkpoints/previous.safetensors",
+    "snapshots/000000032.onnx",
 ]
 
 
-def put(path):
+def put_users_file(path):
+    """Write a file that none of our commands wrote, in place of whatever is there."""
     if path.is_dir():
         shutil.rmtree(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(MINE)
+    path.write_text(USERS_TEXT)
     return path
 
 
@@ -47,6 +56,7 @@ def contents(folder):
 
 
 def assert_refused(folder, name, command, *arguments, **options):
+    """Assert that the command fails with a message that holds `name`, and that it changes no file in `folder`."""
     before = contents(folder)
     with pytest.raises(InputError, match=re.escape(name)):
         command(*arguments, **options)
@@ -64,23 +74,25 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture
-def own(finished, tmp_path):
+def run_copy(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "run")
 
 
 @pytest.mark.parametrize("name", [*RUN_NAMES, "checkpoints", "checkpoints/latest.safetensors"])
 def test_a_new_run_refuses_a_name_that_is_taken(tmp_path, name):
-    assert_refused(tmp_path, str(put(tmp_path / name)), train, tmp_path)
+    users_file = put_users_file(tmp_path / name)
+    assert_refused(tmp_path, str(users_file), train, tmp_path)
 
 
 @pytest.mark.parametrize("name", RUN_NAMES)
-def test_a_run_refuses_a_file_that_came_later(own, name):
-    assert_refused(own, str(put(own / name)), train, own, total_it=40)
+def test_a_run_refuses_a_file_that_came_later(run_copy, name):
+    users_file = put_users_file(run_copy / name)
+    assert_refused(run_copy, str(users_file), train, run_copy, total_it=40)
 
 
-def test_a_run_tells_its_model_from_that_of_a_run_like_it(own, tmp_path):
-    shutil.copy(train(tmp_path / "other", seed=1) / "model.onnx", own)
-    assert_refused(own, "model.onnx", train, own, total_it=40)
+def test_a_run_tells_its_model_from_that_of_a_run_like_it(run_copy, tmp_path):
+    shutil.copy(train(tmp_path / "other", seed=1) / "model.onnx", run_copy)
+    assert_refused(run_copy, "model.onnx", train, run_copy, total_it=40)
 
 
 @pytest.mark.parametrize(
@@ -91,18 +103,18 @@ def test_a_run_tells_its_model_from_that_of_a_run_like_it(own, tmp_path):
         (["checkpoints/*", "model.onnx"], "000000032.onnx"),
     ],
 )
-def test_a_run_without_checkpoints_keeps_its_results(own, removed, kept):
+def test_a_run_without_checkpoints_keeps_its_results(run_copy, removed, kept):
     for pattern in removed:
-        for path in own.glob(pattern):
+        for path in run_copy.glob(pattern):
             path.unlink()
-    assert_refused(own, kept, train, own)
+    assert_refused(run_copy, kept, train, run_copy)
 
 
-def test_a_run_without_checkpoints_is_exported_from_its_model(own, tmp_path):
-    shutil.rmtree(own / "checkpoints")
-    export_model(own, tmp_path / "net.onnx")
-    assert read_model(tmp_path / "net.onnx") == read_model(own)
-    assert_refused(own, "model.onnx", export_model, own, own / "model.onnx", [4])
+def test_a_run_without_checkpoints_is_exported_from_its_model(run_copy, tmp_path):
+    shutil.rmtree(run_copy / "checkpoints")
+    export_model(run_copy, tmp_path / "net.onnx")
+    assert read_model(tmp_path / "net.onnx") == read_model(run_copy)
+    assert_refused(run_copy, "model.onnx", export_model, run_copy, run_copy / "model.onnx", [4])
 
 
 def test_other_files_share_a_runs_folder(tmp_path):
@@ -113,14 +125,14 @@ def test_other_files_share_a_runs_folder(tmp_path):
         "snapshots/7.onnx",
         "snapshots/000099999.onnx",
     ]
-    mine = [put(tmp_path / name) for name in names]
+    users_files = [put_users_file(tmp_path / name) for name in names]
     train(tmp_path)
     train(tmp_path, total_it=40, log_metrics_to_tensorboard=True)
-    mine.append(put(tmp_path / "snapshots/000000035.onnx"))
+    users_files.append(put_users_file(tmp_path / "snapshots/000000035.onnx"))
     copy = shutil.copy(tmp_path / "snapshots/000000032.onnx", tmp_path / "snapshots/000000036.onnx")
     assert invoke("snapshots", tmp_path, "--thin")["removed"]
     assert copy.exists()
-    assert {path.read_text() for path in mine} == {MINE}
+    assert {path.read_text() for path in users_files} == {USERS_TEXT}
 
 
 def test_a_run_that_diverged_late_leaves_its_folder_free(tmp_path):
@@ -139,8 +151,8 @@ def test_an_update_trains_anew_in_its_own_folder(tmp_path):
 
 
 @pytest.mark.parametrize("size", [0, 5, -4])
-def test_a_damaged_latest_checkpoint_never_becomes_the_previous(own, size):
-    files = Checkpoints(own)
+def test_a_damaged_latest_checkpoint_never_becomes_the_previous(run_copy, size):
+    files = Checkpoints(run_copy)
     sound = files.previous.read_bytes()
     files.latest.write_bytes(files.latest.read_bytes()[:size])
     files.save(files.newest(), Dataset(GAMES).layout())
@@ -156,12 +168,12 @@ def raising(error):
 
 
 @pytest.mark.parametrize("error", [PermissionError(13, "Permission denied"), OSError(12, "No memory"), MemoryError()])
-def test_what_cannot_be_read_now_is_not_called_damaged(own, tmp_path, monkeypatch, error):
-    params = Path(export_model(own, tmp_path / "net", format="mxnet")["files"][1])
+def test_what_cannot_be_read_now_is_not_called_damaged(run_copy, tmp_path, monkeypatch, error):
+    params = Path(export_model(run_copy, tmp_path / "net", format="mxnet")["files"][1])
     monkeypatch.setattr(checkpoints.safetensors, "safe_open", raising(error))
     monkeypatch.setattr(pair, "_unpack_arrays", raising(error))
     monkeypatch.setattr("onnx.load_model_from_string", raising(error))
-    for read in (Checkpoints(own).newest, lambda: read_model(params), lambda: read_model(own)):
+    for read in (Checkpoints(run_copy).newest, lambda: read_model(params), lambda: read_model(run_copy)):
         with pytest.raises(type(error)):
             read()
 
@@ -176,8 +188,9 @@ def test_what_cannot_be_read_now_is_not_called_damaged(own, tmp_path, monkeypatc
     ],
 )
 def test_export_refuses_a_name_that_is_taken_and_replaces_its_own(tmp_path, output, taken, options):
-    arguments = STORED / "run", tmp_path / output
-    assert_refused(tmp_path, str(put(tmp_path / taken)), export_model, *arguments, **options)
+    arguments = [STORED / "run", tmp_path / output]
+    users_file = put_users_file(tmp_path / taken)
+    assert_refused(tmp_path, str(users_file), export_model, *arguments, **options)
     (tmp_path / taken).unlink()
     assert export_model(*arguments, **options) == export_model(*arguments, **options)
 
@@ -186,7 +199,8 @@ def test_export_for_crazyara_refuses_a_name_that_is_taken(tmp_path):
     run = train(tmp_path / "run", layout="crazyara", total_it=1)
     (file,) = export_model(run, tmp_path / "net", format="crazyara")["files"]
     export_model(run, tmp_path / "net", format="crazyara")
-    assert_refused(tmp_path, str(put(Path(file))), export_model, run, tmp_path / "net", format="crazyara")
+    users_file = put_users_file(Path(file))
+    assert_refused(tmp_path, str(users_file), export_model, run, tmp_path / "net", format="crazyara")
 
 
 @pytest.mark.parametrize(
@@ -194,7 +208,7 @@ def test_export_for_crazyara_refuses_a_name_that_is_taken(tmp_path):
     [("my.pgn", "my.pgn", "onnx"), ("a", "a-int8-symbol.json", "mxnet"), ("a", "a-int8-0000.params", "mxnet")],
 )
 def test_quantize_refuses_a_name_that_is_taken(tmp_path, output, taken, format):
-    put(tmp_path / taken)
+    put_users_file(tmp_path / taken)
     assert_refused(tmp_path, taken, quantize_model, STORED / "run", GAMES, tmp_path / output, format=format)
 
 
@@ -207,13 +221,14 @@ def test_quantize_replaces_its_own_pair(tmp_path, mx):
 @pytest.mark.parametrize(
     "name",
     [
-        *("run/network.onnx", "run/model.onnx", "run/model-int8.onnx", "run/snapshots/000000064.onnx"),
-        *(
-            "run/checkpoints/best.safetensors",
-            "rl/model.onnx",
-            "rl/generations/0000.onnx",
-            "rl/generations/0002-int8.onnx",
-        ),
+        "run/network.onnx",
+        "run/model.onnx",
+        "run/model-int8.onnx",
+        "run/snapshots/000000064.onnx",
+        "run/checkpoints/best.safetensors",
+        "rl/model.onnx",
+        "rl/generations/0000.onnx",
+        "rl/generations/0002-int8.onnx",
     ],
 )
 def test_no_output_takes_a_name_that_another_run_needs(finished, tmp_path, name):
@@ -223,20 +238,20 @@ def test_no_output_takes_a_name_that_another_run_needs(finished, tmp_path, name)
     assert_refused(tmp_path, name, quantize_model, finished, GAMES, tmp_path / name)
 
 
-def test_a_runs_models_may_be_made_anew_from_it(own):
-    assert_refused(own, "network.onnx", export_model, own, own / "network.onnx")
-    assert_refused(own, "model.onnx", export_model, own, own / "model.onnx", precision="float16")
-    export_model(own, own / "model.onnx")
-    export_model(own, own / "net.onnx")
-    quantize_model(own / "net.onnx", GAMES, own / "model-int8.onnx")
-    assert read_checkpoint(Checkpoints(train(own, total_it=34)).latest).progress.step == 34
+def test_a_runs_models_may_be_made_anew_from_it(run_copy):
+    assert_refused(run_copy, "network.onnx", export_model, run_copy, run_copy / "network.onnx")
+    assert_refused(run_copy, "model.onnx", export_model, run_copy, run_copy / "model.onnx", precision="float16")
+    export_model(run_copy, run_copy / "model.onnx")
+    export_model(run_copy, run_copy / "net.onnx")
+    quantize_model(run_copy / "net.onnx", GAMES, run_copy / "model-int8.onnx")
+    assert read_checkpoint(Checkpoints(train(run_copy, total_it=34)).latest).progress.step == 34
 
 
 def test_converting_a_pair_replaces_only_its_own_file(tmp_path):
     files = export_model(STORED / "run", tmp_path / "net", format="mxnet")["files"]
     for _ in range(2):
         convert_mxnet_model_to_onnx(*files, batch_sizes=[2], validate=False)
-    put(tmp_path / "net-0000-bsize-2.onnx")
+    put_users_file(tmp_path / "net-0000-bsize-2.onnx")
     assert_refused(tmp_path, "bsize-2.onnx", convert_mxnet_model_to_onnx, *files, batch_sizes=[1, 2])
 
 
@@ -276,9 +291,10 @@ SWEEP = "sweep {games} -o {out} --over max_lr=0.01 --steps 2"
         (SWEEP, "sweep.png"),
     ],
 )
-def test_a_command_refuses_a_name_that_is_taken(own, tmp_path, command, taken):
+def test_a_command_refuses_a_name_that_is_taken(run_copy, tmp_path, command, taken):
     words = [word.format(out=tmp_path, games=GAMES) for word in command.split()]
-    assert_refused(tmp_path, str(put(tmp_path / taken)), invoke, *words)
+    users_file = put_users_file(tmp_path / taken)
+    assert_refused(tmp_path, str(users_file), invoke, *words)
 
 
 def test_the_demo_adds_no_games_to_someones_dataset(tmp_path):
@@ -293,12 +309,13 @@ def test_a_sweep_replaces_its_own_files_and_checks_its_trials_first(tmp_path):
     result = invoke(*command)
     assert invoke(*command) == result
     shutil.rmtree(folder)
-    assert_refused(folder, str(put(Path(result["best"], "model.onnx"))), invoke, *command)
+    users_file = put_users_file(Path(result["best"], "model.onnx"))
+    assert_refused(folder, str(users_file), invoke, *command)
 
 
 def test_a_report_replaces_an_earlier_one_beside_another_tools_record(tmp_path):
     folder = shutil.copytree(GAMES, tmp_path / "data")
-    put(folder / "run.json")
+    put_users_file(folder / "run.json")
     (folder / "report.html").write_text(
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
         "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"

@@ -19,7 +19,7 @@ from DeepCrazyhouse.nets.mxnet.pair import read_pair, write_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.nets.verify import probe_planes, run_model
-from driving import backend_for, cli, cli_json, tiny_config, without
+from driving import backend_for, cli, invoke, tiny_config, without
 
 GOLDEN = ["alphazero_flat", "risev2", "risev3", "risev3_wdl"]
 
@@ -78,10 +78,12 @@ def test_crazyaras_networks_can_be_fine_tuned(corpus, net, data, tmp_path, frame
 
 
 def test_an_exported_pair_loads_in_gluon_and_stays_the_same_network(run, tmp_path, mx):
-    symbol, params = cli_json("export", run, "-o", tmp_path / "net", "--format", "mxnet")["files"]
-    assert (symbol, params) == (str(tmp_path / "net-symbol.json"), str(tmp_path / "net-0000.params"))
+    symbol, params = invoke("export", run, "-o", tmp_path / "net", "--format", "mxnet")["files"]
+    assert symbol == str(tmp_path / "net-symbol.json")
+    assert params == str(tmp_path / "net-0000.params")
     network = Network(run)
-    planes, block = probe_planes(network.layout), mx.gluon.SymbolBlock.imports(symbol, ["data"], params)
+    planes = probe_planes(network.layout)
+    block = mx.gluon.SymbolBlock.imports(symbol, ["data"], params)
     for ours, theirs in zip(network(planes).values(), block(mx.nd.array(planes)), strict=True):
         np.testing.assert_allclose(theirs.asnumpy(), ours, atol=1e-4)
     block.export(str(tmp_path / "again"))
@@ -91,6 +93,7 @@ def test_an_exported_pair_loads_in_gluon_and_stays_the_same_network(run, tmp_pat
     np.testing.assert_allclose(run_model(again, planes)["policy_out"], network(planes)["policy_out"], atol=1e-4)
 
 
+# Each function builds a layer from the module `mx.sym`, here called s, and the input x.
 LAYERS = {
     "strided": lambda s, x: s.Convolution(x, num_filter=4, kernel=(3, 3), stride=(2, 2), dilate=(2, 2), pad=(2, 2)),
     "pools": lambda s, x: s.Pooling(s.Pooling(x, kernel=(3, 3), pad=(1, 1), pool_type="avg"), kernel=(2, 2)),
@@ -106,26 +109,30 @@ LAYERS = {
 }
 
 
-def own_pair(folder, layer, planes):
-    """Files that MXNet wrote for a network around `layer`, and its outputs."""
-    mx, rng = import_mxnet(), np.random.default_rng(0)
-    s = mx.sym
-    x = layer(s, s.Convolution(s.BatchNorm(s.var("data")), num_filter=6, kernel=(1, 1)))
-    net = s.Group([s.FullyConnected(x, num_hidden=1968), s.reshape(s.tanh(s.FullyConnected(x, num_hidden=1)), (-1,))])
-    bound = net.simple_bind(mx.cpu(), data=planes.shape, grad_req="null")
-    for name, array in (bound.arg_dict | bound.aux_dict).items():
+def pair_written_by_mxnet(folder, layer, planes):
+    """Have MXNet save a network around `layer`. Returns the parameter file and MXNet's outputs for the planes."""
+    mx = import_mxnet()
+    sym = mx.sym
+    stem = sym.Convolution(sym.BatchNorm(sym.var("data")), num_filter=6, kernel=(1, 1))
+    features = layer(sym, stem)
+    policy = sym.FullyConnected(features, num_hidden=1968)
+    value = sym.reshape(sym.tanh(sym.FullyConnected(features, num_hidden=1)), (-1,))
+    net = sym.Group([policy, value])
+    executor = net.simple_bind(mx.cpu(), data=planes.shape, grad_req="null")
+    rng = np.random.default_rng(0)
+    for name, array in (executor.arg_dict | executor.aux_dict).items():
         array[:] = rng.random(array.shape) + 0.5 if name.endswith("var") else rng.normal(0, 0.1, array.shape)
-    outputs = [output.asnumpy() for output in bound.forward(data=mx.nd.array(planes))]
-    weights = {name: array for name, array in bound.arg_dict.items() if name != "data"}
-    mx.model.save_checkpoint(str(folder / "own"), 7, net, weights, bound.aux_dict)
-    return folder / "own-symbol.json", folder / "own-0007.params", outputs
+    outputs = [output.asnumpy() for output in executor.forward(data=mx.nd.array(planes))]
+    weights = {name: array for name, array in executor.arg_dict.items() if name != "data"}
+    mx.model.save_checkpoint(str(folder / "own"), 7, net, weights, executor.aux_dict)
+    return folder / "own-0007.params", outputs
 
 
 @pytest.mark.usefixtures("mx")
 @pytest.mark.parametrize("layer", LAYERS)
 def test_each_operator_agrees_with_mxnet_in_both_directions(layer, tmp_path):
     planes = probe_planes(find_layout("chess-v3"))[:5]
-    _, params, (policy, value) = own_pair(tmp_path, LAYERS[layer], planes)
+    params, (policy, value) = pair_written_by_mxnet(tmp_path, LAYERS[layer], planes)
     model = read_model(params)
     assert models.layout_of(model).name == "chess-v3"
     np.testing.assert_allclose(run_model(model, planes)["policy_out"], policy, atol=1e-4)
@@ -144,7 +151,7 @@ def test_each_operator_agrees_with_mxnet_in_both_directions(layer, tmp_path):
     ],
 )
 def test_what_cannot_be_converted_is_named(layer, channels, cause, tmp_path):
-    _, params, _ = own_pair(tmp_path, layer, np.zeros((2, channels, 8, 8)))
+    params, _ = pair_written_by_mxnet(tmp_path, layer, np.zeros((2, channels, 8, 8)))
     with pytest.raises(InputError, match=cause):
         read_model(params)
 
@@ -154,7 +161,7 @@ def test_a_weight_outside_any_layer_still_learns_and_the_source_is_never_replace
     def scaled(s, x):
         return s.broadcast_mul(x, s.var("gain", shape=(1, 6, 1, 1))) * 2
 
-    _, params, _ = own_pair(tmp_path, scaled, np.zeros((2, 52, 8, 8)))
+    params, _ = pair_written_by_mxnet(tmp_path, scaled, np.zeros((2, 52, 8, 8)))
     for model in (read_model(params), pair_to_onnx(onnx_to_pair(read_model(params))).model):
         assert models.metadata(model)["also_learned"] == '["gain"]'
         with backend_for(model, models.layout_of(model), tiny_config(tmp_path, framework=framework)) as backend:
@@ -164,18 +171,20 @@ def test_a_weight_outside_any_layer_still_learns_and_the_source_is_never_replace
 
 
 def test_damaged_and_mismatched_files_are_named(run, tmp_path):
-    pair, params = onnx_to_pair(read_model(run)), tmp_path / "a-0000.params"
+    pair = onnx_to_pair(read_model(run))
+    params = tmp_path / "a-0000.params"
     symbol = write_pair(pair, params)
     content = params.read_bytes()
-    for damaged in (b"", b"PK" * 50, *(content[:size] for size in (30, len(content) // 2, len(content) - 3))):
+    for damaged in (b"", b"PK" * 50, content[:30], content[: len(content) // 2], content[:-3]):
         params.write_bytes(damaged)
         with pytest.raises(InputError, match="not an MXNet parameter file"):
             read_model(params)
     params.write_bytes(content)
     with pytest.raises(InputError, match="not an MXNet symbol file"):
         read_pair(params, symbol)
+    incomplete = {key: values for key, values in pair.arrays.items() if key != "arg:stem.weight"}
     with pytest.raises(InputError, match=r"stem\.weight"):
-        pair_to_onnx(pair._replace(arrays={k: v for k, v in pair.arrays.items() if k != "arg:stem.weight"}))
+        pair_to_onnx(pair._replace(arrays=incomplete))
     symbol.write_text(json.dumps(pair.symbol | {"heads": [[9999, 0]]}))
     with pytest.raises(InputError, match="damaged"):
         read_model(params)

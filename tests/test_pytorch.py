@@ -5,6 +5,7 @@ import itertools
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -37,8 +38,14 @@ from driving import backend_for, cli, first_batch, stored_games, tiny_config, uc
 PLAIN = {"framework": "pytorch", "use_bf16": False, "use_compile": False}
 
 
+class TrainingOutcome(NamedTuple):
+    metrics: list  # one mapping for each step
+    outputs: dict  # after the last step
+    state: dict  # after the last step
+
+
 def after_steps(data, model, config, steps=6):
-    """Each step's figures, and the outputs and the state after the last."""
+    """Train for a few steps on the dataset's first batches."""
     dataset = Dataset(data)
     layout = dataset.layout()
     policy = layout.policy(not config.select_policy_from_plane)
@@ -49,11 +56,11 @@ def after_steps(data, model, config, steps=6):
             if number == 0:
                 backend.warm_up(prepared)
             backend.step(prepared, 0.002 + 0.001 * number, 0.9 - 0.01 * number, number)
-        return backend.read_metrics(), backend.predict(batch.planes), backend.state()
+        return TrainingOutcome(backend.read_metrics(), backend.predict(batch.planes), backend.state())
 
 
 def smoothed(model):
-    """One rounding error can flip a ReLU, and the adaptive optimizers make much of that."""
+    """Replace each ReLU by Softplus. A rounding error can flip a ReLU, and adaptive optimizers amplify that."""
     model = copy.deepcopy(model)
     for node in model.graph.node:
         node.op_type = node.op_type.replace("Relu", "Softplus")
@@ -61,25 +68,28 @@ def smoothed(model):
 
 
 def assert_moved_alike(ours, theirs, start):
-    own, other = (
-        np.concatenate([(weights_of(state)[name] - models.arrays(start)[name]).ravel() for name in weights_of(theirs)])
-        for state in (ours, theirs)
-    )
-    assert np.linalg.norm(own - other) < 0.1 * np.linalg.norm(other)
+    """Assert that the weights of two states have moved in nearly the same way from those of the model `start`."""
+    initial = models.arrays(start)
+
+    def change(state):
+        weights = weights_of(state)
+        return np.concatenate([(weights[name] - initial[name]).ravel() for name in weights_of(theirs)])
+
+    assert np.linalg.norm(change(ours) - change(theirs)) < 0.1 * np.linalg.norm(change(theirs))
 
 
 def assert_close(ours, theirs, share):
-    """Each array is off by at most a share of its length."""
+    """Assert that each array is off by at most a share of its norm."""
     assert ours.keys() == theirs.keys()
     for name, array in theirs.items():
         assert np.linalg.norm(ours[name] - array) <= share * np.linalg.norm(array) + 1e-5, name
 
 
 def assert_same_training(ours, theirs, share):
-    for own, other in zip(ours[0], theirs[0], strict=True):
+    for own, other in zip(ours.metrics, theirs.metrics, strict=True):
         assert own == pytest.approx(other, rel=share, abs=1e-5)
-    assert_close(ours[1], theirs[1], share)
-    assert_close(ours[2], theirs[2], 10 * share)
+    assert_close(ours.outputs, theirs.outputs, share)
+    assert_close(ours.state, theirs.state, 10 * share)
 
 
 @pytest.mark.usefixtures("mx")
@@ -89,16 +99,19 @@ def test_both_frameworks_take_the_same_steps(data, tmp_path, model_type, optimiz
     variety = {
         "muon": {"use_mlp_wdl_ply": True},
         "adamw": {"mask_illegal_moves": False, "use_wdl": False, "max_grad_norm": 0.5},
-        # Not with Adam, which blows up the rounding errors of a flat policy's nearly zero gradients.
+        # The flat policy is not tested with Adam, which blows up the rounding errors of its nearly zero gradients.
         "nag": {"select_policy_from_plane": False, "use_plys_to_end": False},
     }
     settings = {"model_type": model_type, "blocks": 2, "optimizer_name": optimizer, **variety[optimizer]}
-    configs = [tiny_config(tmp_path, framework=name, **settings) for name in ("pytorch", "gluon")]
-    model = build_network(configs[0], Dataset(data).layout())
-    assert_same_training(*(after_steps(data, smoothed(model), config) for config in configs), 2e-3)
-    ours, theirs = (after_steps(data, model, config) for config in configs)
-    assert ours[0][-1]["loss"] == pytest.approx(theirs[0][-1]["loss"], rel=2e-3)
-    assert_moved_alike(ours[2], theirs[2], model)
+    pytorch = tiny_config(tmp_path, framework="pytorch", **settings)
+    gluon = tiny_config(tmp_path, framework="gluon", **settings)
+    model = build_network(pytorch, Dataset(data).layout())
+    smooth = smoothed(model)
+    assert_same_training(after_steps(data, smooth, pytorch), after_steps(data, smooth, gluon), 2e-3)
+    ours = after_steps(data, model, pytorch)
+    theirs = after_steps(data, model, gluon)
+    assert ours.metrics[-1]["loss"] == pytest.approx(theirs.metrics[-1]["loss"], rel=2e-3)
+    assert_moved_alike(ours.state, theirs.state, model)
 
 
 @pytest.mark.usefixtures("mx")
@@ -108,7 +121,9 @@ def test_a_run_moves_between_frameworks(data, tmp_path):
         TrainerAgent(None, data, tiny_config(tmp_path / folder, total_it=steps, **settings)).train()
         return read_checkpoint(Checkpoints(tmp_path / folder).latest)
 
-    *_, moved = (train("moved", *leg) for leg in (("gluon", 3), ("pytorch", 6), ("gluon", 9)))
+    train("moved", "gluon", 3)
+    train("moved", "pytorch", 6)
+    moved = train("moved", "gluon", 9)
     stayed = train("stayed", "gluon", 9)
     assert moved.progress.cursor == stayed.progress.cursor
     assert_moved_alike(moved.arrays, stayed.arrays, read_model(tmp_path / "stayed/network.onnx"))
@@ -116,23 +131,31 @@ def test_a_run_moves_between_frameworks(data, tmp_path):
 
 @pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_replayed_padded_and_compiled_steps_equal_plain_ones(data, run, tmp_path, device, compiles):
-    model, fast = smoothed(read_model(run)), PLAIN | {"context": device, "use_compile": compiles}
-    ours, theirs = (after_steps(data, model, tiny_config(tmp_path, **settings)) for settings in (fast, PLAIN))
+    model = smoothed(read_model(run))
+    fast = PLAIN | {"context": device, "use_compile": compiles}
+    ours = after_steps(data, model, tiny_config(tmp_path, **fast))
+    theirs = after_steps(data, model, tiny_config(tmp_path, **PLAIN))
     assert_same_training(ours, theirs, 2e-3)
 
 
 def test_bfloat16_stays_near_float32(data, run, tmp_path, device):
-    model, half = read_model(run), PLAIN | {"context": device, "use_bf16": True}
-    ours, theirs = (after_steps(data, model, tiny_config(tmp_path, **settings), 3) for settings in (half, PLAIN))
-    losses = [[figures["loss"] for figures in steps] for steps in (ours[0], theirs[0])]
-    assert losses[0] != losses[1]
-    assert losses[0] == pytest.approx(losses[1], rel=0.02)
+    model = read_model(run)
+
+    def losses(settings):
+        outcome = after_steps(data, model, tiny_config(tmp_path, **settings), steps=3)
+        return [metrics["loss"] for metrics in outcome.metrics]
+
+    bfloat16 = losses(PLAIN | {"context": device, "use_bf16": True})
+    float32 = losses(PLAIN)
+    assert bfloat16 != float32
+    assert bfloat16 == pytest.approx(float32, rel=0.02)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "nag"])
 def test_a_step_never_asks_the_device_for_a_value(data, run, tmp_path, optimizer):
     """PyTorch's meta device has no values, and refuses tensors that were left on the CPU."""
-    (layout, batch), config = first_batch(data), tiny_config(tmp_path, optimizer_name=optimizer, max_grad_norm=1)
+    layout, batch = first_batch(data)
+    config = tiny_config(tmp_path, optimizer_name=optimizer, max_grad_norm=1)
     backend = PyTorchBackend(read_model(run), layout, config, "meta", 1, DistributedContext())
     backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0.01, 0.9, 0)
     with pytest.raises(NotImplementedError, match="meta"):
@@ -142,7 +165,8 @@ def test_a_step_never_asks_the_device_for_a_value(data, run, tmp_path, optimizer
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 def test_a_step_on_cuda_never_synchronizes(data, run, tmp_path):
-    (layout, batch), config = first_batch(data), tiny_config(tmp_path, context="cuda", use_compile=False)
+    layout, batch = first_batch(data)
+    config = tiny_config(tmp_path, context="cuda", use_compile=False)
     with backend_for(read_model(run), layout, config) as backend:
         try:
             for number in range(10):
@@ -156,17 +180,21 @@ def test_a_step_on_cuda_never_synchronizes(data, run, tmp_path):
 def test_the_gpu_preset_learns_continues_and_exports(data, tmp_path, device):
     small = ["blocks=2", "channels=16", "batch_size=32", "val_positions=256", "dropout_rate=0.05"]
     for steps in (30, 70):
-        own = [f"total_it={steps}", f"export_dir={tmp_path}", f"context={device}", "framework=pytorch"]
-        agent = TrainerAgent(None, data, load_config("gpu", [*small, *own, "use_compile=false", "cpu_count=1"]))
+        overrides = [f"total_it={steps}", f"export_dir={tmp_path}", f"context={device}", "framework=pytorch"]
+        agent = TrainerAgent(None, data, load_config("gpu", [*small, *overrides, "use_compile=false", "cpu_count=1"]))
         agent.train()
-    assert (agent.progress.step, agent.machine.device.partition(":")[0]) == (70, device)
-    trained, untrained = (evaluate_model(tmp_path / name, data) for name in ("model.onnx", "network.onnx"))
+    assert agent.progress.step == 70
+    assert agent.machine.device.partition(":")[0] == device
+    trained = evaluate_model(tmp_path / "model.onnx", data)
+    untrained = evaluate_model(tmp_path / "network.onnx", data)
     assert trained["policy_loss"] < untrained["policy_loss"] - 0.05
 
 
 def test_the_evaluator_gives_each_thread_its_own_results(data, run, device):
-    planes, evaluator = first_batch(data, 100)[1].planes, Runtime(device, "pytorch").load(run)
-    expected, pieces = Network(run)(planes), [slice(start, start + 3 + start % 40) for start in range(50)]
+    planes = first_batch(data, 100)[1].planes
+    evaluator = Runtime(device, "pytorch").load(run)
+    expected = Network(run)(planes)
+    pieces = [slice(start, start + 3 + start % 40) for start in range(50)]
     with ThreadPoolExecutor(4) as pool:
         for rows, outputs in zip(pieces, pool.map(lambda rows: evaluator(planes[rows]), pieces), strict=True):
             for name, values in expected.items():
@@ -175,7 +203,8 @@ def test_the_evaluator_gives_each_thread_its_own_results(data, run, device):
 
 def test_an_attribute_that_would_be_ignored_is_refused(run):
     model = read_model(run)
-    next(node for node in model.graph.node if node.op_type == "Gemm").attribute.append(make_attribute("alpha", 0.5))
+    gemm = next(node for node in model.graph.node if node.op_type == "Gemm")
+    gemm.attribute.append(make_attribute("alpha", 0.5))
     with pytest.raises(InputError, match=r"Gemm .* no counterpart"):
         Runtime("cpu", "pytorch").load(model)
 
@@ -186,20 +215,26 @@ def test_batches_are_padded_to_few_sizes_with_little_waste():
 
 
 def test_self_play_and_matches_run_on_the_device(run, tmp_path, device, monkeypatch):
-    batches, evaluate = [], PyTorchEvaluator.__call__
-    monkeypatch.setattr(PyTorchEvaluator, "__call__", lambda *given: batches.append(len(given[1])) or evaluate(*given))
+    batch_sizes = []
+    evaluate = PyTorchEvaluator.__call__
+
+    def recording(evaluator, planes, outputs=None):
+        batch_sizes.append(len(planes))
+        return evaluate(evaluator, planes, outputs)
+
+    monkeypatch.setattr(PyTorchEvaluator, "__call__", recording)
     config = SelfPlayConfig(context=device, runtime="pytorch", parallel_games=100, cpu_count=2, simulations=2)
     config.max_plies = 30
     assert make_games(run, tmp_path, config, 200, None)["games"] == 200
-    assert max(batches) == 100
+    assert max(batch_sizes) == 100
     assert len({uci_moves(game) for game in stored_games(tmp_path)}) == 200
-    batches.clear()
+    batch_sizes.clear()
     players = [
         PlayerSpec(str(run / name), 4, runtime=config.chosen_runtime()) for name in ("model.onnx", "network.onnx")
     ]
     result = run_arena(players, MatchSettings(games=16, workers=1))
     assert result["wins"] > result["losses"]
-    assert max(batches) > 4
+    assert max(batch_sizes) > 4
     with pytest.raises(InputError, match="only float32"):
         config.chosen_runtime().load(run / "model-int8.onnx")
 
