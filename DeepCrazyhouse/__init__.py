@@ -1,13 +1,26 @@
-"""From PGN games to a trained and quantized network. Names load on first use, so that commands start quickly."""
+"""From PGN games to a trained and quantized network.
+
+Games go through the packages in this order: `data` converts, stores and loads them, `nets` defines the networks,
+`training` fits one to the games, and `export` writes it for the engine, which is the separate package `crazyengine`.
+`arena` measures strength, `rl` improves a network by self-play, `teachers` labels games with a stronger player, and
+`analysis` reports on runs. `cli` is the command line.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that commands start quickly.
+"""
 
 import importlib
 from typing import Any
 
+# The public names, by the module that defines them.
 _HOMES = {
     "crazyengine.errors": ["InputError"],
     "crazyengine.encoding.api": [
-        *("board_to_planes", "planes_to_board"),
-        *("move_to_policy", "policy_to_move", "policy_to_moves", "policy_to_best_move"),
+        "board_to_planes",
+        "planes_to_board",
+        "move_to_policy",
+        "policy_to_move",
+        "policy_to_moves",
+        "policy_to_best_move",
     ],
     "DeepCrazyhouse.data.convert.converter": ["PGN2PlanesConverter"],
     "DeepCrazyhouse.data.crazyara.arrays": ["load_pgn_dataset", "load_xiangqi_dataset", "prepare_policy"],
@@ -15,9 +28,18 @@ _HOMES = {
     "DeepCrazyhouse.data.crazyara.augmentation": ["augment"],
     "DeepCrazyhouse.training.config": ["TrainConfig", "TrainObjects"],
     "DeepCrazyhouse.training.schedules": [
-        *("ConstantSchedule", "TriangularSchedule", "CosineAnnealingSchedule", "LinearWarmUp", "LinearCoolDown"),
-        *("OneCycleSchedule", "OneCycleMomentumSchedule", "CyclicalSchedule", "MomentumSchedule"),
-        *("StepDecaySchedule", "InverseSquareRootSchedule", "plot_schedule"),
+        "ConstantSchedule",
+        "TriangularSchedule",
+        "CosineAnnealingSchedule",
+        "LinearWarmUp",
+        "LinearCoolDown",
+        "OneCycleSchedule",
+        "OneCycleMomentumSchedule",
+        "CyclicalSchedule",
+        "MomentumSchedule",
+        "StepDecaySchedule",
+        "InverseSquareRootSchedule",
+        "plot_schedule",
     ],
     "DeepCrazyhouse.training.agent": ["TrainerAgent"],
     "DeepCrazyhouse.nets.mxnet.library": ["import_mxnet"],
@@ -32,9 +54,9 @@ __all__ = [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
+    for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(home), name)
+            return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,4 +1,4 @@
-"""The installed command, from outside."""
+"""The command as its users meet it: its help, its results, its error messages and its installation."""
 
 import json
 import subprocess
@@ -17,16 +17,40 @@ ROOT = Path(__file__).parents[1]
 METRICS = {"positions", "policy_acc", "policy_loss", "value_loss", "value_acc_sign"}
 
 
+@pytest.fixture
+def run_main(tmp_path, monkeypatch, capsys):
+    """A function that runs the command's entry point in this process, checks its exit status and returns its output."""
+    monkeypatch.chdir(tmp_path)
+    for attribute in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(log, attribute, getattr(log, attribute))
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr("sys.argv", ["deepcrazyhouse", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        captured = capsys.readouterr()
+        assert (ending.value.code or 0) == status, captured.err
+        return captured
+
+    return run
+
+
 @pytest.mark.parametrize("name", commands.commands)
 def test_help_has_an_example_that_parses(name):
-    example = CliRunner().invoke(commands, [name, "--help"]).output.partition("Example:")[2].partition(">")[0].split()
-    assert example[:2] == ["deepcrazyhouse", name]
-    commands.commands[name].make_context(name, example[2:])
+    help_text = CliRunner().invoke(commands, [name, "--help"]).output
+    _, _, example = help_text.partition("Example:")
+    without_redirection, _, _ = example.partition(">")
+    program, command, *arguments = without_redirection.split()
+    assert program == "deepcrazyhouse"
+    assert command == name
+    commands.commands[name].make_context(name, arguments)
 
 
 def test_results_as_json(run, data, tmp_path):
     trained = json.loads((run / "result.json").read_text())
-    assert (trained["steps"], trained["samples"], trained["split"]) == (200, 200 * 64, "val")
+    assert trained["steps"] == 200
+    assert trained["samples"] == 200 * 64
+    assert trained["split"] == "val"
     assert trained["samples_per_second"] > 0
     evaluated = invoke("evaluate", run / "model.onnx", data)
     assert {key: trained[key] for key in METRICS} == pytest.approx({key: evaluated[key] for key in METRICS})
@@ -82,55 +106,71 @@ def test_results_as_json(run, data, tmp_path):
         ("arena {run} {run} --book empty.csv", "holds no crazyhouse opening"),
     ],
 )
-def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, run, tmp_path, monkeypatch, capsys):
+def test_bad_input_gives_a_message_and_status_2(arguments, cause, pgn_file, data, run, tmp_path, run_main):
     (tmp_path / "empty.csv").touch()
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "sys.argv", ["", *[word.format(pgn=pgn_file, data=data, run=run) for word in arguments.split()]]
-    )
-    for changed in ("handlers", "propagate", "level"):
-        monkeypatch.setattr(log, changed, getattr(log, changed))
-    with pytest.raises(SystemExit, match=r"^2$"):
-        main()
-    output, messages = capsys.readouterr()
-    assert cause in messages
-    assert output == ""
+    words = [word.format(pgn=pgn_file, data=data, run=run) for word in arguments.split()]
+    captured = run_main(*words, status=2)
+    assert cause in captured.err
+    assert captured.out == ""
 
 
-@pytest.mark.parametrize(
-    ("module", "arguments", "advice"),
-    [
-        ("mxnet", "train {data} -o out --framework gluon", "pip install mxnet==1.9.1"),
-        ("torch", "train {data} -o out --framework pytorch", "pip install '.[pytorch]'"),
-        ("ray", "convert {pgn} -o out --ray local", "pip install '.[ray]'"),
-    ],
-)
-def test_a_missing_library_is_named_with_what_to_install(module, arguments, advice, pgn_file, data, tmp_path):
+MISSING_LIBRARIES = {
+    "mxnet": ("train {data} -o out --framework gluon", "pip install mxnet==1.9.1"),
+    "torch": ("train {data} -o out --framework pytorch", "pip install '.[pytorch]'"),
+    "ray": ("convert {pgn} -o out --ray local", "pip install '.[ray]'"),
+}
+
+
+@pytest.mark.parametrize("module", MISSING_LIBRARIES)
+def test_a_missing_library_is_named_with_what_to_install(module, pgn_file, data, monkeypatch, run_main):
+    arguments, advice = MISSING_LIBRARIES[module]
+    monkeypatch.setitem(sys.modules, module, None)
+    words = [word.format(pgn=pgn_file, data=data) for word in arguments.split()]
+    assert advice in run_main(*words, status=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", MISSING_LIBRARIES)
+def test_a_process_without_a_library_gets_as_far_as_that_message(module, pgn_file, data, tmp_path):
+    """Only a new process can show that no module imports the library too early."""
+    arguments, advice = MISSING_LIBRARIES[module]
     words = [word.format(pgn=pgn_file, data=data) for word in arguments.split()]
     assert advice in cli(*words, status=2, command=without(module), cwd=tmp_path).stderr.decode()
 
 
-def test_users_text_cannot_steer_the_terminal(tmp_path):
+def test_users_text_cannot_steer_the_terminal(tmp_path, run_main):
     (tmp_path / "a\x1b[2J.pgn").write_text('1. e4 1-0\n[Variant "\x1b[31m"]\n1. e4 1-0\n')
-    outputs = [cli("convert", tmp_path, "-o", tmp_path / "d").stderr, cli("info", tmp_path / "d").stdout]
-    assert all(b"a?[2J.pgn" in text and b"\x1b" not in text for text in outputs)
+    conversion_messages = run_main("convert", tmp_path, "-o", tmp_path / "d").err
+    description = run_main("info", tmp_path / "d").out
+    for text in (conversion_messages, description):
+        assert "a?[2J.pgn" in text
+        assert "\x1b" not in text
 
 
-def test_public_names_exist_and_imports_stay_light():
+def test_public_names_exist():
     assert all(callable(getattr(DeepCrazyhouse, name)) for name in DeepCrazyhouse.__all__)
-    probe = "import sys, {}; print(sorted({{'numba', 'mxnet', 'torch', 'onnx', 'DeepCrazyhouse'}} & set(sys.modules)))"
-    for module, loaded in {
-        "DeepCrazyhouse.cli.main": ["DeepCrazyhouse"],
-        "crazyengine.uci.main": [],
-        "crazyengine.uci.session": ["numba"],
-    }.items():
-        assert subprocess.check_output([sys.executable, "-c", probe.format(module)], text=True) == f"{loaded}\n"
+
+
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("DeepCrazyhouse.cli.main", {"DeepCrazyhouse"}),
+        ("crazyengine.uci.main", set()),
+        ("crazyengine.uci.session", {"numba"}),
+    ],
+)
+def test_imports_stay_light(module, expected):
+    watched = {"numba", "mxnet", "torch", "onnx", "DeepCrazyhouse"}
+    loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
+    assert watched & set(loaded.split()) == expected
 
 
 @pytest.mark.slow
 def test_demo(tmp_path):
     result = cli_json("demo", "--steps", 2, cwd=tmp_path)
-    assert (result["games"], result["match"]["games"], result["rl"]["generations"]) == (3000, 20, 1)
+    assert result["games"] == 3000
+    assert result["match"]["games"] == 20
+    assert result["rl"]["generations"] == 1
     assert (tmp_path / "demo-output/run/model-int8.onnx").exists()
 
 

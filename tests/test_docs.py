@@ -12,38 +12,53 @@ import nbformat
 import pytest
 
 import DeepCrazyhouse
-from driving import cli, invoke, stored_games
+from DeepCrazyhouse.cli.main import commands
+from driving import cli, invoke, settings_of, stored_games
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_readmes_commands(tmp_path, pgn_file):
+def readme_commands():
+    """The arguments of each `deepcrazyhouse` command in the README."""
+    lines = re.findall(r"^deepcrazyhouse (.*)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    assert len(lines) >= 3
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def test_the_readmes_commands_parse():
+    for name, *arguments in readme_commands():
+        commands.commands[name].make_context(name, arguments)
+
+
+@pytest.mark.slow
+def test_the_readmes_commands_run(tmp_path, pgn_file):
     shutil.copy(pgn_file, tmp_path / "games.pgn")
-    commands = re.findall(r"^deepcrazyhouse (.*)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
-    for command in commands:
-        shortened = re.sub(r"--minutes \d+", "--minutes 0.01", command).replace("--games 100", "--games 2")
-        small = ["--set=parallel_games=2", "--set=arena_games=2", "--set=anchor_games=2"] * command.startswith("rl")
-        output = cli(*shlex.split(shortened, comments=True), *small, cwd=tmp_path).stdout
-    assert len(commands) >= 3
-    assert output
+    for words in readme_commands():
+        # Of two equal flags, the later one counts.
+        if "--minutes" in words:
+            words.append("--minutes=0.01")
+        if "--games" in words:
+            words.append("--games=2")
+        if words[0] == "rl":
+            words += settings_of(parallel_games=2, arena_games=2, anchor_games=2)
+        assert cli(*words, cwd=tmp_path).stdout
+
+
+def anchors(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_every_link_leads_somewhere():
-    def anchors(page):
-        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [
-        (page, *link)
-        for page in pages
-        for link in re.findall(r"\]\((?!http)(.*?)(?:#(.*?))?\)", page.read_text("utf-8"))
-    ]
-    assert len(links) > 50
-    for page, name, anchor in links:
-        target = page.parent / name if name else page
-        assert target.exists(), (page.name, name)
-        assert not anchor or anchor in anchors(target), (page.name, name, anchor)
+    link_count = 0
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)(.*?)(?:#(.*?))?\)", page.read_text("utf-8")):
+            link_count += 1
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)
+    assert link_count > 50
 
 
 @pytest.mark.slow
@@ -65,18 +80,22 @@ def test_the_notebook(tmp_path):
     shown = [output.get("data", {}) for cell in cells for output in cell.outputs]
     assert sum("image/png" in output for output in shown) == 3
     assert any('class="arrow"' in output.get("image/svg+xml", "") for output in shown)
-    assert any("training" in o["text/plain"] for o in shown if "application/vnd.jupyter.widget-view+json" in o)
+    widgets = [output for output in shown if "application/vnd.jupyter.widget-view+json" in output]
+    assert any("training" in widget["text/plain"] for widget in widgets)
     assert list(tmp_path.rglob("net-int8.onnx"))
 
 
 @pytest.mark.slow
 def test_monthly_dumps_are_split_by_month_and_move_along(tmp_path):
+    def months_in(split):
+        return sorted(game.headers["Round"] for game in stored_games(tmp_path / "data", split))
+
     def add(*months):
         for month in months:
             (tmp_path / f"lichess_db_standard_rated_2020-0{month}.pgn").write_text(f'[Round "{month}"]\n1. e4 1-0\n')
         cli(tmp_path, "-o", tmp_path / "data", command=[sys.executable, ROOT / "scripts/convert_lichess_months.py"])
         splits = invoke("info", tmp_path / "data")["splits"]
-        return {split: sorted(g.headers["Round"] for g in stored_games(tmp_path / "data", split)) for split in splits}
+        return {split: months_in(split) for split in splits}
 
     assert add(1, 2, 3) == {"train": ["1"], "val": ["2"], "test": ["3"]}
     assert add(4) == {"train": ["1", "2"], "val": ["3"], "test": ["4"]}

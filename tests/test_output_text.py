@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.cli.command import table
+from DeepCrazyhouse.cli.formatting import format_table
 from DeepCrazyhouse.cli.main import commands, main
 from DeepCrazyhouse.cli.wrapping import wrap
 from DeepCrazyhouse.progress import log
@@ -46,7 +46,7 @@ def test_long_lines_break_between_sentences_and_never_in_a_path():
 
 def test_a_wide_table_goes_on_below():
     row = {"name": "x", "a" * 40: 1, "b" * 30: 2, "c" * 30: 3}
-    lines = [line.split() for line in table([row])]
+    lines = [line.split() for line in format_table([row])]
     assert lines == [["name", "a" * 40, "b" * 30], ["x", "1", "2"], [], ["name", "c" * 30], ["x", "3"]]
 
 

@@ -2,22 +2,30 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, LAYOUT, PATH, RTPT, Result, Verbatim, command, plain, table
-
-DATA = click.option("--data", type=PATH, help="The games to try networks on. Default: the run's.")
-MOST = click.option(
-    "--most", type=click.IntRange(min=2), default=12, show_default=True, help="Snapshots to take, evenly spread."
+from DeepCrazyhouse.cli.command import Verbatim, command
+from DeepCrazyhouse.cli.formatting import Result, format_table, format_value
+from DeepCrazyhouse.cli.options import (
+    COUNT,
+    PATH,
+    data_option,
+    device_option,
+    layout_option,
+    most_option,
+    rtpt_option,
 )
 
 
-@command("report run -o run.html", lambda result: iter([f"Wrote {plain(result['file'])}."]))
+def _format_report(result: Result) -> Iterator[str]:
+    yield f"Wrote {format_value(result['file'])}."
+
+
+@command("report run -o run.html", _format_report)
 @click.argument("folder", type=PATH, metavar="RUN|DATA")
 @click.option("-o", "--output", type=PATH, help="Default: report.html in the folder.")
-@DATA
+@data_option
 def report(folder: Path, output: Path | None, data: Path | None) -> Result:
     """Write one HTML file on a run, finished or not, or on a dataset."""
     from DeepCrazyhouse.analysis.report.writer import write_report
@@ -25,37 +33,49 @@ def report(folder: Path, output: Path | None, data: Path | None) -> Result:
     return write_report(folder, output, data)
 
 
-def _show_snapshots(result: Result) -> Iterator[str]:
+def _with_float_flops(row: Result) -> Result:
+    """A float is printed with an exponent, where an integer would take many digits."""
+    return {**row, "flops": float(row["flops"])}
+
+
+def _format_snapshots(result: Result) -> Iterator[str]:
     if "csv" in result:
         yield Verbatim(result["csv"].rstrip("\n"))
         return
-    rows = [row | {"flops": float(row["flops"]), "best": "best" * row["best"]} for row in result["snapshots"]]
-    yield from table(rows) if rows else ["There are no snapshots."]
+    rows = [{**_with_float_flops(row), "best": "best" if row["best"] else ""} for row in result["snapshots"]]
+    if rows:
+        yield from format_table(rows)
+    else:
+        yield "There are no snapshots."
     if "removed" in result:
-        yield f"{'Would remove' if result['dry_run'] else 'Removed'}: {plain(result['removed']) or 'nothing'}."
+        verb = "Would remove" if result["dry_run"] else "Removed"
+        removed = format_value(result["removed"]) or "nothing"
+        yield f"{verb}: {removed}."
     if "tournament" in result:
         yield ""
-        yield from table([row | {"flops": float(row["flops"])} for row in result["tournament"]["ratings"]])
-    yield from (f"Wrote {plain(result[kind]['plot'])}." for kind in ("kl", "tournament") if kind in result)
+        yield from format_table([_with_float_flops(row) for row in result["tournament"]["ratings"]])
+    for comparison in ("kl", "tournament"):
+        if comparison in result:
+            yield f"Wrote {format_value(result[comparison]['plot'])}."
 
 
-@command("snapshots run --kl kl.png --tournament elo.png", _show_snapshots)
+@command("snapshots run --kl kl.png --tournament elo.png", _format_snapshots)
 @click.argument("folder", type=PATH, metavar="RUN")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the list as CSV.")
-@click.option("--thin", "thins", is_flag=True, help="Keep only the powers of two, the best and the latest.")
+@click.option("--thin", is_flag=True, help="Keep only the powers of two, the best and the latest.")
 @click.option("--dry-run", is_flag=True, help="Only say what --thin would remove.")
 @click.option("--kl", type=PATH, metavar="PICTURE", help="Plot the KL divergence between each two policies.")
 @click.option("--tournament", type=PATH, metavar="PICTURE", help="Let each two play, and plot Elo against compute.")
 @click.option("--games", type=COUNT, default=20, show_default=True, help="For each two. Earlier games count.")
 @click.option("--nodes", type=COUNT, default=16, show_default=True, help="For each move.")
-@MOST
-@DATA
-@DEVICE
-@RTPT
+@most_option
+@data_option
+@device_option
+@rtpt_option
 def snapshots(
     folder: Path,
     as_csv: bool,
-    thins: bool,
+    thin: bool,
     dry_run: bool,
     kl: Path | None,
     tournament: Path | None,
@@ -66,7 +86,7 @@ def snapshots(
     device: str | None,
 ) -> Result:
     """List, thin out or compare a run's networks along the way. In `rl` these are its generations."""
-    if dry_run and not thins:
+    if dry_run and not thin:
         raise click.UsageError("--dry-run belongs to --thin.")
 
     from DeepCrazyhouse.analysis.csv_tables import csv_text
@@ -77,42 +97,53 @@ def snapshots(
     from DeepCrazyhouse.analysis.snapshot_tournament import play_snapshot_tournament, read_tournament
     from DeepCrazyhouse.nets.runtimes import Runtime
 
-    run, runtime, result = open_run(folder), Runtime(device or "auto"), dict[str, Any]()
-    kl, tournament = (picture and check_picture(picture) for picture in (kl, tournament))
-    if kl and tournament and kl.resolve() == tournament.resolve():
-        raise click.UsageError(f"--kl and --tournament cannot both write {kl}.")
-    if tournament:
-        read_tournament(folder)  # A name that is taken must show before --thin deletes anything.
-    if thins:
-        result |= {"removed": [snapshot.number for snapshot in prune_snapshots(run, dry_run)], "dry_run": dry_run}
+    run = open_run(folder)
+    runtime = Runtime(device or "auto")
+    # Every output is checked before --thin deletes anything.
     if kl:
-        result["kl"] = plot_divergences(run, evenly_spaced_snapshots(run, most), run.dataset(data), runtime, kl)
+        kl = check_picture(kl)
     if tournament:
-        result["tournament"] = play_snapshot_tournament(
-            run, evenly_spaced_snapshots(run, most), games, nodes, runtime, tournament
-        )
+        tournament = check_picture(tournament)
+        if kl and kl.resolve() == tournament.resolve():
+            raise click.UsageError(f"--kl and --tournament cannot both write {kl}.")
+        read_tournament(folder)
+
+    extras: dict[str, object] = {}
+    if thin:
+        extras["removed"] = [snapshot.number for snapshot in prune_snapshots(run, dry_run)]
+        extras["dry_run"] = dry_run
+    if kl:
+        compared = evenly_spaced_snapshots(run, most)
+        extras["kl"] = plot_divergences(run, compared, run.dataset(data), runtime, kl)
+    if tournament:
+        players = evenly_spaced_snapshots(run, most)
+        extras["tournament"] = play_snapshot_tournament(run, players, games, nodes, runtime, tournament)
     rows = [snapshot.row() for snapshot in run.snapshots()]
-    return {"snapshots": rows, **result, **({"csv": csv_text(rows)} if as_csv else {})}
+    if as_csv:
+        extras["csv"] = csv_text(rows)
+    return {"snapshots": rows, **extras}
 
 
-def _show_bench(result: Result) -> Iterator[str]:
-    lines: dict[tuple[object, ...], dict[str, Any]] = {}
-    for row in result["speeds"]:
-        kind = {key: row[key] for key in ("precision", "device", "threads")}
-        lines.setdefault(tuple(kind.values()), kind)[f"batch {row['batch_size']}"] = round(row["positions_per_second"])
-    precision, threads, batch = result["engine"].values()
+def _format_bench(result: Result) -> Iterator[str]:
+    """The table has a row for each precision, device and number of threads, and a column for each batch size."""
+    rows: dict[tuple[object, ...], dict[str, object]] = {}
+    for speed in result["speeds"]:
+        setup = {key: speed[key] for key in ("precision", "device", "threads")}
+        row = rows.setdefault(tuple(setup.values()), setup)
+        row[f"batch {speed['batch_size']}"] = round(speed["positions_per_second"])
     yield "Positions per second:"
-    yield from table(list(lines.values()))
-    yield f"For the engine: the {precision} model, Threads {threads}, Batch Size {batch}."
+    yield from format_table(list(rows.values()))
+    best = result["engine"]
+    yield f"For the engine: the {best['precision']} model, Threads {best['threads']}, Batch Size {best['batch_size']}."
 
 
-@command("bench run/model.onnx", _show_bench)
+@command("bench run/model.onnx", _format_bench)
 @click.argument("model", type=PATH)
 @click.option("--batch-size", "batch_sizes", type=COUNT, multiple=True, help="Repeatable. Default: 1, 4, 16, 64, 256.")
 @click.option("--threads", type=COUNT, multiple=True, help="Repeatable. Default: powers of two, and all cores.")
 @click.option("--seconds", type=click.FloatRange(0, 3600), default=0.3, show_default=True, help="For each figure.")
-@DEVICE
-@LAYOUT
+@device_option
+@layout_option
 def bench(
     model: Path,
     batch_sizes: tuple[int, ...],

@@ -8,23 +8,31 @@ from typing import Any
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli.command import COUNT, LAYOUT, PATH, RAY, RTPT, SPLIT, Result, command, plain, write_output
+from DeepCrazyhouse.cli.command import command, print_line, wants_json
+from DeepCrazyhouse.cli.formatting import Result, format_value
+from DeepCrazyhouse.cli.options import (
+    COUNT,
+    PATH,
+    SPLIT,
+    layout_option,
+    ray_option,
+    rtpt_option,
+)
 
 
-def _show_conversion(result: Result) -> Iterator[str]:
+def _format_conversion(result: Result) -> Iterator[str]:
     from DeepCrazyhouse.data.pgn.reasons import describe
 
-    earlier = result["games"] - result["new_games"]
     kind = "games of all variants" if result["variant"] == "all" else f"{result['variant']} games"
-    yield (
-        f"Kept {result['games']:,} {kind} with {result['positions']:,} positions "
-        f"in {plain(round(result['seconds'], 2))} s{f' ({earlier:,} were converted before)' * bool(earlier)}."
-    )
+    seconds = format_value(round(result["seconds"], 2))
+    earlier_games = result["games"] - result["new_games"]
+    remark = f" ({earlier_games:,} were converted before)" if earlier_games else ""
+    yield f"Kept {result['games']:,} {kind} with {result['positions']:,} positions in {seconds} s{remark}."
     if result["skipped"]:
         yield f"Skipped:\n{describe(result['skipped'])}"
 
 
-@command("convert lichess-2024-01.pgn.zst -o data --min-elo 2000", _show_conversion)
+@command("convert lichess-2024-01.pgn.zst -o data --min-elo 2000", _format_conversion)
 @click.argument("files", nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, help="The dataset to make or add to.")
 @click.option(
@@ -46,8 +54,8 @@ def _show_conversion(result: Result) -> Iterator[str]:
     help="For king, queen, rook, bishop and knight, if not English: KDTLS in German, RDTAC in Spanish.",
 )
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
-@RAY
-@RTPT
+@ray_option
+@rtpt_option
 @click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
 @click.option("--min-elo", type=int, help="The lowest rating of both players.")
 @click.option("--max-elo", type=int, help="The highest rating of both players.")
@@ -70,14 +78,13 @@ def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) ->
     """
     from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
 
-    return dataclasses.asdict(
-        PGN2PlanesConverter(dataset_type=split, pgn_dir=files, data_dir=output, **options).convert()
-    )
+    converter = PGN2PlanesConverter(dataset_type=split, pgn_dir=files, data_dir=output, **options)
+    return dataclasses.asdict(converter.convert())
 
 
 @command("info data")
 @click.argument("path", type=PATH)
-@LAYOUT
+@layout_option
 def info(path: Path, layout: str | None) -> Result:
     """Say what a dataset, run or model holds."""
     from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
@@ -88,6 +95,7 @@ def info(path: Path, layout: str | None) -> Result:
         dataset.warn_if_half_converted()
         return dataset.describe()
 
+    # These imports are slow, and a dataset does not need them.
     from DeepCrazyhouse.nets.model_files import describe_model
     from DeepCrazyhouse.rl.record import RL_FILE
     from DeepCrazyhouse.rl.reporting import describe_rl
@@ -97,13 +105,15 @@ def info(path: Path, layout: str | None) -> Result:
         return describe_run(path)
     if (path / RL_FILE).is_file():
         return describe_rl(path)
+    if not path.is_dir():
+        return describe_model(path, layout)
     try:
-        return Dataset(path).describe() if path.is_dir() else describe_model(path, layout)
+        return Dataset(path).describe()  # A folder of CrazyAra's data has no manifest.
     except NoDatasetError:
         raise InputError(f"{path} is neither a dataset nor a run.") from None
 
 
-@command("dump data --split val > val.pgn", lambda _: iter(()))
+@command("dump data --split val > val.pgn", formatter=lambda _: [])
 @click.argument("data", type=PATH)
 @click.option("--split", type=SPLIT, help="Default: all.")
 def dump(data: Path, split: str | None) -> Result:
@@ -114,8 +124,9 @@ def dump(data: Path, split: str | None) -> Result:
     dataset = Dataset(data)
     dataset.warn_if_half_converted()
     games = dump_dataset(dataset, split)
-    if click.get_current_context().params["as_json"]:
+    if wants_json():
         return {"pgn": list(games)}
+    # The games are printed as they are read, since a dataset may be larger than the memory.
     for game in games:
-        write_output(f"{game}\n".encode())
+        print_line(f"{game}\n".encode())
     return {}

@@ -1,4 +1,4 @@
-"""The `deepcrazyhouse` command, and how its errors end."""
+"""The `deepcrazyhouse` command: the list of its commands, and the message and exit status of each kind of error."""
 
 import logging
 import sys
@@ -17,12 +17,32 @@ from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 
 _COMMANDS_THAT_CONTINUE = ("convert", "train", "rl", "selfplay", "sweep", "distill", "teach", "demo")
+_ERROR_STATUS = 2
+_INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl-C has killed.
 
 
 @click.group(
     commands=[
-        *(demo, convert, info, dump, train, evaluate, export, quantize, arena, puzzles, rl, selfplay),
-        *(report, snapshots, bench, lr_range, noise, sweep, distill, teach),
+        demo,
+        convert,
+        info,
+        dump,
+        train,
+        evaluate,
+        export,
+        quantize,
+        arena,
+        puzzles,
+        rl,
+        selfplay,
+        report,
+        snapshots,
+        bench,
+        lr_range,
+        noise,
+        sweep,
+        distill,
+        teach,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": WIDTH},
     epilog="\b\nExample:\n  deepcrazyhouse convert games.pgn -o data\n  deepcrazyhouse train data -o run --minutes 5",
@@ -32,30 +52,37 @@ def commands() -> None:
     """From PGN games to a trained and quantized network, for crazyhouse, chess and their kin."""
 
 
-def _fail(message: str, status: int) -> NoReturn:
-    click.echo(wrap(message, whole_sentences=not sys.stderr.isatty()), err=True)
-    sys.exit(status)
-
-
 def main() -> None:
-    log = logging.getLogger("DeepCrazyhouse")
-    handler = logging.StreamHandler()
-    handler.setFormatter(WrappingFormatter())
-    log.handlers = [handler]
-    log.propagate = False
+    """Run a command. Errors that the user can act on end with one message, and without a traceback."""
+    _log_to_standard_error()
     try:
         sys.exit(commands.main(prog_name="deepcrazyhouse", standalone_mode=False))
     except click.ClickException as error:
         error.show()
-        sys.exit(2)
+        sys.exit(_ERROR_STATUS)
     except click.Abort:
-        continues = sys.argv[1] in _COMMANDS_THAT_CONTINUE
-        _fail("Interrupted. The same command continues from what was stored." if continues else "Interrupted.", 130)
+        message = "Interrupted."
+        if sys.argv[1] in _COMMANDS_THAT_CONTINUE:
+            message += " The same command continues from what was stored."
+        _exit_with(message, _INTERRUPTED_STATUS)
     except InputError as error:
-        _fail(f"Error: {error}", 2)
+        _exit_with(f"Error: {error}", _ERROR_STATUS)
     except OSError as error:
-        _fail(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}", 2)
+        cause = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+        _exit_with(f"Error: {cause}", _ERROR_STATUS)
     except MemoryError:
-        _fail(
-            "Error: Out of memory. Try fewer workers or parallel_games, or a smaller batch_size or shuffle_buffer.", 2
-        )
+        advice = "Try fewer workers or parallel_games, or a smaller batch_size or shuffle_buffer."
+        _exit_with(f"Error: Out of memory. {advice}", _ERROR_STATUS)
+
+
+def _log_to_standard_error() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(WrappingFormatter())
+    log = logging.getLogger("DeepCrazyhouse")
+    log.handlers = [handler]
+    log.propagate = False
+
+
+def _exit_with(message: str, status: int) -> NoReturn:
+    click.echo(wrap(message, whole_sentences=not sys.stderr.isatty()), err=True)
+    sys.exit(status)

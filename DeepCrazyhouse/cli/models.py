@@ -1,72 +1,74 @@
-"""The commands that make and judge models."""
+"""The commands that train, measure and export models."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import (
+from DeepCrazyhouse.cli.command import command
+from DeepCrazyhouse.cli.formatting import Result, format_fields, format_table, format_value
+from DeepCrazyhouse.cli.options import (
     COUNT,
-    DEVICE,
-    INIT,
-    LAYOUT,
     MINUTES,
     PATH,
-    PRESET,
-    RTPT,
-    SETTINGS,
     SPLIT,
-    Result,
-    command,
-    outline,
-    plain,
-    table,
-    with_length,
+    config_option,
+    device_option,
+    flags_as_overrides,
+    init_option,
+    layout_option,
+    rtpt_option,
+    set_option,
+    training_length_overrides,
 )
-from DeepCrazyhouse.cli.reinforcement import show_rl
+from DeepCrazyhouse.cli.reinforcement import format_rl
 from DeepCrazyhouse.cli.strength import format_match
 
-_FIGURES = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
+_METRICS = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
 
 
-def _show_quantization(result: Result) -> Iterator[str]:
+def _format_quantization(result: Result) -> Iterator[str]:
     yield f"Wrote {result['file']}: {result['speedup']:.2f} times the speed of float32 on one thread."
-    basis = f"on {result['positions']:,} {result['split']} positions"
-    yield f"{basis:<28}{'float32':>12}{'int8':>12}"
-    for name in ("bytes", "positions_per_second", *_FIGURES):
-        yield f"{name:<28}{plain(result['float32'][name]):>12}{plain(result['int8'][name]):>12}"
+    heading = f"on {result['positions']:,} {result['split']} positions"
+    yield f"{heading:<28}{'float32':>12}{'int8':>12}"
+    for name in ("bytes", "positions_per_second", *_METRICS):
+        float32_cell = format_value(result["float32"][name])
+        int8_cell = format_value(result["int8"][name])
+        yield f"{name:<28}{float32_cell:>12}{int8_cell:>12}"
 
 
-def _show_groups(result: Result) -> Iterator[str]:
+def _format_groups(result: Result) -> Iterator[str]:
+    """A table of the metrics for each variant, each game phase and the mates in one."""
     groups = {**result.get("variants", {}), **result["phases"], "mate in one": result.get("mate_in_one")}
-    return table([{"": name, **figures} for name, figures in groups.items() if figures])
+    return format_table([{"": name, **metrics} for name, metrics in groups.items() if metrics])
 
 
-def _show_evaluation(result: Result) -> Iterator[str]:
-    yield from outline({name: value for name, value in result.items() if not isinstance(value, dict)})
-    yield from _show_groups(result)
+def _format_evaluation(result: Result) -> Iterator[str]:
+    overall = {name: value for name, value in result.items() if not isinstance(value, dict)}
+    yield from format_fields(overall)
+    yield from _format_groups(result)
 
 
-def _show_training(result: Result) -> Iterator[str]:
+def _format_training(result: Result) -> Iterator[str]:
     yield f"Trained {result['steps']:,} steps at {result['samples_per_second']:,.0f} samples/s."
-    figures = ", ".join(f"{name} {result[name]:.4f}" for name in _FIGURES)
+    metrics = ", ".join(f"{name} {result[name]:.4f}" for name in _METRICS)
     if "model" in result:
-        yield f"Wrote {result['model']}. On {result['positions']:,} {result['split']} positions: {figures}."
-        yield from _show_groups(result)
-        yield from _show_quantization(result["quantized"])
+        yield f"Wrote {result['model']}. On {result['positions']:,} {result['split']} positions: {metrics}."
+        yield from _format_groups(result)
+        yield from _format_quantization(result["quantized"])
     else:
-        yield f"Best validation: {figures}."
+        yield f"Best validation: {metrics}."
 
 
-def _show_demo(result: Result) -> Iterator[str]:
-    yield from _show_training(result)
-    yield from show_rl(result["rl"])
+def _format_demo(result: Result) -> Iterator[str]:
+    yield from _format_training(result)
+    yield from format_rl(result["rl"])
     yield "The trained network against the same one before training:"
     yield from format_match(result["match"])
     yield f"To play it in a GUI: deepcrazyhouse-uci --model {result['quantized']['file']}"
 
 
-@command("demo -o demo-output", _show_demo)
+@command("demo -o demo-output", _format_demo)
 @click.option("-o", "--output", type=PATH, default="demo-output", show_default=True, help="The folder to work in.")
 @click.option("--steps", type=COUNT, help="Train for this many steps, not for the usual time.")
 def demo(output: Path, steps: int | None) -> Result:
@@ -76,17 +78,17 @@ def demo(output: Path, steps: int | None) -> Result:
     return run_demo(output, steps)
 
 
-@command("train data -o run --minutes 5 --set channels=48", _show_training)
+@command("train data -o run --minutes 5 --set channels=48", _format_training)
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
-@PRESET
-@SETTINGS
+@config_option
+@set_option
 @click.option("--steps", type=COUNT, help="Train for this many batches.")
 @click.option("--minutes", type=MINUTES, help="Train for this long. Export comes on top.")
 @click.option("--framework", type=click.Choice(["gluon", "pytorch"]), help="Default: Gluon on a CPU where it loads.")
-@DEVICE
-@INIT
-@RTPT
+@device_option
+@init_option
+@rtpt_option
 @click.option("--layout", help="The input layout, such as crazyara. Default: the dataset's, else tactics.")
 def train(
     data: Path,
@@ -104,17 +106,22 @@ def train(
 
     After Ctrl-C or a crash, the same command continues the run. Under torchrun, the processes share each batch.
     """
-    given = with_length(overrides, steps, minutes, framework=framework, context=device, layout=layout)
+    length = training_length_overrides(steps, minutes)
+    flags = flags_as_overrides(framework=framework, context=device, layout=layout)
 
     from DeepCrazyhouse.pipeline import train_and_export
     from DeepCrazyhouse.training.presets import load_config
 
-    settings = load_config(config, given)
+    settings = load_config(config, [*overrides, *length, *flags])
     settings.export_dir = output
-    return train_and_export(data, settings, init) or click.get_current_context().exit()
+    result = train_and_export(data, settings, init)
+    if not result:
+        # Under torchrun only rank 0 has a result, and the other processes print nothing.
+        raise click.exceptions.Exit
+    return result
 
 
-@command("evaluate run/model-int8.onnx data --split test", _show_evaluation)
+@command("evaluate run/model-int8.onnx data --split test", _format_evaluation)
 @click.argument("model", type=PATH)
 @click.argument("data", type=PATH)
 @click.option(
@@ -122,15 +129,16 @@ def train(
     type=click.Choice([*SPLIT.choices, "mate_in_one"]),
     help="Default: the first of val, test and train that has games.",
 )
-@DEVICE
-@LAYOUT
+@device_option
+@layout_option
 @click.option("--phases", default="lichess", show_default=True, help="Their definition: lichess or movecountK.")
 def evaluate(model: Path, data: Path, split: str | None, device: str | None, layout: str | None, phases: str) -> Result:
     """Measure how well a model predicts a dataset's moves and results."""
     from DeepCrazyhouse.nets.runtimes import Runtime
     from DeepCrazyhouse.training.evaluation import evaluate_model
 
-    return evaluate_model(model, data, split, runtime=Runtime(device or "auto"), layout=layout, phase_definition=phases)
+    runtime = Runtime(device or "auto")
+    return evaluate_model(model, data, split, runtime=runtime, layout=layout, phase_definition=phases)
 
 
 @command("export run -o net.onnx --batch-size 16")
@@ -146,7 +154,7 @@ def evaluate(model: Path, data: Path, split: str | None, device: str | None, lay
     "--batch-size", "batch_sizes", type=COUNT, multiple=True, help="Fix the batch size. Several give a file each."
 )
 @click.option("--precision", type=click.Choice(["float32", "float16"]), default="float32", help="float16 is for GPUs.")
-@LAYOUT
+@layout_option
 def export(
     source: Path, output: Path, batch_sizes: tuple[int, ...], format: str, precision: str, layout: str | None
 ) -> Result:
@@ -156,17 +164,17 @@ def export(
     """
     from DeepCrazyhouse.export.exporter import export_model
 
-    return export_model(source, output, batch_sizes, format, precision, layout)
+    return export_model(source, output, batch_sizes=batch_sizes, format=format, precision=precision, layout=layout)
 
 
-@command("quantize run/model.onnx data -o net-int8.onnx --exclude stem", _show_quantization)
+@command("quantize run/model.onnx data -o net-int8.onnx --exclude stem", _format_quantization)
 @click.argument("model", type=PATH)
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The file to write.")
 @click.option(
     "--format", type=click.Choice(["onnx", "mxnet"]), default="onnx", help="mxnet: an MKLDNN symbol and params."
 )
-@LAYOUT
+@layout_option
 @click.option("--calibration", type=click.Choice(["minmax", "entropy"]), help="Default: minmax; for MXNet, entropy.")
 @click.option("--exclude", multiple=True, metavar="LAYER", help="Keep a layer in float32, such as stem. Repeatable.")
 @click.option("--positions", type=COUNT, default=1024, show_default=True, help="How many to calibrate on.")
@@ -183,4 +191,13 @@ def quantize(
     """Write an int8 model, and compare it with the float32 one."""
     from DeepCrazyhouse.export.quantize import quantize_model
 
-    return quantize_model(model, data, output, calibration, exclude, positions, format=format, layout=layout)
+    return quantize_model(
+        model,
+        data,
+        output,
+        calibration=calibration,
+        exclude=exclude,
+        calibration_positions=positions,
+        format=format,
+        layout=layout,
+    )

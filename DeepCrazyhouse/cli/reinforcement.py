@@ -5,46 +5,48 @@ from pathlib import Path
 
 import click
 
-from DeepCrazyhouse.cli.command import (
+from DeepCrazyhouse.cli.command import command
+from DeepCrazyhouse.cli.formatting import Result
+from DeepCrazyhouse.cli.options import (
     COUNT,
-    DEVICE,
-    LAYOUT,
     MINUTES,
     PATH,
-    RAY,
-    RTPT,
-    SETTINGS,
-    Result,
-    command,
-    with_flags,
+    device_option,
+    flags_as_overrides,
+    layout_option,
+    ray_option,
+    rtpt_option,
+    set_option,
 )
 
 
-def show_rl(result: Result) -> Iterator[str]:
+def format_rl(result: Result) -> Iterator[str]:
+    """The last finished generation, and the totals of the run."""
     from DeepCrazyhouse.rl.record import Generation
     from DeepCrazyhouse.rl.reporting import describe_generation
 
-    for row in result["history"][: result["generations"]][-1:]:
-        yield describe_generation(Generation(**row))
+    finished = result["history"][: result["generations"]]
+    if finished:
+        yield describe_generation(Generation(**finished[-1]))
     yield (
         f"{result['generations']} generation(s) played {result['games']:,} games in "
         f"{result['seconds'] / 60:.1f} minutes. {result['model']} is generation {result['best']}."
     )
 
 
-@command("rl -o rl-run --init run/model.onnx --minutes 45", show_rl)
+@command("rl -o rl-run --init run/model.onnx --minutes 45", format_rl)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
 @click.option("--init", type=PATH, metavar="MODEL", help="Start from this model. Default: random weights.")
 @click.option("--variant", help="Default: the model's, else crazyhouse.")
 @click.option("--generations", type=COUNT, help="End after this generation.")
 @click.option("--minutes", type=MINUTES, help="End within about this time in all.")
 @click.option("--config", metavar="PRESET|FILE", help="gpu, or a TOML file of settings.")
-@SETTINGS
+@set_option
 @click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
-@DEVICE
-@RAY
+@device_option
+@ray_option
 @click.option("--layout", help="The input layout. Default: the model's, else tactics.")
-@RTPT
+@rtpt_option
 def rl(
     output: Path,
     init: Path | None,
@@ -71,10 +73,13 @@ def rl(
     from DeepCrazyhouse.rl.loop import run_rl
     from DeepCrazyhouse.training.presets import read_settings
 
-    settings = RLConfig(**read_settings(config, with_flags(overrides, context=device, layout=layout)))
+    flags = flags_as_overrides(context=device, layout=layout)
+    settings = RLConfig(**read_settings(config, [*overrides, *flags]))
     settings.export_dir = output
     if generations or minutes:
-        settings.generations, settings.minutes = generations, minutes
+        # A length on the command line replaces both kinds of length in the settings.
+        settings.generations = generations
+        settings.minutes = minutes
     return run_rl(settings, init, variant, not learner, ray)
 
 
@@ -83,11 +88,11 @@ def rl(
 @click.option("-o", "--output", type=PATH, help="The dataset to make or add to, for a MODEL.")
 @click.option("--games", type=COUNT, help="End after this many.")
 @click.option("--minutes", type=MINUTES, help="Start no game after this long.")
-@SETTINGS
-@DEVICE
-@RAY
-@LAYOUT
-@RTPT
+@set_option
+@device_option
+@ray_option
+@layout_option
+@rtpt_option
 def selfplay(
     source: Path,
     output: Path | None,
@@ -107,7 +112,8 @@ def selfplay(
     from DeepCrazyhouse.rl.worker import work_for_run
     from DeepCrazyhouse.training.presets import read_settings
 
-    settings = read_settings(None, with_flags(overrides, context=device))
+    flags = flags_as_overrides(context=device)
+    settings = read_settings(None, [*overrides, *flags])
     if output:
         return make_games(source, output, SelfPlayConfig(**settings), games, minutes, ray, layout)
     return work_for_run(source, settings, games, minutes, ray)

@@ -6,53 +6,57 @@ from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import (
+from DeepCrazyhouse.cli.command import command, print_result, wants_json
+from DeepCrazyhouse.cli.formatting import Result, format_value
+from DeepCrazyhouse.cli.options import (
     COUNT,
-    DEVICE,
-    ENGINE_OPTIONS,
-    LAYOUT,
     PATH,
-    RTPT,
-    Result,
-    command,
-    plain,
-    print_result,
+    device_option,
+    layout_option,
+    rtpt_option,
+    uci_option,
 )
 
-_NODES = 100
+_DEFAULT_NODES = 100
+_SPRT_VERDICTS = {"H1": "the upper Elo is accepted", "H0": "the lower Elo is accepted", None: "undecided"}
 
 
-def _interval(result: Result) -> str:
+def _format_elo(result: Result) -> str:
     return f"{result['elo']:+.0f} Elo (95%: {result['elo_low']:+.0f} to {result['elo_high']:+.0f})"
 
 
 def format_match(result: Result) -> Iterator[str]:
-    players = " against ".join(map(plain, result["players"]))
+    """The score and the Elo of a match, its forfeits, and the verdict of its SPRT."""
+    players = " against ".join(format_value(name) for name in result["players"])
     if not result["games"]:
         yield f"{players}: no pair of games was finished."
         return
     yield (
         f"{players}: +{result['wins']} ={result['draws']} -{result['losses']}, "
-        f"{_interval(result)} in {result['games']} games, {result['distinct_games']} of them distinct."
+        f"{_format_elo(result)} in {result['games']} games, {result['distinct_games']} of them distinct."
     )
     for forfeit in result["forfeits"]:
-        yield f"  {plain(forfeit['player'])} forfeited game {forfeit['game']}: {forfeit['cause']}."
+        yield f"  {format_value(forfeit['player'])} forfeited game {forfeit['game']}: {forfeit['cause']}."
     if "sprt" in result:
-        verdict = {"H1": "the upper Elo is accepted", "H0": "the lower Elo is accepted", None: "undecided"}
-        yield f"SPRT: {verdict[result['sprt']['verdict']]} (log-likelihood ratio {result['sprt']['llr']:.2f})."
+        sprt = result["sprt"]
+        yield f"SPRT: {_SPRT_VERDICTS[sprt['verdict']]} (log-likelihood ratio {sprt['llr']:.2f})."
 
 
-def _show_arena(result: Result) -> Iterator[str]:
-    for match in result.get("matches", [result]):
+def _format_arena(result: Result) -> Iterator[str]:
+    is_round_robin = "matches" in result
+    if not is_round_robin:
+        yield from format_match(result)
+        return
+    for match in result["matches"]:
         yield from format_match(match)
-    for place, row in enumerate(result.get("ratings", []), 1):
-        yield f"{place:>3}. {_interval(row):<34}{row['games']:>6} games  {plain(row['player'])}"
+    for place, rating in enumerate(result["ratings"], start=1):
+        yield f"{place:>3}. {_format_elo(rating):<34}{rating['games']:>6} games  {format_value(rating['player'])}"
 
 
-@command("arena run/model-int8.onnx uci:fairy-stockfish --tc 10+0.1", _show_arena)
+@command("arena run/model-int8.onnx uci:fairy-stockfish --tc 10+0.1", _format_arena)
 @click.argument("players", nargs=-1, required=True)
 @click.option("--games", type=COUNT, default=100, show_default=True, help="Of each match, rounded up to whole pairs.")
-@click.option("--nodes", type=COUNT, help=f"For each move. Default: {_NODES}. 1 is a model's plain policy.")
+@click.option("--nodes", type=COUNT, help=f"For each move. Default: {_DEFAULT_NODES}. 1 is a model's plain policy.")
 @click.option("--nodes-b", type=COUNT, help="For the second player, if that differs.")
 @click.option("--tc", metavar="CLOCK", help="Play by the clock: 10+0.1, 1:30+1, or 40/60 for 40 moves in 60 s.")
 @click.option("--variant", help="Default: the models', else chess. all takes turns.")
@@ -61,12 +65,12 @@ def _show_arena(result: Result) -> Iterator[str]:
 @click.option("--opening-plies", type=click.IntRange(0, 200), help="Default: 8 drawn, or 16 of a book's lines.")
 @click.option("--sprt", type=(float, float), metavar="ELO0 ELO1", help="Stop once one of the two is accepted.")
 @click.option("--pgn", type=PATH, help="Append the games to this file, plain or compressed.")
-@ENGINE_OPTIONS
-@RTPT
+@uci_option
+@rtpt_option
 @click.option("--seed", type=int, default=0, show_default=True, help="For the openings.")
 @click.option("--workers", type=COUNT, help="Default: one for each core.")
-@DEVICE
-@LAYOUT
+@device_option
+@layout_option
 def arena(
     players: tuple[str, ...],
     nodes: int | None,
@@ -76,7 +80,7 @@ def arena(
     options: dict[str, str],
     device: str | None,
     layout: str | None,
-    **conditions: Any,
+    **match_options: Any,
 ) -> Result:
     """Play a match, or with more than two players a round robin.
 
@@ -94,39 +98,44 @@ def arena(
     from DeepCrazyhouse.nets.runtimes import Runtime
 
     runtime = Runtime(device or "auto")
-    entrants = [
-        PlayerSpec(
-            name,
-            None if tc else (nodes_b if i == 1 else None) or nodes or _NODES,
-            options,
-            runtime=runtime,
-            layout=layout,
-        )
-        for i, name in enumerate(players)
-    ]
-    control, test = TimeControl.parse(tc) if tc else None, Sprt(*sprt) if sprt else None
+    usual_nodes = None if tc else nodes or _DEFAULT_NODES
+    specs = []
+    for number, name in enumerate(players, start=1):
+        player_nodes = nodes_b if nodes_b and number == 2 else usual_nodes
+        specs.append(PlayerSpec(name, player_nodes, options=options, runtime=runtime, layout=layout))
+    settings = MatchSettings(
+        time_control=TimeControl.parse(tc) if tc else None,
+        sprt=Sprt(*sprt) if sprt else None,
+        **match_options,
+    )
     try:
-        return run_arena(entrants, MatchSettings(time_control=control, sprt=test, **conditions))
+        return run_arena(specs, settings)
     except ArenaInterrupt as interrupt:
-        print_result(interrupt.result, _show_arena, as_json=click.get_current_context().params["as_json"])
+        print_result(interrupt.result, _format_arena, as_json=wants_json())
         raise click.Abort from None
 
 
-def _show_puzzles(result: Result) -> Iterator[str]:
-    rows = [*((f"rated {low}+", row) for low, row in result["ratings"].items()), *result["themes"].items()]
-    for name, row in [*rows, ("all", result)]:
-        yield f"{plain(name):<22}{row['solved']:>7,} of {row['puzzles']:<7,}{row['accuracy']:>7.1%}"
+def _format_puzzle_score(name: str, score: Result) -> str:
+    return f"{format_value(name):<22}{score['solved']:>7,} of {score['puzzles']:<7,}{score['accuracy']:>7.1%}"
 
 
-@command("puzzles run lichess_db_puzzle.csv.zst --limit 1000", _show_puzzles)
+def _format_puzzles(result: Result) -> Iterator[str]:
+    for lowest_rating, score in result["ratings"].items():
+        yield _format_puzzle_score(f"rated {lowest_rating}+", score)
+    for theme, score in result["themes"].items():
+        yield _format_puzzle_score(theme, score)
+    yield _format_puzzle_score("all", result)
+
+
+@command("puzzles run lichess_db_puzzle.csv.zst --limit 1000", _format_puzzles)
 @click.argument("model", type=PATH)
 @click.argument("file", type=PATH)
 @click.option("--nodes", type=COUNT, default=1600, show_default=True, help="For each move.")
 @click.option("--limit", type=COUNT, help="Stop after this many puzzles.")
 @click.option("--theme", help="Only puzzles with this theme, such as mateIn2.")
-@LAYOUT
+@layout_option
 def puzzles(model: Path, file: Path, nodes: int, limit: int | None, theme: str | None, layout: str | None) -> Result:
     """Solve puzzles in the CSV format of Lichess, or an EPD suite with bm and am."""
     from DeepCrazyhouse.arena.puzzles import solve_puzzles
 
-    return solve_puzzles(model, file, nodes, limit, theme, layout)
+    return solve_puzzles(model, file, nodes=nodes, limit=limit, theme=theme, layout=layout)

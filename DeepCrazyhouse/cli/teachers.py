@@ -1,23 +1,32 @@
-"""The commands that label games by a stronger player."""
+"""The commands that label games with the evaluations of a stronger player."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from DeepCrazyhouse.cli.command import COUNT, DEVICE, ENGINE_OPTIONS, LAYOUT, PATH, RTPT, Result, command
+from DeepCrazyhouse.cli.command import command
+from DeepCrazyhouse.cli.formatting import Result
+from DeepCrazyhouse.cli.options import (
+    COUNT,
+    PATH,
+    device_option,
+    layout_option,
+    rtpt_option,
+    uci_option,
+)
 
-_OUTPUT = click.option("-o", "--output", type=PATH, required=True, help="The dataset to write.")
+_output_option = click.option("-o", "--output", type=PATH, required=True, help="The dataset to write.")
 
 
 @command("distill big/model.onnx data -o data-distilled")
 @click.argument("model", type=PATH)
 @click.argument("data", type=PATH)
-@_OUTPUT
+@_output_option
 @click.option("--plot", type=PATH, help="For the histograms of its errors. Default: errors.png in the output.")
-@DEVICE
-@LAYOUT
-@RTPT
+@device_option
+@layout_option
+@rtpt_option
 def distill(model: Path, data: Path, output: Path, plot: Path | None, device: str | None, layout: str | None) -> Result:
     """Copy a dataset with a network's policy and value as its labels. The same command continues."""
     from DeepCrazyhouse.nets.runtimes import Runtime
@@ -29,7 +38,7 @@ def distill(model: Path, data: Path, output: Path, plot: Path | None, device: st
 @command("teach uci:fairy-stockfish -o data --games 3000 --nodes 5000")
 @click.argument("engine", metavar="uci:COMMAND")
 @click.argument("data", type=PATH, required=False)
-@_OUTPUT
+@_output_option
 @click.option("--games", type=COUNT, help="Without DATA: how many to make.")
 @click.option("--variant", help="Of those games. Default: chess.")
 @click.option("--nodes", type=COUNT, help="For each position. Default: 3000.")
@@ -38,16 +47,18 @@ def distill(model: Path, data: Path, output: Path, plot: Path | None, device: st
 @click.option("--opening-plies", type=int, help="Half-moves that are drawn from the policy. Default: 10.")
 @click.option("--seed", type=int, help="For the openings, to repeat them. Default: random.")
 @click.option("--workers", type=COUNT, help="Engines at once. Default: one for each core.")
-@ENGINE_OPTIONS
-@RTPT
+@uci_option
+@rtpt_option
 def teach(
-    data: Path | None, output: Path, games: int | None, variant: str | None, workers: int | None, **given: Any
+    data: Path | None, output: Path, games: int | None, variant: str | None, workers: int | None, **teacher_options: Any
 ) -> Result:
     """Let a UCI engine make games, or relabel those of DATA, with its scores and a soft policy.
 
     The same command continues.
     """
-    if bool(data) == bool(games) or (data and variant):
+    relabels_data = data and not games and not variant
+    makes_games = games and not data
+    if not (relabels_data or makes_games):
         raise click.UsageError("Give either DATA to relabel, or --games and --variant for new games.")
 
     from crazyengine.cores import usable_cores
@@ -56,11 +67,13 @@ def teach(
     from DeepCrazyhouse.teachers.labels import Teacher
     from DeepCrazyhouse.teachers.uci_teacher import make_games, relabel_games
 
-    dataset, settings = (
-        Dataset(data) if data else None,
-        {key: value for key, value in given.items() if value is not None},
-    )
-    teacher = Teacher(**settings, variant=dataset.variant if dataset else variant_name(variant or "chess"))
-    if dataset:
-        return relabel_games(teacher, dataset, output, workers or usable_cores())
-    return make_games(teacher, output, games or 0, workers or usable_cores())
+    # An option that was left out takes the default of its setting.
+    settings = {key: value for key, value in teacher_options.items() if value is not None}
+    workers = workers or usable_cores()
+    if data:
+        dataset = Dataset(data)
+        teacher = Teacher(**settings, variant=dataset.variant)
+        return relabel_games(teacher, dataset, output, workers=workers)
+    assert games is not None
+    teacher = Teacher(**settings, variant=variant_name(variant or "chess"))
+    return make_games(teacher, output, games=games, workers=workers)

@@ -1,15 +1,16 @@
-"""The `deepcrazyhouse-uci` command: the engine, which it also lets play other tools' models."""
+"""The `deepcrazyhouse-uci` command: the engine, extended so that it can also load other tools' models."""
 
 from pathlib import Path
 
 from crazyengine.uci import main as engine
 
 
-def _translated(path: Path, layout: str | None) -> bytes:
+def _import_model(path: Path, layout: str | None) -> bytes:
+    """The engine calls this for a model that it cannot load by itself, and gets the bytes of one of our ONNX models."""
     from DeepCrazyhouse.nets.model_files import read_model
 
     return bytes(read_model(path, layout=layout).SerializeToString())
 
 
 def main() -> None:
-    engine.main(_translated)
+    engine.main(_import_model)

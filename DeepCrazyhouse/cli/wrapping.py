@@ -5,36 +5,44 @@ import re
 import textwrap
 
 WIDTH = 80
-_BETWEEN_SENTENCES = re.compile(r"(?<=[a-z\d)`]{3}[.?]) (?=[A-Z`])")
+
+# A sentence ends in a word of at least three characters, which keeps abbreviations such as "e.g." together.
+_SPACE_BETWEEN_SENTENCES = re.compile(r"(?<=[a-z\d)`]{3}[.?]) (?=[A-Z`])")
 _PATH_OR_COMMAND = re.compile(r"\S[/\\]\S|`")
 
 
 def wrap(text: str, whole_sentences: bool = False) -> str:
     """Break each long line, between sentences where that is enough.
 
-    A sentence with a path or a command in it stays whole, so that it can be copied. With `whole_sentences` they
-    all do, which suits an error that a script may search for.
+    A sentence with a path or a command in it stays whole, so that it can be copied. With `whole_sentences`, no sentence
+    is broken, which suits an error message that a script may search for.
     """
-    return "\n".join(piece for line in text.split("\n") for piece in _pieces_of(line, whole_sentences))
+    lines = []
+    for line in text.split("\n"):
+        lines += _wrap_line(line, whole_sentences=whole_sentences)
+    return "\n".join(lines)
 
 
-def _pieces_of(line: str, whole_sentences: bool) -> list[str]:
+def _wrap_line(line: str, whole_sentences: bool) -> list[str]:
     if len(line) <= WIDTH:
         return [line]
-    indent = line[: len(line) - len(line.lstrip())]
-    pieces: list[str] = []
-    for sentence in _BETWEEN_SENTENCES.split(line.lstrip()):
-        if pieces and len(f"{pieces[-1]} {sentence}") <= WIDTH:
-            pieces[-1] += f" {sentence}"
+    text = line.lstrip()
+    indent = line.removesuffix(text)
+    lines: list[str] = []
+    for sentence in _SPACE_BETWEEN_SENTENCES.split(text):
+        if lines and len(f"{lines[-1]} {sentence}") <= WIDTH:
+            lines[-1] += f" {sentence}"
         elif whole_sentences or _PATH_OR_COMMAND.search(sentence):
-            pieces.append(indent + sentence)
+            lines.append(indent + sentence)
         else:
-            pieces += textwrap.wrap(
+            lines += textwrap.wrap(
                 indent + sentence, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
             )
-    return pieces
+    return lines
 
 
 class WrappingFormatter(logging.Formatter):
+    """Wraps log messages like all other output. Child processes get a copy of it, so it must stay picklable."""
+
     def format(self, record: logging.LogRecord) -> str:
         return wrap(super().format(record))

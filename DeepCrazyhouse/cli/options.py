@@ -1,0 +1,71 @@
+"""The argument types and options that several commands share, and flags that stand for settings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(min=1)
+MINUTES = click.FloatRange(0, min_open=True)
+SPLIT = click.Choice(["train", "val", "test"])
+
+
+def _parse_engine_options(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise click.UsageError("--option is written NAME=VALUE.")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _show_progress_in_title(context: click.Context, _parameter: click.Parameter, initials: str | None) -> None:
+    if initials:
+        from DeepCrazyhouse.progress import process_title
+
+        context.with_resource(process_title(initials))
+
+
+config_option = click.option(
+    "--config", default="default", metavar="PRESET|FILE", help="default, gpu, crazyara, demo, rl or a TOML file."
+)
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable."
+)
+init_option = click.option("--init", type=PATH, metavar="MODEL", help="Start from this model's network and weights.")
+device_option = click.option(
+    "--device", metavar="NAME", help="cpu, cuda, cuda:N or mps. Default: a CUDA GPU, else the CPU."
+)
+layout_option = click.option("--layout", help="The input layout of a model whose name and shapes leave it in doubt.")
+ray_option = click.option(
+    "--ray", metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, auto, or local to start one."
+)
+uci_option = click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_parse_engine_options,
+    help="For outside engines. Repeatable.",
+)
+rtpt_option = click.option(
+    "--rtpt",
+    metavar="INITIALS",
+    expose_value=False,
+    callback=_show_progress_in_title,
+    help="Show progress in the process's title.",
+)
+data_option = click.option("--data", type=PATH, help="The games to try networks on. Default: the run's.")
+most_option = click.option(
+    "--most", type=click.IntRange(min=2), default=12, show_default=True, help="Snapshots to take, evenly spread."
+)
+
+
+def flags_as_overrides(**settings: object) -> list[str]:
+    """Write the flags that were given as KEY=VALUE. Placed after the overrides of `--set`, they take precedence."""
+    return [f"{key}={value}" for key, value in settings.items() if value]
+
+
+def training_length_overrides(steps: int | None, minutes: float | None) -> list[str]:
+    """Write `--steps` or `--minutes` as an override. The two flags exclude each other."""
+    if steps and minutes:
+        raise click.UsageError("Give --steps or --minutes, not both.")
+    return flags_as_overrides(total_it=steps, minutes=minutes)
