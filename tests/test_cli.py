@@ -124,6 +124,7 @@ MISSING_LIBRARIES = {
 @pytest.mark.parametrize("module", MISSING_LIBRARIES)
 def test_a_missing_library_is_named_with_what_to_install(module, pgn_file, data, monkeypatch, run_main):
     arguments, advice = MISSING_LIBRARIES[module]
+    DeepCrazyhouse.import_mxnet.cache_clear()
     monkeypatch.setitem(sys.modules, module, None)
     words = [word.format(pgn=pgn_file, data=data) for word in arguments.split()]
     assert advice in run_main(*words, status=2).err

@@ -134,7 +134,7 @@ def _format_bench(result: Result) -> Iterator[str]:
     yield "Positions per second:"
     yield from format_table(list(rows.values()))
     best = result["engine"]
-    yield f"For the engine: the {best['precision']} model, Threads {best['threads']}, Batch Size {best['batch_size']}."
+    yield f"For the engine: the {best['precision']} model, Threads {best['Threads']}, Batch Size {best['Batch Size']}."
 
 
 @command("bench run/model.onnx", _format_bench)
