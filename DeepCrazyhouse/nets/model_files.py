@@ -1,7 +1,7 @@
 """Reads and describes model files. A model is an ONNX file, or an MXNet pair that is named by its .params file."""
 
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import onnx
 import pydantic
@@ -97,9 +97,9 @@ def with_layout(model: onnx.ModelProto, file_name: str, layout: str | None = Non
 def describe_model(path: StrPath, layout: str | None = None) -> ModelDescription:
     model = read_model(path, layout=layout)
     metadata = models.metadata(model)
-    stated_entries: Any = _ModelMetadata.model_validate(metadata).model_dump(exclude_none=True)
+    stated_entries = _ModelMetadata.model_validate(metadata).model_dump(exclude_none=True)
     shapes = models.port_shapes(model)
-    return {
+    description = {
         "kind": "model",
         "format_version": int(metadata["format_version"]),
         "variant": metadata.get("variant"),
@@ -111,6 +111,7 @@ def describe_model(path: StrPath, layout: str | None = None) -> ModelDescription
         "inputs": {INPUT: shapes[INPUT]},
         "outputs": {name: shape for name, shape in shapes.items() if name != INPUT},
     }
+    return cast(ModelDescription, description)
 
 
 def _read_onnx(file: Path) -> onnx.ModelProto:
