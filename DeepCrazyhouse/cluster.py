@@ -1,4 +1,4 @@
-"""Running tasks on a Ray cluster."""
+"""Running tasks on a Ray cluster, for conversion and self-play. Ray is imported only when a cluster is opened."""
 
 import contextlib
 import logging
@@ -11,69 +11,87 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from crazyengine.cores import usable_cores
-from crazyengine.errors import InputError, missing_extra
+from crazyengine.errors import InputError, WorkFailedError, missing_extra
 from crazyengine.jit.cache import cache_root
 from DeepCrazyhouse.progress import log
 
 T = TypeVar("T")
 
-LOCAL = "local"
-_RETRIES = 10  # of a task whose process or node died
+LOCAL = "local"  # the address that starts a new cluster on this machine
+_MAX_RETRIES = 10  # for a task whose process or node died
 _CONNECT_SECONDS = 5
 
 
-def _attempt(release: str, task: Callable[..., T], *arguments: Any) -> T:
-    if (own := metadata.version("DeepCrazyhouse")) != release:
-        raise InputError(f"{socket.gethostname()} has DeepCrazyhouse {own}, but the command runs on {release}.")
+class NodeResources(NamedTuple):
+    cores: int
+    gpus: int
+
+
+def _run_task(command_version: str, task: Callable[..., T], *arguments: Any) -> T:
+    """Run a task on a node, unless the node has another release of this package than the command."""
+    node_version = metadata.version("DeepCrazyhouse")
+    if node_version != command_version:
+        raise InputError(
+            f"{socket.gethostname()} has DeepCrazyhouse {node_version}, but the command runs on {command_version}."
+        )
     return task(*arguments)
 
 
 class Cluster:
-    """A task that dies is run again, and its result arrives once. Arguments and results travel through Ray."""
+    """A connected cluster. Arguments and results travel through Ray, so the nodes need no shared folder."""
 
     def __init__(self, ray: Any) -> None:
-        self._ray, self._release = ray, metadata.version("DeepCrazyhouse")
-        self._remote = ray.remote(max_retries=_RETRIES)(_attempt)
+        self._ray = ray
+        self._version = metadata.version("DeepCrazyhouse")
+        self._remote_run_task = ray.remote(max_retries=_MAX_RETRIES)(_run_task)
 
-    def nodes(self) -> list[tuple[int, int]]:
-        """The cores and GPUs of each node that is alive now."""
+    def nodes(self) -> list[NodeResources]:
+        """The resources of each node that is alive now."""
         alive = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        return [(int(resources.get("CPU", 0)), int(resources.get("GPU", 0))) for resources in alive]
+        return [NodeResources(cores=int(node.get("CPU", 0)), gpus=int(node.get("GPU", 0))) for node in alive]
 
     def cores(self) -> int:
-        return max(sum(cores for cores, _ in self.nodes()), 1)
+        """The cores of all living nodes, but at least 1."""
+        return max(sum(node.cores for node in self.nodes()), 1)
 
     def share(self, value: object) -> Any:
-        """Stands for a large value as a task's argument, and reaches each node only once."""
+        """Return a reference that tasks can be given in place of a large value. Each node fetches the value once."""
         return self._ray.put(value)
 
     def submit(self, task: Callable[..., T], *arguments: Any, cores: int = 1, gpus: int = 0) -> Future[T]:
-        reference = self._remote.options(num_cpus=cores, num_gpus=gpus).remote(self._release, task, *arguments)
+        """Start `task(*arguments)`. If its process or node dies, it is run again, and its result arrives only once."""
+        remote_function = self._remote_run_task.options(num_cpus=cores, num_gpus=gpus)
+        reference = remote_function.remote(self._version, task, *arguments)
         future: Future[T] = reference.future()
-        future.add_done_callback(lambda _: reference)  # Ray forgets a task whose reference is gone
+        # Ray forgets a task whose reference is gone, so this callback keeps the reference alive.
+        future.add_done_callback(lambda _: reference)
         return future
 
 
 @contextlib.contextmanager
-def keeping_to_this_machine(scratch: Path) -> Iterator[None]:
-    """A Ray that starts meanwhile listens on loopback only, and contacts nobody. `scratch` is its home."""
-    earlier = dict(os.environ)
+def keeping_to_this_machine(home: Path) -> Iterator[None]:
+    """Make a Ray that starts within the block listen on loopback only, and contact nobody.
+
+    The folder `home` serves as its home directory.
+    """
+    earlier_environment = dict(os.environ)
+    # The compiled kernels and the user's packages must still be found when HOME has changed.
     os.environ.update(NUMBA_CACHE_DIR=str(cache_root()), PYTHONUSERBASE=site.getuserbase())
-    os.environ.update(HOME=str(scratch), RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    os.environ.update(HOME=str(home), RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
     # Even with its statistics off, Ray asks the clouds' metadata services where it runs, unless this file exists.
-    (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
     try:
         yield
     finally:
         os.environ.clear()
-        os.environ.update(earlier)
+        os.environ.update(earlier_environment)
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would try for many minutes."""
+    """Raises InputError within seconds if nothing answers at the address. Ray itself would try for many minutes."""
     host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
@@ -84,6 +102,7 @@ def _check_reachable(address: str) -> None:
 
 
 def _connect(address: str, stack: contextlib.ExitStack, **options: Any) -> Any:
+    """Return the module `ray`, which stays connected to the address until `stack` closes."""
     try:
         import ray
     except ImportError as error:
@@ -98,17 +117,22 @@ def _connect(address: str, stack: contextlib.ExitStack, **options: Any) -> Any:
 
 @contextlib.contextmanager
 def open_cluster(address: str | None, cores: int | None = None) -> Iterator[Cluster | None]:
-    """None without an address. `local` starts a cluster of `cores` on this machine, which ends with the block."""
+    """Connect to a cluster for the length of the block. Without an address, the block gets None.
+
+    The address `local` starts a cluster of `cores` cores on this machine, which ends with the block.
+    A failure of the cluster itself raises WorkFailedError.
+    """
     if address is None:
         yield None
         return
     if address not in (LOCAL, "auto"):
         _check_reachable(address)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # Ray prints its nodes' troubles
+        # Ray prints its nodes' problems to standard output, which is reserved for the command's result.
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         if address == LOCAL:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            with keeping_to_this_machine(scratch):
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            with keeping_to_this_machine(home):
                 ray = _connect(LOCAL, stack, include_dashboard=False, num_cpus=cores or usable_cores())
         else:
             ray = _connect(address, stack)
@@ -117,9 +141,10 @@ def open_cluster(address: str | None, cores: int | None = None) -> Iterator[Clus
         try:
             yield cluster
         except ray.exceptions.RayTaskError as error:
+            # These errors become a plain message, just as if the task had run in this process.
             if isinstance(error.cause, InputError | OSError | MemoryError):
                 raise error.cause from None
             raise
         except ray.exceptions.RayError as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(f"The Ray cluster failed: {cause} The same command continues.") from error
+            first_line = str(error).strip().partition("\n")[0]
+            raise WorkFailedError(f"The Ray cluster failed: {first_line} The same command continues.") from error

@@ -51,7 +51,7 @@ def end(pid):
 
 
 def busy_workers(node):
-    return [pid for pid in descendants(node.pid) if title(pid).startswith(b"ray::_attempt")]
+    return [pid for pid in descendants(node.pid) if title(pid).startswith(b"ray::_run_task")]
 
 
 def distinct_games(folder):

@@ -17,7 +17,7 @@ from DeepCrazyhouse.rl.gate import passes_gate
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.record import Match, model_path, source_name
-from DeepCrazyhouse.rl.replay_window import training_steps, window_of, write_replay
+from DeepCrazyhouse.rl.replay_window import ReplayWindow, training_steps, window_of
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from driving import TINY_RL, cli, cli_json, convert, tensorboard_events
@@ -39,13 +39,13 @@ def test_the_replay_holds_the_window_and_a_share_of_supervised_games(parts, data
     store = GameStore(tmp_path / "games", "crazyhouse", 0.2)
     for number, games in enumerate(parts, 1):
         store.add(source_name(number), games)
-    write_replay(tmp_path / "replay", store, 6, RLConfig(window=3, supervised_data=data, supervised_share=0.4))
-    replay = Dataset(tmp_path / "replay")
-    *own, supervised = replay.manifest.current
-    assert [source.name for source in own] == [source_name(number) for number in (4, 5, 6)]
-    assert replay.positions("val") == sum(p.positions for source in own for p in source.parts if p.split == "val") > 0
-    assert sum(part.positions for part in supervised.parts) / replay.positions("train") == pytest.approx(0.4, abs=0.04)
-    assert replay.sample_positions("train", 10**6).size == replay.positions("train")
+    window = ReplayWindow(store.folder, 6, RLConfig(window=3, supervised_data=data, supervised_share=0.4))
+    recent = [part for number in (4, 5, 6) for part in store.source(source_name(number)).parts]
+    assert window.parts()[: len(recent)] == recent
+    assert window.positions("val") == sum(part.positions for part in recent if part.split == "val") > 0
+    supervised_positions = sum(part.positions for part in window.parts()[len(recent) :])
+    assert supervised_positions / window.positions("train") == pytest.approx(0.4, abs=0.04)
+    assert window.sample_positions("train", 10**6).size == window.positions("train")
 
 
 def test_the_window_grows_and_each_position_is_used_as_often_as_set():

@@ -23,14 +23,14 @@ from DeepCrazyhouse.storage import read_record, write_record
 from driving import STORED, invoke, settings_of
 
 NEEDED_LATER = [
-    *("model.onnx", "model-int8.onnx", "logs", "work", "games/dataset.json", "work/replay/dataset.json"),
+    *("model.onnx", "model-int8.onnx", "logs", "work", "games/dataset.json"),
     *("generations/0002.onnx", "generations/0031-int8.onnx", "work/update-0002/notes.txt"),
 ]
 NEEDED_FIRST = ["rl.json", "games", "generations", "generations/0000.onnx", "generations/0000-int8.onnx"]
 NOT_NEEDED = [
     *("notes.txt", "work/thesis.tex", "work/update-0002.txt", "work/update-0003/notes.txt", "logs/server.log"),
     *("inbox/photos.zip", "inbox/.letter.tmp", "games/mine.pgn", "games/train/mine.zip"),
-    *("generations/0001-mine.onnx", "generations/0003.onnx", "generations/family.onnx"),
+    *("generations/0001-mine.onnx", "generations/0003.onnx", "generations/family.onnx", "work/replay/dataset.json"),
 ]
 
 
@@ -68,7 +68,7 @@ def check_refusal(folder, name):
 @pytest.mark.parametrize("name", [*NEEDED_FIRST, *NEEDED_LATER])
 def test_a_new_run_refuses_a_name_that_is_taken(name, tmp_path):
     put(tmp_path, name)
-    check_refusal(tmp_path, name.replace("replay/dataset.json", "replay"))
+    check_refusal(tmp_path, name)
 
 
 @pytest.mark.parametrize("name", NEEDED_LATER)
@@ -79,12 +79,10 @@ def test_a_continued_run_refuses_a_name_that_was_taken_since(name, stored):
 
 @pytest.mark.parametrize(
     ("sample", "name"),
-    [("games", "games/dataset.json"), ("games", "work/replay/dataset.json"), ("run", "work/update-0002/run.json")],
+    [("games", "games/dataset.json"), ("run", "work/update-0002/run.json")],
 )
 def test_the_users_own_dataset_or_training_run_is_not_taken_for_the_runs(sample, name, stored):
-    record = record_of(stored)
-    record.generations.append(Generation(number=2, stage="train"))
-    write_record(stored / "rl.json", record)
+    interrupt_in_training(stored)
     shutil.copytree(STORED / sample, (stored / name).parent, dirs_exist_ok=True)
     check_refusal(stored, name)
 
@@ -96,6 +94,34 @@ def test_a_run_that_was_killed_in_its_first_start_begins_again(tmp_path):
     model_path(tmp_path, 0, "int8").unlink()
     assert begin(tmp_path).origin == origin
     assert read_model(model_path(tmp_path, 0, "int8"), "int8")
+
+
+def interrupt_in_training(folder):
+    record = record_of(folder)
+    record.generations.append(Generation(number=2, stage="train"))
+    write_record(folder / "rl.json", record)
+
+
+@pytest.mark.parametrize("has_manifest", [True, False])
+def test_the_replay_dataset_that_the_first_release_left_is_cleared(has_manifest, stored):
+    interrupt_in_training(stored)
+    replay = shutil.copytree(stored / "games", stored / "work/replay", ignore=shutil.ignore_patterns(".lock"))
+    if not has_manifest:
+        (replay / "dataset.json").unlink()
+    put(replay, "train/mine.zip")
+    begin(stored)
+    assert list(contents(replay)) == [replay / "train/mine.zip"]
+
+
+@pytest.mark.parametrize("has_manifest", [True, False])
+def test_the_users_dataset_is_not_taken_for_that_replay_dataset(has_manifest, stored):
+    interrupt_in_training(stored)
+    replay = shutil.copytree(STORED / "games", stored / "work/replay")
+    if not has_manifest:
+        (replay / "dataset.json").unlink()
+    before = contents(replay)
+    begin(stored)
+    assert contents(replay) == before
 
 
 def test_crazyaras_data_is_not_hidden_by_the_runs_games(tmp_path):
@@ -133,7 +159,7 @@ def test_the_inbox_leaves_other_files_alone(stored):
     assert contents(stored / "inbox") == others
 
 
-def test_thinning_neither_counts_nor_deletes_the_users_files(stored):
+def test_the_disk_limit_neither_counts_nor_deletes_the_users_files(stored):
     record = record_of(stored)
     record.generations.append(Generation(number=2, promoted=True))
     store = GameStore(stored / "games", "crazyhouse", 0)

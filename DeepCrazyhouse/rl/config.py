@@ -1,51 +1,88 @@
-"""The settings of self-play and of the loop around it. docs/rl.md describes each."""
+"""The settings of `rl`, in groups. Users give them as flat keys, and docs/rl.md lists them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
-from DeepCrazyhouse.nets.architectures import Architecture
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
-from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.settings import Settings
+from DeepCrazyhouse.training.config import NetworkSettings, TrainConfig
 from DeepCrazyhouse.training.presets import read_settings
 
-NETWORK_KEYS = frozenset({*Architecture.model_fields, "layout"})
-MACHINE_KEYS = frozenset({"context", "device_id", "runtime", "cpu_count"})  # a worker chooses these for itself
+BYTES_PER_GB = 1e9
 
 
-class RLConfig(SelfPlayConfig, TrainConfig):
-    """Training settings that are not given come from the `rl` preset. `minutes` is the length of the whole run."""
+def with_rl_preset(settings: Mapping[str, Any]) -> TrainConfig:
+    """The settings for training on self-play games: those of the preset `rl`, with `settings` on top."""
+    return TrainConfig(**{**read_settings("rl"), **settings})
 
-    generations: PositiveInt | None = None
-    games_per_generation: PositiveInt = 800
-    # Replay
-    window: PositiveInt = 8
-    uses_per_position: PositiveFloat = 2.0
-    supervised_data: Path | None = None
-    supervised_share: float = Field(default=0.1, ge=0, le=0.9)
-    max_disk_gb: PositiveFloat = 10.0
-    # Gate and rating
-    gate: Literal["score", "sprt", "off"] = "score"
-    gate_score: float = Field(default=0.45, ge=0, le=1)
-    sprt_elo0: float = 0.0
-    sprt_elo1: float = 50.0
-    arena_games: NonNegativeInt = 64
-    arena_nodes: PositiveInt = 16
-    anchor: str | None = None
-    anchor_games: NonNegativeInt = 32
-    anchor_nodes: PositiveInt | None = None
+
+class GenerationSettings(Settings):
+    """How many generations a run has, and how large they are."""
+
+    toml_table = "length"
+
+    generations: PositiveInt | None = None  # The run ends after this generation. None sets no limit.
+    games_per_generation: PositiveInt = 800  # the new self-play games that a generation needs
+
+
+class ReplaySettings(Settings):
+    """Which games a generation trains on, and for how long."""
+
+    toml_table = "replay"
+
+    window: PositiveInt = 8  # the largest number of recent generations whose games are trained on
+    uses_per_position: PositiveFloat = 2.0  # the samples trained for each new position
+    supervised_data: Path | None = None  # a dataset that is mixed in, so that the network does not forget it
+    supervised_share: float = Field(default=0.1, ge=0, le=0.9)  # the share of the samples that come from that dataset
+    max_disk_gb: PositiveFloat = 10.0  # Above this size, the oldest games and networks are deleted.
+
+
+class GateSettings(Settings):
+    """The match against the best network, which decides whether a contender is promoted."""
+
+    toml_table = "gate"
+
+    gate: Literal["score", "sprt", "off"] = "score"  # the test to pass; "off" promotes every contender
+    gate_score: float = Field(default=0.45, ge=0, le=1)  # the lowest share of the points that passes "score"
+    sprt_elo0: float = 0.0  # the Elo gain of the hypothesis H0, which fails "sprt"
+    sprt_elo1: float = 50.0  # the Elo gain of the hypothesis H1, which passes "sprt"
+    arena_games: NonNegativeInt = 64  # the length of the match; 0 skips it, and needs gate=off
+    arena_nodes: PositiveInt = 16  # the nodes for each move of a run's networks
+
+
+class AnchorSettings(Settings):
+    """The match against an opponent that never changes, which shows the run's true progress."""
+
+    toml_table = "anchor"
+
+    anchor: str | None = None  # a model file or uci:COMMAND; None is generation 0
+    anchor_games: NonNegativeInt = 32  # the length of the match; 0 skips it
+    anchor_nodes: PositiveInt | None = None  # the nodes for each move of the anchor; None takes arena_nodes
+
+
+class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings, SelfPlayConfig, TrainConfig):
+    """All settings of a run.
+
+    Training settings that are not given come from the preset `rl`, so read them through `training`.
+    Here `minutes` is the length of the whole run, and `export_dir` is the run's folder.
+    """
 
     @field_validator(
         "total_it", "nb_training_epochs", "nb_parts", "k_steps_initial", "export_weights", "snapshots_per_doubling"
     )
     @classmethod
-    def _refuse(cls, value: Any, field: Any) -> Any:
-        if value != cls.model_fields[field.field_name].default:
+    def _refuse_what_the_loop_decides(cls, value: Any, info: ValidationInfo) -> Any:
+        assert info.field_name
+        if value != cls.model_fields[info.field_name].default:
             raise ValueError("the loop decides it. uses_per_position and window say how much it trains")
         return value
 
-    def training(self, **settings: Any) -> TrainConfig:
-        """Those for one update: the preset, then what was set here, then `settings`."""
-        keys = self.model_fields_set & set(TrainConfig.model_fields) - NETWORK_KEYS - {"minutes"}
-        return TrainConfig(**read_settings("rl") | self.model_dump(include=keys) | settings)
+    def training(self, **overrides: Any) -> TrainConfig:
+        """The settings for training one contender: the preset `rl`, then those given here, then `overrides`."""
+        # A contender has the network of the model that it starts from, and its length is given in steps.
+        training_keys = TrainConfig.model_fields.keys() - NetworkSettings.model_fields.keys() - {"minutes"}
+        given = self.model_dump(include=training_keys, exclude_unset=True)
+        return with_rl_preset(given | overrides)

@@ -1,27 +1,59 @@
-"""Training a contender."""
+"""Training a contender, which is a new network that has yet to prove itself against the best one.
+
+The training of one contender is called an update. It is an ordinary training run in a folder `update-NNNN`, so an
+interrupted update continues from its checkpoint.
+"""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 
-from DeepCrazyhouse.rl.scratch import claim_update
+from DeepCrazyhouse.ownership import claim, is_record
+from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.run_files import RunFiles
-from DeepCrazyhouse.training.run_record import OtherRunError
+from DeepCrazyhouse.training.run_record import RUN_FILE, OtherRunError, RunRecord
+from DeepCrazyhouse.training.training_data import TrainingData
 
-_NAMED_METRICS = "{value_loss:.5f}-{policy_loss:.5f}-{value_acc_sign:.3f}-{policy_acc:.3f}"
+
+class UpdateResult(NamedTuple):
+    k_steps: int  # the count at the end of the update, from which the next update goes on
+    metrics: Metrics  # the validation metrics of the contender, which has the update's best weights
 
 
-def train_contender(net: Path | onnx.ModelProto, train: Path, val: Path, config: TrainConfig) -> tuple[int, Metrics]:
-    """Leaves the model in the config's folder. Returns the final k steps and the best metrics."""
+def update_folder(root: Path, number: int) -> Path:
+    return root / f"update-{number:04d}"
+
+
+def _is_record_of_update(path: Path) -> bool:
+    """A user's run of `train` has such a record too, but usually keeps snapshots or begins with a new network."""
+    if not is_record(path, RunRecord):
+        return False
+    record = read_record(path, RunRecord)
+    return record.settings.get("snapshots_per_doubling") == 0 and "new" not in record.fingerprints.values()
+
+
+def claim_update(folder: Path) -> None:
+    """Raises NameTakenError if the folder holds a run that is no update. The trainer guards its other files itself."""
+    claim([folder / RUN_FILE], _is_record_of_update)
+
+
+def train_contender(
+    net: Path | onnx.ModelProto, train: Path | TrainingData, val: Path | TrainingData, config: TrainConfig
+) -> UpdateResult:
+    """Train `net` further, and leave the contender as model.onnx in `config.export_dir`."""
     config = config.model_copy(update={"export_weights": True, "snapshots_per_doubling": 0})
     claim_update(config.export_dir)
     agent = TrainerAgent(net, val, config, train_data=train, warn_of_data=False)
     try:
         final, best = agent.train()
-    except OtherRunError:  # an earlier update in this folder, from other games or weights
+    except OtherRunError:
+        # The folder holds an earlier update from other games, weights or settings, which is of no use now.
         RunFiles(config.export_dir).discard()
         final, best = agent.train()
-    return final[0], best[1]
+    final_k_steps, *_ = final
+    _, best_metrics = best
+    return UpdateResult(k_steps=final_k_steps, metrics=best_metrics)

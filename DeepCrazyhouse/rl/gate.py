@@ -1,4 +1,9 @@
-"""A generation's matches: against the best network for the gate, and against a fixed anchor."""
+"""A contender's two matches.
+
+The gate is the match against the best network so far, which decides whether the contender is promoted. The anchor is
+an opponent that never changes. Elo gains that are added up along promotions overstate progress, because lucky results
+are the ones that pass the gate. The match against the anchor has no such bias.
+"""
 
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
@@ -8,57 +13,81 @@ from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import Runtime
-from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.config import GateSettings, RLConfig
 from DeepCrazyhouse.rl.record import Match, model_path
 
 
-def _entrant(config: RLConfig, generation: int, nodes: int) -> PlayerSpec:
-    return PlayerSpec(
-        str(model_path(config.export_dir, generation, config.chosen_precision())),
-        nodes,
-        runtime=config.chosen_runtime(),
+def _generation_player(config: RLConfig, generation: int, nodes: int) -> PlayerSpec:
+    model = model_path(config.export_dir, generation, config.chosen_precision())
+    return PlayerSpec(str(model), nodes, runtime=config.chosen_runtime())
+
+
+def _anchor_player(config: RLConfig, anchor: str, nodes: int) -> PlayerSpec:
+    # The anchor may be an int8 model, which cannot run on a GPU. So it is never forced onto the run's GPU.
+    context = CPU if config.context == CPU else "auto"
+    return PlayerSpec(anchor, nodes, runtime=Runtime(context))
+
+
+def _play_match(
+    config: RLConfig, generation: int, opponent: PlayerSpec, *, opponent_name: str, games: int, sprt: Sprt | None = None
+) -> Match:
+    contender = _generation_player(config, generation, config.arena_nodes)
+    settings = MatchSettings(
+        games=games, chess960=config.chess960, book=config.book, sprt=sprt, seed=generation, workers=config.cpu_count
     )
-
-
-def _anchor(config: RLConfig, nodes: int) -> PlayerSpec:
-    """It may be an int8 model, so it follows the run's device only to the CPU."""
-    return PlayerSpec(config.anchor or "", nodes, runtime=Runtime(CPU if config.context == CPU else "auto"))
-
-
-def _play(config: RLConfig, generation: int, rival: PlayerSpec, name: str, games: int, sprt: Sprt | None) -> Match:
-    conditions = MatchSettings(
-        games, chess960=config.chess960, book=config.book, sprt=sprt, seed=generation, workers=config.cpu_count
+    result = run_match(contender, opponent, settings)
+    return Match(
+        opponent=opponent_name,
+        games=result["games"],
+        wins=result["wins"],
+        draws=result["draws"],
+        losses=result["losses"],
+        elo=result["elo"],
+        elo_low=result["elo_low"],
+        elo_high=result["elo_high"],
+        verdict=result["sprt"]["verdict"] if sprt else None,
     )
-    result = run_match(_entrant(config, generation, config.arena_nodes), rival, conditions)
-    return Match(opponent=name, verdict=result.get("sprt", {}).get("verdict"), **result)
 
 
 def gate_match(config: RLConfig, generation: int, best: int) -> Match:
-    sprt = Sprt(config.sprt_elo0, config.sprt_elo1) if config.gate == "sprt" else None
-    rival = _entrant(config, best, config.arena_nodes)
-    return _play(config, generation, rival, f"generation {best}", config.arena_games, sprt)
+    """Play a generation's network against that of the generation `best`."""
+    opponent = _generation_player(config, best, config.arena_nodes)
+    name = f"generation {best}"
+    sprt = Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1) if config.gate == "sprt" else None
+    return _play_match(config, generation, opponent, opponent_name=name, games=config.arena_games, sprt=sprt)
 
 
-def anchor_match(config: RLConfig, generation: int) -> Match:
-    nodes = config.anchor_nodes or config.arena_nodes
-    rival = _anchor(config, nodes) if config.anchor else _entrant(config, 0, nodes)
-    return _play(config, generation, rival, config.anchor or "generation 0", config.anchor_games, None)
-
-
-def check_anchor(config: RLConfig, variant: str) -> None:
-    if config.anchor:
-        anchor = _anchor(config, 1)
-        if not anchor.is_engine and not covers(anchor.network.layout.variant, variant):
-            raise InputError(f"The anchor {anchor.name} plays {anchor.network.layout.variant}, not {variant}.")
-        chess960 = config.chess960
-        if anchor.is_engine and config.book:
-            chess960 |= has_chess960(config.book.expanduser(), variant)
-        anchor.create_player(None, variant, chess960).close()
-
-
-def passes_gate(config: RLConfig, match: Match | None) -> bool:
+def passes_gate(config: GateSettings, match: Match | None) -> bool:
+    """Whether a contender with this result against the best network is promoted."""
     if config.gate == "off" or match is None:
         return True
     if config.gate == "sprt":
         return match.verdict == "H1"
-    return match.wins + match.draws / 2 >= config.gate_score * match.games
+    points = match.wins + match.draws / 2
+    return points >= config.gate_score * match.games
+
+
+def anchor_match(config: RLConfig, generation: int) -> Match:
+    """Play a generation's network against the anchor, which by default is generation 0."""
+    nodes = config.anchor_nodes or config.arena_nodes
+    if config.anchor:
+        opponent = _anchor_player(config, config.anchor, nodes)
+        name = config.anchor
+    else:
+        opponent = _generation_player(config, 0, nodes)
+        name = "generation 0"
+    return _play_match(config, generation, opponent, opponent_name=name, games=config.anchor_games)
+
+
+def check_anchor(config: RLConfig, variant: str) -> None:
+    """Start the anchor once. Raises InputError if it does not start, or cannot play the run's games."""
+    if not config.anchor:
+        return
+    anchor = _anchor_player(config, config.anchor, nodes=1)
+    chess960 = config.chess960
+    if anchor.is_engine:
+        if config.book:
+            chess960 |= has_chess960(config.book.expanduser(), variant)
+    elif not covers(anchor.network.layout.variant, variant):
+        raise InputError(f"The anchor {anchor.name} plays {anchor.network.layout.variant}, not {variant}.")
+    anchor.create_player(None, variant, chess960).close()

@@ -1,4 +1,9 @@
-"""How workers hand games to the learner: one part at a time, in a folder that needs no lock."""
+"""The folder through which workers hand their games to the learner.
+
+A worker writes each part of games as a file that is named after the hash of its content, so no lock is needed.
+The learner adds the part to the run's dataset, notes the hash there, and only then deletes the file. If the learner
+dies between these steps, the hash shows that the part is already stored.
+"""
 
 import contextlib
 import os
@@ -16,13 +21,13 @@ from DeepCrazyhouse.data.store.read_errors import UnreadableError
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file
 
-_ABANDONED_SECONDS = 3600
 _PART = re.compile(rf"{CONTENT_NAME}\.zip")
-_DRAFT = re.compile(rf"\.{CONTENT_NAME}\.zip\.tmp")
+_TEMPORARY_PART = re.compile(rf"\.{CONTENT_NAME}\.zip\.tmp")
+_ABANDONED_SECONDS = 3600  # A temporary file of this age was left by a worker that died.
 
 
 def _is_from_a_dataset(path: Path) -> bool:
-    """A dataset's parts are named like a worker's, but say which source they are of."""
+    """A user may have copied a dataset's part here. It is named like a worker's part, but it names its source."""
     try:
         return "source" in open_part(path).attrs
     except InputError:
@@ -30,55 +35,62 @@ def _is_from_a_dataset(path: Path) -> bool:
 
 
 class Inbox:
-    """Files that no worker wrote are left alone, and do not count."""
+    """The inbox of a run. Files that no worker wrote are left alone, and do not count towards its size."""
 
     def __init__(self, run: Path) -> None:
         self.folder = run / "inbox"
-        self._is_foreign: dict[Path, bool] = {}  # so that a file is opened once, and not at every look
-
-    def _named(self, pattern: re.Pattern[str]) -> list[Path]:
-        return sorted(path for path in self.folder.glob("*") if pattern.fullmatch(path.name) and path.is_file())
-
-    def _parts(self) -> list[Path]:
-        known = self._is_foreign
-        self._is_foreign = {
-            path: known[path] if path in known else _is_from_a_dataset(path) for path in self._named(_PART)
-        }
-        return [path for path, is_foreign in self._is_foreign.items() if not is_foreign]
+        self._is_ignored: dict[Path, bool] = {}  # The folder is polled, but each file is opened only once.
 
     def put(self, games: Games) -> None:
         content = PartWriter(games, {}).to_bytes()
         write_file(self.folder / f"{content_name(content)}.zip", content)
 
     def size(self) -> int:
+        """The bytes that are waiting for the learner."""
         total = 0
-        for path in self._parts():
-            with contextlib.suppress(FileNotFoundError):  # the learner has just taken it
+        for path in self._delivered_parts():
+            with contextlib.suppress(FileNotFoundError):  # The learner may just have taken the part.
                 total += path.stat().st_size
         return total
 
-    def _set_aside(self, path: Path) -> None:
-        log.warning("%s is damaged or of another variant, and is set aside.", path)
-        aside = path.with_suffix(".damaged")
-        if os.path.lexists(aside):
-            self._is_foreign[path] = True
-        else:
-            path.rename(aside)
-
-    def move_to(self, store: GameStore, name: str) -> None:
-        """A part that is still here after it was stored, since the learner died, is not stored again."""
-        for path in self._parts():
-            if not store.has(path.stem):
+    def move_to(self, store: GameStore, source_name: str) -> None:
+        """Move every waiting part into a dataset. No part is stored twice, and a damaged part is set aside."""
+        for path in self._delivered_parts():
+            content_hash = path.stem
+            if not store.has(content_hash):
                 try:
-                    samples_of(games := read_games(path, store.manifest.variant, with_tags=True))
-                except UnreadableError:  # the part may be sound
-                    raise
+                    games = read_games(path, store.manifest.variant, with_tags=True)
+                    samples_of(games)  # Replaying the games shows whether their moves are legal.
+                except UnreadableError:
+                    raise  # The system could not read the file, whose content may well be sound.
                 except InputError:
                     self._set_aside(path)
                     continue
-                store.add(name, games, path.stem)
+                store.add(source_name, games, content_hash)
             path.unlink()
-        for draft in self._named(_DRAFT):
-            with contextlib.suppress(FileNotFoundError):
-                if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                    draft.unlink()
+        self._delete_abandoned_files()
+
+    def _files_matching(self, pattern: re.Pattern[str]) -> list[Path]:
+        return sorted(path for path in self.folder.glob("*") if pattern.fullmatch(path.name) and path.is_file())
+
+    def _delivered_parts(self) -> list[Path]:
+        known = self._is_ignored
+        is_ignored = {}
+        for path in self._files_matching(_PART):
+            is_ignored[path] = known[path] if path in known else _is_from_a_dataset(path)
+        self._is_ignored = is_ignored
+        return [path for path, ignored in is_ignored.items() if not ignored]
+
+    def _set_aside(self, path: Path) -> None:
+        log.warning("%s is damaged or of another variant, and is set aside.", path)
+        new_path = path.with_suffix(".damaged")
+        if os.path.lexists(new_path):
+            self._is_ignored[path] = True
+        else:
+            path.rename(new_path)
+
+    def _delete_abandoned_files(self) -> None:
+        for path in self._files_matching(_TEMPORARY_PART):
+            with contextlib.suppress(FileNotFoundError):  # Its worker may just have renamed it.
+                if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    path.unlink()

@@ -1,16 +1,23 @@
-"""rl.json: where a run stands, and what each generation did."""
+"""The state of a run, which is stored in rl.json, and the names of the run's other files.
+
+The fields of these records are a stored format, so their names cannot change.
+"""
 
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
+from crazyengine.model_paths import INT8_FILE, MODEL_FILE
+from DeepCrazyhouse.storage import read_record
+
 RL_FILE = "rl.json"
-# Folders within a run's
-GAMES = "games"
-LOGS = "logs"
-WORK = "work"
-REPLAY = f"{WORK}/replay"
+GAMES_FOLDER = "games"  # the dataset of all self-play games
+GENERATIONS_FOLDER = "generations"  # the network of every generation
+LOGS_FOLDER = "logs"  # TensorBoard's events
+WORK_FOLDER = "work"  # the checkpoints of the contender that is being trained
+# The copies of the best network, by precision. The int8 copy is written first, since workers wait for the other.
+BEST_MODEL_FILES = {"int8": INT8_FILE, "float32": MODEL_FILE}
 
 _SOURCE_PREFIX = "self-play for generation "
 
@@ -18,8 +25,14 @@ Stage = Literal["selfplay", "train", "export", "arena", "anchor", "promote"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
+def stage_after(stage: Stage) -> Stage | None:
+    """The stage that follows this one, or None after the last."""
+    following = STAGES.index(stage) + 1
+    return STAGES[following] if following < len(STAGES) else None
+
+
 class Match(BaseModel):
-    """For the generation's network."""
+    """The result of a match, as seen by the generation's network."""
 
     opponent: str
     games: int
@@ -27,58 +40,85 @@ class Match(BaseModel):
     draws: int
     losses: int
     elo: float
-    elo_low: float
-    elo_high: float
-    verdict: str | None = None  # of an SPRT
+    elo_low: float  # the lower end of the confidence interval
+    elo_high: float  # the upper end
+    verdict: str | None = None  # the hypothesis that an SPRT accepted, "H0" or "H1"
 
 
 class Generation(BaseModel):
-    number: int
-    stage: Stage | None = "selfplay"  # the one to do next; None when it is finished
-    seconds: dict[str, float] = {}  # by stage
-    selfplay: dict[str, int] = {}
-    steps: int = 0
-    samples: int = 0
-    k_steps: int = 0
-    metrics: dict[str, float] = {}
-    arena: Match | None = None  # against the best network so far
-    anchor: Match | None = None
-    chained_elo: float = 0.0  # the sum of the arena's results along the promoted networks
+    """What one generation has done so far. Each stage fills in its own fields."""
+
+    number: int  # Generation 0 is the starting network, and is not listed in the record.
+    stage: Stage | None = "selfplay"  # the stage to do next; None when the generation is finished
+    seconds: dict[str, float] = {}  # the time spent, by stage
+    selfplay: dict[str, int] = {}  # the counts of a SelfPlaySummary
+    steps: int = 0  # training steps
+    samples: int = 0  # training steps times the batch size
+    k_steps: int = 0  # CrazyAra's count of validation intervals, summed over all generations so far
+    metrics: dict[str, float] = {}  # the contender's validation metrics
+    arena: Match | None = None  # the match against the best network so far
+    anchor: Match | None = None  # the match against the fixed opponent
+    chained_elo: float = 0.0  # the best network's chained Elo, plus this generation's Elo against that network
     promoted: bool = False
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(self.seconds.values())
 
 
 class RLRecord(BaseModel):
+    """The content of rl.json."""
+
     format_version: int = 1
     variant: str
     layout: str
     origin: str  # the fingerprint of the starting network
-    settings: dict[str, Any]
-    finished: bool = False  # the learner has reached the length it was given
+    settings: dict[str, Any]  # only the settings that the latest command gave
+    finished: bool = False  # The run has reached the length that it was given, which tells its workers to stop.
     generations: list[Generation] = []
 
     @property
     def done(self) -> list[Generation]:
+        """The generations that have been through every stage."""
         return [generation for generation in self.generations if generation.stage is None]
 
     @property
+    def in_progress(self) -> Generation | None:
+        """The latest generation, unless it is finished."""
+        if self.generations and self.generations[-1].stage is not None:
+            return self.generations[-1]
+        return None
+
+    @property
     def best(self) -> Generation:
-        return next((g for g in reversed(self.generations) if g.promoted), Generation(number=0, stage=None))
+        """The latest generation that was promoted, or else generation 0."""
+        for generation in reversed(self.generations):
+            if generation.promoted:
+                return generation
+        return Generation(number=0, stage=None)
 
     @property
     def seconds(self) -> float:
-        return sum(sum(generation.seconds.values()) for generation in self.generations)
+        return sum(generation.total_seconds for generation in self.generations)
+
+
+def read_rl_record(run: Path) -> RLRecord:
+    return read_record(run / RL_FILE, RLRecord)
 
 
 def source_name(generation: int) -> str:
-    """Of the games that a generation learnt from, in the run's dataset."""
+    """The name under which the run's dataset lists the games that were played for a generation."""
     return f"{_SOURCE_PREFIX}{generation}"
 
 
 def generation_of(source: str) -> int | None:
-    """None for a source that no run has named."""
+    """The inverse of `source_name`. It returns None for any other name."""
     number = source.removeprefix(_SOURCE_PREFIX)
-    return int(number) if source.startswith(_SOURCE_PREFIX) and number.isdecimal() else None
+    if source.startswith(_SOURCE_PREFIX) and number.isdecimal():
+        return int(number)
+    return None
 
 
 def model_path(run: Path, generation: int, precision: str = "float32") -> Path:
-    return run / "generations" / f"{generation:04d}{'' if precision == 'float32' else f'-{precision}'}.onnx"
+    suffix = "" if precision == "float32" else f"-{precision}"
+    return run / GENERATIONS_FOLDER / f"{generation:04d}{suffix}.onnx"

@@ -1,8 +1,7 @@
-"""What one update trains on: recent generations, and some supervised games."""
+"""The replay window: the games that one generation trains on, and how many steps it trains for."""
 
 import itertools
-import os
-import shutil
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,58 +9,86 @@ import numpy as np
 
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.game_store import GameStore
-from DeepCrazyhouse.data.store.manifest import MANIFEST
+from DeepCrazyhouse.data.store.manifest import PartRecord
+from DeepCrazyhouse.data.store.parts import PartWriter, part_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import source_name
-from DeepCrazyhouse.rl.scratch import SUPERVISED_SOURCE, clear_replay
-from DeepCrazyhouse.storage import write_record
 
-_SUPERVISED_PARTS = 16  # a draw is spread over so many
+SUPERVISED_SOURCE = "supervised"
+_SUPERVISED_PARTS = 16  # The supervised games are drawn from about this many parts of their dataset.
+# Workers may deliver far more games than a generation needs. If the learner trained longer for all of them, it would
+# fall ever further behind. So it trains for at most this multiple of games_per_generation.
+_MAX_SURPLUS = 2
 
 
-def window_of(generation: int, most: int) -> range:
-    """The newer half of the run, since early games are soon outgrown."""
-    return range(max(generation - most + 1, (generation + 1) // 2), generation + 1)
+def window_of(generation: int, max_size: int) -> range:
+    """The generations to train on. They are at most the newer half of the run, since early games are soon outgrown."""
+    first = max(generation - max_size + 1, (generation + 1) // 2)
+    return range(first, generation + 1)
 
 
 def training_steps(config: RLConfig, games: int, positions: int) -> int:
-    """For a generation's new games. A surplus counts only so far, or a slow learner would fall ever further behind."""
-    counted = positions * min(1, 2 * config.games_per_generation / games)
-    own_share = 1 - config.supervised_share if config.supervised_data else 1
-    return max(round(config.uses_per_position * counted / own_share / config.batch_size), 1)
+    """The steps that a generation trains for, given the number of its new games and their positions."""
+    counted_positions = positions * min(1, _MAX_SURPLUS * config.games_per_generation / games)
+    self_play_share = 1 - config.supervised_share if config.supervised_data else 1
+    samples = config.uses_per_position * counted_positions / self_play_share
+    return max(round(samples / config.batch_size), 1)
 
 
-def _supervised_games(dataset: Dataset, positions: float, rng: np.random.Generator) -> Iterator[Games]:
-    """Random training games with about so many positions. They repeat if there are too few."""
+def _draw_supervised_games(dataset: Dataset, positions: float, rng: np.random.Generator) -> Iterator[Games]:
+    """Yield random training games that together have about so many positions. Games repeat if there are too few."""
     parts = dataset.parts(dataset.first_split("train"))
-    each = positions / min(len(parts), _SUPERVISED_PARTS)
-    for i in itertools.cycle(rng.permutation(len(parts))):
-        if positions <= 0:
+    positions_per_part = positions / min(len(parts), _SUPERVISED_PARTS)
+    positions_left = positions
+    for index in itertools.cycle(rng.permutation(len(parts))):
+        if positions_left <= 0:
             return
-        games = dataset.games(parts[i])
-        count = int(np.ceil(min(each, positions) / parts[i].positions * len(games)))
-        games = games.select(rng.permutation(len(games))[:count])
-        positions -= games.positions
-        yield games
+        part = parts[index]
+        games = dataset.games(part)
+        share_of_part = min(positions_per_part, positions_left) / part.positions
+        count = math.ceil(share_of_part * len(games))
+        drawn = games.select(rng.permutation(len(games))[:count])
+        positions_left -= drawn.positions
+        yield drawn
 
 
-def write_replay(folder: Path, store: GameStore, generation: int, config: RLConfig) -> None:
-    """Make a dataset of a generation's window. Its parts are links where the file system allows."""
-    clear_replay(folder)
-    sources = [store.source(source_name(number)) for number in window_of(generation, config.window)]
-    parts = [part for source in sources for part in source.parts]
-    for file in {part.file for part in parts}:
-        (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        try:
-            os.link(store.folder / file, folder / file)
-        except OSError:
-            shutil.copyfile(store.folder / file, folder / file)
-    manifest = store.manifest.model_copy(update={"sources": {str(i): s for i, s in enumerate(sources)}, "pending": {}})
-    write_record(folder / MANIFEST, manifest)
-    if config.supervised_data:
-        share, replay = config.supervised_share, GameStore(folder, manifest.variant, val_share=0)
-        wanted = share / (1 - share) * sum(part.positions for part in parts if part.split == "train")
-        rng = np.random.default_rng([config.seed, generation])
-        for games in _supervised_games(Dataset(config.supervised_data), wanted, rng):
-            replay.add(SUPERVISED_SOURCE, games)
+class ReplayWindow(Dataset):
+    """A view of the run's dataset that shows only recent generations, plus a share of supervised games.
+
+    The supervised games are held in memory. All of them are for training, so validation measures self-play alone.
+    The same generation and settings always give the same window, so that interrupted training can continue.
+    """
+
+    def __init__(self, folder: Path, generation: int, config: RLConfig) -> None:
+        super().__init__(folder)
+        self.generation = generation
+        self._window_parts: list[PartRecord] = []
+        self._supervised_games: dict[str, Games] = {}  # by the file name in the part's record
+
+        sources = {source.name: source for source in self.manifest.current}
+        for number in window_of(generation, config.window):
+            source = sources.get(source_name(number))
+            if source:  # The limit on disk use may have deleted it.
+                self._window_parts += source.parts
+
+        if config.supervised_data:
+            share = config.supervised_share
+            positions = share / (1 - share) * self.positions("train")
+            rng = np.random.default_rng([config.seed, generation])
+            for games in _draw_supervised_games(Dataset(config.supervised_data), positions, rng):
+                self._add_supervised_part(games)
+
+    def _add_supervised_part(self, games: Games) -> None:
+        # The part is packed only to name it after its content, by which a continued training recognises its games.
+        content = PartWriter(games, {"variant": self.manifest.variant, "source": SUPERVISED_SOURCE}).to_bytes()
+        part = part_record("train", games, content)
+        self._window_parts.append(part)
+        self._supervised_games[part.file] = games
+
+    def parts(self, split: str | None = None) -> list[PartRecord]:
+        return [part for part in self._window_parts if split in (None, part.split)]
+
+    def games(self, part: PartRecord, with_tags: bool = False) -> Games:
+        if part.file in self._supervised_games:
+            return self._supervised_games[part.file]
+        return super().games(part, with_tags)

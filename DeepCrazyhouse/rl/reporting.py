@@ -1,65 +1,83 @@
-"""What a person sees of each generation: a few lines, and TensorBoard."""
+"""A run's record as people see it: the result of `rl` and `info`, lines of text, and scalars for TensorBoard."""
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from DeepCrazyhouse.rl.record import LOGS, RL_FILE, Generation, Match, RLRecord
-from DeepCrazyhouse.storage import read_record
-from DeepCrazyhouse.tensorboard import EventLog
+from DeepCrazyhouse.rl.record import Generation, Match, read_rl_record
 
 
-def _result(match: Match) -> str:
-    return f"{match.elo:+.0f} Elo ({match.elo_low:+.0f} to {match.elo_high:+.0f}, {match.games} games)"
+class RLSummary(TypedDict):
+    """The counts cover the finished generations. The time and the history also cover one that is in progress."""
+
+    kind: str
+    format_version: int
+    variant: str
+    layout: str
+    generations: int
+    best: int
+    games: int
+    positions: int
+    samples: int
+    seconds: float
+    settings: dict[str, Any]
+    history: list[dict[str, Any]]  # the fields of each Generation
 
 
-def describe_generation(g: Generation) -> str:
-    """Both matches may have the same opponent, so each line says what its match is for."""
-    seconds = sum(g.seconds.values())
-    verdict = "Promoted" if g.promoted else "Not promoted"
+def describe_rl(run: Path) -> RLSummary:
+    record = read_rl_record(run)
+    done = record.done
+    return RLSummary(
+        kind="rl",
+        format_version=record.format_version,
+        variant=record.variant,
+        layout=record.layout,
+        generations=len(done),
+        best=record.best.number,
+        games=sum(generation.selfplay["games"] for generation in done),
+        positions=sum(generation.selfplay["positions"] for generation in done),
+        samples=sum(generation.samples for generation in done),
+        seconds=record.seconds,
+        settings=record.settings,
+        history=[generation.model_dump() for generation in record.generations],
+    )
+
+
+def _describe_match(match: Match) -> str:
+    interval = f"{match.elo_low:+.0f} to {match.elo_high:+.0f}"
+    return f"{match.elo:+.0f} Elo ({interval}, {match.games} games) against {match.opponent}"
+
+
+def describe_generation(generation: Generation) -> str:
+    """A few lines about a finished generation."""
+    work = f"{generation.selfplay['games']:,} games, {generation.samples:,} samples, {generation.total_seconds:.0f} s"
+    verdict = "Promoted" if generation.promoted else "Not promoted"
+    metrics = generation.metrics
     lines = [
-        f"Generation {g.number}: {g.selfplay['games']:,} games, {g.samples:,} samples, {seconds:.0f} s. {verdict}.",
-        f"  Policy loss {g.metrics['policy_loss']:.3f}, value loss {g.metrics['value_loss']:.3f}.",
+        f"Generation {generation.number}: {work}. {verdict}.",
+        f"  Policy loss {metrics['policy_loss']:.3f}, value loss {metrics['value_loss']:.3f}.",
     ]
-    if g.arena:
-        lines.append(f"  Gate: {_result(g.arena)} against {g.arena.opponent} (best so far).")
-    if g.anchor:
-        lines.append(f"  Anchor: {_result(g.anchor)} against {g.anchor.opponent} (fixed).")
+    # Both matches may have the same opponent, so each line says what its match is for.
+    if generation.arena:
+        lines.append(f"  Gate: {_describe_match(generation.arena)} (best so far).")
+    if generation.anchor:
+        lines.append(f"  Anchor: {_describe_match(generation.anchor)} (fixed).")
     return "\n".join(lines)
 
 
-def write_scalars(run: Path, g: Generation) -> None:
-    elo = {
-        f"{name}{end}": getattr(match, f"elo{end}")
-        for name, match in (("arena", g.arena), ("anchor", g.anchor))
-        for end in ("", "_low", "_high")
-        if match
-    }
+def tensorboard_scalars(generation: Generation) -> dict[str, float]:
+    """A generation's numbers, by their tags in TensorBoard."""
+    elo: dict[str, float] = {"chained": generation.chained_elo, "promoted": generation.promoted}
+    for name, match in {"arena": generation.arena, "anchor": generation.anchor}.items():
+        if match:
+            elo[name] = match.elo
+            elo[f"{name}_low"] = match.elo_low
+            elo[f"{name}_high"] = match.elo_high
     sections: dict[str, Mapping[str, float]] = {
-        "selfplay": g.selfplay,
-        "seconds": g.seconds,
-        "train": {"steps": g.steps, "samples": g.samples},
-        "val": g.metrics,
-        "elo": elo | {"chained": g.chained_elo, "promoted": g.promoted},
+        "selfplay": generation.selfplay,
+        "seconds": generation.seconds,
+        "train": {"steps": generation.steps, "samples": generation.samples},
+        "val": generation.metrics,
+        "elo": elo,
     }
-    # A generation that is written again after a crash replaces its earlier points.
-    with contextlib.closing(EventLog(run / LOGS, g.number, file_suffix=f".{g.number:04d}")) as events:
-        for section, scalars in sections.items():
-            events.add_scalars({f"{section}/{name}": value for name, value in scalars.items()}, g.number)
-
-
-def describe_rl(run: Path) -> dict[str, Any]:
-    record = read_record(run / RL_FILE, RLRecord)
-    done = record.done
-    return {
-        "kind": "rl",
-        **record.model_dump(include={"format_version", "variant", "layout"}),
-        "generations": len(done),
-        "best": record.best.number,
-        **{key: sum(generation.selfplay[key] for generation in done) for key in ("games", "positions")},
-        "samples": sum(generation.samples for generation in done),
-        "seconds": record.seconds,
-        "settings": record.settings,
-        "history": [generation.model_dump() for generation in record.generations],
-    }
+    return {f"{section}/{name}": value for section, scalars in sections.items() for name, value in scalars.items()}

@@ -1,71 +1,151 @@
-"""The names that a run needs in its folder, checked before any work. Each stage checks its own again as it writes."""
+"""Which files in a run's folder are the run's own. The user's files may lie among them, and must not be harmed.
 
+Before any work, `claim_run` checks that no other file has a name that the run will need. Each stage checks its own
+names again when it writes. The functions that clear work/ delete file by file, and remove only empty folders.
+"""
+
+import contextlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.data.store.dataset_writer import claim_for_games
-from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
+from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, Manifest
+from DeepCrazyhouse.data.store.parts import CONTENT_NAME
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.contender import claim_update, update_folder
 from DeepCrazyhouse.rl.model_files import claim_published, generation_files
-from DeepCrazyhouse.rl.record import GAMES, LOGS, REPLAY, STAGES, WORK, RLRecord, Stage, generation_of, model_path
-from DeepCrazyhouse.rl.scratch import claim_replay, claim_update, update_folder
+from DeepCrazyhouse.rl.record import (
+    GAMES_FOLDER,
+    GENERATIONS_FOLDER,
+    LOGS_FOLDER,
+    STAGES,
+    WORK_FOLDER,
+    RLRecord,
+    Stage,
+    generation_of,
+)
+from DeepCrazyhouse.rl.replay_window import SUPERVISED_SOURCE
 from DeepCrazyhouse.storage import read_record
-from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord, check_unused
+from DeepCrazyhouse.training.checkpoints import Checkpoints
+from DeepCrazyhouse.training.logger import HISTORY_FILE
+from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord, check_unused
+
+_GENERATION_NUMBER = re.compile(r"[0-9]{4,9}")
+# A file is written under the name .NAME.tmp and then renamed, so a crash may leave such a temporary file.
+_PART_OR_TEMPORARY_PART = re.compile(rf"{CONTENT_NAME}\.zip|\.{CONTENT_NAME}\.zip\.tmp")
 
 
-def _numbers_in(folder: Path) -> set[int]:
-    return {int(digits) for path in folder.glob("*") for digits in re.findall(r"[0-9]{4,9}", path.name)}
-
-
-def _names_to_come(config: RLConfig, record: RLRecord | None) -> Iterator[Path]:
-    """Those of stages that have not begun. A run may have no end, so only numbers that its folders show are tried."""
+def claim_run(config: RLConfig, record: RLRecord | None) -> None:
+    """Raises InputError if a file is in the way of the run in `config.export_dir`. A new run has no record."""
     run = config.export_dir
-    stages = {generation.number: generation.stage for generation in record.generations} if record else {}
-
-    def is_to_come(number: int, stage: Stage) -> bool:
-        current = stages.get(number, STAGES[0])
-        return current is not None and STAGES.index(current) < STAGES.index(stage)
-
-    for number in sorted(_numbers_in(run / WORK) | _numbers_in(model_path(run, 0).parent)):
-        if 1 <= number <= (config.generations or math.inf):
-            if is_to_come(number, "train"):
-                yield update_folder(run / WORK, number)
-            if is_to_come(number, "export"):
-                yield from generation_files(run, number)
-
-
-def _holds_games_of(path: Path, record: RLRecord) -> bool:
-    """A generation's first games are stored just before the record lists it."""
-    if not is_record(path, Manifest):
-        return False
-    numbers = range(1, len(record.generations) + 2)
-    return any(generation_of(source.name) in numbers for source in read_record(path, Manifest).current)
+    if record:
+        _claim_for_continued_run(run, record)
+    else:
+        _claim_for_new_run(run)
+    claim([run / WORK_FOLDER], Path.is_dir)
+    claim_for_games(run / GAMES_FOLDER)
+    claim(_future_paths(config, record))
+    if config.log_metrics_to_tensorboard:
+        claim([run / LOGS_FOLDER], Path.is_dir)  # Each event file gets a new name, so any folder will do.
 
 
 def _claim_for_new_run(run: Path) -> None:
     check_unused(run)
     if is_record(run / RUN_FILE, RunRecord):
         raise InputError(f"{run / RUN_FILE} belongs to a run of `train`, which needs {MODEL_FILE} for itself.")
-    claim([run / MODEL_FILE, run / INT8_FILE, run / GAMES / MANIFEST, run / REPLAY])
+    claim([run / MODEL_FILE, run / INT8_FILE, run / GAMES_FOLDER / MANIFEST])
 
 
-def claim_run(config: RLConfig, record: RLRecord | None) -> None:
-    """Raises InputError for a file that is in the way. A new run has no record."""
+def _claim_for_continued_run(run: Path, record: RLRecord) -> None:
+    claim_published(run, record)
+    claim([run / GAMES_FOLDER / MANIFEST], lambda path: _lists_games_of(path, record))
+    if record.in_progress:
+        claim_update(update_folder(run / WORK_FOLDER, record.in_progress.number))
+
+
+def _lists_games_of(manifest: Path, record: RLRecord) -> bool:
+    """Whether a dataset's manifest names the games of one of this run's generations."""
+    if not is_record(manifest, Manifest):
+        return False
+    # One more generation counts, because its first games are stored just before the record lists it.
+    numbers = range(1, len(record.generations) + 2)
+    return any(generation_of(source.name) in numbers for source in read_record(manifest, Manifest).current)
+
+
+def _future_paths(config: RLConfig, record: RLRecord | None) -> Iterator[Path]:
+    """Yield the paths that will be written by stages which have not begun.
+
+    A run may have no last generation. So only the numbers that occur in the names of existing files are tried.
+    """
     run = config.export_dir
-    if record:
-        claim_published(run, record)
-        claim([run / GAMES / MANIFEST], lambda path: _holds_games_of(path, record))
-        claim_replay(run / REPLAY)
-        if len(record.done) < len(record.generations):
-            claim_update(update_folder(run / WORK, len(record.generations)))
-    else:
-        _claim_for_new_run(run)
-    claim_for_games(run / GAMES)
-    claim(_names_to_come(config, record))
-    if config.log_metrics_to_tensorboard:
-        claim([run / LOGS], Path.is_dir)  # each file of events gets a new name
+    generations = record.generations if record else []
+    next_stages = {generation.number: generation.stage for generation in generations}
+
+    def has_not_begun(number: int, stage: Stage) -> bool:
+        next_stage = next_stages.get(number, STAGES[0])
+        return next_stage is not None and STAGES.index(next_stage) < STAGES.index(stage)
+
+    existing = [*(run / WORK_FOLDER).glob("*"), *(run / GENERATIONS_FOLDER).glob("*")]
+    numbers = {int(digits) for path in existing for digits in _GENERATION_NUMBER.findall(path.name)}
+    for number in sorted(numbers):
+        if 1 <= number <= (config.generations or math.inf):
+            if has_not_begun(number, "train"):
+                yield update_folder(run / WORK_FOLDER, number)
+            if has_not_begun(number, "export"):
+                yield from generation_files(run, number)
+
+
+def clear_update(run: Path, generation: int) -> None:
+    """Delete the files of a generation's training, once its network is in generations/."""
+    folder = update_folder(run / WORK_FOLDER, generation)
+    claim_update(folder)
+    checkpoints = Checkpoints(folder)
+    _delete([folder / MODEL_FILE, folder / HISTORY_FILE, folder / NETWORK_FILE])
+    _delete(checkpoints.files)
+    # The record goes last, so that the other files are still recognised as ours after a crash.
+    _delete([folder / RUN_FILE, folder / ".lock"])
+    _remove_empty_folders([checkpoints.latest.parent, folder, run / WORK_FOLDER])
+
+
+def clear_replay_dataset(run: Path) -> None:
+    """Delete work/replay, if an interrupted run left it. Release 0.1.0 kept the replay window there as a dataset."""
+    folder = run / WORK_FOLDER / "replay"
+    manifest = folder / MANIFEST
+    has_manifest = manifest.exists()
+    if has_manifest and not _lists_a_replay_window(manifest):
+        return
+    for split in SPLITS:
+        parts = [path for path in (folder / split).glob("*") if _PART_OR_TEMPORARY_PART.fullmatch(path.name)]
+        if not has_manifest:
+            # Until the manifest was written, the folder got only copies of the run's own parts.
+            parts = [path for path in parts if (run / GAMES_FOLDER / split / path.name).exists()]
+        _delete(parts)
+        _remove_empty_folders([folder / split])
+    _delete([manifest])
+    _remove_empty_folders([folder])
+
+
+def _lists_a_replay_window(manifest: Path) -> bool:
+    if not is_record(manifest, Manifest):
+        return False
+    sources = read_record(manifest, Manifest).current
+    return all(source.name == SUPERVISED_SOURCE or generation_of(source.name) for source in sources)
+
+
+def _delete(files: Iterable[Path]) -> None:
+    """Delete files in the given order, each with the temporary file that a crash may have left of it."""
+    for file in files:
+        for path in (file.with_name(f".{file.name}.tmp"), file):
+            if path.is_file():
+                path.unlink()
+
+
+def _remove_empty_folders(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            folder.rmdir()

@@ -1,10 +1,12 @@
-"""Opening a run's folder: a new run gets generation 0, and an old one is checked against the command."""
+"""Opening a run. A new run gets its generation 0, and a stored run is checked against the command that continues it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import onnx
 
-from crazyengine.encoding.layouts import LAYOUTS, find_layout
+from crazyengine.encoding.layouts import LAYOUTS, Layout, find_layout
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers, playable_variants, variant_name
 from DeepCrazyhouse.arena.elo import Sprt
@@ -19,14 +21,12 @@ from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.continuing import describe_changes, keep_deleting_limits
 from DeepCrazyhouse.rl.gate import check_anchor
 from DeepCrazyhouse.rl.model_files import claim_generation, write_generation
-from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
-from DeepCrazyhouse.rl.run_folder import claim_run
+from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_record
+from DeepCrazyhouse.rl.run_folder import claim_run, clear_replay_dataset
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
-from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.backends.choice import choose_machine
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.schedules import make_plan
@@ -35,71 +35,123 @@ _DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16
 
 
-def _check_settings(config: RLConfig, variant: str) -> None:
-    """So that a mistake shows now, and not after a generation of self-play."""
-    if config.gate != "off" and not config.arena_games:
-        raise InputError("A gate needs arena_games above 0. Without a match, set gate=off.")
-    Sprt(config.sprt_elo0, config.sprt_elo1)
-    make_plan(config.training(), TrainObjects(), 1)
-    config.training().check_loss()
-    if (config.framework, config.context) != ("auto", "auto"):  # else there is always a choice, and imports to spare
-        choose_machine(config)
-    if config.supervised_data:
-        dataset = Dataset(config.supervised_data)
-        dataset.warn_if_half_converted()
-        dataset.first_split("train")
-        dataset.games(dataset.parts("train")[0])
-        if not covers(variant, dataset.variant):
-            raise InputError(f"The run is for {variant}, but {dataset.folder} holds {dataset.variant} games.")
-    check_anchor(config, variant)
-    if config.book:
-        config.book = config.book.expanduser().resolve()  # workers may start in another folder
-        book_openings(1, variant, config.book, 0, 0, config.chess960)
+def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
+    """Return the record of the run in `config.export_dir`, with this command's settings in it.
+
+    `config` takes over the network's architecture and layout. The caller holds the folder's lock, and saves the record.
+    """
+    run = config.export_dir
+    if variant:
+        variant = variant_name(variant)
+    claim([run / RL_FILE], Path.is_file)  # If the file is another tool's, reading it raises InputError.
+    record = read_rl_record(run) if (run / RL_FILE).exists() else None
+    claim_run(config, record)
+    if record:
+        return _continue_run(record, config, init, variant)
+    return _begin_run(config, init, variant)
 
 
-def _write_first_generation(run: Path, model: onnx.ModelProto) -> None:
-    claim_generation(run, 0, model)
-    layout = models.layout_of(model)
-    parts = list[Games]()
-    player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, context=CPU, cpu_count=1), layout.variant)
-    player.play_model(model, GameRequest("", [], parts.append, _CALIBRATION_GAMES))
-    planes = layout.encode(join_samples([samples_of(games) for games in parts]).positions)
-    write_generation(run, 0, model, planes)
+def _begin_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
+    model = _read_starting_network(init, config.layout, variant) if init else _build_random_network(config, variant)
+    layout = _adopt_and_check(config, model, variant)
+    origin = models.fingerprint(model)
+    _write_generation_zero(config.export_dir, model)
+    return RLRecord(variant=layout.variant, layout=layout.name, origin=origin, settings=_given_settings(config))
 
 
-def _starting_network(path: Path, layout: str | None, variant: str | None) -> onnx.ModelProto:
-    """One for all variants is narrowed to the run's."""
+def _continue_run(record: RLRecord, config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
+    run = config.export_dir
+    if init:
+        model = _read_starting_network(init, config.layout, variant or record.variant)
+        if models.fingerprint(model) != record.origin:
+            raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
+    # Every other setting that the command leaves out goes back to its default. Here that could delete games.
+    if "max_disk_gb" in record.settings and "max_disk_gb" not in config.model_fields_set:
+        config.max_disk_gb = record.settings["max_disk_gb"]
+    _adopt_and_check(config, read_model(model_path(run, 0)), variant)
+    settings = _given_settings(config)
+    _warn_of_changes(stored=record.settings, given=settings)
+    if record.in_progress:
+        clear_replay_dataset(run)
+    return record.model_copy(update={"settings": settings, "finished": False})
+
+
+def _read_starting_network(path: Path, layout: str | None, variant: str | None) -> onnx.ModelProto:
+    """A network that plays all variants is narrowed to the run's variant."""
     model = models.with_batch_size(read_model(path, "float32", layout), None)
     if variant and covers(models.layout_of(model).variant, variant):
         models.set_metadata(model, variant=variant)
     return model
 
 
-def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
-    """The run's record with the new settings. The caller holds the folder's lock, and saves the record."""
-    run, variant = config.export_dir, variant and variant_name(variant)
-    claim([run / RL_FILE], Path.is_file)  # reading it refuses another tool's
-    record = read_record(run / RL_FILE, RLRecord) if (run / RL_FILE).exists() else None
-    claim_run(config, record)
-    given = _starting_network(init, config.layout, variant or (record.variant if record else None)) if init else None
-    if record and given and models.fingerprint(given) != record.origin:
-        raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
-    if record:
-        model = read_model(model_path(run, 0))
-        keep_deleting_limits(config, record.settings)
-    else:
-        named = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
-        model = given or build_network(config, find_layout(config.layout, variant or named), config.seed)
+def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelProto:
+    if not variant:
+        variant = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
+    return build_network(config, find_layout(config.layout, variant), config.seed)
+
+
+def _write_generation_zero(run: Path, model: onnx.ModelProto) -> None:
+    """The run has no games yet to calibrate the int8 model on, so the network plays a few quick ones."""
+    claim_generation(run, 0, model)
     layout = models.layout_of(model)
-    if playable_variants(layout.variant) and variant not in (None, layout.variant):
+    parts: list[Games] = []
+    player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, context=CPU, cpu_count=1), layout.variant)
+    player.play_model(model, GameRequest(name="", seed=[], store=parts.append, games=_CALIBRATION_GAMES))
+    samples = join_samples([samples_of(games) for games in parts])
+    write_generation(run, 0, model, layout.encode(samples.positions))
+
+
+def _adopt_and_check(config: RLConfig, model: onnx.ModelProto, variant: str | None) -> Layout:
+    """Give the config the starting network's architecture, check all settings, and return the network's layout."""
+    layout = models.layout_of(model)
+    playable_variants(layout.variant)  # It raises InputError for a variant that the engine cannot play.
+    if variant not in (None, layout.variant):
         raise InputError(f"The network is for {layout.variant}, not {variant}.")
     config.adopt(model)
     _check_settings(config, layout.variant)
-    settings = config.model_dump(mode="json", exclude_unset=True, exclude={"export_dir"})
-    if record:
-        for change in describe_changes(record.settings, settings):
-            log.warning("%s", change)
-        return record.model_copy(update={"settings": settings, "finished": False})
-    record = RLRecord(variant=layout.variant, layout=layout.name, origin=models.fingerprint(model), settings=settings)
-    _write_first_generation(run, model)
-    return record
+    return layout
+
+
+def _check_settings(config: RLConfig, variant: str) -> None:
+    """Try out what the later stages need, so that a mistake shows now and not after a generation of self-play."""
+    if config.gate != "off" and not config.arena_games:
+        raise InputError("A gate needs arena_games above 0. Without a match, set gate=off.")
+    Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1)
+    training = config.training()
+    make_plan(training, TrainObjects(), 1)
+    training.check_loss()
+    # With both on "auto" some machine is always found, and importing a framework here would waste seconds.
+    if config.framework != "auto" or config.context != "auto":
+        choose_machine(config)
+    if config.supervised_data:
+        _check_supervised_data(Dataset(config.supervised_data), variant)
+    check_anchor(config, variant)
+    if config.book:
+        config.book = config.book.expanduser().resolve()  # Workers may be started in another folder.
+        book_openings(1, variant, config.book, plies=0, seed=0, chess960=config.chess960)
+
+
+def _check_supervised_data(dataset: Dataset, variant: str) -> None:
+    dataset.warn_if_half_converted()
+    parts = dataset.parts(dataset.first_split("train"))
+    dataset.games(parts[0])  # It raises InputError if the dataset holds only positions.
+    if not covers(variant, dataset.variant):
+        raise InputError(f"The run is for {variant}, but {dataset.folder} holds {dataset.variant} games.")
+
+
+def _given_settings(config: RLConfig) -> dict[str, Any]:
+    """The settings as rl.json stores them. The folder is left out, so that a run can be moved."""
+    return config.model_dump(mode="json", exclude_unset=True, exclude={"export_dir"})
+
+
+def _warn_of_changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Log each setting whose value differs. Both mappings hold only the settings that their command gave."""
+    default_config = RLConfig()
+    preset = default_config.training().model_dump(mode="json", exclude_unset=True)
+    defaults = default_config.model_dump(mode="json") | preset
+    for key, default in defaults.items():
+        before = stored.get(key, default)
+        now = given.get(key, default)
+        if before != now:
+            remark = "" if key in given else ", its default"
+            log.warning("The setting %s was %r and is now %r%s.", key, before, now, remark)

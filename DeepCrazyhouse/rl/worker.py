@@ -1,119 +1,169 @@
-"""What `selfplay` does: play for a learner, or make a dataset with one model."""
+"""The command `selfplay RUN`, which plays games for a run of `rl`.
+
+The process that runs `rl` is called the learner. A worker shares only the run's folder with it: the worker reads the
+settings in rl.json and the best network in model.onnx, and puts its games into the inbox. It looks at the folder every
+second. When anything has changed, it finishes the games in progress and goes on with the new network and settings.
+"""
 
 import math
 import secrets
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from crazyengine.errors import InputError
-from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE
+from crazyengine.model_paths import BUNDLED, MODEL_FILE
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.config import MACHINE_KEYS, RLConfig
+from DeepCrazyhouse.rl.config import BYTES_PER_GB, RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
-from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
-from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
+from DeepCrazyhouse.rl.record import BEST_MODEL_FILES, RL_FILE, read_rl_record
+from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
-from DeepCrazyhouse.rl.selfplay.to_dataset import _deadline, _speed
-from DeepCrazyhouse.storage import read_record
 
-_PACE_KEYS = {*MACHINE_KEYS, "parallel_games", "games_per_part"}
 _POLL_SECONDS = 1.0
-_PATIENCE_SECONDS = 180  # for a learner that is started at the same time, and may have to compile first
+_LEARNER_START_SECONDS = 180  # A learner that is started with its workers may have to compile its kernels first.
 
 
-class _News(NamedTuple):
-    """What a worker knows of its run."""
+class WorkerResult(TypedDict):
+    games: int
+    seconds: float
+    evaluations_per_second: float
 
-    model: tuple[int, int]  # changes with each promotion
+
+class _RunStatus(NamedTuple):
+    """What a worker sees when it looks at the run's folder."""
+
+    model_version: tuple[int, int]  # The inode and the time of model.onnx change with each promotion.
     settings: dict[str, Any]
-    is_over: bool
-    is_full: bool
+    should_stop: bool  # The learner has finished, or the worker's time is up.
+    inbox_is_full: bool
 
 
-class _Worker:
+class _SelfPlayWorker:
     def __init__(self, run: Path, overrides: Mapping[str, Any], minutes: float | None, cluster: Cluster | None) -> None:
+        self._run = run
+        self._overrides = overrides
         self._cluster = cluster
-        self._run, self._overrides, self._inbox, self._deadline = run, overrides, Inbox(run), _deadline(minutes)
-        self._variant = read_record(run / RL_FILE, RLRecord).variant
-        self._looked, self._latest = time.monotonic(), self._look()
+        self._inbox = Inbox(run)
+        self._deadline = time.monotonic() + 60 * (minutes or math.inf)
+        self._variant = read_rl_record(run).variant
+        self._status_time = time.monotonic()
+        self._status = self._read_status()
         self._player: SelfPlay | None = None
-        self.games = self.evaluations = 0
+        self.games = 0
+        self.evaluations = 0
 
-    def _look(self) -> _News:
-        record, model = read_record(self._run / RL_FILE, RLRecord), (self._run / MODEL_FILE).stat()
-        return _News(
-            (model.st_ino, model.st_mtime_ns),
-            record.settings,
-            record.finished or time.monotonic() >= self._deadline,
-            self._inbox.size() > 1e9 * RLConfig(**record.settings).max_disk_gb,
-        )
+    def work(self, max_games: int | None) -> None:
+        """Play until the learner has finished, the time is up, or `max_games` have been delivered."""
+        with progress_bar("playing", total=max_games, unit="game") as bar:
 
-    def _news(self) -> _News:
-        if time.monotonic() - self._looked >= _POLL_SECONDS:
-            self._looked, self._latest = time.monotonic(), self._look()
-        return self._latest
-
-    def _play_until_news(self, news: _News, count: int | None, keep: Callable[[Games], None]) -> None:
-        keys = news.settings.keys() & SelfPlayConfig.model_fields.keys() - MACHINE_KEYS
-        config = SelfPlayConfig(**{**{key: news.settings[key] for key in keys}, **self._overrides})
-        if self._player is None or self._player.config != config:
-            self._player = self_play_on(self._cluster, config, self._variant)
-        model = read_model(self._run / (INT8_FILE if self._player.precision() == "int8" else MODEL_FILE))
-        name, before = f"generation {models.metadata(model)['generation']}", self._player.evaluations
-        # Workers do not know of each other, so only chance can keep their games apart.
-        self._player.play_model(
-            model, GameRequest(name, [secrets.randbits(64)], keep, count, lambda: self._news() == news)
-        )
-        self.evaluations += self._player.evaluations - before
-
-    def work(self, games: int | None) -> None:
-        with progress_bar("playing", total=games, unit="game") as bar:
-
-            def keep(part: Games) -> None:
+            def deliver(part: Games) -> None:
                 self._inbox.put(part)
                 self.games += len(part)
                 bar.update(len(part))
 
-            while self.games < (games or math.inf) and not (news := self._news()).is_over:
-                bar.set_postfix_str("waiting for the learner to take the games" * news.is_full, False)
-                if news.is_full:
-                    bar.refresh()
+            while self.games < (max_games or math.inf):
+                status = self._recent_status()
+                if status.should_stop:
+                    break
+                if status.inbox_is_full:
+                    bar.set_postfix_str("waiting for the learner to take the games")
                     time.sleep(_POLL_SECONDS)
                 else:
-                    self._play_until_news(news, games and games - self.games, keep)
+                    bar.set_postfix_str("", refresh=False)
+                    games_left = max_games - self.games if max_games else None
+                    self._play_until_status_changes(status, games_left, deliver)
+
+    def _read_status(self) -> _RunStatus:
+        record = read_rl_record(self._run)
+        model = (self._run / MODEL_FILE).stat()
+        max_inbox_bytes = RLConfig(**record.settings).max_disk_gb * BYTES_PER_GB
+        return _RunStatus(
+            model_version=(model.st_ino, model.st_mtime_ns),
+            settings=record.settings,
+            should_stop=record.finished or time.monotonic() >= self._deadline,
+            inbox_is_full=self._inbox.size() > max_inbox_bytes,
+        )
+
+    def _recent_status(self) -> _RunStatus:
+        """The threads ask before every game, so the folder is read again only after some time."""
+        if time.monotonic() - self._status_time >= _POLL_SECONDS:
+            self._status_time = time.monotonic()
+            self._status = self._read_status()
+        return self._status
+
+    def _player_for(self, run_settings: Mapping[str, Any]) -> SelfPlay:
+        """The player is kept while the settings stay the same, and with it the threshold of resigning."""
+        shared_keys = SelfPlayConfig.model_fields.keys() - HARDWARE_KEYS
+        settings = {key: value for key, value in run_settings.items() if key in shared_keys}
+        settings.update(self._overrides)
+        config = SelfPlayConfig(**settings)
+        if self._player is None or self._player.config != config:
+            self._player = self_play_on(self._cluster, config, self._variant)
+        return self._player
+
+    def _play_until_status_changes(
+        self, status: _RunStatus, max_games: int | None, deliver: Callable[[Games], None]
+    ) -> None:
+        player = self._player_for(status.settings)
+        model = read_model(self._run / BEST_MODEL_FILES[player.precision()])
+        request = GameRequest(
+            name=f"generation {models.metadata(model)['generation']}",
+            # Workers do not know of each other, so only a random seed keeps them from playing the same games.
+            seed=[secrets.randbits(64)],
+            store=deliver,
+            games=max_games,
+            goes_on=lambda: self._recent_status() == status,
+        )
+        evaluations_before = player.evaluations
+        player.play_model(model, request)
+        self.evaluations += player.evaluations - evaluations_before
 
 
-def _has_learner(run: Path) -> bool:
-    """Or had one that crashed, and is expected back."""
-    return (run / MODEL_FILE).exists() and not read_record(run / RL_FILE, RLRecord).finished
+def _refuse_a_model(run: Path) -> None:
+    """Raises InputError if the user named a model and forgot -o. The worker would otherwise wait for a learner."""
+    is_model_file = run.suffix in (".onnx", ".params") or run.is_file() or run == Path(BUNDLED.name)
+    has_model = (run / MODEL_FILE).exists()
+    if (is_model_file or has_model) and not (run / RL_FILE).exists():
+        raise InputError(f"{run} is not a run of `rl`. To make a dataset with a model, give -o DATA.")
+
+
+def _has_started(run: Path) -> bool:
+    """Whether the run has begun and not finished. This stays true if its learner crashes, since it may come back."""
+    return (run / MODEL_FILE).exists() and not read_rl_record(run).finished
+
+
+def _wait_for_learner(run: Path) -> None:
+    deadline = time.monotonic() + _LEARNER_START_SECONDS
+    if not _has_started(run):
+        log.warning("Waiting for `rl -o %s` to start.", run)
+    while not _has_started(run):
+        if time.monotonic() > deadline:
+            raise InputError(f"No `rl` has started in {run}.")
+        time.sleep(_POLL_SECONDS)
 
 
 def work_for_run(
     run: Path, overrides: Mapping[str, Any], games: int | None, minutes: float | None, ray: str | None = None
-) -> dict[str, Any]:
-    """Play with the run's best network and settings, until the learner has finished or a limit is reached."""
+) -> WorkerResult:
+    """Play with the run's best network until the learner has finished, or `games` or `minutes` is reached.
+
+    The settings are the run's, with `overrides` on top. With the address `ray`, the games are played on that cluster.
+    """
     cores = SelfPlayConfig(**overrides).cpu_count
-    is_model = run.suffix in (".onnx", ".params") or run.is_file() or (run / MODEL_FILE).exists()
-    is_model |= run == Path(BUNDLED.name)
-    if is_model and not (run / RL_FILE).exists():
-        raise InputError(f"{run} is not a run of `rl`. To make a dataset with a model, give -o DATA.")
+    _refuse_a_model(run)
     claim([Inbox(run).folder], Path.is_dir)
-    patience = time.monotonic() + _PATIENCE_SECONDS
-    if not _has_learner(run):
-        log.warning("Waiting for `rl -o %s` to start.", run)
-    while not _has_learner(run):
-        if time.monotonic() > patience:
-            raise InputError(f"No `rl` has started in {run}.")
-        time.sleep(_POLL_SECONDS)
+    _wait_for_learner(run)
     with open_cluster(ray, cores) as cluster:
-        began, worker = time.monotonic(), _Worker(run, overrides, minutes, cluster)
+        start_time = time.monotonic()
+        worker = _SelfPlayWorker(run, overrides, minutes, cluster)
         worker.work(games)
-    return {"games": worker.games, **_speed(worker.evaluations, began)}
+    seconds = time.monotonic() - start_time
+    return WorkerResult(games=worker.games, seconds=seconds, evaluations_per_second=worker.evaluations / seconds)

@@ -1,4 +1,8 @@
-"""The settings of self-play."""
+"""The settings of self-play, in groups. Users give them as flat keys, and docs/rl.md lists them.
+
+A dataset names its self-play games after these settings, in the order of the fields. Keep that order, or a stored
+dataset will no longer recognise its own games when it is continued.
+"""
 
 import secrets
 from pathlib import Path
@@ -8,61 +12,109 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.devices import CPU, DeviceName
-from DeepCrazyhouse.nets.architectures import Architecture
 from DeepCrazyhouse.nets.runtimes import Runtime, RuntimeName
 from DeepCrazyhouse.settings import Settings
 
-NETWORK_KEYS = frozenset({*Architecture.model_fields, "layout"})
-MACHINE_KEYS = frozenset({"context", "device_id", "runtime", "cpu_count"})  # a worker chooses these for itself
+Precision = Literal["int8", "float32"]
 
 
-class SelfPlayConfig(Settings):
-    # Search
-    search: Literal["gumbel", "puct"] = "gumbel"
-    simulations: int = Field(default=32, ge=2, le=100_000)
-    considered_moves: int = Field(default=8, ge=2)
-    gumbel_value_scale: PositiveFloat = 0.2
-    policy_temperature: PositiveFloat = 1.2
-    dirichlet_alpha: PositiveFloat = 0.2
-    dirichlet_epsilon: float = Field(default=0.25, ge=0, le=1)
-    temperature: float = Field(default=0.8, ge=0)
-    temperature_plies: NonNegativeInt = 20
+class SelfPlaySearchSettings(Settings):
+    """How each move is searched and chosen."""
+
+    toml_table = "search"
+
+    search: Literal["gumbel", "puct"] = "gumbel"  # The policy target is Gumbel's improved policy, or PUCT's visits.
+    simulations: int = Field(default=32, ge=2, le=100_000)  # for each move
+    considered_moves: int = Field(default=8, ge=2)  # Gumbel: the root moves that sequential halving starts with
+    gumbel_value_scale: PositiveFloat = 0.2  # Gumbel: how far the values move the target away from the priors
+    policy_temperature: PositiveFloat = 1.2  # Flatter priors keep the policy from collapsing.
+    dirichlet_alpha: PositiveFloat = 0.2  # PUCT: the concentration of the noise at the root
+    dirichlet_epsilon: float = Field(default=0.25, ge=0, le=1)  # PUCT: the share of noise in the root's priors
+    temperature: float = Field(default=0.8, ge=0)  # PUCT: the temperature at which moves are drawn from the visits
+    temperature_plies: NonNegativeInt = 20  # PUCT: the plies after the opening that are drawn in that way
+    # Playout-cap randomisation, as in KataGo: this share of moves gets a small search, and no policy target.
     fast_share: float = Field(default=0.0, ge=0, lt=1)
-    fast_simulations: int = Field(default=8, ge=2, le=100_000)
-    # Games
-    opening_plies: NonNegativeInt = 8
-    book: Path | None = None
-    chess960: bool = False
-    max_plies: int = Field(default=400, ge=1, le=10_000)
-    resign_value: float = Field(default=-0.9, ge=-1, lt=0)
-    play_out_share: float = Field(default=0.2, gt=0, le=1)
-    max_false_resignations: float = Field(default=0.05, ge=0, le=1)
-    val_share: float = Field(default=0.03, ge=0, lt=1)
-    # Machine
-    context: DeviceName = "auto"
-    device_id: NonNegativeInt = 0
-    runtime: RuntimeName = "auto"
-    parallel_games: PositiveInt | None = None
-    games_per_part: PositiveInt = 100
-    precision: Literal["int8", "float32"] | None = None
-    cpu_count: PositiveInt | None = None
-    seed: NonNegativeInt = 42
-
-    def chance(self) -> list[int]:
-        """What to add to a seed: unless `seed` was given, a random number, so that two folders get different games."""
-        return [] if "seed" in self.model_fields_set else [secrets.randbits(64)]
-
-    def chosen_runtime(self) -> Runtime:
-        return Runtime(CPU if self.precision == "int8" else self.context, self.runtime, self.device_id)
-
-    def chosen_precision(self) -> str:
-        """Which of a generation's two files plays."""
-        return self.precision or ("float32" if self.chosen_runtime().uses_pytorch else "int8")
+    fast_simulations: int = Field(default=8, ge=2, le=100_000)  # for each of those moves
 
     def search_settings(self) -> SearchSettings:
+        """The engine's settings for these searches."""
         return SearchSettings(
             policy_temperature=self.policy_temperature,
-            check_prior_floor=0,  # it would pass into the targets, and the policy could never learn that a check is bad
+            # A floor would pass into the targets, and the policy could never learn that a check is bad.
+            check_prior_floor=0,
             dirichlet_epsilon=self.dirichlet_epsilon,
             gumbel_value_scale=self.gumbel_value_scale,
         )
+
+
+class SelfPlayGameSettings(Settings):
+    """How games start, and how long they may last."""
+
+    toml_table = "games"
+
+    opening_plies: NonNegativeInt = 8  # Up to this many first moves are drawn from the policy, without a search.
+    book: Path | None = None  # the file of opening positions to start from
+    chess960: bool = False  # whether games start from Chess960's positions
+    max_plies: int = Field(default=400, ge=1, le=10_000)  # A game of this length is a draw.
+
+
+class ResignationSettings(Settings):
+    """When a player gives up. The module `resignation` explains how the threshold is found."""
+
+    toml_table = "resignation"
+
+    resign_value: float = Field(default=-0.9, ge=-1, lt=0)  # the highest threshold that may be chosen
+    play_out_share: float = Field(default=0.2, gt=0, le=1)  # the share of games in which nobody resigns
+    max_false_resignations: float = Field(default=0.05, ge=0, le=1)  # the share of resignations that may be wrong
+
+
+class SelfPlayStorageSettings(Settings):
+    """How finished games go into a dataset."""
+
+    toml_table = "storage"
+
+    val_share: float = Field(default=0.03, ge=0, lt=1)  # the share of games that are held out for validation
+    games_per_part: PositiveInt = 100  # Games are stored as soon as this many have ended.
+
+
+class SelfPlayMachineSettings(Settings):
+    """What the games are played on."""
+
+    toml_table = "machine"
+
+    context: DeviceName = "auto"  # the kind of device
+    device_id: NonNegativeInt = 0  # which of several GPUs
+    runtime: RuntimeName = "auto"  # the library that evaluates the network
+    parallel_games: PositiveInt | None = None  # games on each thread, which is the batch size; None suits the device
+    precision: Precision | None = None  # which of a generation's two model files plays; None suits the runtime
+    cpu_count: PositiveInt | None = None  # the number of threads; None uses every core
+
+    def chosen_runtime(self) -> Runtime:
+        """The runtime that evaluates the network. An int8 model always runs on the CPU."""
+        context = CPU if self.precision == "int8" else self.context
+        return Runtime(context=context, name=self.runtime, device_id=self.device_id)
+
+    def chosen_precision(self) -> Precision:
+        """Which of a generation's two model files plays."""
+        if self.precision:
+            return self.precision
+        return "float32" if self.chosen_runtime().uses_pytorch else "int8"
+
+
+# Pydantic puts the fields of the last base class first.
+class SelfPlayConfig(
+    SelfPlayMachineSettings, SelfPlayStorageSettings, ResignationSettings, SelfPlayGameSettings, SelfPlaySearchSettings
+):
+    """All settings of self-play. An unknown key or a bad value raises InputError."""
+
+    seed: NonNegativeInt = 42  # Games repeat only if this is given; see `extra_entropy`.
+
+    def extra_entropy(self) -> list[int]:
+        """Numbers to append to the games' seed, so that two folders get different games unless `seed` was given."""
+        if "seed" in self.model_fields_set:
+            return []
+        return [secrets.randbits(64)]
+
+
+# These settings describe one computer, so a worker does not take them from its run.
+HARDWARE_KEYS = frozenset({"context", "device_id", "runtime", "cpu_count"})

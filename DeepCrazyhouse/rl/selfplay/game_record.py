@@ -1,9 +1,10 @@
-"""A self-play game, from its first move to the dataset's arrays."""
+"""The record of a self-play game, from its first move to the arrays that a dataset stores."""
 
 import collections
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -14,86 +15,143 @@ from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup, tag_section
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.store.game_store import GameStore
 
-_NO_TARGET = np.zeros(0, np.int16), np.zeros(0, np.float32)
+# These are the values of a game's Termination tag.
+ENDED_BY_RULES = "normal"
+ENDED_BY_RESIGNATION = "resignation"
+ENDED_BY_LENGTH = "length limit"
+
+# A game that was played on past the threshold says in this tag whether resigning would have been "right" or "false".
+_RESIGNATION_CHECK = "ResignationCheck"
+
+
+class PolicyTarget(NamedTuple):
+    """The distribution over moves that the network is to learn for one position."""
+
+    moves: Array
+    weights: Array
+
+
+_NO_TARGET = PolicyTarget(moves=np.zeros(0, np.int16), weights=np.zeros(0, np.float32))
 
 
 @dataclass
 class PlayedGame:
-    """A side is 0 for White and 1 for Black."""
+    """One game, while it is played and after its end. A side is 0 for White and 1 for Black."""
 
-    setup: Setup
-    opening_plies: int
-    resign_at: float | None  # the threshold when it began
-    plays_out: bool
+    setup: Setup  # the starting position
+    opening_plies: int  # This many first moves are drawn from the policy, without a search.
+    resign_at: float | None  # the threshold of resigning when the game began
+    plays_out: bool  # whether the game goes on when a player reaches that threshold
     moves: list[int] = field(default_factory=list)
-    values: list[float | None] = field(default_factory=list)  # before each move, for its player
-    targets: list[tuple[Array, Array]] = field(default_factory=list)
-    would_resign: int | None = None  # the first side to reach the threshold
-    result: int = 0  # for White
-    ending: str = ""
+    values: list[float | None] = field(default_factory=list)  # the search's value before each move, for its player
+    targets: list[PolicyTarget] = field(default_factory=list)  # one for each move
+    would_resign: int | None = None  # the first side that reached the threshold
+    result: int = 0  # 1, 0 or -1, for White
+    termination: str = ""  # empty until the game ends
 
-    def side(self, ply: int) -> int:
-        return (int(self.setup.position["side"][0]) + ply) % 2
+    @property
+    def side_to_move(self) -> int:
+        return self.side_at(len(self.moves))
 
-    def add(self, move: int, value: float | None, target: tuple[Array, Array] | None) -> None:
-        """A move without a `value` was not searched, and one without a `target` is not learnt from."""
-        if self.would_resign is None and self.resign_at is not None and value is not None and value <= self.resign_at:
-            self.would_resign = self.side(len(self.moves))
+    @property
+    def is_in_opening(self) -> bool:
+        return len(self.moves) < self.opening_plies
+
+    @property
+    def has_targets(self) -> bool:
+        return any(len(target.moves) for target in self.targets)
+
+    def side_at(self, ply: int) -> int:
+        """The side that makes the move of this ply, counted from 0."""
+        first_side = int(self.setup.position["side"][0])
+        return (first_side + ply) % 2
+
+    def add(self, move: int, value: float | None, target: PolicyTarget | None) -> None:
+        """Record a move. A move that was not searched has no `value`, and one that is not learnt has no `target`."""
+        is_hopeless = value is not None and self.resign_at is not None and value <= self.resign_at
+        if is_hopeless and self.would_resign is None:
+            self.would_resign = self.side_to_move
         self.moves.append(move)
         self.values.append(value)
         self.targets.append(target or _NO_TARGET)
 
-    def end(self, side: int, result: int, ending: str) -> None:
-        """With `result` for `side`."""
-        self.result, self.ending = int(result if side == WHITE else -result), ending
+    def end(self, side: int, result: int, termination: str) -> None:
+        """End the game. The `result` is seen from `side`."""
+        self.result = int(result if side == WHITE else -result)
+        self.termination = termination
 
     def has_lost(self, side: int) -> bool:
         return self.result == (-1 if side == WHITE else 1)
 
     def lowest_value(self, side: int) -> float:
-        return min((value for value in self.values[side ^ self.side(0) :: 2] if value is not None), default=1.0)
+        """The worst value that a side's searches found, or 1 if it made none."""
+        first_ply = 0 if self.side_at(0) == side else 1
+        return min((value for value in self.values[first_ply::2] if value is not None), default=1.0)
 
     def tags(self, player: str) -> bytes:
-        tags = {"Event": "Self-play", "White": player, "Black": player, "Termination": self.ending}
+        """The game's PGN tags."""
+        tags = {"Event": "Self-play", "White": player, "Black": player, "Termination": self.termination}
         if self.plays_out and self.would_resign is not None:
-            tags["ResignationCheck"] = "right" if self.has_lost(self.would_resign) else "false"
+            tags[_RESIGNATION_CHECK] = "right" if self.has_lost(self.would_resign) else "false"
         return tag_section(tags)
 
     def evals(self) -> list[int]:
-        """For White, before each move."""
-        return [
-            NO_EVAL if value is None else centipawns(value if self.side(ply) == WHITE else -value)
-            for ply, value in enumerate(self.values)
-        ]
+        """The value before each move, in centipawns for White."""
+        evals = []
+        for ply, value in enumerate(self.values):
+            if value is None:
+                evals.append(NO_EVAL)
+            else:
+                value_for_white = value if self.side_at(ply) == WHITE else -value
+                evals.append(centipawns(value_for_white))
+        return evals
 
 
 def pack_games(played: Sequence[PlayedGame], player: str) -> Games:
-    games = Games.of([(game.setup, game.moves, game.result, game.tags(player)) for game in played]).labelled(
-        [score for game in played for score in game.evals()], [target for game in played for target in game.targets]
-    )
+    """Turn finished games into a dataset's arrays. Moves without a policy target are masked."""
+    evals = [score for game in played for score in game.evals()]
+    targets = [target for game in played for target in game.targets]
+    games = Games.of([(game.setup, game.moves, game.result, game.tags(player)) for game in played])
+    games = games.labelled(evals, targets)
     return dataclasses.replace(games, masked=games.policy_lengths == 0)
 
 
 def count_endings(games: Games) -> collections.Counter[str]:
-    """How the games ended, and how many of those played out had a `right` or `false` moment to resign."""
+    """Count games by their Termination tag.
+
+    Games that were played on past the threshold also count as a "right moment to resign" or a "false moment to resign".
+    """
     counts: collections.Counter[str] = collections.Counter()
-    for tags in map(parse_tags, games.tag_sections()):
-        counts[tags.get("Termination", "normal")] += 1
-        if "ResignationCheck" in tags:
-            counts[f"{tags['ResignationCheck']} moment to resign"] += 1
+    for section in games.tag_sections():
+        tags = parse_tags(section)
+        counts[tags.get("Termination", ENDED_BY_RULES)] += 1
+        if _RESIGNATION_CHECK in tags:
+            counts[f"{tags[_RESIGNATION_CHECK]} moment to resign"] += 1
     return counts
 
 
-def summarize(store: GameStore, name: str) -> dict[str, int]:
-    source, keys = store.source(name), ("right moment to resign", "false moment to resign")
-    endings = [count_endings(store.read(part)) for part in source.parts]
-    right, false, resigned, capped = (sum(c[key] for c in endings) for key in (*keys, "resignation", "length limit"))
-    return {
-        "games": source.games,
-        "positions": sum(part.positions for part in source.parts),
-        "draws": sum(part.results["1/2-1/2"] for part in source.parts),
-        "capped": capped,
-        "resigned": resigned,
-        "resignations_checked": right + false,
-        "false_resignations": false,
-    }
+class SelfPlaySummary(TypedDict):
+    games: int
+    positions: int
+    draws: int
+    capped: int  # games that reached max_plies
+    resigned: int
+    resignations_checked: int  # games that were played on past the threshold
+    false_resignations: int  # checked games that the player who would have resigned did not lose
+
+
+def summarize(store: GameStore, source_name: str) -> SelfPlaySummary:
+    """Count the games that a dataset holds under one source's name."""
+    source = store.source(source_name)
+    endings: collections.Counter[str] = collections.Counter()
+    for part in source.parts:
+        endings += count_endings(store.read(part))
+    return SelfPlaySummary(
+        games=source.games,
+        positions=sum(part.positions for part in source.parts),
+        draws=sum(part.results["1/2-1/2"] for part in source.parts),
+        capped=endings[ENDED_BY_LENGTH],
+        resigned=endings[ENDED_BY_RESIGNATION],
+        resignations_checked=endings["right moment to resign"] + endings["false moment to resign"],
+        false_resignations=endings["false moment to resign"],
+    )

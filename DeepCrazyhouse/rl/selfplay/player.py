@@ -1,7 +1,12 @@
-"""Self-play on every core."""
+"""Self-play on every core of one machine.
+
+Each thread plays its own `ParallelGames` and puts finished games on a queue. The calling thread collects them into
+parts, which are the files of a dataset, and hands each part to the caller.
+"""
 
 import contextlib
 import itertools
+import math
 import queue
 import threading
 import time
@@ -17,105 +22,125 @@ from crazyengine.rules.variants import playable_variants
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
 from DeepCrazyhouse.data.games import Games, Setup
-from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame, pack_games
 from DeepCrazyhouse.rl.selfplay.parallel_games import ParallelGames
 from DeepCrazyhouse.rl.selfplay.resignation import Resignation
 
-_BOOK_OPENINGS, _CHESS960_STARTS = 5000, 960
-_SECONDS_PER_PART = 60  # the longest that a finished game waits to be stored
+_MAX_BOOK_POSITIONS = 5000
+_CHESS960_POSITIONS = 960
+_SECONDS_PER_PART = 60  # the longest time that a finished game waits to be stored
+
+# Each thread puts its finished games on such a queue, and None when it ends.
+_GameQueue = queue.SimpleQueue[PlayedGame | None]
 
 
-def _starts(config: SelfPlayConfig, variant: str) -> list[Setup]:
+def _starting_positions(config: SelfPlayConfig, variant: str) -> list[Setup]:
+    """The distinct positions that a game may start from."""
     if config.book:
-        boards = book_openings(_BOOK_OPENINGS, variant, config.book.expanduser(), BOOK_PLIES, 0, config.chess960)
+        book = config.book.expanduser()
+        boards = book_openings(_MAX_BOOK_POSITIONS, variant, book, plies=BOOK_PLIES, seed=0, chess960=config.chess960)
     elif config.chess960:
-        boards = sampled_openings(_CHESS960_STARTS, variant, None, 0, 0, chess960=True)
+        boards = sampled_openings(_CHESS960_POSITIONS, variant, None, plies=0, seed=0, chess960=True)
     else:
-        boards = [own.board_class() for own in playable_variants(variant)]
-    return list(dict.fromkeys(Setup(str(board.uci_variant), board.fen(), board.chess960) for board in boards))
+        boards = [rules.board_class() for rules in playable_variants(variant)]
+    setups = [Setup(str(board.uci_variant), board.fen(), board.chess960) for board in boards]
+    return list(dict.fromkeys(setups))
 
 
 class GameRequest(NamedTuple):
-    """Start so many `games`, or fewer if `goes_on` says so, and play them to the end."""
+    """Which games to play, and where they go. A game that has started is always played to its end."""
 
-    name: str  # of the player
-    seed: Sequence[int]
-    store: Callable[[Games], object]  # gets the games in parts, on the calling thread
-    games: int | None = None
-    goes_on: Callable[[], bool] = lambda: True
+    name: str  # the player's name in the games' tags
+    seed: Sequence[int]  # These numbers are appended to the config's seed.
+    store: Callable[[Games], object]  # It is called on the calling thread with each part of finished games.
+    games: int | None = None  # how many games to start; None sets no limit
+    goes_on: Callable[[], bool] = lambda: True  # A game starts only while this returns True.
 
 
 class SelfPlay:
-    """It outlives a network, to keep what it has learnt about resigning."""
+    """Plays games with one network after another, and keeps the threshold of resigning between them."""
 
     def __init__(self, config: SelfPlayConfig, variant: str, starts: Sequence[Setup] = ()) -> None:
-        self.config, self.evaluations = config, 0
-        self.starts = starts or _starts(config, variant)
-        self.resignation = Resignation(config.resign_value, config.max_false_resignations)
+        """Games begin from `starts`, or by default from the positions that the config names."""
+        self.config = config
+        self.starts = starts or _starting_positions(config, variant)
+        self.resignation = Resignation(max_threshold=config.resign_value, max_false_share=config.max_false_resignations)
+        self.evaluations = 0  # the positions evaluated in all calls so far
 
-    def precision(self) -> str:
-        """Which of a generation's files it wants."""
+    def precision(self) -> Precision:
+        """Which of a generation's two model files this player needs."""
         return self.config.chosen_precision()
 
-    def play_model(self, model: onnx.ModelProto, order: GameRequest) -> None:
-        self.play(self.config.chosen_runtime().load(model), order)
+    def play_model(self, model: onnx.ModelProto, request: GameRequest) -> None:
+        """Load a model in the config's runtime, and play the requested games with it."""
+        self.play(self.config.chosen_runtime().load(model), request)
 
-    def play(self, evaluator: Evaluator, order: GameRequest) -> None:
-        """After an error or Ctrl-C, the games that had ended are still stored. Threads call the evaluator at once."""
-        config, runtime, tickets, ended = (
-            self.config,
-            self.config.chosen_runtime(),
-            itertools.count(),
-            threading.Event(),
-        )
-        name, seed, store, count, goes_on = order
+    def play(self, evaluator: Evaluator, request: GameRequest) -> None:
+        """Play the requested games. Several threads call the evaluator at once.
+
+        After an error or Ctrl-C, the games that had already ended are still stored.
+        """
+        config = self.config
+        runtime = config.chosen_runtime()
         threads = config.cpu_count or runtime.threads(usable_cores())
         slots = config.parallel_games or runtime.games_per_thread
-        if count:
-            threads, slots = min(threads, count), min(slots, -(-count // threads))
-        results: queue.SimpleQueue[PlayedGame | None] = queue.SimpleQueue()
+        if request.games:
+            slots = min(slots, math.ceil(request.games / threads))
+            threads = min(threads, request.games)
+        game_numbers = itertools.count()  # Threads may take its next number without a lock.
+        stop = threading.Event()
+        finished: _GameQueue = queue.SimpleQueue()
 
         def may_start() -> bool:
-            return goes_on() and (count is None or next(tickets) < count)
+            return request.goes_on() and (request.games is None or next(game_numbers) < request.games)
 
-        def work(number: int) -> int:
+        def play_on_thread(thread: int) -> int:
+            """Returns the number of positions that the thread evaluated."""
             try:
-                rng = np.random.default_rng([config.seed, *seed, number])
-                table = ParallelGames(evaluator, config, slots, self.starts, self.resignation, rng)
-                while not ended.is_set() and table.fill(may_start):
-                    for game in table.play_round():
-                        results.put(game)
-                return table.forest.evaluations
+                rng = np.random.default_rng([config.seed, *request.seed, thread])
+                games = ParallelGames(evaluator, config, slots, self.starts, self.resignation, rng)
+                while not stop.is_set() and games.fill_slots(may_start):
+                    for game in games.play_round():
+                        finished.put(game)
+                return games.evaluations
             except BaseException:
-                ended.set()
+                stop.set()
                 raise
             finally:
-                results.put(None)
+                finished.put(None)
 
-        with ThreadPoolExecutor(threads) as pool, contextlib.ExitStack() as stack:
-            stack.callback(ended.set)
-            tables = [pool.submit(work, number) for number in range(threads)]
-            self._collect(results, threads, lambda games: store(pack_games(games, name)))
-            self.evaluations += sum(table.result() for table in tables)
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                futures = [pool.submit(play_on_thread, thread) for thread in range(threads)]
+                self._store_in_parts(finished, threads, request)
+                self.evaluations += sum(future.result() for future in futures)
+            finally:
+                stop.set()
 
-    def _collect(
-        self, results: queue.SimpleQueue[PlayedGame | None], tables: int, store: Callable[[list[PlayedGame]], object]
-    ) -> None:
-        """Until every table has said None."""
-        waiting: list[PlayedGame] = []
+    def _store_in_parts(self, finished: _GameQueue, threads: int, request: GameRequest) -> None:
+        """Store the games that arrive on the queue, until every thread has ended."""
+        running_threads = threads
+        unstored: list[PlayedGame] = []
         due = time.monotonic() + _SECONDS_PER_PART
         try:
-            while tables:
+            while running_threads:
                 with contextlib.suppress(queue.Empty):
-                    if game := results.get(timeout=1):
-                        waiting.append(game)
+                    game = finished.get(timeout=1)
+                    if game is None:
+                        running_threads -= 1
                     else:
-                        tables -= 1
-                if waiting and (len(waiting) >= self.config.games_per_part or time.monotonic() >= due):
-                    part, waiting, due = waiting, [], time.monotonic() + _SECONDS_PER_PART
-                    store(part)
+                        unstored.append(game)
+                if unstored and (len(unstored) >= self.config.games_per_part or time.monotonic() >= due):
+                    # The list is emptied first, so that an interruption cannot store these games twice.
+                    part = unstored
+                    unstored = []
+                    due = time.monotonic() + _SECONDS_PER_PART
+                    request.store(pack_games(part, request.name))
         finally:
-            waiting += filter(None, (results.get() for _ in range(results.qsize())))
-            if waiting:
-                store(waiting)
+            for _ in range(finished.qsize()):
+                game = finished.get()
+                if game is not None:
+                    unstored.append(game)
+            if unstored:
+                request.store(pack_games(unstored, request.name))

@@ -1,10 +1,9 @@
-"""Making a dataset by self-play."""
+"""The command `selfplay MODEL -o DATA`, which fills a dataset with the games of one model."""
 
 import math
 import time
 import zlib
 from pathlib import Path
-from typing import Any
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import model_file
@@ -17,19 +16,29 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.rl.config import MACHINE_KEYS
-from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.game_record import summarize
+from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.game_record import SelfPlaySummary, summarize
 from DeepCrazyhouse.rl.selfplay.player import GameRequest
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 
-_PACE_KEYS = {*MACHINE_KEYS, "parallel_games", "games_per_part"}
-_POLL_SECONDS = 1.0
-_PATIENCE_SECONDS = 180  # for a learner that is started at the same time, and may have to compile first
+# These settings change how fast games are made, but not what kind of games they are.
+_SPEED_KEYS = {*HARDWARE_KEYS, "parallel_games", "games_per_part"}
+_HASH_DIGITS = 8
 
 
-def _deadline(minutes: float | None) -> float:
-    return time.monotonic() + 60 * (minutes or math.inf)
+class DatasetResult(SelfPlaySummary):
+    """The inherited counts include the games that earlier commands played with this model and these settings."""
+
+    new_games: int
+    seconds: float
+    evaluations_per_second: float
+
+
+def _source_name(model: Path, config: SelfPlayConfig) -> str:
+    """The name under which a dataset keeps the games of this model file and these settings."""
+    model_hash = content_name(model.read_bytes())[:_HASH_DIGITS]
+    settings = config.model_dump_json(exclude=_SPEED_KEYS, exclude_defaults=True)
+    return f"self-play of {model_hash} with {settings}"
 
 
 def make_games(
@@ -40,37 +49,49 @@ def make_games(
     minutes: float | None,
     ray: str | None = None,
     layout: str | None = None,
-) -> dict[str, Any]:
-    """Add to a dataset until it holds `games` of this model and these settings."""
+) -> DatasetResult:
+    """Add to the dataset `data` until it holds `games` games of this model and these settings.
+
+    No game starts after `minutes`. With the address `ray`, the games are played on that cluster.
+    """
     if "precision" in config.model_fields_set:
         raise InputError("precision chooses among a run's networks. Here, name the model that is to play.")
-    file, settings = model_file(model), config.model_dump_json(exclude=_PACE_KEYS, exclude_defaults=True)
-    network, mark = read_model(file, layout=layout), content_name(file.read_bytes())[:8]
-    name, variant = f"self-play of {mark} with {settings}", models.layout_of(network).variant
-    playable_variants(variant)
+    file = model_file(model)
+    network = read_model(file, layout=layout)
+    source = _source_name(file, config)
+    variant = models.layout_of(network).variant
+    playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.
     if models.metadata(network)["precision"] == "int8":
         if config.context not in ("auto", CPU):
             raise InputError(f"{file} is int8, which runs on the CPU. For {config.context}, name the float32 model.")
         config = config.model_copy(update={"precision": "int8"})
-    with open_store(data, variant, config.val_share) as store, open_cluster(ray, config.cpu_count) as cluster:
-        player, began, deadline = self_play_on(cluster, config, variant), time.monotonic(), _deadline(minutes)
-        before = store.source(name).games
-        with progress_bar("playing", total=games, initial=before, unit="game") as bar:
 
-            def keep(part: Games) -> None:
-                store.add(name, part)
+    with open_store(data, variant, config.val_share) as store, open_cluster(ray, config.cpu_count) as cluster:
+        player = self_play_on(cluster, config, variant)
+        start_time = time.monotonic()
+        deadline = start_time + 60 * (minutes or math.inf)
+        games_before = store.source(source).games
+        with progress_bar("playing", total=games, initial=games_before, unit="game") as bar:
+
+            def store_part(part: Games) -> None:
+                store.add(source, part)
                 bar.update(len(part))
 
-            if games is None or games > before:
-                seed = [zlib.crc32(name.encode()), before, *config.chance()]
-                count = games and games - before
-                player.play_model(
-                    network, GameRequest(file.name, seed, keep, count, lambda: time.monotonic() < deadline)
+            if games is None or games > games_before:
+                request = GameRequest(
+                    name=file.name,
+                    # The count is in the seed, so that a continued dataset does not repeat its games.
+                    seed=[zlib.crc32(source.encode()), games_before, *config.extra_entropy()],
+                    store=store_part,
+                    games=None if games is None else games - games_before,
+                    goes_on=lambda: time.monotonic() < deadline,
                 )
-        summary = summarize(store, name)
-    return summary | {"new_games": summary["games"] - before, **_speed(player.evaluations, began)}
-
-
-def _speed(evaluations: int, began: float) -> dict[str, float]:
-    seconds = time.monotonic() - began
-    return {"seconds": seconds, "evaluations_per_second": evaluations / seconds}
+                player.play_model(network, request)
+        summary = summarize(store, source)
+    seconds = time.monotonic() - start_time
+    return {
+        **summary,
+        "new_games": summary["games"] - games_before,
+        "seconds": seconds,
+        "evaluations_per_second": player.evaluations / seconds,
+    }
