@@ -36,7 +36,7 @@ class _RewoundStream(io.RawIOBase):
         size = self._head.readinto(buffer)
         size += self._rest.readinto(memoryview(buffer)[size:])
         self._on_read(size)
-        return size
+        return int(size)
 
 
 def _zstandard_blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
