@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.pgn.inputs import find_sources
+from DeepCrazyhouse.data.pgn.inputs import find_sources, visible_files
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.tar_files import TarStream, is_tar
 from DeepCrazyhouse.progress import log
@@ -47,10 +47,8 @@ def _files_at(path: Path, wanted_name: re.Pattern[str]) -> list[Source]:
 
 def _files_in_folder(folder: Path, wanted_name: re.Pattern[str]) -> list[Source]:
     sources = []
-    for path in sorted(folder.rglob("*")):
-        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        is_wanted = wanted_name.fullmatch(path.name) or path.suffix.lower() == ".zip"
-        if is_wanted and not is_hidden and path.is_file():
+    for path in visible_files(folder):
+        if wanted_name.fullmatch(path.name) or path.suffix.lower() == ".zip":
             sources += _files_at(path, wanted_name)
     return sources
 
