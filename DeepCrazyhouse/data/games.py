@@ -1,7 +1,7 @@
-"""Many games in a few arrays: what the converter makes and a dataset stores."""
+"""Many games in a few flat arrays. The converter and self-play produce this form, and a dataset stores it."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,27 +18,31 @@ from DeepCrazyhouse.data.xiangqi.rules import position_of
 
 NO_RESULT = 2
 RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1, "*": NO_RESULT}
+
 NO_EVAL = -32_768
-MATE = 32_000  # a mate in n moves is stored as MATE - n
+MATE = 32_000  # A mate in n moves is stored as MATE - n.
 MAX_CENTIPAWNS = 30_000
 
 
 def tag_section(tags: Mapping[str, str]) -> bytes:
-    """Of values that may hold any text."""
-    clean = {
-        name: "".join(c if c.isprintable() and c not in '"\\' else "_" for c in text) for name, text in tags.items()
-    }
-    return "".join(f'[{name} "{text}"]\n' for name, text in clean.items()).encode()
+    """Write PGN tags. A character that could break out of a value becomes an underscore."""
+    lines = []
+    for name, value in tags.items():
+        safe_value = "".join(char if char.isprintable() and char not in '"\\' else "_" for char in value)
+        lines.append(f'[{name} "{safe_value}"]\n')
+    return "".join(lines).encode()
 
 
 def read_result(tag: str) -> int:
-    plain = re.sub("[–—:]", "-", tag).replace("½", "1/2").replace("0.5", "1/2").replace(" ", "")
-    return RESULTS.get(plain, NO_RESULT)
+    """The result for White that a Result tag states, in any usual spelling, or NO_RESULT."""
+    with_hyphen = re.sub("[–—:]", "-", tag)
+    standard = with_hyphen.replace("½", "1/2").replace("0.5", "1/2").replace(" ", "")
+    return RESULTS.get(standard, NO_RESULT)
 
 
 @dataclass(frozen=True)
 class Setup:
-    """A starting position."""
+    """The position that a game starts from, as in PGN's SetUp and FEN tags."""
 
     variant: str
     fen: str
@@ -49,107 +53,68 @@ class Setup:
 
     @cached_property
     def position(self) -> Array:
-        return position_of(self.fen) if self.variant == XIANGQI else position_from_board(self.board())
+        """An array of this one position. Raises InputError if the FEN cannot be played from."""
+        if self.variant == XIANGQI:
+            return position_of(self.fen)
+        return position_from_board(self.board())
 
 
 @dataclass(frozen=True)
 class Games:
-    """An optional array that nothing is known for is empty."""
+    """The moves, tags and search policies of all games stand end to end, and arrays of lengths divide them up.
 
-    setups: list[Setup]
-    # One entry per game
-    setup_ids: Array
-    lengths: Array
-    results: Array  # for White
+    An optional array is empty if none of the games has anything to put in it.
+    """
+
+    setups: list[Setup]  # The distinct starting positions.
+
+    # These have one entry for each game.
+    setup_ids: Array  # An index into `setups`.
+    lengths: Array  # The number of moves.
+    results: Array  # For White, or NO_RESULT.
     tag_lengths: Array
-    # One entry per move
+
+    # These have one entry for each move. All but the first are optional.
     moves: Array
-    evals: Array  # optional: centipawns for White after the move, as in PGN
-    policy_lengths: Array  # optional: how many moves the search weighed before this move; 0 for no search
-    masked: Array  # optional: true if the position before this move is not to be learnt from
-    # Rows of the lengths above
-    tags: Array  # the tag section's bytes, as in the source
+    evals: Array  # Centipawns for White after the move, as in PGN.
+    policy_lengths: Array  # The number of moves in the search policy before this move, or 0 if there was no search.
+    masked: Array  # True if the position before this move is not to be learnt from.
+
+    # These are divided up by `tag_lengths` and `policy_lengths`.
+    tags: Array  # The bytes of the tag sections, as in the source.
     policy_moves: Array
     policy_weights: Array
-    # Optional, one entry per game: centipawns for White in its first position, which no move leads to
+
+    # Optional: each game's evaluation for White in its first position. `evals` has no place for it.
     first_evals: Array = field(default_factory=lambda: np.zeros(0, np.int16))
 
     @classmethod
     def of(cls, games: Sequence[tuple[Setup, Sequence[int], int, bytes]]) -> "Games":
-        """From the setup, moves, result and tags of each, without the optional arrays."""
-        starts, moves, results, tags = zip(*games, strict=True) if games else [()] * 4
-        numbers, none = {setup: number for number, setup in enumerate(dict.fromkeys(starts))}, np.zeros(0, np.int16)
+        """Pack games that are each given as (setup, moves, result, tag section). The optional arrays stay empty."""
+        id_of_setup: dict[Setup, int] = {}
+        setup_ids = []
+        move_lists = []
+        results = []
+        tag_sections = []
+        for setup, moves, result, tags in games:
+            id_of_setup.setdefault(setup, len(id_of_setup))
+            setup_ids.append(id_of_setup[setup])
+            move_lists.append(moves)
+            results.append(result)
+            tag_sections.append(tags)
         return cls(
-            setups=list(numbers),
-            setup_ids=np.array([numbers[setup] for setup in starts], np.int32),
-            lengths=np.array([len(own) for own in moves], np.int32),
+            setups=list(id_of_setup),
+            setup_ids=np.array(setup_ids, np.int32),
+            lengths=np.array([len(moves) for moves in move_lists], np.int32),
             results=np.array(results, np.int8),
-            tag_lengths=np.array([len(text) for text in tags], np.int32),
-            moves=np.array([move for own in moves for move in own], np.int16),
-            evals=none,
-            policy_lengths=none,
-            masked=none.astype(bool),
-            tags=np.frombuffer(b"".join(tags), np.uint8),
-            policy_moves=none,
-            policy_weights=none.astype(np.float16),
-        )
-
-    def labelled(self, evals: Sequence[int] | Array, policies: Sequence[tuple[Array, Array]]) -> "Games":
-        """With an evaluation for White and a policy (its moves and weights) for the position before each move."""
-        before = np.array(evals, np.int16)
-        first = before[starts_of(self.lengths)]
-        # As in PGN, an evaluation is stored with the move that led to its position.
-        after = np.roll(before, -1)
-        after[np.cumsum(self.lengths) - 1] = NO_EVAL
-        return replace(
-            self,
-            evals=after,
-            first_evals=first if (first != NO_EVAL).any() else first[:0],
-            policy_lengths=np.array([len(moves) for moves, _ in policies], np.int16),
-            policy_moves=np.concatenate([moves for moves, _ in policies]).astype(np.int16),
-            policy_weights=np.concatenate([weights for _, weights in policies]).astype(np.float16),
-        )
-
-    def evals_before_moves(self) -> Array:
-        """For White, with NO_EVAL where there is none. These are what `labelled` was given."""
-        before = np.roll(self.evals, 1) if len(self.evals) else np.full(len(self.moves), NO_EVAL, np.int16)
-        before[starts_of(self.lengths)] = self.first_evals if len(self.first_evals) else NO_EVAL
-        return before
-
-    def check(self, variant: str) -> None:
-        """Raises ValueError unless the arrays fit each other, which kernels take on trust."""
-        games, plies, entries = len(self), len(self.moves), self.policy_lengths.sum()
-        rules: dict[str, tuple[Collection[object], float, float]] = {  # the sizes it may have, and its range
-            "setup_ids": ([games], 0, len(self.setups) - 1),
-            "lengths": ([games], 1, MAX_COUNTER),
-            "results": ([games], -1, NO_RESULT),
-            "tag_lengths": ([games], 0, len(self.tags)),
-            "moves": ([self.lengths.sum()], 0, MOVE_CODES),
-            "evals": ([0, plies], NO_EVAL, MATE),
-            "first_evals": ([0, games], NO_EVAL, MATE),
-            "policy_lengths": ([0, plies], 0, MAX_MOVES),
-            "masked": ([0, plies], 0, 1),
-            "tags": ([self.tag_lengths.sum()], 0, 255),
-            "policy_moves": ([entries], 0, MOVE_CODES),
-            "policy_weights": ([entries], 0, 1),
-        }
-        for name, (sizes, low, high) in rules.items():
-            values = getattr(self, name)
-            if len(values) not in sizes or (len(values) and not low <= values.min() <= values.max() <= high):
-                raise ValueError(f"{name} does not fit the other arrays")
-        if not all(covers(variant, setup.variant) and len(setup.position) for setup in self.setups):
-            raise ValueError(f"its games are not {variant}")
-
-    @property
-    def is_xiangqi(self) -> bool:
-        return any(setup.variant == XIANGQI for setup in self.setups[:1])
-
-    def move_lists(self) -> list[Array]:
-        return np.split(self.moves, np.cumsum(self.lengths)[:-1]) if len(self) else []
-
-    def tag_sections(self) -> Iterator[bytes]:
-        return (
-            self.tags[a : a + n].tobytes() for a, n in zip(starts_of(self.tag_lengths), self.tag_lengths, strict=True)
+            tag_lengths=np.array([len(tags) for tags in tag_sections], np.int32),
+            moves=np.array([move for moves in move_lists for move in moves], np.int16),
+            evals=np.zeros(0, np.int16),
+            policy_lengths=np.zeros(0, np.int16),
+            masked=np.zeros(0, bool),
+            tags=np.frombuffer(b"".join(tag_sections), np.uint8),
+            policy_moves=np.zeros(0, np.int16),
+            policy_weights=np.zeros(0, np.float16),
         )
 
     def __len__(self) -> int:
@@ -157,34 +122,113 @@ class Games:
 
     @property
     def positions(self) -> int:
-        """How many samples the games give."""
+        """The number of samples that the games give."""
         return len(self.moves) - int(np.count_nonzero(self.masked))
 
-    def select(self, rows: Array) -> "Games":
-        lengths, starts = self.lengths[rows], starts_of(self.lengths)[rows]
-        used, setup_ids = np.unique(self.setup_ids[rows], return_inverse=True)
+    @property
+    def is_xiangqi(self) -> bool:
+        # Xiangqi is never mixed with another variant, so the first setup speaks for all.
+        return bool(self.setups) and self.setups[0].variant == XIANGQI
 
-        def per_move(values: Array) -> Array:
+    def move_lists(self) -> list[Array]:
+        """The moves of each game."""
+        if len(self) == 0:
+            return []
+        return np.split(self.moves, starts_of(self.lengths)[1:])
+
+    def tag_sections(self) -> Iterator[bytes]:
+        """The tag section of each game."""
+        for start, length in zip(starts_of(self.tag_lengths), self.tag_lengths, strict=True):
+            yield self.tags[start : start + length].tobytes()
+
+    def labelled(self, evals: Sequence[int] | Array, policies: Sequence[tuple[Array, Array]]) -> "Games":
+        """The same games with a search's results for the position before each move.
+
+        `evals` are centipawns for White, and each policy is a pair of moves and their weights.
+        """
+        before_moves = np.array(evals, np.int16)
+        first_evals = before_moves[starts_of(self.lengths)]
+        if (first_evals == NO_EVAL).all():
+            first_evals = np.zeros(0, np.int16)
+        # As in PGN, an evaluation is stored with the move that led to its position. So a last move has none.
+        after_moves = np.roll(before_moves, -1)
+        last_moves = np.cumsum(self.lengths) - 1
+        after_moves[last_moves] = NO_EVAL
+        return replace(
+            self,
+            evals=after_moves,
+            first_evals=first_evals,
+            policy_lengths=np.array([len(moves) for moves, _ in policies], np.int16),
+            policy_moves=np.concatenate([moves for moves, _ in policies]).astype(np.int16),
+            policy_weights=np.concatenate([weights for _, weights in policies]).astype(np.float16),
+        )
+
+    def evals_before_moves(self) -> Array:
+        """The evaluation for White of the position before each move, or NO_EVAL. This undoes `labelled`'s shift."""
+        before_moves = np.roll(self.evals, 1) if len(self.evals) else np.full(len(self.moves), NO_EVAL, np.int16)
+        before_moves[starts_of(self.lengths)] = self.first_evals if len(self.first_evals) else NO_EVAL
+        return before_moves
+
+    def select(self, rows: Array) -> "Games":
+        """The games with the given indices, in that order."""
+        lengths = self.lengths[rows]
+        starts = starts_of(self.lengths)[rows]
+        tag_lengths = self.tag_lengths[rows]
+        tag_starts = starts_of(self.tag_lengths)[rows]
+        used_setups, setup_ids = np.unique(self.setup_ids[rows], return_inverse=True)
+
+        def select_moves(values: Array) -> Array:
             return take_rows(values, starts, lengths) if len(values) else values
 
-        def per_policy_entry(values: Array) -> Array:
-            if not len(values):
+        def select_policy_entries(values: Array) -> Array:
+            if len(values) == 0:
                 return values
-            bounds = np.r_[0, np.cumsum(self.policy_lengths, dtype=np.int64)]
-            return take_rows(values, bounds[starts], bounds[starts + lengths] - bounds[starts])
+            entries_before_move = np.r_[0, np.cumsum(self.policy_lengths, dtype=np.int64)]
+            entry_starts = entries_before_move[starts]
+            entry_ends = entries_before_move[starts + lengths]
+            return take_rows(values, entry_starts, entry_ends - entry_starts)
 
         return Games(
-            setups=[self.setups[i] for i in used],
+            setups=[self.setups[setup_id] for setup_id in used_setups],
             setup_ids=setup_ids.astype(np.int32),
             lengths=lengths,
             results=self.results[rows],
-            tag_lengths=self.tag_lengths[rows],
-            moves=per_move(self.moves),
-            evals=per_move(self.evals),
+            tag_lengths=tag_lengths,
+            moves=select_moves(self.moves),
+            evals=select_moves(self.evals),
+            policy_lengths=select_moves(self.policy_lengths),
+            masked=select_moves(self.masked),
+            tags=take_rows(self.tags, tag_starts, tag_lengths),
+            policy_moves=select_policy_entries(self.policy_moves),
+            policy_weights=select_policy_entries(self.policy_weights),
             first_evals=self.first_evals[rows] if len(self.first_evals) else self.first_evals,
-            policy_lengths=per_move(self.policy_lengths),
-            masked=per_move(self.masked),
-            tags=take_rows(self.tags, starts_of(self.tag_lengths)[rows], self.tag_lengths[rows]),
-            policy_moves=per_policy_entry(self.policy_moves),
-            policy_weights=per_policy_entry(self.policy_weights),
         )
+
+    def check(self, variant: str) -> None:
+        """Raise ValueError unless the arrays fit each other and the variant. The kernels take that on trust."""
+        games = len(self)
+        plies = len(self.moves)
+        policy_entries = self.policy_lengths.sum()
+        self._check_array("setup_ids", size=games, low=0, high=len(self.setups) - 1)
+        self._check_array("lengths", size=games, low=1, high=MAX_COUNTER)
+        self._check_array("results", size=games, low=-1, high=NO_RESULT)
+        self._check_array("tag_lengths", size=games, low=0, high=len(self.tags))
+        self._check_array("moves", size=self.lengths.sum(), low=0, high=MOVE_CODES)
+        self._check_array("evals", size=plies, low=NO_EVAL, high=MATE, optional=True)
+        self._check_array("first_evals", size=games, low=NO_EVAL, high=MATE, optional=True)
+        self._check_array("policy_lengths", size=plies, low=0, high=MAX_MOVES, optional=True)
+        self._check_array("masked", size=plies, low=0, high=1, optional=True)
+        self._check_array("tags", size=self.tag_lengths.sum(), low=0, high=255)
+        self._check_array("policy_moves", size=policy_entries, low=0, high=MOVE_CODES)
+        self._check_array("policy_weights", size=policy_entries, low=0, high=1)
+        for setup in self.setups:
+            # Asking for the position also parses and validates the FEN.
+            if not covers(variant, setup.variant) or len(setup.position) == 0:
+                raise ValueError(f"its games are not {variant}")
+
+    def _check_array(self, name: str, *, size: int, low: int, high: int, optional: bool = False) -> None:
+        values = getattr(self, name)
+        is_empty = len(values) == 0
+        has_right_size = len(values) == size or (optional and is_empty)
+        if not has_right_size or not (is_empty or low <= values.min() <= values.max() <= high):
+            raise ValueError(f"{name} does not fit the other arrays")

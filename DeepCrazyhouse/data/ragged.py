@@ -1,4 +1,4 @@
-"""Rows of different lengths, stored end to end in one array."""
+"""Ragged arrays: rows of different lengths, stored end to end in one flat array."""
 
 import numpy as np
 
@@ -6,24 +6,30 @@ from crazyengine.jit import Array, kernel
 
 
 def starts_of(lengths: Array) -> Array:
+    """The index at which each row starts."""
     starts: Array = np.cumsum(lengths, dtype=np.int64) - lengths
     return starts
 
 
 @kernel
 def _copy_rows(values: Array, starts: Array, lengths: Array, out: Array) -> None:
-    end = 0
+    filled = 0
     for row in range(len(starts)):
-        source, target = values[starts[row] : starts[row] + lengths[row]], out[end : end + lengths[row]]
+        source = values[starts[row] : starts[row] + lengths[row]]
+        destination = out[filled : filled + lengths[row]]
         for i in range(len(source)):
-            target[i] = source[i]
-        end += lengths[row]
+            destination[i] = source[i]
+        filled += lengths[row]
 
 
 def take_rows(values: Array, starts: Array, lengths: Array) -> Array:
-    """The given stretches of `values`, end to end."""
+    """Copy the rows of `values` that have the given starts and lengths into a new ragged array."""
     out = np.empty(lengths.sum(), values.dtype)
-    # Copied as read-only bytes, so that one compiled kernel serves every type.
-    raw, size = np.frombuffer(values.data.toreadonly(), np.uint8), values.itemsize
-    _copy_rows(raw, starts.astype(np.int64) * size, lengths.astype(np.int64) * size, out.view(np.uint8))
+    # The kernel always sees read-only bytes, so that it is compiled only once for all types.
+    _copy_rows(
+        values=np.frombuffer(values.data.toreadonly(), np.uint8),
+        starts=starts.astype(np.int64) * values.itemsize,
+        lengths=lengths.astype(np.int64) * values.itemsize,
+        out=out.view(np.uint8),
+    )
     return out

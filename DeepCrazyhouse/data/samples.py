@@ -1,4 +1,7 @@
-"""Positions with what a network should learn from them. Both dataset formats are read into this form."""
+"""Samples: positions together with what a network should learn from them.
+
+Every dataset format is read into this form. Stored games become samples by being replayed.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,13 +22,16 @@ from DeepCrazyhouse.data.xiangqi import replay as xiangqi
 
 
 class Samples(NamedTuple):
-    # One entry per position, from the side to move
+    """Results and evaluations are for the side to move. A policy target is the played move or a search's policy."""
+
+    # These have one entry for each position.
     positions: Array
-    results: Array
-    evals: Array
-    plies_left: Array  # 0 before a game's last move
-    target_lengths: Array
-    # Rows of those lengths: the played move, or a search's distribution
+    results: Array  # 1, 0, -1 or NO_RESULT.
+    evals: Array  # Centipawns, or NO_EVAL.
+    plies_left: Array  # 0 before a game's last move.
+    target_lengths: Array  # The number of moves in the policy target.
+
+    # These hold the policy targets end to end.
     target_labels: Array
     target_weights: Array
 
@@ -34,22 +40,57 @@ class Samples(NamedTuple):
         return len(self.positions)
 
     def select(self, rows: Array) -> "Samples":
-        one_each = len(self.target_labels) == self.size
-        starts, lengths = rows if one_each else starts_of(self.target_lengths)[rows], self.target_lengths[rows]
-        return Samples(*(a[rows] for a in self[:5]), *(take_rows(a, starts, lengths) for a in self[5:]))
+        """The samples with the given indices, in that order."""
+        has_single_move_targets = len(self.target_labels) == self.size
+        target_starts = rows if has_single_move_targets else starts_of(self.target_lengths)[rows]
+        target_lengths = self.target_lengths[rows]
+        return Samples(
+            positions=self.positions[rows],
+            results=self.results[rows],
+            evals=self.evals[rows],
+            plies_left=self.plies_left[rows],
+            target_lengths=target_lengths,
+            target_labels=take_rows(self.target_labels, target_starts, target_lengths),
+            target_weights=take_rows(self.target_weights, target_starts, target_lengths),
+        )
 
 
 def join_samples(pieces: Sequence[Samples]) -> Samples:
-    return pieces[0] if len(pieces) == 1 else Samples(*map(np.concatenate, zip(*pieces, strict=True)))
+    if len(pieces) == 1:
+        return pieces[0]
+    return Samples(**{name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in Samples._fields})
+
+
+class _PolicyTargets(NamedTuple):
+    lengths: Array  # One entry for each position.
+    moves: Array
+    weights: Array
+
+
+def _policy_targets(games: Games) -> _PolicyTargets:
+    """The target before each move is the search's policy if there is one, and otherwise the played move."""
+    search_lengths = games.policy_lengths if len(games.policy_lengths) else np.zeros(len(games.moves), np.int16)
+    lengths = np.maximum(search_lengths, 1)
+    moves = np.repeat(games.moves, lengths)
+    weights = np.ones(len(moves), np.float32)
+    is_from_search = np.repeat(search_lengths > 0, lengths)
+    moves[is_from_search] = games.policy_moves
+    weights[is_from_search] = games.policy_weights
+    return _PolicyTargets(lengths=lengths, moves=moves, weights=weights)
 
 
 @kernel
-def _replay(positions: Array, starts: Array, lengths: Array, moves: Array, keys: Array, scratch: Array) -> bool:
-    """Fill in each game after its first position. False if a move is illegal."""
+def _play_through_games(
+    positions: Array, starts: Array, lengths: Array, moves: Array, keys: Array, scratch: Array
+) -> bool:
+    """Fill in the position before each move, given each game's first position. Returns False if a move is illegal.
+
+    `keys` is as long as the longest game, and `scratch` is MAX_MOVES long.
+    """
     for game in range(len(starts)):
         for ply in range(lengths[game]):
             row = starts[game] + ply
-            if ply:
+            if ply > 0:
                 positions[row] = positions[row - 1]
                 play(positions[row], moves[row - 1])
             update_repetitions(positions[row], keys, ply)
@@ -58,83 +99,90 @@ def _replay(positions: Array, starts: Array, lengths: Array, moves: Array, keys:
     return True
 
 
+def _positions_before_moves(games: Games) -> Array:
+    """Replay the games. Their moves are checked, because a file may hold anything and the kernels trust their input."""
+    starts = starts_of(games.lengths)
+    setup_positions = np.array([setup.position[0] for setup in games.setups], POSITION)
+    positions = np.empty(len(games.moves), POSITION)
+    positions[starts] = setup_positions[games.setup_ids]
+    are_all_legal = _play_through_games(
+        positions=positions,
+        starts=starts,
+        lengths=games.lengths,
+        moves=games.moves,
+        keys=np.empty(games.lengths.max(initial=0), np.int64),
+        scratch=np.empty(MAX_MOVES, np.int16),
+    )
+    if not are_all_legal:
+        raise InputError("A stored game holds an illegal move.")
+    return positions
+
+
 @kernel
-def _to_labels(positions: Array, lengths: Array, moves: Array) -> None:
-    n = 0
+def _write_labels(positions: Array, lengths: Array, moves: Array, labels: Array) -> None:
+    """Write the policy label of each of `moves`, of which `lengths[row]` belong to `positions[row]`."""
+    entry = 0
     for row in range(len(positions)):
         for _ in range(lengths[row]):
-            moves[n] = policy_label(positions[row], moves[n])
-            n += 1
-
-
-def _targets(games: Games) -> tuple[Array, Array, Array]:
-    searched = games.policy_lengths if len(games.policy_lengths) else np.zeros(len(games.moves), np.int16)
-    lengths = np.maximum(searched, 1)
-    from_search = np.repeat(searched > 0, lengths)
-    moves, weights = np.repeat(games.moves, lengths), np.ones(len(from_search), np.float32)
-    moves[from_search], weights[from_search] = games.policy_moves, games.policy_weights
-    return lengths, moves, weights
-
-
-def _replay_games(games: Games, target_lengths: Array, labels: Array) -> Array:
-    """The position before each move. `labels` are the targets' moves, and become their labels."""
-    starts, positions = starts_of(games.lengths), np.empty(len(games.moves), POSITION)
-    positions[starts] = np.array([setup.position[0] for setup in games.setups], POSITION)[games.setup_ids]
-    keys = np.empty(games.lengths.max(initial=0), np.int64)
-    if not _replay(positions, starts, games.lengths, games.moves, keys, np.empty(MAX_MOVES, np.int16)):
-        raise InputError("A stored game holds an illegal move.")
-    _to_labels(positions, target_lengths, labels)
-    return positions
-
-
-def _replay_xiangqi_games(games: Games, labels: Array) -> Array:
-    """The position before each move. `labels` are those moves, and become their labels."""
-    first_positions = [games.setups[setup_id].position for setup_id in games.setup_ids]
-    positions = xiangqi.positions_before_moves(first_positions, games.move_lists())
-    labels[:] = xiangqi.policy_labels(positions, labels)
-    return positions
+            labels[entry] = policy_label(positions[row], moves[entry])
+            entry += 1
 
 
 def plies_left_in(lengths: Array) -> Array:
-    """For each position of games of these lengths."""
-    left: Array = np.repeat(np.cumsum(lengths) - 1, lengths) - np.arange(lengths.sum())
-    return left.astype(np.int16)
+    """For each move of games with these lengths, the number of moves that follow it in its game."""
+    last_move_of_game = np.repeat(np.cumsum(lengths) - 1, lengths)
+    plies_left: Array = last_move_of_game - np.arange(lengths.sum())
+    return plies_left.astype(np.int16)
 
 
 def samples_of(games: Games) -> Samples:
-    """One sample before each move that is not masked, in order."""
-    lengths, labels, weights = _targets(games)
-    positions = _replay_xiangqi_games(games, labels) if games.is_xiangqi else _replay_games(games, lengths, labels)
+    """One sample before each move that is not masked, in order. Raises InputError if a move is illegal."""
+    targets = _policy_targets(games)
+    labels = np.empty_like(targets.moves)
+    if games.is_xiangqi:
+        first_positions = [games.setups[setup_id].position for setup_id in games.setup_ids]
+        positions = xiangqi.positions_before_moves(first_positions, games.move_lists())
+        labels[:] = xiangqi.policy_labels(positions, targets.moves)
+    else:
+        positions = _positions_before_moves(games)
+        _write_labels(positions, targets.lengths, targets.moves, labels)
+
+    # Games store results and evaluations for White.
     sign = np.where(positions["side"] == BLACK, -1, 1).astype(np.int8)
     results = np.repeat(games.results, games.lengths)
     evals = games.evals_before_moves()
     samples = Samples(
-        positions,
-        np.where(results == NO_RESULT, results, results * sign),
-        np.where(evals == NO_EVAL, evals, evals * sign),
-        plies_left_in(games.lengths),
-        lengths,
-        labels,
-        weights,
+        positions=positions,
+        results=np.where(results == NO_RESULT, results, results * sign),
+        evals=np.where(evals == NO_EVAL, evals, evals * sign),
+        plies_left=plies_left_in(games.lengths),
+        target_lengths=targets.lengths,
+        target_labels=labels,
+        target_weights=targets.weights,
     )
-    return samples.select(np.flatnonzero(~games.masked)) if games.masked.any() else samples
+    if games.masked.any():
+        return samples.select(np.flatnonzero(~games.masked))
+    return samples
 
 
 def has_value_target(results: Array, evals: Array, q_value_ratio: float) -> Array:
-    """Which positions can teach a value. A ratio of 0 turns evaluations off, even where nothing else is known."""
-    known: Array = (results != NO_RESULT) | ((evals != NO_EVAL) & (q_value_ratio > 0))
-    return known
+    """Which positions have a value to learn. A ratio of 0 turns evaluations off, even in a game without a result."""
+    has_result = results != NO_RESULT
+    has_usable_eval = (evals != NO_EVAL) & (q_value_ratio > 0)
+    has_target: Array = has_result | has_usable_eval
+    return has_target
 
 
 def value_targets(
     results: Array, evals: Array, plies_left: Array, discount: float = 1.0, q_value_ratio: float = 0.0
 ) -> Array:
-    """The discounted result, mixed with the evaluation where there is one.
+    """Each position's discounted result, mixed with a share `q_value_ratio` of its evaluation if it has one.
 
     In a game without a result the evaluation is the whole target. A position without a target gets 0.
     """
-    outcomes = results * discount ** plies_left.astype(np.float32)
-    shares = np.where(evals == NO_EVAL, 0, q_value_ratio)
-    shares = np.where(results == NO_RESULT, 1, shares)
-    mixed = (1 - shares) * outcomes + shares * np.tanh(evals / CENTIPAWN_SCALE)
+    discounted_results = results * discount ** plies_left.astype(np.float32)
+    eval_values = np.tanh(evals / CENTIPAWN_SCALE)
+    eval_shares = np.where(evals == NO_EVAL, 0, q_value_ratio)
+    eval_shares = np.where(results == NO_RESULT, 1, eval_shares)
+    mixed = (1 - eval_shares) * discounted_results + eval_shares * eval_values
     return np.where(has_value_target(results, evals, q_value_ratio), mixed, 0).astype(np.float32)

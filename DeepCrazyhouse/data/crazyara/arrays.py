@@ -14,46 +14,74 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import samples_of, value_targets
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.manifest import PartRecord
 from DeepCrazyhouse.data.store.part_reader import read_array
 from DeepCrazyhouse.data.store.planes import flat_policies, game_starts, stored_policies
 from DeepCrazyhouse.data.store.read_errors import report_damage
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
 
-_MOST_POSITIONS = 200_000  # dense arrays take about 13 kB for each
+_MAX_POSITIONS_PER_LOAD = 200_000  # The arrays take about 13 kB for each position.
 
 
 class PGNDataset(NamedTuple):
-    start_indices: Array
-    x: Array
+    """One part's arrays, under CrazyAra's names and in its order."""
+
+    start_indices: Array  # The first row of each game.
+    x: Array  # The input planes.
     y_value: Array
     y_policy: Array
-    plys_to_end: Array | None  # CrazyAra's older files lack it
-    pgn_dataset: zarr.Group
+    plys_to_end: Array | None  # CrazyAra's older files lack this array.
+    pgn_dataset: zarr.Group  # The part's file.
 
 
-def _as_stored(group: zarr.Group, rows: int, q_value_ratio: float) -> PGNDataset:
-    def array(name: str) -> Any:
+def _read_stored_arrays(group: zarr.Group, rows: int, q_value_ratio: float) -> PGNDataset:
+    """Read one of CrazyAra's parts. Only its first `rows` rows count, since self-play leaves unused ones at the end."""
+
+    def read_if_present(name: str) -> Any:
         return read_array(group, name)[:rows] if name in group else None
 
-    values, searched = array("y_value"), array("y_best_move_q")
-    if q_value_ratio and searched is not None:
-        values = ((1 - q_value_ratio) * values + q_value_ratio * searched).astype(np.float32)
+    values = read_if_present("y_value")
+    search_values = read_if_present("y_best_move_q")
+    if q_value_ratio and search_values is not None:
+        values = ((1 - q_value_ratio) * values + q_value_ratio * search_values).astype(np.float32)
     policies = stored_policies(group)[:rows]
-    return PGNDataset(game_starts(group, rows), array("x"), values, policies, array("plys_to_end"), group)
-
-
-def _from_games(group: zarr.Group, games: Games, layout: Layout, q_value_ratio: float) -> PGNDataset:
-    samples, starts = samples_of(games), starts_of(games.lengths)
-    values = value_targets(samples.results, samples.evals, samples.plies_left, q_value_ratio=q_value_ratio)
     return PGNDataset(
-        (starts - np.r_[0, np.cumsum(games.masked)][starts if len(games.masked) else 0]).astype(np.int32),
-        layout.encode(samples.positions, normalize=False),
-        values if q_value_ratio else values.astype(np.int16),
-        flat_policies(samples, layout),
-        samples.plies_left,
-        group,
+        start_indices=game_starts(group, rows),
+        x=read_if_present("x"),
+        y_value=values,
+        y_policy=policies,
+        plys_to_end=read_if_present("plys_to_end"),
+        pgn_dataset=group,
     )
+
+
+def _encode_games(group: zarr.Group, games: Games, layout: Layout, q_value_ratio: float) -> PGNDataset:
+    samples = samples_of(games)
+    values = value_targets(samples.results, samples.evals, samples.plies_left, q_value_ratio=q_value_ratio)
+    starts = starts_of(games.lengths)
+    if len(games.masked):
+        # A masked position has no row.
+        masked_before_move = np.r_[0, np.cumsum(games.masked)]
+        starts = starts - masked_before_move[starts]
+    return PGNDataset(
+        start_indices=starts.astype(np.int32),
+        x=layout.encode(samples.positions, normalize=False),
+        y_value=values if q_value_ratio else values.astype(np.int16),
+        y_policy=flat_policies(samples, layout),
+        plys_to_end=samples.plies_left,
+        pgn_dataset=group,
+    )
+
+
+def _loadable_pieces(dataset: Dataset, split: str) -> list[tuple[PartRecord, Array]]:
+    """For each `part_id`, a stored part and the indices of the games to load from it."""
+    pieces = []
+    for part in dataset.parts(split):
+        piece_count = 1 if dataset.positions_only else math.ceil(part.positions / _MAX_POSITIONS_PER_LOAD)
+        for game_indices in np.array_split(np.arange(part.games), piece_count):
+            pieces.append((part, game_indices))
+    return pieces
 
 
 def load_pgn_dataset(
@@ -66,64 +94,70 @@ def load_pgn_dataset(
     data_dir: StrPath,
     layout: str | None = None,
 ) -> PGNDataset:
-    """One part of a split of the dataset `data_dir` as planes, values and flat policies.
+    """Load one part of a split of the dataset in `data_dir`, as planes, values and flat policies.
 
-    They are int16 as stored, or float32 with `normalize`. A game without a result has the value 0, or with a
-    `q_value_ratio` above 0 its evaluations.
-    A part of ours with over 200,000 positions counts as several, and CrazyAra's come as they are.
-    Raises InputError for a `part_id` past the last.
+    The arrays are int16, or float32 with `normalize`. A game without a result has the value 0, or its evaluations if
+    `q_value_ratio` is above 0. A part of ours with over 200,000 positions counts as several parts, while CrazyAra's
+    parts are loaded whole. Raises InputError for a `part_id` past the last.
     """
     dataset = Dataset(data_dir)
-    if part_id == 0:  # once for a loop over the parts
+    if part_id == 0:  # A loop over all parts should warn only once.
         dataset.warn_if_half_converted()
-    chosen = dataset.layout(layout)
+    chosen_layout = dataset.layout(layout)
     if dataset.positions_only and dataset.manifest.format == "rec":
         raise InputError(f"{dataset.folder} holds RecordIO files, which have no parts to load.")
-    pieces = [
-        (part, rows)
-        for part in dataset.parts(dataset.first_split(dataset_type))
-        for rows in np.array_split(
-            np.arange(part.games), 1 if dataset.positions_only else math.ceil(part.positions / _MOST_POSITIONS)
-        )
-    ]
+    pieces = _loadable_pieces(dataset, dataset.first_split(dataset_type))
     if not 0 <= part_id < len(pieces):
         raise InputError(f"There is no part {part_id}: the {dataset_type} split has parts 0 to {len(pieces) - 1}.")
-    part, rows = pieces[part_id]
+
+    part, game_indices = pieces[part_id]
     group = dataset.open(part)
     if dataset.positions_only:
         with report_damage(dataset.folder / part.file):
-            loaded = _as_stored(group, part.positions, q_value_ratio)
+            loaded = _read_stored_arrays(group, part.positions, q_value_ratio)
     else:
-        loaded = _from_games(group, dataset.games(part).select(rows), chosen, q_value_ratio)
+        games = dataset.games(part).select(game_indices)
+        loaded = _encode_games(group, games, chosen_layout, q_value_ratio)
     if verbose:
-        log.info("Loaded %d games with %d positions from %s.", len(rows), len(loaded.x), part.file)
+        log.info("Loaded %d games with %d positions from %s.", len(game_indices), len(loaded.x), part.file)
     if not normalize:
         return loaded
-    values, policies = (array.astype(np.float32) for array in (loaded.y_value, loaded.y_policy))
-    return loaded._replace(x=chosen.normalize(loaded.x), y_value=values, y_policy=policies)
+    return loaded._replace(
+        x=chosen_layout.normalize(loaded.x),
+        y_value=loaded.y_value.astype(np.float32),
+        y_policy=loaded.y_policy.astype(np.float32),
+    )
 
 
 def load_xiangqi_dataset(
     dataset_type: str = "train", part_id: int = 0, verbose: bool = True, normalize: bool = False, *, data_dir: StrPath
 ) -> tuple[Array, Array, Array, Array, zarr.Group]:
-    """As `load_pgn_dataset`, without `plys_to_end`."""
-    loaded = load_pgn_dataset(dataset_type, part_id, verbose, normalize, data_dir=data_dir, layout="xiangqi-v1")
-    return *loaded[:4], loaded.pgn_dataset
+    """Like `load_pgn_dataset`, for xiangqi. As in CrazyAra, the result has no `plys_to_end`."""
+    loaded = load_pgn_dataset(
+        dataset_type, part_id, verbose=verbose, normalize=normalize, data_dir=data_dir, layout="xiangqi-v1"
+    )
+    return loaded.start_indices, loaded.x, loaded.y_value, loaded.y_policy, loaded.pgn_dataset
 
 
 def prepare_policy(
     y_policy: Array, select_policy_from_plane: bool, sparse_policy_label: bool, is_policy_from_plane_data: bool = False
 ) -> Array:
-    """Policies as training targets: an index each if sparse, and in map order if selecting from planes."""
+    """Turn [rows, entries] policies into training targets.
+
+    `select_policy_from_plane` converts flat policies to the map, unless `is_policy_from_plane_data` says that they
+    are maps already. `sparse_policy_label` gives the index of each row's best move instead of the whole row.
+    """
     if not select_policy_from_plane or is_policy_from_plane_data:
         return y_policy.argmax(axis=1) if sparse_policy_label else y_policy
-    places, size = flat_to_map(y_policy.shape[1])
+    map_entries, map_size = flat_to_map(y_policy.shape[1])
     if sparse_policy_label:
-        indices: Array = places[y_policy.argmax(axis=1)].astype(np.int64)
-        return indices
-    mapped = np.zeros((len(y_policy), size), np.float32)
-    first = np.zeros(len(places), bool)  # promotions to a king share their places with drops
-    first[np.unique(places, return_index=True)[1]] = True
-    mapped[:, places[first]] = y_policy[:, first]
-    mapped[:, places[~first]] += y_policy[:, ~first]
-    return mapped
+        best_entries: Array = map_entries[y_policy.argmax(axis=1)].astype(np.int64)
+        return best_entries
+    # A promotion to a king shares its map entry with a drop, so the second label of an entry is added to the first.
+    _, first_labels = np.unique(map_entries, return_index=True)
+    is_first = np.zeros(len(map_entries), bool)
+    is_first[first_labels] = True
+    maps = np.zeros((len(y_policy), map_size), np.float32)
+    maps[:, map_entries[is_first]] = y_policy[:, is_first]
+    maps[:, map_entries[~is_first]] += y_policy[:, ~is_first]
+    return maps

@@ -1,8 +1,13 @@
-"""Writing a dataset as indexed RecordIO."""
+"""Writing a dataset as MXNet's indexed RecordIO.
+
+Each split has three files: the records, their index, and metadata. The metadata is written first, because it shows
+that the other two are ours to replace. The index is written last, because it shows that the records are complete.
+"""
 
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,96 +25,137 @@ from DeepCrazyhouse.storage import StrPath, atomic_write, read_record, sole_writ
 
 _ROWS_AT_ONCE = 4096
 _RECORDS_COMPARED = 64
-_HEAD_BYTES = 1 << 20  # they hold that many records, and any note
+_HEAD_BYTES = 1 << 20  # This is enough for the records that are compared, and for any metadata file.
+_FIRST_INDEX_LINE = b"0\t0\n"  # Key 0 is at offset 0.
 
 
-def _records(samples: Samples, layout: Layout) -> list[recordio.PositionRecord]:
-    """Of a search's policy only the likeliest move is kept, and a game without a result counts as drawn."""
-    rows = np.repeat(np.arange(samples.size), samples.target_lengths)
-    likeliest = np.lexsort((-samples.target_weights, rows))[starts_of(samples.target_lengths)]
-    moves = layout.policy(flat=True).index[samples.target_labels[likeliest]].tolist()
-    values = (samples.results * (samples.results != NO_RESULT)).tolist()
-    return list(
-        map(recordio.PositionRecord, values, moves, map(bytes, layout.encode(samples.positions, normalize=False)))
-    )
+class _SplitFiles(NamedTuple):
+    records: Path
+    record_index: Path
+    metadata: Path
+
+    @classmethod
+    def of(cls, folder: Path, split: str) -> "_SplitFiles":
+        return cls(
+            records=folder / f"{split}.rec", record_index=folder / f"{split}.idx", metadata=folder / f"{split}.json"
+        )
 
 
-def _files(folder: Path, split: str) -> Iterator[Path]:
-    return (folder / f"{split}.{ending}" for ending in ("rec", "idx", "json"))
+def _to_records(samples: Samples, layout: Layout) -> list[recordio.PositionRecord]:
+    """A record holds one move, so it keeps only the likeliest of a search. A game without a result counts as drawn."""
+    sample_of_entry = np.repeat(np.arange(samples.size), samples.target_lengths)
+    by_sample_and_weight = np.lexsort((-samples.target_weights, sample_of_entry))
+    likeliest_entries = by_sample_and_weight[starts_of(samples.target_lengths)]
+    moves = layout.policy(flat=True).index[samples.target_labels[likeliest_entries]]
+    values = np.where(samples.results == NO_RESULT, 0, samples.results)
+    all_planes = layout.encode(samples.positions, normalize=False)
+    return [
+        recordio.PositionRecord(value=value, move=move, planes=planes.tobytes())
+        for value, move, planes in zip(values.tolist(), moves.tolist(), all_planes, strict=True)
+    ]
 
 
-def _head(path: Path) -> bytes:
+def _records_of_split(dataset: Dataset, split: str, layout: Layout) -> Iterator[list[recordio.PositionRecord]]:
+    """Yield the records a few thousand at a time, since the planes of a whole part may not fit into memory."""
+    for part in dataset.parts(split):
+        samples = dataset.samples(part)
+        for start in range(0, samples.size, _ROWS_AT_ONCE):
+            rows = np.arange(start, min(start + _ROWS_AT_ONCE, samples.size))
+            yield _to_records(samples.select(rows), layout)
+
+
+def _read_head(path: Path) -> bytes:
+    """The first bytes of a file, or nothing if there is no such file."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
         return file.read(_HEAD_BYTES)
 
 
-def _starts_as_ours(rec: Path, split: str, dataset: Dataset | None, layout: Layout | None) -> bool:
-    """Whether a file starts with the very records that the dataset would give."""
-    if not (dataset and layout and dataset.parts(split) and recordio.is_ours(_head(rec))):
+def _starts_with_records_of(path: Path, dataset: Dataset, split: str, layout: Layout) -> bool:
+    """Whether a file starts with exactly the records that the dataset would give."""
+    parts = dataset.parts(split)
+    head = _read_head(path)
+    if not parts or not recordio.is_ours(head):
         return False
-    samples = dataset.samples(dataset.parts(split)[0])
-    wanted = _records(samples.select(np.arange(min(samples.size, _RECORDS_COMPARED))), layout)
+    samples = dataset.samples(parts[0])
+    first_rows = np.arange(min(samples.size, _RECORDS_COMPARED))
+    expected = _to_records(samples.select(first_rows), layout)
     try:
-        return list(itertools.islice(recordio.unpack(_head(rec)), len(wanted))) == wanted
+        found = list(itertools.islice(recordio.unpack(head), len(expected)))
     except ValueError:
         return False
+    return found == expected
 
 
-def _own_files(folder: Path, split: str, dataset: Dataset | None = None, layout: Layout | None = None) -> list[Path]:
-    """Those of a split's three files that we wrote, in the order to delete them: an index never outlives its records.
+def _has_our_metadata(files: _SplitFiles) -> bool:
+    has_plausible_size = 0 < len(_read_head(files.metadata)) < _HEAD_BYTES
+    return has_plausible_size and is_record(files.metadata, RecordIOMetadata)
 
-    The note vouches for the other two. Earlier versions wrote it last, so that a kill left records without one.
-    """
-    rec, idx, noted = _files(folder, split)
-    has_note = 0 < len(_head(noted)) < _HEAD_BYTES and is_record(noted, RecordIOMetadata)
-    is_vouched = has_note or _starts_as_ours(rec, split, dataset, layout)
-    is_ours = {
-        idx: is_vouched and _head(idx).startswith(b"0\t0\n"),
-        rec: is_vouched and recordio.is_ours(_head(rec)),
-        noted: has_note,
-    }
-    return [path for path, own in is_ours.items() if own]
+
+def _records_and_index_if_ours(files: _SplitFiles) -> list[Path]:
+    """Those of the two files that start as ours do. The index comes first, so that it is deleted before its records."""
+    ours = []
+    if _read_head(files.record_index).startswith(_FIRST_INDEX_LINE):
+        ours.append(files.record_index)
+    if recordio.is_ours(_read_head(files.records)):
+        ours.append(files.records)
+    return ours
 
 
 def claim_records(folder: Path, split: str, dataset: Dataset | None, layout: Layout) -> None:
-    """Raises NameTakenError unless a split's records may be written. `dataset` is the one that earlier ones are of."""
-    own = _own_files(folder, split, dataset, layout)
-    claim(_files(folder, split), own.__contains__)
+    """Raise NameTakenError if one of a split's three names belongs to a file that we did not write.
+
+    `dataset` is the one that any records in the folder would have been made from.
+    """
+    files = _SplitFiles.of(folder, split)
+    ours = []
+    if _has_our_metadata(files):
+        ours = [*_records_and_index_if_ours(files), files.metadata]
+    elif dataset is not None and _starts_with_records_of(files.records, dataset, split, layout):
+        # The first release wrote the metadata last, so a killed conversion may have left records without it.
+        ours = _records_and_index_if_ours(files)
+    claim(files, lambda path: path in ours)
 
 
 def write_records(dataset: Dataset, split: str, layout: Layout, folder: Path) -> None:
-    """SPLIT.rec, .idx and .json, unless they are up to date. The caller holds the lock, and has claimed them."""
+    """Write SPLIT.rec, SPLIT.idx and SPLIT.json unless they are up to date, or delete them if the split is empty.
+
+    The caller holds the folder's lock and has called `claim_records`.
+    """
+    files = _SplitFiles.of(folder, split)
     if not dataset.parts(split):
-        for path in _own_files(folder, split):
-            path.unlink()
+        if _has_our_metadata(files):
+            for path in _records_and_index_if_ours(files):
+                path.unlink()
+            files.metadata.unlink()
         return
-    rec, idx, noted = _files(folder, split)
-    note = RecordIOMetadata(variant=layout.variant, layout=layout.name, source=dataset.fingerprint(split))
-    if all(path.exists() for path in (rec, idx, noted)) and read_record(noted, RecordIOMetadata) == note:
+    metadata = RecordIOMetadata(variant=layout.variant, layout=layout.name, source=dataset.fingerprint(split))
+    if all(path.exists() for path in files) and read_record(files.metadata, RecordIOMetadata) == metadata:
         return
-    idx.unlink(missing_ok=True)
-    rec.unlink(missing_ok=True)
-    write_record(noted, note)  # first, since it shows whose the others are. The index, which comes last, shows the end.
-    keys, total = itertools.count(), dataset.positions(split)
+
+    files.record_index.unlink(missing_ok=True)
+    files.records.unlink(missing_ok=True)
+    write_record(files.metadata, metadata)
+    key = 0
     with (
-        atomic_write(idx) as index,
-        atomic_write(rec) as file,
-        progress_bar(rec.name, total=total, unit_scale=True, leave=False) as bar,
+        atomic_write(files.record_index) as index_file,
+        atomic_write(files.records) as records_file,
+        progress_bar(files.records.name, total=dataset.positions(split), unit_scale=True, leave=False) as bar,
     ):
-        for samples in map(dataset.samples, dataset.parts(split)):
-            for rows in np.split(np.arange(samples.size), range(_ROWS_AT_ONCE, samples.size, _ROWS_AT_ONCE)):
-                for record, key in zip(_records(samples.select(rows), layout), keys, strict=False):
-                    index.write(f"{key}\t{file.tell()}\n".encode())
-                    file.write(recordio.pack(key, record))
-                bar.update(len(rows))
+        for records in _records_of_split(dataset, split, layout):
+            for record in records:
+                index_file.write(f"{key}\t{records_file.tell()}\n".encode())
+                records_file.write(recordio.pack(key, record))
+                key += 1
+            bar.update(len(records))
 
 
 class Planes2RecConverter:
-    """Writes one split of the dataset `data_dir`, ours or CrazyAra's, to `rec_dir`, by default its folder `rec`.
+    """Writes one split of the dataset in `data_dir`, which may be ours or CrazyAra's, as RecordIO files.
 
-    `layout` is the dataset's own, or for the games format by default CrazyAra's for the variant.
+    `rec_dir` defaults to the folder `rec` inside the dataset. `layout` defaults to that of the dataset's planes, or to
+    CrazyAra's layout for the variant if the dataset stores games.
     """
 
     def __init__(
@@ -130,7 +176,7 @@ class Planes2RecConverter:
             )
 
     def convert_all_planes_to_rec(self) -> None:
-        """Raises InputError if a file that it did not write has one of the three names."""
+        """Write the split's three files. Raises InputError if another program's file has one of their names."""
         self._dataset.warn_if_half_converted()
         with sole_writer(self._folder):
             claim_records(self._folder, self._split, self._dataset, self._layout)

@@ -1,4 +1,4 @@
-"""Turning samples into the arrays of a batch."""
+"""Encoding chosen samples into the arrays of a batch."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from crazyengine.encoding.layouts import Layout
 from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import PolicyOrder, policy_label
-from crazyengine.jit import Array, kernel
+from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, MIRROR_FILES
 from crazyengine.rules.play import mirror_files
@@ -19,66 +19,107 @@ from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.samples import Samples
 
 
+@inline
+def _add_target(moves: Array, targets: Array, count: int, move: int, weight: float) -> int:
+    """Add a weight to a move in one row of a batch, which lists `count` moves. Returns the new count.
+
+    A move that is not yet listed is appended, if the row has room for it.
+    """
+    column = 0
+    while column < count and moves[column] != move:
+        column += 1
+    if column == len(moves):
+        return count
+    moves[column] = move
+    targets[column] += weight
+    return max(count, column + 1)
+
+
 @kernel
 def _fill(
-    draw: SampleRows, encoder: Encoder, index: Array, masks: bool, batch: Batch, first: int, board: Array
+    chosen: SampleRows, encoder: Encoder, policy_index: Array, masks: bool, batch: Batch, first_row: int, scratch: Array
 ) -> None:
-    samples, p = draw.samples, board[0]
-    for k in range(len(draw.rows)):
-        row, out = draw.rows[k], first + k
-        board[0] = batch.positions[out] = samples.positions[row]
-        mirror = MIRROR_FILES if draw.mirrored[k] and not p.castling else 0
-        if mirror:
-            mirror_files(p)
-        encode(p, encoder, batch.planes[out])
-        moves, targets = batch.moves[out], batch.targets[out]
-        count = legal_moves(p, moves) if masks else 0
-        for i in range(count):
-            moves[i] = index[policy_label(p, moves[i])]
-        for entry in range(draw.target_starts[row], draw.target_starts[row] + samples.target_lengths[row]):
-            wanted, i = index[samples.target_labels[entry] ^ mirror], 0
-            while i < count and moves[i] != wanted:
-                i += 1
-            if wanted >= 0 and i < len(moves):
-                moves[i], count = wanted, max(count, i + 1)
-                targets[i] += samples.target_weights[entry]
-        batch.move_counts[out] = count
-        batch.results[out], batch.evals[out] = samples.results[row], samples.evals[row]
-        batch.plies_left[out] = samples.plies_left[row]
+    """Write the chosen samples into the batch, from `first_row` on. `scratch` is an array of one position."""
+    samples = chosen.samples
+    position = scratch[0]
+    for i in range(len(chosen.rows)):
+        sample = chosen.rows[i]
+        row = first_row + i
+        batch.positions[row] = samples.positions[sample]
+        batch.results[row] = samples.results[sample]
+        batch.evals[row] = samples.evals[sample]
+        batch.plies_left[row] = samples.plies_left[sample]
+
+        scratch[0] = samples.positions[sample]  # `position` is now a copy that may be changed.
+        label_mirror = 0
+        if chosen.mirrored[i] and not position.castling:
+            mirror_files(position)
+            label_mirror = MIRROR_FILES
+        encode(position, encoder, batch.planes[row])
+
+        moves = batch.moves[row]
+        count = legal_moves(position, moves) if masks else 0
+        for column in range(count):
+            moves[column] = policy_index[policy_label(position, moves[column])]
+        target_start = chosen.target_starts[sample]
+        for entry in range(target_start, target_start + samples.target_lengths[sample]):
+            move = policy_index[samples.target_labels[entry] ^ label_mirror]
+            if move >= 0:
+                count = _add_target(moves, batch.targets[row], count, move, samples.target_weights[entry])
+        batch.move_counts[row] = count
 
 
 class BatchMaker:
-    """Several threads may use it at once."""
+    """Makes batches for one layout and policy order. Several threads may use one maker at the same time.
+
+    With `masks`, a batch lists all legal moves of each position, so that the loss can leave out the illegal ones.
+    """
 
     def __init__(self, layout: Layout, policy: PolicyOrder, masks: bool = True) -> None:
-        self._layout, self._policy, self.masks = layout, policy, masks
+        self.masks = masks
+        self._layout = layout
+        self._policy = policy
         self._encoder = None if layout.variant == XIANGQI else layout.encoder()
 
-    def make(self, draws: Sequence[SampleRows]) -> Batch:
-        rows = sum(len(draw.rows) for draw in draws)
-        room = MAX_MOVES if self.masks else max(draw.samples.target_lengths[draw.rows].max() for draw in draws)
-        batch = Batch(
-            np.empty((rows, self._layout.channels, math.prod(self._layout.board)), np.float32),
-            np.zeros((rows, room), np.int16),
-            np.empty(rows, np.int32),
-            np.zeros((rows, room), np.float32),
-            *(np.empty(rows, kind) for kind in (np.int8, np.int16, np.int16, draws[0].samples.positions.dtype)),
-        )
-        first, encoder, board = 0, self._encoder and self._encoder.with_own_scratch(), np.zeros(1, POSITION)
-        for draw in draws:
-            if encoder:
-                _fill(draw, encoder, self._policy.index, self.masks, batch, first, board)
+    def make(self, pieces: Sequence[SampleRows]) -> Batch:
+        """One batch with the rows of all pieces, in order."""
+        batch = self._allocate(pieces)
+        encoder = None if self._encoder is None else self._encoder.with_own_scratch()
+        scratch = np.zeros(1, POSITION)
+        filled = 0
+        for piece in pieces:
+            if encoder is None:
+                xiangqi.fill(piece, self._policy.index, self.masks, batch, filled)
             else:
-                xiangqi.fill(draw, self._policy.index, self.masks, batch, first)
-            first += len(draw.rows)
+                _fill(piece, encoder, self._policy.index, self.masks, batch, filled, scratch)
+            filled += len(piece.rows)
         width = batch.move_counts.max()
         return batch._replace(
-            planes=batch.planes.reshape(rows, *self._layout.shape),
+            planes=batch.planes.reshape(filled, *self._layout.shape),
             moves=batch.moves[:, :width],
             targets=batch.targets[:, :width],
         )
 
     def in_order(self, samples: Samples, batch_size: int = 256) -> Iterator[Batch]:
-        """Every sample once. The last batch may be short."""
-        draw = SampleRows.of(samples, np.arange(samples.size), np.zeros(samples.size, bool))
-        return (self.make([draw.cut(start, start + batch_size)]) for start in range(0, samples.size, batch_size))
+        """Batches with every sample once, neither shuffled nor mirrored. The last batch may be short."""
+        all_rows = SampleRows.of(samples, rows=np.arange(samples.size), mirrored=np.zeros(samples.size, bool))
+        for start in range(0, samples.size, batch_size):
+            yield self.make([all_rows.cut(start, start + batch_size)])
+
+    def _allocate(self, pieces: Sequence[SampleRows]) -> Batch:
+        """An empty batch as the kernel fills it, with flat planes and with room for the longest list of moves."""
+        rows = sum(len(piece.rows) for piece in pieces)
+        width = MAX_MOVES
+        if not self.masks:
+            width = max(piece.samples.target_lengths[piece.rows].max() for piece in pieces)
+        squares = math.prod(self._layout.board)
+        return Batch(
+            planes=np.empty((rows, self._layout.channels, squares), np.float32),
+            moves=np.zeros((rows, width), np.int16),
+            move_counts=np.empty(rows, np.int32),
+            targets=np.zeros((rows, width), np.float32),
+            results=np.empty(rows, np.int8),
+            evals=np.empty(rows, np.int16),
+            plies_left=np.empty(rows, np.int16),
+            positions=np.empty(rows, pieces[0].samples.positions.dtype),
+        )

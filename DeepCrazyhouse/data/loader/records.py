@@ -10,35 +10,39 @@ from DeepCrazyhouse.data.samples import Samples
 
 
 class Batch(NamedTuple):
-    """The policy is given over each position's own moves, which is far smaller than the network's output."""
+    """The inputs and targets of one training step, with one row for each position.
+
+    A policy target is given over the position's own list of moves, which is far shorter than the network's output.
+    """
 
     planes: Array  # [rows, channels, ranks, files]
-    moves: Array  # [rows, width]: policy indices of the legal moves, or without masks of the targets alone
-    move_counts: Array  # how many of `moves` are real
-    targets: Array  # [rows, width]: the probability of each of `moves`
+    moves: Array  # [rows, width]: the policy indices of the legal moves, or without masks only of the target's moves.
+    move_counts: Array  # The number of moves in each row. The rest of the row is padding.
+    targets: Array  # [rows, width]: the probability of each of `moves`.
     results: Array
     evals: Array
     plies_left: Array
-    positions: Array  # never mirrored
+    positions: Array  # These are never mirrored, even where the planes are.
 
     @property
     def mask(self) -> Array:
-        """Which of `moves` are real."""
-        real: Array = np.arange(self.moves.shape[1]) < self.move_counts[:, None]
-        return real
+        """Which entries of `moves` are moves rather than padding."""
+        is_move: Array = np.arange(self.moves.shape[1]) < self.move_counts[:, None]
+        return is_move
 
 
 class SampleRows(NamedTuple):
-    """Some rows of some samples."""
+    """A choice of rows from some samples. It refers to the samples, and copies nothing."""
 
     samples: Samples
-    target_starts: Array
-    rows: Array
-    mirrored: Array  # per drawn row; it applies only where nobody may castle
+    target_starts: Array  # For each of the samples, chosen or not, the index at which its policy target starts.
+    rows: Array  # The indices of the chosen samples.
+    mirrored: Array  # For each chosen sample, whether to swap left and right. This is ignored if a side may castle.
 
     @classmethod
     def of(cls, samples: Samples, rows: Array, mirrored: Array) -> "SampleRows":
-        return cls(samples, starts_of(samples.target_lengths), rows, mirrored)
+        return cls(samples=samples, target_starts=starts_of(samples.target_lengths), rows=rows, mirrored=mirrored)
 
     def cut(self, start: int, stop: int) -> "SampleRows":
+        """A slice of the chosen rows."""
         return self._replace(rows=self.rows[start:stop], mirrored=self.mirrored[start:stop])

@@ -1,11 +1,16 @@
 """An endless stream of shuffled batches, in bounded memory, that can be resumed at any batch.
 
-Each epoch deals the parts into groups. A group's games are held as moves, and dealt again into windows.
-Only a window is replayed into positions, and it is served in random order.
+Replayed positions take far more memory than stored moves, so the shuffling has three levels:
+
+1. Each epoch divides the parts at random into *groups*. The games of one group are held in memory, as moves.
+2. A group's games are divided at random into *windows* of about `buffer_positions` positions each.
+3. One window at a time is replayed into samples, which are served in random order.
+
+Every random choice is seeded by the epoch, group and window that it belongs to. A `Cursor` of four numbers is therefore
+enough to continue the stream exactly.
 """
 
 import collections
-import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,11 +25,11 @@ from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.data.store.manifest import PartRecord
 
-T = TypeVar("T")
-U = TypeVar("U")
+Item = TypeVar("Item")
+Prepared = TypeVar("Prepared")
 
-_AHEAD_PER_THREAD = 4
-_WINDOWS_PER_GROUP = 32  # a stored move takes about a sixtieth of a replayed position's memory
+_ITEMS_AHEAD_PER_THREAD = 4
+_WINDOWS_PER_GROUP = 32  # A stored move takes about a sixtieth of the memory of a replayed position.
 
 
 class PartReader(Protocol):
@@ -42,98 +47,148 @@ class PartReader(Protocol):
 
 
 class Cursor(NamedTuple):
-    """Where the next batch starts."""
+    """The place in the stream at which the next batch starts. Checkpoints store it as a list, in this order."""
 
     epoch: int = 0
-    group: int = 0
-    window: int = 0
-    offset: int = 0
+    group: int = 0  # Within the epoch.
+    window: int = 0  # Within the group.
+    offset: int = 0  # The number of the window's rows that have been served.
+
+
+@dataclass(frozen=True)
+class _LoadedGroup:
+    """A group in memory. One with a single window is held as samples, and any other as games."""
+
+    parts: list[PartRecord]
+    window_count: int
+    samples: Samples | None = None
+    games_of_parts: tuple[Games, ...] = ()
+
+    def window_samples(self, window: int, rng: np.random.Generator) -> Samples:
+        """The samples of one window. `rng` must start in the same state for all windows, which then share no game."""
+        if self.samples is not None:
+            return self.samples
+        pieces = []
+        for games in self.games_of_parts:
+            # The random offset keeps the games that are left over from always going to the first windows.
+            shuffled = rng.permutation(len(games)) + rng.integers(self.window_count)
+            in_window = np.flatnonzero(shuffled % self.window_count == window)
+            pieces.append(samples_of(games.select(in_window)))
+        return join_samples(pieces)
 
 
 @dataclass(frozen=True)
 class BatchStream:
+    """The batches that some parts of a dataset give, for one seed."""
+
     dataset: PartReader
     parts: list[PartRecord]
     maker: BatchMaker
     batch_size: int = 256
     seed: int = 0
-    buffer_positions: int = 500_000
-    subsample: float = 1.0
-    mirror: bool = False
+    buffer_positions: int = 500_000  # The size of a window.
+    subsample: float = 1.0  # The share of the positions that an epoch serves.
+    mirror: bool = False  # Whether to swap left and right in half of the samples.
+
+    def batches(self, start: Cursor) -> Iterator[tuple[Batch, Cursor]]:
+        """Yield each batch from `start` on, with the cursor that continues after it."""
+        for pieces, cursor in self.draws(start):
+            yield self.maker.make(pieces), cursor
 
     def draws(self, start: Cursor, share: slice = slice(None)) -> Iterator[tuple[list[SampleRows], Cursor]]:
-        """What to make of each batch's `share` of rows, with the cursor that continues after the whole batch."""
-        first, last, _ = share.indices(self.batch_size)
-        draws, filled = [], 0
+        """Like `batches`, but yield the rows that `BatchMaker.make` turns into the batch, one piece for each window.
+
+        In distributed training each process takes its own `share` of every batch's rows. The cursor always continues
+        after the whole batch.
+        """
+        share_start, share_stop, _ = share.indices(self.batch_size)
+        pieces = []
+        filled = 0  # The number of rows in the whole batch so far.
         for cursor, window in self._windows(start):
             offset = cursor.offset
             while offset < len(window.rows):
                 piece = window.cut(offset, offset + self.batch_size - filled)
-                if len((own := piece.cut(max(first - filled, 0), max(last - filled, 0))).rows):
-                    draws.append(own)
-                offset, filled = offset + len(piece.rows), filled + len(piece.rows)
+                in_share = piece.cut(max(share_start - filled, 0), max(share_stop - filled, 0))
+                if len(in_share.rows):
+                    pieces.append(in_share)
+                offset += len(piece.rows)
+                filled += len(piece.rows)
                 if filled == self.batch_size:
-                    yield draws, cursor._replace(offset=offset)
-                    draws, filled = [], 0
+                    yield pieces, cursor._replace(offset=offset)
+                    pieces = []
+                    filled = 0
 
-    def batches(self, start: Cursor) -> Iterator[tuple[Batch, Cursor]]:
-        return ((self.maker.make(draws), cursor) for draws, cursor in self.draws(start))
+    def _windows(self, start: Cursor) -> Iterator[tuple[Cursor, SampleRows]]:
+        """Yield each window's shuffled rows, with the cursor of the first row that is still to be served."""
+        loaded = None
+        cursor = start
+        while True:
+            groups = self._groups(cursor.epoch)
+            while cursor.group < len(groups):
+                parts = groups[cursor.group]
+                if loaded is None or loaded.parts != parts:  # A dataset that fits into one group is read only once.
+                    loaded = self._load(parts)
+                while cursor.window < loaded.window_count:
+                    yield cursor, self._shuffled_window(loaded, cursor)
+                    cursor = cursor._replace(window=cursor.window + 1, offset=0)
+                cursor = Cursor(epoch=cursor.epoch, group=cursor.group + 1)
+            cursor = Cursor(epoch=cursor.epoch + 1)
 
     def _rng(self, *place: int) -> np.random.Generator:
+        """The generator for an epoch, an (epoch, group) or an (epoch, group, window)."""
+        # NumPy ignores zeros at the end of a seed, so the length is needed to tell the three levels apart.
         return np.random.default_rng([self.seed, len(place), *place])
 
     def _groups(self, epoch: int) -> list[list[PartRecord]]:
-        capacity = self.buffer_positions * (1 if self.dataset.stores_planes else _WINDOWS_PER_GROUP)
-        total = sum(part.positions for part in self.parts)
-        count, before = math.ceil(total / capacity), 0
+        """Shuffle the parts, and cut them into groups with about equal numbers of positions."""
+        capacity = self.buffer_positions
+        if not self.dataset.stores_planes:
+            capacity *= _WINDOWS_PER_GROUP
+        total_positions = sum(part.positions for part in self.parts)
+        group_count = math.ceil(total_positions / capacity)
         groups = collections.defaultdict(list)
-        for i in self._rng(epoch).permutation(len(self.parts)):
-            groups[before * count // total].append(self.parts[i])
-            before += self.parts[i].positions
-        return list(groups.values())
+        positions_before = 0
+        for index in self._rng(epoch).permutation(len(self.parts)):
+            part = self.parts[index]
+            groups[positions_before * group_count // total_positions].append(part)
+            positions_before += part.positions
+        return [sorted(group, key=lambda part: part.content_id) for group in groups.values()]
 
-    def _load(self, group: list[PartRecord]) -> tuple[int, Callable[[int, int, int], Samples]]:
-        """The number of windows in a group, and a function of (epoch, group, window) that makes one."""
-        count = math.ceil(sum(part.positions for part in group) / self.buffer_positions)
-        if self.dataset.stores_planes or count == 1:
-            samples = join_samples([self.dataset.samples(part) for part in group])
-            return 1, lambda *_: samples
-        held = [self.dataset.games(part) for part in group]
+    def _load(self, parts: list[PartRecord]) -> _LoadedGroup:
+        window_count = math.ceil(sum(part.positions for part in parts) / self.buffer_positions)
+        if self.dataset.stores_planes or window_count == 1:
+            samples = join_samples([self.dataset.samples(part) for part in parts])
+            return _LoadedGroup(parts, window_count=1, samples=samples)
+        games_of_parts = tuple(self.dataset.games(part) for part in parts)
+        return _LoadedGroup(parts, window_count=window_count, games_of_parts=games_of_parts)
 
-        def window(epoch: int, number: int, share: int) -> Samples:
-            rng = self._rng(epoch, number)
-            shares = [(rng.permutation(len(games)) + rng.integers(count)) % count for games in held]
-            chosen = (games.select(np.flatnonzero(dealt == share)) for games, dealt in zip(held, shares, strict=True))
-            return join_samples([samples_of(games) for games in chosen])
-
-        return count, window
-
-    def _windows(self, start: Cursor) -> Iterator[tuple[Cursor, SampleRows]]:
-        loaded = None
-        for epoch in itertools.count(start.epoch):
-            for number, group in enumerate(self._groups(epoch)):
-                if (epoch, number) < start[:2]:
-                    continue
-                group.sort(key=lambda part: part.content_id)
-                if group != loaded:  # a dataset of one group is read only once
-                    (count, make_window), loaded = self._load(group), group
-                for share in range(start.window if (epoch, number) == start[:2] else 0, count):
-                    place = (epoch, number, share)
-                    samples, rng = make_window(*place), self._rng(*place)
-                    rows = rng.permutation(samples.size)[: math.ceil(samples.size * self.subsample)]
-                    draw = SampleRows.of(samples, rows, rng.random(len(rows)) < 0.5 * self.mirror)
-                    yield Cursor(*place, start.offset if place == start[:3] else 0), draw
+    def _shuffled_window(self, group: _LoadedGroup, cursor: Cursor) -> SampleRows:
+        samples = group.window_samples(cursor.window, self._rng(cursor.epoch, cursor.group))
+        rng = self._rng(cursor.epoch, cursor.group, cursor.window)
+        served = math.ceil(samples.size * self.subsample)
+        rows = rng.permutation(samples.size)[:served]
+        mirror_chance = 0.5 if self.mirror else 0.0
+        return SampleRows.of(samples, rows=rows, mirrored=rng.random(len(rows)) < mirror_chance)
 
 
-def prepared_ahead(items: Iterator[T], prepare: Callable[[T], U], threads: int = 1) -> Generator[U]:
-    """The items of an endless iterator in order, prepared on other threads. Close the generator to end those."""
-    dealer, workers = ThreadPoolExecutor(1, "draws"), ThreadPoolExecutor(threads, "batches")
-    ahead: collections.deque[Future[U]] = collections.deque()
+def prepared_ahead(items: Iterator[Item], prepare: Callable[[Item], Prepared], threads: int = 1) -> Generator[Prepared]:
+    """Yield `prepare(item)` for the items of an endless iterator, in order, while other threads work ahead.
+
+    One thread advances the iterator, and `threads` more call `prepare`. Close the generator to end them.
+    """
+    reader = ThreadPoolExecutor(max_workers=1, thread_name_prefix="rows")
+    workers = ThreadPoolExecutor(max_workers=threads, thread_name_prefix="batches")
+
+    def prepare_when_read(item: Future[Item]) -> Prepared:
+        return prepare(item.result())
+
+    pending: collections.deque[Future[Prepared]] = collections.deque()
     try:
         while True:
-            while len(ahead) <= _AHEAD_PER_THREAD * threads:
-                ahead.append(workers.submit(lambda item: prepare(item.result()), dealer.submit(items.__next__)))
-            yield ahead.popleft().result()
+            while len(pending) <= _ITEMS_AHEAD_PER_THREAD * threads:
+                next_item = reader.submit(items.__next__)
+                pending.append(workers.submit(prepare_when_read, next_item))
+            yield pending.popleft().result()
     finally:
         workers.shutdown(cancel_futures=True)
-        dealer.shutdown(cancel_futures=True)
+        reader.shutdown(cancel_futures=True)

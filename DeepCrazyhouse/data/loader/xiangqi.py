@@ -8,23 +8,40 @@ from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.xiangqi import rules
 
 
-def fill(draw: SampleRows, index: Array, masks: bool, batch: Batch, first: int) -> None:
-    samples, rows, out = draw.samples, draw.rows, slice(first, first + len(draw.rows))
-    positions = batch.positions[out] = samples.positions[rows]
-    positions["board"][draw.mirrored] = positions["board"][draw.mirrored, :, ::-1]
-    batch.planes[out] = XIANGQI_LAYOUT.encode(positions).reshape(batch.planes[out].shape)
-    batch.results[out], batch.evals[out] = samples.results[rows], samples.evals[rows]
-    batch.plies_left[out] = samples.plies_left[rows]
-    mirror = flip_moves(np.arange(len(index)), 1)
-    for k, (p, start, length) in enumerate(
-        zip(positions, draw.target_starts[rows], samples.target_lengths[rows], strict=True)
-    ):
-        labels = samples.target_labels[start : start + length]
-        wanted = index[mirror[labels] if draw.mirrored[k] else labels]
-        moves = wanted
+def fill(chosen: SampleRows, policy_index: Array, masks: bool, batch: Batch, first_row: int) -> None:
+    """Write the chosen samples into the batch, from `first_row` on, as the kernel in `batches` does for chess."""
+    samples = chosen.samples
+    batch_rows = slice(first_row, first_row + len(chosen.rows))
+    positions = samples.positions[chosen.rows]
+    batch.positions[batch_rows] = positions
+    batch.results[batch_rows] = samples.results[chosen.rows]
+    batch.evals[batch_rows] = samples.evals[chosen.rows]
+    batch.plies_left[batch_rows] = samples.plies_left[chosen.rows]
+
+    positions["board"][chosen.mirrored] = positions["board"][chosen.mirrored, :, ::-1]
+    batch.planes[batch_rows] = XIANGQI_LAYOUT.encode(positions).reshape(batch.planes[batch_rows].shape)
+
+    mirrored_label = flip_moves(np.arange(len(policy_index)), axis=1)
+    for i, sample in enumerate(chosen.rows):
+        target_start = chosen.target_starts[sample]
+        entries = slice(target_start, target_start + samples.target_lengths[sample])
+        labels = samples.target_labels[entries]
+        if chosen.mirrored[i]:
+            labels = mirrored_label[labels]
+        target_moves = policy_index[labels]
         if masks:
-            legal = rules.legal_moves(rules.fen_of(p))
-            moves = np.union1d(wanted, index[flip_moves(legal, 0) if p["side"] else legal])
-        batch.moves[first + k, : len(moves)], batch.move_counts[first + k] = moves, len(moves)
-        places = np.searchsorted(moves, wanted) if masks else slice(length)
-        batch.targets[first + k, places] = samples.target_weights[start : start + length]
+            moves = np.union1d(target_moves, policy_index[_legal_labels(positions[i])])
+            target_columns = np.searchsorted(moves, target_moves)
+        else:
+            moves = target_moves
+            target_columns = np.arange(len(moves))
+        row = first_row + i
+        batch.moves[row, : len(moves)] = moves
+        batch.move_counts[row] = len(moves)
+        batch.targets[row, target_columns] = samples.target_weights[entries]
+
+
+def _legal_labels(position: np.void) -> Array:
+    moves = rules.legal_moves(rules.fen_of(position))
+    is_black_to_move = position["side"] != 0
+    return flip_moves(moves, axis=0) if is_black_to_move else moves
