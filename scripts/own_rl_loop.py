@@ -12,7 +12,9 @@ from DeepCrazyhouse import TrainConfig, update_network
 
 
 def deepcrazyhouse(*arguments: object) -> Any:
-    return json.loads(subprocess.check_output([sys.executable, "-m", "DeepCrazyhouse", *map(str, arguments), "--json"]))
+    """Run a command, and return its JSON result."""
+    command = [sys.executable, "-m", "DeepCrazyhouse", *map(str, arguments), "--json"]
+    return json.loads(subprocess.check_output(command))
 
 
 def main() -> None:
@@ -22,25 +24,40 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--games", type=int, default=400)
     args = parser.parse_args()
-    context, best, k_steps = multiprocessing.get_context("spawn"), args.model, 0
+
+    context = multiprocessing.get_context("spawn")
+    best = args.model
+    k_steps = 0
     for index in range(args.rounds):
-        games, contenders = args.folder / f"games-{index}", args.folder / f"contender-{index}"
+        games = args.folder / f"games-{index}"
+        contenders = args.folder / f"contender-{index}"
         deepcrazyhouse("selfplay", best, "-o", games, "--games", args.games)
 
-        queue, folders = context.SimpleQueue(), {"planes_train_dir": games, "planes_val_dir": games}
+        # Training runs in a child process, because a framework never gives its memory back.
+        queue = context.SimpleQueue()
+        folders = {"planes_train_dir": games, "planes_val_dir": games}
         config = TrainConfig(nb_training_epochs=2, k_steps_initial=k_steps)
-        child = context.Process(
-            target=update_network, args=(queue, index, best, None, True, folders, config, contenders)
-        )
+        arguments = {
+            "queue": queue,
+            "nn_update_idx": index,
+            "symbol_filename": best,
+            "params_filename": None,
+            "convert_to_onnx": True,
+            "main_config": folders,
+            "train_config": config,
+            "model_contender_dir": contenders,
+        }
+        child = context.Process(target=update_network, kwargs=arguments)
         child.start()
-        child.join()  # before the queue is read, on which a child that dies puts nothing
+        child.join()  # A child that dies puts nothing on the queue, so reading the queue first could wait forever.
         if child.exitcode:
             sys.exit("Training failed.")
         k_steps = queue.get()
         contender = max(contenders.glob(f"model-*-{index:04d}.onnx"), key=lambda path: path.stat().st_mtime)
 
         match = deepcrazyhouse("arena", contender, best, "--games", max(args.games // 4, 2), "--nodes", 16)
-        best = contender if match["wins"] >= match["losses"] else best
+        if match["wins"] >= match["losses"]:
+            best = contender
         print(f"Round {index}: +{match['wins']} ={match['draws']} -{match['losses']}. The best is {best}.")
 
 

@@ -29,7 +29,8 @@ def free_port():
 @contextlib.contextmanager
 def two_nodes():
     """The address, and the process of each node. The nodes' working folder is empty."""
-    address, nodes = f"127.0.0.1:{free_port()}", []
+    address = f"127.0.0.1:{free_port()}"
+    nodes = []
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         stack.enter_context(keeping_to_this_machine(Path(folder)))
@@ -40,7 +41,7 @@ def two_nodes():
         for role in (head, [f"--address={address}"]):
             options = ["--block", "--num-cpus=1", "--object-store-memory=200000000", "--node-ip-address=127.0.0.1"]
             nodes.append(start("start", *role, *options, command=RAY, cwd=folder, stdout=subprocess.PIPE))
-            stack.callback(lambda node=nodes[-1]: [end(pid) for pid in (*descendants(node.pid), node.pid)])
+            stack.callback(kill_node, nodes[-1])
             assert any(b"Ray runtime started" in line for line in nodes[-1].stdout)
         yield address, nodes
 
@@ -50,8 +51,21 @@ def end(pid):
         os.kill(pid, signal.SIGKILL)
 
 
+def kill_node(node):
+    for pid in (*descendants(node.pid), node.pid):
+        end(pid)
+
+
 def busy_workers(node):
     return [pid for pid in descendants(node.pid) if title(pid).startswith(b"ray::_run_task")]
+
+
+def kill_busy_workers(node):
+    """Returns whether there were any."""
+    workers = busy_workers(node)
+    for pid in workers:
+        end(pid)
+    return bool(workers)
 
 
 def distinct_games(folder):
@@ -78,7 +92,7 @@ def test_converting_and_a_generation_with_a_killed_worker(tmp_path):
         learner = start(*command, cwd=tmp_path, stdout=subprocess.PIPE)
         wait_for(lambda: (tmp_path / "rl/games/dataset.json").exists(), learner)
         for node in nodes:
-            wait_for(lambda node=node: [end(pid) for pid in busy_workers(node)], learner)
+            wait_for(lambda node=node: kill_busy_workers(node), learner)
         assert json.loads(learner.communicate(timeout=300)[0])["games"] == 120
     assert distinct_games(tmp_path / "rl/games") == 120
 
@@ -89,8 +103,7 @@ def test_a_whole_node_may_die(run, tmp_path):
         options = ["--games=200", "--set=simulations=4", "--set=parallel_games=3", "--ray", address]
         player = start("selfplay", run, "-o", tmp_path, *options)
         wait_for(lambda: (tmp_path / "dataset.json").exists() and busy_workers(nodes[1]), player)
-        for pid in (*descendants(nodes[1].pid), nodes[1].pid):
-            end(pid)
+        kill_node(nodes[1])
         assert player.wait(300) == 0
     assert distinct_games(tmp_path) == 200
 

@@ -20,7 +20,8 @@ from DeepCrazyhouse.rl.record import Match, model_path, source_name
 from DeepCrazyhouse.rl.replay_window import ReplayWindow, training_steps, window_of
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
-from driving import TINY_RL, cli, cli_json, convert, tensorboard_events
+from DeepCrazyhouse.training.presets import read_settings
+from driving import TINY_RL, cli_json, convert, invoke, tensorboard_events
 from evaluators import Material
 
 
@@ -30,8 +31,11 @@ def rl(folder, init=None, variant=None, **settings):
 
 @pytest.fixture(scope="module")
 def parts():
-    found, config = [], SelfPlayConfig(simulations=2, games_per_part=20, cpu_count=1)
-    SelfPlay(config, "crazyhouse").play(Material("crazyhouse"), GameRequest("test", [], found.append, 120))
+    found = []
+    config = SelfPlayConfig(simulations=2, games_per_part=20, cpu_count=1)
+    SelfPlay(config, "crazyhouse").play(
+        Material("crazyhouse"), GameRequest("test", seed=[], store=found.append, games=120)
+    )
     return found
 
 
@@ -53,12 +57,14 @@ def test_the_window_grows_and_each_position_is_used_as_often_as_set():
     config = RLConfig(uses_per_position=3, batch_size=100, games_per_generation=50)
     assert training_steps(config, 50, 4000) == 120
     assert training_steps(config, 1000, 80_000) == 240
-    config.supervised_data, config.supervised_share = "data", 0.25
+    config.supervised_data = "data"
+    config.supervised_share = 0.25
     assert training_steps(config, 50, 4000) == 160
 
 
 def test_the_inbox_counts_a_part_once_and_sets_a_damaged_one_aside(parts, tmp_path):
-    inbox, store = Inbox(tmp_path), GameStore(tmp_path / "games", "crazyhouse", 0.2)
+    inbox = Inbox(tmp_path)
+    store = GameStore(tmp_path / "games", "crazyhouse", 0.2)
     inbox.put(parts[0])
     inbox.move_to(store, "first")
     inbox.put(parts[0])  # as if the learner had died before it could delete the file
@@ -75,7 +81,9 @@ def test_the_inbox_counts_a_part_once_and_sets_a_damaged_one_aside(parts, tmp_pa
         ({"gate_score": 0.55}, None, True),
         ({"gate_score": 0.56}, None, False),
         ({"gate": "off", "gate_score": 1}, None, True),
-        *(({"gate": "sprt"}, verdict, verdict == "H1") for verdict in ("H0", "H1", None)),
+        ({"gate": "sprt"}, "H0", False),
+        ({"gate": "sprt"}, "H1", True),
+        ({"gate": "sprt"}, None, False),
     ],
 )
 def test_the_gate(settings, verdict, passes):
@@ -106,10 +114,11 @@ def test_a_run_records_rejects_promotes_and_keeps_within_its_disk(run, data, tmp
     assert logged["selfplay/games", 1] == 12
     assert logged["elo/anchor", 3] == pytest.approx(third["anchor"]["elo"])
     assert {("train/samples", 2), ("seconds/train", 2), ("val/policy_loss", 2)} <= set(logged)
-    assert cli_json("info", tmp_path)["history"] == result["history"]
+    assert invoke("info", tmp_path)["history"] == result["history"]
     with pytest.raises(InputError, match="another network"):
         rl(tmp_path, model_path(tmp_path, 3), generations=4)
-    assert b"would replace" in cli("train", data, "-o", tmp_path, "--steps", 1, status=2).stderr
+    with pytest.raises(InputError, match="would replace"):
+        invoke("train", data, "-o", tmp_path, "--steps", 1)
 
 
 @pytest.mark.parametrize(
@@ -133,6 +142,13 @@ def test_bad_settings_are_refused_before_any_game(settings, cause, run, tmp_path
     with pytest.raises(InputError, match=cause):
         rl(tmp_path / "rl", run, generations=1, **settings)
     assert not (tmp_path / "rl/rl.json").exists()
+
+
+def test_a_settings_file_may_use_the_tables_of_the_groups(tmp_path):
+    file = tmp_path / "rl.toml"
+    file.write_text('window = 3\n[search]\nsearch = "puct"\n[gate]\ngate = "off"\n[machine]\nparallel_games = 5\n')
+    config = RLConfig(**read_settings(str(file), kind=RLConfig))
+    assert (config.window, config.search, config.gate, config.parallel_games) == (3, "puct", "off", 5)
 
 
 def test_a_supervised_run_is_not_overwritten(run, tmp_path):

@@ -15,18 +15,19 @@ from crazyengine.inference import Network
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.part_reader import read_games
 from DeepCrazyhouse.rl.record import STAGES
-from driving import COMMAND, TINY_RL, cli_json, start, stored_games, uci_moves, wait_for
+from driving import COMMAND, TINY_RL, cli_json, settings_of, start, stored_games, uci_moves, wait_for
 from processes import children, kill, title
 
-SETTINGS = [f"--set={key}={value}" for key, value in TINY_RL.items()]
+pytestmark = pytest.mark.slow
+
+SETTINGS = settings_of(**TINY_RL)
 
 
 def generations(folder):
     return json.loads((folder / "rl.json").read_text())["generations"] if (folder / "rl.json").exists() else []
 
 
-def place(folder):
-    """How many stages are done."""
+def stages_done(folder):
     return sum((*STAGES, None).index(generation["stage"]) for generation in generations(folder))
 
 
@@ -44,24 +45,28 @@ def waiting_games(folder):
     ("seed", "stops"),
     [
         (0, [(1, signal.SIGKILL)]),
-        pytest.param(0, [(stage, signal.SIGKILL) for stage in (0, 1, 3)], marks=pytest.mark.slow),
-        pytest.param(1, [(stage, signal.SIGKILL) for stage in range(2 * len(STAGES))], marks=pytest.mark.slow),
-        pytest.param(2, [(stage, signal.SIGINT) for stage in (0, 1, 3)], marks=pytest.mark.slow),
+        (0, [(stage, signal.SIGKILL) for stage in (0, 1, 3)]),
+        (1, [(stage, signal.SIGKILL) for stage in range(2 * len(STAGES))]),
+        (2, [(stage, signal.SIGINT) for stage in (0, 1, 3)]),
     ],
 )
 def test_a_killed_run_carries_on_from_its_stage(tmp_path, seed, stops):
-    rng, count = random.Random(seed), stops[-1][0] // len(STAGES) + 2
+    rng = random.Random(seed)
+    last_stage, _ = stops[-1]
+    count = last_stage // len(STAGES) + 2
     command = ["rl", "-o", tmp_path, "--generations", count, *SETTINGS, "--set=games_per_generation=40"]
     command += ["--set=gate=off", "--set=parallel_games=4"]
-    kept, reached = set(), 0
+    kept = set()
+    reached = 0
     for stage, stop in stops:
         process = start(*command)
-        wait_for(lambda: parts(tmp_path) and place(tmp_path) >= stage, process)  # noqa: B023
+        wait_for(lambda: parts(tmp_path) and stages_done(tmp_path) >= stage, process)  # noqa: B023
         time.sleep(rng.random() * (3 if stage % len(STAGES) == 1 else 0.05))
         assert kill(process, stop) == (130 if stop == signal.SIGINT else -stop)
         assert parts(tmp_path) >= kept
-        assert place(tmp_path) >= reached
-        kept, reached = parts(tmp_path), place(tmp_path)
+        assert stages_done(tmp_path) >= reached
+        kept = parts(tmp_path)
+        reached = stages_done(tmp_path)
         assert {Network(tmp_path / name).layout.variant for name in ("model.onnx", "model-int8.onnx")} == {"crazyhouse"}
     finished = [generation for generation in generations(tmp_path) if generation["stage"] is None]
     result = cli_json(*command)
@@ -72,7 +77,6 @@ def test_a_killed_run_carries_on_from_its_stage(tmp_path, seed, stops):
     assert Network(tmp_path).metadata["generation"] == str(count)
 
 
-@pytest.mark.slow
 def test_a_training_process_that_dies_ends_the_loop_with_a_message(tmp_path):
     command = [*COMMAND, "rl", "-o", tmp_path, "--generations=1", *SETTINGS, "--set=uses_per_position=10000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
@@ -85,25 +89,26 @@ def test_a_training_process_that_dies_ends_the_loop_with_a_message(tmp_path):
     assert cli_json("rl", "-o", tmp_path, "--generations=1", *SETTINGS)["generations"] == 1
 
 
-@pytest.mark.slow
 def test_workers_join_and_die_while_the_learner_goes_on(tmp_path):
     learn = ["rl", "-o", tmp_path, "--learner", "--generations=3", *SETTINGS, "--set=gate=off"]
     work = ["selfplay", tmp_path, "--set=cpu_count=1", "--set=parallel_games=2"]
     with contextlib.ExitStack() as stack:
 
         def launch(*arguments):
-            stack.callback((process := start(*arguments)).kill)
+            process = start(*arguments)
+            stack.callback(process.kill)
             return process
 
-        early, learner = launch(*work, "--games=5"), launch(*learn)
+        early = launch(*work, "--games=5")
+        learner = launch(*learn)
         assert early.wait(300) == 0
         wait_for(lambda: parts(tmp_path) and not list(tmp_path.glob("inbox/*.zip")), learner)
         time.sleep(1)
-        assert place(tmp_path) == 0  # five games are too few, so it waits
+        assert stages_done(tmp_path) == 0  # five games are too few, so it waits
         with pytest.raises(filelock.Timeout):
             filelock.FileLock(tmp_path / ".lock").acquire(blocking=False)
         doomed = launch(*work)
-        wait_for(lambda: place(tmp_path) >= 1, learner)
+        wait_for(lambda: stages_done(tmp_path) >= 1, learner)
         kill(learner)
         wait_for(lambda: list(tmp_path.glob("inbox/*.zip")), doomed)
         kill(doomed)

@@ -16,7 +16,7 @@ from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import count_endings
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.rl.selfplay.resignation import Resignation
-from driving import cli, cli_json, read_games
+from driving import STORED, invoke, settings_of, stored_games
 from evaluators import Material
 
 
@@ -26,7 +26,8 @@ def one_part_however_long_it_takes(monkeypatch):
 
 
 def play(count, evaluator=None, seed=0, **settings):
-    evaluator, parts = evaluator or Material("crazyhouse"), []
+    evaluator = evaluator or Material("crazyhouse")
+    parts = []
     config = SelfPlayConfig(**{"simulations": 8, "cpu_count": 1, "games_per_part": 10_000, **settings})
     SelfPlay(config, evaluator.layout.variant).play(evaluator, GameRequest("test", [seed], parts.append, count))
     (games,) = parts
@@ -45,7 +46,8 @@ def targets_of(games):
 @pytest.mark.parametrize("settings", [{"cpu_count": 3}, {"search": "puct", "fast_share": 0.5, "fast_simulations": 3}])
 def test_games_and_targets_are_legal_and_results_true(variant, settings):
     games = play(12, Material(variant), max_plies=120, play_out_share=1, **settings)
-    targets, sequences = iter(targets_of(games)), set()
+    targets = iter(targets_of(games))
+    sequences = set()
     for game in pgn_games(games):
         board = game.board()
         for move in game.mainline_moves():
@@ -83,7 +85,8 @@ def test_values_and_results_are_from_the_movers_side():
 
 @pytest.mark.parametrize("search", ["gumbel", "puct"])
 def test_the_target_prefers_the_move_that_search_found(search, tmp_path):
-    (book := tmp_path / "a.epd").write_text("4k3/7p/8/4P3/8/8/3q3P/4K3 w - -\n4k3/7p/8/4p3/3Q4/8/7P/4K3 b - -\n")
+    book = tmp_path / "a.epd"
+    book.write_text("4k3/7p/8/4P3/8/8/3q3P/4K3 w - -\n4k3/7p/8/4p3/3Q4/8/7P/4K3 b - -\n")
     options = {"simulations": 100, "considered_moves": 16, "opening_plies": 0, "max_plies": 1}
     targets = targets_of(play(20, Material(), search=search, book=book, **options))
     assert {max(target, key=target.get) for target in targets} == {"e1d2", "e5d4"}
@@ -98,13 +101,13 @@ def test_dirichlet_noise_is_what_varies_puct():
 
 
 def test_openings_follow_the_policy():
-    class Fond(ConstantEvaluator):
+    class LikesE4(ConstantEvaluator):
         def __call__(self, planes, outputs):
             result = super().__call__(planes, outputs)
             result["policy_out"][:, 64 + chess.E2] = np.log(19)  # e2e4, as likely as all other moves together
             return result
 
-    games = play(600, Fond(find_layout(None, "chess")), opening_plies=1, max_plies=2, policy_temperature=1)
+    games = play(600, LikesE4(find_layout(None, "chess")), opening_plies=1, max_plies=2, policy_temperature=1)
     drawn = games.moves[starts_of(games.lengths)][games.masked[starts_of(games.lengths)]]
     assert len(drawn) > 250
     assert np.mean(drawn == chess.E2 + 64 * chess.E4) == pytest.approx(0.5, abs=0.1)
@@ -117,7 +120,8 @@ def test_chess960_starts_vary():
 
 
 def test_the_threshold_bounds_false_resignations():
-    rng, resignation = np.random.default_rng(0), Resignation(-0.5, 0.05)
+    rng = np.random.default_rng(0)
+    resignation = Resignation(max_threshold=-0.5, max_false_share=0.05)
     for value in rng.uniform(-1, 0, 2000):  # with true values, a twentieth of those below -0.8 do not lose
         assert resignation.threshold is None or resignation.threshold <= -0.5
         resignation.observe(value, rng.random() < (1 - value) / 2)
@@ -149,23 +153,35 @@ def test_nan_stops_self_play_and_is_never_stored(output):
             result = super().__call__(planes, outputs)
             return result | ({output: result[output] * np.nan} if len(self.batches) > 500 else {})
 
-    parts, player = [], SelfPlay(SelfPlayConfig(simulations=4, cpu_count=2, max_plies=20), "crazyhouse")
+    parts = []
+    player = SelfPlay(SelfPlayConfig(simulations=4, cpu_count=2, max_plies=20), "crazyhouse")
     with pytest.raises(InputError, match="not a number"):
         player.play(Breaking("crazyhouse"), GameRequest("test", [0], parts.append))
     assert parts
     assert all(np.isfinite(games.policy_weights).all() for games in parts)
 
 
+def test_a_dataset_names_its_games_as_the_first_release_did(tmp_path):
+    """The order of the settings is part of the name, by which a continued dataset finds its games."""
+    settings = settings_of(seed=1, val_share=0.0, resign_value=-0.5, max_plies=4, simulations=2, cpu_count=1)
+    invoke("selfplay", STORED / "run/model.onnx", "-o", tmp_path, "--games=1", "--device=cpu", *settings)
+    (source,) = Dataset(tmp_path).manifest.current
+    assert source.name.endswith(' with {"simulations":2,"max_plies":4,"resign_value":-0.5,"val_share":0.0,"seed":1}')
+
+
 def test_the_other_commands_work_on_self_play_games(run, tmp_path):
-    data, options = tmp_path / "data", ["--set=simulations=4", "--set=val_share=0.2", "--set=games_per_part=7"]
-    assert cli_json("selfplay", run / "model-int8.onnx", "-o", data, "--games", 12, *options)["new_games"] == 12
-    again = cli_json("selfplay", run / "model-int8.onnx", "-o", data, "--games", 20, *options)
+    data = tmp_path / "data"
+    options = ["--set=simulations=4", "--set=val_share=0.2", "--set=games_per_part=7"]
+    assert invoke("selfplay", run / "model-int8.onnx", "-o", data, "--games", 12, *options)["new_games"] == 12
+    again = invoke("selfplay", run / "model-int8.onnx", "-o", data, "--games", 20, *options)
     assert (again["games"], again["new_games"]) == (20, 8)
-    info, games = cli_json("info", data), read_games(cli("dump", data).stdout.decode())
+    info = invoke("info", data)
+    games = stored_games(data)
     assert (info["games"], info["positions"], set(info["splits"])) == (20, again["positions"], {"train", "val"})
     assert len({str(game.mainline_moves()) for game in games if not game.errors}) == 20
-    loaded, part = load_pgn_dataset(normalize=True, data_dir=data), Dataset(data).parts("train")[0]
+    loaded = load_pgn_dataset(normalize=True, data_dir=data)
+    part = Dataset(data).parts("train")[0]
     assert len(loaded.x) == part.positions
     assert 0 < loaded.y_policy.max(axis=1).mean() < 0.9
     assert (loaded.plys_to_end[loaded.start_indices - 1] == 0).all()
-    assert cli_json("train", data, "-o", tmp_path / "run", "--init", run, "--config", "rl", "--steps", 2)["steps"] == 2
+    assert invoke("train", data, "-o", tmp_path / "run", "--init", run, "--config", "rl", "--steps", 2)["steps"] == 2

@@ -1,3 +1,5 @@
+"""CrazyAra's update_network: the files that it writes, and what it refuses."""
+
 import queue
 import re
 import shutil
@@ -20,22 +22,29 @@ NAME = re.compile(r"model-(\d\.\d{5})-(\d\.\d{5})-(\d\.\d{3})-(\d\.\d{3})-(0003\
 
 
 def update(files, data, folder, onnx=True, **settings):
-    answers, folders = queue.SimpleQueue(), {"planes_train_dir": f"{data}/train/", "planes_val_dir": data}
+    answers = queue.SimpleQueue()
+    folders = {"planes_train_dir": f"{data}/train/", "planes_val_dir": data}
     config = TrainConfig(**{"batch_size": 32, "total_it": 20, "val_positions": 100_000, "cpu_count": 1, **settings})
     update_network(answers, 3, *files, onnx, folders, config, folder)
     return answers.get_nowait()
 
 
 def test_the_contender_is_named_after_its_metrics(run, data, tmp_path, monkeypatch):
-    steps, step = [], PyTorchBackend.step
-    monkeypatch.setattr(PyTorchBackend, "step", lambda *arguments: steps.append(arguments[2:4]) or step(*arguments))
+    steps = []
+    real_step = PyTorchBackend.step
+
+    def recording_step(backend, batch, learning_rate, momentum, *arguments, **options):
+        steps.append((learning_rate, momentum))
+        return real_step(backend, batch, learning_rate, momentum, *arguments, **options)
+
+    monkeypatch.setattr(PyTorchBackend, "step", recording_step)
     settings = {"batch_steps": 10, "k_steps_initial": 5, "max_lr": 0.002, "framework": "pytorch"}
     assert update((run / "model.onnx", None), data, tmp_path, **settings) == 7
     names = sorted(NAME.fullmatch(path.name).groups() for path in tmp_path.iterdir())
     assert [name[4] for name in names] == ["0003.onnx", "0003.params", "symbol.json"]
     measured = evaluate_model(next(tmp_path.glob("*.onnx")), data)
-    figures = [measured[key] for key in ("value_loss", "policy_loss", "value_acc_sign", "policy_acc")]
-    assert list(map(float, names[0][:4])) == pytest.approx(figures, abs=2e-3)
+    metrics = [measured[key] for key in ("value_loss", "policy_loss", "value_acc_sign", "policy_acc")]
+    assert list(map(float, names[0][:4])) == pytest.approx(metrics, abs=2e-3)
     rates, momenta = np.array(steps).T
     cosine = 1e-5 + (0.002 - 1e-5) * (1 + np.cos(np.arange(18) / 18 * np.pi)) / 2
     np.testing.assert_allclose(rates, [1e-5, 0.001005, *cosine])
