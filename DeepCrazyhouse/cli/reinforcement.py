@@ -74,7 +74,7 @@ def rl(
     from DeepCrazyhouse.training.presets import read_settings
 
     flags = flags_as_overrides(context=device, layout=layout)
-    settings = RLConfig(**read_settings(config, [*overrides, *flags]))
+    settings = RLConfig(**read_settings(config, [*overrides, *flags], kind=RLConfig))
     settings.export_dir = output
     if generations or minutes:
         # A length on the command line replaces both kinds of length in the settings.
