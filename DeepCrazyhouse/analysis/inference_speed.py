@@ -1,13 +1,15 @@
-"""How fast a model runs on this machine, and the engine's settings that follow."""
+"""How fast a model runs on this machine, and which settings the engine should therefore get."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
+import onnx
 
 from crazyengine.cores import usable_cores
 from crazyengine.inference import Network
+from crazyengine.jit import Array
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.export.onnx_int8 import to_int8
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
@@ -19,54 +21,101 @@ from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.progress import progress_bar
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
-_NEARLY_AS_FAST = 0.9
-_PYTORCH = "pytorch "  # begins the device of rows that the engine cannot use
+_NEARLY_AS_FAST = 0.9  # of the top speed
+_PYTORCH_PREFIX = "pytorch "  # The engine cannot use a device whose name begins with this.
 
 
-def engine_settings(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The smallest batch, since a large one weakens a search, and then the fewest threads that come near the top."""
-    top = max(row["positions_per_second"] for row in rows)
-    near = [row for row in rows if row["positions_per_second"] >= _NEARLY_AS_FAST * top]
-    chosen = min(near, key=lambda row: (row["batch_size"], row["threads"], -row["positions_per_second"]))
+class SpeedRow(TypedDict):
+    precision: str
+    device: str
+    threads: int
+    batch_size: int
+    positions_per_second: float
+
+
+# The last two keys are the names of UCI options.
+EngineAdvice = TypedDict("EngineAdvice", {"precision": str, "Threads": int, "Batch Size": int})
+
+
+class ModelBenchResult(TypedDict):
+    flops_per_position: NotRequired[int]  # only for a float32 model
+    speeds: list[SpeedRow]
+    engine: EngineAdvice
+
+
+class _Configuration(NamedTuple):
+    """One way to run the model."""
+
+    precision: str
+    device: str
+    threads: int
+    network: Timed
+
+
+def engine_settings(rows: Sequence[SpeedRow]) -> EngineAdvice:
+    """Among the rows near the top speed, choose the smallest batch and then the fewest threads.
+
+    The batch comes first because a large one weakens a search.
+    """
+    top_speed = max(row["positions_per_second"] for row in rows)
+    fast_rows = [row for row in rows if row["positions_per_second"] >= _NEARLY_AS_FAST * top_speed]
+    chosen = min(fast_rows, key=lambda row: (row["batch_size"], row["threads"], -row["positions_per_second"]))
     return {"precision": chosen["precision"], "Threads": chosen["threads"], "Batch Size": chosen["batch_size"]}
+
+
+def _default_thread_counts() -> set[int]:
+    """The powers of two up to the number of cores, and that number itself."""
+    cores = usable_cores()
+    return {2**exponent for exponent in range(cores.bit_length())} | {cores}
+
+
+def _configurations(
+    model: onnx.ModelProto, planes: Array, thread_counts: Sequence[int], runtime: Runtime
+) -> list[_Configuration]:
+    stored_precision = models.metadata(model)["precision"]
+    versions = {stored_precision: model}
+    if stored_precision == "float32":
+        versions["int8"] = to_int8(model, planes)
+    configurations = []
+    for precision, version in versions.items():
+        for threads in thread_counts:
+            network = Network(version.SerializeToString(), threads, gpu=runtime.context != CPU)
+            device = network.provider.removesuffix("ExecutionProvider").lower()
+            configurations.append(_Configuration(precision=precision, device=device, threads=threads, network=network))
+    if runtime.uses_pytorch and stored_precision == "float32":
+        device = f"{_PYTORCH_PREFIX}{runtime.device}"
+        configurations.append(
+            _Configuration(precision="float32", device=device, threads=1, network=runtime.load(model))
+        )
+    return configurations
 
 
 def bench_model(
     path: Path, batch_sizes: Sequence[int], threads: Sequence[int], seconds: float, runtime: Runtime, layout: str | None
-) -> dict[str, Any]:
-    """A float32 model is also timed in int8, and on a GPU if there is one."""
+) -> ModelBenchResult:
+    """Time a model for each batch size and thread count. A float32 model is also timed in int8, and on a GPU."""
     model = read_model(path, layout=layout)
-    precision, planes, cores = (
-        models.metadata(model)["precision"],
-        probe_planes(models.layout_of(model)),
-        usable_cores(),
-    )
-    versions = {precision: model} | ({"int8": to_int8(model, planes)} if precision == "float32" else {})
-    counts = sorted(set(threads) or {cores, *(2**n for n in range(cores.bit_length()))})
-    networks: dict[tuple[str, str, int], Timed] = {
-        (name, network.provider.removesuffix("ExecutionProvider").lower(), count): network
-        for name, version in versions.items()
-        for count in counts
-        for network in [Network(version.SerializeToString(), count, gpu=runtime.context != CPU)]
-    }
-    if runtime.uses_pytorch and precision == "float32":
-        networks[precision, f"{_PYTORCH}{runtime.device}", 1] = runtime.load(model)
-    rows, sizes = [], sorted(set(batch_sizes or BATCH_SIZES))
-    with progress_bar("timing", total=len(networks) * len(sizes), leave=False) as bar:
-        for (name, device, count), network in networks.items():
-            for size in sizes:
-                # One at a time, since the idle threads of one would slow the next.
-                (speed,) = positions_per_second([network], np.resize(planes, (size, *planes.shape[1:])), seconds)
-                rows.append(
-                    {
-                        "precision": name,
-                        "device": device,
-                        "threads": count,
-                        "batch_size": size,
-                        "positions_per_second": speed,
-                    }
+    planes = probe_planes(models.layout_of(model))
+    thread_counts = sorted(set(threads) or _default_thread_counts())
+    configurations = _configurations(model, planes, thread_counts, runtime)
+    sizes = sorted(set(batch_sizes or BATCH_SIZES))
+    rows = []
+    with progress_bar("timing", total=len(configurations) * len(sizes), leave=False) as bar:
+        for configuration in configurations:
+            for batch_size in sizes:
+                batch = np.resize(planes, (batch_size, *planes.shape[1:]))
+                # The networks are timed one at a time, since the idle threads of one would slow the next.
+                (speed,) = positions_per_second([configuration.network], batch, seconds)
+                row = SpeedRow(
+                    precision=configuration.precision,
+                    device=configuration.device,
+                    threads=configuration.threads,
+                    batch_size=batch_size,
+                    positions_per_second=speed,
                 )
+                rows.append(row)
                 bar.update()
-    flops = {"flops_per_position": flops_per_position(model)} if precision == "float32" else {}
-    for_engine = [row for row in rows if not str(row["device"]).startswith(_PYTORCH)]
-    return {**flops, "speeds": rows, "engine": engine_settings(for_engine)}
+    advice = engine_settings([row for row in rows if not row["device"].startswith(_PYTORCH_PREFIX)])
+    if models.metadata(model)["precision"] != "float32":
+        return ModelBenchResult(speeds=rows, engine=advice)
+    return ModelBenchResult(flops_per_position=flops_per_position(model), speeds=rows, engine=advice)

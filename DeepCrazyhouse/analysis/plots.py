@@ -1,83 +1,97 @@
-"""What every picture and table shares."""
+"""Making figures, and saving them as pictures without replacing a file that someone else made."""
 
 import io
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.arena.elo import Elo
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.storage import write_file
 
-# How Matplotlib begins a file of each format.
-_FORMATS = {
+# The bytes with which Matplotlib begins a file of each format.
+_FILE_SIGNATURES = {
     ".png": b"\x89PNG",
     ".svg": b'<?xml version="1.0" encoding="utf-8" standalone="no"?>',
     ".pdf": b"%PDF-1.4\n%\xac\xdc \xab\xba",
 }
-_PANEL_INCHES = 4.2, 3.1
+_PLOT_WIDTH_INCHES = 4.2
+_PLOT_HEIGHT_INCHES = 3.1
 _DOTS_PER_INCH = 110
 _POINTS_PER_INCH = 72
-_STAMP = "Drawn by DeepCrazyhouse"
-# The first release's pictures have no stamp, so they are known by their odd widths and heights.
-_UNSTAMPED_INCHES = ((5.88, 4.34), (6.3, 4.65), (6.72, 4.96), (10.08, 3.72))
+_CREATOR = "Drawn by DeepCrazyhouse"
+# The first release's pictures name no creator, so they are recognised by their unusual widths and heights in inches.
+_FIRST_RELEASE_SIZES = ((5.88, 4.34), (6.3, 4.65), (6.72, 4.96), (10.08, 3.72))
 
 
 def new_figure(*titles: str, scale: float = 1) -> tuple[Figure, list[Axes]]:
-    """A figure with some plots side by side."""
-    figure = Figure((scale * _PANEL_INCHES[0] * len(titles), scale * _PANEL_INCHES[1]), layout="constrained")
-    row = list(figure.subplots(1, len(titles), squeeze=False)[0])
-    for axes, title in zip(row, titles, strict=True):
+    """A figure with one empty plot for each title, side by side."""
+    width = scale * _PLOT_WIDTH_INCHES * len(titles)
+    height = scale * _PLOT_HEIGHT_INCHES
+    figure = Figure((width, height), layout="constrained")
+    all_axes = list(figure.subplots(1, len(titles), squeeze=False)[0])
+    for axes, title in zip(all_axes, titles, strict=True):
         axes.set_title(title, loc="left", fontsize=11)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         axes.set_axisbelow(True)
-    return figure, row
+    return figure, all_axes
 
 
-def with_intervals(axes: Axes, x: Sequence[float], rows: Sequence[Mapping[str, Any]], label: str | None = None) -> None:
-    """Each row's `elo`, from `elo_low` to `elo_high`."""
-    elo, low, high = (np.array([row[key] for row in rows]) for key in ("elo", "elo_low", "elo_high"))
-    axes.errorbar(x, elo, np.maximum([elo - low, high - elo], 0), marker="o", markersize=4, capsize=2, label=label)
+def plot_elo(axes: Axes, points: Sequence[tuple[float, Elo]]) -> None:
+    """Draw each estimate at its x value, with its interval as an error bar."""
+    x_values = [x for x, _ in points]
+    elos = [estimate.elo for _, estimate in points]
+    below = [max(estimate.elo - estimate.elo_low, 0) for _, estimate in points]
+    above = [max(estimate.elo_high - estimate.elo, 0) for _, estimate in points]
+    axes.errorbar(x_values, elos, np.array([below, above]), marker="o", markersize=4, capsize=2)
 
 
-def _size_marks(width: float, height: float) -> list[bytes]:
-    """How PNG, SVG and PDF state a size that is given in inches."""
-    across = f"{width * _POINTS_PER_INCH:g}"
-    down = f"{height * _POINTS_PER_INCH:g}"
+def _size_headers(width: float, height: float) -> list[bytes]:
+    """The bytes with which a PNG, an SVG and a PDF file state a size that is given in inches."""
+    width_points = f"{width * _POINTS_PER_INCH:g}"
+    height_points = f"{height * _POINTS_PER_INCH:g}"
     return [
         b"IHDR" + struct.pack(">II", int(width * _DOTS_PER_INCH), int(height * _DOTS_PER_INCH)),
-        f'width="{across}pt" height="{down}pt"'.encode(),
-        f"/MediaBox [ 0 0 {across} {down} ]".encode(),
+        f'width="{width_points}pt" height="{height_points}pt"'.encode(),
+        f"/MediaBox [ 0 0 {width_points} {height_points} ]".encode(),
     ]
 
 
 def _is_our_picture(path: Path) -> bool:
     content = path.read_bytes() if path.is_file() else b""
-    if not content.startswith(_FORMATS[path.suffix.lower()]):
+    if not content.startswith(_FILE_SIGNATURES[path.suffix.lower()]):
         return False
-    has_our_size = any(mark in content for size in _UNSTAMPED_INCHES for mark in _size_marks(*size))
-    return _STAMP.encode() in content or (has_our_size and b"Matplotlib" in content)
+    if _CREATOR.encode() in content:
+        return True
+    headers = [header for width, height in _FIRST_RELEASE_SIZES for header in _size_headers(width, height)]
+    return b"Matplotlib" in content and any(header in content for header in headers)
 
 
 def check_picture(path: Path) -> Path:
-    """Call it before the work that the picture is to show. It refuses a file there that is no picture of ours."""
-    if path.suffix.lower() not in _FORMATS or path.is_dir():
-        raise InputError(f"A picture is a {', '.join(_FORMATS)} file, which {path} is not.")
+    """Return the path, or raise InputError if it names no picture or a file that we did not draw.
+
+    A command calls this before the work that the picture will show, so that a mistake costs no time.
+    """
+    if path.suffix.lower() not in _FILE_SIGNATURES or path.is_dir():
+        raise InputError(f"A picture is a {', '.join(_FILE_SIGNATURES)} file, which {path} is not.")
     claim([path], _is_our_picture)
     return path
 
 
 def picture_bytes(figure: Figure, format: str) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format=format, dpi=_DOTS_PER_INCH, metadata={"Creator": _STAMP})
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=format, dpi=_DOTS_PER_INCH, metadata={"Creator": _CREATOR})
     return buffer.getvalue()
 
 
 def save_picture(figure: Figure, path: Path) -> str:
-    write_file(check_picture(path), picture_bytes(figure, path.suffix[1:].lower()))
+    """Write the figure in the format that the path's suffix names. Return the path as text, for a command's result."""
+    check_picture(path)
+    write_file(path, picture_bytes(figure, path.suffix.lower().removeprefix(".")))
     return str(path)

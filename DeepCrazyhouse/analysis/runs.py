@@ -1,11 +1,10 @@
-"""A run of `train` or of `rl`, as analysis sees it: settings, games, and snapshots."""
+"""One view of the folders of `train` and `rl`: a run's settings, its games and its snapshots."""
 
-import itertools
 import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import onnx
 
@@ -26,100 +25,174 @@ from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord
 
+_PASSES_PER_SAMPLE = 3  # The backward pass costs as much as two forward passes.
+
+
+class SnapshotRow(TypedDict):
+    """A snapshot as the command `snapshots` lists it."""
+
+    number: int
+    samples: int
+    flops: int
+    seconds: float
+    policy_acc: float | None
+    best: bool
+    file: str
+
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A network that a run saved on its way, and what the run had spent until then."""
+
     number: int  # its step, or its generation
     samples: int
     flops: int
     seconds: float
-    policy_acc: float | None  # if it was validated
+    policy_acc: float | None  # None if it was not validated
     is_best: bool
-    files: tuple[Path, ...]  # float32 first
+    model_file: Path  # in float32
+    int8_file: Path | None = None
 
-    def row(self) -> dict[str, Any]:
-        stamps = {name: getattr(self, name) for name in ("number", "samples", "flops", "seconds", "policy_acc")}
-        return stamps | {"best": self.is_best, "file": str(self.files[0])}
+    def row(self) -> SnapshotRow:
+        return SnapshotRow(
+            number=self.number,
+            samples=self.samples,
+            flops=self.flops,
+            seconds=self.seconds,
+            policy_acc=self.policy_acc,
+            best=self.is_best,
+            file=str(self.model_file),
+        )
 
 
 class RecordedRun(ABC):
-    counted_in: str  # what a snapshot's number is
-    settings: dict[str, Any]
-    config: TrainConfig  # how it trains
+    """A run as its folder records it. The run need not be finished."""
+
+    snapshot_unit: str  # what a snapshot's number counts
+    settings: dict[str, Any]  # all settings by name, for display
+    config: TrainConfig
 
     def __init__(self, folder: Path, data: Path) -> None:
-        self.folder, self._data = folder, data
+        self.folder = folder
+        self._data = data
 
-    def dataset(self, other: Path | None = None) -> Dataset:
-        if not (other or self._data.exists()):
+    def dataset(self, replacement: Path | None = None) -> Dataset:
+        """The run's games, or the dataset that the user named instead."""
+        if replacement:
+            return Dataset(replacement)
+        if not self._data.exists():
             raise InputError(f"The games of {self.folder} are no longer in {self._data}. Name them with --data.")
-        return Dataset(other or self._data)
+        return Dataset(self._data)
 
     @abstractmethod
     def snapshots(self) -> list[Snapshot]:
-        """In order."""
+        """The snapshots that are still on disk, oldest first."""
 
     @abstractmethod
-    def best(self) -> onnx.ModelProto: ...
+    def best_model(self) -> onnx.ModelProto:
+        """The best network so far, in float32."""
 
 
 class SupervisedRun(RecordedRun):
-    counted_in = "step"
+    """The folder of `train`."""
+
+    snapshot_unit = "step"
 
     def __init__(self, folder: Path) -> None:
-        self.record = read_record(folder / RUN_FILE, RunRecord)
-        super().__init__(folder, Path(self.record.data))
-        self.settings, self.config = self.record.settings, TrainConfig(**self.record.settings)
+        record = read_record(folder / RUN_FILE, RunRecord)
+        super().__init__(folder, Path(record.data))
+        self.settings = record.settings
+        self.config = TrainConfig(**record.settings)
+
+    def _best_step(self) -> int | None:
+        checkpoint = Checkpoints(self.folder).newest()
+        if checkpoint and checkpoint.progress.best:
+            return checkpoint.progress.best.step
+        return None
 
     def snapshots(self) -> list[Snapshot]:
-        checkpoint, found = Checkpoints(self.folder).newest(), []
-        best = checkpoint and checkpoint.progress.best
+        best_step = self._best_step()
+        snapshots = []
         for step, path in RunFiles(self.folder).snapshots().items():
-            stamps = models.metadata(read_model(path))
-            if "seconds" not in stamps or int(stamps["steps"]) != step:
-                continue  # Someone has copied a model here.
-            counts = int(stamps["samples"]), int(stamps["flops"]), float(stamps["seconds"])
-            accuracy = json.loads(stamps["validation"]).get("policy_acc")
-            found.append(Snapshot(step, *counts, accuracy, bool(best and best.step == step), (path,)))
-        return found
+            metadata = models.metadata(read_model(path))
+            if "seconds" not in metadata or int(metadata["steps"]) != step:
+                continue  # Someone has copied another model here.
+            snapshot = Snapshot(
+                number=step,
+                samples=int(metadata["samples"]),
+                flops=int(metadata["flops"]),
+                seconds=float(metadata["seconds"]),
+                policy_acc=json.loads(metadata["validation"]).get("policy_acc"),
+                is_best=step == best_step,
+                model_file=path,
+            )
+            snapshots.append(snapshot)
+        return snapshots
 
-    def best(self) -> onnx.ModelProto:
+    def best_model(self) -> onnx.ModelProto:
         return best_model(self.folder) if has_checkpoints(self.folder) else read_model(self.folder)
 
 
 class ReinforcementRun(RecordedRun):
-    counted_in = "generation"
+    """The folder of `rl`. Its snapshots are the networks of its generations."""
+
+    snapshot_unit = "generation"
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, folder / "games")
         self.record = read_record(folder / RL_FILE, RLRecord)
-        self._whole = RLConfig(**self.record.settings)
-        self.config = self._whole.training()
-        self.settings = self._whole.model_dump(mode="json") | self.config.model_dump(mode="json", exclude_unset=True)
+        self._rl_config = RLConfig(**self.record.settings)
+        self.config = self._rl_config.training()
+        training_settings = self.config.model_dump(mode="json", exclude_unset=True)
+        self.settings = self._rl_config.model_dump(mode="json") | training_settings
+
+    def _file_of(self, generation: int, precision: str) -> Path | None:
+        """None if the file was deleted, or replaced by another model."""
+        path = model_path(self.folder, generation, precision)
+        return path if metadata_of_file(path).get("generation") == str(generation) else None
 
     def snapshots(self) -> list[Snapshot]:
-        """Self-play counts as one forward pass for each simulation."""
-        done, forward = self.record.done, flops_per_position(self.best())
-        costs = [
-            (g.samples, 3 * g.samples + self._whole.simulations * g.selfplay["positions"], sum(g.seconds.values()))
-            for g in done
-        ]
-        totals = itertools.accumulate(costs, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), initial=(0, 0, 0.0))
-        accuracies, found = [None, *(g.metrics["policy_acc"] for g in done)], []
-        for number, (samples, passes, seconds) in enumerate(totals):
-            paths = [model_path(self.folder, number, precision) for precision in ("float32", "int8")]
-            files = tuple(path for path in paths if metadata_of_file(path).get("generation") == str(number))
-            if paths[0] in files:
-                is_best = number == self.record.best.number
-                found.append(Snapshot(number, samples, forward * passes, seconds, accuracies[number], is_best, files))
-        return found
+        """In the FLOPs, self-play counts as one forward pass for each simulation."""
+        flops_per_pass = flops_per_position(self.best_model())
+        finished = self.record.done
+        samples = 0
+        passes = 0
+        seconds = 0.0
+        accuracy = None
+        snapshots = []
+        # Generation 0 is the starting network, on which nothing was spent.
+        for number in range(len(finished) + 1):
+            if number > 0:
+                generation = finished[number - 1]
+                samples += generation.samples
+                passes += _PASSES_PER_SAMPLE * generation.samples
+                passes += self._rl_config.simulations * generation.selfplay["positions"]
+                seconds += sum(generation.seconds.values())
+                accuracy = generation.metrics["policy_acc"]
+            model_file = self._file_of(number, "float32")
+            if model_file:
+                snapshot = Snapshot(
+                    number=number,
+                    samples=samples,
+                    flops=flops_per_pass * passes,
+                    seconds=seconds,
+                    policy_acc=accuracy,
+                    is_best=number == self.record.best.number,
+                    model_file=model_file,
+                    int8_file=self._file_of(number, "int8"),
+                )
+                snapshots.append(snapshot)
+        return snapshots
 
-    def best(self) -> onnx.ModelProto:
+    def best_model(self) -> onnx.ModelProto:
         return read_model(model_path(self.folder, self.record.best.number))
 
 
 def is_run(folder: Path) -> bool:
-    """A record that cannot be read counts, so that its damage is named, unless the folder is a dataset."""
+    """Whether the folder holds a run's record.
+
+    An unreadable record counts too, so that opening it reports the damage. In a dataset's folder it does not.
+    """
     if (folder / MANIFEST).is_file():
         return is_record(folder / RUN_FILE, RunRecord) or is_record(folder / RL_FILE, RLRecord)
     return (folder / RUN_FILE).is_file() or (folder / RL_FILE).is_file()

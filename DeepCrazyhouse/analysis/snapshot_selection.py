@@ -37,6 +37,7 @@ def prune_snapshots(run: RecordedRun, dry_run: bool) -> list[Snapshot]:
         pruned = prunable_snapshots(open_run(run.folder).snapshots())
         for snapshot in pruned:
             # The float32 file goes last, so that a half-deleted snapshot is still listed.
-            for path in reversed(snapshot.files):
-                path.unlink(missing_ok=True)
+            if snapshot.int8_file:
+                snapshot.int8_file.unlink(missing_ok=True)
+            snapshot.model_file.unlink(missing_ok=True)
     return pruned

@@ -1,16 +1,17 @@
-"""An all-pairs tournament of a run's snapshots, which keeps its results and goes on from them."""
+"""A round robin between a run's snapshots. Its results are stored, so that a later call plays only missing games."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 from pydantic import BaseModel
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
-from DeepCrazyhouse.analysis.plots import new_figure, save_picture, with_intervals
+from DeepCrazyhouse.analysis.plots import new_figure, plot_elo, save_picture
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
-from DeepCrazyhouse.arena.elo import rate_players
+from DeepCrazyhouse.arena.elo import Elo, rate_players
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings
 from DeepCrazyhouse.arena.players import PlayerSpec
@@ -21,62 +22,105 @@ from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import read_record, sole_writer, write_record
 
+_PAIR_OUTCOMES = 5  # A pair of games scores 0, 0.5, 1, 1.5 or 2.
 
-class LadderRecord(BaseModel):
+
+class SnapshotRating(TypedDict):
+    number: int
+    flops: int
+    games: int
+    elo: float
+    elo_low: float
+    elo_high: float
+
+
+class TournamentResult(TypedDict):
+    new_games: int
+    ratings: list[SnapshotRating]
+    plot: str
+
+
+class TournamentRecord(BaseModel):
+    """The content of tournament.json."""
+
     format_version: int = 1
-    matches: dict[str, list[int]]  # the pairs' outcomes, by the nodes and the two files' hashes
+    matches: dict[str, list[int]]  # the pentanomial of each match, by the nodes and the two model files' hashes
     nodes: int = 0  # of the latest tournament, as are the ratings
-    ratings: list[dict[str, Any]] = []
+    ratings: list[SnapshotRating] = []
 
 
-def ladder_file(run: Path) -> Path:
+def tournament_file(run: Path) -> Path:
     return run / "tournament" / "tournament.json"
 
 
-def read_tournament(run: Path) -> LadderRecord:
-    """The games so far. Raises InputError if the record's name is taken by something else."""
-    file = ladder_file(run)
+def read_tournament(run: Path) -> TournamentRecord:
+    """The results so far. Raises InputError if something else has taken the record's name."""
+    file = tournament_file(run)
     claim([file], Path.is_file)
-    return read_record(file, LadderRecord) if file.exists() else LadderRecord(matches={})
+    return read_record(file, TournamentRecord) if file.exists() else TournamentRecord(matches={})
 
 
-def ladder_figure(record: LadderRecord) -> Figure:
+def tournament_figure(record: TournamentRecord) -> Figure:
     figure, (axes,) = new_figure(f"Elo at {record.nodes} nodes, with 95% intervals", scale=1.4)
-    flops = [row["flops"] for row in record.ratings]
-    with_intervals(axes, flops, record.ratings)
-    axes.set(xlabel="FLOPs spent", ylabel="Elo around the mean", xscale="log" if min(flops) else "linear")
+    points = []
+    for rating in record.ratings:
+        estimate = Elo(elo=rating["elo"], elo_low=rating["elo_low"], elo_high=rating["elo_high"])
+        points.append((rating["flops"], estimate))
+    plot_elo(axes, points)
+    # The starting network of `rl` has cost no FLOPs, which a logarithmic axis cannot show.
+    scale = "log" if all(rating["flops"] for rating in record.ratings) else "linear"
+    axes.set(xlabel="FLOPs spent", ylabel="Elo around the mean", xscale=scale)
     return figure
+
+
+def _rate(snapshots: Sequence[Snapshot], pentanomials: dict[tuple[int, int], list[int]]) -> list[SnapshotRating]:
+    estimates = rate_players(len(snapshots), pentanomials)
+    ratings = []
+    for index, snapshot in enumerate(snapshots):
+        pairs = sum(sum(pentanomial) for pairing, pentanomial in pentanomials.items() if index in pairing)
+        estimate = estimates[index]
+        rating = SnapshotRating(
+            number=snapshot.number,
+            flops=snapshot.flops,
+            games=2 * pairs,
+            elo=estimate.elo,
+            elo_low=estimate.elo_low,
+            elo_high=estimate.elo_high,
+        )
+        ratings.append(rating)
+    return ratings
 
 
 def play_snapshot_tournament(
     run: RecordedRun, snapshots: Sequence[Snapshot], games: int, nodes: int, runtime: Runtime, picture: Path
-) -> dict[str, Any]:
-    """Each two play until they have `games`, counting those of earlier calls."""
-    file, wanted = ladder_file(run.folder), -(-games // 2)
-    entrants = [PlayerSpec(str(snapshot.files[0]), nodes, runtime=runtime) for snapshot in snapshots]
-    marks = [content_name(snapshot.files[0].read_bytes()) for snapshot in snapshots]
-    keys = {(i, j): f"{nodes} {marks[i]} {marks[j]}" for i, j in itertools.combinations(range(len(marks)), 2)}
-    guide = entrants[-1].network
-    openings = sampled_openings(wanted, guide.layout.variant, guide, SAMPLED_PLIES, seed=0)
+) -> TournamentResult:
+    """Let every two snapshots play until they have `games` games, counting those of earlier calls."""
+    players = [PlayerSpec(str(snapshot.model_file), nodes, runtime=runtime) for snapshot in snapshots]
+    hashes = [content_name(snapshot.model_file.read_bytes()) for snapshot in snapshots]
+    # Each opening is played twice, with the colours swapped. All openings come from the latest network.
+    latest = players[-1].network
+    openings = sampled_openings(math.ceil(games / 2), latest.layout.variant, latest, SAMPLED_PLIES, seed=0)
+    file = tournament_file(run.folder)
     with sole_writer(file.parent):
         record = read_tournament(run.folder)
-        missing = {pair: openings[sum(record.matches.setdefault(key, [0] * 5)) :] for pair, key in keys.items()}
-        new_games = 2 * sum(map(len, missing.values()))
+        # These lists are the record's own, so counting a pair of games also updates the record.
+        pentanomials = {
+            (i, j): record.matches.setdefault(f"{nodes} {hashes[i]} {hashes[j]}", [0] * _PAIR_OUTCOMES)
+            for i, j in itertools.combinations(range(len(snapshots)), 2)
+        }
+        unplayed = {pairing: openings[sum(pentanomial) :] for pairing, pentanomial in pentanomials.items()}
+        new_games = 2 * sum(len(match_openings) for match_openings in unplayed.values())
         with progress_bar("playing", total=new_games, unit="game", leave=False) as bar:
-            for (i, j), key in keys.items():
-                tally = MatchScore((marks[i], marks[j]), record.matches[key])
-                for pair in play_match(entrants[i], entrants[j], missing[i, j], None, None) if missing[i, j] else ():
-                    tally.add(pair)
+            for (i, j), match_openings in unplayed.items():
+                if not match_openings:
+                    continue
+                score = MatchScore(names=(hashes[i], hashes[j]), pentanomial=pentanomials[i, j])
+                for pair in play_match(players[i], players[j], match_openings):
+                    score.add(pair)
                     write_record(file, record)
                     bar.update(2)
-        ratings = rate_players(len(marks), {pair: record.matches[key] for pair, key in keys.items()})
-        played = [
-            2 * sum(sum(record.matches[key]) for pair, key in keys.items() if i in pair) for i in range(len(marks))
-        ]
+        ratings = _rate(snapshots, pentanomials)
         record.nodes = nodes
-        record.ratings = [
-            {"number": snapshot.number, "flops": snapshot.flops, "games": count, **rating._asdict()}
-            for snapshot, count, rating in zip(snapshots, played, ratings, strict=True)
-        ]
+        record.ratings = ratings
         write_record(file, record)
-    return {"new_games": new_games, "ratings": record.ratings, "plot": save_picture(ladder_figure(record), picture)}
+    return TournamentResult(new_games=new_games, ratings=ratings, plot=save_picture(tournament_figure(record), picture))

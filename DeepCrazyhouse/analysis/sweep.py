@@ -1,105 +1,83 @@
-"""Training once for each of many settings."""
+"""A sweep trains once for each combination of some settings' values, and compares the results.
+
+Each trial has its own folder and its own process, so that a crash costs only that trial. The outcomes are recorded
+in sweep.json, from which the same command continues.
+"""
 
 import csv
-import itertools
-import json
-import math
+import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
+from matplotlib.figure import Figure
 from pydantic import BaseModel
 
-from crazyengine.errors import InputError
+from crazyengine.errors import InputError, WorkFailedError
 from DeepCrazyhouse.analysis.csv_tables import csv_text
 from DeepCrazyhouse.analysis.plots import check_picture, new_figure, save_picture
+from DeepCrazyhouse.analysis.sweep_trials import Trial, TrialOutcome, list_trials, run_trial
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.parts import content_name
-from DeepCrazyhouse.nets.architectures import FAMILIES
-from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.models import fingerprint
+from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.ownership import claim
-from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import read_record, sole_writer, write_file, write_record
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.metrics import MAIN_METRICS
-from DeepCrazyhouse.training.presets import read_settings
 from DeepCrazyhouse.training.run_files import RunFiles
 
-_RECORD = "sweep.json"
-_TABLE = "sweep.csv"
-_PICTURE = "sweep.png"
+_RECORD_FILE = "sweep.json"
+_TABLE_FILE = "sweep.csv"
+_PICTURE_FILE = "sweep.png"
+_AXIS_VALUE = re.compile(r"\[[^]]*\]|[^,\s][^,]*")  # a list in brackets, or the text up to the next comma
+
+# A row's columns depend on the sweep: the trial's name, its varied settings and its outcome.
+TrialRow = dict[str, Any]
+
+
+class SweepResult(TypedDict):
+    trials: list[TrialRow]
+    best: str  # the folder of the most accurate trial
+    csv: str
+    plot: str
 
 
 class SweepRecord(BaseModel):
+    """The content of sweep.json."""
+
     format_version: int = 1
-    trials: dict[str, dict[str, Any]]  # figures or an `error`, by folder, which is named after all settings
+    trials: dict[str, TrialOutcome]  # by the trial's name
 
-    def needs(self, trial: str, retry: bool) -> bool:
-        return trial not in self.trials or (retry and "error" in self.trials[trial])
-
-
-class _Trial(NamedTuple):
-    name: str
-    varied: dict[str, Any]
-    settings: dict[str, Any]
-    alpha: float | None
+    def must_run(self, trial: Trial, *, retry: bool) -> bool:
+        if trial.name not in self.trials:
+            return True
+        return retry and "error" in self.trials[trial.name]
 
 
 def read_axes(texts: Sequence[str]) -> dict[str, list[str]]:
-    """From KEY=A,B,C. A value with commas of its own stands in brackets."""
+    """The values of each setting, from texts of the form KEY=A,B,C. A value that has commas stands in brackets."""
     axes = {}
     for text in texts:
-        key, _, values = (part.strip() for part in text.partition("="))
+        key, _, values_text = text.partition("=")
+        key = key.strip()
         if key not in TrainConfig.model_fields:
             raise TrainConfig.unknown_key(key)
-        axes[key] = list(dict.fromkeys(value.strip() for value in re.findall(r"\[[^]]*\]|[^,\s][^,]*", values)))
-        if not axes[key]:
+        values = [value.strip() for value in _AXIS_VALUE.findall(values_text)]
+        if not values:
             raise InputError(f"An axis is written KEY=A,B,C, not {text!r}.")
+        axes[key] = list(dict.fromkeys(values))
     return axes
 
 
-def reshaped(config: TrainConfig, alpha: float) -> dict[str, int]:
-    """Blocks times channels squared, and so the trunk's cost, is twice that of `config` for every alpha."""
-    family = FAMILIES[config.model_type]
-    blocks, channels = (
-        (config.blocks or family.blocks) * alpha,
-        (config.channels or family.channels) * math.sqrt(2 / alpha),
-    )
-    return {"blocks": max(round(blocks), 1), "channels": max(round(channels), 1)}
-
-
-def _trial(
-    data: Path, settings: dict[str, Any], alpha: float | None, init: Path | None, folder: Path
-) -> dict[str, Any]:
-    settings = {**settings, "export_dir": folder, "export_weights": True}
-    shape = reshaped(TrainConfig(**settings), alpha) if alpha else {}
-    settings |= shape
-    result = train_and_export(data, TrainConfig(**settings), init)
-    speeds = {
-        f"{kind}_positions_per_second": result["quantized"][kind]["positions_per_second"]
-        for kind in ("float32", "int8")
-    }
-    return shape | {name: result[name] for name in (*MAIN_METRICS, "steps", "samples_per_second")} | speeds
-
-
-def _trials(
-    preset: str, overrides: Sequence[str], axes: Mapping[str, Sequence[str]], alphas: Sequence[float], origin: object
-) -> Iterator[_Trial]:
-    """`origin` stands for the games and the starting network in a trial's name."""
-    for values in itertools.product(*axes.values()):
-        chosen = dict(zip(axes, values, strict=True))
-        settings = read_settings(preset, [*overrides, *(f"{key}={value}" for key, value in chosen.items())])
-        for alpha in dict.fromkeys(alphas) or [None]:
-            mark = content_name(json.dumps([settings, alpha, origin], sort_keys=True, default=str).encode())
-            yield _Trial(f"trial-{mark[:8]}", {**chosen, **({"alpha": alpha} if alpha else {})}, settings, alpha)
+def _read_sweep(folder: Path) -> SweepRecord:
+    file = folder / _RECORD_FILE
+    claim([file], Path.is_file)
+    return read_record(file, SweepRecord) if file.exists() else SweepRecord(trials={})
 
 
 def _is_our_table(path: Path, record: SweepRecord) -> bool:
-    """Ours has a row for each of some recorded trials, and no column that someone has added."""
+    """Whether every row of a CSV file is a recorded trial, and no one has added a column."""
     if not path.is_file():
         return False
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
@@ -107,36 +85,62 @@ def _is_our_table(path: Path, record: SweepRecord) -> bool:
             rows = list(csv.DictReader(file))
         except csv.Error:
             return False
-    columns = {"trial", "alpha", "error", *TrainConfig.model_fields}.union(*record.trials.values())
-    return bool(rows) and all(row.get("trial") in record.trials and row.keys() <= columns for row in rows)
+    our_columns = {"trial", "alpha", "error", *TrainConfig.model_fields}
+    for outcome in record.trials.values():
+        our_columns.update(outcome)
+    return bool(rows) and all(row.get("trial") in record.trials and row.keys() <= our_columns for row in rows)
 
 
-def _read_sweep(folder: Path) -> SweepRecord:
-    file = folder / _RECORD
-    claim([file], Path.is_file)
-    return read_record(file, SweepRecord) if file.exists() else SweepRecord(trials={})
-
-
-def _claim_folder(folder: Path, trials: Sequence[_Trial], retry: bool) -> None:
-    """Raises InputError if a name is taken that the sweep or any of its coming trials needs."""
+def _claim_folder(folder: Path, trials: Sequence[Trial], *, retry: bool) -> None:
+    """Raises InputError if a name is taken that the sweep or one of its coming trials needs."""
     record = _read_sweep(folder)
-    claim([folder / _TABLE], lambda path: _is_our_table(path, record))
-    check_picture(folder / _PICTURE)
+    claim([folder / _TABLE_FILE], lambda path: _is_our_table(path, record))
+    check_picture(folder / _PICTURE_FILE)
     for trial in trials:
-        if record.needs(trial.name, retry):
+        if record.must_run(trial, retry=retry):
             RunFiles(folder / trial.name).claim_all()
 
 
-def _plot(rows: Sequence[Mapping[str, Any]], varied: Sequence[str], picture: Path) -> str:
+def _warn_of_dataset(dataset: Dataset) -> set[str]:
+    """Give the warnings about the dataset that every trial would repeat, and return their texts."""
+    warnings = set()
+
+    def remember(record: logging.LogRecord) -> bool:
+        warnings.add(record.getMessage())
+        return True
+
+    log.addFilter(remember)
+    try:
+        warn_of_flaws(dataset, dataset, "val")
+    finally:
+        log.removeFilter(remember)
+    return warnings
+
+
+def _run_in_child(trial: Trial, data: Path, init: Path | None, folder: Path, known_warnings: set[str]) -> TrialOutcome:
+    log.info("%s: %s", trial.name, ", ".join(f"{key}={value}" for key, value in trial.varied.items()))
+    try:
+        with ProcessPool("trial's") as pool:
+            return pool.call(run_trial, trial, data, init, folder / trial.name, known_warnings)
+    except (InputError, MemoryError) as error:
+        message = str(error) or "Out of memory."
+        log.warning("%s failed: %s", trial.name, message)
+        return {"error": message}
+
+
+def _sweep_figure(rows: Sequence[TrialRow], varied_keys: Sequence[str]) -> Figure:
     figure, (axes,) = new_figure("Accuracy against inference speed", scale=1.6)
     for row in rows:
-        point = row["int8_positions_per_second"], 100 * row["policy_acc"]
-        axes.plot(*point, "o", color="C0")
-        name = " ".join(f"{key}={row[key]}" for key in varied)
-        axes.annotate(name, point, (0, 6), textcoords="offset points", ha="center", fontsize=8, parse_math=False)
+        speed = row["int8_positions_per_second"]
+        accuracy = 100 * row["policy_acc"]
+        axes.plot(speed, accuracy, "o", color="C0")
+        label = " ".join(f"{key}={row[key]}" for key in varied_keys)
+        axes.annotate(
+            label, (speed, accuracy), (0, 6), textcoords="offset points", ha="center", fontsize=8, parse_math=False
+        )
     axes.set(xlabel="int8 positions/s on one thread", ylabel="top-1, %")
     axes.margins(0.2)
-    return save_picture(figure, picture)
+    return figure
 
 
 def run_sweep(
@@ -148,33 +152,26 @@ def run_sweep(
     alphas: Sequence[float] = (),
     init: Path | None = None,
     retry: bool = False,
-) -> dict[str, Any]:
-    """One trial for each combination, in its own process. Only with `retry` is a failed one run again."""
+) -> SweepResult:
+    """Run the trials that have no outcome yet, and write the table and the plot. `retry` also runs the failed ones."""
     if not axes and not alphas:
         raise InputError("A sweep needs something to vary: give --over KEY=A,B or --alpha.")
-    base = TrainConfig(**read_settings(preset, overrides))
-    games = [Dataset(data).fingerprint(split) for split in ("train", "val")]
-    origin = games, init and fingerprint(read_model(init, "float32", base.layout))
-    trials = list(_trials(preset, overrides, axes, alphas, origin))
-    _claim_folder(folder, trials, retry)
-    rows: list[dict[str, Any]] = []
+    trials = list_trials(data, preset, overrides, axes, alphas, init)
+    _claim_folder(folder, trials, retry=retry)
+    known_warnings = _warn_of_dataset(Dataset(data))
+    rows: list[TrialRow] = []
     with sole_writer(folder), progress_bar("sweeping", total=len(trials), unit="trial") as bar:
         record = _read_sweep(folder)  # Another sweep may have added to it before the lock was taken.
-        for name, varied, settings, alpha in trials:
-            if record.needs(name, retry):
-                log.info("%s: %s", name, ", ".join(f"{key}={value}" for key, value in varied.items()))
-                try:
-                    with ProcessPool("trial's") as child:
-                        record.trials[name] = child.call(_trial, data, settings, alpha, init, folder / name)
-                except (InputError, MemoryError) as error:
-                    record.trials[name] = {"error": str(error) or "Out of memory."}
-                    log.warning("%s failed: %s", name, record.trials[name]["error"])
-                write_record(folder / _RECORD, record)
-            rows.append({"trial": name, **varied, **record.trials[name]})
-            write_file(folder / _TABLE, csv_text(rows).encode(errors="replace"))
+        for trial in trials:
+            if record.must_run(trial, retry=retry):
+                record.trials[trial.name] = _run_in_child(trial, data, init, folder, known_warnings)
+                write_record(folder / _RECORD_FILE, record)
+            rows.append({"trial": trial.name, **trial.varied, **record.trials[trial.name]})
+            write_file(folder / _TABLE_FILE, csv_text(rows).encode(errors="replace"))
             bar.update()
-        if not (finished := [row for row in rows if "error" not in row]):
-            raise InputError(f"Every trial failed. The first: {rows[0]['error']}")
-        picture = _plot(finished, list(trials[0].varied), folder / _PICTURE)
-    best = max(finished, key=lambda row: row["policy_acc"])["trial"]
-    return {"trials": rows, "best": str(folder / best), "csv": str(folder / _TABLE), "plot": picture}
+        finished = [row for row in rows if "error" not in row]
+        if not finished:
+            raise WorkFailedError(f"Every trial failed. The first: {rows[0]['error']}")
+        plot = save_picture(_sweep_figure(finished, list(trials[0].varied)), folder / _PICTURE_FILE)
+    best = max(finished, key=lambda row: row["policy_acc"])
+    return SweepResult(trials=rows, best=str(folder / best["trial"]), csv=str(folder / _TABLE_FILE), plot=plot)

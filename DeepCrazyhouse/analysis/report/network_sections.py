@@ -1,6 +1,8 @@
-"""The parts of a report that try a network on games: calibration, int8, and sample boards."""
+"""The sections of a report that try a network on games: value calibration, int8, and sample boards."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import chess
 import chess.pgn
@@ -28,95 +30,154 @@ from DeepCrazyhouse.nets.provenance import metadata_of_file
 from DeepCrazyhouse.training.metrics import MAIN_METRICS, PositionGroups, measure, nested
 from DeepCrazyhouse.training.training_data import check_fit
 
-_POSITIONS, _BINS, _BOARDS, _ARROWS = 8192, 10, 4, 3
+_POSITIONS = 8192
+_INT8_CALIBRATION_POSITIONS = 1024
+_VALUE_BINS = 10
+_TIMED_BATCH_SIZE = 64
+_TIMED_SECONDS = 0.5
+_BOARDS = 4
+_BOARD_PIXELS = 270
+_ARROWS = 3
 
 
-def calibration(values: Array, results: Array) -> tuple[Array, Array, Array]:
-    """For each tenth of the value's range that occurs: the mean value, the mean result, and the number of positions."""
-    bins = np.clip((values + 1) / 2 * _BINS, 0, _BINS - 1).astype(int)
-    counts = np.bincount(bins, minlength=_BINS)
+class ValueCalibration(NamedTuple):
+    """Each array has an entry for every tenth of the value's range that holds a position."""
+
+    mean_values: Array
+    mean_results: Array
+    positions: Array
+
+
+def value_calibration(values: Array, results: Array) -> ValueCalibration:
+    """Group positions by their predicted value. For a calibrated network the two means are equal."""
+    bins = np.clip((values + 1) / 2 * _VALUE_BINS, 0, _VALUE_BINS - 1).astype(int)
+    counts = np.bincount(bins, minlength=_VALUE_BINS)
+    value_sums = np.bincount(bins, weights=values, minlength=_VALUE_BINS)
+    result_sums = np.bincount(bins, weights=results, minlength=_VALUE_BINS)
     used = counts > 0
-    predicted, actual = (np.bincount(bins, each, _BINS)[used] / counts[used] for each in (values, results))
-    return predicted, actual, counts[used]
+    return ValueCalibration(
+        mean_values=value_sums[used] / counts[used],
+        mean_results=result_sums[used] / counts[used],
+        positions=counts[used],
+    )
 
 
-def _calibration_section(page: Page, values: Array, results: Array) -> None:
+def _add_calibration_section(page: Page, values: Array, results: Array) -> None:
     page.section("Value calibration")
-    finished = results != NO_RESULT
-    if not finished.any():
+    has_result = results != NO_RESULT
+    if not has_result.any():
         page.note("None of the games has a result.")
         return
-    predicted, actual, counts = calibration(values[finished], results[finished])
-    figure, (curve, spread) = new_figure("Mean result by predicted value", "Predicted values")
-    curve.plot([-1, 1], [-1, 1], color="grey", linestyle="--")
-    curve.plot(predicted, actual, color="C0")
-    curve.scatter(predicted, actual, 10 + 150 * counts / counts.max())
-    curve.set(xlabel="value", ylabel="result")
-    spread.hist(values[finished], 40, range=(-1, 1))
-    spread.set(xlabel="value", ylabel="positions")
+    calibration = value_calibration(values[has_result], results[has_result])
+    figure, (curve_axes, histogram_axes) = new_figure("Mean result by predicted value", "Predicted values")
+    curve_axes.plot([-1, 1], [-1, 1], color="grey", linestyle="--")
+    curve_axes.plot(calibration.mean_values, calibration.mean_results, color="C0")
+    dot_sizes = 10 + 150 * calibration.positions / calibration.positions.max()
+    curve_axes.scatter(calibration.mean_values, calibration.mean_results, dot_sizes)
+    curve_axes.set(xlabel="value", ylabel="result")
+    histogram_axes.hist(values[has_result], bins=40, range=(-1, 1))
+    histogram_axes.set(xlabel="value", ylabel="positions")
     page.plot(figure)
 
 
-def _show_board(page: Page, network: Network, game: chess.pgn.Game, share: float) -> None:
-    moves, board = list(game.mainline_moves()), game.board()
-    for move in moves[: int(share * len(moves))]:
+def _int8_version(model: onnx.ModelProto, int8_file: Path, dataset: Dataset, split: str) -> onnx.ModelProto:
+    """The model in `int8_file` if that was made from this very model. Otherwise the model is quantized now."""
+    metadata = models.metadata(model)
+    stored = metadata_of_file(int8_file)
+    is_same_network = all(stored.get(key) == metadata.get(key) for key in ("steps", "generation"))
+    if stored.get("precision") == "int8" and is_same_network:
+        return read_model(int8_file)
+    samples = dataset.sample_positions(dataset.first_split("train", split), _INT8_CALIBRATION_POSITIONS)
+    return to_int8(model, models.layout_of(model).encode(samples.positions))
+
+
+def _add_precision_section(
+    page: Page, onnx_bytes: Mapping[str, bytes], metrics: Mapping[str, Mapping[str, Any]], planes: Array
+) -> None:
+    """`onnx_bytes` and `metrics` both have an entry for each precision."""
+    one_thread_networks = [Network(content, threads=1) for content in onnx_bytes.values()]
+    speeds = positions_per_second(one_thread_networks, planes[:_TIMED_BATCH_SIZE], _TIMED_SECONDS)
+    rows = []
+    for precision, speed in zip(onnx_bytes, speeds, strict=True):
+        row = {"precision": precision, "bytes": len(onnx_bytes[precision]), "positions/s on one thread": speed}
+        rows.append(row | {name: metrics[precision][name] for name in MAIN_METRICS})
+    page.section("float32 against int8")
+    page.table(rows)
+
+
+def _add_position_kinds_section(page: Page, metrics: Mapping[str, Any]) -> None:
+    by_kind = {**metrics.get("variants", {}), **metrics["phases"], "mate in one": metrics.get("mate_in_one")}
+    page.section("By kind of position")
+    page.table({"kind": kind, **kind_metrics} for kind, kind_metrics in by_kind.items() if kind_metrics)
+
+
+def _arrow(move: chess.Move, probability: float) -> chess.pgn.Arrow:
+    """A blue arrow that is the more opaque, the more likely its move is."""
+    opacity = 70 + int(170 * probability)
+    return chess.pgn.Arrow(move.from_square, move.to_square, color=f"#003088{opacity:02x}")
+
+
+def _add_board(page: Page, network: Network, game: chess.pgn.Game, progress: float) -> None:
+    """Show the network's favourite moves in the position after the share `progress` of a game's moves."""
+    game_moves = list(game.mainline_moves())
+    ply = int(progress * len(game_moves))
+    board = game.board()
+    for move in game_moves[:ply]:
         board.push(move)
-    outputs = network(board_to_planes(board, layout=network.layout.name)[None])
-    ranked, chances = policy_to_moves(board, np.exp(outputs[POLICY][0].astype(float) - outputs[POLICY].max()))
-    top = list(zip(ranked, chances.tolist(), strict=True))[:_ARROWS]
-    arrows = [chess.pgn.Arrow(m.from_square, m.to_square, color=f"#003088{70 + int(170 * p):02x}") for m, p in top]
-    played = board.san(moves[len(board.move_stack)])
+
+    planes = board_to_planes(board, layout=network.layout.name)
+    outputs = network(planes[np.newaxis])
+    logits = outputs[POLICY][0].astype(float)
+    moves, probabilities = policy_to_moves(board, np.exp(logits - logits.max()))
+    favourites = list(zip(moves, probabilities.tolist(), strict=True))[:_ARROWS]
+
+    side = chess.COLOR_NAMES[board.turn].capitalize()
     caption = [
         f"{game.headers['White']} against {game.headers['Black']}, {game.headers['Result']}",
-        f"{'White' if board.turn else 'Black'} played {played}; value {outputs[VALUE].item():+.2f}",
-        ", ".join(f"{board.san(move)} {chance:.0%}" for move, chance in top),
+        f"{side} played {board.san(game_moves[ply])}; value {outputs[VALUE].item():+.2f}",
+        ", ".join(f"{board.san(move)} {probability:.0%}" for move, probability in favourites),
     ]
     if isinstance(board, chess.variant.CrazyhouseBoard):
-        held = f"{str(board.pockets[chess.WHITE]).upper()} {board.pockets[chess.BLACK]}"
-        caption.append(f"In hand: {held.strip() or 'nothing'}")
-    page.board(chess.svg.board(board, arrows=arrows, size=270), board.fen(), caption)
+        pockets = f"{str(board.pockets[chess.WHITE]).upper()} {board.pockets[chess.BLACK]}"
+        caption.append(f"In hand: {pockets.strip() or 'nothing'}")
+    arrows = [_arrow(move, probability) for move, probability in favourites]
+    page.board(chess.svg.board(board, arrows=arrows, size=_BOARD_PIXELS), fen=board.fen(), caption=caption)
 
 
-def model_sections(
+def _add_boards_section(page: Page, network: Network, dataset: Dataset, split: str) -> None:
+    page.section("Sample boards")
+    games = dataset.games(dataset.parts(split)[-1], with_tags=True)
+    shuffled_rows = np.random.default_rng(0).permutation(len(games))
+    rows = np.resize(shuffled_rows, _BOARDS)  # This repeats games if there are too few.
+    for number, game in enumerate(pgn_games(games.select(rows)), start=1):
+        # Each board comes from later in its game than the one before.
+        _add_board(page, network, game, progress=number / (_BOARDS + 0.5))
+
+
+def add_network_sections(
     page: Page, model: onnx.ModelProto, int8_file: Path, dataset: Dataset, phase_definition: str
 ) -> None:
-    """`int8_file` is used if it was made from this very model."""
-    layout, split = models.layout_of(model), dataset.first_split("val", "test", "train")
+    """Try a float32 model and its int8 version on the dataset, on held-out games if it has any."""
+    layout = models.layout_of(model)
+    split = dataset.first_split("val", "test", "train")
     check_fit(layout, dataset)
-    samples, stamps = dataset.sample_positions(split, _POSITIONS), models.metadata(model)
-    small = read_model(int8_file) if metadata_of_file(int8_file).get("precision") == "int8" else None
-    if small is None or any(models.metadata(small).get(key) != stamps.get(key) for key in ("steps", "generation")):
-        small = to_int8(
-            model, layout.encode(dataset.sample_positions(dataset.first_split("train", split), 1024).positions)
-        )
-    contents = {"float32": model.SerializeToString(), "int8": small.SerializeToString()}
-    networks = [Network(content, usable_cores()) for content in contents.values()]
-    batches = list(BatchMaker(layout, networks[0].policy).in_order(samples))
-    values = np.concatenate([networks[0](batch.planes, [VALUE])[VALUE][:, 0] for batch in batches])
-    _calibration_section(page, values, samples.results)
+    samples = dataset.sample_positions(split, _POSITIONS)
+    onnx_bytes = {
+        "float32": model.SerializeToString(),
+        "int8": _int8_version(model, int8_file, dataset, split).SerializeToString(),
+    }
+    networks = {precision: Network(content, usable_cores()) for precision, content in onnx_bytes.items()}
+    float32_network = networks["float32"]
+    batches = list(BatchMaker(layout, float32_network.policy).in_order(samples))
 
-    scores = [
-        nested(measure(network, batches, PositionGroups(dataset.variant, network.policy, phase_definition)))
-        for network in networks
-    ]
-    speeds = positions_per_second([Network(content, 1) for content in contents.values()], batches[0].planes[:64], 0.5)
-    page.section("float32 against int8")
-    page.table(
-        {
-            "precision": name,
-            "bytes": len(content),
-            "positions/s on one thread": speed,
-            **{m: own[m] for m in MAIN_METRICS},
-        }
-        for (name, content), speed, own in zip(contents.items(), speeds, scores, strict=True)
-    )
-    page.section("By kind of position")
-    groups = {**scores[0].get("variants", {}), **scores[0]["phases"], "mate in one": scores[0].get("mate_in_one")}
-    page.table({"kind": name, **figures} for name, figures in groups.items() if figures)
+    values = np.concatenate([float32_network(batch.planes, [VALUE])[VALUE][:, 0] for batch in batches])
+    _add_calibration_section(page, values, samples.results)
+
+    groups = PositionGroups(dataset.variant, float32_network.policy, phase_definition)
+    metrics = {precision: nested(measure(network, batches, groups)) for precision, network in networks.items()}
+    _add_precision_section(page, onnx_bytes, metrics, batches[0].planes)
+    _add_position_kinds_section(page, metrics["float32"])
     page.note(f"These three sections are from {samples.size:,} {split} positions of {dataset.folder.name}.")
+
     if not dataset.positions_only and layout.variant != XIANGQI:
-        page.section("Sample boards")
-        games = dataset.games(dataset.parts(split)[-1], with_tags=True)
-        rows = np.resize(np.random.default_rng(0).permutation(len(games)), _BOARDS)
-        for i, game in enumerate(pgn_games(games.select(rows))):
-            _show_board(page, networks[0], game, (i + 1) / (_BOARDS + 0.5))
+        _add_boards_section(page, float32_network, dataset, split)
