@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from DeepCrazyhouse.analysis.report.network_sections import calibration
+from DeepCrazyhouse.analysis.report.network_sections import value_calibration
 from driving import STORED, convert, invoke
 
 NAME = "<img src=x onerror=document.write(7*191)><script>document.write(7*191)</script> & $x^{$"
-OF_A_MODEL = ["Value calibration", "float32 against int8", "By kind of position", "Sample boards", "Settings"]
+NETWORK_SECTIONS = ["Value calibration", "float32 against int8", "By kind of position", "Sample boards", "Settings"]
 
 
-class Reading(HTMLParser):
+class ParsedPage(HTMLParser):
     def __init__(self, page):
         super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
+        self.tags = set()
+        self.links = []
+        self.text = ""
         self.feed(page)
 
     def handle_starttag(self, tag, attributes):
@@ -32,28 +34,30 @@ class Reading(HTMLParser):
 
 @pytest.fixture(scope="module")
 def pages(run, tmp_path_factory):
-    """Of a dataset and of a run, with markup as a player's name."""
+    """The reports on a dataset and on a run, in which a player's name is markup."""
     folder = tmp_path_factory.mktemp("<b>")
     game = f'[Variant "Crazyhouse"]\n[White "{NAME}"]\n[WhiteElo "2100"]\n\n1. e4 d5 2. exd5 Qxd5 1-0\n\n'
     (folder / "<i>.pgn").write_text(game + game.replace("e4", "e5"))
     convert(folder / "<i>.pgn", folder / "data")
-    return invoke("report", folder / "data"), invoke("report", run, "--data", folder / "data", "-o", folder / "r.html")
+    of_dataset = invoke("report", folder / "data")
+    of_run = invoke("report", run, "--data", folder / "data", "-o", folder / "r.html")
+    return of_dataset, of_run
 
 
-def check(page):
-    reading = Reading(page)
-    assert NAME in reading.text
-    assert "1337" not in reading.text
-    assert not reading.tags & {"script", "link", "b", "i"}
-    assert reading.links
-    assert all(link.startswith("data:image/svg+xml") for link in reading.links)
-    return reading.text
+def check_page(page):
+    parsed = ParsedPage(page)
+    assert NAME in parsed.text
+    assert "1337" not in parsed.text
+    assert not parsed.tags & {"script", "link", "b", "i"}
+    assert parsed.links
+    assert all(link.startswith("data:image/svg+xml") for link in parsed.links)
+    return parsed.text
 
 
 def test_a_page_is_whole_and_names_stay_text(pages):
-    texts = [check(Path(page["file"]).read_text("utf-8")) for page in pages]
+    texts = [check_page(Path(page["file"]).read_text("utf-8")) for page in pages]
     assert "illegal" in texts[0].partition("Skipped games")[2]
-    assert pages[1]["sections"] == ["Curves", "Schedules", *OF_A_MODEL]
+    assert pages[1]["sections"] == ["Curves", "Schedules", *NETWORK_SECTIONS]
     assert "batch_size64" in texts[1]
 
 
@@ -61,27 +65,26 @@ def test_a_page_is_whole_and_names_stay_text(pages):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_a_browser_runs_nothing(pages, tmp_path):
     offline = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    browser = [
-        "chromium",
-        "--headless",
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        f"--user-data-dir={tmp_path}",
-        *offline,
-    ]
+    browser = ["chromium", "--headless", f"--user-data-dir={tmp_path}", *offline]
+    if os.geteuid() == 0:
+        browser.append("--no-sandbox")
     for page in pages:
-        check(subprocess.check_output([*browser, "--dump-dom", Path(page["file"]).as_uri()], text=True, timeout=120))
+        check_page(
+            subprocess.check_output([*browser, "--dump-dom", Path(page["file"]).as_uri()], text=True, timeout=120)
+        )
 
 
 def test_an_rl_run_and_a_run_whose_games_are_gone(tmp_path):
     sections = invoke("report", STORED / "rl", "-o", tmp_path / "a.html")["sections"]
-    assert sections == ["Elo by generation", "Curves", "Schedules", *OF_A_MODEL]
+    assert sections == ["Elo by generation", "Curves", "Schedules", *NETWORK_SECTIONS]
     assert invoke("report", STORED / "run", "-o", tmp_path / "b.html")["sections"] == ["Curves", "Settings"]
 
 
 def test_a_calibrated_value_lies_on_the_diagonal():
     rng = np.random.default_rng(0)
     values = rng.uniform(-1, 1, 50_000)
-    predicted, actual, counts = calibration(values, np.where(rng.uniform(-1, 1, len(values)) < values, 1, -1))
+    results = np.where(rng.uniform(-1, 1, len(values)) < values, 1, -1)
+    predicted, actual, counts = value_calibration(values, results)
     np.testing.assert_allclose(predicted, np.linspace(-0.9, 0.9, 10), atol=0.01)
     np.testing.assert_allclose(actual, predicted, atol=0.05)
     assert counts.sum() == len(values)

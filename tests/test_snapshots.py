@@ -30,7 +30,7 @@ def numbers(result):
     return [row["number"] for row in result["snapshots"]]
 
 
-def test_the_stamps(run, data):
+def test_a_snapshot_records_what_was_spent(run, data):
     _, batch = first_batch(data, 8)
     network = Runtime("cpu", "pytorch").load(run / "model.onnx")
     with FlopCounterMode(display=False) as counter:
@@ -38,7 +38,8 @@ def test_the_stamps(run, data):
     forward = flops_per_position(read_model(run))
     assert forward == pytest.approx(counter.get_total_flops() / 8, rel=0.01)
     rows = list(csv.DictReader(io.StringIO(invoke("snapshots", run, "--csv")["csv"])))
-    steps, seconds = [int(row["number"]) for row in rows], [float(row["seconds"]) for row in rows]
+    steps = [int(row["number"]) for row in rows]
+    seconds = [float(row["seconds"]) for row in rows]
     assert {32, 64, 128, 200} < set(steps)
     assert [(int(row["samples"]), int(row["flops"])) for row in rows] == [(64 * n, 3 * forward * 64 * n) for n in steps]
     assert 0 < seconds[0] < seconds[-1] == max(seconds)
@@ -52,12 +53,16 @@ def test_thinning_keeps_powers_of_two_the_best_and_the_latest(copy):
     done = invoke("snapshots", copy, "--thin")
     assert done["removed"] == planned["removed"]
     assert numbers(done) == [32, 64, 128, 200]
-    generations = [Snapshot(number, 0, 0, 0, None, number == 6, ()) for number in range(11)]
+    generations = [
+        Snapshot(number=number, samples=0, flops=0, seconds=0, policy_acc=None, is_best=number == 6, model_file=copy)
+        for number in range(11)
+    ]
     assert [snapshot.number for snapshot in prunable_snapshots(generations)] == [3, 5, 7, 9]
 
 
 def test_divergences_with_known_answers(run, tmp_path):
-    even, uneven = [0.5, 0.5], [0.9, 0.1]
+    even = [0.5, 0.5]
+    uneven = [0.9, 0.1]
     expected = [[0, 0.5 * math.log(25 / 9)], [0.9 * math.log(1.8) + 0.1 * math.log(0.2), 0]]
     np.testing.assert_allclose(divergences(np.log([[even], [uneven]])), expected)
     matrix = np.array(invoke("snapshots", run, "--kl", tmp_path / "kl.svg", "--most", 3)["kl"]["matrix"])
@@ -71,8 +76,11 @@ def test_a_tournament_goes_on_from_its_games(copy, tmp_path):
         options = ["--most", most, "--games", games, "--nodes", 2, "--device", "cpu"]
         return invoke("snapshots", copy, "--tournament", tmp_path / "elo.png", *options)["tournament"]
 
-    assert [play(*size)["new_games"] for size in ((2, 4), (2, 4), (3, 4))] == [4, 0, 8]
-    first, last = (result := play(2, 40))["ratings"]
+    assert play(most=2, games=4)["new_games"] == 4
+    assert play(most=2, games=4)["new_games"] == 0
+    assert play(most=3, games=4)["new_games"] == 8
+    result = play(most=2, games=40)
+    first, last = result["ratings"]
     assert (result["new_games"], first["games"], first["number"], last["number"]) == (36, 40, 32, 200)
     assert first["elo_low"] < first["elo"] < last["elo"] < last["elo_high"]
     assert "Elo against compute" in invoke("report", copy)["sections"]

@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from crazyengine.errors import WorkFailedError
 from crazyengine.inference import POLICY, VALUE, Network
 from crazyengine.rules.boards import move_to_chess
 from DeepCrazyhouse import InputError, board_to_planes, policy_to_moves
 from DeepCrazyhouse.data.samples import value_targets
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.teachers.labels import Teacher, play_game
 from driving import convert, invoke, part_files, start, stored_games, uci_moves, wait_for
 from processes import kill
 
@@ -36,15 +38,20 @@ def labelled_nodes(folder):
     dataset = Dataset(folder)
     policies = []
     for games in map(dataset.games, dataset.parts()):
-        rows = [np.split(a, np.cumsum(games.policy_lengths)[:-1]) for a in (games.policy_moves, games.policy_weights)]
-        policies += [
-            dict(zip(map(move_to_chess, m.tolist()), w.tolist(), strict=True)) for m, w in zip(*rows, strict=True)
-        ]
-    return zip([node.parent for game in stored_games(folder) for node in game.mainline()], policies, strict=True)
+        bounds = np.cumsum(games.policy_lengths)[:-1]
+        move_rows = np.split(games.policy_moves, bounds)
+        weight_rows = np.split(games.policy_weights, bounds)
+        for moves, weights in zip(move_rows, weight_rows, strict=True):
+            policies.append(dict(zip(map(move_to_chess, moves.tolist()), weights.tolist(), strict=True)))
+    nodes = [node.parent for game in stored_games(folder) for node in game.mainline()]
+    return zip(nodes, policies, strict=True)
 
 
-def outline(folder):
-    return {split: [(dict(g.headers), uci_moves(g)) for g in stored_games(folder, split)] for split in ("train", "val")}
+def tags_and_moves(folder):
+    return {
+        split: [(dict(game.headers), uci_moves(game)) for game in stored_games(folder, split)]
+        for split in ("train", "val")
+    }
 
 
 def check_greedy_labels(folder):
@@ -52,7 +59,8 @@ def check_greedy_labels(folder):
         board = node.board()
         weights = {move: math.exp(100 * board.is_capture(move) / 80) for move in policy}
         assert len(policy) == min(board.legal_moves.count(), 4)
-        assert policy == pytest.approx({move: own / sum(weights.values()) for move, own in weights.items()}, abs=0.01)
+        total = sum(weights.values())
+        assert policy == pytest.approx({move: weight / total for move, weight in weights.items()}, abs=0.01)
         assert node.eval().pov(board.turn).score() == 100 * any(map(board.is_capture, board.legal_moves))
 
 
@@ -61,14 +69,15 @@ def test_distilled_labels_are_the_networks_outputs(run, few, tmp_path):
     assert (result["games"], result["new_games"]) == (6, 6)
     assert result["policy_loss"] == pytest.approx(invoke("evaluate", run, few)["policy_loss"], abs=1e-3)
     assert (tmp_path / "errors.png").read_bytes().startswith(b"\x89PNG")
-    assert outline(tmp_path) == outline(few)
-    network, dataset = Network((run / "model.onnx").read_bytes(), 1), Dataset(tmp_path)
+    assert tags_and_moves(tmp_path) == tags_and_moves(few)
+    network = Network((run / "model.onnx").read_bytes(), 1)
+    dataset = Dataset(tmp_path)
     evals = np.concatenate([dataset.samples(part).evals for part in dataset.parts()])
     learnt = value_targets(0 * evals, evals, 0 * evals, q_value_ratio=1)
     for (node, policy), value in zip(labelled_nodes(tmp_path), learnt, strict=True):
         outputs = network(board_to_planes(node.board(), layout=network.layout.name)[None])
-        moves, chances = policy_to_moves(node.board(), np.exp(outputs[POLICY][0] - outputs[POLICY].max()))
-        assert [policy.get(move, 0) for move in moves] == pytest.approx(chances, abs=0.03)
+        moves, probabilities = policy_to_moves(node.board(), np.exp(outputs[POLICY][0] - outputs[POLICY].max()))
+        assert [policy.get(move, 0) for move in moves] == pytest.approx(probabilities, abs=0.03)
         assert value == pytest.approx(outputs[VALUE].item(), abs=0.01)
     assert invoke("distill", run, few, "-o", tmp_path, "--device", "cpu")["new_games"] == 0
     with pytest.raises(InputError, match="labels from other settings"):
@@ -77,7 +86,7 @@ def test_distilled_labels_are_the_networks_outputs(run, few, tmp_path):
 
 def test_an_engine_relabels_games(few, tmp_path):
     assert invoke("teach", GREEDY, few, "-o", tmp_path, "--workers", 1)["new_games"] == 6
-    assert outline(tmp_path) == outline(few)
+    assert tags_and_moves(tmp_path) == tags_and_moves(few)
     check_greedy_labels(tmp_path)
 
 
@@ -95,6 +104,23 @@ def test_an_engine_makes_games_and_goes_on_with_new_ones(tmp_path):
 def test_games_differ_even_without_multipv(tmp_path):
     invoke("teach", GREEDY, "-o", tmp_path, "--variant=crazyhouse", "--games=3", "--multipv=1", "--workers=1")
     assert len(set(map(uci_moves, stored_games(tmp_path)))) == 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("crash", "it ended or hung"),
+        ("hang", "it ended or hung"),
+        ("e2e5", "it gave no legal move"),
+        ("(none)", "it gave no legal move"),
+        ("0000", "it gave no legal move"),
+    ],
+)
+def test_each_fault_of_an_engine_is_reported(fault, cause, monkeypatch):
+    if fault == "hang":
+        monkeypatch.setattr("DeepCrazyhouse.teachers.multipv_engine.search_timeout", lambda _: 0.2)
+    with pytest.raises(WorkFailedError, match=cause):
+        play_game(Teacher(engine=engine("faulty_engine.py", fault), variant="crazyhouse"), 0)
 
 
 def test_an_engine_that_keeps_failing_is_named(few, tmp_path):

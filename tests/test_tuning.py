@@ -1,7 +1,9 @@
 """The range test, the noise scale, sweeps and `bench`."""
 
 import csv
+import logging
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -10,13 +12,17 @@ from DeepCrazyhouse import TrainConfig
 from DeepCrazyhouse.analysis.csv_tables import csv_text
 from DeepCrazyhouse.analysis.inference_speed import engine_settings
 from DeepCrazyhouse.analysis.noise import noise_scale
-from DeepCrazyhouse.analysis.sweep import read_axes, reshaped
-from driving import TINY, invoke, settings_of
+from DeepCrazyhouse.analysis.sweep import read_axes, run_sweep
+from DeepCrazyhouse.analysis.sweep_trials import scaled_shape
+from DeepCrazyhouse.progress import log
+from driving import STORED, TINY, convert, invoke, settings_of
 
 
 @pytest.mark.parametrize("truth", [10, 300, 3000])
 def test_a_synthetic_gradients_noise_scale_is_found(truth):
-    rng, size, batch_size = np.random.default_rng(truth), 4000, 64
+    rng = np.random.default_rng(truth)
+    size = 4000
+    batch_size = 64
     signal = rng.normal(size=size)
     noise = math.sqrt(truth * (signal @ signal) / size / batch_size)
     gradients = ((signal + rng.normal(0, noise, size)).astype(np.float32) for _ in range(64))
@@ -39,6 +45,7 @@ def test_the_range_test_stops_when_the_loss_blows_up(data, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.pdf"]
 
 
+@pytest.mark.slow
 def test_a_sweep_passes_over_a_failed_trial_and_continues(data, tmp_path):
     def sweep(rates):
         options = ["--over", f"max_lr={rates}", "--alpha", 2, "--steps", 2, *settings_of(**TINY)]
@@ -53,12 +60,28 @@ def test_a_sweep_passes_over_a_failed_trial_and_continues(data, tmp_path):
     assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_sweep_warns_of_a_leak_once(tmp_path, capfd, monkeypatch):
+    """The first trial fails at once, and the second one trains."""
+    for split in ("train", "val"):
+        convert(shutil.copy(STORED / "games.pgn", tmp_path / f"{split}.pgn"), tmp_path / "data", dataset_type=split)
+    monkeypatch.setattr(log, "handlers", [logging.StreamHandler()])
+    capfd.readouterr()
+    axes = {"max_lr": ["fast", "0.01"]}
+    settings = [f"{key}={value}" for key, value in TINY.items()]
+    arguments = (tmp_path / "data", tmp_path / "trials", "default", [*settings, "total_it=2"], axes)
+    failed, passed = run_sweep(*arguments)["trials"]
+    assert capfd.readouterr().err.count("has a leak") == 1
+    assert "Bad value 'fast' for max_lr" in failed["error"]
+    assert passed["steps"] == 2
+    assert run_sweep(*arguments)["trials"] == [failed, passed]
+
+
 def test_axes_shapes_and_cells():
     assert read_axes(["blocks= 1, 2,2", "phase_weights=[1,1,1],[1,2,3]"]) == {
         "blocks": ["1", "2"],
         "phase_weights": ["[1,1,1]", "[1,2,3]"],
     }
-    shapes = [tuple(reshaped(TrainConfig(blocks=8, channels=64), alpha).values()) for alpha in (0.5, 1, 2)]
+    shapes = [tuple(scaled_shape(TrainConfig(blocks=8, channels=64), alpha).values()) for alpha in (0.5, 1, 2)]
     assert shapes == [(4, 128), (8, 91), (16, 64)]
     assert csv_text([{"a": -1, "b": "-1+A1"}, {"c": " @x"}]) == "a,b,c\n-1,'-1+A1,\n,,' @x\n"
 
@@ -69,6 +92,7 @@ def test_bench(run):
     assert kinds == [("float32", 1), ("float32", 16), ("int8", 1), ("int8", 16)]
     speeds = {(1, 16): 50, (2, 4): 70, (2, 16): 95, (2, 64): 100, (4, 16): 99}
     rows = [
-        {"precision": "int8", "threads": t, "batch_size": b, "positions_per_second": s} for (t, b), s in speeds.items()
+        {"precision": "int8", "threads": threads, "batch_size": batch_size, "positions_per_second": speed}
+        for (threads, batch_size), speed in speeds.items()
     ]
     assert engine_settings(rows) == {"precision": "int8", "Threads": 2, "Batch Size": 16}

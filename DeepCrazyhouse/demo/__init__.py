@@ -1,4 +1,4 @@
-"""The whole pipeline on the bundled engine-made games."""
+"""The whole pipeline on the bundled engine-made games: convert, train, one generation of self-play, and a match."""
 
 import math
 from pathlib import Path
@@ -6,11 +6,12 @@ from typing import Any
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.arena.players import PlayerSpec
-from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
+from DeepCrazyhouse.arena.results import MatchResult
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena, run_match
 from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
 from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
-from DeepCrazyhouse.pipeline import train_and_export
+from DeepCrazyhouse.pipeline import TrainResult, train_and_export
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import run_rl
@@ -21,8 +22,19 @@ from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import NETWORK_FILE
 
-_MATCH_GAMES, _MATCH_NODES = 20, 50
-_RL_PREFIX = "rl-from-step-"
+_MATCH_GAMES = 20
+_MATCH_NODES = 50
+# The folder of self-play is named after its starting network's step, so that a longer demo does not continue it.
+_RL_FOLDER_PREFIX = "rl-from-step-"
+
+
+class DemoResult(TrainResult):
+    """The result of training, and those of the stages before and after it."""
+
+    data: str
+    games: int
+    rl: dict[str, Any]
+    match: MatchResult
 
 
 def bundled_games() -> Path:
@@ -30,7 +42,7 @@ def bundled_games() -> Path:
     return Path(__file__).with_name("crazyhouse-engine-games.pgn.zst")
 
 
-def _brief_rl(folder: Path) -> RLConfig:
+def _short_rl_config(folder: Path) -> RLConfig:
     return RLConfig(
         export_dir=folder,
         generations=1,
@@ -42,32 +54,45 @@ def _brief_rl(folder: Path) -> RLConfig:
     )
 
 
-def _holds_only_bundled_games(path: Path) -> bool:
-    if not is_record(path, Manifest):
+def _holds_only_bundled_games(manifest_file: Path) -> bool:
+    if not is_record(manifest_file, Manifest):
         return False
-    return all(Path(source.name).name == bundled_games().name for source in read_record(path, Manifest).current)
+    sources = read_record(manifest_file, Manifest).current
+    return all(Path(source.name).name == bundled_games().name for source in sources)
 
 
 def _claim_folder(folder: Path, steps: int | None) -> None:
-    """Each stage checks its own names, but a later one would refuse only after minutes of work."""
+    """Claim the names of all stages at once. A later stage would otherwise refuse only after minutes of work."""
     claim([folder / "data" / MANIFEST], _holds_only_bundled_games)
     RunFiles(folder / "run").claim_all(steps or math.inf)
-    for run in folder.glob(f"{_RL_PREFIX}{steps or '[0-9]*'}"):  # A timed run may end at any step.
-        claim([run / RL_FILE], lambda path: is_record(path, RLRecord))
-        claim_run(_brief_rl(run), read_record(run / RL_FILE, RLRecord) if (run / RL_FILE).exists() else None)
+    # A run without a number of steps is timed, and may end at any step.
+    step_pattern = str(steps) if steps else "[0-9]*"
+    for rl_folder in folder.glob(_RL_FOLDER_PREFIX + step_pattern):
+        record_file = rl_folder / RL_FILE
+        claim([record_file], lambda path: is_record(path, RLRecord))
+        record = read_record(record_file, RLRecord) if record_file.exists() else None
+        claim_run(_short_rl_config(rl_folder), record)
 
 
-def run_demo(folder: Path, steps: int | None = None) -> dict[str, Any]:
+def run_demo(folder: Path, steps: int | None = None) -> DemoResult:
+    """Run every stage in `folder`. Training takes `steps` steps, or else the time that the preset `demo` gives it."""
+    data = folder / "data"
+    run = folder / "run"
     config = load_config("demo", [f"total_it={steps}"] if steps else [])
-    config.export_dir, data = folder / "run", folder / "data"
+    config.export_dir = run
     _claim_folder(folder, steps)
+
     log.info("Converting the bundled games. The first run also compiles the kernels, which takes a while.")
     converted = PGN2PlanesConverter(dataset_type="auto", pgn_dir=bundled_games(), data_dir=data).convert()
     log.info("%s holds %d games with %d positions.", data, converted.games, converted.positions)
     trained = train_and_export(data, config)
+
     log.info("Playing one short generation of self-play.")
-    improved = run_rl(_brief_rl(folder / f"{_RL_PREFIX}{trained['steps']}"), config.export_dir / MODEL_FILE)
+    rl_folder = folder / f"{_RL_FOLDER_PREFIX}{trained['steps']}"
+    rl_result = run_rl(_short_rl_config(rl_folder), init=run / MODEL_FILE)
+
     log.info("Playing a match against the untrained network.")
-    players = [PlayerSpec(str(config.export_dir / name), _MATCH_NODES) for name in (INT8_FILE, NETWORK_FILE)]
-    match = run_arena(players, MatchSettings(games=_MATCH_GAMES))
-    return {"data": str(data), "games": converted.games, **trained, "rl": improved, "match": match}
+    trained_player = PlayerSpec(str(run / INT8_FILE), nodes=_MATCH_NODES)
+    untrained_player = PlayerSpec(str(run / NETWORK_FILE), nodes=_MATCH_NODES)
+    match = run_match(trained_player, untrained_player, MatchSettings(games=_MATCH_GAMES))
+    return {"data": str(data), "games": converted.games, **trained, "rl": rl_result, "match": match}
