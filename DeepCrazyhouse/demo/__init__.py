@@ -7,7 +7,7 @@ from typing import Any
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.results import MatchResult
-from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena, run_match
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
 from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
