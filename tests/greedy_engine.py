@@ -4,7 +4,8 @@ import sys
 
 import chess.variant
 
-board, lines = chess.variant.CrazyhouseBoard(), 1
+board = chess.variant.CrazyhouseBoard()
+lines = 1
 for line in sys.stdin:
     match line.split():
         case ["uci"]:

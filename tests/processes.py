@@ -35,7 +35,8 @@ def kill(process, stop=signal.SIGKILL, seconds=20):
     offspring = descendants(process.pid)
     process.send_signal(stop)
     process.send_signal(signal.SIGCONT)
-    status, deadline = process.wait(60), time.monotonic() + seconds
+    status = process.wait(60)
+    deadline = time.monotonic() + seconds
     while any(map(is_running, offspring)):
         assert time.monotonic() < deadline, f"left behind: {[title(pid)[:200] for pid in offspring if is_running(pid)]}"
         time.sleep(0.01)

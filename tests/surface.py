@@ -74,7 +74,9 @@ def keys_of(result, path):
 
 def json_keys(folder):
     """Runs every command but `demo`, whose result is made of the others'."""
-    pgn, data, run = folder / "games.pgn", folder / "data", folder / "run"
+    pgn = folder / "games.pgn"
+    data = folder / "data"
+    run = folder / "run"
     pgn.write_bytes(b"[Event ".join(bundled_text().split(b"[Event ")[:41]))
     (folder / "puzzles.csv").write_text(PUZZLE)
     shutil.copytree(STORED / "rl", folder / "stored-rl")

@@ -105,7 +105,8 @@ def test_the_solver_proves_a_draw_and_stops():
 
 
 def test_repetition_counts_the_games_history():
-    fen, shuffle = "q5k1/8/8/8/8/8/8/6KN w - -", "g1h2 g8h8 h2g1 h8g8 "
+    fen = "q5k1/8/8/8/8/8/8/6KN w - -"
+    shuffle = "g1h2 g8h8 h2g1 h8g8 "
     # White is lost, unless the position after Kg1 stands for the third time.
     (line,) = search(board_of("q6k/8/8/8/8/8/8/6KN b - -", "h8g8 " + shuffle + "g1h2 g8h8"), 500).lines(0)
     assert (first_move(line), line.value, line.draw) == ("h2g1", 0, 1)
@@ -143,8 +144,10 @@ def test_the_subtree_of_the_moves_played_is_kept():
 
 
 def test_the_cache_saves_evaluations_and_changes_nothing():
-    forest, board = Forest(Material(), leaves=1), board_of("q3k3/7p/8/3N4/8/8/7P/4K3 w - -")
-    lines, first = search(board, 1000, forest).lines(0, 5), forest.evaluations
+    forest = Forest(Material(), leaves=1)
+    board = board_of("q3k3/7p/8/3N4/8/8/7P/4K3 w - -")
+    lines = search(board, 1000, forest).lines(0, 5)
+    first = forest.evaluations
     assert first < 1000
     search(chess.Board(), 2, forest)
     assert search(board, 1000, forest).lines(0, 5) == lines
@@ -164,7 +167,8 @@ def test_a_full_tree_forgets_and_goes_on(variant):
 
 
 def test_trees_in_lockstep_share_batches_and_do_not_affect_each_other():
-    boards, evaluator = [random_game("chess", seed, plies=20) for seed in range(6)], Material()
+    boards = [random_game("chess", seed, plies=20) for seed in range(6)]
+    evaluator = Material()
     forest = Forest(evaluator, size=6, leaves=1)
     for t, board in enumerate(boards):
         place(forest, board, t)

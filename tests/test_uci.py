@@ -29,7 +29,8 @@ MATED = "position fen 6rk/5Npp/8/8/8/8/8/4K3[] b - - 0 1"
 class Dialogue:
     def __init__(self, *arguments, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self.process, self.lines = subprocess.Popen([*ENGINE, *map(str, arguments)], **pipes, **options), queue.Queue()
+        self.process = subprocess.Popen([*ENGINE, *map(str, arguments)], **pipes, **options)
+        self.lines = queue.Queue()
         threading.Thread(target=lambda: [self.lines.put(line.strip()) for line in self.process.stdout]).start()
 
     def __enter__(self):

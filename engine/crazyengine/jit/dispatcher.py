@@ -10,6 +10,7 @@ The kernel that Python calls links in the IR of its callees, and is optimized on
 
 from typing import Any
 
+from llvmlite import binding
 from numba.core import codegen, compiler, compiler_lock, registry, sigutils, types
 
 
@@ -21,6 +22,24 @@ class _UnoptimizedIR(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _WholeKernel(codegen.JITCodeLibrary):
+    """The library of a kernel that Python calls, with all its callees linked in."""
+
+    def _optimize_final_module(self) -> None:
+        # Once LLVM knows that nothing else calls the callees, it can drop their unused arguments and error codes.
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = binding.Linkage.internal
+        super()._optimize_final_module()
+
+
+class _WholeKernelCompiler(compiler.Compiler):
+    def __init__(self, typing_context: Any, target_context: Any, _: Any, *arguments: Any) -> None:
+        library = _WholeKernel(target_context.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing_context, target_context, library, *arguments)
 
 
 def _widened(argument_type: Any) -> Any:
@@ -57,7 +76,7 @@ class Kernel(registry.CPUDispatcher):
     """A function that is compiled in full when Python calls it, and only translated when a kernel does."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=options)
+        super().__init__(function, targetoptions=options, pipeline_class=_WholeKernelCompiler)
         self._callee = _Callee(function, targetoptions=options)
 
     @property

@@ -23,7 +23,7 @@ from crazyengine.search.cache import allocate_cache, clear_cache
 from crazyengine.search.lines import Line, best_lines
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.simulate import NetworkOutputs, allocate_batch, allocate_scratch, back_up_leaves, select_leaves
+from crazyengine.search.simulate import allocate_batch, allocate_scratch, back_up_leaves, select_leaves
 from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, NONE, ROOT, allocate_trees
 
 # A forest needs about this much memory for each simulation of a search, with its reused subtree and its cache.
@@ -34,6 +34,7 @@ _FEWEST_NODES = 2 * MAX_MOVES + 2  # A full tree is cut to half, and the root an
 _MOST_NODES = 2**31 // EDGES_PER_NODE  # The index of an edge has 32 bits.
 _CACHE_SHARE_OF_MEMORY = 0.2
 _UNLIMITED_SIMULATIONS = 2**62
+_NO_MOVES = np.zeros(0, np.int16)
 _NO_ROWS = np.zeros((0, 1), np.float32)
 
 
@@ -128,11 +129,18 @@ class Forest:
         encoder = evaluator.layout.encoder()
         self._select_arguments = (self._trees, self._settings, probed_cache, encoder, self._batch, self._scratch)
         self._select_leaves = compile_for(select_leaves, *self._select_arguments)
-        self._back_up_arguments = (self._trees, self._settings, self._cache, evaluator.policy.index, self._batch)
-        no_outputs = NetworkOutputs(values=_NO_ROWS, policy_logits=_NO_ROWS, wdl_logits=_NO_ROWS)
-        self._back_up_leaves = compile_for(
-            back_up_leaves, *self._back_up_arguments, no_outputs, self._scratch.move_logits
+        self._back_up_arguments = (
+            self._trees,
+            self._settings,
+            self._cache,
+            evaluator.policy.index,
+            self._batch,
+            self._scratch.move_logits,
         )
+        self._back_up_leaves = compile_for(back_up_leaves, *self._back_up_arguments, _NO_ROWS, _NO_ROWS, _NO_ROWS)
+        self._advance_root = compile_for(advance_root, self._trees, 0, _NO_MOVES, True, self._scratch.new_indices)
+        self._begin_search = compile_for(begin_search, self._trees, 0, 0, 0, True)
+
         self._games: dict[int, _GameAtRoot] = {}
         self.clear()
 
@@ -163,7 +171,7 @@ class Forest:
             new_moves = game.moves
             self._trees.positions[t, ROOT] = start[0]
             state["root_ply"] = 0
-        advance_root(self._trees, t, np.array(new_moves, np.int16), reuse_tree, self._scratch.new_indices)
+        self._advance_root(self._trees, t, np.array(new_moves, np.int16), reuse_tree, self._scratch.new_indices)
         self._games[t] = game
         state["budget"] = 0
 
@@ -178,7 +186,9 @@ class Forest:
         """
         searchmoves = list(dict.fromkeys(only))
         budget = _UNLIMITED_SIMULATIONS if simulations is None else min(max(simulations, 1), _UNLIMITED_SIMULATIONS)
-        begin_search(self._trees, t, budget, considered_moves=0, reuse_tree=not searchmoves)
+        considered_moves = 0  # Only a Gumbel search has any.
+        reuse_tree = not searchmoves
+        self._begin_search(self._trees, t, budget, considered_moves, reuse_tree)
         state = self._trees.states[t]
         state["searches_past_mate"] = thorough
         state["multipv"] = multipv
@@ -204,12 +214,10 @@ class Forest:
 
     def _evaluate_and_back_up(self, rows: int) -> None:
         results = self.evaluator(self._planes[:rows], self._output_names)
-        outputs = NetworkOutputs(
-            values=_as_matrix(results[VALUE], rows, 1),
-            policy_logits=_as_matrix(results[POLICY], rows, self.evaluator.policy.size),
-            wdl_logits=_as_matrix(results[WDL], rows, 3) if WDL in results else _NO_ROWS,
-        )
-        if not self._back_up_leaves(*self._back_up_arguments, outputs, self._scratch.move_logits):
+        values = _as_matrix(results[VALUE], rows, 1)
+        policy_logits = _as_matrix(results[POLICY], rows, self.evaluator.policy.size)
+        wdl_logits = _as_matrix(results[WDL], rows, 3) if WDL in results else _NO_ROWS
+        if not self._back_up_leaves(*self._back_up_arguments, values, policy_logits, wdl_logits):
             raise InputError("The network's output is not a number.")
         self.evaluations += rows
 

@@ -30,16 +30,17 @@ def set_priors(node: Node, edges: Array, logits: Array, settings: SearchSettings
     inverse_temperature = np.float32(1 / settings.policy_temperature)
     check_floor = np.float32(settings.check_prior_floor)
     total_weight = np.float32(0)
+    weights = logits  # Each weight takes the place of its logit.
     for i in range(len(node_edges)):
         weight = math.exp((logits[i] - highest_logit) * inverse_temperature)
         if weight < check_floor and node_edges[i].effect != NO_CHECK:
             weight = check_floor
-        node_edges[i].prior = weight
+        weights[i] = weight
         total_weight += weight
 
     scale = np.float32(1) / total_weight
     for i in range(len(node_edges)):
-        node_edges[i].prior *= scale
+        node_edges[i].prior = weights[i] * scale
     return math.isfinite(total_weight)
 
 

@@ -49,14 +49,6 @@ class LeafBatch(NamedTuple):
     leaves_per_tree: int
 
 
-class NetworkOutputs(NamedTuple):
-    """Float32 arrays with one row for each leaf of a batch."""
-
-    values: Array
-    policy_logits: Array
-    wdl_logits: Array  # The columns are loss, draw and win. It has no rows if the network has no such head.
-
-
 class SearchScratch(NamedTuple):
     """Working space that the trees of a forest share, since only one of them runs at a time."""
 
@@ -187,29 +179,32 @@ def back_up_leaves(
     cache: EvaluationCache,
     policy_index: Array,
     batch: LeafBatch,
-    outputs: NetworkOutputs,
     move_logits: Array,
+    values: Array,
+    policy_logits: Array,
+    wdl_logits: Array,
 ) -> bool:
     """Finish the simulations of a batch. Returns False if an evaluation is not a number.
 
-    `policy_index` says where each move's label stands in the policy. `move_logits` is scratch.
+    `policy_index` says where each move's label stands in the policy. `move_logits` is scratch. The last three arrays
+    are the network's float32 outputs, with one row for each leaf. `wdl_logits` has no rows if there is no such head.
     """
-    for row in range(len(outputs.values)):
+    for row in range(len(values)):
         tree = tree_at(trees, batch.leaves[row].tree)
         index = batch.leaves[row].node
         node = tree.nodes[index]
         position = tree.positions[index]
 
         # Unsigned indices spare Numba's tests for negative ones.
-        policy_logits = outputs.policy_logits[row]
+        leaf_logits = policy_logits[row]
         node_edges = tree.edges[node.first_edge : node.first_edge + node.edge_count]
         for i in range(len(node_edges)):
             label = np.uint16(policy_label(position, node_edges[i].move))
-            move_logits[i] = policy_logits[np.uint16(policy_index[label])]
+            move_logits[i] = leaf_logits[np.uint16(policy_index[label])]
         priors_are_finite = set_priors(node, tree.edges, move_logits, settings)
 
-        value = outputs.values[row, 0]
-        draw_probability = _draw_probability(outputs.wdl_logits, row)
+        value = values[row, 0]
+        draw_probability = _draw_probability(wdl_logits, row)
         if not (priors_are_finite and math.isfinite(value + draw_probability)):
             return False
         node.network_value = min(max(value, -1.0), 1.0)
