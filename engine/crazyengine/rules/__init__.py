@@ -1,6 +1,6 @@
 """Positions, legal moves and outcomes of every variant, as compiled kernels.
 
-`bitboards` (with `intrinsics`), `position` and `moves` define the data, and `variants` lists the games. `attacks` and
+`bitboards`, `position` and `moves` define the data, and `variants` lists the games. `attacks` and
 `checks` say what a piece attacks. `movegen` puts the legal moves together from `piece_moves`, `play` plays one, and
 `outcome` says whether the game is over. `perft` counts move sequences in order to test all that.
 

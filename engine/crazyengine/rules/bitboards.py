@@ -4,8 +4,7 @@ Kernels visit the squares of a bitboard in the usual way. `lsb(squares)` is the 
 `squares &= squares - 1` removes it.
 """
 
-from crazyengine.jit import Array, compiled_as, constant, inline
-from crazyengine.rules import intrinsics
+from crazyengine.jit import Array, compiled_as, constant, inline, intrinsics
 
 ALL_SQUARES = constant(-1)
 FILE_A = constant(0x0101_0101_0101_0101)
@@ -56,7 +55,7 @@ def shr(bitboard: int, distance: int) -> int:
 @compiled_as(intrinsics.select_into_plane)
 def fill_plane(planes: Array, channel: int, bitboard: int, number: float) -> None:
     """Set a plane of a contiguous [channels, 64] array to `number` on the given squares, and to zero elsewhere."""
-    planes[channel] = [number if _unsigned(bitboard) >> square & 1 else 0 for square in range(64)]
+    planes[channel] = [number if bitboard >> square & 1 else 0 for square in range(64)]
 
 
 @inline

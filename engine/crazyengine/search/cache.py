@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.jit import Array, inline
+from crazyengine.jit import Array, compiled_as, inline, intrinsics
 from crazyengine.rules.bitboards import mix_bits, shr
 from crazyengine.rules.position import Position
 from crazyengine.search.tree import NONE, Node
@@ -59,10 +59,21 @@ def cache_key(position: Position, position_key: int) -> int:
     return mix_bits(position_key + mix_bits(position.promoted) + 4 * coarse_clock + 2 * is_repeated + position.chess960)
 
 
+@compiled_as(intrinsics.prefetch_element)
+def _prefetch(array: Array, index: int) -> None:
+    """This is only a hint to the processor, so in Python there is nothing to do."""
+
+
 @inline
 def _entry_index(cache: EvaluationCache, key: int) -> int:
     # The shift makes the key positive.
     return shr(key, 1) % len(cache.entries)
+
+
+@inline
+def prefetch_entry(cache: EvaluationCache, key: int) -> None:
+    """Begin to load a key's entry from memory, so that a `probe` a little later need not wait for it."""
+    _prefetch(cache.entries, _entry_index(cache, key))
 
 
 @inline

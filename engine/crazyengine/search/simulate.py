@@ -16,7 +16,7 @@ from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
-from crazyengine.search.cache import EvaluationCache, cache_key, probe, store
+from crazyengine.search.cache import EvaluationCache, cache_key, prefetch_entry, probe, store
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import descend, expand
 from crazyengine.search.mates import (
@@ -94,18 +94,19 @@ def _prepare_root(tree: Tree, settings: SearchSettings, scratch: SearchScratch) 
 def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scratch: SearchScratch) -> bool:
     """Expand a leaf, and back it up if the rules or the cache know its value. Returns whether they did."""
     node = tree.nodes[index]
+    key = cache_key(tree.positions[index], node.key)
     draw_probability = 0.0
 
-    # A descent stops at a node that has edges only if the node is proven or lies at the greatest depth.
-    is_expanded = node.edge_count > 0
-    if node.proof == ONGOING and not is_expanded:
+    # A descent also ends at a node that is proven, or that has edges but lies at the greatest depth. Neither is new.
+    is_new = node.proof == ONGOING and node.edge_count == 0
+    if is_new:
+        prefetch_entry(cache, key)
         expand(tree, index, scratch.moves)
 
-    if node.proof == ONGOING and not is_expanded:
+    # Expanding the node may have proven it.
+    if is_new and node.proof == ONGOING:
         # The root is never taken from the cache: it should be evaluated with its true history, and may lack moves.
-        if index == ROOT:
-            return False
-        entry_index = probe(cache, cache_key(tree.positions[index], node.key), node, tree.edges)
+        entry_index = NONE if index == ROOT else probe(cache, key, node, tree.edges)
         if entry_index == NONE:
             return False
         draw_probability = cache.entries[entry_index].draw_probability

@@ -1,4 +1,4 @@
-"""The LLVM instructions that kernels use for some functions of `bitboards`, which says what each of them does.
+"""The LLVM instructions that kernels use in place of the Python functions that are marked with `compiled_as`.
 
 Each function here is the definition of a Numba intrinsic. It gets the types of the arguments, and returns a signature
 and a function that generates the code.
@@ -57,3 +57,17 @@ def select_into_plane(typing_context: Any, planes: Any, channel: Any, bitboard: 
         builder.store(plane, builder.gep(first_plane, [channel_value]), align=1)
 
     return types.void(planes, types.int64, types.int64, planes.dtype), generate
+
+
+def prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
+        prefetch = builder.module.declare_intrinsic(
+            "llvm.prefetch", [address.type], ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        )
+        # The flags say that the data will be read, that it should stay in every cache, and that it is not code.
+        builder.call(prefetch, [address, flag(0), flag(3), flag(1)])
+
+    return types.void(array, types.int64), generate

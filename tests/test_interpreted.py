@@ -1,0 +1,48 @@
+"""With NUMBA_DISABLE_JIT=1 the kernels run as plain Python, and compute what the compiled ones do."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from crazyengine.encoding.layouts import find_layout
+from crazyengine.rules.boards import position_from_board
+from crazyengine.rules.perft import perft
+from crazyengine.rules.variants import VARIANTS
+from crazyengine.search.forest import ConstantEvaluator, Forest
+from driving import bundled_text, convert, first_batch, part_files
+
+
+def compute():
+    """Something from every kind of kernel: the PGN reader, the loader, the encoder, the rules and the search."""
+    with tempfile.TemporaryDirectory() as scratch:
+        pgn = Path(scratch, "games.pgn")
+        pgn.write_bytes(b"[Event " + bundled_text().split(b"[Event ")[1])
+        convert(pgn, Path(scratch, "data"))
+        parts = [name for name, _ in part_files(Path(scratch, "data"))]
+        _, batch = first_batch(Path(scratch, "data"), rows=8)
+    forest = Forest(ConstantEvaluator(find_layout(None, "crazyhouse")), memory=0)
+    forest.set_game(0, batch.positions[4:5], [])
+    forest.begin(0, 30)
+    forest.run()
+    return {
+        "parts": parts,
+        "planes": np.round(batch.planes.sum(axis=(0, 2, 3), dtype=float), 3).tolist(),
+        "moves": batch.moves.tolist(),
+        "perft": [perft(position_from_board(variant.board_class()), 2) for variant in VARIANTS.values()],
+        "search": [[line.moves, line.visits] for line in forest.lines(0, 5)],
+    }
+
+
+def test_interpreted_kernels_agree_with_compiled_ones(tmp_path):
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert json.loads(subprocess.check_output([sys.executable, __file__], env=environment)) == compute()
+    assert list(tmp_path.iterdir()) == []
+
+
+if __name__ == "__main__":
+    print(json.dumps(compute()))
