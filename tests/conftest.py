@@ -1,11 +1,13 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
+import filelock
 import pytest
 
 from DeepCrazyhouse import InputError, import_mxnet
-from driving import bundled_text, cli_json, convert
+from driving import bundled_text, convert, invoke, settings_of
 
 
 @pytest.fixture(scope="session")
@@ -58,9 +60,17 @@ def data(pgn_file, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run(data, tmp_path_factory):
-    """The folder of a short run of the command, which has learnt a little."""
-    folder = tmp_path_factory.mktemp("run")
-    settings = ["blocks=1", "channels=16", "batch_size=64", "batch_steps=100", "cpu_count=1", "context=cpu"]
-    result = cli_json("train", data, "-o", folder, "--steps", 200, *(f"--set={s}" for s in settings))
-    (folder / "result.json").write_text(json.dumps(result))
-    return folder
+    """The folder of a short run of the command, which has learnt a little.
+
+    The first test process that needs it trains it, and each gets a copy that its tests may add to.
+    """
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    trained = shared / "trained"
+    with filelock.FileLock(shared / "trained.lock"):
+        if not (trained / "result.json").exists():
+            settings = settings_of(blocks=1, channels=16, batch_size=64, batch_steps=100, cpu_count=1, context="cpu")
+            result = invoke("train", data, "-o", trained, "--steps", 200, *settings)
+            (trained / "result.json").write_text(json.dumps(result))
+    return shutil.copytree(trained, tmp_path_factory.mktemp("run"), dirs_exist_ok=True)

@@ -26,8 +26,17 @@ COMMAND = [sys.executable, "-m", "DeepCrazyhouse"]
 STORED = Path(__file__).parent / "stored/v1"
 TINY = {"blocks": 1, "channels": 16, "batch_size": 32, "val_positions": 128, "cpu_count": 1, "context": "cpu"}
 TINY_RL = {
-    **{"blocks": 1, "channels": 16, "batch_size": 32, "cpu_count": 1, "simulations": 4, "games_per_part": 4},
-    **{"games_per_generation": 12, "val_share": 0.2, "arena_games": 4, "arena_nodes": 2, "anchor_games": 2},
+    "blocks": 1,
+    "channels": 16,
+    "batch_size": 32,
+    "cpu_count": 1,
+    "simulations": 4,
+    "games_per_part": 4,
+    "games_per_generation": 12,
+    "val_share": 0.2,
+    "arena_games": 4,
+    "arena_nodes": 2,
+    "anchor_games": 2,
 }
 
 
@@ -43,7 +52,7 @@ def cli_json(*arguments, **options):
 
 
 def invoke(*arguments):
-    """Like cli_json, but in this process, which saves the imports. It raises what the command would print."""
+    """Run a command in this process, which saves its imports. An error that it would print is raised instead."""
     words = [*map(str, arguments), "--json", "--quiet"]
     return json.loads(CliRunner().invoke(commands, words, catch_exceptions=False, standalone_mode=False).stdout)
 

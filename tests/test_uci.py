@@ -169,8 +169,12 @@ def test_pondering_waits_and_then_runs_on_the_clock(engine):
     assert engine.best("ponderhit") != "0000"
 
 
-def test_a_deep_perft_is_right_and_can_be_stopped(engine):
+@pytest.mark.slow
+def test_a_deep_perft_is_right(engine):
     assert engine.ask("go perft 6", until="Nodes")[-1] == "Nodes searched: 120812942"
+
+
+def test_a_deep_perft_can_be_stopped(engine):
     assert engine.ask("go perft 20", "stop", until="info string") == ["info string perft was stopped."]
 
 
