@@ -11,7 +11,31 @@ from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
 from measuring import show, use_one_core
 
-BATCH, BATCHES = 256, 8000
+BATCH_SIZE = 256
+BATCHES = 8000
+
+
+def measure(dataset: Dataset, layout_name: str, *, with_masks: bool, target: int) -> None:
+    """With masks, the stream also lists the legal moves and mirrors positions."""
+    layout = dataset.layout(layout_name)
+    # The buffer is smaller than the data, so that replaying games is paid for as it is on a large dataset.
+    buffer = min(500_000, dataset.positions("train") // 2)
+    maker = BatchMaker(layout, layout.policy(), with_masks)
+    stream = BatchStream(dataset, dataset.parts("train"), maker, BATCH_SIZE, buffer_positions=buffer, mirror=with_masks)
+    next(stream.batches(Cursor()))  # This compiles the kernels.
+
+    began = time.perf_counter()
+    positions = sum(len(batch.planes) for batch, _ in itertools.islice(stream.batches(Cursor()), BATCHES))
+    stream_seconds = time.perf_counter() - began
+
+    began = time.perf_counter()
+    for _ in range(BATCHES):
+        np.ones((BATCH_SIZE, layout.channels, 8, 8), np.float32)
+    fill_seconds = time.perf_counter() - began
+
+    kind = "stream with masks" if with_masks else "stream"
+    show(f"{layout.name}: only filling the arrays, positions/s", positions / fill_seconds)
+    show(f"{layout.name}: {kind}, positions/s", positions / stream_seconds, at_least=target)
 
 
 def main() -> None:
@@ -19,20 +43,8 @@ def main() -> None:
     parser.add_argument("data")
     dataset = Dataset(parser.parse_args().data)
     use_one_core()
-    for name, masks, target in (("crazyara", False, 400_000), ("tactics", True, 150_000)):
-        layout = dataset.layout(name)
-        # The buffer is smaller than the data, so that replaying games is paid for as it is on a large dataset.
-        buffer = min(500_000, dataset.positions("train") // 2)
-        maker = BatchMaker(layout, layout.policy(), masks)
-        stream = BatchStream(dataset, dataset.parts("train"), maker, BATCH, buffer_positions=buffer, mirror=masks)
-        next(stream.batches(Cursor()))  # compiles
-        began = time.perf_counter()
-        positions = sum(len(batch.planes) for batch, _ in itertools.islice(stream.batches(Cursor()), BATCHES))
-        middle = time.perf_counter()
-        for _ in range(BATCHES):
-            np.ones((BATCH, layout.channels, 8, 8), np.float32)
-        show(f"{layout.name}: only filling the arrays, positions/s", positions / (time.perf_counter() - middle))
-        show(f"{layout.name}: stream{' with masks' * masks}, positions/s", positions / (middle - began), target)
+    measure(dataset, "crazyara", with_masks=False, target=400_000)
+    measure(dataset, "tactics", with_masks=True, target=150_000)
 
 
 if __name__ == "__main__":

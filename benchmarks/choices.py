@@ -32,9 +32,10 @@ def main() -> None:
     args = parser.parse_args()
 
     def row(name: str) -> str:
-        folder, settings = args.output / "_".join(ROWS[name] or ["default"]), [*ROWS[name], "cpu_count=1"]
-        r = run_command("train", args.data, "-o", folder, "--minutes", args.minutes, *(f"--set={s}" for s in settings))
-        return f"{name:<50}{r['samples']:>10,}{100 * r['policy_acc']:>10.1f}{r['policy_loss']:>14.3f}"
+        folder = args.output / "_".join(ROWS[name] or ["default"])
+        options = [f"--set={setting}" for setting in [*ROWS[name], "cpu_count=1"]]
+        result = run_command("train", args.data, "-o", folder, "--minutes", args.minutes, *options)
+        return f"{name:<50}{result['samples']:>10,}{100 * result['policy_acc']:>10.1f}{result['policy_loss']:>14.3f}"
 
     print(f"{'':<50}{'samples':>10}{'top-1, %':>10}{'policy loss':>14}")
     with ThreadPoolExecutor(usable_cores()) as pool:

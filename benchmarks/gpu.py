@@ -50,7 +50,8 @@ def calls_per_second(call: Callable[[], object], device: str, seconds: float) ->
     for _ in range(5):
         call()
     wait()
-    began, calls = time.perf_counter(), 0
+    began = time.perf_counter()
+    calls = 0
     while time.perf_counter() - began < seconds:
         for _ in range(10):
             call()
@@ -62,8 +63,8 @@ def calls_per_second(call: Callable[[], object], device: str, seconds: float) ->
 def generate_games(folder: Path, count: int) -> None:
     config = SelfPlayConfig(context="cpu", simulations=2, max_plies=120, games_per_part=1000)
     with open_store(folder, LAYOUT.variant, 0.05) as store:
-        order = GameRequest("random", [], lambda games: store.add("random", games), count)
-        SelfPlay(config, LAYOUT.variant).play(ConstantEvaluator(LAYOUT), order)
+        request = GameRequest("random", [], lambda games: store.add("random", games), count)
+        SelfPlay(config, LAYOUT.variant).play(ConstantEvaluator(LAYOUT), request)
 
 
 def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Callable[[], None]:
@@ -72,7 +73,8 @@ def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Cal
     graph = TorchGraph(model, device)
     graph.memory_format = torch.contiguous_format
     weights = [graph.arrays[name].requires_grad_() for name in models.learned_names(model)]
-    planes, *targets = (torch.tensor(array, device=device) for array in (batch.planes, *make_targets(batch, config)))
+    planes = torch.tensor(batch.planes, device=device)
+    targets = [torch.tensor(array, device=device) for array in make_targets(batch, config)]
     optimizer = torch.optim.AdamW(weights)
 
     def step() -> None:
@@ -84,8 +86,9 @@ def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Cal
     return step
 
 
-def training(data: Path, batch: Batch, config: TrainConfig, seconds: float) -> None:
-    device, model = config.context, build_network(config, LAYOUT)
+def measure_training(data: Path, batch: Batch, config: TrainConfig, seconds: float) -> None:
+    device = config.context
+    model = build_network(config, LAYOUT)
     plain = config.batch_size * calls_per_second(plain_step(model, batch, config), device, seconds)
     show("plain float32 eager PyTorch, samples/s", plain)
     with pytorch_set_up(device, torch.get_num_threads()):
@@ -95,30 +98,34 @@ def training(data: Path, batch: Batch, config: TrainConfig, seconds: float) -> N
         bare = config.batch_size * calls_per_second(lambda: backend.learn(inputs, schedule), device, seconds)
     show("the bare step on one batch, samples/s", bare)
     config.minutes = 8 * seconds / 60
-    config.snapshots_per_doubling = 0  # most fall into a run's first seconds, which are all that this one has
+    config.snapshots_per_doubling = 0  # Most snapshots fall into a run's first seconds, and this run is no longer.
     agent = TrainerAgent(None, data, config)
     agent.train()
     ours = agent.progress.step * config.batch_size / agent.progress.seconds
     show("training end to end, samples/s", ours)
-    show("  as % of the bare step", 100 * ours / bare, 90)
-    show("  over plain PyTorch", ours / plain, 2)
+    show("  as % of the bare step", 100 * ours / bare, at_least=90)
+    show("  over plain PyTorch", ours / plain, at_least=2)
 
 
-def playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: float) -> None:
-    device, runtime = config.context, config.chosen_runtime()
-    evaluator, slots = PyTorchEvaluator(read_model(run), device), runtime.games_per_thread
-    planes, forward = torch.tensor(batch.planes[:slots], device=device), CudaGraph(evaluator.forward, evaluator.device)
+def measure_playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: float) -> None:
+    device = config.context
+    runtime = config.chosen_runtime()
+    evaluator = PyTorchEvaluator(read_model(run), device)
+    slots = runtime.games_per_thread
+    planes = torch.tensor(batch.planes[:slots], device=device)
+    forward = CudaGraph(evaluator.forward, evaluator.device)
     bare = slots * calls_per_second(lambda: forward(planes), device, seconds)
     show(f"bare inference, batches of {slots}, positions/s", bare)
-    player, games = SelfPlay(config, LAYOUT.variant), list[int]()
+    player = SelfPlay(config, LAYOUT.variant)
+    games = list[int]()
     began = time.perf_counter()
-    order = GameRequest(
+    request = GameRequest(
         "", [], lambda part: games.append(len(part)), goes_on=lambda: time.perf_counter() < began + 8 * seconds
     )
-    player.play(evaluator, order)
+    player.play(evaluator, request)
     taken = time.perf_counter() - began
     show("self-play, to the end of its last game, games/s", sum(games) / taken)
-    show("  evaluations as % of bare inference", 100 * player.evaluations / taken / bare, 70)
+    show("  evaluations as % of bare inference", 100 * player.evaluations / taken / bare, at_least=70)
     began = time.perf_counter()
     spec = PlayerSpec(str(run), 16, runtime=runtime)
     result = run_match(spec, spec, MatchSettings(games=slots, opening_plies=4))
@@ -129,32 +136,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--small", action="store_true")
-    args, began = parser.parse_args(), time.perf_counter()
-    device, seconds = find_device(args.device), 0.2 if args.small else 4
+    args = parser.parse_args()
+    began = time.perf_counter()
+    device = find_device(args.device)
+    seconds = 0.2 if args.small else 4
     print(torch.__version__, "on", torch.cuda.get_device_name(device) if "cuda" in device else device, flush=True)
-    tests = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-m",
-        "gpu",
-        "-n",
-        "0" if args.small else "4",
-        "tests/test_pytorch.py",
-    ]
+    test_workers = "0" if args.small else "4"
+    tests = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-n", test_workers, "tests/test_pytorch.py"]
     # The checks share the time in which games are made and kernels compile, and end before anything is timed.
     with tempfile.TemporaryDirectory() as scratch, subprocess.Popen(tests, cwd=Path(__file__).parents[1]) as checks:
-        data, run = Path(scratch, "data"), Path(scratch, "run")
+        data = Path(scratch, "data")
+        run = Path(scratch, "run")
         generate_games(data, 50 if args.small else 15_000)
-        settings = [*SMALL * args.small, f"context={device}", "framework=pytorch", f"export_dir={run}"]
-        config, samples = load_config("gpu", settings), Dataset(data).sample_positions("train", 4096)
+        settings = [f"context={device}", "framework=pytorch", f"export_dir={run}"]
+        if args.small:
+            settings += SMALL
+        config = load_config("gpu", settings)
+        samples = Dataset(data).sample_positions("train", 4096)
         batch = next(BatchMaker(LAYOUT, LAYOUT.policy()).in_order(samples, config.batch_size))
         failed = checks.wait()
-        training(data, batch, config, seconds)
+        measure_training(data, batch, config, seconds)
         half = export_model(run, Path(scratch, "half.onnx"), precision="float16")
         print(f"float16 ONNX differs from the trainer by at most {half['max_difference']:.2g}.")
-        playing(
+        measure_playing(
             run, batch, SelfPlayConfig(context=device, runtime="pytorch", max_plies=20 if args.small else 100), seconds
         )
     show("minutes in all", (time.perf_counter() - began) / 60, at_most=8)

@@ -19,8 +19,9 @@ BASELINE = [
     "--set=channels=32",
     "--set=batch_size=256",
 ]
-RATES, TUNING_MINUTES = "0.07,0.2,0.5", 0.75
-TARGETS = {("crazyhouse", 5): 50, ("chess", 20): 43}
+RATES = "0.07,0.2,0.5"
+TUNING_MINUTES = 0.75
+TARGETS = {("crazyhouse", 5): 50, ("chess", 20): 43}  # top-1 in percent, by variant and minutes
 
 
 def train(data: str, folder: Path, minutes: float, *options: str) -> dict[str, Any]:
@@ -32,11 +33,13 @@ def train(data: str, folder: Path, minutes: float, *options: str) -> dict[str, A
 
 def top1(data: str, output: Path, minutes: float) -> None:
     result = train(data, output / "default", minutes)
-    show("top-1, %", 100 * result["policy_acc"], TARGETS.get((run_command("info", data)["variant"], int(minutes))))
-    whole, int8 = result["quantized"]["float32"], result["quantized"]["int8"]
-    show("float32, positions/s", whole["positions_per_second"])
+    variant = run_command("info", data)["variant"]
+    show("top-1, %", 100 * result["policy_acc"], at_least=TARGETS.get((variant, int(minutes))))
+    float32 = result["quantized"]["float32"]
+    int8 = result["quantized"]["int8"]
+    show("float32, positions/s", float32["positions_per_second"])
     show("int8 over float32", result["quantized"]["speedup"], at_least=1.5)
-    show("points of top-1 lost in int8", 100 * (whole["policy_acc"] - int8["policy_acc"]), at_most=0.5)
+    show("points of top-1 lost in int8", 100 * (float32["policy_acc"] - int8["policy_acc"]), at_most=0.5)
 
 
 def race(data: str, output: Path) -> None:

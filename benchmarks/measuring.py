@@ -1,4 +1,4 @@
-"""What the benchmarks share: running the command, and printing a figure beside its baseline and target."""
+"""What the benchmarks share: running the command, and printing a measurement beside its target."""
 
 import json
 import os
@@ -23,7 +23,7 @@ def run_command(*arguments: object) -> dict[str, Any]:
     return {**json.loads(output), "megabytes": usage.ru_maxrss / 1024}
 
 
-def play_out(*arguments: object) -> dict[str, Any]:
+def run_arena_command(*arguments: object) -> dict[str, Any]:
     """Print and return the result of `arena`. A forfeit would say nothing about strength, so it ends the benchmark."""
     result = run_command("arena", *arguments)
     print(*format_match(result), sep="\n", flush=True)
@@ -39,14 +39,16 @@ def wall_seconds(work: Callable[[], object]) -> float:
 
 
 def use_one_core() -> None:
-    """Confine this process and its children."""
+    """Confine this process and its children to one core."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
-def show(name: str, figure: float, at_least: float | None = None, at_most: float | None = None) -> None:
-    line = f"{name:<64}{figure:>14,.{0 if abs(figure) >= 1000 else 2}f}"
+def show(name: str, value: float, *, at_least: float | None = None, at_most: float | None = None) -> None:
+    """Print one measurement, and whether it meets its target."""
+    decimals = 0 if abs(value) >= 1000 else 2
+    line = f"{name:<64}{value:>14,.{decimals}f}"
     if at_least is not None:
-        line += f"   target: at least {at_least:,}, {'met' if figure >= at_least else 'MISSED'}"
+        line += f"   target: at least {at_least:,}, {'met' if value >= at_least else 'MISSED'}"
     if at_most is not None:
-        line += f"   target: at most {at_most:,}, {'met' if figure <= at_most else 'MISSED'}"
+        line += f"   target: at most {at_most:,}, {'met' if value <= at_most else 'MISSED'}"
     print(line, flush=True)

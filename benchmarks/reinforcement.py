@@ -9,18 +9,28 @@ from matplotlib.figure import Figure
 
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
 from DeepCrazyhouse.storage import read_record
-from measuring import play_out, show
+from measuring import run_arena_command, show
 
 RANDOM_MOVER = "uci:" + shlex.join([sys.executable, str(Path(__file__).with_name("random_mover.py"))])
 
 
 def plot(record: RLRecord, file: Path) -> None:
-    figure, minutes, points = Figure((7, 3.6), layout="constrained"), 0.0, [(0.0, 0.0, 0.0, 0.0, 0.0)]
-    for g in record.done:
-        minutes += sum(g.seconds.values()) / 60
-        if g.anchor:
-            points.append((minutes, g.chained_elo, g.anchor.elo, g.anchor.elo_low, g.anchor.elo_high))
-    times, chained, anchored, low, high = zip(*points, strict=True)
+    """Draw Elo against time, for the generations that played the anchor."""
+    minutes = 0.0
+    times = [0.0]
+    chained = [0.0]
+    anchored = [0.0]
+    low = [0.0]
+    high = [0.0]
+    for generation in record.done:
+        minutes += sum(generation.seconds.values()) / 60
+        if generation.anchor:
+            times.append(minutes)
+            chained.append(generation.chained_elo)
+            anchored.append(generation.anchor.elo)
+            low.append(generation.anchor.elo_low)
+            high.append(generation.anchor.elo_high)
+    figure = Figure((7, 3.6), layout="constrained")
     axes = figure.subplots()
     axes.plot(times, anchored, marker=".", label="against the anchor, with its 95% interval")
     axes.fill_between(times, low, high, alpha=0.2)
@@ -38,20 +48,23 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, help="write the Elo curve to this image")
     args = parser.parse_args()
     record = read_record(args.run / RL_FILE, RLRecord)
-    first, best = model_path(args.run, 0, "int8"), args.run / "model-int8.onnx"
+    first = model_path(args.run, 0, "int8")
+    best = args.run / "model-int8.onnx"
     show(f"{len(record.done)} generations, minutes", record.seconds / 60)
     if args.plot:
         plot(record, args.plot)
     # The starting network draws the openings, so that they do not suit the new one.
-    result = play_out(first, best, "--games", 200 if args.from_random else 400, "--nodes", 100)
-    show("over the start at 100 nodes, Elo", -result["elo"], 300 if args.from_random else 200)
+    result = run_arena_command(first, best, "--games", 200 if args.from_random else 400, "--nodes", 100)
+    show("over the start at 100 nodes, Elo", -result["elo"], at_least=300 if args.from_random else 200)
     if args.from_random:
-        result = play_out(RANDOM_MOVER, best, "--games", 200, "--nodes", 1, "--opening-plies", 4)
-        show("plain policy against a random mover, %", 100 * (result["losses"] + result["draws"] / 2) / 200, 95)
+        result = run_arena_command(RANDOM_MOVER, best, "--games", 200, "--nodes", 1, "--opening-plies", 4)
+        show(
+            "plain policy against a random mover, %", 100 * (result["losses"] + result["draws"] / 2) / 200, at_least=95
+        )
         return
     for model in (first, best):
         options = ["--games", 200, "--nodes", 100, "--nodes-b", args.rival_nodes]
-        play_out(model, "uci:fairy-stockfish", *options)
+        run_arena_command(model, "uci:fairy-stockfish", *options)
 
 
 if __name__ == "__main__":

@@ -22,17 +22,20 @@ from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import run_command, show, use_one_core
 
-TEXT_BYTES, PARTS = 600e6, 1000
+TEXT_BYTES = 600e6
+PARTS = 1000
 
 
-def converting(dump: Path, folder: Path) -> None:
+def measure_converting(dump: Path, folder: Path) -> None:
     with zstandard.open(dump) as file:
         text = file.read(int(TEXT_BYTES))
     text = text[: text.rindex(b"[Event ")]
-    copies, large = int(TEXT_BYTES // len(text)), folder / "large.pgn.zst"
+    copies = int(TEXT_BYTES // len(text))
+    large = folder / "large.pgn.zst"
     large.write_bytes(zstandard.compress(text, 19) * copies)
     result = run_command("convert", large, "-o", folder / "data", "--workers", 1)
-    dataset, games = Dataset(folder / "data"), result["games"]
+    dataset = Dataset(folder / "data")
+    games = result["games"]
     show("text, bytes per game", copies * len(text) / games)
     show("positions per game", result["positions"] / games)
     show("convert, games/s", games / result["seconds"])
@@ -41,15 +44,18 @@ def converting(dump: Path, folder: Path) -> None:
         pass
     show("only unpacking and cutting the input, games/s", games / (time.perf_counter() - began))
     maker = BatchMaker(dataset.layout(), dataset.layout().policy())
-    began, draws = time.perf_counter(), BatchStream(dataset, dataset.parts("train"), maker, 1024).draws(Cursor())
+    began = time.perf_counter()
+    draws = BatchStream(dataset, dataset.parts("train"), maker, 1024).draws(Cursor())
     batches = sum(1 for _ in itertools.islice(draws, 15_000))
     show("only replaying and shuffling for training, positions/s", 1024 * batches / (time.perf_counter() - began))
 
 
-def playing(path: Path, folder: Path) -> None:
-    model, parts = read_model(path), list[Games]()
+def measure_playing(path: Path, folder: Path) -> None:
+    model = read_model(path)
+    parts = list[Games]()
     variant = models.layout_of(model).variant
-    player, began = SelfPlay(SelfPlayConfig(context="cpu"), variant), time.perf_counter()
+    player = SelfPlay(SelfPlayConfig(context="cpu"), variant)
+    began = time.perf_counter()
     player.play_model(model, GameRequest("", [], parts.append, 200))
     show("self-play, games/s", 200 / (time.perf_counter() - began))
     show("evaluations per game", player.evaluations / 200)
@@ -57,8 +63,10 @@ def playing(path: Path, folder: Path) -> None:
         store.add("", parts[0])
         source = store.source("")
         show("dataset, bytes per game", sum(part.bytes for part in source.parts) / source.games)
+        # The manifest is made to list many parts, since it is written anew with each one.
         for copies in (1, PARTS, 10 * PARTS):
-            source.chunks[:], began = source.chunks[:1] * copies, time.perf_counter()
+            source.chunks[:] = source.chunks[:1] * copies
+            began = time.perf_counter()
             for _ in range(5):
                 store.add("", parts[0])
             show(f"storing after {copies:,} part(s), games/s", 5 * len(parts[0]) / (time.perf_counter() - began))
@@ -71,8 +79,8 @@ def main() -> None:
     args = parser.parse_args()
     use_one_core()
     with tempfile.TemporaryDirectory() as scratch:
-        converting(args.dump, Path(scratch))
-        playing(args.model, Path(scratch))
+        measure_converting(args.dump, Path(scratch))
+        measure_playing(args.model, Path(scratch))
 
 
 if __name__ == "__main__":

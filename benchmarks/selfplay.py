@@ -20,32 +20,39 @@ BARE_BATCHES = 2000
 
 def bare_speed(path: Path, planes: np.ndarray[tuple[int, ...], np.dtype[np.float32]]) -> float:
     """One call at a time on each core, which is faster than one call on all."""
-    options, cores = onnxruntime.SessionOptions(), usable_cores()
+    options = onnxruntime.SessionOptions()
+    cores = usable_cores()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+    def run_batch(_: int) -> None:
+        session.run([VALUE, POLICY, WDL], {INPUT: planes})
+
     with ThreadPoolExecutor(cores) as pool:
         began = time.perf_counter()
-        for _ in pool.map(
-            lambda _: len(session.run([VALUE, POLICY, WDL], {INPUT: planes})), range(cores * BARE_BATCHES)
-        ):
-            pass
+        list(pool.map(run_batch, range(cores * BARE_BATCHES)))
     return cores * BARE_BATCHES * len(planes) / (time.perf_counter() - began)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    path, config = parser.parse_args().model, RLConfig(context="cpu")
-    network, games = Network(path, threads=1), config.games_per_generation
+    path = parser.parse_args().model
+    config = RLConfig(context="cpu")
+    network = Network(path, threads=1)
+    games = config.games_per_generation
     player = SelfPlay(config, network.layout.variant)
     planes = np.resize(probe_planes(network.layout), (config.chosen_runtime().games_per_thread, *network.layout.shape))
-    player.play(network, GameRequest("", [], len, 1))  # loads the kernels
-    before, began, player.evaluations = bare_speed(path, planes), time.perf_counter(), 0
+    player.play(network, GameRequest("", [], len, 1))  # This loads the kernels.
+    before = bare_speed(path, planes)
+    began = time.perf_counter()
+    player.evaluations = 0
     player.play(network, GameRequest("", [1], len, games))
-    seconds, bare = time.perf_counter() - began, (before + bare_speed(path, planes)) / 2
+    seconds = time.perf_counter() - began
+    bare = (before + bare_speed(path, planes)) / 2
     show(f"bare, batches of {len(planes)}, before and after, positions/s", bare)
     show("self-play, games/s", games / seconds)
-    show("self-play, evaluations as % of bare", 100 * player.evaluations / seconds / bare, 85)
+    show("self-play, evaluations as % of bare", 100 * player.evaluations / seconds / bare, at_least=85)
 
 
 if __name__ == "__main__":

@@ -10,10 +10,10 @@ from measuring import show, wall_seconds
 ROUNDS = 7
 
 
-def median_seconds(program: str, *arguments: str, say: bytes = b"", expect: bytes = b"") -> float:
+def median_seconds(program: str, *arguments: str, stdin: bytes = b"", expect: bytes = b"") -> float:
     def run() -> None:
         command = [str(Path(sys.executable).with_name(program)), *arguments]
-        output = subprocess.run(command, input=say, capture_output=True, check=True).stdout
+        output = subprocess.run(command, input=stdin, capture_output=True, check=True).stdout
         if expect not in output or b"info string" in output:
             sys.exit(f"{program} answered: {output!r}")
 
@@ -24,7 +24,7 @@ def median_seconds(program: str, *arguments: str, say: bytes = b"", expect: byte
 def main() -> None:
     show("python alone, seconds", median_seconds(Path(sys.executable).name, "-c", ""))
     show("deepcrazyhouse --help", median_seconds("deepcrazyhouse", "--help", expect=b"Usage"), at_most=0.4)
-    ready = median_seconds("deepcrazyhouse-uci", say=b"uci\nisready\n", expect=b"readyok")
+    ready = median_seconds("deepcrazyhouse-uci", stdin=b"uci\nisready\n", expect=b"readyok")
     show("deepcrazyhouse-uci until readyok", ready, at_most=3)
 
 

@@ -5,9 +5,9 @@ import shlex
 import sys
 
 from DeepCrazyhouse.cli.strength import format_match
-from measuring import play_out, run_command, show
+from measuring import run_arena_command, run_command, show
 
-RIVAL = "uci:fairy-stockfish"
+OPPONENT = "uci:fairy-stockfish"
 PARTS = ("policy", "clock", "int8", "yardstick", "puzzles")
 
 
@@ -19,29 +19,31 @@ def main() -> None:
     parser.add_argument("--puzzles", help="a CSV file of Lichess puzzles")
     parser.add_argument("--rival-nodes", type=int, nargs="+", default=[6000], help="for the yardstick")
     args = parser.parse_args()
-    parts, book = args.parts or PARTS[:-1], ["--book", args.book] if args.book else []
+    parts = args.parts or PARTS[:-1]
+    book = ["--book", args.book] if args.book else []
     if "policy" in parts:
-        result = play_out(args.model, args.model, "--games", 200, "--nodes", 400, "--nodes-b", 1, *book)
+        result = run_arena_command(args.model, args.model, "--games", 200, "--nodes", 400, "--nodes-b", 1, *book)
         show("400 nodes against the plain policy, Elo", result["elo"], at_least=350)
     if "clock" in parts:
         engine = "uci:" + shlex.join([sys.executable, "-m", "crazyengine.uci", "--model", args.model])
         variant = run_command("info", args.model)["variant"]
-        result = run_command("arena", engine, RIVAL, "--games", 100, "--tc", "2+0.05", "--variant", variant, *book)
+        result = run_command("arena", engine, OPPONENT, "--games", 100, "--tc", "2+0.05", "--variant", variant, *book)
         print(*format_match(result), sep="\n")
         show("our forfeits at 2+0.05", sum(forfeit["player"] == engine for forfeit in result["forfeits"]), at_most=0)
     if "int8" in parts:
-        twin = args.model.replace("-int8", "")
-        result = play_out(args.model, twin, "--games", 200, "--tc", "0.5+0.03", *book)
+        float32_model = args.model.replace("-int8", "")
+        result = run_arena_command(args.model, float32_model, "--games", 200, "--tc", "0.5+0.03", *book)
         show("int8 over float32 at equal time: the interval's low end, Elo", result["elo_low"], at_least=0)
-    for nodes in args.rival_nodes if "yardstick" in parts else []:
-        print(f"800 nodes against {nodes}:")
-        play_out(args.model, RIVAL, "--games", 100, "--nodes", 800, "--nodes-b", nodes, *book)
+    if "yardstick" in parts:
+        for nodes in args.rival_nodes:
+            print(f"800 nodes against {nodes}:")
+            run_arena_command(args.model, OPPONENT, "--games", 100, "--nodes", 800, "--nodes-b", nodes, *book)
     if "puzzles" in parts:
         result = run_command("puzzles", args.model, args.puzzles, "--nodes", 1600)
         show(f"all {result['puzzles']} puzzles, % solved", 100 * result["accuracy"])
         for theme, target in (("mateIn1", 100), ("mateIn2", 90)):
             row = result["themes"][theme]
-            show(f"{row['puzzles']} of the theme {theme}, % solved", 100 * row["accuracy"], target)
+            show(f"{row['puzzles']} of the theme {theme}, % solved", 100 * row["accuracy"], at_least=target)
 
 
 if __name__ == "__main__":

@@ -19,17 +19,21 @@ from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.targets import make_targets
 from measuring import show
 
-ROUNDS, STEPS = 7, 100
+ROUNDS = 7
+STEPS = 100
 
 
 def bare_speed(dataset: Dataset, config: TrainConfig) -> float:
     """The same hybridized network and loss, with Gluon's own Trainer and nothing else."""
-    mx, layout = import_mxnet(), dataset.layout()
+    mx = import_mxnet()
+    layout = dataset.layout()
     batch, _ = next(BatchStream(dataset, dataset.parts("train"), BatchMaker(layout, layout.policy())).batches(Cursor()))
     with mxnet_threads(usable_cores()), warnings.catch_warnings(action="ignore"):
         backend = GluonBackend(build_network(config, layout), layout, config)
-        planes, targets = mx.nd.array(batch.planes), backend.loss_inputs(make_targets(batch, config))
+        planes = mx.nd.array(batch.planes)
+        targets = backend.loss_inputs(make_targets(batch, config))
         trainer = mx.gluon.Trainer(backend.block.collect_params(), "nag", {"learning_rate": 0.01, "momentum": 0.9})
+        # The first pass warms up, and only the second is timed.
         for steps in (3, STEPS):
             began = time.perf_counter()
             for _ in range(steps):

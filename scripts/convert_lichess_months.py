@@ -16,14 +16,23 @@ from pathlib import Path
 MONTH = re.compile(r"\d{4}-\d\d(?=.*\.pgn(\.(zst|bz2|gz|xz))?$)")
 
 
-def files_by_month(given: list[Path], parser: argparse.ArgumentParser) -> dict[str, list[Path]]:
+def files_by_month(dumps: list[Path], parser: argparse.ArgumentParser) -> dict[str, list[Path]]:
+    """Other files in a folder are passed over, but a file that the user named must be a monthly dump."""
     months: dict[str, list[Path]] = {}
-    for path in (file for own in given for file in (sorted(own.iterdir()) if own.is_dir() else [own])):
-        if month := MONTH.search(path.name):
-            months.setdefault(month[0], []).append(path.absolute())
-        elif path in given:
-            parser.error(f"{path} is not named like a monthly dump, with YYYY-MM before .pgn")
+    for dump in dumps:
+        files = sorted(dump.iterdir()) if dump.is_dir() else [dump]
+        for file in files:
+            month = MONTH.search(file.name)
+            if month:
+                months.setdefault(month[0], []).append(file.absolute())
+            elif file in dumps:
+                parser.error(f"{file} is not named like a monthly dump, with YYYY-MM before .pgn")
     return months
+
+
+def take_newest(months: list[str]) -> str:
+    """Remove the last month from a sorted list and return it. The result is empty if no month is left."""
+    return months.pop() if months else ""
 
 
 def main() -> None:
@@ -37,17 +46,18 @@ def main() -> None:
     parser.add_argument("--held-out-games", type=int, default=20_000, help="the most in each of those (%(default)s)")
     args, passed_on = parser.parse_known_args()
     months = files_by_month(args.dumps, parser)
-    free = sorted(set(months) - {args.val, args.test})
-    test = args.test or (free.pop() if free else "")
-    val = args.val or (free.pop() if free else "")
-    if not free or val == test or not {val, test} <= set(months):
+    train_months = sorted(set(months) - {args.val, args.test})
+    test = args.test or take_newest(train_months)
+    val = args.val or take_newest(train_months)
+    if not train_months or val == test or not {val, test} <= set(months):
         parser.error(f"the three splits need different months, and there are: {', '.join(sorted(months)) or 'none'}")
-    for split, chosen in (("train", free), ("val", [val]), ("test", [test])):
+    for split, chosen in (("train", train_months), ("val", [val]), ("test", [test])):
         print(f"{split}: {', '.join(chosen)}", file=sys.stderr)
         files = [path for month in chosen for path in months[month]]
         limit = [] if split == "train" else ["--max-games", args.held_out_games]
         command = ["convert", *files, "-o", args.output, *passed_on, "--split", split, *limit]
-        if status := subprocess.call([sys.executable, "-m", "DeepCrazyhouse", *map(str, command)]):
+        status = subprocess.call([sys.executable, "-m", "DeepCrazyhouse", *map(str, command)])
+        if status:
             sys.exit(status)
 
 
