@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import chess
 
@@ -128,7 +129,7 @@ def run_match(first: PlayerSpec, second: PlayerSpec, settings: MatchSettings) ->
     score = MatchScore(names=(first.name, second.name))
 
     def result() -> MatchResult:
-        return {"variant": variant, **score.summary(settings.sprt)}
+        return cast(MatchResult, {"variant": variant, **score.summary(settings.sprt)})
 
     try:
         _play_all_matches([first, second], {(0, 1): score}, variant, settings)

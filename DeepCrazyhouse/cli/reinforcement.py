@@ -80,7 +80,7 @@ def rl(
         # A length on the command line replaces both kinds of length in the settings.
         settings.generations = generations
         settings.minutes = minutes
-    return run_rl(settings, init, variant, not learner, ray)
+    return run_rl(settings, init, variant, plays=not learner, ray=ray)
 
 
 @command("selfplay run/model-int8.onnx -o games --games 1000")

@@ -101,7 +101,7 @@ def _parse_alphas(context: click.Context, option: click.Parameter, texts: tuple[
     """Each --alpha may hold several numbers, separated by commas."""
     alpha_range = click.FloatRange(0.01, 100)
     words = [word for text in texts for word in text.split(",")]
-    return [alpha_range.convert(word, option, context) for word in words]
+    return [alpha_range(word, option, context) for word in words]
 
 
 @command("sweep data -o trials --over max_lr=0.005,0.015 --minutes 2", _format_sweep)

@@ -36,6 +36,8 @@ def _play_match(
         games=games, chess960=config.chess960, book=config.book, sprt=sprt, seed=generation, workers=config.cpu_count
     )
     result = run_match(contender, opponent, settings)
+    # Only an interrupted match can lack an Elo.
+    assert result["elo"] is not None and result["elo_low"] is not None and result["elo_high"] is not None
     return Match(
         opponent=opponent_name,
         games=result["games"],
