@@ -76,7 +76,7 @@ def wait_for(condition, process):
 def saved_step(folder):
     try:
         checkpoint = Checkpoints(folder).newest()
-    except InputError:
+    except (InputError, FileNotFoundError):  # The running process may rename a checkpoint at any moment.
         return 0
     return checkpoint.progress.step if checkpoint else 0
 
