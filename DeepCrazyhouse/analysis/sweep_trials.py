@@ -78,7 +78,7 @@ def run_trial(
 ) -> TrialOutcome:
     """Train and export the trial's network. This runs in a child process, whose log leaves out `known_warnings`."""
     log.addFilter(lambda record: record.getMessage() not in known_warnings)
-    settings = trial.settings | {"export_dir": folder, "export_weights": True}
+    settings: dict[str, Any] = {**trial.settings, "export_dir": folder, "export_weights": True}
     shape = scaled_shape(TrainConfig(**settings), trial.alpha) if trial.alpha else {}
     result: Mapping[str, Any] = train_and_export(data, TrainConfig(**settings | shape), init)
     outcome: TrialOutcome = dict(shape)

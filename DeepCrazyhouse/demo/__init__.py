@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import Any
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.arena.players import PlayerSpec
@@ -14,7 +13,7 @@ from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.pipeline import TrainResult, train_and_export
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.loop import run_rl
+from DeepCrazyhouse.rl.loop import RLResult, run_rl
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
 from DeepCrazyhouse.rl.run_folder import claim_run
 from DeepCrazyhouse.storage import read_record
@@ -33,7 +32,7 @@ class DemoResult(TrainResult):
 
     data: str
     games: int
-    rl: dict[str, Any]
+    rl: RLResult
     match: MatchResult
 
 

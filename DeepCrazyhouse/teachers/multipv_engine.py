@@ -55,7 +55,7 @@ class MultiPvEngine:
         self._gave_illegal_move = False
         offered = self._engine.options
         self._multipv = min(multipv, offered["MultiPV"].max or multipv) if "MultiPV" in offered else 1
-        if "UCI_AnalyseMode" in offered and "UCI_AnalyseMode" not in self._engine.protocol.target_config:
+        if "UCI_AnalyseMode" in offered and "uci_analysemode" not in map(str.lower, options):
             # python-chess would switch this on, and some engines would then score differently than in play.
             self._engine.configure({"UCI_AnalyseMode": offered["UCI_AnalyseMode"].default})
         self._engine.protocol.loop.set_exception_handler(self._on_protocol_error)
