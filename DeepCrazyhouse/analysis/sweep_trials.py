@@ -80,7 +80,8 @@ def run_trial(
     log.addFilter(lambda record: record.getMessage() not in known_warnings)
     settings: dict[str, Any] = {**trial.settings, "export_dir": folder, "export_weights": True}
     shape = scaled_shape(TrainConfig(**settings), trial.alpha) if trial.alpha else {}
-    result: Mapping[str, Any] = train_and_export(data, TrainConfig(**settings | shape), init)
+    settings.update(shape)
+    result: Mapping[str, Any] = train_and_export(data, TrainConfig(**settings), init)
     outcome: TrialOutcome = dict(shape)
     for name in (*MAIN_METRICS, "steps", "samples_per_second"):
         outcome[name] = result[name]
