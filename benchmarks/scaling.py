@@ -45,7 +45,7 @@ def measure_converting(dump: Path, folder: Path) -> None:
     show("only unpacking and cutting the input, games/s", games / (time.perf_counter() - began))
     maker = BatchMaker(dataset.layout(), dataset.layout().policy())
     began = time.perf_counter()
-    draws = BatchStream(dataset, dataset.parts("train"), maker, 1024).draws(Cursor())
+    draws = BatchStream(dataset, dataset.parts("train"), maker, 1024).batch_rows(Cursor())
     batches = sum(1 for _ in itertools.islice(draws, 15_000))
     show("only replaying and shuffling for training, positions/s", 1024 * batches / (time.perf_counter() - began))
 

@@ -10,6 +10,7 @@ import pytest
 import zarr
 
 from crazyengine.rules.boards import move_from_chess, move_to_chess
+from crazyengine.rules.moves import MIRROR_RANKS
 from DeepCrazyhouse import (
     InputError,
     board_to_planes,
@@ -39,8 +40,8 @@ def take(batches, count):
     return list(itertools.islice(batches, count))
 
 
-def rows(batch):
-    """Each row's planes and played move."""
+def row_hashes(batch):
+    """A hash of each row's planes and played move."""
     played = np.take_along_axis(batch.moves, batch.targets.argmax(axis=1)[:, None], axis=1)
     return [hash(planes.tobytes() + move.tobytes()) for planes, move in zip(batch.planes, played, strict=True)]
 
@@ -80,20 +81,23 @@ def test_both_formats_give_the_same_batches(tmp_path, pgn_file, layout):
         dataset = Dataset(tmp_path / format)
         maker = BatchMaker(dataset.layout(layout), dataset.layout(layout).policy())
         batches.append(next(maker.in_order(dataset.samples(dataset.parts()[0]), 10_000)))
-    for from_games, from_planes in zip(*(batch[:-1] for batch in batches), strict=True):  # all but `positions`
-        np.testing.assert_array_equal(from_games, from_planes)
+    from_games, from_planes = batches
+    for name in set(from_games._fields) - {"positions"}:
+        np.testing.assert_array_equal(getattr(from_games, name), getattr(from_planes, name), name)
     with pytest.raises(InputError, match="holds planes in the layout"):
         dataset.layout("attacks" if layout == "crazyhouse-v1" else "crazyara")
 
 
 def test_masks_and_targets_fit_the_planes_also_when_mirrored(data):
     plain, mirrored = (next(stream(data, mirror=mirror).batches(Cursor()))[0] for mirror in (False, True))
-    labels, flipped = Dataset(data).layout().policy().labels, 0
+    labels = Dataset(data).layout().policy().labels
+    flipped = 0
     for row in range(256):
-        boards, played = [], []
+        boards = []
+        played = []
         for batch in (plain, mirrored):
             board = planes_to_board(batch.planes[row])
-            codes = labels[batch.moves[row, : batch.move_counts[row]]] ^ (0 if board.turn else 0o7070)
+            codes = labels[batch.moves[row, : batch.move_counts[row]]] ^ (0 if board.turn else MIRROR_RANKS)
             moves = [move_to_chess(int(code)) for code in codes]
             assert sorted(map(str, moves)) == sorted(map(str, board.legal_moves))
             boards.append(board)
@@ -113,19 +117,22 @@ def test_an_epoch_holds_every_position_once(data, buffer):
         row
         for part in source.parts
         for batch in source.maker.in_order(source.dataset.samples(part))
-        for row in rows(batch)
+        for row in row_hashes(batch)
     ]
-    seen = [row for batch, _ in take(source.batches(Cursor()), 2 * len(expected) // 1000 + 1) for row in rows(batch)]
-    first, second = seen[: len(expected)], seen[len(expected) : 2 * len(expected)]
+    seen = [
+        row for batch, _ in take(source.batches(Cursor()), 2 * len(expected) // 1000 + 1) for row in row_hashes(batch)
+    ]
+    first = seen[: len(expected)]
+    second = seen[len(expected) : 2 * len(expected)]
     assert collections.Counter(first) == collections.Counter(second) == collections.Counter(expected)
     assert expected != first != second
 
 
 def test_a_batch_mixes_parts_that_do_not_fit_the_buffer_together(data):
     source = stream(data, buffer_positions=2000)
-    batch = set(rows(next(source.batches(Cursor()))[0]))
+    batch = set(row_hashes(next(source.batches(Cursor()))[0]))
     for part in source.parts:
-        assert len(batch & set(rows(next(source.maker.in_order(source.dataset.samples(part), 10**4))))) > 5
+        assert len(batch & set(row_hashes(next(source.maker.in_order(source.dataset.samples(part), 10**4))))) > 5
 
 
 def test_the_stream_resumes_at_any_batch(data):
@@ -133,17 +140,21 @@ def test_the_stream_resumes_at_any_batch(data):
     whole = take(source.batches(Cursor()), 25)
     assert whole[-1][1].epoch == 25 * 400 * 4 // source.dataset.positions("train")
     for i in range(0, 23, 2):
-        resumed = take(source.batches(whole[i][1]), 2)
-        assert [(rows(b), cursor) for b, cursor in resumed] == [(rows(b), cursor) for b, cursor in whole[i + 1 : i + 3]]
+        _, resume_at = whole[i]
+        resumed = [(row_hashes(batch), cursor) for batch, cursor in take(source.batches(resume_at), 2)]
+        expected = [(row_hashes(batch), cursor) for batch, cursor in whole[i + 1 : i + 3]]
+        assert resumed == expected
 
 
 def test_shares_of_a_batch_make_it_up(data):
     whole = stream(data, batch_size=90, buffer_positions=400, subsample=0.1, mirror=True)
-    shares = [whole.draws(Cursor(), slice(start, start + 30)) for start in (0, 30, 60)]
+    shares = [whole.batch_rows(Cursor(), slice(start, start + 30)) for start in (0, 30, 60)]
     for batch, cursor in itertools.islice(whole.batches(Cursor()), 12):
-        draws, cursors = zip(*map(next, shares), strict=True)
+        rows_of_shares, cursors = zip(*map(next, shares), strict=True)
         assert set(cursors) == {cursor}
-        np.testing.assert_array_equal([whole.maker.make(d).planes for d in draws], np.split(batch.planes, 3))
+        np.testing.assert_array_equal(
+            [whole.maker.make(rows).planes for rows in rows_of_shares], np.split(batch.planes, 3)
+        )
 
 
 def test_an_error_while_preparing_reaches_the_consumer():
@@ -180,10 +191,11 @@ def test_search_policies_become_dense_targets(tmp_path, two_games):
     samples = samples_of(read_games(tmp_path / "part.zip", "chess").select(np.array([1])))
     layout = Dataset(tmp_path).layout()
     batch = next(BatchMaker(layout, layout.policy()).in_order(samples))
-    targets = [
-        {move_to_chess(int(layout.policy().labels[m])).uci(): weight for m, weight in zip(*row, strict=True) if weight}
-        for row in zip(batch.moves, batch.targets, strict=True)
-    ]
+    labels = layout.policy().labels
+    targets = []
+    for moves, weights in zip(batch.moves, batch.targets, strict=True):
+        names = [move_to_chess(int(labels[move])).uci() for move in moves]
+        targets.append({name: weight for name, weight in zip(names, weights, strict=True) if weight})
     assert targets == [{"e2e4": 1}, {"e2e4": 0.25, "c2c4": 0.75}]
 
 
@@ -196,7 +208,8 @@ def test_prepare_policy(data):
     loaded = load_pgn_dataset("val", normalize=True, data_dir=data, layout="crazyhouse-v1")
     assert loaded.x.shape[1:] == (34, 8, 8)
     flat = loaded.y_policy[:50]
-    dense, sparse = prepare_policy(flat, True, False, False), prepare_policy(flat, True, True, False)
+    dense = prepare_policy(flat, select_policy_from_plane=True, sparse_policy_label=False)
+    sparse = prepare_policy(flat, select_policy_from_plane=True, sparse_policy_label=True)
     assert dense.shape == (50, 5184)
     assert dense.argmax(axis=1).tolist() == sparse.tolist() == prepare_policy(dense, True, True, True).tolist()
     assert list(map(policy_to_move, dense)) == list(map(policy_to_move, flat))

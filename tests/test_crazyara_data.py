@@ -32,7 +32,7 @@ CRAZYARAS_FILTERS = {"min_elo_both": 2000, "termination_conditions": ["Normal"],
 
 
 def write_part(path, **arrays):
-    """As CrazyAra's engine does, or zipped."""
+    """Write a zarr folder as CrazyAra's engine does, and zip it if the path asks for that."""
     group = zarr.open_group(path.with_suffix(".zarr"), mode="w", zarr_format=2)
     for name, values in arrays.items():
         group.create_array(name, data=values, chunks=(128, *values.shape[1:]))
@@ -54,12 +54,14 @@ def all_arrays(group):
 def test_its_converters_folder_opens_as_it_is(corpus, tmp_path):
     zipped = corpus / "crazyara/golden/sample_crazyhouse_0.zip"
     for split in ("train", "val", "mate_in_one"):
-        (folder := tmp_path / f"planes/lichess/phaseNone/{split}/2024-01-01-10-00-00").mkdir(parents=True)
+        folder = tmp_path / f"planes/lichess/phaseNone/{split}/2024-01-01-10-00-00"
+        folder.mkdir(parents=True)
         shutil.copyfile(zipped, folder / zipped.name)
-    before, info = sorted(tmp_path.rglob("*")), cli_json("info", tmp_path)
+    before = sorted(tmp_path.rglob("*"))
+    info = cli_json("info", tmp_path)
     assert (info["layout"], info["splits"]["val"]["games"], info["positions"]) == ("crazyhouse-v1", 20, 3 * 1131)
     loaded = load_pgn_dataset("mate_in_one", data_dir=tmp_path / "planes")
-    for name in loaded._fields[:5]:
+    for name in ("start_indices", "x", "y_value", "y_policy", "plys_to_end"):
         np.testing.assert_array_equal(getattr(loaded, name), open_part(zipped)[name][:])
     assert sorted(tmp_path.rglob("*")) == before
     _, (_, best) = TrainerAgent(None, tmp_path, tiny_config(tmp_path / "run", val_positions=10**5)).train()
@@ -74,7 +76,8 @@ def test_its_converters_folder_opens_as_it_is(corpus, tmp_path):
 def test_our_planes_have_its_arrays_types_and_folders(corpus, tmp_path):
     convert(corpus / "crazyara/golden/sample_crazyhouse.pgn", tmp_path, format="planes", **CRAZYARAS_FILTERS)
     (part,) = tmp_path.glob("train/*/*.zip")
-    ours, theirs = (all_arrays(open_part(p)) for p in (part, corpus / "crazyara/golden/sample_crazyhouse_0.zip"))
+    ours = all_arrays(open_part(part))
+    theirs = all_arrays(open_part(corpus / "crazyara/golden/sample_crazyhouse_0.zip"))
     for name, array in theirs.items():
         assert (ours[name].dtype.kind, ours[name].shape) == (array.dtype.kind, array.shape), name
         assert array.dtype.kind == "S" or ours[name].dtype == array.dtype
@@ -88,20 +91,9 @@ def test_our_planes_have_its_arrays_types_and_folders(corpus, tmp_path):
 @pytest.mark.slow
 def test_zarr_2_opens_our_planes(pgn_file, tmp_path):
     convert(pgn_file, tmp_path / "data", format="planes", max_games=5)
-    install = [
-        "install",
-        "-q",
-        "--no-deps",
-        "--target",
-        tmp_path / "old",
-        "zarr<3",
-        "numcodecs<0.16",
-        "asciitree",
-        "fasteners",
-        "deprecated",
-        "wrapt",
-    ]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    packages = ["zarr<3", "numcodecs<0.16", "asciitree", "fasteners", "deprecated", "wrapt"]
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", tmp_path / "old"]
+    subprocess.run(install + packages, check=True)
     code = "import sys, zarr; g = zarr.group(store=zarr.ZipStore(sys.argv[1], mode='r')); "
     code += "print(zarr.__version__[0], g['x'][:].sum(), g['statistics/number_selected_games'][0], g['metadata'][0, 0])"
     command = [sys.executable, "-c", code, *tmp_path.glob("data/train/*/*.zip")]
@@ -118,9 +110,11 @@ def test_older_files_lack_arrays(arrays, tmp_path):
 
 @pytest.mark.parametrize("name", ["data_gpu_0.zarr", "2024.zip"])
 def test_its_engines_self_play_has_room_to_spare(arrays, run, tmp_path, name):
-    rows, policy = len(arrays["x"]), 0.75 * arrays["y_policy"].astype(np.float32)
+    rows = len(arrays["x"])
+    policy = 0.75 * arrays["y_policy"].astype(np.float32)
     policy[:, 0] += 0.25
-    starts, q = np.zeros(rows, np.int32), np.linspace(-0.9, 0.9, rows, dtype=np.float32)
+    q = np.linspace(-0.9, 0.9, rows, dtype=np.float32)
+    starts = np.zeros(rows, np.int32)
     starts[: len(arrays["start_indices"]) + 1] = [*arrays["start_indices"], rows]
     filled = arrays | {
         "y_policy": policy,
@@ -128,7 +122,8 @@ def test_its_engines_self_play_has_room_to_spare(arrays, run, tmp_path, name):
         "start_indices": starts,
         "plys_to_end": arrays["plys_to_end"] + 1,
     }
-    write_part(tmp_path / "export/train/crazyhouse/a" / name, **{k: np.r_[a, 0 * a[:200]] for k, a in filled.items()})
+    padded = {key: np.concatenate([values, np.zeros_like(values[:200])]) for key, values in filled.items()}
+    write_part(tmp_path / "export/train/crazyhouse/a" / name, **padded)
     dataset = Dataset(tmp_path / "export")
     assert [dataset.describe()[key] for key in ("games", "positions")] == [len(arrays["start_indices"]), rows]
     samples = dataset.samples(*dataset.parts("train"))
@@ -138,10 +133,8 @@ def test_its_engines_self_play_has_room_to_spare(arrays, run, tmp_path, name):
     mixed = load_pgn_dataset(q_value_ratio=0.25, data_dir=tmp_path / "export").y_value
     np.testing.assert_allclose(mixed, 0.75 * arrays["y_value"] + 0.25 * q, atol=1e-6)
     TrainerAgent(None, tmp_path / "export", tiny_config(tmp_path / "run", total_it=2)).train()
-    answers, folders = (
-        queue.SimpleQueue(),
-        dict.fromkeys(["planes_train_dir", "planes_val_dir"], tmp_path / "export/train/crazyhouse"),
-    )
+    answers = queue.SimpleQueue()
+    folders = dict.fromkeys(["planes_train_dir", "planes_val_dir"], tmp_path / "export/train/crazyhouse")
     update_network(
         answers, 0, tmp_path / "run/model.onnx", None, False, folders, TrainConfig(total_it=2, cpu_count=1), tmp_path
     )
@@ -157,8 +150,10 @@ def test_what_cannot_be_read_is_named(arrays, pgn_file, tmp_path):
         list(dump_dataset(Dataset(tmp_path / "phase0")))
     with pytest.raises(InputError, match="cannot be added to"):
         convert(pgn_file, tmp_path / "phase0")
-    other, x = tmp_path / "phase0/train/a/b.zip", arrays["x"]
-    for planes, cause in ((x[:, :30], "none of CrazyAra's layouts"), (np.r_["1", x, x[:, :17]], "mixes layouts")):
+    other = tmp_path / "phase0/train/a/b.zip"
+    x = arrays["x"]
+    with_51_channels = np.concatenate([x, x[:, :17]], axis=1)
+    for planes, cause in ((x[:, :30], "none of CrazyAra's layouts"), (with_51_channels, "mixes layouts")):
         write_part(other, **arrays | {"x": planes})
         with pytest.raises(InputError, match=cause):
             Dataset(tmp_path / "phase0")
@@ -175,8 +170,10 @@ def test_promotions_to_a_king_are_not_erased_by_drops():
 def test_its_records_are_read(corpus, tmp_path):
     for ending in ("rec", "idx"):
         shutil.copyfile(corpus / f"crazyara/golden/sample.{ending}", tmp_path / f"train.{ending}")
-    golden, dataset = np.load(corpus / "crazyara/golden/planes_crazyhouse_v1.npz"), Dataset(tmp_path)
-    samples, layout = dataset.samples(*dataset.parts()), dataset.layout()
+    golden = np.load(corpus / "crazyara/golden/planes_crazyhouse_v1.npz")
+    dataset = Dataset(tmp_path)
+    samples = dataset.samples(*dataset.parts())
+    layout = dataset.layout()
     np.testing.assert_array_equal(layout.encode(samples.positions, False)[:, :12], golden["planes"][:8, :12])
     np.testing.assert_array_equal(layout.policy(flat=True).index[samples.target_labels], golden["flat_index"][:8])
     assert samples.results.tolist() == [key % 3 - 1 for key in range(8)]
@@ -186,7 +183,9 @@ def test_mxnet_reads_our_records(pgn_file, tmp_path, mx):
     convert(pgn_file, tmp_path, format="rec", max_games=9, nb_games_per_file=5)
     reader = mx.recordio.MXIndexedRecordIO(str(tmp_path / "train.idx"), str(tmp_path / "train.rec"), "r")
     parts = [load_pgn_dataset(part_id=part, data_dir=tmp_path) for part in range(2)]
-    x, values, policies = (np.concatenate([part[field] for part in parts]) for field in (1, 2, 3))
+    x = np.concatenate([part.x for part in parts])
+    values = np.concatenate([part.y_value for part in parts])
+    policies = np.concatenate([part.y_policy for part in parts])
     assert reader.keys == list(range(len(x)))
     for key in random.Random(0).sample(reader.keys, 100):
         header, planes = mx.recordio.unpack(reader.read_idx(key))
@@ -195,7 +194,8 @@ def test_mxnet_reads_our_records(pgn_file, tmp_path, mx):
 
 
 def test_payloads_with_the_magic_number_are_framed_as_mxnet_does(tmp_path, mx):
-    rng, writer = random.Random(0), mx.recordio.MXRecordIO(str(tmp_path / "a.rec"), "w")
+    rng = random.Random(0)
+    writer = mx.recordio.MXRecordIO(str(tmp_path / "a.rec"), "w")
     payloads = [
         b"".join(rng.choices([b"\x0a\x23\xd7\xce", b"ab", b"abcd", b"a"], k=rng.randrange(1, 9))) for _ in range(300)
     ]

@@ -1,3 +1,5 @@
+"""Planes and policies, against CrazyAra's engine and python-chess."""
+
 import gzip
 import json
 
@@ -19,7 +21,7 @@ from crazyengine.encoding.layouts import LAYOUTS, find_layout
 from crazyengine.encoding.policy import policy_label
 from crazyengine.rules.boards import move_from_chess, move_to_chess, position_from_board, positions_of_game
 from driving import golden_boards
-from random_games import KINDS, OTHER_KINDS, boards_of, comparable, random_game
+from random_games import KINDS, OTHER_KINDS, boards_of, comparable, marked_squares, random_game
 
 
 @pytest.mark.parametrize("name", [f"{mode}-v{n}" for mode in ("crazyhouse", "chess", "lichess") for n in "123"])
@@ -34,8 +36,8 @@ def test_planes_and_indices_equal_crazyaras_engine(corpus, name):
             np.testing.assert_allclose(board_to_planes(board, layout=name), normalized[row], atol=1e-6)
         label = policy_label(position_from_board(board)[0], move_from_chess(move, board))
         assert LAYOUTS[name].policy().index[label] == golden["map_index"][row]
-        flips = not board.turn and board.uci_variant != "racingkings"
-        assert move_to_policy(move, flips, variant=LAYOUTS[name].variant).argmax() == golden["flat_index"][row]
+        is_flipped = not board.turn and board.uci_variant != "racingkings"
+        assert move_to_policy(move, is_flipped, variant=LAYOUTS[name].variant).argmax() == golden["flat_index"][row]
 
 
 @pytest.mark.parametrize("mode", ["chess", "crazyhouse", "lichess"])
@@ -62,25 +64,26 @@ def test_known_places_in_crazyaras_encoding():
     assert index[move_from_chess(chess.Move.from_uci("N@f3"))] == 77 * 64 + chess.F3
 
 
-def squares(plane, board):
-    return {int(square) ^ (0 if board.turn else 56) for square in np.flatnonzero(plane)}
-
-
 @pytest.mark.parametrize("kind", ["chess", "crazyhouse"])
 def test_attack_planes_agree_with_python_chess(kind):
-    worth = dict(zip(chess.PIECE_TYPES, [1, 3, 3, 5, 9, 99], strict=True))
+    values = dict(zip(chess.PIECE_TYPES, [1, 3, 3, 5, 9, 99], strict=True))
     for board in list(boards_of(random_game(kind, 3)))[::3]:
-        planes = [squares(plane, board) for plane in board_to_planes(board)]
+        planes = [marked_squares(plane, board) for plane in board_to_planes(board)]
         en_prise = set()
         for start, color in ((24, board.turn), (32, not board.turn)):
-            by = {square: [board.piece_type_at(a) for a in board.attackers(color, square)] for square in chess.SQUARES}
+            attacker_types = {
+                square: [board.piece_type_at(origin) for origin in board.attackers(color, square)]
+                for square in chess.SQUARES
+            }
             for piece in chess.PIECE_TYPES:
-                assert planes[start + piece - 1] == {square for square in by if piece in by[square]}
-            assert planes[start + 6] == {square for square in by if by[square]}
-            assert planes[start + 7] == {square for square in by if len(by[square]) > 1}
+                assert planes[start + piece - 1] == {
+                    square for square in chess.SQUARES if piece in attacker_types[square]
+                }
+            assert planes[start + 6] == {square for square in chess.SQUARES if attacker_types[square]}
+            assert planes[start + 7] == {square for square in chess.SQUARES if len(attacker_types[square]) > 1}
             for square in chess.SquareSet(board.occupied_co[not color] & ~board.kings):
-                cheaper = any(worth[piece] < worth[board.piece_type_at(square)] for piece in by[square])
-                if cheaper or (by[square] and not board.attackers(not color, square)):
+                cheaper = any(values[piece] < values[board.piece_type_at(square)] for piece in attacker_types[square])
+                if cheaper or (attacker_types[square] and not board.attackers(not color, square)):
                     en_prise.add(square)
         assert planes[40] == en_prise
         assert planes[41] == set(board.checkers())
@@ -99,9 +102,9 @@ def test_default_planes_and_policy_give_back_the_board_and_move(kind):
     for board, move in zip(boards_of(game), game.move_stack, strict=False):
         for normalize in (False, True):
             assert comparable(planes_to_board(board_to_planes(board, normalize=normalize))) == comparable(board)
-        flips = not board.turn and kind != "racingkings"
-        policy = move_to_policy(move, flips, variant=board.uci_variant)
-        assert policy_to_move(policy, flips) == move
+        is_flipped = not board.turn and kind != "racingkings"
+        policy = move_to_policy(move, is_flipped, variant=board.uci_variant)
+        assert policy_to_move(policy, is_flipped) == move
         assert policy_to_best_move(board, policy) == (move, 1.0)
 
 
@@ -127,9 +130,9 @@ def test_policy_to_moves_masks_sorts_and_normalizes():
     policy = np.zeros(1968)
     for uci, weight in {"e2e4": 1, "d2d4": 3, "e2e5": 9}.items():
         policy += weight * move_to_policy(chess.Move.from_uci(uci), variant="chess")
-    moves, chances = policy_to_moves(chess.Board(), policy)
+    moves, probabilities = policy_to_moves(chess.Board(), policy)
     assert [move.uci() for move in moves[:2]] == ["d2d4", "e2e4"]
-    assert chances.tolist() == [0.75, 0.25] + [0] * 18
+    assert probabilities.tolist() == [0.75, 0.25] + [0] * 18
 
 
 def test_history_arguments_replace_the_move_stack():

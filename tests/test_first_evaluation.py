@@ -23,7 +23,7 @@ from driving import stored_games
 START = Setup("chess", chess.STARTING_FEN, False)
 BLACK_STARTS = Setup("chess", "4k3/4p3/8/8/8/8/4P3/4K3 b - - 0 1", False)
 FOR_WHITE = [10, 20, 30, 3 - MATE, 50, NO_EVAL]
-FOR_THE_MOVER = [10, -20, 30, MATE - 3, 50, NO_EVAL]
+FOR_SIDE_TO_MOVE = [10, -20, 30, MATE - 3, 50, NO_EVAL]
 
 
 def moves_of(setup, text):
@@ -45,7 +45,7 @@ def test_it_is_stored_counted_selected_and_dumped(tmp_path):
     games = labelled(FOR_WHITE)
     GameStore(tmp_path, "chess", 0).add("labelled", games)
     dataset = Dataset(tmp_path)
-    assert dataset.samples(dataset.parts()[0]).evals.tolist() == FOR_THE_MOVER
+    assert dataset.samples(dataset.parts()[0]).evals.tolist() == FOR_SIDE_TO_MOVE
     assert dataset.describe()["evals"] == 5
     assert samples_of(games.select(np.array([2, 1]))).evals.tolist() == [NO_EVAL, MATE - 3, 50]
     first, second, third = stored_games(tmp_path)
@@ -60,7 +60,7 @@ def test_the_planes_format_keeps_it(tmp_path):
     part = PartWriter(games, {})
     add_planes(part, games, layout, ConversionSettings(), "labelled")
     (tmp_path / "part.zip").write_bytes(part.to_bytes())
-    assert read_planes(open_part(tmp_path / "part.zip"), layout, 6).evals.tolist() == FOR_THE_MOVER
+    assert read_planes(open_part(tmp_path / "part.zip"), layout, 6).evals.tolist() == FOR_SIDE_TO_MOVE
 
 
 def test_games_without_one_store_no_array_for_it(tmp_path):

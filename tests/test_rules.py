@@ -1,3 +1,5 @@
+"""The rules, against python-chess and published perft counts."""
+
 import random
 
 import chess
@@ -20,30 +22,37 @@ from crazyengine.rules.play import mirror_files
 from crazyengine.rules.variants import VARIANTS
 from random_games import KINDS, OTHER_KINDS, boards_of, comparable, random_game
 
-CHESS, CRAZYHOUSE = VARIANTS["chess"], VARIANTS["crazyhouse"]
+CHESS = VARIANTS["chess"]
+CRAZYHOUSE = VARIANTS["crazyhouse"]
+KIWIPETE = "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq -"
 
 
-def our_moves(p):
-    out = np.empty(MAX_MOVES, np.int16)
-    return sorted(move_to_chess(int(move), p["chess960"]).uci() for move in out[: legal_moves(p, out)])
+def our_moves(position):
+    moves = np.empty(MAX_MOVES, np.int16)
+    count = legal_moves(position, moves)
+    return sorted(move_to_chess(int(move), position["chess960"]).uci() for move in moves[:count])
 
 
 def reference_outcome(board):
-    if ended := board.outcome():
-        return {None: DRAW, board.turn: WIN, not board.turn: LOSS}[ended.winner]
-    return DRAW if board.is_fifty_moves() or board.is_repetition() else ONGOING
+    ended = board.outcome()
+    if ended is None:
+        return DRAW if board.is_fifty_moves() or board.is_repetition() else ONGOING
+    if ended.winner is None:
+        return DRAW
+    return WIN if ended.winner == board.turn else LOSS
 
 
 def check_game(game):
-    # One board throughout: copies share their past pockets, and python-chess spoils those as it looks for a repetition.
+    # Copies of a board share their past pockets, which python-chess spoils as it looks for a repetition.
+    # So one board is used throughout.
     board = game.root().copy()
-    for move, p in zip([None, *game.move_stack], positions_of_game(game), strict=True):
+    for move, position in zip([None, *game.move_stack], positions_of_game(game), strict=True):
         if move:
             board.push(move)
-        moves = our_moves(p)
+        moves = our_moves(position)
         assert moves == sorted(move.uci() for move in board.legal_moves), board.fen()
-        assert comparable(board_from_position(p)) == comparable(board)
-        assert outcome(p, len(moves)) == reference_outcome(board), board.fen()
+        assert comparable(board_from_position(position)) == comparable(board)
+        assert outcome(position, len(moves)) == reference_outcome(board), board.fen()
 
 
 @pytest.mark.parametrize("games", [12, pytest.param(300, marks=pytest.mark.slow)])
@@ -56,19 +65,23 @@ def test_random_games_agree_with_python_chess(kind, games):
 @pytest.mark.parametrize("boards", [400, pytest.param(20_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", VARIANTS)
 def test_scattered_endgames_agree_with_python_chess(name, boards):
-    """Random games seldom reach the goals, and hardly ever the rules for dead positions."""
-    rng, results = random.Random(name), set()
+    """Random games seldom end by a variant's own rule, and hardly ever by insufficient material."""
+    rng = random.Random(name)
+    results = set()
     for _ in range(boards):
         board = VARIANTS[name].board_class(None)
         kings = {"horde": "k", "antichess": rng.choice(["", "Kk", "KK"])}.get(name, "Kk")
-        pieces = [*kings, *rng.choices(rng.choice(["Bb", "NNBn", "QRBNPqrbnp"]), k=rng.randrange(5))]
-        board.set_piece_map(dict(zip(rng.sample(range(64), 9), map(chess.Piece.from_symbol, pieces), strict=False)))
+        material = rng.choice(["Bb", "NNBn", "QRBNPqrbnp"])
+        symbols = [*kings, *rng.choices(material, k=rng.randrange(5))]
+        for square, symbol in zip(rng.sample(chess.SQUARES, 9), symbols, strict=False):
+            board.set_piece_at(square, chess.Piece.from_symbol(symbol))
         board.turn = rng.random() < 0.5
         if name == "3check":
             board.remaining_checks = [rng.randint(1, 2), rng.randint(1, 2)]
         if not board.is_valid() or board.is_variant_end():
             continue
-        board.push(rng.choice([*board.legal_moves] or [chess.Move.null()]))
+        moves = list(board.legal_moves) or [chess.Move.null()]
+        board.push(rng.choice(moves))
         if board.peek():
             check_game(board)
             results.add(reference_outcome(board))
@@ -78,9 +91,12 @@ def test_scattered_endgames_agree_with_python_chess(name, boards):
 @pytest.mark.parametrize(
     ("variant", "fen", "depth", "nodes"),
     [
-        (CHESS, chess.STARTING_FEN, 5, 4_865_609),
-        (CHESS, "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq -", 4, 4_085_603),
-        (CRAZYHOUSE, chess.STARTING_FEN, 5, 4_888_832),
+        (CHESS, chess.STARTING_FEN, 4, 197_281),
+        (CHESS, KIWIPETE, 3, 97_862),
+        (CRAZYHOUSE, chess.STARTING_FEN, 4, 197_281),
+        pytest.param(CHESS, chess.STARTING_FEN, 5, 4_865_609, marks=pytest.mark.slow),
+        pytest.param(CHESS, KIWIPETE, 4, 4_085_603, marks=pytest.mark.slow),
+        pytest.param(CRAZYHOUSE, chess.STARTING_FEN, 5, 4_888_832, marks=pytest.mark.slow),
         (CRAZYHOUSE, "3Q~4/1Q~4Q~1/4Q~3/2Q~4R/Q~4Q~2/3Q4/1Q~4Rp/1K1BBNNk[QRBNP] w - - 0 1", 1, 439),
     ],
 )
@@ -88,22 +104,19 @@ def test_published_move_counts(variant, fen, depth, nodes):
     assert perft(position_from_board(parse_fen(fen, variant)), depth) == nodes
 
 
-@pytest.mark.parametrize("most_nodes", [100_000, pytest.param(2_000_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("max_nodes", [100_000, pytest.param(2_000_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "suite", ["tricky", "random", "chess960", "crazyhouse", "3check", "giveaway", "atomic", "horde", "racingkings"]
 )
-def test_perft_suites(corpus, suite, most_nodes):
+def test_perft_suites(corpus, suite, max_nodes):
+    variant = VARIANTS.get(suite.replace("giveaway", "antichess"), CHESS)
     checked = 0
     for line in (corpus / "perft" / f"{suite}.perft").read_text().splitlines():
         word, _, rest = line.partition(" ")
         if word == "epd":
-            epd, position = (
-                rest,
-                position_from_board(
-                    parse_fen(rest, VARIANTS.get(suite.replace("giveaway", "antichess"), CHESS), chess960=True)
-                ),
-            )
-        elif word == "perft" and int(rest.split()[1]) <= most_nodes:
+            epd = rest
+            position = position_from_board(parse_fen(epd, variant, chess960=True))
+        elif word == "perft" and int(rest.split()[1]) <= max_nodes:
             depth, nodes = map(int, rest.split())
             assert perft(position, depth) == nodes, epd
             checked += 1
@@ -128,12 +141,13 @@ def test_draw_rules(variant, fen, expected):
 
 def test_mirroring_agrees_with_python_chess():
     game = random_game("crazyhouse", 1, plies=200)
-    free = [(b, p) for b, p in zip(boards_of(game), positions_of_game(game), strict=True) if not b.castling_rights]
-    assert free
-    for board, p in free:
-        mirror_files(p)
+    pairs = zip(boards_of(game), positions_of_game(game), strict=True)
+    without_castling = [(board, position) for board, position in pairs if not board.castling_rights]
+    assert without_castling
+    for board, position in without_castling:
+        mirror_files(position)
         board.apply_transform(chess.flip_horizontal)
-        assert comparable(board_from_position(p)) == comparable(board)
+        assert comparable(board_from_position(position)) == comparable(board)
 
 
 @pytest.mark.parametrize("pocket", ["[Pq]", " [Pq]", "/Pq"])

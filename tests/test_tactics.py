@@ -1,72 +1,99 @@
 """The planes of exchanges, threats and pawns, against plain searches on python-chess boards."""
 
 import chess
-import numpy as np
 import pytest
 
 from DeepCrazyhouse import board_to_planes
-from random_games import boards_of, random_game
+from random_games import boards_of, marked_squares, random_game
 
-WORTH = {None: 0, **dict(zip(chess.PIECE_TYPES, [1, 3, 3, 5, 9, 100], strict=True))}
+PIECE_VALUES = {
+    None: 0,
+    chess.PAWN: 1,
+    chess.KNIGHT: 3,
+    chess.BISHOP: 3,
+    chess.ROOK: 5,
+    chess.QUEEN: 9,
+    chess.KING: 100,
+}
 
 
-def cheapest_attacker(board, color, target):
+def least_valuable_attacker(board, color, target):
     return min(board.attackers(color, target), key=board.piece_type_at, default=None)
 
 
 def gain(board, origin, target):
-    """Of a move, if the other side takes back with its cheapest piece whenever that pays."""
-    after, won = board.copy(), WORTH[board.piece_type_at(target)]
+    """The material that a move wins, if each side recaptures with its least valuable piece whenever that pays."""
+    captured = PIECE_VALUES[board.piece_type_at(target)]
+    after = board.copy()
     after.set_piece_at(target, after.remove_piece_at(origin))
-    taker = cheapest_attacker(after, not after.color_at(target), target)
-    return won if taker is None else won - max(gain(after, taker, target), 0)
+    recapturer = least_valuable_attacker(after, not after.color_at(target), target)
+    if recapturer is None:
+        return captured
+    return captured - max(gain(after, recapturer, target), 0)
 
 
 def exchanges(board):
-    bare, plain = chess.BaseBoard(board.board_fen().replace("~", "")), chess.Board(None)
-    plain.set_piece_map(bare.piece_map())
-    plain.turn = board.turn
+    placement = chess.BaseBoard(board.board_fen().replace("~", ""))
+    without_rights = chess.Board(None)
+    without_rights.set_piece_map(placement.piece_map())
+    without_rights.turn = board.turn
     for piece in chess.PIECE_TYPES:
-        moves = plain.generate_pseudo_legal_moves(plain.pieces_mask(piece, board.turn))
-        yield {move.to_square for move in moves if gain(bare, move.from_square, move.to_square) >= 0}
-    takers = {s: cheapest_attacker(bare, not p.color, s) for s, p in bare.piece_map(mask=~bare.kings).items()}
-    yield {square for square, taker in takers.items() if taker is not None and gain(bare, taker, square) > 0}
+        moves = without_rights.generate_pseudo_legal_moves(without_rights.pieces_mask(piece, board.turn))
+        yield {move.to_square for move in moves if gain(placement, move.from_square, move.to_square) >= 0}
+    hanging = set()
+    for square, piece in placement.piece_map(mask=~placement.kings).items():
+        attacker = least_valuable_attacker(placement, not piece.color, square)
+        if attacker is not None and gain(placement, attacker, square) > 0:
+            hanging.add(square)
+    yield hanging
 
 
 def threats(board):
-    theirs, forks = board.occupied_co[not board.turn], set()
-    for piece in chess.PIECE_TYPES[:5]:
+    them = not board.turn
+    forks = set()
+    for piece in (chess.PAWN, chess.KNIGHT, chess.BISHOP, chess.ROOK, chess.QUEEN):
         victims = {
             square
-            for square in chess.SquareSet(theirs)
-            if WORTH[board.piece_type_at(square)] > WORTH[piece] or not board.attackers(not board.turn, square)
+            for square in chess.SquareSet(board.occupied_co[them])
+            if PIECE_VALUES[board.piece_type_at(square)] > PIECE_VALUES[piece] or not board.attackers(them, square)
         }
-        hit = {}
+        threatening = set()
         for square in chess.SQUARES:
             trial = board.copy(stack=False)
             trial.set_piece_at(square, chess.Piece(piece, board.turn))
-            hit[square] = victims & set(trial.attacks(square))
-        forks |= {square for square in hit if len(hit[square]) > 1 and piece in (chess.KNIGHT, chess.QUEEN)}
-        yield {square for square in hit if hit[square] - {board.king(not board.turn)}}
+            attacked = victims & set(trial.attacks(square))
+            if attacked - {board.king(them)}:
+                threatening.add(square)
+            if len(attacked) > 1 and piece in (chess.KNIGHT, chess.QUEEN):
+                forks.add(square)
+        yield threatening
     yield forks
+
+
+def is_passed(board, pawn):
+    color = board.color_at(pawn)
+    direction = 1 if color == chess.WHITE else -1
+    for enemy in board.pieces(chess.PAWN, not color):
+        is_near = abs(chess.square_file(enemy) - chess.square_file(pawn)) <= 1
+        is_ahead = (chess.square_rank(enemy) - chess.square_rank(pawn)) * direction > 0
+        if is_near and is_ahead:
+            return False
+    return True
 
 
 def pawn_structure(board):
     for color in (board.turn, not board.turn):
-        yield {s for s in chess.SQUARES if not board.pieces_mask(chess.PAWN, color) & chess.BB_FILES[s % 8]}
-    yield {
-        pawn
-        for color, ahead in ((chess.WHITE, 1), (chess.BLACK, -1))
-        for pawn in board.pieces(chess.PAWN, color)
-        if not any(abs(s % 8 - pawn % 8) < 2 and (s // 8 - pawn // 8) * ahead > 0 for s in board.pieces(1, not color))
-    }
+        pawn_files = {chess.square_file(pawn) for pawn in board.pieces(chess.PAWN, color)}
+        yield {square for square in chess.SQUARES if chess.square_file(square) not in pawn_files}
+    yield {pawn for pawn in chess.SquareSet(board.pawns) if is_passed(board, pawn)}
 
 
 @pytest.mark.parametrize("kind", ["chess", "crazyhouse", "horde"])
 def test_tactical_planes(kind):
     for board in list(boards_of(random_game(kind, 3)))[::4]:
         planes = board_to_planes(board)[-16:]
-        found = [{int(square) ^ (0 if board.turn else 56) for square in np.flatnonzero(plane)} for plane in planes]
-        wanted = [*exchanges(board), *threats(board), *pawn_structure(board)]
-        start = kind == "horde"  # its pawns' leap from the first rank is left out
-        assert found[start:] == wanted[start:], board.fen()
+        found = [marked_squares(plane, board) for plane in planes]
+        expected = [*exchanges(board), *threats(board), *pawn_structure(board)]
+        # The first plane, that of the pawns, leaves out the horde's double pushes from the first rank.
+        first_plane = 1 if kind == "horde" else 0
+        assert found[first_plane:] == expected[first_plane:], board.fen()

@@ -3,6 +3,8 @@
 import collections
 import shutil
 import sys
+from pathlib import Path
+from typing import NamedTuple
 
 import chess
 import chess.engine
@@ -30,7 +32,13 @@ from driving import TINY_RL, convert, first_batch, golden_boards, read_games, st
 from evaluators import Material
 from random_games import boards_of, random_game, to_pgn
 
-OTHERS = list(VARIANTS)[2:]
+OTHERS = [name for name in VARIANTS if name not in ("chess", "crazyhouse")]
+
+
+class MixedRun(NamedTuple):
+    folder: Path
+    games: list[chess.Board]
+    trained: dict
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +48,8 @@ def mixed(tmp_path_factory):
     games = [random_game(name, seed, 150) for seed in range(6) for name in VARIANTS]
     (folder / "games.pgn").write_text("".join(to_pgn(game, game.result().replace("*", "1-0")) for game in games))
     assert convert(folder / "games.pgn", folder / "data", variant="all").skipped == {}
-    return folder, games, train_and_export(folder / "data", tiny_config(folder / "run", total_it=30))
+    trained = train_and_export(folder / "data", tiny_config(folder / "run", total_it=30))
+    return MixedRun(folder=folder, games=games, trained=trained)
 
 
 def test_one_dataset_and_one_network_hold_all_variants(mixed):
@@ -62,7 +71,8 @@ def test_a_variants_own_metrics_are_those_of_its_games_alone(mixed, tmp_path):
     report = convert(tmp_path / "a.pgn", tmp_path / "one", variant="Three-check")
     assert (report.variant, report.games, report.skipped) == ("3check", 1, {"other_variant": 6})
     convert(tmp_path / "a.pgn", tmp_path / "all", variant="all")
-    alone, among = evaluate_model(folder / "run", tmp_path / "one"), evaluate_model(folder / "run", tmp_path / "all")
+    alone = evaluate_model(folder / "run", tmp_path / "one")
+    among = evaluate_model(folder / "run", tmp_path / "all")
     assert among["variants"]["3check"] == pytest.approx(
         {key: alone[key] for key in among["variants"]["3check"]}, abs=1e-5
     )
@@ -91,7 +101,8 @@ def test_real_games_read_as_python_chess_reads_them(corpus, tmp_path, name, vari
     path = corpus / f"games/{name}.pgn.zst"
     report = convert(path, tmp_path, variant="all" if variant == "all" else None, max_games=150)
     with zstandard.open(path, "r", errors="replace") as file:
-        theirs = [g for g in read_games(file.read(400_000)) if g.next() and g.headers["Result"] != "*" and not g.errors]
+        games = read_games(file.read(400_000))
+    theirs = [game for game in games if game.next() and game.headers["Result"] != "*" and not game.errors]
     assert report.variant == variant
     assert [uci_moves(game) for game in stored_games(tmp_path)] == [uci_moves(game) for game in theirs[:150]]
 
@@ -104,12 +115,13 @@ def test_phases_equal_those_of_crazyaras_engine(corpus):
 
 
 def test_phase_weights_scale_each_samples_losses(data, tmp_path):
-    (_, batch), weights = first_batch(data, 200), np.array([0.5, 2, 0])
+    _, batch = first_batch(data, 200)
+    weights = np.array([0.5, 2, 0])
     plain, weighted = (make_targets(batch, tiny_config(tmp_path, phase_weights=given)) for given in ((), "0.5, 2, 0"))
-    each = weights[phases_of(batch.positions)][:, None]
-    assert len(set(each.ravel())) > 1
+    sample_weights = weights[phases_of(batch.positions)][:, None]
+    assert len(set(sample_weights.ravel())) > 1
     for name in ("policy", "wdl", "result_weight"):
-        np.testing.assert_array_equal(getattr(weighted, name), getattr(plain, name) * each)
+        np.testing.assert_array_equal(getattr(weighted, name), getattr(plain, name) * sample_weights)
     objects = TrainObjects(phase_weights={0: 0.5, 2: 0}, variant_metrics=["chess960", "giveaway"])
     assert TrainerAgent(None, data, tiny_config(tmp_path), objects).config.phase_weights == (0.5, 1, 0)
     with pytest.raises(InputError, match="opening, middlegame, endgame"):
@@ -138,7 +150,8 @@ def test_the_search_proves_a_variants_win(variant, fen, move):
 
 
 def test_self_play_results_are_those_of_python_chess():
-    parts, config = [], SelfPlayConfig(simulations=4, cpu_count=1, max_plies=200, play_out_share=1)
+    parts = []
+    config = SelfPlayConfig(simulations=4, cpu_count=1, max_plies=200, play_out_share=1)
     SelfPlay(config, "all").play(Material("all"), GameRequest("", [], parts.append, 64))
     endings = collections.Counter()
     for game in (game for games in parts for game in pgn_games(games)):
@@ -153,15 +166,15 @@ def test_self_play_results_are_those_of_python_chess():
 
 def test_the_engine_plays_each_variant_with_one_network(mixed):
     with chess.engine.SimpleEngine.popen_uci(
-        [sys.executable, "-m", "crazyengine.uci", "--model", str(mixed[0] / "run")], timeout=300
+        [sys.executable, "-m", "crazyengine.uci", "--model", str(mixed.folder / "run")], timeout=300
     ) as engine:
-        for game in mixed[1][: len(VARIANTS)]:
+        for game in mixed.games[: len(VARIANTS)]:
             for board in list(boards_of(game))[:-1:20]:
                 assert board.is_legal(engine.play(board, chess.engine.Limit(nodes=10)).move)
 
 
 def test_matches_take_turns_among_the_variants(mixed, run, tmp_path):
-    players = [PlayerSpec(str(mixed[0] / "run" / name), 4) for name in ("model-int8.onnx", "network.onnx")]
+    players = [PlayerSpec(str(mixed.folder / "run" / name), 4) for name in ("model-int8.onnx", "network.onnx")]
     assert run_arena(players, MatchSettings(games=16, pgn=tmp_path / "a.pgn", workers=1))["variant"] == "all"
     assert {game.board().uci_variant for game in read_games((tmp_path / "a.pgn").read_text())} == set(VARIANTS)
     assert run_arena([players[0], PlayerSpec(str(run), 1)], MatchSettings(games=2))["variant"] == "crazyhouse"
@@ -173,7 +186,7 @@ def test_matches_take_turns_among_the_variants(mixed, run, tmp_path):
 @pytest.mark.skipif(not shutil.which("fairy-stockfish", path="/usr/games:/usr/bin"), reason="needs fairy-stockfish")
 @pytest.mark.parametrize("variant", OTHERS)
 def test_a_refereed_match_against_fairy_stockfish(mixed, variant):
-    players = [PlayerSpec(str(mixed[0] / "run"), 50), PlayerSpec("uci:fairy-stockfish", 200)]
+    players = [PlayerSpec(str(mixed.folder / "run"), 50), PlayerSpec("uci:fairy-stockfish", 200)]
     try:
         players[1].create_player(1, variant).close()
     except InputError as error:
@@ -187,7 +200,10 @@ def test_a_refereed_match_against_fairy_stockfish(mixed, variant):
 )
 def test_a_generation_of_rl(mixed, tmp_path, variant):
     config = RLConfig(**TINY_RL, export_dir=tmp_path, generations=1, max_plies=60)
-    result = run_rl(config, mixed[0] / "run/model.onnx", variant)
+    result = run_rl(config, mixed.folder / "run/model.onnx", variant)
     assert (result["variant"], result["generations"], result["games"]) == (variant, 1, 12)
     played = {game.board().uci_variant for game in stored_games(tmp_path / "games")}
-    assert len(played) > 3 if variant == "all" else played == {variant}
+    if variant == "all":
+        assert len(played) > 3
+    else:
+        assert played == {variant}

@@ -80,8 +80,8 @@ class TrainingLoop:
 
     def run(self) -> None:
         """An interrupt saves a checkpoint and raises KeyboardInterrupt. A hopeless run raises DivergenceError."""
-        draws = self.stream.draws(self.progress.cursor, self.distributed.batch_slice(self.config.batch_size))
-        batches = prepared_ahead(draws, self._prepare_batch, self.backend.feeding_threads)
+        batch_rows = self.stream.batch_rows(self.progress.cursor, self.distributed.batch_slice(self.config.batch_size))
+        batches = prepared_ahead(batch_rows, self._prepare_batch, self.backend.feeding_threads)
         with _deferred_interrupts() as interrupt, contextlib.closing(batches):
             self._save_checkpoint()
             batch = next(batches)

@@ -92,10 +92,10 @@ class BatchStream:
 
     def batches(self, start: Cursor) -> Iterator[tuple[Batch, Cursor]]:
         """Yield each batch from `start` on, with the cursor that continues after it."""
-        for pieces, cursor in self.draws(start):
+        for pieces, cursor in self.batch_rows(start):
             yield self.maker.make(pieces), cursor
 
-    def draws(self, start: Cursor, share: slice = slice(None)) -> Iterator[tuple[list[SampleRows], Cursor]]:
+    def batch_rows(self, start: Cursor, share: slice = slice(None)) -> Iterator[tuple[list[SampleRows], Cursor]]:
         """Like `batches`, but yield the rows that `BatchMaker.make` turns into the batch, one piece for each window.
 
         In distributed training each process takes its own `share` of every batch's rows. The cursor always continues
