@@ -23,6 +23,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Array = np.ndarray[Any, np.dtype[Any]]
 """Any NumPy array. Its element type and shape are stated where it is made."""
 
+as_float64 = cast(Callable[[float], float], np.float64)
+"""Widens a number in a kernel, where `float` would leave a float32 as it is."""
+
 _IS_INTERPRETED = bool(cast(Any, numba.config).DISABLE_JIT)
 
 

@@ -6,9 +6,7 @@ takes another path. As in lc0, it leaves Q as it is.
 
 import math
 
-import numpy as np
-
-from crazyengine.jit import Array, inline
+from crazyengine.jit import Array, as_float64, inline
 from crazyengine.rules.outcome import DRAW, ONGOING
 from crazyengine.search.solver import update_proof
 from crazyengine.search.tree import NONE, Node, q_value
@@ -38,7 +36,7 @@ def back_up(nodes: Array, edges: Array, index: int, value: float, draw_probabili
             update_proof(node, nodes, edges)
         is_proven = node.proof != ONGOING
         if is_proven and node.parent != NONE:
-            value = np.float64(node.proof)
+            value = as_float64(node.proof)
             draw_probability = 1.0 if node.proof == DRAW else 0.0
 
         # The virtual loss becomes a real visit, so `u_factor` stays right.

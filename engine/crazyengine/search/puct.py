@@ -5,6 +5,7 @@ without a visit has no Q, and gets the first-play urgency (FPU) in its place.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def set_priors(node: Node, edges: Array, logits: Array, settings: SearchSettings
     total_weight = np.float32(0)
     weights = logits  # Each weight takes the place of its logit.
     for i in range(len(node_edges)):
-        weight = math.exp((logits[i] - highest_logit) * inverse_temperature)
+        weight: Any = math.exp((logits[i] - highest_logit) * inverse_temperature)
         if weight < check_floor and node_edges[i].effect != NO_CHECK:
             weight = check_floor
         weights[i] = weight

@@ -12,7 +12,7 @@ import numpy as np
 
 from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import policy_label
-from crazyengine.jit import Array, inline, kernel
+from crazyengine.jit import Array, as_float64, inline, kernel
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
@@ -111,7 +111,7 @@ def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scra
             return False
         draw_probability = cache.entries[entry_index].draw_probability
 
-    back_up(tree.nodes, tree.edges, index, np.float64(node.network_value), draw_probability)
+    back_up(tree.nodes, tree.edges, index, as_float64(node.network_value), draw_probability)
     return True
 
 
@@ -212,5 +212,5 @@ def back_up_leaves(
         node.awaits_evaluation = False
         if index != ROOT:
             store(cache, cache_key(position, node.key), node, tree.edges, draw_probability)
-        back_up(tree.nodes, tree.edges, index, np.float64(node.network_value), draw_probability)
+        back_up(tree.nodes, tree.edges, index, as_float64(node.network_value), draw_probability)
     return True

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from crazyengine.jit import Array, inline
+from crazyengine.jit import Array, as_float64, inline
 from crazyengine.rules.outcome import LOSS, ONGOING, WIN
 from crazyengine.search.gumbel import improved_logits
 from crazyengine.search.settings import SearchSettings
@@ -60,7 +58,7 @@ def value_target(tree: Tree, policy: Array) -> float:
     """The root's proven result, or else the mean Q of the visited moves, weighted by the policy target."""
     root = tree.nodes[ROOT]
     if root.proof != ONGOING:
-        return np.float64(root.proof)
+        return as_float64(root.proof)
     weighted_q: float = _WEIGHT_OF_NETWORK_VALUE * root.network_value
     total_weight = _WEIGHT_OF_NETWORK_VALUE
     for i in range(root.edge_count):

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from crazyengine.jit import Array, constant, inline, macro
+from crazyengine.jit import Array, as_float64, constant, inline, macro
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import POSITION
@@ -165,7 +165,7 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
 def q_value(node: Node) -> float:
     """The value of a visited node for its side to move: the proven result, or else the mean of its visits."""
     if node.proof != ONGOING:
-        return np.float64(node.proof)
+        return as_float64(node.proof)
     return node.value_sum / node.visits
 
 
