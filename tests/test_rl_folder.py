@@ -129,6 +129,21 @@ def test_crazyaras_data_is_not_hidden_by_the_runs_games(tmp_path):
     check_refusal(tmp_path, "games")
 
 
+def test_the_best_network_may_be_quantized_anew_and_the_run_goes_on(stored):
+    int8 = stored / "model-int8.onnx"
+    published = int8.read_bytes()
+    invoke("quantize", stored / "model.onnx", STORED / "games", "-o", int8)
+    assert int8.read_bytes() != published
+    begin(stored)
+    publish(stored, record_of(stored))
+    assert int8.read_bytes() == published
+
+
+def test_another_networks_int8_file_is_not_taken_for_the_runs(stored):
+    shutil.copy(STORED / "run/model-int8.onnx", stored)
+    check_refusal(stored, "model-int8.onnx")
+
+
 def test_a_promotion_that_was_cut_short_is_finished(stored):
     shutil.copy(model_path(stored, 0), stored / "model.onnx")
     publish(stored, begin(stored))

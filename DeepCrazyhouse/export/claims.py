@@ -74,8 +74,10 @@ def _check_no_run_needs(path: Path, source: Path | None, precision: str) -> None
         name = absolute.relative_to(folder).as_posix()
         if _TRAINING_RUN_FILES.fullmatch(name) and is_record(folder / RUN_FILE, RunRecord):
             is_needed = not _remakes_model_of_run(folder, name, source, precision)
+        elif _RL_RUN_FILES.fullmatch(name) and is_record(folder / "rl.json", _RLRunMarker):
+            is_needed = not _requantizes_model_of_rl_run(folder, name, source, precision)
         else:
-            is_needed = bool(_RL_RUN_FILES.fullmatch(name)) and is_record(folder / "rl.json", _RLRunMarker)
+            is_needed = False
         if is_needed:
             raise NameTakenError(f"{path} belongs to the run in {folder}, which needs it. Choose another output.")
 
@@ -86,3 +88,10 @@ def _remakes_model_of_run(run: Path, name: str, source: Path | None, precision: 
         return False
     source = source.resolve()
     return source in (run, run / MODEL_FILE) or RunFiles(run).is_model(source)
+
+
+def _requantizes_model_of_rl_run(run: Path, name: str, source: Path | None, precision: str) -> bool:
+    """Tell whether the int8 copy of an `rl` run's best network is being made anew from that network."""
+    if source is None or name != INT8_FILE or precision != "int8":
+        return False
+    return source.resolve() in (run, run / MODEL_FILE)

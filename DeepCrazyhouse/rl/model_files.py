@@ -49,12 +49,23 @@ def write_generation(run: Path, number: int, model: onnx.ModelProto, calibration
     write_file(model_path(run, number, "int8"), quantized.SerializeToString())
 
 
+def _is_quantized_from(path: Path, float_file: Path) -> bool:
+    """Whether a file was quantized from a network, with any calibration. Quantizing passes the metadata on."""
+    float_metadata = metadata_of_file(float_file)
+    if not float_metadata:
+        return False
+    expected = float_metadata | {"precision": "int8"}
+    return expected.items() <= metadata_of_file(path).items()
+
+
 def _is_published_copy(path: Path, record: RLRecord, precision: str) -> bool:
     """Whether a file is a copy of the best network. After a crash during a promotion, it may be of an earlier best."""
     promoted = [generation.number for generation in record.generations if generation.promoted]
     for number in reversed([0, *promoted]):
         original = model_path(path.parent, number, precision)
         if original.is_file() and _has_content(path, original.read_bytes()):
+            return True
+        if precision == "int8" and _is_quantized_from(path, model_path(path.parent, number)):
             return True
     return False
 
