@@ -44,6 +44,13 @@ def test_long_lines_break_between_sentences_and_never_in_a_path():
     assert wrap("  " + "word " * 19 + "end.") == "  " + "word " * 14 + "word\n  " + "word " * 4 + "end."
 
 
+@pytest.mark.parametrize("path", ["run/model-int8.onnx", "../run", "./data/replaced/c30210aedb"])
+def test_a_sentence_with_a_relative_path_fits(path):
+    sentence = f"{path} against {path}: +1 =0 -1, +0 Elo (95%: -340 to +340) in 2 games, 1 of them distinct."
+    assert max(map(len, wrap(sentence).splitlines())) <= 80
+    assert wrap(sentence).split() == sentence.split()
+
+
 def test_a_wide_table_goes_on_below():
     row = {"name": "x", "a" * 40: 1, "b" * 30: 2, "c" * 30: 3}
     lines = [line.split() for line in format_table([row])]

@@ -8,14 +8,14 @@ WIDTH = 80
 
 # A sentence ends in a word of at least three characters, which keeps abbreviations such as "e.g." together.
 _SPACE_BETWEEN_SENTENCES = re.compile(r"(?<=[a-z\d)`]{3}[.?]) (?=[A-Z`])")
-_PATH_OR_COMMAND = re.compile(r"\S[/\\]\S|`")
+_ABSOLUTE_PATH_OR_COMMAND = re.compile(r"(?<![\w.])/\S|\b[A-Z]:\\|`")
 
 
 def wrap(text: str, whole_sentences: bool = False) -> str:
     """Break each long line, between sentences where that is enough.
 
-    A sentence with a path or a command in it stays whole, so that it can be copied. With `whole_sentences`, no sentence
-    is broken, which suits an error message that a script may search for.
+    No word is broken. A sentence with a command or an absolute path, which may hold spaces, stays whole so that it can
+    be copied. With `whole_sentences`, no sentence is broken, which suits an error message that a script may search for.
     """
     lines = []
     for line in text.split("\n"):
@@ -32,7 +32,7 @@ def _wrap_line(line: str, whole_sentences: bool) -> list[str]:
     for sentence in _SPACE_BETWEEN_SENTENCES.split(text):
         if lines and len(f"{lines[-1]} {sentence}") <= WIDTH:
             lines[-1] += f" {sentence}"
-        elif whole_sentences or _PATH_OR_COMMAND.search(sentence):
+        elif whole_sentences or _ABSOLUTE_PATH_OR_COMMAND.search(sentence):
             lines.append(indent + sentence)
         else:
             lines += textwrap.wrap(
