@@ -179,3 +179,16 @@ def test_a_binary_puzzle_file_is_not_taken_for_pgn(tmp_path):
     (tmp_path / "p.csv").write_bytes(bytes(range(256)))
     with pytest.raises(InputError, match=r"p\.csv is not a puzzle file"):
         list(read_puzzles(tmp_path / "p.csv", VARIANTS["chess"], []))
+
+
+def test_games_given_as_puzzles_are_said_to_lack_a_fen(tmp_path):
+    (tmp_path / "games.pgn").write_text('[Event "?"]\n')
+    skipped = []
+    assert not list(read_puzzles(tmp_path / "games.pgn", VARIANTS["chess"], skipped))
+    assert "needs a FEN" in skipped[0]
+
+
+def test_a_book_in_another_language_is_not_sent_to_an_option_of_convert(tmp_path):
+    (tmp_path / "book.pgn").write_text("1. e4 e5 *\n\n1. Sf3 d5 *\n")
+    book = reader.read_book(tmp_path / "book.pgn", "chess", plies=8, chess960=False, polyglot_lines=1, seed=0)
+    assert book.problems[0].endswith("other language: 1. Sf3")

@@ -19,6 +19,7 @@ from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
 from DeepCrazyhouse.arena.books.book import Book, BookEntry
 from DeepCrazyhouse.arena.books.variant_check import apparent_variant, warn_if_other_variant
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.pgn.bad_games import LANGUAGE_HINT
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.reader import NotPgnError, read_chunk
@@ -125,7 +126,8 @@ def _add_games_with_moves(book: Book, file: str, text: bytes) -> None:
         raise InputError(f"{file} is no {book.variant} book: {error}") from None
     for bad_game in chunk_games.bad_games.values():
         reason = bad_game.reason.replace("_", " ")
-        book.problems.append(f"{file}, line {bad_game.line + 1}: {reason}: {bad_game.detail}")
+        detail = bad_game.detail.removesuffix(LANGUAGE_HINT)  # Only `convert` has the option that the hint names.
+        book.problems.append(f"{file}, line {bad_game.line + 1}: {reason}: {detail}")
     for row in range(len(chunk_games.games)):
         parse = functools.partial(_opening_of_game, chunk_games.games, row=row, plies=book.plies)
         book.entries.append(BookEntry(file=file, line=None, parse=parse))

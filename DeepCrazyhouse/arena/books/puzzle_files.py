@@ -112,6 +112,8 @@ def _is_data_row(line: str, cells: list[str]) -> bool:
 
 def _parse_csv_row(row: dict[str, str], variant: Variant) -> Puzzle:
     fen = row.get("fen", "")
+    if not fen:
+        raise InputError("A puzzle needs a FEN, in a row of Lichess's CSV or at the start of a line of EPD.")
     board = parse_fen(fen, variant)
     for text in row.get("moves", "").split():
         board.push(parse_move(board, text))

@@ -14,6 +14,7 @@ from DeepCrazyhouse.text import decode_text
 
 MAX_DETAIL_LENGTH = 200
 _MAX_MOVE_BYTES = 24
+LANGUAGE_HINT = " (another language? See --piece-letters)"
 _FAULTS_OF_A_MOVE = ("illegal_move", "null_move", "other_language")
 
 
@@ -38,7 +39,7 @@ def _quote_move(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
 def _hint(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
     """Return what the user can do about the move that could not be played."""
     if game["skip_reason"] == reasons.OTHER_LANGUAGE:
-        return " (another language? See --piece-letters)"
+        return LANGUAGE_HINT
     is_drop = scanned.lines.tokens[game["first_move"] + game["legal_plies"]] >= DROP_FLAG
     if is_drop and setup.variant != "crazyhouse":
         return " (a drop, as in crazyhouse. See --variant)"
