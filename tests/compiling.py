@@ -6,22 +6,28 @@ from pathlib import Path
 
 
 def data_kernels():
-    from driving import bundled_text, convert, first_batch
+    from DeepCrazyhouse import load_pgn_dataset, planes_to_board
+    from DeepCrazyhouse.training.evaluation import evaluate_model
+    from driving import bundled_text, convert
 
     with tempfile.TemporaryDirectory() as scratch:
-        (pgn := Path(scratch, "games.pgn")).write_bytes(b"[Event " + bundled_text().split(b"[Event ")[1])
-        convert(pgn, Path(scratch, "data"))
-        first_batch(Path(scratch, "data"))
+        pgn = Path(scratch, "games.pgn")
+        pgn.write_bytes(b"[Event " + bundled_text().split(b"[Event ")[1])
+        data = Path(scratch, "data")
+        convert(pgn, data)
+        evaluate_model(Path("bundled"), data)
+        planes_to_board(load_pgn_dataset(data_dir=data).x[0])
 
 
 def search_kernels():
+    from crazyengine.search.forest import compile_search
     from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
     from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
     from evaluators import Material
 
-    SelfPlay(SelfPlayConfig(simulations=2, cpu_count=1), "crazyhouse").play(
-        Material("crazyhouse"), GameRequest("", [], len, 1)
-    )
+    compile_search()
+    player = SelfPlay(SelfPlayConfig(simulations=2, cpu_count=1), "crazyhouse")
+    player.play(Material("crazyhouse"), GameRequest(name="", seed=[], store=len, games=1))
 
 
 if __name__ == "__main__":

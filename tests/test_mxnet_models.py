@@ -49,6 +49,7 @@ def test_crazyaras_networks_convert_and_come_back(corpus, net, tmp_path):
     check_golden(run_model(read_model(tmp_path / "back-0000.params"), truth["data"]), truth)
 
 
+@pytest.mark.slow
 def test_converting_needs_no_mxnet(corpus, tmp_path):
     _, params, truth = golden_files(corpus, "risev3", tmp_path)
     cli("export", params, "-o", tmp_path / "a.onnx", command=without("mxnet"))

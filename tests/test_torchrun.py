@@ -73,6 +73,7 @@ def weight_change(net, state):
     return np.concatenate([(after[name] - before[name]).ravel() for name in models.learned_names(model)])
 
 
+@pytest.mark.slow
 def test_processes_stay_in_step_and_match_one_on_the_combined_batch(data, tmp_path):
     config = tiny_config(tmp_path, total_it=8, optimizer_name="nag", max_lr=0.1, framework="pytorch")
     (tmp_path / "config.json").write_text(config.model_dump_json(exclude_unset=True))

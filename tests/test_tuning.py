@@ -60,6 +60,7 @@ def test_a_sweep_passes_over_a_failed_trial_and_continues(data, tmp_path):
     assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_sweep_warns_of_a_leak_once(tmp_path, capfd, monkeypatch):
     """The first trial fails at once, and the second one trains."""
     for split in ("train", "val"):

@@ -195,9 +195,8 @@ def test_a_refereed_match_against_fairy_stockfish(mixed, variant):
     assert (result["games"], result["forfeits"]) == (4, [])
 
 
-@pytest.mark.parametrize(
-    "variant", ["antichess", *(pytest.param(v, marks=pytest.mark.slow) for v in [*OTHERS, "all"] if v != "antichess")]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", [*OTHERS, "all"])
 def test_a_generation_of_rl(mixed, tmp_path, variant):
     config = RLConfig(**TINY_RL, export_dir=tmp_path, generations=1, max_plies=60)
     result = run_rl(config, mixed.folder / "run/model.onnx", variant)

@@ -173,6 +173,7 @@ def test_it_trains_and_quantizes_but_is_not_played(small, tmp_path, framework):
             play()
 
 
+@pytest.mark.slow
 def test_without_pyffish_the_extra_is_named(small, tmp_path):
     done = cli("convert", small / "a.pgn", "-o", tmp_path, status=2, command=without("pyffish"))
     assert b"'.[xiangqi]'" in done.stderr

@@ -49,6 +49,8 @@ def _is_complete(text: bytes, check: LegalityCheck, row: int) -> bool:
     game = check.lines.games[row]
     if game["result_on_board"] != NO_RESULT:
         return True
+    if game["plies"] == 0:
+        return False
     tags = parse_tags(text[game["start"] : game["tags_end"]])
     if tags.get("PlyCount") != str(game["plies"]) or game["skip_reason"] in (reasons.ILLEGAL_MOVE, reasons.TRUNCATED):
         return False

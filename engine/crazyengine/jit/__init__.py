@@ -7,6 +7,7 @@ Bitboards are signed 64-bit integers, because Numba turns a mix of signed and un
 NUMBA_DISABLE_JIT=1, `interpreted` runs the same source as plain Python, for debuggers and coverage.
 """
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -80,9 +81,13 @@ def compiled_as(definition: Callable[..., Any]) -> Callable[[Function], Function
     return decorate
 
 
-def compile_for(function: Function, *example_arguments: object) -> Function:
-    """The kernel's code for exactly these types of argument. Its calls skip the type check, which tuples make slow."""
+def compile_for(function: Function, *examples: object, **named_examples: object) -> Function:
+    """The kernel's code for exactly the types of these example arguments.
+
+    Its calls skip the type check, which tuples make slow. They must pass every argument by position.
+    """
     if _IS_INTERPRETED:
         return function
     dispatcher: Any = function
-    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, example_arguments))))
+    arguments = inspect.signature(dispatcher.py_func).bind(*examples, **named_examples).args
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))

@@ -47,7 +47,7 @@ def back_up(nodes: Array, edges: Array, index: int, value: float, draw_probabili
 
         # A proven win or loss needs no more visits. A proven draw does, since they pull its parent's Q towards zero.
         is_decided = is_proven and node.proof != DRAW
-        node.selection_q = -math.inf if is_decided else -q_value(node)
+        node.q_for_parent = -math.inf if is_decided else -q_value(node)
 
         index = node.parent
         value = -value

@@ -42,7 +42,7 @@ def allocate_cache(size_in_bytes: int) -> EvaluationCache:
 
 
 def clear_cache(cache: EvaluationCache) -> None:
-    """Void every entry without touching it, by moving the counter on to the start of the lap after the next."""
+    """Void every entry without touching it, by moving the counter on until all priors look overwritten."""
     ring_size = len(cache.priors)
     cache.priors_written[0] = (cache.priors_written[0] // ring_size + 2) * ring_size
 

@@ -9,7 +9,7 @@ from crazyengine.search.gumbel import select_root_edge
 from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates
 from crazyengine.search.puct import select_edge
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Tree, add_edges, add_node
+from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Tree, add_edges, add_node, uses_gumbel
 
 _MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
 
@@ -21,9 +21,9 @@ def _mate_needs_visits(tree: Tree) -> bool:
     The search for mates ignores repetitions and the fifty-move rule, so a proof may never come. The move is therefore
     given up after two visits for each reply.
     """
-    if tree.state.mating_move == NONE:
+    if tree.state.mating_edge_offset == NONE:
         return False
-    child_index = tree.edges[tree.nodes[ROOT].first_edge + tree.state.mating_move].child
+    child_index = tree.edges[tree.nodes[ROOT].first_edge + tree.state.mating_edge_offset].child
     if child_index == NONE:
         return True
     child = tree.nodes[child_index]
@@ -46,17 +46,17 @@ def _neglected_multipv_edge(tree: Tree) -> int:
 
 
 @inline
-def _choose_edge(tree: Tree, node_index: int, settings: SearchSettings, logits: Array) -> int:
+def _choose_edge(tree: Tree, node_index: int, settings: SearchSettings, gumbel_scratch: Array) -> int:
     """The edge by which a simulation leaves a node, or NONE if it has to wait. Only the root has rules besides PUCT."""
     node = tree.nodes[node_index]
     if node_index == ROOT:
         if _mate_needs_visits(tree):
-            mating_edge: int = node.first_edge + tree.state.mating_move
+            mating_edge: int = node.first_edge + tree.state.mating_edge_offset
             child = tree.edges[mating_edge].child
             is_blocked = child != NONE and tree.nodes[child].awaits_evaluation
             return NONE if is_blocked else mating_edge
-        if tree.state.considered_moves:
-            return select_root_edge(tree, settings, logits)
+        if uses_gumbel(tree.state):
+            return select_root_edge(tree, settings, gumbel_scratch)
         if tree.state.multipv > 1:
             neglected_edge = _neglected_multipv_edge(tree)
             if neglected_edge != NONE:
@@ -77,8 +77,8 @@ def _add_child(tree: Tree, parent: int, edge_index: int, ply: int) -> int:
 
 
 @inline
-def descend(tree: Tree, settings: SearchSettings, logits: Array) -> int:
-    """Walk down to a node that is new, proven or at the greatest depth, and return its index. `logits` is scratch.
+def descend(tree: Tree, settings: SearchSettings, gumbel_scratch: Array) -> int:
+    """Walk down to a node that is new, proven or at the greatest depth, and return its index.
 
     Every node on the way gets a virtual loss. If the way is blocked by nodes that await their evaluation, this is
     undone, and the result is NONE.
@@ -89,7 +89,7 @@ def descend(tree: Tree, settings: SearchSettings, logits: Array) -> int:
     add_virtual_loss(nodes[ROOT], 1)
     # A proven root is searched on, since it may have a shorter mate.
     while nodes[index].edge_count and (index == ROOT or nodes[index].proof == ONGOING) and depth < MAX_DEPTH:
-        edge_index = _choose_edge(tree, index, settings, logits)
+        edge_index = _choose_edge(tree, index, settings, gumbel_scratch)
         if edge_index == NONE:
             undo_virtual_loss(nodes, index)
             return NONE

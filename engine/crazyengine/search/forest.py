@@ -23,8 +23,8 @@ from crazyengine.search.cache import allocate_cache, clear_cache
 from crazyengine.search.lines import Line, best_lines
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.simulate import allocate_batch, allocate_scratch, back_up_leaves, select_leaves
-from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, NONE, ROOT, allocate_trees
+from crazyengine.search.simulate import ALL_FINISHED, allocate_batch, allocate_scratch, back_up_leaves, select_leaves
+from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, ROOT, allocate_trees
 
 # A forest needs about this much memory for each simulation of a search, with its reused subtree and its cache.
 BYTES_PER_SIMULATION = 2000
@@ -137,9 +137,16 @@ class Forest:
             self._batch,
             self._scratch.move_logits,
         )
-        self._back_up_leaves = compile_for(back_up_leaves, *self._back_up_arguments, _NO_ROWS, _NO_ROWS, _NO_ROWS)
-        self._advance_root = compile_for(advance_root, self._trees, 0, _NO_MOVES, True, self._scratch.new_indices)
-        self._begin_search = compile_for(begin_search, self._trees, 0, 0, 0, True)
+        self._back_up_leaves = compile_for(
+            back_up_leaves, *self._back_up_arguments, values=_NO_ROWS, policy_logits=_NO_ROWS, wdl_logits=_NO_ROWS
+        )
+        new_indices = self._scratch.new_indices
+        self._advance_root = compile_for(
+            advance_root, self._trees, tree_index=0, moves=_NO_MOVES, reuse_tree=True, new_indices=new_indices
+        )
+        self._begin_search = compile_for(
+            begin_search, self._trees, tree_index=0, simulations=0, considered_moves=0, reuse_tree=True
+        )
 
         self._games: dict[int, _GameAtRoot] = {}
         self.clear()
@@ -201,7 +208,7 @@ class Forest:
         Raises InputError if the network's output is not a number.
         """
         rows = self._select_leaves(*self._select_arguments)
-        if rows == NONE:
+        if rows == ALL_FINISHED:
             return False
         if rows > 0:
             try:

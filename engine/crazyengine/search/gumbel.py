@@ -11,7 +11,7 @@ import math
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.tree import NONE, ROOT, Tree, q_value
+from crazyengine.search.tree import NONE, ROOT, Tree, q_value, uses_gumbel
 
 _TINY_PRIOR = 1e-30  # It keeps divisions and logarithms finite.
 _SMALLEST_Q_RANGE = 1e-6
@@ -19,7 +19,7 @@ _SMALLEST_Q_RANGE = 1e-6
 
 @kernel
 def considered_visit_count(considered_moves: int, budget: int, simulation: int) -> int:
-    """The schedule of sequential halving: how often the move for a simulation must have been selected before."""
+    """The schedule of sequential halving: the selection count that a move needs to be eligible in a simulation."""
     if considered_moves <= 1:
         return simulation
     phases = math.ceil(math.log2(considered_moves))
@@ -81,13 +81,14 @@ def _completed_q(nodes: Array, child: int, mixed_value: float) -> float:
 
 
 @inline
-def _best_move_selected(tree: Tree, times: int, settings: SearchSettings, logits: Array) -> int:
+def _best_move_selected(tree: Tree, times: int, settings: SearchSettings, scratch: Array) -> int:
     """Among the root moves that have been selected so many `times`, the one with the best noisy improved logit."""
+    logits = scratch
     improved_logits(tree.nodes, tree.edges, settings, logits)
     best = 0
     best_score = -math.inf
     for i in range(tree.nodes[ROOT].edge_count):
-        score = logits[i] + tree.root_noise[i]
+        score = logits[i] + tree.gumbel_noise[i]
         if tree.root_selections[i] == times and score > best_score:
             best = i
             best_score = score
@@ -95,8 +96,8 @@ def _best_move_selected(tree: Tree, times: int, settings: SearchSettings, logits
 
 
 @inline
-def select_root_edge(tree: Tree, settings: SearchSettings, logits: Array) -> int:
-    """The edge that sequential halving visits next, or NONE if its child awaits an evaluation. `logits` is scratch."""
+def select_root_edge(tree: Tree, settings: SearchSettings, scratch: Array) -> int:
+    """The edge that sequential halving visits next, or NONE if its child awaits an evaluation."""
     state = tree.state
     root = tree.nodes[ROOT]
     selections = 0
@@ -106,7 +107,7 @@ def select_root_edge(tree: Tree, settings: SearchSettings, logits: Array) -> int
     # Simulations that evaluated the root or proved a mate were not selected here, so they are not part of the budget.
     budget = state.budget - state.simulations + selections
     times = considered_visit_count(min(state.considered_moves, root.edge_count), budget, selections)
-    best = _best_move_selected(tree, times, settings, logits)
+    best = _best_move_selected(tree, times, settings, scratch)
     edge_index: int = root.first_edge + best
     child = tree.edges[edge_index].child
     if child != NONE and tree.nodes[child].awaits_evaluation:
@@ -116,13 +117,13 @@ def select_root_edge(tree: Tree, settings: SearchSettings, logits: Array) -> int
 
 
 @inline
-def halving_winner(tree: Tree, settings: SearchSettings, logits: Array) -> int:
-    """Which root move, counted from 0, has survived the halving. NONE if there was none. `logits` is scratch."""
-    if not tree.state.considered_moves:
+def halving_winner(tree: Tree, settings: SearchSettings, scratch: Array) -> int:
+    """Which root move, counted from 0, has survived the halving. NONE if there was none."""
+    if not uses_gumbel(tree.state):
         return NONE
     most_selections = 0
     for i in range(tree.nodes[ROOT].edge_count):
         most_selections = max(most_selections, tree.root_selections[i])
     if most_selections == 0:
         return NONE
-    return _best_move_selected(tree, most_selections, settings, logits)
+    return _best_move_selected(tree, most_selections, settings, scratch)

@@ -147,7 +147,7 @@ def _mates_in_two(position: Position, move: int, scratch: MateInTwoScratch, move
 
 
 @kernel
-def find_mating_move(
+def find_mating_edge_offset(
     position: Position, node: Node, edges: Array, scratch: MateInTwoScratch, move_scratch: MoveScratch
 ) -> int:
     """Which of the node's moves, counted from 0, mates in one or else in two. NONE if none does."""

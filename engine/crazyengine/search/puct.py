@@ -107,7 +107,7 @@ def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings
             # An unsigned index spares Numba's test for a negative one.
             child = nodes[np.uint32(edge.child)]
             visited_prior += edge.prior
-            score = child.selection_q + u_scale * edge.prior * child.u_factor
+            score = child.q_for_parent + u_scale * edge.prior * child.u_factor
             # These compile to conditional moves, which are faster here than a branch.
             best = i if score > best_score else best
             best_score = score if score > best_score else best_score
@@ -116,7 +116,8 @@ def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings
     if first_unvisited < node.edge_count:
         if first_unvisited == node.sorted_edges:
             _sort_next_edge(node, edges)
-        parent_q = -node.selection_q if node.proof == ONGOING else 0.0
+        # The sign turns the value back to this node's side. A proven node gets here only as the root.
+        parent_q = -node.q_for_parent if node.proof == ONGOING else 0.0
         fpu = parent_q - settings.fpu_reduction * math.sqrt(visited_prior)
         if fpu + u_scale * edges[node.first_edge + first_unvisited].prior > best_score:
             best = first_unvisited

@@ -1,6 +1,7 @@
 """Moving a tree's root along a game, and beginning a search there."""
 
 from crazyengine.jit import Array, inline, kernel
+from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.compaction import keep_subtree
 from crazyengine.search.tree import NONE, REMEMBERED_PLIES, ROOT, Tree, TreeArrays, add_node, tree_at
@@ -35,8 +36,13 @@ def _play_at_root(tree: Tree, move: int) -> None:
 
 @inline
 def _can_be_root(tree: Tree, index: int) -> bool:
-    """A root needs an edge for every legal move, and a node with a mate in one has kept only that move."""
-    return bool(index != NONE and tree.nodes[index].edge_count > 0 and tree.nodes[index].plies_to_mate != 1)
+    """A root needs an edge for every legal move."""
+    if index == NONE:
+        return False
+    node = tree.nodes[index]
+    # A proof of one ply is nearly always a mate in one, and such a node has kept only the mating move.
+    is_proven_in_one_ply = node.proof != ONGOING and node.plies_to_mate == 1
+    return bool(node.edge_count > 0 and not is_proven_in_one_ply)
 
 
 @inline
@@ -90,7 +96,7 @@ def begin_search(trees: TreeArrays, tree_index: int, simulations: int, considere
     state.multipv = 1
     state.searches_past_mate = False
     state.root_is_prepared = False
-    state.mating_move = NONE
+    state.mating_edge_offset = NONE
     if considered_moves:
         for i in range(len(tree.root_selections)):
             tree.root_selections[i] = 0

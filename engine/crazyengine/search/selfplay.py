@@ -13,7 +13,7 @@ from crazyengine.search.lines import root_preferences
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.simulate import SearchScratch
-from crazyengine.search.targets import policy_target, value_target
+from crazyengine.search.targets import policy_target, search_value
 from crazyengine.search.tree import ROOT, Tree, TreeArrays, tree_at
 
 # Less likely moves are left out of a stored policy target. This is below 1 / MAX_MOVES, so one move always stays.
@@ -33,7 +33,7 @@ class PlayedMoves(NamedTuple):
     """What each tree has played, and what its search has to teach. Each array has one row for each tree."""
 
     moves: Array
-    values: Array  # The value target of the position before the move, for the side that played it.
+    values: Array  # The search's value of the position before the move, for the side that played it.
     outcomes: Array  # WIN, DRAW or LOSS for the side that is now to move, or ONGOING.
     target_lengths: Array  # The policy target has so many moves, each with its weight.
     target_moves: Array
@@ -113,9 +113,9 @@ def _play_moves(
         tree = tree_at(trees, index)
         root = tree.nodes[ROOT]
 
-        policy = scratch.root_scores[: root.edge_count]
+        policy = scratch.root_policy[: root.edge_count]
         policy_target(tree, settings, policy)
-        played.values[index] = value_target(tree, policy)
+        played.values[index] = search_value(tree, policy)
         played.target_lengths[index] = _store_policy_target(
             tree, policy, played.target_moves[index], played.target_weights[index]
         )
@@ -146,10 +146,10 @@ class SelfPlayForest(Forest):
     def search(self, plan: MovePlan, rng: np.random.Generator, dirichlet_alpha: float) -> None:
         """Search in every tree that has a game. None of the games may be over."""
         most_moves = _begin_searches(self._trees, plan, self._scratch.moves.moves)
-        noise = self._trees.root_noise[:, :most_moves]
-        uses_gumbel = plan.considered_moves > 0
-        noise[uses_gumbel] = rng.gumbel(size=(uses_gumbel.sum(), most_moves))
-        noise[plan.dirichlet_noise] = rng.gamma(dirichlet_alpha, size=(plan.dirichlet_noise.sum(), most_moves))
+        with_gumbel = plan.considered_moves > 0
+        self._trees.gumbel_noise[with_gumbel, :most_moves] = rng.gumbel(size=(with_gumbel.sum(), most_moves))
+        gamma_draws = rng.gamma(dirichlet_alpha, size=(plan.dirichlet_noise.sum(), most_moves))
+        self._trees.gamma_draws[plan.dirichlet_noise, :most_moves] = gamma_draws
         self.run()
 
     def play_moves(self, plan: MovePlan, rng: np.random.Generator) -> PlayedMoves:

@@ -12,7 +12,7 @@ import numpy as np
 
 from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import policy_label
-from crazyengine.jit import Array, as_float64, inline, kernel
+from crazyengine.jit import Array, as_float64, constant, inline, kernel
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
@@ -24,12 +24,14 @@ from crazyengine.search.mates import (
     MoveScratch,
     allocate_mate_in_two_scratch,
     allocate_move_scratch,
-    find_mating_move,
+    find_mating_edge_offset,
 )
 from crazyengine.search.puct import add_dirichlet_noise, set_priors, sort_all_edges
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import is_solved
 from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
+
+ALL_FINISHED = constant(-1)  # `select_leaves` returns this in place of a number of leaves.
 
 _LEAF = np.dtype([("tree", np.int32), ("node", np.int32)])
 
@@ -37,7 +39,7 @@ _LEAF = np.dtype([("tree", np.int32), ("node", np.int32)])
 # the caller gets to look at its clock.
 _MOST_SIMULATIONS_WITHOUT_EVALUATION = 256
 
-# A tree adds one more leaf to a batch for so many visits. A small tree would grow only wide if it took many at once.
+# A tree may add one leaf to a batch for every 8 visits of its root. A small tree that took more would grow only wide.
 _VISITS_PER_LEAF = 8
 
 
@@ -54,7 +56,8 @@ class SearchScratch(NamedTuple):
 
     moves: MoveScratch
     mate_in_two: MateInTwoScratch
-    root_scores: Array  # A float64 for each root move.
+    root_scores: Array  # A float64 for each root move, by which the moves are compared.
+    root_policy: Array  # A float64 for each root move, for the policy target.
     move_logits: Array  # A float32 for each move of a leaf.
     new_indices: Array  # An entry for each node, for compaction.
 
@@ -73,6 +76,7 @@ def allocate_scratch(nodes_per_tree: int) -> SearchScratch:
         moves=allocate_move_scratch(),
         mate_in_two=allocate_mate_in_two_scratch(),
         root_scores=np.zeros(MAX_MOVES, np.float64),
+        root_policy=np.zeros(MAX_MOVES, np.float64),
         move_logits=np.zeros(MAX_MOVES, np.float32),
         new_indices=np.zeros(nodes_per_tree, np.int32),
     )
@@ -83,10 +87,12 @@ def _prepare_root(tree: Tree, settings: SearchSettings, scratch: SearchScratch) 
     """Do what each search needs once, as soon as its root has priors."""
     root = tree.nodes[ROOT]
     if tree.state.dirichlet_noise:
-        add_dirichlet_noise(root, tree.edges, tree.root_noise, settings.dirichlet_epsilon)
+        add_dirichlet_noise(root, tree.edges, tree.gamma_draws, settings.dirichlet_epsilon)
     sort_all_edges(root, tree.edges)
     position = tree.positions[ROOT]
-    tree.state.mating_move = find_mating_move(position, root, tree.edges, scratch.mate_in_two, scratch.moves)
+    tree.state.mating_edge_offset = find_mating_edge_offset(
+        position, root, tree.edges, scratch.mate_in_two, scratch.moves
+    )
     tree.state.root_is_prepared = True
 
 
@@ -97,14 +103,15 @@ def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scra
     key = cache_key(tree.positions[index], node.key)
     draw_probability = 0.0
 
-    # A descent also ends at a node that is proven, or that has edges but lies at the greatest depth. Neither is new.
-    is_new = node.proof == ONGOING and node.edge_count == 0
-    if is_new:
+    # A descent also ends at a node that is proven, or that has edges but lies at the greatest depth.
+    # Neither is expanded now.
+    needs_expansion = node.proof == ONGOING and node.edge_count == 0
+    if needs_expansion:
         prefetch_entry(cache, key)
         expand(tree, index, scratch.moves)
 
     # Expanding the node may have proven it.
-    if is_new and node.proof == ONGOING:
+    if needs_expansion and node.proof == ONGOING:
         # The root is never taken from the cache: it should be evaluated with its true history, and may lack moves.
         entry_index = NONE if index == ROOT else probe(cache, key, node, tree.edges)
         if entry_index == NONE:
@@ -124,7 +131,10 @@ def select_leaves(
     batch: LeafBatch,
     scratch: SearchScratch,
 ) -> int:
-    """Fill the batch with leaves of the trees that are still searching. Returns how many, or NONE if no tree is."""
+    """Fill the batch with leaves of the trees that are still searching. Returns how many, or ALL_FINISHED.
+
+    The number may be 0 while the search goes on, if none of the simulations needed the network.
+    """
     row = 0
     any_tree_searches = False
     for tree_index in range(len(trees.states)):
@@ -158,8 +168,8 @@ def select_leaves(
             batch.leaves[row].node = index
             row += 1
             tree.nodes[index].awaits_evaluation = True
-            tree.nodes[index].selection_q = -math.inf
-    return row if any_tree_searches else NONE
+            tree.nodes[index].q_for_parent = -math.inf
+    return row if any_tree_searches else ALL_FINISHED
 
 
 @inline

@@ -1,4 +1,7 @@
-"""What a network should learn from a finished search: a policy target and a value target."""
+"""What a network should learn from a finished search: a policy target, and the search's value of the position.
+
+The value is stored as the position's evaluation. Training mixes it with the game's result to make the value target.
+"""
 
 import math
 
@@ -6,7 +9,7 @@ from crazyengine.jit import Array, as_float64, inline
 from crazyengine.rules.outcome import LOSS, ONGOING, WIN
 from crazyengine.search.gumbel import improved_logits
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.tree import NONE, ROOT, Node, Tree, q_value
+from crazyengine.search.tree import NONE, ROOT, Node, Tree, q_value, uses_gumbel
 
 # A logit that is lowered by either of these gets no probability, unless all other moves are lowered as far. So if every
 # visited move is a proven mistake, the target goes to the unvisited ones.
@@ -29,7 +32,7 @@ def policy_target(tree: Tree, settings: SearchSettings, policy: Array) -> None:
     """Write a probability for each root move: its share of PUCT's visits, or Gumbel search's improved policy."""
     nodes = tree.nodes
     root = nodes[ROOT]
-    uses_visits = not tree.state.considered_moves and root.visits > 1
+    uses_visits = not uses_gumbel(tree.state) and root.visits > 1
 
     # Both kinds of target are the softmax of some logits, which is taken in place.
     logits = policy
@@ -54,7 +57,7 @@ def policy_target(tree: Tree, settings: SearchSettings, policy: Array) -> None:
 
 
 @inline
-def value_target(tree: Tree, policy: Array) -> float:
+def search_value(tree: Tree, policy: Array) -> float:
     """The root's proven result, or else the mean Q of the visited moves, weighted by the policy target."""
     root = tree.nodes[ROOT]
     if root.proof != ONGOING:

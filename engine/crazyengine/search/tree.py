@@ -31,17 +31,18 @@ class Node(Protocol):
     draw_sum: float  # The sum of the draw probabilities, for UCI_ShowWDL.
     network_value: float
 
-    # PUCT reads these two for every child, so they are kept ready for it. `selection_q` is the Q of the move that leads
-    # here, or minus infinity while a visit would be of no use. `u_factor` is 1 / (1 + visits + virtual_loss).
-    selection_q: float
+    # PUCT reads these two for every child, so they are kept ready for it. `q_for_parent` is the node's value with the
+    # opposite sign. It is minus infinity while a visit would be of no use, so that PUCT passes the node over without a
+    # branch. `u_factor` is 1 / (1 + visits + virtual_loss).
+    q_for_parent: float
     u_factor: float
 
     parent: int
     first_edge: int
     virtual_loss: int  # Simulations that have passed here and are not backed up yet. They count as visits in U alone.
-    edge_count: int  # It is 0 until the node is expanded, and stays 0 if the game is over.
+    edge_count: int  # It is 0 before expansion, at the end of the game, and after compaction has cut the subtree.
     sorted_edges: int  # So many edges are sorted by prior. The others have never been visited.
-    plies_to_mate: int  # It has a meaning only for a proven win or loss.
+    plies_to_mate: int  # The length of a proven node's line, to the mate or to the drawn position.
     proof: int  # WIN, DRAW or LOSS once the result is proven, and ONGOING before.
     awaits_evaluation: int  # The node is in the batch that the network has yet to evaluate.
 
@@ -53,7 +54,7 @@ NODE = np.dtype(
         ("value_sum", np.float64),
         ("draw_sum", np.float64),
         ("network_value", np.float32),
-        ("selection_q", np.float32),
+        ("q_for_parent", np.float32),
         ("u_factor", np.float32),
         ("parent", np.int32),
         ("first_edge", np.int32),
@@ -97,8 +98,8 @@ class TreeState(Protocol):
     searches_past_mate: int  # The other root moves are searched even after a short mate is proven.
     searchmove_count: int  # The root is limited to so many of `Tree.searchmoves`. With 0 it has all legal moves.
 
-    root_is_prepared: int  # The root has got its noise, its edges are sorted, and `mating_move` is known.
-    mating_move: int  # Which root move, counted from 0, mates in one or two. NONE if none does.
+    root_is_prepared: int  # The root has got its noise, its edges are sorted, and `mating_edge_offset` is known.
+    mating_edge_offset: int  # Which root edge, counted from 0, mates in one or two. NONE if none does.
 
 
 TREE_STATE = np.dtype([(name, np.int64) for name in TreeState.__annotations__])
@@ -114,7 +115,8 @@ class Tree(NamedTuple):
     expanded_nodes: Array  # The nodes that have edges, in the order in which their edges lie in the pool.
     keys: Array  # The keys of the game's positions up to the root, followed by those of the current descent.
     searchmoves: Array
-    root_noise: Array  # A Gumbel or gamma draw for each root move.
+    gumbel_noise: Array  # A draw for each root edge, in their sorted order.
+    gamma_draws: Array  # Dirichlet noise is made of these, one for each root edge before they are sorted.
     root_selections: Array  # How often Gumbel search has selected each root move in this search.
 
 
@@ -128,7 +130,8 @@ class TreeArrays(NamedTuple):
     expanded_nodes: Array
     keys: Array
     searchmoves: Array
-    root_noise: Array
+    gumbel_noise: Array
+    gamma_draws: Array
     root_selections: Array
 
 
@@ -141,7 +144,8 @@ def allocate_trees(tree_count: int, nodes_per_tree: int) -> TreeArrays:
         expanded_nodes=np.zeros((tree_count, nodes_per_tree), np.int32),
         keys=np.zeros((tree_count, REMEMBERED_PLIES + MAX_DEPTH), np.int64),
         searchmoves=np.zeros((tree_count, MAX_MOVES), np.int16),
-        root_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
+        gumbel_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
+        gamma_draws=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
     )
 
@@ -156,7 +160,8 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         expanded_nodes=trees.expanded_nodes[index],
         keys=trees.keys[index],
         searchmoves=trees.searchmoves[index],
-        root_noise=trees.root_noise[index],
+        gumbel_noise=trees.gumbel_noise[index],
+        gamma_draws=trees.gamma_draws[index],
         root_selections=trees.root_selections[index],
     )
 
@@ -167,6 +172,11 @@ def q_value(node: Node) -> float:
     if node.proof != ONGOING:
         return as_float64(node.proof)
     return node.value_sum / node.visits
+
+
+@inline
+def uses_gumbel(state: TreeState) -> bool:
+    return state.considered_moves > 0
 
 
 @inline

@@ -14,7 +14,7 @@ _MOST_SECONDS_BETWEEN_REPORTS = 1.0
 
 
 def _wdl_per_mille(line: Line) -> str:
-    # The value is win minus loss. It comes from another head than the draw probability, so the two may not fit.
+    # The value is win minus loss. A network with separate value and WDL heads may give more draws than that leaves.
     draw = min(line.draw, 1 - abs(line.value))
     win = round(500 * (1 - draw + line.value))
     loss = min(round(500 * (1 - draw - line.value)), 1000 - win)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from crazyengine.cores import usable_cores
-from crazyengine.errors import InputError, unknown_name
+from crazyengine.errors import InputError, WorkFailedError, unknown_name
 from crazyengine.inference import Network
 from crazyengine.model_paths import BUNDLED, INT8_FILE
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
@@ -183,6 +183,8 @@ class Session:
         threads = min(int(self._values["Threads"]), usable_cores())
         try:
             network = Network(path, threads, gpu=True)
+        except WorkFailedError:
+            raise
         except InputError:
             # The file may be another tool's model.
             if not self._import_model:
