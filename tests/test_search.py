@@ -224,6 +224,21 @@ def test_gumbel_search_improves_the_policy(leaves):
     assert sum(line.visits for line in lines) == 48
 
 
+def test_the_winner_of_the_halving_does_not_go_ahead_of_a_longer_defence():
+    forest = SelfPlayForest(Material(), memory=0, leaves=1)
+    forest.start_game(0, position_from_board(board_of("6k1/8/6K1/8/8/8/8/RR6 b - -")))
+    plan = MovePlan(
+        simulations=np.array([300]),
+        considered_moves=np.array([16]),
+        dirichlet_noise=np.array([False]),
+        temperatures=np.array([0.0]),
+    )
+    forest.search(plan, np.random.default_rng(0), dirichlet_alpha=1)
+    for winner in range(2):
+        forest._trees.root_selections[0, :2] = np.arange(2) == winner
+        assert [line.mate for line in forest.lines(0, 2)] == [-2, -1]
+
+
 def test_gumbel_search_samples_the_prior_when_values_are_level():
     rng = np.random.default_rng(0)
     results = [gumbel(chess.Board(), 5, rng, considered=4) for _ in range(200)]

@@ -24,6 +24,12 @@ class Line(NamedTuple):
 
 
 @inline
+def _is_mate(nodes: Array, edge: Edge) -> bool:
+    """Whether a move is proven to win or to lose."""
+    return bool(edge.child != NONE and abs(nodes[edge.child].proof) == WIN)
+
+
+@inline
 def _preference(nodes: Array, edge: Edge) -> float:
     """A number that orders moves for play: quick wins first, then by visits and prior, and quick losses last."""
     if edge.child == NONE:
@@ -46,8 +52,8 @@ def root_preferences(trees: TreeArrays, tree_index: int, settings: SearchSetting
     for i in range(root.edge_count):
         preferences[i] = _preference(tree.nodes, tree.edges[root.first_edge + i])
 
-    # The winner of a Gumbel search goes ahead of every unproven move, but a proof still counts for more.
-    if winner != NONE:
+    # The winner of a Gumbel search goes ahead of every unproven move, but proven mates keep their order by length.
+    if winner != NONE and not _is_mate(tree.nodes, tree.edges[root.first_edge + winner]):
         preferences[winner] += root.visits
 
 
