@@ -12,6 +12,7 @@ from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.evaluation import EvaluationResult, evaluate_model
 from DeepCrazyhouse.training.metrics import nested
+from DeepCrazyhouse.training.training_data import validation_split
 
 # The most positions on which the final model is measured, by the split that they come from.
 _MAX_POSITIONS_MEASURED = {"val": 200_000, "train": 20_000}
@@ -38,12 +39,12 @@ def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) 
     distributed = DistributedContext.from_environment()
     with distributed.quiet_unless_main():
         agent = TrainerAgent(init, data, config)
-        _, (_, best_metrics) = agent.train()
+        outcome = agent.train()
     if not distributed.is_main:
         return {}
 
     if not config.export_weights:
-        return {**_summarize_run(agent), **nested(best_metrics)}
+        return {**_summarize_run(agent), **nested(outcome.best.metrics)}
     model = config.export_dir / MODEL_FILE
     return {
         **_summarize_run(agent),
@@ -71,7 +72,7 @@ def _summarize_run(agent: TrainerAgent) -> TrainResult:
 
 def _evaluate(agent: TrainerAgent, model: Path, data: Path) -> EvaluationResult:
     config = agent.config
-    split = Dataset(data).first_split("val", "train")
+    split = validation_split(Dataset(data))
     # Xiangqi's legal moves are slow to find, so its model is measured on no more positions than a validation has.
     positions = config.val_positions if agent.layout.variant == XIANGQI else _MAX_POSITIONS_MEASURED[split]
     return evaluate_model(

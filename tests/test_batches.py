@@ -42,7 +42,7 @@ def take(batches, count):
 
 def row_hashes(batch):
     """A hash of each row's planes and played move."""
-    played = np.take_along_axis(batch.moves, batch.targets.argmax(axis=1)[:, None], axis=1)
+    played = np.take_along_axis(batch.policy_indices, batch.targets.argmax(axis=1)[:, None], axis=1)
     return [hash(planes.tobytes() + move.tobytes()) for planes, move in zip(batch.planes, played, strict=True)]
 
 
@@ -97,7 +97,7 @@ def test_masks_and_targets_fit_the_planes_also_when_mirrored(data):
         played = []
         for batch in (plain, mirrored):
             board = planes_to_board(batch.planes[row])
-            codes = labels[batch.moves[row, : batch.move_counts[row]]] ^ (0 if board.turn else MIRROR_RANKS)
+            codes = labels[batch.policy_indices[row, : batch.move_counts[row]]] ^ (0 if board.turn else MIRROR_RANKS)
             moves = [move_to_chess(int(code)) for code in codes]
             assert sorted(map(str, moves)) == sorted(map(str, board.legal_moves))
             boards.append(board)
@@ -193,7 +193,7 @@ def test_search_policies_become_dense_targets(tmp_path, two_games):
     batch = next(BatchMaker(layout, layout.policy()).in_order(samples))
     labels = layout.policy().labels
     targets = []
-    for moves, weights in zip(batch.moves, batch.targets, strict=True):
+    for moves, weights in zip(batch.policy_indices, batch.targets, strict=True):
         names = [move_to_chess(int(labels[move])).uci() for move in moves]
         targets.append({name: weight for name, weight in zip(names, weights, strict=True) if weight})
     assert targets == [{"e2e4": 1}, {"e2e4": 0.25, "c2c4": 0.75}]

@@ -9,7 +9,7 @@ import pytest
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.rules.boards import move_from_chess
-from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT, Games, Setup
+from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT, Games, Setup, UnpackedGame
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore
@@ -37,7 +37,7 @@ def moves_of(setup, text):
 
 def labelled(evals):
     lines = [(START, "e4 e5 Nf3"), (BLACK_STARTS, "e5 e4"), (START, "d4")]
-    games = Games.of([(setup, moves_of(setup, text), NO_RESULT, b"") for setup, text in lines])
+    games = Games.of([UnpackedGame(setup, moves_of(setup, text), NO_RESULT, b"") for setup, text in lines])
     return games.labelled(evals, [(np.array([move]), np.ones(1)) for move in games.moves])
 
 

@@ -46,7 +46,7 @@ NUMBERS = [b"0", b"-1", b"1", b"7", b"99999999999", b"1e9", b"null", b"[]", b'""
 def make_batches(samples, variant):
     layout = find_layout(None, variant)
     for batch in BatchMaker(layout, layout.policy()).in_order(samples):
-        assert 0 <= batch.moves.min() <= batch.moves.max() < layout.policy().size
+        assert 0 <= batch.policy_indices.min() <= batch.policy_indices.max() < layout.policy().size
 
 
 def test_pgn():

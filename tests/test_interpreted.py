@@ -32,7 +32,7 @@ def compute():
     return {
         "parts": parts,
         "planes": np.round(batch.planes.sum(axis=(0, 2, 3), dtype=float), 3).tolist(),
-        "moves": batch.moves.tolist(),
+        "moves": batch.policy_indices.tolist(),
         "perft": [perft(position_from_board(variant.board_class()), 2) for variant in VARIANTS.values()],
         "search": [[line.moves, line.visits] for line in forest.lines(0, 5)],
     }

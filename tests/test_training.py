@@ -95,7 +95,7 @@ def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked, framew
     expected = dict.fromkeys(["policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss"], 0)
     for row, result in enumerate(batch.results):
         logits = out["policy_out"][row]
-        moves = batch.moves[row, : batch.move_counts[row]]
+        moves = batch.policy_indices[row, : batch.move_counts[row]]
         played = logits[moves[batch.targets[row].argmax()]]
         expected["policy_loss"] += (np.logaddexp.reduce(logits[moves] if masked else logits) - played) / 64
         if row >= 20:

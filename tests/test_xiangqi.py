@@ -153,7 +153,9 @@ def test_batches_have_the_legal_moves_and_mirror_like_augment(small):
     plain, mirrored = (maker.make([SampleRows.of(samples, np.arange(10), np.full(10, flag))]) for flag in (False, True))
     assert plain.move_counts[0] == 44
     np.testing.assert_array_equal(plain.move_counts, mirrored.move_counts)
-    policies = [np.eye(2086)[batch.moves[np.arange(10), batch.targets.argmax(1)]] for batch in (plain, mirrored)]
+    policies = [
+        np.eye(2086)[batch.policy_indices[np.arange(10), batch.targets.argmax(1)]] for batch in (plain, mirrored)
+    ]
     augment(plain.planes, policies[0])
     np.testing.assert_array_equal(plain.planes, mirrored.planes)
     np.testing.assert_array_equal(*policies)

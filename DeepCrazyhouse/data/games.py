@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import chess
 import numpy as np
@@ -59,6 +60,15 @@ class Setup:
         return position_from_board(self.board())
 
 
+class UnpackedGame(NamedTuple):
+    """One game, as `Games.of` takes it."""
+
+    setup: Setup
+    moves: Sequence[int]
+    result: int  # For White, or NO_RESULT.
+    tags: bytes  # The tag section.
+
+
 @dataclass(frozen=True)
 class Games:
     """The moves, tags and search policies of all games stand end to end, and arrays of lengths divide them up.
@@ -78,7 +88,9 @@ class Games:
     moves: Array
     evals: Array  # Centipawns for White after the move, as in PGN.
     policy_lengths: Array  # The number of moves in the search policy before this move, or 0 if there was no search.
-    masked: Array  # True if the position before this move is not to be learnt from.
+    # True drops the position before this move from the samples, as in NumPy's masked arrays. Self-play drops its
+    # opening moves and fast moves in this way. The name is a stored one, and has no bearing on masking illegal moves.
+    masked: Array
 
     # These are divided up by `tag_lengths` and `policy_lengths`.
     tags: Array  # The bytes of the tag sections, as in the source.
@@ -89,30 +101,22 @@ class Games:
     first_evals: Array = field(default_factory=lambda: np.zeros(0, np.int16))
 
     @classmethod
-    def of(cls, games: Sequence[tuple[Setup, Sequence[int], int, bytes]]) -> "Games":
-        """Pack games that are each given as (setup, moves, result, tag section). The optional arrays stay empty."""
+    def of(cls, games: Sequence[UnpackedGame]) -> "Games":
+        """Pack games into arrays. The optional arrays stay empty."""
         id_of_setup: dict[Setup, int] = {}
-        setup_ids = []
-        move_lists = []
-        results = []
-        tag_sections = []
-        for setup, moves, result, tags in games:
-            id_of_setup.setdefault(setup, len(id_of_setup))
-            setup_ids.append(id_of_setup[setup])
-            move_lists.append(moves)
-            results.append(result)
-            tag_sections.append(tags)
+        for game in games:
+            id_of_setup.setdefault(game.setup, len(id_of_setup))
         return cls(
             setups=list(id_of_setup),
-            setup_ids=np.array(setup_ids, np.int32),
-            lengths=np.array([len(moves) for moves in move_lists], np.int32),
-            results=np.array(results, np.int8),
-            tag_lengths=np.array([len(tags) for tags in tag_sections], np.int32),
-            moves=np.array([move for moves in move_lists for move in moves], np.int16),
+            setup_ids=np.array([id_of_setup[game.setup] for game in games], np.int32),
+            lengths=np.array([len(game.moves) for game in games], np.int32),
+            results=np.array([game.result for game in games], np.int8),
+            tag_lengths=np.array([len(game.tags) for game in games], np.int32),
+            moves=np.array([move for game in games for move in game.moves], np.int16),
             evals=np.zeros(0, np.int16),
             policy_lengths=np.zeros(0, np.int16),
             masked=np.zeros(0, bool),
-            tags=np.frombuffer(b"".join(tag_sections), np.uint8),
+            tags=np.frombuffer(b"".join(game.tags for game in games), np.uint8),
             policy_moves=np.zeros(0, np.int16),
             policy_weights=np.zeros(0, np.float16),
         )

@@ -6,6 +6,7 @@ cheaper to look those moves up in both tables than to reorder and add the tables
 """
 
 import copy
+from typing import Any
 
 import onnx
 from onnx import helper
@@ -39,3 +40,9 @@ def split_policy(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Array | None]
     gather.CopyFrom(helper.make_node("Identity", [gather.input[0]], [PAIRS]))
     model.graph.output.append(helper.make_tensor_value_info(PAIRS, onnx.TensorProto.FLOAT, [None, None]))
     return model, arrays[columns_name].ravel()
+
+
+def join_policy(outputs: dict[str, Any], columns: Any) -> None:
+    """Replace the two tables among a split model's outputs by the true policy. They may be arrays or tensors."""
+    if columns is not None:
+        outputs[POLICY] = outputs[POLICY] + outputs.pop(PAIRS)[:, columns]

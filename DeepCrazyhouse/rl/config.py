@@ -13,6 +13,16 @@ from DeepCrazyhouse.training.presets import read_settings
 
 BYTES_PER_GB = 1e9
 
+# The training settings that `rl` refuses, each with an explanation for a user who gives it.
+_DECIDED_BY_THE_LOOP = {
+    "total_it": "Set uses_per_position to say how much a generation trains",
+    "nb_training_epochs": "Set uses_per_position to say how much a generation trains",
+    "nb_parts": "A generation trains on all games of the last few generations, whose number is the setting window",
+    "k_steps_initial": "Each generation counts on from the k steps of the previous one",
+    "export_weights": "Every contender is exported, because it has to play",
+    "snapshots_per_doubling": "A run keeps each generation's network in generations/ instead of snapshots",
+}
+
 
 def with_rl_preset(settings: Mapping[str, Any]) -> TrainConfig:
     """The settings for training on self-play games: those of the preset `rl`, with `settings` on top."""
@@ -41,7 +51,7 @@ class ReplaySettings(Settings):
 
 
 class GateSettings(Settings):
-    """The match against the best network, which decides whether a contender is promoted."""
+    """The gate match against the best network, which decides whether a contender is promoted."""
 
     toml_table = "gate"
 
@@ -66,18 +76,17 @@ class AnchorSettings(Settings):
 class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings, SelfPlayConfig, TrainConfig):
     """All settings of a run.
 
-    Training settings that are not given come from the preset `rl`, so read them through `training`.
+    The training attributes, such as `max_lr`, are not the values in force: one that was not given shows TrainConfig's
+    default, whereas training takes it from the preset `rl`. The method `training` returns the values in force.
     Here `minutes` is the length of the whole run, and `export_dir` is the run's folder.
     """
 
-    @field_validator(
-        "total_it", "nb_training_epochs", "nb_parts", "k_steps_initial", "export_weights", "snapshots_per_doubling"
-    )
+    @field_validator(*_DECIDED_BY_THE_LOOP)
     @classmethod
     def _refuse_what_the_loop_decides(cls, value: Any, info: ValidationInfo) -> Any:
         assert info.field_name
         if value != cls.model_fields[info.field_name].default:
-            raise ValueError("the loop decides it. uses_per_position and window say how much it trains")
+            raise ValueError(f"the loop decides it. {_DECIDED_BY_THE_LOOP[info.field_name]}")
         return value
 
     def training(self, **overrides: Any) -> TrainConfig:

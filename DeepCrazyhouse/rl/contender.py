@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import onnx
 
+from crazyengine.model_paths import INT8_FILE
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.agent import TrainerAgent
@@ -17,6 +18,8 @@ from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import RUN_FILE, OtherRunError, RunRecord
 from DeepCrazyhouse.training.training_data import TrainingData
+
+_UPDATE_SETTINGS = {"export_weights": True, "snapshots_per_doubling": 0}
 
 
 class UpdateResult(NamedTuple):
@@ -29,11 +32,16 @@ def update_folder(root: Path, number: int) -> Path:
 
 
 def _is_record_of_update(path: Path) -> bool:
-    """A user's run of `train` has such a record too, but usually keeps snapshots or begins with a new network."""
     if not is_record(path, RunRecord):
         return False
     record = read_record(path, RunRecord)
-    return record.settings.get("snapshots_per_doubling") == 0 and "new" not in record.fingerprints.values()
+    if record.is_update is not None:
+        return record.is_update
+    # A record of release 0.1.0 does not say who wrote it, so the run must have every trait of an update.
+    has_update_settings = _UPDATE_SETTINGS.items() <= record.settings.items()
+    began_from_a_model = {"new", "block"}.isdisjoint(record.fingerprints.values())
+    is_quantized = path.with_name(INT8_FILE).exists()  # `train` ends by writing this file, and an update never does.
+    return has_update_settings and began_from_a_model and not is_quantized
 
 
 def claim_update(folder: Path) -> None:
@@ -45,15 +53,13 @@ def train_contender(
     net: Path | onnx.ModelProto, train: Path | TrainingData, val: Path | TrainingData, config: TrainConfig
 ) -> UpdateResult:
     """Train `net` further, and leave the contender as model.onnx in `config.export_dir`."""
-    config = config.model_copy(update={"export_weights": True, "snapshots_per_doubling": 0})
+    config = config.model_copy(update=_UPDATE_SETTINGS)
     claim_update(config.export_dir)
-    agent = TrainerAgent(net, val, config, train_data=train, warn_of_data=False)
+    agent = TrainerAgent(net, val, config, train_data=train, warn_of_data=False, is_update=True)
     try:
-        final, best = agent.train()
+        outcome = agent.train()
     except OtherRunError:
         # The folder holds an earlier update from other games, weights or settings, which is of no use now.
         RunFiles(config.export_dir).discard()
-        final, best = agent.train()
-    final_k_steps, *_ = final
-    _, best_metrics = best
-    return UpdateResult(k_steps=final_k_steps, metrics=best_metrics)
+        outcome = agent.train()
+    return UpdateResult(k_steps=outcome.final.k_steps, metrics=outcome.best.metrics)

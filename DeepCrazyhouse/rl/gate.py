@@ -1,6 +1,6 @@
 """A contender's two matches.
 
-The gate is the match against the best network so far, which decides whether the contender is promoted. The anchor is
+The gate match is played against the best network so far, and decides whether the contender is promoted. The anchor is
 an opponent that never changes. Elo gains that are added up along promotions overstate progress, because lucky results
 are the ones that pass the gate. The match against the anchor has no such bias.
 """
@@ -51,22 +51,37 @@ def _play_match(
     )
 
 
+def _gate_sprt(config: GateSettings) -> Sprt | None:
+    return Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1) if config.gate == "sprt" else None
+
+
 def gate_match(config: RLConfig, generation: int, best: int) -> Match:
     """Play a generation's network against that of the generation `best`."""
     opponent = _generation_player(config, best, config.arena_nodes)
     name = f"generation {best}"
-    sprt = Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1) if config.gate == "sprt" else None
+    sprt = _gate_sprt(config)
     return _play_match(config, generation, opponent, opponent_name=name, games=config.arena_games, sprt=sprt)
 
 
 def passes_gate(config: GateSettings, match: Match | None) -> bool:
     """Whether a contender with this result against the best network is promoted."""
-    if config.gate == "off" or match is None:
+    if config.gate == "off":
         return True
+    if match is None:
+        return False
     if config.gate == "sprt":
         return match.verdict == "H1"
     points = match.wins + match.draws / 2
     return points >= config.gate_score * match.games
+
+
+def suits_gate(config: GateSettings, match: Match | None, *, played_under: GateSettings) -> bool:
+    """Whether the gate can be decided by a match that was played, or skipped, under other settings."""
+    if config.gate == "off":
+        return True
+    if match is None:
+        return False
+    return config.gate == "score" or _gate_sprt(config) == _gate_sprt(played_under)
 
 
 def anchor_match(config: RLConfig, generation: int) -> Match:

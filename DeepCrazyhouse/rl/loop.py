@@ -6,9 +6,9 @@ Generation 0 is the starting network, and at first it is also the best network. 
 2. train: The previous generation's network is trained on the games of the last few generations, which are called the
    replay window. The result is the contender.
 3. export: The contender is saved as this generation's network, in float32 and in int8.
-4. arena: The contender plays a match against the best network.
+4. arena: The contender plays the gate match against the best network.
 5. anchor: The contender plays a match against an opponent that never changes, to measure the run's progress.
-6. promote: If the contender scored well enough in the arena, it has passed the gate and becomes the best network.
+6. promote: If the contender scored well enough in the gate match, it becomes the best network.
 
 The record rl.json says which stage is next, and is saved after every stage. A stage can be done twice without harm,
 so a run that was killed continues by doing that stage again.
@@ -27,7 +27,6 @@ from typing import cast
 
 from crazyengine.model_paths import MODEL_FILE
 from DeepCrazyhouse.cluster import open_cluster
-from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
@@ -35,6 +34,7 @@ from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.contender import train_contender, update_folder
+from DeepCrazyhouse.rl.game_collector import GameCollector
 from DeepCrazyhouse.rl.gate import anchor_match, gate_match, passes_gate
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.model_files import publish, write_generation
@@ -62,7 +62,6 @@ from DeepCrazyhouse.storage import sole_writer, write_record
 from DeepCrazyhouse.tensorboard import EventLog
 
 _CALIBRATION_POSITIONS = 512  # The ranges of the int8 model are measured on this many positions.
-_INBOX_POLL_SECONDS = 0.5
 # Starting a training process takes seconds, but a framework never gives memory back. So a process is reused a while.
 _GENERATIONS_PER_TRAINING_PROCESS = 8
 
@@ -133,79 +132,79 @@ class _Learner:
                     break
                 record.generations.append(Generation(number=len(record.generations) + 1))
             generation = record.generations[-1]
-            self._run_stages(generation)
-            if generation.stage is not None:
-                break  # The run's time has passed before any worker delivered a game.
+            if generation.stage == "selfplay":
+                self._collect_games(generation)
+                if not generation.selfplay["games"]:
+                    self._count_time(generation)
+                    break  # The run's time has passed before any worker delivered a game.
+                self._finish_stage(generation)
+            self._run_stages_after_selfplay(generation)
             log.info("%s", describe_generation(generation))
         record.finished = True
         self._save_record()
 
-    def _run_stages(self, generation: Generation) -> None:
-        """Do a generation's remaining stages. A generation that gets no games stays at its first stage."""
+    def _run_stages_after_selfplay(self, generation: Generation) -> None:
         methods: dict[Stage, Callable[[Generation], None]] = {
-            "selfplay": self._collect_games,
             "train": self._train_contender,
             "export": self._export_contender,
-            "arena": self._play_against_best,
-            "anchor": self._play_against_anchor,
+            "arena": self._play_gate_match,
+            "anchor": self._play_anchor_match,
             "promote": self._promote_and_clean_up,
         }
         while generation.stage is not None:
             methods[generation.stage](generation)
-            self._count_time(generation)
-            if not generation.selfplay["games"]:
-                return
-            generation.stage = stage_after(generation.stage)
-            self._save_record()
+            self._finish_stage(generation)
+
+    def _finish_stage(self, generation: Generation) -> None:
+        assert generation.stage is not None
+        self._count_time(generation)
+        generation.stage = stage_after(generation.stage)
+        self._save_record()
 
     # The six stages follow, in their order.
 
     def _collect_games(self, generation: Generation) -> None:
         """Store games, from this process and from workers, until the generation has enough or its time is up."""
-        config = self._config
+        games_wanted = self._config.games_per_generation
         source = source_name(generation.number)
         deadline = time.monotonic() + self._selfplay_seconds_left()
         self._training_process.start()  # It does its slow imports while the games are played.
-        games_stored = 0
+        with progress_bar(f"generation {generation.number}", total=games_wanted, unit="game", leave=False) as bar:
 
-        def store_games(own_games: Games | None = None) -> None:
-            """Store the games that this process has played, if any, and all that wait in the inbox."""
-            nonlocal games_stored
-            if own_games:
-                self._store.add(source, own_games)
-            self._inbox.move_to(self._store, source)
-            new_games = self._store.source(source).games - games_stored
-            if new_games:
-                games_stored += new_games
+            def record_progress(new_games: int) -> None:
                 bar.update(new_games)
                 self._count_time(generation)
                 self._save_record()
 
-        def needs_more_games() -> bool:
-            return games_stored < config.games_per_generation and time.monotonic() < deadline
-
-        title = f"generation {generation.number}"
-        with progress_bar(title, total=config.games_per_generation, unit="game", leave=False) as bar:
-            store_games()  # This also counts the games that were stored before an interruption.
-            games_missing = config.games_per_generation - games_stored
+            collector = GameCollector(
+                store=self._store,
+                source=source,
+                inbox=self._inbox,
+                games_wanted=games_wanted,
+                on_new_games=record_progress,
+            )
+            collector.store_games()  # This also counts the games that were stored before an interruption.
             if self._player is None:
-                while needs_more_games():
-                    time.sleep(_INBOX_POLL_SECONDS)
-                    store_games()
-            elif games_missing > 0:
-                best = self._record.best.number
-                model = read_model(model_path(self._folder, best, self._player.precision()))
-                deadline = max(deadline, time.monotonic() + _MIN_SELFPLAY_SECONDS)
-                request = GameRequest(
-                    name=f"generation {best}",
-                    # The count is in the seed, so that a continued generation does not repeat its games.
-                    seed=[generation.number, games_missing, *config.extra_entropy()],
-                    store=store_games,
-                    games=games_missing,
-                    goes_on=needs_more_games,
-                )
-                self._player.play_model(model, request)
+                collector.wait_for_workers(deadline)
+            elif collector.games_missing > 0:
+                self._play_missing_games(self._player, generation, collector, deadline)
         generation.selfplay = cast("dict[str, int]", summarize(self._store, source))
+
+    def _play_missing_games(
+        self, player: SelfPlay, generation: Generation, collector: GameCollector, deadline: float
+    ) -> None:
+        best = self._record.best.number
+        model = read_model(model_path(self._folder, best, player.precision()))
+        last_start = max(deadline, time.monotonic() + _MIN_SELFPLAY_SECONDS)
+        request = GameRequest(
+            name=f"generation {best}",
+            # The count is in the seed, so that a continued generation does not repeat its games.
+            seed=[generation.number, collector.games_missing, *self._config.extra_entropy()],
+            store=collector.store_games,
+            games=collector.games_missing,
+            goes_on=lambda: collector.needs_more_games(last_start),
+        )
+        player.play_model(model, request)
 
     def _train_contender(self, generation: Generation) -> None:
         """Train in a child process, which leaves the contender in the generation's folder under work/."""
@@ -237,14 +236,14 @@ class _Learner:
         calibration_planes = models.layout_of(contender).encode(samples.positions)
         write_generation(self._folder, generation.number, contender, calibration_planes)
 
-    def _play_against_best(self, generation: Generation) -> None:
+    def _play_gate_match(self, generation: Generation) -> None:
         best = self._record.best
         generation.chained_elo = best.chained_elo
         if self._config.arena_games:
             generation.arena = gate_match(self._config, generation.number, best=best.number)
             generation.chained_elo += generation.arena.elo
 
-    def _play_against_anchor(self, generation: Generation) -> None:
+    def _play_anchor_match(self, generation: Generation) -> None:
         if self._config.anchor_games:
             generation.anchor = anchor_match(self._config, generation.number)
 

@@ -21,6 +21,7 @@ BEST_MODEL_FILES = {"int8": INT8_FILE, "float32": MODEL_FILE}
 
 _SOURCE_PREFIX = "self-play for generation "
 
+# "arena" is the stored name of the gate match.
 Stage = Literal["selfplay", "train", "export", "arena", "anchor", "promote"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
@@ -56,7 +57,7 @@ class Generation(BaseModel):
     samples: int = 0  # training steps times the batch size
     k_steps: int = 0  # CrazyAra's count of validation intervals, summed over all generations so far
     metrics: dict[str, float] = {}  # the contender's validation metrics
-    arena: Match | None = None  # the match against the best network so far
+    arena: Match | None = None  # the gate match, against the best network so far
     anchor: Match | None = None  # the match against the fixed opponent
     chained_elo: float = 0.0  # the best network's chained Elo, plus this generation's Elo against that network
     promoted: bool = False

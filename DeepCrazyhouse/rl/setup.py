@@ -20,8 +20,8 @@ from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.gate import check_anchor
+from DeepCrazyhouse.rl.config import GateSettings, RLConfig
+from DeepCrazyhouse.rl.gate import check_anchor, suits_gate
 from DeepCrazyhouse.rl.model_files import claim_generation, write_generation
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_record
 from DeepCrazyhouse.rl.run_folder import claim_run, clear_replay_dataset
@@ -73,7 +73,21 @@ def _continue_run(record: RLRecord, config: RLConfig, init: Path | None, variant
     _warn_of_changes(stored=record.settings, given=settings)
     if record.in_progress:
         clear_replay_dataset(run)
+        _repeat_unsuitable_gate_match(record, config)
     return record.model_copy(update={"settings": settings, "finished": False})
+
+
+def _repeat_unsuitable_gate_match(record: RLRecord, config: GateSettings) -> None:
+    """Send the latest generation back to its gate match, if the gate has changed and needs another match.
+
+    `record` still has the previous command's settings.
+    """
+    generation = record.generations[-1]
+    if generation.stage not in ("anchor", "promote") or generation.promoted:
+        return
+    earlier = {key: value for key, value in record.settings.items() if key in GateSettings.model_fields}
+    if not suits_gate(config, generation.arena, played_under=GateSettings(**earlier)):
+        generation.stage = "arena"
 
 
 def _read_starting_network(path: Path, layout: str | None, variant: str | None) -> onnx.ModelProto:

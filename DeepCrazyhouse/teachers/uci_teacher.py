@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from DeepCrazyhouse.arena.engines import start_engine
-from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.games import Games, UnpackedGame
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.process_pool import ProcessPool
@@ -34,8 +34,8 @@ def _with_labels(games: Games, labels_by_game: Iterable[list[PositionLabel]]) ->
 
 
 def _as_games(played: list[EngineGame]) -> Games:
-    games = Games.of([(game.setup, game.moves, game.result, game.tags) for game in played])
-    return _with_labels(games, (game.labels for game in played))
+    unpacked = [UnpackedGame(setup=game.setup, moves=game.moves, result=game.result, tags=game.tags) for game in played]
+    return _with_labels(Games.of(unpacked), (game.labels for game in played))
 
 
 def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> LabellingResult:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnx
 
@@ -48,12 +48,32 @@ from DeepCrazyhouse.training.training_data import (
     validation_split,
 )
 
-# `train` returns these two plain tuples, as CrazyAra's trainer does.
-FinalResult = tuple[int, float, float, float, float]  # k_steps, value_loss, policy_loss, value_acc_sign, policy_acc
-BestResult = tuple[int, Metrics]  # k_steps, metrics
-
 # A user's own schedule is recognized, when a run is continued, by its values at these iterations.
 _SCHEDULE_PROBES = (1, 10, 100, 1000, 10_000)
+
+
+class FinalResult(NamedTuple):
+    """A run's last validation."""
+
+    k_steps: int
+    value_loss: float
+    policy_loss: float
+    value_acc_sign: float
+    policy_acc: float
+
+
+class BestResult(NamedTuple):
+    """A run's best validation, whose weights are the model's."""
+
+    k_steps: int
+    metrics: Metrics
+
+
+class TrainingOutcome(NamedTuple):
+    """What `train` returns. Programs unpack it like CrazyAra's tuples, so the fields' order is fixed."""
+
+    final: FinalResult
+    best: BestResult
 
 
 class TrainerAgent:
@@ -65,6 +85,7 @@ class TrainerAgent:
     `train_data` is a dataset folder or any other TrainingData, and by default the same as `val_data`.
     `use_rtpt` shows the progress in the process's title.
     `warn_of_data` warns of a half-converted dataset, and of held-out games that are also trained on.
+    `is_update` marks the run as the training of a contender, which a later update may replace.
 
     Under torchrun the processes share each batch, and the main process writes the run.
     InputError is raised if the network, the games and the settings do not fit together.
@@ -80,12 +101,14 @@ class TrainerAgent:
         *,
         train_data: StrPath | TrainingData | None = None,
         warn_of_data: bool = True,
+        is_update: bool = False,
     ) -> None:
         self.config = (train_config or TrainConfig()).model_copy()
         self.progress = Progress()
         self.listener: Listener | None = None
         self._objects = train_objects or TrainObjects()
         self._use_rtpt = use_rtpt
+        self._is_update = is_update
         distributed = DistributedContext.from_environment()
 
         self._val_data = Dataset(val_data) if isinstance(val_data, str | os.PathLike) else val_data
@@ -113,11 +136,11 @@ class TrainerAgent:
         per_doubling = self.config.snapshots_per_doubling if can_snapshot else 0
         self._snapshots = SnapshotWriter(self.config.export_dir, per_doubling, self._model_of)
 
-    def train(self, cur_it: int | None = None) -> tuple[FinalResult, BestResult]:
+    def train(self, cur_it: int | None = None) -> TrainingOutcome:
         """Train to the end, and write the best weights to model.onnx. A HybridBlock is left with those weights too.
 
-        `cur_it` is the iteration at which a new run enters its schedules. Returns
-        ((k_steps, value_loss, policy_loss, value_acc_sign, policy_acc), (k_steps of the best, its metrics)).
+        `cur_it` is the step at which a new run begins to count, and so where it enters its schedules. It does not move
+        the schedules of a run that is timed by `minutes`, because those follow the clock.
         """
         config = self.config
         distributed = self.machine.distributed
@@ -183,6 +206,7 @@ class TrainerAgent:
                 "the network to start from": self._network.origin,
                 "your own schedules": str(own_schedules),
             },
+            is_update=self._is_update,
         )
 
     def _join_run(self, record: RunRecord, plan: Plan, stack: contextlib.ExitStack) -> Checkpoint | None:
@@ -222,7 +246,7 @@ class TrainerAgent:
         stream = BatchStream(
             self._train_data,
             self._train_parts,
-            BatchMaker(self.layout, policy, masks=self._lists_legal_moves),
+            BatchMaker(self.layout, policy, lists_legal_moves=self._lists_legal_moves),
             batch_size=config.batch_size,
             seed=config.seed,
             buffer_positions=config.shuffle_buffer,
@@ -269,18 +293,18 @@ class TrainerAgent:
             RunFiles(folder).claim_models()  # Someone may have put a file there while the run was training.
             write_checked(self._model_of(best), folder / MODEL_FILE, probe_planes, backend.predict(probe_planes))
 
-    def _result(self) -> tuple[FinalResult, BestResult]:
+    def _result(self) -> TrainingOutcome:
         last = self.progress.last
         best = self.progress.best
         assert last is not None and best is not None  # The loop raises if no validation succeeded.
-        final = (
-            last.k_steps,
-            last.metrics["value_loss"],
-            last.metrics["policy_loss"],
-            last.metrics["value_acc_sign"],
-            last.metrics["policy_acc"],
+        final = FinalResult(
+            k_steps=last.k_steps,
+            value_loss=last.metrics["value_loss"],
+            policy_loss=last.metrics["policy_loss"],
+            value_acc_sign=last.metrics["value_acc_sign"],
+            policy_acc=last.metrics["policy_acc"],
         )
-        return final, (best.k_steps, best.metrics)
+        return TrainingOutcome(final=final, best=BestResult(k_steps=best.k_steps, metrics=best.metrics))
 
 
 def _open_train_data(source: object) -> TrainingData:

@@ -100,7 +100,7 @@ class LossSettings(Settings):
     toml_table = "loss"
 
     policy_loss_factor: NonNegativeFloat = 1.0  # The weight of the policy's cross-entropy.
-    val_loss_factor: NonNegativeFloat = 0.05  # The weight of the value's squared error.
+    val_loss_factor: NonNegativeFloat = 0.05  # The weight of the value's squared error. "val" is not validation.
     wdl_loss_factor: NonNegativeFloat = 0.05  # The weight of the win/draw/loss head's cross-entropy.
     plys_to_end_loss_factor: NonNegativeFloat = 0.01  # The weight of the squared error of the plies left.
     mask_illegal_moves: bool = True  # Take the policy's softmax over the legal moves only.
@@ -142,7 +142,9 @@ class ValidationSettings(Settings):
 
     toml_table = "validation"
 
-    batch_steps: PositiveInt = 1000  # The steps between two validations, which CrazyAra calls one "k step".
+    # These names are CrazyAra's. `batch_steps` is the validation interval in steps, and a "k step" is one such
+    # interval, whether or not it has a thousand steps.
+    batch_steps: PositiveInt = 1000
     val_positions: PositiveInt = 16_384  # The number of positions that every validation uses.
     k_steps_initial: NonNegativeInt = 0  # This is added to the k steps that are reported.
     use_spike_recovery: bool = True  # Go back to the best checkpoint after a loss spike or a NaN.

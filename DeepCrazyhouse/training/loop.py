@@ -168,7 +168,7 @@ class TrainingLoop:
         """Fetch and log the metrics of the steps since the last call, and recover if one of them is not a number."""
         steps = []
         for metrics, schedule in zip(self.backend.read_metrics(), self._unlogged_steps, strict=True):
-            if not self.stream.maker.masks:
+            if not self.stream.maker.lists_legal_moves:
                 metrics.pop("policy_acc", None)  # Accuracy is measured among the legal moves, which this batch lacks.
             steps.append(metrics | schedule)
         self._unlogged_steps.clear()

@@ -87,15 +87,15 @@ class PositionGroups:
             for name, variant in VARIANTS.items():
                 groups[f"variants/{name}"] = batch.positions["variant"] == variant.code
         if self.variant != XIANGQI:
-            groups["mate_in_one"] = self._played_move_wins(batch)
+            groups["mate_in_one"] = self._target_move_wins(batch)
         return groups
 
-    def _played_move_wins(self, batch: Batch) -> Array:
+    def _target_move_wins(self, batch: Batch) -> Array:
         rows = len(batch.positions)
         wins = np.zeros(rows, bool)
         _mark_winning_moves(
             positions=batch.positions,
-            played=batch.moves[np.arange(rows), batch.targets.argmax(axis=1)],
+            target_indices=batch.policy_indices[np.arange(rows), batch.targets.argmax(axis=1)],
             policy_index=self.policy.index,
             scratch_position=np.zeros(1, POSITION),
             moves=np.empty(MAX_MOVES, np.int16),
@@ -108,17 +108,17 @@ class PositionGroups:
 @kernel
 def _mark_winning_moves(
     positions: Array,
-    played: Array,
+    target_indices: Array,
     policy_index: Array,
     scratch_position: Array,
     moves: Array,
     replies: Array,
     wins: Array,
 ) -> None:
-    """Set `wins` for each position whose played move, given as a policy index, wins the game at once."""
+    """Set `wins` for each position whose target's likeliest move, given as a policy index, wins the game at once."""
     for row in range(len(positions)):
         for i in range(legal_moves(positions[row], moves)):
-            if policy_index[policy_label(positions[row], moves[i])] == played[row]:
+            if policy_index[policy_label(positions[row], moves[i])] == target_indices[row]:
                 scratch_position[0] = positions[row]
                 after = scratch_position[0]
                 play(after, moves[i])
@@ -132,9 +132,9 @@ def _log_softmax(logits: Array) -> Array:
 
 
 def legal_log_chances(logits: Array, batch: Batch) -> Array:
-    """Return the log probability of each of the batch's `moves`, from a softmax over the legal moves only."""
-    move_logits = np.take_along_axis(logits, batch.moves, axis=1)
-    return _log_softmax(np.where(batch.mask, move_logits, MASKED_LOGIT))
+    """Return the log probability of each of the batch's `policy_indices`, from a softmax over the legal moves only."""
+    move_logits = np.take_along_axis(logits, batch.policy_indices, axis=1)
+    return _log_softmax(np.where(batch.is_move, move_logits, MASKED_LOGIT))
 
 
 def _score_positions(outputs: Mapping[str, Array], batch: Batch) -> Iterator[PositionScores]:

@@ -4,7 +4,7 @@ An optimizer thus has one formula and one state format, and a run can move betwe
 one vector, so that a step is a few array operations however many layers there are. Only operations that NumPy and
 PyTorch spell alike are used, and none of them makes the host wait for a GPU.
 
-Muon applies to the kernels of convolutions. It treats a kernel's Nesterov momentum as a matrix, and replaces it with
+Muon applies to the weights of convolutions. It treats a layer's Nesterov momentum as a matrix, and replaces it with
 the nearest matrix whose singular values are all about 1. AdamW moves the other weights of a Muon run.
 """
 
@@ -24,10 +24,13 @@ AnyArray = Any
 
 _BETA2 = 0.99  # The decay of Adam's average of squared gradients. Its first beta is the schedule's momentum.
 _EPSILON = 1e-8
+# Checkpoints store the products of Adam's betas under this name. Each product is the share of a moving average that
+# gradients have not yet filled.
+_BETA_PRODUCTS_KEY = "unfilled"
 
 _NEWTON_SCHULZ_STEPS = 5
 _NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)
-_MUON_MIN_RANK = 16  # A kernel whose matrix has a shorter side than this is left to AdamW.
+_MUON_MIN_RANK = 16  # Conv weights whose matrix has a shorter side than this are left to AdamW.
 _MUON_UPDATE_RMS = 0.2  # Muon's updates are scaled to the usual size of AdamW's, so one learning rate suits both.
 
 
@@ -51,31 +54,31 @@ class UpdateNorms(NamedTuple):
 class _WeightKind(enum.IntEnum):
     """The weight vector is sorted in this order, so that each rule applies to one slice of it."""
 
-    MUON_KERNEL = 0
+    MUON_CONV = 0
     OTHER_MATRIX = 1
     VECTOR = 2  # Biases and normalization scales, which do not decay.
 
 
-class _KernelStack(NamedTuple):
-    """Kernels of similar shape, which are orthogonalized together in a few batched matrix products."""
+class _ConvStack(NamedTuple):
+    """Conv weights of similar shape, which are orthogonalized together in a few batched matrix products."""
 
-    updates: list[AnyArray]  # Views of each kernel's update as a wide matrix.
-    buffer: AnyArray  # [kernels, rows, columns], where narrower matrices are padded with zeros, which changes nothing.
+    updates: list[AnyArray]  # Views of each layer's update as a wide matrix.
+    buffer: AnyArray  # [layers, rows, columns], where narrower matrices are padded with zeros, which changes nothing.
 
 
 def _norm(vector: AnyArray) -> AnyArray:
     return (vector @ vector) ** 0.5
 
 
-def _as_wide_matrix(kernel: AnyArray) -> AnyArray:
-    """Return a view of a kernel as a matrix with no more rows than columns."""
-    matrix = kernel.reshape(len(kernel), -1)
+def _as_wide_matrix(conv_weights: AnyArray) -> AnyArray:
+    """Return a view of one layer's conv weights as a matrix with no more rows than columns."""
+    matrix = conv_weights.reshape(len(conv_weights), -1)
     return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
 
 
 def _kind_of(weight: Array, optimizer_name: str) -> _WeightKind:
     if optimizer_name == "muon" and weight.ndim == 4 and len(_as_wide_matrix(weight)) >= _MUON_MIN_RANK:
-        return _WeightKind.MUON_KERNEL
+        return _WeightKind.MUON_CONV
     return _WeightKind.OTHER_MATRIX if weight.ndim > 1 else _WeightKind.VECTOR
 
 
@@ -111,7 +114,7 @@ class Optimizer:
         kinds = {name: _kind_of(weight, self._name) for name, weight in weights.items()}
         ordered_names = sorted(weights, key=lambda name: (kinds[name], name))
         self.shapes = {name: weights[name].shape for name in ordered_names}
-        muon_names = [name for name in ordered_names if kinds[name] == _WeightKind.MUON_KERNEL]
+        muon_names = [name for name in ordered_names if kinds[name] == _WeightKind.MUON_CONV]
         muon_size = sum(weights[name].size for name in muon_names)
         decayed_size = sum(weights[name].size for name in ordered_names if kinds[name] != _WeightKind.VECTOR)
         self._muon_slice = slice(muon_size)
@@ -130,14 +133,14 @@ class Optimizer:
         # than powers because beta1 follows a schedule.
         self._beta_products = to_device(np.ones(2, np.float32))
         self._update = self._zeros(len(flat_weights))
-        self._kernel_stacks = self._stack_kernels(muon_names)
+        self._conv_stacks = self._stack_conv_weights(muon_names)
 
     def state(self) -> dict[str, AnyArray]:
         """Return views of all but the weights, under their names in a checkpoint. Writing to them restores a state."""
         state = {f"momentum/{name}": view for name, view in self._views(self._first_moment).items()}
         if self._name != "nag":
             state |= {f"variance/{name}": view for name, view in self._views(self._second_moment).items()}
-        state["unfilled"] = self._beta_products
+        state[_BETA_PRODUCTS_KEY] = self._beta_products
         return state
 
     def step(self, learning_rate: AnyArray, momentum: AnyArray) -> UpdateNorms:
@@ -186,10 +189,10 @@ class Optimizer:
         self._update[adam] = mean / (root_mean_square + _EPSILON)
 
     def _compute_muon_update(self, momentum: AnyArray) -> None:
-        """In an AdamW run there are no Muon kernels, and this does nothing."""
+        """In an AdamW run no weights are Muon's, and this does nothing."""
         muon = self._muon_slice
         self._update[muon] = momentum * self._first_moment[muon] + (1 - momentum) * self.gradient_vector[muon]
-        for stack in self._kernel_stacks:
+        for stack in self._conv_stacks:
             for i, update in enumerate(stack.updates):
                 stack.buffer[i, :, : update.shape[1]] = update
             orthogonal = orthogonalize(stack.buffer)
@@ -197,8 +200,8 @@ class Optimizer:
                 columns = update.shape[1]
                 update[...] = _MUON_UPDATE_RMS * math.sqrt(columns) * orthogonal[i, :, :columns]
 
-    def _stack_kernels(self, names: list[str]) -> list[_KernelStack]:
-        """Stack the kernels whose matrices have equal rows, and columns that round up to the same power of two."""
+    def _stack_conv_weights(self, names: list[str]) -> list[_ConvStack]:
+        """Stack the layers whose matrices have equal rows, and columns that round up to the same power of two."""
         updates = self._views(self._update)
         matrices_by_shape = collections.defaultdict(list)
         for name in names:
@@ -209,7 +212,7 @@ class Optimizer:
         stacks = []
         for (rows, _), matrices in matrices_by_shape.items():
             widest = max(matrix.shape[1] for matrix in matrices)
-            stacks.append(_KernelStack(updates=matrices, buffer=self._zeros(len(matrices), rows, widest)))
+            stacks.append(_ConvStack(updates=matrices, buffer=self._zeros(len(matrices), rows, widest)))
         return stacks
 
     def _zeros(self, *shape: int) -> AnyArray:

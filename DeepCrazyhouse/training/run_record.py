@@ -28,6 +28,7 @@ class RunRecord(BaseModel):
     data: str  # The folder of the training games.
     settings: dict[str, Any]  # The flat keys of TrainConfig, as the release that wrote the file had them.
     fingerprints: dict[str, str]  # A key is the subject of a message, such as "the training games" (changed).
+    is_update: bool | None = None  # Whether `rl` or `update_network` wrote the run. Release 0.1.0 did not say.
 
 
 class ValidationDescription(TypedDict):

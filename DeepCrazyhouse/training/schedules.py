@@ -281,6 +281,9 @@ def make_plan(config: TrainConfig, objects: TrainObjects, positions: int) -> Pla
 
 
 def _count_iterations(config: TrainConfig, positions: int) -> int:
+    """Return the length of the schedules, which for a timed run is only the scale that its time is mapped onto."""
+    # `minutes` still decides when the run ends, through `Plan.seconds`. `total_it` comes first here so that a user's
+    # own schedule, written for that many iterations, is stretched over the time.
     if config.total_it:
         return config.total_it
     if config.minutes:

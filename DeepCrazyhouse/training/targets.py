@@ -20,13 +20,13 @@ _WDL_RESULTS = np.array([-1, 0, 1])  # The result that each column of the WDL he
 
 
 class Targets(NamedTuple):
-    """The targets of a batch. All arrays but `moves` are float32.
+    """The targets of a batch. All arrays but `policy_indices` are float32.
 
     Each position counts with the weight of its phase. The cross-entropies get that weight through their targets, whose
     rows sum to it. The squared errors are multiplied by a weight array.
     """
 
-    moves: Array  # [rows, width]: the policy indices of each position's moves, padded to one width.
+    policy_indices: Array  # [rows, width]: the policy indices of each position's moves, padded to one width.
     padding: Array  # [rows, width]: 0 for a move, and MASKED_LOGIT for padding. It is added to the logits.
     policy: Array  # [rows, width]: the probability of each move, times the phase's weight.
     value: Array  # [rows, 1]
@@ -65,8 +65,8 @@ def make_targets(batch: Batch, settings: LossSettings) -> Targets:
     results = batch.results[:, None]
     weights = _phase_weights(batch.positions, settings)[:, None]
     return Targets(
-        moves=batch.moves,
-        padding=_float32(np.where(batch.mask, np.float32(0), np.float32(MASKED_LOGIT))),
+        policy_indices=batch.policy_indices,
+        padding=_float32(np.where(batch.is_move, np.float32(0), np.float32(MASKED_LOGIT))),
         policy=_float32(policy * weights),
         value=_float32(values[:, None]),
         wdl=_float32((results == _WDL_RESULTS) * weights),

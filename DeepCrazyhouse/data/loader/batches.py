@@ -12,7 +12,7 @@ from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, MIRROR_FILES
 from crazyengine.rules.play import mirror_files
-from crazyengine.rules.position import POSITION
+from crazyengine.rules.position import POSITION, Position
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.loader import xiangqi
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
@@ -20,24 +20,43 @@ from DeepCrazyhouse.data.samples import Samples
 
 
 @inline
-def _add_target(moves: Array, targets: Array, count: int, move: int, weight: float) -> int:
-    """Add a weight to a move in one row of a batch, which lists `count` moves. Returns the new count.
+def _list_legal_moves(position: Position, policy_index: Array, policy_indices: Array) -> int:
+    """Write the policy indices of the legal moves into one row of a batch, and return their number.
+
+    The row first serves as the move generator's buffer. Each move code is then replaced by its policy index.
+    """
+    move_codes = policy_indices
+    count = legal_moves(position, move_codes)
+    for column in range(count):
+        policy_indices[column] = policy_index[policy_label(position, move_codes[column])]
+    return count
+
+
+@inline
+def _add_target(policy_indices: Array, targets: Array, count: int, index: int, weight: float) -> int:
+    """Add a weight to the move with this policy index, in a row that lists `count` moves. Returns the new count.
 
     A move that is not yet listed is appended, if the row has room for it.
     """
     column = 0
-    while column < count and moves[column] != move:
+    while column < count and policy_indices[column] != index:
         column += 1
-    if column == len(moves):
+    if column == len(policy_indices):
         return count
-    moves[column] = move
+    policy_indices[column] = index
     targets[column] += weight
     return max(count, column + 1)
 
 
 @kernel
 def _fill(
-    chosen: SampleRows, encoder: Encoder, policy_index: Array, masks: bool, batch: Batch, first_row: int, scratch: Array
+    chosen: SampleRows,
+    encoder: Encoder,
+    policy_index: Array,
+    lists_legal_moves: bool,
+    batch: Batch,
+    first_row: int,
+    scratch: Array,
 ) -> None:
     """Write the chosen samples into the batch, from `first_row` on. `scratch` is an array of one position."""
     samples = chosen.samples
@@ -57,26 +76,26 @@ def _fill(
             label_mirror = MIRROR_FILES
         encode(position, encoder, batch.planes[row])
 
-        moves = batch.moves[row]
-        count = legal_moves(position, moves) if masks else 0
-        for column in range(count):
-            moves[column] = policy_index[policy_label(position, moves[column])]
+        policy_indices = batch.policy_indices[row]
+        count = 0
+        if lists_legal_moves:
+            count = _list_legal_moves(position, policy_index, policy_indices)
         target_start = chosen.target_starts[sample]
         for entry in range(target_start, target_start + samples.target_lengths[sample]):
-            move = policy_index[samples.target_labels[entry] ^ label_mirror]
-            if move >= 0:
-                count = _add_target(moves, batch.targets[row], count, move, samples.target_weights[entry])
+            index = policy_index[samples.target_labels[entry] ^ label_mirror]
+            if index >= 0:
+                count = _add_target(policy_indices, batch.targets[row], count, index, samples.target_weights[entry])
         batch.move_counts[row] = count
 
 
 class BatchMaker:
     """Makes batches for one layout and policy order. Several threads may use one maker at the same time.
 
-    With `masks`, a batch lists all legal moves of each position, so that the loss can leave out the illegal ones.
+    With `lists_legal_moves`, a batch lists all legal moves, so that the loss can leave out the illegal ones.
     """
 
-    def __init__(self, layout: Layout, policy: PolicyOrder, masks: bool = True) -> None:
-        self.masks = masks
+    def __init__(self, layout: Layout, policy: PolicyOrder, lists_legal_moves: bool = True) -> None:
+        self.lists_legal_moves = lists_legal_moves
         self._layout = layout
         self._policy = policy
         self._encoder = None if layout.variant == XIANGQI else layout.encoder()
@@ -89,14 +108,14 @@ class BatchMaker:
         filled = 0
         for piece in pieces:
             if encoder is None:
-                xiangqi.fill(piece, self._policy.index, self.masks, batch, filled)
+                xiangqi.fill(piece, self._policy.index, self.lists_legal_moves, batch, filled)
             else:
-                _fill(piece, encoder, self._policy.index, self.masks, batch, filled, scratch)
+                _fill(piece, encoder, self._policy.index, self.lists_legal_moves, batch, filled, scratch)
             filled += len(piece.rows)
         width = batch.move_counts.max()
         return batch._replace(
             planes=batch.planes.reshape(filled, *self._layout.shape),
-            moves=batch.moves[:, :width],
+            policy_indices=batch.policy_indices[:, :width],
             targets=batch.targets[:, :width],
         )
 
@@ -110,12 +129,12 @@ class BatchMaker:
         """An empty batch as the kernel fills it, with flat planes and with room for the longest list of moves."""
         rows = sum(len(piece.rows) for piece in pieces)
         width = MAX_MOVES
-        if not self.masks:
+        if not self.lists_legal_moves:
             width = max(piece.samples.target_lengths[piece.rows].max() for piece in pieces)
         squares = math.prod(self._layout.board)
         return Batch(
             planes=np.empty((rows, self._layout.channels, squares), np.float32),
-            moves=np.zeros((rows, width), np.int16),
+            policy_indices=np.zeros((rows, width), np.int16),
             move_counts=np.empty(rows, np.int32),
             targets=np.zeros((rows, width), np.float32),
             results=np.empty(rows, np.int8),

@@ -16,18 +16,18 @@ class Batch(NamedTuple):
     """
 
     planes: Array  # [rows, channels, ranks, files]
-    moves: Array  # [rows, width]: the policy indices of the legal moves, or without masks only of the target's moves.
+    policy_indices: Array  # [rows, width]: the legal moves, or only the target's if the maker does not list those.
     move_counts: Array  # The number of moves in each row. The rest of the row is padding.
-    targets: Array  # [rows, width]: the probability of each of `moves`.
+    targets: Array  # [rows, width]: the probability of each of `policy_indices`.
     results: Array
     evals: Array
     plies_left: Array
     positions: Array  # These are never mirrored, even where the planes are.
 
     @property
-    def mask(self) -> Array:
-        """Which entries of `moves` are moves rather than padding."""
-        is_move: Array = np.arange(self.moves.shape[1]) < self.move_counts[:, None]
+    def is_move(self) -> Array:
+        """Which entries of `policy_indices` are moves rather than padding."""
+        is_move: Array = np.arange(self.policy_indices.shape[1]) < self.move_counts[:, None]
         return is_move
 
 

@@ -3,10 +3,10 @@
 Replayed positions take far more memory than stored moves, so the shuffling has three levels:
 
 1. Each epoch divides the parts at random into *groups*. The games of one group are held in memory, as moves.
-2. A group's games are divided at random into *windows* of about `buffer_positions` positions each.
-3. One window at a time is replayed into samples, which are served in random order.
+2. A group's games are divided at random into *buffers* of about `buffer_positions` positions each.
+3. One buffer at a time is replayed into samples, which are served in random order.
 
-Every random choice is seeded by the epoch, group and window that it belongs to. A `Cursor` of four numbers is therefore
+Every random choice is seeded by the epoch, group and buffer that it belongs to. A `Cursor` of four numbers is therefore
 enough to continue the stream exactly.
 """
 
@@ -29,7 +29,7 @@ Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 
 _ITEMS_AHEAD_PER_THREAD = 4
-_WINDOWS_PER_GROUP = 32  # A stored move takes about a sixtieth of the memory of a replayed position.
+_BUFFERS_PER_GROUP = 32  # A stored move takes about a sixtieth of the memory of a replayed position.
 
 
 class PartReader(Protocol):
@@ -51,29 +51,29 @@ class Cursor(NamedTuple):
 
     epoch: int = 0
     group: int = 0  # Within the epoch.
-    window: int = 0  # Within the group.
-    offset: int = 0  # The number of the window's rows that have been served.
+    buffer: int = 0  # Within the group.
+    offset: int = 0  # The number of the buffer's rows that have been served.
 
 
 @dataclass(frozen=True)
 class _LoadedGroup:
-    """A group in memory. One with a single window is held as samples, and any other as games."""
+    """A group in memory. One with a single buffer is held as samples, and any other as games."""
 
     parts: list[PartRecord]
-    window_count: int
+    buffer_count: int
     samples: Samples | None = None
     games_of_parts: tuple[Games, ...] = ()
 
-    def window_samples(self, window: int, rng: np.random.Generator) -> Samples:
-        """The samples of one window. `rng` must start in the same state for all windows, which then share no game."""
+    def buffer_samples(self, buffer: int, rng: np.random.Generator) -> Samples:
+        """The samples of one buffer. `rng` must start in the same state for all buffers, which then share no game."""
         if self.samples is not None:
             return self.samples
         pieces = []
         for games in self.games_of_parts:
-            # The random offset keeps the games that are left over from always going to the first windows.
-            shuffled = rng.permutation(len(games)) + rng.integers(self.window_count)
-            in_window = np.flatnonzero(shuffled % self.window_count == window)
-            pieces.append(samples_of(games.select(in_window)))
+            # The random offset keeps the games that are left over from always going to the first buffers.
+            shuffled = rng.permutation(len(games)) + rng.integers(self.buffer_count)
+            in_buffer = np.flatnonzero(shuffled % self.buffer_count == buffer)
+            pieces.append(samples_of(games.select(in_buffer)))
         return join_samples(pieces)
 
 
@@ -86,7 +86,7 @@ class BatchStream:
     maker: BatchMaker
     batch_size: int = 256
     seed: int = 0
-    buffer_positions: int = 500_000  # The size of a window.
+    buffer_positions: int = 500_000  # The size of a buffer.
     subsample: float = 1.0  # The share of the positions that an epoch serves.
     mirror: bool = False  # Whether to swap left and right in half of the samples.
 
@@ -96,7 +96,7 @@ class BatchStream:
             yield self.maker.make(pieces), cursor
 
     def batch_rows(self, start: Cursor, share: slice = slice(None)) -> Iterator[tuple[list[SampleRows], Cursor]]:
-        """Like `batches`, but yield the rows that `BatchMaker.make` turns into the batch, one piece for each window.
+        """Like `batches`, but yield the rows that `BatchMaker.make` turns into the batch, one piece for each buffer.
 
         In distributed training each process takes its own `share` of every batch's rows. The cursor always continues
         after the whole batch.
@@ -104,10 +104,10 @@ class BatchStream:
         share_start, share_stop, _ = share.indices(self.batch_size)
         pieces = []
         filled = 0  # The number of rows in the whole batch so far.
-        for cursor, window in self._windows(start):
+        for cursor, buffer in self._buffers(start):
             offset = cursor.offset
-            while offset < len(window.rows):
-                piece = window.cut(offset, offset + self.batch_size - filled)
+            while offset < len(buffer.rows):
+                piece = buffer.cut(offset, offset + self.batch_size - filled)
                 in_share = piece.cut(max(share_start - filled, 0), max(share_stop - filled, 0))
                 if len(in_share.rows):
                     pieces.append(in_share)
@@ -118,8 +118,8 @@ class BatchStream:
                     pieces = []
                     filled = 0
 
-    def _windows(self, start: Cursor) -> Iterator[tuple[Cursor, SampleRows]]:
-        """Yield each window's shuffled rows, with the cursor of the first row that is still to be served."""
+    def _buffers(self, start: Cursor) -> Iterator[tuple[Cursor, SampleRows]]:
+        """Yield each buffer's shuffled rows, with the cursor of the first row that is still to be served."""
         loaded = None
         cursor = start
         while True:
@@ -128,14 +128,14 @@ class BatchStream:
                 parts = groups[cursor.group]
                 if loaded is None or loaded.parts != parts:  # A dataset that fits into one group is read only once.
                     loaded = self._load(parts)
-                while cursor.window < loaded.window_count:
-                    yield cursor, self._shuffled_window(loaded, cursor)
-                    cursor = cursor._replace(window=cursor.window + 1, offset=0)
+                while cursor.buffer < loaded.buffer_count:
+                    yield cursor, self._shuffled_buffer(loaded, cursor)
+                    cursor = cursor._replace(buffer=cursor.buffer + 1, offset=0)
                 cursor = Cursor(epoch=cursor.epoch, group=cursor.group + 1)
             cursor = Cursor(epoch=cursor.epoch + 1)
 
     def _rng(self, *place: int) -> np.random.Generator:
-        """The generator for an epoch, an (epoch, group) or an (epoch, group, window)."""
+        """The generator for an epoch, an (epoch, group) or an (epoch, group, buffer)."""
         # NumPy ignores zeros at the end of a seed, so the length is needed to tell the three levels apart.
         return np.random.default_rng([self.seed, len(place), *place])
 
@@ -143,7 +143,7 @@ class BatchStream:
         """Shuffle the parts, and cut them into groups with about equal numbers of positions."""
         capacity = self.buffer_positions
         if not self.dataset.stores_planes:
-            capacity *= _WINDOWS_PER_GROUP
+            capacity *= _BUFFERS_PER_GROUP
         total_positions = sum(part.positions for part in self.parts)
         group_count = math.ceil(total_positions / capacity)
         groups = collections.defaultdict(list)
@@ -155,16 +155,16 @@ class BatchStream:
         return [sorted(group, key=lambda part: part.content_id) for group in groups.values()]
 
     def _load(self, parts: list[PartRecord]) -> _LoadedGroup:
-        window_count = math.ceil(sum(part.positions for part in parts) / self.buffer_positions)
-        if self.dataset.stores_planes or window_count == 1:
+        buffer_count = math.ceil(sum(part.positions for part in parts) / self.buffer_positions)
+        if self.dataset.stores_planes or buffer_count == 1:
             samples = join_samples([self.dataset.samples(part) for part in parts])
-            return _LoadedGroup(parts, window_count=1, samples=samples)
+            return _LoadedGroup(parts, buffer_count=1, samples=samples)
         games_of_parts = tuple(self.dataset.games(part) for part in parts)
-        return _LoadedGroup(parts, window_count=window_count, games_of_parts=games_of_parts)
+        return _LoadedGroup(parts, buffer_count=buffer_count, games_of_parts=games_of_parts)
 
-    def _shuffled_window(self, group: _LoadedGroup, cursor: Cursor) -> SampleRows:
-        samples = group.window_samples(cursor.window, self._rng(cursor.epoch, cursor.group))
-        rng = self._rng(cursor.epoch, cursor.group, cursor.window)
+    def _shuffled_buffer(self, group: _LoadedGroup, cursor: Cursor) -> SampleRows:
+        samples = group.buffer_samples(cursor.buffer, self._rng(cursor.epoch, cursor.group))
+        rng = self._rng(cursor.epoch, cursor.group, cursor.buffer)
         served = math.ceil(samples.size * self.subsample)
         rows = rng.permutation(samples.size)[:served]
         mirror_chance = 0.5 if self.mirror else 0.0

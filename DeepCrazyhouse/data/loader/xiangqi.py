@@ -8,7 +8,7 @@ from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.xiangqi import rules
 
 
-def fill(chosen: SampleRows, policy_index: Array, masks: bool, batch: Batch, first_row: int) -> None:
+def fill(chosen: SampleRows, policy_index: Array, lists_legal_moves: bool, batch: Batch, first_row: int) -> None:
     """Write the chosen samples into the batch, from `first_row` on, as the kernel in `batches` does for chess."""
     samples = chosen.samples
     batch_rows = slice(first_row, first_row + len(chosen.rows))
@@ -28,16 +28,16 @@ def fill(chosen: SampleRows, policy_index: Array, masks: bool, batch: Batch, fir
         labels = samples.target_labels[entries]
         if chosen.mirrored[i]:
             labels = mirrored_label[labels]
-        target_moves = policy_index[labels]
-        if masks:
-            moves = np.union1d(target_moves, policy_index[_legal_labels(positions[i])])
-            target_columns = np.searchsorted(moves, target_moves)
+        target_indices = policy_index[labels]
+        if lists_legal_moves:
+            indices = np.union1d(target_indices, policy_index[_legal_labels(positions[i])])
+            target_columns = np.searchsorted(indices, target_indices)
         else:
-            moves = target_moves
-            target_columns = np.arange(len(moves))
+            indices = target_indices
+            target_columns = np.arange(len(indices))
         row = first_row + i
-        batch.moves[row, : len(moves)] = moves
-        batch.move_counts[row] = len(moves)
+        batch.policy_indices[row, : len(indices)] = indices
+        batch.move_counts[row] = len(indices)
         batch.targets[row, target_columns] = samples.target_weights[entries]
 
 

@@ -2,14 +2,13 @@
 
 import zlib
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
-from DeepCrazyhouse.data.games import NO_RESULT, Games, Setup, read_result, tag_section
+from DeepCrazyhouse.data.games import NO_RESULT, Games, Setup, UnpackedGame, read_result, tag_section
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.bad_games import MAX_DETAIL_LENGTH, BadGame
 from DeepCrazyhouse.data.pgn.chunks import Chunk, count_lines
@@ -29,13 +28,6 @@ class _SkippedGameError(Exception):
     def __init__(self, reason: str, detail: str | None = None) -> None:
         self.reason = reason
         self.detail = detail or reasons.EXPLANATIONS[reason]
-
-
-class _XiangqiGame(NamedTuple):
-    setup: Setup
-    moves: list[int]
-    result: int
-    tags: bytes
 
 
 def _play(fen: str, words: list[str]) -> tuple[Setup, list[int]]:
@@ -86,13 +78,13 @@ def _skip_reason(game: WrittenGame, movetext: Movetext, result: int, filters: Fi
     return None
 
 
-def _read_game(game: WrittenGame, filters: Filters) -> _XiangqiGame:
+def _read_game(game: WrittenGame, filters: Filters) -> UnpackedGame:
     movetext = read_movetext(game.movetext[:MAX_GAME_BYTES])
     result = read_result(game.tags.get("Result", "")) if movetext.result is None else movetext.result
     if reason := _skip_reason(game, movetext, result, filters):
         raise _SkippedGameError(reason)
     setup, moves = _play(game.tags.get("FEN", ""), movetext.moves)
-    return _XiangqiGame(setup=setup, moves=moves, result=result, tags=tag_section(game.tags))
+    return UnpackedGame(setup=setup, moves=moves, result=result, tags=tag_section(game.tags))
 
 
 def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> ChunkGames:

@@ -36,7 +36,9 @@ class TorchGraph:
             for i, values in node.stored_inputs.items()
         }
         # For each running statistic, this gives the share of its old value that a training step keeps.
-        self.momenta = {name: node.attribute("momentum") for node in nodes for name in node.running_statistics()}
+        self.batch_norm_decays = {
+            name: node.attribute("momentum") for node in nodes for name in node.running_statistics()
+        }
         self.is_random = any(node.op_type == "Dropout" for node in nodes)
         self.memory_format = torch.contiguous_format if device.type == "mps" else torch.channels_last
         self._inference_layers = [_layer(node, training=False) for node in nodes]
@@ -60,7 +62,7 @@ class TorchGraph:
 
         outputs = {name: tensors[name].float().reshape(len(planes), -1) for name in self.outputs}
         if training:
-            outputs.update({name: tensors[name] for name in self.momenta})
+            outputs.update({name: tensors[name] for name in self.batch_norm_decays})
         return outputs
 
 

@@ -32,7 +32,7 @@ class SelfPlaySearchSettings(Settings):
     dirichlet_epsilon: float = Field(default=0.25, ge=0, le=1)  # PUCT: the share of noise in the root's priors
     temperature: float = Field(default=0.8, ge=0)  # PUCT: the temperature at which moves are drawn from the visits
     temperature_plies: NonNegativeInt = 20  # PUCT: the plies after the opening that are drawn in that way
-    # Playout-cap randomisation, as in KataGo: this share of moves gets a small search, and no policy target.
+    # Playout-cap randomisation, as in KataGo: this share of moves gets a small search, and is not learnt from at all.
     fast_share: float = Field(default=0.0, ge=0, lt=1)
     fast_simulations: int = Field(default=8, ge=2, le=100_000)  # for each of those moves
 
@@ -52,7 +52,7 @@ class SelfPlayGameSettings(Settings):
 
     toml_table = "games"
 
-    opening_plies: NonNegativeInt = 8  # Up to this many first moves are drawn from the policy, without a search.
+    opening_plies: NonNegativeInt = 8  # Up to this many first moves are drawn from the tempered priors.
     book: Path | None = None  # the file of opening positions to start from
     chess960: bool = False  # whether games start from Chess960's positions
     max_plies: int = Field(default=400, ge=1, le=10_000)  # A game of this length is a draw.
@@ -116,5 +116,6 @@ class SelfPlayConfig(
         return [secrets.randbits(64)]
 
 
-# These settings describe one computer, so a worker does not take them from its run.
+# These settings describe one computer, so a worker does not take them from its run. It does take `precision` and
+# `parallel_games`, if the run sets them.
 HARDWARE_KEYS = frozenset({"context", "device_id", "runtime", "cpu_count"})

@@ -11,7 +11,7 @@ import numpy as np
 from crazyengine.encoding.value import centipawns
 from crazyengine.jit import Array
 from crazyengine.rules.position import WHITE
-from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup, tag_section
+from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup, UnpackedGame, tag_section
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.store.game_store import GameStore
 
@@ -111,8 +111,10 @@ def pack_games(played: Sequence[PlayedGame], player: str) -> Games:
     """Turn finished games into a dataset's arrays. Moves without a policy target are masked."""
     evals = [score for game in played for score in game.evals()]
     targets = [target for game in played for target in game.targets]
-    games = Games.of([(game.setup, game.moves, game.result, game.tags(player)) for game in played])
-    games = games.labelled(evals, targets)
+    unpacked = [
+        UnpackedGame(setup=game.setup, moves=game.moves, result=game.result, tags=game.tags(player)) for game in played
+    ]
+    games = Games.of(unpacked).labelled(evals, targets)
     return dataclasses.replace(games, masked=games.policy_lengths == 0)
 
 

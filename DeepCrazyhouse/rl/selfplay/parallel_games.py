@@ -116,7 +116,7 @@ class ParallelGames:
             if game is None:
                 continue
             if game.is_in_opening:
-                # One simulation only evaluates the root, so the move is drawn from the plain policy.
+                # One simulation only evaluates the root, so the move is drawn from the tempered priors.
                 plan.simulations[slot] = 1
                 plan.temperatures[slot] = 1.0
             elif config.search == "gumbel":

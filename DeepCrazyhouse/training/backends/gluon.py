@@ -11,7 +11,7 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array
-from DeepCrazyhouse.nets.from_to_policy import PAIRS, split_policy
+from DeepCrazyhouse.nets.from_to_policy import PAIRS, join_policy, split_policy
 from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
 from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
@@ -87,8 +87,7 @@ class GluonBackend:
     feeding_threads = 1
 
     def __init__(self, net: Any, layout: Layout, config: TrainConfig) -> None:
-        # A from-to policy is the sum of two outputs, POLICY + PAIRS[:, pair_indices]. With masks the loss needs that
-        # sum only for the legal moves, so the graph is split before the addition.
+        # A masked loss needs a from-to policy only for the legal moves, which is cheaper in a split graph.
         self._pair_indices = None
         if isinstance(net, onnx.ModelProto):
             if config.mask_illegal_moves:
@@ -115,11 +114,11 @@ class GluonBackend:
 
     def loss_inputs(self, targets: Targets) -> list[Any]:
         """Return the arrays that GluonLoss takes after the network's outputs. Its indices count through the batch."""
-        rows = np.arange(len(targets.moves), dtype=np.int32)[:, None]
-        flat_moves = targets.moves + rows * self.output_widths[POLICY]
-        arrays = list(targets._replace(moves=flat_moves))
+        rows = np.arange(len(targets.policy_indices), dtype=np.int32)[:, None]
+        flat_indices = targets.policy_indices + rows * self.output_widths[POLICY]
+        arrays = list(targets._replace(policy_indices=flat_indices))
         if self._pair_indices is not None:
-            move_pairs = self._pair_indices[targets.moves].astype(np.int32)
+            move_pairs = self._pair_indices[targets.policy_indices].astype(np.int32)
             arrays.append(move_pairs + rows * self.output_widths[PAIRS])
         return [_zero_copy(array) for array in arrays]
 
@@ -160,8 +159,7 @@ class GluonBackend:
 
     def predict(self, planes: Array) -> dict[str, Array]:
         outputs = self._forward(planes)
-        if self._pair_indices is not None:
-            outputs[POLICY] += outputs.pop(PAIRS).take(self._pair_indices, axis=1)
+        join_policy(outputs, self._pair_indices)
         return outputs
 
     def _forward(self, planes: Array) -> dict[str, Array]:

@@ -37,14 +37,14 @@ class GluonLoss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
         outputs = {name: next(remaining) for name in self._output_names}
         targets: Any = Targets(**{name: next(remaining) for name in Targets._fields})
 
-        move_logits = _gather(ops, outputs[POLICY], targets.moves) + targets.padding
+        move_logits = _gather(ops, outputs[POLICY], targets.policy_indices) + targets.padding
         if PAIRS in outputs:
             move_logits = move_logits + _gather(ops, outputs[PAIRS], next(remaining))
         legal_log_policy = ops.log_softmax(move_logits)
         if self._settings.mask_illegal_moves:
             log_policy = legal_log_policy
         else:
-            log_policy = _gather(ops, ops.log_softmax(outputs[POLICY]), targets.moves)
+            log_policy = _gather(ops, ops.log_softmax(outputs[POLICY]), targets.policy_indices)
 
         # Each loss has one row for each position, and includes the weight of the position's phase.
         losses = {

@@ -21,11 +21,10 @@ from torch.nn import functional
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from crazyengine.rules.moves import MAX_MOVES
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.from_to_policy import PAIRS, split_policy
+from DeepCrazyhouse.nets.from_to_policy import join_policy, split_policy
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import WARM_UP_CALLS, CudaGraph
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
 from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
@@ -82,8 +81,7 @@ class PyTorchBackend:
         self._loss_factors = config.loss_factors()
         self._mask_illegal_moves = config.mask_illegal_moves
 
-        # A from-to policy is the sum of two outputs, POLICY + PAIRS[:, pair_indices]. With masks the loss needs that
-        # sum only for the legal moves, so the graph is split before the addition.
+        # A masked loss needs a from-to policy only for the legal moves, which is cheaper in a split graph.
         self._pair_indices: torch.Tensor | None = None
         if config.mask_illegal_moves:
             model, pair_indices = split_policy(model)
@@ -112,17 +110,17 @@ class PyTorchBackend:
         self._optimizer = Optimizer(config, learned, self._to_device)
         self._graph.arrays |= self._optimizer.weights
 
-        momenta = self._graph.momenta
-        sizes = [arrays[name].size for name in momenta]
+        decays = self._graph.batch_norm_decays
+        sizes = [arrays[name].size for name in decays]
         # The empty array keeps the concatenation valid for a network without batch normalization.
-        running_statistics = np.concatenate([np.zeros(0, np.float32), *(arrays[name] for name in momenta)])
+        running_statistics = np.concatenate([np.zeros(0, np.float32), *(arrays[name] for name in decays)])
         self._running_statistics = self._to_device(running_statistics)
-        self._graph.arrays |= dict(zip(momenta, self._running_statistics.split(sizes), strict=False))
+        self._graph.arrays |= dict(zip(decays, self._running_statistics.split(sizes), strict=False))
         # Each step moves a running statistic by this share of the way to the batch's.
-        momentum_of_each = np.repeat(np.array(list(momenta.values()), np.float32), sizes)
-        self._statistics_update_share = self._to_device(1 - momentum_of_each)
+        decay_of_each = np.repeat(np.array(list(decays.values()), np.float32), sizes)
+        self._statistics_update_share = self._to_device(1 - decay_of_each)
 
-        self._state = {WEIGHTS_PREFIX + name: self._graph.arrays[name] for name in (*learned, *momenta)}
+        self._state = {WEIGHTS_PREFIX + name: self._graph.arrays[name] for name in (*learned, *decays)}
         self._state |= {OPTIMIZER_PREFIX + name: view for name, view in self._optimizer.state().items()}
 
     def _to_device(self, array: Array) -> torch.Tensor:
@@ -136,9 +134,9 @@ class PyTorchBackend:
         planes, *target_tensors = self._copier.upload(batch)
         targets: Any = Targets._make(target_tensors)
         if self._use_compile or self._on_cuda:
-            extra_columns = (0, MAX_MOVES - targets.moves.shape[1])
+            extra_columns = (0, MAX_MOVES - targets.policy_indices.shape[1])
             targets = targets._replace(
-                moves=functional.pad(targets.moves, extra_columns, value=0),
+                policy_indices=functional.pad(targets.policy_indices, extra_columns, value=0),
                 padding=functional.pad(targets.padding, extra_columns, value=MASKED_LOGIT),
                 policy=functional.pad(targets.policy, extra_columns, value=0),
             )
@@ -187,7 +185,7 @@ class PyTorchBackend:
         else:
             outputs = self._graph(planes, weights, training=True)
 
-        batch_statistics = {name: outputs[name] for name in self._graph.momenta}
+        batch_statistics = {name: outputs[name] for name in self._graph.batch_norm_decays}
         metrics = loss_and_metrics(
             outputs,
             Targets(*targets),
@@ -227,8 +225,7 @@ class PyTorchBackend:
 
     def predict(self, planes: Array) -> dict[str, Array]:
         outputs = self._graph(self._to_device(planes), {})
-        if self._pair_indices is not None:
-            outputs[POLICY] = outputs[POLICY] + outputs.pop(PAIRS)[:, self._pair_indices]
+        join_policy(outputs, self._pair_indices)
         return _copy_to_host(outputs)
 
     def gradients(self) -> Mapping[str, Array]:

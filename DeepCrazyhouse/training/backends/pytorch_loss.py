@@ -22,12 +22,12 @@ def loss_and_metrics(
 
     `targets` is a Targets record of tensors. For a split policy, `pair_indices` maps a move to its column of PAIRS.
     """
-    moves = targets.moves.long()
-    move_logits = outputs[POLICY].gather(1, moves) + targets.padding
+    policy_indices = targets.policy_indices.long()
+    move_logits = outputs[POLICY].gather(1, policy_indices) + targets.padding
     if pair_indices is not None:
-        move_logits = move_logits + outputs[PAIRS].gather(1, pair_indices[moves])
+        move_logits = move_logits + outputs[PAIRS].gather(1, pair_indices[policy_indices])
     legal_log_policy = move_logits.log_softmax(1)
-    log_policy = legal_log_policy if mask_illegal_moves else outputs[POLICY].log_softmax(1).gather(1, moves)
+    log_policy = legal_log_policy if mask_illegal_moves else outputs[POLICY].log_softmax(1).gather(1, policy_indices)
 
     # Each loss has one row for each position, and includes the weight of the position's phase.
     losses = {
