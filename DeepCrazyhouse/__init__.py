@@ -12,7 +12,7 @@ import importlib
 from typing import Any
 
 # The public names, by the module that defines them.
-_HOMES = {
+_NAMES_BY_MODULE = {
     "crazyengine.errors": ["InputError"],
     "crazyengine.encoding.api": [
         "board_to_planes",
@@ -50,11 +50,11 @@ _HOMES = {
     "DeepCrazyhouse.rl.update": ["update_network"],
 }
 
-__all__ = [name for names in _HOMES.values() for name in names]
+__all__ = [name for names in _NAMES_BY_MODULE.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -19,7 +19,7 @@ _MAX_POSITIONS_MEASURED = {"val": 200_000, "train": 20_000}
 
 
 class TrainResult(EvaluationResult, total=False):
-    """How a run went, and its model's metrics. Without `export_weights` those are the best validation's."""
+    """How a run went, and the metrics of its model, or of its best validation if `export_weights` is off."""
 
     framework: str
     device: str

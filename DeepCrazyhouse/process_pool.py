@@ -99,7 +99,7 @@ class ProcessPool:
         return self._executor.submit(_run_task, log.getEffectiveLevel(), task, arguments)
 
     def _kill_children(self) -> list[int | None]:
-        """Return their exit codes."""
+        """Kill the children, and return their exit codes."""
         executor = self._executor
         self._executor = None
         if executor is None:
@@ -117,7 +117,7 @@ class ProcessPool:
             yield
         except BrokenProcessPool:
             exit_codes = self._kill_children()
-            # The executor terminates the surviving children, and we kill them. Any other code is the more telling.
+            # The executor terminates the surviving children, and we kill them. Any other code shows the cause.
             exit_code = min(exit_codes, key=lambda code: (code == _TERMINATED, code == _KILLED))
             raise ProcessDiedError(
                 f"The {self._purpose} process died (exit code {exit_code}). The same command continues."

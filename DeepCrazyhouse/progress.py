@@ -23,7 +23,7 @@ _initials: contextvars.ContextVar[str | None] = contextvars.ContextVar("initials
 
 @contextlib.contextmanager
 def process_title(initials: str) -> Iterator[None]:
-    """Meanwhile, the outermost bar also shows in `ps` and `nvidia-smi`, as @INITIALS_TASK_PERCENT#TIME_LEFT."""
+    """Within the block, the outermost bar also shows in `ps` and `nvidia-smi`, as @INITIALS_TASK_PERCENT#TIME_LEFT."""
     try:
         import rtpt  # noqa: F401
         import setproctitle
@@ -90,7 +90,7 @@ class _PlainLines(_Bar):
         return "{desc}: {n_fmt} in {elapsed}, {rate_fmt}{postfix}"
 
     def clear(self, nolock: bool = False) -> None:
-        """A line that was written stays."""
+        """Do nothing, since a line in a log file cannot be erased."""
 
 
 def progress_bar(description: str, **options: Any) -> "tqdm[Any]":

@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=1)
     args = parser.parse_args()
 
-    def row(name: str) -> str:
+    def train_row(name: str) -> str:
         folder = args.output / "_".join(ROWS[name] or ["default"])
         options = [f"--set={setting}" for setting in [*ROWS[name], "cpu_count=1"]]
         result = run_command("train", args.data, "-o", folder, "--minutes", args.minutes, *options)
@@ -39,7 +39,7 @@ def main() -> None:
 
     print(f"{'':<50}{'samples':>10}{'top-1, %':>10}{'policy loss':>14}")
     with ThreadPoolExecutor(usable_cores()) as pool:
-        for line in pool.map(row, ROWS):
+        for line in pool.map(train_row, ROWS):
             print(line, flush=True)
 
 

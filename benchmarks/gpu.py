@@ -63,7 +63,7 @@ def calls_per_second(call: Callable[[], object], device: str, seconds: float) ->
 def generate_games(folder: Path, count: int) -> None:
     config = SelfPlayConfig(context="cpu", simulations=2, max_plies=120, games_per_part=1000)
     with open_store(folder, LAYOUT.variant, 0.05) as store:
-        request = GameRequest("random", [], lambda games: store.add("random", games), count)
+        request = GameRequest(name="random", seed=[], store=lambda games: store.add("random", games), games=count)
         SelfPlay(config, LAYOUT.variant).play(ConstantEvaluator(LAYOUT), request)
 
 
@@ -98,7 +98,7 @@ def measure_training(data: Path, batch: Batch, config: TrainConfig, seconds: flo
         bare = config.batch_size * calls_per_second(lambda: backend.learn(inputs, schedule), device, seconds)
     show("the bare step on one batch, samples/s", bare)
     config.minutes = 8 * seconds / 60
-    config.snapshots_per_doubling = 0  # Most snapshots fall into a run's first seconds, and this run is no longer.
+    config.snapshots_per_doubling = 0  # Most snapshots fall into the first seconds, which is all this run has.
     agent = TrainerAgent(None, data, config)
     agent.train()
     ours = agent.progress.step * config.batch_size / agent.progress.seconds
@@ -111,24 +111,27 @@ def measure_playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: fl
     device = config.context
     runtime = config.chosen_runtime()
     evaluator = PyTorchEvaluator(read_model(run), device)
-    slots = runtime.games_per_thread
-    planes = torch.tensor(batch.planes[:slots], device=device)
+    parallel_games = runtime.games_per_thread
+    planes = torch.tensor(batch.planes[:parallel_games], device=device)
     forward = CudaGraph(evaluator.forward, evaluator.device)
-    bare = slots * calls_per_second(lambda: forward(planes), device, seconds)
-    show(f"bare inference, batches of {slots}, positions/s", bare)
+    bare = parallel_games * calls_per_second(lambda: forward(planes), device, seconds)
+    show(f"bare inference, batches of {parallel_games}, positions/s", bare)
     player = SelfPlay(config, LAYOUT.variant)
-    games = list[int]()
+    part_sizes: list[int] = []
     began = time.perf_counter()
     request = GameRequest(
-        "", [], lambda part: games.append(len(part)), goes_on=lambda: time.perf_counter() < began + 8 * seconds
+        name="",
+        seed=[],
+        store=lambda part: part_sizes.append(len(part)),
+        goes_on=lambda: time.perf_counter() < began + 8 * seconds,
     )
     player.play(evaluator, request)
     taken = time.perf_counter() - began
-    show("self-play, to the end of its last game, games/s", sum(games) / taken)
+    show("self-play, to the end of its last game, games/s", sum(part_sizes) / taken)
     show("  evaluations as % of bare inference", 100 * player.evaluations / taken / bare, at_least=70)
     began = time.perf_counter()
     spec = PlayerSpec(str(run), 16, runtime=runtime)
-    result = run_match(spec, spec, MatchSettings(games=slots, opening_plies=4))
+    result = run_match(spec, spec, MatchSettings(games=parallel_games, opening_plies=4))
     show("arena at 16 nodes, games/s", result["games"] / (time.perf_counter() - began))
 
 
@@ -158,9 +161,8 @@ def main() -> None:
         measure_training(data, batch, config, seconds)
         half = export_model(run, Path(scratch, "half.onnx"), precision="float16")
         print(f"float16 ONNX differs from the trainer by at most {half['max_difference']:.2g}.")
-        measure_playing(
-            run, batch, SelfPlayConfig(context=device, runtime="pytorch", max_plies=20 if args.small else 100), seconds
-        )
+        selfplay_config = SelfPlayConfig(context=device, runtime="pytorch", max_plies=20 if args.small else 100)
+        measure_playing(run, batch, selfplay_config, seconds)
     show("minutes in all", (time.perf_counter() - began) / 60, at_most=8)
     sys.exit("The checks failed." if failed else 0)
 

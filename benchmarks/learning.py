@@ -46,15 +46,17 @@ def race(data: str, output: Path) -> None:
     tuning = ["--over", f"max_lr={RATES}", "--minutes", TUNING_MINUTES]
     trials = run_command("sweep", data, "-o", output / "rates", *BASELINE, *tuning)["trials"]
     rate = min(trials, key=lambda trial: trial.get("policy_loss", float("inf")))["max_lr"]
-    theirs = 100 * train(data, output / "crazyara", 10, *BASELINE, f"--set=max_lr={rate}")["policy_acc"]
+    baseline = train(data, output / "crazyara", 10, *BASELINE, f"--set=max_lr={rate}")
+    theirs = 100 * baseline["policy_acc"]
     show(f"crazyara at the rate {rate}: top-1, %", theirs)
-    show("default: top-1, %", 100 * train(data, output / "short", 2)["policy_acc"], at_least=round(theirs, 2))
+    default = train(data, output / "short", 2)
+    show("default: top-1, %", 100 * default["policy_acc"], at_least=round(theirs, 2))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
-    parser.add_argument("parts", nargs="*", help="default: both")
+    parser.add_argument("parts", nargs="*", help="top1 or race. Default: both.")
     parser.add_argument("-o", "--output", type=Path, required=True, help="Finished runs in it are not repeated.")
     parser.add_argument("--minutes", type=float, default=5)
     args = parser.parse_intermixed_args()

@@ -43,9 +43,9 @@ def plot(record: RLRecord, file: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--from-random", action="store_true", help="the targets for a run without --init")
-    parser.add_argument("--rival-nodes", type=int, default=200, help="of Fairy-Stockfish")
-    parser.add_argument("--plot", type=Path, help="write the Elo curve to this image")
+    parser.add_argument("--from-random", action="store_true", help="Use the targets for a run that had no --init.")
+    parser.add_argument("--rival-nodes", type=int, default=200, help="Nodes for each move of Fairy-Stockfish.")
+    parser.add_argument("--plot", type=Path, help="Write the Elo curve to this image.")
     args = parser.parse_args()
     record = read_record(args.run / RL_FILE, RLRecord)
     first = model_path(args.run, 0, "int8")
@@ -58,9 +58,9 @@ def main() -> None:
     show("over the start at 100 nodes, Elo", -result["elo"], at_least=300 if args.from_random else 200)
     if args.from_random:
         result = run_arena_command(RANDOM_MOVER, best, "--games", 200, "--nodes", 1, "--opening-plies", 4)
-        show(
-            "plain policy against a random mover, %", 100 * (result["losses"] + result["draws"] / 2) / 200, at_least=95
-        )
+        # The result is the random mover's, so its losses are our wins.
+        points = result["losses"] + result["draws"] / 2
+        show("plain policy against a random mover, %", 100 * points / 200, at_least=95)
         return
     for model in (first, best):
         options = ["--games", 200, "--nodes", 100, "--nodes-b", args.rival_nodes]

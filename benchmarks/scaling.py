@@ -24,6 +24,7 @@ from measuring import run_command, show, use_one_core
 
 TEXT_BYTES = 600e6
 PARTS = 1000
+SELFPLAY_GAMES = 200
 
 
 def measure_converting(dump: Path, folder: Path) -> None:
@@ -52,13 +53,13 @@ def measure_converting(dump: Path, folder: Path) -> None:
 
 def measure_playing(path: Path, folder: Path) -> None:
     model = read_model(path)
-    parts = list[Games]()
+    parts: list[Games] = []
     variant = models.layout_of(model).variant
     player = SelfPlay(SelfPlayConfig(context="cpu"), variant)
     began = time.perf_counter()
-    player.play_model(model, GameRequest("", [], parts.append, 200))
-    show("self-play, games/s", 200 / (time.perf_counter() - began))
-    show("evaluations per game", player.evaluations / 200)
+    player.play_model(model, GameRequest(name="", seed=[], store=parts.append, games=SELFPLAY_GAMES))
+    show("self-play, games/s", SELFPLAY_GAMES / (time.perf_counter() - began))
+    show("evaluations per game", player.evaluations / SELFPLAY_GAMES)
     with open_store(folder / "games", variant, 0.03) as store:
         store.add("", parts[0])
         source = store.source("")
@@ -74,7 +75,7 @@ def measure_playing(path: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dump", type=Path, help="a short one is repeated")
+    parser.add_argument("dump", type=Path, help="A Lichess dump. A short one is repeated.")
     parser.add_argument("model", type=Path)
     args = parser.parse_args()
     use_one_core()

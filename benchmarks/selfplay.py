@@ -19,7 +19,7 @@ BARE_BATCHES = 2000
 
 
 def bare_speed(path: Path, planes: np.ndarray[tuple[int, ...], np.dtype[np.float32]]) -> float:
-    """One call at a time on each core, which is faster than one call on all."""
+    """The positions per second with a separate call on each core, which is faster than one call on all cores."""
     options = onnxruntime.SessionOptions()
     cores = usable_cores()
     options.intra_op_num_threads = 1
@@ -43,11 +43,11 @@ def main() -> None:
     games = config.games_per_generation
     player = SelfPlay(config, network.layout.variant)
     planes = np.resize(probe_planes(network.layout), (config.chosen_runtime().games_per_thread, *network.layout.shape))
-    player.play(network, GameRequest("", [], len, 1))  # This loads the kernels.
+    player.play(network, GameRequest(name="", seed=[], store=len, games=1))  # This loads the kernels.
     before = bare_speed(path, planes)
     began = time.perf_counter()
     player.evaluations = 0
-    player.play(network, GameRequest("", [1], len, games))
+    player.play(network, GameRequest(name="", seed=[1], store=len, games=games))
     seconds = time.perf_counter() - began
     bare = (before + bare_speed(path, planes)) / 2
     show(f"bare, batches of {len(planes)}, before and after, positions/s", bare)

@@ -13,11 +13,13 @@ PARTS = ("policy", "clock", "int8", "yardstick", "puzzles")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a model-int8.onnx, with its model.onnx beside it")
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all but the last")
-    parser.add_argument("--book", help="openings for the matches")
-    parser.add_argument("--puzzles", help="a CSV file of Lichess puzzles")
-    parser.add_argument("--rival-nodes", type=int, nargs="+", default=[6000], help="for the yardstick")
+    parser.add_argument("model", help="A model-int8.onnx, with its model.onnx beside it.")
+    parser.add_argument("parts", nargs="*", help=f"Any of {', '.join(PARTS)}. Default: all but the last.")
+    parser.add_argument("--book", help="The openings of the matches.")
+    parser.add_argument("--puzzles", help="A CSV file of Lichess puzzles, which the part `puzzles` needs.")
+    parser.add_argument(
+        "--rival-nodes", type=int, nargs="+", default=[6000], help="The opponent's nodes in `yardstick`."
+    )
     args = parser.parse_args()
     parts = args.parts or PARTS[:-1]
     book = ["--book", args.book] if args.book else []

@@ -1,4 +1,4 @@
-"""Fill an empty kernel cache on two cores, each with its own half. Otherwise both test processes compile it all."""
+"""Fill an empty kernel cache in two processes, which compile half each. Otherwise each test process compiles all."""
 
 import multiprocessing
 import tempfile

@@ -1,4 +1,4 @@
-"""Using the product as its users do."""
+"""Helpers that run the commands, in this process or in a child, and that read what the commands wrote."""
 
 import io
 import json
@@ -41,6 +41,7 @@ TINY_RL = {
 
 
 def cli(*arguments, status=0, command=COMMAND, **options):
+    """Run a command in a child process, and check that it ends with `status` and without a traceback."""
     done = subprocess.run([*command, *map(str, arguments)], capture_output=True, timeout=600, **options)
     assert done.returncode == status, done.stderr.decode()
     assert b"Traceback" not in done.stderr
@@ -66,6 +67,7 @@ def start(*arguments, command=COMMAND, **options):
 
 
 def wait_for(condition, process):
+    """Wait until `condition()` holds. The test fails if the process ends first."""
     deadline = time.monotonic() + 300
     while not condition():
         assert process.poll() is None, "the process ended too early"
@@ -74,6 +76,7 @@ def wait_for(condition, process):
 
 
 def saved_step(folder):
+    """The step of a run's newest checkpoint, or 0 if none can be read."""
     try:
         checkpoint = Checkpoints(folder).newest()
     except (InputError, FileNotFoundError):  # The running process may rename a checkpoint at any moment.
@@ -101,9 +104,8 @@ def uci_moves(game):
 def golden_boards(golden):
     """The board of each row of CrazyAra's golden planes, and the move that was played there."""
     for game, ply in zip(golden["game"], golden["ply"], strict=True):
-        board = chess.variant.find_variant(golden["variant"][game])(
-            golden["start_fen"][game], chess960=golden["chess960"][game]
-        )
+        board_class = chess.variant.find_variant(golden["variant"][game])
+        board = board_class(golden["start_fen"][game], chess960=golden["chess960"][game])
         moves = golden["moves"][game].split()
         for move in moves[:ply]:
             board.push_uci(move)
@@ -111,6 +113,7 @@ def golden_boards(golden):
 
 
 def overall(result):
+    """A result without its nested objects, such as the metrics by phase."""
     return {key: value for key, value in result.items() if not isinstance(value, dict)}
 
 
@@ -122,6 +125,7 @@ def part_files(folder):
 def tensorboard_events(run):
     for file in (run / "logs").iterdir():
         rest = file.read_bytes()
+        # A record is an 8-byte length, a 4-byte checksum, the event, and another 4-byte checksum.
         while rest:
             size = int.from_bytes(rest[:8], "little")
             yield Event.FromString(rest[12 : 12 + size])

@@ -5,7 +5,7 @@ from crazyengine.search.forest import ConstantEvaluator
 
 
 class Material(ConstantEvaluator):
-    """Counts pieces, and remembers what it was asked."""
+    """Values a position by its material, and records the size of each batch."""
 
     def __init__(self, variant="chess"):
         super().__init__(find_layout(None, variant))

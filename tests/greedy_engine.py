@@ -1,11 +1,11 @@
-"""A UCI engine whose opinion is known: a move is worth 100 if it captures, and nothing otherwise."""
+"""A UCI engine whose scores are known: a move is worth 100 if it captures, and nothing otherwise."""
 
 import sys
 
 import chess.variant
 
 board = chess.variant.CrazyhouseBoard()
-lines = 1
+multipv = 1
 for line in sys.stdin:
     match line.split():
         case ["uci"]:
@@ -14,7 +14,7 @@ for line in sys.stdin:
         case ["isready"]:
             print("readyok")
         case ["setoption", "name", "MultiPV", "value", value]:
-            lines = int(value)
+            multipv = int(value)
         case ["position", *_]:
             start, _, moves = line.partition(" moves ")
             board.set_fen(start.partition(" fen ")[2] or board.starting_fen)
@@ -22,7 +22,7 @@ for line in sys.stdin:
                 board.push_uci(move)
         case ["go", *_]:
             ranked = sorted(board.legal_moves, key=lambda move: (not board.is_capture(move), move.uci()))
-            for place, move in enumerate(ranked[:lines]):
+            for place, move in enumerate(ranked[:multipv]):
                 print(f"info depth 1 multipv {place + 1} score cp {100 * board.is_capture(move)} pv {move}")
             print("bestmove", ranked[0])
     sys.stdout.flush()

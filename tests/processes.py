@@ -31,6 +31,8 @@ def is_running(pid):
 
 
 def kill(process, stop=signal.SIGKILL, seconds=20):
+    """Send the signal `stop`, check that no descendant outlives the process by `seconds`, and return the status."""
+    # The process is paused, so that it starts no child after its descendants have been listed.
     process.send_signal(signal.SIGSTOP)
     offspring = descendants(process.pid)
     process.send_signal(stop)

@@ -21,7 +21,7 @@ from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.progress import progress_bar
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
-_NEARLY_AS_FAST = 0.9  # of the top speed
+_NEARLY_AS_FAST = 0.9  # A speed of at least this share of the top speed counts as near it.
 _PYTORCH_PREFIX = "pytorch "  # The engine cannot use a device whose name begins with this.
 
 

@@ -24,7 +24,7 @@ _PLOT_WIDTH_INCHES = 4.2
 _PLOT_HEIGHT_INCHES = 3.1
 _DOTS_PER_INCH = 110
 _POINTS_PER_INCH = 72
-_CREATOR = "Drawn by DeepCrazyhouse"
+_CREATOR = "Drawn by DeepCrazyhouse"  # This goes into each picture's metadata, and marks the picture as ours.
 # The first release's pictures name no creator, so they are recognised by their unusual widths and heights in inches.
 _FIRST_RELEASE_SIZES = ((5.88, 4.34), (6.3, 4.65), (6.72, 4.96), (10.08, 3.72))
 

@@ -147,12 +147,12 @@ class ReinforcementRun(RecordedRun):
         self.settings = self._rl_config.model_dump(mode="json") | training_settings
 
     def _file_of(self, generation: int, precision: str) -> Path | None:
-        """None if the file was deleted, or replaced by another model."""
+        """The model file of a generation, or None if it was deleted or replaced by another model."""
         path = model_path(self.folder, generation, precision)
         return path if metadata_of_file(path).get("generation") == str(generation) else None
 
     def snapshots(self) -> list[Snapshot]:
-        """In the FLOPs, self-play counts as one forward pass for each simulation."""
+        """The generations that are still on disk. In their FLOPs, self-play counts as one forward pass for each simulation."""
         flops_per_pass = flops_per_position(self.best_model())
         finished = self.record.done
         samples = 0
@@ -191,7 +191,8 @@ class ReinforcementRun(RecordedRun):
 def is_run(folder: Path) -> bool:
     """Whether the folder holds a run's record.
 
-    An unreadable record counts too, so that opening it reports the damage. In a dataset's folder it does not.
+    An unreadable record counts too, so that opening it reports the damage. In a dataset's folder, such a file is taken
+    for another tool's.
     """
     if (folder / MANIFEST).is_file():
         return is_record(folder / RUN_FILE, RunRecord) or is_record(folder / RL_FILE, RLRecord)

@@ -45,7 +45,7 @@ class TournamentRecord(BaseModel):
 
     format_version: int = 1
     matches: dict[str, list[int]]  # the pentanomial of each match, by the nodes and the two model files' hashes
-    nodes: int = 0  # of the latest tournament, as are the ratings
+    nodes: int = 0  # The nodes and the ratings are those of the latest tournament.
     ratings: list[SnapshotRating] = []
 
 

@@ -53,8 +53,9 @@ class _Concurrency(NamedTuple):
     slots: int | None  # The games that a shard plays in lockstep, or None if it plays one game at a time.
 
 
-# A shard is a running `_play_shard`. A worker's exception takes the place of a game on the queue.
+# A shard is the generator that `_play_shard` returns.
 _Shard = Iterator[_NumberedGame | None]
+# A worker that fails puts its exception on the queue in place of a game.
 _FinishedQueue = queue.SimpleQueue[_NumberedGame | BaseException]
 
 
@@ -98,7 +99,9 @@ def play_match(
         for shard_index in range(concurrency.shards):
             numbers = range(shard_index, game_count, concurrency.shards)
             games = (_NumberedGame(number, Game(openings[number // 2], time_control)) for number in numbers)
-            shards.append(_play_shard(create_player(first), create_player(second), games, concurrency.slots or 1))
+            first_player = create_player(first)
+            second_player = create_player(second)
+            shards.append(_play_shard(first_player, second_player, games, slots=concurrency.slots or 1))
 
         # The clean-up runs in reverse: it stops the workers, waits for them, and then closes the players.
         pool = cleanup.enter_context(ThreadPoolExecutor(concurrency.workers))
@@ -151,7 +154,8 @@ def _play_shard(first: Player, second: Player, games: Iterator[_NumberedGame], s
 def _run_shards(shards: Sequence[_Shard], finished: _FinishedQueue, stopping: threading.Event) -> None:
     """The work of one thread: advance the shards in turn until all are done or the match is stopped."""
     try:
-        for finished_game in itertools.chain.from_iterable(itertools.zip_longest(*shards)):
+        rounds = itertools.zip_longest(*shards)  # Each round advances every shard by one step.
+        for finished_game in itertools.chain.from_iterable(rounds):
             if stopping.is_set():
                 return
             if finished_game is not None:

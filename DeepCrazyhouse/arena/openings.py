@@ -59,7 +59,8 @@ class _LineSampler:
     def draw(self, variant: Variant, plies: int) -> chess.Board | None:
         """The board after `plies` half-moves, or fewer if the game ends. A line that was drawn before gives None."""
         is_chess960 = self._chess960 and variant.name not in _VARIANTS_WITHOUT_CHESS960
-        line = _SampledLine(variant=variant.name, chess960_number=self._rng.randrange(960) if is_chess960 else None)
+        chess960_number = self._rng.randrange(960) if is_chess960 else None
+        line = _SampledLine(variant=variant.name, chess960_number=chess960_number)
         board = None
         for ply in range(plies):
             distribution = self._distributions.get(line)
@@ -86,7 +87,8 @@ class _LineSampler:
             (logits,) = self._network(planes[None], [POLICY])[POLICY]
             if not np.isfinite(logits).all():
                 raise InputError("The network's output is not a number.")
-            moves, weights = policy_to_moves(board, np.exp(logits.astype(float) - logits.max()))
+            unnormalized_policy = np.exp(logits.astype(float) - logits.max())
+            moves, weights = policy_to_moves(board, unnormalized_policy)
         return _MoveDistribution(moves=moves, cumulative_weights=list(itertools.accumulate(weights.tolist())))
 
 

@@ -122,7 +122,7 @@ def _raw_ends(path: Path) -> _FileEnds:
 
 
 def _decompressed_ends(path: Path, codec: _Codec) -> _FileEnds:
-    """This checks the whole file on the way, because games behind a damaged stream could never be read."""
+    """The ends of a compressed file's text. All of it is checked, since games after damage could never be read."""
     head = b""
     tail = b""
     for text in _decompress_streams(path, codec):

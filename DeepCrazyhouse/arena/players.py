@@ -27,7 +27,7 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 
 _MAX_LEAVES_PER_TREE = 16  # The most leaves that one tree adds to a batch.
-_NODES_PER_EXTRA_LEAF = 400  # In lockstep, a tree adds one leaf to a batch, and one more for this many nodes.
+_NODES_PER_EXTRA_LEAF = 400  # In lockstep, a tree adds one leaf to a batch, and one more for every this many nodes.
 _TREE_NODES_WITH_CLOCK = 50_000  # The size of a tree whose search has no node limit.
 _MAX_FOREST_BYTES = 1 << 30
 _MOVE_OVERHEAD_SECONDS = 0.01

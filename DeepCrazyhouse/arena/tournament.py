@@ -59,7 +59,7 @@ class MatchScore:
     draws: int = 0
     losses: int = 0
     forfeits: list[Forfeit] = field(default_factory=list)
-    game_hashes: set[int] = field(default_factory=set)  # They reveal games that were played twice.
+    game_hashes: set[int] = field(default_factory=set)  # Two games with the same moves share a hash.
 
     @property
     def games(self) -> int:
@@ -186,7 +186,7 @@ def _choose_openings(players: Sequence[PlayerSpec], variant: str, settings: Matc
 
 
 def _play_all_matches(players: Sequence[PlayerSpec], scores: _Scores, variant: str, settings: MatchSettings) -> None:
-    """Play the match of each entry in `scores`, which are up to date whenever Ctrl-C comes."""
+    """Play a match for each entry of `scores`. The entries are updated in place, so Ctrl-C loses no finished pair."""
     openings = _choose_openings(players, variant, settings)
     chess960 = any(board.chess960 for board in openings)
     # The first match starts only two players. If another cannot start, the user should not learn that hours later.

@@ -24,7 +24,7 @@ def _format_report(result: Result) -> Iterator[str]:
 
 @command("report run -o run.html", _format_report)
 @click.argument("folder", type=PATH, metavar="RUN|DATA")
-@click.option("-o", "--output", type=PATH, help="Default: report.html in the folder.")
+@click.option("-o", "--output", type=PATH, help="The file to write. Default: report.html in the folder.")
 @data_option
 def report(folder: Path, output: Path | None, data: Path | None) -> Result:
     """Write one HTML file on a run, finished or not, or on a dataset."""
@@ -62,12 +62,18 @@ def _format_snapshots(result: Result) -> Iterator[str]:
 @command("snapshots run --kl kl.png --tournament elo.png", _format_snapshots)
 @click.argument("folder", type=PATH, metavar="RUN")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the list as CSV.")
-@click.option("--thin", is_flag=True, help="Keep only the powers of two, the best and the latest.")
+@click.option("--thin", is_flag=True, help="Delete all but the best, the latest and one for each power of two.")
 @click.option("--dry-run", is_flag=True, help="Only say what --thin would remove.")
-@click.option("--kl", type=PATH, metavar="PICTURE", help="Plot the KL divergence between each two policies.")
-@click.option("--tournament", type=PATH, metavar="PICTURE", help="Let each two play, and plot Elo against compute.")
-@click.option("--games", type=COUNT, default=20, show_default=True, help="For each two. Earlier games count.")
-@click.option("--nodes", type=COUNT, default=16, show_default=True, help="For each move.")
+@click.option("--kl", type=PATH, metavar="PICTURE", help="Plot the KL divergence between the snapshots' policies.")
+@click.option("--tournament", type=PATH, metavar="PICTURE", help="Play a round robin, and plot Elo against compute.")
+@click.option(
+    "--games",
+    type=COUNT,
+    default=20,
+    show_default=True,
+    help="Games for each match of the tournament, counting earlier calls.",
+)
+@click.option("--nodes", type=COUNT, default=16, show_default=True, help="Nodes for each move of the tournament.")
 @most_option
 @data_option
 @device_option
@@ -85,7 +91,7 @@ def snapshots(
     data: Path | None,
     device: str | None,
 ) -> Result:
-    """List, thin out or compare a run's networks along the way. In `rl` these are its generations."""
+    """List, thin out or compare the networks that a run saved. Those of `rl` are its generations."""
     if dry_run and not thin:
         raise click.UsageError("--dry-run belongs to --thin.")
 
@@ -139,9 +145,22 @@ def _format_bench(result: Result) -> Iterator[str]:
 
 @command("bench run/model.onnx", _format_bench)
 @click.argument("model", type=PATH)
-@click.option("--batch-size", "batch_sizes", type=COUNT, multiple=True, help="Repeatable. Default: 1, 4, 16, 64, 256.")
-@click.option("--threads", type=COUNT, multiple=True, help="Repeatable. Default: powers of two, and all cores.")
-@click.option("--seconds", type=click.FloatRange(0, 3600), default=0.3, show_default=True, help="For each figure.")
+@click.option(
+    "--batch-size",
+    "batch_sizes",
+    type=COUNT,
+    multiple=True,
+    help="A batch size to time. Repeatable. Default: 1, 4, 16, 64, 256.",
+)
+@click.option(
+    "--threads",
+    type=COUNT,
+    multiple=True,
+    help="A number of threads to time. Repeatable. Default: powers of two, and all cores.",
+)
+@click.option(
+    "--seconds", type=click.FloatRange(0, 3600), default=0.3, show_default=True, help="The length of each measurement."
+)
 @device_option
 @layout_option
 def bench(

@@ -45,28 +45,48 @@ def _format_conversion(result: Result) -> Iterator[str]:
     default="auto",
     help="Where the games go. auto, the default, holds some out for validation.",
 )
-@click.option("--val-share", type=click.FloatRange(0, 1), default=0.05, show_default=True, help="What auto holds out.")
-@click.option("--format", type=click.Choice(["games", "planes", "rec"]), help="games, the default, is far smaller.")
+@click.option(
+    "--val-share",
+    type=click.FloatRange(0, 1),
+    default=0.05,
+    show_default=True,
+    help="The share of games that --split auto holds out for validation.",
+)
+@click.option(
+    "--format",
+    type=click.Choice(["games", "planes", "rec"]),
+    help="How the dataset is stored. Default: games, which is by far the smallest.",
+)
 @click.option("--layout", help="The input layout of planes or rec. Default: CrazyAra's.")
 @click.option(
     "--piece-letters",
     metavar="LETTERS",
-    help="For king, queen, rook, bishop and knight, if not English: KDTLS in German, RDTAC in Spanish.",
+    help="The letters of king, queen, rook, bishop and knight, if not English: KDTLS in German, RDTAC in Spanish.",
 )
-@click.option("--workers", type=COUNT, help="Default: one for each core.")
+@click.option("--workers", type=COUNT, help="The number of workers. Default: one for each core.")
 @ray_option
 @rtpt_option
 @click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
 @click.option("--min-elo", type=int, help="The lowest rating of both players.")
 @click.option("--max-elo", type=int, help="The highest rating of both players.")
-@click.option("--termination", "terminations", multiple=True, help="Text in the Termination tag. Repeatable.")
-@click.option("--min-plies", type=int, help="The fewest half-moves.")
-@click.option("--max-plies", type=int, help="The most half-moves.")
-@click.option("--time-control", "time_controls", multiple=True, help="Such as blitz, or 180+2. Repeatable.")
-@click.option("--since", metavar="DATE", help="The first day, as YYYY, YYYY-MM or YYYY-MM-DD.")
-@click.option("--until", metavar="DATE", help="The last day.")
-@click.option("--player", "players", multiple=True, help="The name of either player. Repeatable.")
-@click.option("--max-games", type=COUNT, help="Stop after keeping this many.")
+@click.option(
+    "--termination",
+    "terminations",
+    multiple=True,
+    help="Keep games with this text in their Termination tag. Repeatable.",
+)
+@click.option("--min-plies", type=int, help="Skip games with fewer half-moves.")
+@click.option("--max-plies", type=int, help="Skip games with more half-moves.")
+@click.option(
+    "--time-control",
+    "time_controls",
+    multiple=True,
+    help="Keep games of this time control, such as blitz or 180+2. Repeatable.",
+)
+@click.option("--since", metavar="DATE", help="The first day to keep games of, as YYYY, YYYY-MM or YYYY-MM-DD.")
+@click.option("--until", metavar="DATE", help="The last day to keep games of.")
+@click.option("--player", "players", multiple=True, help="Keep the games of this player. Repeatable.")
+@click.option("--max-games", type=COUNT, help="Stop after keeping this many games.")
 @click.option("--unique", is_flag=True, help="Skip games whose start and moves the dataset has already.")
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
     """Add PGN games to a dataset.
@@ -115,7 +135,7 @@ def info(path: Path, layout: str | None) -> Result:
 
 @command("dump data --split val > val.pgn", formatter=lambda _: [])
 @click.argument("data", type=PATH)
-@click.option("--split", type=SPLIT, help="Default: all.")
+@click.option("--split", type=SPLIT, help="The split to print. Default: all.")
 def dump(data: Path, split: str | None) -> Result:
     """Print a dataset's games as PGN."""
     from DeepCrazyhouse.data.store.dataset import Dataset

@@ -70,7 +70,7 @@ def _format_demo(result: Result) -> Iterator[str]:
 
 @command("demo -o demo-output", _format_demo)
 @click.option("-o", "--output", type=PATH, default="demo-output", show_default=True, help="The folder to work in.")
-@click.option("--steps", type=COUNT, help="Train for this many steps, not for the usual time.")
+@click.option("--steps", type=COUNT, help="Train for this many steps, instead of for a fixed time.")
 def demo(output: Path, steps: int | None) -> Result:
     """Convert, train, quantize, self-play and play a match, starting from bundled engine-made games."""
     from DeepCrazyhouse.demo import run_demo
@@ -84,7 +84,7 @@ def demo(output: Path, steps: int | None) -> Result:
 @config_option
 @set_option
 @click.option("--steps", type=COUNT, help="Train for this many batches.")
-@click.option("--minutes", type=MINUTES, help="Train for this long. Export comes on top.")
+@click.option("--minutes", type=MINUTES, help="Train for this long. The export takes extra time.")
 @click.option("--framework", type=click.Choice(["gluon", "pytorch"]), help="Default: Gluon on a CPU where it loads.")
 @device_option
 @init_option
@@ -127,11 +127,13 @@ def train(
 @click.option(
     "--split",
     type=click.Choice([*SPLIT.choices, "mate_in_one"]),
-    help="Default: the first of val, test and train that has games.",
+    help="The split to measure on. Default: the first of val, test and train that has games.",
 )
 @device_option
 @layout_option
-@click.option("--phases", default="lichess", show_default=True, help="Their definition: lichess or movecountK.")
+@click.option(
+    "--phases", default="lichess", show_default=True, help="How game phases are defined: lichess or movecountK."
+)
 def evaluate(model: Path, data: Path, split: str | None, device: str | None, layout: str | None, phases: str) -> Result:
     """Measure how well a model predicts a dataset's moves and results."""
     from DeepCrazyhouse.nets.runtimes import Runtime
@@ -148,10 +150,14 @@ def evaluate(model: Path, data: Path, split: str | None, device: str | None, lay
     "--format",
     type=click.Choice(["onnx", "mxnet", "crazyara"]),
     default="onnx",
-    help="mxnet: a symbol and params pair. crazyara: for its engine, named after -o.",
+    help="mxnet writes a symbol and a params file. crazyara writes ONNX files for its engine, named after -o.",
 )
 @click.option(
-    "--batch-size", "batch_sizes", type=COUNT, multiple=True, help="Fix the batch size. Several give a file each."
+    "--batch-size",
+    "batch_sizes",
+    type=COUNT,
+    multiple=True,
+    help="Fix the batch size. Repeat it to get a file for each size.",
 )
 @click.option("--precision", type=click.Choice(["float32", "float16"]), default="float32", help="float16 is for GPUs.")
 @layout_option
@@ -172,12 +178,17 @@ def export(
 @click.argument("data", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The file to write.")
 @click.option(
-    "--format", type=click.Choice(["onnx", "mxnet"]), default="onnx", help="mxnet: an MKLDNN symbol and params."
+    "--format",
+    type=click.Choice(["onnx", "mxnet"]),
+    default="onnx",
+    help="mxnet writes a symbol and a params file for MKLDNN.",
 )
 @layout_option
 @click.option("--calibration", type=click.Choice(["minmax", "entropy"]), help="Default: minmax; for MXNet, entropy.")
 @click.option("--exclude", multiple=True, metavar="LAYER", help="Keep a layer in float32, such as stem. Repeatable.")
-@click.option("--positions", type=COUNT, default=1024, show_default=True, help="How many to calibrate on.")
+@click.option(
+    "--positions", type=COUNT, default=1024, show_default=True, help="The number of positions to calibrate on."
+)
 def quantize(
     model: Path,
     data: Path,

@@ -25,7 +25,10 @@ def _show_progress_in_title(context: click.Context, _parameter: click.Parameter,
 
 
 config_option = click.option(
-    "--config", default="default", metavar="PRESET|FILE", help="default, gpu, crazyara, demo, rl or a TOML file."
+    "--config",
+    default="default",
+    metavar="PRESET|FILE",
+    help="A preset (default, gpu, crazyara, demo or rl) or a TOML file.",
 )
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable."
@@ -44,7 +47,7 @@ uci_option = click.option(
     multiple=True,
     metavar="NAME=VALUE",
     callback=_parse_engine_options,
-    help="For outside engines. Repeatable.",
+    help="Set a UCI option of the outside engines. Repeatable.",
 )
 rtpt_option = click.option(
     "--rtpt",
@@ -55,7 +58,11 @@ rtpt_option = click.option(
 )
 data_option = click.option("--data", type=PATH, help="The games to try networks on. Default: the run's.")
 most_option = click.option(
-    "--most", type=click.IntRange(min=2), default=12, show_default=True, help="Snapshots to take, evenly spread."
+    "--most",
+    type=click.IntRange(min=2),
+    default=12,
+    show_default=True,
+    help="Use this many evenly spaced snapshots, and the best.",
 )
 
 

@@ -39,8 +39,8 @@ def format_rl(result: Result) -> Iterator[str]:
 @click.option("--init", type=PATH, metavar="MODEL", help="Start from this model. Default: random weights.")
 @click.option("--variant", help="Default: the model's, else crazyhouse.")
 @click.option("--generations", type=COUNT, help="End after this generation.")
-@click.option("--minutes", type=MINUTES, help="End within about this time in all.")
-@click.option("--config", metavar="PRESET|FILE", help="gpu, or a TOML file of settings.")
+@click.option("--minutes", type=MINUTES, help="End when the whole run has taken about this long.")
+@click.option("--config", metavar="PRESET|FILE", help="The preset gpu, or a TOML file of settings.")
 @set_option
 @click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
 @device_option
@@ -62,7 +62,8 @@ def rl(
 ) -> Result:
     """Improve a network by self-play: play, train, quantize, match and promote, again and again.
 
-    Without a length it runs until it is stopped. After Ctrl-C or a crash, the same command continues the run.
+    Without --generations or --minutes it runs until it is stopped.
+    After Ctrl-C or a crash, the same command continues the run.
     """
     if generations and minutes:
         raise click.UsageError("Give --generations or --minutes, not both.")
@@ -86,7 +87,7 @@ def rl(
 @command("selfplay run/model-int8.onnx -o games --games 1000")
 @click.argument("source", type=PATH, metavar="RUN|MODEL")
 @click.option("-o", "--output", type=PATH, help="The dataset to make or add to, for a MODEL.")
-@click.option("--games", type=COUNT, help="End after this many.")
+@click.option("--games", type=COUNT, help="End after this many games.")
 @click.option("--minutes", type=MINUTES, help="Start no game after this long.")
 @set_option
 @device_option
@@ -105,7 +106,7 @@ def selfplay(
 ) -> Result:
     """Play games with a model into a dataset, or as a worker for a RUN of `rl`.
 
-    A worker follows the run's best network and settings. Any number may join or die at any time.
+    A worker follows the run's best network and settings. Any number of workers may join or die at any time.
     """
     from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
     from DeepCrazyhouse.rl.selfplay.to_dataset import make_games

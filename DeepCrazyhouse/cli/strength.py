@@ -55,20 +55,31 @@ def _format_arena(result: Result) -> Iterator[str]:
 
 @command("arena run/model-int8.onnx uci:fairy-stockfish --tc 10+0.1", _format_arena)
 @click.argument("players", nargs=-1, required=True)
-@click.option("--games", type=COUNT, default=100, show_default=True, help="Of each match, rounded up to whole pairs.")
-@click.option("--nodes", type=COUNT, help=f"For each move. Default: {_DEFAULT_NODES}. 1 is a model's plain policy.")
-@click.option("--nodes-b", type=COUNT, help="For the second player, if that differs.")
+@click.option(
+    "--games", type=COUNT, default=100, show_default=True, help="Games for each match, rounded up to whole pairs."
+)
+@click.option(
+    "--nodes", type=COUNT, help=f"Nodes for each move. Default: {_DEFAULT_NODES}. 1 plays a model's plain policy."
+)
+@click.option("--nodes-b", type=COUNT, help="Nodes for the second player. Default: as for the others.")
 @click.option("--tc", metavar="CLOCK", help="Play by the clock: 10+0.1, 1:30+1, or 40/60 for 40 moves in 60 s.")
-@click.option("--variant", help="Default: the models', else chess. all takes turns.")
+@click.option("--variant", help="Default: the models' variant, else chess. With all, the variants take turns.")
 @click.option("--chess960", is_flag=True, help="Start from random Chess960 positions.")
 @click.option("--book", type=PATH, help="EPD, PGN or Polyglot openings. Default: draw them from the first model.")
-@click.option("--opening-plies", type=click.IntRange(0, 200), help="Default: 8 drawn, or 16 of a book's lines.")
-@click.option("--sprt", type=(float, float), metavar="ELO0 ELO1", help="Stop once one of the two is accepted.")
+@click.option(
+    "--opening-plies", type=click.IntRange(0, 200), help="Half-moves in each opening. Default: 8, or 16 from a book."
+)
+@click.option(
+    "--sprt",
+    type=(float, float),
+    metavar="ELO0 ELO1",
+    help="Stop once a sequential test accepts one of the two Elo differences.",
+)
 @click.option("--pgn", type=PATH, help="Append the games to this file, plain or compressed.")
 @uci_option
 @rtpt_option
-@click.option("--seed", type=int, default=0, show_default=True, help="For the openings.")
-@click.option("--workers", type=COUNT, help="Default: one for each core.")
+@click.option("--seed", type=int, default=0, show_default=True, help="The seed of the openings.")
+@click.option("--workers", type=COUNT, help="The number of workers. Default: one for each core.")
 @device_option
 @layout_option
 def arena(
@@ -130,7 +141,7 @@ def _format_puzzles(result: Result) -> Iterator[str]:
 @command("puzzles run lichess_db_puzzle.csv.zst --limit 1000", _format_puzzles)
 @click.argument("model", type=PATH)
 @click.argument("file", type=PATH)
-@click.option("--nodes", type=COUNT, default=1600, show_default=True, help="For each move.")
+@click.option("--nodes", type=COUNT, default=1600, show_default=True, help="Nodes for each move.")
 @click.option("--limit", type=COUNT, help="Stop after this many puzzles.")
 @click.option("--theme", help="Only puzzles with this theme, such as mateIn2.")
 @layout_option

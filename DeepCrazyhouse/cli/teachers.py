@@ -23,12 +23,15 @@ _output_option = click.option("-o", "--output", type=PATH, required=True, help="
 @click.argument("model", type=PATH)
 @click.argument("data", type=PATH)
 @_output_option
-@click.option("--plot", type=PATH, help="For the histograms of its errors. Default: errors.png in the output.")
+@click.option("--plot", type=PATH, help="The picture of the model's errors. Default: errors.png in the output.")
 @device_option
 @layout_option
 @rtpt_option
 def distill(model: Path, data: Path, output: Path, plot: Path | None, device: str | None, layout: str | None) -> Result:
-    """Copy a dataset with a network's policy and value as its labels. The same command continues."""
+    """Copy a dataset with a network's policy and value as its labels.
+
+    After Ctrl-C or a crash, the same command continues.
+    """
     from DeepCrazyhouse.nets.runtimes import Runtime
     from DeepCrazyhouse.teachers import distillation
 
@@ -39,14 +42,16 @@ def distill(model: Path, data: Path, output: Path, plot: Path | None, device: st
 @click.argument("engine", metavar="uci:COMMAND")
 @click.argument("data", type=PATH, required=False)
 @_output_option
-@click.option("--games", type=COUNT, help="Without DATA: how many to make.")
-@click.option("--variant", help="Of those games. Default: chess.")
-@click.option("--nodes", type=COUNT, help="For each position. Default: 3000.")
-@click.option("--multipv", type=COUNT, help="The moves that share the policy. Default: 4.")
-@click.option("--temperature", type=float, help="So many centipawns less make a move e times less likely. Default: 80.")
+@click.option("--games", type=COUNT, help="The number of new games to make, if there is no DATA.")
+@click.option("--variant", help="The variant of the new games. Default: chess.")
+@click.option("--nodes", type=COUNT, help="Nodes for each position. Default: 3000.")
+@click.option("--multipv", type=COUNT, help="The number of moves that share the policy. Default: 4.")
+@click.option(
+    "--temperature", type=float, help="A move that is this many centipawns worse is e times less likely. Default: 80."
+)
 @click.option("--opening-plies", type=int, help="Half-moves that are drawn from the policy. Default: 10.")
-@click.option("--seed", type=int, help="For the openings, to repeat them. Default: random.")
-@click.option("--workers", type=COUNT, help="Engines at once. Default: one for each core.")
+@click.option("--seed", type=int, help="The seed of the openings. Default: random.")
+@click.option("--workers", type=COUNT, help="The number of engines that run at once. Default: one for each core.")
 @uci_option
 @rtpt_option
 def teach(
@@ -54,7 +59,7 @@ def teach(
 ) -> Result:
     """Let a UCI engine make games, or relabel those of DATA, with its scores and a soft policy.
 
-    The same command continues.
+    After Ctrl-C or a crash, the same command continues.
     """
     relabels_data = data and not games and not variant
     makes_games = games and not data

@@ -37,9 +37,11 @@ def _format_lr_range(result: Result) -> Iterator[str]:
 @command("lr-range data -o rates.png --set optimizer_name=adamw", _format_lr_range)
 @click.argument("data", type=PATH)
 @_picture_option
-@click.option("--low", type=float, default=1e-4, show_default=True, help="The first rate.")
-@click.option("--high", type=float, default=10.0, show_default=True, help="The last rate.")
-@click.option("--steps", type=click.IntRange(min=10), default=300, show_default=True)
+@click.option("--low", type=float, default=1e-4, show_default=True, help="The first learning rate.")
+@click.option("--high", type=float, default=10.0, show_default=True, help="The last learning rate.")
+@click.option(
+    "--steps", type=click.IntRange(min=10), default=300, show_default=True, help="Steps from --low to --high."
+)
 @config_option
 @set_option
 @init_option
@@ -75,7 +77,9 @@ def _format_noise(result: Result) -> Iterator[str]:
 @command("noise run -o noise.png", _format_noise)
 @click.argument("folder", type=PATH, metavar="RUN")
 @_picture_option
-@click.option("--batches", type=click.IntRange(min=2), default=32, show_default=True, help="For each snapshot.")
+@click.option(
+    "--batches", type=click.IntRange(min=2), default=32, show_default=True, help="Batches to measure for each snapshot."
+)
 @most_option
 @data_option
 @device_option
@@ -116,9 +120,9 @@ def _parse_alphas(context: click.Context, option: click.Parameter, texts: tuple[
     callback=_parse_alphas,
     help="Depth against width: blocks times alpha, channels times sqrt(2 / alpha).",
 )
-@click.option("--steps", type=COUNT, help="For each trial.")
-@click.option("--minutes", type=MINUTES, help="For each trial.")
-@click.option("--retry", is_flag=True, help="Run the trials that failed again.")
+@click.option("--steps", type=COUNT, help="Train each trial for this many batches.")
+@click.option("--minutes", type=MINUTES, help="Train each trial for this long.")
+@click.option("--retry", is_flag=True, help="Run the failed trials again.")
 @config_option
 @set_option
 @init_option

@@ -89,7 +89,7 @@ class Games:
     evals: Array  # Centipawns for White after the move, as in PGN.
     policy_lengths: Array  # The number of moves in the search policy before this move, or 0 if there was no search.
     # True drops the position before this move from the samples, as in NumPy's masked arrays. Self-play drops its
-    # opening moves and fast moves in this way. The name is a stored one, and has no bearing on masking illegal moves.
+    # opening moves and fast moves in this way. This has nothing to do with masking illegal moves.
     masked: Array
 
     # These are divided up by `tag_lengths` and `policy_lengths`.
@@ -170,6 +170,7 @@ class Games:
     def evals_before_moves(self) -> Array:
         """The evaluation for White of the position before each move, or NO_EVAL. This undoes `labelled`'s shift."""
         before_moves = np.roll(self.evals, 1) if len(self.evals) else np.full(len(self.moves), NO_EVAL, np.int16)
+        # The roll gave each game's first position the last evaluation of another game, which is replaced here.
         before_moves[starts_of(self.lengths)] = self.first_evals if len(self.first_evals) else NO_EVAL
         return before_moves
 

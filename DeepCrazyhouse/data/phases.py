@@ -29,7 +29,10 @@ _REGION = 0x0303  # The 2x2 squares a1, b1, a2 and b2.
 
 
 def _region_scores(rank: int) -> list[list[int]]:
-    """Lichess's scores for a 2x2 region, by its numbers of white and of black pieces. `rank` is its lower, from 1."""
+    """Lichess's scores for a 2x2 region, indexed by its number of white pieces and then by its number of black ones.
+
+    `rank` is the lower of the region's two ranks, counted from 1.
+    """
     return [
         [0, 1 + rank, 2 + max(6 - rank, 0), 10 - rank, 10 - rank],
         [9 - rank, 5 + abs(3 - rank), 10 - rank, 11 - rank, 0],

@@ -58,7 +58,8 @@ class Samples(NamedTuple):
 def join_samples(pieces: Sequence[Samples]) -> Samples:
     if len(pieces) == 1:
         return pieces[0]
-    return Samples(**{name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in Samples._fields})
+    arrays = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in Samples._fields}
+    return Samples(**arrays)
 
 
 class _PolicyTargets(NamedTuple):

@@ -87,7 +87,7 @@ def has_checkpoints(run: Path) -> bool:
 
 
 def best_model(run: Path) -> onnx.ModelProto:
-    """Return the network of a run, finished or not, with its best weights. Before any validation, the latest count."""
+    """Return a run's network with its best weights so far, or with its latest if none have been validated yet."""
     checkpoints = Checkpoints(run)
     checkpoint = read_checkpoint(checkpoints.best)
     if checkpoint.progress.best is None:

@@ -92,7 +92,7 @@ class Architecture(Settings):
     dropout_rate: float = Field(default=0.0, ge=0, lt=1)
 
     def shape(self) -> dict[str, object]:
-        """Return the settings above, with the defaults of the `model_type` filled in and without a subclass's."""
+        """Return only this class's settings, not a subclass's, with the defaults of the `model_type` filled in."""
         family = FAMILIES[self.model_type]
         settings = self.model_dump(include=set(Architecture.model_fields))
         settings["blocks"] = self.blocks or family.blocks

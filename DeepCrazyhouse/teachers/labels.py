@@ -25,7 +25,7 @@ from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.teachers.multipv_engine import MultiPvEngine
 from DeepCrazyhouse.teachers.relabelling import MIN_PROBABILITY
 
-_RANDOM_MOVE_SHARE = 0.5  # of the opening moves, where the engine gives only one line
+_RANDOM_MOVE_SHARE = 0.5  # If the engine gives only one line, this share of the opening moves is random.
 
 
 class Teacher(Settings):

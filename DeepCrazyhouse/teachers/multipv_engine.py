@@ -51,7 +51,7 @@ class MultiPvEngine:
         self._engine = start_engine(command, options, variant, protocol=_FinalLinesProtocol)
         self.name = self._engine.id.get("name", command)
         self._nodes = nodes
-        self._game = object()
+        self._game = object()  # python-chess starts a new game whenever this token changes.
         self._gave_illegal_move = False
         offered = self._engine.options
         self._multipv = min(multipv, offered["MultiPV"].max or multipv) if "MultiPV" in offered else 1

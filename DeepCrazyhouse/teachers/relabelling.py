@@ -14,12 +14,12 @@ from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.data.store.manifest import PartRecord, Split
 from DeepCrazyhouse.progress import progress_bar
 
-# A less likely move is left out of a stored policy. This is below 1 / MAX_MOVES, so some move always stays.
+# A stored policy leaves out moves below this probability. It is under 1 / MAX_MOVES, so some move always stays.
 MIN_PROBABILITY = 0.001
 
 
 class LabellingResult(TypedDict):
-    games: int  # in the whole output, as are the positions
+    games: int  # The games and the positions are counted over the whole output.
     positions: int
     new_games: int
 

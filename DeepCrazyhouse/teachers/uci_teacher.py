@@ -14,7 +14,8 @@ from DeepCrazyhouse.teachers.labels import EngineGame, PositionLabel, Teacher, l
 from DeepCrazyhouse.teachers.relabelling import LabellingResult, check_relabelling, labelling_result, relabel
 
 _GAMES_PER_CHUNK = 100
-_MIN_GAMES_PER_WORKER = 8  # in a chunk of new games, so that workers seldom wait for the chunk's last game
+# A chunk of new games has at least this many for each worker, so that workers seldom wait for its last game.
+_MIN_GAMES_PER_WORKER = 8
 _VAL_SHARE = 0.05
 
 

@@ -94,7 +94,7 @@ def _int8_version(model: onnx.ModelProto, int8_file: Path, dataset: Dataset, spl
 def _add_precision_section(
     page: Page, onnx_bytes: Mapping[str, bytes], metrics: Mapping[str, Mapping[str, Any]], planes: Array
 ) -> None:
-    """`onnx_bytes` and `metrics` both have an entry for each precision."""
+    """Add a table of size, speed and accuracy. `onnx_bytes` and `metrics` both have an entry for each precision."""
     one_thread_networks = [Network(content, threads=1) for content in onnx_bytes.values()]
     speeds = positions_per_second(one_thread_networks, planes[:_TIMED_BATCH_SIZE], _TIMED_SECONDS)
     rows = []
@@ -112,7 +112,7 @@ def _add_position_kinds_section(page: Page, metrics: Mapping[str, Any]) -> None:
 
 
 def _arrow(move: chess.Move, probability: float) -> chess.pgn.Arrow:
-    """A blue arrow that is the more opaque, the more likely its move is."""
+    """A blue arrow whose opacity grows with the move's probability."""
     opacity = 70 + int(170 * probability)
     return chess.pgn.Arrow(move.from_square, move.to_square, color=f"#003088{opacity:02x}")
 

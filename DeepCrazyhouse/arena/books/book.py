@@ -8,7 +8,7 @@ import chess
 
 from crazyengine.errors import InputError
 
-CHECKED_FENS = 2000  # This many FENs of each file are checked at once. The others are checked when they are used.
+CHECKED_FENS = 2000  # This many FENs of a file are checked as it is read, and the others when they are used.
 
 
 class BookEntry(NamedTuple):

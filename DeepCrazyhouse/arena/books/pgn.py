@@ -37,7 +37,7 @@ class _BookGame(NamedTuple):
     start: int
     tags_end: int
     end: int
-    variant: str  # The Variant tag says this or, without one, the moves and the FEN suggest it.
+    variant: str  # The variant that the Variant tag names or, without a tag, that the moves and the FEN suggest.
     has_variant_tag: bool
     chess960: bool
     is_only_fen: bool
@@ -71,7 +71,7 @@ def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
 
 
 def _scan_games(text: bytes) -> Iterator[_BookGame]:
-    scanned = ScannedChunk(Chunk(text, False))
+    scanned = ScannedChunk(Chunk(text, at_end=False))
     variant_tag_ids, variant_tags = scanned.column("Variant")
     fen_ids, fens = scanned.column("FEN")
     boundaries = [*scanned.games["start"].tolist(), len(text)]
@@ -121,7 +121,7 @@ def _blank_out(text: bytes, games: list[_BookGame]) -> bytes:
 
 def _add_games_with_moves(book: Book, file: str, text: bytes) -> None:
     try:
-        chunk_games = read_chunk(Chunk(text, False), book.variant, Filters(keep_unfinished=True))
+        chunk_games = read_chunk(Chunk(text, at_end=False), book.variant, Filters(keep_unfinished=True))
     except NotPgnError as error:
         raise InputError(f"{file} is no {book.variant} book: {error}") from None
     for bad_game in chunk_games.bad_games.values():

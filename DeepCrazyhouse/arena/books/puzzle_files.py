@@ -1,7 +1,6 @@
 """Reading puzzles in the CSV format of Lichess, and test suites in EPD."""
 
 import csv
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -65,7 +64,8 @@ def read_puzzles(path: Path, variant: Variant, skipped: list[str]) -> Iterator[P
         first_puzzle = next(puzzles, None)
         if first_puzzle is not None:
             warn_if_other_variant(source.name, [first_puzzle.apparent_variant], variant.name)
-            yield from itertools.chain([first_puzzle], puzzles)
+            yield first_puzzle
+            yield from puzzles
 
 
 def _read_file(source: Source, variant: Variant, skipped: list[str]) -> Iterator[Puzzle]:
@@ -91,7 +91,8 @@ def _read_file(source: Source, variant: Variant, skipped: list[str]) -> Iterator
 def _text_lines(source: Source) -> Iterator[str]:
     last_line = b""  # It may go on in the next block.
     for block in source.blocks("a puzzle file in CSV or EPD"):
-        *whole_lines, last_line = (last_line + block).splitlines(keepends=True) or [b""]
+        lines = (last_line + block).splitlines(keepends=True)
+        *whole_lines, last_line = lines or [b""]
         for line in whole_lines:
             yield decode_text(line)
     yield decode_text(last_line)
@@ -104,7 +105,7 @@ def _split_cells(line: str) -> list[str]:
 
 
 def _is_data_row(line: str, cells: list[str]) -> bool:
-    """A row with a FEN is data even if it starts like a comment, as one with semicolons and an empty cell does."""
+    """A row with a FEN is always data. It may look like a comment: an empty first cell makes it start with ";"."""
     if any(starts_with_fen(cell) for cell in cells):
         return True
     return any(cells) and not is_blank_or_comment(line)

@@ -41,7 +41,7 @@ class ChunkJob:
 class ChunkQueue:
     """Runs the jobs of one conversion, and stores their results.
 
-    `seen_keys` holds the games that the dataset has ahead of the next chunk, or is None if duplicates are kept.
+    `seen_keys` holds the keys of all games that come before the next chunk, or is None if duplicates are kept.
     `limit` is what is left of the game limit after the chunks that were recorded.
     """
 
@@ -89,7 +89,7 @@ class ChunkQueue:
         index = self._writer.index
         chunk_keys = KeySet()
         for chunk in chunks:
-            # Every game that was kept must still be the first of its kind.
+            # No game that was kept may have become a duplicate.
             for part in chunk.parts:
                 keys = index.keys_of(part)
                 if self._seen_keys.contains(keys).any() or chunk_keys.add_and_find_duplicates(keys).any():
@@ -144,7 +144,7 @@ class ChunkQueue:
         self._writer.save_if_due()
 
     def _refuse_endless_bad_games(self, job: ChunkJob, record: ChunkRecord) -> None:
-        """Raise InputError after too much text without a sound game, as a decompression bomb may hold."""
+        """Raise InputError after too much text that holds only bad games, as in a decompression bomb."""
         has_filtered_games = any(reason in FILTERS for reason in record.skipped)
         if record.games or has_filtered_games or job.task.chunk.at_end:
             self._bytes_without_a_game = 0

@@ -94,7 +94,8 @@ def pack_chunk(
     """
     parsed = parsed or parse_chunk(task)
     content = parsed.content
-    # A row counts only the games that the parser kept, and a number counts all games in the chunk's text.
+    # A row is an index into `content.games`, the games that the parser kept. A number is an index among all games in
+    # the chunk's text, as in `content.reasons`.
     number_of_row = np.flatnonzero(content.reasons == reasons.KEPT)
     if is_duplicate is None:
         is_duplicate = np.zeros(len(number_of_row), bool)

@@ -135,7 +135,7 @@ def _choose_format(request: ConversionRequest, manifest: Manifest | None) -> For
 
 
 def _compile_kernels(format: Format) -> None:
-    """Convert a game of one move, so that compiling is over before the clock starts."""
+    """Convert a game of one move, so that the time in the report does not include compiling."""
     chunk = Chunk(b"1. e4 1-0", at_end=True)
     task = ChunkTask(
         variant="chess",
@@ -177,8 +177,9 @@ def _claim_names(writer: DatasetWriter, settings: ConversionSettings) -> None:
 def _accept_or_fail(writer: DatasetWriter, pending: dict[str, SourceRecord], bad_games: list[str]) -> None:
     """Accept the inputs' new versions. If they have no game, leave the dataset as it was and raise InputError."""
     versions = list(pending.values())
+    has_games = any(version.parts for version in versions)
     # It is no failure if the games were skipped because the dataset has them already.
-    if any(version.parts for version in versions) or "duplicate" in count_skipped(versions):
+    if has_games or "duplicate" in count_skipped(versions):
         for key in pending:
             writer.accept(key)
         return

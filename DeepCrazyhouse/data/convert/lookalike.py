@@ -18,10 +18,10 @@ from DeepCrazyhouse.data.store.manifest import ConversionSettings
 _MIN_GAMES = 3  # fewer games than this prove nothing
 
 _SUSPICIOUS_ILLEGAL_SHARE = 0.02
-_GAMES_TRIED = 300  # so many games are read under the rules of every variant
+_GAMES_TRIED = 300  # this many games are read under the rules of every variant
 _MIN_SHARE_MADE_LEGAL = 0.75
 
-_PLIES_WITH_A_DROP = 30  # hardly any crazyhouse game lasts so long without a drop
+_LONG_GAME_PLIES = 30  # hardly any crazyhouse game lasts so long without a drop
 _PLIES_PAST_THE_OPENING = 12
 _SUSPICIOUS_DROPLESS_SHARE = 0.2
 _SQUARE_BITS = 6
@@ -73,14 +73,16 @@ def _variant_with_more_legal_games(chunk: Chunk, variant: str, settings: Convers
 def _too_many_lack_drops(games: Games) -> bool:
     """Return whether games that were read as crazyhouse look like chess.
 
-    Every chess game is legal in crazyhouse, except that its mate may be none. So only the lack of drops gives it away.
+    The moves of a chess game are all legal in crazyhouse, so only the lack of drops gives such a game away.
     """
     if not len(games):
         return False
     # A drop is a move whose two squares are the same.
-    is_drop = (games.moves & _SQUARE_MASK) == (games.moves >> _SQUARE_BITS & _SQUARE_MASK)
+    origins = games.moves & _SQUARE_MASK
+    targets = (games.moves >> _SQUARE_BITS) & _SQUARE_MASK
+    is_drop = origins == targets
     has_drop = np.logical_or.reduceat(is_drop, starts_of(games.lengths))
-    is_long = games.lengths >= _PLIES_WITH_A_DROP
+    is_long = games.lengths >= _LONG_GAME_PLIES
     # If no game at all has a drop, shorter games count too.
     is_past_the_opening = games.lengths >= _PLIES_PAST_THE_OPENING
     if not has_drop.any() and np.count_nonzero(is_past_the_opening) >= _MIN_GAMES:

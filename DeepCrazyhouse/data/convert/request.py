@@ -15,7 +15,7 @@ class ConversionRequest:
     """The options of one conversion, without its inputs."""
 
     folder: Path
-    # Where one of these three is None, the existing dataset decides, or else the games or a default do.
+    # If one of these three is None, an existing dataset keeps its own. A new one detects it or takes the default.
     variant: str | None
     format: Format | None
     layout: str | None

@@ -83,7 +83,8 @@ class SourceScheduler:
         if self._request.unique:
             keys = self._match_all(inputs)
             seen_keys = self._games_of_other_sources(keys)
-        # Kernels and compressors release the interpreter lock, so threads run in parallel and die with the process.
+        # Kernels and compressors release the GIL, so threads run in parallel. Unlike worker processes, they cannot
+        # outlive a conversion that is killed.
         with ThreadPoolExecutor(self._request.workers) as pool:
             queue = ChunkQueue(
                 self._writer,
@@ -131,7 +132,7 @@ class SourceScheduler:
         return seen_keys
 
     def _reject_unless_games_were_added(self) -> None:
-        """Undo the pending versions, so that input which is refused at once leaves no half-converted dataset."""
+        """Undo the pending versions unless one has new games, so that a refused input leaves nothing half-converted."""
         for key, version in self.versions.items():
             if version.parts and version != self._manifest.sources.get(key):
                 return

@@ -42,7 +42,7 @@ class _SplitFiles(NamedTuple):
 
 
 def _to_records(samples: Samples, layout: Layout) -> list[recordio.PositionRecord]:
-    """A record holds one move, so it keeps only the likeliest of a search. A game without a result counts as drawn."""
+    """One record for each sample. A search policy is cut to its likeliest move, and no result counts as a draw."""
     sample_of_entry = np.repeat(np.arange(samples.size), samples.target_lengths)
     by_sample_and_weight = np.lexsort((-samples.target_weights, sample_of_entry))
     likeliest_entries = by_sample_and_weight[starts_of(samples.target_lengths)]
@@ -94,7 +94,7 @@ def _has_our_metadata(files: _SplitFiles) -> bool:
 
 
 def _records_and_index_if_ours(files: _SplitFiles) -> list[Path]:
-    """Those of the two files that start as ours do. The index comes first, so that it is deleted before its records."""
+    """The index and the records, each only if it starts as ours do. This is the order in which to delete them."""
     ours = []
     if _read_head(files.record_index).startswith(_FIRST_INDEX_LINE):
         ours.append(files.record_index)
@@ -113,7 +113,7 @@ def claim_records(folder: Path, split: str, dataset: Dataset | None, layout: Lay
     if _has_our_metadata(files):
         ours = [*_records_and_index_if_ours(files), files.metadata]
     elif dataset is not None and _starts_with_records_of(files.records, dataset, split, layout):
-        # The first release wrote the metadata last, so a killed conversion may have left records without it.
+        # Release 0.1.0 wrote the metadata last, so a killed conversion may have left records without it.
         ours = _records_and_index_if_ours(files)
     claim(files, lambda path: path in ours)
 

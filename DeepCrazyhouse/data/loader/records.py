@@ -16,7 +16,7 @@ class Batch(NamedTuple):
     """
 
     planes: Array  # [rows, channels, ranks, files]
-    policy_indices: Array  # [rows, width]: the legal moves, or only the target's if the maker does not list those.
+    policy_indices: Array  # [rows, width]: the legal moves, or without `lists_legal_moves` the target's moves.
     move_counts: Array  # The number of moves in each row. The rest of the row is padding.
     targets: Array  # [rows, width]: the probability of each of `policy_indices`.
     results: Array

@@ -150,7 +150,8 @@ class BatchStream:
         positions_before = 0
         for index in self._rng(epoch).permutation(len(self.parts)):
             part = self.parts[index]
-            groups[positions_before * group_count // total_positions].append(part)
+            group_index = positions_before * group_count // total_positions
+            groups[group_index].append(part)
             positions_before += part.positions
         return [sorted(group, key=lambda part: part.content_id) for group in groups.values()]
 
@@ -168,7 +169,8 @@ class BatchStream:
         served = math.ceil(samples.size * self.subsample)
         rows = rng.permutation(samples.size)[:served]
         mirror_chance = 0.5 if self.mirror else 0.0
-        return SampleRows.of(samples, rows=rows, mirrored=rng.random(len(rows)) < mirror_chance)
+        mirrored = rng.random(len(rows)) < mirror_chance
+        return SampleRows.of(samples, rows=rows, mirrored=mirrored)
 
 
 def prepared_ahead(items: Iterator[Item], prepare: Callable[[Item], Prepared], threads: int = 1) -> Generator[Prepared]:

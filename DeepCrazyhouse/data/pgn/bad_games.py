@@ -32,7 +32,8 @@ def _quote_move(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
     ply = 2 * int(first_position["fullmove_number"]) + int(first_position["side"]) + int(game["legal_plies"])
     move_number, is_black = divmod(ply, 2)
     dots = "..." if is_black else "."
-    word = scanned.text[game["fault_offset"] : game["fault_offset"] + _MAX_MOVE_BYTES].split()[0]
+    move_start = game["fault_offset"]
+    word = scanned.text[move_start : move_start + _MAX_MOVE_BYTES].split()[0]
     return f"{move_number}{dots} {decode_text(word)}"
 
 
@@ -40,7 +41,8 @@ def _hint(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
     """Return what the user can do about the move that could not be played."""
     if game["skip_reason"] == reasons.OTHER_LANGUAGE:
         return LANGUAGE_HINT
-    is_drop = scanned.lines.tokens[game["first_move"] + game["legal_plies"]] >= DROP_FLAG
+    token = scanned.lines.tokens[game["first_move"] + game["legal_plies"]]
+    is_drop = token >= DROP_FLAG
     if is_drop and setup.variant != "crazyhouse":
         return " (a drop, as in crazyhouse. See --variant)"
     return ""

@@ -23,16 +23,16 @@ from DeepCrazyhouse.data.xiangqi import texts as xiangqi
 
 _TAG_AFTER_RESULT = re.compile(rb'(?:1-0|0-1|1/2|\*)[ \t]*[\r\n]+(?=\[\w+ ")')
 _TAG_LINE = re.compile(rb'\[(?<=[\r\n]\[)\w+ "')  # A pattern that starts with a fixed byte is found much faster.
-_SEARCH_BYTES = 64 << 10
+_SEARCH_BYTES = 64 << 10  # This much text is searched for the start of a game, or for the signs of xiangqi.
 _XIANGQI_CHUNK_BYTES = 1 << 20
-_TAG_NAME_BYTES = 256
-_COUNTING_BYTES = 256 << 10
+_TAG_NAME_BYTES = 256  # This is room enough for the start of a tag line, up to its first quote.
+_COUNTED_PIECE_BYTES = 256 << 10
 
 
 def _count_byte(text: bytes, byte: int, start: int, end: int) -> int:
-    """NumPy counts several times faster than `bytes.count`, in pieces that fit the processor's cache."""
+    """Count a byte's occurrences. On pieces that fit the CPU's cache, NumPy is several times faster than `bytes`."""
     stretch = np.frombuffer(text, np.uint8)[start:end]
-    pieces = (stretch[i : i + _COUNTING_BYTES] for i in range(0, len(stretch), _COUNTING_BYTES))
+    pieces = (stretch[i : i + _COUNTED_PIECE_BYTES] for i in range(0, len(stretch), _COUNTED_PIECE_BYTES))
     return sum(int(np.count_nonzero(piece == byte)) for piece in pieces)
 
 

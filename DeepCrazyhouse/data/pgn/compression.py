@@ -40,7 +40,7 @@ class _RewoundStream(io.RawIOBase):
 
 
 def _zstandard_blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
-    """The library's own file reader is not used, since it takes a cut-off frame for a whole one."""
+    """Unpack zstd frames. The library's own file reader would take a cut-off frame for a whole one."""
     decompressor = zstandard.ZstdDecompressor(max_window_size=_ZSTANDARD_WINDOW_BYTES)
     frame = None
     while packed := stream.read(_ZSTANDARD_FEED_BYTES):

@@ -1,4 +1,4 @@
-"""The filters that choose which sound games a conversion keeps."""
+"""The filters that choose which games a conversion keeps, among those that are not bad."""
 
 import math
 import re
@@ -12,10 +12,10 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.settings import Settings
 
 TagTest = Callable[[str, Callable[[str], bool]], Array]
-"""It takes a tag's name and a test of a value, and returns whether each game passes. A missing tag is tested as ""."""
+"""A function that applies a test to the named tag of each game, and returns which games pass. A missing tag is ""."""
 
 SPEEDS = {"ultrabullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500, "classical": math.inf}
-"""Lichess's classes of time control, each with the seconds that a player's time for a typical game stays under."""
+"""Lichess's classes of time control. A game is in the first class whose seconds exceed base + 40 * increment."""
 _MOVES_OF_TYPICAL_GAME = 40
 _TIME_CONTROL = re.compile(r"(?:\d{1,9}/)?(?P<base>\d{1,9}(?:\.\d+)?)(?:\+(?P<increment>\d{1,9}(?:\.\d+)?))?(?::.*)?")
 _CORRESPONDENCE = re.compile(r"-|1/\d{5,}")  # There is no clock, or many hours for each move.
@@ -116,12 +116,16 @@ class Filters(Settings):
         if self.terminations:
             yield "termination", test_tag("Termination", self._termination_fits)
         if self.min_plies or self.max_plies:
-            yield "length", (plies >= (self.min_plies or 0)) & (plies <= (self.max_plies or math.inf))
+            is_long_enough = plies >= (self.min_plies or 0)
+            is_short_enough = plies <= (self.max_plies or math.inf)
+            yield "length", is_long_enough & is_short_enough
         if self.time_controls:
             yield "time_control", test_tag("TimeControl", self._time_control_fits)
         if self.since or self.until:
             is_undated = test_tag("Date", lambda tag: _day_range(tag) is None)
-            yield "date", test_tag("Date", self._date_fits) | (is_undated & test_tag("UTCDate", self._date_fits))
+            date_fits = test_tag("Date", self._date_fits)
+            utc_date_fits = test_tag("UTCDate", self._date_fits)
+            yield "date", date_fits | (is_undated & utc_date_fits)
         if self.players:
             names = {name.strip().casefold() for name in self.players}
 

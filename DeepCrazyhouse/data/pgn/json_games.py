@@ -47,7 +47,7 @@ def _is_lichess_game(entry: dict[str, object]) -> bool:
 
 
 def _is_game_without_moves(entry: dict[str, object]) -> bool:
-    """For example, chess.com gives no PGN for bughouse."""
+    """Return whether an object describes a game but lacks its moves, as chess.com's bughouse games do."""
     return bool(entry.keys() & {"pgn", "tcn", "rules"}) or {"id", "variant"} <= entry.keys()
 
 
@@ -113,7 +113,7 @@ class _TextWindow:
         return BadJsonError(f"the JSON in line {line} {cause}")
 
 
-def _explain(error: json.JSONDecodeError, window: _TextWindow) -> Exception:
+def _error_for(error: json.JSONDecodeError, window: _TextWindow) -> Exception:
     """Tell malformed JSON from an object that merely reaches beyond the window."""
     reaches_beyond = error.msg.startswith("Unterminated") or _UNFINISHED_VALUE.fullmatch(window.text, error.pos)
     if not reaches_beyond:
@@ -136,7 +136,7 @@ def json_as_pgn(blocks: Iterator[bytes]) -> Iterator[bytes]:
             entry, end = decoder.raw_decode(window.text, window.offset)
             yield from _games_in(entry)
         except json.JSONDecodeError as error:
-            raise _explain(error, window) from None
+            raise _error_for(error, window) from None
         except ValidationError as error:
             key = error.errors()[0]["loc"][0]
             raise window.error(window.offset, f"has a bad value for {key}") from None

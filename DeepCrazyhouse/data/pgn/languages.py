@@ -59,7 +59,9 @@ def in_english(text: bytes, lines: MainLines, letters: str) -> bytes:
     """Return the text with English letters in the moves of `lines`. Every byte keeps its offset."""
     # An English letter that the language lacks becomes unreadable, so that no game is read in a mix of the two.
     translations = dict.fromkeys(ENGLISH, _UNREADABLE_LETTER) | dict(zip(letters, ENGLISH, strict=True))
-    table = bytes.maketrans("".join(translations).encode(), "".join(translations.values()).encode())
+    written_letters = "".join(translations).encode()
+    english_letters = "".join(translations.values()).encode()
+    table = bytes.maketrans(written_letters, english_letters)
     original = np.frombuffer(text, np.uint8)
     english = original.copy()
     _translate_moves(original, lines, np.frombuffer(table, np.uint8), english)
@@ -83,15 +85,17 @@ def _first_ambiguous_letter(check: LegalityCheck, row: int, piece: int) -> int |
     """Return the first half-move that names `piece`, if the game makes as much sense with its foreign meaning."""
     game = check.lines.games[row]
     tokens = check.lines.tokens[check.lines.moves_of(row)]
-    names_piece = (tokens >= 0) & ((tokens >> PIECE_SHIFT) & FIELD_MASK == piece)
+    written_pieces = (tokens >> PIECE_SHIFT) & FIELD_MASK
+    names_piece = (tokens >= 0) & (written_pieces == piece)  # A negative token, such as castling, has no fields.
     change_of_piece = (_FOREIGN_MEANINGS[piece] - piece) << PIECE_SHIFT
-    legal_plies = check.legal_plies_with(row, np.where(names_piece, tokens + change_of_piece, tokens))
+    foreign_tokens = np.where(names_piece, tokens + change_of_piece, tokens)
+    legal_plies = check.legal_plies_with(row, foreign_tokens)
     if legal_plies == game["plies"] or legal_plies > game["legal_plies"]:
         return int(names_piece.argmax())
     return None
 
 
-def _skip_from(lines: MainLines, row: int, ply: int | None) -> None:
+def _skip_as_other_language(lines: MainLines, row: int, ply: int | None) -> None:
     """Skip a game as `other_language`, and blame this half-move. Without a half-move, nothing happens."""
     if ply is not None:
         lines.games["skip_reason"][row] = reasons.OTHER_LANGUAGE
@@ -103,15 +107,15 @@ def skip_other_languages(text: bytes, check: LegalityCheck, letters: str | None)
     """Skip as `other_language` the played games that seem not to use `letters`, which are English by default."""
     games = check.lines.games
     for row in np.flatnonzero(games["skip_reason"] == reasons.ILLEGAL_MOVE).tolist():
-        _skip_from(check.lines, row, _first_foreign_letter(text, check.lines, row, letters or ENGLISH))
+        _skip_as_other_language(check.lines, row, _first_foreign_letter(text, check.lines, row, letters or ENGLISH))
     if letters:
         return
     for piece in _FOREIGN_MEANINGS:
         # Any other English letter in a game settles that the game is in English.
         piece_bit = 1 << piece
-        is_only_letter = games["piece_letters"] & (_ENGLISH_PIECES | piece_bit) == piece_bit
+        is_only_letter = (games["piece_letters"] & (_ENGLISH_PIECES | piece_bit)) == piece_bit
         is_in_doubt = games["skip_reason"] == reasons.ILLEGAL_MOVE
         if piece == PAWN:  # English games seldom have a P, so even a legal game with one is in doubt.
             is_in_doubt |= games["skip_reason"] == reasons.KEPT
         for row in np.flatnonzero(is_only_letter & is_in_doubt).tolist():
-            _skip_from(check.lines, row, _first_ambiguous_letter(check, row, piece))
+            _skip_as_other_language(check.lines, row, _first_ambiguous_letter(check, row, piece))

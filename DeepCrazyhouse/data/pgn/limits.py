@@ -11,4 +11,4 @@ MAX_JSON_OBJECT_BYTES = 4 << 20
 MAX_BAD_GAMES_PER_CHUNK = 100_000
 MAX_BYTES_WITHOUT_A_GAME = 128 << 20  # A bad game does not count as a game here.
 MAX_PACKING_RATIO = 100
-"""An archive or JSON may hold more than MAX_BYTES_WITHOUT_A_GAME of other content if it is compressed no further."""
+"""An archive or JSON file may exceed MAX_BYTES_WITHOUT_A_GAME, unless it is compressed by more than this ratio."""

@@ -50,7 +50,7 @@ def _bad_rows(scanned: ScannedChunk) -> list[int]:
 
 
 def _unless_all_unknown(evals: Array) -> Array:
-    """An optional array of `Games` is empty if it would hold no value."""
+    """Return the evaluations, or an empty array if all are NO_EVAL, which is how `Games` stores that."""
     return evals if (evals != NO_EVAL).any() else evals[:0]
 
 
@@ -89,7 +89,8 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
     scanned = ScannedChunk(chunk, piece_letters=piece_letters)
     plies = scanned.games["plies"]
     if not chunk.at_end and not plies.any():
-        # No filter may hide a whole chunk without a move, since a decompression bomb looks like that.
+        # A whole chunk without a move may be a decompression bomb. Its games are marked as bad before the filters run,
+        # because a game that a filter skips does not count towards the limits on bad games.
         scanned.skip(plies == 0, "no_moves")
 
     variants = read_variants(scanned, variant)

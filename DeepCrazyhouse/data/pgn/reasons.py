@@ -29,7 +29,7 @@ FILTERS = {
     "player": "neither player is among the names",
     "duplicate": "the dataset has a game with the same moves; see --unique",
 }
-"""The reasons for skipping a sound game. Such games are only counted."""
+"""The reasons for skipping a sound game, which is one that is not bad. Such games are only counted."""
 
 EXPLANATIONS = FAULTS | FILTERS
 NAMES = ["kept", *EXPLANATIONS]

@@ -30,7 +30,8 @@ def written_results(scanned: ScannedChunk) -> WrittenResults:
     tag_gives_points = tags.apply(lambda value: bool(_POINTS.fullmatch(value)))
     markers = scanned.games["result_marker"]
     results = np.where(markers == NO_MARKER, tagged, markers).astype(np.int8)
-    return WrittenResults(results=results, conflicts=tag_gives_points & (results != NO_RESULT) & (results != tagged))
+    conflicts = tag_gives_points & (results != NO_RESULT) & (results != tagged)
+    return WrittenResults(results=results, conflicts=conflicts)
 
 
 def settle_results(scanned: ScannedChunk, written: WrittenResults) -> Array:
@@ -52,7 +53,8 @@ def _is_complete(text: bytes, check: LegalityCheck, row: int) -> bool:
     if game["plies"] == 0:
         return False
     tags = parse_tags(text[game["start"] : game["tags_end"]])
-    if tags.get("PlyCount") != str(game["plies"]) or game["skip_reason"] in (reasons.ILLEGAL_MOVE, reasons.TRUNCATED):
+    meets_ply_count = tags.get("PlyCount") == str(game["plies"])
+    if not meets_ply_count or game["skip_reason"] in (reasons.ILLEGAL_MOVE, reasons.TRUNCATED):
         return False
     tokens = check.lines.tokens[check.lines.moves_of(row)].copy()
     if game["skip_reason"] != reasons.KEPT or tokens[-1] != CASTLE_SHORT:

@@ -50,7 +50,8 @@ class ScannedChunk:
         rows = np.flatnonzero((ends > 0) & wanted)
         spans = zip(starts[rows].tolist(), ends[rows].tolist(), strict=True)
         raw_values = [self.text[start:end] for start, end in spans]
-        ids = {raw: value_id for value_id, raw in enumerate(dict.fromkeys([b"", *raw_values]))}
+        distinct_values = dict.fromkeys([b"", *raw_values])
+        ids = {raw: value_id for value_id, raw in enumerate(distinct_values)}
         value_ids = np.zeros(len(self.games), np.int64)
         value_ids[rows] = [ids[raw] for raw in raw_values]
         return TagColumn(value_ids=value_ids, values=[tag_value(raw) for raw in ids])

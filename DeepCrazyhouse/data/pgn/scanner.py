@@ -40,6 +40,7 @@ from DeepCrazyhouse.data.pgn.result_markers import (
 from DeepCrazyhouse.data.pgn.tags import EVENT_TAG, OTHER_TAG, is_tag, read_tag
 from DeepCrazyhouse.data.pgn.tokens import DROP_FLAG, NOT_A_MOVE, written_piece
 
+# These two sizes give the capacity of the arrays for games and for moves.
 _SHORT_GAME_BYTES = 256
 _SHORTEST_MOVE_BYTES = 2
 
@@ -261,8 +262,9 @@ def _scan_games(text: Array, at_end: bool, lines: MainLines) -> int:
 def scan_text(text: Array, at_end: bool, max_games: int | None = None) -> MainLines:
     """Scan read-only bytes that start between two games. `at_end` says that the input ends with these bytes."""
     move_capacity = len(text) // _SHORTEST_MOVE_BYTES + 1
+    game_capacity = max_games or (len(text) // _SHORT_GAME_BYTES + 64)
     lines = MainLines(
-        games=np.zeros(max_games or len(text) // _SHORT_GAME_BYTES + 64, SCANNED_GAME),
+        games=np.zeros(game_capacity, SCANNED_GAME),
         tokens=np.empty(move_capacity, np.int32),
         offsets=np.empty(move_capacity, np.int32),
         evals=np.empty(move_capacity, np.int16),

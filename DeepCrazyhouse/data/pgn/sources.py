@@ -46,7 +46,7 @@ def _read_head(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> bytes:
 
 
 def _is_binary(head: bytes) -> bool:
-    """Zeros at the very end of a text do not count."""
+    """Return whether the first bytes hold a zero. Zeros that only pad their end do not count."""
     return head.startswith(b"\0") or b"\0" in head[:_HEAD_BYTES].rstrip(b"\0")
 
 
@@ -142,7 +142,7 @@ class Source:
             self.cut_off = True
 
     def _limit_bytes_without_text(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Stop a decompression bomb in content that is passed over, which no later limit would see."""
+        """Pass the blocks on, but raise InputError for a decompression bomb whose content never becomes PGN text."""
         for block in blocks:
             if self._bytes_since_text > max(MAX_BYTES_WITHOUT_A_GAME, MAX_PACKING_RATIO * self.bytes_read):
                 raise InputError(f"{self.name} unpacks to over {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB without a game.")

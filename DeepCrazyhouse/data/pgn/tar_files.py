@@ -10,7 +10,7 @@ _MAGIC_OFFSET = 257
 
 
 def is_tar(head: bytes) -> bool:
-    """A tar header has zeros before its magic word, which a text that happens to hold the word has not."""
+    """Return whether the bytes start with a tar header. Text may hold the magic word too, but no zeros before it."""
     return head.startswith((b"ustar\0", b"ustar "), _MAGIC_OFFSET) and b"\0" in head[:_MAGIC_OFFSET]
 
 
@@ -61,14 +61,14 @@ class TarStream:
         self._check_end(archive)
 
     def _check_end(self, archive: Any) -> None:
-        """The library stops without an error at a missing or damaged header. A whole archive ends in zeros."""
+        """Check that the archive ends in zeros, since tarfile stops silently at a missing or damaged header."""
         self.cut_off |= archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE
         while rest := archive.fileobj.read(_READ_BYTES):
             if rest.strip(b"\0"):
                 raise tarfile.ReadError("it is a damaged tar archive")
 
     def _content(self, stream: Any, size: int) -> Iterator[bytes]:
-        """The library's own reader of a member is not used, since it would discard the last piece before a cut."""
+        """Yield a member's bytes. The reader of tarfile would discard the last block of a member that is cut off."""
         remaining = size
         while remaining > 0:
             block = stream.read(min(remaining, _READ_BYTES))

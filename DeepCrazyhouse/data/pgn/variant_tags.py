@@ -19,7 +19,7 @@ class TaggedVariant(NamedTuple):
 
 
 def read_variant_tag(value: str) -> TaggedVariant:
-    """A name of Chess960 may stand alone or beside another variant's, as in "crazyhouse 960"."""
+    """Read a tag's value. Chess960 may be named alone or beside another variant, as in "crazyhouse 960"."""
     chess960 = bool(_CHESS960.search(value.lower()))
     rules_name = _CHESS960.sub("", value.lower()).strip()
     if rules_name in ("", "?", "-"):

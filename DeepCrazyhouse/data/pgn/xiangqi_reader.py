@@ -57,7 +57,8 @@ def _skip_reason(game: WrittenGame, movetext: Movetext, result: int, filters: Fi
     """Return the first reason to skip a game that can be seen without playing it."""
 
     def test_tag(tag: str, test: Callable[[str], bool]) -> Array:
-        value = game.tags.get(tag.replace("White", "Red"), game.tags.get(tag, ""))
+        xiangqi_tag = tag.replace("White", "Red")
+        value = game.tags.get(xiangqi_tag, game.tags.get(tag, ""))
         return np.array([test(value)])
 
     if len(game.movetext) > MAX_GAME_BYTES or len(movetext.moves) > MAX_PLIES:

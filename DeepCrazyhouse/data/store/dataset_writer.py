@@ -31,7 +31,7 @@ from DeepCrazyhouse.storage import read_record, write_file, write_record
 _FOLDERS_WRITTEN_TO = (*(folder_of_split(split, with_planes=True) for split in SPLITS), *SPLITS, BAD_GAMES_FOLDER)
 _STORED_NAME = re.compile(rf"{CONTENT_NAME}\.(zip|json)")
 _TEMPORARY_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json)\.tmp")
-# Saves are this many times as far apart as one save takes, so that saving takes at most a twentieth of the time.
+# The time between two saves is this many times the duration of a save, so saving takes at most 5% of the time.
 _SAVE_INTERVAL_FACTOR = 20
 
 
@@ -95,7 +95,7 @@ class DatasetWriter:
         return all(is_intact(self.folder / file) for file in chunk.files)
 
     def store(self, files: Mapping[str, bytes]) -> None:
-        """Write files that are named after their content. A file of such a name with other content is damaged."""
+        """Write files that are named after their content. An existing file is replaced only if it is damaged."""
         for name, content in files.items():
             path = self.folder / name
             if not path.is_file() or path.read_bytes() != content:

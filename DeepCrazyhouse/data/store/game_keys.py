@@ -58,7 +58,7 @@ def game_keys(games: Games) -> Array:
 
 
 def content_keys(games: Games) -> Array:
-    """Return keys that are equal only for games that also have the same result, tags and evaluations."""
+    """Like `game_keys`, but equal keys also mean the same result, tags and evaluations."""
     keys: Array = game_keys(games) + games.results
     evals = games.evals if len(games.evals) else np.full(len(games.moves), NO_EVAL, np.int16)
     _mix_rows_into_hashes(evals, games.lengths.astype(np.int64), keys)
@@ -114,7 +114,8 @@ class KeySet:
 
 
 def _checksum(name: str, content: bytes) -> bytes:
-    return zlib.crc32(content, zlib.crc32(name.encode())).to_bytes(_CHECKSUM_BYTES, "little")
+    crc_of_name = zlib.crc32(name.encode())
+    return zlib.crc32(content, crc_of_name).to_bytes(_CHECKSUM_BYTES, "little")
 
 
 class KeyIndex:

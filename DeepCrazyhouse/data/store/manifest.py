@@ -187,7 +187,7 @@ class Manifest(BaseModel):
 
     @property
     def planes_layout(self) -> str | None:
-        """The layout of the planes inside the parts. The rec format has none there: its planes lie beside the parts."""
+        """The layout of the planes inside the parts. It is None for the rec format, whose parts hold only games."""
         return self.layout if self.format == "planes" else None
 
     def free_key(self) -> str:

@@ -16,7 +16,7 @@ from DeepCrazyhouse.progress import log
 _SPLIT_MASK = 0b11
 _TRAIN = SPLITS.index("train")
 
-# A reader that finds no count in the manifest compares only about this much of each side.
+# If the manifest has no count of leaks, only a sample of the training games and of the held-out games is compared.
 _MAX_GAMES_COMPARED = 1_000_000
 _MAX_PARTS_COMPARED = 1000
 
@@ -66,7 +66,7 @@ def stored_overlap(manifest: Manifest) -> Overlap | None:
 
 
 def _parts_to_compare(parts: list[PartRecord]) -> list[PartRecord]:
-    """Return all of the parts, or a fixed random choice of as many as are quickly read."""
+    """Return a random choice of parts, up to the limits on games and parts. The choice is the same every time."""
     chosen = []
     games = 0
     for i in np.random.default_rng(0).permutation(len(parts))[:_MAX_PARTS_COMPARED]:

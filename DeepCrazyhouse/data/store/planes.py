@@ -24,7 +24,7 @@ from DeepCrazyhouse.data.store.manifest import ConversionSettings
 from DeepCrazyhouse.data.store.part_reader import read_array
 from DeepCrazyhouse.data.store.parts import GAMES_PER_PLANES_PART, PartWriter
 
-_PREDICTED_POLICY = "y_policy_prediction_risev2_27"
+_PREDICTED_POLICY = "y_policy_prediction_risev2_27"  # CrazyAra's name for an array of one network's policies
 _TAG_COLUMNS = 18
 _ROWS_PER_CHUNK = 128
 _ROWS_PER_READ = 32 * _ROWS_PER_CHUNK
@@ -170,8 +170,8 @@ def _plies_left(group: zarr.Group, rows: int) -> Array:
         game_lengths = np.diff(game_starts(group, rows), append=rows)
         return plies_left_in(game_lengths)
     # CrazyAra's engine counts from 1, and the converters count from 0.
-    first_count = 1 if is_from_crazyaras_engine(group) else 0
-    plies_left: Array = np.maximum(read_array(group, "plys_to_end")[:rows] - first_count, 0)
+    count_at_last_move = 1 if is_from_crazyaras_engine(group) else 0
+    plies_left: Array = np.maximum(read_array(group, "plys_to_end")[:rows] - count_at_last_move, 0)
     return plies_left
 
 

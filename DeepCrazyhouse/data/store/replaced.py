@@ -28,7 +28,7 @@ def _parts_of_changed_chunks(version: SourceRecord, *, compared_with: SourceReco
 def _count_lost_games(folder: Path, variant: str, *, old: SourceRecord, new: SourceRecord) -> int:
     """Return how many games of the old version are gone from the file."""
     if old.stamp and old.stamp == new.stamp:
-        return 0
+        return 0  # The file is the same, and only the settings have changed.
 
     def keys_of(part: PartRecord) -> Array:
         return content_keys(read_games(folder / part.file, variant, with_tags=True))
@@ -53,7 +53,8 @@ def _write_copy(folder: Path, manifest: Manifest, old: SourceRecord) -> Path:
         chunks.append(chunk.model_copy(update={"problems": None, "parts": intact_parts}))
     source = old.model_copy(update={"chunks": chunks})
     part_names = " ".join(part.file for part in source.parts)
-    copy_folder = folder / REPLACED_FOLDER / content_name(part_names.encode())[:_COPY_NAME_DIGITS]
+    copy_name = content_name(part_names.encode())[:_COPY_NAME_DIGITS]
+    copy_folder = folder / REPLACED_FOLDER / copy_name
     claim([copy_folder / MANIFEST], lambda path: is_record(path, Manifest))
     for part in source.parts:
         original = folder / part.file

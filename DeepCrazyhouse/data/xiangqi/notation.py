@@ -44,7 +44,7 @@ _DIRECTIONS = {"+": 1, "-": -1, "=": 0, ".": 0}
 _DIAGONAL_STEPS = {"N": 3, "B": 4, "A": 2}
 """The columns plus the ranks that a horse, an elephant or an advisor crosses in one move."""
 _REACHABLE_RANKS = {"B": 5, "A": 3}
-"""An elephant stays on its side of the river, and an advisor in its palace."""
+"""The ranks that a piece can reach: an elephant stays on its side of the river, and an advisor in its palace."""
 
 
 class Movetext(NamedTuple):
@@ -97,7 +97,8 @@ def _index_from_front(order: str, piece_count: int) -> int:
 
 def _matching_points(board: Array, piece: _WxfPiece) -> list[tuple[int, int]]:
     """Return the rank and column of each piece that fits, on a board as the mover sees it."""
-    points = np.argwhere(board == PIECE_LETTERS.index(piece.letter) + 1).tolist()
+    piece_code = PIECE_LETTERS.index(piece.letter) + 1
+    points = np.argwhere(board == piece_code).tolist()
     columns = range(FILES) if piece.column is None else [piece.column]
     matching = []
     for wanted_column in columns:

@@ -22,4 +22,4 @@ def positions_before_moves(first_positions: list[Array], move_lists: list[Array]
 
 def policy_labels(positions: Array, moves: Array) -> Array:
     """Return each position's move as its mover sees it: Black's moves have their ranks reversed."""
-    return np.where(positions["side"], flip_moves(moves, 0), moves)
+    return np.where(positions["side"], flip_moves(moves, axis=0), moves)

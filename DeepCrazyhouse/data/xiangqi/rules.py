@@ -111,7 +111,7 @@ def play(position: np.void, move: int) -> None:
 
 @functools.lru_cache(maxsize=1 << 16)
 def legal_moves(fen: str) -> Array:
-    """The answers are cached, since each takes pyffish milliseconds and every validation asks the same again."""
+    """Return a position's legal moves. They are cached, since pyffish is slow and each validation repeats its FENs."""
     written = import_pyffish().legal_moves(XIANGQI, fen, [])
     return np.array([read_coordinates(move, _PYFFISH_FIRST_RANK) for move in written], np.int16)
 
