@@ -1,7 +1,7 @@
 """The base class of all settings, which checks each value as it is given and reports errors in plain words."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import pydantic
@@ -26,6 +26,12 @@ class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, all
     def __setattr__(self, key: str, value: Any) -> None:
         with self._plain_errors():
             super().__setattr__(key, value)
+
+    def fill_in(self, defaults: Mapping[str, Any]) -> None:
+        """Take those of the values that are settings of this class, and that have not been given."""
+        for key, value in defaults.items():
+            if key in type(self).model_fields and key not in self.model_fields_set:
+                setattr(self, key, value)
 
     @classmethod
     def unknown_key(cls, key: str) -> InputError:

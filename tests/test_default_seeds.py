@@ -39,7 +39,7 @@ def test_the_games_of_a_run(tmp_path, monkeypatch):
         raise MemoryError
 
     monkeypatch.setattr("DeepCrazyhouse.process_pool.ProcessPool.start", lambda _: None)
-    monkeypatch.setattr("DeepCrazyhouse.rl.loop.ReplayWindow", stop)
+    monkeypatch.setattr("DeepCrazyhouse.rl.update_trainer.ReplayWindow", stop)
     for name, given in {"a": [], "b": [], "c": ["--set=seed=1"], "d": ["--set=seed=1"]}.items():
         shutil.copytree(STORED / "rl", tmp_path / name, ignore=shutil.ignore_patterns("inbox"))
         with pytest.raises(MemoryError):

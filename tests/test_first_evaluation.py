@@ -18,6 +18,7 @@ from DeepCrazyhouse.data.store.part_reader import open_part
 from DeepCrazyhouse.data.store.parts import PartWriter
 from DeepCrazyhouse.data.store.planes import add_planes, read_planes
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame, pack_games
+from DeepCrazyhouse.rl.selfplay.score_sheets import ScoreSheet
 from driving import stored_games
 
 START = Setup("chess", chess.STARTING_FEN, False)
@@ -76,8 +77,8 @@ def test_an_array_of_another_length_is_refused():
 
 
 def test_self_play_keeps_it():
-    game = PlayedGame(BLACK_STARTS, 0, None, True)
-    for move, value in zip(moves_of(BLACK_STARTS, "e5 e4"), (0.5, -0.25), strict=True):
-        game.add(move, value, (np.array([move]), np.ones(1)))
+    moves = np.array(moves_of(BLACK_STARTS, "e5 e4"))
+    sheet = ScoreSheet(moves, np.array([0.5, -0.25]), np.ones(2, np.int16), moves, np.ones(2))
+    game = PlayedGame(setup=BLACK_STARTS, sheet=sheet, result=0, termination="normal")
     evals = samples_of(pack_games([game], "test")).evals
     assert np.tanh(evals / 543) == pytest.approx([0.5, -0.25], abs=0.01)

@@ -15,6 +15,7 @@ ENGINE = [
     "rules",
     "encoding",
     "inference",
+    "evaluation",
     "search",
     "uci",
 ]

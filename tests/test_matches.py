@@ -219,9 +219,8 @@ def test_ctrl_c_gives_the_score_so_far(monkeypatch, tmp_path, count, pairs, game
 
 def test_the_score_so_far_in_words(monkeypatch):
     interrupt_after(monkeypatch, 1)
-    lines = interrupted_arena(MODEL, MODEL, MODEL).splitlines()
-    assert "in 2 games" in lines[0]
-    assert lines[1].endswith("no pair of games was finished.")
+    text = " ".join(interrupted_arena(MODEL, MODEL, MODEL).split())  # Long lines are wrapped.
+    assert text.index("in 2 games") < text.index("no pair of games was finished.")
 
 
 def test_ctrl_c_reaches_other_callers_and_does_not_wait_for_a_move(monkeypatch):

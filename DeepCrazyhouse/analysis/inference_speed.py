@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 
 from crazyengine.cores import usable_cores
+from crazyengine.errors import InputError
+from crazyengine.evaluation.loading import open_network
 from crazyengine.inference import Network
 from crazyengine.jit import Array
 from DeepCrazyhouse.devices import CPU
@@ -79,10 +81,10 @@ def _configurations(
     configurations = []
     for precision, version in versions.items():
         for threads in thread_counts:
-            network = Network(version.SerializeToString(), threads, gpu=runtime.context != CPU)
-            device = network.provider.removesuffix("ExecutionProvider").lower()
+            network = open_network(version.SerializeToString(), threads, gpu=runtime.context != CPU)
+            device = network.provider.removesuffix("ExecutionProvider").lower() if isinstance(network, Network) else CPU
             configurations.append(_Configuration(precision=precision, device=device, threads=threads, network=network))
-    if runtime.uses_pytorch and stored_precision == "float32":
+    if stored_precision == "float32" and not models.is_sparse(model) and runtime.uses_pytorch:
         device = f"{_PYTORCH_PREFIX}{runtime.device}"
         configurations.append(
             _Configuration(precision="float32", device=device, threads=1, network=runtime.load(model))
@@ -97,6 +99,10 @@ def bench_model(
     model = read_model(path, layout=layout)
     planes = probe_planes(models.layout_of(model))
     thread_counts = sorted(set(threads) or _default_thread_counts())
+    if models.is_sparse(model):
+        if set(threads) - {1}:
+            raise InputError("One thread evaluates a sparse network, so there are no other numbers of threads to time.")
+        thread_counts = [1]
     configurations = _configurations(model, planes, thread_counts, runtime)
     sizes = sorted(set(batch_sizes or BATCH_SIZES))
     rows = []

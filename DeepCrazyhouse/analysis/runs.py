@@ -152,7 +152,7 @@ class ReinforcementRun(RecordedRun):
         return path if metadata_of_file(path).get("generation") == str(generation) else None
 
     def snapshots(self) -> list[Snapshot]:
-        """The generations that are still on disk. In their FLOPs, self-play counts as one forward pass for each simulation."""
+        """The generations that are still on disk. Their FLOPs count a simulation as one forward pass."""
         flops_per_pass = flops_per_position(self.best_model())
         finished = self.record.done
         samples = 0

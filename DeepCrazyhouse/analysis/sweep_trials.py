@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from crazyengine.errors import InputError
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES
@@ -38,6 +39,8 @@ def scaled_shape(config: TrainConfig, alpha: float) -> dict[str, int]:
 
     The trunk's cost is blocks times channels squared. For every alpha it is twice that of `config`.
     """
+    if config.is_sparse:
+        raise InputError("A sparse network has no depth to trade against its width. Vary the setting width instead.")
     family = FAMILIES[config.model_type]
     blocks = (config.blocks or family.blocks) * alpha
     channels = (config.channels or family.channels) * math.sqrt(2 / alpha)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY
+from crazyengine.evaluation.boards import evaluate_board
 from crazyengine.rules.boards import parse_fen
 from crazyengine.rules.variants import Variant, playable_variants, variant_name
 from crazyengine.search.forest import Evaluator
@@ -83,12 +82,7 @@ class _LineSampler:
             moves = list(board.legal_moves)
             weights = np.ones(len(moves))
         else:
-            planes = board_to_planes(board, layout=self._network.layout.name)
-            (logits,) = self._network(planes[None], [POLICY])[POLICY]
-            if not np.isfinite(logits).all():
-                raise InputError("The network's output is not a number.")
-            unnormalized_policy = np.exp(logits.astype(float) - logits.max())
-            moves, weights = policy_to_moves(board, unnormalized_policy)
+            _, moves, weights = evaluate_board(self._network, board)
         return _MoveDistribution(moves=moves, cumulative_weights=list(itertools.accumulate(weights.tolist())))
 
 

@@ -16,6 +16,7 @@ from typing import Protocol
 import chess.engine
 
 from crazyengine.errors import InputError
+from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.inference import Network
 from crazyengine.rules.boards import move_to_chess
 from crazyengine.search.clock import SearchControl, SearchLimits, think
@@ -54,7 +55,7 @@ class PlayerSpec:
     name: str  # The path of a model, or `uci:COMMAND`.
     nodes: int | None  # The limit for each move. With None, the player uses the game's clock.
     options: Mapping[str, str] = field(default_factory=dict)  # The UCI options of an outside engine.
-    settings: SearchSettings = field(default_factory=SearchSettings)
+    settings: SearchSettings | None = None  # None takes those that suit the kind of network.
     runtime: Runtime = field(default_factory=Runtime)
     layout: str | None = None  # The input layout of a model that does not state its own.
 
@@ -70,14 +71,14 @@ class PlayerSpec:
     @property
     def device(self) -> str:
         """The device on which PyTorch evaluates the model, or the CPU if PyTorch is not used."""
-        if self.is_engine or isinstance(self.network, Network):
+        if self.is_engine or isinstance(self.network, Network | SparseNetwork):
             return CPU
         return self.runtime.device
 
     @property
     def depends_on_batch(self) -> bool:
         """Whether the rounding of an evaluation may change with the size of its batch, as in PyTorch and on a GPU."""
-        if self.is_engine:
+        if self.is_engine or isinstance(self.network, SparseNetwork):
             return False
         return not isinstance(self.network, Network) or self.network.provider != "CPUExecutionProvider"
 
@@ -116,7 +117,7 @@ class ModelPlayer:
     """
 
     def __init__(self, spec: PlayerSpec, slots: int | None) -> None:
-        compile_search()
+        compile_search(spec.network)
         self._nodes = spec.nodes
         self._in_lockstep = slots is not None
         self._game_in_slot: dict[int, Game] = {}

@@ -40,7 +40,7 @@ def format_rl(result: Result) -> Iterator[str]:
 @click.option("--variant", help="Default: the model's, else crazyhouse.")
 @click.option("--generations", type=COUNT, help="End after this generation.")
 @click.option("--minutes", type=MINUTES, help="End when the whole run has taken about this long.")
-@click.option("--config", metavar="PRESET|FILE", help="The preset gpu, or a TOML file of settings.")
+@click.option("--config", metavar="PRESET|FILE", help="The preset sparse or gpu, or a TOML file of settings.")
 @set_option
 @click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
 @device_option
@@ -75,6 +75,10 @@ def rl(
     from DeepCrazyhouse.training.presets import read_settings
 
     flags = flags_as_overrides(context=device, layout=layout)
+    if config == "sparse":
+        # The file of that name is for `train`. Here, a sparse network brings its own defaults.
+        config = None
+        overrides = ("model_type=sparse", *overrides)
     settings = RLConfig(**read_settings(config, [*overrides, *flags], kind=RLConfig))
     settings.export_dir = output
     if generations or minutes:

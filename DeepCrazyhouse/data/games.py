@@ -9,6 +9,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
+from crazyengine.encoding.value import CENTIPAWN_SCALE, MAX_VALUE
 from crazyengine.jit import Array
 from crazyengine.rules.boards import parse_fen, position_from_board
 from crazyengine.rules.moves import MAX_MOVES, MOVE_CODES
@@ -39,6 +40,12 @@ def read_result(tag: str) -> int:
     with_hyphen = re.sub("[–—:]", "-", tag)
     standard = with_hyphen.replace("½", "1/2").replace("0.5", "1/2").replace(" ", "")
     return RESULTS.get(standard, NO_RESULT)
+
+
+def evals_of_values(values: Array) -> Array:
+    """Turn values from -1 to 1 into centipawns, and NaN into NO_EVAL."""
+    centipawns = np.rint(CENTIPAWN_SCALE * np.arctanh(values.clip(-MAX_VALUE, MAX_VALUE)))
+    return np.where(np.isnan(values), NO_EVAL, centipawns).astype(np.int16)
 
 
 @dataclass(frozen=True)
@@ -150,6 +157,15 @@ class Games:
 
         `evals` are centipawns for White, and each policy is a pair of moves and their weights.
         """
+        return replace(
+            self.with_evals(evals),
+            policy_lengths=np.array([len(moves) for moves, _ in policies], np.int16),
+            policy_moves=np.concatenate([moves for moves, _ in policies]).astype(np.int16),
+            policy_weights=np.concatenate([weights for _, weights in policies]).astype(np.float16),
+        )
+
+    def with_evals(self, evals: Sequence[int] | Array) -> "Games":
+        """The same games with these centipawns for White in the position before each move."""
         before_moves = np.array(evals, np.int16)
         first_evals = before_moves[starts_of(self.lengths)]
         if (first_evals == NO_EVAL).all():
@@ -158,17 +174,10 @@ class Games:
         after_moves = np.roll(before_moves, -1)
         last_moves = np.cumsum(self.lengths) - 1
         after_moves[last_moves] = NO_EVAL
-        return replace(
-            self,
-            evals=after_moves,
-            first_evals=first_evals,
-            policy_lengths=np.array([len(moves) for moves, _ in policies], np.int16),
-            policy_moves=np.concatenate([moves for moves, _ in policies]).astype(np.int16),
-            policy_weights=np.concatenate([weights for _, weights in policies]).astype(np.float16),
-        )
+        return replace(self, evals=after_moves, first_evals=first_evals)
 
     def evals_before_moves(self) -> Array:
-        """The evaluation for White of the position before each move, or NO_EVAL. This undoes `labelled`'s shift."""
+        """The evaluation for White of the position before each move, or NO_EVAL. This undoes `with_evals`'s shift."""
         before_moves = np.roll(self.evals, 1) if len(self.evals) else np.full(len(self.moves), NO_EVAL, np.int16)
         # The roll gave each game's first position the last evaluation of another game, which is replaced here.
         before_moves[starts_of(self.lengths)] = self.first_evals if len(self.first_evals) else NO_EVAL
@@ -237,3 +246,41 @@ class Games:
         has_right_size = len(values) == size or (optional and is_empty)
         if not has_right_size or not (is_empty or low <= values.min() <= values.max() <= high):
             raise ValueError(f"{name} does not fit the other arrays")
+
+
+def join_games(pieces: Sequence[Games]) -> Games:
+    """All games of the pieces, in order."""
+    if len(pieces) == 1:
+        return pieces[0]
+    setups = list(dict.fromkeys(setup for games in pieces for setup in games.setups))
+    id_of_setup = {setup: setup_id for setup_id, setup in enumerate(setups)}
+    setup_ids = [np.array([id_of_setup[setup] for setup in games.setups])[games.setup_ids] for games in pieces]
+
+    def join(name: str) -> Array:
+        return np.concatenate([getattr(games, name) for games in pieces])
+
+    def join_optional(name: str, *, as_long_as: str, filler: int) -> Array:
+        """If only some of the pieces have the array, the others get one that says nothing."""
+        if not any(len(getattr(games, name)) for games in pieces):
+            return join(name)
+        arrays = []
+        for games in pieces:
+            values = getattr(games, name)
+            arrays.append(values if len(values) else np.full(len(getattr(games, as_long_as)), filler, values.dtype))
+        return np.concatenate(arrays)
+
+    return Games(
+        setups=setups,
+        setup_ids=np.concatenate(setup_ids).astype(np.int32),
+        lengths=join("lengths"),
+        results=join("results"),
+        tag_lengths=join("tag_lengths"),
+        moves=join("moves"),
+        evals=join_optional("evals", as_long_as="moves", filler=NO_EVAL),
+        policy_lengths=join_optional("policy_lengths", as_long_as="moves", filler=0),
+        masked=join_optional("masked", as_long_as="moves", filler=False),
+        tags=join("tags"),
+        policy_moves=join("policy_moves"),
+        policy_weights=join("policy_weights"),
+        first_evals=join_optional("first_evals", as_long_as="lengths", filler=NO_EVAL),
+    )

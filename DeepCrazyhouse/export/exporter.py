@@ -74,11 +74,22 @@ def export_model(
         raise InputError("An MXNet model is float32, takes any batch size, and is named like net or net-0000.params.")
 
     loaded = _read_source(Path(source).expanduser(), layout)
+    if models.is_sparse(loaded.model):
+        _check_options_for_sparse(format, precision)
     if format != "crazyara" and output.is_dir():
         raise InputError(f"{output} is a folder, but the output must be a file.")
     if format == "mxnet":
         return _export_pair(loaded, output)
     return _export_onnx(loaded, output, batch_sizes, precision, for_crazyara=format == "crazyara")
+
+
+def _check_options_for_sparse(format: str, precision: str) -> None:
+    if format == "crazyara":
+        raise InputError("CrazyAra's engine gives a network planes, and cannot compute a sparse network's features.")
+    if format == "mxnet":
+        raise InputError("MXNet holds only a sparse network's dense layers, since kernels add up its tables' rows.")
+    if precision == "float16":
+        raise InputError("The engine computes a sparse network in float32 or int8. `quantize` makes the smaller file.")
 
 
 def has_checkpoints(run: Path) -> bool:

@@ -14,9 +14,12 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import calibrate
 
+from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
+from crazyengine.evaluation.sparse_network import check_sparse_arrays
 from crazyengine.inference import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.sparse import sparse_graph, with_int8_tables
 from DeepCrazyhouse.storage import write_file
 
 CALIBRATIONS = {"minmax": quantization.CalibrationMethod.MinMax, "entropy": quantization.CalibrationMethod.Entropy}
@@ -41,7 +44,12 @@ class _CalibrationBatches(quantization.CalibrationDataReader):  # type: ignore[m
 def to_int8(
     model: onnx.ModelProto, planes: Array, calibration: str = "minmax", excluded: Sequence[str] = ()
 ) -> onnx.ModelProto:
-    """Return an int8 model for any batch size, calibrated on `planes`. The nodes named in `excluded` stay float32."""
+    """Return an int8 model for any batch size, calibrated on `planes`. The nodes named in `excluded` stay float32.
+
+    A sparse model needs no calibration, since only its tables are rounded.
+    """
+    if models.is_sparse(model):
+        return _sparse_to_int8(model)
     # ONNX Runtime's tools work on files, and they print their progress.
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         original_file = Path(folder, "original.onnx")
@@ -65,6 +73,14 @@ def to_int8(
         quantized = onnx.load(quantized_file)
     metadata = models.metadata(model) | {"precision": "int8", "calibration": calibration}
     models.set_metadata(quantized, **metadata)
+    return quantized
+
+
+def _sparse_to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
+    arrays = models.arrays(model)
+    check_sparse_arrays(arrays, SPARSE_LAYOUTS[models.metadata(model)["layout"]], "The model")
+    quantized = sparse_graph(with_int8_tables(arrays))
+    models.set_metadata(quantized, **models.metadata(model) | {"precision": "int8", "calibration": "minmax"})
     return quantized
 
 

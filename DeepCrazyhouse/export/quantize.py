@@ -11,7 +11,8 @@ import onnx
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import POLICY, VALUE, Network
+from crazyengine.evaluation.loading import open_network
+from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.data.loader.batches import BatchMaker
@@ -85,6 +86,8 @@ def quantize_model(
     if calibration_positions < 1:
         raise InputError("Calibration needs at least one position.")
     original = read_model(model, "float32", layout)
+    if models.is_sparse(original):
+        _check_options_for_sparse(format, calibration, exclude)
     dataset = Dataset(data)
     path = _claim_output(Path(output).expanduser(), format, source=model_file(Path(model).expanduser()))
     input_layout = models.layout_of(original)
@@ -94,7 +97,7 @@ def quantize_model(
     log.info("Quantizing to int8 with %s calibration.", calibration)
     samples = dataset.sample_positions(dataset.first_split("train", "val", "test"), calibration_positions)
     planes = input_layout.encode(samples.positions)
-    batch_maker = BatchMaker(input_layout, input_layout.policy_of_size(models.policy_size(original)))
+    batch_maker = BatchMaker(input_layout, models.policy_of(original))
     if format == "mxnet":
         pair = onnx_to_pair(models.with_outputs(models.with_batch_size(original, None), [VALUE, POLICY]))
         with mxnet_threads(1):
@@ -107,8 +110,8 @@ def quantize_model(
         quantized = to_int8(original, planes, calibration, excluded)
         quantized = models.with_batch_size(quantized, models.fixed_batch_size(original))
         threads = threads or usable_cores()
-        float32 = _load_in_onnx_runtime(original, threads)
-        int8 = _load_in_onnx_runtime(quantized, threads)
+        float32 = _load_for_engine(original, threads)
+        int8 = _load_for_engine(quantized, threads)
         comparison = _compare(dataset, batch_maker, planes, float32=float32, int8=int8)
         write_file(path, quantized.SerializeToString())
     return {"file": str(path), "calibration": calibration, **comparison}
@@ -121,6 +124,13 @@ def _choose_calibration(calibration: str | None, format: str) -> str:
     if calibration not in CALIBRATIONS:
         raise unknown_name("calibration", calibration, CALIBRATIONS)
     return calibration
+
+
+def _check_options_for_sparse(format: str, calibration: str, exclude: Sequence[str]) -> None:
+    if format == "mxnet":
+        raise InputError("MXNet has no int8 form of a sparse network's tables. Use --format onnx.")
+    if calibration != "minmax" or exclude:
+        raise InputError("Only a sparse network's two tables are rounded, so it takes no --calibration or --exclude.")
 
 
 def _claim_output(output: Path, format: str, *, source: Path) -> Path:
@@ -150,9 +160,10 @@ def _matching_nodes(model: onnx.ModelProto, patterns: Iterable[str]) -> list[str
     return selected
 
 
-def _load_in_onnx_runtime(model: onnx.ModelProto, threads: int) -> _ComparedModel:
+def _load_for_engine(model: onnx.ModelProto, threads: int) -> _ComparedModel:
     content = model.SerializeToString()
-    return _ComparedModel(len(content), for_timing=Network(content, threads=1), for_metrics=Network(content, threads))
+    for_timing = open_network(content, threads=1)
+    return _ComparedModel(len(content), for_timing=for_timing, for_metrics=open_network(content, threads))
 
 
 def _load_in_mxnet(pair: MXNetPair, layout: Layout) -> _ComparedModel:

@@ -9,11 +9,14 @@ import onnx
 from pydantic import Field, PositiveInt
 
 from crazyengine.encoding.layouts import Layout
+from crazyengine.encoding.sparse.layout import SPARSE_FAMILY, SparseLayout
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY, VALUE
+from crazyengine.jit.lanes import LANES
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.nets import heads, models, trunks
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
+from DeepCrazyhouse.nets.sparse import new_sparse_arrays, sparse_graph
 from DeepCrazyhouse.settings import Settings
 
 
@@ -66,14 +69,17 @@ FAMILIES = {
         value_hidden_features=256,
     ),
 }
+_DEFAULT_WIDTH = 128
 _POLICY_MAP_HEADS = {"conv": heads.conv_policy, "from_to": heads.from_to_policy}
 
 
 class Architecture(Settings):
     """The settings that shape a network. A size or a head that is None takes the default of the `model_type`."""
 
-    # The family of the network, which is a key of FAMILIES.
-    model_type: Literal["small", "resnet", "risev2", "risev3"] = "small"
+    # The kind of network: a key of FAMILIES, which are all convolutional, or "sparse".
+    model_type: Literal["small", "resnet", "risev2", "risev3", "sparse"] = "small"
+    # The number of a sparse network's hidden units. All the settings below it are for convolutional networks.
+    width: int | None = Field(default=None, ge=LANES, le=4096, multiple_of=LANES)
     # The number of residual blocks in the trunk.
     blocks: PositiveInt | None = None
     # The number of channels that pass from one block to the next.
@@ -91,10 +97,27 @@ class Architecture(Settings):
     # The share of the trunk's features that training drops in front of the heads.
     dropout_rate: float = Field(default=0.0, ge=0, lt=1)
 
+    @property
+    def is_sparse(self) -> bool:
+        return self.model_type == SPARSE_FAMILY
+
+    def check_kind(self, layout: Layout) -> None:
+        """Raise InputError unless the layout and all settings that were given suit the kind of network."""
+        if layout.is_sparse != self.is_sparse:
+            needed = "model_type=sparse" if layout.is_sparse else "a convolutional network, not model_type=sparse"
+            raise InputError(f"The layout {layout.name} needs {needed}.")
+        if self.width and not self.is_sparse:
+            raise InputError("width is a setting of sparse networks. A convolutional one has blocks and channels.")
+        for key, field in Architecture.model_fields.items():
+            if self.is_sparse and key not in ("model_type", "width") and getattr(self, key) != field.default:
+                raise InputError(f"{key} is a setting of convolutional networks. A sparse one has only a width.")
+
     def shape(self) -> dict[str, object]:
-        """Return only this class's settings, not a subclass's, with the defaults of the `model_type` filled in."""
+        """Return the settings of this kind of network, not a subclass's, with the defaults filled in."""
+        if self.is_sparse:
+            return {"model_type": self.model_type, "width": self.width or _DEFAULT_WIDTH}
         family = FAMILIES[self.model_type]
-        settings = self.model_dump(include=set(Architecture.model_fields))
+        settings = self.model_dump(include=set(Architecture.model_fields) - {"width"})
         settings["blocks"] = self.blocks or family.blocks
         settings["channels"] = self.channels or family.channels
         if self.select_policy_from_plane:
@@ -103,7 +126,18 @@ class Architecture(Settings):
 
 
 def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> onnx.ModelProto:
-    """Return an untrained network for the planes of `layout`. Raises InputError if the settings conflict."""
+    """Return an untrained network for `layout`. Raises InputError if the settings conflict."""
+    architecture.check_kind(layout)
+    if isinstance(layout, SparseLayout):
+        model = sparse_graph(new_sparse_arrays(layout, architecture.width or _DEFAULT_WIDTH, seed))
+    else:
+        model = _convolutional_graph(architecture, layout, seed)
+    models.set_metadata(model, architecture=json.dumps(architecture.shape()))
+    models.set_required_metadata(model, layout)
+    return model
+
+
+def _convolutional_graph(architecture: Architecture, layout: Layout, seed: int) -> onnx.ModelProto:
     _check_heads(architecture)
     family = FAMILIES[architecture.model_type]
     builder = GraphBuilder(layout.shape, seed)
@@ -133,10 +167,7 @@ def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> 
 
     # The value and the policy are always the first two outputs.
     value = value_outputs.pop(VALUE)
-    model = builder.finish({VALUE: value, POLICY: policy, **value_outputs})
-    models.set_metadata(model, architecture=json.dumps(architecture.shape()))
-    models.set_required_metadata(model, layout)
-    return model
+    return builder.finish({VALUE: value, POLICY: policy, **value_outputs})
 
 
 def _check_heads(architecture: Architecture) -> None:

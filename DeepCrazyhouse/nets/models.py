@@ -13,7 +13,9 @@ import onnx
 from onnx import numpy_helper
 
 from crazyengine.encoding.layouts import Layout
-from crazyengine.inference import INPUT, MODEL_FORMAT_VERSION, POLICY, layout_of_model
+from crazyengine.encoding.policy import PolicyOrder
+from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
+from crazyengine.inference import INPUT, MODEL_FORMAT_VERSION, layout_of_model, policy_of_ports
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
 
@@ -46,6 +48,10 @@ def set_required_metadata(model: onnx.ModelProto, layout: Layout, precision: str
 def layout_of(model: onnx.ModelProto) -> Layout:
     """Return the input layout that the metadata names. Raises InputError if it names none."""
     return layout_of_model(metadata(model), "The model")
+
+
+def is_sparse(model: onnx.ModelProto) -> bool:
+    return metadata(model).get("layout") in SPARSE_LAYOUTS
 
 
 def fingerprint(model: onnx.ModelProto) -> str:
@@ -95,8 +101,8 @@ def port_shapes(model: onnx.ModelProto) -> dict[str, list[int | str]]:
     }
 
 
-def policy_size(model: onnx.ModelProto) -> int:
-    return int(port_shapes(model)[POLICY][1])
+def policy_of(model: onnx.ModelProto) -> PolicyOrder:
+    return policy_of_ports(port_shapes(model), layout_of(model), "The model")
 
 
 def input_shape(model: onnx.ModelProto) -> list[int]:

@@ -10,6 +10,7 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import PROBE_BATCH_SIZE
+from DeepCrazyhouse.nets.sparse import sparse_flops
 
 PICK_COLUMNS = "PickColumns"
 """An operator of our own, x[:, columns], which stands for all the nodes that `GraphBuilder.pick_columns` writes."""
@@ -124,6 +125,8 @@ def picked_columns(node: onnx.NodeProto, producers: Mapping[str, onnx.NodeProto]
 
 def flops_per_position(model: onnx.ModelProto) -> int:
     """Count the operations of a forward pass: two for each multiply-add in a convolution or a matrix product."""
+    if models.is_sparse(model):
+        return sparse_flops(model)
     multiply_adds = 0
     for node in nodes_of(model):
         if node.op_type == "Conv":

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 import onnx
 
 from crazyengine.errors import InputError
-from crazyengine.inference import Network
+from crazyengine.evaluation.loading import open_network
 from crazyengine.jit import Array
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
@@ -36,7 +36,7 @@ class LoadedModel(Evaluator, Protocol):
 class Runtime:
     """Where and by which library models are run.
 
-    By default, PyTorch runs float32 models on a GPU if there is one, and ONNX Runtime runs everything else.
+    By default, PyTorch runs a convolutional float32 model on a GPU if there is one. Otherwise ONNX Runtime runs it.
     """
 
     context: str = "auto"  # the device as the user named it, such as "cpu" or "cuda:1"
@@ -60,10 +60,17 @@ class Runtime:
         """Return how many threads should play games on a machine with this many cores."""
         return cores if self.device == CPU else min(cores, THREADS_PER_GPU)
 
+    def check_for_sparse_network(self) -> None:
+        if self.name != "auto" or self.context not in ("auto", CPU):
+            raise InputError("A sparse network runs in the engine's own kernels, so leave out device and runtime.")
+
     def load(self, model: Path | onnx.ModelProto, threads: int = 1, layout: str | None = None) -> LoadedModel:
         """Load a model, which several threads may then call at once. ONNX Runtime uses `threads` for each call."""
         if isinstance(model, Path):
             model = read_model(model, layout=layout)
+        if models.is_sparse(model):
+            self.check_for_sparse_network()
+            return open_network(model.SerializeToString(), threads=1)
         precision = models.metadata(model)["precision"]
         if self.uses_pytorch and precision == "float32":
             import_torch()
@@ -74,4 +81,4 @@ class Runtime:
         # Other precisions fall back to ONNX Runtime, unless the user asked for PyTorch or for its GPU by name.
         if self.name == "pytorch" or (self.uses_pytorch and self.context != "auto"):
             raise InputError(f"PyTorch runs only float32 models, and one of these is {precision}.")
-        return Network(model.SerializeToString(), threads, gpu=self.context != CPU)
+        return open_network(model.SerializeToString(), threads, gpu=self.context != CPU)

@@ -12,6 +12,7 @@ from DeepCrazyhouse.training.config import NetworkSettings, TrainConfig
 from DeepCrazyhouse.training.presets import read_settings
 
 BYTES_PER_GB = 1e9
+SPARSE_PRESET = "rl-sparse"
 
 # The training settings that `rl` refuses, each with an explanation for a user who gives it.
 _DECIDED_BY_THE_LOOP = {
@@ -36,6 +37,8 @@ class GenerationSettings(Settings):
 
     generations: PositiveInt | None = None  # The run ends after this generation. None sets no limit.
     games_per_generation: PositiveInt = 800  # the new self-play games that a generation needs
+    # The first generation needs only so many, and each later one twice as many until games_per_generation is reached.
+    first_generation_games: PositiveInt | None = None
 
 
 class ReplaySettings(Settings):
@@ -48,6 +51,11 @@ class ReplaySettings(Settings):
     supervised_data: Path | None = None  # a dataset that is mixed in, so that the network does not forget it
     supervised_share: float = Field(default=0.1, ge=0, le=0.9)  # the share of the samples that come from that dataset
     max_disk_gb: PositiveFloat = 10.0  # Above this size, the oldest games and networks are deleted.
+    # Above 0, a position's evaluation is replaced by its lambda-return. The module `lambda_returns` explains it.
+    td_lambda: float = Field(default=0.0, ge=0, le=1)
+    continuous: bool = False  # whether training runs during self-play, with one optimizer for the whole run
+    window_positions: PositiveInt = 2_000_000  # continuous: the most recent positions that are trained on
+    average_steps: PositiveInt = 300  # continuous: the contender is the moving average of so many steps' weights
 
 
 class GateSettings(Settings):
@@ -71,6 +79,8 @@ class AnchorSettings(Settings):
     anchor: str | None = None  # a model file or uci:COMMAND; None is generation 0
     anchor_games: NonNegativeInt = 32  # the length of the match; 0 skips it
     anchor_nodes: PositiveInt | None = None  # the nodes for each move of the anchor; None takes arena_nodes
+    # Without an `anchor`, a generation that leads by so many Elo becomes the next anchor. None keeps generation 0.
+    anchor_lead: PositiveFloat | None = None
 
 
 class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings, SelfPlayConfig, TrainConfig):
@@ -88,6 +98,16 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
         if value != cls.model_fields[info.field_name].default:
             raise ValueError(f"the loop decides it. {_DECIDED_BY_THE_LOOP[info.field_name]}")
         return value
+
+    def fill_in_sparse_defaults(self) -> None:
+        """Call this once the network is known to be sparse."""
+        defaults = read_settings(SPARSE_PRESET, kind=RLConfig)
+        if "games_per_generation" in self.model_fields_set:
+            del defaults["first_generation_games"]  # The user expects every generation to have that size.
+        if self.gate != "off" and "gate" in self.model_fields_set:
+            del defaults["arena_games"]
+        self.fill_in(defaults)
+        self.use_sparse_machine()
 
     def training(self, **overrides: Any) -> TrainConfig:
         """The settings for training one contender: the preset `rl`, then those given here, then `overrides`."""

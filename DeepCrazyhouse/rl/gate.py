@@ -3,7 +3,12 @@
 The gate match is played against the best network so far, and decides whether the contender is promoted. The anchor is
 an opponent that never changes. Elo gains that are added up along promotions overstate progress, because lucky results
 are the ones that pass the gate. The match against the anchor has no such bias.
+
+A run that gains thousands of Elo soon wins every game against any fixed opponent. With `anchor_lead`, a generation that
+is far enough ahead becomes the next anchor. The match that chose it may have been lucky, so a fresh one links the two.
 """
+
+import math
 
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
@@ -14,7 +19,10 @@ from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import GateSettings, RLConfig
-from DeepCrazyhouse.rl.record import Match, model_path
+from DeepCrazyhouse.rl.record import Generation, Match, model_path
+
+_LINK_MATCH_FACTOR = 4  # Every later rating inherits the error of a link, so its match is this many times as long.
+_LINK_SEED_OFFSET = 1_000_000  # It gives that match other openings.
 
 
 def _generation_player(config: RLConfig, generation: int, nodes: int) -> PlayerSpec:
@@ -29,11 +37,19 @@ def _anchor_player(config: RLConfig, anchor: str, nodes: int) -> PlayerSpec:
 
 
 def _play_match(
-    config: RLConfig, generation: int, opponent: PlayerSpec, *, opponent_name: str, games: int, sprt: Sprt | None = None
+    config: RLConfig,
+    generation: int,
+    opponent: PlayerSpec,
+    *,
+    opponent_name: str,
+    games: int,
+    sprt: Sprt | None = None,
+    seed_offset: int = 0,
 ) -> Match:
     contender = _generation_player(config, generation, config.arena_nodes)
+    seed = generation + seed_offset
     settings = MatchSettings(
-        games=games, chess960=config.chess960, book=config.book, sprt=sprt, seed=generation, workers=config.cpu_count
+        games=games, chess960=config.chess960, book=config.book, sprt=sprt, seed=seed, workers=config.cpu_count
     )
     result = run_match(contender, opponent, settings)
     # Only an interrupted match can lack an Elo.
@@ -84,16 +100,30 @@ def suits_gate(config: GateSettings, match: Match | None, *, played_under: GateS
     return config.gate == "score" or _gate_sprt(config) == _gate_sprt(played_under)
 
 
-def anchor_match(config: RLConfig, generation: int) -> Match:
-    """Play a generation's network against the anchor, which by default is generation 0."""
+def play_anchor(config: RLConfig, generation: Generation, latest_anchor: Generation) -> None:
+    """Play a generation's network against the anchor, and note the results in `generation`."""
     nodes = config.anchor_nodes or config.arena_nodes
+    games = config.anchor_games
     if config.anchor:
         opponent = _anchor_player(config, config.anchor, nodes)
-        name = config.anchor
-    else:
-        opponent = _generation_player(config, 0, nodes)
-        name = "generation 0"
-    return _play_match(config, generation, opponent, opponent_name=name, games=config.anchor_games)
+        generation.anchor = _play_match(config, generation.number, opponent, opponent_name=config.anchor, games=games)
+        return
+
+    anchor_number = latest_anchor.number if config.anchor_lead else 0
+    opponent = _generation_player(config, anchor_number, nodes)
+    name = f"generation {anchor_number}"
+    generation.anchor = _play_match(config, generation.number, opponent, opponent_name=name, games=games)
+    if not config.anchor_lead:
+        return
+    if generation.anchor.elo >= config.anchor_lead:
+        games *= _LINK_MATCH_FACTOR
+        generation.link = _play_match(
+            config, generation.number, opponent, opponent_name=name, games=games, seed_offset=_LINK_SEED_OFFSET
+        )
+    match = generation.link or generation.anchor
+    generation.chained_elo = latest_anchor.chained_elo + match.elo
+    # The matches are independent, so the squares of their margins add up.
+    generation.chained_margin = math.hypot(latest_anchor.chained_margin or 0, (match.elo_high - match.elo_low) / 2)
 
 
 def check_anchor(config: RLConfig, variant: str) -> None:

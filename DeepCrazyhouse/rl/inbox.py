@@ -9,6 +9,7 @@ import contextlib
 import os
 import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from crazyengine.errors import InputError
@@ -53,7 +54,7 @@ class Inbox:
                 total += path.stat().st_size
         return total
 
-    def move_to(self, store: GameStore, source_name: str) -> None:
+    def move_to(self, store: GameStore, source_name: str, on_stored: Callable[[Games], None] = lambda _: None) -> None:
         """Move every waiting part into a dataset. No part is stored twice, and a damaged part is set aside."""
         for path in self._delivered_parts():
             content_hash = path.stem
@@ -67,6 +68,7 @@ class Inbox:
                     self._set_aside(path)
                     continue
                 store.add(source_name, games, content_hash)
+                on_stored(games)
             path.unlink()
         self._delete_abandoned_files()
 

@@ -10,6 +10,9 @@ Generation 0 is the starting network, and at first it is also the best network. 
 5. anchor: The contender plays a match against an opponent that never changes, to measure the run's progress.
 6. promote: If the contender scored well enough in the gate match, it becomes the best network.
 
+With the setting `continuous`, which a sparse network has by default, nearly all training happens during the first
+stage. `trainer` is the interface of both ways.
+
 The record rl.json says which stage is next, and is saved after every stage. A stage can be done twice without harm,
 so a run that was killed continues by doing that stage again.
 
@@ -21,28 +24,29 @@ import contextlib
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import cast
 
 from crazyengine.model_paths import MODEL_FILE
 from DeepCrazyhouse.cluster import open_cluster
+from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.contender import train_contender, update_folder
+from DeepCrazyhouse.rl.contender import train_contender
+from DeepCrazyhouse.rl.continuous_trainer import open_continuous_trainer
 from DeepCrazyhouse.rl.game_collector import GameCollector
-from DeepCrazyhouse.rl.gate import anchor_match, gate_match, passes_gate
+from DeepCrazyhouse.rl.gate import gate_match, passes_gate, play_anchor
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.model_files import publish, write_generation
 from DeepCrazyhouse.rl.record import (
     GAMES_FOLDER,
     LOGS_FOLDER,
     RL_FILE,
-    WORK_FOLDER,
     Generation,
     RLRecord,
     Stage,
@@ -50,24 +54,18 @@ from DeepCrazyhouse.rl.record import (
     source_name,
     stage_after,
 )
-from DeepCrazyhouse.rl.replay_window import ReplayWindow, training_steps
 from DeepCrazyhouse.rl.reporting import RLSummary, describe_generation, describe_rl, tensorboard_scalars
 from DeepCrazyhouse.rl.retention import keep_within_limit
-from DeepCrazyhouse.rl.run_folder import clear_update
 from DeepCrazyhouse.rl.selfplay.game_record import summarize
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
-from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
+from DeepCrazyhouse.rl.selfplay.ray_player import ClusterSelfPlay, self_play_on
 from DeepCrazyhouse.rl.setup import open_run
+from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation, selfplay_seconds_left
+from DeepCrazyhouse.rl.trainer import Trainer
+from DeepCrazyhouse.rl.update_trainer import UpdateTrainer
 from DeepCrazyhouse.storage import sole_writer, write_record
 from DeepCrazyhouse.tensorboard import EventLog
 
-_CALIBRATION_POSITIONS = 512  # The ranges of the int8 model are measured on this many positions.
-# Starting a training process takes seconds, but a framework never gives memory back. So a process is reused a while.
-_GENERATIONS_PER_TRAINING_PROCESS = 8
-
-# These three apply to a run that is limited by `minutes`.
-_TIME_SAFETY_FACTOR = 0.9  # Only this share of the remaining time is planned with.
-_MIN_LAST_GENERATION = 0.3  # A generation begins only if it can play for this share of the previous one's time.
 _MIN_SELFPLAY_SECONDS = 1  # A generation that has begun may always start games for this long.
 
 
@@ -84,7 +82,7 @@ def run_rl(
     cluster.
     """
     run = config.export_dir
-    with sole_writer(run), ProcessPool("training", preload=train_contender.__module__) as training_process:
+    with sole_writer(run):
         record = open_run(config, init, variant)
         if record.in_progress:
             generation = record.in_progress
@@ -94,10 +92,25 @@ def run_rl(
         with (
             open_store(run / GAMES_FOLDER, record.variant, config.val_share) as store,
             open_cluster(ray, config.cpu_count) as cluster,
+            _open_trainer(config, record, store) as trainer,
         ):
             player = self_play_on(cluster, config, record.variant) if plays else None
-            _Learner(config, record, store, training_process, player).run()
+            _Learner(config, record, store, trainer, player).run()
     return {**describe_rl(run), "model": str(run / MODEL_FILE)}
+
+
+@contextlib.contextmanager
+def _open_trainer(config: RLConfig, record: RLRecord, store: GameStore) -> Iterator[Trainer]:
+    if config.continuous:
+        with open_continuous_trainer(config, record, store) as trainer:
+            yield trainer
+    else:
+        with ProcessPool("training", preload=train_contender.__module__) as training_process:
+            yield UpdateTrainer(config, record, training_process)
+
+
+def _add_seconds(seconds: dict[str, float], key: str, more: float) -> None:
+    seconds[key] = seconds.get(key, 0) + more
 
 
 class _Learner:
@@ -108,17 +121,16 @@ class _Learner:
         config: RLConfig,
         record: RLRecord,
         store: GameStore,
-        training_process: ProcessPool,
+        trainer: Trainer,
         player: SelfPlay | None,
     ) -> None:
         self._config = config
         self._record = record
         self._store = store
-        self._training_process = training_process
+        self._trainer = trainer
         self._player = player
         self._folder = config.export_dir
         self._inbox = Inbox(self._folder)
-        self._latest_window: ReplayWindow | None = None
         self._time_counted_until = time.monotonic()
 
     def run(self) -> None:
@@ -128,10 +140,11 @@ class _Learner:
         publish(self._folder, record)  # A crash may have interrupted a promotion.
         while len(record.done) < (self._config.generations or math.inf):
             if not record.in_progress:
-                if not self._has_time_for_another_generation():
+                if not has_time_for_another_generation(self._config, record, learner_plays=self._player is not None):
                     break
                 record.generations.append(Generation(number=len(record.generations) + 1))
             generation = record.generations[-1]
+            self._trainer.begin(generation)
             if generation.stage == "selfplay":
                 self._collect_games(generation)
                 if not generation.selfplay["games"]:
@@ -145,7 +158,7 @@ class _Learner:
 
     def _run_stages_after_selfplay(self, generation: Generation) -> None:
         methods: dict[Stage, Callable[[Generation], None]] = {
-            "train": self._train_contender,
+            "train": self._trainer.train,
             "export": self._export_contender,
             "arena": self._play_gate_match,
             "anchor": self._play_anchor_match,
@@ -161,18 +174,24 @@ class _Learner:
         generation.stage = stage_after(generation.stage)
         self._save_record()
 
-    # The six stages follow, in their order.
+    # The stages follow, in their order. The second is the trainer's.
 
     def _collect_games(self, generation: Generation) -> None:
         """Store games, from this process and from workers, until the generation has enough or its time is up."""
-        games_wanted = self._config.games_per_generation
+        config = self._config
+        games_wanted = games_of_generation(config, generation.number)
         source = source_name(generation.number)
-        deadline = time.monotonic() + self._selfplay_seconds_left()
-        self._training_process.start()  # It does its slow imports while the games are played.
+        deadline = time.monotonic() + selfplay_seconds_left(config, self._record)
         with progress_bar(f"generation {generation.number}", total=games_wanted, unit="game", leave=False) as bar:
 
-            def record_progress(new_games: int) -> None:
-                bar.update(new_games)
+            def learn(games: Games) -> None:
+                bar.update(len(games))
+                self._count_time(generation)
+                began = time.monotonic()
+                self._trainer.learn(generation, games)
+                _add_seconds(generation.during_selfplay, "train", time.monotonic() - began)
+
+            def record_progress() -> None:
                 self._count_time(generation)
                 self._save_record()
 
@@ -181,59 +200,47 @@ class _Learner:
                 source=source,
                 inbox=self._inbox,
                 games_wanted=games_wanted,
-                on_new_games=record_progress,
+                games_per_part=config.games_per_part,
+                hold_seconds=config.checkpoint_seconds if self._trainer.games_per_lesson else 0,
+                on_games=learn,
+                on_stored=record_progress,
             )
-            collector.store_games()  # This also counts the games that were stored before an interruption.
+            bar.update(collector.games)
+            collector.take_workers_games()
             if self._player is None:
                 collector.wait_for_workers(deadline)
             elif collector.games_missing > 0:
-                self._play_missing_games(self._player, generation, collector, deadline)
+                try:
+                    self._play_missing_games(self._player, generation, collector, deadline)
+                finally:
+                    collector.store_held_games()
+        _add_seconds(generation.during_selfplay, "store", collector.storing_seconds)
         generation.selfplay = cast("dict[str, int]", summarize(self._store, source))
 
     def _play_missing_games(
         self, player: SelfPlay, generation: Generation, collector: GameCollector, deadline: float
     ) -> None:
         best = self._record.best.number
-        model = read_model(model_path(self._folder, best, player.precision()))
         last_start = max(deadline, time.monotonic() + _MIN_SELFPLAY_SECONDS)
         request = GameRequest(
             name=f"generation {best}",
             # The count is in the seed, so that a continued generation does not repeat its games.
             seed=[generation.number, collector.games_missing, *self._config.extra_entropy()],
-            store=collector.store_games,
+            store=collector.take_own_games,
             games=collector.games_missing,
             goes_on=lambda: collector.needs_more_games(last_start),
+            games_per_part=self._trainer.games_per_lesson,
         )
-        player.play_model(model, request)
-
-    def _train_contender(self, generation: Generation) -> None:
-        """Train in a child process, which leaves the contender in the generation's folder under work/."""
-        config = self._config
-        window = self._replay_window(generation)
-        counts = generation.selfplay
-        generation.steps = training_steps(config, games=counts["games"], positions=counts["positions"])
-        done = self._record.done
-        train_config = config.training(
-            total_it=generation.steps,
-            seed=config.seed + generation.number,
-            k_steps_initial=done[-1].k_steps if done else 0,
-            export_dir=self._update_folder(generation),
-            log_metrics_to_tensorboard=False,
-        )
-        # Training goes on from the previous generation even if that failed the gate, so that no training is lost.
-        previous_network = model_path(self._folder, generation.number - 1)
-        # The window holds both the training games and the validation games.
-        result = self._training_process.call(train_contender, previous_network, window, window, train_config)
-        generation.k_steps = result.k_steps
-        generation.samples = generation.steps * config.batch_size
-        if generation.number % _GENERATIONS_PER_TRAINING_PROCESS == 0:
-            self._training_process.close()
+        live_network = self._trainer.live_network()
+        # Other machines cannot see this process's weights, so they play with the best network's file.
+        if live_network and not isinstance(player, ClusterSelfPlay):
+            player.play(live_network, request)
+        else:
+            player.play_model(read_model(model_path(self._folder, best, player.precision())), request)
 
     def _export_contender(self, generation: Generation) -> None:
-        contender = read_model(self._update_folder(generation))
+        contender, calibration_planes = self._trainer.contender(generation)
         generation.metrics = json.loads(models.metadata(contender)["validation"])
-        samples = self._replay_window(generation).sample_positions("train", _CALIBRATION_POSITIONS)
-        calibration_planes = models.layout_of(contender).encode(samples.positions)
         write_generation(self._folder, generation.number, contender, calibration_planes)
 
     def _play_gate_match(self, generation: Generation) -> None:
@@ -245,7 +252,7 @@ class _Learner:
 
     def _play_anchor_match(self, generation: Generation) -> None:
         if self._config.anchor_games:
-            generation.anchor = anchor_match(self._config, generation.number)
+            play_anchor(self._config, generation, self._record.latest_anchor)
 
     def _promote_and_clean_up(self, generation: Generation) -> None:
         if passes_gate(self._config, generation.arena):
@@ -253,7 +260,7 @@ class _Learner:
         # The record is saved before the best network's files change, because every start makes them follow it.
         self._save_record()
         publish(self._folder, self._record)
-        clear_update(self._folder, generation.number)
+        self._trainer.clean_up(generation)
         keep_within_limit(self._folder, self._store, self._record, self._config.max_disk_gb)
         if self._config.log_metrics_to_tensorboard:
             self._log_to_tensorboard(generation)
@@ -262,15 +269,6 @@ class _Learner:
 
     def _save_record(self) -> None:
         write_record(self._folder / RL_FILE, self._record)
-
-    def _update_folder(self, generation: Generation) -> Path:
-        return update_folder(self._folder / WORK_FOLDER, generation.number)
-
-    def _replay_window(self, generation: Generation) -> ReplayWindow:
-        """Two stages need the window. It is built only once, because drawing its supervised games takes time."""
-        if self._latest_window is None or self._latest_window.generation != generation.number:
-            self._latest_window = ReplayWindow(self._store.folder, generation.number, self._config)
-        return self._latest_window
 
     def _log_to_tensorboard(self, generation: Generation) -> None:
         # If a generation is logged again after a crash, the new file replaces its earlier points.
@@ -282,29 +280,5 @@ class _Learner:
         """Add the time since the last call to the generation's current stage."""
         assert generation.stage is not None
         now = time.monotonic()
-        elapsed = now - self._time_counted_until
-        generation.seconds[generation.stage] = generation.seconds.get(generation.stage, 0) + elapsed
+        _add_seconds(generation.seconds, generation.stage, now - self._time_counted_until)
         self._time_counted_until = now
-
-    def _has_time_for_another_generation(self) -> bool:
-        done = self._record.done
-        if not done:
-            return True
-        # A learner that does not play cannot make a generation smaller, because the workers set the pace.
-        smallest_share = _MIN_LAST_GENERATION if self._player else 1
-        return self._selfplay_seconds_left() > smallest_share * done[-1].seconds["selfplay"]
-
-    def _selfplay_seconds_left(self) -> float:
-        """How long self-play may go on, so that the generation's other stages still fit into the run's minutes.
-
-        The previous generation gives the estimate. Training takes longer with more games, so it keeps its ratio to
-        self-play. The other stages take the same time as before. The first generation gives self-play half the time.
-        """
-        record = self._record
-        previous = record.done[-1].seconds if record.done else {"selfplay": 1.0, "train": 1.0}
-        selfplay_share = previous["selfplay"] / (previous["selfplay"] + previous["train"])
-        other_stages = sum(seconds for stage, seconds in previous.items() if stage not in ("selfplay", "train"))
-        run_seconds = 60 * (self._config.minutes or math.inf)
-        used = sum(generation.total_seconds for generation in record.done)
-        already_played = record.in_progress.seconds.get("selfplay", 0) if record.in_progress else 0
-        return _TIME_SAFETY_FACTOR * (run_seconds - used - other_stages) * selfplay_share - already_played

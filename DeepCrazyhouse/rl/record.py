@@ -52,6 +52,7 @@ class Generation(BaseModel):
     number: int  # Generation 0 is the starting network, and is not listed in the record.
     stage: Stage | None = "selfplay"  # the stage to do next; None when the generation is finished
     seconds: dict[str, float] = {}  # the time spent, by stage
+    during_selfplay: dict[str, float] = {}  # the seconds of that stage in which the learner did "train" and "store"
     selfplay: dict[str, int] = {}  # the counts of a SelfPlaySummary
     steps: int = 0  # training steps
     samples: int = 0  # training steps times the batch size
@@ -59,7 +60,10 @@ class Generation(BaseModel):
     metrics: dict[str, float] = {}  # the contender's validation metrics
     arena: Match | None = None  # the gate match, against the best network so far
     anchor: Match | None = None  # the match against the fixed opponent
-    chained_elo: float = 0.0  # the best network's chained Elo, plus this generation's Elo against that network
+    link: Match | None = None  # a second, longer match against it, if this generation became the next anchor
+    # The Elo over generation 0, added up along the anchors if these move, and otherwise along the promotions.
+    chained_elo: float = 0.0
+    chained_margin: float | None = None  # half the width of its 95% interval, if it is added up along the anchors
     promoted: bool = False
 
     @property
@@ -95,6 +99,14 @@ class RLRecord(BaseModel):
         """The latest generation that was promoted, or else generation 0."""
         for generation in reversed(self.generations):
             if generation.promoted:
+                return generation
+        return Generation(number=0, stage=None)
+
+    @property
+    def latest_anchor(self) -> Generation:
+        """The latest finished generation that became an anchor, or else generation 0."""
+        for generation in reversed(self.done):
+            if generation.link:
                 return generation
         return Generation(number=0, stage=None)
 

@@ -12,9 +12,11 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
 from DeepCrazyhouse.data.store.parts import PartWriter, part_record
 from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
 from DeepCrazyhouse.rl.record import source_name
 
 SUPERVISED_SOURCE = "supervised"
+CALIBRATION_POSITIONS = 512  # The ranges of a contender's int8 model are measured on this many positions.
 _SUPERVISED_PARTS = 16  # The supervised games are drawn from about this many parts of their dataset.
 # Workers may deliver far more games than a generation needs. If the learner trained longer for all of them, it would
 # fall ever further behind. So it trains for at most this multiple of games_per_generation.
@@ -35,7 +37,7 @@ def training_steps(config: RLConfig, games: int, positions: int) -> int:
     return max(round(samples / config.batch_size), 1)
 
 
-def _draw_supervised_games(dataset: Dataset, positions: float, rng: np.random.Generator) -> Iterator[Games]:
+def draw_supervised_games(dataset: Dataset, positions: float, rng: np.random.Generator) -> Iterator[Games]:
     """Yield random training games that together have about so many positions. Games repeat if there are too few."""
     parts = dataset.parts(dataset.first_split("train"))
     positions_per_part = positions / min(len(parts), _SUPERVISED_PARTS)
@@ -62,6 +64,7 @@ class ReplayWindow(Dataset):
     def __init__(self, folder: Path, generation: int, config: RLConfig) -> None:
         super().__init__(folder)
         self.generation = generation
+        self._td_lambda = config.td_lambda
         self._window_parts: list[PartRecord] = []
         self._supervised_games: dict[str, Games] = {}  # by the file name in the part's record
 
@@ -75,7 +78,7 @@ class ReplayWindow(Dataset):
             share = config.supervised_share
             positions = share / (1 - share) * self.positions("train")
             rng = np.random.default_rng([config.seed, generation])
-            for games in _draw_supervised_games(Dataset(config.supervised_data), positions, rng):
+            for games in draw_supervised_games(Dataset(config.supervised_data), positions, rng):
                 self._add_supervised_part(games)
 
     def _add_supervised_part(self, games: Games) -> None:
@@ -91,4 +94,4 @@ class ReplayWindow(Dataset):
     def games(self, part: PartRecord, with_tags: bool = False) -> Games:
         if part.file in self._supervised_games:
             return self._supervised_games[part.file]
-        return super().games(part, with_tags)
+        return with_lambda_returns(super().games(part, with_tags), self._td_lambda)

@@ -60,7 +60,13 @@ def describe_generation(generation: Generation) -> str:
     # Both matches may have the same opponent, so each line says what its match is for.
     if generation.arena:
         lines.append(f"  Gate: {_describe_match(generation.arena)} (best so far).")
-    if generation.anchor:
+    match = generation.link or generation.anchor
+    if match and generation.chained_margin is not None:
+        low = generation.chained_elo - generation.chained_margin
+        high = generation.chained_elo + generation.chained_margin
+        lines.append(f"  Anchor: {_describe_match(match)}.")
+        lines.append(f"  Chained: {generation.chained_elo:+.0f} Elo ({low:+.0f} to {high:+.0f}) over generation 0.")
+    elif generation.anchor:
         lines.append(f"  Anchor: {_describe_match(generation.anchor)} (fixed).")
     return "\n".join(lines)
 
@@ -76,6 +82,7 @@ def tensorboard_scalars(generation: Generation) -> dict[str, float]:
     sections: dict[str, Mapping[str, float]] = {
         "selfplay": generation.selfplay,
         "seconds": generation.seconds,
+        "seconds_during_selfplay": generation.during_selfplay,
         "train": {"steps": generation.steps, "samples": generation.samples},
         "val": generation.metrics,
         "elo": elo,

@@ -22,7 +22,7 @@ def _bytes_used(store: GameStore, model_files: Mapping[int, list[Path]]) -> int:
 def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: float) -> None:
     """Delete games and networks, oldest first, until the run is small enough.
 
-    The newest generation always stays, and so do the best network and that of generation 0.
+    The newest generation always stays, and so do the networks of the best, the anchor and generation 0.
     """
     limit = gigabytes * BYTES_PER_GB
     candidates = {number: generation_files(run, number) for number in range(len(record.generations) + 1)}
@@ -40,7 +40,7 @@ def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: 
         if source.parts:
             used -= sum(part.bytes for part in source.parts)
             store.drop(source.name)
-        if generation is not record.best:
+        if generation is not record.best and generation is not record.latest_anchor:
             for path in model_files[generation.number]:
                 used -= path.stat().st_size
                 path.unlink()

@@ -31,7 +31,7 @@ from DeepCrazyhouse.rl.record import (
 )
 from DeepCrazyhouse.rl.replay_window import SUPERVISED_SOURCE
 from DeepCrazyhouse.storage import read_record
-from DeepCrazyhouse.training.checkpoints import Checkpoints
+from DeepCrazyhouse.training.checkpoints import Checkpoints, begins_like_a_checkpoint
 from DeepCrazyhouse.training.logger import HISTORY_FILE
 from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord, check_unused
 
@@ -52,6 +52,14 @@ def claim_run(config: RLConfig, record: RLRecord | None) -> None:
     claim(_future_paths(config, record))
     if config.log_metrics_to_tensorboard:
         claim([run / LOGS_FOLDER], Path.is_dir)  # Each event file gets a new name, so any folder will do.
+
+
+def claim_checkpoints(run: Path, *, is_new_run: bool) -> None:
+    """Raises NameTakenError if a file is in the way of continuous training's checkpoints."""
+    checkpoints = Checkpoints(run / WORK_FOLDER)
+    # A run of `train` in work/ would have checkpoints of the same names.
+    may_be_ours = not is_new_run and not is_record(run / WORK_FOLDER / RUN_FILE, RunRecord)
+    claim([checkpoints.latest, checkpoints.previous], lambda path: may_be_ours and begins_like_a_checkpoint(path))
 
 
 def _claim_for_new_run(run: Path) -> None:

@@ -24,7 +24,7 @@ from DeepCrazyhouse.rl.config import GateSettings, RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor, suits_gate
 from DeepCrazyhouse.rl.model_files import claim_generation, write_generation
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_record
-from DeepCrazyhouse.rl.run_folder import claim_run, clear_replay_dataset
+from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run, clear_replay_dataset
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.backends.choice import choose_machine
@@ -54,6 +54,8 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLReco
 def _begin_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
     model = _read_starting_network(init, config.layout, variant) if init else _build_random_network(config, variant)
     layout = _adopt_and_check(config, model, variant)
+    if config.continuous:
+        claim_checkpoints(config.export_dir, is_new_run=True)
     origin = models.fingerprint(model)
     _write_generation_zero(config.export_dir, model)
     return RLRecord(variant=layout.variant, layout=layout.name, origin=origin, settings=_given_settings(config))
@@ -68,13 +70,27 @@ def _continue_run(record: RLRecord, config: RLConfig, init: Path | None, variant
     # Every other setting that the command leaves out goes back to its default. Here that could delete games.
     if "max_disk_gb" in record.settings and "max_disk_gb" not in config.model_fields_set:
         config.max_disk_gb = record.settings["max_disk_gb"]
+    _keep_way_of_training(record, config)
     _adopt_and_check(config, read_model(model_path(run, 0)), variant)
+    if config.continuous:
+        claim_checkpoints(run, is_new_run=False)
     settings = _given_settings(config)
     _warn_of_changes(stored=record.settings, given=settings)
     if record.in_progress:
         clear_replay_dataset(run)
         _repeat_unsuitable_gate_match(record, config)
     return record.model_copy(update={"settings": settings, "finished": False})
+
+
+def _keep_way_of_training(record: RLRecord, config: RLConfig) -> None:
+    was_continuous = record.settings.get("continuous", False)
+    if "continuous" in config.model_fields_set and config.continuous != was_continuous:
+        raise InputError(
+            f"{config.export_dir} began with continuous={str(was_continuous).lower()}, which cannot change. "
+            "Begin another run from its model with --init."
+        )
+    if "continuous" in record.settings:
+        config.continuous = was_continuous
 
 
 def _repeat_unsuitable_gate_match(record: RLRecord, config: GateSettings) -> None:
@@ -101,7 +117,7 @@ def _read_starting_network(path: Path, layout: str | None, variant: str | None) 
 def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelProto:
     if not variant:
         variant = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
-    return build_network(config, find_layout(config.layout, variant), config.seed)
+    return build_network(config, find_layout(config.layout_name, variant), config.seed)
 
 
 def _write_generation_zero(run: Path, model: onnx.ModelProto) -> None:
@@ -122,6 +138,8 @@ def _adopt_and_check(config: RLConfig, model: onnx.ModelProto, variant: str | No
     if variant not in (None, layout.variant):
         raise InputError(f"The network is for {layout.variant}, not {variant}.")
     config.adopt(model)
+    if config.is_sparse:
+        config.fill_in_sparse_defaults()
     _check_settings(config, layout.variant)
     return layout
 
@@ -135,7 +153,7 @@ def _check_settings(config: RLConfig, variant: str) -> None:
     make_plan(training, TrainObjects(), 1)
     training.check_loss()
     # With both on "auto" some machine is always found, and importing a framework here would waste seconds.
-    if config.framework != "auto" or config.context != "auto":
+    if config.framework != "auto" or config.context != "auto" or config.is_sparse:
         choose_machine(config)
     if config.supervised_data:
         _check_supervised_data(Dataset(config.supervised_data), variant)

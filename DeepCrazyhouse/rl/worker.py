@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
+from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.errors import InputError
 from crazyengine.model_paths import BUNDLED, MODEL_FILE
 from DeepCrazyhouse.cluster import Cluster, open_cluster
@@ -53,7 +54,9 @@ class _SelfPlayWorker:
         self._cluster = cluster
         self._inbox = Inbox(run)
         self._deadline = time.monotonic() + 60 * (minutes or math.inf)
-        self._variant = read_rl_record(run).variant
+        record = read_rl_record(run)
+        self._variant = record.variant
+        self._is_sparse = record.layout in SPARSE_LAYOUTS
         self._status_time = time.monotonic()
         self._status = self._read_status()
         self._player: SelfPlay | None = None
@@ -105,6 +108,8 @@ class _SelfPlayWorker:
         settings = {key: value for key, value in run_settings.items() if key in shared_keys}
         settings.update(self._overrides)
         config = SelfPlayConfig(**settings)
+        if self._is_sparse:
+            config.use_sparse_machine()
         if self._player is None or self._player.config != config:
             self._player = self_play_on(self._cluster, config, self._variant)
         return self._player

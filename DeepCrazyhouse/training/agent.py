@@ -254,7 +254,7 @@ class TrainerAgent:
             mirror=config.mirror,
         )
         val_maker = BatchMaker(self.layout, policy)
-        groups = PositionGroups(self._train_data.variant, policy, config.phase_definition)
+        groups = PositionGroups(self._train_data.variant, config.phase_definition)
 
         def measure_validation() -> Metrics:
             batches = val_maker.in_order(val_samples, distributed.batch_size_per_process(config.batch_size))

@@ -103,12 +103,13 @@ def begins_like_a_checkpoint(path: Path) -> bool:
 class Checkpoints:
     """A run's three checkpoints: the latest, the previous one in case the latest is damaged, and the best."""
 
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, *, keeps_best: bool = True) -> None:
         self.folder = run / "checkpoints"
         self.best = self.folder / "best.safetensors"
         self.previous = self.folder / "previous.safetensors"
         self.latest = self.folder / "latest.safetensors"
         self.files = (self.best, self.previous, self.latest)
+        self._keeps_best = keeps_best
         self._wrote_latest = False
 
     def can_continue(self) -> bool:
@@ -139,7 +140,7 @@ class Checkpoints:
         best = checkpoint.progress.best
         # Until a validation succeeds, the starting weights stand in as the best, for a recovery to go back to.
         is_best = best.step == checkpoint.progress.step if best else not self.best.exists()
-        if is_best:
+        if is_best and self._keeps_best:
             write_file(self.best, content)
 
     def discard(self) -> None:

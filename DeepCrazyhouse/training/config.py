@@ -14,6 +14,7 @@ import onnx
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from crazyengine.encoding.layouts import find_layout
+from crazyengine.encoding.sparse.layout import SPARSE_FAMILY
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.devices import DeviceName
@@ -32,6 +33,11 @@ class NetworkSettings(Architecture):
 
     layout: str | None = None  # The input layout. None takes the dataset's, or else the variant's default.
 
+    @property
+    def layout_name(self) -> str | None:
+        """The layout to look for. A sparse network takes that of its own family, whatever the dataset's is."""
+        return self.layout or (SPARSE_FAMILY if self.is_sparse else None)
+
     def adopt(self, model: onnx.ModelProto) -> None:
         """Take over a model's architecture and layout. Raises InputError if a setting was given another value."""
         layout = models.layout_of(model)
@@ -47,6 +53,7 @@ class NetworkSettings(Architecture):
             if wanted not in (None, actual):
                 raise InputError(f"The model to start from has {key} {actual!r}, but the settings say {wanted!r}.")
             setattr(self, key, actual)
+        self.check_kind(layout)
 
 
 class DataSettings(Settings):

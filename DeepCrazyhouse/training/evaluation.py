@@ -57,7 +57,7 @@ def evaluate_model(
                     measured += len(batch.planes)
                     bar.update(len(batch.planes))
 
-    metrics = measure(network, batches(), PositionGroups(dataset.variant, network.policy, phase_definition))
+    metrics = measure(network, batches(), PositionGroups(dataset.variant, phase_definition))
     return {"split": split, "positions": measured, **nested(metrics)}
 
 

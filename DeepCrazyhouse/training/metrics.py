@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
-from crazyengine.encoding.policy import PolicyOrder, policy_label
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
@@ -74,7 +73,6 @@ class PositionGroups:
     """Sorts positions into the groups that get metrics of their own: by phase, by variant, and mates in one."""
 
     variant: str  # The variant of the dataset.
-    policy: PolicyOrder
     phase_definition: str = "lichess"
 
     def members(self, batch: Batch) -> dict[str, Array]:
@@ -95,8 +93,7 @@ class PositionGroups:
         wins = np.zeros(rows, bool)
         _mark_winning_moves(
             positions=batch.positions,
-            target_indices=batch.policy_indices[np.arange(rows), batch.targets.argmax(axis=1)],
-            policy_index=self.policy.index,
+            target_columns=batch.targets.argmax(axis=1),
             scratch_position=np.zeros(1, POSITION),
             moves=np.empty(MAX_MOVES, np.int16),
             replies=np.empty(MAX_MOVES, np.int16),
@@ -107,22 +104,18 @@ class PositionGroups:
 
 @kernel
 def _mark_winning_moves(
-    positions: Array,
-    target_indices: Array,
-    policy_index: Array,
-    scratch_position: Array,
-    moves: Array,
-    replies: Array,
-    wins: Array,
+    positions: Array, target_columns: Array, scratch_position: Array, moves: Array, replies: Array, wins: Array
 ) -> None:
-    """Set `wins` for each position whose target's likeliest move, given as a policy index, wins the game at once."""
+    """Set `wins` for each position whose target's likeliest move wins the game at once.
+
+    A batch that is not mirrored lists the legal moves in the generator's order, so a column names the move.
+    """
     for row in range(len(positions)):
-        for i in range(legal_moves(positions[row], moves)):
-            if policy_index[policy_label(positions[row], moves[i])] == target_indices[row]:
-                scratch_position[0] = positions[row]
-                after = scratch_position[0]
-                play(after, moves[i])
-                wins[row] = outcome(after, legal_moves(after, replies)) == LOSS
+        if target_columns[row] < legal_moves(positions[row], moves):
+            scratch_position[0] = positions[row]
+            after = scratch_position[0]
+            play(after, moves[target_columns[row]])
+            wins[row] = outcome(after, legal_moves(after, replies)) == LOSS
 
 
 def _log_softmax(logits: Array) -> Array:

@@ -22,8 +22,8 @@ from DeepCrazyhouse.training.config import OptimizerSettings
 AnyArray = Any
 """A NumPy array or a PyTorch tensor."""
 
-_BETA2 = 0.99  # The decay of Adam's average of squared gradients. Its first beta is the schedule's momentum.
-_EPSILON = 1e-8
+BETA2 = 0.99  # The decay of Adam's average of squared gradients. Its first beta is the schedule's momentum.
+EPSILON = 1e-8
 # Checkpoints store the products of Adam's betas under this name. Each product is the share of a moving average that
 # gradients have not yet filled.
 _BETA_PRODUCTS_KEY = "unfilled"
@@ -86,7 +86,7 @@ def orthogonalize(matrices: AnyArray) -> AnyArray:
     """Bring the singular values of each wide matrix in a stack near 1, by Muon's Newton-Schulz iteration."""
     linear, cubic, quintic = _NEWTON_SCHULZ_COEFFICIENTS
     norms = (matrices * matrices).sum((1, 2))[:, None, None] ** 0.5
-    matrices = matrices / (norms + _EPSILON)
+    matrices = matrices / (norms + EPSILON)
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = matrices @ matrices.swapaxes(1, 2)
         matrices = linear * matrices + (cubic * gram + quintic * gram @ gram) @ matrices
@@ -149,6 +149,10 @@ class Optimizer:
         if self._max_grad_norm:
             self.gradient_vector *= self._max_grad_norm / gradient_norm.clip(min=self._max_grad_norm)
 
+        self._move_weights(learning_rate, momentum)
+        return UpdateNorms(gradient_norm=gradient_norm, update_ratio=_norm(self._update) / _norm(self.weight_vector))
+
+    def _move_weights(self, learning_rate: AnyArray, momentum: AnyArray) -> None:
         if self._name == "nag":
             self._compute_nesterov_update(momentum)
         else:
@@ -159,7 +163,6 @@ class Optimizer:
 
         self._update *= learning_rate
         self.weight_vector -= self._update
-        return UpdateNorms(gradient_norm=gradient_norm, update_ratio=_norm(self._update) / _norm(self.weight_vector))
 
     def _add_weight_decay(self) -> None:
         decayed = self._decayed_slice
@@ -177,16 +180,16 @@ class Optimizer:
         """Advance the moving averages of the gradient and, for AdamW's weights, of its square."""
         adam = self._adam_slice
         self._beta_products[:1] *= beta1
-        self._beta_products[1:] *= _BETA2
+        self._beta_products[1:] *= BETA2
         self._first_moment += (1 - beta1) * (self.gradient_vector - self._first_moment)
-        self._second_moment[adam] += (1 - _BETA2) * (self.gradient_vector[adam] ** 2 - self._second_moment[adam])
+        self._second_moment[adam] += (1 - BETA2) * (self.gradient_vector[adam] ** 2 - self._second_moment[adam])
 
     def _compute_adam_update(self) -> None:
         adam = self._adam_slice
         bias_corrections = 1 - self._beta_products
         mean = self._first_moment[adam] / bias_corrections[0]
         root_mean_square = (self._second_moment[adam] / bias_corrections[1]) ** 0.5
-        self._update[adam] = mean / (root_mean_square + _EPSILON)
+        self._update[adam] = mean / (root_mean_square + EPSILON)
 
     def _compute_muon_update(self, momentum: AnyArray) -> None:
         """In an AdamW run no weights are Muon's, and this does nothing."""

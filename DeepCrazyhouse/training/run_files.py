@@ -18,7 +18,7 @@ from DeepCrazyhouse.training.logger import HISTORY_FILE, all_points, is_history
 from DeepCrazyhouse.training.run_record import LOGS_FOLDER, NETWORK_FILE, RUN_FILE, RunRecord, check_unused
 from DeepCrazyhouse.training.snapshots import SNAPSHOTS_FOLDER, snapshot_files
 
-_ARCHITECTURE_KEYS = ("model_type", "blocks", "channels")
+_ARCHITECTURE_KEYS = ("model_type", "blocks", "channels", "width")
 
 
 class RunFiles:

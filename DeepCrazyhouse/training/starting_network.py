@@ -15,6 +15,7 @@ from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.pair import METADATA
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.presets import read_settings
 from DeepCrazyhouse.training.run_record import earlier_network
 from DeepCrazyhouse.training.training_data import TrainingData, check_fit
 
@@ -43,16 +44,25 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> 
         layout = models.layout_of(net)
         check_fit(layout, data)
         config.adopt(net)
+        _fill_in_sparse_defaults(config)
         return StartingNetwork(net=models.with_batch_size(net, None), layout=layout, origin=models.fingerprint(net))
 
-    layout = data.layout(config.layout)
+    _fill_in_sparse_defaults(config)
+    layout = data.layout(config.layout_name)
     if net is not None:
+        if layout.is_sparse:
+            raise InputError("A block of your own takes planes, so it cannot have a sparse layout.")
         return StartingNetwork(net=net, layout=layout, origin="block")
 
     model = earlier_network(config.export_dir, layout.variant)
     if model is None:
         model = build_network(config, layout, config.seed)
     return StartingNetwork(net=model, layout=models.layout_of(model), origin="new")
+
+
+def _fill_in_sparse_defaults(config: TrainConfig) -> None:
+    if config.is_sparse:
+        config.fill_in(read_settings("sparse"))
 
 
 def _block_to_onnx(block: Any, layout: Layout) -> onnx.ModelProto:

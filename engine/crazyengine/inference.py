@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import onnxruntime
 
 from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.encoding.policy import PolicyOrder
+from crazyengine.encoding.sparse.layout import row_length
 from crazyengine.errors import InputError, WorkFailedError, check_format
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
@@ -29,6 +31,21 @@ _LARGEST_FIXED_BATCH = 1 << 16
 _LOG_ONLY_FATAL_ERRORS = 4
 
 
+class Evaluator(Protocol):
+    """What a search needs of a network. `Network` and `SparseNetwork` are two."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def policy(self) -> PolicyOrder: ...
+
+    @property
+    def outputs(self) -> Sequence[str]: ...
+
+    def __call__(self, planes: Array, outputs: Sequence[str], /) -> Mapping[str, Array]: ...
+
+
 def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
     """The layout that a model's metadata states. `name` stands for the model in messages."""
     if not metadata.get("format_version", "").isdecimal() or "layout" not in metadata:
@@ -42,6 +59,11 @@ def policy_of_ports(shapes: Mapping[str, Sequence[int | str]], layout: Layout, n
 
     Raises InputError unless these have the names and shapes that all other code relies on.
     """
+    if layout.is_sparse:
+        if any(len(shapes.get(port, ())) != 2 for port in (INPUT, VALUE, POLICY)):
+            raise InputError(f"{name} is damaged: a sparse model needs {INPUT}, {VALUE} and {POLICY} as matrices.")
+        return layout.policy()
+
     wanted_shapes: dict[str, tuple[int, ...]] = {INPUT: layout.shape, VALUE: (1,)}
     for port, width in _WIDTHS_OF_OPTIONAL_OUTPUTS.items():
         if port in shapes:
@@ -82,11 +104,12 @@ class OnnxModel:
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
         if isinstance(model, Path):
-            self._name = str(model_file(model))
+            self.name = str(model_file(model))
             content = model_file(model).read_bytes()
         else:
-            self._name = "The model"
+            self.name = "The model"
             content = model
+        self.content = content
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
@@ -98,8 +121,8 @@ class OnnxModel:
             rows = self._session.get_inputs()[0].shape[0]
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             if isinstance(error, MemoryError) or "bad_alloc" in str(error):
-                raise WorkFailedError(f"{self._name} cannot be loaded: out of memory.") from error
-            raise InputError(f"{self._name} is not an ONNX model that can be run: {error}") from error
+                raise WorkFailedError(f"{self.name} cannot be loaded: out of memory.") from error
+            raise InputError(f"{self.name} is not an ONNX model that can be run: {error}") from error
         self.provider: str = self._session.get_providers()[0]
         self.fixed_batch_size: int | None = rows if isinstance(rows, int) and rows else None
 
@@ -111,7 +134,7 @@ class OnnxModel:
         try:
             return dict(zip(names, self._session.run(names, {INPUT: planes}), strict=True))
         except Exception as error:
-            raise InputError(f"{self._name} cannot be run: {error}") from error
+            raise InputError(f"{self.name} cannot be run: {error}") from error
 
 
 class Network(OnnxModel):
@@ -119,12 +142,17 @@ class Network(OnnxModel):
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
         super().__init__(model, threads, gpu)
-        self.layout = layout_of_model(self.metadata, self._name)
-        self.policy = policy_of_ports(self._shapes, self.layout, self._name)
+        self.layout = layout_of_model(self.metadata, self.name)
+        self.policy = policy_of_ports(self._shapes, self.layout, self.name)
 
         # A graph may compute other shapes than it declares, so it is run once.
-        blank_planes = np.zeros((self.fixed_batch_size or 2, *self.layout.shape), np.float32)
-        for name, values in self(blank_planes).items():
-            is_used = name in (VALUE, POLICY, *_WIDTHS_OF_OPTIONAL_OUTPUTS)
-            if is_used and values.shape != (len(blank_planes), self._shapes[name][1]):
-                raise InputError(f"{self._name} is damaged: its {name} has the shape {values.shape}.")
+        rows = self.fixed_batch_size or 2
+        widths = {VALUE: 1, POLICY: self.policy.size, **_WIDTHS_OF_OPTIONAL_OUTPUTS}
+        if self.layout.is_sparse:
+            blank_input = np.zeros((rows, row_length(moves=1)), np.uint16)
+            widths[POLICY] = 1
+        else:
+            blank_input = np.zeros((rows, *self.layout.shape), np.float32)
+        for name, values in self(blank_input).items():
+            if name in widths and values.shape != (rows, widths[name]):
+                raise InputError(f"{self.name} is damaged: its {name} has the shape {values.shape}.")

@@ -12,8 +12,9 @@ import numpy as np
 import onnx
 
 from crazyengine.cores import usable_cores
-from crazyengine.encoding.api import board_to_planes, policy_to_moves
-from crazyengine.inference import POLICY, VALUE, Network
+from crazyengine.evaluation.boards import evaluate_board
+from crazyengine.evaluation.loading import open_network
+from crazyengine.inference import VALUE, Evaluator
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.analysis.plots import new_figure
@@ -95,7 +96,7 @@ def _add_precision_section(
     page: Page, onnx_bytes: Mapping[str, bytes], metrics: Mapping[str, Mapping[str, Any]], planes: Array
 ) -> None:
     """Add a table of size, speed and accuracy. `onnx_bytes` and `metrics` both have an entry for each precision."""
-    one_thread_networks = [Network(content, threads=1) for content in onnx_bytes.values()]
+    one_thread_networks = [open_network(content, threads=1) for content in onnx_bytes.values()]
     speeds = positions_per_second(one_thread_networks, planes[:_TIMED_BATCH_SIZE], _TIMED_SECONDS)
     rows = []
     for precision, speed in zip(onnx_bytes, speeds, strict=True):
@@ -117,7 +118,7 @@ def _arrow(move: chess.Move, probability: float) -> chess.pgn.Arrow:
     return chess.pgn.Arrow(move.from_square, move.to_square, color=f"#003088{opacity:02x}")
 
 
-def _add_board(page: Page, network: Network, game: chess.pgn.Game, progress: float) -> None:
+def _add_board(page: Page, network: Evaluator, game: chess.pgn.Game, progress: float) -> None:
     """Show the network's favourite moves in the position after the share `progress` of a game's moves."""
     game_moves = list(game.mainline_moves())
     ply = int(progress * len(game_moves))
@@ -125,16 +126,13 @@ def _add_board(page: Page, network: Network, game: chess.pgn.Game, progress: flo
     for move in game_moves[:ply]:
         board.push(move)
 
-    planes = board_to_planes(board, layout=network.layout.name)
-    outputs = network(planes[np.newaxis])
-    logits = outputs[POLICY][0].astype(float)
-    moves, probabilities = policy_to_moves(board, np.exp(logits - logits.max()))
-    favourites = list(zip(moves, probabilities.tolist(), strict=True))[:_ARROWS]
+    evaluation = evaluate_board(network, board)
+    favourites = list(zip(evaluation.moves, evaluation.priors.tolist(), strict=True))[:_ARROWS]
 
     side = chess.COLOR_NAMES[board.turn].capitalize()
     caption = [
         f"{game.headers['White']} against {game.headers['Black']}, {game.headers['Result']}",
-        f"{side} played {board.san(game_moves[ply])}; value {outputs[VALUE].item():+.2f}",
+        f"{side} played {board.san(game_moves[ply])}; value {evaluation.value:+.2f}",
         ", ".join(f"{board.san(move)} {probability:.0%}" for move, probability in favourites),
     ]
     if isinstance(board, chess.variant.CrazyhouseBoard):
@@ -144,7 +142,7 @@ def _add_board(page: Page, network: Network, game: chess.pgn.Game, progress: flo
     page.board(chess.svg.board(board, arrows=arrows, size=_BOARD_PIXELS), fen=board.fen(), caption=caption)
 
 
-def _add_boards_section(page: Page, network: Network, dataset: Dataset, split: str) -> None:
+def _add_boards_section(page: Page, network: Evaluator, dataset: Dataset, split: str) -> None:
     page.section("Sample boards")
     games = dataset.games(dataset.parts(split)[-1], with_tags=True)
     shuffled_rows = np.random.default_rng(0).permutation(len(games))
@@ -166,14 +164,14 @@ def add_network_sections(
         "float32": model.SerializeToString(),
         "int8": _int8_version(model, int8_file, dataset, split).SerializeToString(),
     }
-    networks = {precision: Network(content, usable_cores()) for precision, content in onnx_bytes.items()}
+    networks = {precision: open_network(content, usable_cores()) for precision, content in onnx_bytes.items()}
     float32_network = networks["float32"]
     batches = list(BatchMaker(layout, float32_network.policy).in_order(samples))
 
     values = np.concatenate([float32_network(batch.planes, [VALUE])[VALUE][:, 0] for batch in batches])
     _add_calibration_section(page, values, samples.results)
 
-    groups = PositionGroups(dataset.variant, float32_network.policy, phase_definition)
+    groups = PositionGroups(dataset.variant, phase_definition)
     metrics = {precision: nested(measure(network, batches, groups)) for precision, network in networks.items()}
     _add_precision_section(page, onnx_bytes, metrics, batches[0].planes)
     _add_position_kinds_section(page, metrics["float32"])

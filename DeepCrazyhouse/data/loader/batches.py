@@ -8,6 +8,7 @@ import numpy as np
 from crazyengine.encoding.layouts import Layout
 from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import PolicyOrder, policy_label
+from crazyengine.encoding.sparse.layout import SparseLayout
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, MIRROR_FILES
@@ -17,6 +18,8 @@ from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.loader import xiangqi
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.samples import Samples
+
+_ROUNDING_OF_A_TARGET = 0.001  # Weights are stored as float16, so a whole target's sum may miss 1 by half of this.
 
 
 @inline
@@ -48,17 +51,31 @@ def _add_target(policy_indices: Array, targets: Array, count: int, index: int, w
     return max(count, column + 1)
 
 
+@inline
+def _spread(weight: float, targets: Array) -> None:
+    """Share a weight among the moves that have none. A target that lists only its best moves leaves this much."""
+    others = 0
+    for column in range(len(targets)):
+        others += targets[column] == 0
+    share = np.float32(weight / others)
+    for column in range(len(targets)):
+        targets[column] = share if targets[column] == 0 else targets[column]
+
+
 @kernel
 def _fill(
     chosen: SampleRows,
-    encoder: Encoder,
+    encoder: Encoder | None,
     policy_index: Array,
     lists_legal_moves: bool,
     batch: Batch,
     first_row: int,
     scratch: Array,
 ) -> None:
-    """Write the chosen samples into the batch, from `first_row` on. `scratch` is an array of one position."""
+    """Write the chosen samples into the batch, from `first_row` on. `scratch` is an array of one position.
+
+    Without an `encoder`, the batch gets no planes and nothing is mirrored.
+    """
     samples = chosen.samples
     position = scratch[0]
     for i in range(len(chosen.rows)):
@@ -71,20 +88,25 @@ def _fill(
 
         scratch[0] = samples.positions[sample]  # `position` is now a copy that may be changed.
         label_mirror = 0
-        if chosen.mirrored[i] and not position.castling:
-            mirror_files(position)
-            label_mirror = MIRROR_FILES
-        encode(position, encoder, batch.planes[row])
+        if encoder is not None:
+            if chosen.mirrored[i] and not position.castling:
+                mirror_files(position)
+                label_mirror = MIRROR_FILES
+            encode(position, encoder, batch.planes[row])
 
         policy_indices = batch.policy_indices[row]
         count = 0
         if lists_legal_moves:
             count = _list_legal_moves(position, policy_index, policy_indices)
         target_start = chosen.target_starts[sample]
+        unlisted_weight = 1.0
         for entry in range(target_start, target_start + samples.target_lengths[sample]):
+            unlisted_weight -= samples.target_weights[entry]
             index = policy_index[samples.target_labels[entry] ^ label_mirror]
             if index >= 0:
                 count = _add_target(policy_indices, batch.targets[row], count, index, samples.target_weights[entry])
+        if lists_legal_moves and unlisted_weight > _ROUNDING_OF_A_TARGET:
+            _spread(unlisted_weight, batch.targets[row][:count])
         batch.move_counts[row] = count
 
 
@@ -98,7 +120,7 @@ class BatchMaker:
         self.lists_legal_moves = lists_legal_moves
         self._layout = layout
         self._policy = policy
-        self._encoder = None if layout.variant == XIANGQI else layout.encoder()
+        self._encoder = None if layout.variant == XIANGQI or layout.is_sparse else layout.encoder()
 
     def make(self, pieces: Sequence[SampleRows]) -> Batch:
         """One batch with the rows of all pieces, in order."""
@@ -107,17 +129,19 @@ class BatchMaker:
         scratch = np.zeros(1, POSITION)
         filled = 0
         for piece in pieces:
-            if encoder is None:
+            if self._layout.variant == XIANGQI:
                 xiangqi.fill(piece, self._policy.index, self.lists_legal_moves, batch, filled)
             else:
                 _fill(piece, encoder, self._policy.index, self.lists_legal_moves, batch, filled, scratch)
             filled += len(piece.rows)
         width = batch.move_counts.max()
-        return batch._replace(
-            planes=batch.planes.reshape(filled, *self._layout.shape),
-            policy_indices=batch.policy_indices[:, :width],
-            targets=batch.targets[:, :width],
-        )
+        if isinstance(self._layout, SparseLayout):
+            planes = self._layout.encode_with_room(batch.positions, width)
+            policy_indices = np.broadcast_to(np.arange(width), (filled, width))
+        else:
+            planes = batch.planes.reshape(filled, *self._layout.shape)
+            policy_indices = batch.policy_indices[:, :width]
+        return batch._replace(planes=planes, policy_indices=policy_indices, targets=batch.targets[:, :width])
 
     def in_order(self, samples: Samples, batch_size: int = 256) -> Iterator[Batch]:
         """Batches with every sample once, neither shuffled nor mirrored. The last batch may be short."""

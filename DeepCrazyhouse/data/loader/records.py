@@ -13,6 +13,7 @@ class Batch(NamedTuple):
     """The inputs and targets of one training step, with one row for each position.
 
     A policy target is given over the position's own list of moves, which is far shorter than the network's output.
+    A sparse network has rows of features in place of planes, and its output is that very list of moves.
     """
 
     planes: Array  # [rows, channels, ranks, files]

@@ -1,7 +1,7 @@
 """Which of the scores in its comments a game keeps.
 
-The scores of a game's moves should come from one engine. If any move has an [%eval] in pawns, the game keeps only those.
-Otherwise it keeps the scores of `engine_scores`, and ChessBase's evaluation profile fills the gaps between them.
+The scores of a game's moves should come from one engine. If any move has an [%eval] in pawns, only those are kept.
+Otherwise the game keeps the scores of `engine_scores`, and ChessBase's evaluation profile fills their gaps.
 """
 
 from crazyengine.jit import Array, inline, kernel

@@ -28,6 +28,16 @@ from DeepCrazyhouse.data.store.parts import PartWriter, divide_into_parts, part_
 from DeepCrazyhouse.storage import sole_writer
 
 
+def _move_hashes(games: Games) -> Array:
+    return np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
+
+
+def split_games(games: Games, val_share: float) -> Iterator[tuple[str, Games]]:
+    """Yield the games to train on and those to hold out, as a store divides them, each with the name of its split."""
+    for split, rows in divide_into_parts(ConversionSettings(val_share=val_share), _move_hashes(games)):
+        yield split, games.select(rows)
+
+
 class GameStore:
     """A dataset in the games format, opened for adding games. The caller must hold the folder's lock.
 
@@ -96,7 +106,7 @@ class GameStore:
 
     def _divide(self, games: Games, source: SourceRecord, split: Split | None) -> Iterable[tuple[str, Array]]:
         """Return the split of each new part, and the indices of its games."""
-        move_hashes = np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
+        move_hashes = _move_hashes(games)
         if split:
             return divide_into_parts(ConversionSettings(split=split), move_hashes)
         division = list(divide_into_parts(self._settings, move_hashes))

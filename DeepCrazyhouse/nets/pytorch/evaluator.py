@@ -38,7 +38,7 @@ class PyTorchEvaluator:
     def __init__(self, model: onnx.ModelProto, device: str) -> None:
         self.metadata = models.metadata(model)
         self.layout = models.layout_of(model)
-        self.policy = self.layout.policy_of_size(models.policy_size(model))
+        self.policy = models.policy_of(model)
         self.device = torch.device(device)
         self._graph = TorchGraph(model, self.device)
         self.outputs = self._graph.outputs

@@ -50,7 +50,9 @@ class TorchGraph:
 
         In training, the result also holds the batch's means and variances, under the names of the running statistics.
         """
-        tensors = {**self.arrays, **arrays, INPUT: planes.contiguous(memory_format=self.memory_format)}
+        if planes.dim() == 4:  # A sparse network's dense layers take a matrix.
+            planes = planes.contiguous(memory_format=self.memory_format)
+        tensors = {**self.arrays, **arrays, INPUT: planes}
         layers = self._training_layers if training else self._inference_layers
         for i, layer in enumerate(layers):
             result = layer.function(*[tensors[name] for name in layer.inputs])

@@ -35,6 +35,10 @@ class SelfPlaySearchSettings(Settings):
     # Playout-cap randomisation, as in KataGo: this share of moves gets a small search, and is not learnt from at all.
     fast_share: float = Field(default=0.0, ge=0, lt=1)
     fast_simulations: int = Field(default=8, ge=2, le=100_000)  # for each of those moves
+    # Gumbel: the moves' Q is divided by its range, but by no less than this. At 2, Q always counts the same.
+    gumbel_min_q_range: float = Field(default=1e-6, gt=0, le=2)
+    # Only so many of a policy target's likeliest moves are stored. Training spreads the rest over the other moves.
+    target_moves: PositiveInt | None = None
 
     def search_settings(self) -> SearchSettings:
         """The engine's settings for these searches."""
@@ -44,6 +48,7 @@ class SelfPlaySearchSettings(Settings):
             check_prior_floor=0,
             dirichlet_epsilon=self.dirichlet_epsilon,
             gumbel_value_scale=self.gumbel_value_scale,
+            gumbel_min_q_range=self.gumbel_min_q_range,
         )
 
 
@@ -56,6 +61,7 @@ class SelfPlayGameSettings(Settings):
     book: Path | None = None  # the file of opening positions to start from
     chess960: bool = False  # whether games start from Chess960's positions
     max_plies: int = Field(default=400, ge=1, le=10_000)  # A game of this length is a draw.
+    opening_temperature: PositiveFloat = 1.0  # Above 1, it flattens the priors of the opening further.
 
 
 class ResignationSettings(Settings):
@@ -93,6 +99,11 @@ class SelfPlayMachineSettings(Settings):
         """The runtime that evaluates the network. An int8 model always runs on the CPU."""
         context = CPU if self.precision == "int8" else self.context
         return Runtime(context=context, name=self.runtime, device_id=self.device_id)
+
+    def use_sparse_machine(self) -> None:
+        """Put a sparse network on the CPU. Raises InputError if another device or a runtime was asked for."""
+        Runtime(context=self.context, name=self.runtime).check_for_sparse_network()
+        self.context = CPU
 
     def chosen_precision(self) -> Precision:
         """Which of a generation's two model files plays."""

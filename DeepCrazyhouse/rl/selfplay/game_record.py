@@ -1,19 +1,20 @@
-"""The record of a self-play game, from its first move to the arrays that a dataset stores."""
+"""The record of a self-play game, and the arrays that a dataset stores of it."""
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypedDict
+from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
-from crazyengine.encoding.value import centipawns
 from crazyengine.jit import Array
 from crazyengine.rules.position import WHITE
-from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup, UnpackedGame, tag_section
+from DeepCrazyhouse.data.games import Games, Setup, UnpackedGame, evals_of_values, tag_section
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.store.game_store import GameStore
+from DeepCrazyhouse.rl.selfplay.score_sheets import ScoreSheet
 
 # These are the values of a game's Termination tag.
 ENDED_BY_RULES = "normal"
@@ -24,61 +25,19 @@ ENDED_BY_LENGTH = "length limit"
 _RESIGNATION_CHECK = "ResignationCheck"
 
 
-class PolicyTarget(NamedTuple):
-    """The distribution over moves that the network is to learn for one position."""
-
-    moves: Array
-    weights: Array
-
-
-_NO_TARGET = PolicyTarget(moves=np.zeros(0, np.int16), weights=np.zeros(0, np.float32))
-
-
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class PlayedGame:
-    """One game, while it is played and after its end. A side is 0 for White and 1 for Black."""
+    """A game that has ended. A side is 0 for White and 1 for Black."""
 
     setup: Setup  # the starting position
-    opening_plies: int  # This many first moves are drawn from the policy, without a search.
-    resign_at: float | None  # the threshold of resigning when the game began
-    plays_out: bool  # whether the game goes on when a player reaches that threshold
-    moves: list[int] = field(default_factory=list)
-    values: list[float | None] = field(default_factory=list)  # the search's value before each move, for its player
-    targets: list[PolicyTarget] = field(default_factory=list)  # one for each move
-    would_resign: int | None = None  # the first side that reached the threshold
-    result: int = 0  # 1, 0 or -1, for White
-    termination: str = ""  # empty until the game ends
-
-    @property
-    def side_to_move(self) -> int:
-        return self.side_at(len(self.moves))
-
-    @property
-    def is_in_opening(self) -> bool:
-        return len(self.moves) < self.opening_plies
-
-    @property
-    def has_targets(self) -> bool:
-        return any(len(target.moves) for target in self.targets)
+    sheet: ScoreSheet
+    result: int  # 1, 0 or -1, for White
+    termination: str
+    checked_threshold: float | None = None  # the threshold of resigning, if the game was to be played on past it
 
     def side_at(self, ply: int) -> int:
         """The side that makes the move of this ply, counted from 0."""
-        first_side = int(self.setup.position["side"][0])
-        return (first_side + ply) % 2
-
-    def add(self, move: int, value: float | None, target: PolicyTarget | None) -> None:
-        """Record a move. A move that was not searched has no `value`, and one that is not learnt has no `target`."""
-        is_hopeless = value is not None and self.resign_at is not None and value <= self.resign_at
-        if is_hopeless and self.would_resign is None:
-            self.would_resign = self.side_to_move
-        self.moves.append(move)
-        self.values.append(value)
-        self.targets.append(target or _NO_TARGET)
-
-    def end(self, side: int, result: int, termination: str) -> None:
-        """End the game. The `result` is seen from `side`."""
-        self.result = int(result if side == WHITE else -result)
-        self.termination = termination
+        return (first_side(self.setup) + ply) % 2
 
     def has_lost(self, side: int) -> bool:
         return self.result == (-1 if side == WHITE else 1)
@@ -86,36 +45,51 @@ class PlayedGame:
     def lowest_value(self, side: int) -> float:
         """The worst value that a side's searches found, or 1 if it made none."""
         first_ply = 0 if self.side_at(0) == side else 1
-        return min((value for value in self.values[first_ply::2] if value is not None), default=1.0)
+        return float(np.fmin.reduce(self.sheet.values[first_ply::2], initial=1.0))
 
     def tags(self, player: str) -> bytes:
         """The game's PGN tags."""
-        tags = {"Event": "Self-play", "White": player, "Black": player, "Termination": self.termination}
-        if self.plays_out and self.would_resign is not None:
-            tags[_RESIGNATION_CHECK] = "right" if self.has_lost(self.would_resign) else "false"
-        return tag_section(tags)
+        verdict = None
+        if self.checked_threshold is not None:
+            hopeless_plies = np.flatnonzero(self.sheet.values <= self.checked_threshold)
+            if len(hopeless_plies):
+                verdict = "right" if self.has_lost(self.side_at(hopeless_plies[0])) else "false"
+        return _tag_section(player, self.termination, verdict)
 
-    def evals(self) -> list[int]:
-        """The value before each move, in centipawns for White."""
-        evals = []
-        for ply, value in enumerate(self.values):
-            if value is None:
-                evals.append(NO_EVAL)
-            else:
-                value_for_white = value if self.side_at(ply) == WHITE else -value
-                evals.append(centipawns(value_for_white))
-        return evals
+    def values_for_white(self) -> Array:
+        values = self.sheet.values.copy()
+        first_black_ply = 1 if self.side_at(0) == WHITE else 0
+        values[first_black_ply::2] *= -1
+        return values
+
+
+def first_side(setup: Setup) -> int:
+    return int(setup.position["side"][0])
+
+
+@functools.lru_cache(maxsize=16)
+def _tag_section(player: str, termination: str, resignation_check: str | None) -> bytes:
+    tags = {"Event": "Self-play", "White": player, "Black": player, "Termination": termination}
+    if resignation_check:
+        tags[_RESIGNATION_CHECK] = resignation_check
+    return tag_section(tags)
 
 
 def pack_games(played: Sequence[PlayedGame], player: str) -> Games:
     """Turn finished games into a dataset's arrays. Moves without a policy target are masked."""
-    evals = [score for game in played for score in game.evals()]
-    targets = [target for game in played for target in game.targets]
     unpacked = [
-        UnpackedGame(setup=game.setup, moves=game.moves, result=game.result, tags=game.tags(player)) for game in played
+        UnpackedGame(setup=game.setup, moves=game.sheet.moves.tolist(), result=game.result, tags=game.tags(player))
+        for game in played
     ]
-    games = Games.of(unpacked).labelled(evals, targets)
-    return dataclasses.replace(games, masked=games.policy_lengths == 0)
+    values = np.concatenate([game.values_for_white() for game in played])
+    policy_lengths = np.concatenate([game.sheet.target_lengths for game in played])
+    return dataclasses.replace(
+        Games.of(unpacked).with_evals(evals_of_values(values)),
+        policy_lengths=policy_lengths,
+        policy_moves=np.concatenate([game.sheet.target_moves for game in played]),
+        policy_weights=np.concatenate([game.sheet.target_weights for game in played]).astype(np.float16),
+        masked=policy_lengths == 0,
+    )
 
 
 def count_endings(games: Games) -> collections.Counter[str]:
@@ -124,11 +98,11 @@ def count_endings(games: Games) -> collections.Counter[str]:
     Games that were played on past the threshold also count as a "right moment to resign" or a "false moment to resign".
     """
     counts: collections.Counter[str] = collections.Counter()
-    for section in games.tag_sections():
+    for section, count in collections.Counter(games.tag_sections()).items():
         tags = parse_tags(section)
-        counts[tags.get("Termination", ENDED_BY_RULES)] += 1
+        counts[tags.get("Termination", ENDED_BY_RULES)] += count
         if _RESIGNATION_CHECK in tags:
-            counts[f"{tags[_RESIGNATION_CHECK]} moment to resign"] += 1
+            counts[f"{tags[_RESIGNATION_CHECK]} moment to resign"] += count
     return counts
 
 

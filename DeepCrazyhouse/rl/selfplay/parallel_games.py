@@ -5,10 +5,11 @@ move. The trees are searched together, so the network evaluates one leaf of ever
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.rules.outcome import DRAW, LOSS, ONGOING
+from crazyengine.rules.outcome import DRAW, ONGOING, WIN
 from crazyengine.rules.position import BLACK, WHITE
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Evaluator
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
@@ -19,11 +20,18 @@ from DeepCrazyhouse.rl.selfplay.game_record import (
     ENDED_BY_RESIGNATION,
     ENDED_BY_RULES,
     PlayedGame,
-    PolicyTarget,
+    first_side,
 )
 from DeepCrazyhouse.rl.selfplay.resignation import Resignation
+from DeepCrazyhouse.rl.selfplay.score_sheets import ScoreSheets
 
 _SEARCHES_PER_TREE = 4  # A tree has room for this many searches, because it keeps the subtree of the move it plays.
+
+
+class _GameStart(NamedTuple):
+    setup: Setup
+    threshold: float | None  # the threshold of resigning when the game began
+    plays_out: bool  # whether the game goes on when a player reaches that threshold
 
 
 class ParallelGames:
@@ -42,7 +50,11 @@ class ParallelGames:
         self._starts = starts
         self._resignation = resignation
         self._rng = rng
-        self._games: list[PlayedGame | None] = [None] * slots
+        self._games: dict[int, _GameStart] = {}  # by slot
+        self._sheets = ScoreSheets(slots, config.max_plies)
+        self._has_game = np.zeros(slots, bool)
+        self._opening_plies = np.zeros(slots, np.int64)  # So many first moves are drawn from the policy.
+        self._resigns_at = np.zeros(slots)  # It is minus infinity in a game that is played out.
         simulations = max(config.simulations, config.fast_simulations)
         memory = slots * _SEARCHES_PER_TREE * simulations * BYTES_PER_SIMULATION
         self._forest = SelfPlayForest(evaluator, slots, memory, leaves=1, settings=config.search_settings())
@@ -54,92 +66,88 @@ class ParallelGames:
 
     def fill_slots(self, may_start: Callable[[], bool]) -> bool:
         """Start a game in each free slot for which `may_start` agrees. Returns whether any game is in progress."""
-        for slot, game in enumerate(self._games):
-            if game is None and may_start():
+        for slot in np.flatnonzero(~self._has_game).tolist():
+            if may_start():
                 self._start_game(slot)
-        return any(self._games)
+        return bool(self._games)
 
     def play_round(self) -> list[PlayedGame]:
         """Make one move in every game, and return the games that end with it."""
+        config = self._config
         # All games move fast or none does, so that their searches end together and the batches stay full.
-        is_fast = self._rng.random() < self._config.fast_share
+        is_fast = self._rng.random() < config.fast_share
         plan = self._plan_moves(is_fast)
-        self._forest.search(plan, self._rng, self._config.dirichlet_alpha)
-        played = self._forest.play_moves(plan, self._rng)
+        self._forest.search(plan, self._rng, config.dirichlet_alpha)
+        played = self._forest.play_moves(plan, self._rng, config.target_moves)
 
+        is_in_opening = self._sheets.plies < self._opening_plies
+        played.values[is_in_opening] = np.nan
+        played.target_lengths[is_in_opening | is_fast] = 0
+        self._sheets.write(np.flatnonzero(self._has_game), played)
+
+        resigns = played.values <= self._resigns_at
+        is_over = (played.outcomes != ONGOING) | resigns | (self._sheets.plies >= config.max_plies)
         finished = []
-        for slot, game in enumerate(self._games):
-            if game is None:
-                continue
-            value = None
-            target = None
-            if not game.is_in_opening:
-                value = played.values.item(slot)
-                if not is_fast:
-                    length = played.target_lengths.item(slot)
-                    target = PolicyTarget(
-                        moves=played.target_moves[slot, :length].copy(),
-                        weights=played.target_weights[slot, :length].copy(),
-                    )
-            game.add(played.moves.item(slot), value, target)
-            self._end_if_over(game, played.outcomes.item(slot))
-            if game.termination:
-                self._observe_for_resignation(game)
-                self._games[slot] = None
-                if game.has_targets:
-                    finished.append(game)
-                else:
-                    self._start_game(slot)  # Nothing can be learnt from the game, so another takes its place.
+        for slot in np.flatnonzero(is_over & self._has_game).tolist():
+            game = self._end_game(slot, played.outcomes.item(slot), resigns=resigns.item(slot))
+            if len(game.sheet.target_moves):
+                finished.append(game)
+            else:
+                self._start_game(slot)  # Nothing can be learnt from the game, so another takes its place.
         return finished
 
     def _start_game(self, slot: int) -> None:
         config = self._config
         setup = self._starts[self._rng.integers(len(self._starts))]
-        opening_plies = int(self._rng.integers(min(config.opening_plies + 1, config.max_plies)))
+        self._opening_plies[slot] = self._rng.integers(min(config.opening_plies + 1, config.max_plies))
         threshold = self._resignation.threshold
         plays_out = threshold is None or self._rng.random() < config.play_out_share
-        self._games[slot] = PlayedGame(setup, opening_plies=opening_plies, resign_at=threshold, plays_out=plays_out)
+        self._resigns_at[slot] = -np.inf if plays_out else threshold
+        self._games[slot] = _GameStart(setup=setup, threshold=threshold, plays_out=plays_out)
+        self._has_game[slot] = True
         self._forest.start_game(slot, setup.position)
 
     def _plan_moves(self, is_fast: bool) -> MovePlan:
         """Decide how each game finds its next move. An empty slot gets no simulations."""
         config = self._config
+        plies_after_opening = self._sheets.plies - self._opening_plies
+        is_in_opening = self._has_game & (plies_after_opening < 0)
+        searches = self._has_game & ~is_in_opening
         simulations = config.fast_simulations if is_fast else config.simulations
-        slots = len(self._games)
-        plan = MovePlan(
-            simulations=np.zeros(slots, np.int64),
-            considered_moves=np.zeros(slots, np.int64),
-            dirichlet_noise=np.zeros(slots, bool),
-            temperatures=np.zeros(slots, np.float64),
+        # Gumbel search needs no temperature, because its own noise varies the move.
+        uses_gumbel = searches & (config.search == "gumbel")
+        uses_puct = searches & ~uses_gumbel
+        is_drawn_from_visits = uses_puct & (plies_after_opening < config.temperature_plies)
+        return MovePlan(
+            # One simulation only evaluates the root, so an opening move is drawn from the tempered priors.
+            simulations=np.where(is_in_opening, 1, simulations * searches),
+            considered_moves=config.considered_moves * uses_gumbel,
+            dirichlet_noise=uses_puct & (not is_fast),
+            temperatures=np.where(is_in_opening, config.opening_temperature, config.temperature * is_drawn_from_visits),
         )
-        for slot, game in enumerate(self._games):
-            if game is None:
-                continue
-            if game.is_in_opening:
-                # One simulation only evaluates the root, so the move is drawn from the tempered priors.
-                plan.simulations[slot] = 1
-                plan.temperatures[slot] = 1.0
-            elif config.search == "gumbel":
-                # Gumbel search needs no temperature, because its own noise varies the move.
-                plan.simulations[slot] = simulations
-                plan.considered_moves[slot] = config.considered_moves
-            else:
-                plan.simulations[slot] = simulations
-                plan.dirichlet_noise[slot] = not is_fast
-                if len(game.moves) < game.opening_plies + config.temperature_plies:
-                    plan.temperatures[slot] = config.temperature
-        return plan
 
-    def _end_if_over(self, game: PlayedGame, outcome: int) -> None:
+    def _end_game(self, slot: int, outcome: int, *, resigns: bool) -> PlayedGame:
         """The `outcome` is what the rules say after the latest move, for the side that would move next."""
+        start = self._games.pop(slot)
+        self._has_game[slot] = False
+        sheet = self._sheets.take(slot)
         if outcome != ONGOING:
-            game.end(side=game.side_to_move, result=outcome, termination=ENDED_BY_RULES)
-        elif game.would_resign is not None and not game.plays_out:
-            game.end(side=game.would_resign, result=LOSS, termination=ENDED_BY_RESIGNATION)
-        elif len(game.moves) >= self._config.max_plies:
-            game.end(side=WHITE, result=DRAW, termination=ENDED_BY_LENGTH)
-
-    def _observe_for_resignation(self, game: PlayedGame) -> None:
-        if game.plays_out:
+            termination = ENDED_BY_RULES
+        elif resigns:
+            termination = ENDED_BY_RESIGNATION
+            outcome = WIN
+        else:
+            termination = ENDED_BY_LENGTH
+            outcome = DRAW
+        next_side = (first_side(start.setup) + len(sheet.moves)) % 2
+        game = PlayedGame(
+            setup=start.setup,
+            sheet=sheet,
+            result=int(outcome if next_side == WHITE else -outcome),
+            termination=termination,
+            checked_threshold=start.threshold if start.plays_out else None,
+        )
+        if start.plays_out:
             for side in (WHITE, BLACK):
                 self._resignation.observe(game.lowest_value(side), lost=game.has_lost(side))
+        return game

@@ -1,17 +1,17 @@
 """Self-play on every core of one machine.
 
-Each thread plays its own `ParallelGames` and puts finished games on a queue. The calling thread collects them into
-parts, which are the files of a dataset, and hands each part to the caller.
+Each thread plays its own `ParallelGames` and puts finished games on a queue. The calling thread is one of them.
+Between its rounds it packs the games into parts, and hands each part to the caller. So a caller that trains on a part
+takes one core from the games for just that long.
 """
 
-import contextlib
+import collections
 import itertools
 import math
-import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +30,7 @@ from DeepCrazyhouse.rl.selfplay.resignation import Resignation
 _MAX_BOOK_POSITIONS = 5000
 _CHESS960_POSITIONS = 960
 _SECONDS_PER_PART = 60  # the longest time that a finished game waits to be stored
-
-# Each thread puts its finished games on such a queue, and None when it ends.
-_GameQueue = queue.SimpleQueue[PlayedGame | None]
+_POLL_SECONDS = 0.1
 
 
 def _starting_positions(config: SelfPlayConfig, variant: str) -> list[Setup]:
@@ -56,6 +54,33 @@ class GameRequest(NamedTuple):
     store: Callable[[Games], object]  # It is called on the calling thread with each part of finished games.
     games: int | None = None  # how many games to start; None sets no limit
     goes_on: Callable[[], bool] = lambda: True  # A game starts only while this returns True.
+    games_per_part: int | None = None  # None takes the config's.
+
+
+class _FinishedGames:
+    """Any thread may add games to `waiting`. The calling thread hands them over in parts."""
+
+    def __init__(self, request: GameRequest, games_per_part: int) -> None:
+        self.waiting: collections.deque[PlayedGame] = collections.deque()
+        self._request = request
+        self._games_per_part = games_per_part
+        self._due = time.monotonic() + _SECONDS_PER_PART
+
+    def hand_over_due(self) -> None:
+        for _ in range(len(self.waiting) // self._games_per_part):
+            self._hand_over(self._games_per_part)
+        if time.monotonic() >= self._due:
+            self.hand_over_all()
+
+    def hand_over_all(self) -> None:
+        if self.waiting:
+            self._hand_over(len(self.waiting))
+
+    def _hand_over(self, games: int) -> None:
+        # The games leave the queue first, so that an interruption cannot store them twice.
+        part = [self.waiting.popleft() for _ in range(games)]
+        self._due = time.monotonic() + _SECONDS_PER_PART
+        self._request.store(pack_games(part, self._request.name))
 
 
 class SelfPlay:
@@ -90,57 +115,31 @@ class SelfPlay:
             threads = min(threads, request.games)
         game_numbers = itertools.count()  # Threads may take its next number without a lock.
         stop = threading.Event()
-        finished: _GameQueue = queue.SimpleQueue()
+        finished = _FinishedGames(request, request.games_per_part or config.games_per_part)
 
         def may_start() -> bool:
             return request.goes_on() and (request.games is None or next(game_numbers) < request.games)
 
-        def play_on_thread(thread: int) -> int:
+        def play_on_thread(thread: int, between_rounds: Callable[[], None] = lambda: None) -> int:
             """Returns the number of positions that the thread evaluated."""
             try:
                 rng = np.random.default_rng([config.seed, *request.seed, thread])
                 games = ParallelGames(evaluator, config, slots, self.starts, self.resignation, rng)
                 while not stop.is_set() and games.fill_slots(may_start):
-                    for game in games.play_round():
-                        finished.put(game)
+                    finished.waiting.extend(games.play_round())
+                    between_rounds()
                 return games.evaluations
             except BaseException:
                 stop.set()
                 raise
-            finally:
-                finished.put(None)
 
         with ThreadPoolExecutor(threads) as pool:
             try:
-                futures = [pool.submit(play_on_thread, thread) for thread in range(threads)]
-                self._store_in_parts(finished, threads, request)
+                futures = [pool.submit(play_on_thread, thread) for thread in range(1, threads)]
+                self.evaluations += play_on_thread(0, between_rounds=finished.hand_over_due)
+                while wait(futures, timeout=_POLL_SECONDS).not_done:
+                    finished.hand_over_due()
                 self.evaluations += sum(future.result() for future in futures)
             finally:
                 stop.set()
-
-    def _store_in_parts(self, finished: _GameQueue, threads: int, request: GameRequest) -> None:
-        """Store the games that arrive on the queue, until every thread has ended."""
-        running_threads = threads
-        unstored: list[PlayedGame] = []
-        due = time.monotonic() + _SECONDS_PER_PART
-        try:
-            while running_threads:
-                with contextlib.suppress(queue.Empty):
-                    game = finished.get(timeout=1)
-                    if game is None:
-                        running_threads -= 1
-                    else:
-                        unstored.append(game)
-                if unstored and (len(unstored) >= self.config.games_per_part or time.monotonic() >= due):
-                    # The list is emptied first, so that an interruption cannot store these games twice.
-                    part = unstored
-                    unstored = []
-                    due = time.monotonic() + _SECONDS_PER_PART
-                    request.store(pack_games(part, request.name))
-        finally:
-            for _ in range(finished.qsize()):
-                game = finished.get()
-                if game is not None:
-                    unstored.append(game)
-            if unstored:
-                request.store(pack_games(unstored, request.name))
+                finished.hand_over_all()

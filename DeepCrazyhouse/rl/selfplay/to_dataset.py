@@ -16,10 +16,12 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.rl.config import SPARSE_PRESET, RLConfig
 from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import SelfPlaySummary, summarize
 from DeepCrazyhouse.rl.selfplay.player import GameRequest
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
+from DeepCrazyhouse.training.presets import read_settings
 
 # These settings change how fast games are made, but not what kind of games they are.
 _SPEED_KEYS = {*HARDWARE_KEYS, "parallel_games", "games_per_part"}
@@ -58,6 +60,10 @@ def make_games(
         raise InputError("precision chooses among a run's networks. Here, name the model that is to play.")
     file = model_file(model)
     network = read_model(file, layout=layout)
+    if models.is_sparse(network):
+        config = config.model_copy()
+        config.fill_in(read_settings(SPARSE_PRESET, kind=RLConfig))
+        config.use_sparse_machine()
     source = _source_name(file, config)
     variant = models.layout_of(network).variant
     playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import onnx
+import threadpoolctl
 
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.layouts import Layout
+from crazyengine.encoding.sparse.layout import SparseLayout
 from crazyengine.errors import InputError
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.nets.mxnet.library import has_mxnet, mxnet_threads
 from DeepCrazyhouse.training.backends.base import Backend
+from DeepCrazyhouse.training.backends.sparse import SparseBackend
 from DeepCrazyhouse.training.config import MachineSettings, TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
 
@@ -33,14 +36,14 @@ class Machine:
         return text
 
 
-def choose_machine(
-    settings: MachineSettings, net: Any = None, distributed: DistributedContext | None = None
-) -> Machine:
+def choose_machine(settings: TrainConfig, net: Any = None, distributed: DistributedContext | None = None) -> Machine:
     """Choose Gluon where MXNet loads and nothing needs PyTorch. Raises InputError if the settings cannot be met."""
     distributed = distributed or DistributedContext()
     is_block = not isinstance(net, onnx.ModelProto | None)
     if is_block and settings.framework == "pytorch":
         raise InputError(f"PyTorch trains a model file or an ONNX model, not {type(net).__name__}.")
+    if settings.is_sparse:
+        settings = _for_sparse_network(settings)
     threads = settings.cpu_count or max(usable_cores() // distributed.local_world_size, 1)
     pytorch_feature = _feature_that_needs_pytorch(settings, distributed)
 
@@ -56,6 +59,12 @@ def choose_machine(
     import_torch()  # This raises if PyTorch is missing.
     distributed = dataclasses.replace(distributed, on_cuda=device.startswith("cuda"))
     return Machine(framework="pytorch", device=device, threads=threads, distributed=distributed)
+
+
+def _for_sparse_network(settings: TrainConfig) -> TrainConfig:
+    if settings.context not in ("auto", CPU) or settings.use_bf16 or settings.use_compile:
+        raise InputError("A sparse network trains on the CPU, in float32. Leave out the GPU, use_bf16 and use_compile.")
+    return settings.model_copy(update={"context": CPU})
 
 
 def _feature_that_needs_pytorch(settings: MachineSettings, distributed: DistributedContext) -> str | None:
@@ -74,7 +83,10 @@ def _feature_that_needs_pytorch(settings: MachineSettings, distributed: Distribu
 @contextlib.contextmanager
 def open_backend(net: Any, layout: Layout, config: TrainConfig, machine: Machine) -> Iterator[Backend]:
     """Yield a back end for an ONNX model or a Gluon block. The framework's global settings are restored afterwards."""
-    if machine.framework == "gluon":
+    if isinstance(layout, SparseLayout):
+        with _sparse_backend(net, layout, config, machine) as backend:
+            yield backend
+    elif machine.framework == "gluon":
         from DeepCrazyhouse.training.backends.gluon import GluonBackend
 
         with mxnet_threads(machine.threads):
@@ -84,3 +96,21 @@ def open_backend(net: Any, layout: Layout, config: TrainConfig, machine: Machine
 
         with pytorch_set_up(machine.device, machine.threads):
             yield PyTorchBackend(net, layout, config, machine.device, machine.threads, machine.distributed)
+
+
+@contextlib.contextmanager
+def _sparse_backend(
+    model: onnx.ModelProto, layout: SparseLayout, config: TrainConfig, machine: Machine
+) -> Iterator[Backend]:
+    """The dense layers are so small that a second thread would only spin."""
+    if machine.framework == "gluon":
+        from DeepCrazyhouse.training.backends.gluon_dense import GluonDenseLayers
+
+        with mxnet_threads(1):
+            yield SparseBackend(model, layout, config, machine.distributed, GluonDenseLayers)
+    else:
+        from DeepCrazyhouse.training.backends.pytorch import pytorch_set_up
+        from DeepCrazyhouse.training.backends.pytorch_dense import PyTorchDenseLayers
+
+        with threadpoolctl.threadpool_limits(1, "blas"), pytorch_set_up(CPU, threads=1):
+            yield SparseBackend(model, layout, config, machine.distributed, PyTorchDenseLayers)

@@ -34,7 +34,7 @@ class _GluonNetwork(NamedTuple):
     is_random: bool  # Whether it may draw random numbers, as dropout does.
 
 
-def _zero_copy(array: Array) -> Any:
+def zero_copy(array: Array) -> Any:
     """Return an NDArray on the same memory. MXNet marks its argument as read-only, so it is given a view."""
     return mx.nd.from_numpy(np.ascontiguousarray(array).view(), zero_copy=True)
 
@@ -104,7 +104,7 @@ class GluonBackend:
         self._learned = {name: parameter for name, parameter in parameters.items() if _is_learned(parameter)}
         weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
         self._optimizer = Optimizer(config, weights)
-        self._optimizer_weights = {name: _zero_copy(view) for name, view in self._optimizer.weights.items()}
+        self._optimizer_weights = {name: zero_copy(view) for name, view in self._optimizer.weights.items()}
 
         self._seed = config.seed
         self._loss_factors = config.loss_factors()
@@ -120,7 +120,7 @@ class GluonBackend:
         if self._pair_indices is not None:
             move_pairs = self._pair_indices[targets.policy_indices].astype(np.int32)
             arrays.append(move_pairs + rows * self.output_widths[PAIRS])
-        return [_zero_copy(array) for array in arrays]
+        return [zero_copy(array) for array in arrays]
 
     def prepare(self, planes: Array, targets: Targets) -> tuple[Array, Targets]:
         return planes, targets
@@ -135,7 +135,7 @@ class GluonBackend:
             mx.random.seed(int(rng.integers(2**31)))
 
         with mx.autograd.record(), warnings.catch_warnings(action="ignore"):  # Gluon warns of outputs without a loss.
-            outputs = self.block(_zero_copy(planes))
+            outputs = self.block(zero_copy(planes))
             loss, metric_vector = self.loss(*outputs, *self.loss_inputs(targets))
         loss.backward()
 
@@ -163,7 +163,7 @@ class GluonBackend:
         return outputs
 
     def _forward(self, planes: Array) -> dict[str, Array]:
-        outputs = zip(self._network.output_names, self.block(_zero_copy(planes)), strict=True)
+        outputs = zip(self._network.output_names, self.block(zero_copy(planes)), strict=True)
         return {name: values.asnumpy().reshape(len(planes), -1) for name, values in outputs}
 
     def gradients(self) -> Mapping[str, Array]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from crazyengine.encoding import blocks
 from crazyengine.encoding.blocks import Block
 from crazyengine.encoding.layout import Layout
+from crazyengine.encoding.sparse.layout import SPARSE_FAMILY, SPARSE_LAYOUTS
 from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI, covers
@@ -139,7 +140,7 @@ _LICHESS_V3 = (
     *_crazyara_features(piece_types=6),
 )
 
-# The defaults come first.
+# These are the layouts of planes. The defaults come first.
 LAYOUTS = {
     layout.name: layout
     for layout in (
@@ -168,12 +169,15 @@ LAYOUT_FAMILIES = {
     "tactics": {"crazyhouse": "crazyhouse-tactics", "chess": "chess-tactics", ALL_VARIANTS: "lichess-tactics"},
     "attacks": {"crazyhouse": "crazyhouse-attacks", "chess": "chess-attacks", ALL_VARIANTS: "lichess-attacks"},
     "crazyara": {"crazyhouse": "crazyhouse-v1", "chess": "chess-v3", ALL_VARIANTS: "lichess-v3"},
+    SPARSE_FAMILY: {layout.variant: name for name, layout in SPARSE_LAYOUTS.items()},
 }
 _DEFAULT_FAMILY = "tactics"
 
 
 def _layout_name_in_family(family: str, variant: str) -> str:
     if variant == XIANGQI:
+        if family == SPARSE_FAMILY:
+            raise InputError("There is no sparse network for xiangqi, since its features need a board of 8x8.")
         return XIANGQI_LAYOUT.name
     names = LAYOUT_FAMILIES[family]
     return names.get(variant, names[ALL_VARIANTS])
@@ -188,10 +192,11 @@ def find_layout(name: str | None, variant: str | None = None) -> Layout:
     name = name or _DEFAULT_FAMILY
     if variant and name in LAYOUT_FAMILIES:
         name = _layout_name_in_family(name, variant)
-    if name not in LAYOUTS:
-        known = [*LAYOUTS, *LAYOUT_FAMILIES] if variant else list(LAYOUTS)
+    layouts = LAYOUTS | SPARSE_LAYOUTS
+    if name not in layouts:
+        known = [*layouts, *LAYOUT_FAMILIES] if variant else list(layouts)
         raise unknown_name("layout", name, known)
-    layout = LAYOUTS[name]
+    layout = layouts[name]
     if variant and not covers(layout.variant, variant):
         raise InputError(f"The layout {name} is for {layout.variant}, but the positions are {variant}.")
     if variant is None or variant == layout.variant:

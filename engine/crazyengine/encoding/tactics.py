@@ -39,8 +39,8 @@ def _least_valuable(position: Position, squares: int) -> int:
 
 
 @kernel
-def _exchange_gains(position: Position, color: int, origin: int, target: int, threshold: int) -> bool:
-    """Whether a move by `color` gains at least `threshold` pawns by static exchange evaluation.
+def exchange_gains(position: Position, color: int, piece: int, origin: int, target: int, threshold: int) -> bool:
+    """Whether a move or drop of a piece by `color` gains at least `threshold` pawns by static exchange evaluation.
 
     The sides take turns to recapture on the target with their least valuable piece, and each may stop when it likes.
     """
@@ -49,7 +49,7 @@ def _exchange_gains(position: Position, color: int, origin: int, target: int, th
     if surplus < 0:
         return False
     occupancy = occupied(position) & ~bit(origin)
-    piece_on_target = _least_valuable(position, bit(origin))
+    piece_on_target = piece
     gains = True  # The answer if the exchange stops now.
     while True:
         color ^= 1
@@ -85,7 +85,7 @@ def _safe_targets(position: Position, color: int, piece: int) -> int:
         origin = lsb(pieces)
         targets = _pseudo_legal_targets(position, color, piece, origin) & ~safe
         while targets:
-            if _exchange_gains(position, color, origin, lsb(targets), 0):
+            if exchange_gains(position, color, piece, origin, lsb(targets), 0):
                 safe |= lowest_bit(targets)
             targets &= targets - 1
         pieces &= pieces - 1
@@ -101,8 +101,9 @@ def _winnable_pieces(position: Position, color: int) -> int:
         target = lsb(victims)
         capturers = attackers(position, color, target, occupied(position))
         if capturers:
-            origin = lsb(capturers & position.pieces[_least_valuable(position, capturers)])
-            if _exchange_gains(position, color, origin, target, 1):
+            piece = _least_valuable(position, capturers)
+            origin = lsb(capturers & position.pieces[piece])
+            if exchange_gains(position, color, piece, origin, target, 1):
                 winnable |= bit(target)
         victims &= victims - 1
     return winnable
@@ -171,6 +172,12 @@ def _front_span(pawns: int, color: int) -> int:
     return span
 
 
+@inline
+def passed_pawns(position: Position, color: int) -> int:
+    in_front_of_enemies = _front_span(pieces_of(position, color ^ 1, PAWN), color ^ 1)
+    return pieces_of(position, color, PAWN) & ~(in_front_of_enemies | sideways(in_front_of_enemies))
+
+
 @kernel
 def write_pawn_structure(position: Position, squares: Array, channel: int) -> None:
     """Write for each side the files on which it has no pawn, and then the passed pawns of both sides."""
@@ -181,6 +188,5 @@ def write_pawn_structure(position: Position, squares: Array, channel: int) -> No
         in_front = _front_span(pawns, color)
         behind = _front_span(pawns, color ^ 1)
         squares[channel + side] = ~(pawns | in_front | behind)
-        guarded = in_front | sideways(in_front)
-        passed |= pieces_of(position, color ^ 1, PAWN) & ~guarded
+        passed |= passed_pawns(position, color)
     squares[channel + _PASSED_PAWNS_PLANE] = passed

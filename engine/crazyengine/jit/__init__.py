@@ -65,7 +65,7 @@ def inline(function: Function) -> Function:
 
 
 def macro(function: Function) -> Function:
-    """Like `inline`, but copied before the code is typed. Only such a function can return a tuple with a record."""
+    """Like `inline`, but copied before the code is typed. Only such a function can return a view or a record."""
     return _make_kernel(function, forceinline=True, inline="always")
 
 

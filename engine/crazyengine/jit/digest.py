@@ -32,7 +32,7 @@ def kernel_digest(function: FunctionType) -> str:
         names += code.co_names
     used = [function.__globals__[name] for name in names if name in function.__globals__]
     used += [cell.cell_contents for cell in function.__closure__ or ()]
-    facts += [_describe(value, names) for value in used if getattr(value, "py_func", None) is not function]
+    facts += [_describe(value, names) for value in used if getattr(value, "py_func", value) is not function]
     return hashlib.sha256("\n".join(facts).encode()).hexdigest()
 
 
@@ -69,7 +69,9 @@ def _describe(value: Any, names: list[str]) -> str:
         return repr([_describe(member, names) for member in value])
     if isinstance(value, type):
         return f"{value.__module__}.{value.__name__} {getattr(value, '_fields', '')}"
-    if callable(value):
+    if isinstance(value, FunctionType) and not _is_library(sys.modules[value.__module__]):
+        return kernel_digest(value)  # An intrinsic may call plain functions while it generates its instructions.
+    if callable(value) and hasattr(value, "__name__"):
         return f"{value.__module__}.{value.__name__}"
     return f"{type(value).__name__} {value!r}"
 

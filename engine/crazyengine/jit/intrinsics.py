@@ -71,3 +71,19 @@ def prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(prefetch, [address, flag(0), flag(3), flag(1)])
 
     return types.void(array, types.int64), generate
+
+
+def flatten_coordinates(typing_context: Any, shape: Any, coordinates: Any) -> Any:
+    """A kernel cannot loop over a tuple that mixes integers and bools, so the loop runs while it is compiled."""
+    if len(shape) != len(coordinates):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        index = ir.IntType(64)(0)
+        for axis in range(len(shape)):
+            size = context.cast(builder, builder.extract_value(arguments[0], axis), shape[axis], types.int64)
+            place = context.cast(builder, builder.extract_value(arguments[1], axis), coordinates[axis], types.int64)
+            index = builder.add(builder.mul(index, size), place)
+        return index
+
+    return types.int64(shape, coordinates), generate

@@ -3,9 +3,10 @@
 `forest.Forest` is the way in. It holds any number of trees, whose records are in `tree`, and the constants of
 `settings`. `roots` moves a tree along its game, and `compaction` frees what is left behind.
 
-The forest runs the two kernels of `simulate` around each call of the network. In a simulation, `descent` selects a leaf
-by `puct`, or at the root by `gumbel`, and expands it. The network or the `cache` evaluates the leaf, and `backup`
-carries its value to the root. `mates` and `solver` prove wins and losses on the way.
+In a simulation, `descent` selects a leaf by `puct`, or at the root by `gumbel`, and expands it. The network evaluates
+the leaf, and `backup` carries its value to the root. `mates` and `solver` prove wins and losses on the way. The forest
+runs simulations in one of two ways: `batched` collects leaves for a convolutional network and has a `cache`, and
+`direct` evaluates a sparse network inside its kernel.
 
 `clock` decides when a search ends, and `lines` reads its best moves. `selfplay` lets each tree play a game against
 itself, and `targets` says what a network should learn from each of its searches.

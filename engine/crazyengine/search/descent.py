@@ -1,17 +1,32 @@
 """The first half of a simulation: walking down from the root to a leaf, and expanding that leaf."""
 
-from crazyengine.jit import Array, inline
+from crazyengine.jit import inline
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.outcome import ONGOING, WIN, outcome
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.backup import add_virtual_loss, undo_virtual_loss
 from crazyengine.search.gumbel import select_root_edge
 from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates
-from crazyengine.search.puct import select_edge
+from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Tree, add_edges, add_node, uses_gumbel
+from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Tree, TreeState, add_edges, add_node, uses_gumbel
 
 _MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
+
+
+@inline
+def is_searching(state: TreeState) -> bool:
+    return state.simulations < state.budget and not state.is_solved
+
+
+@inline
+def prepare_root(tree: Tree, settings: SearchSettings) -> None:
+    """Do what each search needs once, as soon as its root has priors. The caller then looks for a short mate."""
+    root = tree.nodes[ROOT]
+    if tree.state.dirichlet_noise:
+        add_dirichlet_noise(root, tree.edges, tree.gamma_draws, settings.dirichlet_epsilon)
+    sort_all_edges(root, tree.edges)
+    tree.state.root_is_prepared = True
 
 
 @inline
@@ -46,7 +61,7 @@ def _neglected_multipv_edge(tree: Tree) -> int:
 
 
 @inline
-def _choose_edge(tree: Tree, node_index: int, settings: SearchSettings, gumbel_scratch: Array) -> int:
+def _choose_edge(tree: Tree, node_index: int, settings: SearchSettings) -> int:
     """The edge by which a simulation leaves a node, or NONE if it has to wait. Only the root has rules besides PUCT."""
     node = tree.nodes[node_index]
     if node_index == ROOT:
@@ -56,7 +71,7 @@ def _choose_edge(tree: Tree, node_index: int, settings: SearchSettings, gumbel_s
             is_blocked = child != NONE and tree.nodes[child].awaits_evaluation
             return NONE if is_blocked else mating_edge
         if uses_gumbel(tree.state):
-            return select_root_edge(tree, settings, gumbel_scratch)
+            return select_root_edge(tree, settings)
         if tree.state.multipv > 1:
             neglected_edge = _neglected_multipv_edge(tree)
             if neglected_edge != NONE:
@@ -77,19 +92,27 @@ def _add_child(tree: Tree, parent: int, edge_index: int, ply: int) -> int:
 
 
 @inline
-def descend(tree: Tree, settings: SearchSettings, gumbel_scratch: Array) -> int:
-    """Walk down to a node that is new, proven or at the greatest depth, and return its index.
+def descend(tree: Tree, settings: SearchSettings) -> int:
+    """Walk down to a node that is new, proven, without priors or at the greatest depth, and return its index.
 
     Every node on the way gets a virtual loss. If the way is blocked by nodes that await their evaluation, this is
     undone, and the result is NONE.
     """
+    add_virtual_loss(tree.nodes[ROOT], 1)
+    tree.state.depth = 0
+    return continue_descent(tree, ROOT, settings)
+
+
+@inline
+def continue_descent(tree: Tree, index: int, settings: SearchSettings) -> int:
+    """Like `descend`, but from the node at which the latest descent has stopped."""
     nodes = tree.nodes
-    index = ROOT
-    depth = 0
-    add_virtual_loss(nodes[ROOT], 1)
-    # A proven root is searched on, since it may have a shorter mate.
-    while nodes[index].edge_count and (index == ROOT or nodes[index].proof == ONGOING) and depth < MAX_DEPTH:
-        edge_index = _choose_edge(tree, index, settings, gumbel_scratch)
+    depth = tree.state.depth
+    while nodes[index].edge_count and not nodes[index].lacks_priors and depth < MAX_DEPTH:
+        # A proven root is searched on, since it may have a shorter mate.
+        if index != ROOT and nodes[index].proof != ONGOING:
+            break
+        edge_index = _choose_edge(tree, index, settings)
         if edge_index == NONE:
             undo_virtual_loss(nodes, index)
             return NONE
@@ -101,6 +124,7 @@ def descend(tree: Tree, settings: SearchSettings, gumbel_scratch: Array) -> int:
             index = tree.edges[edge_index].child
             tree.keys[ply] = nodes[index].key
         add_virtual_loss(nodes[index], 1)
+    tree.state.depth = depth
     tree.state.seldepth = max(tree.state.seldepth, depth)
     return index
 

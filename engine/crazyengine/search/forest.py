@@ -5,26 +5,29 @@ add one leaf, which fills the batch without weakening any search.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-import chess
 import numpy as np
 
 from crazyengine.encoding.layouts import Layout, find_layout
-from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, VALUE, WDL
+from crazyengine.evaluation.loading import fastest_form
+from crazyengine.evaluation.sparse_network import SparseNetwork
+from crazyengine.inference import POLICY, VALUE, Evaluator, Network
 from crazyengine.jit import Array, compile_for
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import CRAZYHOUSE
-from crazyengine.search.cache import allocate_cache, clear_cache
+from crazyengine.rules.variants import CRAZYHOUSE, playable_variants
+from crazyengine.search.batched import BatchedSimulations
+from crazyengine.search.direct import DirectSimulations
 from crazyengine.search.lines import Line, best_lines
 from crazyengine.search.roots import advance_root, begin_search
-from crazyengine.search.settings import SearchSettings
-from crazyengine.search.simulate import ALL_FINISHED, allocate_batch, allocate_scratch, back_up_leaves, select_leaves
+from crazyengine.search.scratch import allocate_scratch
+from crazyengine.search.settings import SearchSettings, default_settings
 from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, ROOT, allocate_trees
+
+__all__ = ["BYTES_PER_SIMULATION", "ConstantEvaluator", "Evaluator", "Forest", "compile_search"]
 
 # A forest needs about this much memory for each simulation of a search, with its reused subtree and its cache.
 BYTES_PER_SIMULATION = 2000
@@ -35,22 +38,6 @@ _MOST_NODES = 2**31 // EDGES_PER_NODE  # The index of an edge has 32 bits.
 _CACHE_SHARE_OF_MEMORY = 0.2
 _UNLIMITED_SIMULATIONS = 2**62
 _NO_MOVES = np.zeros(0, np.int16)
-_NO_ROWS = np.zeros((0, 1), np.float32)
-
-
-class Evaluator(Protocol):
-    """What a search needs of a network. `crazyengine.inference.Network` is one."""
-
-    @property
-    def layout(self) -> Layout: ...
-
-    @property
-    def policy(self) -> PolicyOrder: ...
-
-    @property
-    def outputs(self) -> Sequence[str]: ...
-
-    def __call__(self, planes: Array, outputs: Sequence[str], /) -> Mapping[str, Array]: ...
 
 
 class ConstantEvaluator:
@@ -77,11 +64,6 @@ class _GameAtRoot(NamedTuple):
     moves: list[int]
 
 
-def _as_matrix(output: Array, rows: int, columns: int) -> Array:
-    """The kernel checks neither the type nor the shape of the network's outputs, so they are made right here."""
-    return np.ascontiguousarray(output, np.float32).reshape(rows, columns)
-
-
 def _without_meaningless_clock(start: Array) -> Array:
     """Crazyhouse has no fifty-move rule, and GUIs disagree on a FEN's half-move clock there. Networks do see it."""
     if start["variant"][0] == CRAZYHOUSE:
@@ -97,7 +79,8 @@ class Forest:
     In every method, `t` is the index of a tree.
 
     Each tree adds up to `leaves` positions to a batch. With `cached`, a position may get the evaluation of a
-    transposition in any tree. Without it, no tree affects another.
+    transposition in any tree. Without it, no tree affects another. A SparseNetwork needs neither batches nor a cache.
+    Without `settings`, the search has those that suit the kind of network.
     """
 
     def __init__(
@@ -106,40 +89,30 @@ class Forest:
         size: int = 1,
         memory: int = 64 << 20,
         leaves: int = 16,
-        settings: SearchSettings = SearchSettings(),  # noqa: B008 (it is immutable)
+        settings: SearchSettings | None = None,
         cached: bool = True,
     ) -> None:
+        if isinstance(evaluator, Network):
+            evaluator = fastest_form(evaluator)
         self.evaluator = evaluator
-        self.evaluations = 0
         # An integer among the settings would make Numba compile the search again.
-        self._settings = SearchSettings._make(map(float, settings))
-        self._output_names = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
+        self._settings = SearchSettings._make(map(float, settings or default_settings(evaluator.layout)))
+        self._variant_codes = {variant.code for variant in playable_variants(evaluator.layout.variant)}
 
-        cache_bytes = int(memory * _CACHE_SHARE_OF_MEMORY) if cached else 0
-        nodes_per_tree = (memory - cache_bytes) // size // _BYTES_PER_NODE
+        has_cache = cached and not isinstance(evaluator, SparseNetwork)
+        cache_bytes = int(memory * _CACHE_SHARE_OF_MEMORY) if has_cache else None
+        nodes_per_tree = (memory - (cache_bytes or 0)) // size // _BYTES_PER_NODE
         nodes_per_tree = min(max(nodes_per_tree, _FEWEST_NODES), _MOST_NODES)
         self._trees = allocate_trees(size, nodes_per_tree)
         self._scratch = allocate_scratch(nodes_per_tree)
-        self._batch = allocate_batch(size, leaves, evaluator.layout.channels)
-        self._planes = self._batch.planes.reshape(-1, *evaluator.layout.shape)
-        self._cache = allocate_cache(cache_bytes)
 
-        # A forest without a cache probes an empty one that is never written, which spares the kernel a flag.
-        probed_cache = self._cache if cached else allocate_cache(0)
-        encoder = evaluator.layout.encoder()
-        self._select_arguments = (self._trees, self._settings, probed_cache, encoder, self._batch, self._scratch)
-        self._select_leaves = compile_for(select_leaves, *self._select_arguments)
-        self._back_up_arguments = (
-            self._trees,
-            self._settings,
-            self._cache,
-            evaluator.policy.index,
-            self._batch,
-            self._scratch.move_logits,
-        )
-        self._back_up_leaves = compile_for(
-            back_up_leaves, *self._back_up_arguments, values=_NO_ROWS, policy_logits=_NO_ROWS, wdl_logits=_NO_ROWS
-        )
+        self._simulations: DirectSimulations | BatchedSimulations
+        if isinstance(evaluator, SparseNetwork):
+            self._simulations = DirectSimulations(evaluator, self._trees, self._settings, self._scratch)
+        else:
+            self._simulations = BatchedSimulations(
+                evaluator, self._trees, self._settings, self._scratch, leaves=leaves, cache_bytes=cache_bytes
+            )
         new_indices = self._scratch.new_indices
         self._advance_root = compile_for(
             advance_root, self._trees, tree_index=0, moves=_NO_MOVES, reuse_tree=True, new_indices=new_indices
@@ -151,9 +124,18 @@ class Forest:
         self._games: dict[int, _GameAtRoot] = {}
         self.clear()
 
+    @property
+    def evaluations(self) -> int:
+        """How many positions the network has evaluated."""
+        return self._simulations.evaluations
+
+    @evaluations.setter
+    def evaluations(self, count: int) -> None:
+        self._simulations.evaluations = count
+
     def clear(self) -> None:
         """Forget every game, tree and evaluation."""
-        clear_cache(self._cache)
+        self._simulations.clear()
         self._games.clear()
         self._trees.states["budget"] = 0
 
@@ -166,6 +148,9 @@ class Forest:
 
         If this continues the tree's last game, the subtree of the new moves is reused.
         """
+        # A sparse network has no rows for the features of another variant.
+        if self.evaluator.layout.is_sparse and start["variant"][0] not in self._variant_codes:
+            raise InputError(f"The model plays only {self.evaluator.layout.variant}.")
         start = _without_meaningless_clock(start)
         game = _GameAtRoot(start=start.tobytes(), moves=list(moves))
         last = self._games.get(t)
@@ -203,30 +188,16 @@ class Forest:
         self._trees.searchmoves[t, : len(searchmoves)] = searchmoves
 
     def step(self) -> bool:
-        """Select one batch of leaves, evaluate it and back it up. Returns False once every search has finished.
+        """Run one batch of simulations, or a millisecond's worth. Returns False once every search has finished.
 
         Raises InputError if the network's output is not a number.
         """
-        rows = self._select_leaves(*self._select_arguments)
-        if rows == ALL_FINISHED:
-            return False
-        if rows > 0:
-            try:
-                self._evaluate_and_back_up(rows)
-            except BaseException:
-                # The trees hold half-finished simulations, which would spoil the next search.
-                self.clear()
-                raise
-        return True
-
-    def _evaluate_and_back_up(self, rows: int) -> None:
-        results = self.evaluator(self._planes[:rows], self._output_names)
-        values = _as_matrix(results[VALUE], rows, 1)
-        policy_logits = _as_matrix(results[POLICY], rows, self.evaluator.policy.size)
-        wdl_logits = _as_matrix(results[WDL], rows, 3) if WDL in results else _NO_ROWS
-        if not self._back_up_leaves(*self._back_up_arguments, values, policy_logits, wdl_logits):
-            raise InputError("The network's output is not a number.")
-        self.evaluations += rows
+        try:
+            return self._simulations.step()
+        except BaseException:
+            # The trees may hold half-finished simulations, which would spoil the next search.
+            self.clear()
+            raise
 
     def run(self) -> None:
         """Finish every search that has begun."""
@@ -253,10 +224,13 @@ class Forest:
         return float(max(node_share, edge_share))
 
 
-def compile_search() -> None:
-    """Load or compile every kernel of a search now, so that this never happens while a clock runs."""
-    forest = Forest(ConstantEvaluator(find_layout(None, "chess")), memory=0)
-    forest.set_game(0, position_from_board(chess.Board()), [])
+def compile_search(evaluator: Evaluator | None = None) -> None:
+    """Load or compile the kernels that search with this kind of network, so that no clock runs meanwhile."""
+    if evaluator is None or not evaluator.layout.is_sparse:
+        evaluator = ConstantEvaluator(find_layout(None, "chess"))
+    forest = Forest(evaluator, memory=0)
+    board = playable_variants(evaluator.layout.variant)[0].board_class()
+    forest.set_game(0, position_from_board(board), [])
     forest.begin(0, simulations=3)
     forest.run()
     forest.lines(0)

@@ -8,13 +8,13 @@ selected a certain number of times, and the schedule of those numbers does the h
 """
 
 import math
+from typing import NamedTuple
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.tree import NONE, ROOT, Tree, q_value, uses_gumbel
+from crazyengine.search.tree import NONE, ROOT, Edge, Tree, q_value, uses_gumbel
 
 _TINY_PRIOR = 1e-30  # It keeps divisions and logarithms finite.
-_SMALLEST_Q_RANGE = 1e-6
 
 
 @kernel
@@ -39,9 +39,16 @@ def _visits_of(nodes: Array, child: int) -> int:
     return visits
 
 
+class _Sigma(NamedTuple):
+    """The paper's sigma, which turns a root move's Q into a gain of its logit."""
+
+    mixed_value: float  # The Q of an unvisited move.
+    lowest_q: float
+    scale: float
+
+
 @kernel
-def improved_logits(nodes: Array, edges: Array, settings: SearchSettings, logits: Array) -> None:
-    """Write log prior + sigma(completed Q) for each root move. Their softmax is the paper's improved policy."""
+def _find_sigma(nodes: Array, edges: Array, settings: SearchSettings) -> _Sigma:
     root = nodes[ROOT]
     root_edges = edges[root.first_edge : root.first_edge + root.edge_count]
 
@@ -50,53 +57,65 @@ def improved_logits(nodes: Array, edges: Array, settings: SearchSettings, logits
     most_visits = 0
     visited_prior = _TINY_PRIOR
     weighted_q = 0.0
+    visited_moves = 0
+    lowest_q = math.inf
+    highest_q = -math.inf
     for i in range(len(root_edges)):
         edge = root_edges[i]
         visits = _visits_of(nodes, edge.child)
         if visits:
+            q = -q_value(nodes[edge.child])
+            lowest_q = min(lowest_q, q)
+            highest_q = max(highest_q, q)
+            visited_moves += 1
             total_visits += visits
             most_visits = max(most_visits, visits)
             visited_prior += edge.prior
-            weighted_q -= edge.prior * q_value(nodes[edge.child])
+            weighted_q += edge.prior * q
     mixed_value = (root.network_value + total_visits * weighted_q / visited_prior) / (1 + total_visits)
-
-    lowest_q = math.inf
-    highest_q = -math.inf
-    for i in range(len(root_edges)):
-        q = _completed_q(nodes, root_edges[i].child, mixed_value)
-        lowest_q = min(lowest_q, q)
-        highest_q = max(highest_q, q)
+    if visited_moves < len(root_edges):
+        lowest_q = min(lowest_q, mixed_value)
+        highest_q = max(highest_q, mixed_value)
 
     # Sigma maps Q to the range from 0 to 1, and lets it count for more as the visits grow.
-    q_range = max(highest_q - lowest_q, _SMALLEST_Q_RANGE)
-    sigma_scale = (settings.gumbel_visit_offset + most_visits) * settings.gumbel_value_scale / q_range
-    for i in range(len(root_edges)):
-        q = _completed_q(nodes, root_edges[i].child, mixed_value)
-        logits[i] = math.log(root_edges[i].prior + _TINY_PRIOR) + sigma_scale * (q - lowest_q)
+    q_range = max(highest_q - lowest_q, settings.gumbel_min_q_range)
+    scale = (settings.gumbel_visit_offset + most_visits) * settings.gumbel_value_scale / q_range
+    return _Sigma(mixed_value, lowest_q, scale)
 
 
 @inline
-def _completed_q(nodes: Array, child: int, mixed_value: float) -> float:
-    return -q_value(nodes[child]) if _visits_of(nodes, child) else mixed_value
+def _improved_logit(nodes: Array, edge: Edge, sigma: _Sigma) -> float:
+    completed_q = -q_value(nodes[edge.child]) if _visits_of(nodes, edge.child) else sigma.mixed_value
+    return math.log(edge.prior + _TINY_PRIOR) + sigma.scale * (completed_q - sigma.lowest_q)
+
+
+@kernel
+def improved_logits(nodes: Array, edges: Array, settings: SearchSettings, logits: Array) -> None:
+    """Write log prior + sigma(completed Q) for each root move. Their softmax is the paper's improved policy."""
+    root = nodes[ROOT]
+    sigma = _find_sigma(nodes, edges, settings)
+    for i in range(root.edge_count):
+        logits[i] = _improved_logit(nodes, edges[root.first_edge + i], sigma)
 
 
 @inline
-def _best_move_selected(tree: Tree, times: int, settings: SearchSettings, scratch: Array) -> int:
+def _best_move_selected(tree: Tree, times: int, settings: SearchSettings) -> int:
     """Among the root moves that have been selected so many `times`, the one with the best noisy improved logit."""
-    logits = scratch
-    improved_logits(tree.nodes, tree.edges, settings, logits)
+    root = tree.nodes[ROOT]
+    sigma = _find_sigma(tree.nodes, tree.edges, settings)
     best = 0
     best_score = -math.inf
-    for i in range(tree.nodes[ROOT].edge_count):
-        score = logits[i] + tree.gumbel_noise[i]
-        if tree.root_selections[i] == times and score > best_score:
-            best = i
-            best_score = score
+    for i in range(root.edge_count):
+        if tree.root_selections[i] == times:
+            score = _improved_logit(tree.nodes, tree.edges[root.first_edge + i], sigma) + tree.gumbel_noise[i]
+            if score > best_score:
+                best = i
+                best_score = score
     return best
 
 
 @inline
-def select_root_edge(tree: Tree, settings: SearchSettings, scratch: Array) -> int:
+def select_root_edge(tree: Tree, settings: SearchSettings) -> int:
     """The edge that sequential halving visits next, or NONE if its child awaits an evaluation."""
     state = tree.state
     root = tree.nodes[ROOT]
@@ -107,7 +126,7 @@ def select_root_edge(tree: Tree, settings: SearchSettings, scratch: Array) -> in
     # Simulations that evaluated the root or proved a mate were not selected here, so they are not part of the budget.
     budget = state.budget - state.simulations + selections
     times = considered_visit_count(min(state.considered_moves, root.edge_count), budget, selections)
-    best = _best_move_selected(tree, times, settings, scratch)
+    best = _best_move_selected(tree, times, settings)
     edge_index: int = root.first_edge + best
     child = tree.edges[edge_index].child
     if child != NONE and tree.nodes[child].awaits_evaluation:
@@ -117,7 +136,7 @@ def select_root_edge(tree: Tree, settings: SearchSettings, scratch: Array) -> in
 
 
 @inline
-def halving_winner(tree: Tree, settings: SearchSettings, scratch: Array) -> int:
+def halving_winner(tree: Tree, settings: SearchSettings) -> int:
     """Which root move, counted from 0, has survived the halving. NONE if there was none."""
     if not uses_gumbel(tree.state):
         return NONE
@@ -126,4 +145,4 @@ def halving_winner(tree: Tree, settings: SearchSettings, scratch: Array) -> int:
         most_selections = max(most_selections, tree.root_selections[i])
     if most_selections == 0:
         return NONE
-    return _best_move_selected(tree, most_selections, settings, scratch)
+    return _best_move_selected(tree, most_selections, settings)

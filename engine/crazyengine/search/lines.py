@@ -48,7 +48,7 @@ def root_preferences(trees: TreeArrays, tree_index: int, settings: SearchSetting
     """Write a number for each root move, which is highest for the move to play."""
     tree = tree_at(trees, tree_index)
     root = tree.nodes[ROOT]
-    winner = halving_winner(tree, settings, preferences)
+    winner = halving_winner(tree, settings)
     for i in range(root.edge_count):
         preferences[i] = _preference(tree.nodes, tree.edges[root.first_edge + i])
 

@@ -146,14 +146,23 @@ def _mates_in_two(position: Position, move: int, scratch: MateInTwoScratch, move
     return reply_count > 0
 
 
+@inline
+def find_mate_in_one(node: Node, edges: Array) -> int:
+    """Which of the node's moves, counted from 0, mates at once. NONE if none does."""
+    for i in range(node.edge_count):
+        if edges[node.first_edge + i].effect == MATE:
+            return i
+    return NONE
+
+
 @kernel
 def find_mating_edge_offset(
     position: Position, node: Node, edges: Array, scratch: MateInTwoScratch, move_scratch: MoveScratch
 ) -> int:
     """Which of the node's moves, counted from 0, mates in one or else in two. NONE if none does."""
-    for i in range(node.edge_count):
-        if edges[node.first_edge + i].effect == MATE:
-            return i
+    mate_in_one = find_mate_in_one(node, edges)
+    if mate_in_one != NONE:
+        return mate_in_one
     for i in range(node.edge_count):
         if _mates_in_two(position, edges[node.first_edge + i].move, scratch, move_scratch):
             return i

@@ -11,8 +11,8 @@ from crazyengine.rules.outcome import ONGOING, outcome
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import root_preferences
 from crazyengine.search.roots import advance_root, begin_search
+from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.simulate import SearchScratch
 from crazyengine.search.targets import policy_target, search_value
 from crazyengine.search.tree import ROOT, Tree, TreeArrays, tree_at
 
@@ -98,12 +98,34 @@ def _store_policy_target(tree: Tree, policy: Array, moves: Array, weights: Array
     return length
 
 
+@inline
+def _store_likeliest_moves(tree: Tree, policy: Array, most: int, moves: Array, weights: Array) -> int:
+    """Like `_store_policy_target`, but with at `most` so many moves, whose probabilities stay as they are."""
+    first_edge = tree.nodes[ROOT].first_edge
+    length = 0
+    for i in range(len(policy)):
+        is_full = length == most
+        if policy[i] < _SMALLEST_STORED_PROBABILITY or (is_full and policy[i] <= weights[length - 1]):
+            continue
+        # This is an insertion sort, in which the least likely move falls off the end of a full list.
+        length = min(length + 1, most)
+        place = length - 1
+        while place > 0 and weights[place - 1] < policy[i]:
+            moves[place] = moves[place - 1]
+            weights[place] = weights[place - 1]
+            place -= 1
+        moves[place] = tree.edges[first_edge + i].move
+        weights[place] = policy[i]
+    return length
+
+
 @kernel
 def _play_moves(
     trees: TreeArrays,
     settings: SearchSettings,
     plan: MovePlan,
     uniform_draws: Array,
+    target_moves: int,
     played: PlayedMoves,
     scratch: SearchScratch,
 ) -> None:
@@ -116,9 +138,12 @@ def _play_moves(
         policy = scratch.root_policy[: root.edge_count]
         policy_target(tree, settings, policy)
         played.values[index] = search_value(tree, policy)
-        played.target_lengths[index] = _store_policy_target(
-            tree, policy, played.target_moves[index], played.target_weights[index]
-        )
+        moves = played.target_moves[index]
+        weights = played.target_weights[index]
+        if target_moves:
+            played.target_lengths[index] = _store_likeliest_moves(tree, policy, target_moves, moves, weights)
+        else:
+            played.target_lengths[index] = _store_policy_target(tree, policy, moves, weights)
 
         if plan.temperatures[index] > 0 and root.proof == ONGOING:
             choice = _sample(policy, plan.temperatures[index], uniform_draws[index])
@@ -152,8 +177,11 @@ class SelfPlayForest(Forest):
         self._trees.gamma_draws[plan.dirichlet_noise, :most_moves] = gamma_draws
         self.run()
 
-    def play_moves(self, plan: MovePlan, rng: np.random.Generator) -> PlayedMoves:
-        """Play the move that each search has found, and keep its subtree for the next search."""
+    def play_moves(self, plan: MovePlan, rng: np.random.Generator, target_moves: int | None = None) -> PlayedMoves:
+        """Play the move that each search has found, and keep its subtree for the next search.
+
+        With `target_moves`, a policy target lists only so many moves, and its weights may sum to less than 1.
+        """
         tree_count = len(plan.simulations)
         played = PlayedMoves(
             moves=np.zeros(tree_count, np.int16),
@@ -163,5 +191,5 @@ class SelfPlayForest(Forest):
             target_moves=np.empty((tree_count, MAX_MOVES), np.int16),
             target_weights=np.empty((tree_count, MAX_MOVES), np.float32),
         )
-        _play_moves(self._trees, self._settings, plan, rng.random(tree_count), played, self._scratch)
+        _play_moves(self._trees, self._settings, plan, rng.random(tree_count), target_moves or 0, played, self._scratch)
         return played

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from crazyengine.encoding.layouts import Layout
+
 
 class SearchSettings(NamedTuple):
     # PUCT weighs a move's prior by cpuct + log(1 + visits / cpuct_base), as AlphaZero does.
@@ -24,3 +26,12 @@ class SearchSettings(NamedTuple):
     # These are c_visit and c_scale of the Gumbel paper. They say how much Q counts against the log prior.
     gumbel_visit_offset: float = 50.0
     gumbel_value_scale: float = 0.1
+
+    # Gumbel search divides the moves' Q by their range, but by no less than this. A larger floor keeps it from making
+    # much of small differences. At 2, which is the widest range, Q always counts the same.
+    gumbel_min_q_range: float = 1e-6
+
+
+def default_settings(layout: Layout) -> SearchSettings:
+    """A sparse network's policy knows less, and its searches are far larger, so they look wider."""
+    return SearchSettings(cpuct=1.6, policy_temperature=1.6) if layout.is_sparse else SearchSettings()

@@ -45,6 +45,7 @@ class Node(Protocol):
     plies_to_mate: int  # The length of a proven node's line, to the mate or to the drawn position.
     proof: int  # WIN, DRAW or LOSS once the result is proven, and ONGOING before.
     awaits_evaluation: int  # The node is in the batch that the network has yet to evaluate.
+    lacks_priors: int  # A sparse network has given the node its value, but not yet given its edges their priors.
 
 
 NODE = np.dtype(
@@ -64,6 +65,7 @@ NODE = np.dtype(
         ("plies_to_mate", np.int16),
         ("proof", np.int8),
         ("awaits_evaluation", np.int8),
+        ("lacks_priors", np.int8),
     ],
     align=True,
 )
@@ -89,6 +91,7 @@ class TreeState(Protocol):
 
     budget: int  # The search ends after so many simulations.
     simulations: int  # So many have begun.
+    depth: int  # How far the latest of them has come.
     seldepth: int  # The depth of the deepest of them.
     is_solved: int  # More simulations cannot change the move.
 
@@ -208,6 +211,7 @@ def add_node(tree: Tree, parent: int) -> int:
     node.plies_to_mate = 0
     node.proof = ONGOING
     node.awaits_evaluation = False
+    node.lacks_priors = False
     return index
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, WorkFailedError, unknown_name
-from crazyengine.inference import Network
+from crazyengine.evaluation.loading import open_network
 from crazyengine.model_paths import BUNDLED, INT8_FILE
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
 from crazyengine.rules.perft import perft, perft_by_subtree
 from crazyengine.rules.variants import VARIANTS, covers, playable_variants
 from crazyengine.search.clock import SearchControl, think
-from crazyengine.search.forest import Forest, compile_search
+from crazyengine.search.forest import Evaluator, Forest, compile_search
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import GoCommand
 from crazyengine.uci.info import SearchReporter
@@ -46,13 +46,12 @@ class Session:
         self._import_model = import_model
         self._values = {option.name: option.default for option in options.values()}
         self._gui_has_set_variant = False
-        self._network: Network | None = None
+        self._network: Evaluator | None = None
         self._why_no_network = "No model is loaded."
         self._forest: Forest | None = None
         self._set_position(None, [])
 
     def start(self) -> None:
-        compile_search()
         self._load_model()
 
     # The commands
@@ -178,11 +177,11 @@ class Session:
 
     # The model and the tree
 
-    def _read_model(self) -> Network:
+    def _read_model(self) -> Evaluator:
         path = Path(str(self._values["Model"] or BUNDLED / INT8_FILE)).expanduser()
         threads = min(int(self._values["Threads"]), usable_cores())
         try:
-            network = Network(path, threads, gpu=True)
+            network = open_network(path, threads, gpu=True)
         except WorkFailedError:
             raise
         except InputError:
@@ -190,7 +189,7 @@ class Session:
             if not self._import_model:
                 raise
             layout = str(self._values["Layout"]) or None
-            network = Network(self._import_model(path, layout), threads, gpu=True)
+            network = open_network(self._import_model(path, layout), threads, gpu=True)
         # This raises for xiangqi.
         playable_variants(network.layout.variant)
         return network
@@ -204,6 +203,7 @@ class Session:
         except (InputError, OSError) as error:
             self._why_no_network = f"The model is not loaded: {error}"
             raise InputError(self._why_no_network) from error
+        compile_search(self._network)
         if self._variant != variant_before:
             self._set_position(None, [])
 
@@ -217,7 +217,7 @@ class Session:
             self._forest = self._allocate_forest(self._network)
         return self._forest
 
-    def _allocate_forest(self, network: Network) -> Forest:
+    def _allocate_forest(self, network: Evaluator) -> Forest:
         """A forest of one tree, with as much of the option Hash as the machine can give."""
         wanted = int(self._values["Hash"])
         megabytes = int(min(wanted, _MOST_SHARE_OF_MEMORY_FOR_HASH * _physical_megabytes()))

@@ -12,27 +12,32 @@ import numpy as np
 
 from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import policy_label
-from crazyengine.jit import Array, as_float64, constant, inline, kernel
-from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.errors import InputError
+from crazyengine.inference import POLICY, VALUE, WDL, Evaluator
+from crazyengine.jit import Array, as_float64, compile_for, constant, inline, kernel
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
-from crazyengine.search.cache import EvaluationCache, cache_key, prefetch_entry, probe, store
-from crazyengine.search.compaction import make_room
-from crazyengine.search.descent import descend, expand
-from crazyengine.search.mates import (
-    MateInTwoScratch,
-    MoveScratch,
-    allocate_mate_in_two_scratch,
-    allocate_move_scratch,
-    find_mating_edge_offset,
+from crazyengine.search.cache import (
+    EvaluationCache,
+    allocate_cache,
+    cache_key,
+    clear_cache,
+    prefetch_entry,
+    probe,
+    store,
 )
-from crazyengine.search.puct import add_dirichlet_noise, set_priors, sort_all_edges
+from crazyengine.search.compaction import make_room
+from crazyengine.search.descent import descend, expand, is_searching, prepare_root
+from crazyengine.search.mates import find_mating_edge_offset
+from crazyengine.search.puct import set_priors
+from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import is_solved
 from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
 
 ALL_FINISHED = constant(-1)  # `select_leaves` returns this in place of a number of leaves.
 
+_NO_ROWS = np.zeros((0, 1), np.float32)
 _LEAF = np.dtype([("tree", np.int32), ("node", np.int32)])
 
 # Simulations that need no evaluation do not fill the batch. A tree may run only so many of them in one call, so that
@@ -51,17 +56,6 @@ class LeafBatch(NamedTuple):
     leaves_per_tree: int
 
 
-class SearchScratch(NamedTuple):
-    """Working space that the trees of a forest share, since only one of them runs at a time."""
-
-    moves: MoveScratch
-    mate_in_two: MateInTwoScratch
-    root_scores: Array  # A float64 for each root move, by which the moves are compared.
-    root_policy: Array  # A float64 for each root move, for the policy target.
-    move_logits: Array  # A float32 for each move of a leaf.
-    new_indices: Array  # An entry for each node, for compaction.
-
-
 def allocate_batch(tree_count: int, leaves_per_tree: int, channels: int) -> LeafBatch:
     rows = tree_count * leaves_per_tree
     return LeafBatch(
@@ -69,31 +63,6 @@ def allocate_batch(tree_count: int, leaves_per_tree: int, channels: int) -> Leaf
         planes=np.zeros((rows, channels, 64), np.float32),
         leaves_per_tree=leaves_per_tree,
     )
-
-
-def allocate_scratch(nodes_per_tree: int) -> SearchScratch:
-    return SearchScratch(
-        moves=allocate_move_scratch(),
-        mate_in_two=allocate_mate_in_two_scratch(),
-        root_scores=np.zeros(MAX_MOVES, np.float64),
-        root_policy=np.zeros(MAX_MOVES, np.float64),
-        move_logits=np.zeros(MAX_MOVES, np.float32),
-        new_indices=np.zeros(nodes_per_tree, np.int32),
-    )
-
-
-@inline
-def _prepare_root(tree: Tree, settings: SearchSettings, scratch: SearchScratch) -> None:
-    """Do what each search needs once, as soon as its root has priors."""
-    root = tree.nodes[ROOT]
-    if tree.state.dirichlet_noise:
-        add_dirichlet_noise(root, tree.edges, tree.gamma_draws, settings.dirichlet_epsilon)
-    sort_all_edges(root, tree.edges)
-    position = tree.positions[ROOT]
-    tree.state.mating_edge_offset = find_mating_edge_offset(
-        position, root, tree.edges, scratch.mate_in_two, scratch.moves
-    )
-    tree.state.root_is_prepared = True
 
 
 @inline
@@ -140,7 +109,7 @@ def select_leaves(
     for tree_index in range(len(trees.states)):
         tree = tree_at(trees, tree_index)
         state = tree.state
-        if state.simulations >= state.budget or state.is_solved:
+        if not is_searching(state):
             continue
         any_tree_searches = True
 
@@ -148,15 +117,18 @@ def select_leaves(
             make_room(tree, scratch.new_indices)
         root = tree.nodes[ROOT]
         if root.edge_count and not state.root_is_prepared:
-            _prepare_root(tree, settings, scratch)
+            prepare_root(tree, settings)
+            state.mating_edge_offset = find_mating_edge_offset(
+                tree.positions[ROOT], root, tree.edges, scratch.mate_in_two, scratch.moves
+            )
 
         leaf_quota = min(batch.leaves_per_tree, 1 + root.visits // _VISITS_PER_LEAF)
         end_row = row + leaf_quota
         for _ in range(leaf_quota + _MOST_SIMULATIONS_WITHOUT_EVALUATION):
             state.is_solved = is_solved(tree)
-            if row == end_row or state.is_solved or state.simulations >= state.budget or not has_room(tree):
+            if row == end_row or not is_searching(state) or not has_room(tree):
                 break
-            index = descend(tree, settings, scratch.root_scores)
+            index = descend(tree, settings)
             if index == NONE:
                 break
             state.simulations += 1
@@ -224,3 +196,60 @@ def back_up_leaves(
             store(cache, cache_key(position, node.key), node, tree.edges, draw_probability)
         back_up(tree.nodes, tree.edges, index, as_float64(node.network_value), draw_probability)
     return True
+
+
+def _as_matrix(output: Array, rows: int, columns: int) -> Array:
+    """The kernel checks neither the type nor the shape of the network's outputs, so they are made right here."""
+    return np.ascontiguousarray(output, np.float32).reshape(rows, columns)
+
+
+class BatchedSimulations:
+    """Runs the simulations of a forest with a network that evaluates batches.
+
+    Each tree adds up to `leaves` positions to a batch. With `cache_bytes` of None, no evaluation is used twice.
+    """
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        trees: TreeArrays,
+        settings: SearchSettings,
+        scratch: SearchScratch,
+        *,
+        leaves: int,
+        cache_bytes: int | None,
+    ) -> None:
+        self.evaluations = 0
+        self._evaluator = evaluator
+        self._output_names = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
+        batch = allocate_batch(len(trees.states), leaves, evaluator.layout.channels)
+        self._planes = batch.planes.reshape(-1, *evaluator.layout.shape)
+        self._cache = allocate_cache(cache_bytes or 0)
+
+        # A forest without a cache probes an empty one that is never written, which spares the kernel a flag.
+        probed_cache = allocate_cache(0) if cache_bytes is None else self._cache
+        self._select_arguments = (trees, settings, probed_cache, evaluator.layout.encoder(), batch, scratch)
+        self._select_leaves = compile_for(select_leaves, *self._select_arguments)
+        self._back_up_arguments = (trees, settings, self._cache, evaluator.policy.index, batch, scratch.move_logits)
+        self._back_up_leaves = compile_for(
+            back_up_leaves, *self._back_up_arguments, values=_NO_ROWS, policy_logits=_NO_ROWS, wdl_logits=_NO_ROWS
+        )
+
+    def step(self) -> bool:
+        """Select one batch of leaves, evaluate it and back it up. Returns False once every search has finished."""
+        rows = self._select_leaves(*self._select_arguments)
+        if rows > 0:
+            self._evaluate_and_back_up(rows)
+        return rows != ALL_FINISHED
+
+    def clear(self) -> None:
+        clear_cache(self._cache)
+
+    def _evaluate_and_back_up(self, rows: int) -> None:
+        results = self._evaluator(self._planes[:rows], self._output_names)
+        values = _as_matrix(results[VALUE], rows, 1)
+        policy_logits = _as_matrix(results[POLICY], rows, self._evaluator.policy.size)
+        wdl_logits = _as_matrix(results[WDL], rows, 3) if WDL in results else _NO_ROWS
+        if not self._back_up_leaves(*self._back_up_arguments, values, policy_logits, wdl_logits):
+            raise InputError("The network's output is not a number.")
+        self.evaluations += rows

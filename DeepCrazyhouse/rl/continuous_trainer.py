@@ -1,0 +1,185 @@
+"""Continuous training: one optimizer for the whole run, which takes a few steps after every hundred games or so.
+
+A sparse network plays thousands of positions a second, and would outgrow its own games long before a generation ends.
+What plays is a moving average of the weights, which is steadier than the weights themselves. A generation is then only
+the interval at which that average is saved and measured.
+"""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+
+from crazyengine.encoding.sparse.layout import SparseLayout
+from crazyengine.evaluation.sparse_network import SparseNetwork
+from crazyengine.inference import POLICY
+from crazyengine.jit import Array
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.store.game_store import GameStore
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.nets.sparse import with_int8_tables
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.record import WORK_FOLDER, Generation, RLRecord, model_path, source_name
+from DeepCrazyhouse.rl.replay_buffer import Replay
+from DeepCrazyhouse.rl.replay_window import CALIBRATION_POSITIONS, training_steps
+from DeepCrazyhouse.rl.timing import share_of_run
+from DeepCrazyhouse.training.backends.base import WEIGHTS_PREFIX, Backend, weights_of
+from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
+from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation
+from DeepCrazyhouse.training.config import TrainObjects
+from DeepCrazyhouse.training.loop import DivergenceError
+from DeepCrazyhouse.training.metrics import PositionGroups, measure, total_loss
+from DeepCrazyhouse.training.schedules import make_plan
+from DeepCrazyhouse.training.snapshots import trained_model
+from DeepCrazyhouse.training.targets import make_targets
+
+_GAMES_PER_LESSON = 128
+_WARM_UP_STEPS = 50  # Adam's first steps are large, whatever the length of the run.
+_AVERAGED_SHARE = 0.05  # The average spans no more than this share of all steps, or it would hold a young run back.
+_AVERAGE_PREFIX = "average/"  # A checkpoint has the average beside the back end's state.
+
+
+class ContinuousTrainer:
+    """Implements Trainer in the learner's own process. It continues from the checkpoint in work/, if there is one."""
+
+    games_per_lesson: int | None = _GAMES_PER_LESSON
+
+    def __init__(
+        self, config: RLConfig, record: RLRecord, store: GameStore, start: onnx.ModelProto, backend: Backend
+    ) -> None:
+        self._config = config
+        self._training = config.training()
+        self._record = record
+        self._store = store
+        self._graph = start
+        self._backend = backend
+        self._layout = models.layout_of(start)
+        self._plan = make_plan(self._training.model_copy(update={"minutes": 1}), TrainObjects(), positions=1)
+        self._maker = BatchMaker(self._layout, self._layout.policy_of_size(backend.output_widths[POLICY]))
+        self._replay = Replay(config, store)
+        self._games = 0  # These two count what the generation has got so far.
+        self._positions = 0
+
+        self._checkpoints = Checkpoints(config.export_dir / WORK_FOLDER, keeps_best=False)
+        self._checkpoint_due = time.monotonic() + config.checkpoint_seconds
+        self._progress = Progress(step=self._steps_before_generation())
+        self._average = weights_of(backend.state())
+        self._restore(self._checkpoints.newest())
+        self._live_network: SparseNetwork | None = None
+        if isinstance(self._layout, SparseLayout) and config.gate == "off":
+            self._live_network = SparseNetwork(self._layout, self._playing_arrays())
+
+    def begin(self, generation: Generation) -> None:
+        source = self._store.source(source_name(generation.number))
+        self._games = source.games
+        self._positions = sum(part.positions for part in source.parts)
+        self._replay.draw_supervised_games(generation.number)
+        self._count_steps(generation)
+
+    def live_network(self) -> SparseNetwork | None:
+        return self._live_network
+
+    def learn(self, generation: Generation, games: Games) -> None:
+        self._replay.add(games)
+        self._games += len(games)
+        self._positions += games.positions
+        self._take_due_steps(generation)
+
+    def train(self, generation: Generation) -> None:
+        self._take_due_steps(generation)
+        generation.k_steps = math.ceil(
+            self._progress.step / self._training.batch_steps
+        )
+        self._validate_average(generation.k_steps)
+        self._save_checkpoint()
+
+    def contender(self, generation: Generation) -> tuple[onnx.ModelProto, Array]:
+        if self._progress.last is None or self._progress.last.step != self._progress.step:
+            self.train(generation)  # The checkpoint of the finished training was lost.
+        arrays = {WEIGHTS_PREFIX + name: weights for name, weights in self._average.items()}
+        model = trained_model(self._graph, Checkpoint(arrays, self._progress), self._training.batch_size)
+        return model, self._layout.encode(self._replay.training.newest(CALIBRATION_POSITIONS).positions)
+
+    def clean_up(self, generation: Generation) -> None:
+        """The checkpoint stays, since the next generation goes on from it."""
+
+    def _take_due_steps(self, generation: Generation) -> None:
+        due = training_steps(self._config, games=self._games, positions=self._positions)
+        while generation.steps < due and self._replay.training.size:
+            # Many games may come at once from workers, and the average and the checkpoint must not wait for them all.
+            steps = min(due - generation.steps, self._config.average_steps // 4 + 1)
+            self._take_steps(steps, share_of_run(self._config, self._record, self._games))
+            self._update_average(steps)
+            self._count_steps(generation)
+            if time.monotonic() >= self._checkpoint_due:
+                self._save_checkpoint()
+        if self._live_network:
+            self._live_network.set_arrays(self._playing_arrays())
+
+    def _take_steps(self, steps: int, share: float) -> None:
+        """Train at the rate that the schedule has after this share of the run."""
+        iteration = share * self._plan.iterations
+        progress = self._progress
+        rng = np.random.default_rng([self._config.seed, progress.step])
+        for _ in range(steps):
+            batch = self._maker.make(self._replay.draw_batch(rng))
+            inputs = self._backend.prepare(batch.planes, make_targets(batch, self._training))
+            learning_rate = self._plan.learning_rate(iteration) * min((progress.step + 1) / _WARM_UP_STEPS, 1)
+            self._backend.step(inputs, learning_rate, self._plan.momentum(iteration), progress.step)
+            progress.step += 1
+        if not all(math.isfinite(step["loss"] + step["gradient_norm"]) for step in self._backend.read_metrics()):
+            raise DivergenceError("Training diverged. Lower max_lr or set max_grad_norm, and run the command again.")
+
+    def _update_average(self, steps: int) -> None:
+        span = min(self._config.average_steps, _AVERAGED_SHARE * self._progress.step)
+        share_of_new = np.float32(1 - math.exp(-steps / span))
+        for name, weights in weights_of(self._backend.state()).items():
+            self._average[name] += share_of_new * (weights - self._average[name])
+
+    def _playing_arrays(self) -> dict[str, Array]:
+        return with_int8_tables(self._average) if self._config.chosen_precision() == "int8" else self._average
+
+    def _validate_average(self, k_steps: int) -> None:
+        samples = self._replay.validation_samples()
+        state = self._backend.state()
+        self._backend.load_state(state | {WEIGHTS_PREFIX + name: weights for name, weights in self._average.items()})
+        groups = PositionGroups(self._record.variant, self._training.phase_definition)
+        metrics = measure(self._backend.predict, self._maker.in_order(samples), groups)
+        self._backend.load_state(state)
+        metrics["loss"] = total_loss(metrics, self._training.loss_factors())
+        self._progress.last = Validation(step=self._progress.step, k_steps=k_steps, metrics=metrics)
+
+    def _steps_before_generation(self) -> int:
+        return sum(generation.steps for generation in self._record.done)
+
+    def _count_steps(self, generation: Generation) -> None:
+        generation.steps = self._progress.step - self._steps_before_generation()
+        generation.samples = generation.steps * self._training.batch_size
+
+    def _save_checkpoint(self) -> None:
+        average = {_AVERAGE_PREFIX + name: weights for name, weights in self._average.items()}
+        self._checkpoints.save(Checkpoint(self._backend.state() | average, self._progress), self._layout)
+        self._checkpoint_due = time.monotonic() + self._config.checkpoint_seconds
+
+    def _restore(self, checkpoint: Checkpoint | None) -> None:
+        """A checkpoint that is older than the latest generation's network is of no use."""
+        if checkpoint is None or checkpoint.progress.step < self._progress.step:
+            return
+        state = dict(checkpoint.arrays)
+        self._average = {name: state.pop(_AVERAGE_PREFIX + name).copy() for name in self._average}
+        self._backend.load_state(state)
+        self._progress = checkpoint.progress
+
+
+@contextlib.contextmanager
+def open_continuous_trainer(config: RLConfig, record: RLRecord, store: GameStore) -> Iterator[ContinuousTrainer]:
+    """Without a checkpoint, training goes on from the latest generation's network with a new optimizer."""
+    start = read_model(model_path(config.export_dir, len(record.done)))
+    training = config.training(model_type=config.model_type)
+    with open_backend(start, models.layout_of(start), training, choose_machine(training)) as backend:
+        yield ContinuousTrainer(config, record, store, start, backend)

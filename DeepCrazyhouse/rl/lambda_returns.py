@@ -1,0 +1,37 @@
+"""Lambda-returns: value targets between the search's value of a position and the result of its game.
+
+The result is true but noisy, since any later blunder changes it. The search's value is steady, but only as good as the
+network. A lambda-return averages the values of the rest of the game, and each ply counts lambda times the one before.
+"""
+
+import math
+
+import numpy as np
+
+from crazyengine.encoding.value import CENTIPAWN_SCALE
+from crazyengine.jit import Array, kernel
+from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, evals_of_values
+
+
+@kernel
+def _replace_by_returns(values: Array, lengths: Array, results: Array, td_lambda: float) -> None:
+    """All values are for White. A position without one is passed over, and keeps its NaN."""
+    end = 0
+    for game in range(len(lengths)):
+        end += lengths[game]
+        later_return = math.nan if results[game] == NO_RESULT else results[game] + 0.0
+        for ply in range(end - 1, end - 1 - lengths[game], -1):
+            if not math.isnan(values[ply]):
+                if not math.isnan(later_return):
+                    values[ply] += td_lambda * (later_return - values[ply])
+                later_return = values[ply]
+
+
+def with_lambda_returns(games: Games, td_lambda: float) -> Games:
+    """The games with returns in place of their evaluations. At 0 these stay as they are, and at 1 they are results."""
+    if not td_lambda:
+        return games
+    evals = games.evals_before_moves()
+    values = np.where(evals == NO_EVAL, np.nan, np.tanh(evals / CENTIPAWN_SCALE))
+    _replace_by_returns(values, games.lengths.astype(np.int64), games.results.astype(np.int64), float(td_lambda))
+    return games.with_evals(evals_of_values(values))

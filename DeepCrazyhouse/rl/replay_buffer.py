@@ -1,0 +1,119 @@
+"""The positions that continuous training draws its batches from. They are the newest of the run, and held in memory."""
+
+import collections
+
+import numpy as np
+
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.loader.records import SampleRows
+from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_store import GameStore, split_games
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
+from DeepCrazyhouse.rl.record import generation_of
+from DeepCrazyhouse.rl.replay_window import draw_supervised_games
+
+# A batch takes its rows from so many chunks. Each of these costs a call of a kernel, and holds a hundred games or more.
+_CHUNKS_PER_BATCH = 8
+
+
+class ReplayBuffer:
+    """Keeps samples in the chunks in which they came, and forgets whole chunks."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._chunks: collections.deque[SampleRows] = collections.deque()
+        self._chunk_ends = np.zeros(0, np.int64)  # The number of positions up to the end of each chunk.
+
+    def add(self, samples: Samples, *, keep: float) -> None:
+        """Add a chunk, and forget the oldest ones that are not needed to `keep` so many positions."""
+        self._chunks.append(SampleRows.of(samples, rows=np.zeros(0, np.int64), mirrored=np.zeros(0, bool)))
+        self.size += samples.size
+        while len(self._chunks) > 1 and self.size - self._chunks[0].samples.size >= keep:
+            self.size -= self._chunks.popleft().samples.size
+        self._chunk_ends = np.cumsum([chunk.samples.size for chunk in self._chunks])
+
+    def draw(self, count: int, rng: np.random.Generator, *, mirror: bool) -> list[SampleRows]:
+        """Choose rows for a batch. Every position is equally likely."""
+        chunk_indices = np.searchsorted(self._chunk_ends, rng.integers(self.size, size=_CHUNKS_PER_BATCH), "right")
+        pieces = []
+        for piece, chunk_index in enumerate(chunk_indices.tolist()):
+            chunk = self._chunks[chunk_index]
+            rows = (count + piece) // _CHUNKS_PER_BATCH
+            if rows:
+                mirrored = rng.random(rows) < (0.5 if mirror else 0.0)
+                pieces.append(chunk._replace(rows=rng.integers(chunk.samples.size, size=rows), mirrored=mirrored))
+        return pieces
+
+    def newest(self, count: int) -> Samples:
+        """Up to so many of the newest positions."""
+        first_chunk = np.searchsorted(self._chunk_ends, self.size - count, "right")
+        samples = join_samples([chunk.samples for chunk in list(self._chunks)[first_chunk:]])
+        return samples.select(np.arange(samples.size)[-count:])
+
+
+class Replay:
+    """A run's recent positions for training and for validation, and a share of supervised ones.
+
+    It starts with those that the run has stored.
+    """
+
+    def __init__(self, config: RLConfig, store: GameStore) -> None:
+        self._config = config
+        self._val_positions = config.training().val_positions
+        self.training = ReplayBuffer()
+        self._held_out = ReplayBuffer()
+        self._supervised = ReplayBuffer()
+
+        sources = [source for source in store.manifest.current if generation_of(source.name)]
+        sources.sort(key=lambda source: generation_of(source.name) or 0)
+        parts = [part for source in sources for part in source.parts]
+        self._positions_seen = sum(part.positions for part in parts)
+        positions_left = self._positions_seen
+        for part in parts:
+            positions_left -= part.positions
+            if positions_left < self._window():
+                self._add_to_split(part.split, store.read(part))
+
+    def add(self, games: Games) -> None:
+        self._positions_seen += games.positions
+        for split, split_of_games in split_games(games, self._config.val_share):
+            self._add_to_split(split, split_of_games)
+        if not self.training.size:
+            self._add_to_split("train", games)  # As in the store, the first games are never all held out.
+
+    def draw_supervised_games(self, generation: int) -> None:
+        """Each generation gets other games of `supervised_data`."""
+        config = self._config
+        if config.supervised_data and config.supervised_share:
+            positions = config.supervised_share * config.window_positions
+            rng = np.random.default_rng([config.seed, generation])
+            dataset = Dataset(config.supervised_data)
+            positions = min(positions, dataset.positions(dataset.first_split("train")))
+            for games in draw_supervised_games(dataset, positions, rng):
+                self._supervised.add(samples_of(games), keep=positions)
+
+    def draw_batch(self, rng: np.random.Generator) -> list[SampleRows]:
+        config = self._config
+        if not self._supervised.size:
+            return self.training.draw(config.batch_size, rng, mirror=config.mirror)
+        supervised_rows = round(config.supervised_share * config.batch_size)
+        own_pieces = self.training.draw(config.batch_size - supervised_rows, rng, mirror=config.mirror)
+        return own_pieces + self._supervised.draw(supervised_rows, rng, mirror=config.mirror)
+
+    def validation_samples(self) -> Samples:
+        """The newest held-out positions. Training positions stand in until there are some."""
+        buffer = self._held_out if self._held_out.size else self.training
+        return buffer.newest(self._val_positions)
+
+    def _window(self) -> float:
+        """Early games are soon outgrown, so only the newer half of the run is kept."""
+        return min(self._positions_seen / 2, self._config.window_positions)
+
+    def _add_to_split(self, split: str, games: Games) -> None:
+        samples = samples_of(with_lambda_returns(games, self._config.td_lambda))
+        if split == "train":
+            self.training.add(samples, keep=self._window())
+        else:
+            self._held_out.add(samples, keep=self._val_positions)

@@ -1,0 +1,52 @@
+"""How a run divides up its length: the games of each generation, and the time that is left for them."""
+
+import math
+
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.record import RLRecord
+
+_TIME_SAFETY_FACTOR = 0.9  # Only this share of the remaining time is planned with.
+_MIN_LAST_GENERATION = 0.3  # A generation begins only if it can play for this share of the previous one's time.
+_SHARE_OF_AN_ENDLESS_RUN = 0.5  # A run without a length stays at this point of its schedules.
+_MOST_DOUBLINGS = 64
+
+
+def games_of_generation(config: RLConfig, number: int) -> int:
+    if config.first_generation_games is None:
+        return config.games_per_generation
+    return min(config.first_generation_games << min(number - 1, _MOST_DOUBLINGS), config.games_per_generation)
+
+
+def share_of_run(config: RLConfig, record: RLRecord, new_games: int) -> float:
+    """How far the run has come, from 0 to 1, when its latest generation has so many games."""
+    shares = []
+    if config.minutes:
+        shares.append(record.seconds / (60 * config.minutes))
+    if config.generations:
+        latest = len(record.generations)
+        share_of_latest = min(new_games / games_of_generation(config, latest), 1)
+        shares.append((latest - 1 + share_of_latest) / config.generations)
+    return min(max(shares, default=_SHARE_OF_AN_ENDLESS_RUN), 1)
+
+
+def has_time_for_another_generation(config: RLConfig, record: RLRecord, *, learner_plays: bool) -> bool:
+    if not record.done:
+        return True
+    # A learner that does not play cannot make a generation smaller, because the workers set the pace.
+    smallest_share = _MIN_LAST_GENERATION if learner_plays else 1
+    return selfplay_seconds_left(config, record) > smallest_share * record.done[-1].seconds["selfplay"]
+
+
+def selfplay_seconds_left(config: RLConfig, record: RLRecord) -> float:
+    """How long self-play may go on, so that the generation's other stages still fit into the run's minutes.
+
+    The previous generation gives the estimate. Training takes longer with more games, so it keeps its ratio to
+    self-play. The other stages take the same time as before. The first generation gives self-play half the time.
+    """
+    previous = record.done[-1].seconds if record.done else {"selfplay": 1.0, "train": 1.0}
+    selfplay_share = previous["selfplay"] / (previous["selfplay"] + previous["train"])
+    other_stages = sum(seconds for stage, seconds in previous.items() if stage not in ("selfplay", "train"))
+    run_seconds = 60 * (config.minutes or math.inf)
+    used = sum(generation.total_seconds for generation in record.done)
+    already_played = record.in_progress.seconds.get("selfplay", 0) if record.in_progress else 0
+    return _TIME_SAFETY_FACTOR * (run_seconds - used - other_stages) * selfplay_share - already_played

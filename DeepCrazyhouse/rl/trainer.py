@@ -1,0 +1,32 @@
+"""What the loop needs from its training. `contender` trains after each self-play, and `continuous` during it."""
+
+from typing import Protocol
+
+import onnx
+
+from crazyengine.jit import Array
+from crazyengine.search.forest import Evaluator
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.rl.record import Generation
+
+
+class Trainer(Protocol):
+    games_per_lesson: int | None  # How many games `learn` should get at once. None leaves that to `games_per_part`.
+
+    def begin(self, generation: Generation) -> None:
+        """Get ready for a generation, which may be one that was interrupted."""
+
+    def live_network(self) -> Evaluator | None:
+        """A network that follows the training while it plays, if there is one."""
+
+    def learn(self, generation: Generation, games: Games) -> None:
+        """See new games, which need not be stored yet."""
+
+    def train(self, generation: Generation) -> None:
+        """Finish the training, now that the generation has all its games. Its result survives a crash."""
+
+    def contender(self, generation: Generation) -> tuple[onnx.ModelProto, Array]:
+        """The trained network with its validation in the metadata, and inputs to calibrate its int8 form on."""
+
+    def clean_up(self, generation: Generation) -> None:
+        """Delete what is not needed once the contender is saved."""

@@ -1,0 +1,40 @@
+"""A sparse network's dense layers in Gluon."""
+
+from typing import Any
+
+import onnx
+
+from crazyengine.jit import Array
+from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
+from DeepCrazyhouse.training.backends.gluon import mx, zero_copy
+from DeepCrazyhouse.training.optimizers import Optimizer
+
+
+class GluonDenseLayers:
+    """Implements DenseLayers."""
+
+    def __init__(self, graph: onnx.ModelProto, optimizer: Optimizer) -> None:
+        self._block = block_from_graph(graph)
+        self._block.hybridize(static_alloc=True, static_shape=True)
+        self._parameters = dict(self._block.collect_params().items())
+        self._weights = {name: zero_copy(optimizer.weights[name]) for name in self._parameters}
+        self._gradients = optimizer.gradients
+        self._hidden: Any = None
+        self._outputs: list[Any] = []
+
+    def forward(self, hidden: Array) -> tuple[Array, Array]:
+        for name, parameter in self._parameters.items():
+            self._weights[name].copyto(parameter.data())
+        self._hidden = zero_copy(hidden)
+        self._hidden.attach_grad()
+        with mx.autograd.record():
+            self._outputs = self._block(self._hidden)
+        values, queries = self._outputs
+        return values.asnumpy(), queries.asnumpy()
+
+    def backward(self, value_gradient: Array, query_gradient: Array) -> Array:
+        mx.autograd.backward(self._outputs, [zero_copy(value_gradient), zero_copy(query_gradient)])
+        for name, parameter in self._parameters.items():
+            self._gradients[name][...] = parameter.grad().asnumpy()
+        hidden_gradient: Array = self._hidden.grad.asnumpy()
+        return hidden_gradient

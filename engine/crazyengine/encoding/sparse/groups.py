@@ -1,0 +1,102 @@
+"""The groups of features. A group is an array of table rows, and a feature is one cell of it.
+
+The comment on a group names its axes. "Side" is 0 for the side to move and 1 for its opponent. Squares are those of the
+turned board that `survey` describes. Models store only a layout's name, so a released group must never change.
+"""
+
+from typing import NamedTuple
+
+
+class FeatureGroup(NamedTuple):
+    number: int  # It tells the groups apart, and is their index in `Survey.first_rows`.
+    shape: tuple[int, ...]
+
+
+# The features of a position.
+
+# Side, piece, square, whether it is attacked, whether it is defended.
+PIECES = FeatureGroup(0, (2, 6, 64, 2, 2))
+# The same, in place of PIECES, when the horde is to move. Its game has little in common with that of its opponent.
+HORDE_PIECES = FeatureGroup(1, (2, 6, 64, 2, 2))
+# Whether the position is a repetition, whether en passant is possible, and the half-move clock in steps of 16.
+STATE = FeatureGroup(2, (2, 2, 7))
+# Side, piece, and whether it is attacked by a lesser piece rather than attacked and undefended.
+THREATS = FeatureGroup(3, (2, 6, 2))
+# Side, knight to queen, and how many squares such pieces attack that hold no own piece and no enemy pawn attacks.
+MOBILITY = FeatureGroup(4, (2, 4, 16))
+# Side, piece, and how many of them are on the board.
+MATERIAL = FeatureGroup(5, (2, 6, 9))
+# Side and square.
+PASSED_PAWNS = FeatureGroup(6, (2, 64))
+# The variant's code.
+VARIANT = FeatureGroup(7, (8,))
+
+# These need a king that can be checked.
+
+# The king's side, and the side, type, rank offset and file offset of a piece within two squares of it.
+NEAR_KING = FeatureGroup(8, (2, 2, 6, 5, 5))
+# A square next to a king that is attacked or unguarded: the king's side, the rank and file offset, the occupant (none,
+# own, enemy), the number of attackers up to two, and whether a piece other than the king guards it.
+KING_RING = FeatureGroup(9, (2, 3, 3, 3, 3, 2))
+# Side, the number of squares that its king can step to, the attacked squares next to it, and whether it is in check.
+KING_SAFETY = FeatureGroup(10, (2, 9, 9, 2))
+# Side, the rook's file, and whether the board is mirrored.
+CASTLING = FeatureGroup(11, (2, 8, 2))
+# The side that could give check, its piece, and whether it could do so from a safe square.
+CHECKS = FeatureGroup(12, (2, 5, 2))
+# The king's side, and the side and type of a piece that alone shields it from a slider.
+BLOCKERS = FeatureGroup(13, (2, 2, 6))
+
+# Each of these belongs to one variant.
+
+# Side, piece, and its first to eighth copy in the pocket. Three knights set three features.
+POCKETS = FeatureGroup(14, (2, 5, 8))
+# A safe check by a drop: side, piece, whether next to the king, whether on several squares, whether it is in hand.
+DROP_CHECKS = FeatureGroup(15, (2, 5, 2, 2, 2))
+# The side and type of a piece that was a pawn.
+PROMOTED = FeatureGroup(16, (2, 6))
+# Side, the checks that it has given, and how many kinds of its pieces could give another, up to two.
+CHECKS_GIVEN = FeatureGroup(17, (2, 4, 3))
+# Side, its king's distance from the hill, and whether the king has a free square that is nearer.
+HILL = FeatureGroup(18, (2, 4, 2))
+# The ranks of both kings, and whether Black is to move, who may draw level after White has arrived.
+RACE = FeatureGroup(19, (8, 8, 2))
+# Side, its king's rank, and the number of free squares on the next rank.
+RACE_STEPS = FeatureGroup(20, (2, 8, 4))
+# The side that could capture, the side and type of a piece that would then explode, and whether the kings touch.
+EXPLOSIONS = FeatureGroup(21, (2, 2, 6, 2))
+# How many pieces each side could capture, up to three.
+FORCED_CAPTURES = FeatureGroup(22, (4, 4))
+# Side, and the number of its pieces. Antichess and horde end when that reaches zero.
+ARMY = FeatureGroup(23, (2, 37))
+
+# The features of a move. A "mover" is the type of a piece that moves, or 6 plus the type of a dropped one.
+
+# Mover and target square.
+MOVE_TARGET = FeatureGroup(24, (11, 64))
+# Piece and origin square.
+MOVE_ORIGIN = FeatureGroup(25, (6, 64))
+# For a drop, in place of MOVE_ORIGIN: the piece, and how many of them are in hand, from one to eight.
+MOVE_POCKET = FeatureGroup(26, (5, 8))
+# Mover, and the target's rank and file offset from the enemy king, up to four.
+MOVE_THEIR_KING = FeatureGroup(27, (11, 9, 9))
+# Mover, the target's rank and file offset from the own king, up to three, and whether that king is in check.
+MOVE_OUR_KING = FeatureGroup(28, (11, 7, 7, 2))
+# Mover, captured piece, check (none, direct, discovered), the least attacker of the target, whether it is defended.
+MOVE_TACTICS = FeatureGroup(29, (11, 7, 3, 7, 2))
+# Mover, the threat to it where it stands (none, attacked, hanging, attacked by a lesser piece), the move's kind
+# (normal, the piece promoted to, castling), and whether it loses material by static exchange.
+MOVE_SAFETY = FeatureGroup(30, (11, 4, 7, 2))
+# Mover, a bit for each enemy type from pawn to queen that it then attacks, and whether one of those is undefended.
+MOVE_THREATS = FeatureGroup(31, (11, 32, 2))
+# Mover, and the squares that it then attacks next to the enemy king: all, and the unguarded ones. Last, the attacked
+# squares next to the own king that it then defends.
+MOVE_RINGS = FeatureGroup(32, (11, 4, 3, 3))
+# In atomic, in place of MOVE_RINGS: the piece, the explosion's gain in pieces from -4 to 4, the same for pieces other
+# than pawns, and whether it then attacks a piece next to the enemy king.
+MOVE_EXPLOSION = FeatureGroup(33, (6, 9, 9, 2))
+# In antichess, in place of MOVE_RINGS: the piece, how many enemy pieces could then capture it, how many it could
+# capture, and how many other pieces of ours are attacked, each up to three.
+MOVE_FORCES = FeatureGroup(34, (6, 4, 4, 4))
+
+GROUP_COUNT = 35

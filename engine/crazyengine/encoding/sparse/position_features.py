@@ -1,0 +1,161 @@
+"""The features of a position that several variants share. `groups` says what each of them means."""
+
+import numpy as np
+
+from crazyengine.encoding.sparse import groups
+from crazyengine.encoding.sparse.survey import (
+    MAX_POSITION_FEATURES,
+    US,
+    Survey,
+    add_feature,
+    checking_targets,
+    file_offset,
+    free_king_squares,
+    has_group,
+    has_square,
+    piece_slot,
+    rank_offset,
+)
+from crazyengine.encoding.sparse.variant_features import add_variant_features
+from crazyengine.encoding.tactics import passed_pawns
+from crazyengine.jit import Array, constant, inline, kernel
+from crazyengine.rules.bitboards import FILE_BITS, bit, lsb, popcount
+from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, PAWN, PIECE_TYPES, Position, occupied, pieces_of
+from crazyengine.rules.variants import HORDE, has_pockets
+
+
+def _within_two_squares() -> Array:
+    def is_near(square: int, other: int) -> bool:
+        return abs(square // 8 - other // 8) <= 2 and abs(square % 8 - other % 8) <= 2 and square != other
+
+    return np.array([constant(sum(1 << other for other in range(64) if is_near(king, other))) for king in range(64)])
+
+
+_NEAR_SQUARES = _within_two_squares()
+
+
+@inline
+def _add_pieces(board: Position, survey: Survey, side: int) -> None:
+    is_hordes_turn = board.variant == HORDE and survey.king[US] == NO_SQUARE
+    pieces = board.colors[side]
+    while pieces:
+        square = lsb(pieces)
+        pieces &= pieces - 1
+        is_attacked = has_square(survey.attacked[side ^ 1], square)
+        is_defended = has_square(survey.attacked[side], square)
+        coordinates = (side, survey.piece_on[square], square, is_attacked, is_defended)
+        if is_hordes_turn:
+            add_feature(survey, groups.HORDE_PIECES, coordinates)
+        else:
+            add_feature(survey, groups.PIECES, coordinates)
+
+
+@inline
+def _add_threats(board: Position, survey: Survey, side: int) -> None:
+    hanging = survey.attacked[side ^ 1] & ~survey.attacked[side]
+    for piece in range(KING):
+        pieces = pieces_of(board, side, piece)
+        if pieces & hanging:
+            add_feature(survey, groups.THREATS, (side, piece, False))
+        if pieces & survey.lesser_attacks[piece_slot(side, piece)]:
+            add_feature(survey, groups.THREATS, (side, piece, True))
+
+
+@inline
+def _add_mobility(board: Position, survey: Survey, side: int) -> None:
+    useful = ~board.colors[side] & ~survey.attacks[piece_slot(side ^ 1, PAWN)]
+    for piece in range(KNIGHT, KING):
+        if pieces_of(board, side, piece):
+            squares = popcount(survey.attacks[piece_slot(side, piece)] & useful)
+            add_feature(survey, groups.MOBILITY, (side, piece - KNIGHT, min(squares, 15)))
+
+
+@inline
+def _add_material(board: Position, survey: Survey, side: int) -> None:
+    """A king that can be checked is not counted, since there is always one."""
+    for piece in range(PIECE_TYPES if survey.king[side] == NO_SQUARE else KING):
+        add_feature(survey, groups.MATERIAL, (side, piece, min(popcount(pieces_of(board, side, piece)), 8)))
+    pawns = passed_pawns(board, side)
+    while pawns:
+        add_feature(survey, groups.PASSED_PAWNS, (side, lsb(pawns)))
+        pawns &= pawns - 1
+
+
+@inline
+def _add_kings_surroundings(board: Position, survey: Survey, side: int) -> None:
+    king = survey.king[side]
+    enemy = side ^ 1
+    near = _NEAR_SQUARES[king] & occupied(board)
+    while near:
+        square = lsb(near)
+        near &= near - 1
+        is_theirs = not has_square(board.colors[US], square)
+        rank = rank_offset(square, king) + 2
+        file = file_offset(square, king) + 2
+        add_feature(survey, groups.NEAR_KING, (side, is_theirs, survey.piece_on[square], rank, file))
+
+    ring = survey.ring[side] & (survey.attacked[enemy] | ~survey.guarded[side])
+    while ring:
+        square = lsb(ring)
+        ring &= ring - 1
+        rank = rank_offset(square, king) + 1
+        file = file_offset(square, king) + 1
+        occupant = has_square(board.colors[side], square) + 2 * has_square(board.colors[enemy], square)
+        attackers = popcount(survey.attacked[enemy] & bit(square)) + has_square(survey.attacked_twice[enemy], square)
+        is_guarded = has_square(survey.guarded[side], square)
+        add_feature(survey, groups.KING_RING, (side, rank, file, occupant, attackers, is_guarded))
+
+
+@inline
+def _add_kings_state(board: Position, survey: Survey, side: int) -> None:
+    free_squares = popcount(free_king_squares(board, survey, side))
+    attacked_squares = popcount(survey.ring[side] & survey.attacked[side ^ 1])
+    add_feature(survey, groups.KING_SAFETY, (side, free_squares, attacked_squares, side == US and survey.in_check != 0))
+
+    is_mirrored = survey.square_flip & FILE_BITS != 0
+    rooks = board.castling & board.colors[side]
+    while rooks:
+        add_feature(survey, groups.CASTLING, (side, lsb(rooks) & FILE_BITS, is_mirrored))
+        rooks &= rooks - 1
+
+    blockers = survey.blockers[side]
+    while blockers:
+        square = lsb(blockers)
+        is_theirs = not has_square(board.colors[US], square)
+        add_feature(survey, groups.BLOCKERS, (side, is_theirs, survey.piece_on[square]))
+        blockers &= blockers - 1
+
+
+@inline
+def _add_checks(board: Position, survey: Survey, side: int) -> None:
+    # The piece that moves is one of a square's attackers, so it takes two to keep the enemy king from capturing.
+    enemy = side ^ 1
+    safe = ~survey.attacked[enemy] | (~survey.guarded[enemy] & survey.attacked_twice[side])
+    for piece in range(KING):
+        targets = checking_targets(board, survey, side, piece)
+        if targets:
+            add_feature(survey, groups.CHECKS, (side, piece, targets & safe != 0))
+
+
+@kernel
+def find_position_features(board: Position, survey: Survey) -> None:
+    """Fill in the features of a survey that `take_survey` has just made."""
+    for side in range(2):
+        _add_pieces(board, survey, side)
+    add_variant_features(board, survey)
+    if has_group(survey, groups.VARIANT):
+        add_feature(survey, groups.VARIANT, (board.variant,))
+
+    # Crazyhouse has no fifty-move rule, and captured pieces come back.
+    clock = 0 if has_pockets(board) else min(board.halfmove_clock >> 4, 6)
+    add_feature(survey, groups.STATE, (board.repetitions > 0, board.en_passant != NO_SQUARE, clock))
+    for side in range(2):
+        _add_threats(board, survey, side)
+        _add_mobility(board, survey, side)
+        if not has_pockets(board):
+            _add_material(board, survey, side)
+        if survey.king[side] != NO_SQUARE:
+            _add_kings_state(board, survey, side)
+            _add_checks(board, survey, side ^ 1)
+            _add_kings_surroundings(board, survey, side)
+    survey.feature_count = min(survey.feature_count, MAX_POSITION_FEATURES)

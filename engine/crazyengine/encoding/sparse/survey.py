@@ -1,0 +1,275 @@
+"""The survey of a position: what its features, and those of its moves, are worked out from.
+
+The board is turned so that the side to move is White and plays up. It is also mirrored if that side's king stands on
+the left half, so that a network need not learn both wings. A side is therefore US or THEM in all that follows.
+"""
+
+from collections.abc import MutableSequence
+from typing import Protocol
+
+import numpy as np
+
+from crazyengine.encoding.sparse.groups import GROUP_COUNT, FeatureGroup
+from crazyengine.jit import compiled_as, constant, inline, intrinsics, kernel
+from crazyengine.rules.attacks import KING_ATTACKS, bishop_attacks, forward, pawn_attacks, piece_attacks, rook_attacks
+from crazyengine.rules.bitboards import FILE_A, FILE_BITS, FILE_H, RANK_BITS, bit, flip_files, flip_ranks, lsb, shr
+from crazyengine.rules.checks import checkers, king_blockers
+from crazyengine.rules.position import (
+    BISHOP,
+    BLACK,
+    KING,
+    KNIGHT,
+    NO_PIECE,
+    NO_SQUARE,
+    PAWN,
+    PIECE_TYPES,
+    POCKET_PIECES,
+    QUEEN,
+    ROOK,
+    WHITE,
+    Position,
+    king_square,
+    occupied,
+    pieces_of,
+    pocket_slot,
+    side_to_move,
+)
+from crazyengine.rules.variants import ATOMIC, has_king, is_flipped
+
+US = WHITE
+THEM = BLACK
+
+NO_FEATURE = constant(0)  # This row of each table is all zeros. It pads a list of features.
+LEFT_OUT = constant(-1)  # The first row of a group that the layout does not have.
+
+# A position keeps at most this many features. A game has about half as many, and only a crowded FEN loses some.
+MAX_POSITION_FEATURES = 160
+_FEATURE_BUFFER = 512  # No position can fill this, so adding a feature needs no check.
+
+_RIGHT_HALF = 4  # The first file of the board's right half.
+
+
+class Survey(Protocol):
+    first_rows: MutableSequence[int]  # Each group's first row in its table, or LEFT_OUT. The layout sets these.
+
+    square_flip: int  # An XOR with this takes a square to the turned board.
+    black_to_move: int  # Before the board was turned.
+    in_check: int
+    piece_on: MutableSequence[int]  # The type of the piece on each square, or NO_PIECE.
+
+    # These are indexed by side. A side without a king that can be checked has NO_SQUARE, and empty bitboards.
+    king: MutableSequence[int]
+    ring: MutableSequence[int]  # The squares next to the king.
+    blockers: MutableSequence[int]  # The pieces of either side that alone shield the king from a slider.
+    attacked: MutableSequence[int]  # The squares that the side attacks, which includes those that it defends.
+    attacked_twice: MutableSequence[int]
+    guarded: MutableSequence[int]  # The squares that it attacks with a piece other than the king.
+
+    # These are indexed by `piece_slot`.
+    attacks: MutableSequence[int]  # The squares that the side's pieces of that type attack.
+    check_squares: MutableSequence[int]  # The squares from which such a piece would give check.
+    lesser_attacks: MutableSequence[int]  # The squares where an enemy piece of lower value would attack it.
+
+    feature_count: int
+    features: MutableSequence[int]  # The position's features.
+
+
+SURVEY = np.dtype(
+    [
+        ("first_rows", np.int64, GROUP_COUNT),
+        *((name, np.int64) for name in ("square_flip", "black_to_move", "in_check", "feature_count")),
+        *((name, np.int64, 2) for name in ("king", "ring", "blockers", "attacked", "attacked_twice", "guarded")),
+        *((name, np.int64, 2 * PIECE_TYPES) for name in ("attacks", "check_squares", "lesser_attacks")),
+        ("piece_on", np.int8, 64),
+        ("features", np.uint16, _FEATURE_BUFFER),
+    ],
+    align=True,
+)
+
+
+@inline
+def piece_slot(side: int, piece: int) -> int:
+    return PIECE_TYPES * side + piece
+
+
+@inline
+def has_square(squares: int, square: int) -> bool:
+    return squares & bit(square) != 0
+
+
+@compiled_as(intrinsics.flatten_coordinates)
+def _flat_index(shape: tuple[int, ...], coordinates: tuple[int, ...]) -> int:
+    return int(np.ravel_multi_index([int(coordinate) for coordinate in coordinates], shape))
+
+
+@inline
+def has_group(survey: Survey, group: FeatureGroup) -> bool:
+    return survey.first_rows[group.number] != LEFT_OUT
+
+
+@inline
+def row_of(survey: Survey, group: FeatureGroup, coordinates: tuple[int, ...]) -> int:
+    """The table row of one of a group's features."""
+    return survey.first_rows[group.number] + _flat_index(group.shape, coordinates)
+
+
+@inline
+def add_feature(survey: Survey, group: FeatureGroup, coordinates: tuple[int, ...]) -> None:
+    survey.features[survey.feature_count] = row_of(survey, group, coordinates)
+    survey.feature_count += 1
+
+
+@inline
+def _square_flip(position: Position) -> int:
+    """If the side to move has no king, the other king decides whether the board is mirrored."""
+    us = side_to_move(position)
+    owner = us if has_king(position, us) else us ^ 1
+    is_mirrored = has_king(position, owner) and king_square(position, owner) & FILE_BITS < _RIGHT_HALF
+    return (RANK_BITS if is_flipped(position) else 0) | (FILE_BITS if is_mirrored else 0)
+
+
+@inline
+def _turned(squares: int, square_flip: int) -> int:
+    if square_flip & RANK_BITS:
+        squares = flip_ranks(squares)
+    if square_flip & FILE_BITS:
+        squares = flip_files(squares)
+    return squares
+
+
+@inline
+def _turn_board(position: Position, square_flip: int, board: Position) -> None:
+    us = side_to_move(position)
+    for piece in range(PIECE_TYPES):
+        board.pieces[piece] = _turned(position.pieces[piece], square_flip)
+    for side in range(2):
+        board.colors[side] = _turned(position.colors[us ^ side], square_flip)
+        board.checks_given[side] = position.checks_given[us ^ side]
+        for piece in range(POCKET_PIECES):
+            board.pockets[pocket_slot(side, piece)] = position.pockets[pocket_slot(us ^ side, piece)]
+    board.promoted = _turned(position.promoted, square_flip)
+    board.castling = _turned(position.castling, square_flip)
+    board.en_passant = NO_SQUARE if position.en_passant == NO_SQUARE else position.en_passant ^ square_flip
+    board.side = US
+    board.variant = position.variant
+    board.halfmove_clock = position.halfmove_clock
+    board.repetitions = position.repetitions
+
+
+@inline
+def _survey_attacks(board: Position, survey: Survey, side: int) -> None:
+    # A slider attacks through the enemy king, which cannot escape along its line.
+    occupancy = occupied(board)
+    if has_king(board, side ^ 1):
+        occupancy ^= pieces_of(board, side ^ 1, KING)
+
+    pawns = pieces_of(board, side, PAWN)
+    to_the_left = forward(shr(pawns & ~FILE_A, 1), side)
+    to_the_right = forward((pawns & ~FILE_H) << 1, side)
+    attacked = to_the_left | to_the_right
+    attacked_twice = to_the_left & to_the_right
+    survey.attacks[piece_slot(side, PAWN)] = attacked
+
+    for piece in range(KNIGHT, PIECE_TYPES):
+        pieces = pieces_of(board, side, piece)
+        if piece == KING:
+            survey.guarded[side] = attacked
+            if board.variant == ATOMIC:
+                pieces = 0  # An atomic king cannot capture.
+        by_type = 0
+        while pieces:
+            attacks = piece_attacks(piece, side, lsb(pieces), occupancy)
+            attacked_twice |= attacked & attacks
+            attacked |= attacks
+            by_type |= attacks
+            pieces &= pieces - 1
+        survey.attacks[piece_slot(side, piece)] = by_type
+    survey.attacked[side] = attacked
+    survey.attacked_twice[side] = attacked_twice
+
+
+@inline
+def _survey_lesser_attacks(survey: Survey, side: int) -> None:
+    """Knights and bishops are worth the same. No piece counts as less than a pawn or a king."""
+    by_pawns = survey.attacks[piece_slot(side ^ 1, PAWN)]
+    up_to_minors = (
+        by_pawns | survey.attacks[piece_slot(side ^ 1, KNIGHT)] | survey.attacks[piece_slot(side ^ 1, BISHOP)]
+    )
+    survey.lesser_attacks[piece_slot(side, KNIGHT)] = by_pawns
+    survey.lesser_attacks[piece_slot(side, BISHOP)] = by_pawns
+    survey.lesser_attacks[piece_slot(side, ROOK)] = up_to_minors
+    survey.lesser_attacks[piece_slot(side, QUEEN)] = up_to_minors | survey.attacks[piece_slot(side ^ 1, ROOK)]
+
+
+@inline
+def _survey_king(board: Position, survey: Survey, side: int) -> None:
+    enemy = side ^ 1
+    if not has_king(board, side):
+        survey.king[side] = NO_SQUARE
+        survey.ring[side] = 0
+        survey.blockers[side] = 0
+        for piece in range(KING):
+            survey.check_squares[piece_slot(enemy, piece)] = 0
+        return
+    king = king_square(board, side)
+    survey.king[side] = king
+    survey.ring[side] = KING_ATTACKS[king]
+    survey.blockers[side] = king_blockers(board, side)
+    diagonal = bishop_attacks(king, occupied(board))
+    straight = rook_attacks(king, occupied(board))
+    survey.check_squares[piece_slot(enemy, PAWN)] = pawn_attacks(bit(king), side)
+    survey.check_squares[piece_slot(enemy, KNIGHT)] = piece_attacks(KNIGHT, side, king, 0)
+    survey.check_squares[piece_slot(enemy, BISHOP)] = diagonal
+    survey.check_squares[piece_slot(enemy, ROOK)] = straight
+    survey.check_squares[piece_slot(enemy, QUEEN)] = diagonal | straight
+
+
+@kernel
+def take_survey(position: Position, board: Position, survey: Survey) -> None:
+    """Make `board` the turned position, and fill in the survey of it. That has no features yet."""
+    survey.square_flip = _square_flip(position)
+    survey.black_to_move = position.side == BLACK
+    survey.feature_count = 0
+    _turn_board(position, survey.square_flip, board)
+    survey.in_check = checkers(board) != 0
+
+    for square in range(64):
+        survey.piece_on[square] = NO_PIECE
+    for piece in range(PIECE_TYPES):
+        pieces = board.pieces[piece]
+        while pieces:
+            survey.piece_on[lsb(pieces)] = piece
+            pieces &= pieces - 1
+
+    for side in range(2):
+        _survey_attacks(board, survey, side)
+        _survey_king(board, survey, side)
+    for side in range(2):
+        _survey_lesser_attacks(survey, side)
+
+
+@inline
+def free_king_squares(board: Position, survey: Survey, side: int) -> int:
+    """The squares next to a side's king that hold no piece of its own and are not attacked."""
+    return survey.ring[side] & ~board.colors[side] & ~survey.attacked[side ^ 1]
+
+
+@inline
+def checking_targets(board: Position, survey: Survey, side: int, piece: int) -> int:
+    """The squares that a side's pieces of one type can move to with a direct check. Pins are ignored."""
+    slot = piece_slot(side, piece)
+    reach = survey.attacks[slot] & ~board.colors[side]
+    if piece == PAWN:
+        pushes = forward(pieces_of(board, side, PAWN), side) & ~occupied(board)
+        reach = (reach & occupied(board)) | pushes
+    return reach & survey.check_squares[slot]
+
+
+@inline
+def rank_offset(square: int, centre: int) -> int:
+    return (square >> 3) - (centre >> 3)
+
+
+@inline
+def file_offset(square: int, centre: int) -> int:
+    return (square & FILE_BITS) - (centre & FILE_BITS)
