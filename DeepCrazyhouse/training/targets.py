@@ -66,7 +66,7 @@ def make_targets(batch: Batch, settings: LossSettings) -> Targets:
     weights = _phase_weights(batch.positions, settings)[:, None]
     return Targets(
         policy_indices=batch.policy_indices,
-        padding=_float32(np.where(batch.is_move, np.float32(0), np.float32(MASKED_LOGIT))),
+        padding=~batch.is_move * np.float32(MASKED_LOGIT),
         policy=_float32(policy * weights),
         value=_float32(values[:, None]),
         wdl=_float32((results == _WDL_RESULTS) * weights),

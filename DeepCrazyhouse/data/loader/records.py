@@ -28,7 +28,8 @@ class Batch(NamedTuple):
     @property
     def is_move(self) -> Array:
         """Which entries of `policy_indices` are moves rather than padding."""
-        is_move: Array = np.arange(self.policy_indices.shape[1]) < self.move_counts[:, None]
+        columns = np.arange(self.policy_indices.shape[1], dtype=self.move_counts.dtype)
+        is_move: Array = columns < self.move_counts[:, None]
         return is_move
 
 

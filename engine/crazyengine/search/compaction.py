@@ -44,10 +44,11 @@ def _move_edges(tree: Tree, new_indices: Array) -> None:
         if new_indices[index] == NONE or node.edge_count == 0:
             continue
         for k in range(node.edge_count):
+            # The child is read before the copy, since reading it from the copy would stall the processor.
+            child = edges[node.first_edge + k].child
             edges[edge_count + k] = edges[node.first_edge + k]
-            edge = edges[edge_count + k]
-            if edge.child != NONE:
-                edge.child = new_indices[edge.child]
+            if child != NONE:
+                edges[edge_count + k].child = new_indices[child]
         node.first_edge = edge_count
         edge_count += node.edge_count
         tree.expanded_nodes[expanded_count] = new_indices[index]

@@ -143,7 +143,10 @@ def _safety_row(board: Position, survey: Survey, move: _TurnedMove) -> int:
     has_exchanges = board.variant != ATOMIC and board.variant != ANTICHESS
     loses_material = False
     if has_exchanges and move.piece != KING and has_square(survey.attacked[THEM], move.target):
-        loses_material = not exchange_gains(board, US, move.piece, move.origin, move.target, 0)
+        # No exchange can save a piece that captures nothing and is then taken by a lesser one.
+        given_away = survey.lesser_attacks[piece_slot(US, move.piece)] & ~board.colors[THEM]
+        is_given_away = has_square(given_away, move.target)
+        loses_material = is_given_away or not exchange_gains(board, US, move.piece, move.origin, move.target, 0)
     return row_of(survey, groups.MOVE_SAFETY, (move.mover, threat, move.kind, loses_material))
 
 
