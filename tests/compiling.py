@@ -8,7 +8,7 @@ from pathlib import Path
 def data_kernels():
     from DeepCrazyhouse import load_pgn_dataset, planes_to_board
     from DeepCrazyhouse.training.evaluation import evaluate_model
-    from driving import bundled_text, convert
+    from driving import bundled_text, convert, invoke
 
     with tempfile.TemporaryDirectory() as scratch:
         pgn = Path(scratch, "games.pgn")
@@ -16,16 +16,20 @@ def data_kernels():
         data = Path(scratch, "data")
         convert(pgn, data)
         evaluate_model(Path("bundled"), data)
+        invoke("train", data, "-o", Path(scratch, "run"), "--config=sparse", "--steps=1", "--set=width=32")
         planes_to_board(load_pgn_dataset(data_dir=data).x[0])
 
 
 def search_kernels():
+    from crazyengine.evaluation.loading import open_network
     from crazyengine.search.forest import compile_search
+    from DeepCrazyhouse.export.onnx_int8 import to_int8
     from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
     from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
-    from evaluators import Material
+    from evaluators import Material, lively_model
 
     compile_search()
+    compile_search(open_network(to_int8(lively_model(), None).SerializeToString()))
     player = SelfPlay(SelfPlayConfig(simulations=2, cpu_count=1), "crazyhouse")
     player.play(Material("crazyhouse"), GameRequest(name="", seed=[], store=len, games=1))
 

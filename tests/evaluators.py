@@ -1,7 +1,10 @@
 import numpy as np
 
 from crazyengine.encoding.layouts import find_layout
+from crazyengine.evaluation.sparse_network import SCALES_OF_TABLE
 from crazyengine.search.forest import ConstantEvaluator
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.architectures import Architecture, build_network
 
 
 class Material(ConstantEvaluator):
@@ -15,3 +18,14 @@ class Material(ConstantEvaluator):
         self.batches.append(len(planes))
         lead = planes[:, :12].sum(axis=(2, 3)) @ np.array([1, 3, 3, 5, 9, 0, -1, -3, -3, -5, -9, 0])
         return {**super().__call__(planes, outputs), "value_out": np.tanh(lead / 8, dtype=np.float32)[:, None]}
+
+
+def lively_model(variant="crazyhouse", width=64):
+    """A new network says almost the same of every position, which would hide a mistake. This one has larger weights."""
+    model = build_network(Architecture(model_type="sparse", width=width), find_layout("sparse", variant))
+    arrays = models.arrays(model)
+    rng = np.random.default_rng(0)
+    weights = {name: arrays[name] * 4 for name in SCALES_OF_TABLE}
+    biases = [name for name in models.learned_names(model) if name.endswith(".bias")]
+    weights |= {name: rng.normal(0, 0.2, arrays[name].shape).astype(np.float32) for name in biases}
+    return models.with_weights(model, weights)

@@ -171,7 +171,8 @@ def test_demo(tmp_path):
     result = cli_json("demo", "--steps", 2, cwd=tmp_path)
     assert result["games"] == 3000
     assert result["match"]["games"] == 20
-    assert result["rl"]["generations"] == 1
+    assert result["rl"]["layout"] == "crazyhouse-sparse"
+    assert result["rl"]["history"][-1]["chained_elo"] > 600
     assert (tmp_path / "demo-output/run/model-int8.onnx").exists()
 
 

@@ -8,13 +8,16 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from crazyengine.encoding.layouts import find_layout
+from crazyengine.evaluation.loading import open_network
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.perft import perft
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import ConstantEvaluator, Forest
 from driving import bundled_text, convert, first_batch, part_files
+from evaluators import lively_model
 
 
 def compute():
@@ -29,7 +32,14 @@ def compute():
     forest.set_game(0, batch.positions[4:5], [])
     forest.begin(0, 30)
     forest.run()
+    sparse = open_network(lively_model(width=32).SerializeToString())
+    sparse_forest = Forest(sparse, memory=0)
+    sparse_forest.set_game(0, batch.positions[4:5], [])
+    sparse_forest.begin(0, 10)
+    sparse_forest.run()
     return {
+        "features": sparse.layout.encode(batch.positions[:2]).tolist(),
+        "sparse search": [[line.moves, line.visits, round(line.value, 3)] for line in sparse_forest.lines(0, 2)],
         "parts": parts,
         "planes": np.round(batch.planes.sum(axis=(0, 2, 3), dtype=float), 3).tolist(),
         "moves": batch.policy_indices.tolist(),
@@ -38,6 +48,7 @@ def compute():
     }
 
 
+@pytest.mark.slow
 def test_interpreted_kernels_agree_with_compiled_ones(tmp_path):
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     assert json.loads(subprocess.check_output([sys.executable, __file__], env=environment)) == compute()

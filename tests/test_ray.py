@@ -94,6 +94,10 @@ def test_converting_and_a_generation_with_a_killed_worker(tmp_path):
         for node in nodes:
             wait_for(lambda node=node: kill_busy_workers(node), learner)
         assert json.loads(learner.communicate(timeout=300)[0])["games"] == 120
+
+        options = ["--config=sparse", "--set=games_per_generation=40", "--set=anchor_games=0", "--ray", address]
+        sparse = cli_json("rl", "-o", "sparse", "--generations=2", *options, cwd=tmp_path)
+        assert (sparse["games"], sparse["best"]) == (80, 2)
     assert distinct_games(tmp_path / "rl/games") == 120
 
 

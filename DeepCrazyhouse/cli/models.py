@@ -62,17 +62,18 @@ def _format_training(result: Result) -> Iterator[str]:
 
 def _format_demo(result: Result) -> Iterator[str]:
     yield from _format_training(result)
-    yield from format_rl(result["rl"])
     yield "The trained network against the same one before training:"
     yield from format_match(result["match"])
     yield f"To play it in a GUI: deepcrazyhouse-uci --model {result['quantized']['file']}"
+    yield "The sparse network that taught itself:"
+    yield from format_rl(result["rl"])
 
 
 @command("demo -o demo-output", _format_demo)
 @click.option("-o", "--output", type=PATH, default="demo-output", show_default=True, help="The folder to work in.")
 @click.option("--steps", type=COUNT, help="Train for this many steps, instead of for a fixed time.")
 def demo(output: Path, steps: int | None) -> Result:
-    """Convert, train, quantize, self-play and play a match, starting from bundled engine-made games."""
+    """Convert, train, quantize and play a match on bundled engine-made games, then learn by self-play."""
     from DeepCrazyhouse.demo import run_demo
 
     return run_demo(output, steps)

@@ -1,9 +1,9 @@
-"""The whole pipeline on the bundled engine-made games: convert, train, one generation of self-play, and a match."""
+"""The whole pipeline: a network learns from the bundled engine-made games, and a sparse one then teaches itself."""
 
 import math
 from pathlib import Path
 
-from crazyengine.model_paths import INT8_FILE, MODEL_FILE
+from crazyengine.model_paths import INT8_FILE
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.results import MatchResult
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
@@ -15,7 +15,7 @@ from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import RLResult, run_rl
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
-from DeepCrazyhouse.rl.run_folder import claim_run
+from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.run_files import RunFiles
@@ -23,8 +23,7 @@ from DeepCrazyhouse.training.run_record import NETWORK_FILE
 
 _MATCH_GAMES = 20
 _MATCH_NODES = 50
-# The folder of self-play is named after its starting network's step, so that a longer demo does not continue it.
-_RL_FOLDER_PREFIX = "rl-from-step-"
+_RL_FOLDER = "rl-sparse"
 
 
 class DemoResult(TrainResult):
@@ -42,15 +41,7 @@ def bundled_games() -> Path:
 
 
 def _short_rl_config(folder: Path) -> RLConfig:
-    return RLConfig(
-        export_dir=folder,
-        generations=1,
-        games_per_generation=128,
-        simulations=16,
-        max_lr=0.001,
-        arena_games=20,
-        anchor_games=0,
-    )
+    return RLConfig(export_dir=folder, model_type="sparse", generations=4, anchor_games=16)
 
 
 def _holds_only_bundled_games(manifest_file: Path) -> bool:
@@ -64,13 +55,11 @@ def _claim_folder(folder: Path, steps: int | None) -> None:
     """Claim the names of all stages at once. A later stage would otherwise refuse only after minutes of work."""
     claim([folder / "data" / MANIFEST], _holds_only_bundled_games)
     RunFiles(folder / "run").claim_all(steps or math.inf)
-    # A run without a number of steps is timed, and may end at any step.
-    step_pattern = str(steps) if steps else "[0-9]*"
-    for rl_folder in folder.glob(_RL_FOLDER_PREFIX + step_pattern):
-        record_file = rl_folder / RL_FILE
-        claim([record_file], lambda path: is_record(path, RLRecord))
-        record = read_record(record_file, RLRecord) if record_file.exists() else None
-        claim_run(_short_rl_config(rl_folder), record)
+    record_file = folder / _RL_FOLDER / RL_FILE
+    claim([record_file], lambda path: is_record(path, RLRecord))
+    record = read_record(record_file, RLRecord) if record_file.exists() else None
+    claim_run(_short_rl_config(folder / _RL_FOLDER), record)
+    claim_checkpoints(folder / _RL_FOLDER, is_new_run=record is None)
 
 
 def run_demo(folder: Path, steps: int | None = None) -> DemoResult:
@@ -86,12 +75,11 @@ def run_demo(folder: Path, steps: int | None = None) -> DemoResult:
     log.info("%s holds %d games with %d positions.", data, converted.games, converted.positions)
     trained = train_and_export(data, config)
 
-    log.info("Playing one short generation of self-play.")
-    rl_folder = folder / f"{_RL_FOLDER_PREFIX}{trained['steps']}"
-    rl_result = run_rl(_short_rl_config(rl_folder), init=run / MODEL_FILE)
-
     log.info("Playing a match against the untrained network.")
     trained_player = PlayerSpec(str(run / INT8_FILE), nodes=_MATCH_NODES)
     untrained_player = PlayerSpec(str(run / NETWORK_FILE), nodes=_MATCH_NODES)
     match = run_match(trained_player, untrained_player, MatchSettings(games=_MATCH_GAMES))
+
+    log.info("A sparse network now learns from nothing, by playing itself.")
+    rl_result = run_rl(_short_rl_config(folder / _RL_FOLDER))
     return {"data": str(data), "games": converted.games, **trained, "rl": rl_result, "match": match}

@@ -113,5 +113,7 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
         """The settings for training one contender: the preset `rl`, then those given here, then `overrides`."""
         # A contender has the network of the model that it starts from, and its length is given in steps.
         training_keys = TrainConfig.model_fields.keys() - NetworkSettings.model_fields.keys() - {"minutes"}
+        if self.is_sparse:
+            training_keys.add("model_type")  # It decides the machine.
         given = self.model_dump(include=training_keys, exclude_unset=True)
         return with_rl_preset(given | overrides)

@@ -92,9 +92,7 @@ class ContinuousTrainer:
 
     def train(self, generation: Generation) -> None:
         self._take_due_steps(generation)
-        generation.k_steps = math.ceil(
-            self._progress.step / self._training.batch_steps
-        )
+        generation.k_steps = math.ceil(self._progress.step / self._training.batch_steps)
         self._validate_average(generation.k_steps)
         self._save_checkpoint()
 
@@ -180,6 +178,6 @@ class ContinuousTrainer:
 def open_continuous_trainer(config: RLConfig, record: RLRecord, store: GameStore) -> Iterator[ContinuousTrainer]:
     """Without a checkpoint, training goes on from the latest generation's network with a new optimizer."""
     start = read_model(model_path(config.export_dir, len(record.done)))
-    training = config.training(model_type=config.model_type)
+    training = config.training()
     with open_backend(start, models.layout_of(start), training, choose_machine(training)) as backend:
         yield ContinuousTrainer(config, record, store, start, backend)

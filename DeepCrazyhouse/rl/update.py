@@ -60,7 +60,8 @@ def _write_contender(contender: onnx.ModelProto, stem: Path, convert_to_onnx: bo
     onnx_file = Path(f"{stem}.onnx")
     if convert_to_onnx:
         claim_onnx([onnx_file])
-    write_mxnet(contender, Path(f"{stem}.params"), probe_planes(models.layout_of(contender)))
+    if not models.is_sparse(contender):
+        write_mxnet(contender, Path(f"{stem}.params"), probe_planes(models.layout_of(contender)))
     if convert_to_onnx:
         write_file(onnx_file, contender.SerializeToString())
 
@@ -83,13 +84,15 @@ def update_network(
     go to update-NNNN in there, and an interrupted update continues.
 
     The contender is model-<value loss>-<policy loss>-<sign accuracy>-<policy accuracy>, as -symbol.json and
-    -<nn_update_idx>.params, and with `convert_to_onnx` also as -<nn_update_idx>.onnx.
+    -<nn_update_idx>.params, and with `convert_to_onnx` also as -<nn_update_idx>.onnx. A sparse one is only the latter.
     Raises InputError if there is no data, or if a file of the user's has a name that is needed. Nothing is put on the
     queue in that case.
     """
     train = _dataset_folder(main_config, "planes_train_dir")
     val = _dataset_folder(main_config, "planes_val_dir")
     net = _read_network(symbol_filename, params_filename, train_config.layout)
+    if models.is_sparse(net) and not convert_to_onnx:
+        raise InputError("MXNet's files cannot hold a sparse network, so it needs convert_to_onnx=True.")
     contender_folder = Path(model_contender_dir).expanduser()
     claim([contender_folder], Path.is_dir)
 

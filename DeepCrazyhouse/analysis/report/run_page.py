@@ -88,6 +88,23 @@ def _plot_matches(axes: Axes, matches: Mapping[int, Match | None]) -> None:
     axes.set(xlabel=f"generation ({games} games each)", ylabel="Elo")
 
 
+def _add_chained_elo(page: Page, generations: Sequence[Generation]) -> None:
+    points = []
+    for generation in generations:
+        if generation.chained_margin is not None:
+            elo = generation.chained_elo
+            margin = generation.chained_margin
+            points.append((generation.number, Elo(elo=elo, elo_low=elo - margin, elo_high=elo + margin)))
+    if not points:
+        return
+    figure, (axes,) = new_figure("Over generation 0, with 95% intervals", scale=1.3)
+    plot_elo(axes, points)
+    axes.set(xlabel="generation", ylabel="Elo")
+    page.plot(figure)
+    anchors = ["0", *(str(generation.number) for generation in generations if generation.link)]
+    page.note(f"Along the anchors, which are the generations {', '.join(anchors)}.")
+
+
 def _add_generation_elo(page: Page, generations: Sequence[Generation]) -> None:
     figure, (anchor_axes, arena_axes) = new_figure(
         "Against the anchor, with 95% intervals", "Against the best so far, with 95% intervals", scale=1.3
@@ -106,6 +123,7 @@ def _add_reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     if not generations:
         page.note("No generation has finished yet.")
         return
+    _add_chained_elo(page, generations)
     _add_generation_elo(page, generations)
 
     page.section("Curves")
@@ -117,14 +135,15 @@ def _add_reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     page.plot(figure)
 
     page.section("Schedules")
-    last_config = run.config.model_copy(update={"total_it": generations[-1].steps})
+    steps_of_schedule = sum(generation.steps for generation in (generations if run.is_continuous else generations[-1:]))
+    last_config = run.config.model_copy(update={"total_it": steps_of_schedule})
     plan = make_plan(last_config, TrainObjects(), 1)
     steps = np.linspace(0, plan.iterations, _SCHEDULE_POINTS)
     schedules = {"Learning rate": plan.learning_rate, "Momentum": plan.momentum}
     figure, all_axes = new_figure(*schedules)
     for axes, schedule in zip(all_axes, schedules.values(), strict=True):
         axes.plot(steps, [schedule(step) for step in steps])
-        axes.set_xlabel("step of the last update")
+        axes.set_xlabel("step of the run" if run.is_continuous else "step of the last update")
     page.plot(figure)
 
 

@@ -155,8 +155,12 @@ def _new_manifest(request: ConversionRequest, format: Format, inputs: list[Sourc
         if request.format not in (None, "planes"):
             raise InputError("Xiangqi is stored in the planes format.")
         format = "planes"
-    layout = None if format == "games" else find_layout(request.layout or "crazyara", variant).name
-    return Manifest(variant=variant, format=format, layout=layout)
+    if format == "games":
+        return Manifest(variant=variant, format=format, layout=None)
+    layout = find_layout(request.layout or "crazyara", variant)
+    if layout.is_sparse:
+        raise InputError(f"The layout {layout.name} has no planes. Leave it out, since the games format serves it.")
+    return Manifest(variant=variant, format=format, layout=layout.name)
 
 
 def _claim_names(writer: DatasetWriter, settings: ConversionSettings) -> None:

@@ -1,0 +1,170 @@
+"""The sparse network's kernels: the forward pass against ONNX Runtime, and the gradients against PyTorch's autograd."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE
+from crazyengine.encoding.sparse.survey import MAX_POSITION_FEATURES
+from crazyengine.errors import InputError
+from crazyengine.evaluation.boards import evaluate_board
+from crazyengine.evaluation.loading import open_network
+from crazyengine.evaluation.sparse_network import SparseNetwork
+from crazyengine.inference import INPUT, POLICY, VALUE
+from crazyengine.rules.boards import move_to_chess, position_from_board, positions_of_game
+from crazyengine.search.forest import Forest
+from DeepCrazyhouse import TrainConfig
+from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.export.onnx_int8 import to_int8
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.training.fused_adamw import FusedAdamW
+from DeepCrazyhouse.training.optimizers import Optimizer
+from DeepCrazyhouse.training.targets import make_targets
+from driving import backend_for
+from evaluators import lively_model
+from random_games import KINDS, OTHER_KINDS, random_game
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize(("kind", "width"), [("crazyhouse", 32), ("crazyhouse960", 160), ("antichess", 64)])
+def test_the_kernels_compute_what_onnx_runtime_does(kind, width, precision):
+    game = random_game(kind, 0, plies=60)
+    model = lively_model(game.uci_variant, width)
+    encoded = models.layout_of(model).encode(positions_of_game(game))
+    if precision == "int8":
+        model = to_int8(model, encoded)
+    network = open_network(model.SerializeToString())
+    assert network.weights.position_table.dtype == network.weights.move_table.dtype == precision
+    values, logits = onnxruntime.InferenceSession(model.SerializeToString()).run([VALUE, POLICY], {INPUT: encoded})
+    assert values.std() > 0.05
+    assert logits.std() > 0.5
+    np.testing.assert_allclose(network(encoded)[VALUE], values, atol=1e-5)
+    np.testing.assert_allclose(network(encoded)[POLICY], logits, atol=1e-4)
+
+
+def test_int8_stays_near_float32():
+    model = lively_model()
+    encoded = models.layout_of(model).encode(positions_of_game(random_game("crazyhouse", 1)))
+    exact, rounded = (open_network(each.SerializeToString())(encoded) for each in (model, to_int8(model, encoded)))
+    assert 0 < np.abs(exact[VALUE] - rounded[VALUE]).max() < 0.02
+    assert 0 < np.abs(exact[POLICY] - rounded[POLICY]).mean() < 0.02
+
+
+@pytest.mark.parametrize("kind", KINDS + OTHER_KINDS)
+def test_the_search_starts_from_the_networks_opinion_and_plays_legal_moves(kind):
+    board = random_game(kind, 3, plies=4)
+    network = open_network(lively_model(board.uci_variant, 32).SerializeToString())
+    opinion = evaluate_board(network, board)
+    forest = Forest(network, memory=0)  # So small a tree is compacted many times.
+    for simulations in (1, 3000):
+        forest.set_game(0, position_from_board(board), [])
+        forest.begin(0, simulations)
+        forest.run()
+        (line,) = forest.lines(0)
+        if simulations == 1:
+            assert move_to_chess(line.moves[0], board.chess960) == opinion.moves[0]
+            assert line.value == pytest.approx(opinion.value, abs=1e-5)
+    assert len(line.moves) > 1
+    for move in line.moves:
+        board.push_uci(move_to_chess(move, board.chess960).uci())
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("position.table", lambda table: table[:-1]),
+        ("position.table", lambda table: table + 1),
+        ("move.table", lambda table: table.astype(np.int8)),
+        ("value.hidden.weight", lambda weights: weights * np.nan),
+        ("position.bias", lambda bias: bias[:-1]),
+    ],
+)
+def test_damaged_arrays_never_reach_a_kernel(name, damage):
+    model = lively_model(width=32)
+    arrays = models.arrays(model)
+    with pytest.raises(InputError, match="is damaged"):
+        SparseNetwork(models.layout_of(model), arrays | {name: damage(arrays[name])})
+
+
+def test_features_beyond_the_tables_are_refused():
+    with pytest.raises(InputError, match="takes the features"):
+        open_network(lively_model(width=32).SerializeToString())(np.full((1, 200), 60_000, np.uint16))
+
+
+def test_the_gradients_are_those_of_autograd(data, framework):
+    import torch
+
+    model = lively_model()
+    layout = models.layout_of(model)
+    config = TrainConfig(model_type="sparse", framework=framework, val_loss_factor=0.7, phase_weights=(1, 2, 3))
+    batch = next(BatchMaker(layout, layout.policy()).in_order(Dataset(data).sample_positions("train", 48)))
+    targets = make_targets(batch, config)
+    with backend_for(model, layout, config) as backend:
+        backend.step(backend.prepare(batch.planes, targets), 0.0, 0.9, 0)
+        gradients = {name: gradient.copy() for name, gradient in backend.gradients().items()}
+
+    weights = {name: torch.tensor(models.arrays(model)[name], requires_grad=True) for name in gradients}
+    functions = torch.nn.functional
+
+    def linear(name, x):
+        return functions.linear(x, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    def row_sums(table, features):
+        return functions.embedding(torch.tensor(features.astype(int)), weights[table], padding_idx=0).sum(-2)
+
+    hidden = (row_sums("position.table", batch.planes[:, :MAX_POSITION_FEATURES]) + weights["position.bias"]).relu()
+    values = linear("value.output", functions.leaky_relu(linear("value.hidden", hidden), 0.1)).tanh()
+    keys = row_sums("move.table", batch.planes[:, MAX_POSITION_FEATURES:].reshape(len(hidden), -1, FEATURES_PER_MOVE))
+    logits = (keys * linear("policy.query", hidden)[:, None]).sum(-1) + torch.tensor(targets.padding)
+    policy_loss = -(torch.tensor(targets.policy) * logits.log_softmax(1)).sum(1).mean()
+    value_loss = (torch.tensor(targets.value_weight) * (values - torch.tensor(targets.value)) ** 2).mean()
+    (policy_loss + 0.7 * value_loss).backward()
+    assert len(gradients) == 9
+    for name, gradient in gradients.items():
+        assert np.abs(gradient).max() > 1e-3
+        np.testing.assert_allclose(gradient, weights[name].grad, atol=1e-5, err_msg=name)
+
+
+def test_fused_adamw_is_adamw():
+    rng = np.random.default_rng(0)
+    weights = {"table": rng.normal(size=(40, 32)).astype(np.float32), "bias": np.ones(32, np.float32)}
+    plain, fused = (kind(TrainConfig(optimizer_name="adamw"), weights) for kind in (Optimizer, FusedAdamW))
+    for step in range(20):
+        plain.gradient_vector[:] = fused.gradient_vector[:] = rng.normal(size=len(plain.gradient_vector))
+        assert fused.step(0.01, 0.9 - step / 100) == pytest.approx(plain.step(0.01, 0.9 - step / 100), rel=1e-4)
+    np.testing.assert_allclose(fused.weight_vector, plain.weight_vector, atol=1e-5)
+    assert np.abs(fused.weights["table"] - weights["table"]).max() > 0.05
+
+
+MACHINE_CODE = """
+import numba, numpy as np
+from crazyengine.evaluation.sparse import sum_of_rows
+from crazyengine.jit import lanes
+
+@numba.njit
+def add_rows(table, features, sums):
+    lanes.store(sums, 0, lanes.to_float(sum_of_rows(table, features, len(features), 0)))
+
+for dtype in (np.int8, np.float32):
+    arguments = (np.zeros((2, 32), dtype), np.zeros(1, np.uint16), np.zeros(32, np.float32))
+    add_rows.compile(tuple(map(numba.typeof, arguments)))
+print(*add_rows.inspect_asm().values())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the instructions are those of x86")
+@pytest.mark.parametrize(("cpu", "register"), [("haswell", "ymm"), ("znver4", "zmm")])
+def test_rows_are_added_in_vector_registers(cpu, register, tmp_path):
+    environment = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    code = subprocess.check_output([sys.executable, "-c", MACHINE_CODE], env=environment, text=True)
+    assert re.search(rf"vpaddw\s.*%{register}", code)
+    assert re.search(rf"vaddps\s.*%{register}", code)
+    assert "vaddss" not in code
