@@ -244,6 +244,8 @@ class Reading:
         attacks = self.attacks_from(US, move.promotion or kind, target, vacated=origin)
         theirs = self.squares_of(THEM)
         captured = self.board.piece_type_at(target) if target in theirs else None
+        if self.original.is_en_passant(move):
+            captured = chess.PAWN
 
         yield groups.MOVE_TARGET, mover, target
         if move.drop:
@@ -267,7 +269,7 @@ class Reading:
         victims = {square for square in attacks & theirs if self.board.piece_type_at(square) != chess.KING}
         victim_bits = sum({1 << self.board.piece_type_at(square) - 1 for square in victims})
         yield groups.MOVE_THREATS, mover, victim_bits, any(not self.attackers[THEM][square] for square in victims)
-        yield self.last_move_feature(mover, origin, target, attacks)
+        yield self.last_move_feature(mover, origin, target, captured, attacks)
 
     def threat_to(self, kind, origin):
         if origin is None or not self.attackers[THEM][origin]:
@@ -285,10 +287,12 @@ class Reading:
         after.set_piece_at(target, chess.Piece(kind, US))
         return best_recapture(after, THEM, target) > WORTH.get(captured, 0)
 
-    def last_move_feature(self, mover, origin, target, attacks):
+    def last_move_feature(self, mover, origin, target, captured, attacks):
         theirs = self.squares_of(THEM)
         if self.variant == "atomic":
-            lost = self.blast(target) | {origin} if target in theirs else set()
+            lost = self.blast(target) | {origin} if captured else set()
+            if captured and target not in theirs:
+                lost = lost - {target} | {target - 8}
             officers = {square for square in lost if self.board.piece_type_at(square) != chess.PAWN}
             gains = [min(max(len(side & theirs) - len(side - theirs), -4), 4) + 4 for side in (lost, officers)]
             return groups.MOVE_EXPLOSION, mover, *gains, not lost and bool(attacks & self.ring[THEM] & theirs)

@@ -23,7 +23,7 @@ from DeepCrazyhouse.rl.timing import games_of_generation
 from driving import cli_json, invoke, saved_step, settings_of, start, wait_for
 from processes import kill
 
-SMALL = {"width": 32, "batch_size": 256, "cpu_count": 1, "simulations": 8, "anchor_games": 0}
+SMALL = {"width": 32, "batch_size": 256, "cpu_count": 1, "simulations": 8, "uses_per_position": 6, "anchor_games": 0}
 
 
 def rl(folder, generations, *more, **settings):
@@ -80,7 +80,7 @@ def test_a_file_in_the_checkpoints_place_is_left_alone(tmp_path):
 def test_generations_grow_unless_their_size_is_given():
     config = RLConfig(model_type="sparse")
     config.fill_in_sparse_defaults()
-    assert [games_of_generation(config, number) for number in (1, 2, 3, 7, 10**6)] == [250, 500, 1000, 10_000, 10_000]
+    assert [games_of_generation(config, number) for number in (1, 2, 3, 7, 10**6)] == [250, 500, 1000, 8000, 8000]
     config = RLConfig(model_type="sparse", games_per_generation=900)
     config.fill_in_sparse_defaults()
     assert games_of_generation(config, 1) == 900

@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 
 from crazyengine.encoding.layouts import LAYOUTS, Layout, find_layout
+from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers, playable_variants, variant_name
 from DeepCrazyhouse.arena.elo import Sprt
@@ -116,7 +117,10 @@ def _read_starting_network(path: Path, layout: str | None, variant: str | None) 
 
 def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelProto:
     if not variant:
-        variant = LAYOUTS[config.layout].variant if config.layout in LAYOUTS else _DEFAULT_VARIANT
+        named_layout = (LAYOUTS | SPARSE_LAYOUTS).get(config.layout or "")
+        variant = named_layout.variant if named_layout else _DEFAULT_VARIANT
+    if config.is_sparse:
+        config.fill_in_sparse_defaults()  # The width is among them.
     return build_network(config, find_layout(config.layout_name, variant), config.seed)
 
 

@@ -90,14 +90,21 @@ class SparseNetwork:
         self.metadata = metadata or {}
         self._checks_weights = checks_weights
         self._name = name
-        self.set_arrays(arrays)
+        self.weights = self._weights_of(arrays)
 
     @property
     def width(self) -> int:
         return len(self.weights.hidden_bias)
 
     def set_arrays(self, arrays: Mapping[str, Array]) -> None:
-        """Take a model's arrays. Searches that are running go on with these, if they have the same shapes and types."""
+        """Take new arrays of the same width and precision. Searches that are running go on with these."""
+        weights = self._weights_of(arrays)
+        table = weights.position_table
+        if (table.shape, table.dtype) != (self.weights.position_table.shape, self.weights.position_table.dtype):
+            raise InputError(f"{self._name} cannot change its width or its precision.")
+        self.weights = weights
+
+    def _weights_of(self, arrays: Mapping[str, Array]) -> SparseWeights:
         check_sparse_arrays(arrays, self.layout, self._name, checks_weights=self._checks_weights)
         position_scales = arrays.get(SCALES_OF_TABLE[POSITION_TABLE], np.ones_like(arrays[HIDDEN_BIAS]))
         move_scales = arrays.get(SCALES_OF_TABLE[MOVE_TABLE], np.ones(QUERY_UNITS, np.float32))
@@ -113,7 +120,7 @@ class SparseNetwork:
             query_bias=arrays[f"{QUERY_LAYER}.bias"] * move_scales,
             move_table=arrays[MOVE_TABLE],
         )
-        self.weights = SparseWeights._make(map(cache_aligned, weights))
+        return SparseWeights._make(map(cache_aligned, weights))
 
     def __call__(self, encoded: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
         """The outputs for rows from the layout's `encode`. The logit of a move that is only padding is 0."""

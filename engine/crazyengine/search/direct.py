@@ -11,6 +11,7 @@ from crazyengine.encoding.sparse.layout import FeatureScratch
 from crazyengine.encoding.sparse.move_features import find_move_features
 from crazyengine.encoding.sparse.position_features import find_position_features
 from crazyengine.encoding.sparse.survey import take_survey
+from crazyengine.errors import InputError
 from crazyengine.evaluation.sparse import SparseWeights, compute_hidden, compute_logits, value_of
 from crazyengine.evaluation.sparse_network import SparseNetwork, cache_aligned
 from crazyengine.jit import Array, as_float64, compile_for, inline, kernel
@@ -19,7 +20,7 @@ from crazyengine.rules.position import Position
 from crazyengine.search.backup import back_up
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import continue_descent, descend, expand, is_searching, prepare_root
-from crazyengine.search.mates import find_mate_in_one
+from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.settings import SearchSettings
@@ -29,11 +30,15 @@ from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree
 # A tree runs so many simulations in one call, which takes about a millisecond. Then the caller may look at its clock.
 _SIMULATIONS_PER_CALL = 256
 
+# Looking for a mate in two at the root would slow the small searches of self-play down.
+_FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO = 200
+
 
 class NetworkScratch(NamedTuple):
     features: FeatureScratch
     hidden: Array
     evaluations: Array  # One counter.
+    is_stuck: Array  # One flag. No node ever waits here, so only a NaN can leave a simulation without a move.
 
 
 @kernel
@@ -93,8 +98,12 @@ def _simulate_in_tree(
             if root.lacks_priors:
                 _give_priors(tree, ROOT, settings, weights, network_scratch, scratch.move_logits)
             prepare_root(tree, settings)
-            # Looking for a mate in two would take as long as a whole search of self-play.
-            state.mating_edge_offset = find_mate_in_one(root, tree.edges)
+            if state.budget < _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO:
+                state.mating_edge_offset = find_mate_in_one(root, tree.edges)
+            else:
+                state.mating_edge_offset = find_mating_edge_offset(
+                    tree.positions[ROOT], root, tree.edges, scratch.mate_in_two, scratch.moves
+                )
         state.is_solved = is_solved(tree)
         if not is_searching(state):
             return
@@ -106,6 +115,7 @@ def _simulate_in_tree(
             _give_priors(tree, index, settings, weights, network_scratch, scratch.move_logits)
             index = continue_descent(tree, index, settings)
         if index == NONE:
+            network_scratch.is_stuck[0] = True
             return
         state.simulations += 1
         _finish_simulation(tree, index, weights, network_scratch, scratch)
@@ -143,6 +153,7 @@ class DirectSimulations:
             features=network.layout.scratch(),
             hidden=cache_aligned(np.zeros(network.width, np.float32)),
             evaluations=np.zeros(1, np.int64),
+            is_stuck=np.zeros(1, bool),
         )
         self._simulate = compile_for(_simulate, trees, settings, network.weights, self._network_scratch, scratch)
 
@@ -155,7 +166,12 @@ class DirectSimulations:
         self._network_scratch.evaluations[0] = count
 
     def step(self) -> bool:
-        return self._simulate(self._trees, self._settings, self._network.weights, self._network_scratch, self._scratch)
+        weights = self._network.weights
+        goes_on = self._simulate(self._trees, self._settings, weights, self._network_scratch, self._scratch)
+        if self._network_scratch.is_stuck[0]:
+            raise InputError("The network's output is not a number.")
+        return goes_on
 
     def clear(self) -> None:
         """No evaluation is kept outside the trees."""
+        self._network_scratch.is_stuck[0] = False

@@ -65,7 +65,7 @@ def _principal_variation(nodes: Array, edges: Array, edge_index: int, moves: Arr
         moves[length] = edges[edge_index].move
         length += 1
         child = edges[edge_index].child
-        if child == NONE or nodes[child].edge_count == 0 or length == len(moves):
+        if child == NONE or nodes[child].edge_count == 0 or nodes[child].lacks_priors or length == len(moves):
             return length
         first_edge = nodes[child].first_edge
         edge_index = first_edge

@@ -48,6 +48,7 @@ class Node(Protocol):
     lacks_priors: int  # A sparse network has given the node its value, but not yet given its edges their priors.
 
 
+# A node fills one cache line.
 NODE = np.dtype(
     [
         ("key", np.int64),
@@ -59,7 +60,7 @@ NODE = np.dtype(
         ("u_factor", np.float32),
         ("parent", np.int32),
         ("first_edge", np.int32),
-        ("virtual_loss", np.int32),
+        ("virtual_loss", np.int16),
         ("edge_count", np.int16),
         ("sorted_edges", np.int16),
         ("plies_to_mate", np.int16),

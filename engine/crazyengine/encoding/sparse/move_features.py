@@ -44,6 +44,7 @@ class _TurnedMove(NamedTuple):
     origin: int  # For a drop, this is the target.
     target: int  # For castling, this is where the king arrives.
     kind: int  # NORMAL for a drop.
+    captured: int  # NO_PIECE if it captures nothing.
     attacks: int  # The squares that the piece attacks afterwards.
 
 
@@ -54,7 +55,7 @@ def _turn_move(board: Position, survey: Survey, move: int) -> _TurnedMove:
     kind = kind_of(move)
     if is_drop(move):
         attacks = piece_attacks(kind, US, target, occupied(board))
-        return _TurnedMove(PIECE_TYPES + kind, kind, origin, target, NORMAL, attacks)
+        return _TurnedMove(PIECE_TYPES + kind, kind, origin, target, NORMAL, NO_PIECE, attacks)
 
     piece = survey.piece_on[origin] + 0  # The sum has 64 bits, like a dropped piece.
     arriving_piece = piece
@@ -63,7 +64,10 @@ def _turn_move(board: Position, survey: Survey, move: int) -> _TurnedMove:
     elif kind != NORMAL:
         arriving_piece = kind
     attacks = piece_attacks(arriving_piece, US, target, occupied(board) ^ bit(origin))
-    return _TurnedMove(piece, piece, origin, target, kind, attacks)
+    captured = survey.piece_on[target] if has_square(board.colors[THEM], target) else NO_PIECE
+    if piece == PAWN and target == board.en_passant:
+        captured = PAWN
+    return _TurnedMove(piece, piece, origin, target, kind, captured, attacks)
 
 
 @inline
@@ -118,7 +122,6 @@ def _check_kind(survey: Survey, move: _TurnedMove) -> int:
 
 @inline
 def _tactics_row(board: Position, survey: Survey, move: _TurnedMove) -> int:
-    captured = survey.piece_on[move.target] if has_square(board.colors[THEM], move.target) else NO_PIECE
     least_attacker = NO_PIECE
     for piece in range(KING, -1, -1):
         least_attacker = piece if has_square(survey.attacks[piece_slot(THEM, piece)], move.target) else least_attacker
@@ -127,7 +130,7 @@ def _tactics_row(board: Position, survey: Survey, move: _TurnedMove) -> int:
     is_push = move.piece == PAWN and file_offset(move.target, move.origin) == 0
     defended = survey.attacked[US] if _is_dropped(move) or is_push else survey.attacked_twice[US]
     is_defended = has_square(defended, move.target)
-    coordinates = (move.mover, captured, _check_kind(survey, move), least_attacker, is_defended)
+    coordinates = (move.mover, move.captured, _check_kind(survey, move), least_attacker, is_defended)
     return row_of(survey, groups.MOVE_TACTICS, coordinates)
 
 
@@ -142,7 +145,8 @@ def _safety_row(board: Position, survey: Survey, move: _TurnedMove) -> int:
     # Pieces are not won by exchanges in atomic and antichess.
     has_exchanges = board.variant != ATOMIC and board.variant != ANTICHESS
     loses_material = False
-    if has_exchanges and move.piece != KING and has_square(survey.attacked[THEM], move.target):
+    is_even_trade = move.piece == PAWN and move.captured == PAWN  # This covers en passant, whose target is empty.
+    if has_exchanges and move.piece != KING and not is_even_trade and has_square(survey.attacked[THEM], move.target):
         # No exchange can save a piece that captures nothing and is then taken by a lesser one.
         given_away = survey.lesser_attacks[piece_slot(US, move.piece)] & ~board.colors[THEM]
         is_given_away = has_square(given_away, move.target)
@@ -177,8 +181,10 @@ def _gain(board: Position, lost_pieces: int) -> int:
 def _explosion_row(board: Position, survey: Survey, move: _TurnedMove) -> int:
     lost_pieces = 0
     threatens_king = False
-    if has_square(board.colors[THEM], move.target):
+    if move.captured != NO_PIECE:
         lost_pieces = blast_of(board, move.target) | bit(move.origin)
+        if move.piece == PAWN and move.target == board.en_passant:
+            lost_pieces |= bit(move.target - 8)
     else:
         threatens_king = move.attacks & survey.ring[THEM] & board.colors[THEM] != 0
     gain = _clamped(_gain(board, lost_pieces), 4)

@@ -2,6 +2,7 @@
 
 The board is turned so that the side to move is White and plays up. It is also mirrored if that side's king stands on
 the left half, so that a network need not learn both wings. A side is therefore US or THEM in all that follows.
+In racing kings both sides play up, so only the colours are swapped.
 """
 
 from collections.abc import MutableSequence
