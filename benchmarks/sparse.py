@@ -60,7 +60,8 @@ def learn(args: argparse.Namespace) -> None:
     show("positions", result["positions"])
     show("peak memory, MB", result["megabytes"], at_most=1500)
     generations = read_rl_record(args.run).done
-    learning = sum(each.seconds["selfplay"] - each.during_selfplay["store"] for each in generations)
+    learning = sum(each.seconds["selfplay"] for each in generations)
+    learning -= sum(each.during_selfplay.get(kind, 0) for each in generations for kind in ("store", "checkpoint"))
     show(
         "neither playing nor training, % of the time",
         100 - 100 * learning / result["seconds"],

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 import signal
 
 import chess
@@ -75,6 +76,34 @@ def test_a_file_in_the_checkpoints_place_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="is in the way"):
         rl(tmp_path, 1)
     assert mine.read_text() == "mine"
+
+
+def test_a_checkpoint_of_train_is_not_taken_for_the_runs_own(learnt, run, tmp_path):
+    shutil.copytree(learnt, tmp_path, dirs_exist_ok=True)
+    shutil.copy(run / "checkpoints/latest.safetensors", tmp_path / "work/checkpoints/previous.safetensors")
+    with pytest.raises(InputError, match=r"previous\.safetensors is in the way"):
+        rl(tmp_path, 3)
+
+
+@pytest.mark.parametrize("has_checkpoint", [True, False])
+def test_an_exported_generation_keeps_its_training(learnt, tmp_path, has_checkpoint):
+    shutil.copytree(learnt, tmp_path, dirs_exist_ok=True)
+    record = json.loads((tmp_path / "rl.json").read_text())
+    record["generations"][-1]["stage"] = "promote"
+    (tmp_path / "rl.json").write_text(json.dumps(record))
+    (tmp_path / "generations/0001.onnx").unlink()
+    if not has_checkpoint:
+        shutil.rmtree(tmp_path / "work")
+    history = rl(tmp_path, 3, optimizer_name="nag")["history"]
+    assert history[1]["steps"] == record["generations"][1]["steps"]
+    assert models.metadata(read_model(tmp_path))["steps"] == str(sum(generation["steps"] for generation in history))
+    before, after = (models.arrays(read_model(folder))["position.table"] for folder in (learnt, tmp_path))
+    assert 0 < np.abs(after - before).mean() < 0.002
+
+
+def test_moving_anchors_get_no_handicap(tmp_path):
+    with pytest.raises(InputError, match="anchor_nodes must equal"):
+        rl(tmp_path, 1, anchor_nodes=4, anchor_lead=100)
 
 
 def test_generations_grow_unless_their_size_is_given():
@@ -172,7 +201,7 @@ def test_a_killed_run_loses_only_its_last_moments(tmp_path, stop):
 def test_a_worker_feeds_a_learner(tmp_path):
     worker = start("selfplay", tmp_path, "--set=cpu_count=1")
     try:
-        result = rl(tmp_path, 2, "--learner", games_per_part=10)
+        result = rl(tmp_path, 2, "--learner")
         assert worker.wait(60) == 0
     finally:
         worker.kill()

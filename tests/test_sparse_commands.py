@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse import TrainConfig, TrainerAgent, update_network
+from DeepCrazyhouse import Planes2RecConverter, TrainConfig, TrainerAgent, update_network
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
@@ -41,6 +41,11 @@ def test_train_learns_and_writes_both_models(sparse_run, data):
     assert any(
         value.tag == "val/policy_acc" for event in tensorboard_events(sparse_run) for value in event.summary.value
     )
+
+
+def test_records_are_not_replaced_for_a_layout_that_they_cannot_hold(data, tmp_path):
+    with pytest.raises(InputError, match="has no planes"):
+        Planes2RecConverter(data_dir=data, rec_dir=tmp_path, layout="sparse")
 
 
 def test_the_manuals_example(sparse_run):
@@ -107,7 +112,7 @@ def test_export_quantize_bench_and_puzzles(sparse_run, data, tmp_path):
     invoke("export", sparse_run, "-o", tmp_path / "net.onnx")
     invoke("quantize", tmp_path / "net.onnx", data, "-o", tmp_path / "net-int8.onnx")
     assert (tmp_path / "net-int8.onnx").stat().st_size < 0.3 * (tmp_path / "net.onnx").stat().st_size
-    assert {row["precision"] for row in invoke("bench", tmp_path / "net.onnx")["rows"]} == {"float32", "int8"}
+    assert {row["precision"] for row in invoke("bench", tmp_path / "net.onnx")["speeds"]} == {"float32", "int8"}
     (tmp_path / "mate.epd").write_text(
         "5rk1/5ppp/8/8/8/8/8/K6R[Q] w - - bm Q@h8;\n6k1/5ppp/8/8/8/8/8/K3R3[] w - - bm Re8;\n"
     )
@@ -118,7 +123,7 @@ def test_export_quantize_bench_and_puzzles(sparse_run, data, tmp_path):
 def test_the_analyses(sparse_run, data, tmp_path):
     invoke("report", sparse_run, "-o", tmp_path / "report.html")
     assert "Sample boards" in (tmp_path / "report.html").read_text()
-    assert invoke("noise", sparse_run, "--batches=3")["snapshots"]
+    assert invoke("noise", sparse_run, "--batches=3", "-o", tmp_path / "noise.png")["snapshots"]
 
 
 @pytest.mark.slow

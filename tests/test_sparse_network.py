@@ -93,6 +93,31 @@ def test_damaged_arrays_never_reach_a_kernel(name, damage):
         SparseNetwork(models.layout_of(model), arrays | {name: damage(arrays[name])})
 
 
+def test_a_principal_variation_ends_where_the_priors_do():
+    forest = Forest(open_network(lively_model().SerializeToString()), memory=0)
+    forest.set_game(0, position_from_board(random_game("crazyhouse", 0, plies=0)), [])
+    forest.begin(0, 2)
+    forest.run()
+    assert len(forest.lines(0)[0].moves) == 1
+
+
+def test_a_search_with_nan_ends_with_a_message():
+    model = lively_model()
+    arrays = models.arrays(model)
+    arrays["policy.query.bias"] = arrays["policy.query.bias"] * np.nan
+    forest = Forest(SparseNetwork(models.layout_of(model), arrays, checks_weights=False), memory=0)
+    forest.set_game(0, position_from_board(random_game("crazyhouse", 0, plies=0)), [])
+    forest.begin(0, 10)
+    with pytest.raises(InputError, match="not a number"):
+        forest.run()
+
+
+def test_a_network_in_use_keeps_its_width():
+    network = open_network(lively_model().SerializeToString())
+    with pytest.raises(InputError, match="cannot change its width"):
+        network.set_arrays(models.arrays(lively_model(width=32)))
+
+
 def test_features_beyond_the_tables_are_refused():
     with pytest.raises(InputError, match="takes the features"):
         open_network(lively_model(width=32).SerializeToString())(np.full((1, 200), 60_000, np.uint16))

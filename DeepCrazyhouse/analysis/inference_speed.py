@@ -43,6 +43,7 @@ class ModelBenchResult(TypedDict):
     flops_per_position: NotRequired[int]  # only for a float32 model
     speeds: list[SpeedRow]
     engine: EngineAdvice
+    is_sparse: bool  # Then the engine ignores the advice's threads and batch size.
 
 
 class _Configuration(NamedTuple):
@@ -102,6 +103,7 @@ def bench_model(
     if models.is_sparse(model):
         if set(threads) - {1}:
             raise InputError("One thread evaluates a sparse network, so there are no other numbers of threads to time.")
+        runtime.check_for_sparse_network()
         thread_counts = [1]
     configurations = _configurations(model, planes, thread_counts, runtime)
     sizes = sorted(set(batch_sizes or BATCH_SIZES))
@@ -122,6 +124,7 @@ def bench_model(
                 rows.append(row)
                 bar.update()
     advice = engine_settings([row for row in rows if not row["device"].startswith(_PYTORCH_PREFIX)])
-    if models.metadata(model)["precision"] != "float32":
-        return ModelBenchResult(speeds=rows, engine=advice)
-    return ModelBenchResult(flops_per_position=flops_per_position(model), speeds=rows, engine=advice)
+    result = ModelBenchResult(speeds=rows, engine=advice, is_sparse=models.is_sparse(model))
+    if models.metadata(model)["precision"] == "float32":
+        result["flops_per_position"] = flops_per_position(model)
+    return result

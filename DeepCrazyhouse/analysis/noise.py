@@ -18,7 +18,7 @@ from crazyengine.inference import POLICY
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.analysis.plots import new_figure, save_picture
-from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
+from DeepCrazyhouse.analysis.runs import RecordedRun, ReinforcementRun, Snapshot
 from DeepCrazyhouse.analysis.snapshot_selection import evenly_spaced_snapshots
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
@@ -26,6 +26,7 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.rl.lambda_returns import DatasetOfReturns
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.targets import make_targets
@@ -115,6 +116,8 @@ def plot_noise(run: RecordedRun, dataset: Dataset, most: int, batches: int, devi
     """Measure the noise scale on `batches` batches for about `most` snapshots, and suggest a batch size."""
     this_machine = {"framework": "auto", "context": device, "device_id": 0, "cpu_count": None}
     config = run.config.model_copy(update=_PLAIN_GRADIENT_SETTINGS | this_machine)
+    if isinstance(run, ReinforcementRun):
+        dataset = DatasetOfReturns(dataset.folder, run.td_lambda)
     snapshots = evenly_spaced_snapshots(run, most, fewest=1)
     rows = []
     with progress_bar("measuring", total=len(snapshots), unit="snapshot", leave=False) as bar:

@@ -144,6 +144,7 @@ class ReinforcementRun(RecordedRun):
         self._rl_config = RLConfig(**self.record.settings)
         self.config = self._rl_config.training()
         self.is_continuous = self._rl_config.continuous
+        self.td_lambda = self._rl_config.td_lambda
         training_settings = self.config.model_dump(mode="json", exclude_unset=True)
         self.settings = self._rl_config.model_dump(mode="json") | training_settings
 

@@ -139,6 +139,9 @@ def _format_bench(result: Result) -> Iterator[str]:
         row[f"batch {speed['batch_size']}"] = round(speed["positions_per_second"])
     yield "Positions per second:"
     yield from format_table(list(rows.values()))
+    if result["is_sparse"]:
+        yield "This leaves out finding the features. `deepcrazyhouse-uci --model MODEL bench` times the whole search."
+        return
     best = result["engine"]
     yield f"For the engine: the {best['precision']} model, Threads {best['Threads']}, Batch Size {best['Batch Size']}."
 

@@ -20,6 +20,8 @@ from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
 from DeepCrazyhouse.data.xiangqi import replay as xiangqi
 
+ROUNDING_OF_A_TARGET = 0.001  # Weights are stored as float16, so a whole target's sum may miss 1 by half of this.
+
 
 class Samples(NamedTuple):
     """Results and evaluations are for the side to move. A policy target is the played move or a search's policy."""

@@ -94,7 +94,7 @@ def quantize_model(
     check_fit(input_layout, dataset)
     excluded = _matching_nodes(original, [exclude] if isinstance(exclude, str) else exclude)
 
-    log.info("Quantizing to int8 with %s calibration.", calibration)
+    log.info("Quantizing to int8%s.", "" if input_layout.is_sparse else f" with {calibration} calibration")
     samples = dataset.sample_positions(dataset.first_split("train", "val", "test"), calibration_positions)
     planes = input_layout.encode(samples.positions)
     batch_maker = BatchMaker(input_layout, models.policy_of(original))

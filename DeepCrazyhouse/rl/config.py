@@ -13,6 +13,9 @@ from DeepCrazyhouse.training.presets import read_settings
 
 BYTES_PER_GB = 1e9
 SPARSE_PRESET = "rl-sparse"
+# Continuous training sees new games in lots of this size, or after this time if they come slowly or from a worker.
+CONTINUOUS_LOT_GAMES = 128
+CONTINUOUS_LOT_SECONDS = 5
 
 # The training settings that `rl` refuses, each with an explanation for a user who gives it.
 _DECIDED_BY_THE_LOOP = {
@@ -106,6 +109,8 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
             del defaults["first_generation_games"]  # The user expects every generation to have that size.
         if self.gate != "off" and "gate" in self.model_fields_set:
             del defaults["arena_games"]
+        if self.anchor_nodes:
+            del defaults["anchor_lead"]  # A handicap would be added to the Elo again at every new anchor.
         self.fill_in(defaults)
         self.use_sparse_machine()
 

@@ -27,6 +27,7 @@ from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import WORK_FOLDER, Generation, RLRecord, model_path, source_name
 from DeepCrazyhouse.rl.replay_buffer import Replay
 from DeepCrazyhouse.rl.replay_window import CALIBRATION_POSITIONS, training_steps
+from DeepCrazyhouse.rl.run_folder import AVERAGE_PREFIX, claim_checkpoints
 from DeepCrazyhouse.rl.timing import share_of_run
 from DeepCrazyhouse.training.backends.base import WEIGHTS_PREFIX, Backend, weights_of
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
@@ -38,16 +39,12 @@ from DeepCrazyhouse.training.schedules import make_plan
 from DeepCrazyhouse.training.snapshots import trained_model
 from DeepCrazyhouse.training.targets import make_targets
 
-_GAMES_PER_LESSON = 128
 _WARM_UP_STEPS = 50  # Adam's first steps are large, whatever the length of the run.
 _AVERAGED_SHARE = 0.05  # The average spans no more than this share of all steps, or it would hold a young run back.
-_AVERAGE_PREFIX = "average/"  # A checkpoint has the average beside the back end's state.
 
 
 class ContinuousTrainer:
     """Implements Trainer in the learner's own process. It continues from the checkpoint in work/, if there is one."""
-
-    games_per_lesson: int | None = _GAMES_PER_LESSON
 
     def __init__(
         self, config: RLConfig, record: RLRecord, store: GameStore, start: onnx.ModelProto, backend: Backend
@@ -67,7 +64,7 @@ class ContinuousTrainer:
 
         self._checkpoints = Checkpoints(config.export_dir / WORK_FOLDER, keeps_best=False)
         self._checkpoint_due = time.monotonic() + config.checkpoint_seconds
-        self._progress = Progress(step=self._steps_before_generation())
+        self._progress = Progress(step=sum(each.steps for each in record.generations if each.is_exported))
         self._average = weights_of(backend.state())
         self._restore(self._checkpoints.newest())
         self._live_network: SparseNetwork | None = None
@@ -79,7 +76,8 @@ class ContinuousTrainer:
         self._games = source.games
         self._positions = sum(part.positions for part in source.parts)
         self._replay.draw_supervised_games(generation.number)
-        self._count_steps(generation)
+        if not generation.is_exported:
+            self._count_steps(generation)
 
     def live_network(self) -> SparseNetwork | None:
         return self._live_network
@@ -115,7 +113,9 @@ class ContinuousTrainer:
             self._update_average(steps)
             self._count_steps(generation)
             if time.monotonic() >= self._checkpoint_due:
+                began = time.monotonic()
                 self._save_checkpoint()
+                generation.add_work_during_selfplay("checkpoint", time.monotonic() - began)
         if self._live_network:
             self._live_network.set_arrays(self._playing_arrays())
 
@@ -152,15 +152,13 @@ class ContinuousTrainer:
         metrics["loss"] = total_loss(metrics, self._training.loss_factors())
         self._progress.last = Validation(step=self._progress.step, k_steps=k_steps, metrics=metrics)
 
-    def _steps_before_generation(self) -> int:
-        return sum(generation.steps for generation in self._record.done)
-
     def _count_steps(self, generation: Generation) -> None:
-        generation.steps = self._progress.step - self._steps_before_generation()
+        generation.steps = self._progress.step - sum(earlier.steps for earlier in self._record.done)
         generation.samples = generation.steps * self._training.batch_size
 
     def _save_checkpoint(self) -> None:
-        average = {_AVERAGE_PREFIX + name: weights for name, weights in self._average.items()}
+        claim_checkpoints(self._config.export_dir, is_new_run=False)
+        average = {AVERAGE_PREFIX + name: weights for name, weights in self._average.items()}
         self._checkpoints.save(Checkpoint(self._backend.state() | average, self._progress), self._layout)
         self._checkpoint_due = time.monotonic() + self._config.checkpoint_seconds
 
@@ -168,8 +166,12 @@ class ContinuousTrainer:
         """A checkpoint that is older than the latest generation's network is of no use."""
         if checkpoint is None or checkpoint.progress.step < self._progress.step:
             return
-        state = dict(checkpoint.arrays)
-        self._average = {name: state.pop(_AVERAGE_PREFIX + name).copy() for name in self._average}
+        stored = checkpoint.arrays
+        self._average = {name: stored[AVERAGE_PREFIX + name].copy() for name in self._average}
+        state = {key: array for key, array in stored.items() if not key.startswith(AVERAGE_PREFIX)}
+        fresh_state = self._backend.state()
+        if state.keys() != fresh_state.keys():  # The run has changed to an optimizer with another state.
+            state = fresh_state | {key: array for key, array in state.items() if key.startswith(WEIGHTS_PREFIX)}
         self._backend.load_state(state)
         self._progress = checkpoint.progress
 
@@ -177,7 +179,8 @@ class ContinuousTrainer:
 @contextlib.contextmanager
 def open_continuous_trainer(config: RLConfig, record: RLRecord, store: GameStore) -> Iterator[ContinuousTrainer]:
     """Without a checkpoint, training goes on from the latest generation's network with a new optimizer."""
-    start = read_model(model_path(config.export_dir, len(record.done)))
+    latest = sum(generation.is_exported for generation in record.generations)
+    start = read_model(model_path(config.export_dir, latest))
     training = config.training()
     with open_backend(start, models.layout_of(start), training, choose_machine(training)) as backend:
         yield ContinuousTrainer(config, record, store, start, backend)

@@ -26,8 +26,7 @@ class GameCollector:
     games_per_part: int
     hold_seconds: float
     on_games: Callable[[Games], None]  # It is called with all new games as they arrive.
-    on_stored: Callable[[], None]
-    storing_seconds: float = field(default=0.0, init=False)
+    on_stored: Callable[[float], None]  # It is called with the seconds that storing has taken.
     _held: list[Games] = field(default_factory=list, init=False)
     _last_stored: float = field(default_factory=time.monotonic, init=False)
 
@@ -41,8 +40,11 @@ class GameCollector:
     def needs_more_games(self, deadline: float) -> bool:
         return self.games_missing > 0 and time.monotonic() < deadline
 
-    def take_own_games(self, games: Games) -> None:
+    def hold(self, games: Games) -> None:
         self._held.append(games)
+
+    def take_own_games(self, games: Games) -> None:
+        self.hold(games)
         if (
             sum(map(len, self._held)) >= self.games_per_part
             or time.monotonic() >= self._last_stored + self.hold_seconds
@@ -52,9 +54,13 @@ class GameCollector:
         self.take_workers_games()
 
     def take_workers_games(self) -> None:
+        began = time.monotonic()
+
         def announce_stored(games: Games) -> None:
-            self.on_stored()
+            nonlocal began
+            self.on_stored(time.monotonic() - began)
             self._announce(games)
+            began = time.monotonic()
 
         self.inbox.move_to(self.store, self.source, announce_stored)
 
@@ -66,9 +72,8 @@ class GameCollector:
         games = join_games(self._held)
         self._held = []
         self.store.add(self.source, games)
-        self.on_stored()
         self._last_stored = time.monotonic()
-        self.storing_seconds += self._last_stored - began
+        self.on_stored(self._last_stored - began)
 
     def wait_for_workers(self, deadline: float) -> None:
         while self.needs_more_games(deadline):

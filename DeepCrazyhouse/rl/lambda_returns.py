@@ -5,12 +5,15 @@ network. A lambda-return averages the values of the rest of the game, and each p
 """
 
 import math
+from pathlib import Path
 
 import numpy as np
 
 from crazyengine.encoding.value import CENTIPAWN_SCALE
 from crazyengine.jit import Array, kernel
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, evals_of_values
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.manifest import PartRecord
 
 
 @kernel
@@ -35,3 +38,14 @@ def with_lambda_returns(games: Games, td_lambda: float) -> Games:
     values = np.where(evals == NO_EVAL, np.nan, np.tanh(evals / CENTIPAWN_SCALE))
     _replace_by_returns(values, games.lengths.astype(np.int64), games.results.astype(np.int64), float(td_lambda))
     return games.with_evals(evals_of_values(values))
+
+
+class DatasetOfReturns(Dataset):
+    """A view of a dataset in which returns stand in for the evaluations."""
+
+    def __init__(self, folder: Path, td_lambda: float) -> None:
+        super().__init__(folder)
+        self._td_lambda = td_lambda
+
+    def games(self, part: PartRecord, with_tags: bool = False) -> Games:
+        return with_lambda_returns(super().games(part, with_tags), self._td_lambda)

@@ -36,7 +36,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.config import CONTINUOUS_LOT_GAMES, CONTINUOUS_LOT_SECONDS, RLConfig
 from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.rl.continuous_trainer import open_continuous_trainer
 from DeepCrazyhouse.rl.game_collector import GameCollector
@@ -107,10 +107,6 @@ def _open_trainer(config: RLConfig, record: RLRecord, store: GameStore) -> Itera
     else:
         with ProcessPool("training", preload=train_contender.__module__) as training_process:
             yield UpdateTrainer(config, record, training_process)
-
-
-def _add_seconds(seconds: dict[str, float], key: str, more: float) -> None:
-    seconds[key] = seconds.get(key, 0) + more
 
 
 class _Learner:
@@ -189,9 +185,10 @@ class _Learner:
                 self._count_time(generation)
                 began = time.monotonic()
                 self._trainer.learn(generation, games)
-                _add_seconds(generation.during_selfplay, "train", time.monotonic() - began)
+                generation.add_work_during_selfplay("train", time.monotonic() - began)
 
-            def record_progress() -> None:
+            def record_progress(storing_seconds: float) -> None:
+                generation.add_work_during_selfplay("store", storing_seconds)
                 self._count_time(generation)
                 self._save_record()
 
@@ -201,7 +198,7 @@ class _Learner:
                 inbox=self._inbox,
                 games_wanted=games_wanted,
                 games_per_part=config.games_per_part,
-                hold_seconds=config.checkpoint_seconds if self._trainer.games_per_lesson else 0,
+                hold_seconds=config.checkpoint_seconds if config.continuous else 0,
                 on_games=learn,
                 on_stored=record_progress,
             )
@@ -214,7 +211,6 @@ class _Learner:
                     self._play_missing_games(self._player, generation, collector, deadline)
                 finally:
                     collector.store_held_games()
-        _add_seconds(generation.during_selfplay, "store", collector.storing_seconds)
         generation.selfplay = cast("dict[str, int]", summarize(self._store, source))
 
     def _play_missing_games(
@@ -229,12 +225,14 @@ class _Learner:
             store=collector.take_own_games,
             games=collector.games_missing,
             goes_on=lambda: collector.needs_more_games(last_start),
-            games_per_part=self._trainer.games_per_lesson,
+            rescue=collector.hold,
         )
+        if self._config.continuous:
+            request = request._replace(lot_games=CONTINUOUS_LOT_GAMES, lot_seconds=CONTINUOUS_LOT_SECONDS)
         live_network = self._trainer.live_network()
         # Other machines cannot see this process's weights, so they play with the best network's file.
         if live_network and not isinstance(player, ClusterSelfPlay):
-            player.play(live_network, request)
+            player.play(live_network, request._replace(name=f"generation {generation.number} in training"))
         else:
             player.play_model(read_model(model_path(self._folder, best, player.precision())), request)
 
@@ -280,5 +278,6 @@ class _Learner:
         """Add the time since the last call to the generation's current stage."""
         assert generation.stage is not None
         now = time.monotonic()
-        _add_seconds(generation.seconds, generation.stage, now - self._time_counted_until)
+        elapsed = now - self._time_counted_until
+        generation.seconds[generation.stage] = generation.seconds.get(generation.stage, 0) + elapsed
         self._time_counted_until = now

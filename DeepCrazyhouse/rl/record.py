@@ -52,7 +52,8 @@ class Generation(BaseModel):
     number: int  # Generation 0 is the starting network, and is not listed in the record.
     stage: Stage | None = "selfplay"  # the stage to do next; None when the generation is finished
     seconds: dict[str, float] = {}  # the time spent, by stage
-    during_selfplay: dict[str, float] = {}  # the seconds of that stage in which the learner did "train" and "store"
+    # The seconds of that stage in which the learner did "store" and "train". The latter include those of "checkpoint".
+    during_selfplay: dict[str, float] = {}
     selfplay: dict[str, int] = {}  # the counts of a SelfPlaySummary
     steps: int = 0  # training steps
     samples: int = 0  # training steps times the batch size
@@ -70,6 +71,14 @@ class Generation(BaseModel):
     def total_seconds(self) -> float:
         return sum(self.seconds.values())
 
+    @property
+    def is_exported(self) -> bool:
+        """Whether the generation's network has been written."""
+        return self.stage not in ("selfplay", "train", "export")
+
+    def add_work_during_selfplay(self, kind: str, seconds: float) -> None:
+        self.during_selfplay[kind] = self.during_selfplay.get(kind, 0) + seconds
+
 
 class RLRecord(BaseModel):
     """The content of rl.json."""
@@ -78,7 +87,7 @@ class RLRecord(BaseModel):
     variant: str
     layout: str
     origin: str  # the fingerprint of the starting network
-    settings: dict[str, Any]  # only the settings that the latest command gave
+    settings: dict[str, Any]  # those that the latest command gave, and the defaults of a sparse network
     finished: bool = False  # The run has reached the length that it was given, which tells its workers to stop.
     generations: list[Generation] = []
 

@@ -12,7 +12,7 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
 from DeepCrazyhouse.data.store.parts import PartWriter, part_record
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
+from DeepCrazyhouse.rl.lambda_returns import DatasetOfReturns
 from DeepCrazyhouse.rl.record import source_name
 
 SUPERVISED_SOURCE = "supervised"
@@ -54,7 +54,7 @@ def draw_supervised_games(dataset: Dataset, positions: float, rng: np.random.Gen
         yield drawn
 
 
-class ReplayWindow(Dataset):
+class ReplayWindow(DatasetOfReturns):
     """A view of the run's dataset that shows only recent generations, plus a share of supervised games.
 
     The supervised games are held in memory. All of them are for training, so validation measures self-play alone.
@@ -62,9 +62,8 @@ class ReplayWindow(Dataset):
     """
 
     def __init__(self, folder: Path, generation: int, config: RLConfig) -> None:
-        super().__init__(folder)
+        super().__init__(folder, config.td_lambda)
         self.generation = generation
-        self._td_lambda = config.td_lambda
         self._window_parts: list[PartRecord] = []
         self._supervised_games: dict[str, Games] = {}  # by the file name in the part's record
 
@@ -94,4 +93,4 @@ class ReplayWindow(Dataset):
     def games(self, part: PartRecord, with_tags: bool = False) -> Games:
         if part.file in self._supervised_games:
             return self._supervised_games[part.file]
-        return with_lambda_returns(super().games(part, with_tags), self._td_lambda)
+        return super().games(part, with_tags)

@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import safetensors
+
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.data.store.dataset_writer import claim_for_games
@@ -35,6 +37,8 @@ from DeepCrazyhouse.training.checkpoints import Checkpoints, begins_like_a_check
 from DeepCrazyhouse.training.logger import HISTORY_FILE
 from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord, check_unused
 
+AVERAGE_PREFIX = "average/"  # Continuous training stores the moving average of the weights under such names.
+
 _GENERATION_NUMBER = re.compile(r"[0-9]{4,9}")
 # A file is written under the name .NAME.tmp and then renamed, so a crash may leave such a temporary file.
 _PART_OR_TEMPORARY_PART = re.compile(rf"{CONTENT_NAME}\.zip|\.{CONTENT_NAME}\.zip\.tmp")
@@ -57,9 +61,19 @@ def claim_run(config: RLConfig, record: RLRecord | None) -> None:
 def claim_checkpoints(run: Path, *, is_new_run: bool) -> None:
     """Raises NameTakenError if a file is in the way of continuous training's checkpoints."""
     checkpoints = Checkpoints(run / WORK_FOLDER)
-    # A run of `train` in work/ would have checkpoints of the same names.
-    may_be_ours = not is_new_run and not is_record(run / WORK_FOLDER / RUN_FILE, RunRecord)
-    claim([checkpoints.latest, checkpoints.previous], lambda path: may_be_ours and begins_like_a_checkpoint(path))
+    claim([checkpoints.latest, checkpoints.previous], lambda path: not is_new_run and _is_continuous_checkpoint(path))
+
+
+def _is_continuous_checkpoint(path: Path) -> bool:
+    """A checkpoint of `train` has no average. One that is too damaged to tell counts as the run's own."""
+    if not begins_like_a_checkpoint(path):
+        return False
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            names = file.keys()
+    except safetensors.SafetensorError:
+        return True
+    return any(name.startswith(AVERAGE_PREFIX) for name in names)
 
 
 def _claim_for_new_run(run: Path) -> None:

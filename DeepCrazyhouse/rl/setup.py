@@ -34,6 +34,11 @@ from DeepCrazyhouse.training.schedules import make_plan
 
 _DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16
+_ONLY_FOR_CONTINUOUS_TRAINING = {"window_positions", "average_steps"}
+_ONLY_FOR_UPDATES = {
+    *("window", "subsample", "shuffle_buffer", "export_grad_histograms"),
+    *("early_stopping", "use_spike_recovery", "spike_thresh", "max_spikes"),
+}
 
 
 def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
@@ -152,19 +157,33 @@ def _check_settings(config: RLConfig, variant: str) -> None:
     """Try out what the later stages need, so that a mistake shows now and not after a generation of self-play."""
     if config.gate != "off" and not config.arena_games:
         raise InputError("A gate needs arena_games above 0. Without a match, set gate=off.")
+    if config.anchor_lead and not config.anchor and config.anchor_nodes not in (None, config.arena_nodes):
+        raise InputError("With anchor_lead, anchor_nodes must equal arena_nodes, or every new anchor adds a handicap.")
+    if config.is_sparse and not config.mask_illegal_moves:
+        raise InputError("A sparse network has logits only for the legal moves, so it needs mask_illegal_moves.")
+    _warn_of_unused_settings(config)
     Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1)
     training = config.training()
     make_plan(training, TrainObjects(), 1)
     training.check_loss()
     # With both on "auto" some machine is always found, and importing a framework here would waste seconds.
-    if config.framework != "auto" or config.context != "auto" or config.is_sparse:
-        choose_machine(config)
+    if config.framework != "auto" or config.context != "auto" or config.continuous:
+        machine = choose_machine(config)
+        # On a GPU, the trainer would capture its CUDA graph while the players capture theirs.
+        if config.continuous and machine.device != CPU:
+            raise InputError("continuous=true trains on the CPU only, so it needs --device cpu.")
     if config.supervised_data:
         _check_supervised_data(Dataset(config.supervised_data), variant)
     check_anchor(config, variant)
     if config.book:
         config.book = config.book.expanduser().resolve()  # Workers may be started in another folder.
         book_openings(1, variant, config.book, plies=0, seed=0, chess960=config.chess960)
+
+
+def _warn_of_unused_settings(config: RLConfig) -> None:
+    unused = _ONLY_FOR_UPDATES if config.continuous else _ONLY_FOR_CONTINUOUS_TRAINING
+    for key in sorted(unused & config.model_fields_set):
+        log.warning("%s has no effect with continuous=%s.", key, str(config.continuous).lower())
 
 
 def _check_supervised_data(dataset: Dataset, variant: str) -> None:

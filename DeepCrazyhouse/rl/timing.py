@@ -17,6 +17,13 @@ def games_of_generation(config: RLConfig, number: int) -> int:
     return min(config.first_generation_games << min(number - 1, _MOST_DOUBLINGS), config.games_per_generation)
 
 
+def _games_of_generations(config: RLConfig, count: int) -> int:
+    """The games that the first so many generations need together."""
+    growing = range(1, min(count, _MOST_DOUBLINGS) + 1)
+    full_sized = count - len(growing)
+    return sum(games_of_generation(config, number) for number in growing) + full_sized * config.games_per_generation
+
+
 def share_of_run(config: RLConfig, record: RLRecord, new_games: int) -> float:
     """How far the run has come, from 0 to 1, when its latest generation has so many games."""
     shares = []
@@ -24,8 +31,8 @@ def share_of_run(config: RLConfig, record: RLRecord, new_games: int) -> float:
         shares.append(record.seconds / (60 * config.minutes))
     if config.generations:
         latest = len(record.generations)
-        share_of_latest = min(new_games / games_of_generation(config, latest), 1)
-        shares.append((latest - 1 + share_of_latest) / config.generations)
+        games = _games_of_generations(config, latest - 1) + min(new_games, games_of_generation(config, latest))
+        shares.append(games / _games_of_generations(config, config.generations))
     return min(max(shares, default=_SHARE_OF_AN_ENDLESS_RUN), 1)
 
 

@@ -1,4 +1,4 @@
-"""What the loop needs from its training. `contender` trains after each self-play, and `continuous` during it."""
+"""What the loop needs of training. `update_trainer` trains after self-play, and `continuous_trainer` during it."""
 
 from typing import Protocol
 
@@ -11,8 +11,6 @@ from DeepCrazyhouse.rl.record import Generation
 
 
 class Trainer(Protocol):
-    games_per_lesson: int | None  # How many games `learn` should get at once. None leaves that to `games_per_part`.
-
     def begin(self, generation: Generation) -> None:
         """Get ready for a generation, which may be one that was interrupted."""
 

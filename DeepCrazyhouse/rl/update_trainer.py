@@ -20,8 +20,6 @@ _GENERATIONS_PER_TRAINING_PROCESS = 8
 class UpdateTrainer:
     """Implements Trainer. An update leaves its contender in the generation's folder under work/."""
 
-    games_per_lesson: int | None = None
-
     def __init__(self, config: RLConfig, record: RLRecord, training_process: ProcessPool) -> None:
         self._config = config
         self._record = record

@@ -21,7 +21,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.config import BYTES_PER_GB, RLConfig
+from DeepCrazyhouse.rl.config import BYTES_PER_GB, CONTINUOUS_LOT_SECONDS, RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.record import BEST_MODEL_FILES, RL_FILE, read_rl_record
 from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
@@ -126,6 +126,7 @@ class _SelfPlayWorker:
             store=deliver,
             games=max_games,
             goes_on=lambda: self._recent_status() == status,
+            lot_seconds=CONTINUOUS_LOT_SECONDS if status.settings.get("continuous") else None,
         )
         evaluations_before = player.evaluations
         player.play_model(model, request)

@@ -61,8 +61,14 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> 
 
 
 def _fill_in_sparse_defaults(config: TrainConfig) -> None:
-    if config.is_sparse:
-        config.fill_in(read_settings("sparse"))
+    if not config.is_sparse:
+        return
+    defaults = read_settings("sparse")
+    if config.optimizer_name == "nag":
+        del defaults["max_lr"], defaults["wd"]  # These suit only AdamW.
+    else:
+        config.optimizer_name = "adamw"  # Muon is for convolutions, and leaves all other weights to AdamW anyway.
+    config.fill_in(defaults)
 
 
 def _block_to_onnx(block: Any, layout: Layout) -> onnx.ModelProto:

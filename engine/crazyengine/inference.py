@@ -59,6 +59,9 @@ def policy_of_ports(shapes: Mapping[str, Sequence[int | str]], layout: Layout, n
 
     Raises InputError unless these have the names and shapes that all other code relies on.
     """
+    rows = next(iter(shapes.get(INPUT, ())), None)
+    if isinstance(rows, int) and not 0 <= rows <= _LARGEST_FIXED_BATCH:
+        raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_LARGEST_FIXED_BATCH}.")
     if layout.is_sparse:
         if any(len(shapes.get(port, ())) != 2 for port in (INPUT, VALUE, POLICY)):
             raise InputError(f"{name} is damaged: a sparse model needs {INPUT}, {VALUE} and {POLICY} as matrices.")
@@ -75,9 +78,6 @@ def policy_of_ports(shapes: Mapping[str, Sequence[int | str]], layout: Layout, n
     policy_shape = shapes.get(POLICY, ())
     if len(policy_shape) != 2 or not isinstance(policy_shape[1], int):
         raise InputError(f"{name} is damaged: it needs {POLICY} with a fixed number of columns.")
-    rows = shapes[INPUT][0]
-    if isinstance(rows, int) and not 0 <= rows <= _LARGEST_FIXED_BATCH:
-        raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_LARGEST_FIXED_BATCH}.")
     return layout.policy_of_size(policy_shape[1])
 
 

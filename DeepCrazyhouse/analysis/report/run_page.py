@@ -106,12 +106,16 @@ def _add_chained_elo(page: Page, generations: Sequence[Generation]) -> None:
 
 
 def _add_generation_elo(page: Page, generations: Sequence[Generation]) -> None:
-    figure, (anchor_axes, arena_axes) = new_figure(
-        "Against the anchor, with 95% intervals", "Against the best so far, with 95% intervals", scale=1.3
-    )
-    _plot_matches(anchor_axes, {generation.number: generation.anchor for generation in generations})
-    _plot_matches(arena_axes, {generation.number: generation.arena for generation in generations})
-    page.plot(figure)
+    matches_by_title = {
+        "Against the anchor, with 95% intervals": {each.number: each.anchor for each in generations},
+        "Against the best so far, with 95% intervals": {each.number: each.arena for each in generations},
+    }
+    played = {title: matches for title, matches in matches_by_title.items() if any(matches.values())}
+    if played:
+        figure, all_axes = new_figure(*played, scale=1.3)
+        for axes, matches in zip(all_axes, played.values(), strict=True):
+            _plot_matches(axes, matches)
+        page.plot(figure)
     rejected = [str(generation.number) for generation in generations if not generation.promoted]
     page.note(f"Not promoted: {', '.join(rejected) or 'none'}.")
 
@@ -135,15 +139,15 @@ def _add_reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     page.plot(figure)
 
     page.section("Schedules")
-    steps_of_schedule = sum(generation.steps for generation in (generations if run.is_continuous else generations[-1:]))
-    last_config = run.config.model_copy(update={"total_it": steps_of_schedule})
+    # Continuous training has one schedule for its whole length, however much of that has passed.
+    last_config = run.config.model_copy(update={"total_it": 100 if run.is_continuous else generations[-1].steps})
     plan = make_plan(last_config, TrainObjects(), 1)
     steps = np.linspace(0, plan.iterations, _SCHEDULE_POINTS)
     schedules = {"Learning rate": plan.learning_rate, "Momentum": plan.momentum}
     figure, all_axes = new_figure(*schedules)
     for axes, schedule in zip(all_axes, schedules.values(), strict=True):
         axes.plot(steps, [schedule(step) for step in steps])
-        axes.set_xlabel("step of the run" if run.is_continuous else "step of the last update")
+        axes.set_xlabel("% of the run's length; without one, 50" if run.is_continuous else "step of the last update")
     page.plot(figure)
 
 

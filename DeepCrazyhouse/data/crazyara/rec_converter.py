@@ -169,6 +169,8 @@ class Planes2RecConverter:
         self._dataset = Dataset(data_dir)
         self._split = self._dataset.first_split(dataset_type)
         self._layout = self._dataset.layout(layout or self._dataset.manifest.layout or "crazyara")
+        if self._layout.is_sparse:
+            raise InputError(f"The layout {self._layout.name} has no planes, so records cannot hold it.")
         self._folder = Path(rec_dir).expanduser() if rec_dir else self._dataset.folder / "rec"
         if self._dataset.positions_only and self._folder.resolve() == self._dataset.folder.resolve():
             raise InputError(

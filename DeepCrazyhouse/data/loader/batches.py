@@ -17,9 +17,7 @@ from crazyengine.rules.position import POSITION, Position
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.loader import xiangqi
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
-from DeepCrazyhouse.data.samples import Samples
-
-_ROUNDING_OF_A_TARGET = 0.001  # Weights are stored as float16, so a whole target's sum may miss 1 by half of this.
+from DeepCrazyhouse.data.samples import ROUNDING_OF_A_TARGET, Samples
 
 
 @inline
@@ -105,7 +103,7 @@ def _fill(
             index = policy_index[samples.target_labels[entry] ^ label_mirror]
             if index >= 0:
                 count = _add_target(policy_indices, batch.targets[row], count, index, samples.target_weights[entry])
-        if lists_legal_moves and unlisted_weight > _ROUNDING_OF_A_TARGET:
+        if lists_legal_moves and unlisted_weight > ROUNDING_OF_A_TARGET:
             _spread(unlisted_weight, batch.targets[row][:count])
         batch.move_counts[row] = count
 

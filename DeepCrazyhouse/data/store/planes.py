@@ -19,7 +19,7 @@ from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.ragged import starts_of
-from DeepCrazyhouse.data.samples import Samples, join_samples, plies_left_in, samples_of
+from DeepCrazyhouse.data.samples import ROUNDING_OF_A_TARGET, Samples, join_samples, plies_left_in, samples_of
 from DeepCrazyhouse.data.store.manifest import ConversionSettings
 from DeepCrazyhouse.data.store.part_reader import read_array
 from DeepCrazyhouse.data.store.parts import GAMES_PER_PLANES_PART, PartWriter
@@ -42,6 +42,10 @@ def flat_policies(samples: Samples, layout: Layout) -> Array:
     policies = np.zeros((samples.size, order.size), np.int16 if is_one_hot else np.float32)
     rows = np.repeat(np.arange(samples.size), samples.target_lengths)
     policies[rows, order.index[samples.target_labels]] = samples.target_weights
+    if not is_one_hot:
+        # A target that lists only its likeliest moves falls short of 1, which a reader of these arrays does not expect.
+        totals = policies.sum(axis=1, keepdims=True)
+        np.divide(policies, totals, out=policies, where=(totals > 0) & (totals < 1 - ROUNDING_OF_A_TARGET))
     return policies
 
 

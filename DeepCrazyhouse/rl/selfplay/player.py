@@ -1,7 +1,7 @@
 """Self-play on every core of one machine.
 
 Each thread plays its own `ParallelGames` and puts finished games on a queue. The calling thread is one of them.
-Between its rounds it packs the games into parts, and hands each part to the caller. So a caller that trains on a part
+Between its rounds it packs the games into lots, and hands each lot to the caller. So a caller that trains on a lot
 takes one core from the games for just that long.
 """
 
@@ -30,7 +30,8 @@ from DeepCrazyhouse.rl.selfplay.resignation import Resignation
 _MAX_BOOK_POSITIONS = 5000
 _CHESS960_POSITIONS = 960
 _SECONDS_PER_PART = 60  # the longest time that a finished game waits to be stored
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.02
+_MOST_LOTS_WAITING = 4  # Beyond this the other threads pause, since a kill would lose the games that wait.
 
 
 def _starting_positions(config: SelfPlayConfig, variant: str) -> list[Setup]:
@@ -51,36 +52,44 @@ class GameRequest(NamedTuple):
 
     name: str  # the player's name in the games' tags
     seed: Sequence[int]  # These numbers are appended to the config's seed.
-    store: Callable[[Games], object]  # It is called on the calling thread with each part of finished games.
+    store: Callable[[Games], object]  # It is called on the calling thread with each lot of finished games.
     games: int | None = None  # how many games to start; None sets no limit
     goes_on: Callable[[], bool] = lambda: True  # A game starts only while this returns True.
-    games_per_part: int | None = None  # None takes the config's.
+    # By default, games are handed over in lots of `games_per_part`, and at least once a minute.
+    lot_games: int | None = None
+    lot_seconds: float | None = None
+    rescue: Callable[[Games], object] | None = None  # After an error or Ctrl-C, it takes the place of `store`.
 
 
 class _FinishedGames:
-    """Any thread may add games to `waiting`. The calling thread hands them over in parts."""
+    """Any thread may add games to `waiting`. The calling thread hands them over in lots."""
 
-    def __init__(self, request: GameRequest, games_per_part: int) -> None:
+    def __init__(self, request: GameRequest, config: SelfPlayConfig) -> None:
         self.waiting: collections.deque[PlayedGame] = collections.deque()
         self._request = request
-        self._games_per_part = games_per_part
-        self._due = time.monotonic() + _SECONDS_PER_PART
+        self._lot_games = request.lot_games or config.games_per_part
+        self._lot_seconds = request.lot_seconds or _SECONDS_PER_PART
+        self._due = time.monotonic() + self._lot_seconds
+
+    @property
+    def is_backed_up(self) -> bool:
+        return len(self.waiting) > _MOST_LOTS_WAITING * self._lot_games
 
     def hand_over_due(self) -> None:
-        for _ in range(len(self.waiting) // self._games_per_part):
-            self._hand_over(self._games_per_part)
+        for _ in range(len(self.waiting) // self._lot_games):
+            self._hand_over(self._lot_games, self._request.store)
         if time.monotonic() >= self._due:
-            self.hand_over_all()
+            self.hand_over_all(self._request.store)
 
-    def hand_over_all(self) -> None:
+    def hand_over_all(self, receiver: Callable[[Games], object]) -> None:
         if self.waiting:
-            self._hand_over(len(self.waiting))
+            self._hand_over(len(self.waiting), receiver)
 
-    def _hand_over(self, games: int) -> None:
+    def _hand_over(self, games: int, receiver: Callable[[Games], object]) -> None:
         # The games leave the queue first, so that an interruption cannot store them twice.
-        part = [self.waiting.popleft() for _ in range(games)]
-        self._due = time.monotonic() + _SECONDS_PER_PART
-        self._request.store(pack_games(part, self._request.name))
+        lot = [self.waiting.popleft() for _ in range(games)]
+        self._due = time.monotonic() + self._lot_seconds
+        receiver(pack_games(lot, self._request.name))
 
 
 class SelfPlay:
@@ -115,12 +124,16 @@ class SelfPlay:
             threads = min(threads, request.games)
         game_numbers = itertools.count()  # Threads may take its next number without a lock.
         stop = threading.Event()
-        finished = _FinishedGames(request, request.games_per_part or config.games_per_part)
+        finished = _FinishedGames(request, config)
 
         def may_start() -> bool:
             return request.goes_on() and (request.games is None or next(game_numbers) < request.games)
 
-        def play_on_thread(thread: int, between_rounds: Callable[[], None] = lambda: None) -> int:
+        def wait_for_caller() -> None:
+            while finished.is_backed_up and not stop.is_set():
+                time.sleep(_POLL_SECONDS)
+
+        def play_on_thread(thread: int, between_rounds: Callable[[], None]) -> int:
             """Returns the number of positions that the thread evaluated."""
             try:
                 rng = np.random.default_rng([config.seed, *request.seed, thread])
@@ -135,11 +148,12 @@ class SelfPlay:
 
         with ThreadPoolExecutor(threads) as pool:
             try:
-                futures = [pool.submit(play_on_thread, thread) for thread in range(1, threads)]
+                futures = [pool.submit(play_on_thread, thread, wait_for_caller) for thread in range(1, threads)]
                 self.evaluations += play_on_thread(0, between_rounds=finished.hand_over_due)
                 while wait(futures, timeout=_POLL_SECONDS).not_done:
                     finished.hand_over_due()
                 self.evaluations += sum(future.result() for future in futures)
+                finished.hand_over_all(request.store)
             finally:
                 stop.set()
-                finished.hand_over_all()
+                finished.hand_over_all(request.rescue or request.store)

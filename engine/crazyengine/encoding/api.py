@@ -47,6 +47,7 @@ def board_to_planes(
     `layout` defaults to that of the board's variant. CrazyAra's `mode` 0, 1 or 2 chooses crazyhouse-v1, lichess-v3 or
     chess-v3 instead. The history comes from `board.move_stack`, unless `board_occ` (the number of earlier occurrences)
     or `last_moves` (newest first) replace it.
+    A sparse layout gives a row of features instead. `crazyengine.evaluation.boards` names the moves of its logits.
     Raises InputError for an impossible position or a layout of another variant.
     """
     chosen = find_layout(layout or _layout_name_of_mode(mode), variant_of(board).name)

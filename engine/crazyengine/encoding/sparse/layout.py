@@ -139,7 +139,7 @@ class SparseLayout(Layout):
         self._refuse_planes()
 
     def _refuse_planes(self) -> NoReturn:
-        raise InputError(f"The layout {self.name} has no planes. A sparse network reads a dataset of the games format.")
+        raise InputError(f"The layout {self.name} has no planes to store or decode. Its features are made from games.")
 
 
 _BOARD = (groups.PIECES, groups.STATE, groups.THREATS, groups.MOBILITY)
