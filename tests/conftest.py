@@ -5,9 +5,13 @@ from pathlib import Path
 
 import filelock
 import pytest
+import setproctitle
 
 from DeepCrazyhouse import InputError, import_mxnet
 from driving import bundled_text, convert, invoke, settings_of
+
+# The library finds the title's memory through the environment, so it must look before any test changes that.
+setproctitle.getproctitle()
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ class SharpPolicy(ConstantEvaluator):
     def __call__(self, planes, outputs):
         self.calls += 1
         rng = np.random.default_rng(np.flatnonzero(planes))
-        return {"policy_out": 8 * rng.standard_normal((1, self.policy.size))}
+        return {"value_out": np.zeros((1, 1)), "policy_out": 8 * rng.standard_normal((1, self.policy.size))}
 
 
 def draw_without_cache(rng, variant, network, plies, chess960):
