@@ -116,7 +116,7 @@ def measure_variants(args: argparse.Namespace) -> None:
     for variant in sorted(VARIANTS.keys() - {"crazyhouse"}):
         run = args.folder / variant
         run_command("rl", "-o", run, "--variant", variant, "--config=sparse", "--minutes", args.minutes)
-        result = run_arena_command(run / INT8_FILE, generation_at(run, 1), "--games", 200, "--nodes", NODES)
+        result = run_arena_command(run / INT8_FILE, generation_at(run, 1), "--games", 200, "--nodes", 100)
         show(f"{variant}: the end against the first minute, Elo", result["elo"], at_least=300)
 
 

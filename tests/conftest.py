@@ -1,14 +1,11 @@
-import json
 import os
-import shutil
 from pathlib import Path
 
-import filelock
 import pytest
 import setproctitle
 
 from DeepCrazyhouse import InputError, import_mxnet
-from driving import bundled_text, convert, invoke, settings_of
+from driving import bundled_text, convert, invoke, made_once, settings_of
 
 # The library finds the title's memory through the environment, so it must look before any test changes that.
 setproctitle.getproctitle()
@@ -64,17 +61,6 @@ def data(pgn_file, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run(data, tmp_path_factory):
-    """The folder of a short run of the command, which has learnt a little.
-
-    The first test process that needs it trains it, and each gets a copy that its tests may add to.
-    """
-    shared = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        shared = shared.parent
-    trained = shared / "trained"
-    with filelock.FileLock(shared / "trained.lock"):
-        if not (trained / "result.json").exists():
-            settings = settings_of(blocks=1, channels=16, batch_size=64, batch_steps=100, cpu_count=1, context="cpu")
-            result = invoke("train", data, "-o", trained, "--steps", 200, *settings)
-            (trained / "result.json").write_text(json.dumps(result))
-    return shutil.copytree(trained, tmp_path_factory.mktemp("run"), dirs_exist_ok=True)
+    """The folder of a short run of the command, which has learnt a little."""
+    options = settings_of(blocks=1, channels=16, batch_size=64, batch_steps=100, cpu_count=1, context="cpu")
+    return made_once(tmp_path_factory, "run", lambda out: invoke("train", data, "-o", out, "--steps", 200, *options))

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import chess.pgn
 import chess.variant
+import filelock
 import zstandard
 from click.testing import CliRunner
 from tensorboardX.proto.event_pb2 import Event
@@ -56,6 +59,22 @@ def invoke(*arguments):
     """Run a command in this process, which saves its imports. An error that it would print is raised instead."""
     words = [*map(str, arguments), "--json", "--quiet"]
     return json.loads(CliRunner().invoke(commands, words, catch_exceptions=False, standalone_mode=False).stdout)
+
+
+def made_once(tmp_path_factory, name, make):
+    """A folder that `make` fills, with its result in result.json.
+
+    The first test process that needs the folder makes it, and each gets a copy that its tests may add to.
+    """
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    folder = shared / f"shared-{name}"
+    with filelock.FileLock(shared / f"shared-{name}.lock"):
+        if not (folder / "result.json").exists():
+            result = make(folder)
+            (folder / "result.json").write_text(json.dumps(result))
+    return shutil.copytree(folder, tmp_path_factory.mktemp(name), dirs_exist_ok=True)
 
 
 def settings_of(**settings):

@@ -19,9 +19,10 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
+from DeepCrazyhouse.rl.record import Generation, RLRecord
 from DeepCrazyhouse.rl.replay_buffer import ReplayBuffer
-from DeepCrazyhouse.rl.timing import games_of_generation
-from driving import cli_json, invoke, saved_step, settings_of, start, wait_for
+from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation
+from driving import cli_json, invoke, made_once, saved_step, settings_of, start, wait_for
 from processes import kill
 
 SMALL = {"width": 32, "batch_size": 256, "cpu_count": 1, "simulations": 8, "uses_per_position": 6, "anchor_games": 0}
@@ -34,9 +35,8 @@ def rl(folder, generations, *more, **settings):
 
 @pytest.fixture(scope="module")
 def learnt(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("continuous")
-    rl(folder, 2, games_per_generation=260, anchor_games=8, anchor_lead=50, arena_nodes=8, seed=1)
-    return folder
+    settings = {"games_per_generation": 260, "anchor_games": 8, "anchor_lead": 50, "arena_nodes": 8, "seed": 1}
+    return made_once(tmp_path_factory, "continuous", lambda folder: rl(folder, 2, **settings))
 
 
 def test_a_run_learns_from_nothing_and_is_rated_along_its_anchors(learnt):
@@ -113,6 +113,13 @@ def test_generations_grow_unless_their_size_is_given():
     config = RLConfig(model_type="sparse", games_per_generation=900)
     config.fill_in_sparse_defaults()
     assert games_of_generation(config, 1) == 900
+
+
+def test_a_timed_run_uses_its_last_half_minute():
+    done = Generation(number=1, stage=None, seconds={"selfplay": 570, "train": 0.1})
+    record = RLRecord(variant="chess", layout="chess-sparse", origin="", settings={}, generations=[done])
+    assert has_time_for_another_generation(RLConfig(minutes=10, continuous=True), record, learner_plays=True)
+    assert not has_time_for_another_generation(RLConfig(minutes=9.6, continuous=True), record, learner_plays=True)
 
 
 def games_with(values, results, lengths):

@@ -16,7 +16,7 @@ from DeepCrazyhouse import Planes2RecConverter, TrainConfig, TrainerAgent, updat
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from driving import convert, invoke, settings_of, tensorboard_events
+from driving import convert, invoke, made_once, settings_of, tensorboard_events
 from random_games import random_game, to_pgn
 
 SMALL = {"width": 32, "batch_size": 128, "val_positions": 256, "cpu_count": 1}
@@ -25,10 +25,7 @@ TRAIN = ["--config=sparse", *settings_of(**SMALL)]
 
 @pytest.fixture(scope="module")
 def sparse_run(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sparse")
-    result = invoke("train", data, "-o", folder, "--steps=150", *TRAIN)
-    (folder / "result.json").write_text(json.dumps(result))
-    return folder
+    return made_once(tmp_path_factory, "sparse", lambda out: invoke("train", data, "-o", out, "--steps=150", *TRAIN))
 
 
 def test_train_learns_and_writes_both_models(sparse_run, data):
