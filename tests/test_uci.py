@@ -1,11 +1,6 @@
 """The engine as a process, through scripted dialogues and through python-chess."""
 
-import os
-import queue
 import re
-import subprocess
-import sys
-import threading
 import time
 from pathlib import Path
 
@@ -15,46 +10,14 @@ from chess.variant import CrazyhouseBoard
 
 from crazyengine.encoding.value import centipawns
 from crazyengine.inference import Network
-from crazyengine.model_paths import BUNDLED
+from crazyengine.model_paths import BUNDLED, VARIANT_NAMES
 from crazyengine.rules.boards import move_to_chess, position_from_board
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import Forest
 from crazyengine.uci.info import SearchReporter
-from crazyengine.uci.options import VARIANT_NAMES
+from dialogue import ENGINE, Dialogue, nodes_of, script
 
-ENGINE = [sys.executable, "-m", "crazyengine.uci"]
 MATED = "position fen 6rk/5Npp/8/8/8/8/8/4K3[] b - - 0 1"
-
-
-class Dialogue:
-    def __init__(self, *arguments, **options):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self.process = subprocess.Popen([*ENGINE, *map(str, arguments)], **pipes, **options)
-        self.lines = queue.Queue()
-        threading.Thread(target=lambda: [self.lines.put(line.strip()) for line in self.process.stdout]).start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-
-    def ask(self, *commands, until):
-        """The lines up to the first that starts with `until`."""
-        print(*commands, sep="\n", file=self.process.stdin, flush=True)
-        lines = [self.lines.get(timeout=300)]
-        while not lines[-1].startswith(until):
-            lines.append(self.lines.get(timeout=300))
-        return lines
-
-    def best(self, *commands):
-        return self.ask(*commands, until="bestmove")[-1].split()[1]
-
-    def is_still_searching(self, *commands):
-        self.ask(*commands, "isready", until="readyok")
-        time.sleep(0.3)
-        return not any(line.startswith("bestmove") for line in self.ask("isready", until="readyok"))
 
 
 @pytest.fixture(scope="module")
@@ -72,27 +35,8 @@ def engine(running):
     return running
 
 
-def script(text, *arguments):
-    done = subprocess.run([*ENGINE, *map(str, arguments)], input=text, capture_output=True, timeout=300, check=True)
-    return done.stdout.decode()
-
-
-def nodes_of(lines):
-    return int(re.search(r" nodes (\d+)", lines[-2])[1])
-
-
 def test_the_variants_on_offer_are_those_of_the_rules():
     assert tuple(VARIANTS) == VARIANT_NAMES
-
-
-def test_uciok_comes_before_anything_is_compiled(run, tmp_path):
-    with Dialogue("--model", run, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) as cold:
-        lines = cold.ask("uci", until="uciok")
-        assert not list(tmp_path.rglob("*.nbc"))
-        assert f"option name UCI_Variant type combo default crazyhouse var {' var '.join(VARIANTS)}" in lines
-        print("quit", file=cold.process.stdin, flush=True)
-        assert cold.process.wait() == 0
-        assert not list(tmp_path.rglob("*select_leaves*.nbc"))
 
 
 def test_commands_before_isready_are_answered_before_the_end_of_input(run):
@@ -220,17 +164,6 @@ def test_a_crazyhouse_search_ignores_the_half_move_clock(engine):
         return re.search(r"score (.*) nodes .* pv (.*)", lines[-2]).groups()
 
     assert search(0) == search(7) == search(58)
-
-
-def test_without_a_model_the_bundled_network_plays():
-    with chess.engine.SimpleEngine.popen_uci(ENGINE, timeout=300) as client:
-        board = CrazyhouseBoard()
-        assert client.options["UCI_Variant"].default == "crazyhouse"
-        assert client.play(board, chess.engine.Limit(nodes=1)).move.uci() in ("e2e4", "d2d4", "g1f3", "b1c3", "e2e3")
-        board = CrazyhouseBoard("rnb1kbnr/pppp1ppp/8/4p3/4P2q/5N2/PPPP1PPP/RNBQKB1R[] w KQkq - 0 3")
-        info = client.analyse(board, chess.engine.Limit(nodes=100))
-        assert (info["pv"][0].uci(), info["score"].white().score() > 200) == ("f3h4", True)
-    assert sum(file.stat().st_size for file in BUNDLED.glob("*.onnx")) <= 2_000_000
 
 
 def test_a_mated_position(engine):

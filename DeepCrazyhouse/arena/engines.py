@@ -16,7 +16,9 @@ from crazyengine.rules.variants import playable_variants
 
 ENGINE_PREFIX = "uci:"  # A player whose name starts like this is the command of an engine, not a model file.
 
-_START_TIMEOUT_SECONDS = 120  # Our own engine may have to compile its kernels first.
+_OUR_ENGINE = "DeepCrazyhouse"  # Its name begins like this.
+_START_TIMEOUT_SECONDS = 120
+_COMPILE_TIMEOUT_SECONDS = 600
 _MIN_SEARCH_TIMEOUT_SECONDS = 60
 _SLOWEST_NODES_PER_SECOND = 1000
 _DEBIAN_ENGINE_FOLDER = "/usr/games"  # It is often missing from the PATH.
@@ -70,8 +72,19 @@ def start_engine(
                 raise InputError(f"{name} does not play {needed.name}.")
         if chess960 and "UCI_Chess960" not in engine.options:
             raise InputError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
+        if engine.id.get("name", "").startswith(_OUR_ENGINE):
+            _wait_for_full_search(engine, needed_variants[0].board_class(), name)
         on_failure.pop_all()
     return engine
+
+
+def _wait_for_full_search(engine: chess.engine.SimpleEngine, board: chess.Board, name: str) -> None:
+    """On a clock, our own engine plays weak moves until its search is compiled. A search by nodes waits for that."""
+    try:
+        with kill_after(_COMPILE_TIMEOUT_SECONDS, engine.close):
+            engine.play(board, chess.engine.Limit(nodes=1), game=object())
+    except (chess.engine.EngineError, TimeoutError) as error:
+        raise InputError(f"{name} cannot play: {str(error) or 'no answer'}.") from error
 
 
 def search_timeout(nodes: int) -> float:

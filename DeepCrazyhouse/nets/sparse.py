@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from crazyengine.encoding.sparse.layout import SparseLayout
+from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS, SparseLayout
 from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE
 from crazyengine.encoding.sparse.survey import MAX_POSITION_FEATURES, NO_FEATURE
 from crazyengine.evaluation.sparse import LEAKY_SLOPE, QUERY_UNITS, VALUE_UNITS
@@ -18,6 +18,7 @@ from crazyengine.evaluation.sparse_network import (
     QUERY_LAYER,
     SCALES_OF_TABLE,
     VALUE_LAYER,
+    check_sparse_arrays,
 )
 from crazyengine.inference import INPUT, POLICY, VALUE
 from crazyengine.jit import Array
@@ -115,6 +116,19 @@ def with_int8_tables(arrays: Mapping[str, Array]) -> dict[str, Array]:
         quantized[scales] = largest / np.float32(np.iinfo(np.int8).max)
         quantized[table] = np.rint(arrays[table] / quantized[scales]).astype(np.int8)
     return quantized
+
+
+def with_float_tables(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The float32 model that computes what an int8 one does, and that can be trained on."""
+    arrays = dict(models.arrays(model))
+    check_sparse_arrays(arrays, SPARSE_LAYOUTS[models.metadata(model)["layout"]], "The model")
+    for table, scales in SCALES_OF_TABLE.items():
+        arrays[table] = arrays[table] * arrays.pop(scales)
+    metadata = models.metadata(model) | {"precision": "float32"}
+    metadata.pop("calibration", None)
+    restored = sparse_graph(arrays)
+    models.set_metadata(restored, **metadata)
+    return restored
 
 
 def sparse_flops(model: onnx.ModelProto) -> int:

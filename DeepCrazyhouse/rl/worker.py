@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.errors import InputError
-from crazyengine.model_paths import BUNDLED, MODEL_FILE
+from crazyengine.model_paths import BUNDLED, BUNDLED_PREFIX, MODEL_FILE
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.nets import models
@@ -135,7 +135,8 @@ class _SelfPlayWorker:
 
 def _refuse_a_model(run: Path) -> None:
     """Raises InputError if the user named a model and forgot -o. The worker would otherwise wait for a learner."""
-    is_model_file = run.suffix in (".onnx", ".params") or run.is_file() or run == Path(BUNDLED.name)
+    is_bundled = run == Path(BUNDLED.name) or str(run).startswith(BUNDLED_PREFIX)
+    is_model_file = run.suffix in (".onnx", ".params") or run.is_file() or is_bundled
     has_model = (run / MODEL_FILE).exists()
     if (is_model_file or has_model) and not (run / RL_FILE).exists():
         raise InputError(f"{run} is not a run of `rl`. To make a dataset with a model, give -o DATA.")

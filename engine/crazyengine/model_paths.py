@@ -2,23 +2,36 @@
 
 from pathlib import Path
 
-from crazyengine.errors import InputError
+from crazyengine.errors import InputError, unknown_name
 
 MODEL_FILE = "model.onnx"
 INT8_FILE = "model-int8.onnx"
 
 BUNDLED = Path(__file__).with_name("bundled")
-BUNDLED_VARIANT = "crazyhouse"
+BUNDLED_VARIANT = "crazyhouse"  # The variant of the convolutional network there.
+BUNDLED_PREFIX = "bundled:"
+
+# The rules take too long to import before `uciok`, so the names are repeated here. A test keeps the two in step.
+VARIANT_NAMES = ("chess", "crazyhouse", "kingofthehill", "3check", "antichess", "atomic", "horde", "racingkings")
+
+
+def bundled_network(variant: str) -> Path:
+    """The file of a variant's sparse network. Raises InputError if there is no such variant."""
+    if variant.lower() not in VARIANT_NAMES:
+        raise unknown_name("bundled network", variant, VARIANT_NAMES)
+    return BUNDLED / f"{variant.lower()}.onnx"
 
 
 def model_file(path: Path) -> Path:
     """The file that a model's name stands for. Raises InputError if there is none.
 
-    A name is a file, the folder of the run that made the model, or `bundled`. That word means the network that comes
-    with the package, unless the working directory has something of the same name.
+    A name is a file, the folder of the run that made the model, `bundled` or `bundled:VARIANT`. The last two mean
+    networks that come with the package, unless the working directory has something of the same name.
     """
     if path.parts[:1] == (BUNDLED.name,) and not Path(BUNDLED.name).exists():
         path = BUNDLED.parent / path
+    elif str(path).startswith(BUNDLED_PREFIX) and not path.exists():
+        path = bundled_network(str(path).removeprefix(BUNDLED_PREFIX))
     file = path / MODEL_FILE if path.is_dir() else path
     if not file.is_file():
         raise InputError(f"{file} does not exist.")

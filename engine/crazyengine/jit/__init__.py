@@ -3,13 +3,13 @@
 A kernel cannot allocate and checks no bounds, so its caller provides every buffer and has validated the input.
 Bitboards are signed 64-bit integers, because Numba turns a mix of signed and unsigned ones into floats.
 
-`dispatcher` compiles a kernel, and `cache` keeps the result on disk under the key that `digest` gives. With
-NUMBA_DISABLE_JIT=1, `interpreted` runs the same source as plain Python, for debuggers and coverage.
+`dispatcher` compiles a kernel, and `cache` keeps the result on disk under the key that `digest` gives. `interpreted`
+runs the same source as plain Python: while the engine waits for the compiler, and always with NUMBA_DISABLE_JIT=1.
 """
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numba
 import numpy as np
@@ -51,6 +51,7 @@ def _make_kernel(function: Function, forceinline: bool, **more_options: str) -> 
     }
     dispatcher: Any = Kernel(function, options)
     dispatcher._cache = KernelCache(function, options)
+    dispatcher.interpreted = InterpretedKernel(function)
     return cast(Function, dispatcher)
 
 
@@ -76,12 +77,36 @@ def compiled_as(definition: Callable[..., Any]) -> Callable[[Function], Function
     """
 
     def decorate(function: Function) -> Function:
-        return cast(Function, InterpretedKernel(function) if _IS_INTERPRETED else intrinsic(definition))
+        if _IS_INTERPRETED:
+            return cast(Function, InterpretedKernel(function))
+        instructions: Any = intrinsic(definition)
+        instructions.interpreted = InterpretedKernel(function)
+        return cast(Function, instructions)
 
     return decorate
 
 
-def compile_for(function: Function, *examples: object, **named_examples: object) -> Function:
+def as_python(function: Function) -> Function:
+    """A kernel's own Python function, which needs no compiler. It must call no other kernel, and take plain numbers."""
+    return cast(Function, inspect.unwrap(function))
+
+
+class KernelLoader(Protocol):
+    """Gives the form of a kernel that is to be called, for arguments like the examples. Three of them follow."""
+
+    def __call__(self, function: Function, /, *examples: object, **named_examples: object) -> Function: ...
+
+
+class NotCompiledError(Exception):
+    """A kernel would have to be compiled first."""
+
+
+def _signature(function: Any, *examples: object, **named_examples: object) -> tuple[Any, ...]:
+    arguments = inspect.signature(function.py_func).bind(*examples, **named_examples).args
+    return tuple(map(numba.typeof, arguments))
+
+
+def compile_for(function: Function, /, *examples: object, **named_examples: object) -> Function:
     """The kernel's code for exactly the types of these example arguments.
 
     Its calls skip the type check, which tuples make slow. They must pass every argument by position.
@@ -89,5 +114,17 @@ def compile_for(function: Function, *examples: object, **named_examples: object)
     if _IS_INTERPRETED:
         return function
     dispatcher: Any = function
-    arguments = inspect.signature(dispatcher.py_func).bind(*examples, **named_examples).args
-    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+    return cast(Function, dispatcher.compile(_signature(function, *examples, **named_examples)))
+
+
+def require_compiled(function: Function, /, *examples: object, **named_examples: object) -> Function:
+    """Raise NotCompiledError if `compile_for` would need the compiler. This neither loads code nor waits for it."""
+    dispatcher: Any = function
+    if not _IS_INTERPRETED and not dispatcher.is_compiled(_signature(function, *examples, **named_examples)):
+        raise NotCompiledError
+    return function
+
+
+def interpret(function: Function, /, *examples: object, **named_examples: object) -> Function:
+    """The kernel as plain Python, which is ready at once and some thousand times slower."""
+    return cast(Function, cast(Any, function).interpreted)

@@ -12,7 +12,7 @@ import os
 import pickle
 import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from numba.core import caching, compiler, serialize, sigutils
 from crazyengine.jit.digest import describe_type, kernel_digest
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_MOST_SECONDS_FOR_ANOTHER_PROCESS = 120  # After that it may have been paused, and this process compiles too.
 
 
 def cache_root() -> Path:
@@ -69,17 +70,34 @@ class KernelCache(caching.NullCache):
         key = hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
         return _folder() / f"{self._name}.{key}.nbc"
 
-    def load_overload(self, signature: object, context: Any) -> Any:
-        context.refresh()
+    def _read(self, signature: object, context: Any) -> bytes | None:
         try:
             content = self._file(signature, context.codegen()).read_bytes()
         except OSError:
             return None
         checksum = content[:_CHECKSUM_BYTES]
         code = content[_CHECKSUM_BYTES:]
-        if checksum != hashlib.sha256(code).digest():
-            return None
-        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        return code if checksum == hashlib.sha256(code).digest() else None
+
+    def has_overload(self, signature: object, context: Any) -> bool:
+        return self._read(signature, context) is not None
+
+    @contextlib.contextmanager
+    def locked(self, signature: object, context: Any) -> Iterator[None]:
+        """Keep other processes from compiling this overload. The system frees the lock of a process that dies."""
+        import filelock  # This takes a while, and a start with a full cache does without it.
+
+        file = self._file(signature, context.codegen()).with_suffix(".lock")
+        with contextlib.ExitStack() as held:
+            # The lock only saves work, so a folder that cannot be locked is no reason to stop.
+            with contextlib.suppress(OSError, NotImplementedError):
+                held.enter_context(filelock.FileLock(file, timeout=_MOST_SECONDS_FOR_ANOTHER_PROCESS))
+            yield
+
+    def load_overload(self, signature: object, context: Any) -> Any:
+        context.refresh()
+        code = self._read(signature, context)
+        return None if code is None else compiler.CompileResult._rebuild(context, *pickle.loads(code))
 
     def save_overload(self, signature: object, result: Any) -> None:
         assert not result.library.has_dynamic_globals, f"{self._name} reads a table that is too large to be copied"

@@ -82,3 +82,15 @@ class Kernel(registry.CPUDispatcher):
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self._callee)
+
+    def is_compiled(self, argument_types: tuple[Any, ...]) -> bool:
+        return argument_types in self.overloads or self._cache.has_overload(argument_types, self.targetctx)
+
+    @compiler_lock.global_compiler_lock
+    def compile(self, signature: Any) -> Any:
+        """Of several processes that need a kernel, one compiles it, and the others then find it in the cache."""
+        argument_types, _ = sigutils.normalize_signature(signature)
+        if self.is_compiled(argument_types):
+            return super().compile(signature)
+        with self._cache.locked(signature, self.targetctx):
+            return super().compile(signature)

@@ -1,4 +1,4 @@
-"""Running a kernel as plain Python, so that a debugger can step through it and coverage can see it.
+"""Running a kernel as plain Python, which needs no compiler, and which a debugger can step through.
 
 Plain Python differs from compiled code in two ways that matter. Its integers do not wrap around at 64 bits, and NumPy's
 small ones overflow early. So every integer that a kernel is given, reads or counts is made a NumPy int64. And NumPy's
@@ -7,10 +7,14 @@ records have no attributes, so arrays and records are handed to the kernel in th
 
 import functools
 from collections.abc import Callable, Iterator
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+
+
+class Unwrapped(np.ndarray[Any, Any]):
+    """An array that passes between kernels as it is, because it stands for a register."""
 
 
 class _ArrayInKernel:
@@ -29,6 +33,9 @@ class _ArrayInKernel:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self._wrapped[_as_index(index)] = _unwrapped(value)
+
+    def __array__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._wrapped.__array__(*arguments, **keywords)
 
     def __repr__(self) -> str:
         return repr(self._wrapped)
@@ -50,6 +57,9 @@ class _RecordInKernel:
         return repr({field: self._wrapped[field] for field in self._wrapped.dtype.names})
 
 
+_TYPES_IN_KERNEL = {np.int64, np.float32, float, bool, Unwrapped, _ArrayInKernel, _RecordInKernel}
+
+
 def _as_index(index: Any) -> Any:
     """NumPy would take a bool for a mask."""
     return int(index) if isinstance(index, bool | np.bool_) else index
@@ -66,6 +76,8 @@ def _map_tuple(convert: Callable[[Any], Any], members: tuple[Any, ...]) -> tuple
 
 
 def _into_kernel(value: Any) -> Any:
+    if type(value) in _TYPES_IN_KERNEL:
+        return value
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, int | np.integer):
@@ -93,6 +105,7 @@ class InterpretedKernel:
     def __init__(self, function: Any) -> None:
         functools.update_wrapper(self, function)
         self._function = function
+        self.interpreted = self
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         # Compiled code wraps around and divides by zero in silence.
@@ -109,9 +122,26 @@ class InterpretedKernel:
         function = self._function
         seen_globals = {**function.__globals__, "range": _range_of_int64}
         for name in seen_globals.keys() & set(function.__code__.co_names):
-            value = seen_globals[name]
-            if isinstance(value, InterpretedKernel):
-                seen_globals[name] = value._call_from_kernel
-            elif isinstance(value, np.ndarray):
-                seen_globals[name] = _ArrayInKernel(value)
+            seen_globals[name] = _global_in_kernel(seen_globals[name])
         return FunctionType(function.__code__, seen_globals, function.__name__, function.__defaults__)
+
+
+class _ModuleInKernel:
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        value = _global_in_kernel(getattr(self._module, name))
+        setattr(self, name, value)
+        return value
+
+
+def _global_in_kernel(value: Any) -> Any:
+    if isinstance(value, ModuleType):
+        return _ModuleInKernel(value)
+    if isinstance(value, np.ndarray):
+        return _ArrayInKernel(value)
+    # Every kernel has this attribute, whether it is compiled or not.
+    if hasattr(value, "interpreted"):
+        return value.interpreted._call_from_kernel
+    return value

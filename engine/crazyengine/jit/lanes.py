@@ -6,22 +6,22 @@ The compiler vectorizes a plain loop over a row, but it writes a running sum bac
 Each function says in Python what it computes, and `lane_intrinsics` has its instructions. An array must be contiguous.
 """
 
-from typing import Any
-
 import numpy as np
 
 from crazyengine.jit import Array, compiled_as, lane_intrinsics
+from crazyengine.jit.interpreted import Unwrapped
 
 LANES = lane_intrinsics.LANES
 
-Lanes = tuple[Any, ...]
+Lanes = Array
 """LANES numbers, which are all float32 or all int16."""
 
 
 @compiled_as(lane_intrinsics.load)
 def load(values: Array, start: int) -> Lanes:
     """Read from `start` on. int8 is widened to int16, so that many such rows can be added."""
-    return tuple(values[start : start + LANES])
+    lanes = np.asarray(values[start : start + LANES])
+    return lanes.astype(np.int16 if lanes.dtype == np.int8 else lanes.dtype).view(Unwrapped)
 
 
 @compiled_as(lane_intrinsics.store)
@@ -32,38 +32,42 @@ def store(values: Array, start: int, lanes: Lanes) -> None:
 @compiled_as(lane_intrinsics.broadcast)
 def broadcast(number: float) -> Lanes:
     """The number as a float32 in every lane."""
-    return (np.float32(number),) * LANES
+    return np.full(LANES, number, np.float32).view(Unwrapped)
 
 
 @compiled_as(lane_intrinsics.to_float)
 def to_float(lanes: Lanes) -> Lanes:
-    return tuple(map(np.float32, lanes))
+    return lanes.astype(np.float32)
 
 
 @compiled_as(lane_intrinsics.add)
 def add(first: Lanes, second: Lanes) -> Lanes:
-    return tuple(np.add(first, second))
+    result: Lanes = first + second
+    return result
 
 
 @compiled_as(lane_intrinsics.multiply)
 def multiply(first: Lanes, second: Lanes) -> Lanes:
-    return tuple(np.multiply(first, second))
+    result: Lanes = first * second
+    return result
 
 
 @compiled_as(lane_intrinsics.multiply_add)
 def multiply_add(first: Lanes, second: Lanes, addend: Lanes) -> Lanes:
-    return tuple(np.multiply(first, second) + addend)
+    result: Lanes = first * second + addend
+    return result
 
 
 @compiled_as(lane_intrinsics.maximum)
 def maximum(first: Lanes, second: Lanes) -> Lanes:
-    return tuple(np.maximum(first, second))
+    result: Lanes = np.maximum(first, second)
+    return result
 
 
 @compiled_as(lane_intrinsics.total)
 def total(lanes: Lanes) -> float:
     """The sum of the lanes, which are added in no fixed order."""
-    result: float = sum(lanes)
+    result: float = np.asarray(lanes).sum()
     return result
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from chess.variant import CrazyhouseBoard, ThreeCheckBoard
 
 from crazyengine.errors import InputError
-from crazyengine.jit import Array, constant
+from crazyengine.jit import Array, as_python, constant
+from crazyengine.rules import moves as move_kernels
 from crazyengine.rules.chess960 import looks_like_chess960
-from crazyengine.rules.moves import CASTLE, NORMAL, castled_king, kind_of, origin_of, pack_move, target_of
+from crazyengine.rules.moves import CASTLE, NORMAL
 from crazyengine.rules.play import play_sequence
 from crazyengine.rules.position import BLACK, MAX_COUNTER, NO_SQUARE, POSITION, WHITE
 from crazyengine.rules.validation import validate_board
@@ -23,6 +24,13 @@ _VARIANTS_WITHOUT_CASTLING = ("antichess", "racingkings")  # Some sites write ca
 # python-chess's colours and piece types, in the order of the arrays in a position.
 _COLORS = (chess.WHITE, chess.BLACK)
 _POCKET_SLOTS = [(color, piece) for color in _COLORS for piece in chess.PIECE_TYPES if piece != chess.KING]
+
+# The engine converts moves while the compiler is busy with its search.
+_pack_move = as_python(move_kernels.pack_move)
+_origin_of = as_python(move_kernels.origin_of)
+_target_of = as_python(move_kernels.target_of)
+_kind_of = as_python(move_kernels.kind_of)
+_castled_king = as_python(move_kernels.castled_king)
 
 
 def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board:
@@ -136,21 +144,22 @@ def move_from_chess(move: chess.Move, board: chess.Board | None = None) -> int:
         if board.piece_type_at(target) != chess.ROOK:
             rook_file = 7 if target > origin else 0
             target = chess.square(rook_file, chess.square_rank(target))
-        return pack_move(origin, target, CASTLE)
+        return _pack_move(origin, target, int(CASTLE))
     piece_type = move.drop or move.promotion
-    kind = piece_type - chess.PAWN if piece_type else NORMAL
-    return pack_move(origin, target, kind)
+    kind = piece_type - chess.PAWN if piece_type else int(NORMAL)
+    return _pack_move(origin, target, kind)
 
 
 def move_to_chess(move: int, chess960: bool = False) -> chess.Move:
     """The move for one of the kernels' numbers. Castling is spelt e1g1, or e1h1 with `chess960`."""
-    origin = origin_of(move)
-    target = target_of(move)
-    kind = kind_of(move)
+    move = int(move)
+    origin = _origin_of(move)
+    target = _target_of(move)
+    kind = _kind_of(move)
     if origin == target:
         return chess.Move(target, target, drop=chess.PAWN + kind)
     if kind == CASTLE:
-        return chess.Move(origin, target if chess960 else castled_king(origin, target))
+        return chess.Move(origin, target if chess960 else int(_castled_king(origin, target)))
     if kind == NORMAL:
         return chess.Move(origin, target)
     return chess.Move(origin, target, promotion=chess.PAWN + kind)

@@ -14,7 +14,7 @@ from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import policy_label
 from crazyengine.errors import InputError
 from crazyengine.inference import POLICY, VALUE, WDL, Evaluator
-from crazyengine.jit import Array, as_float64, compile_for, constant, inline, kernel
+from crazyengine.jit import Array, KernelLoader, as_float64, constant, inline, kernel
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
 from crazyengine.search.cache import (
@@ -28,7 +28,7 @@ from crazyengine.search.cache import (
 )
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import descend, expand, is_searching, prepare_root
-from crazyengine.search.mates import find_mating_edge_offset
+from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.settings import SearchSettings
@@ -39,10 +39,6 @@ ALL_FINISHED = constant(-1)  # `select_leaves` returns this in place of a number
 
 _NO_ROWS = np.zeros((0, 1), np.float32)
 _LEAF = np.dtype([("tree", np.int32), ("node", np.int32)])
-
-# Simulations that need no evaluation do not fill the batch. A tree may run only so many of them in one call, so that
-# the caller gets to look at its clock.
-_MOST_SIMULATIONS_WITHOUT_EVALUATION = 256
 
 # A tree may add one leaf to a batch for every 8 visits of its root. A small tree that took more would grow only wide.
 _VISITS_PER_LEAF = 8
@@ -118,13 +114,17 @@ def select_leaves(
         root = tree.nodes[ROOT]
         if root.edge_count and not state.root_is_prepared:
             prepare_root(tree, settings)
-            state.mating_edge_offset = find_mating_edge_offset(
-                tree.positions[ROOT], root, tree.edges, scratch.mate_in_two, scratch.moves
-            )
+            if scratch.finds_mate_in_two:
+                state.mating_edge_offset = find_mating_edge_offset(
+                    tree.positions[ROOT], root, tree.edges, scratch.mate_in_two, scratch.moves
+                )
+            else:
+                state.mating_edge_offset = find_mate_in_one(root, tree.edges)
 
         leaf_quota = min(batch.leaves_per_tree, 1 + root.visits // _VISITS_PER_LEAF)
         end_row = row + leaf_quota
-        for _ in range(leaf_quota + _MOST_SIMULATIONS_WITHOUT_EVALUATION):
+        # Simulations that need no evaluation do not fill the batch, so they have a limit of their own.
+        for _ in range(leaf_quota + scratch.simulations_per_call):
             state.is_solved = is_solved(tree)
             if row == end_row or not is_searching(state) or not has_room(tree):
                 break
@@ -215,6 +215,7 @@ class BatchedSimulations:
         trees: TreeArrays,
         settings: SearchSettings,
         scratch: SearchScratch,
+        load_kernel: KernelLoader,
         *,
         leaves: int,
         cache_bytes: int | None,
@@ -229,9 +230,9 @@ class BatchedSimulations:
         # A forest without a cache probes an empty one that is never written, which spares the kernel a flag.
         probed_cache = allocate_cache(0) if cache_bytes is None else self._cache
         self._select_arguments = (trees, settings, probed_cache, evaluator.layout.encoder(), batch, scratch)
-        self._select_leaves = compile_for(select_leaves, *self._select_arguments)
+        self._select_leaves = load_kernel(select_leaves, *self._select_arguments)
         self._back_up_arguments = (trees, settings, self._cache, evaluator.policy.index, batch, scratch.move_logits)
-        self._back_up_leaves = compile_for(
+        self._back_up_leaves = load_kernel(
             back_up_leaves, *self._back_up_arguments, values=_NO_ROWS, policy_logits=_NO_ROWS, wdl_logits=_NO_ROWS
         )
 

@@ -14,7 +14,7 @@ from crazyengine.encoding.sparse.survey import take_survey
 from crazyengine.errors import InputError
 from crazyengine.evaluation.sparse import SparseWeights, compute_hidden, compute_logits, value_of
 from crazyengine.evaluation.sparse_network import SparseNetwork, cache_aligned
-from crazyengine.jit import Array, as_float64, compile_for, inline, kernel
+from crazyengine.jit import Array, KernelLoader, as_float64, inline, kernel
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
 from crazyengine.search.backup import back_up
@@ -26,9 +26,6 @@ from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import is_solved
 from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
-
-# A tree runs so many simulations in one call, which takes about a millisecond. Then the caller may look at its clock.
-_SIMULATIONS_PER_CALL = 256
 
 # Looking for a mate in two at the root would slow the small searches of self-play down.
 _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO = 200
@@ -92,13 +89,13 @@ def _simulate_in_tree(
 ) -> None:
     state = tree.state
     root = tree.nodes[ROOT]
-    for _ in range(_SIMULATIONS_PER_CALL):
+    for _ in range(scratch.simulations_per_call):
         # This comes before the end of the search, because one simulation is meant to give the plain policy.
         if root.edge_count and not state.root_is_prepared:
             if root.lacks_priors:
                 _give_priors(tree, ROOT, settings, weights, network_scratch, scratch.move_logits)
             prepare_root(tree, settings)
-            if state.budget < _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO:
+            if state.budget < _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO or not scratch.finds_mate_in_two:
                 state.mating_edge_offset = find_mate_in_one(root, tree.edges)
             else:
                 state.mating_edge_offset = find_mating_edge_offset(
@@ -143,7 +140,12 @@ class DirectSimulations:
     """Runs the simulations of a forest with a sparse network, always with the weights that it has at that moment."""
 
     def __init__(
-        self, network: SparseNetwork, trees: TreeArrays, settings: SearchSettings, scratch: SearchScratch
+        self,
+        network: SparseNetwork,
+        trees: TreeArrays,
+        settings: SearchSettings,
+        scratch: SearchScratch,
+        load_kernel: KernelLoader,
     ) -> None:
         self._network = network
         self._trees = trees
@@ -155,7 +157,7 @@ class DirectSimulations:
             evaluations=np.zeros(1, np.int64),
             is_stuck=np.zeros(1, bool),
         )
-        self._simulate = compile_for(_simulate, trees, settings, network.weights, self._network_scratch, scratch)
+        self._simulate = load_kernel(_simulate, trees, settings, network.weights, self._network_scratch, scratch)
 
     @property
     def evaluations(self) -> int:

@@ -14,20 +14,20 @@ from crazyengine.errors import InputError
 from crazyengine.evaluation.loading import fastest_form
 from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.inference import POLICY, VALUE, Evaluator, Network
-from crazyengine.jit import Array, compile_for
+from crazyengine.jit import Array, KernelLoader, NotCompiledError, compile_for, interpret, require_compiled
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import CRAZYHOUSE, playable_variants
 from crazyengine.search.batched import BatchedSimulations
 from crazyengine.search.direct import DirectSimulations
-from crazyengine.search.lines import Line, best_lines
+from crazyengine.search.lines import Line, LineReader
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.scratch import allocate_scratch
 from crazyengine.search.settings import SearchSettings, default_settings
 from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, ROOT, allocate_trees
 
-__all__ = ["BYTES_PER_SIMULATION", "ConstantEvaluator", "Evaluator", "Forest", "compile_search"]
+__all__ = ["BYTES_PER_SIMULATION", "ConstantEvaluator", "Evaluator", "Forest", "compile_search", "is_search_compiled"]
 
 # A forest needs about this much memory for each simulation of a search, with its reused subtree and its cache.
 BYTES_PER_SIMULATION = 2000
@@ -80,7 +80,8 @@ class Forest:
 
     Each tree adds up to `leaves` positions to a batch. With `cached`, a position may get the evaluation of a
     transposition in any tree. Without it, no tree affects another. A SparseNetwork needs neither batches nor a cache.
-    Without `settings`, the search has those that suit the kind of network.
+    Without `settings`, the search has those that suit the kind of network. With `jit.interpret` as
+    `load_kernel`, it needs no compiler, runs a few simulations a second, and looks for no mate in two.
     """
 
     def __init__(
@@ -91,6 +92,8 @@ class Forest:
         leaves: int = 16,
         settings: SearchSettings | None = None,
         cached: bool = True,
+        *,
+        load_kernel: KernelLoader = compile_for,
     ) -> None:
         if isinstance(evaluator, Network):
             evaluator = fastest_form(evaluator)
@@ -104,22 +107,29 @@ class Forest:
         nodes_per_tree = (memory - (cache_bytes or 0)) // size // _BYTES_PER_NODE
         nodes_per_tree = min(max(nodes_per_tree, _FEWEST_NODES), _MOST_NODES)
         self._trees = allocate_trees(size, nodes_per_tree)
-        self._scratch = allocate_scratch(nodes_per_tree)
+        self._scratch = allocate_scratch(nodes_per_tree, is_interpreted=load_kernel is interpret)
 
         self._simulations: DirectSimulations | BatchedSimulations
         if isinstance(evaluator, SparseNetwork):
-            self._simulations = DirectSimulations(evaluator, self._trees, self._settings, self._scratch)
+            self._simulations = DirectSimulations(evaluator, self._trees, self._settings, self._scratch, load_kernel)
         else:
             self._simulations = BatchedSimulations(
-                evaluator, self._trees, self._settings, self._scratch, leaves=leaves, cache_bytes=cache_bytes
+                evaluator,
+                self._trees,
+                self._settings,
+                self._scratch,
+                load_kernel,
+                leaves=leaves,
+                cache_bytes=cache_bytes,
             )
         new_indices = self._scratch.new_indices
-        self._advance_root = compile_for(
+        self._advance_root = load_kernel(
             advance_root, self._trees, tree_index=0, moves=_NO_MOVES, reuse_tree=True, new_indices=new_indices
         )
-        self._begin_search = compile_for(
+        self._begin_search = load_kernel(
             begin_search, self._trees, tree_index=0, simulations=0, considered_moves=0, reuse_tree=True
         )
+        self._line_reader = LineReader(self._trees, self._settings, load_kernel)
 
         self._games: dict[int, _GameAtRoot] = {}
         self.clear()
@@ -206,7 +216,7 @@ class Forest:
 
     def lines(self, t: int, count: int = 1) -> list[Line]:
         """The best root moves, starting with the one to play. There are none if the game is over."""
-        return best_lines(self._trees, t, self._settings, count)
+        return self._line_reader.best_lines(t, count)
 
     def simulations(self, t: int) -> int:
         """How many simulations the current search has run. Visits of a reused subtree do not count."""
@@ -222,6 +232,15 @@ class Forest:
         node_share = state["node_count"] / self._trees.nodes.shape[1]
         edge_share = state["edge_count"] / self._trees.edges.shape[1]
         return float(max(node_share, edge_share))
+
+
+def is_search_compiled(evaluator: Evaluator) -> bool:
+    """Whether `compile_search` has only to load the kernels."""
+    try:
+        Forest(evaluator, memory=0, load_kernel=require_compiled)
+    except NotCompiledError:
+        return False
+    return True
 
 
 def compile_search(evaluator: Evaluator | None = None) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.jit import Array, inline, kernel
+from crazyengine.jit import Array, KernelLoader, inline, kernel
 from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN
 from crazyengine.search.gumbel import halving_winner
 from crazyengine.search.settings import SearchSettings
@@ -74,28 +74,36 @@ def _principal_variation(nodes: Array, edges: Array, edge_index: int, moves: Arr
                 edge_index = rival
 
 
-def _read_line(nodes: Array, edges: Array, edge_index: int) -> Line:
-    buffer = np.empty(MAX_DEPTH, np.int16)
-    moves = buffer[: _principal_variation(nodes, edges, edge_index, buffer)].tolist()
+class LineReader:
+    def __init__(self, trees: TreeArrays, settings: SearchSettings, load_kernel: KernelLoader) -> None:
+        self._trees = trees
+        self._settings = settings
+        self._moves = np.empty(MAX_DEPTH, np.int16)
+        self._root_preferences = load_kernel(root_preferences, trees, 0, settings, preferences=np.empty(0))
+        self._principal_variation = load_kernel(_principal_variation, trees.nodes[0], trees.edges[0], 0, self._moves)
+        self._q_value = load_kernel(q_value, trees.nodes[0, ROOT])
 
-    if edges[edge_index]["child"] == NONE:
-        root = nodes[ROOT]
-        draw = float(root["draw_sum"] / root["visits"])
-        return Line(moves=moves, visits=0, value=float(root["network_value"]), draw=draw, mate=None)
+    def best_lines(self, tree_index: int, count: int) -> list[Line]:
+        """The lines of the `count` preferred root moves. A move without a visit is given the root's own evaluation."""
+        nodes = self._trees.nodes[tree_index]
+        edges = self._trees.edges[tree_index]
+        preferences = np.empty(nodes[ROOT]["edge_count"])
+        self._root_preferences(self._trees, tree_index, self._settings, preferences)
+        order = np.argsort(-preferences, kind="stable")[:count].tolist()
+        return [self._read_line(nodes, edges, int(nodes[ROOT]["first_edge"]) + i) for i in order]
 
-    child = nodes[edges[edge_index]["child"]]
-    visits = int(child["visits"])
-    draw = float(child["draw_sum"] / visits if child["proof"] == ONGOING else child["proof"] == DRAW)
-    moves_to_mate = int(child["plies_to_mate"]) // 2 + 1
-    mate = {LOSS: moves_to_mate, WIN: -moves_to_mate}.get(child["proof"])
-    return Line(moves=moves, visits=visits, value=-float(q_value(child)), draw=draw, mate=mate)
+    def _read_line(self, nodes: Array, edges: Array, edge_index: int) -> Line:
+        length = self._principal_variation(nodes, edges, edge_index, self._moves)
+        moves = self._moves[:length].tolist()
 
+        if edges[edge_index]["child"] == NONE:
+            root = nodes[ROOT]
+            draw = float(root["draw_sum"] / root["visits"])
+            return Line(moves=moves, visits=0, value=float(root["network_value"]), draw=draw, mate=None)
 
-def best_lines(trees: TreeArrays, tree_index: int, settings: SearchSettings, count: int) -> list[Line]:
-    """The lines of the `count` preferred root moves. A move without a visit is given the root's own evaluation."""
-    nodes = trees.nodes[tree_index]
-    edges = trees.edges[tree_index]
-    preferences = np.empty(nodes[ROOT]["edge_count"])
-    root_preferences(trees, tree_index, settings, preferences)
-    order = np.argsort(-preferences, kind="stable")[:count].tolist()
-    return [_read_line(nodes, edges, int(nodes[ROOT]["first_edge"]) + i) for i in order]
+        child = nodes[edges[edge_index]["child"]]
+        visits = int(child["visits"])
+        draw = float(child["draw_sum"] / visits if child["proof"] == ONGOING else child["proof"] == DRAW)
+        moves_to_mate = int(child["plies_to_mate"]) // 2 + 1
+        mate = {LOSS: moves_to_mate, WIN: -moves_to_mate}.get(child["proof"])
+        return Line(moves=moves, visits=visits, value=-float(self._q_value(child)), draw=draw, mate=mate)

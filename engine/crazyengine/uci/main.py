@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from crazyengine.errors import InputError
-from crazyengine.model_paths import BUNDLED_VARIANT, model_file
+from crazyengine.model_paths import BUNDLED_VARIANT, VARIANT_NAMES, model_file
 from crazyengine.search.clock import SearchControl
 from crazyengine.uci.go import GoCommand, parse_go
-from crazyengine.uci.options import VARIANT_NAMES, ModelImporter, engine_options
+from crazyengine.uci.options import ModelImporter, engine_options
 
 if TYPE_CHECKING:
     from crazyengine.uci.session import Session
@@ -60,8 +60,11 @@ class _PendingSearch(NamedTuple):
 
 
 class UciLoop:
-    def __init__(self, model: str, layout: str = "", import_model: ModelImporter | None = None) -> None:
-        self._options = engine_options(model, layout, _default_variant(model, layout, import_model))
+    def __init__(
+        self, model: str, layout: str = "", import_model: ModelImporter | None = None, variant: str | None = None
+    ) -> None:
+        self._options = engine_options(model, layout, variant or _default_variant(model, layout, import_model))
+        self._variant_is_chosen = variant is not None
         self._import_model = import_model
         self._tasks: queue.Queue[Callable[[Session], None]] = queue.Queue()
         self._searches: list[_PendingSearch] = []
@@ -151,13 +154,17 @@ class UciLoop:
         try:
             from crazyengine.uci.session import Session
 
-            session = Session(self._options, self.send, self._import_model)
+            session = Session(self._options, self.send, self._import_model, self._variant_is_chosen)
         except Exception as error:
             self.send(f"info string The engine cannot start: {error}")
             os._exit(1)
         with self._errors_as_info():
             session.start()
         while True:
+            # Compiling waits for the options that are queued, since another model may need other kernels.
+            if self._tasks.empty():
+                with self._errors_as_info():
+                    session.prepare_search()
             task = self._tasks.get()
             with self._errors_as_info():
                 task(session)
@@ -166,7 +173,8 @@ class UciLoop:
     def _search(self, session: "Session", go: GoCommand, control: SearchControl) -> None:
         # The time that a search has waited for the one before it is not taken from its own.
         control.began = max(control.began, self._last_search_ended)
-        answer = "0000"
+        # GUIs take the null move for a stalemate. They show any other word as the illegal move that ended the game.
+        answer = "engine-error"
         with self._errors_as_info():
             answer = session.search(go, control)
         control.wait_while_held()
@@ -191,15 +199,21 @@ def main(import_model: ModelImporter | None = None) -> None:
         description="A UCI engine that plays a DeepCrazyhouse model.",
         epilog="Example: deepcrazyhouse-uci --model run/model-int8.onnx",
     )
-    parser.add_argument("--model", default="", metavar="FILE", help="default: the bundled crazyhouse network")
+    parser.add_argument("--model", default="", metavar="FILE", help="default: the bundled network for the variant")
+    parser.add_argument(
+        "--variant",
+        choices=VARIANT_NAMES,
+        metavar="NAME",
+        help="to play until the GUI names one, which a chess GUI never does. Default: the model's, or crazyhouse",
+    )
     parser.add_argument("--layout", default="", help="of a model whose name and shapes leave it in doubt")
     parser.add_argument("command", nargs="*", help="run this one command, such as bench, and end")
     arguments = parser.parse_args()
     with contextlib.suppress(KeyboardInterrupt):
-        loop = UciLoop(arguments.model, arguments.layout, import_model)
+        loop = UciLoop(arguments.model, arguments.layout, import_model, arguments.variant)
         if arguments.command:
             loop.serve([" ".join(arguments.command)], finishes_long_work=True)
         else:
             loop.serve(map(os.fsdecode, sys.stdin.buffer))
-    # The worker thread may still be compiling, and it holds nothing that needs closing.
+    # Another thread may still be compiling, and it holds nothing that needs closing.
     os._exit(0)

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crazyengine.errors import InputError, unknown_name
-
-# The rules take too long to import before `uciok`, so the names are repeated here. A test keeps the two in step.
-VARIANT_NAMES = ("chess", "crazyhouse", "kingofthehill", "3check", "antichess", "atomic", "horde", "racingkings")
+from crazyengine.model_paths import VARIANT_NAMES
 
 _EMPTY_STRING = "<empty>"  # This is how UCI spells it.
 _MOST_DIGITS = 19

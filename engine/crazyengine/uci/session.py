@@ -1,7 +1,6 @@
 """The engine's state, and the commands that use it. They all run on one thread, one after another."""
 
-import math
-import os
+import dataclasses
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,50 +8,62 @@ from pathlib import Path
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, WorkFailedError, unknown_name
 from crazyengine.evaluation.loading import open_network
-from crazyengine.model_paths import BUNDLED, INT8_FILE
+from crazyengine.jit import interpret
+from crazyengine.model_paths import bundled_network
 from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
 from crazyengine.rules.perft import perft, perft_by_subtree
 from crazyengine.rules.variants import VARIANTS, covers, playable_variants
-from crazyengine.search.clock import SearchControl, think
-from crazyengine.search.forest import Evaluator, Forest, compile_search
+from crazyengine.search.clock import SearchControl, SearchLimits, think
+from crazyengine.search.forest import Evaluator, Forest
 from crazyengine.uci.bench import bench
+from crazyengine.uci.compilation import Compilation
 from crazyengine.uci.go import GoCommand
 from crazyengine.uci.info import SearchReporter
+from crazyengine.uci.memory import allocate_forest
 from crazyengine.uci.options import ModelImporter, Option
 
 _SETOPTION = re.compile(r"name\s+(?P<name>.+?)(?:\s+value\b\s*(?P<value>.*))?")
 _POSITION = re.compile(r"(?:startpos|fen\s+(?P<fen>.+?))(?:\s+moves\b(?P<moves>.*))?")
 
+_VARIANTS_THAT_XBOARD_LACKS = ("kingofthehill", "antichess", "horde", "racingkings")
+
 _MAX_PERFT_DEPTH = 32
 _LEAVES_OF_A_LONG_PERFT = 5e9  # Counting them takes about half a minute.
-_MOST_SHARE_OF_MEMORY_FOR_HASH = 0.75
 
-
-def _physical_megabytes() -> float:
-    """Unix promises more memory than it has, and kills the process that uses it. Windows refuses at once."""
-    if not hasattr(os, "sysconf"):
-        return math.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
+# Interpreted kernels take the compiler's time, so their search is kept short.
+_INTERPRETED_SIMULATIONS = 8
+_MOST_SECONDS_OF_CLOCK_WHILE_COMPILING = 3.0
 
 
 class Session:
     """The options, the model, the position and the search tree. A command that cannot be used raises InputError."""
 
     def __init__(
-        self, options: Mapping[str, Option], send: Callable[..., None], import_model: ModelImporter | None
+        self,
+        options: Mapping[str, Option],
+        send: Callable[..., None],
+        import_model: ModelImporter | None,
+        variant_is_chosen: bool,
     ) -> None:
         self._options = options
         self._send = send
         self._import_model = import_model
         self._values = {option.name: option.default for option in options.values()}
-        self._gui_has_set_variant = False
+        self._variant_is_chosen = variant_is_chosen  # By --variant or by the GUI.
+        self._position_has_pockets = False
+        self._compilation = Compilation(send)
         self._network: Evaluator | None = None
         self._why_no_network = "No model is loaded."
         self._forest: Forest | None = None
+        self._interpreted_forest: Forest | None = None
         self._set_position(None, [])
 
     def start(self) -> None:
         self._load_model()
+
+    def prepare_search(self) -> None:
+        if self._network:
+            self._compilation.begin(self._network)
 
     # The commands
 
@@ -74,15 +85,24 @@ class Session:
         elif option.name in ("Hash", "Batch Size") and has_changed:
             self._forest = None
         elif option.name == "UCI_Variant":
-            self._gui_has_set_variant = True
+            self._variant_is_chosen = True
             if self._variant != variant_before:
                 self._set_position(None, [])
+            if self._variant in _VARIANTS_THAT_XBOARD_LACKS:
+                # From this line, uci2wb tells xboard how to set the board up.
+                start_fen = VARIANTS[self._variant].board_class.starting_fen
+                self._send(f"info string variant {self._variant} startpos {start_fen}")
+            if has_changed and not self._values["Model"]:
+                self._load_model()
             if self._network:
                 # This tells the user at once if the model does not play the variant.
-                self._ready_forest()
+                self._fitting_network()
 
     def isready(self, _: str) -> None:
-        self._send("readyok")
+        try:
+            self.prepare_search()
+        finally:
+            self._send("readyok")
 
     def ucinewgame(self, _: str) -> None:
         if self._forest:
@@ -92,10 +112,15 @@ class Session:
         match = _POSITION.fullmatch(arguments)
         if not match:
             raise InputError("Write: position startpos|fen FEN [moves MOVE...]")
+        placement = (match["fen"] or "").partition(" ")[0]
+        self._position_has_pockets = placement.count("/") == 8 or "[" in arguments or "@" in arguments
         self._set_position(match["fen"], (match["moves"] or "").split())
 
     def bench(self, _: str) -> None:
-        self._send(*bench(self._ready_forest().evaluator))
+        network = self._fitting_network()
+        self._compilation.begin(network)
+        self._compilation.wait(SearchControl())
+        self._send(*bench(network))
 
     def perft(self, depth: int, control: SearchControl) -> None:
         if not 0 <= depth <= _MAX_PERFT_DEPTH:
@@ -129,29 +154,81 @@ class Session:
             self._send("info depth 0 score mate 0" if has_winner else "info depth 0 score cp 0")
             return "0000"
 
-        forest = self._ready_forest()
+        try:
+            network = self._fitting_network()
+        except InputError as error:
+            self._send(f"info string {error}")
+            # A GUI shows this as the illegal move that has ended the game, even if it hides every `info string`.
+            return f"model-does-not-play-{self._variant}" if self._network else "model-not-loaded"
+
         limits = go.limits(white_to_move=board.turn)
+        searchmoves = self._legal_among(go.searchmoves)
+        self._compilation.begin(network)
+        if not self._compilation.is_done:
+            answer = self._search_while_compiling(network, limits, searchmoves, control)
+            if answer:
+                return answer
+        return self._search_in(self._ready_forest(network), limits, searchmoves, control)
+
+    # The search
+
+    @property
+    def _overhead(self) -> float:
+        return int(self._values["Move Overhead"]) / 1000
+
+    def _search_in(self, forest: Forest, limits: SearchLimits, searchmoves: list[int], control: SearchControl) -> str:
         multipv = int(self._values["MultiPV"])
         forest.set_game(0, self._start, self._moves)
-        searchmoves = self._legal_among(go.searchmoves)
         forest.begin(0, limits.simulations, only=searchmoves, thorough=multipv > 1, multipv=multipv)
 
-        reporter = SearchReporter(forest, board.chess960, multipv, show_wdl=bool(self._values["UCI_ShowWDL"]))
-        overhead = int(self._values["Move Overhead"]) / 1000
-        think(forest, limits, control, overhead, on_progress=lambda: self._send(*reporter.info_if_due()))
+        reporter = SearchReporter(forest, self._board.chess960, multipv, show_wdl=bool(self._values["UCI_ShowWDL"]))
+        think(forest, limits, control, self._overhead, on_progress=lambda: self._send(*reporter.info_if_due()))
         if control.abandoned and control.stopped:
             self._send("info string The input has ended, so the search was cut short.")
         self._send(*reporter.info())
         return reporter.best_move()
 
+    def _search_while_compiling(
+        self, network: Evaluator, limits: SearchLimits, searchmoves: list[int], control: SearchControl
+    ) -> str | None:
+        """Find a move with interpreted kernels, and spend the rest of the time on waiting for the compiler.
+
+        Returns None if the compiler has finished in time, so that the full search can answer.
+        """
+        is_timed = limits.clock is not None or limits.move_time is not None
+        if limits.simulations is not None and not is_timed:
+            self._compilation.wait(control)
+        if self._compilation.is_done:
+            return None
+
+        self._send("info string The search is still being compiled, so this is a quick guess.")
+        if self._interpreted_forest is None:
+            self._interpreted_forest = Forest(network, memory=0, leaves=1, load_kernel=interpret)
+        nodes = min(limits.nodes or _INTERPRETED_SIMULATIONS, _INTERPRETED_SIMULATIONS)
+        quick_limits = dataclasses.replace(limits, nodes=nodes)
+        answer = self._search_in(self._interpreted_forest, quick_limits, searchmoves, control)
+
+        seconds = limits.seconds(self._overhead)
+        if limits.clock is not None:
+            seconds = min(seconds, _MOST_SECONDS_OF_CLOCK_WHILE_COMPILING)
+        self._compilation.wait(control, seconds)
+        return None if self._compilation.is_done else answer
+
     # The position
 
     @property
     def _variant(self) -> str:
-        """The value of UCI_Variant. Until the GUI has set that, a model that does not play it overrules it."""
+        """The value of UCI_Variant. Until the user has chosen one, the model has a say."""
         variant = str(self._values["UCI_Variant"])
-        if self._network and not self._gui_has_set_variant and not covers(self._network.layout.variant, variant):
+        if self._variant_is_chosen or not self._network:
+            return variant
+        if not covers(self._network.layout.variant, variant):
             return self._network.layout.variant
+        # Cute Chess names no variant for chess, and python-chess names none that is the option's default. Only the
+        # position tells these two apart.
+        plays_chess = covers(self._network.layout.variant, "chess")
+        if variant == "crazyhouse" and plays_chess and not self._position_has_pockets:
+            return "chess"
         return variant
 
     def _set_position(self, fen: str | None, moves: list[str]) -> None:
@@ -178,7 +255,7 @@ class Session:
     # The model and the tree
 
     def _read_model(self) -> Evaluator:
-        path = Path(str(self._values["Model"] or BUNDLED / INT8_FILE)).expanduser()
+        path = Path(str(self._values["Model"] or bundled_network(str(self._values["UCI_Variant"])))).expanduser()
         threads = min(int(self._values["Threads"]), usable_cores())
         try:
             network = open_network(path, threads, gpu=True)
@@ -198,37 +275,28 @@ class Session:
         variant_before = self._variant
         self._network = None
         self._forest = None
+        self._interpreted_forest = None
         try:
             self._network = self._read_model()
         except (InputError, OSError) as error:
             self._why_no_network = f"The model is not loaded: {error}"
             raise InputError(self._why_no_network) from error
-        compile_search(self._network)
         if self._variant != variant_before:
             self._set_position(None, [])
 
-    def _ready_forest(self) -> Forest:
-        """The forest, which is made when it is first needed. Raises InputError unless a model plays the variant."""
+    def _fitting_network(self) -> Evaluator:
+        """Raises InputError unless a model plays the variant."""
         if self._network is None:
             raise InputError(self._why_no_network)
         if not covers(self._network.layout.variant, self._variant):
             raise InputError(f"The model plays {self._network.layout.variant}, but UCI_Variant is {self._variant}.")
-        if self._forest is None:
-            self._forest = self._allocate_forest(self._network)
-        return self._forest
+        return self._network
 
-    def _allocate_forest(self, network: Evaluator) -> Forest:
-        """A forest of one tree, with as much of the option Hash as the machine can give."""
-        wanted = int(self._values["Hash"])
-        megabytes = int(min(wanted, _MOST_SHARE_OF_MEMORY_FOR_HASH * _physical_megabytes()))
-        while True:
-            try:
-                forest = Forest(network, size=1, memory=megabytes << 20, leaves=int(self._values["Batch Size"]))
-                break
-            except MemoryError:
-                if megabytes <= 1:
-                    raise
-                megabytes //= 2
-        if megabytes < wanted:
-            self._send(f"info string This machine has no room for a Hash of {wanted} MiB. Using {megabytes} MiB.")
-        return forest
+    def _ready_forest(self, network: Evaluator) -> Forest:
+        """The forest, which is made when it is first needed."""
+        if self._forest is None:
+            wanted = int(self._values["Hash"])
+            self._forest, megabytes = allocate_forest(network, wanted, leaves=int(self._values["Batch Size"]))
+            if megabytes < wanted:
+                self._send(f"info string This machine has no room for a Hash of {wanted} MiB. Using {megabytes} MiB.")
+        return self._forest

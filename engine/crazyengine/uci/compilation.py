@@ -1,0 +1,66 @@
+"""Compiling the search in the background, so that the engine can play from its first second.
+
+The compiler runs on a thread and not in a process of its own, so it cannot outlive the engine.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent import futures
+
+from crazyengine.search.clock import SearchControl
+from crazyengine.search.forest import Evaluator, compile_search, is_search_compiled
+
+_SECONDS_BETWEEN_CHECKS = 0.005
+_SECONDS_BETWEEN_NOTICES = 2.0
+
+
+class Compilation:
+    """Compiles the search for one network after another, and tells the GUI about it through `send`."""
+
+    def __init__(self, send: Callable[[str], None]) -> None:
+        self._send = send
+        self._thread = futures.ThreadPoolExecutor(max_workers=1)
+        self._network: Evaluator | None = None
+        self._latest: futures.Future[None] | None = None
+        self._began = 0.0
+
+    def begin(self, network: Evaluator) -> None:
+        """Make the search ready for a network. Code that is in the cache is loaded before this returns."""
+        if network is self._network:
+            return
+        self._network = network
+        if self.is_done and is_search_compiled(network):
+            self._latest = None
+            compile_search(network)
+            return
+        if self.is_done:
+            self._began = time.perf_counter()
+            self._send(
+                "info string Compiling the search, which takes about half a minute and is needed only once. "
+                "Until then the engine plays far weaker moves, and a search by nodes waits."
+            )
+        self._latest = self._thread.submit(self._compile, network)
+
+    @property
+    def is_done(self) -> bool:
+        return self._latest is None or self._latest.done()
+
+    def wait(self, control: SearchControl, seconds: float = math.inf) -> None:
+        """Wait for the compiler, until the search of `control` is stopped or has used its `seconds`."""
+        last_notice = time.perf_counter()
+        while not self.is_done and not control.stopped:
+            now = time.perf_counter()
+            if not control.held and now - control.began >= seconds:
+                return
+            # If the GUI has gone, this is also how the engine finds out.
+            if now - last_notice >= _SECONDS_BETWEEN_NOTICES:
+                self._send(f"info string Still compiling the search, after {now - self._began:.0f} s.")
+                last_notice = now
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
+
+    def _compile(self, network: Evaluator) -> None:
+        """An error is not reported here, since the first search meets it again."""
+        compile_search(network)
+        if network is self._network:
+            self._send("info string The search is compiled, and the engine plays at its full strength.")

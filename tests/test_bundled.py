@@ -1,0 +1,107 @@
+"""The bundled networks, and how the engine chooses its network and its variant."""
+
+import re
+from pathlib import Path
+
+import chess.engine
+import numpy as np
+import pytest
+from chess.variant import CrazyhouseBoard
+
+from crazyengine.encoding.layouts import find_layout
+from crazyengine.errors import InputError
+from crazyengine.evaluation.loading import open_network
+from crazyengine.model_paths import BUNDLED, model_file
+from crazyengine.rules.boards import position_from_board
+from crazyengine.rules.variants import VARIANTS
+from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from dialogue import ENGINE, script
+from driving import invoke, settings_of
+from evaluators import lively_model
+
+# After these moves each side has a pawn to drop, if the game is crazyhouse.
+EXCHANGE = "moves e2e4 d7d5 e4d5 d8d5"
+
+
+def move_count(commands, *arguments):
+    return int(script(f"{commands}\ngo perft 1\n".encode(), *arguments).split()[-1])
+
+
+def test_the_bundled_networks_fit_their_room_in_the_wheel():
+    sparse = [model_file(Path(f"bundled:{variant}")) for variant in VARIANTS]
+    assert sum(file.stat().st_size for file in sparse) <= 16_000_000
+    assert sum(file.stat().st_size for file in BUNDLED.glob("model*.onnx")) <= 2_000_000
+    assert invoke("info", "bundled")["architecture"]["model_type"] == "small"
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_bundled_network_beats_random_weights(variant, tmp_path):
+    (tmp_path / "random.onnx").write_bytes(lively_model(variant).SerializeToString())
+    assert invoke("info", f"bundled:{variant}")["variant"] == variant
+    result = invoke("arena", f"bundled:{variant}", tmp_path / "random.onnx", "--games=8", "--nodes=16", "--workers=1")
+    assert result["elo"] > 200
+
+
+def test_a_mistyped_variant_gets_a_suggestion():
+    with pytest.raises(InputError, match="Did you mean 'atomic'"):
+        invoke("info", "bundled:atomik")
+
+
+def test_a_bundled_network_becomes_float32_without_changing(tmp_path):
+    invoke("export", "bundled:horde", "-o", tmp_path / "float.onnx")
+    assert invoke("info", tmp_path / "float.onnx")["precision"] == "float32"
+    integer = open_network(Path("bundled:horde"))
+    encoded = integer.layout.encode(position_from_board(VARIANTS["horde"].board_class()))
+    for name, values in open_network(tmp_path / "float.onnx")(encoded).items():
+        np.testing.assert_allclose(values, integer(encoded)[name], atol=1e-4)
+
+
+def test_training_starts_from_a_bundled_network(data, tmp_path):
+    settings = settings_of(cpu_count=1, context="cpu", max_lr=1e-7, min_lr=1e-8, batch_size=64)
+    invoke("train", data, "-o", tmp_path, "--init=bundled:crazyhouse", "--steps=1", *settings)
+    trained = invoke("evaluate", tmp_path, data)["policy_loss"]
+    assert trained == pytest.approx(invoke("evaluate", "bundled:crazyhouse", data)["policy_loss"], abs=0.01)
+
+
+def test_without_a_model_the_engine_follows_the_variant():
+    with chess.engine.SimpleEngine.popen_uci(ENGINE, timeout=300) as client:
+        assert client.options["UCI_Variant"].default == "crazyhouse"
+        for variant in VARIANTS.values():
+            board = variant.board_class()
+            for _ in range(4):
+                board.push(client.play(board, chess.engine.Limit(nodes=20)).move)
+            assert len(board.move_stack) == 4
+        board = CrazyhouseBoard("rnb1kbnr/pppp1ppp/8/4p3/4P2q/5N2/PPPP1PPP/RNBQKB1R[] w KQkq - 0 3")
+        info = client.analyse(board, chess.engine.Limit(nodes=100))
+        assert (info["pv"][0].uci(), info["score"].white().score() > 200) == ("f3h4", True)
+
+
+def test_the_flag_sets_the_variant_for_a_gui_that_names_none():
+    output = script(f"uci\nposition startpos {EXCHANGE}\ngo nodes 9\ngo perft 1\n".encode(), "--variant", "chess")
+    assert "name UCI_Variant type combo default chess " in output
+    assert re.search(r"^bestmove [a-h][1-8][a-h][1-8]", output, re.MULTILINE)
+    assert output.split()[-1] == "30"
+
+
+def test_a_model_of_all_plays_chess_until_it_is_given_pockets(tmp_path):
+    model = build_network(Architecture(blocks=1, channels=16), find_layout(None, "all"))
+    (tmp_path / "all.onnx").write_bytes(model.SerializeToString())
+    load = f"setoption name Model value {tmp_path / 'all.onnx'}\n"
+    as_cute_chess_asks = f"position startpos {EXCHANGE}"
+    as_python_chess_asks = f"position fen {CrazyhouseBoard.starting_fen} {EXCHANGE}"
+    assert move_count(load + as_cute_chess_asks) == 30
+    assert move_count(load + as_python_chess_asks) == 30 + 33
+    assert move_count(load + "setoption name UCI_Variant value crazyhouse\n" + as_cute_chess_asks) == 30 + 33
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause", "answer"),
+    [
+        (["--model", "mistyped.onnx"], "mistyped.onnx does not exist", "model-not-loaded"),
+        (["--model", "bundled:atomic", "--variant", "chess"], "model plays atomic", "model-does-not-play-chess"),
+    ],
+)
+def test_an_engine_that_cannot_play_says_why_in_place_of_a_move(arguments, cause, answer):
+    *_, explanation, best_move = script(b"go nodes 1\n", *arguments).splitlines()
+    assert cause in explanation
+    assert best_move == f"bestmove {answer}"
