@@ -27,7 +27,7 @@ from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor
-from driving import read_games
+from driving import invoke, read_games
 from evaluators import Material
 from test_arena import faulty
 
@@ -237,3 +237,12 @@ def test_ctrl_c_reaches_other_callers_and_does_not_wait_for_a_move(monkeypatch):
         run_arena([PlayerSpec(faulty("hang"), 1)] * 2, MatchSettings(games=2, workers=1))
     signal.signal(signal.SIGINT, earlier_handler)
     assert time.monotonic() - began < 30
+
+
+def test_time_odds_give_the_second_player_its_own_clock(tmp_path):
+    players = ["bundled:crazyhouse", "bundled/model-int8.onnx"]
+    result = invoke("arena", *players, "--games=2", "--tc=5+1", "--tc-b=0.000001", "--pgn", tmp_path / "odds.pgn")
+    assert [forfeit["player"] for forfeit in result["forfeits"]] == [players[1]] * 2
+    games = read_games((tmp_path / "odds.pgn").read_text())
+    clocks = [(game.headers["WhiteTimeControl"], game.headers["BlackTimeControl"]) for game in games]
+    assert clocks == [("5+1", "1e-06+0"), ("1e-06+0", "5+1")]

@@ -18,6 +18,7 @@ from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.game import Game
 from evaluators import Material
 from random_games import KINDS, boards_of, random_game
+from tree_checks import check_tree
 
 
 def board_of(fen, moves="", variant="chess"):
@@ -42,22 +43,6 @@ def search(board, nodes, forest=None):
 
 def first_move(line):
     return move_to_chess(line.moves[0]).uci()
-
-
-def check_tree(forest):
-    """Every link is mutual, no simulation is under way, and no node has fewer visits than its children."""
-    trees = forest._trees
-    nodes = trees.nodes[0, : trees.states[0]["node_count"]]
-    edges = trees.edges[0]
-    assert not (nodes["virtual_loss"].any() or nodes["awaits_evaluation"].any())
-    linked = 0
-    for n, node in enumerate(nodes):
-        children = edges["child"][node["first_edge"] : node["first_edge"] + node["edge_count"]]
-        children = nodes[children[children >= 0]]
-        assert (children["parent"] == n).all()
-        assert children["visits"].sum() < node["visits"]
-        linked += len(children)
-    assert linked == len(nodes) - 1
 
 
 @pytest.mark.parametrize("kind", KINDS)

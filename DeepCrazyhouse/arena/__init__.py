@@ -4,5 +4,6 @@
 through `books`, and has `match` play each opening twice. A match asks its `players` for moves: a model through our
 search, or an outside UCI engine that `engines` starts. Each `game` is refereed by python-chess under a `time_control`.
 `elo` turns the scores into ratings and SPRT verdicts, `results` defines what the caller gets, and `pgn_file` saves
-the games. `puzzles` measures a single model against known solutions.
+the games. `puzzles` measures a single model against known solutions. `tuning` finds a model's search constants by
+`spsa`.
 """

@@ -19,16 +19,22 @@ class Game:
     """The board, the clocks and the result of a game that begins with the moves of `opening`.
 
     Draws that a player could claim, by threefold repetition or the fifty-move rule, end the game at once.
+    With time odds, `time_control` is White's, and Black has `black_time_control`.
     """
 
-    def __init__(self, opening: chess.Board, time_control: TimeControl | None = None) -> None:
+    def __init__(
+        self,
+        opening: chess.Board,
+        time_control: TimeControl | None = None,
+        black_time_control: TimeControl | None = None,
+    ) -> None:
         self.board = opening.root().copy()
         # The search takes a game as its start position and its moves, both in the engine's encoding.
         self.start = position_from_board(self.board)
         self.moves: list[int] = []
 
-        self.time_control = time_control
-        self.clocks = dict.fromkeys(chess.COLORS, time_control.seconds if time_control else 0.0)
+        self.time_controls = {chess.WHITE: time_control, chess.BLACK: black_time_control or time_control}
+        self.clocks = {color: control.seconds if control else 0.0 for color, control in self.time_controls.items()}
         self._timed_moves = dict.fromkeys(chess.COLORS, 0)  # The opening's moves do not count.
 
         self.result = _UNFINISHED
@@ -41,6 +47,15 @@ class Game:
     @property
     def is_over(self) -> bool:
         return self.result != _UNFINISHED
+
+    @property
+    def time_control(self) -> TimeControl | None:
+        """That of the side to move."""
+        return self.time_controls[self.board.turn]
+
+    def increment(self, color: chess.Color) -> float:
+        control = self.time_controls[color]
+        return control.increment if control else 0.0
 
     @property
     def moves_to_go(self) -> int | None:
@@ -107,8 +122,13 @@ class Game:
             Result=self.result,
             Termination=self.termination,
         )
-        if self.time_control:
-            game.headers["TimeControl"] = self.time_control.tag
+        white_control = self.time_controls[chess.WHITE]
+        black_control = self.time_controls[chess.BLACK]
+        if white_control and white_control == black_control:
+            game.headers["TimeControl"] = white_control.tag
+        elif white_control and black_control:
+            # These are Cute Chess's tags for time odds.
+            game.headers.update(WhiteTimeControl=white_control.tag, BlackTimeControl=black_control.tag)
         return game.accept(chess.pgn.StringExporter())
 
     def _set_result(self, result: str, termination: str) -> None:

@@ -77,6 +77,11 @@ def play_match(
     variant = ALL_VARIANTS if len(variants) > 1 else str(variants.pop())
     chess960 = any(board.chess960 for board in openings)
 
+    def new_game(number: int) -> _NumberedGame:
+        white, black = (first, second) if number % 2 == 0 else (second, first)
+        game = Game(openings[number // 2], white.time_control or time_control, black.time_control or time_control)
+        return _NumberedGame(number, game)
+
     players: list[Player] = []
     finished: _FinishedQueue = queue.SimpleQueue()
     stopping = threading.Event()
@@ -98,7 +103,7 @@ def play_match(
         shards = []
         for shard_index in range(concurrency.shards):
             numbers = range(shard_index, game_count, concurrency.shards)
-            games = (_NumberedGame(number, Game(openings[number // 2], time_control)) for number in numbers)
+            games = map(new_game, numbers)
             first_player = create_player(first)
             second_player = create_player(second)
             shards.append(_play_shard(first_player, second_player, games, slots=concurrency.slots or 1))

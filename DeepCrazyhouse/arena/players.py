@@ -6,6 +6,7 @@ A model that is limited by nodes can play many games in lockstep. Each game then
 tree in the player's forest, and the leaves of all trees are evaluated in one batch.
 """
 
+import dataclasses
 import functools
 import time
 from collections.abc import Mapping
@@ -24,12 +25,13 @@ from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_sear
 from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, kill_after, search_timeout, start_engine
 from DeepCrazyhouse.arena.game import Game
+from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 
 _MAX_LEAVES_PER_TREE = 16  # The most leaves that one tree adds to a batch.
 _NODES_PER_EXTRA_LEAF = 400  # In lockstep, a tree adds one leaf to a batch, and one more for every this many nodes.
-_TREE_NODES_WITH_CLOCK = 50_000  # The size of a tree whose search has no node limit.
+_TREE_NODES_WITH_CLOCK = 128_000  # Without a node limit, a tree is about as large as the engine's by default.
 _MAX_FOREST_BYTES = 1 << 30
 _MOVE_OVERHEAD_SECONDS = 0.01
 _GRACE_SECONDS = 1.0  # An engine is killed this long after its clock has run out.
@@ -55,7 +57,8 @@ class PlayerSpec:
     name: str  # The path of a model, or `uci:COMMAND`.
     nodes: int | None  # The limit for each move. With None, the player uses the game's clock.
     options: Mapping[str, str] = field(default_factory=dict)  # The UCI options of an outside engine.
-    settings: SearchSettings | None = None  # None takes those that suit the kind of network.
+    settings: SearchSettings | None = None  # None takes the model's own.
+    time_control: TimeControl | None = None  # For time odds. It replaces that of the match.
     runtime: Runtime = field(default_factory=Runtime)
     layout: str | None = None  # The input layout of a model that does not state its own.
 
@@ -67,6 +70,12 @@ class PlayerSpec:
     def network(self) -> LoadedModel:
         """The model, which is loaded once and shared by all players of this spec."""
         return self.runtime.load(Path(self.name), layout=self.layout)
+
+    def with_settings(self, settings: SearchSettings) -> "PlayerSpec":
+        """The same player with other search constants. The model is not loaded again."""
+        other = dataclasses.replace(self, settings=settings)
+        vars(other)["network"] = self.network
+        return other
 
     @property
     def device(self) -> str:
@@ -170,7 +179,7 @@ class ModelPlayer:
     def _search_by_clock(self, game: Game) -> None:
         limits = SearchLimits(
             clock=game.clocks[game.board.turn],
-            increment=game.time_control.increment if game.time_control else 0,
+            increment=game.increment(game.board.turn),
             moves_to_go=game.moves_to_go,
         )
         think(self._forest, limits, self._control, _MOVE_OVERHEAD_SECONDS, lambda: None)
@@ -230,8 +239,8 @@ class EnginePlayer:
         limit = chess.engine.Limit(
             white_clock=game.clocks[chess.WHITE],
             black_clock=game.clocks[chess.BLACK],
-            white_inc=game.time_control.increment,
-            black_inc=game.time_control.increment,
+            white_inc=game.increment(chess.WHITE),
+            black_inc=game.increment(chess.BLACK),
             remaining_moves=game.moves_to_go,
         )
         return limit, game.clocks[game.board.turn] + _GRACE_SECONDS

@@ -125,7 +125,7 @@ def run_arena(players: Sequence[PlayerSpec], settings: MatchSettings) -> MatchRe
 
 def run_match(first: PlayerSpec, second: PlayerSpec, settings: MatchSettings) -> MatchResult:
     """Play a match, and return its result for the first player. Ctrl-C raises ArenaInterrupt."""
-    variant = _choose_variant([first, second], settings.variant)
+    variant = choose_variant([first, second], settings.variant)
     score = MatchScore(names=(first.name, second.name))
 
     def result() -> MatchResult:
@@ -139,7 +139,7 @@ def run_match(first: PlayerSpec, second: PlayerSpec, settings: MatchSettings) ->
 
 
 def _run_round_robin(players: Sequence[PlayerSpec], settings: MatchSettings) -> RoundRobinResult:
-    variant = _choose_variant(players, settings.variant)
+    variant = choose_variant(players, settings.variant)
     pairings = itertools.combinations(range(len(players)), 2)
     scores = {(i, j): MatchScore(names=(players[i].name, players[j].name)) for i, j in pairings}
 
@@ -154,7 +154,7 @@ def _run_round_robin(players: Sequence[PlayerSpec], settings: MatchSettings) -> 
     return result()
 
 
-def _choose_variant(players: Sequence[PlayerSpec], requested: str | None) -> str:
+def choose_variant(players: Sequence[PlayerSpec], requested: str | None) -> str:
     """The requested variant, or else the one that the models share. Raises InputError if a model cannot play it."""
     model_variants = {player.name: player.network.layout.variant for player in players if not player.is_engine}
     single_variants = [variant for variant in model_variants.values() if variant != ALL_VARIANTS]
@@ -173,7 +173,7 @@ def _choose_variant(players: Sequence[PlayerSpec], requested: str | None) -> str
     return variant
 
 
-def _choose_openings(players: Sequence[PlayerSpec], variant: str, settings: MatchSettings) -> list[chess.Board]:
+def choose_openings(players: Sequence[PlayerSpec], variant: str, settings: MatchSettings) -> list[chess.Board]:
     """One opening for each game pair. All matches of a round robin use the same openings."""
     count = math.ceil(settings.games / 2)
     plies = settings.opening_plies
@@ -187,7 +187,7 @@ def _choose_openings(players: Sequence[PlayerSpec], variant: str, settings: Matc
 
 def _play_all_matches(players: Sequence[PlayerSpec], scores: _Scores, variant: str, settings: MatchSettings) -> None:
     """Play a match for each entry of `scores`. The entries are updated in place, so Ctrl-C loses no finished pair."""
-    openings = _choose_openings(players, variant, settings)
+    openings = choose_openings(players, variant, settings)
     chess960 = any(board.chess960 for board in openings)
     # The first match starts only two players. If another cannot start, the user should not learn that hours later.
     for player in players[2:]:

@@ -11,12 +11,12 @@ from DeepCrazyhouse.cli.analysis import bench, report, snapshots
 from DeepCrazyhouse.cli.data import convert, dump, info
 from DeepCrazyhouse.cli.models import demo, evaluate, export, quantize, train
 from DeepCrazyhouse.cli.reinforcement import rl, selfplay
-from DeepCrazyhouse.cli.strength import arena, puzzles
+from DeepCrazyhouse.cli.strength import arena, puzzles, tune
 from DeepCrazyhouse.cli.teachers import distill, teach
 from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 
-_COMMANDS_THAT_CONTINUE = ("convert", "train", "rl", "selfplay", "sweep", "distill", "teach", "demo")
+_COMMANDS_THAT_CONTINUE = ("convert", "train", "rl", "selfplay", "sweep", "distill", "teach", "tune", "demo")
 _ERROR_STATUS = 2
 _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl-C has killed.
 
@@ -33,6 +33,7 @@ _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl
         quantize,
         arena,
         puzzles,
+        tune,
         rl,
         selfplay,
         report,

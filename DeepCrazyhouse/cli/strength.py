@@ -10,6 +10,7 @@ from DeepCrazyhouse.cli.command import command, print_result, wants_json
 from DeepCrazyhouse.cli.formatting import Result, format_value
 from DeepCrazyhouse.cli.options import (
     COUNT,
+    MINUTES,
     PATH,
     device_option,
     layout_option,
@@ -63,6 +64,7 @@ def _format_arena(result: Result) -> Iterator[str]:
 )
 @click.option("--nodes-b", type=COUNT, help="Nodes for the second player. Default: as for the others.")
 @click.option("--tc", metavar="CLOCK", help="Play by the clock: 10+0.1, 1:30+1, or 40/60 for 40 moves in 60 s.")
+@click.option("--tc-b", metavar="CLOCK", help="Time odds: the clock of the second player. Default: as for the others.")
 @click.option("--variant", help="Default: the models' variant, else chess. With all, the variants take turns.")
 @click.option("--chess960", is_flag=True, help="Start from random Chess960 positions.")
 @click.option("--book", type=PATH, help="EPD, PGN or Polyglot openings. Default: draw them from the first model.")
@@ -87,6 +89,7 @@ def arena(
     nodes: int | None,
     nodes_b: int | None,
     tc: str | None,
+    tc_b: str | None,
     sprt: tuple[float, float] | None,
     options: dict[str, str],
     device: str | None,
@@ -99,6 +102,8 @@ def arena(
     """
     if tc and (nodes or nodes_b):
         raise click.UsageError("Give nodes or --tc, not both.")
+    if tc_b and not tc:
+        raise click.UsageError("--tc-b needs --tc, the clock of the other players.")
     if options and not any(player.startswith("uci:") for player in players):
         raise click.UsageError("--option needs a uci: player.")
 
@@ -113,7 +118,10 @@ def arena(
     specs = []
     for number, name in enumerate(players, start=1):
         player_nodes = nodes_b if nodes_b and number == 2 else usual_nodes
-        specs.append(PlayerSpec(name, player_nodes, options=options, runtime=runtime, layout=layout))
+        own_clock = TimeControl.parse(tc_b) if tc_b and number == 2 else None
+        specs.append(
+            PlayerSpec(name, player_nodes, options=options, time_control=own_clock, runtime=runtime, layout=layout)
+        )
     settings = MatchSettings(
         time_control=TimeControl.parse(tc) if tc else None,
         sprt=Sprt(*sprt) if sprt else None,
@@ -124,6 +132,38 @@ def arena(
     except ArenaInterrupt as interrupt:
         print_result(interrupt.result, _format_arena, as_json=wants_json())
         raise click.Abort from None
+
+
+def _format_tuning(result: Result) -> Iterator[str]:
+    yield f"After {result['games']:,} games of tuning:"
+    for name, value in result["constants"].items():
+        yield f"  {name:<20}{value:>8.3f}, was {result['constants_before'][name]:.3f}"
+    yield from format_match(result["match"])
+    yield "The match confirms a gain." if result["confirmed"] else "The match shows no clear gain. More minutes may."
+    yield f"Wrote {result['output']}." if result["output"] else "With -o FILE, a model with these constants is written."
+
+
+@command("tune run/model-int8.onnx --minutes 30 -o tuned.onnx", _format_tuning)
+@click.argument("model", type=PATH)
+@click.option("--minutes", type=MINUTES, default=30, show_default=True, help="In all. The match takes the last fifth.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the model with its new constants to this file.")
+@click.option("--nodes", type=COUNT, help="Nodes for each move. Default: 2,000 for a sparse network, else 100.")
+@click.option("--variant", help="Default: the model's.")
+@click.option("--book", type=PATH, help="EPD, PGN or Polyglot openings. Default: draw them from the model.")
+@click.option("--seed", type=int, default=0, show_default=True, help="The seed of the openings and the trials.")
+@click.option("--workers", type=COUNT, help="The number of workers. Default: one for each core.")
+@layout_option
+def tune(
+    model: Path, minutes: float, output: Path | None, nodes: int | None, layout: str | None, **match_options: Any
+) -> Result:
+    """Tune a model's search constants by games, and confirm them by a match.
+
+    The same command continues after a stop, and with more minutes it tunes on.
+    """
+    from DeepCrazyhouse.arena.tournament import MatchSettings
+    from DeepCrazyhouse.arena.tuning import tune_model
+
+    return tune_model(model, minutes, output, MatchSettings(**match_options), nodes=nodes, layout=layout)
 
 
 def _format_puzzle_score(name: str, score: Result) -> str:

@@ -15,11 +15,11 @@ from crazyengine.evaluation.sparse_network import (
     MOVE_TABLE,
     POSITION_TABLE,
     SparseNetwork,
-    cache_aligned,
     check_sparse_arrays,
 )
 from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
+from crazyengine.jit.alignment import cache_aligned
 from crazyengine.rules.moves import MAX_MOVES
 from DeepCrazyhouse.devices import import_torch
 from DeepCrazyhouse.nets import models

@@ -10,6 +10,7 @@ from crazyengine.errors import InputError
 from crazyengine.evaluation.sparse import QUERY_UNITS, VALUE_UNITS, SparseWeights, evaluate_rows
 from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
+from crazyengine.jit.alignment import cache_aligned
 from crazyengine.jit.lanes import LANES
 
 # The names of a sparse model's arrays. Each dense layer has a NAME.weight of [outputs, inputs] and a NAME.bias.
@@ -22,18 +23,8 @@ QUERY_LAYER = "policy.query"
 # Only an int8 model has these, with a float32 for each column of the table.
 SCALES_OF_TABLE = {POSITION_TABLE: "position.scales", MOVE_TABLE: "move.scales"}
 
-_CACHE_LINE_BYTES = 64
 # No trained weight comes near this. Below it, no sum of the forward pass can overflow and give NaN.
 _LARGEST_WEIGHT = 1e4
-
-
-def cache_aligned(values: Array) -> Array:
-    """A copy that begins on a cache line, so that no load of lanes straddles two."""
-    buffer = np.empty(values.nbytes + _CACHE_LINE_BYTES, np.uint8)
-    start = -buffer.ctypes.data % _CACHE_LINE_BYTES
-    copy = buffer[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
-    copy[...] = values
-    return copy
 
 
 def check_sparse_arrays(

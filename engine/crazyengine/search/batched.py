@@ -62,7 +62,9 @@ def allocate_batch(tree_count: int, leaves_per_tree: int, channels: int) -> Leaf
 
 
 @inline
-def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scratch: SearchScratch) -> bool:
+def _finish_without_network(
+    tree: Tree, index: int, settings: SearchSettings, cache: EvaluationCache, scratch: SearchScratch
+) -> bool:
     """Expand a leaf, and back it up if the rules or the cache know its value. Returns whether they did."""
     node = tree.nodes[index]
     key = cache_key(tree.positions[index], node.key)
@@ -83,7 +85,7 @@ def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scra
             return False
         draw_probability = cache.entries[entry_index].draw_probability
 
-    back_up(tree.nodes, tree.edges, index, as_float64(node.network_value), draw_probability)
+    back_up(tree, index, as_float64(node.network_value), draw_probability, settings)
     return True
 
 
@@ -109,7 +111,7 @@ def select_leaves(
             continue
         any_tree_searches = True
 
-        if not has_room(tree):
+        if not has_room(tree, 1):
             make_room(tree, scratch.new_indices)
         root = tree.nodes[ROOT]
         if root.edge_count and not state.root_is_prepared:
@@ -126,13 +128,13 @@ def select_leaves(
         # Simulations that need no evaluation do not fill the batch, so they have a limit of their own.
         for _ in range(leaf_quota + scratch.simulations_per_call):
             state.is_solved = is_solved(tree)
-            if row == end_row or not is_searching(state) or not has_room(tree):
+            if row == end_row or not is_searching(state) or not has_room(tree, 1):
                 break
             index = descend(tree, settings)
             if index == NONE:
                 break
             state.simulations += 1
-            if _finish_without_network(tree, index, cache, scratch):
+            if _finish_without_network(tree, index, settings, cache, scratch):
                 continue
 
             encode(tree.positions[index], encoder, batch.planes[row])
@@ -194,7 +196,7 @@ def back_up_leaves(
         node.awaits_evaluation = False
         if index != ROOT:
             store(cache, cache_key(position, node.key), node, tree.edges, draw_probability)
-        back_up(tree.nodes, tree.edges, index, as_float64(node.network_value), draw_probability)
+        back_up(tree, index, as_float64(node.network_value), draw_probability, settings)
     return True
 
 

@@ -9,7 +9,18 @@ from crazyengine.search.gumbel import select_root_edge
 from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates
 from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Tree, TreeState, add_edges, add_node, uses_gumbel
+from crazyengine.search.tree import (
+    MAX_DEPTH,
+    NONE,
+    ROOT,
+    Tree,
+    TreeState,
+    add_edges,
+    add_node,
+    lock,
+    unlock,
+    uses_gumbel,
+)
 
 _MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
 
@@ -96,10 +107,11 @@ def descend(tree: Tree, settings: SearchSettings) -> int:
     """Walk down to a node that is new, proven, without priors or at the greatest depth, and return its index.
 
     Every node on the way gets a virtual loss. If the way is blocked by nodes that await their evaluation, this is
-    undone, and the result is NONE.
+    undone, and the result is NONE. Otherwise the node is still locked, so that no other thread expands it too.
     """
+    lock(tree, tree.nodes[ROOT])
     add_virtual_loss(tree.nodes[ROOT], 1)
-    tree.state.depth = 0
+    tree.depth[0] = 0
     return continue_descent(tree, ROOT, settings)
 
 
@@ -107,25 +119,33 @@ def descend(tree: Tree, settings: SearchSettings) -> int:
 def continue_descent(tree: Tree, index: int, settings: SearchSettings) -> int:
     """Like `descend`, but from the node at which the latest descent has stopped."""
     nodes = tree.nodes
-    depth = tree.state.depth
+    depth = tree.depth[0]
     while nodes[index].edge_count and not nodes[index].lacks_priors and depth < MAX_DEPTH:
         # A proven root is searched on, since it may have a shorter mate.
         if index != ROOT and nodes[index].proof != ONGOING:
             break
         edge_index = _choose_edge(tree, index, settings)
         if edge_index == NONE:
-            undo_virtual_loss(nodes, index)
+            unlock(tree, nodes[index])
+            undo_virtual_loss(tree, index)
             return NONE
         depth += 1
         ply = tree.state.root_ply + depth
+        parent = nodes[index]
         if tree.edges[edge_index].child == NONE:
             index = _add_child(tree, index, edge_index, ply)
+            # A new node is locked first, so that the thread that made it is the one that evaluates it.
+            lock(tree, nodes[index])
+            unlock(tree, parent)
         else:
             index = tree.edges[edge_index].child
+            unlock(tree, parent)
+            lock(tree, nodes[index])
             tree.keys[ply] = nodes[index].key
         add_virtual_loss(nodes[index], 1)
-    tree.state.depth = depth
-    tree.state.seldepth = max(tree.state.seldepth, depth)
+    tree.depth[0] = depth
+    if depth > tree.state.seldepth:
+        tree.state.seldepth = depth
     return index
 
 

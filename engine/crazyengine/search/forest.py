@@ -24,7 +24,7 @@ from crazyengine.search.direct import DirectSimulations
 from crazyengine.search.lines import Line, LineReader
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.scratch import allocate_scratch
-from crazyengine.search.settings import SearchSettings, default_settings
+from crazyengine.search.settings import SearchSettings, settings_of_model
 from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, ROOT, allocate_trees
 
 __all__ = ["BYTES_PER_SIMULATION", "ConstantEvaluator", "Evaluator", "Forest", "compile_search", "is_search_compiled"]
@@ -79,8 +79,9 @@ class Forest:
     In every method, `t` is the index of a tree.
 
     Each tree adds up to `leaves` positions to a batch. With `cached`, a position may get the evaluation of a
-    transposition in any tree. Without it, no tree affects another. A SparseNetwork needs neither batches nor a cache.
-    Without `settings`, the search has those that suit the kind of network. With `jit.interpret` as
+    transposition in any tree. Without it, no tree affects another. A SparseNetwork needs neither batches nor a cache,
+    and several `threads` can search with it in a forest of one tree.
+    Without `settings`, the search has the model's own. With `jit.interpret` as
     `load_kernel`, it needs no compiler, runs a few simulations a second, and looks for no mate in two.
     """
 
@@ -93,13 +94,14 @@ class Forest:
         settings: SearchSettings | None = None,
         cached: bool = True,
         *,
+        threads: int = 1,
         load_kernel: KernelLoader = compile_for,
     ) -> None:
         if isinstance(evaluator, Network):
             evaluator = fastest_form(evaluator)
         self.evaluator = evaluator
         # An integer among the settings would make Numba compile the search again.
-        self._settings = SearchSettings._make(map(float, settings or default_settings(evaluator.layout)))
+        self._settings = SearchSettings._make(map(float, settings or settings_of_model(evaluator)))
         self._variant_codes = {variant.code for variant in playable_variants(evaluator.layout.variant)}
 
         has_cache = cached and not isinstance(evaluator, SparseNetwork)
@@ -111,7 +113,10 @@ class Forest:
 
         self._simulations: DirectSimulations | BatchedSimulations
         if isinstance(evaluator, SparseNetwork):
-            self._simulations = DirectSimulations(evaluator, self._trees, self._settings, self._scratch, load_kernel)
+            threads = threads if size == 1 else 1
+            self._simulations = DirectSimulations(
+                evaluator, self._trees, self._settings, self._scratch, load_kernel, threads
+            )
         else:
             self._simulations = BatchedSimulations(
                 evaluator,

@@ -1,8 +1,14 @@
 """The constants of the search."""
 
+import json
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from crazyengine.encoding.layouts import Layout
+from crazyengine.errors import InputError
+from crazyengine.inference import Evaluator
+
+SEARCH_METADATA = "search"  # Under this key a model may carry constants of its own, as a JSON object.
 
 
 class SearchSettings(NamedTuple):
@@ -20,6 +26,10 @@ class SearchSettings(NamedTuple):
     # A check gets at least this share of the best move's prior, because small networks overlook sacrifices.
     check_prior_floor: float = 0.1
 
+    value_sharpness: float = 0.0
+    prior_flattening: float = 0.0
+    cpuct_decided: float = 0.0
+
     # This share of the root's priors is replaced by Dirichlet noise, in the searches that ask for noise.
     dirichlet_epsilon: float = 0.25
 
@@ -35,3 +45,44 @@ class SearchSettings(NamedTuple):
 def default_settings(layout: Layout) -> SearchSettings:
     """A sparse network's policy knows less, and its searches are far larger, so they look wider."""
     return SearchSettings(cpuct=1.6, policy_temperature=1.6) if layout.is_sparse else SearchSettings()
+
+
+class Tunable(NamedTuple):
+    """The values that a model, a UCI option or `tune` may give to a constant."""
+
+    lowest: float
+    highest: float
+    step: float  # A change that is worth some ten Elo. `tune` tries such changes, and leaves a constant with 0 alone.
+
+
+TUNABLES = {
+    "cpuct": Tunable(0.0, 100.0, step=0.4),
+    "cpuct_base": Tunable(1.0, 1e9, step=0.0),
+    "fpu_reduction": Tunable(-100.0, 100.0, step=0.15),
+    "policy_temperature": Tunable(0.1, 10.0, step=0.25),
+    "check_prior_floor": Tunable(0.0, 1.0, step=0.08),
+    "value_sharpness": Tunable(0.0, 100.0, step=1.0),
+    "prior_flattening": Tunable(0.0, 0.9, step=0.08),
+    "cpuct_decided": Tunable(0.0, 0.95, step=0.3),
+}
+
+
+def with_constants(settings: SearchSettings, constants: Mapping[str, object]) -> SearchSettings:
+    """Raises InputError unless each of the constants is a tunable one, and within its range."""
+    for name, value in constants.items():
+        if name not in TUNABLES:
+            raise InputError(f"This release has no search constant {name!r}.")
+        lowest, highest, _ = TUNABLES[name]
+        if not isinstance(value, int | float) or not lowest <= value <= highest:
+            raise InputError(f"{name} is a number from {lowest:g} to {highest:g}, not {value!r}.")
+        settings = settings._replace(**{name: float(value)})
+    return settings
+
+
+def settings_of_model(evaluator: Evaluator) -> SearchSettings:
+    """The defaults, overruled by the constants that the model carries. Raises InputError if those are unfit."""
+    text = getattr(evaluator, "metadata", {}).get(SEARCH_METADATA, "{}")
+    try:
+        return with_constants(default_settings(evaluator.layout), dict(json.loads(text)))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The model's search constants cannot be used: {error}") from error

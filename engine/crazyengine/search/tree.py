@@ -4,14 +4,20 @@ Kernels cannot allocate, so a tree lives in two pools that are made in advance: 
 stands for a position and holds the statistics. An edge stands for a legal move, and gets its child node on its first
 visit. Node 0 is the root, a child always lies after its parent, and the edges of one node lie side by side.
 
+Several threads may search one tree. A thread then changes a node or its edges only while it holds the node's lock, and
+takes from the pools only while it holds the lock of the tree's state.
+
 Each kind of record is declared twice: as a Protocol for readers and the type checker, and as a dtype for NumPy.
 """
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from crazyengine.jit import Array, as_float64, constant, inline, macro
+from crazyengine.jit.alignment import aligned_zeros
+from crazyengine.jit.locks import Lockable, acquire, release
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import POSITION
@@ -46,6 +52,7 @@ class Node(Protocol):
     proof: int  # WIN, DRAW or LOSS once the result is proven, and ONGOING before.
     awaits_evaluation: int  # The node is in the batch that the network has yet to evaluate.
     lacks_priors: int  # A sparse network has given the node its value, but not yet given its edges their priors.
+    lock: int
 
 
 # A node fills one cache line.
@@ -67,6 +74,7 @@ NODE = np.dtype(
         ("proof", np.int8),
         ("awaits_evaluation", np.int8),
         ("lacks_priors", np.int8),
+        ("lock", np.int8),
     ],
     align=True,
 )
@@ -88,14 +96,14 @@ class TreeState(Protocol):
     node_count: int
     edge_count: int
     expanded_count: int
-    root_ply: int  # The index of the root's key in `Tree.keys`.
+    lock: int
 
     budget: int  # The search ends after so many simulations.
     simulations: int  # So many have begun.
-    depth: int  # How far the latest of them has come.
     seldepth: int  # The depth of the deepest of them.
     is_solved: int  # More simulations cannot change the move.
 
+    root_ply: int  # The index of the root's key in `Tree.keys`.
     considered_moves: int  # Gumbel search samples so many root moves. For PUCT it is 0.
     dirichlet_noise: int  # The root's priors get noise.
     multipv: int  # So many root moves are shown, and each of them needs a score of its own.
@@ -118,10 +126,12 @@ class Tree(NamedTuple):
     positions: Array  # Each node has its position, so that a descent plays no move twice.
     expanded_nodes: Array  # The nodes that have edges, in the order in which their edges lie in the pool.
     keys: Array  # The keys of the game's positions up to the root, followed by those of the current descent.
+    depth: Array  # One number: how far the current descent has come. Like `keys`, each thread has its own.
     searchmoves: Array
     gumbel_noise: Array  # A draw for each root edge, in their sorted order.
     gamma_draws: Array  # Dirichlet noise is made of these, one for each root edge before they are sorted.
     root_selections: Array  # How often Gumbel search has selected each root move in this search.
+    is_shared: bool  # Other threads are searching the tree too.
 
 
 class TreeArrays(NamedTuple):
@@ -133,24 +143,28 @@ class TreeArrays(NamedTuple):
     positions: Array
     expanded_nodes: Array
     keys: Array
+    depth: Array
     searchmoves: Array
     gumbel_noise: Array
     gamma_draws: Array
     root_selections: Array
+    is_shared: bool  # For all trees.
 
 
 def allocate_trees(tree_count: int, nodes_per_tree: int) -> TreeArrays:
     return TreeArrays(
-        states=np.zeros(tree_count, TREE_STATE),
-        nodes=np.zeros((tree_count, nodes_per_tree), NODE),
+        states=aligned_zeros((tree_count,), TREE_STATE),
+        nodes=aligned_zeros((tree_count, nodes_per_tree), NODE),
         edges=np.zeros((tree_count, nodes_per_tree * EDGES_PER_NODE), EDGE),
         positions=np.zeros((tree_count, nodes_per_tree), POSITION),
         expanded_nodes=np.zeros((tree_count, nodes_per_tree), np.int32),
         keys=np.zeros((tree_count, REMEMBERED_PLIES + MAX_DEPTH), np.int64),
+        depth=aligned_zeros((tree_count, 1), np.int64),
         searchmoves=np.zeros((tree_count, MAX_MOVES), np.int16),
         gumbel_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
         gamma_draws=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
+        is_shared=False,
     )
 
 
@@ -163,11 +177,25 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         positions=trees.positions[index],
         expanded_nodes=trees.expanded_nodes[index],
         keys=trees.keys[index],
+        depth=trees.depth[index],
         searchmoves=trees.searchmoves[index],
         gumbel_noise=trees.gumbel_noise[index],
         gamma_draws=trees.gamma_draws[index],
         root_selections=trees.root_selections[index],
+        is_shared=trees.is_shared,
     )
+
+
+@inline
+def lock(tree: Tree, record: Lockable) -> None:
+    if tree.is_shared:
+        acquire(record)
+
+
+@inline
+def unlock(tree: Tree, record: Lockable) -> None:
+    if tree.is_shared:
+        release(record)
 
 
 @inline
@@ -190,21 +218,25 @@ def edge_pool_use(state: TreeState) -> int:
 
 
 @inline
-def has_room(tree: Tree) -> bool:
-    """Whether one more simulation fits, which adds at most one node and its edges."""
-    return tree.state.node_count < len(tree.nodes) and edge_pool_use(tree.state) + MAX_MOVES < len(tree.edges)
+def has_room(tree: Tree, simulations: int) -> bool:
+    """Whether so many more simulations fit. Each adds at most one node and its edges."""
+    has_nodes = tree.state.node_count + simulations <= len(tree.nodes)
+    return has_nodes and edge_pool_use(tree.state) + simulations * (MAX_MOVES + 1) <= len(tree.edges)
 
 
 @inline
 def add_node(tree: Tree, parent: int) -> int:
     """Take an unvisited node from the pool, and return its index."""
+    lock(tree, tree.state)
     index = tree.state.node_count
     tree.state.node_count += 1
+    unlock(tree, tree.state)
     node = tree.nodes[index]
     node.visits = 0
     node.value_sum = 0.0
     node.draw_sum = 0.0
     node.network_value = 0.0
+    node.q_for_parent = -math.inf
     node.parent = parent
     node.virtual_loss = 0
     node.edge_count = 0
@@ -221,9 +253,11 @@ def add_edges(tree: Tree, node_index: int, count: int) -> None:
     """Reserve `count` edges for a node. The caller fills them in."""
     state = tree.state
     node = tree.nodes[node_index]
-    node.first_edge = state.edge_count
     node.edge_count = count
     node.sorted_edges = 0
+    lock(tree, state)
+    node.first_edge = state.edge_count
     state.edge_count += count
     tree.expanded_nodes[state.expanded_count] = node_index
     state.expanded_count += 1
+    unlock(tree, state)

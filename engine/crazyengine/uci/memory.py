@@ -4,6 +4,7 @@ import math
 import os
 
 from crazyengine.search.forest import Evaluator, Forest
+from crazyengine.search.settings import SearchSettings
 
 _MOST_SHARE_OF_MEMORY = 0.75
 
@@ -15,12 +16,16 @@ def _physical_megabytes() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def allocate_forest(network: Evaluator, megabytes: int, leaves: int) -> tuple[Forest, int]:
+def allocate_forest(
+    network: Evaluator, megabytes: int, leaves: int, settings: SearchSettings, threads: int
+) -> tuple[Forest, int]:
     """A forest of one tree, and the megabytes that it has got."""
     megabytes = int(min(megabytes, _MOST_SHARE_OF_MEMORY * _physical_megabytes()))
     while True:
         try:
-            return Forest(network, size=1, memory=megabytes << 20, leaves=leaves), megabytes
+            return Forest(
+                network, size=1, memory=megabytes << 20, leaves=leaves, settings=settings, threads=threads
+            ), megabytes
         except MemoryError:
             if megabytes <= 1:
                 raise

@@ -12,6 +12,15 @@ _MOST_DIGITS = 19
 
 OptionValue = str | int | bool
 
+# The options that overrule a model's search constants, under lc0's names. UCI has no type for fractions.
+CONSTANT_OF_OPTION = {
+    "CPuct": "cpuct",
+    "CPuctBase": "cpuct_base",
+    "FpuValue": "fpu_reduction",
+    "PolicyTemperature": "policy_temperature",
+}
+MODELS_OWN = "auto"
+
 ModelImporter = Callable[[Path, str | None], bytes]
 """Given another tool's model file and the layout that the user has named, it returns an ONNX model of ours."""
 
@@ -70,6 +79,7 @@ def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
         Option("Ponder", default=False),
         Option("MultiPV", default=1, minimum=1, maximum=500),
         Option("UCI_ShowWDL", default=False),
+        *(Option(name, default=MODELS_OWN) for name in CONSTANT_OF_OPTION),
         # Tablebases are not used, but lichess-bot's default settings fail without this option.
         Option("SyzygyPath", default=""),
     )

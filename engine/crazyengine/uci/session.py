@@ -15,12 +15,13 @@ from crazyengine.rules.perft import perft, perft_by_subtree
 from crazyengine.rules.variants import VARIANTS, covers, playable_variants
 from crazyengine.search.clock import SearchControl, SearchLimits, think
 from crazyengine.search.forest import Evaluator, Forest
+from crazyengine.search.settings import TUNABLES, SearchSettings, settings_of_model, with_constants
 from crazyengine.uci.bench import bench
 from crazyengine.uci.compilation import Compilation
 from crazyengine.uci.go import GoCommand
 from crazyengine.uci.info import SearchReporter
 from crazyengine.uci.memory import allocate_forest
-from crazyengine.uci.options import ModelImporter, Option
+from crazyengine.uci.options import CONSTANT_OF_OPTION, MODELS_OWN, ModelImporter, Option
 
 _SETOPTION = re.compile(r"name\s+(?P<name>.+?)(?:\s+value\b\s*(?P<value>.*))?")
 _POSITION = re.compile(r"(?:startpos|fen\s+(?P<fen>.+?))(?:\s+moves\b(?P<moves>.*))?")
@@ -51,6 +52,7 @@ class Session:
         self._values = {option.name: option.default for option in options.values()}
         self._variant_is_chosen = variant_is_chosen  # By --variant or by the GUI.
         self._position_has_pockets = False
+        self._constants: dict[str, float] = {}  # Those that overrule the model's.
         self._compilation = Compilation(send)
         self._network: Evaluator | None = None
         self._why_no_network = "No model is loaded."
@@ -75,6 +77,8 @@ class Session:
         if option is None:
             raise unknown_name("option", match["name"], self._options)
         value = option.parse(match["value"] or "")
+        if option.name in CONSTANT_OF_OPTION:
+            self._set_constant(option.name, str(value))
         variant_before = self._variant
         has_changed = self._values[option.name] != value
         self._values[option.name] = value
@@ -82,7 +86,7 @@ class Session:
         # A model is loaded again even under the same name, since training may have replaced its file.
         if option.name == "Model" or (option.name in ("Threads", "Layout") and has_changed):
             self._load_model()
-        elif option.name in ("Hash", "Batch Size") and has_changed:
+        elif option.name in ("Hash", "Batch Size", *CONSTANT_OF_OPTION) and has_changed:
             self._forest = None
         elif option.name == "UCI_Variant":
             self._variant_is_chosen = True
@@ -254,11 +258,28 @@ class Session:
 
     # The model and the tree
 
+    def _set_constant(self, option_name: str, text: str) -> None:
+        name = CONSTANT_OF_OPTION[option_name]
+        if text.lower() in (MODELS_OWN, ""):
+            self._constants.pop(name, None)
+            return
+        try:
+            with_constants(SearchSettings(), {name: float(text)})
+        except ValueError:
+            lowest, highest, _ = TUNABLES[name]
+            raise InputError(
+                f"{option_name} is {MODELS_OWN} or a number from {lowest:g} to {highest:g}, not {text!r}."
+            ) from None
+        self._constants[name] = float(text)
+
+    @property
+    def _threads(self) -> int:
+        return min(int(self._values["Threads"]), usable_cores())
+
     def _read_model(self) -> Evaluator:
         path = Path(str(self._values["Model"] or bundled_network(str(self._values["UCI_Variant"])))).expanduser()
-        threads = min(int(self._values["Threads"]), usable_cores())
         try:
-            network = open_network(path, threads, gpu=True)
+            network = open_network(path, self._threads, gpu=True)
         except WorkFailedError:
             raise
         except InputError:
@@ -266,9 +287,10 @@ class Session:
             if not self._import_model:
                 raise
             layout = str(self._values["Layout"]) or None
-            network = open_network(self._import_model(path, layout), threads, gpu=True)
-        # This raises for xiangqi.
+            network = open_network(self._import_model(path, layout), self._threads, gpu=True)
+        # These raise for xiangqi, and for damaged search constants.
         playable_variants(network.layout.variant)
+        settings_of_model(network)
         return network
 
     def _load_model(self) -> None:
@@ -296,7 +318,9 @@ class Session:
         """The forest, which is made when it is first needed."""
         if self._forest is None:
             wanted = int(self._values["Hash"])
-            self._forest, megabytes = allocate_forest(network, wanted, leaves=int(self._values["Batch Size"]))
+            settings = with_constants(settings_of_model(network), self._constants)
+            leaves = int(self._values["Batch Size"])
+            self._forest, megabytes = allocate_forest(network, wanted, leaves, settings, self._threads)
             if megabytes < wanted:
                 self._send(f"info string This machine has no room for a Hash of {wanted} MiB. Using {megabytes} MiB.")
         return self._forest

@@ -1,0 +1,37 @@
+"""SPSA, the way in which engines are tuned by games.
+
+A trial moves every constant up or down by its step, at random, and plays that against the opposite changes. All
+constants then move towards the side that scored more. They move less and less, so that the luck of the games evens out.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from crazyengine.search.settings import TUNABLES
+
+# After n game pairs, one net win moves a constant by _GAIN / (n + _DAMPING_PAIRS) steps. That is about the best gain
+# if being a step away from the best value costs 5 to 10 Elo.
+_GAIN = 6.0
+_DAMPING_PAIRS = 150
+
+Constants = Mapping[str, float]
+
+TUNED = [name for name, tunable in TUNABLES.items() if tunable.step]
+
+
+def draw_direction(rng: np.random.Generator) -> Constants:
+    return {name: TUNABLES[name].step * float(rng.choice([-1, 1])) for name in TUNED}
+
+
+def moved(constants: Constants, direction: Constants, steps: float) -> dict[str, float]:
+    """The constants after so many steps in a direction, within their ranges."""
+    return {
+        name: min(max(value + steps * direction[name], TUNABLES[name].lowest), TUNABLES[name].highest)
+        for name, value in constants.items()
+    }
+
+
+def updated(constants: Constants, direction: Constants, net_wins: int, pairs_so_far: int) -> dict[str, float]:
+    """The constants after a trial, in which a step in `direction` won `net_wins` more games than a step against it."""
+    return moved(constants, direction, steps=_GAIN * net_wins / (pairs_so_far + _DAMPING_PAIRS))

@@ -1,0 +1,93 @@
+"""Search constants: those that a model carries, the UCI options for them, and `tune`."""
+
+import json
+import re
+import signal
+
+import numpy as np
+import pytest
+
+import processes
+from crazyengine.errors import InputError
+from crazyengine.search.settings import TUNABLES
+from DeepCrazyhouse.arena import spsa
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.model_files import read_model
+from dialogue import script
+from driving import invoke, start, wait_for
+
+QUICK = ["--nodes=8", "--workers=1"]
+
+
+def model_with(file, constants):
+    model = read_model("bundled:crazyhouse")
+    models.set_metadata(model, search=constants)
+    file.write_bytes(model.SerializeToString())
+    return file
+
+
+def test_spsa_finds_the_best_values_from_noisy_games():
+    rng = np.random.default_rng(0)
+    best = {name: TUNABLES[name].lowest + 2 * TUNABLES[name].step for name in spsa.TUNED}
+    constants = {name: value + 2 * TUNABLES[name].step for name, value in best.items()}
+
+    def elo(constants):
+        return -10 * sum(((constants[name] - best[name]) / TUNABLES[name].step) ** 2 for name in best)
+
+    elo_before = elo(constants)
+    for pairs in range(0, 4000, 4):
+        direction = spsa.draw_direction(rng)
+        lead = elo(spsa.moved(constants, direction, 1)) - elo(spsa.moved(constants, direction, -1))
+        wins = rng.binomial(8, 1 / (1 + 10 ** (-lead / 400)))
+        constants = spsa.updated(constants, direction, 2 * wins - 8, pairs)
+    assert elo(constants) > elo_before / 20
+
+
+def test_the_engine_uses_a_models_constants_unless_an_option_overrules_them(tmp_path):
+    wide = model_with(tmp_path / "wide.onnx", '{"cpuct": 9, "fpu_reduction": 0, "policy_temperature": 3}')
+    search = "ucinewgame\ngo nodes 300"
+    as_in_wide = ["CPuct value 9", "FpuValue value 0", "PolicyTemperature value 3.0"]
+    commands = [search, *(f"setoption name {option}" for option in as_in_wide), search]
+    commands += [f"setoption name {option.split()[0]} value auto" for option in as_in_wide]
+    commands += [search, f"setoption name Model value {wide}", search, "setoption name CPuct value nan", search]
+    output = script("\n".join(commands).encode())
+    plain, by_options, reset, by_model, unchanged = re.findall(r"(score \w+ \S+) nodes 300 .* (pv .*)\nbest", output)
+    assert plain == reset != by_options == by_model == unchanged
+    assert "CPuct is auto or a number from 0 to 100, not 'nan'" in output
+
+
+@pytest.mark.parametrize("constants", ["[1]", "{", '{"cpuct": -1}', '{"cpuct": "1"}', '{"cpuct": NaN}', '{"what": 1}'])
+def test_damaged_constants_are_refused(constants, tmp_path):
+    with pytest.raises(InputError, match="search constants"):
+        invoke("arena", model_with(tmp_path / "m.onnx", constants), "bundled:crazyhouse", "--games=2", *QUICK)
+
+
+def test_tune_writes_a_model_with_its_constants_and_continues_after_a_kill(tmp_path):
+    output = tmp_path / "tuned.onnx"
+    record = tmp_path / "tuned.onnx.tuning.json"
+    process = start("tune", "bundled:crazyhouse", "-o", output, "--minutes=60", *QUICK)
+    wait_for(record.exists, process)
+    processes.kill(process, signal.SIGKILL)
+    killed = json.loads(record.read_text())
+
+    minutes = (killed["seconds"] + 1) / 60 / 0.8
+    result = invoke("tune", "bundled:crazyhouse", "-o", output, "--minutes", minutes, *QUICK)
+    assert result["games"] > 2 * killed["pairs"] > 0
+    assert result["constants"] != result["constants_before"]
+    assert result["match"]["games"] >= 4
+    assert json.loads(models.metadata(read_model(output))["search"]) == result["constants"]
+    again = invoke("tune", "bundled:crazyhouse", "-o", output, "--minutes=0.001", *QUICK)
+    assert (again["games"], again["constants"]) == (result["games"], result["constants"])
+
+    with pytest.raises(InputError, match="tuning of another model"):
+        invoke("tune", "bundled:atomic", "-o", output, *QUICK)
+    with pytest.raises(InputError, match="is the model itself"):
+        invoke("tune", output, "-o", output, *QUICK)
+
+
+@pytest.mark.parametrize("name", ["games.pgn", "games.pgn.tuning.json"])
+def test_tune_replaces_no_file_of_the_user(name, tmp_path):
+    (tmp_path / name).write_text("1. e4")
+    with pytest.raises(InputError, match="is in the way"):
+        invoke("tune", "bundled:crazyhouse", "-o", tmp_path / "games.pgn", *QUICK)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["1. e4"]
