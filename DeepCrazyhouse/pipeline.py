@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import onnx
+
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -29,12 +31,12 @@ class TrainResult(EvaluationResult, total=False):
     seconds: float
     samples_per_second: float
     spikes: int
-    best_step: int | None
+    best_step: int | None  # It is 0 if nothing beat the model that the run started from.
     model: str  # The path of the float32 model.
     quantized: QuantizeResult
 
 
-def train_and_export(data: Path, config: TrainConfig, init: Path | None = None) -> TrainResult:
+def train_and_export(data: Path, config: TrainConfig, init: Path | onnx.ModelProto | None = None) -> TrainResult:
     """Train on a dataset, from the model `init` if one is given. Under torchrun only the main process gets a result."""
     distributed = DistributedContext.from_environment()
     with distributed.quiet_unless_main():

@@ -22,6 +22,17 @@ _initials: contextvars.ContextVar[str | None] = contextvars.ContextVar("initials
 
 
 @contextlib.contextmanager
+def only_errors() -> Iterator[None]:
+    """Within the block, nothing but errors is logged, and no bar shows."""
+    earlier_level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(earlier_level)
+
+
+@contextlib.contextmanager
 def process_title(initials: str) -> Iterator[None]:
     """Within the block, the outermost bar also shows in `ps` and `nvidia-smi`, as @INITIALS_TASK_PERCENT#TIME_LEFT."""
     try:

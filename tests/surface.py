@@ -9,8 +9,8 @@ from pathlib import Path
 
 import crazyengine
 import DeepCrazyhouse
+from crazyengine.player.options import engine_options
 from crazyengine.search.forest import Forest
-from crazyengine.uci.options import engine_options
 from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig

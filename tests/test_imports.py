@@ -11,17 +11,19 @@ ENGINE = [
     "cores",
     "bundled",
     "model_paths",
+    "tunables",
     "jit",
     "rules",
     "encoding",
     "inference",
     "evaluation",
     "search",
+    "player",
     "uci",
 ]
 TRAINER = [
     *("text", "storage", "ownership", "settings", "progress", "tensorboard", "devices", "process_pool", "cluster"),
-    *("data", "nets", "training", "export", "pipeline", "arena", "rl", "analysis", "teachers", "demo"),
+    *("data", "nets", "training", "export", "pipeline", "imitation", "arena", "rl", "analysis", "teachers", "demo"),
     *("cli", "__main__"),
 ]
 ORDER = [*(f"crazyengine.{name}" for name in ENGINE), *(f"DeepCrazyhouse.{name}" for name in TRAINER)]

@@ -9,7 +9,7 @@ import pytest
 
 import processes
 from crazyengine.errors import InputError
-from crazyengine.search.settings import TUNABLES
+from crazyengine.tunables import TUNABLES
 from DeepCrazyhouse.arena import spsa
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model

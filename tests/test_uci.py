@@ -11,10 +11,10 @@ from chess.variant import CrazyhouseBoard
 from crazyengine.encoding.value import centipawns
 from crazyengine.inference import Network
 from crazyengine.model_paths import BUNDLED, VARIANT_NAMES
+from crazyengine.player.reports import SearchReporter
 from crazyengine.rules.boards import move_to_chess, position_from_board
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import Forest
-from crazyengine.uci.info import SearchReporter
 from dialogue import ENGINE, Dialogue, nodes_of, script
 
 MATED = "position fen 6rk/5Npp/8/8/8/8/8/4K3[] b - - 0 1"
@@ -128,7 +128,8 @@ def test_every_line_of_multipv_has_a_score_of_its_own(nodes):
     forest.set_game(0, position_from_board(CrazyhouseBoard()), [])
     forest.begin(0, nodes, multipv=20)
     forest.run()
-    shown = re.findall(r"score cp (\S+) .* pv (\w+)", "\n".join(SearchReporter(forest, False, 20, False).info()))
+    infos = SearchReporter(forest, CrazyhouseBoard(), 20).infos()
+    shown = [(info["score"].relative.score(), info["pv"][0].uci()) for info in infos]
     scores = {move: int(score) for score, move in shown}
     searched = {move_to_chess(line.moves[0]).uci(): line for line in forest.lines(0, 20) if line.visits}
     assert len(scores) == min(nodes - 1, 20)

@@ -9,19 +9,26 @@ tree in the player's forest, and the leaves of all trees are evaluated in one ba
 import dataclasses
 import functools
 import time
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 import chess.engine
+import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.inference import Network
+from crazyengine.player.engine import Engine
+from crazyengine.player.styles import Style, draw_line, style_of_model
 from crazyengine.rules.boards import move_to_chess
-from crazyengine.search.clock import SearchControl, SearchLimits, think
+from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.rules.variants import playable_variants
+from crazyengine.search.clock import SearchControl, SearchLimits
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
+from crazyengine.search.lines import Line
 from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, kill_after, search_timeout, start_engine
 from DeepCrazyhouse.arena.game import Game
@@ -31,9 +38,8 @@ from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
 
 _MAX_LEAVES_PER_TREE = 16  # The most leaves that one tree adds to a batch.
 _NODES_PER_EXTRA_LEAF = 400  # In lockstep, a tree adds one leaf to a batch, and one more for every this many nodes.
-_TREE_NODES_WITH_CLOCK = 128_000  # Without a node limit, a tree is about as large as the engine's by default.
 _MAX_FOREST_BYTES = 1 << 30
-_MOVE_OVERHEAD_SECONDS = 0.01
+_MOVE_OVERHEAD_MILLISECONDS = 10
 _GRACE_SECONDS = 1.0  # An engine is killed this long after its clock has run out.
 
 
@@ -58,6 +64,7 @@ class PlayerSpec:
     nodes: int | None  # The limit for each move. With None, the player uses the game's clock.
     options: Mapping[str, str] = field(default_factory=dict)  # The UCI options of an outside engine.
     settings: SearchSettings | None = None  # None takes the model's own.
+    style: Style | None = None  # For a player with a node limit. None takes the model's own way of playing.
     time_control: TimeControl | None = None  # For time odds. It replaces that of the match.
     runtime: Runtime = field(default_factory=Runtime)
     layout: str | None = None  # The input layout of a model that does not state its own.
@@ -93,8 +100,7 @@ class PlayerSpec:
 
     @property
     def tree_bytes(self) -> int:
-        nodes = self.nodes or _TREE_NODES_WITH_CLOCK
-        return min(nodes * BYTES_PER_SIMULATION, _MAX_FOREST_BYTES)
+        return min((self.nodes or 1) * BYTES_PER_SIMULATION, _MAX_FOREST_BYTES)
 
     @property
     def lockstep_leaves(self) -> int:
@@ -115,19 +121,22 @@ class PlayerSpec:
         """Create a player for one game at a time, or a model's player for `slots` games in lockstep."""
         if self.is_engine:
             return EnginePlayer(self, variant, chess960=chess960)
+        if self.nodes is None:
+            return ClockPlayer(self, variant)
         return ModelPlayer(self, slots)
 
 
 class ModelPlayer:
-    """A model that plays through our search.
+    """A model with a node limit.
 
-    With a node limit, its move depends only on the game at hand. Earlier games, the games in the other slots and the
+    Its move depends only on the game at hand. Earlier games, the games in the other slots and the
     number of slots have no influence.
     """
 
     def __init__(self, spec: PlayerSpec, slots: int | None) -> None:
         compile_search(spec.network)
-        self._nodes = spec.nodes
+        self._style = spec.style or style_of_model(spec.network)
+        self._nodes = min(spec.nodes or 1, self._style.nodes) if self._style.nodes else spec.nodes
         self._in_lockstep = slots is not None
         self._game_in_slot: dict[int, Game] = {}
         self._control = SearchControl()
@@ -142,16 +151,11 @@ class ModelPlayer:
         self._control.release()  # The time for the move is counted from here.
         for slot, game in games.items():
             self._begin_search(slot, game)
-        if self._nodes:
-            self._search_to_node_limit()
-        else:
-            (game,) = games.values()
-            self._search_by_clock(game)
+        self._search_to_node_limit()
         if self._control.stopped:
             return
         for slot, game in games.items():
-            best_line = self._forest.lines(slot)[0]
-            move = move_to_chess(best_line.moves[0], game.board.chess960)
+            move = move_to_chess(self._line_to_play(slot, game).moves[0], game.board.chess960)
             game.play(move, seconds=time.perf_counter() - self._control.began)
 
     def interrupt(self) -> None:
@@ -176,13 +180,42 @@ class ModelPlayer:
             if self._control.stopped:
                 return
 
-    def _search_by_clock(self, game: Game) -> None:
-        limits = SearchLimits(
-            clock=game.clocks[game.board.turn],
-            increment=game.increment(game.board.turn),
-            moves_to_go=game.moves_to_go,
-        )
-        think(self._forest, limits, self._control, _MOVE_OVERHEAD_SECONDS, lambda: None)
+    def _line_to_play(self, slot: int, game: Game) -> Line:
+        temperature = self._style.temperature_at(game.board.fullmove_number)
+        if not temperature:
+            return self._forest.lines(slot)[0]
+        # The game is the seed, so that a match with a temperature can be repeated too.
+        rng = np.random.default_rng([zlib.crc32(game.board.fen().encode()), *game.moves])
+        return draw_line(self._forest.lines(slot, MAX_MOVES), temperature, rng)
+
+
+class ClockPlayer:
+    """A model on the clock, which plays as the UCI engine does."""
+
+    def __init__(self, spec: PlayerSpec, variant: str) -> None:
+        self._engine = Engine(spec.network, settings=spec.settings, notify=lambda _: None)
+        self._engine.configure({"Move Overhead": _MOVE_OVERHEAD_MILLISECONDS})
+        self._engine.prepare(playable_variants(variant)[0].name, wait=True)
+        self._control = SearchControl()
+        self._game: Game | None = None
+
+    def move(self, games: Mapping[int, Game]) -> None:
+        (game,) = games.values()
+        if game is not self._game:
+            self._game = game
+            self._engine.new_game()
+        turn = game.board.turn
+        limits = SearchLimits(clock=game.clocks[turn], increment=game.increment(turn), moves_to_go=game.moves_to_go)
+        self._control.release()  # The time for the move is counted from here.
+        (best,) = self._engine.search(game.board, limits, self._control, plays=True)
+        if not self._control.stopped:
+            game.play(best["pv"][0], seconds=time.perf_counter() - self._control.began)
+
+    def interrupt(self) -> None:
+        self._control.stop()
+
+    def close(self) -> None:
+        self._engine.close()
 
 
 class EnginePlayer:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crazyengine.search.settings import TUNABLES
+from crazyengine.tunables import TUNABLES
 
 # After n game pairs, one net win moves a constant by _GAIN / (n + _DAMPING_PAIRS) steps. That is about the best gain
 # if being a step away from the best value costs 5 to 10 Elo.

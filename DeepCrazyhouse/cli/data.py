@@ -86,6 +86,11 @@ def _format_conversion(result: Result) -> Iterator[str]:
 @click.option("--since", metavar="DATE", help="The first day to keep games of, as YYYY, YYYY-MM or YYYY-MM-DD.")
 @click.option("--until", metavar="DATE", help="The last day to keep games of.")
 @click.option("--player", "players", multiple=True, help="Keep the games of this player. Repeatable.")
+@click.option(
+    "--own-moves",
+    is_flag=True,
+    help="With --player or a rating band: keep a game if either side fits, and learn only that side's moves.",
+)
 @click.option("--max-games", type=COUNT, help="Stop after keeping this many games.")
 @click.option("--unique", is_flag=True, help="Skip games whose start and moves the dataset has already.")
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:

@@ -9,14 +9,14 @@ import click
 from crazyengine.errors import InputError
 from DeepCrazyhouse.cli.analysis import bench, report, snapshots
 from DeepCrazyhouse.cli.data import convert, dump, info
-from DeepCrazyhouse.cli.models import demo, evaluate, export, quantize, train
+from DeepCrazyhouse.cli.models import demo, evaluate, export, imitate, quantize, train
 from DeepCrazyhouse.cli.reinforcement import rl, selfplay
 from DeepCrazyhouse.cli.strength import arena, puzzles, tune
 from DeepCrazyhouse.cli.teachers import distill, teach
 from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 
-_COMMANDS_THAT_CONTINUE = ("convert", "train", "rl", "selfplay", "sweep", "distill", "teach", "tune", "demo")
+_COMMANDS_THAT_CONTINUE = ("convert", "train", "imitate", "rl", "selfplay", "sweep", "distill", "teach", "tune", "demo")
 _ERROR_STATUS = 2
 _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl-C has killed.
 
@@ -28,6 +28,7 @@ _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl
         info,
         dump,
         train,
+        imitate,
         evaluate,
         export,
         quantize,

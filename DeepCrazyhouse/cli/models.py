@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -51,6 +52,8 @@ def _format_evaluation(result: Result) -> Iterator[str]:
 
 def _format_training(result: Result) -> Iterator[str]:
     yield f"Trained {result['steps']:,} steps at {result['samples_per_second']:,.0f} samples/s."
+    if result["best_step"] == 0:
+        yield "Nothing beat the network that the run started from. More games or a lower max_lr may help."
     metrics = ", ".join(f"{name} {result[name]:.4f}" for name in _METRICS)
     if "model" in result:
         yield f"Wrote {result['model']}. On {result['positions']:,} {result['split']} positions: {metrics}."
@@ -120,6 +123,34 @@ def train(
         # Under torchrun only rank 0 has a result, and the other processes print nothing.
         raise click.exceptions.Exit
     return result
+
+
+def _format_imitation(result: Result) -> Iterator[str]:
+    yield (
+        f"Of the moves that {format_value(result['player'])} played in the newest {result['held_out_games']:,} of "
+        f"{result['games']:,} {result['variant']} games, the model predicts {result['policy_acc']:.1%}. "
+        f"Its start, {result['init']}, predicted {result['policy_acc_before']:.1%}."
+    )
+    yield f"To play it: deepcrazyhouse play {result['quantized_model']}"
+    yield f"In a GUI: deepcrazyhouse-uci --model {result['quantized_model']}"
+
+
+@command("imitate my-games.pgn --player MyName -o me", _format_imitation)
+@click.argument("games", nargs=-1, required=True)
+@click.option("--player", required=True, metavar="NAME", help="As in the games' White and Black tags, in any case.")
+@click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder for the model and the games.")
+@click.option("--init", type=PATH, metavar="MODEL", help="Start from this model. Default: a bundled one.")
+@click.option("--minutes", type=MINUTES, default=5, show_default=True, help="Train for at most this long.")
+@click.option("--variant", help="Default: that of --init, else the commonest in the games.")
+@set_option
+def imitate(games: tuple[str, ...], player: str, output: Path, **options: Any) -> Result:
+    """Make a model that plays like one person, from that person's games.
+
+    GAMES are any files that `convert` reads. After a stop, the same command continues.
+    """
+    from DeepCrazyhouse import imitation
+
+    return imitation.imitate(games, player, output, **options)
 
 
 @command("evaluate run/model-int8.onnx data --split test", _format_evaluation)

@@ -28,7 +28,7 @@ config_option = click.option(
     "--config",
     default="default",
     metavar="PRESET|FILE",
-    help="A preset (default, sparse, gpu, crazyara, demo or rl) or a TOML file.",
+    help="A preset (default, sparse, finetune, gpu, crazyara, demo or rl) or a TOML file.",
 )
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting. Repeatable."

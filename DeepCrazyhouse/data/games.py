@@ -13,7 +13,7 @@ from crazyengine.encoding.value import CENTIPAWN_SCALE, MAX_VALUE
 from crazyengine.jit import Array
 from crazyengine.rules.boards import parse_fen, position_from_board
 from crazyengine.rules.moves import MAX_MOVES, MOVE_CODES
-from crazyengine.rules.position import MAX_COUNTER
+from crazyengine.rules.position import MAX_COUNTER, WHITE
 from crazyengine.rules.variants import XIANGQI, covers, playable_variants
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
 from DeepCrazyhouse.data.xiangqi.rules import position_of
@@ -96,7 +96,8 @@ class Games:
     evals: Array  # Centipawns for White after the move, as in PGN.
     policy_lengths: Array  # The number of moves in the search policy before this move, or 0 if there was no search.
     # True drops the position before this move from the samples, as in NumPy's masked arrays. Self-play drops its
-    # opening moves and fast moves in this way. This has nothing to do with masking illegal moves.
+    # opening moves and fast moves in this way, and `own_moves` the opponents' moves.
+    # This has nothing to do with masking illegal moves.
     masked: Array
 
     # These are divided up by `tag_lengths` and `policy_lengths`.
@@ -182,6 +183,14 @@ class Games:
         # The roll gave each game's first position the last evaluation of another game, which is replaced here.
         before_moves[starts_of(self.lengths)] = self.first_evals if len(self.first_evals) else NO_EVAL
         return before_moves
+
+    def with_only_moves_of(self, white: Array, black: Array) -> "Games":
+        """The same games with the other moves masked. `white` and `black` say in which games that side's moves stay."""
+        first_sides = np.array([setup.position["side"][0] for setup in self.setups], np.int64)[self.setup_ids]
+        plies = np.arange(len(self.moves)) - np.repeat(starts_of(self.lengths), self.lengths)
+        sides = (np.repeat(first_sides, self.lengths) + plies) % 2
+        stays = np.where(sides == WHITE, np.repeat(white, self.lengths), np.repeat(black, self.lengths))
+        return replace(self, masked=~stays)
 
     def select(self, rows: Array) -> "Games":
         """The games with the given indices, in that order."""

@@ -33,6 +33,10 @@ def set_metadata(model: onnx.ModelProto, **entries: str) -> None:
     onnx.helper.set_model_props(model, metadata(model) | entries)
 
 
+def remove_metadata(model: onnx.ModelProto, *keys: str) -> None:
+    onnx.helper.set_model_props(model, {key: value for key, value in metadata(model).items() if key not in keys})
+
+
 def set_required_metadata(model: onnx.ModelProto, layout: Layout, precision: str = "float32") -> None:
     """Give a new or imported model the metadata that every model of ours carries."""
     set_metadata(

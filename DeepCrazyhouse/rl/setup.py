@@ -9,7 +9,9 @@ import onnx
 from crazyengine.encoding.layouts import LAYOUTS, Layout, find_layout
 from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.errors import InputError
+from crazyengine.player.styles import STYLE_METADATA
 from crazyengine.rules.variants import covers, playable_variants, variant_name
+from crazyengine.search.settings import SEARCH_METADATA
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.games import Games
@@ -117,6 +119,8 @@ def _read_starting_network(path: Path, layout: str | None, variant: str | None) 
     model = models.with_batch_size(read_model(path, "float32", layout), None)
     if variant and covers(models.layout_of(model).variant, variant):
         models.set_metadata(model, variant=variant)
+    # Self-play leads away from the network that these were meant for.
+    models.remove_metadata(model, SEARCH_METADATA, STYLE_METADATA)
     return model
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import onnx
@@ -28,11 +28,11 @@ from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
-from DeepCrazyhouse.training.config import LossSettings, Schedule, TrainConfig, TrainObjects
+from DeepCrazyhouse.training.config import LossSettings, OwnMetric, Schedule, TrainConfig, TrainObjects
 from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.logger import Listener, TrainingLogger
 from DeepCrazyhouse.training.loop import TrainingLoop
-from DeepCrazyhouse.training.metrics import METRICS, Metrics, PositionGroups, measure
+from DeepCrazyhouse.training.metrics import METRICS, Metrics, NestedMetrics, PositionGroups, measure
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import NETWORK_FILE, RunRecord, begin_run, describe_changes
 from DeepCrazyhouse.training.schedules import Plan, make_plan
@@ -50,6 +50,10 @@ from DeepCrazyhouse.training.training_data import (
 
 # A user's own schedule is recognized, when a run is continued, by its values at these iterations.
 _SCHEDULE_PROBES = (1, 10, 100, 1000, 10_000)
+
+# A short run's extra validations wait until it has trained on so much. They then take under a sixth of its time.
+_SAMPLES_PER_VALIDATED_POSITION = 2
+_FEWEST_STEPS_TO_VALIDATE = 8
 
 
 class FinalResult(NamedTuple):
@@ -118,12 +122,13 @@ class TrainerAgent:
         self._train_data.first_split("train")  # This raises if there are no training games.
         self._train_parts = self._train_data.parts("train")[: self.config.nb_parts]
 
-        self._network = open_starting_network(net, self.config, self._train_data)
+        self._network = open_starting_network(net, self.config, self._train_data, is_update)
         self.net = self._network.net
         self.layout = self._network.layout
         self.machine = choose_machine(self.config, self.net, distributed)
 
-        _check_metric_names(self._objects)
+        self._own_metrics = _own_metrics(self._objects)
+        _check_variant_names(self._objects)
         _apply_phase_weights(self._objects, self.config)
         # Xiangqi's legal moves come from pyffish, which is far too slow to ask for every training batch.
         self._lists_legal_moves = self.layout.variant != XIANGQI
@@ -150,7 +155,7 @@ class TrainerAgent:
             validation = self._validation_set()
             record = self._run_record(validation.fingerprint)
 
-            backend = stack.enter_context(open_backend(self.net, self.layout, config, self.machine))
+            backend = stack.enter_context(open_backend(self.net, self.layout, config, self.machine, self._objects.loss))
             if self._use_rtpt:
                 stack.enter_context(process_title(config.name_initials))
             check_learnable(config, backend.output_widths, map(self._train_data.samples, self._train_parts))
@@ -258,7 +263,7 @@ class TrainerAgent:
 
         def measure_validation() -> Metrics:
             batches = val_maker.in_order(val_samples, distributed.batch_size_per_process(config.batch_size))
-            return measure(backend.predict, batches, groups)
+            return measure(backend.predict, batches, groups, self._own_metrics)
 
         logger = TrainingLogger(config, plan, self.progress, writes_files=distributed.is_main, listener=self.listener)
         with contextlib.closing(logger):
@@ -274,8 +279,28 @@ class TrainerAgent:
                 logger=logger,
                 progress=self.progress,
                 distributed=distributed,
+                start_competes=self._start_competes,
+                fewest_steps_between_validations=self._fewest_steps_between_validations(val_samples.size),
             )
             loop.run()
+        if self.start_is_best:
+            log.warning("Nothing beat the network that the run started from, so the model has that one's weights.")
+
+    @property
+    def _start_competes(self) -> bool:
+        """A contender of `rl` is judged by its games."""
+        return self._network.is_given_model and not self._is_update
+
+    @property
+    def start_is_best(self) -> bool:
+        return self.progress.best is not None and self.progress.best.step == 0
+
+    def _fewest_steps_between_validations(self, val_positions: int) -> float:
+        config = self.config
+        # Early stopping counts validations, so more of them would make it stop sooner.
+        if "batch_steps" in config.model_fields_set or config.early_stopping or self._is_update:
+            return math.inf
+        return max(_SAMPLES_PER_VALIDATED_POSITION * val_positions / config.batch_size, _FEWEST_STEPS_TO_VALIDATE)
 
     def _model_of(self, checkpoint: Checkpoint) -> onnx.ModelProto:
         """Return the model with a checkpoint's weights. A user's block must hold those weights at this moment."""
@@ -288,7 +313,8 @@ class TrainerAgent:
         if self.progress.step != best.progress.step:
             self._snapshots.write(Checkpoint(arrays=backend.state(), progress=self.progress))
         backend.load_state(best.arrays)
-        self._snapshots.write(best)
+        if not self.start_is_best:
+            self._snapshots.write(best)
         if self.config.export_weights:
             RunFiles(folder).claim_models()  # Someone may have put a file there while the run was training.
             write_checked(self._model_of(best), folder / MODEL_FILE, probe_planes, backend.predict(probe_planes))
@@ -315,11 +341,22 @@ def _open_train_data(source: object) -> TrainingData:
     raise InputError("With batches as val_data, name the training dataset's folder as train_data.")
 
 
-def _check_metric_names(objects: TrainObjects) -> None:
-    """Raise InputError if the user asks for a metric or a variant that would not be reported."""
+def _own_metrics(objects: TrainObjects) -> dict[str, OwnMetric]:
+    """Raises InputError for a name that is neither a built-in metric's nor comes with a function."""
+    own_metrics = {}
     for name in objects.metrics or ():
-        if name not in METRICS:
+        if name in METRICS:
+            continue
+        function = objects.metrics[name] if isinstance(objects.metrics, Mapping) else None
+        if not callable(function):
             raise unknown_name("metric", name, METRICS)
+        if "/" in name or name in NestedMetrics.__annotations__:
+            raise InputError(f"A metric of your own cannot be called {name!r}.")
+        own_metrics[name] = function
+    return own_metrics
+
+
+def _check_variant_names(objects: TrainObjects) -> None:
     for name in objects.variant_metrics or ():
         # CrazyAra says "giveaway" for antichess, and lists Chess960 as a variant of its own.
         variant_name(name.replace("giveaway", "antichess").removesuffix("960"))

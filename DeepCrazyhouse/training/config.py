@@ -8,19 +8,28 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import onnx
+from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.encoding.sparse.layout import SPARSE_FAMILY
 from crazyengine.errors import InputError
+from crazyengine.jit import Array
+from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.devices import DeviceName
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture
 from DeepCrazyhouse.settings import Settings
+
+OwnMetric = Callable[[Mapping[str, Array], Batch], ArrayLike]
+"""Given a network's outputs by their names and the batch, it returns a number for each position."""
+
+OwnLoss = Callable[[Any, Mapping[str, Any], Any], Any]
+"""Given the framework's module, the outputs and the Targets, it returns a tensor whose mean is added to the loss."""
 
 Schedule = Callable[[float], float]
 """A schedule maps an iteration to a learning rate or a momentum."""
@@ -51,7 +60,10 @@ class NetworkSettings(Architecture):
         for key, actual in model_settings.items():
             wanted = getattr(self, key) if key in self.model_fields_set else None
             if wanted not in (None, actual):
-                raise InputError(f"The model to start from has {key} {actual!r}, but the settings say {wanted!r}.")
+                raise InputError(
+                    f"The model to start from has {key} {actual!r}, but the settings say {wanted!r}. "
+                    "A network of another shape can learn from it through `deepcrazyhouse distill`."
+                )
             setattr(self, key, actual)
         self.check_kind(layout)
 
@@ -70,13 +82,19 @@ class DataSettings(Settings):
 
 
 class LengthSettings(Settings):
-    """How long a run lasts. The first of these settings that is not None decides."""
+    """How long a run lasts. The first of the first three settings that is not None decides."""
 
     toml_table = "length"
 
     minutes: PositiveFloat | None = None  # The training time, which includes validations.
     total_it: PositiveInt | None = None  # The number of steps.
     nb_training_epochs: PositiveFloat = 7  # The number of passes over the training positions.
+    max_epochs: PositiveFloat | None = None  # A timed run ends sooner if it gets through so many passes.
+
+
+def _split_list(value: object) -> object:
+    """Accept a list that comes from the command line as text, such as "1,1,2" or "[1, 1, 2]"."""
+    return re.findall(r"[^\s,\[\]()'\"]+", value) if isinstance(value, str) else value
 
 
 class OptimizerSettings(Settings):
@@ -94,11 +112,8 @@ class OptimizerSettings(Settings):
     min_lr: NonNegativeFloat = 1e-5  # The learning rate at both ends of the run.
     max_momentum: float = Field(default=0.95, ge=0, lt=1)  # The momentum, or Adam's first beta, at min_lr.
     min_momentum: float = Field(default=0.85, ge=0, lt=1)  # The momentum at max_lr.
-
-
-def _split_list(value: object) -> object:
-    """Accept a list that comes from the command line as text, such as "1,1,2" or "[1, 1, 2]"."""
-    return re.findall(r"[^\s,\[\]()]+", value) if isinstance(value, str) else value
+    # The layers that stay as they are, by the beginnings of their names or by patterns with *.
+    freeze: Annotated[tuple[str, ...], BeforeValidator(_split_list)] = ()
 
 
 class LossSettings(Settings):
@@ -233,13 +248,16 @@ class TrainObjects:
     """What CrazyAra's trainer takes as Python objects rather than as settings.
 
     `lr_schedule` and `momentum_schedule` replace the schedules that TrainConfig describes.
-    `metrics` names metrics that must be reported. Every built-in metric always is, and any other name is refused.
-    `variant_metrics` names variants in the same way: a dataset of all variants always reports on each of them.
+    `metrics` maps names to metrics of one's own, which every validation then measures. The built-in metrics always
+    are, so their names change nothing, and may also come as a list.
+    `variant_metrics` names variants: a dataset of all variants always reports on each of them.
     `phase_weights` maps a phase's number to its weight, and replaces the setting of the same name.
+    `loss` is a term of one's own, which is added to the loss of each step and logged as `own_loss`.
     """
 
     lr_schedule: Schedule | None = None
     momentum_schedule: Schedule | None = None
-    metrics: Collection[str] | None = None
+    metrics: Mapping[str, OwnMetric] | Collection[str] | None = None
     variant_metrics: Collection[str] | None = None
     phase_weights: Mapping[int, float] | None = None
+    loss: OwnLoss | None = None

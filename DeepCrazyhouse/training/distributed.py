@@ -7,7 +7,6 @@ The main process, of rank 0, is the only one that validates, writes files and pr
 import atexit
 import contextlib
 import functools
-import logging
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 from crazyengine.errors import InputError, WorkFailedError
 from DeepCrazyhouse.devices import import_torch
-from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.progress import only_errors
 
 T = TypeVar("T")
 
@@ -65,15 +64,8 @@ class DistributedContext:
     @contextlib.contextmanager
     def quiet_unless_main(self) -> Iterator[None]:
         """Within the block, the other processes log only errors, so that each message appears once."""
-        if self.is_main:
+        with contextlib.nullcontext() if self.is_main else only_errors():
             yield
-            return
-        earlier_level = log.level
-        log.setLevel(logging.ERROR)
-        try:
-            yield
-        finally:
-            log.setLevel(earlier_level)
 
     def batch_size_per_process(self, batch_size: int) -> int:
         """Raises InputError if the processes cannot share a batch evenly."""

@@ -31,6 +31,7 @@ from DeepCrazyhouse.training.targets import make_targets
 
 # A policy loss above this is always a spike. Even guessing among the most moves that a position can have gives 6.5.
 _MAX_SANE_POLICY_LOSS = 10
+_VALIDATIONS_OF_A_SHORT_RUN = 10
 
 
 class DivergenceError(WorkFailedError):
@@ -72,6 +73,9 @@ class TrainingLoop:
     logger: TrainingLogger
     progress: Progress
     distributed: DistributedContext
+    start_competes: bool = False  # The starting weights are validated, and stay the best unless others beat them.
+    # A short run also validates between the multiples of `batch_steps`, but never after fewer steps than this.
+    fewest_steps_between_validations: float = math.inf
 
     # The learning rate and momentum of each step whose metrics the back end has not handed over yet.
     _unlogged_steps: list[Metrics] = field(default_factory=list, init=False)
@@ -83,6 +87,8 @@ class TrainingLoop:
         batch_rows = self.stream.batch_rows(self.progress.cursor, self.distributed.batch_slice(self.config.batch_size))
         batches = prepared_ahead(batch_rows, self._prepare_batch, self.backend.feeding_threads)
         with _deferred_interrupts() as interrupt, contextlib.closing(batches):
+            if self.start_competes and self.progress.best is None and not self.progress.seconds:
+                self._validate(is_start=True)
             self._save_checkpoint()
             batch = next(batches)
             self.backend.warm_up(batch.inputs)
@@ -130,7 +136,7 @@ class TrainingLoop:
         """Do whatever is due after a step."""
         step = self.progress.step
         unsaved_seconds = self.progress.seconds - self._seconds_at_last_save
-        validation_due = step % self.config.batch_steps == 0
+        validation_due = step % self.config.batch_steps == 0 or self._curve_needs_a_point()
         checkpoint_due = validation_due or interrupted or unsaved_seconds >= self.config.checkpoint_seconds
         snapshot_due = self.snapshots.is_due(step)
 
@@ -143,6 +149,12 @@ class TrainingLoop:
             self._validate()
         if checkpoint_due:
             self._save_checkpoint()
+
+    def _curve_needs_a_point(self) -> bool:
+        progress = self.progress
+        share_done = self.plan.iteration(progress.step, progress.seconds) / self.plan.iterations
+        interval = max(progress.step / share_done / _VALIDATIONS_OF_A_SHORT_RUN, self.fewest_steps_between_validations)
+        return interval < self.config.batch_steps and progress.step - progress.validated_step >= round(interval)
 
     def _is_over(self) -> bool:
         progress = self.progress
@@ -184,14 +196,15 @@ class TrainingLoop:
             self.checkpoints.save(self._current_checkpoint(), self.layout)
         self._seconds_at_last_save = self.progress.seconds
 
-    def _validate(self) -> None:
+    def _validate(self, is_start: bool = False) -> None:
         progress = self.progress
         self.logger.flush(progress.step)
         metrics = self.distributed.broadcast_result(self.measure_validation)
         metrics["loss"] = total_loss(metrics, self.config.loss_factors())
         progress.validated_step = progress.step
         if self._is_spike(metrics):
-            self._recover(f"the validation loss rose to {metrics['loss']:.3g}")
+            if not is_start:
+                self._recover(f"the validation loss rose to {metrics['loss']:.3g}")
             return
 
         k_steps = self.config.k_steps_initial + math.ceil(progress.step / self.config.batch_steps)
@@ -208,7 +221,8 @@ class TrainingLoop:
         if not math.isfinite(metrics["loss"]) or metrics["policy_loss"] > _MAX_SANE_POLICY_LOSS:
             return True
         last = self.progress.last
-        if last is None or not self.config.use_spike_recovery:
+        # A high rate first takes a trained network far from where it started, and that is no spike.
+        if last is None or last.step == 0 or not self.config.use_spike_recovery:
             return False
         return metrics["loss"] > self.config.spike_thresh * last.metrics["loss"]
 

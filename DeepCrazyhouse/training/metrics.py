@@ -22,6 +22,7 @@ from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, XIANGQI
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names, phases_of
+from DeepCrazyhouse.training.config import OwnMetric
 from DeepCrazyhouse.training.targets import MASKED_LOGIT, plies_target
 
 Predictor = Callable[[Array], Mapping[str, Array]]
@@ -155,7 +156,12 @@ def _score_positions(outputs: Mapping[str, Array], batch: Batch) -> Iterator[Pos
         yield PositionScores("plys_to_end_loss", errors**2, applies=has_result)
 
 
-def measure(predict: Predictor, batches: Iterable[Batch], groups: PositionGroups | None = None) -> Metrics:
+def measure(
+    predict: Predictor,
+    batches: Iterable[Batch],
+    groups: PositionGroups | None = None,
+    own_metrics: Mapping[str, OwnMetric] | None = None,
+) -> Metrics:
     """Return each metric's mean over the positions that it applies to, or 0 if it applies to none.
 
     Each of the `groups` that has positions adds GROUP/positions, and the main metrics as GROUP/NAME.
@@ -173,7 +179,10 @@ def measure(predict: Predictor, batches: Iterable[Batch], groups: PositionGroups
             present_groups = {group: rows for group, rows in all_groups.items() if rows.any()}
             for group, rows in present_groups.items():
                 sums[f"{group}/positions"] += np.count_nonzero(rows)  # This has no count, so it stays a sum.
-            for scores in _score_positions(predict(batch.planes), batch):
+            outputs = predict(batch.planes)
+            for name, own_metric in (own_metrics or {}).items():
+                add(name, np.ravel(own_metric(outputs, batch)))
+            for scores in _score_positions(outputs, batch):
                 add(scores.metric, scores.values[scores.applies])
                 if scores.metric in MAIN_METRICS:
                     for group, rows in present_groups.items():

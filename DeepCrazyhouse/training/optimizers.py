@@ -18,6 +18,7 @@ import numpy as np
 
 from crazyengine.jit import Array
 from DeepCrazyhouse.training.config import OptimizerSettings
+from DeepCrazyhouse.training.freezing import frozen_names
 
 AnyArray = Any
 """A NumPy array or a PyTorch tensor."""
@@ -134,6 +135,7 @@ class Optimizer:
         self._beta_products = to_device(np.ones(2, np.float32))
         self._update = self._zeros(len(flat_weights))
         self._conv_stacks = self._stack_conv_weights(muon_names)
+        self._frozen = {name: to_device(weights[name].copy()) for name in frozen_names(settings.freeze, weights)}
 
     def state(self) -> dict[str, AnyArray]:
         """Return views of all but the weights, under their names in a checkpoint. Writing to them restores a state."""
@@ -145,11 +147,16 @@ class Optimizer:
 
     def step(self, learning_rate: AnyArray, momentum: AnyArray) -> UpdateNorms:
         """Update the weights from `gradients`."""
+        for name in self._frozen:
+            self.gradients[name][...] = 0
         gradient_norm = _norm(self.gradient_vector)
         if self._max_grad_norm:
             self.gradient_vector *= self._max_grad_norm / gradient_norm.clip(min=self._max_grad_norm)
 
         self._move_weights(learning_rate, momentum)
+        # Weight decay needs no gradient, so it has moved the frozen weights too.
+        for name, values in self._frozen.items():
+            self.weights[name][...] = values
         return UpdateNorms(gradient_norm=gradient_norm, update_ratio=_norm(self._update) / _norm(self.weight_vector))
 
     def _move_weights(self, learning_rate: AnyArray, momentum: AnyArray) -> None:

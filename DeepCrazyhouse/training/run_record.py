@@ -10,7 +10,7 @@ from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.models import layout_of
-from DeepCrazyhouse.ownership import NameTakenError
+from DeepCrazyhouse.ownership import NameTakenError, is_record
 from DeepCrazyhouse.storage import read_record, write_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints, Validation
 from DeepCrazyhouse.training.config import ADJUSTABLE
@@ -112,6 +112,13 @@ def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
     except InputError:
         return None
     return model if layout_of(model).variant == variant else None
+
+
+def earlier_settings(folder: Path) -> dict[str, Any]:
+    """Return the settings of the run that has begun in the folder, or none."""
+    if not (_has_begun(folder) and is_record(folder / RUN_FILE, RunRecord)):
+        return {}
+    return read_record(folder / RUN_FILE, RunRecord).settings
 
 
 def _has_begun(folder: Path) -> bool:

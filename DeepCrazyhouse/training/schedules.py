@@ -238,11 +238,12 @@ class Plan:
     seconds: float | None  # The length of a timed run, or None for a run that counts its steps.
     learning_rate: Schedule
     momentum: Schedule
+    most_steps: float = math.inf  # A timed run ends sooner if it takes so many.
 
     def iteration(self, step: int, seconds: float) -> float:
         """Return where a run stands on its schedules. A timed run goes by its clock, and any other by its steps."""
         if self.seconds:
-            return self.iterations * seconds / self.seconds
+            return max(self.iterations * seconds / self.seconds, self.iterations * step / self.most_steps)
         return step
 
     def is_over(self, step: int, seconds: float) -> bool:
@@ -277,6 +278,7 @@ def make_plan(config: TrainConfig, objects: TrainObjects, positions: int) -> Pla
         seconds=60 * config.minutes if config.minutes else None,
         learning_rate=learning_rate,
         momentum=objects.momentum_schedule or mirrored_momentum,
+        most_steps=_steps_for(config.max_epochs, config, positions) if config.max_epochs else math.inf,
     )
 
 
@@ -288,7 +290,11 @@ def _count_iterations(config: TrainConfig, positions: int) -> int:
         return config.total_it
     if config.minutes:
         return _ITERATIONS_OF_A_TIMED_RUN
-    return math.ceil(config.nb_training_epochs * positions * config.subsample / config.batch_size)
+    return _steps_for(config.nb_training_epochs, config, positions)
+
+
+def _steps_for(epochs: float, config: TrainConfig, positions: int) -> int:
+    return math.ceil(epochs * positions * config.subsample / config.batch_size)
 
 
 def _schedule_after_warmup(settings: OptimizerSettings, *, max_lr: float, iterations: int, warmup: float) -> Schedule:

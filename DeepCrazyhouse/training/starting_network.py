@@ -14,10 +14,13 @@ from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.pair import METADATA
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.presets import read_settings
-from DeepCrazyhouse.training.run_record import earlier_network
+from DeepCrazyhouse.training.run_record import earlier_network, earlier_settings
 from DeepCrazyhouse.training.training_data import TrainingData, check_fit
+
+_POSITIONS_OF_LITTLE_DATA = 500_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +28,10 @@ class StartingNetwork:
     net: Any  # An ONNX model or a Gluon HybridBlock.
     layout: Layout
     origin: str  # "new", "block", or the fingerprint of a given model. A run continues only from the same origin.
+
+    @property
+    def is_given_model(self) -> bool:
+        return self.origin not in ("new", "block")
 
     @property
     def is_block(self) -> bool:
@@ -35,7 +42,7 @@ class StartingNetwork:
         return _block_to_onnx(self.net, self.layout) if self.is_block else self.net
 
 
-def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> StartingNetwork:
+def open_starting_network(net: Any, config: TrainConfig, data: TrainingData, is_update: bool) -> StartingNetwork:
     """Interpret TrainerAgent's `net`. A given model's architecture and layout are written into `config`."""
     if isinstance(net, str | os.PathLike):
         net = read_model(net, "float32", config.layout)
@@ -44,6 +51,8 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> 
         layout = models.layout_of(net)
         check_fit(layout, data)
         config.adopt(net)
+        if _is_trained(net) and not is_update:
+            _fill_in_fine_tuning_defaults(config, data)
         _fill_in_sparse_defaults(config)
         return StartingNetwork(net=models.with_batch_size(net, None), layout=layout, origin=models.fingerprint(net))
 
@@ -58,6 +67,27 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> 
     if model is None:
         model = build_network(config, layout, config.seed)
     return StartingNetwork(net=model, layout=models.layout_of(model), origin="new")
+
+
+def _is_trained(model: onnx.ModelProto) -> bool:
+    """Another tool's model is taken to be."""
+    metadata = models.metadata(model)
+    return "architecture" not in metadata or "steps" in metadata or "generation" in metadata
+
+
+def _fill_in_fine_tuning_defaults(config: TrainConfig, data: TrainingData) -> None:
+    positions = sum(part.positions for part in data.parts("train"))
+    if config.max_lr or config.optimizer_name == "nag" or positions >= _POSITIONS_OF_LITTLE_DATA:
+        return
+    defaults = read_settings("finetune")
+    earlier = earlier_settings(config.export_dir)
+    # A run that has begun with the usual rate goes on with it.
+    if earlier.get("max_lr", defaults["max_lr"]) != defaults["max_lr"] or config.min_lr > defaults["max_lr"]:
+        return
+    config.fill_in(defaults)
+    log.info(
+        "There are only %s positions, so the preset finetune applies. Set max_lr to overrule it.", f"{positions:,}"
+    )
 
 
 def _fill_in_sparse_defaults(config: TrainConfig) -> None:

@@ -9,8 +9,12 @@ zero, together with the share of the batch that each metric applies to. Both can
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from crazyengine.inference import PLIES, VALUE, WDL
 from DeepCrazyhouse.training.metrics import Metrics, total_loss
+
+OWN_LOSS = "own_loss"  # The user's own term. Validation does not know it, so the logged total leaves it out too.
 
 POLICY_SHARE = "policy_share"  # The share of positions whose phase has a weight above 0.
 VALUE_SHARE = "value_share"  # The share that also has a value target.
@@ -23,6 +27,11 @@ _SHARE_OF_METRIC = {
     "wdl_loss": RESULT_SHARE,
     "plys_to_end_loss": RESULT_SHARE,
 }
+
+
+def outputs_for_own_loss(outputs: Mapping[str, Any], log_policy: Any) -> dict[str, Any]:
+    """The policy comes as the log probabilities of the moves that Targets lists, since a split graph has no other."""
+    return {name: outputs[name] for name in (VALUE, WDL, PLIES) if name in outputs} | {"log_policy": log_policy}
 
 
 def _share(metrics: Mapping[str, float], name: str) -> float:

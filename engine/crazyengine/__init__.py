@@ -1,5 +1,19 @@
-"""The playing side of DeepCrazyhouse: rules, encoding, search and the UCI engine. It needs no training framework."""
+"""The playing side of DeepCrazyhouse: rules, encoding, search and the engine. It needs no training framework."""
+
+from typing import TYPE_CHECKING
 
 from crazyengine.errors import InputError
 
-__all__ = ["InputError"]
+if TYPE_CHECKING:
+    from crazyengine.player.engine import Engine
+
+__all__ = ["Engine", "InputError"]
+
+
+def __getattr__(name: str) -> object:
+    """The engine takes a second to import, which `uciok` and `--help` must not wait for."""
+    if name != "Engine":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from crazyengine.player.engine import Engine
+
+    return Engine

@@ -10,16 +10,18 @@ INT8_FILE = "model-int8.onnx"
 BUNDLED = Path(__file__).with_name("bundled")
 BUNDLED_VARIANT = "crazyhouse"  # The variant of the convolutional network there.
 BUNDLED_PREFIX = "bundled:"
+HUMAN = "human"  # The convolutional chess network that has learnt from people's games.
 
 # The rules take too long to import before `uciok`, so the names are repeated here. A test keeps the two in step.
 VARIANT_NAMES = ("chess", "crazyhouse", "kingofthehill", "3check", "antichess", "atomic", "horde", "racingkings")
 
 
-def bundled_network(variant: str) -> Path:
-    """The file of a variant's sparse network. Raises InputError if there is no such variant."""
-    if variant.lower() not in VARIANT_NAMES:
-        raise unknown_name("bundled network", variant, VARIANT_NAMES)
-    return BUNDLED / f"{variant.lower()}.onnx"
+def bundled_network(name: str) -> Path:
+    """The file of a variant's sparse network, or of HUMAN. Raises InputError for any other name."""
+    names = (*VARIANT_NAMES, HUMAN)
+    if name.lower() not in names:
+        raise unknown_name("bundled network", name, names)
+    return BUNDLED / f"{name.lower()}.onnx"
 
 
 def model_file(path: Path) -> Path:

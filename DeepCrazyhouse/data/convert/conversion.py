@@ -43,6 +43,10 @@ CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20, "rec": 8 
 _BAD_GAMES_SHOWN = 5
 
 
+class NoGamesError(InputError):
+    """The inputs have no game, or the filters have left none."""
+
+
 @dataclass(frozen=True)
 class ConversionReport:
     """What the dataset holds from the inputs of one call, whether they were converted now or earlier.
@@ -62,7 +66,7 @@ class ConversionReport:
 
 
 def run_conversion(request: ConversionRequest, sources: list[Source]) -> ConversionReport:
-    """Add the sources' games to the dataset. Raises InputError if no game is kept."""
+    """Add the sources' games to the dataset. Raises NoGamesError if no game is kept."""
     folder = request.folder
     if folder.is_dir():
         claim_for_games(folder, allow_converted_parts=True)
@@ -190,7 +194,7 @@ def _accept_or_fail(writer: DatasetWriter, pending: dict[str, SourceRecord], bad
     for key in pending:
         writer.reject(key)
     writer.finish()
-    raise InputError(messages.why_no_game_was_kept(versions, writer.manifest.variant, bad_games))
+    raise NoGamesError(messages.why_no_game_was_kept(versions, writer.manifest.variant, bad_games))
 
 
 def _update_overlap(writer: DatasetWriter, new_games: int) -> Overlap:

@@ -79,6 +79,7 @@ class Filters(Settings):
     since: Annotated[str, AfterValidator(_check_date)] | None = None
     until: Annotated[str, AfterValidator(_check_date)] | None = None
     players: tuple[str, ...] = ()
+    own_moves: bool = False
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
@@ -86,6 +87,8 @@ class Filters(Settings):
             raise ValueError("min_elo is above max_elo")
         if self.min_plies and self.max_plies and self.min_plies > self.max_plies:
             raise ValueError("min_plies is above max_plies")
+        if self.own_moves and not (self.players or self.min_elo or self.max_elo):
+            raise ValueError("own_moves needs a player or a rating band, to tell whose moves are meant")
         return self
 
     def _rating_fits(self, tag: str) -> bool:
@@ -109,10 +112,22 @@ class Filters(Settings):
     def _time_control_fits(self, tag: str) -> bool:
         return not _time_control_names(tag).isdisjoint(self.time_controls)
 
+    def _name_fits(self, tag: str) -> bool:
+        return any(name.strip().casefold() == tag.casefold() for name in self.players)
+
+    def side_fits(self, test_tag: TagTest, side: str) -> Array:
+        """In which games "White" or "Black" is one of the players and within the rating band."""
+        fits = test_tag(side, self._name_fits) if self.players else test_tag(side, lambda _: True)
+        if self.min_elo or self.max_elo:
+            fits = fits & test_tag(f"{side}Elo", self._rating_fits)
+        return fits
+
     def verdicts(self, test_tag: TagTest, plies: Array) -> Iterator[tuple[str, Array]]:
         """For each filter in use, yield its skip reason and whether each game passes."""
         if self.min_elo or self.max_elo:
-            yield "elo", test_tag("WhiteElo", self._rating_fits) & test_tag("BlackElo", self._rating_fits)
+            white_fits = test_tag("WhiteElo", self._rating_fits)
+            black_fits = test_tag("BlackElo", self._rating_fits)
+            yield "elo", white_fits | black_fits if self.own_moves else white_fits & black_fits
         if self.terminations:
             yield "termination", test_tag("Termination", self._termination_fits)
         if self.min_plies or self.max_plies:
@@ -127,9 +142,4 @@ class Filters(Settings):
             utc_date_fits = test_tag("UTCDate", self._date_fits)
             yield "date", date_fits | (is_undated & utc_date_fits)
         if self.players:
-            names = {name.strip().casefold() for name in self.players}
-
-            def is_wanted(tag: str) -> bool:
-                return tag.casefold() in names
-
-            yield "player", test_tag("White", is_wanted) | test_tag("Black", is_wanted)
+            yield "player", self.side_fits(test_tag, "White") | self.side_fits(test_tag, "Black")

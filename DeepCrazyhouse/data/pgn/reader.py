@@ -108,8 +108,12 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
     skip_truncated_games(chunk.text, check)
     results = settle_results(scanned, written)
 
+    games = _kept_games(scanned, setups, resolved.moves, results)
+    if filters.own_moves:
+        white, black = (filters.side_fits(scanned.test_tag, side)[scanned.is_kept] for side in ("White", "Black"))
+        games = games.with_only_moves_of(white, black)
     return ChunkGames(
-        games=_kept_games(scanned, setups, resolved.moves, results),
+        games=games,
         reasons=scanned.games["skip_reason"],
         move_hashes=resolved.hashes,
         bad_games=describe_bad_games(scanned, _bad_rows(scanned), variants, setups),

@@ -89,6 +89,8 @@ def _read_game(game: WrittenGame, filters: Filters) -> UnpackedGame:
 
 
 def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> ChunkGames:
+    if filters.own_moves:
+        raise InputError("own_moves is not available for xiangqi.")
     kept = []
     codes = []
     move_hashes = []

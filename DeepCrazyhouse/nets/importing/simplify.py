@@ -2,21 +2,23 @@
 
 Exporters leave much arithmetic on shapes in a graph, and often fix its batch size. The rewrite starts from one run of
 the model in which every tensor was recorded. A tensor that does not depend on the values of the planes becomes a stored
-array. Any change of shape becomes a Reshape to the recorded shape with a free batch axis. Clip, Expand, HardSwish and
-Split are expressed by simpler operators, and all other nodes are copied.
+array. Any change of shape becomes a Reshape to the recorded shape with a free batch axis. Clip, Expand, Gelu,
+HardSwish, LayerNormalization, Split and squares are expressed by simpler operators, and all other nodes are copied.
 
 The optimizer of onnxscript cannot replace this module. It keeps a fixed batch size in the graph, and it leaves Shape,
-Gather, Unsqueeze and the four operators above in place, so that the back ends would refuse its result.
+Gather, Unsqueeze and most of the operators above in place, so that the back ends would refuse its result.
 """
 
 from collections.abc import Mapping
 
+import numpy as np
 import onnx
 
 from crazyengine.inference import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import OMITTED, GraphBuilder, Tensor
+from DeepCrazyhouse.nets.composites import gelu, layer_norm
 from DeepCrazyhouse.nets.onnx_nodes import attributes_of, picked_columns, producers_of
 
 _UNBOUNDED = 1e30  # This stands in for a bound that a Clip leaves out.
@@ -88,12 +90,25 @@ class _GraphRewriter:
             case "HardSwish":
                 gate = self.builder.op("HardSigmoid", f"{output}.gate", x, alpha=1 / 6)
                 return self.builder.op("Mul", output, x, gate)
+            case "Gelu":
+                return gelu(self.builder, output, x, by_tanh=attributes_of(node).get("approximate") == b"tanh")
+            case "LayerNormalization":
+                return self._layer_norm(node, output, x)
+            case "Pow" if np.array_equal(self._recorded[node.input[1]].ravel(), [2]):
+                return self.builder.op("Mul", output, x, x)
             case "Clip":
                 return self._clip(node, output, x)
             case "Split":
                 return self._piece_of_split(node, output, x)
             case _:
                 return self._copy(node, output, x)
+
+    def _layer_norm(self, node: onnx.NodeProto, output: str, x: Tensor) -> Tensor:
+        attributes = attributes_of(node)
+        axes = range(self._recorded[output].ndim)[attributes.get("axis", -1) :]
+        scale, *biases = (self.new_tensor(name) for name in node.input[1:] if name)
+        bias = biases[0] if biases else None
+        return layer_norm(self.builder, output, x, scale, bias, list(axes), attributes.get("epsilon", 1e-5))
 
     def _clip(self, node: onnx.NodeProto, output: str, x: Tensor) -> Tensor:
         low = self._optional_number(node, 1, default=-_UNBOUNDED)
@@ -120,4 +135,8 @@ class _GraphRewriter:
             # The back ends expect a linear layer's weight in the shape (outputs, inputs).
             other_inputs[0] = self.builder.array(f"{output}.weight", self._recorded[node.input[1]].T)
             attributes["transB"] = 1
+        if node.op_type in ("ReduceMean", "ReduceMax") and other_inputs:
+            # A graph with Gelu cannot be converted to our opset, in which the axes are an attribute.
+            attributes = {"axes": self._recorded[node.input[1]].tolist(), "keepdims": attributes.get("keepdims", 1)}
+            other_inputs = []
         return self.builder.op(node.op_type, output, x, *other_inputs, **attributes)

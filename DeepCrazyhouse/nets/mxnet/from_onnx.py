@@ -112,7 +112,9 @@ def _fully_connected(node: OnnxNode) -> _MXNetCall:
 
 def _batch_norm(node: OnnxNode) -> _MXNetCall:
     epsilon = node.attribute("epsilon")
-    return _MXNetCall("BatchNorm", node.inputs, eps=epsilon, momentum=node.attribute("momentum"), fix_gamma=False)
+    momentum = node.attribute("momentum")
+    frozen = {"use_global_stats": True} if momentum == 1 else {}
+    return _MXNetCall("BatchNorm", node.inputs, eps=epsilon, momentum=momentum, fix_gamma=False, **frozen)
 
 
 def _pooling(node: OnnxNode) -> _MXNetCall:
@@ -178,6 +180,7 @@ _OPERATORS: dict[str, Callable[[OnnxNode], _MXNetCall]] = {
     "Concat": lambda node: _MXNetCall("Concat", node.inputs, dim=node.attribute("axis"), num_args=len(node.inputs)),
     "Conv": _convolution,
     "Dropout": lambda node: _unary("Dropout", node, p=float(node.stored_inputs[1])),
+    "Erf": lambda node: _unary("erf", node),
     "Flatten": lambda node: _unary("Reshape", node, shape=(0, -1)),
     "Gemm": _fully_connected,
     "HardSigmoid": _hard_sigmoid,
@@ -192,5 +195,6 @@ _OPERATORS: dict[str, Callable[[OnnxNode], _MXNetCall]] = {
     "Resize": _upsampling,
     "Slice": _slice,
     "Softmax": lambda node: _unary("softmax", node, axis=node.attribute("axis")),
+    "Sqrt": lambda node: _unary("sqrt", node),
     "Transpose": lambda node: _unary("transpose", node, axes=tuple(node.attribute("perm", ()))),
 }

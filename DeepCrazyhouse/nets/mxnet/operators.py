@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from DeepCrazyhouse.nets.builder import OMITTED, GraphBuilder, Tensor
+from DeepCrazyhouse.nets.composites import gelu, layer_norm
 
 T = TypeVar("T")
 
@@ -98,6 +99,14 @@ def _batch_norm(layer: MXNetLayer) -> Tensor:
     return layer.op("BatchNormalization", x, scale, *bias_and_statistics, epsilon=epsilon, momentum=momentum)
 
 
+def _layer_norm(layer: MXNetLayer) -> Tensor:
+    x, scale, bias = layer.inputs
+    axis_count = len(layer.input_shape())
+    layer.require("axis", -1, axis_count - 1, default=-1)
+    epsilon = float(layer.attribute("eps", 1e-5))
+    return layer_norm(layer.builder, layer.name, x, scale, bias, axes=[axis_count - 1], epsilon=epsilon)
+
+
 def _pooling(layer: MXNetLayer) -> Tensor:
     op_type = layer.translate("pool_type", {"avg": "AveragePool", "max": "MaxPool"}, default="max")
     if layer.attribute("global_pool") or _covers_whole_board(layer):
@@ -128,6 +137,8 @@ def _same_inputs(op_type: str, layer: MXNetLayer) -> Tensor:
 
 
 def _leaky_activation(layer: MXNetLayer) -> Tensor:
+    if layer.attribute("act_type") == "gelu":
+        return gelu(layer.builder, layer.name, layer.inputs[0])
     op_type = layer.translate("act_type", LEAKY_ACTIVATIONS, default="leaky")
     return layer.op(op_type, alpha=float(layer.attribute("slope", 0.25)))
 
@@ -261,6 +272,8 @@ _RENAMED_OPERATORS = {
     "tanh": "Tanh",
     "softsign": "Softsign",
     "negative": "Neg",
+    "erf": "Erf",
+    "sqrt": "Sqrt",
     **dict.fromkeys(["Flatten", "flatten"], "Flatten"),
     **dict.fromkeys(["elemwise_add", "broadcast_add", "_plus", "_Plus"], "Add"),
     **dict.fromkeys(["elemwise_sub", "broadcast_sub"], "Sub"),
@@ -289,6 +302,7 @@ OPERATORS: dict[str, Callable[[MXNetLayer], Tensor]] = {
     "Convolution": _convolution,
     "Dropout": _dropout,
     "FullyConnected": _fully_connected,
+    "LayerNorm": _layer_norm,
     "LeakyReLU": _leaky_activation,
     "Pooling": _pooling,
     "Reshape": _reshape,

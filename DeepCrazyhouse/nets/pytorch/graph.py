@@ -64,6 +64,7 @@ class TorchGraph:
 
         outputs = {name: tensors[name].float().reshape(len(planes), -1) for name in self.outputs}
         if training:
+            # A frozen layer has a momentum of 1, and passes its running statistics on as those of the batch.
             outputs.update({name: tensors[name] for name in self.batch_norm_decays})
         return outputs
 
@@ -81,7 +82,9 @@ def _unneeded_after_each_node(nodes: Sequence[OnnxNode], graph_outputs: Sequence
 def _layer(node: OnnxNode, *, training: bool) -> _TorchLayer:
     """Translate a node. Only batch normalization and dropout differ between training and inference."""
     if node.op_type == "BatchNormalization":
-        return _training_batch_norm(node) if training else _inference_batch_norm(node)
+        return (
+            _training_batch_norm(node) if training and node.attribute("momentum") != 1 else _inference_batch_norm(node)
+        )
     if node.op_type == "Dropout":
         rate = float(node.stored_inputs.get(1, 0.5))
         return _TorchLayer(lambda x: functional.dropout(x, rate, training), node.inputs[:1], outputs=[node.output])

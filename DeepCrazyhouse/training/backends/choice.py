@@ -16,8 +16,9 @@ from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.nets.mxnet.library import has_mxnet, mxnet_threads
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.backends.sparse import SparseBackend
-from DeepCrazyhouse.training.config import MachineSettings, TrainConfig
+from DeepCrazyhouse.training.config import MachineSettings, OwnLoss, TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
+from DeepCrazyhouse.training.freezing import with_frozen_statistics
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -81,21 +82,29 @@ def _feature_that_needs_pytorch(settings: MachineSettings, distributed: Distribu
 
 
 @contextlib.contextmanager
-def open_backend(net: Any, layout: Layout, config: TrainConfig, machine: Machine) -> Iterator[Backend]:
+def open_backend(
+    net: Any, layout: Layout, config: TrainConfig, machine: Machine, own_loss: OwnLoss | None = None
+) -> Iterator[Backend]:
     """Yield a back end for an ONNX model or a Gluon block. The framework's global settings are restored afterwards."""
+    if config.freeze:
+        if not isinstance(net, onnx.ModelProto):
+            raise InputError("freeze is for model files. In a block of your own, set a parameter's grad_req to 'null'.")
+        net = with_frozen_statistics(net, config.freeze)
     if isinstance(layout, SparseLayout):
+        if own_loss:
+            raise InputError("A sparse network's loss is computed in kernels, so it takes no term of your own.")
         with _sparse_backend(net, layout, config, machine) as backend:
             yield backend
     elif machine.framework == "gluon":
         from DeepCrazyhouse.training.backends.gluon import GluonBackend
 
         with mxnet_threads(machine.threads):
-            yield GluonBackend(net, layout, config)
+            yield GluonBackend(net, layout, config, own_loss)
     else:
         from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
 
         with pytorch_set_up(machine.device, machine.threads):
-            yield PyTorchBackend(net, layout, config, machine.device, machine.threads, machine.distributed)
+            yield PyTorchBackend(net, layout, config, machine.device, machine.threads, machine.distributed, own_loss)
 
 
 @contextlib.contextmanager

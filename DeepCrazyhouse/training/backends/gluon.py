@@ -16,7 +16,7 @@ from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
 from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
 from DeepCrazyhouse.training.backends.gluon_loss import GluonLoss
-from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.config import OwnLoss, TrainConfig
 from DeepCrazyhouse.training.optimizers import Optimizer
 from DeepCrazyhouse.training.step_metrics import metrics_of_step
 from DeepCrazyhouse.training.targets import Targets
@@ -86,7 +86,7 @@ class GluonBackend:
     steps_between_reads = 1
     feeding_threads = 1
 
-    def __init__(self, net: Any, layout: Layout, config: TrainConfig) -> None:
+    def __init__(self, net: Any, layout: Layout, config: TrainConfig, own_loss: OwnLoss | None = None) -> None:
         # A masked loss needs a from-to policy only for the legal moves, which is cheaper in a split graph.
         self._pair_indices = None
         if isinstance(net, onnx.ModelProto):
@@ -97,7 +97,7 @@ class GluonBackend:
             self._network = _network_from_users_block(net, layout, config.seed)
         self.block = self._network.block
         self.block.hybridize(static_alloc=True, static_shape=True)
-        self.loss = GluonLoss(self._network.output_names, config)
+        self.loss = GluonLoss(self._network.output_names, config, own_loss)
         self.loss.hybridize()
 
         parameters = self._network.parameters

@@ -5,8 +5,8 @@ from typing import Any
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
-from DeepCrazyhouse.training.config import LossSettings
-from DeepCrazyhouse.training.step_metrics import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
+from DeepCrazyhouse.training.config import LossSettings, OwnLoss
+from DeepCrazyhouse.training.step_metrics import OWN_LOSS, POLICY_SHARE, RESULT_SHARE, VALUE_SHARE, outputs_for_own_loss
 from DeepCrazyhouse.training.targets import Targets
 
 mx = import_mxnet()
@@ -25,10 +25,11 @@ class GluonLoss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
     Targets, and last, for a split policy, each move's index in PAIRS. All indices count through the whole batch.
     """
 
-    def __init__(self, output_names: list[str], settings: LossSettings) -> None:
+    def __init__(self, output_names: list[str], settings: LossSettings, own_loss: OwnLoss | None = None) -> None:
         super().__init__()
         self._output_names = output_names
         self._settings = settings
+        self._own_loss = own_loss
         self.metric_names: list[str] = []  # The first call fills this in.
 
     def hybrid_forward(self, ops: Any, *arrays: Any) -> tuple[Any, Any]:
@@ -63,6 +64,10 @@ class GluonLoss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
         predicted_move = ops.argmax(legal_log_policy, axis=1, keepdims=True)
         target_move = ops.argmax(targets.policy, axis=1, keepdims=True)
         batch_means = {"loss": total}
+        if self._own_loss:
+            own_term = ops.mean(self._own_loss(ops, outputs_for_own_loss(outputs, legal_log_policy), targets))
+            total = total + own_term
+            batch_means = {"loss": total, OWN_LOSS: own_term}
         for name, loss in losses.items():
             batch_means[name] = ops.mean(loss * targets.inverse_phase_weight)
         batch_means["policy_acc"] = ops.mean((predicted_move == target_move) * has_weight)

@@ -30,7 +30,7 @@ from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
 from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
 from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
 from DeepCrazyhouse.training.backends.pytorch_loss import loss_and_metrics
-from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.config import OwnLoss, TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.optimizers import Optimizer, UpdateNorms
 from DeepCrazyhouse.training.step_metrics import metrics_of_step
@@ -71,7 +71,9 @@ class PyTorchBackend:
         device: str,
         threads: int,
         distributed: DistributedContext,
+        own_loss: OwnLoss | None = None,
     ) -> None:
+        self._own_loss = own_loss
         self.feeding_threads = min(threads, _MAX_FEEDING_THREADS)
         self._device = torch.device(device)
         self._on_cuda = self._device.type == "cuda"
@@ -192,6 +194,7 @@ class PyTorchBackend:
             self._loss_factors,
             pair_indices=self._pair_indices,
             mask_illegal_moves=self._mask_illegal_moves,
+            own_loss=self._own_loss,
         )
         return metrics, batch_statistics
 

@@ -7,7 +7,8 @@ import torch
 from crazyengine.inference import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.pytorch.graph import Tensors
-from DeepCrazyhouse.training.step_metrics import POLICY_SHARE, RESULT_SHARE, VALUE_SHARE
+from DeepCrazyhouse.training.config import OwnLoss
+from DeepCrazyhouse.training.step_metrics import OWN_LOSS, POLICY_SHARE, RESULT_SHARE, VALUE_SHARE, outputs_for_own_loss
 
 
 def loss_and_metrics(
@@ -17,6 +18,7 @@ def loss_and_metrics(
     *,
     pair_indices: torch.Tensor | None = None,
     mask_illegal_moves: bool = True,
+    own_loss: OwnLoss | None = None,
 ) -> Tensors:
     """Return the loss to minimize as `loss`, and the batch mean of each metric under its name.
 
@@ -44,6 +46,9 @@ def loss_and_metrics(
     predicted_move = legal_log_policy.argmax(1, keepdim=True)
     target_move = targets.policy.argmax(1, keepdim=True)
     batch_means = {"loss": total}
+    if own_loss:
+        own_term = own_loss(torch, outputs_for_own_loss(outputs, legal_log_policy), targets).mean()
+        batch_means = {"loss": total + own_term, OWN_LOSS: own_term.detach()}
     for name, loss in losses.items():
         batch_means[name] = (loss.detach() * targets.inverse_phase_weight).mean()
     batch_means["policy_acc"] = ((predicted_move == target_move) & has_weight).float().mean()

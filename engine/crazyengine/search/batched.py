@@ -62,9 +62,7 @@ def allocate_batch(tree_count: int, leaves_per_tree: int, channels: int) -> Leaf
 
 
 @inline
-def _finish_without_network(
-    tree: Tree, index: int, settings: SearchSettings, cache: EvaluationCache, scratch: SearchScratch
-) -> bool:
+def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scratch: SearchScratch) -> bool:
     """Expand a leaf, and back it up if the rules or the cache know its value. Returns whether they did."""
     node = tree.nodes[index]
     key = cache_key(tree.positions[index], node.key)
@@ -85,7 +83,7 @@ def _finish_without_network(
             return False
         draw_probability = cache.entries[entry_index].draw_probability
 
-    back_up(tree, index, as_float64(node.network_value), draw_probability, settings)
+    back_up(tree, index, as_float64(node.network_value), draw_probability)
     return True
 
 
@@ -134,7 +132,7 @@ def select_leaves(
             if index == NONE:
                 break
             state.simulations += 1
-            if _finish_without_network(tree, index, settings, cache, scratch):
+            if _finish_without_network(tree, index, cache, scratch):
                 continue
 
             encode(tree.positions[index], encoder, batch.planes[row])
@@ -196,7 +194,7 @@ def back_up_leaves(
         node.awaits_evaluation = False
         if index != ROOT:
             store(cache, cache_key(position, node.key), node, tree.edges, draw_probability)
-        back_up(tree, index, as_float64(node.network_value), draw_probability, settings)
+        back_up(tree, index, as_float64(node.network_value), draw_probability)
     return True
 
 

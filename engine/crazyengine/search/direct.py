@@ -82,12 +82,7 @@ def _give_priors(
 
 @inline
 def _finish_simulation(
-    tree: Tree,
-    index: int,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
+    tree: Tree, index: int, weights: SparseWeights, network_scratch: NetworkScratch, scratch: SearchScratch
 ) -> None:
     node = tree.nodes[index]
     # A descent also ends at a node that is proven, or that has edges but lies at the greatest depth.
@@ -99,7 +94,7 @@ def _finish_simulation(
             node.lacks_priors = True
             network_scratch.evaluations[0] += 1
     unlock(tree, node)
-    back_up(tree, index, as_float64(node.network_value), 0.0, settings)
+    back_up(tree, index, as_float64(node.network_value), 0.0)
 
 
 @inline
@@ -169,7 +164,7 @@ def _simulate_in_tree(
             team.simulations_left[0] -= 1
         else:
             tree.state.simulations += 1
-        _finish_simulation(tree, index, settings, weights, network_scratch, scratch)
+        _finish_simulation(tree, index, weights, network_scratch, scratch)
 
 
 @kernel

@@ -18,8 +18,6 @@ from crazyengine.search.tree import NONE, Node
 # With fewer visits than this, cpuct has hardly grown, and the logarithm is saved.
 _VISITS_BEFORE_CPUCT_GROWS = 256
 
-_POWERS_OF_FOUR_FROM_16 = 0x5555_5555_5550
-
 
 @inline
 def set_priors(node: Node, edges: Array, logits: Array, settings: SearchSettings) -> bool:
@@ -59,26 +57,6 @@ def add_dirichlet_noise(node: Node, edges: Array, gamma_draws: Array, epsilon: f
     for i in range(node.edge_count):
         edge = edges[node.first_edge + i]
         edge.prior += epsilon * (gamma_draws[i] / total - edge.prior)
-
-
-@inline
-def is_due_for_flattening(node: Node) -> bool:
-    """Whether the node's visits have just reached 16, 64, 256 or a further power of four."""
-    is_power_of_two = node.visits & (node.visits - 1) == 0
-    return is_power_of_two and node.visits & _POWERS_OF_FOUR_FROM_16 != 0
-
-
-@inline
-def flatten_priors(node: Node, edges: Array, flattening: float) -> None:
-    """Raise the priors to a power below 1, which keeps their order."""
-    node_edges = edges[node.first_edge : node.first_edge + node.edge_count]
-    exponent = np.float32(1 - flattening)
-    total = np.float32(0)
-    for i in range(len(node_edges)):
-        node_edges[i].prior = node_edges[i].prior ** exponent
-        total += node_edges[i].prior
-    for i in range(len(node_edges)):
-        node_edges[i].prior /= total
 
 
 @inline

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.inference import Evaluator
+from crazyengine.tunables import TUNABLES
 
 SEARCH_METADATA = "search"  # Under this key a model may carry constants of its own, as a JSON object.
 
@@ -26,8 +27,6 @@ class SearchSettings(NamedTuple):
     # A check gets at least this share of the best move's prior, because small networks overlook sacrifices.
     check_prior_floor: float = 0.1
 
-    value_sharpness: float = 0.0
-    prior_flattening: float = 0.0
     cpuct_decided: float = 0.0
 
     # This share of the root's priors is replaced by Dirichlet noise, in the searches that ask for noise.
@@ -45,26 +44,6 @@ class SearchSettings(NamedTuple):
 def default_settings(layout: Layout) -> SearchSettings:
     """A sparse network's policy knows less, and its searches are far larger, so they look wider."""
     return SearchSettings(cpuct=1.6, policy_temperature=1.6) if layout.is_sparse else SearchSettings()
-
-
-class Tunable(NamedTuple):
-    """The values that a model, a UCI option or `tune` may give to a constant."""
-
-    lowest: float
-    highest: float
-    step: float  # A change that is worth some ten Elo. `tune` tries such changes, and leaves a constant with 0 alone.
-
-
-TUNABLES = {
-    "cpuct": Tunable(0.0, 100.0, step=0.4),
-    "cpuct_base": Tunable(1.0, 1e9, step=0.0),
-    "fpu_reduction": Tunable(-100.0, 100.0, step=0.15),
-    "policy_temperature": Tunable(0.1, 10.0, step=0.25),
-    "check_prior_floor": Tunable(0.0, 1.0, step=0.08),
-    "value_sharpness": Tunable(0.0, 100.0, step=1.0),
-    "prior_flattening": Tunable(0.0, 0.9, step=0.08),
-    "cpuct_decided": Tunable(0.0, 0.95, step=0.3),
-}
 
 
 def with_constants(settings: SearchSettings, constants: Mapping[str, object]) -> SearchSettings:

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import BUNDLED_VARIANT, VARIANT_NAMES, model_file
+from crazyengine.player.options import ModelImporter, engine_options
 from crazyengine.search.clock import SearchControl
 from crazyengine.uci.go import GoCommand, parse_go
-from crazyengine.uci.options import ModelImporter, engine_options
 
 if TYPE_CHECKING:
     from crazyengine.uci.session import Session

@@ -1,27 +1,23 @@
-"""The engine's state, and the commands that use it. They all run on one thread, one after another."""
+"""The commands that use the engine and the position. They all run on one thread, one after another."""
 
-import dataclasses
+import contextlib
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
-from crazyengine.cores import usable_cores
-from crazyengine.errors import InputError, WorkFailedError, unknown_name
-from crazyengine.evaluation.loading import open_network
-from crazyengine.jit import interpret
-from crazyengine.model_paths import bundled_network
-from crazyengine.rules.boards import move_from_chess, parse_fen, parse_move, position_from_board
+import chess
+
+from crazyengine.errors import InputError
+from crazyengine.player.engine import Engine
+from crazyengine.player.networks import CannotPlayError
+from crazyengine.player.options import ModelImporter, Option
+from crazyengine.player.reports import MoveInfo
+from crazyengine.rules.boards import parse_fen, parse_move, position_from_board
 from crazyengine.rules.perft import perft, perft_by_subtree
-from crazyengine.rules.variants import VARIANTS, covers, playable_variants
-from crazyengine.search.clock import SearchControl, SearchLimits, think
-from crazyengine.search.forest import Evaluator, Forest
-from crazyengine.search.settings import TUNABLES, SearchSettings, settings_of_model, with_constants
+from crazyengine.rules.variants import VARIANTS, covers
+from crazyengine.search.clock import SearchControl
 from crazyengine.uci.bench import bench
-from crazyengine.uci.compilation import Compilation
 from crazyengine.uci.go import GoCommand
-from crazyengine.uci.info import SearchReporter
-from crazyengine.uci.memory import allocate_forest
-from crazyengine.uci.options import CONSTANT_OF_OPTION, MODELS_OWN, ModelImporter, Option
+from crazyengine.uci.info import info_line
 
 _SETOPTION = re.compile(r"name\s+(?P<name>.+?)(?:\s+value\b\s*(?P<value>.*))?")
 _POSITION = re.compile(r"(?:startpos|fen\s+(?P<fen>.+?))(?:\s+moves\b(?P<moves>.*))?")
@@ -31,13 +27,9 @@ _VARIANTS_THAT_XBOARD_LACKS = ("kingofthehill", "antichess", "horde", "racingkin
 _MAX_PERFT_DEPTH = 32
 _LEAVES_OF_A_LONG_PERFT = 5e9  # Counting them takes about half a minute.
 
-# Interpreted kernels take the compiler's time, so their search is kept short.
-_INTERPRETED_SIMULATIONS = 8
-_MOST_SECONDS_OF_CLOCK_WHILE_COMPILING = 3.0
-
 
 class Session:
-    """The options, the model, the position and the search tree. A command that cannot be used raises InputError."""
+    """The engine and the GUI's position. A command that cannot be used raises InputError."""
 
     def __init__(
         self,
@@ -46,26 +38,21 @@ class Session:
         import_model: ModelImporter | None,
         variant_is_chosen: bool,
     ) -> None:
-        self._options = options
         self._send = send
-        self._import_model = import_model
-        self._values = {option.name: option.default for option in options.values()}
+        self._engine = Engine(notify=lambda sentence: send(f"info string {sentence}"), import_model=import_model)
+        self._values = self._engine.values
+        self._values.update({option.name: option.default for option in options.values()})
         self._variant_is_chosen = variant_is_chosen  # By --variant or by the GUI.
         self._position_has_pockets = False
-        self._constants: dict[str, float] = {}  # Those that overrule the model's.
-        self._compilation = Compilation(send)
-        self._network: Evaluator | None = None
-        self._why_no_network = "No model is loaded."
-        self._forest: Forest | None = None
-        self._interpreted_forest: Forest | None = None
         self._set_position(None, [])
 
     def start(self) -> None:
-        self._load_model()
+        self._configure("Model", str(self._values["Model"]))
 
     def prepare_search(self) -> None:
-        if self._network:
-            self._compilation.begin(self._network)
+        # The user was told when the model or the variant was set.
+        with contextlib.suppress(CannotPlayError):
+            self._engine.prepare(self._variant)
 
     # The commands
 
@@ -73,34 +60,15 @@ class Session:
         match = _SETOPTION.fullmatch(arguments)
         if not match:
             raise InputError("Write: setoption name NAME value VALUE")
-        option = self._options.get(" ".join(match["name"].lower().split()))
-        if option is None:
-            raise unknown_name("option", match["name"], self._options)
-        value = option.parse(match["value"] or "")
-        if option.name in CONSTANT_OF_OPTION:
-            self._set_constant(option.name, str(value))
-        variant_before = self._variant
-        has_changed = self._values[option.name] != value
-        self._values[option.name] = value
-
-        # A model is loaded again even under the same name, since training may have replaced its file.
-        if option.name == "Model" or (option.name in ("Threads", "Layout") and has_changed):
-            self._load_model()
-        elif option.name in ("Hash", "Batch Size", *CONSTANT_OF_OPTION) and has_changed:
-            self._forest = None
-        elif option.name == "UCI_Variant":
-            self._variant_is_chosen = True
-            if self._variant != variant_before:
-                self._set_position(None, [])
-            if self._variant in _VARIANTS_THAT_XBOARD_LACKS:
-                # From this line, uci2wb tells xboard how to set the board up.
-                start_fen = VARIANTS[self._variant].board_class.starting_fen
-                self._send(f"info string variant {self._variant} startpos {start_fen}")
-            if has_changed and not self._values["Model"]:
-                self._load_model()
-            if self._network:
-                # This tells the user at once if the model does not play the variant.
-                self._fitting_network()
+        self._configure(match["name"], match["value"] or "")
+        if match["name"].lower() != "uci_variant":
+            return
+        if self._variant in _VARIANTS_THAT_XBOARD_LACKS:
+            # From this line, uci2wb tells xboard how to set the board up.
+            start_fen = VARIANTS[self._variant].board_class.starting_fen
+            self._send(f"info string variant {self._variant} startpos {start_fen}")
+        # This tells the user at once if the model does not play the variant.
+        self._engine.networks.for_variant(self._variant)
 
     def isready(self, _: str) -> None:
         try:
@@ -109,8 +77,7 @@ class Session:
             self._send("readyok")
 
     def ucinewgame(self, _: str) -> None:
-        if self._forest:
-            self._forest.clear()
+        self._engine.new_game()
 
     def position(self, arguments: str) -> None:
         match = _POSITION.fullmatch(arguments)
@@ -121,10 +88,7 @@ class Session:
         self._set_position(match["fen"], (match["moves"] or "").split())
 
     def bench(self, _: str) -> None:
-        network = self._fitting_network()
-        self._compilation.begin(network)
-        self._compilation.wait(SearchControl())
-        self._send(*bench(network))
+        self._send(*bench(self._engine.prepare(self._variant, wait=True)))
 
     def perft(self, depth: int, control: SearchControl) -> None:
         if not 0 <= depth <= _MAX_PERFT_DEPTH:
@@ -151,87 +115,48 @@ class Session:
 
     def search(self, go: GoCommand, control: SearchControl) -> str:
         """Search the position, sending `info` on the way, and return what follows `bestmove`."""
-        board = self._board
-        if not any(board.legal_moves):
-            outcome = board.outcome()
-            has_winner = outcome is not None and outcome.winner is not None
-            self._send("info depth 0 score mate 0" if has_winner else "info depth 0 score cp 0")
-            return "0000"
+
+        def report(infos: list[MoveInfo]) -> None:
+            self._send(*(info_line(info, show_wdl=bool(self._values["UCI_ShowWDL"])) for info in infos))
 
         try:
-            network = self._fitting_network()
-        except InputError as error:
+            best, *_ = self._engine.search(
+                self._board,
+                go.limits(white_to_move=self._board.turn),
+                control,
+                plays=not go.infinite,
+                root_moves=self._legal_among(go.searchmoves),
+                multipv=int(self._values["MultiPV"]),
+                on_report=report,
+            )
+        except CannotPlayError as error:
             self._send(f"info string {error}")
             # A GUI shows this as the illegal move that has ended the game, even if it hides every `info string`.
-            return f"model-does-not-play-{self._variant}" if self._network else "model-not-loaded"
+            return error.summary
+        return " ponder ".join(move.uci() for move in best.get("pv", [chess.Move.null()])[:2])
 
-        limits = go.limits(white_to_move=board.turn)
-        searchmoves = self._legal_among(go.searchmoves)
-        self._compilation.begin(network)
-        if not self._compilation.is_done:
-            answer = self._search_while_compiling(network, limits, searchmoves, control)
-            if answer:
-                return answer
-        return self._search_in(self._ready_forest(network), limits, searchmoves, control)
+    # The variant and the position
 
-    # The search
-
-    @property
-    def _overhead(self) -> float:
-        return int(self._values["Move Overhead"]) / 1000
-
-    def _search_in(self, forest: Forest, limits: SearchLimits, searchmoves: list[int], control: SearchControl) -> str:
-        multipv = int(self._values["MultiPV"])
-        forest.set_game(0, self._start, self._moves)
-        forest.begin(0, limits.simulations, only=searchmoves, thorough=multipv > 1, multipv=multipv)
-
-        reporter = SearchReporter(forest, self._board.chess960, multipv, show_wdl=bool(self._values["UCI_ShowWDL"]))
-        think(forest, limits, control, self._overhead, on_progress=lambda: self._send(*reporter.info_if_due()))
-        if control.abandoned and control.stopped:
-            self._send("info string The input has ended, so the search was cut short.")
-        self._send(*reporter.info())
-        return reporter.best_move()
-
-    def _search_while_compiling(
-        self, network: Evaluator, limits: SearchLimits, searchmoves: list[int], control: SearchControl
-    ) -> str | None:
-        """Find a move with interpreted kernels, and spend the rest of the time on waiting for the compiler.
-
-        Returns None if the compiler has finished in time, so that the full search can answer.
-        """
-        is_timed = limits.clock is not None or limits.move_time is not None
-        if limits.simulations is not None and not is_timed:
-            self._compilation.wait(control)
-        if self._compilation.is_done:
-            return None
-
-        self._send("info string The search is still being compiled, so this is a quick guess.")
-        if self._interpreted_forest is None:
-            self._interpreted_forest = Forest(network, memory=0, leaves=1, load_kernel=interpret)
-        nodes = min(limits.nodes or _INTERPRETED_SIMULATIONS, _INTERPRETED_SIMULATIONS)
-        quick_limits = dataclasses.replace(limits, nodes=nodes)
-        answer = self._search_in(self._interpreted_forest, quick_limits, searchmoves, control)
-
-        seconds = limits.seconds(self._overhead)
-        if limits.clock is not None:
-            seconds = min(seconds, _MOST_SECONDS_OF_CLOCK_WHILE_COMPILING)
-        self._compilation.wait(control, seconds)
-        return None if self._compilation.is_done else answer
-
-    # The position
+    def _configure(self, name: str, value: str) -> None:
+        try:
+            self._engine.configure({name: value})
+            self._variant_is_chosen |= name.lower() == "uci_variant"
+        finally:
+            if self._board.uci_variant != self._variant:
+                self._set_position(None, [])
 
     @property
     def _variant(self) -> str:
         """The value of UCI_Variant. Until the user has chosen one, the model has a say."""
         variant = str(self._values["UCI_Variant"])
-        if self._variant_is_chosen or not self._network:
+        model = self._engine.networks.model
+        if self._variant_is_chosen or not model:
             return variant
-        if not covers(self._network.layout.variant, variant):
-            return self._network.layout.variant
+        if not covers(model.layout.variant, variant):
+            return model.layout.variant
         # Cute Chess names no variant for chess, and python-chess names none that is the option's default. Only the
         # position tells these two apart.
-        plays_chess = covers(self._network.layout.variant, "chess")
-        if variant == "crazyhouse" and plays_chess and not self._position_has_pockets:
+        if variant == "crazyhouse" and covers(model.layout.variant, "chess") and not self._position_has_pockets:
             return "chess"
         return variant
 
@@ -239,88 +164,15 @@ class Session:
         """A bad FEN changes nothing. After an illegal move, the position is the one before that move."""
         variant = VARIANTS[self._variant]
         self._board = parse_fen(fen or variant.board_class.starting_fen, variant, bool(self._values["UCI_Chess960"]))
-        self._start = position_from_board(self._board)
-        self._moves: list[int] = []
         for text in moves:
-            move = parse_move(self._board, text)
-            self._moves.append(move_from_chess(move, self._board))
-            self._board.push(move)
+            self._board.push(parse_move(self._board, text))
 
-    def _legal_among(self, texts: list[str]) -> list[int]:
+    def _legal_among(self, texts: list[str]) -> list[chess.Move]:
         """The legal ones among some moves. The GUI is told of the others."""
         moves = []
         for text in texts:
             try:
-                moves.append(move_from_chess(parse_move(self._board, text), self._board))
+                moves.append(parse_move(self._board, text))
             except InputError as error:
                 self._send(f"info string {error}")
         return moves
-
-    # The model and the tree
-
-    def _set_constant(self, option_name: str, text: str) -> None:
-        name = CONSTANT_OF_OPTION[option_name]
-        if text.lower() in (MODELS_OWN, ""):
-            self._constants.pop(name, None)
-            return
-        try:
-            with_constants(SearchSettings(), {name: float(text)})
-        except ValueError:
-            lowest, highest, _ = TUNABLES[name]
-            raise InputError(
-                f"{option_name} is {MODELS_OWN} or a number from {lowest:g} to {highest:g}, not {text!r}."
-            ) from None
-        self._constants[name] = float(text)
-
-    @property
-    def _threads(self) -> int:
-        return min(int(self._values["Threads"]), usable_cores())
-
-    def _read_model(self) -> Evaluator:
-        path = Path(str(self._values["Model"] or bundled_network(str(self._values["UCI_Variant"])))).expanduser()
-        try:
-            network = open_network(path, self._threads, gpu=True)
-        except WorkFailedError:
-            raise
-        except InputError:
-            # The file may be another tool's model.
-            if not self._import_model:
-                raise
-            layout = str(self._values["Layout"]) or None
-            network = open_network(self._import_model(path, layout), self._threads, gpu=True)
-        # These raise for xiangqi, and for damaged search constants.
-        playable_variants(network.layout.variant)
-        settings_of_model(network)
-        return network
-
-    def _load_model(self) -> None:
-        variant_before = self._variant
-        self._network = None
-        self._forest = None
-        self._interpreted_forest = None
-        try:
-            self._network = self._read_model()
-        except (InputError, OSError) as error:
-            self._why_no_network = f"The model is not loaded: {error}"
-            raise InputError(self._why_no_network) from error
-        if self._variant != variant_before:
-            self._set_position(None, [])
-
-    def _fitting_network(self) -> Evaluator:
-        """Raises InputError unless a model plays the variant."""
-        if self._network is None:
-            raise InputError(self._why_no_network)
-        if not covers(self._network.layout.variant, self._variant):
-            raise InputError(f"The model plays {self._network.layout.variant}, but UCI_Variant is {self._variant}.")
-        return self._network
-
-    def _ready_forest(self, network: Evaluator) -> Forest:
-        """The forest, which is made when it is first needed."""
-        if self._forest is None:
-            wanted = int(self._values["Hash"])
-            settings = with_constants(settings_of_model(network), self._constants)
-            leaves = int(self._values["Batch Size"])
-            self._forest, megabytes = allocate_forest(network, wanted, leaves, settings, self._threads)
-            if megabytes < wanted:
-                self._send(f"info string This machine has no room for a Hash of {wanted} MiB. Using {megabytes} MiB.")
-        return self._forest

@@ -1,11 +1,13 @@
 """The engine's options."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.model_paths import VARIANT_NAMES
+from crazyengine.tunables import TUNABLES
 
 _EMPTY_STRING = "<empty>"  # This is how UCI spells it.
 _MOST_DIGITS = 19
@@ -20,6 +22,7 @@ CONSTANT_OF_OPTION = {
     "PolicyTemperature": "policy_temperature",
 }
 MODELS_OWN = "auto"
+FULL_STRENGTH = 3400  # The highest UCI_Elo.
 
 ModelImporter = Callable[[Path, str | None], bytes]
 """Given another tool's model file and the layout that the user has named, it returns an ONNX model of ours."""
@@ -27,24 +30,35 @@ ModelImporter = Callable[[Path, str | None], bytes]
 
 @dataclass(frozen=True)
 class Option:
-    """The UCI type follows from the default: a bool is a check, an int a spin, and a str a combo or a string."""
+    """The UCI type follows from the default: a bool is a check, an int a spin, and a str a combo or a string.
+
+    A string whose default is MODELS_OWN takes a fraction instead.
+    """
 
     name: str
     default: OptionValue
-    minimum: int = 0
-    maximum: int = 0
+    minimum: float = 0
+    maximum: float = 0
     choices: tuple[str, ...] = ()
+
+    @property
+    def type(self) -> str:
+        if isinstance(self.default, bool):
+            return "check"
+        if isinstance(self.default, int):
+            return "spin"
+        return "combo" if self.choices else "string"
 
     def declaration(self) -> str:
         if isinstance(self.default, bool):
-            kind = f"check default {str(self.default).lower()}"
+            values = f"default {str(self.default).lower()}"
         elif isinstance(self.default, int):
-            kind = f"spin default {self.default} min {self.minimum} max {self.maximum}"
+            values = f"default {self.default} min {self.minimum} max {self.maximum}"
         elif self.choices:
-            kind = f"combo default {self.default}" + "".join(f" var {choice}" for choice in self.choices)
+            values = f"default {self.default}" + "".join(f" var {choice}" for choice in self.choices)
         else:
-            kind = f"string default {self.default or _EMPTY_STRING}"
-        return f"option name {self.name} type {kind}"
+            values = f"default {self.default or _EMPTY_STRING}"
+        return f"option name {self.name} type {self.type} {values}"
 
     def parse(self, text: str) -> OptionValue:
         """Raises InputError if the option cannot take this value."""
@@ -57,7 +71,17 @@ class Option:
             return int(text)
         if self.choices:
             return self._parse_choice(text, self.choices)
+        if self.default == MODELS_OWN:
+            return self._parse_fraction(text)
         return text.strip('"').replace(_EMPTY_STRING, "")
+
+    def _parse_fraction(self, text: str) -> str:
+        if text.lower() in (MODELS_OWN, "", _EMPTY_STRING):
+            return MODELS_OWN
+        with contextlib.suppress(ValueError):
+            if self.minimum <= float(text) <= self.maximum:
+                return text
+        raise InputError(f"{self.name} is auto or a number from {self.minimum:g} to {self.maximum:g}, not {text!r}.")
 
     def _parse_choice(self, text: str, choices: tuple[str, ...]) -> str:
         if text.lower() not in choices:
@@ -79,7 +103,13 @@ def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
         Option("Ponder", default=False),
         Option("MultiPV", default=1, minimum=1, maximum=500),
         Option("UCI_ShowWDL", default=False),
-        *(Option(name, default=MODELS_OWN) for name in CONSTANT_OF_OPTION),
+        Option("UCI_LimitStrength", default=False),
+        Option("UCI_Elo", default=1500, minimum=600, maximum=FULL_STRENGTH),
+        Option("Nodes", default=0, minimum=0, maximum=2**31 - 1),
+        Option("Temperature", default=MODELS_OWN, minimum=0, maximum=100),
+        Option("TempCutoffMove", default=0, minimum=0, maximum=1000),
+        Option("Seed", default=0, minimum=0, maximum=2**31 - 1),
+        *(Option(name, MODELS_OWN, *TUNABLES[constant][:2]) for name, constant in CONSTANT_OF_OPTION.items()),
         # Tablebases are not used, but lichess-bot's default settings fail without this option.
         Option("SyzygyPath", default=""),
     )

@@ -3,10 +3,11 @@
 The compiler runs on a thread and not in a process of its own, so it cannot outlive the engine.
 """
 
+import contextlib
 import math
+import threading
 import time
 from collections.abc import Callable
-from concurrent import futures
 
 from crazyengine.search.clock import SearchControl
 from crazyengine.search.forest import Evaluator, compile_search, is_search_compiled
@@ -16,13 +17,12 @@ _SECONDS_BETWEEN_NOTICES = 2.0
 
 
 class Compilation:
-    """Compiles the search for one network after another, and tells the GUI about it through `send`."""
+    """Compiles the search for one network after another, and tells the user about it through `notify`."""
 
-    def __init__(self, send: Callable[[str], None]) -> None:
-        self._send = send
-        self._thread = futures.ThreadPoolExecutor(max_workers=1)
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
         self._network: Evaluator | None = None
-        self._latest: futures.Future[None] | None = None
+        self._latest: threading.Thread | None = None
         self._began = 0.0
 
     def begin(self, network: Evaluator) -> None:
@@ -36,15 +36,17 @@ class Compilation:
             return
         if self.is_done:
             self._began = time.perf_counter()
-            self._send(
-                "info string Compiling the search, which takes about half a minute and is needed only once. "
+            self._notify(
+                "Compiling the search, which takes about half a minute and is needed only once. "
                 "Until then the engine plays far weaker moves, and a search by nodes waits."
             )
-        self._latest = self._thread.submit(self._compile, network)
+        # As a daemon, the thread keeps no program from ending.
+        self._latest = threading.Thread(target=self._compile, args=(network, self._latest), daemon=True)
+        self._latest.start()
 
     @property
     def is_done(self) -> bool:
-        return self._latest is None or self._latest.done()
+        return self._latest is None or not self._latest.is_alive()
 
     def wait(self, control: SearchControl, seconds: float = math.inf) -> None:
         """Wait for the compiler, until the search of `control` is stopped or has used its `seconds`."""
@@ -55,12 +57,15 @@ class Compilation:
                 return
             # If the GUI has gone, this is also how the engine finds out.
             if now - last_notice >= _SECONDS_BETWEEN_NOTICES:
-                self._send(f"info string Still compiling the search, after {now - self._began:.0f} s.")
+                self._notify(f"Still compiling the search, after {now - self._began:.0f} s.")
                 last_notice = now
             time.sleep(_SECONDS_BETWEEN_CHECKS)
 
-    def _compile(self, network: Evaluator) -> None:
-        """An error is not reported here, since the first search meets it again."""
-        compile_search(network)
-        if network is self._network:
-            self._send("info string The search is compiled, and the engine plays at its full strength.")
+    def _compile(self, network: Evaluator, earlier: threading.Thread | None) -> None:
+        if earlier:
+            earlier.join()
+        # An error is not reported here, since the first search meets it again.
+        with contextlib.suppress(Exception):
+            compile_search(network)
+            if network is self._network:
+                self._notify("The search is compiled, and the engine plays at its full strength.")

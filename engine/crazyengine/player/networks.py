@@ -1,0 +1,70 @@
+"""Which network plays: the model that the user has named, or else the bundled one for the variant."""
+
+from pathlib import Path
+
+from crazyengine.errors import InputError, WorkFailedError
+from crazyengine.evaluation.loading import open_network
+from crazyengine.inference import Evaluator
+from crazyengine.model_paths import bundled_network
+from crazyengine.player.options import ModelImporter
+from crazyengine.player.styles import style_of_model
+from crazyengine.rules.variants import covers, playable_variants
+from crazyengine.search.settings import settings_of_model
+
+
+class CannotPlayError(InputError):
+    """No model is loaded that plays the variant. `summary` says why in one word."""
+
+    def __init__(self, message: str, summary: str = "model-not-loaded") -> None:
+        super().__init__(message)
+        self.summary = summary
+
+
+class Networks:
+    def __init__(self, import_model: ModelImporter | None) -> None:
+        self.model: Evaluator | None = None  # The one that the user has named, if it could be loaded.
+        self._why_not_loaded = ""
+        self._import_model = import_model
+        self._bundled: dict[str, Evaluator] = {}
+
+    def load(self, name: str, layout: str, threads: int) -> None:
+        """An empty name chooses the bundled networks. After an error nothing plays, so that no typo goes unnoticed."""
+        self.model = None
+        self._why_not_loaded = ""
+        if not name:
+            return
+        try:
+            self.use(self._read(Path(name).expanduser(), layout, threads))
+        except (InputError, OSError) as error:
+            self._why_not_loaded = f"The model is not loaded: {error}"
+            raise CannotPlayError(self._why_not_loaded) from error
+
+    def use(self, model: Evaluator) -> None:
+        # These raise for xiangqi, and for damaged metadata.
+        playable_variants(model.layout.variant)
+        settings_of_model(model)
+        style_of_model(model)
+        self.model = model
+
+    def for_variant(self, variant: str) -> Evaluator:
+        if self._why_not_loaded:
+            raise CannotPlayError(self._why_not_loaded)
+        if self.model is None:
+            if variant not in self._bundled:
+                self._bundled[variant] = open_network(bundled_network(variant))
+            return self._bundled[variant]
+        if not covers(self.model.layout.variant, variant):
+            message = f"The model plays {self.model.layout.variant}, but UCI_Variant is {variant}."
+            raise CannotPlayError(message, summary=f"model-does-not-play-{variant}")
+        return self.model
+
+    def _read(self, path: Path, layout: str, threads: int) -> Evaluator:
+        try:
+            return open_network(path, threads, gpu=True)
+        except WorkFailedError:
+            raise
+        except InputError:
+            # The file may be another tool's model.
+            if not self._import_model:
+                raise
+            return open_network(self._import_model(path, layout or None), threads, gpu=True)

@@ -1,0 +1,94 @@
+"""What a search has found, as the dictionaries of `chess.engine`."""
+
+import time
+
+import chess.engine
+
+from crazyengine.encoding.value import centipawns
+from crazyengine.rules.boards import move_to_chess
+from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.search.forest import Forest
+from crazyengine.search.lines import Line
+
+# The time between two reports starts at the first of these, and doubles until it reaches the second.
+_SECONDS_TO_FIRST_REPORT = 0.1
+_MOST_SECONDS_BETWEEN_REPORTS = 1.0
+
+
+class MoveInfo(chess.engine.InfoDict, total=False):
+    """An InfoDict, with the statistics of its line's first move."""
+
+    prior: float  # As the search uses it, after the policy's temperature.
+    visits: int
+    q: float  # From -1 to 1, for the side that plays the move.
+
+
+def _wdl(line: Line) -> chess.engine.Wdl:
+    # The value is win minus loss. A network with separate value and WDL heads may give more draws than that leaves.
+    draw = min(line.draw, 1 - abs(line.value))
+    win = round(500 * (1 - draw + line.value))
+    loss = min(round(500 * (1 - draw - line.value)), 1000 - win)
+    return chess.engine.Wdl(win, 1000 - win - loss, loss)
+
+
+class SearchReporter:
+    """Reports on the search of `board` in a forest's first tree. Its clock starts when it is made."""
+
+    def __init__(self, forest: Forest, board: chess.Board, multipv: int) -> None:
+        self._forest = forest
+        self._board = board
+        self._multipv = multipv
+        self._began = time.perf_counter()
+        self._next_report = _SECONDS_TO_FIRST_REPORT
+
+    @property
+    def is_due(self) -> bool:
+        return time.perf_counter() - self._began >= self._next_report
+
+    def infos(self, first: Line | None = None) -> list[MoveInfo]:
+        """One for each move that is shown. `first` is the move to play, if that is not the best."""
+        forest = self._forest
+        seconds = time.perf_counter() - self._began
+        self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
+        nodes = max(forest.simulations(0), 1)
+        infos = []
+        for rank, line in enumerate(self._shown_lines(first), 1):
+            score = chess.engine.Cp(centipawns(line.value)) if line.mate is None else chess.engine.Mate(line.mate)
+            info = MoveInfo(
+                depth=nodes.bit_length(),
+                seldepth=max(forest.deepest(0), 1),
+                multipv=rank,
+                score=chess.engine.PovScore(score, self._board.turn),
+                wdl=chess.engine.PovWdl(_wdl(line), self._board.turn),
+                nodes=nodes,
+                nps=int(nodes / seconds),
+                hashfull=int(1000 * forest.fullness(0)),
+                time=seconds,
+                pv=[move_to_chess(move, self._board.chess960) for move in line.moves],
+                prior=line.prior,
+                visits=line.visits,
+                q=line.value,
+            )
+            infos.append(info)
+        return infos
+
+    def _shown_lines(self, first: Line | None) -> list[Line]:
+        """The move to play, then the other searched moves by score. An unsearched move has no score to show."""
+        first = first or self._forest.lines(0)[0]
+        if self._multipv == 1:
+            return [first]
+        others = [line for line in self._forest.lines(0, MAX_MOVES) if line.visits and line.moves[0] != first.moves[0]]
+        # The sort is stable, so mates keep their order by length.
+        return [first, *sorted(others[: self._multipv - 1], key=lambda line: -line.value)]
+
+
+def info_of_ended_game(board: chess.Board) -> MoveInfo:
+    """For a position without a legal move. In antichess, that is a win."""
+    outcome = board.outcome()
+    score: chess.engine.Score = chess.engine.Cp(0)
+    q = 0.0
+    if outcome and outcome.winner is not None:
+        has_won = outcome.winner == board.turn
+        score = chess.engine.MateGiven if has_won else chess.engine.Mate(0)
+        q = 1.0 if has_won else -1.0
+    return MoveInfo(depth=0, nodes=0, score=chess.engine.PovScore(score, board.turn), q=q)

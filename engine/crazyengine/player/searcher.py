@@ -1,0 +1,140 @@
+"""One search after another in one tree, from a board to the move to play."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import chess
+import numpy as np
+
+from crazyengine.inference import Evaluator
+from crazyengine.jit import interpret
+from crazyengine.player.compilation import Compilation
+from crazyengine.player.history import History
+from crazyengine.player.memory import allocate_forest
+from crazyengine.player.reports import MoveInfo, SearchReporter
+from crazyengine.player.styles import Style, draw_line
+from crazyengine.rules.boards import move_from_chess
+from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.search.clock import SearchControl, SearchLimits, think
+from crazyengine.search.forest import Forest
+from crazyengine.search.settings import SearchSettings
+
+# Interpreted kernels take the compiler's time, so their search is kept short.
+_INTERPRETED_SIMULATIONS = 8
+_MOST_SECONDS_OF_CLOCK_WHILE_COMPILING = 3.0
+
+
+class TreeSetup(NamedTuple):
+    """All that goes into making a tree. The tree is kept for as long as this stays the same."""
+
+    network: Evaluator
+    settings: SearchSettings
+    megabytes: int
+    leaves: int
+    threads: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchRequest:
+    board: chess.Board  # It has a legal move.
+    limits: SearchLimits
+    control: SearchControl
+    root_moves: Sequence[chess.Move]  # Legal moves. Without any, all are searched.
+    multipv: int
+    style: Style
+    overhead: float
+    on_report: Callable[[list[MoveInfo]], None]  # It is called from time to time, and last with the result.
+
+
+def _with_at_most(limits: SearchLimits, nodes: int) -> SearchLimits:
+    return dataclasses.replace(limits, nodes=nodes if limits.nodes is None else min(limits.nodes, nodes))
+
+
+class Searcher:
+    """`notify` gets a sentence on whatever a user should know."""
+
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self.compilation = Compilation(notify)
+        self.rng = np.random.default_rng()
+        self._notify = notify
+        self._history = History()
+        self._setup: TreeSetup | None = None
+        self._forest: Forest | None = None
+        self._interpreted_forest: Forest | None = None
+
+    def clear(self) -> None:
+        for forest in (self._forest, self._interpreted_forest):
+            if forest:
+                forest.clear()
+
+    def free_memory(self) -> None:
+        self._forest = None
+        self._interpreted_forest = None
+
+    def search(self, setup: TreeSetup, request: SearchRequest) -> list[MoveInfo]:
+        """The lines to show. The first begins with the move to play."""
+        self._history.follow(request.board)
+        if setup != self._setup:
+            self._setup = setup
+            self.free_memory()
+        self.compilation.begin(setup.network)
+        if not self.compilation.is_done:
+            guess = self._search_while_compiling(setup, request)
+            if guess:
+                return guess
+        return self._search_in(self._full_forest(setup), request, request.limits)
+
+    def _full_forest(self, setup: TreeSetup) -> Forest:
+        if self._forest is None:
+            network, settings, wanted, leaves, threads = setup
+            self._forest, megabytes = allocate_forest(network, wanted, leaves, settings, threads)
+            if megabytes < wanted:
+                self._notify(f"This machine has no room for a Hash of {wanted} MiB. Using {megabytes} MiB.")
+        return self._forest
+
+    def _search_in(self, forest: Forest, request: SearchRequest, limits: SearchLimits) -> list[MoveInfo]:
+        board = request.board
+        if request.style.nodes:
+            limits = _with_at_most(limits, request.style.nodes)
+        root_moves = [move_from_chess(move, board) for move in request.root_moves]
+        forest.set_game(0, self._history.start, self._history.moves)
+        forest.begin(0, limits.simulations, only=root_moves, thorough=request.multipv > 1, multipv=request.multipv)
+        reporter = SearchReporter(forest, board, request.multipv)
+
+        def report_if_due() -> None:
+            if reporter.is_due:
+                request.on_report(reporter.infos())
+
+        think(forest, limits, request.control, request.overhead, on_progress=report_if_due)
+        if request.control.abandoned and request.control.stopped:
+            self._notify("The input has ended, so the search was cut short.")
+        temperature = request.style.temperature_at(board.fullmove_number)
+        lines = forest.lines(0, MAX_MOVES if temperature else 1)
+        infos = reporter.infos(first=draw_line(lines, temperature, self.rng))
+        request.on_report(infos)
+        return infos
+
+    def _search_while_compiling(self, setup: TreeSetup, request: SearchRequest) -> list[MoveInfo] | None:
+        """Find a move with interpreted kernels, and spend the rest of the time on waiting for the compiler.
+
+        Returns None if the compiler has finished in time, so that the full search can answer.
+        """
+        limits = request.limits
+        is_timed = limits.clock is not None or limits.move_time is not None
+        if limits.simulations is not None and not is_timed:
+            self.compilation.wait(request.control)
+        if self.compilation.is_done:
+            return None
+
+        self._notify("The search is still being compiled, so this is a quick guess.")
+        if self._interpreted_forest is None:
+            self._interpreted_forest = Forest(setup.network, 1, 0, 1, setup.settings, load_kernel=interpret)
+        guess = self._search_in(self._interpreted_forest, request, _with_at_most(limits, _INTERPRETED_SIMULATIONS))
+
+        seconds = limits.seconds(request.overhead)
+        if limits.clock is not None:
+            seconds = min(seconds, _MOST_SECONDS_OF_CLOCK_WHILE_COMPILING)
+        self.compilation.wait(request.control, seconds)
+        return None if self.compilation.is_done else guess

@@ -1,0 +1,75 @@
+"""Playing other moves than the best: for variety, to be weaker, or to be like a person.
+
+A weak level searches little, and draws its move from those that the search and the policy like. So it plays moves that
+look right and overlooks what they allow. It never picks a move that the network would not think of.
+"""
+
+import functools
+import json
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crazyengine.errors import InputError
+from crazyengine.inference import Evaluator
+from crazyengine.model_paths import BUNDLED
+from crazyengine.search.lines import Line
+
+STYLE_METADATA = "play"  # Under this key a model may carry its Style, as a JSON object.
+LEVELS_FILE = BUNDLED / "levels.json"  # scripts/calibrate_levels.py measures it.
+
+_LEAST_SHARE_OF_THE_FAVOURITE = 0.02  # A move that is less likely than this is never drawn.
+_ELO_PER_DOUBLING_ABOVE_THE_LADDER = 100
+
+
+class Style(NamedTuple):
+    nodes: int = 0  # The most simulations for a move, whatever the clock allows. 0 is no limit.
+    temperature: float = 0.0  # A move is drawn by its visits to the power of 1 / temperature. 0 plays the best.
+    cutoff_move: int = 0  # From this move number on, the temperature is 0. With 0 it stays.
+
+    def temperature_at(self, move_number: int) -> float:
+        return 0.0 if 0 < self.cutoff_move <= move_number else self.temperature
+
+
+def style_of_model(evaluator: Evaluator) -> Style:
+    """Raises InputError if the model's metadata holds something else than a style."""
+    text = getattr(evaluator, "metadata", {}).get(STYLE_METADATA, "{}")
+    try:
+        stated = Style(**json.loads(text))
+        style = Style(int(stated.nodes), float(stated.temperature), int(stated.cutoff_move))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"The model's way of playing cannot be used: {error}") from error
+    if not all(0 <= number < math.inf for number in style):
+        raise InputError(f"The model's way of playing cannot be used: {text}")
+    return style
+
+
+@functools.cache
+def _ladder(variant: str) -> list[dict[str, float]]:
+    rungs: list[dict[str, float]] = json.loads(LEVELS_FILE.read_bytes())[variant]["rungs"]
+    return rungs
+
+
+def style_of_level(variant: str, elo: int) -> Style:
+    """The style between the two measured ones whose ratings lie around `elo`."""
+    rungs = _ladder(variant)
+    ratings = [rung["elo"] for rung in rungs]
+    doublings = np.interp(elo, ratings, [math.log2(rung["nodes"]) for rung in rungs])
+    doublings += max(elo - ratings[-1], 0) / _ELO_PER_DOUBLING_ABOVE_THE_LADDER
+    temperature = np.interp(elo, ratings, [rung["temperature"] for rung in rungs])
+    return Style(nodes=round(2 ** float(doublings)), temperature=float(temperature))
+
+
+def draw_line(lines: Sequence[Line], temperature: float, rng: np.random.Generator) -> Line:
+    """Draw one of the root's lines, of which the first is the best. A mate that was seen is played, or avoided."""
+    best = lines[0]
+    if not temperature or best.mate is not None:
+        return best
+    candidates = [line for line in lines if line.mate is None]
+    # The prior counts as up to one visit, so without a search this draws from the policy.
+    weights = np.array([line.visits + line.prior for line in candidates])
+    chances = (weights / weights.max()) ** (1 / temperature)
+    chances[chances < _LEAST_SHARE_OF_THE_FAVOURITE] = 0
+    return candidates[rng.choice(len(candidates), p=chances / chances.sum())]

@@ -1,0 +1,77 @@
+"""Measures what UCI_Elo means for the bundled networks: python scripts/calibrate_levels.py [VARIANT...]
+
+Each rung of a ladder of ever stronger styles plays the next. One rung then plays Fairy-Stockfish at a UCI_Elo of its
+own, which fixes the scale. The result goes into the package, and must be made anew whenever a bundled network changes.
+"""
+
+import argparse
+import hashlib
+import itertools
+import json
+from pathlib import Path
+
+from crazyengine.model_paths import BUNDLED_PREFIX, VARIANT_NAMES, bundled_network
+from crazyengine.player.styles import LEVELS_FILE, Style
+from DeepCrazyhouse.arena.players import PlayerSpec
+from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
+
+# A sparse network's priors are flattened for the search, so a temperature of 0.6 draws from its plain policy.
+RUNGS = [
+    Style(nodes=1, temperature=2.0),
+    Style(nodes=1, temperature=1.1),
+    Style(nodes=1, temperature=0.6),
+    Style(nodes=4, temperature=0.5),
+    Style(nodes=12, temperature=0.45),
+    Style(nodes=32, temperature=0.4),
+    Style(nodes=96, temperature=0.35),
+    Style(nodes=320, temperature=0.3),
+    Style(nodes=1024, temperature=0.3),
+]
+ANCHOR_ELO = 1500
+ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "true", "UCI_Elo": str(ANCHOR_ELO)})
+OPENING_PLIES = 2  # The temperature makes the games differ.
+LEAST_STEP = 20  # The ratings must rise, even where a match was unlucky.
+
+
+def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, float]]:
+    def lead(player: PlayerSpec, rival: PlayerSpec, games: int) -> float:
+        settings = MatchSettings(games=games, variant=variant, opening_plies=OPENING_PLIES, workers=workers)
+        result = run_match(player, rival, settings)
+        against = rival.style or rival.name
+        interval = f"{result['elo_low']:+.0f} to {result['elo_high']:+.0f}, {games} games"
+        print(f"{variant}: {player.style} against {against}: {result['elo']:+.0f} ({interval})", flush=True)
+        return result["elo"] or 0.0
+
+    players = [PlayerSpec(BUNDLED_PREFIX + variant, style.nodes, style=style) for style in RUNGS]
+    ratings = [0.0]
+    for weaker, stronger in itertools.pairwise(players):
+        ratings.append(ratings[-1] + max(lead(stronger, weaker, games), LEAST_STEP))
+
+    # A short match finds the rung that is nearest to the anchor, since a lopsided one measures little.
+    rung = len(RUNGS) // 2
+    guess = ratings[rung] - lead(players[rung], ANCHOR, games // 8)
+    rung = min(range(len(RUNGS)), key=lambda each: abs(ratings[each] - guess))
+    shift = ANCHOR_ELO + lead(players[rung], ANCHOR, games // 2) - ratings[rung]
+    return [
+        {"elo": round(rating + shift), "nodes": style.nodes, "temperature": style.temperature}
+        for rating, style in zip(ratings, RUNGS, strict=True)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("variants", nargs="*", default=VARIANT_NAMES)
+    parser.add_argument("--games", type=int, default=160, help="for each step of the ladder")
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--output", type=Path, default=LEVELS_FILE)
+    args = parser.parse_args()
+    for variant in args.variants:
+        network = hashlib.sha256(bundled_network(variant).read_bytes()).hexdigest()[:16]
+        measured = {"network": network, "rungs": ladder(variant, args.games, args.workers)}
+        levels = json.loads(args.output.read_bytes()) if args.output.exists() else {}
+        levels[variant] = measured
+        args.output.write_text(json.dumps(levels, indent=1, sort_keys=True) + "\n")
+
+
+if __name__ == "__main__":
+    main()
