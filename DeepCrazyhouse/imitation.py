@@ -141,9 +141,7 @@ def _games_of_player(files: Sequence[str], player: str, variant: str | None) -> 
     if report.skipped:
         log.info("Skipped:\n%s", describe(report.skipped))
     if len(games) < _FEWEST_GAMES:
-        raise InputError(
-            f"{player} has only {len(games)} {report.variant} game(s) here, but {_FEWEST_GAMES} are needed."
-        )
+        raise InputError(f"{player} has only {len(games)} {report.variant} game(s), but {_FEWEST_GAMES} are needed.")
     times = [_time_of(parse_tags(section)) for section in games.tag_sections()]
     # The sort is stable, so games without a date count as newer the later they stand in the files.
     return games.select(np.array(sorted(range(len(games)), key=times.__getitem__)))

@@ -17,15 +17,16 @@ from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 
 # A sparse network's priors are flattened for the search, so a temperature of 0.6 draws from its plain policy.
 RUNGS = [
-    Style(nodes=1, temperature=2.0),
-    Style(nodes=1, temperature=1.1),
-    Style(nodes=1, temperature=0.6),
-    Style(nodes=4, temperature=0.5),
+    Style(nodes=1, temperature=1.3),
+    Style(nodes=1, temperature=1.0),
+    Style(nodes=1, temperature=0.8),
+    Style(nodes=1, temperature=0.65),
+    Style(nodes=1, temperature=0.5),
+    Style(nodes=4, temperature=0.45),
     Style(nodes=12, temperature=0.45),
     Style(nodes=32, temperature=0.4),
-    Style(nodes=96, temperature=0.35),
-    Style(nodes=320, temperature=0.3),
-    Style(nodes=1024, temperature=0.3),
+    Style(nodes=80, temperature=0.35),
+    Style(nodes=200, temperature=0.3),
 ]
 ANCHOR_ELO = 1500
 ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "true", "UCI_Elo": str(ANCHOR_ELO)})
@@ -49,7 +50,7 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
 
     # A short match finds the rung that is nearest to the anchor, since a lopsided one measures little.
     rung = len(RUNGS) // 2
-    guess = ratings[rung] - lead(players[rung], ANCHOR, games // 8)
+    guess = ratings[rung] - lead(players[rung], ANCHOR, games // 10)
     rung = min(range(len(RUNGS)), key=lambda each: abs(ratings[each] - guess))
     shift = ANCHOR_ELO + lead(players[rung], ANCHOR, games // 2) - ratings[rung]
     return [
@@ -61,7 +62,7 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("variants", nargs="*", default=VARIANT_NAMES)
-    parser.add_argument("--games", type=int, default=160, help="for each step of the ladder")
+    parser.add_argument("--games", type=int, default=120, help="for each step of the ladder")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--output", type=Path, default=LEVELS_FILE)
     args = parser.parse_args()

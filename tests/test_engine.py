@@ -140,7 +140,7 @@ def test_the_weakest_level_still_plays_moves_that_the_policy_likes(engine):
 def test_the_levels_were_measured_with_the_network_that_is_bundled(variant):
     levels = json.loads(LEVELS_FILE.read_bytes())[variant]
     assert hashlib.sha256(bundled_network(variant).read_bytes()).hexdigest().startswith(levels["network"])
-    styles = [style_of_level(variant, elo) for elo in range(600, 3400, 100)]
+    styles = [style_of_level(variant, elo) for elo in range(600, 4000, 100)]
     for weaker, stronger in itertools.pairwise(styles):
         assert weaker.nodes <= stronger.nodes and weaker.temperature >= stronger.temperature
 

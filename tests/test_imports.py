@@ -23,7 +23,20 @@ ENGINE = [
 ]
 TRAINER = [
     *("text", "storage", "ownership", "settings", "progress", "tensorboard", "devices", "process_pool", "cluster"),
-    *("data", "nets", "training", "export", "pipeline", "imitation", "arena", "rl", "analysis", "teachers", "demo"),
+    *(
+        "data",
+        "nets",
+        "training",
+        "export",
+        "pipeline",
+        "imitation",
+        "arena",
+        "rl",
+        "analysis",
+        "teachers",
+        "web",
+        "demo",
+    ),
     *("cli", "__main__"),
 ]
 ORDER = [*(f"crazyengine.{name}" for name in ENGINE), *(f"DeepCrazyhouse.{name}" for name in TRAINER)]

@@ -24,7 +24,6 @@ from crazyengine.inference import Network
 from crazyengine.player.engine import Engine
 from crazyengine.player.styles import Style, draw_line, style_of_model
 from crazyengine.rules.boards import move_to_chess
-from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.variants import playable_variants
 from crazyengine.search.clock import SearchControl, SearchLimits
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
@@ -186,7 +185,7 @@ class ModelPlayer:
             return self._forest.lines(slot)[0]
         # The game is the seed, so that a match with a temperature can be repeated too.
         rng = np.random.default_rng([zlib.crc32(game.board.fen().encode()), *game.moves])
-        return draw_line(self._forest.lines(slot, MAX_MOVES), temperature, rng)
+        return draw_line(self._forest, slot, temperature, rng)
 
 
 class ClockPlayer:

@@ -10,6 +10,7 @@ from crazyengine.errors import InputError
 from DeepCrazyhouse.cli.analysis import bench, report, snapshots
 from DeepCrazyhouse.cli.data import convert, dump, info
 from DeepCrazyhouse.cli.models import demo, evaluate, export, imitate, quantize, train
+from DeepCrazyhouse.cli.playing import annotate, play
 from DeepCrazyhouse.cli.reinforcement import rl, selfplay
 from DeepCrazyhouse.cli.strength import arena, puzzles, tune
 from DeepCrazyhouse.cli.teachers import distill, teach
@@ -23,6 +24,7 @@ _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl
 
 @click.group(
     commands=[
+        play,
         demo,
         convert,
         info,
@@ -35,6 +37,7 @@ _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl
         arena,
         puzzles,
         tune,
+        annotate,
         rl,
         selfplay,
         report,

@@ -17,5 +17,4 @@ TUNABLES = {
     "fpu_reduction": Tunable(-100.0, 100.0, step=0.15),
     "policy_temperature": Tunable(0.1, 10.0, step=0.25),
     "check_prior_floor": Tunable(0.0, 1.0, step=0.08),
-    "cpuct_decided": Tunable(0.0, 0.95, step=0.3),
 }

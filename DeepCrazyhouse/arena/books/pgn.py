@@ -31,7 +31,7 @@ from DeepCrazyhouse.data.store.dump import pgn_games
 _FEN_TAG = re.compile(rb'\[\s*FEN\s+("[^"\r\n]*")', re.IGNORECASE)
 
 
-class _BookGame(NamedTuple):
+class GameOutline(NamedTuple):
     """What is known of a game before its moves are read. The offsets are bytes of the file's text."""
 
     start: int
@@ -41,11 +41,12 @@ class _BookGame(NamedTuple):
     has_variant_tag: bool
     chess960: bool
     is_only_fen: bool
+    plies: int
 
 
 def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
     """Add an opening for each game. Unless the text `is_whole`, its last game may be cut off and is left out."""
-    games = list(_scan_games(text))
+    games = list(scan_games(text))
     if games and not is_whole:
         last_game = games.pop()
         text = text[: last_game.start]
@@ -70,7 +71,7 @@ def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
         warn_if_other_variant(file, [game.variant for game in usable_games], book.variant)
 
 
-def _scan_games(text: bytes) -> Iterator[_BookGame]:
+def scan_games(text: bytes) -> Iterator[GameOutline]:
     scanned = ScannedChunk(Chunk(text, at_end=False))
     variant_tag_ids, variant_tags = scanned.column("Variant")
     fen_ids, fens = scanned.column("FEN")
@@ -85,7 +86,7 @@ def _scan_games(text: bytes) -> Iterator[_BookGame]:
         else:
             variant = apparent_variant(fens[fen_ids[row]], expected="chess")
         has_fen_tag = bool(fen_ids[row])
-        yield _BookGame(
+        yield GameOutline(
             start=start,
             tags_end=int(game["tags_end"]),
             end=end,
@@ -93,10 +94,11 @@ def _scan_games(text: bytes) -> Iterator[_BookGame]:
             has_variant_tag=bool(tagged.name),
             chess960=tagged.chess960,
             is_only_fen=has_fen_tag and not game["plies"],
+            plies=int(game["plies"]),
         )
 
 
-def _add_fen_games(book: Book, file: str, text: bytes, games: list[_BookGame]) -> None:
+def _add_fen_games(book: Book, file: str, text: bytes, games: list[GameOutline]) -> None:
     parser_at_offset: dict[int, Callable[[], chess.Board]] = {}
     for game in games:
         variant = VARIANTS[game.variant if book.variant == ALL_VARIANTS else book.variant]
@@ -112,7 +114,7 @@ def _add_fen_games(book: Book, file: str, text: bytes, games: list[_BookGame]) -
     book.add_fen_entries(entries)
 
 
-def _blank_out(text: bytes, games: list[_BookGame]) -> bytes:
+def _blank_out(text: bytes, games: list[GameOutline]) -> bytes:
     blanked = bytearray(text)
     for game in games:
         blanked[game.start : game.end] = re.sub(rb"[^\r\n]", b" ", text[game.start : game.end])

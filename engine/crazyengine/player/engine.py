@@ -199,6 +199,16 @@ class Engine:
                 evaluations.update(zip(rows, evaluate_boards(network, [boards[row] for row in rows]), strict=True))
         return [evaluations[row] for row in range(len(boards))]
 
+    def visited_moves(self, board: chess.Board, limit: chess.engine.Limit) -> list[MoveInfo]:
+        """Every move that a plain search has visited, the best first. Unlike `multipv`, this gives none more visits."""
+        with self._command():
+            infos = self.search(board, _limits_of(limit, board.turn), plays=False)
+            return self._searcher.visited_moves() if "pv" in infos[0] else infos
+
+    @property
+    def is_compiling(self) -> bool:
+        return not self._searcher.compilation.is_done
+
     def new_game(self) -> None:
         """Forget the tree and the cache."""
         self._searcher.clear()

@@ -22,7 +22,7 @@ CONSTANT_OF_OPTION = {
     "PolicyTemperature": "policy_temperature",
 }
 MODELS_OWN = "auto"
-FULL_STRENGTH = 3400  # The highest UCI_Elo.
+FULL_STRENGTH = 4000  # The highest UCI_Elo.
 
 ModelImporter = Callable[[Path, str | None], bytes]
 """Given another tool's model file and the layout that the user has named, it returns an ONNX model of ours."""

@@ -47,12 +47,19 @@ class SearchReporter:
 
     def infos(self, first: Line | None = None) -> list[MoveInfo]:
         """One for each move that is shown. `first` is the move to play, if that is not the best."""
+        return self._infos_of(self._shown_lines(first))
+
+    def visited_moves(self) -> list[MoveInfo]:
+        best, *others = self._forest.lines(0, MAX_MOVES)
+        return self._infos_of([best, *(line for line in others if line.visits)])
+
+    def _infos_of(self, lines: list[Line]) -> list[MoveInfo]:
         forest = self._forest
         seconds = time.perf_counter() - self._began
         self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
         nodes = max(forest.simulations(0), 1)
         infos = []
-        for rank, line in enumerate(self._shown_lines(first), 1):
+        for rank, line in enumerate(lines, 1):
             score = chess.engine.Cp(centipawns(line.value)) if line.mate is None else chess.engine.Mate(line.mate)
             info = MoveInfo(
                 depth=nodes.bit_length(),

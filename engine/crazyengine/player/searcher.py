@@ -16,7 +16,6 @@ from crazyengine.player.memory import allocate_forest
 from crazyengine.player.reports import MoveInfo, SearchReporter
 from crazyengine.player.styles import Style, draw_line
 from crazyengine.rules.boards import move_from_chess
-from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.search.clock import SearchControl, SearchLimits, think
 from crazyengine.search.forest import Forest
 from crazyengine.search.settings import SearchSettings
@@ -60,6 +59,7 @@ class Searcher:
         self.rng = np.random.default_rng()
         self._notify = notify
         self._history = History()
+        self._reporter: SearchReporter | None = None  # That of the latest search.
         self._setup: TreeSetup | None = None
         self._forest: Forest | None = None
         self._interpreted_forest: Forest | None = None
@@ -70,6 +70,7 @@ class Searcher:
                 forest.clear()
 
     def free_memory(self) -> None:
+        self._reporter = None
         self._forest = None
         self._interpreted_forest = None
 
@@ -85,6 +86,10 @@ class Searcher:
             if guess:
                 return guess
         return self._search_in(self._full_forest(setup), request, request.limits)
+
+    def visited_moves(self) -> list[MoveInfo]:
+        assert self._reporter
+        return self._reporter.visited_moves()
 
     def _full_forest(self, setup: TreeSetup) -> Forest:
         if self._forest is None:
@@ -102,6 +107,7 @@ class Searcher:
         forest.set_game(0, self._history.start, self._history.moves)
         forest.begin(0, limits.simulations, only=root_moves, thorough=request.multipv > 1, multipv=request.multipv)
         reporter = SearchReporter(forest, board, request.multipv)
+        self._reporter = reporter
 
         def report_if_due() -> None:
             if reporter.is_due:
@@ -111,8 +117,7 @@ class Searcher:
         if request.control.abandoned and request.control.stopped:
             self._notify("The input has ended, so the search was cut short.")
         temperature = request.style.temperature_at(board.fullmove_number)
-        lines = forest.lines(0, MAX_MOVES if temperature else 1)
-        infos = reporter.infos(first=draw_line(lines, temperature, self.rng))
+        infos = reporter.infos(first=draw_line(forest, 0, temperature, self.rng))
         request.on_report(infos)
         return infos
 

@@ -7,7 +7,6 @@ look right and overlooks what they allow. It never picks a move that the network
 import functools
 import json
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,14 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.inference import Evaluator
 from crazyengine.model_paths import BUNDLED
+from crazyengine.search.forest import Forest
 from crazyengine.search.lines import Line
 
 STYLE_METADATA = "play"  # Under this key a model may carry its Style, as a JSON object.
 LEVELS_FILE = BUNDLED / "levels.json"  # scripts/calibrate_levels.py measures it.
 
 _LEAST_SHARE_OF_THE_FAVOURITE = 0.02  # A move that is less likely than this is never drawn.
-_ELO_PER_DOUBLING_ABOVE_THE_LADDER = 100
+_VISITS_OF_THE_POLICY = 4  # The priors count as so many visits, so without a search the move is drawn from them.
 
 
 class Style(NamedTuple):
@@ -56,20 +56,21 @@ def style_of_level(variant: str, elo: int) -> Style:
     """The style between the two measured ones whose ratings lie around `elo`."""
     rungs = _ladder(variant)
     ratings = [rung["elo"] for rung in rungs]
-    doublings = np.interp(elo, ratings, [math.log2(rung["nodes"]) for rung in rungs])
-    doublings += max(elo - ratings[-1], 0) / _ELO_PER_DOUBLING_ABOVE_THE_LADDER
+    log_nodes = [math.log2(rung["nodes"]) for rung in rungs]
+    # Above the ladder, a doubling of the nodes is taken to gain what it did in the last steps.
+    doublings_per_elo = (log_nodes[-1] - log_nodes[-4]) / (ratings[-1] - ratings[-4])
+    doublings = float(np.interp(elo, ratings, log_nodes)) + doublings_per_elo * max(elo - ratings[-1], 0)
     temperature = np.interp(elo, ratings, [rung["temperature"] for rung in rungs])
-    return Style(nodes=round(2 ** float(doublings)), temperature=float(temperature))
+    return Style(nodes=round(2 ** min(doublings, 40)), temperature=float(temperature))
 
 
-def draw_line(lines: Sequence[Line], temperature: float, rng: np.random.Generator) -> Line:
-    """Draw one of the root's lines, of which the first is the best. A mate that was seen is played, or avoided."""
-    best = lines[0]
+def draw_line(forest: Forest, t: int, temperature: float, rng: np.random.Generator) -> Line:
+    """Draw one of a tree's root moves. A mate that the search has seen is played, or avoided."""
+    (best,) = forest.lines(t)
     if not temperature or best.mate is not None:
         return best
-    candidates = [line for line in lines if line.mate is None]
-    # The prior counts as up to one visit, so without a search this draws from the policy.
-    weights = np.array([line.visits + line.prior for line in candidates])
+    moves = forest.root_moves(t)
+    weights = np.where(moves.is_mate, 0, moves.visits + _VISITS_OF_THE_POLICY * moves.priors)
     chances = (weights / weights.max()) ** (1 / temperature)
     chances[chances < _LEAST_SHARE_OF_THE_FAVOURITE] = 0
-    return candidates[rng.choice(len(candidates), p=chances / chances.sum())]
+    return forest.line_of(t, int(rng.choice(len(chances), p=chances / chances.sum())))

@@ -21,7 +21,7 @@ from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import CRAZYHOUSE, playable_variants
 from crazyengine.search.batched import BatchedSimulations
 from crazyengine.search.direct import DirectSimulations
-from crazyengine.search.lines import Line, LineReader
+from crazyengine.search.lines import Line, LineReader, RootMoves
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.scratch import allocate_scratch
 from crazyengine.search.settings import SearchSettings, settings_of_model
@@ -222,6 +222,13 @@ class Forest:
     def lines(self, t: int, count: int = 1) -> list[Line]:
         """The best root moves, starting with the one to play. There are none if the game is over."""
         return self._line_reader.best_lines(t, count)
+
+    def root_moves(self, t: int) -> RootMoves:
+        return self._line_reader.root_moves(t)
+
+    def line_of(self, t: int, root_move: int) -> Line:
+        """The line of one of the `root_moves`, by its index."""
+        return self._line_reader.line_of(t, root_move)
 
     def simulations(self, t: int) -> int:
         """How many simulations the current search has run. Visits of a reused subtree do not count."""

@@ -24,6 +24,14 @@ class Line(NamedTuple):
     prior: float = 0.0
 
 
+class RootMoves(NamedTuple):
+    """Each array has one entry for each move of the root."""
+
+    visits: Array
+    priors: Array
+    is_mate: Array  # The move is proven to win or to lose.
+
+
 @inline
 def _is_mate(nodes: Array, edge: Edge) -> bool:
     """Whether a move is proven to win or to lose."""
@@ -87,11 +95,26 @@ class LineReader:
     def best_lines(self, tree_index: int, count: int) -> list[Line]:
         """The lines of the `count` preferred root moves. A move without a visit is given the root's own evaluation."""
         nodes = self._trees.nodes[tree_index]
-        edges = self._trees.edges[tree_index]
         preferences = np.empty(nodes[ROOT]["edge_count"])
         self._root_preferences(self._trees, tree_index, self._settings, preferences)
         order = np.argsort(-preferences, kind="stable")[:count].tolist()
-        return [self._read_line(nodes, edges, int(nodes[ROOT]["first_edge"]) + i) for i in order]
+        return [self.line_of(tree_index, root_move) for root_move in order]
+
+    def root_moves(self, tree_index: int) -> RootMoves:
+        nodes = self._trees.nodes[tree_index]
+        first_edge = nodes[ROOT]["first_edge"]
+        edges = self._trees.edges[tree_index, first_edge : first_edge + nodes[ROOT]["edge_count"]]
+        has_child = edges["child"] != NONE
+        children = nodes[np.where(has_child, edges["child"], ROOT)]
+        return RootMoves(
+            visits=children["visits"] * has_child,
+            priors=edges["prior"].astype(np.float64),
+            is_mate=has_child & (np.abs(children["proof"]) == WIN),
+        )
+
+    def line_of(self, tree_index: int, root_move: int) -> Line:
+        nodes = self._trees.nodes[tree_index]
+        return self._read_line(nodes, self._trees.edges[tree_index], int(nodes[ROOT]["first_edge"]) + root_move)
 
     def _read_line(self, nodes: Array, edges: Array, edge_index: int) -> Line:
         length = self._principal_variation(nodes, edges, edge_index, self._moves)

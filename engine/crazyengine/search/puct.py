@@ -92,8 +92,6 @@ def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings
     cpuct = settings.cpuct
     if visits >= _VISITS_BEFORE_CPUCT_GROWS:
         cpuct += math.log(1 + visits / settings.cpuct_base)
-    if settings.cpuct_decided and node.proof == ONGOING:
-        cpuct *= 1 - settings.cpuct_decided * min(node.q_for_parent * node.q_for_parent, 1.0)
     u_scale = np.float32(cpuct) * math.sqrt(np.float32(visits))
 
     sorted_edges = edges[node.first_edge : node.first_edge + node.sorted_edges]

@@ -27,8 +27,6 @@ class SearchSettings(NamedTuple):
     # A check gets at least this share of the best move's prior, because small networks overlook sacrifices.
     check_prior_floor: float = 0.1
 
-    cpuct_decided: float = 0.0
-
     # This share of the root's priors is replaced by Dirichlet noise, in the searches that ask for noise.
     dirichlet_epsilon: float = 0.25
 

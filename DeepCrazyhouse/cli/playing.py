@@ -1,0 +1,62 @@
+"""The commands for enjoying a network: playing it, and having it comment on games."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from DeepCrazyhouse.cli.command import Verbatim, command, print_result, wants_json
+from DeepCrazyhouse.cli.formatting import Result, format_table
+from DeepCrazyhouse.cli.options import COUNT, PATH, layout_option
+
+_PLAYERS_SHOWN = 10
+
+
+def _format_annotation(result: Result) -> Iterator[str]:
+    yield f"Wrote {result['output']}: {result['games']:,} game(s) with {result['moves']:,} moves."
+    if result["skipped"]:
+        yield f"{result['skipped']:,} more could not be annotated, and were copied as they are."
+    busiest = sorted(result["players"].items(), key=lambda player: -player[1]["moves"])[:_PLAYERS_SHOWN]
+    yield from format_table([{"": name, **counts} for name, counts in busiest])
+
+
+@command("annotate my-games.pgn -o annotated.pgn", _format_annotation)
+@click.argument("games")
+@click.option("-o", "--output", type=PATH, required=True, metavar="FILE", help="The PGN file to write.")
+@click.option("--model", type=PATH, help="Default: the bundled network for each game's variant.")
+@click.option("--nodes", type=COUNT, help="For each position. Default: 10,000 for a sparse network, else 400.")
+@layout_option
+def annotate(games: str, output: Path, model: Path | None, nodes: int | None, layout: str | None) -> Result:
+    """Add evaluations to games, mark their mistakes and give the better lines.
+
+    The games' own tags, comments and variations stay.
+    """
+    from DeepCrazyhouse.analysis import annotation
+
+    return annotation.annotate(games, output, model, nodes, layout)
+
+
+def _format_address(result: Result) -> Iterator[str]:
+    yield Verbatim(f"The page is at {result['url']}")
+    yield "Ctrl-C ends the server. The browser keeps the game."
+
+
+@command("play run", _format_address)
+@click.argument("model", type=PATH, required=False, metavar="[MODEL|RUN]")
+@click.option("--port", type=click.IntRange(0, 65535), help="Default: 8642, or any free port if that is taken.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@layout_option
+def play(model: Path | None, port: int | None, no_browser: bool, layout: str | None) -> Result:
+    """Play and analyse in the browser, by default with the bundled networks.
+
+    With a run of `rl`, each of its generations can be the opponent, also while it is running.
+    """
+    from DeepCrazyhouse.web import server
+    from DeepCrazyhouse.web.opponents import Opponents
+
+    opponents = Opponents(model.expanduser() if model else None, layout)
+    with server.listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
+        print_result({"url": server.address_of(listener)}, _format_address, as_json=wants_json())
+        server.serve(opponents, listener, opens_browser=not no_browser)
+    raise click.exceptions.Exit

@@ -1,0 +1,95 @@
+"""Opening a FEN or PGN for the page, and writing its game as PGN."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import TypedDict
+
+import chess.pgn
+from pydantic import Field
+
+from crazyengine.errors import InputError
+from crazyengine.rules.boards import parse_move
+from crazyengine.rules.variants import variant_of
+from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, comments_of, read_documents, set_comments
+from DeepCrazyhouse.arena.books.variant_check import apparent_variant
+from DeepCrazyhouse.data.games import RESULTS, tag_section
+from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.settings import Settings
+from DeepCrazyhouse.text import decode_unicode
+from DeepCrazyhouse.web.positions import GameLine
+
+MAX_GAMES = 100  # Of one file.
+
+_LOOKS_LIKE_FEN = re.compile(r"[\w~]*(/[\w~]*){2,}.*")
+_TAG_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
+_TAGS_OF_THE_BOARD = ("Variant", "FEN", "SetUp")
+
+
+class Study(Settings):
+    """A game with its text, and a line that the user has tried."""
+
+    line: GameLine
+    tags: dict[str, str] = Field(default={})
+    comments: list[str] = Field(default=[])  # One for the start, and one for each move.
+    tried: list[str] = Field(default=[])  # All its moves from the start.
+
+
+class OpenedFile(TypedDict):
+    studies: list[dict[str, object]]
+    remark: str
+
+
+def open_text(content: bytes, variant: str) -> OpenedFile:
+    """A FEN does not name its variant, so it gets `variant` unless it looks like another."""
+    text = decode_unicode(content).strip().lstrip("\ufeff")
+    if _LOOKS_LIKE_FEN.fullmatch(text):
+        line = GameLine(variant=apparent_variant(text, expected=variant), fen=text)
+        return OpenedFile(studies=[Study(line=_line_of(line.board())).model_dump()], remark="")
+
+    source = Source(Path("The text"), content=content)
+    documents = list(itertools.islice(read_documents(source), MAX_GAMES + 1))
+    studies = [_study_of(document, document.game) for document in documents[:MAX_GAMES] if document.game]
+    problems = [
+        f"Game {number} cannot be read: {each.problem}." for number, each in enumerate(documents, 1) if each.problem
+    ]
+    if not studies:
+        raise InputError(problems[0] if problems else "There is no FEN and no game in this text.")
+    remarks = problems[:1] + [f"Only the first {MAX_GAMES} games were opened."] * (len(documents) > MAX_GAMES)
+    return OpenedFile(studies=[study.model_dump() for study in studies], remark=" ".join(remarks))
+
+
+def _line_of(board: chess.Board) -> GameLine:
+    moves = [move.uci() for move in board.move_stack]
+    return GameLine(variant=variant_of(board).name, chess960=board.chess960, fen=board.root().fen(), moves=moves)
+
+
+def _study_of(document: PgnDocument, game: chess.pgn.Game) -> Study:
+    return Study(
+        line=_line_of(game.end().board()),
+        tags=document.tags | {"Result": game.headers["Result"]},
+        comments=[" ".join(comments_of(node)) for node in (game, *game.mainline())],
+    )
+
+
+def pgn_of(study: Study) -> str:
+    game = chess.pgn.Game.from_board(study.line.board())
+    for node, comment in zip((game, *game.mainline()), study.comments, strict=False):
+        set_comments(node, [comment] if comment else [])
+
+    board = game.board()
+    node = game
+    for text in study.tried:
+        move = parse_move(board, text)
+        node = node.variation(move) if node.has_variation(move) else node.add_variation(move)
+        board.push(move)
+
+    tags = {
+        name: value
+        for name, value in study.tags.items()
+        if _TAG_NAME.fullmatch(name) and name not in _TAGS_OF_THE_BOARD
+    }
+    if tags.get("Result") in RESULTS:
+        game.headers["Result"] = tags["Result"]
+    all_tags = {**game.headers, **tags, "Result": game.headers["Result"]}
+    return f"{tag_section(all_tags).decode()}\n{game.accept(chess.pgn.StringExporter(headers=False))}\n"

@@ -1,0 +1,47 @@
+// Building elements. Text only ever becomes a text node, so a PGN's tags and comments cannot turn into markup.
+
+/** @type {(id: string) => any} */
+export const byId = (id) => document.getElementById(id);
+
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
+
+/**
+ * @template {Element} T
+ * @param {T} node
+ * @param {Attributes} attributes An attribute that is null, undefined or false is left out.
+ * @param {(Node | string)[]} children
+ */
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== null && value !== undefined && value !== false) node.setAttribute(name, String(value));
+  }
+  node.append(...children);
+  return node;
+}
+
+/** @type {(tag: string, attributes?: Attributes, ...children: (Node | string)[]) => HTMLElement} */
+export const element = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+
+/** @type {(tag: string, attributes?: Attributes, ...children: (Node | string)[]) => Element} */
+export const shape = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** @type {(color: string, letter: string) => string} */
+export const pieceUrl = (color, letter) => `/pieces/${color}-${letter.toLowerCase()}.svg`;
+
+/**
+ * Give a select its options, and keep its choice if that is still among them.
+ * @param {HTMLSelectElement} select
+ * @param {[string | number, string][]} choices Each is a value and its label.
+ */
+export function setChoices(select, choices) {
+  const chosen = select.value;
+  select.replaceChildren(...choices.map(([value, label]) => element("option", { value }, label)));
+  if (choices.some(([value]) => String(value) === chosen)) select.value = chosen;
+}
+
+/** @param {string} text An empty one hides the message. */
+export function say(text) {
+  byId("message").textContent = text;
+  byId("message").hidden = !text;
+}

@@ -1,0 +1,140 @@
+"""The server of `deepcrazyhouse play`, without a browser."""
+
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import httpx
+import pytest
+
+from crazyengine import InputError
+from crazyengine.rules.variants import VARIANTS
+from DeepCrazyhouse.web import opponents, server
+from DeepCrazyhouse.web.routes import Routes
+from driving import STORED, invoke, read_games
+from random_games import KINDS, OTHER_KINDS, random_game
+from serving import serving
+
+START = {"variant": "crazyhouse"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with serving() as (url, process), httpx.Client(base_url=url, timeout=300, trust_env=False) as client:
+        yield client
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+
+
+def ask(client, route, **fields):
+    response = client.post(f"api/{route}", json=fields)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def test_it_listens_on_loopback_and_answers_only_its_own_page(client):
+    port = client.base_url.port
+    assert f"0100007F:{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
+    assert client.get("", headers={"Host": f"localhost:{port}", "Origin": f"http://localhost:{port}"}).is_success
+    for headers in ({"Host": f"evil.example:{port}"}, {"Origin": "http://evil.example"}, {"Origin": "null"}):
+        assert client.get("", headers=headers).status_code == 403
+        assert client.post("api/setup", json={}, headers=headers).status_code == 403
+    with pytest.raises(InputError, match=f"Port {port} cannot be used"):
+        invoke("play", "--port", port, "--no-browser")
+
+
+def test_the_page_needs_nothing_from_elsewhere_and_no_other_file_is_served(client):
+    page = client.get("")
+    assert "default-src 'self'" in page.headers["content-security-policy"]
+    for path in re.findall(r'(?:src|href)="(.*?)"', page.text):
+        assert path.startswith("/") and client.get(path).is_success
+    for path in ("server.py", "%2e%2e/server.py", "pieces/%2e%2e%2fserver.py", "static/main.js"):
+        assert client.get(path).status_code == 404
+
+
+@pytest.mark.parametrize("kind", KINDS + OTHER_KINDS)
+def test_a_position_is_what_python_chess_says(client, kind):
+    board = random_game(kind, 1, plies=40)
+    moves = [move.uci() for move in board.move_stack]
+    line = {"variant": board.uci_variant, "chess960": board.chess960, "fen": board.root().fen(), "moves": moves}
+    answer = ask(client, "position", line=line)
+    assert answer["position"]["fen"] == board.fen()
+    assert {move["uci"] for move in answer["position"]["legal"]} == {move.uci() for move in board.legal_moves}
+    assert len(answer["labels"]) == len(moves)
+    assert ask(client, "position", line=line, ply=0)["position"]["fen"] == line["fen"]
+    pgn = ask(client, "pgn", line=line)["pgn"]
+    assert client.post("api/open", content=pgn).json()["studies"][0]["line"] == line
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_engine_moves_in_every_variant(client, variant):
+    line = ask(client, "new", variant=variant, chess960=variant not in ("horde", "racingkings"))
+    line["moves"].append(ask(client, "move", line=line, elo=900, clock=1)["move"])
+    assert ask(client, "position", line=line)["position"]["turn"] == "black"
+
+
+def test_analysis_goes_on_where_it_stopped_and_is_for_white(client):
+    line = {"variant": "chess", "moves": ["f2f3", "e7e5", "g2g4"]}
+    mate = ask(client, "analyse", line=line)
+    assert (mate["value"], mate["moves"][0]["mate"], mate["moves"][0]["line"]) == (-1, -1, ["Qh4#"])
+    line["moves"].append("d8h4")
+    assert ask(client, "analyse", line=line)["value"] == -1
+    assert ask(client, "position", line=line)["position"]["ending"] == "checkmate"
+    while (first := ask(client, "analyse", line=START, seconds=0.2))["is_compiling"]:
+        pass
+    assert ask(client, "analyse", line=START, seconds=0.01)["visits"] > first["visits"] > 0
+
+
+def test_a_download_has_the_comments_the_tried_line_and_no_forged_tag(client):
+    line = {"variant": "chess", "moves": ["e2e4", "e7e5"]}
+    tags = {"White": 'a"]\n[Black "b', "Bad name": "x", "Result": "1-0"}
+    (game,) = read_games(ask(client, "pgn", line=line, tags=tags, comments=["", "a} b"], tried=["e2e4", "c7c5"])["pgn"])
+    assert (game.headers["Black"], game.headers["Result"], game.errors) == ("?", "1-0", [])
+    assert [node.san() for node in game.next().variations] == ["e5", "c5"]
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "message"),
+    [
+        ("open", b"8/8/8/8/8/8/8/8 w - - 0 1", 400, "king"),
+        ("open", b"rnbqkbnr/pppppppp/8 w", 400, "Bad FEN"),
+        ("open", b"1. e4 e5 2. Ke3 *", 400, "Game 1 cannot be read: illegal san: 'Ke3'"),
+        ("open", b"", 400, "no FEN and no game"),
+        ("open", b"\0\1\2" * 99, 400, "not PGN"),
+        ("open", b" " * (server.MAX_UPLOAD_BYTES + 1), 413, "limit is 2 MB"),
+        ("position", b"[", 400, "no JSON object"),
+        ("position", b'{"line": {"variant": "shogi"}}', 400, "Unknown variant"),
+        ("position", b'{"line": {"variant": "chess", "moves": ["e2e5"]}}', 400, "Illegal move"),
+        ("move", b'{"line": {"variant": "chess"}, "elo": 1}', 400, "elo"),
+        ("new", b'{"variant": "horde", "chess960": true}', 400, "no Chess960"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_gets_a_plain_message(client, route, body, status, message):
+    response = client.post(f"api/{route}", content=body)
+    assert response.status_code == status
+    assert message in response.json()["error"]
+
+
+def test_a_runs_generations_are_opponents_for_as_long_as_it_keeps_them(tmp_path):
+    run = shutil.copytree(next(STORED.rglob("rl.json")).parent, tmp_path / "run")
+    routes = Routes(opponents.Opponents(run))
+    setup = routes.setup({})
+    kept = [generation["number"] for generation in setup["generations"] if generation["is_kept"]]
+    assert len(setup["generations"]) > 1 and kept
+    request = {"line": {"variant": setup["variants"][0]}, "generation": kept[-1], "elo": 600}
+    assert routes.move(request)["move"]
+    with pytest.raises(InputError, match="does not keep generation 99"):
+        routes.move(request | {"generation": 99})
+
+
+def test_only_so_many_trees_are_kept():
+    players = opponents.Opponents(None)
+    first = players.engine("first", None)
+    for number in range(opponents.MAX_TREES):
+        assert players.engine("first", None) is first
+        players.engine(str(number), None)
+    for number in range(opponents.MAX_TREES):
+        players.engine(f"later {number}", None)
+    assert players.engine("first", None) is not first
