@@ -34,6 +34,8 @@ def test_the_readmes_commands_parse():
 def test_the_readmes_commands_run(tmp_path, pgn_file):
     shutil.copy(pgn_file, tmp_path / "games.pgn")
     for words in readme_commands():
+        if words[0] == "play":  # It runs until it is stopped, and has tests of its own.
+            continue
         # Of two equal flags, the later one counts.
         if "--minutes" in words:
             words.append("--minutes=0.01")
@@ -66,6 +68,12 @@ def test_the_python_example(tmp_path, pgn_file):
     shutil.copy(pgn_file, tmp_path / "games.pgn")
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/getting-started.md").read_text("utf-8"), re.DOTALL)
     assert "Move.from_uci" in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+
+
+@pytest.mark.slow
+def test_the_engines_example():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/playing.md").read_text("utf-8"), re.DOTALL)
+    assert len(subprocess.check_output([sys.executable, "-c", code]).splitlines()) == 4
 
 
 @pytest.mark.slow

@@ -132,3 +132,21 @@ def test_one_players_games_improve_the_bundled_network_without_any_setting(corpu
     convert(corpus / "games/crazyhouse-fics-train.pgn.zst", tmp_path / "data", dataset_type="auto", players=["sregorg"])
     result = invoke("train", tmp_path / "data", "-o", tmp_path / "run", "--init=bundled", "--set=cpu_count=1")
     assert result["policy_loss"] <= 1.65
+
+
+def test_a_block_may_hold_layer_norm_and_gelu(data, tmp_path, mx):
+    class Block(mx.gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.trunk = mx.gluon.nn.HybridSequential()
+            self.trunk.add(mx.gluon.nn.Dense(8), mx.gluon.nn.LayerNorm(), mx.gluon.nn.GELU())
+            self.value = mx.gluon.nn.Dense(1, activation="tanh")
+            self.policy = mx.gluon.nn.Dense(5184)
+
+        def hybrid_forward(self, _, planes):
+            hidden = self.trunk(planes)
+            return self.value(hidden), self.policy(hidden)
+
+    # Training checks the exported model against MXNet's own outputs.
+    TrainerAgent(Block(), data, tiny_config(tmp_path, total_it=2)).train()
+    assert {"Erf", "Sqrt"} <= {node.op_type for node in read_model(tmp_path).graph.node}

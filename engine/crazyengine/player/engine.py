@@ -16,7 +16,7 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import Evaluator
 from crazyengine.model_paths import BUNDLED_VARIANT
 from crazyengine.player.analysis import Analysis, Reporter, played
-from crazyengine.player.evaluations import Evaluation, evaluate_boards
+from crazyengine.player.evaluations import Evaluation, evaluations_of
 from crazyengine.player.networks import Networks
 from crazyengine.player.options import (
     CONSTANT_OF_OPTION,
@@ -196,7 +196,7 @@ class Engine:
             networks = [self._network_for(board) for board in boards]
             for network in dict.fromkeys(networks):
                 rows = [row for row in range(len(boards)) if networks[row] is network]
-                evaluations.update(zip(rows, evaluate_boards(network, [boards[row] for row in rows]), strict=True))
+                evaluations.update(zip(rows, evaluations_of(network, [boards[row] for row in rows]), strict=True))
         return [evaluations[row] for row in range(len(boards))]
 
     def visited_moves(self, board: chess.Board, limit: chess.engine.Limit) -> list[MoveInfo]:
