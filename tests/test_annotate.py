@@ -75,7 +75,9 @@ def test_each_game_gets_its_variants_network_and_a_bad_one_is_copied(tmp_path, c
     invoke("convert", tmp_path / "out.pgn", "-o", tmp_path / "data", "--variant=crazyhouse")
     assert stored_games(tmp_path / "data")[0].next().eval() == read_games(text)[0].next().eval()
 
-    result, _ = annotate(tmp_path, UNTAGGED_CRAZYHOUSE + SCHOLAR, "--model=bundled", "--nodes=5")
+    result, _ = annotate(
+        tmp_path, UNTAGGED_CRAZYHOUSE + '[Variant "Standard"]\n' + SCHOLAR, "--model=bundled", "--nodes=5"
+    )
     assert (result["games"], result["skipped"]) == (1, 1)
     assert "the model does not play chess" in caplog.text
 
@@ -92,6 +94,16 @@ def test_each_game_gets_its_variants_network_and_a_bad_one_is_copied(tmp_path, c
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
     assert annotate(tmp_path, content) == annotate(tmp_path, SCHOLAR)
+
+
+def test_symbols_figurines_and_text_between_games_stay(tmp_path):
+    game = '[White "Ann"]\n\n1. e4 +/- e5 = 2. ♘f3 (2. ♘c3 ♞c6 {Vienna}) 1-0'
+    german = '[White "Bo"]\n\n1. e4 e5 (1... Sf6) 1-0'
+    result, text = annotate(tmp_path, f"; My games\n\n{game}\n\n{{The next is German.}}\n\n{german}\n")
+    assert (result["games"], result["skipped"]) == (1, 1)
+    assert text.startswith("; My games\n\n") and text.endswith(f"1-0\n\n{{The next is German.}}\n\n{german}\n\n")
+    first, second, _ = read_games(text)[0].mainline()
+    assert (16 in first.nags, 10 in second.nags, uci_moves(second.variations[1])) == (True, True, "b8c6")
 
 
 def test_only_its_own_unchanged_output_is_replaced(tmp_path):

@@ -98,6 +98,7 @@ def test_a_model_of_all_plays_chess_until_it_is_given_pockets(tmp_path):
     ("arguments", "cause", "answer"),
     [
         (["--model", "mistyped.onnx"], "mistyped.onnx does not exist", "model-not-loaded"),
+        (["--model", "~nobody-at-all/x.onnx"], "not loaded", "model-not-loaded"),
         (["--model", "bundled:atomic", "--variant", "chess"], "model plays atomic", "model-does-not-play-chess"),
     ],
 )

@@ -127,6 +127,7 @@ def test_nodes_and_levels_limit_play_but_not_analysis(engine):
     assert (nodes(UCI_Elo=600), nodes(Nodes=17), nodes(Nodes=0)) == (3000, 17, 3000)
     assert nodes(UCI_LimitStrength=True) < 10
     assert engine.analyse(CrazyhouseBoard(), Limit(nodes=100))["nodes"] == 100
+    assert engine.play(CrazyhouseBoard(), Limit(nodes=50), options={"Nodes": 8.0}).info["visits"] < 8
     assert nodes(UCI_Elo=engine.options["UCI_Elo"].max) == 3000
 
 

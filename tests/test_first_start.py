@@ -98,6 +98,15 @@ def test_a_search_by_nodes_waits_even_if_the_engine_that_compiles_is_killed(cold
 
 
 @pytest.mark.slow
+def test_a_program_waits_for_the_full_search_even_with_a_time_limit(cold):
+    program = """
+import chess.engine, crazyengine
+print(crazyengine.Engine().analyse(chess.Board(), chess.engine.Limit(time=1))["nodes"])
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program], env=cold)) > 100
+
+
+@pytest.mark.slow
 def test_an_infinite_search_goes_on_with_the_full_search_even_without_a_cache():
     with Dialogue(env=os.environ | {"NUMBA_CACHE_DIR": os.devnull}) as engine:
         engine.ask("go infinite", until="info string The search is compiled")

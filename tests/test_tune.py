@@ -9,6 +9,7 @@ import pytest
 
 import processes
 from crazyengine.errors import InputError
+from crazyengine.jit.cache import cache_root
 from crazyengine.tunables import TUNABLES
 from DeepCrazyhouse.arena import spsa
 from DeepCrazyhouse.nets import models
@@ -83,6 +84,14 @@ def test_tune_writes_a_model_with_its_constants_and_continues_after_a_kill(tmp_p
         invoke("tune", "bundled:atomic", "-o", output, *QUICK)
     with pytest.raises(InputError, match="is the model itself"):
         invoke("tune", output, "-o", output, *QUICK)
+
+
+def test_a_tuning_without_an_output_is_not_lost(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(cache_root()))
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path)
+    first = invoke("tune", "bundled:crazyhouse", "--minutes=0.01", *QUICK)
+    second = invoke("tune", "bundled:crazyhouse", "--minutes=0.0001", "-o", tmp_path / "tuned.onnx", *QUICK)
+    assert (second["games"], second["constants"]) == (first["games"], first["constants"])
 
 
 @pytest.mark.parametrize("name", ["games.pgn", "games.pgn.tuning.json"])

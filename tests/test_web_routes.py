@@ -86,12 +86,16 @@ def test_analysis_goes_on_where_it_stopped_and_is_for_white(client):
     assert ask(client, "analyse", line=START, seconds=0.01)["visits"] > first["visits"] > 0
 
 
-def test_a_download_has_the_comments_the_tried_line_and_no_forged_tag(client):
-    line = {"variant": "chess", "moves": ["e2e4", "e7e5"]}
-    tags = {"White": 'a"]\n[Black "b', "Bad name": "x", "Result": "1-0"}
-    (game,) = read_games(ask(client, "pgn", line=line, tags=tags, comments=["", "a} b"], tried=["e2e4", "c7c5"])["pgn"])
-    assert (game.headers["Black"], game.headers["Result"], game.errors) == ("?", "1-0", [])
-    assert [node.san() for node in game.next().variations] == ["e5", "c5"]
+def test_a_download_has_all_that_was_opened_and_the_tried_line_and_no_forged_tag(client):
+    pgn = '[My-Tag "a \\"b\\""]\n\n1. e4! {Best.} e5 (1... c5 {Sicilian}) 1-0'
+    (study,) = client.post("api/open?variant=crazyhouse", content=pgn).json()["studies"]
+    assert (study["line"]["variant"], study["comments"][1].strip()) == ("crazyhouse", "Best.")
+    study["tags"] |= {"White": 'a"]\n[Black "b', "Bad name": "x"}
+    text = ask(client, "pgn", **study | {"tried": ["e2e4", "e7e6"]})["pgn"]
+    (game,) = read_games(text)
+    assert (game.headers["Black"], game.headers["Result"], game.errors, game.next().nags) == ("?", "1-0", [], {1})
+    assert [node.san() for node in game.next().variations] == ["e5", "c5", "e6"]
+    assert pgn.partition("\n")[0] in text and "Sicilian" in text
 
 
 @pytest.mark.parametrize(

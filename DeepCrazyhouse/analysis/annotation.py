@@ -72,6 +72,8 @@ def annotate(
     network = Runtime("cpu").load(model.expanduser(), layout=layout) if model else None
     nodes = nodes or (_NODES_FOR_CONVOLUTIONAL if network and not network.layout.is_sparse else _NODES_FOR_SPARSE)
 
+    expected = "crazyhouse" if network and network.layout.variant == "crazyhouse" else "chess"
+
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     problems: list[str] = []
     annotated = 0
@@ -80,7 +82,8 @@ def annotate(
         atomic_write(output) as file,
         progress_bar("annotating", unit=" games", leave=False) as bar,
     ):
-        for number, document in enumerate(itertools.chain.from_iterable(map(read_documents, sources)), 1):
+        documents = itertools.chain.from_iterable(read_documents(source, expected) for source in sources)
+        for number, document in enumerate(documents, 1):
             try:
                 text = _annotated_text(document, engine, nodes, counts)
                 annotated += 1
@@ -89,7 +92,8 @@ def annotate(
                 problems.append(f"Game {number} is copied as it is: {str(error).rstrip('.')}.")
                 if len(problems) <= _MOST_WARNINGS:
                     log.warning("%s", problems[-1])
-            file.write("".join(f"{line}\n" for line in [*text.splitlines(), ""]).encode())
+            for piece in filter(None, (document.before, text, document.after)):
+                file.write("".join(f"{line}\n" for line in [*piece.splitlines(), ""]).encode())
             bar.update()
         if not annotated:
             raise InputError(f"{games} has no game that can be annotated.")

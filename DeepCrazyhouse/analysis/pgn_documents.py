@@ -27,13 +27,27 @@ from DeepCrazyhouse.text import decode_text
 _CHUNK_BYTES = 1 << 20
 _COMMENT = re.compile(r"(\{[^}]*\})|;([^\r\n]*)")
 _ANY_ANNOTATION = re.compile(r"[{(;$!?]")
+_RESULT_OR_COMMENT = re.compile(r"\{[^}]*\}|;[^\r\n]*|(?<!\S)(?P<result>1-0|0-1|1/2-1/2|½-½|\*)(?!\S)")
+_LETTER_OF_FIGURINE = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟")
+_NAG_OF_SYMBOL = {
+    **{"=": 10, "∞": 13, "+=": 14, "+/=": 14, "⩲": 14, "=+": 15, "=/+": 15, "⩱": 15},
+    **{"+/-": 16, "±": 16, "-/+": 17, "∓": 17, "+-": 18, "-+": 19, "N": 146},
+}
+_WORD = re.compile(r"[^\s()]+")
+# python-chess keeps all that such a word says. It is a move number, a move, its marks, or some of these in a row.
+_STANDARD_WORD = re.compile(
+    r"(\d*\.+|\d+$|e\.p\.)?(([NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](=?[NBRQK])?|[PNBRQ]?@[a-h][1-8]|[O0]-[O0](-[O0])?|--|Z0)[+#]*)?"
+    r"[?!]{0,2}(\$\d+)*"
+)
 _TEXT_OF_RESULT = {result: text for text, result in RESULTS.items()}
 
 
 class PgnDocument(NamedTuple):
     """One game of a file."""
 
-    text: str  # As it stands there.
+    text: str  # As it stands there, up to its result.
+    before: str  # Any text before the first game, which belongs to none.
+    after: str  # Any text between its result and the next game.
     tag_section: str
     tags: dict[str, str]
     game: chess.pgn.Game | None  # Its headers hold only what is needed to play it. It is None if there is a `problem`.
@@ -45,18 +59,59 @@ class _QuietBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
         raise InputError(str(error)) from error
 
 
-def read_documents(source: Source) -> Iterator[PgnDocument]:
-    """Raises InputError if the source is no text."""
+def read_documents(source: Source, expected: str = "chess") -> Iterator[PgnDocument]:
+    """A game that does not show its variant is taken for `expected`. Raises InputError if the source is no text."""
     for chunk in read_chunks(source, _CHUNK_BYTES):
-        for outline in scan_games(chunk.text):
+        for number, outline in enumerate(scan_games(chunk.text, expected)):
             raw = chunk.text[outline.start : outline.end]
             raw_tags = chunk.text[outline.start : outline.tags_end]
-            tags = parse_tags(raw_tags)
-            document = PgnDocument(decode_text(raw).strip(), decode_text(raw_tags).strip(), tags, game=None)
+            tag_section = decode_text(raw_tags)
+            movetext, result, after = _split_at_result(decode_text(raw[len(raw_tags) :]))
+            document = PgnDocument(
+                text=(tag_section + movetext + result).strip(),
+                before=decode_text(chunk.text[: outline.start]).strip() if number == 0 else "",
+                after=after.strip(),
+                tag_section=tag_section.strip(),
+                tags=parse_tags(raw_tags),
+                game=None,
+            )
             try:
-                yield document._replace(game=_read_game(raw, decode_text(raw[len(raw_tags) :]), tags, outline))
+                game = _read_game(raw, movetext, document.tags, outline)
+                if result:
+                    game.headers["Result"] = _TEXT_OF_RESULT[read_result(result)]
+                yield document._replace(game=game)
             except InputError as error:
                 yield document._replace(problem=str(error).rstrip("."))
+
+
+def _split_at_result(text: str) -> tuple[str, str, str]:
+    results = [found for found in _RESULT_OR_COMMENT.finditer(text) if found["result"]]
+    if not results:
+        return text, "", ""
+    return text[: results[-1].start()], results[-1][0], text[results[-1].end() :]
+
+
+def _standard_movetext(movetext: str) -> str:
+    """The text in the spelling that python-chess reads in full. Raises InputError for a word that has none."""
+
+    def standard_word(found: re.Match[str]) -> str:
+        word = found[0].translate(_LETTER_OF_FIGURINE)
+        if word in _NAG_OF_SYMBOL:
+            return f"${_NAG_OF_SYMBOL[word]}"
+        if not _STANDARD_WORD.fullmatch(word):
+            raise InputError(f"{found[0]!r} is not standard notation")
+        return word
+
+    # The split gives some moves, a comment in braces, a comment after a semicolon, some moves again, and so on.
+    pieces = _COMMENT.split(movetext)
+    text = ""
+    for start in range(0, len(pieces), 3):
+        moves, *comments = pieces[start : start + 3]
+        # python-chess ends a game at a blank line, and drops a comment that begins with a semicolon.
+        text += " " + " ".join(_WORD.sub(standard_word, moves).split()) + " "
+        if comments:
+            text += comments[0] or "{" + comments[1].replace("}", "") + "}"
+    return text
 
 
 def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOutline) -> chess.pgn.Game:
@@ -68,14 +123,16 @@ def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOut
     start = parse_fen(tags.get("FEN") or variant.board_class.starting_fen, variant, outline.chess960)
     converted = read_chunk(Chunk(raw + b"\n", at_end=False), outline.variant, Filters(keep_unfinished=True))
     plain_game = next(pgn_games(converted.games), None)
-    if plain_game and not _ANY_ANNOTATION.search(movetext):
+    has_symbols = not _NAG_OF_SYMBOL.keys().isdisjoint(movetext.split())
+    if plain_game and not has_symbols and not _ANY_ANNOTATION.search(movetext):
         game = chess.pgn.Game()
         game.setup(start)
         game.add_line(plain_game.mainline_moves())
         game.headers["Result"] = plain_game.headers["Result"]
         return game
 
-    game = _read_with_python_chess(movetext, start, result=_TEXT_OF_RESULT[read_result(tags.get("Result", ""))])
+    game = parse_movetext(_standard_movetext(movetext), start)
+    game.headers["Result"] = _TEXT_OF_RESULT[read_result(tags.get("Result", ""))]
     moves = list(game.mainline_moves())
     if not all(moves):
         raise InputError("it has a null move")
@@ -84,15 +141,12 @@ def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOut
     return game
 
 
-def _read_with_python_chess(movetext: str, start: chess.Board, result: str) -> chess.pgn.Game:
-    """That library drops a comment that begins with a semicolon, and ends a game at any blank line."""
-    with_braces = _COMMENT.sub(lambda found: found[1] or "{" + found[2].replace("}", "") + "}", movetext)
-    lines = [line for line in with_braces.splitlines() if line.strip()]
+def parse_movetext(movetext: str, start: chess.Board) -> chess.pgn.Game:
+    """Raises InputError for an illegal move."""
     header = chess.pgn.Game()
     header.setup(start)
-    header.headers["Result"] = result
     tags = [f'[{name} "{value}"]' for name, value in header.headers.items()]
-    game = chess.pgn.read_game(io.StringIO("\n".join([*tags, "", *lines])), Visitor=_QuietBuilder)
+    game = chess.pgn.read_game(io.StringIO("\n".join([*tags, "", movetext])), Visitor=_QuietBuilder)
     assert game is not None  # There are always tags.
     return game
 

@@ -16,6 +16,7 @@ import pydantic
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError
 from crazyengine.model_paths import model_file
+from crazyengine.player.styles import style_of_model
 from crazyengine.search.forest import compile_search
 from crazyengine.search.settings import SEARCH_METADATA, settings_of_model, with_constants
 from DeepCrazyhouse.arena import spsa
@@ -97,18 +98,24 @@ def tune_model(
     model = read_model(path, layout=layout)
     nodes = nodes or (_NODES_FOR_SPARSE if models.is_sparse(model) else _NODES_FOR_CONVOLUTIONAL)
     player = PlayerSpec(str(path.expanduser()), nodes, layout=layout)
+    if style_of_model(player.network).nodes:
+        raise InputError(f"{path} plays like a person, without a search, so there is nothing to tune.")
     own_settings = settings_of_model(player.network)
     before = {name: getattr(own_settings, name) for name in spsa.TUNED}
 
     facts = (models.fingerprint(model), nodes, choose_variant([player], settings.variant))
     task = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
     record_file = platformdirs.user_cache_path("deepcrazyhouse") / "tuning" / f"{task}.json"
+    record = TuningRecord(task=task, constants=before)
+    if not (output and _record_beside(output).exists()):
+        # The user may have tuned without an output, and now wants the model.
+        record = _open_record(record_file, record)
     if output:
         output = output.expanduser()
         check_source_is_kept(model_file(path.expanduser()), [output])
         claim_onnx([output], named_by_user=output)
-        record_file = output.with_name(f"{output.name}.tuning.json")
-    record = _open_record(record_file, TuningRecord(task=task, constants=before))
+        record_file = _record_beside(output)
+        record = _open_record(record_file, record)
 
     trials = _Trials(player, settings, seed=[abs(settings.seed), record.pairs])
     compile_search(player.network)
@@ -130,6 +137,10 @@ def tune_model(
         output=str(output) if output else None,
         record=str(record_file),
     )
+
+
+def _record_beside(output: Path) -> Path:
+    return Path(f"{output.expanduser()}.tuning.json")
 
 
 def _open_record(file: Path, new: TuningRecord) -> TuningRecord:

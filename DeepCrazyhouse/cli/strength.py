@@ -139,7 +139,12 @@ def _format_tuning(result: Result) -> Iterator[str]:
     for name, value in result["constants"].items():
         yield f"  {name:<20}{value:>8.3f}, was {result['constants_before'][name]:.3f}"
     yield from format_match(result["match"])
-    yield "The match confirms a gain." if result["confirmed"] else "The match shows no clear gain. More minutes may."
+    if result["confirmed"]:
+        yield "The match confirms a gain."
+    elif result["match"]["elo_high"] < 0:
+        yield "The new constants are worse. Keep the old model, or tune on with more minutes."
+    else:
+        yield "The match shows no clear gain. More minutes may."
     yield f"Wrote {result['output']}." if result["output"] else "With -o FILE, a model with these constants is written."
 
 

@@ -9,6 +9,7 @@ import onnx
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
+from crazyengine.player.styles import STYLE_METADATA
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.model_files import read_model
@@ -46,6 +47,8 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData, is_
     """Interpret TrainerAgent's `net`. A given model's architecture and layout are written into `config`."""
     if isinstance(net, str | os.PathLike):
         net = read_model(net, "float32", config.layout)
+        if STYLE_METADATA in models.metadata(net):
+            log.warning("The start plays like a person, without a search. The new model will play in that way too.")
 
     if isinstance(net, onnx.ModelProto):
         layout = models.layout_of(net)

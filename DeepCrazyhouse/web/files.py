@@ -11,9 +11,9 @@ from pydantic import Field
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_move
 from crazyengine.rules.variants import variant_of
-from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, comments_of, read_documents, set_comments
+from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, comments_of, parse_movetext, read_documents
 from DeepCrazyhouse.arena.books.variant_check import apparent_variant
-from DeepCrazyhouse.data.games import RESULTS, tag_section
+from DeepCrazyhouse.data.games import RESULTS
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.text import decode_unicode
@@ -22,7 +22,7 @@ from DeepCrazyhouse.web.positions import GameLine
 MAX_GAMES = 100  # Of one file.
 
 _LOOKS_LIKE_FEN = re.compile(r"[\w~]*(/[\w~]*){2,}.*")
-_TAG_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
+_TAG_NAME = re.compile(r"[A-Za-z][\w+#=:-]*", re.ASCII)
 _TAGS_OF_THE_BOARD = ("Variant", "FEN", "SetUp")
 
 
@@ -32,6 +32,7 @@ class Study(Settings):
     line: GameLine
     tags: dict[str, str] = Field(default={})
     comments: list[str] = Field(default=[])  # One for the start, and one for each move.
+    movetext: str = ""  # Of a game that was opened, with its marks and variations, which the page does not show.
     tried: list[str] = Field(default=[])  # All its moves from the start.
 
 
@@ -48,7 +49,9 @@ def open_text(content: bytes, variant: str) -> OpenedFile:
         return OpenedFile(studies=[Study(line=_line_of(line.board())).model_dump()], remark="")
 
     source = Source(Path("The text"), content=content)
-    documents = list(itertools.islice(read_documents(source), MAX_GAMES + 1))
+    documents = list(
+        itertools.islice(read_documents(source, "crazyhouse" if variant == "crazyhouse" else "chess"), MAX_GAMES + 1)
+    )
     studies = [_study_of(document, document.game) for document in documents[:MAX_GAMES] if document.game]
     problems = [
         f"Game {number} cannot be read: {each.problem}." for number, each in enumerate(documents, 1) if each.problem
@@ -69,14 +72,13 @@ def _study_of(document: PgnDocument, game: chess.pgn.Game) -> Study:
         line=_line_of(game.end().board()),
         tags=document.tags | {"Result": game.headers["Result"]},
         comments=[" ".join(comments_of(node)) for node in (game, *game.mainline())],
+        movetext=game.accept(chess.pgn.StringExporter(columns=None, headers=False)),
     )
 
 
 def pgn_of(study: Study) -> str:
-    game = chess.pgn.Game.from_board(study.line.board())
-    for node, comment in zip((game, *game.mainline()), study.comments, strict=False):
-        set_comments(node, [comment] if comment else [])
-
+    end = study.line.board()
+    game = parse_movetext(study.movetext, end.root().copy()) if study.movetext else chess.pgn.Game.from_board(end)
     board = game.board()
     node = game
     for text in study.tried:
@@ -92,4 +94,9 @@ def pgn_of(study: Study) -> str:
     if tags.get("Result") in RESULTS:
         game.headers["Result"] = tags["Result"]
     all_tags = {**game.headers, **tags, "Result": game.headers["Result"]}
-    return f"{tag_section(all_tags).decode()}\n{game.accept(chess.pgn.StringExporter(headers=False))}\n"
+    lines = [f'[{name} "{_escaped(value)}"]' for name, value in all_tags.items()]
+    return "\n".join([*lines, "", game.accept(chess.pgn.StringExporter(headers=False)), ""])
+
+
+def _escaped(value: str) -> str:
+    return re.sub(r'["\\]', r"\\\g<0>", " ".join(value.split()))

@@ -85,7 +85,7 @@ class Opponents:
         key = (tree, generation if self.run else None)
         with self._lock:
             if key not in self._engines:
-                engine = Engine(self._network(generation))
+                engine = Engine(self._network(generation), guesses_while_compiling=True)
                 engine.configure({"Hash": _MEGABYTES_PER_TREE})
                 self._engines[key] = engine
             self._engines.move_to_end(key)

@@ -71,7 +71,8 @@ def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
         warn_if_other_variant(file, [game.variant for game in usable_games], book.variant)
 
 
-def scan_games(text: bytes) -> Iterator[GameOutline]:
+def scan_games(text: bytes, expected: str = "chess") -> Iterator[GameOutline]:
+    """A game from the usual start is taken for `expected`, unless it has a Variant tag or a drop."""
     scanned = ScannedChunk(Chunk(text, at_end=False))
     variant_tag_ids, variant_tags = scanned.column("Variant")
     fen_ids, fens = scanned.column("FEN")
@@ -84,7 +85,8 @@ def scan_games(text: bytes) -> Iterator[GameOutline]:
         elif game["has_drop"]:
             variant = "crazyhouse"
         else:
-            variant = apparent_variant(fens[fen_ids[row]], expected="chess")
+            fen = fens[fen_ids[row]]
+            variant = apparent_variant(fen, expected="chess") if fen else expected
         has_fen_tag = bool(fen_ids[row])
         yield GameOutline(
             start=start,

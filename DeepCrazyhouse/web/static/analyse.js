@@ -155,6 +155,7 @@ export async function show(isStale) {
   drawArrows([], position.turn);
   drawMoves(labels, state.ply, firstTried(), goTo);
   drawLines([], 0);
+  byId("lines").inert = false;
   drawValues();
   acceptMoves(position.legal, position.turn, tryMove);
   byId("bar").classList.toggle("flipped", state.flipped.analyse);
@@ -181,6 +182,7 @@ async function open(text) {
   byId("open").elements.text.blur();
   say(remark);
   load(opened[0]);
+  state.studyWasOpened = true;
   commit();
 }
 

@@ -3,6 +3,7 @@
 import * as analyse from "./analyse.js";
 import { ask, connection, Refusal } from "./api.js";
 import { byId, element, say } from "./dom.js";
+import { acceptMoves } from "./input.js";
 import * as play from "./play.js";
 import { setUp } from "./setup.js";
 import { changes, commit, state } from "./state.js";
@@ -14,16 +15,20 @@ let version = 0;
 
 function show() {
   const own = ++version;
+  // Until the server has sent the new position, the moves of the old one must not be played.
+  acceptMoves([], "white", () => {});
+  byId("lines").inert = true;
   document.body.dataset.mode = state.mode;
   for (const name of Object.keys(MODES)) byId(`mode-${name}`).ariaPressed = String(name === state.mode);
   return mode().show(() => own !== version);
 }
 
-/** @param {boolean} reviewsGame Otherwise an earlier study is kept, unless it is empty. */
+/** @param {boolean} reviewsGame Otherwise an earlier study is kept, if the user has opened it or tried a move in it. */
 function openAnalysis(reviewsGame) {
-  const isEmpty = !state.study || (state.study.tags.Event === "Casual game" && !state.study.tried.length);
+  const isEmpty = !state.study || (!state.studyWasOpened && !state.study.tried.length);
   if (reviewsGame || isEmpty) {
     analyse.load(play.asStudy());
+    state.studyWasOpened = false;
     state.flipped.analyse = state.flipped.play;
   }
   byId("open").elements.variant.value = state.study.line.variant;

@@ -22,6 +22,7 @@
  * @property {Line} line
  * @property {Record<string, string>} tags
  * @property {string[]} comments
+ * @property {string} [movetext]
  * @property {string[]} tried A line that leaves the game, with all its moves from the start. It is empty if none does.
  *
  * @typedef {object} State
@@ -30,6 +31,7 @@
  * @property {number | null} generation Null follows the run's best.
  * @property {Game} game
  * @property {Study} study
+ * @property {boolean} studyWasOpened From a FEN or PGN, and not from the game.
  * @property {number} ply Of the study.
  */
 
@@ -42,6 +44,7 @@ export const state = JSON.parse(sessionStorage.getItem(KEY) ?? "null") ?? {
   generation: null,
   game: null,
   study: null,
+  studyWasOpened: false,
   ply: 0,
 };
 

@@ -36,10 +36,7 @@ class Compilation:
             return
         if self.is_done:
             self._began = time.perf_counter()
-            self._notify(
-                "Compiling the search, which takes about half a minute and is needed only once. "
-                "Until then the engine plays far weaker moves, and a search by nodes waits."
-            )
+            self._notify("Compiling the search, which takes about half a minute and is needed only once.")
         # As a daemon, the thread keeps no program from ending.
         self._latest = threading.Thread(target=self._compile, args=(network, self._latest), daemon=True)
         self._latest.start()

@@ -42,6 +42,14 @@ class EngineInputError(InputError, chess.engine.EngineError):
     """An option or a request cannot be used. Code that was written for python-chess catches this too."""
 
 
+@contextlib.contextmanager
+def _as_engine_error() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise EngineInputError(str(error)) from error
+
+
 def _as_in_python_chess(option: Option) -> chess.engine.Option:
     lowest, highest = (int(option.minimum), int(option.maximum)) if option.type == "spin" else (None, None)
     return chess.engine.Option(option.name, option.type, option.default, lowest, highest, var=list(option.choices))
@@ -66,7 +74,8 @@ class Engine:
 
     `model` is a model's name or a loaded network. Without one, each board gets the bundled network for its variant.
     `settings` replace the model's search constants. `notify` gets a sentence when the user should know something, and
-    `import_model` converts another tool's model. Calls from several threads take turns.
+    `import_model` converts another tool's model. The first search on a machine waits for the compiler, unless a quick
+    guess is wanted. Calls from several threads take turns.
     """
 
     def __init__(
@@ -76,6 +85,7 @@ class Engine:
         settings: SearchSettings | None = None,
         notify: Callable[[str], None] = _log.info,
         import_model: ModelImporter | None = None,
+        guesses_while_compiling: bool = False,
     ) -> None:
         self.id = {"name": f"DeepCrazyhouse {metadata.version('DeepCrazyhouse')}"}
         self.networks = Networks(import_model)
@@ -85,7 +95,7 @@ class Engine:
         )
         self.values = {option.name: option.default for option in self._options.values()}
         self._settings = settings
-        self._searcher = Searcher(notify)
+        self._searcher = Searcher(notify, guesses=guesses_while_compiling)
         self._lock = threading.RLock()
         self._game: object = None
         self._analysis: Analysis | None = None
@@ -268,6 +278,8 @@ class Engine:
         option = self._options.get(" ".join(name.lower().split()))
         if option is None:
             raise unknown_name("option", name, self._options)
+        if option.type == "spin" and isinstance(given, float) and given.is_integer():
+            given = int(given)
         value = option.default if given is None else option.parse(str(given))
         has_changed = self.values[option.name] != value
         self.values[option.name] = value
@@ -316,10 +328,8 @@ class Engine:
             if self._analysis:
                 self._analysis.stop()
                 self._analysis = None
-            try:
+            with _as_engine_error():
                 yield
-            except InputError as error:
-                raise EngineInputError(str(error)) from error
 
     @contextlib.contextmanager
     def _for_one_search(self, game: object, options: Mapping[str, object] | None) -> Iterator[None]:
@@ -350,7 +360,7 @@ class Engine:
         options: Mapping[str, object] | None = None,
     ) -> list[MoveInfo]:
         limits = _limits_of(limit, board.turn)
-        with self._for_one_search(game, options):
+        with _as_engine_error(), self._for_one_search(game, options):
             return self.search(
                 board, limits, control, plays=False, root_moves=root_moves, multipv=multipv or 1, on_report=report
             )

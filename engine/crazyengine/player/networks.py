@@ -35,7 +35,7 @@ class Networks:
             return
         try:
             self.use(self._read(Path(name).expanduser(), layout, threads))
-        except (InputError, OSError) as error:
+        except Exception as error:  # Whatever the cause, no other network may play in its place.
             self._why_not_loaded = f"The model is not loaded: {error}"
             raise CannotPlayError(self._why_not_loaded) from error
 

@@ -1,6 +1,7 @@
 """One search after another in one tree, from a board to the move to play."""
 
 import dataclasses
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -52,9 +53,11 @@ def _with_at_most(limits: SearchLimits, nodes: int) -> SearchLimits:
 
 
 class Searcher:
-    """`notify` gets a sentence on whatever a user should know."""
+    """`notify` gets a sentence on whatever a user should know. Unless it `guesses`, a search waits for the compiler."""
 
-    def __init__(self, notify: Callable[[str], None]) -> None:
+    def __init__(self, notify: Callable[[str], None], guesses: bool) -> None:
+        self._guesses = guesses
+        self._style = Style()  # That of the latest search.
         self.compilation = Compilation(notify)
         self.rng = np.random.default_rng()
         self._notify = notify
@@ -80,7 +83,15 @@ class Searcher:
         if setup != self._setup:
             self._setup = setup
             self.free_memory()
+        # A weak level must not profit from the tree of an analysis.
+        if request.style.nodes and request.style != self._style:
+            self.clear()
+        self._style = request.style
+
         self.compilation.begin(setup.network)
+        if not self.compilation.is_done and not self._guesses:
+            self.compilation.wait(request.control)
+            request.control.began = time.perf_counter()
         if not self.compilation.is_done:
             guess = self._search_while_compiling(setup, request)
             if guess:

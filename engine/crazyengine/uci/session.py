@@ -39,7 +39,11 @@ class Session:
         variant_is_chosen: bool,
     ) -> None:
         self._send = send
-        self._engine = Engine(notify=lambda sentence: send(f"info string {sentence}"), import_model=import_model)
+        self._engine = Engine(
+            notify=lambda sentence: send(f"info string {sentence}"),
+            import_model=import_model,
+            guesses_while_compiling=True,
+        )
         self._values = self._engine.values
         self._values.update({option.name: option.default for option in options.values()})
         self._variant_is_chosen = variant_is_chosen  # By --variant or by the GUI.
