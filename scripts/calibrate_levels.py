@@ -28,34 +28,51 @@ RUNGS = [
     Style(nodes=80, temperature=0.35),
     Style(nodes=200, temperature=0.3),
 ]
+# These go below the first rung, in variants where that is still too strong.
+EXTRA_RUNGS = [Style(nodes=1, temperature=temperature) for temperature in (1.8, 2.6, 4.0)]
+LOWEST_ELO = 600
 ANCHOR_ELO = 1500
 ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "true", "UCI_Elo": str(ANCHOR_ELO)})
+# Version 11.1 does not play these. Their middle rung gets the anchor's rating, which is what it has in crazyhouse.
+VARIANTS_WITHOUT_ANCHOR = ("atomic",)
 OPENING_PLIES = 2  # The temperature makes the games differ.
 LEAST_STEP = 20  # The ratings must rise, even where a match was unlucky.
 
 
 def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, float]]:
-    def lead(player: PlayerSpec, rival: PlayerSpec, games: int) -> float:
+    def player(style: Style) -> PlayerSpec:
+        return PlayerSpec(BUNDLED_PREFIX + variant, style.nodes, style=style)
+
+    def lead(style: Style, rival: PlayerSpec, games: int) -> float:
         settings = MatchSettings(games=games, variant=variant, opening_plies=OPENING_PLIES, workers=workers)
-        result = run_match(player, rival, settings)
-        against = rival.style or rival.name
+        result = run_match(player(style), rival, settings)
         interval = f"{result['elo_low']:+.0f} to {result['elo_high']:+.0f}, {games} games"
-        print(f"{variant}: {player.style} against {against}: {result['elo']:+.0f} ({interval})", flush=True)
+        print(f"{variant}: {style} against {rival.style or rival.name}: {result['elo']:+.0f} ({interval})", flush=True)
         return result["elo"] or 0.0
 
-    players = [PlayerSpec(BUNDLED_PREFIX + variant, style.nodes, style=style) for style in RUNGS]
-    ratings = [0.0]
-    for weaker, stronger in itertools.pairwise(players):
-        ratings.append(ratings[-1] + max(lead(stronger, weaker, games), LEAST_STEP))
+    def step(stronger: Style, weaker: Style) -> float:
+        return max(lead(stronger, player(weaker), games), LEAST_STEP)
 
-    # A short match finds the rung that is nearest to the anchor, since a lopsided one measures little.
-    rung = len(RUNGS) // 2
-    guess = ratings[rung] - lead(players[rung], ANCHOR, games // 10)
-    rung = min(range(len(RUNGS)), key=lambda each: abs(ratings[each] - guess))
-    shift = ANCHOR_ELO + lead(players[rung], ANCHOR, games // 2) - ratings[rung]
+    ratings = {RUNGS[0]: 0.0}
+    for weaker, stronger in itertools.pairwise(RUNGS):
+        ratings[stronger] = ratings[weaker] + step(stronger, weaker)
+
+    middle = RUNGS[len(RUNGS) // 2]
+    shift = ANCHOR_ELO - ratings[middle]
+    if variant not in VARIANTS_WITHOUT_ANCHOR:
+        # A short match finds the rung that is nearest to the anchor, since a lopsided one measures little.
+        guess = ratings[middle] - lead(middle, ANCHOR, games // 10)
+        nearest = min(RUNGS, key=lambda style: abs(ratings[style] - guess))
+        shift = ANCHOR_ELO + lead(nearest, ANCHOR, games // 2) - ratings[nearest]
+
+    weakest = RUNGS[0]
+    for style in EXTRA_RUNGS:
+        if ratings[weakest] + shift > LOWEST_ELO:
+            ratings[style] = ratings[weakest] - step(weakest, style)
+            weakest = style
     return [
-        {"elo": round(rating + shift), "nodes": style.nodes, "temperature": style.temperature}
-        for rating, style in zip(ratings, RUNGS, strict=True)
+        {"elo": round(ratings[style] + shift), "nodes": style.nodes, "temperature": style.temperature}
+        for style in sorted(ratings, key=ratings.__getitem__)
     ]
 
 

@@ -23,6 +23,9 @@ _MIN_SEARCH_TIMEOUT_SECONDS = 60
 _SLOWEST_NODES_PER_SECOND = 1000
 _DEBIAN_ENGINE_FOLDER = "/usr/games"  # It is often missing from the PATH.
 
+# Fairy-Stockfish names a reply even when its move has ended the game. Nobody ponders here, so that needs no traceback.
+chess.engine.LOGGER.addFilter(lambda record: "invalid ponder move" not in str(record.msg))
+
 
 def engine_command(name: str) -> list[str]:
     """The program and the arguments of `uci:COMMAND`. Raises ValueError if there is no such program."""
