@@ -36,8 +36,10 @@ def command_line():
 def arguments(name, function):
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         where = f"at {place}" if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else parameter.kind.description
-        default = f" = {parameter.default!r}" if isinstance(parameter.default, PLAIN_TYPES) else ""
-        yield f"python {name}: {parameter.name} {where}{default}"
+        # An argument may gain a plain default, but it may not lose or change one.
+        yield f"python {name}: {parameter.name} {where}"
+        if isinstance(parameter.default, PLAIN_TYPES):
+            yield f"python {name}: {parameter.name} {where} = {parameter.default!r}"
 
 
 def python_names():

@@ -21,6 +21,8 @@ from evaluators import lively_model
 
 # After these moves each side has a pawn to drop, if the game is crazyhouse.
 EXCHANGE = "moves e2e4 d7d5 e4d5 d8d5"
+CHESS_MOVES = 29  # These two are the counts of python-chess.
+CRAZYHOUSE_MOVES = 62
 
 
 def move_count(commands, *arguments):
@@ -80,7 +82,7 @@ def test_the_flag_sets_the_variant_for_a_gui_that_names_none():
     output = script(f"uci\nposition startpos {EXCHANGE}\ngo nodes 9\ngo perft 1\n".encode(), "--variant", "chess")
     assert "name UCI_Variant type combo default chess " in output
     assert re.search(r"^bestmove [a-h][1-8][a-h][1-8]", output, re.MULTILINE)
-    assert output.split()[-1] == "30"
+    assert output.split()[-1] == str(CHESS_MOVES)
 
 
 def test_a_model_of_all_plays_chess_until_it_is_given_pockets(tmp_path):
@@ -89,9 +91,9 @@ def test_a_model_of_all_plays_chess_until_it_is_given_pockets(tmp_path):
     load = f"setoption name Model value {tmp_path / 'all.onnx'}\n"
     as_cute_chess_asks = f"position startpos {EXCHANGE}"
     as_python_chess_asks = f"position fen {CrazyhouseBoard.starting_fen} {EXCHANGE}"
-    assert move_count(load + as_cute_chess_asks) == 30
-    assert move_count(load + as_python_chess_asks) == 30 + 33
-    assert move_count(load + "setoption name UCI_Variant value crazyhouse\n" + as_cute_chess_asks) == 30 + 33
+    assert move_count(load + as_cute_chess_asks) == CHESS_MOVES
+    assert move_count(load + as_python_chess_asks) == CRAZYHOUSE_MOVES
+    assert move_count(load + "setoption name UCI_Variant value crazyhouse\n" + as_cute_chess_asks) == CRAZYHOUSE_MOVES
 
 
 @pytest.mark.parametrize(

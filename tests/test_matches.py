@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from crazyengine.player import searcher
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.arena import players, puzzles, tournament
 from DeepCrazyhouse.arena.game import Game
@@ -170,13 +171,13 @@ def test_the_clock_is_refilled_after_each_period():
 
 def test_both_kinds_of_player_are_told_the_moves_to_go(monkeypatch):
     told = []
-    think = players.think
+    think = searcher.think
 
-    def record_and_think(forest, limits, *others):
+    def record_and_think(forest, limits, *others, **options):
         told.append(limits.moves_to_go)
-        think(forest, limits, *others)
+        think(forest, limits, *others, **options)
 
-    monkeypatch.setattr(players, "think", record_and_think)
+    monkeypatch.setattr(searcher, "think", record_and_think)
     game = Game(chess.variant.CrazyhouseBoard(), TimeControl.parse("40/1"))
     engine = PlayerSpec(faulty("e2e4"), None).create_player(None, "crazyhouse")
     limit, _ = engine._limit_and_timeout(game)

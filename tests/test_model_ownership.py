@@ -138,7 +138,7 @@ def test_other_files_share_a_runs_folder(tmp_path):
 def test_a_run_that_diverged_late_leaves_its_folder_free(tmp_path):
     objects = TrainObjects(lambda step: 0.001 if step < 33 else float("nan"), ConstantSchedule(0.9))
     with pytest.raises(InputError, match="diverged"):
-        train(tmp_path, objects, total_it=60, use_spike_recovery=False)
+        train(tmp_path, objects, total_it=60, batch_steps=1000, use_spike_recovery=False)
     assert (train(tmp_path, channels=8, total_it=1) / "model.onnx").exists()
 
 

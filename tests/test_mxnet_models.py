@@ -146,7 +146,7 @@ def test_each_operator_agrees_with_mxnet_in_both_directions(layer, tmp_path):
 @pytest.mark.parametrize(
     ("layer", "channels", "cause"),
     [
-        (lambda s, x: s.erf(x, name="odd"), 52, r"erf \(node 'odd'\)"),
+        (lambda s, x: s.gammaln(x, name="odd"), 52, r"gammaln \(node 'odd'\)"),
         (lambda s, x: s.LeakyReLU(x, act_type="selu", name="odd"), 52, "LeakyReLU .* act_type=selu"),
         (lambda s, x: x, 11, "takes 11 planes .* fits none of the layouts"),
     ],

@@ -12,7 +12,7 @@ from DeepCrazyhouse.training.presets import load_config, preset_texts, read_sett
 
 def test_presets_load_and_the_default_is_the_default():
     assert {name: type(load_config(name)) for name in preset_texts() if name != "rl-sparse"} == dict.fromkeys(
-        ["default", "crazyara", "demo", "gpu", "rl", "sparse"], TrainConfig
+        ["default", "crazyara", "demo", "finetune", "gpu", "rl", "sparse"], TrainConfig
     )
     assert RLConfig(**read_settings("rl-sparse", kind=RLConfig)).continuous
     assert load_config("default").model_dump() == TrainConfig().model_dump()

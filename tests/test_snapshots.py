@@ -71,6 +71,7 @@ def test_divergences_with_known_answers(run, tmp_path):
     assert "<svg" in (tmp_path / "kl.svg").read_text()
 
 
+@pytest.mark.slow
 def test_a_tournament_goes_on_from_its_games(copy, tmp_path):
     def play(most, games):
         options = ["--most", most, "--games", games, "--nodes", 2, "--device", "cpu"]

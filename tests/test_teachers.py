@@ -90,6 +90,7 @@ def test_an_engine_relabels_games(few, tmp_path):
     check_greedy_labels(tmp_path)
 
 
+@pytest.mark.slow
 def test_an_engine_makes_games_and_goes_on_with_new_ones(tmp_path):
     command = ["teach", GREEDY, "-o", tmp_path, "--variant", "crazyhouse"]
     assert invoke(*command, "--games", 2, "--workers", 2)["games"] == 2

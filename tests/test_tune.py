@@ -63,6 +63,7 @@ def test_damaged_constants_are_refused(constants, tmp_path):
         invoke("arena", model_with(tmp_path / "m.onnx", constants), "bundled:crazyhouse", "--games=2", *QUICK)
 
 
+@pytest.mark.slow
 def test_tune_writes_a_model_with_its_constants_and_continues_after_a_kill(tmp_path):
     output = tmp_path / "tuned.onnx"
     record = tmp_path / "tuned.onnx.tuning.json"

@@ -151,6 +151,7 @@ def test_the_largest_hash_is_cut_to_what_the_machine_has(engine):
     assert nodes_of(lines) == 20
 
 
+@pytest.mark.slow
 def test_long_work_ends_with_the_input():
     output = script(b"go depth 40\ngo movetime 3600000\ngo perft 20\ngo nodes 50\n")
     assert output.count("search was cut short") == 2

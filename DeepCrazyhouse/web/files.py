@@ -80,7 +80,7 @@ def pgn_of(study: Study) -> str:
     end = study.line.board()
     game = parse_movetext(study.movetext, end.root().copy()) if study.movetext else chess.pgn.Game.from_board(end)
     board = game.board()
-    node = game
+    node: chess.pgn.GameNode = game
     for text in study.tried:
         move = parse_move(board, text)
         node = node.variation(move) if node.has_variation(move) else node.add_variation(move)

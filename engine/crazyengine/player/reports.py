@@ -58,6 +58,8 @@ class SearchReporter:
         seconds = time.perf_counter() - self._began
         self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
         nodes = max(forest.simulations(0), 1)
+        root_moves = forest.root_moves(0)
+        priors = dict(zip(root_moves.moves.tolist(), root_moves.priors.tolist(), strict=True))
         infos = []
         for rank, line in enumerate(lines, 1):
             score = chess.engine.Cp(centipawns(line.value)) if line.mate is None else chess.engine.Mate(line.mate)
@@ -72,7 +74,7 @@ class SearchReporter:
                 hashfull=int(1000 * forest.fullness(0)),
                 time=seconds,
                 pv=[move_to_chess(move, self._board.chess960) for move in line.moves],
-                prior=line.prior,
+                prior=priors[line.moves[0]],
                 visits=line.visits,
                 q=line.value,
             )

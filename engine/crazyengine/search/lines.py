@@ -21,12 +21,12 @@ class Line(NamedTuple):
     value: float  # The move's Q.
     draw: float  # The probability of a draw.
     mate: int | None  # The moves to a proven mate. It is negative if the side is mated.
-    prior: float = 0.0
 
 
 class RootMoves(NamedTuple):
     """Each array has one entry for each move of the root."""
 
+    moves: Array
     visits: Array
     priors: Array
     is_mate: Array  # The move is proven to win or to lose.
@@ -107,6 +107,7 @@ class LineReader:
         has_child = edges["child"] != NONE
         children = nodes[np.where(has_child, edges["child"], ROOT)]
         return RootMoves(
+            moves=edges["move"].copy(),
             visits=children["visits"] * has_child,
             priors=edges["prior"].astype(np.float64),
             is_mate=has_child & (np.abs(children["proof"]) == WIN),
@@ -119,16 +120,15 @@ class LineReader:
     def _read_line(self, nodes: Array, edges: Array, edge_index: int) -> Line:
         length = self._principal_variation(nodes, edges, edge_index, self._moves)
         moves = self._moves[:length].tolist()
-        prior = float(edges[edge_index]["prior"])
 
         if edges[edge_index]["child"] == NONE:
             root = nodes[ROOT]
             draw = float(root["draw_sum"] / root["visits"])
-            return Line(moves=moves, visits=0, value=float(root["network_value"]), draw=draw, mate=None, prior=prior)
+            return Line(moves=moves, visits=0, value=float(root["network_value"]), draw=draw, mate=None)
 
         child = nodes[edges[edge_index]["child"]]
         visits = int(child["visits"])
         draw = float(child["draw_sum"] / visits if child["proof"] == ONGOING else child["proof"] == DRAW)
         moves_to_mate = int(child["plies_to_mate"]) // 2 + 1
         mate = {LOSS: moves_to_mate, WIN: -moves_to_mate}.get(child["proof"])
-        return Line(moves=moves, visits=visits, value=-float(self._q_value(child)), draw=draw, mate=mate, prior=prior)
+        return Line(moves=moves, visits=visits, value=-float(self._q_value(child)), draw=draw, mate=mate)
