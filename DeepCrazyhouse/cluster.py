@@ -47,6 +47,8 @@ class Cluster:
         self._ray = ray
         self._version = metadata.version("DeepCrazyhouse")
         self._remote_run_task = ray.remote(max_retries=_MAX_RETRIES)(_run_task)
+        # Only the end of its process frees a task's GPU memory. Ray sees to that by itself only for `num_gpus` here.
+        self._remote_run_gpu_task = ray.remote(max_retries=_MAX_RETRIES, max_calls=1)(_run_task)
 
     def nodes(self) -> list[NodeResources]:
         """The resources of each node that is alive now."""
@@ -63,8 +65,8 @@ class Cluster:
 
     def submit(self, task: Callable[..., T], *arguments: Any, cores: int = 1, gpus: int = 0) -> Future[T]:
         """Start `task(*arguments)`. If its process or node dies, it is run again, and its result arrives only once."""
-        remote_function = self._remote_run_task.options(num_cpus=cores, num_gpus=gpus)
-        reference = remote_function.remote(self._version, task, *arguments)
+        remote_function = self._remote_run_gpu_task if gpus else self._remote_run_task
+        reference = remote_function.options(num_cpus=cores, num_gpus=gpus).remote(self._version, task, *arguments)
         future: Future[T] = reference.future()
         # Ray forgets a task whose reference is gone, so this callback keeps the reference alive.
         future.add_done_callback(lambda _: reference)

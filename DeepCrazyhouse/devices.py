@@ -1,5 +1,6 @@
 """Finding the device to compute on. PyTorch is slow to import, so it is imported only if there may be a GPU."""
 
+import functools
 import importlib.util
 import re
 import sys
@@ -66,7 +67,30 @@ def find_device(name: str, index: int = 0) -> str:
         _check_exists("mps", index, available=int(torch.backends.mps.is_available()))
         return "mps"
     _check_exists("cuda", index, available=torch.cuda.device_count())
-    return f"cuda:{index}"
+    device = f"cuda:{index}"
+    fault = _fault_of(device)
+    if fault and kind != "auto":
+        raise InputError(f"{fault} Install a build of PyTorch for this GPU, or give --device cpu.")
+    if fault:
+        _warn_once(f"{fault} The CPU is used instead.")
+        return CPU
+    return device
+
+
+def _fault_of(device: str) -> str:
+    """PyTorch also lists GPUs that its build has no kernels for, so this tries one. The text is empty if it ran."""
+    torch = import_torch()
+    try:
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        return f"PyTorch {torch.__version__} cannot use the {torch.cuda.get_device_name(device)} ({cause})."
+    return ""
+
+
+@functools.cache
+def _warn_once(text: str) -> None:
+    log.warning("%s", text)
 
 
 def _check_exists(kind: str, index: int, available: int) -> None:

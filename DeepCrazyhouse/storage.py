@@ -6,6 +6,7 @@ A record is a pydantic model with a field `format_version`, which is stored as a
 import contextlib
 import json
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -18,6 +19,10 @@ from crazyengine.errors import InputError, check_format
 StrPath = str | os.PathLike[str]
 RecordT = TypeVar("RecordT", bound=pydantic.BaseModel)
 
+_WINDOWS_ERRORS_OF_AN_OPEN_FILE = (5, 32)  # Access is denied, and a sharing violation.
+_SECONDS_TO_WAIT_FOR_READERS = 10
+_SECONDS_BETWEEN_TRIES = 0.02
+
 
 @contextlib.contextmanager
 def name_in_errors(path: StrPath) -> Iterator[None]:
@@ -26,6 +31,20 @@ def name_in_errors(path: StrPath) -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def replace_file(source: Path, target: Path) -> None:
+    """Windows cannot rename while a worker, the engine or a virus scanner reads one of the files, so this waits."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_READERS
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            is_open_elsewhere = getattr(error, "winerror", None) in _WINDOWS_ERRORS_OF_AN_OPEN_FILE
+            if not is_open_elsewhere or time.monotonic() > deadline:
+                raise
+        time.sleep(_SECONDS_BETWEEN_TRIES)
 
 
 @contextlib.contextmanager
@@ -41,7 +60,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            temporary_path.replace(path)
+            replace_file(temporary_path, path)
     finally:
         temporary_path.unlink(missing_ok=True)
 

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,17 @@ def test_converting_and_a_generation_with_a_killed_worker(tmp_path):
         sparse = cli_json("rl", "-o", "sparse", "--generations=2", *options, cwd=tmp_path)
         assert (sparse["games"], sparse["best"]) == (80, 2)
     assert distinct_games(tmp_path / "rl/games") == 120
+
+
+@pytest.mark.slow
+def test_a_cluster_that_refuses_the_token_is_named_soon(pgn_file, tmp_path):
+    with two_nodes() as (address, _):
+        unset = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH")}
+        for environment in (unset, unset | {"RAY_AUTH_MODE": "disabled"}, os.environ | {"RAY_AUTH_TOKEN": "wrong"}):
+            began = time.monotonic()
+            done = cli("convert", pgn_file, "-o", tmp_path, "--ray", address, env=environment, status=2)
+            assert b"token" in done.stderr
+            assert time.monotonic() - began < 60
 
 
 @pytest.mark.slow

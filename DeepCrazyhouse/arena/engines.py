@@ -5,6 +5,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -27,11 +28,22 @@ _DEBIAN_ENGINE_FOLDER = "/usr/games"  # It is often missing from the PATH.
 chess.engine.LOGGER.addFilter(lambda record: "invalid ponder move" not in str(record.msg))
 
 
+def split_command(command: str, platform: str) -> list[str]:
+    """On Windows, a backslash and an apostrophe are ordinary parts of a path."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if platform == "win32":
+        lexer.escape = ""
+        lexer.quotes = '"'
+    return list(lexer)
+
+
 def engine_command(name: str) -> list[str]:
     """The program and the arguments of `uci:COMMAND`. Raises ValueError if there is no such program."""
     command = name.removeprefix(ENGINE_PREFIX)
     # The path of a program needs no quotes around its spaces. Unlike Path.is_file, isfile accepts any text.
-    words = [command] if os.path.isfile(command) else shlex.split(command)  # noqa: PTH113
+    words = [command] if os.path.isfile(command) else split_command(command, sys.platform)  # noqa: PTH113
     search_path = os.pathsep.join([*os.get_exec_path(), _DEBIAN_ENGINE_FOLDER])
     program = shutil.which(words[0], path=search_path) if words else None
     if not program:

@@ -1,16 +1,24 @@
-"""Names model files for CrazyAra's engine, which reads the layout's version and the batch size from a file's name."""
+"""Models for CrazyAra's engine, which reads the layout's version and the batch size from a file's name."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+import onnx
+
 from crazyengine.encoding.layouts import LAYOUTS, Layout
 from crazyengine.errors import InputError
+from crazyengine.inference import POLICY, VALUE
 from crazyengine.rules.variants import covers
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.onnx_nodes import attributes_of
 from DeepCrazyhouse.progress import log
 
 _ENDING = re.compile(r"(-v\d+\.\d+)?(-bsize-\d+)?(\.onnx)?$")
 _VERSION_OR_BATCH_SIZE = re.compile(r"-v\d+\.\d|-bsize-")
+_VERSION = re.compile(r"-v(\d+\.\d+)")
+_VERSION_OF_A_PLAIN_NAME = "1.0"
 
 
 def crazyara_files(output: Path, layout: Layout, batch_sizes: Sequence[int]) -> dict[Path, int | None]:
@@ -37,7 +45,40 @@ def crazyara_files(output: Path, layout: Layout, batch_sizes: Sequence[int]) -> 
     other_models = sorted(path for path in output.parent.glob("*.onnx") if path not in files)
     if other_models:
         log.warning("CrazyAra's engine may load %s instead. Give it a folder with one model.", other_models[0])
+    for plan in sorted(output.parent.glob("*.trt")):
+        log.warning("CrazyAra's engine may load %s, which it made from an earlier model. Delete that file.", plan)
     return files
+
+
+def warn_of_wrong_version(params: Path, layout: Layout) -> None:
+    """An MXNet pair keeps the name that the user gave it, so only the user can put the version there."""
+    stated = _VERSION.search(params.name)
+    understood = stated[1] if stated else _VERSION_OF_A_PLAIN_NAME
+    if _engine_supports(layout) and understood != layout.version:
+        advice = f"For that engine, choose a name like net-v{layout.version}."
+        log.warning("CrazyAra's engine would give %s the planes of version %s. %s", params.name, understood, advice)
+
+
+def crazyara_graph(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Keep only the two outputs that the engine reads, and only operators that its runtimes know.
+
+    OpenVINO 2023 and TensorRT 8 lack the attributes `start` and `end` of Shape, so a Gather picks those axes.
+    """
+    model = models.with_outputs(model, [VALUE, POLICY])
+    nodes = []
+    for node in model.graph.node:
+        bounds = attributes_of(node)
+        if node.op_type != "Shape" or "end" not in bounds:
+            nodes.append(node)
+            continue
+        (name,) = node.output
+        axes = np.arange(bounds.get("start", 0), bounds["end"], dtype=np.int64)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(axes, f"{name}.axes"))
+        nodes.append(onnx.helper.make_node("Shape", node.input, [f"{name}.all"], name=f"{name}.all"))
+        nodes.append(onnx.helper.make_node("Gather", [f"{name}.all", f"{name}.axes"], [name], name=name))
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    return model
 
 
 def _engine_supports(layout: Layout) -> bool:

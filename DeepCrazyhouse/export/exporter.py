@@ -8,12 +8,11 @@ from typing import NamedTuple, TypedDict
 import onnx
 
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.export.claims import check_source_is_kept, claim_onnx
-from DeepCrazyhouse.export.crazyara import crazyara_files
+from DeepCrazyhouse.export.crazyara import crazyara_files, crazyara_graph, warn_of_wrong_version
 from DeepCrazyhouse.export.float16 import to_float16
 from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
 from DeepCrazyhouse.nets import models
@@ -129,6 +128,7 @@ def _export_pair(source: _ExportSource, output: Path) -> ExportResult:
     params = params_name(output)
     _check_weights_are_kept(source.path, [params])
     max_difference = write_mxnet(models.with_batch_size(source.model, None), params, probe_planes(layout))
+    warn_of_wrong_version(params, layout)
     files = [str(symbol_name(params)), str(params)]
     return ExportResult(files=files, layout=layout.name, max_difference=max_difference)
 
@@ -145,7 +145,7 @@ def _export_onnx(
     if for_crazyara:
         if _was_trained_with_move_mask(source.path):
             log.warning("CrazyAra's engine may play this network badly. Train for it with mask_illegal_moves=false.")
-        model = models.with_outputs(model, [VALUE, POLICY])
+        model = crazyara_graph(model)
     if precision == "float16":
         model = to_float16(model)
 

@@ -18,6 +18,7 @@ from crazyengine.model_paths import model_file
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.export.claims import check_source_is_kept, claim_onnx, claim_pair
+from DeepCrazyhouse.export.crazyara import warn_of_wrong_version
 from DeepCrazyhouse.export.mxnet_int8 import MXNetModel, fuse_layers, pair_to_int8
 from DeepCrazyhouse.export.onnx_int8 import CALIBRATIONS, to_int8
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
@@ -106,6 +107,7 @@ def quantize_model(
             int8 = _load_in_mxnet(quantized_pair, input_layout)
             comparison = _compare(dataset, batch_maker, planes, float32=float32, int8=int8)
         write_pair(quantized_pair, path)
+        warn_of_wrong_version(path, input_layout)
     else:
         quantized = to_int8(original, planes, calibration, excluded)
         quantized = models.with_batch_size(quantized, models.fixed_batch_size(original))

@@ -15,7 +15,7 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.data.loader.stream import Cursor
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.storage import replace_file, write_file
 
 FORMAT_VERSION = 1
 _HEADER_BYTES = 4096  # A checkpoint's metadata begins within this many bytes.
@@ -152,7 +152,7 @@ class Checkpoints:
         if not self.latest.exists():
             return
         if self._latest_is_intact():
-            self.latest.replace(self.previous)
+            replace_file(self.latest, self.previous)
         elif not begins_like_a_checkpoint(self.latest):
             # The file may be someone else's, so it is moved aside rather than overwritten.
             new_path = self.latest.with_suffix(f".{content_name(self.latest.read_bytes())}.damaged")

@@ -10,7 +10,7 @@ import onnxruntime
 
 from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.encoding.policy import PolicyOrder
-from crazyengine.encoding.sparse.layout import row_length
+from crazyengine.encoding.sparse.layout import SPARSE_FAMILY, row_length
 from crazyengine.errors import InputError, WorkFailedError, check_format
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
@@ -88,6 +88,10 @@ def providers(gpu: bool) -> list[str]:
     return [*gpu_providers, "CPUExecutionProvider"]
 
 
+def _suits_a_gpu(metadata: Mapping[str, str]) -> bool:
+    return metadata.get("precision") != "int8" and not metadata.get("layout", "").endswith(SPARSE_FAMILY)
+
+
 def in_batches(run: Callable[[Array], Mapping[str, Array]], planes: Array, size: int) -> dict[str, Array]:
     """The outputs for any number of positions, from a function that takes exactly `size` at a time."""
     # Resizing fills the last batch by repeating the first positions.
@@ -99,7 +103,8 @@ def in_batches(run: Callable[[Array], Mapping[str, Array]], planes: Array, size:
 class OnnxModel:
     """Any model, loaded into ONNX Runtime.
 
-    With 0 `threads`, ONNX Runtime chooses their number. With `gpu`, it uses a GPU if its build supports one.
+    With 0 `threads`, ONNX Runtime chooses their number. With `gpu`, it uses a GPU if its build supports one,
+    except for an int8 or sparse model, which is faster on the CPU.
     """
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
@@ -114,8 +119,11 @@ class OnnxModel:
         options.intra_op_num_threads = threads
         options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
         try:
-            self._session = onnxruntime.InferenceSession(content, options, providers=providers(gpu))
+            self._session = onnxruntime.InferenceSession(content, options, providers=providers(gpu=False))
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+            best_providers = providers(gpu and _suits_a_gpu(self.metadata))
+            if best_providers != self._session.get_providers():
+                self._session.set_providers(best_providers)
             self.outputs: list[str] = [port.name for port in self._session.get_outputs()]
             self._shapes = {port.name: port.shape for port in self._session.get_inputs() + self._session.get_outputs()}
             rows = self._session.get_inputs()[0].shape[0]

@@ -5,6 +5,7 @@ starts them all with a single launch.
 """
 
 import gc
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ class CudaGraph:
     def __init__(self, function: Callable[..., Any], device: torch.device) -> None:
         self._function = function
         self._calls = 0
-        self._stream = side_stream(device, "capture")
+        self._device = device
         self._graph: Any = None
         # The captured graph always reads and writes these same tensors.
         self._static_inputs: list[torch.Tensor] = []
@@ -34,12 +35,14 @@ class CudaGraph:
 
     def __call__(self, *inputs: torch.Tensor) -> Any:
         self._calls += 1
-        if self._stream is None:
+        # Any work on a capturing stream becomes part of the graph, so no two threads may share one.
+        stream = side_stream(self._device, f"capture on {threading.current_thread().name}")
+        if stream is None:
             return self._function(*inputs)
         if self._calls <= WARM_UP_CALLS:
-            return self._warm_up(self._stream, inputs)
+            return self._warm_up(stream, inputs)
         if self._graph is None:
-            self._capture(inputs)
+            self._capture(stream, inputs)
         for static_input, new_input in zip(self._static_inputs, inputs, strict=True):
             static_input.copy_(new_input)
         self._graph.replay()
@@ -53,11 +56,11 @@ class CudaGraph:
         torch.cuda.current_stream().wait_stream(stream)
         return result
 
-    def _capture(self, inputs: Sequence[torch.Tensor]) -> None:
+    def _capture(self, stream: torch.cuda.Stream, inputs: Sequence[torch.Tensor]) -> None:
         # The graphs of discarded networks are freed now, since that must not happen during a capture.
         gc.collect()
         self._static_inputs = [torch.empty_like(tensor) for tensor in inputs]
         self._graph = torch.cuda.CUDAGraph()
         # Other threads go on pinning memory during the capture, which the strictest error mode would forbid.
-        with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
+        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
             self._static_result = self._function(*self._static_inputs)

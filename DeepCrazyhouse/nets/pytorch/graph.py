@@ -108,13 +108,18 @@ def _has_supported_attributes(node: OnnxNode) -> bool:
     return True
 
 
+def _aligned(*vectors: torch.Tensor) -> list[torch.Tensor]:
+    """The trainer's weights are views at any offset into one buffer, but cuDNN wants addresses that divide by 16."""
+    return [vector.clone() for vector in vectors]
+
+
 def _inference_batch_norm(node: OnnxNode) -> _TorchLayer:
     epsilon = node.attribute("epsilon")
 
     def normalize(
         x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, mean: torch.Tensor, variance: torch.Tensor
     ) -> torch.Tensor:
-        return functional.batch_norm(x, mean, variance, scale, bias, eps=epsilon)
+        return functional.batch_norm(x, *_aligned(mean, variance, scale, bias), eps=epsilon)
 
     return _TorchLayer(normalize, node.inputs, outputs=[node.output])
 
@@ -129,6 +134,7 @@ def _training_batch_norm(node: OnnxNode) -> _TorchLayer:
         # With a momentum of 1, PyTorch overwrites these two tensors with the statistics of the batch.
         batch_mean = torch.zeros_like(mean)
         batch_variance = torch.zeros_like(variance)
+        scale, bias = _aligned(scale, bias)
         y = functional.batch_norm(x, batch_mean, batch_variance, scale, bias, training=True, momentum=1.0, eps=epsilon)
         # PyTorch gives the unbiased variance, but ONNX and MXNet keep the biased one.
         channels = x.shape[1]

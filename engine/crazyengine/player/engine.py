@@ -285,10 +285,11 @@ class Engine:
         self.values[option.name] = value
 
         # A model is loaded again even under the same name, since training may have replaced its file.
-        changes_model = option.name in ("Threads", "Layout") and has_changed and self.values["Model"]
+        changes_model = option.name in ("Threads", "Layout", "Device") and has_changed and self.values["Model"]
         if option.name == "Model" or changes_model:
             self._searcher.free_memory()
-            self.networks.load(str(self.values["Model"]), str(self.values["Layout"]), self._threads)
+            gpu = self.values["Device"] == "auto"
+            self.networks.load(str(self.values["Model"]), str(self.values["Layout"]), self._threads, gpu)
         elif option.name == "Seed":
             self._searcher.rng = np.random.default_rng(int(value) or None)
 

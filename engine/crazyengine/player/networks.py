@@ -27,14 +27,14 @@ class Networks:
         self._import_model = import_model
         self._bundled: dict[str, Evaluator] = {}
 
-    def load(self, name: str, layout: str, threads: int) -> None:
+    def load(self, name: str, layout: str, threads: int, gpu: bool) -> None:
         """An empty name chooses the bundled networks. After an error nothing plays, so that no typo goes unnoticed."""
         self.model = None
         self._why_not_loaded = ""
         if not name:
             return
         try:
-            self.use(self._read(Path(name).expanduser(), layout, threads))
+            self.use(self._read(Path(name).expanduser(), layout, threads, gpu))
         except Exception as error:  # Whatever the cause, no other network may play in its place.
             self._why_not_loaded = f"The model is not loaded: {error}"
             raise CannotPlayError(self._why_not_loaded) from error
@@ -58,13 +58,13 @@ class Networks:
             raise CannotPlayError(message, summary=f"model-does-not-play-{variant}")
         return self.model
 
-    def _read(self, path: Path, layout: str, threads: int) -> Evaluator:
+    def _read(self, path: Path, layout: str, threads: int, gpu: bool) -> Evaluator:
         try:
-            return open_network(path, threads, gpu=True)
+            return open_network(path, threads, gpu)
         except WorkFailedError:
             raise
         except InputError:
             # The file may be another tool's model.
             if not self._import_model:
                 raise
-            return open_network(self._import_model(path, layout or None), threads, gpu=True)
+            return open_network(self._import_model(path, layout or None), threads, gpu)

@@ -94,6 +94,7 @@ def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
     options = (
         Option("Model", default=model),
         Option("Layout", default=layout),
+        Option("Device", default="auto", choices=("auto", "cpu")),
         Option("UCI_Variant", default=variant, choices=VARIANT_NAMES),
         Option("UCI_Chess960", default=False),
         Option("Threads", default=1, minimum=1, maximum=1024),

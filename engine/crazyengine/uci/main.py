@@ -6,6 +6,7 @@ thread, which runs them in their order. So the engine keeps listening while it c
 
 import argparse
 import contextlib
+import locale
 import os
 import queue
 import sys
@@ -14,7 +15,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import BUNDLED_VARIANT, VARIANT_NAMES, model_file
@@ -193,6 +194,26 @@ class UciLoop:
             self.send(f"info string {type(error).__name__}: {error}")
 
 
+def _take_standard_input() -> BinaryIO:
+    """Move the GUI's pipe away from descriptor 0.
+
+    On Windows, a library that looks at standard input as it loads, as NumPy's may, has to wait for any read in
+    progress. The main thread is nearly always in such a read, so the worker would hang.
+    """
+    commands = os.fdopen(os.dup(0), "rb")
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return commands
+
+
+def decode_command(line: bytes) -> str:
+    try:
+        return os.fsdecode(line)
+    except UnicodeDecodeError:
+        # Only Windows gets here. Its older GUIs write a file's name in the system's code page.
+        return line.decode(locale.getencoding(), errors="replace")
+
+
 def main(import_model: ModelImporter | None = None) -> None:
     parser = argparse.ArgumentParser(
         "deepcrazyhouse-uci",
@@ -214,6 +235,6 @@ def main(import_model: ModelImporter | None = None) -> None:
         if arguments.command:
             loop.serve([" ".join(arguments.command)], finishes_long_work=True)
         else:
-            loop.serve(map(os.fsdecode, sys.stdin.buffer))
+            loop.serve(map(decode_command, _take_standard_input()))
     # Another thread may still be compiling, and it holds nothing that needs closing.
     os._exit(0)
