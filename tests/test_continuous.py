@@ -168,8 +168,10 @@ def test_the_buffer_forgets_the_oldest_and_draws_evenly(data):
 
 
 @pytest.mark.slow
-def test_a_seed_repeats_a_run_and_a_lost_checkpoint_is_no_end(tmp_path):
-    for name in "ab":
+def test_a_seed_repeats_a_run_and_a_lost_checkpoint_is_no_end(tmp_path, monkeypatch):
+    # To the second run, the machine seems far slower.
+    for name, lot_seconds in {"a": 1000, "b": 0.01}.items():
+        monkeypatch.setattr("DeepCrazyhouse.rl.config.CONTINUOUS_LOT_SECONDS", lot_seconds)
         rl(tmp_path / name, 1, games_per_generation=300, seed=5)
     assert (tmp_path / "a/model.onnx").read_bytes() == (tmp_path / "b/model.onnx").read_bytes()
     for checkpoint in (tmp_path / "b/work/checkpoints").iterdir():

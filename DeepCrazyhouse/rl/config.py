@@ -1,5 +1,6 @@
 """The settings of `rl`, in groups. Users give them as flat keys, and docs/rl.md lists them."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -113,6 +114,11 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
             del defaults["anchor_lead"]  # A handicap would be added to the Elo again at every new anchor.
         self.fill_in(defaults)
         self.use_sparse_machine()
+
+    def lot_seconds(self) -> float:
+        """A lot changes the weights that play, so in a run that must be repeatable the clock may not cut one short."""
+        is_repeatable = "seed" in self.model_fields_set and self.cpu_count == 1
+        return math.inf if is_repeatable else CONTINUOUS_LOT_SECONDS
 
     def training(self, **overrides: Any) -> TrainConfig:
         """The settings for training one contender: the preset `rl`, then those given here, then `overrides`."""

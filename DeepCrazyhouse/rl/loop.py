@@ -36,7 +36,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.config import CONTINUOUS_LOT_GAMES, CONTINUOUS_LOT_SECONDS, RLConfig
+from DeepCrazyhouse.rl.config import CONTINUOUS_LOT_GAMES, RLConfig
 from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.rl.continuous_trainer import open_continuous_trainer
 from DeepCrazyhouse.rl.game_collector import GameCollector
@@ -228,7 +228,7 @@ class _Learner:
             rescue=collector.hold,
         )
         if self._config.continuous:
-            request = request._replace(lot_games=CONTINUOUS_LOT_GAMES, lot_seconds=CONTINUOUS_LOT_SECONDS)
+            request = request._replace(lot_games=CONTINUOUS_LOT_GAMES, lot_seconds=self._config.lot_seconds())
         live_network = self._trainer.live_network()
         # Other machines cannot see this process's weights, so they play with the best network's file.
         if live_network and not isinstance(player, ClusterSelfPlay):
