@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from chess.variant import CrazyhouseBoard
 
+from crazyengine import Engine
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError
 from crazyengine.evaluation.loading import open_network
@@ -33,6 +34,7 @@ def test_the_bundled_networks_fit_their_room_in_the_wheel():
     sparse = [model_file(Path(f"bundled:{variant}")) for variant in VARIANTS]
     assert sum(file.stat().st_size for file in sparse) <= 16_000_000
     assert sum(file.stat().st_size for file in BUNDLED.glob("model*.onnx")) <= 2_000_000
+    assert model_file(Path("bundled:human")).stat().st_size <= 3_000_000
     assert invoke("info", "bundled")["architecture"]["model_type"] == "small"
 
 
@@ -42,6 +44,24 @@ def test_each_bundled_network_beats_random_weights(variant, tmp_path):
     assert invoke("info", f"bundled:{variant}")["variant"] == variant
     result = invoke("arena", f"bundled:{variant}", tmp_path / "random.onnx", "--games=8", "--nodes=16", "--workers=1")
     assert result["elo"] > 200
+
+
+@pytest.mark.parametrize(
+    ("moves", "usual_replies"),
+    [
+        ("", {"e4", "d4"}),
+        ("e4 c5", {"Nf3"}),
+        ("e4 e5 Nf3", {"Nc6"}),
+        ("e4 c5 Nf3 d6 d4", {"cxd4"}),
+        ("d4 d5 c4 e6 Nc3 Nf6 Bg5 Be7 Bxf6", {"Bxf6"}),
+    ],
+)
+def test_the_human_network_expects_what_people_play(moves, usual_replies):
+    board = chess.Board()
+    for move in moves.split():
+        board.push_san(move)
+    with Engine("bundled:human") as engine:
+        assert board.san(engine.play(board, chess.engine.Limit(nodes=1)).move) in usual_replies
 
 
 def test_a_mistyped_variant_gets_a_suggestion():

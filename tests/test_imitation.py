@@ -88,6 +88,14 @@ def test_imitate_makes_a_model_that_draws_its_moves_as_the_player_does(export, t
     assert json.loads((tmp_path / "ann/run.json").read_text())["variant"] == "crazyhouse"
 
 
+def test_in_chess_imitate_starts_from_the_human_network(export, tmp_path):
+    export.write_text(export.read_text().replace("Crazyhouse", "Standard"))
+    settings = settings_of(cpu_count=1, batch_size=25, max_epochs=2)
+    result = invoke("imitate", export, "--player=Ann", "-o", tmp_path / "ann", *settings)
+    assert (result["variant"], result["init"]) == ("chess", "bundled:human")
+    assert invoke("info", result["model"])["architecture"] == invoke("info", "bundled:human")["architecture"]
+
+
 def test_a_mistyped_name_gets_the_commonest_ones(export, tmp_path):
     with pytest.raises(InputError, match=r"played by 'Anne'. The commonest names: 'Ann' \(28\), 'Rival 1' \(10\)"):
         invoke("imitate", export, "--player=Anne", "-o", tmp_path / "ann")
