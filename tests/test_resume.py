@@ -1,16 +1,21 @@
 """A training process that is stopped or killed can be continued without any trace of the break."""
 
-import logging
 import random
 import signal
+import subprocess
 import time
 
 import numpy as np
 import pytest
 
-from DeepCrazyhouse import TrainConfig, TrainerAgent
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
-from driving import saved_step, settings_of, start, wait_for
+from driving import COMMAND, saved_step, settings_of, start, wait_for
+
+
+def train_in_a_new_process(data, folder, settings):
+    """MXNet keeps its first plan of a convolution, so an earlier test's threads would change the rounding."""
+    command = [*COMMAND, "train", data, "-o", folder, *settings_of(**settings)]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
 
 @pytest.mark.parametrize(
@@ -25,7 +30,7 @@ from driving import saved_step, settings_of, start, wait_for
     ],
 )
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(
-    data, tmp_path, caplog, optimizer, threads, stops, chosen_framework
+    data, tmp_path, optimizer, threads, stops, chosen_framework
 ):
     settings = {
         "blocks": 1,
@@ -45,7 +50,7 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(
     }
     whole = tmp_path / "whole"
     broken = tmp_path / "broken"
-    TrainerAgent(None, data, TrainConfig(export_dir=whole, **settings)).train()
+    train_in_a_new_process(data, whole, settings)
 
     rng = random.Random(0)
     for stop in stops:
@@ -57,9 +62,7 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(
         assert process.wait() == (-stop if stop == signal.SIGKILL else 130)
     assert not (broken / "model.onnx").exists()
 
-    with caplog.at_level(logging.INFO, "DeepCrazyhouse"):
-        TrainerAgent(None, data, TrainConfig(export_dir=broken, **settings)).train()
-    assert "Continuing" in caplog.text
+    assert "Continuing" in train_in_a_new_process(data, broken, settings)
     continued = read_checkpoint(Checkpoints(broken).latest)
     unbroken = read_checkpoint(Checkpoints(whole).latest)
     assert continued.progress.cursor == unbroken.progress.cursor
