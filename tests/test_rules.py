@@ -78,7 +78,8 @@ def test_scattered_endgames_agree_with_python_chess(name, boards):
         board.turn = rng.random() < 0.5
         if name == "3check":
             board.remaining_checks = [rng.randint(1, 2), rng.randint(1, 2)]
-        if not board.is_valid() or board.is_variant_end():
+        # In atomic, python-chess 1.11 calls a board valid although the side that is not to move is in check.
+        if not board.is_valid() or board.was_into_check() or board.is_variant_end():
             continue
         moves = list(board.legal_moves) or [chess.Move.null()]
         board.push(rng.choice(moves))

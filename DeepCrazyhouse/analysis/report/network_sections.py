@@ -112,10 +112,12 @@ def _add_position_kinds_section(page: Page, metrics: Mapping[str, Any]) -> None:
     page.table({"kind": kind, **kind_metrics} for kind, kind_metrics in by_kind.items() if kind_metrics)
 
 
-def _arrow(move: chess.Move, probability: float) -> chess.pgn.Arrow:
+def _arrow(move: chess.Move, probability: float) -> "chess.pgn.Arrow":
     """A blue arrow whose opacity grows with the move's probability."""
     opacity = 70 + int(170 * probability)
-    return chess.pgn.Arrow(move.from_square, move.to_square, color=f"#003088{opacity:02x}")
+    module: Any = chess.pgn if hasattr(chess.pgn, "Arrow") else chess.svg  # python-chess 2.0 moved the class.
+    arrow: chess.pgn.Arrow = module.Arrow(move.from_square, move.to_square, color=f"#003088{opacity:02x}")
+    return arrow
 
 
 def _add_board(page: Page, network: Evaluator, game: chess.pgn.Game, progress: float) -> None:
