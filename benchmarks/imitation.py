@@ -2,15 +2,13 @@
 
 import argparse
 import collections
-import io
 from pathlib import Path
 
 import chess.engine
-import chess.pgn
 
 from crazyengine import Engine
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.dump import dump_dataset
+from DeepCrazyhouse.data.store.dump import pgn_games
 from measuring import run_command, show
 
 GAMES = 200
@@ -18,12 +16,12 @@ GAMES = 200
 
 def first_moves_of_player(data: Path, player: str) -> list[chess.Move]:
     """The first move of each game that the player began as White from the usual position."""
+    dataset = Dataset(data)
     moves = []
-    for text in dump_dataset(Dataset(data)):
-        game = chess.pgn.read_game(io.StringIO(text))
-        assert game
-        if game.headers["White"].casefold() == player.casefold() and game.board() == chess.Board():
-            moves.append(game.variations[0].move)
+    for part in dataset.parts(None):
+        for game in pgn_games(dataset.games(part, with_tags=True)):
+            if game.headers["White"].casefold() == player.casefold() and game.board() == chess.Board():
+                moves.append(game.variations[0].move)
     return moves
 
 

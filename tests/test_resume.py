@@ -2,20 +2,13 @@
 
 import random
 import signal
-import subprocess
 import time
 
 import numpy as np
 import pytest
 
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
-from driving import COMMAND, saved_step, settings_of, start, wait_for
-
-
-def train_in_a_new_process(data, folder, settings):
-    """MXNet keeps its first plan of a convolution, so an earlier test's threads would change the rounding."""
-    command = [*COMMAND, "train", data, "-o", folder, *settings_of(**settings)]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stderr
+from driving import cli, saved_step, settings_of, start, wait_for
 
 
 @pytest.mark.parametrize(
@@ -50,19 +43,22 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(
     }
     whole = tmp_path / "whole"
     broken = tmp_path / "broken"
-    train_in_a_new_process(data, whole, settings)
+    # Each run gets a new process: MXNet keeps its first plan of a convolution, so an earlier test's number of threads
+    # would change the rounding.
+    training = ["train", data, *settings_of(**settings), "-o"]
+    cli(*training, whole)
 
     rng = random.Random(0)
     for stop in stops:
         goal = saved_step(broken) + 25
-        process = start("train", data, "-o", broken, *settings_of(**settings))
+        process = start(*training, broken)
         wait_for(lambda goal=goal: saved_step(broken) >= goal, process)
         time.sleep(rng.random() / 10)
         process.send_signal(stop)
         assert process.wait() == (-stop if stop == signal.SIGKILL else 130)
     assert not (broken / "model.onnx").exists()
 
-    assert "Continuing" in train_in_a_new_process(data, broken, settings)
+    assert b"Continuing" in cli(*training, broken).stderr
     continued = read_checkpoint(Checkpoints(broken).latest)
     unbroken = read_checkpoint(Checkpoints(whole).latest)
     assert continued.progress.cursor == unbroken.progress.cursor
