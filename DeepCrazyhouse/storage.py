@@ -22,6 +22,8 @@ RecordT = TypeVar("RecordT", bound=pydantic.BaseModel)
 _WINDOWS_ERRORS_OF_AN_OPEN_FILE = (5, 32)  # Access is denied, and a sharing violation.
 _SECONDS_TO_WAIT_FOR_READERS = 10
 _SECONDS_BETWEEN_TRIES = 0.02
+# The time between two saves is this many times the duration of a save, so saving takes at most 5% of the time.
+_SAVE_INTERVAL_FACTOR = 20
 
 
 @contextlib.contextmanager
@@ -75,6 +77,24 @@ def write_record(path: Path, record: pydantic.BaseModel) -> None:
     """Create or replace a record's JSON file atomically."""
     # A record may hold file names that are not valid Unicode. The standard encoder escapes them, and pydantic's fails.
     write_file(path, json.dumps(record.model_dump(), indent=1).encode())
+
+
+class RecordFile:
+    """The file of a record that grows, and that would slow the work down if it were saved at every change."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._next_save_time = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next_save_time
+
+    def save(self, record: pydantic.BaseModel) -> None:
+        start_time = time.monotonic()
+        write_record(self.path, record)
+        seconds = time.monotonic() - start_time
+        self._next_save_time = start_time + _SAVE_INTERVAL_FACTOR * seconds
 
 
 def read_record(path: Path, kind: type[RecordT]) -> RecordT:

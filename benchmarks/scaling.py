@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import zstandard
 
 from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES
@@ -23,7 +24,8 @@ from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import run_command, show, use_one_core
 
 TEXT_BYTES = 600e6
-PARTS = 1000
+PARTS = 10_000
+TIMED_PARTS = 200
 SELFPLAY_GAMES = 200
 
 
@@ -64,13 +66,23 @@ def measure_playing(path: Path, folder: Path) -> None:
         store.add("", parts[0])
         source = store.source("")
         show("dataset, bytes per game", sum(part.bytes for part in source.parts) / source.games)
-        # The manifest is made to list many parts, since it is written anew with each one.
-        for copies in (1, PARTS, 10 * PARTS):
-            source.chunks[:] = source.chunks[:1] * copies
+    measure_storing(parts[0], folder)
+
+
+def measure_storing(games: Games, folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    seconds = []
+    with open_store(folder / "many-parts", games.setups[0].variant, val_share=0) as store:
+        for _ in range(PARTS + TIMED_PARTS):
+            # Another order gives another file.
+            part = games.select(rng.permutation(len(games)))
             began = time.perf_counter()
-            for _ in range(5):
-                store.add("", parts[0])
-            show(f"storing after {copies:,} part(s), games/s", 5 * len(parts[0]) / (time.perf_counter() - began))
+            store.add("", part)
+            seconds.append(time.perf_counter() - began)
+    first_speed = TIMED_PARTS * len(games) / sum(seconds[:TIMED_PARTS])
+    last_speed = TIMED_PARTS * len(games) / sum(seconds[-TIMED_PARTS:])
+    show("storing the first parts, games/s", first_speed)
+    show(f"storing after {PARTS:,} parts, games/s", last_speed, at_least=round(first_speed / 2))
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation, selfplay_seconds_left
 from DeepCrazyhouse.rl.trainer import Trainer
 from DeepCrazyhouse.rl.update_trainer import UpdateTrainer
-from DeepCrazyhouse.storage import sole_writer, write_record
+from DeepCrazyhouse.storage import RecordFile, sole_writer
 from DeepCrazyhouse.tensorboard import EventLog
 
 _MIN_SELFPLAY_SECONDS = 1  # A generation that has begun may always start games for this long.
@@ -126,6 +126,7 @@ class _Learner:
         self._trainer = trainer
         self._player = player
         self._folder = config.export_dir
+        self._record_file = RecordFile(self._folder / RL_FILE)
         self._inbox = Inbox(self._folder)
         self._time_counted_until = time.monotonic()
 
@@ -139,6 +140,7 @@ class _Learner:
                 if not has_time_for_another_generation(self._config, record, learner_plays=self._player is not None):
                     break
                 record.generations.append(Generation(number=len(record.generations) + 1))
+                self._save_record()
             generation = record.generations[-1]
             self._trainer.begin(generation)
             if generation.stage == "selfplay":
@@ -190,7 +192,8 @@ class _Learner:
             def record_progress(storing_seconds: float) -> None:
                 generation.add_work_during_selfplay("store", storing_seconds)
                 self._count_time(generation)
-                self._save_record()
+                if self._record_file.is_due:
+                    self._save_record()
 
             collector = GameCollector(
                 store=self._store,
@@ -266,7 +269,7 @@ class _Learner:
     # The stages share the methods below.
 
     def _save_record(self) -> None:
-        write_record(self._folder / RL_FILE, self._record)
+        self._record_file.save(self._record)
 
     def _log_to_tensorboard(self, generation: Generation) -> None:
         # If a generation is logged again after a crash, the new file replaces its earlier points.

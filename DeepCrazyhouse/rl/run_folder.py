@@ -15,6 +15,7 @@ import safetensors
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.data.store.dataset_writer import claim_for_games
+from DeepCrazyhouse.data.store.journal import read_manifest
 from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, Manifest
 from DeepCrazyhouse.data.store.parts import CONTENT_NAME
 from DeepCrazyhouse.ownership import claim, is_record
@@ -96,7 +97,7 @@ def _lists_games_of(manifest: Path, record: RLRecord) -> bool:
         return False
     # One more generation counts, because its first games are stored just before the record lists it.
     numbers = range(1, len(record.generations) + 2)
-    return any(generation_of(source.name) in numbers for source in read_record(manifest, Manifest).current)
+    return any(generation_of(source.name) in numbers for source in read_manifest(manifest.parent).current)
 
 
 def _future_paths(config: RLConfig, record: RLRecord | None) -> Iterator[Path]:

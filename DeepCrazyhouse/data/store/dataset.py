@@ -13,12 +13,12 @@ from crazyengine.rules.variants import variant_name
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.data.store.inferred_manifest import infer_manifest
+from DeepCrazyhouse.data.store.journal import read_manifest
 from DeepCrazyhouse.data.store.manifest import (
     CRAZYARA_SPLITS,
     MANIFEST,
     SPLITS,
     InferredPart,
-    Manifest,
     PartRecord,
     SourceRecord,
     count_skipped,
@@ -29,7 +29,7 @@ from DeepCrazyhouse.data.store.planes import read_planes
 from DeepCrazyhouse.data.store.read_errors import report_damage
 from DeepCrazyhouse.data.store.recordio_parts import read_records
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import StrPath, read_record
+from DeepCrazyhouse.storage import StrPath
 
 _MIN_PARTS_SAMPLED = 16
 _MAX_NAMES_SHOWN = 3
@@ -85,7 +85,7 @@ class Dataset:
         self.folder = Path(folder).expanduser()
         manifest_path = self.folder / MANIFEST
         self.positions_only = not manifest_path.is_file()
-        manifest = infer_manifest(self.folder) if self.positions_only else read_record(manifest_path, Manifest)
+        manifest = infer_manifest(self.folder) if self.positions_only else read_manifest(self.folder)
         if manifest is None:
             cause = "is not a dataset" if self.folder.exists() else "does not exist"
             raise NoDatasetError(f"{self.folder} {cause}. `deepcrazyhouse convert GAMES.pgn -o DATA` makes a dataset.")

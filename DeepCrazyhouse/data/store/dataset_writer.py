@@ -6,7 +6,6 @@ moment leaves a dataset that opens. The user's files may share the folder, and t
 
 import os
 import re
-import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -20,26 +19,25 @@ from DeepCrazyhouse.data.store.bad_games import (
 )
 from DeepCrazyhouse.data.store.game_keys import KeyIndex
 from DeepCrazyhouse.data.store.inferred_manifest import files_a_manifest_would_hide
+from DeepCrazyhouse.data.store.journal import append_to_journal, delete_journals, read_manifest, start_journal
 from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, ChunkRecord, Manifest, SourceRecord
 from DeepCrazyhouse.data.store.part_reader import source_of
 from DeepCrazyhouse.data.store.parts import CONTENT_NAME, folder_of_split, is_intact
 from DeepCrazyhouse.data.store.replaced import keep_replaced
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import read_record, write_file, write_record
+from DeepCrazyhouse.storage import RecordFile, write_file
 
 _FOLDERS_WRITTEN_TO = (*(folder_of_split(split, with_planes=True) for split in SPLITS), *SPLITS, BAD_GAMES_FOLDER)
 _STORED_NAME = re.compile(rf"{CONTENT_NAME}\.(zip|json)")
 _TEMPORARY_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json)\.tmp")
-# The time between two saves is this many times the duration of a save, so saving takes at most 5% of the time.
-_SAVE_INTERVAL_FACTOR = 20
 
 
 def existing_manifest(folder: Path) -> Manifest | None:
     """Return the manifest of a folder that is to be written to. Raises InputError if another file has its name."""
     path = folder / MANIFEST
     claim([path], Path.is_file)
-    return read_record(path, Manifest) if path.exists() else None
+    return read_manifest(folder) if path.exists() else None
 
 
 def claim_for_games(folder: Path, *, allow_converted_parts: bool = False) -> None:
@@ -72,7 +70,8 @@ class DatasetWriter:
         self.folder = folder
         self.manifest = manifest
         self.index = KeyIndex(folder, manifest.variant, writable=True)
-        self._next_save_time = 0.0
+        self._manifest_file = RecordFile(folder / MANIFEST)
+        self._journal: Path | None = None  # It is set only while a line can safely be appended.
         # These files and sources are still known to be this dataset's after the manifest has dropped them.
         self._known_files = self._listed_files()
         self._known_source_names = {source.name for source in manifest.versions}
@@ -104,17 +103,24 @@ class DatasetWriter:
 
     def save(self) -> None:
         """Write the manifest. A folder without games gets none, and so stays free for any variant and format."""
-        start_time = time.monotonic()
-        path = self.folder / MANIFEST
-        if any(source.parts for source in self.manifest.versions) or path.exists():
-            write_record(path, self.manifest)
-        seconds = time.monotonic() - start_time
-        self._next_save_time = start_time + _SAVE_INTERVAL_FACTOR * seconds
+        if self._manifest_file.path.exists() or any(source.parts for source in self.manifest.versions):
+            self._save_with_journal(None)
 
     def save_if_due(self) -> None:
         """Write the manifest, unless it is so long that saving again now would slow the work down."""
-        if time.monotonic() >= self._next_save_time:
+        if self._manifest_file.is_due:
             self.save()
+
+    def add_chunks(self, key: str, addition: SourceRecord) -> None:
+        """List stored chunks at once, in a time that does not grow with the dataset. `save` when all are added."""
+        self.manifest.add_chunks(key, addition)
+        journal = self._journal
+        self._journal = None  # An error may leave half a line, and nothing may follow that.
+        if journal:
+            append_to_journal(journal, key, addition)
+            self._journal = journal
+        elif addition.parts:
+            self._save_with_journal(start_journal(self.folder))
 
     def begin(self, key: str, version: SourceRecord) -> None:
         """Make a version of a source the pending one.
@@ -161,6 +167,14 @@ class DatasetWriter:
         self._write_bad_games_list()
         self.save()
         self._delete_unlisted_files()
+
+    def _save_with_journal(self, name: str | None) -> None:
+        self._journal = None
+        self.manifest.journal = name
+        self._manifest_file.save(self.manifest)
+        delete_journals(self.folder, keep=name)
+        if name:
+            self._journal = self.folder / name
 
     def _preserve_old_games(self, *, old: SourceRecord, new: SourceRecord) -> None:
         """Make sure that replacing a version by a different one loses no game for good."""

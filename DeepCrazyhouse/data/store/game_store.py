@@ -41,7 +41,7 @@ def split_games(games: Games, val_share: float) -> Iterator[tuple[str, Games]]:
 class GameStore:
     """A dataset in the games format, opened for adding games. The caller must hold the folder's lock.
 
-    Games belong to the dataset from the moment that the saved manifest lists them.
+    Games belong to the dataset from the moment that `add` returns, even if the process is then killed.
     """
 
     def __init__(self, folder: Path, variant: str, val_share: float) -> None:
@@ -52,6 +52,7 @@ class GameStore:
         self.manifest = manifest
         self._writer = DatasetWriter(folder, manifest)
         self._settings = ConversionSettings(val_share=val_share)
+        self._digests = self._listed_digests()
         self.claim_splits(["train", *self._settings.splits])
 
     def claim_splits(self, splits: Iterable[str]) -> None:
@@ -67,7 +68,7 @@ class GameStore:
 
     def has(self, digest: str) -> bool:
         """Return whether games were added under this digest."""
-        return any(digest in source.digests for source in self.manifest.current)
+        return digest in self._digests
 
     def add(self, name: str, games: Games, digest: str = "", split: Split | None = None) -> None:
         """Add games to the source `name`. Unless a `split` is given, a share of them is held out for validation.
@@ -82,21 +83,30 @@ class GameStore:
             part = part_record(part_split, part_games, content)
             self._writer.store({part.file: content})
             parts.append(part)
-        source.chunks.append(ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None))
+        chunk = ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None)
         key = self._key_of(name) or self.manifest.free_key()
-        self.manifest.sources[key] = source
-        self._writer.save()
+        self._digests.add(digest)
+        self._writer.add_chunks(key, source.model_copy(update={"chunks": [chunk]}))
 
     def drop(self, name: str) -> None:
         """Delete a source's games, and any file that a crash left unlisted."""
         key = self._key_of(name)
         if key:
             del self.manifest.sources[key]
+            self._digests = self._listed_digests()
         self._writer.finish()
+
+    def close(self) -> None:
+        """Leave a manifest that lists every part by itself."""
+        if self.manifest.journal:
+            self._writer.save()
 
     def read(self, part: PartRecord) -> Games:
         """Return a part's games with their tags."""
         return read_games(self.folder / part.file, self.manifest.variant, with_tags=True)
+
+    def _listed_digests(self) -> set[str]:
+        return {digest for source in self.manifest.current for digest in source.digests}
 
     def _key_of(self, name: str) -> str | None:
         for key, source in self.manifest.sources.items():
@@ -110,7 +120,7 @@ class GameStore:
         if split:
             return divide_into_parts(ConversionSettings(split=split), move_hashes)
         division = list(divide_into_parts(self._settings, move_hashes))
-        had_training_games = any(part.split == "train" for part in source.parts)
+        had_training_games = any(part.split == "train" for chunk in source.chunks for part in chunk.parts)
         gets_training_games = any(part_split == "train" for part_split, _ in division)
         if had_training_games or gets_training_games:
             return division
@@ -122,5 +132,5 @@ class GameStore:
 def open_store(folder: Path, variant: str, val_share: float) -> Iterator[GameStore]:
     """Open a dataset for adding games, or start one, and hold its lock until the block ends."""
     claim_for_games(folder)
-    with sole_writer(folder):
-        yield GameStore(folder, variant, val_share)
+    with sole_writer(folder), contextlib.closing(GameStore(folder, variant, val_share)) as store:
+        yield store

@@ -17,6 +17,7 @@ from DeepCrazyhouse.data.pgn.languages import check_piece_letters
 from DeepCrazyhouse.settings import Settings
 
 MANIFEST = "dataset.json"
+JOURNAL_NAME = r"dataset-[0-9a-f]{20}\.jsonl"  # a regular expression
 FORMAT_VERSION = 1
 
 Split = Literal["train", "val", "test"]
@@ -184,6 +185,8 @@ class Manifest(BaseModel):
     # These versions were pending when their file changed. They are kept until the new version is complete.
     superseded: dict[str, list[SourceRecord]] = {}
     overlap: Overlap | None = None
+    # While games are being added, or after a kill, this file lists more chunks. `read_manifest` includes them.
+    journal: str | None = Field(default=None, pattern=f"^{JOURNAL_NAME}$")
 
     @property
     def planes_layout(self) -> str | None:
@@ -194,6 +197,13 @@ class Manifest(BaseModel):
         """Return a key that no source has."""
         numbers = [int(key) for key in [*self.sources, *self.pending]]
         return str(max(numbers, default=0) + 1)
+
+    def add_chunks(self, key: str, addition: SourceRecord) -> None:
+        """Add the chunks of `addition` to a source. If the key is free, `addition` becomes that source."""
+        if key in self.sources:
+            self.sources[key].chunks.extend(addition.chunks)
+        else:
+            self.sources[key] = addition
 
     @property
     def current(self) -> list[SourceRecord]:
