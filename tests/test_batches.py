@@ -21,6 +21,7 @@ from DeepCrazyhouse import (
 )
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.groups import Share
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -146,15 +147,53 @@ def test_the_stream_resumes_at_any_batch(data):
         assert resumed == expected
 
 
-def test_shares_of_a_batch_make_it_up(data):
-    whole = stream(data, batch_size=90, buffer_positions=400, subsample=0.1, mirror=True)
-    shares = [whole.batch_rows(Cursor(), slice(start, start + 30)) for start in (0, 30, 60)]
+def test_shares_of_a_small_dataset_make_up_the_batch_of_one_process(data):
+    whole = stream(data, batch_size=90, subsample=0.02, mirror=True)
+    shares = [whole.batch_rows(Cursor(), Share(rank, 3)) for rank in range(3)]
     for batch, cursor in itertools.islice(whole.batches(Cursor()), 12):
         rows_of_shares, cursors = zip(*map(next, shares), strict=True)
         assert set(cursors) == {cursor}
         np.testing.assert_array_equal(
             [whole.maker.make(rows).planes for rows in rows_of_shares], np.split(batch.planes, 3)
         )
+
+
+def positions_of(rows):
+    return [position.tobytes() for piece in rows for position in piece.samples.positions[piece.rows]]
+
+
+@pytest.mark.parametrize("format", ["games", "planes"])
+def test_each_rank_reads_only_its_share_and_together_they_serve_the_epoch(format, pgn_file, tmp_path, monkeypatch):
+    convert(pgn_file, tmp_path, format=format, nb_games_per_file=5)
+    whole = stream(tmp_path, batch_size=40, buffer_positions=7000)
+    every_position = {each.tobytes() for part in whole.parts for each in whole.dataset.samples(part).positions}
+    read = []
+    reader = "samples" if format == "planes" else "games"
+    original = getattr(whole.dataset, reader)
+    monkeypatch.setattr(whole.dataset, reader, lambda part: read.append(part) or original(part))
+    served = set()
+    cursors_of_ranks = []
+    for rank in range(4):
+        read.clear()
+        draws = whole.batch_rows(Cursor(), Share(rank, 4))
+        epoch = [next(draws) for _ in range(sum(part.positions for part in whole.parts) // 40)]
+        assert len(read) < 0.4 * len(whole.parts)
+        assert {len(positions_of(rows)) for rows, _ in epoch} == {10}
+        served.update(position for rows, _ in epoch for position in positions_of(rows))
+        cursors_of_ranks.append([cursor for _, cursor in epoch])
+    assert all(cursors == cursors_of_ranks[0] for cursors in cursors_of_ranks)
+    assert len(served) > 0.9 * len(every_position)
+
+
+@pytest.mark.parametrize(("world_size", "buffer_positions"), [(2, 900), (30, 100)])
+def test_a_share_resumes_at_any_batch_even_if_it_has_fewer_games_than_buffers(data, world_size, buffer_positions):
+    whole = stream(data, batch_size=60, buffer_positions=buffer_positions, subsample=0.5)
+    share = Share(1, world_size)
+    draws = list(itertools.islice(whole.batch_rows(Cursor(), share), 40))
+    for (_, cursor), (rows, next_cursor) in itertools.pairwise(draws):
+        resumed_rows, resumed_cursor = next(whole.batch_rows(cursor, share))
+        assert (positions_of(resumed_rows), resumed_cursor) == (positions_of(rows), next_cursor)
+        assert len(positions_of(rows)) == 60 // world_size
 
 
 def test_an_error_while_preparing_reaches_the_consumer():

@@ -58,7 +58,7 @@ def test_other_ranks_are_quiet_only_while_they_train(monkeypatch, caplog):
         monkeypatch.setenv(name, value)
     caplog.set_level(logging.INFO, log.name)
     distributed = DistributedContext.from_environment()
-    assert distributed.batch_slice(32) == slice(16, 32)
+    assert (distributed.rank, distributed.batch_size_per_process(32)) == (1, 16)
     assert log.level == logging.INFO
     with distributed.quiet_unless_main():
         assert log.level == logging.ERROR

@@ -75,11 +75,6 @@ class DistributedContext:
             )
         return batch_size // self.world_size
 
-    def batch_slice(self, batch_size: int) -> slice:
-        """Return the rows of each batch that this process trains on."""
-        rows = self.batch_size_per_process(batch_size)
-        return slice(rows * self.rank, rows * (self.rank + 1))
-
     def broadcast_result(self, task: Callable[[], T]) -> T:
         """Run a task in the main process only. All processes get its result, or raise its InputError or OSError."""
         if self.world_size == 1:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import WorkFailedError
+from DeepCrazyhouse.data.loader.groups import Share
 from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.progress import log
@@ -84,7 +85,8 @@ class TrainingLoop:
 
     def run(self) -> None:
         """An interrupt saves a checkpoint and raises KeyboardInterrupt. A hopeless run raises DivergenceError."""
-        batch_rows = self.stream.batch_rows(self.progress.cursor, self.distributed.batch_slice(self.config.batch_size))
+        share = Share(rank=self.distributed.rank, world_size=self.distributed.world_size)
+        batch_rows = self.stream.batch_rows(self.progress.cursor, share)
         batches = prepared_ahead(batch_rows, self._prepare_batch, self.backend.feeding_threads)
         with _deferred_interrupts() as interrupt, contextlib.closing(batches):
             if self.start_competes and self.progress.best is None and not self.progress.seconds:

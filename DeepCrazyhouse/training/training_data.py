@@ -11,7 +11,7 @@ from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.variants import covers
-from DeepCrazyhouse.data.loader.stream import PartReader
+from DeepCrazyhouse.data.loader.groups import PartReader
 from DeepCrazyhouse.data.samples import Samples, join_samples
 from DeepCrazyhouse.data.store.manifest import PartRecord, fingerprint_of
 from DeepCrazyhouse.data.store.planes import samples_from_planes

@@ -8,6 +8,8 @@ Replayed positions take far more memory than stored moves, so the shuffling has 
 
 Every random choice is seeded by the epoch, group and buffer that it belongs to. A `Cursor` of four numbers is therefore
 enough to continue the stream exactly.
+
+In distributed training, each process reads and replays only its share of every group.
 """
 
 import collections
@@ -15,14 +17,13 @@ import math
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.groups import WHOLE, LoadedGroup, PartReader, Share, load_group
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
-from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.data.store.manifest import PartRecord
 
 Item = TypeVar("Item")
@@ -32,20 +33,6 @@ _ITEMS_AHEAD_PER_THREAD = 4
 _BUFFERS_PER_GROUP = 32  # A stored move takes about a sixtieth of the memory of a replayed position.
 
 
-class PartReader(Protocol):
-    """Where a stream gets the content of its parts: from a Dataset's files, or from games held in memory."""
-
-    @property
-    def stores_planes(self) -> bool:
-        """Whether the parts hold planes rather than games. The stream then calls only `samples`."""
-
-    def games(self, part: PartRecord) -> Games:
-        """Return a part's games as moves."""
-
-    def samples(self, part: PartRecord) -> Samples:
-        """Return all positions of a part with their targets."""
-
-
 class Cursor(NamedTuple):
     """The place in the stream at which the next batch starts. Checkpoints store it as a list, in this order."""
 
@@ -53,28 +40,6 @@ class Cursor(NamedTuple):
     group: int = 0  # Within the epoch.
     buffer: int = 0  # Within the group.
     offset: int = 0  # The number of the buffer's rows that have been served.
-
-
-@dataclass(frozen=True)
-class _LoadedGroup:
-    """A group in memory. One with a single buffer is held as samples, and any other as games."""
-
-    parts: list[PartRecord]
-    buffer_count: int
-    samples: Samples | None = None
-    games_of_parts: tuple[Games, ...] = ()
-
-    def buffer_samples(self, buffer: int, rng: np.random.Generator) -> Samples:
-        """The samples of one buffer. `rng` must start in the same state for all buffers, which then share no game."""
-        if self.samples is not None:
-            return self.samples
-        pieces = []
-        for games in self.games_of_parts:
-            # The random offset keeps the games that are left over from always going to the first buffers.
-            shuffled = rng.permutation(len(games)) + rng.integers(self.buffer_count)
-            in_buffer = np.flatnonzero(shuffled % self.buffer_count == buffer)
-            pieces.append(samples_of(games.select(in_buffer)))
-        return join_samples(pieces)
 
 
 @dataclass(frozen=True)
@@ -95,30 +60,38 @@ class BatchStream:
         for pieces, cursor in self.batch_rows(start):
             yield self.maker.make(pieces), cursor
 
-    def batch_rows(self, start: Cursor, share: slice = slice(None)) -> Iterator[tuple[list[SampleRows], Cursor]]:
+    def batch_rows(self, start: Cursor, share: Share = WHOLE) -> Iterator[tuple[list[SampleRows], Cursor]]:
         """Like `batches`, but yield the rows that `BatchMaker.make` turns into the batch, one piece for each buffer.
 
-        In distributed training each process takes its own `share` of every batch's rows. The cursor always continues
-        after the whole batch.
+        In distributed training each process gets its own `share` of every batch's rows. The cursor is the same for
+        all of them, and continues after the whole batch.
         """
-        share_start, share_stop, _ = share.indices(self.batch_size)
+        own_rows = self.batch_size // share.world_size
+        if sum(part.positions for part in self.parts) > self.buffer_positions:
+            return self._rows_of_batches(start, share, kept=range(own_rows))
+        # So small a dataset is replayed only once, and the processes then train on the very batches that one would.
+        return self._rows_of_batches(start, WHOLE, kept=range(own_rows * share.rank, own_rows * (share.rank + 1)))
+
+    def _rows_of_batches(self, start: Cursor, share: Share, kept: range) -> Iterator[tuple[list[SampleRows], Cursor]]:
+        """Cut a share's buffers into batches, and yield the rows of each that are `kept`."""
+        batch_size = self.batch_size // share.world_size
         pieces = []
-        filled = 0  # The number of rows in the whole batch so far.
-        for cursor, buffer in self._buffers(start):
-            offset = cursor.offset
+        filled = 0  # The number of rows in the batch so far.
+        for cursor, buffer in self._buffers(start, share):
+            offset = cursor.offset // share.world_size
             while offset < len(buffer.rows):
-                piece = buffer.cut(offset, offset + self.batch_size - filled)
-                in_share = piece.cut(max(share_start - filled, 0), max(share_stop - filled, 0))
-                if len(in_share.rows):
-                    pieces.append(in_share)
+                piece = buffer.cut(offset, offset + batch_size - filled)
+                kept_piece = piece.cut(max(kept.start - filled, 0), max(kept.stop - filled, 0))
+                if len(kept_piece.rows):
+                    pieces.append(kept_piece)
                 offset += len(piece.rows)
                 filled += len(piece.rows)
-                if filled == self.batch_size:
-                    yield pieces, cursor._replace(offset=offset)
+                if filled == batch_size:
+                    yield pieces, cursor._replace(offset=offset * share.world_size)
                     pieces = []
                     filled = 0
 
-    def _buffers(self, start: Cursor) -> Iterator[tuple[Cursor, SampleRows]]:
+    def _buffers(self, start: Cursor, share: Share) -> Iterator[tuple[Cursor, SampleRows]]:
         """Yield each buffer's shuffled rows, with the cursor of the first row that is still to be served."""
         loaded = None
         cursor = start
@@ -127,16 +100,16 @@ class BatchStream:
             while cursor.group < len(groups):
                 parts = groups[cursor.group]
                 if loaded is None or loaded.parts != parts:  # A dataset that fits into one group is read only once.
-                    loaded = self._load(parts)
+                    loaded = load_group(self.dataset, parts, self.buffer_positions, share)
                 while cursor.buffer < loaded.buffer_count:
-                    yield cursor, self._shuffled_buffer(loaded, cursor)
+                    yield cursor, self._shuffled_buffer(loaded, cursor, share)
                     cursor = cursor._replace(buffer=cursor.buffer + 1, offset=0)
                 cursor = Cursor(epoch=cursor.epoch, group=cursor.group + 1)
             cursor = Cursor(epoch=cursor.epoch + 1)
 
     def _rng(self, *place: int) -> np.random.Generator:
-        """The generator for an epoch, an (epoch, group) or an (epoch, group, buffer)."""
-        # NumPy ignores zeros at the end of a seed, so the length is needed to tell the three levels apart.
+        """The generator for an epoch, or within that for a group, its buffer, or one rank's share of the buffer."""
+        # NumPy ignores zeros at the end of a seed, so the length is needed to tell the levels apart.
         return np.random.default_rng([self.seed, len(place), *place])
 
     def _groups(self, epoch: int) -> list[list[PartRecord]]:
@@ -155,19 +128,17 @@ class BatchStream:
             positions_before += part.positions
         return [sorted(group, key=lambda part: part.content_id) for group in groups.values()]
 
-    def _load(self, parts: list[PartRecord]) -> _LoadedGroup:
-        buffer_count = math.ceil(sum(part.positions for part in parts) / self.buffer_positions)
-        if self.dataset.stores_planes or buffer_count == 1:
-            samples = join_samples([self.dataset.samples(part) for part in parts])
-            return _LoadedGroup(parts, buffer_count=1, samples=samples)
-        games_of_parts = tuple(self.dataset.games(part) for part in parts)
-        return _LoadedGroup(parts, buffer_count=buffer_count, games_of_parts=games_of_parts)
-
-    def _shuffled_buffer(self, group: _LoadedGroup, cursor: Cursor) -> SampleRows:
+    def _shuffled_buffer(self, group: LoadedGroup, cursor: Cursor, share: Share) -> SampleRows:
         samples = group.buffer_samples(cursor.buffer, self._rng(cursor.epoch, cursor.group))
-        rng = self._rng(cursor.epoch, cursor.group, cursor.buffer)
-        served = math.ceil(samples.size * self.subsample)
-        rows = rng.permutation(samples.size)[:served]
+        if share == WHOLE:
+            rng = self._rng(cursor.epoch, cursor.group, cursor.buffer)
+            size: float = samples.size
+        else:
+            rng = self._rng(cursor.epoch, cursor.group, cursor.buffer, share.rank)
+            # The processes have one cursor, so their buffers must be equally long. Each drops or repeats a few rows.
+            size = sum(part.positions for part in group.parts) / (group.buffer_count * share.world_size)
+            samples = samples if samples.size else group.all_samples()
+        rows = np.resize(rng.permutation(samples.size), math.ceil(size * self.subsample))
         mirror_chance = 0.5 if self.mirror else 0.0
         mirrored = rng.random(len(rows)) < mirror_chance
         return SampleRows.of(samples, rows=rows, mirrored=mirrored)

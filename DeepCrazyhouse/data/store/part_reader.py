@@ -4,11 +4,12 @@ A part may come from anywhere. So its sizes and codecs are checked before anythi
 neither fill the memory nor run code.
 """
 
-import dataclasses
+import functools
 import io
 import json
 import math
 import zipfile
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,6 @@ from zarr.core.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore
 
 from crazyengine.errors import InputError
-from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import Games, Setup
 from DeepCrazyhouse.data.store.parts import GAME_ARRAYS, content_name, is_content_name
 from DeepCrazyhouse.data.store.read_errors import report_damage
@@ -43,19 +43,25 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     return member
 
 
+def _checked_archive(path: Path) -> zipfile.ZipFile:
+    """Read a zip into memory. Raises ValueError if its checksum fails, or if it unpacks to too many bytes."""
+    content = path.read_bytes()
+    if is_content_name(path.stem) and content_name(content) != path.stem:
+        raise ValueError("its checksum fails")
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    unpacked_bytes = sum(member.file_size for member in archive.infolist())
+    if unpacked_bytes > len(content) + MAX_UNPACKED_BYTES:
+        raise ValueError(f"it unpacks to over {_MAX_UNPACKED_TEXT}")
+    return archive
+
+
 def open_part(path: Path) -> zarr.Group:
     """Read a part into memory, with its arrays still compressed. Raises InputError if a checksum fails."""
     to_buffer = default_buffer_prototype().buffer.from_bytes
     with report_damage(path):
         if path.is_dir():  # CrazyAra's engine writes its parts as folders.
             return zarr.open_group(path, mode="r", zarr_format=2)
-        content = path.read_bytes()
-        if is_content_name(path.stem) and content_name(content) != path.stem:
-            raise ValueError("its checksum fails")
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            unpacked_bytes = sum(member.file_size for member in archive.infolist())
-            if unpacked_bytes > len(content) + MAX_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to over {_MAX_UNPACKED_TEXT}")
+        with _checked_archive(path) as archive:
             members = {name: to_buffer(_read_member(archive, name)) for name in archive.namelist()}
         return zarr.open_group(MemoryStore(members, read_only=True), mode="r", zarr_format=2)
 
@@ -89,26 +95,9 @@ def read_games(path: Path, variant: str, with_tags: bool = False) -> Games:
 
     Whether their moves are legal shows only when they are replayed.
     """
-    with report_damage(path):
-        group = open_part(path)
-        names_to_read = set(group.array_keys())
-        if not with_tags:
-            names_to_read -= {"tags", "tag_lengths"}
-        arrays: dict[str, Array] = {}
-        for name, dtype in GAME_ARRAYS.items():
-            if name in names_to_read:
-                stored = read_array(group, name)
-                if stored.dtype != dtype or stored.ndim != 1:
-                    raise ValueError(f"{name} has another type")
-                arrays[name] = stored[:]
-            elif name == "tag_lengths":
-                arrays[name] = np.zeros(len(arrays["lengths"]), dtype)
-            else:
-                arrays[name] = np.zeros(0, dtype)
-        setups: Any = group.attrs["setups"]
-        games = Games(setups=[Setup(*setup) for setup in setups], **arrays)
-        games.check(variant)
-        return games
+    names = GAME_ARRAYS.keys() if with_tags else GAME_ARRAYS.keys() - {"tags", "tag_lengths"}
+    with report_damage(path), _checked_archive(path) as archive:
+        return _unpack_games(archive, variant, names)
 
 
 def read_moves(path: Path, variant: str) -> Games:
@@ -117,21 +106,28 @@ def read_moves(path: Path, variant: str) -> Games:
     Unlike `read_games`, this does not load the tags and planes, which are most of the file.
     """
     with report_damage(path), zipfile.ZipFile(path) as archive:
+        return _unpack_games(archive, variant, {"setup_ids", "lengths", "results", "moves"})
 
-        def unpack(name: str) -> Array:
-            only_chunk = _read_member(archive, f"{name}/0")
-            return np.frombuffer(numcodecs.Zstd().decode(only_chunk), GAME_ARRAYS[name]).copy()
 
-        lengths = unpack("lengths")
-        attributes = json.loads(_read_member(archive, ".zattrs"))
-        games = dataclasses.replace(
-            Games.of([]),
-            setups=[Setup(*setup) for setup in attributes["setups"]],
-            setup_ids=unpack("setup_ids"),
-            lengths=lengths,
-            results=unpack("results"),
-            tag_lengths=np.zeros_like(lengths),
-            moves=unpack("moves"),
-        )
-        games.check(variant)
-        return games
+@functools.lru_cache(maxsize=4096)
+def _shared_setup(variant: str, fen: str, chess960: bool) -> Setup:
+    """Most parts start from the same position, which a shared Setup parses only once."""
+    return Setup(variant, fen, chess960)
+
+
+def _unpack_games(archive: zipfile.ZipFile, variant: str, names: Container[str]) -> Games:
+    """Each array of the games is one zstd chunk. Going through zarr would take ten times as long for a small part."""
+    members = set(archive.namelist())
+    arrays = {}
+    for name, dtype in GAME_ARRAYS.items():
+        only_chunk = f"{name}/0"
+        if name in names and only_chunk in members:
+            arrays[name] = np.frombuffer(numcodecs.Zstd().decode(_read_member(archive, only_chunk)), dtype).copy()
+        else:
+            arrays[name] = np.zeros(0, dtype)
+    if "tag_lengths" not in names:
+        arrays["tag_lengths"] = np.zeros_like(arrays["lengths"])
+    attributes = json.loads(_read_member(archive, ".zattrs"))
+    games = Games(setups=[_shared_setup(*setup) for setup in attributes["setups"]], **arrays)
+    games.check(variant)
+    return games
