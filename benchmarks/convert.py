@@ -53,8 +53,8 @@ def measure_size_and_memory(games: Path, folder: Path) -> None:
     one_worker = run_command("convert", tenfold_games, "-o", folder / "one-worker", "--workers", 1)
     size = sum(file.stat().st_size for file in (folder / "warm").rglob("*") if file.is_file())
     show("dataset, bytes per position", size / once["positions"], at_most=2.5)
-    show("peak memory with two workers, MB", once["megabytes"], at_most=700)
-    show("the same for ten times the input", tenfold["megabytes"], at_most=700)
+    show("peak memory with two workers, MB", once["megabytes"], at_most=300)
+    show("the same for ten times the input", tenfold["megabytes"], at_most=300)
     show("two workers over one, on that input", one_worker["seconds"] / tenfold["seconds"], at_least=1.7)
 
 

@@ -316,3 +316,12 @@ def test_crazyaras_arguments_and_methods(tmp_path, pgn_file, pgn):
     ratings = {"Crazyhouse": 1000, "Chess": 2000}
     assert converter(source=pgn, min_elo_both=ratings).filter_all_pgns()[1] == [1]
     assert converter(source=pgn, min_elo_both=ratings, use_all_games=True).convert_pgn_to_planes() == 2
+
+
+def test_many_files_with_the_same_flaw_give_few_warnings(tmp_path, caplog):
+    for number in range(30):
+        (tmp_path / f"{number}.pgn").write_text("1. e4 1-0")
+    convert(tmp_path, tmp_path / "data", workers=4)
+    assert caplog.text.count("repeats games of") == 10
+    assert "19 more file(s)" in caplog.text
+    assert len(stored_games(tmp_path / "data")) == 30

@@ -5,7 +5,9 @@ import gzip
 import io
 import json
 import lzma
+import struct
 import tarfile
+import tracemalloc
 import types
 
 import pytest
@@ -16,6 +18,7 @@ from DeepCrazyhouse.data.pgn import json_games, sources
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
 from driving import convert, stored_games, uci_moves
+from fuzzing import rounds
 
 FIRST = '[Event "A"]\n[White "Müller"]\n[Result "1-0"]\n\n1. e4 e5 1-0'
 SECOND = '[Event "B"]\n[Result "0-1"]\n\n1. d4 d5 0-1\n'
@@ -31,6 +34,41 @@ def tar_of(files):
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()
+
+
+def packed_as_pzstd_does(pieces):
+    frames = map(zstandard.compress, pieces)
+    return b"".join(struct.pack("<III", 0x184D2A50, 4, len(frame)) + frame for frame in frames)
+
+
+def unpacked(content, threads):
+    source = Source(None, content=content, unpacking_threads=threads)
+    return b"".join(source.raw_blocks()), source.cut_off
+
+
+def test_threads_unpack_the_frames_of_pzstd_as_one_thread_does(pgn_file):
+    text = pgn_file.read_bytes()
+    whole = packed_as_pzstd_does(text[start : start + 9000] for start in range(0, len(text), 9000))
+    assert unpacked(whole, threads=3) == (text, False)
+    assert unpacked(whole + zstandard.compress(b"more") + whole, threads=3) == (text + b"more" + text, False)
+    for rng in rounds(30):
+        cut_off = whole[: rng.randrange(8, len(whole))]
+        assert unpacked(cut_off, threads=3) == unpacked(cut_off, threads=0)
+    with pytest.raises(InputError, match="longer than its header says"):
+        unpacked(whole[:8] + struct.pack("<I", 100) + whole[12:], threads=3)
+
+
+def test_a_huge_frame_is_not_unpacked_ahead_as_a_whole():
+    packer = zstandard.ZstdCompressor().compressobj()
+    frame = b"".join(packer.compress(bytes(1 << 20)) for _ in range(1000)) + packer.flush()
+    blocks = Source(
+        None, content=struct.pack("<III", 0x184D2A50, 4, len(frame)) + frame, unpacking_threads=1
+    ).raw_blocks()
+    tracemalloc.start()
+    next(blocks)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 500 << 20
 
 
 def converted(tmp_path, name, content, **options):

@@ -42,16 +42,25 @@ class ChunkQueue:
     """Runs the jobs of one conversion, and stores their results.
 
     `seen_keys` holds the keys of all games that come before the next chunk, or is None if duplicates are kept.
-    `limit` is what is left of the game limit after the chunks that were recorded.
+    `limit` is what is left of the game limit after the chunks that were recorded. With `workers_are_threads`, they
+    also store the files that are sure to be listed.
     """
 
     def __init__(
-        self, writer: DatasetWriter, submit: Submit, *, limit: GameLimit, seen_keys: KeySet | None, max_waiting: int
+        self,
+        writer: DatasetWriter,
+        submit: Submit,
+        *,
+        limit: GameLimit,
+        seen_keys: KeySet | None,
+        max_waiting: int,
+        workers_are_threads: bool,
     ) -> None:
         self.limit = limit
         self.new_games = 0
         self._writer = writer
         self._submit = submit
+        self._pack = self._pack_and_store if workers_are_threads and limit == GameLimit() else pack_chunk
         self._seen_keys = seen_keys
         self._max_waiting = max_waiting
         self._parsing: collections.deque[tuple[ChunkJob, Future[ParsedChunk]]] = collections.deque()
@@ -62,7 +71,7 @@ class ChunkQueue:
     def convert(self, job: ChunkJob) -> None:
         """Hand a chunk to the workers. This blocks while too many chunks are waiting."""
         if self._seen_keys is None:
-            self._packing.append((job, self._submit(pack_chunk, job.task, self.limit)))
+            self._packing.append((job, self._submit(self._pack, job.task, self.limit)))
         else:
             self._parsing.append((job, self._submit(parse_chunk, job.task)))
         self._advance(self._max_waiting)
@@ -105,6 +114,14 @@ class ChunkQueue:
         self._seen_keys.take_all_from(chunk_keys)
         return True
 
+    def _pack_and_store(self, *arguments: Any) -> PackedChunk:
+        """This runs on a worker, so that the main thread need not wait for the disk."""
+        packed = pack_chunk(*arguments)
+        if not self._has_stored_files:  # The conversion may still be refused, and must then leave nothing behind.
+            return packed
+        self._store(packed)
+        return PackedChunk(packed.record)
+
     def _advance(self, max_waiting: int) -> None:
         """Take the finished jobs from the front of both stages, and wait for more while a stage has too many."""
         self._find_duplicates(max_waiting)
@@ -123,7 +140,7 @@ class ChunkQueue:
                 continue
             job.parsed = parsing.result()
             job.is_duplicate = self._seen_keys.add_and_find_duplicates(job.parsed.keys)
-            packing = self._submit(pack_chunk, job.task, self.limit, job.parsed, job.is_duplicate)
+            packing = self._submit(self._pack, job.task, self.limit, job.parsed, job.is_duplicate)
             self._packing.append((job, packing))
 
     def _record(self, job: ChunkJob, packed: PackedChunk) -> None:

@@ -41,6 +41,7 @@ from DeepCrazyhouse.storage import sole_writer
 
 CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20, "rec": 8 << 20}
 _BAD_GAMES_SHOWN = 5
+_WORKERS_PER_UNPACKING_THREAD = 3  # Unpacking is at most a third of the work.
 
 
 class NoGamesError(InputError):
@@ -78,6 +79,8 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
         _compile_kernels(format)
 
         start_time = time.perf_counter()
+        for source in sources:
+            source.unpacking_threads = request.workers // _WORKERS_PER_UNPACKING_THREAD
         inputs = [SourceChunks(source, CHUNK_BYTES[format]) for source in sources]
         manifest = manifest or _new_manifest(request, format, inputs)
         writer = DatasetWriter(folder, manifest)

@@ -9,6 +9,14 @@ from DeepCrazyhouse.data.store.overlap import LeakCount, warn_of_leak
 from DeepCrazyhouse.progress import log
 
 _MAX_NAMES_SHOWN = 3
+_MAX_WARNINGS_OF_A_KIND = 10
+
+
+def _warn_of_first_few(warnings: list[str]) -> None:
+    for warning in warnings[:_MAX_WARNINGS_OF_A_KIND]:
+        log.warning("%s", warning)
+    if len(warnings) > _MAX_WARNINGS_OF_A_KIND:
+        log.warning("So it is with %s more file(s).", f"{len(warnings) - _MAX_WARNINGS_OF_A_KIND:,}")
 
 
 def why_no_game_was_kept(sources: list[SourceRecord], variant: str, bad_games: list[str]) -> str:
@@ -22,15 +30,17 @@ def why_no_game_was_kept(sources: list[SourceRecord], variant: str, bad_games: l
 
 def warn_of_lookalikes(sources: list[SourceRecord], variant: str) -> None:
     """Warn of each source whose untagged games seem to belong to another variant."""
+    warnings = []
     for source in sources:
         other_variants = [chunk.looks_like for chunk in source.chunks if chunk.looks_like]
         if other_variants:
-            log.warning(
-                "%(name)s looks like %(other)s, but its games without a Variant tag were read as %(variant)s, "
-                "and %(games)s of its games were kept. "
-                "If it is %(other)s, convert it into a dataset of its own with --variant %(other)s.",
-                {"name": source.name, "other": other_variants[0], "variant": variant, "games": f"{source.games:,}"},
+            other = other_variants[0]
+            warnings.append(
+                f"{source.name} looks like {other}, but its games without a Variant tag were read as {variant}, "
+                f"and {source.games:,} of its games were kept. "
+                f"If it is {other}, convert it into a dataset of its own with --variant {other}."
             )
+    _warn_of_first_few(warnings)
 
 
 def warn_of_overlap(dataset: Dataset, overlap: Overlap) -> None:
@@ -51,15 +61,18 @@ def warn_of_sources(sources: list[SourceRecord], manifest: Manifest) -> None:
     for source in manifest.current:
         if source.games:
             earliest_by_first_digest.setdefault(source.chunks[0].digest, source)
+    repeated, cut_off, empty = [], [], []
     for source in sources:
         if source.games and not source.unique:
             earliest = earliest_by_first_digest.get(source.chunks[0].digest, source)
             if earliest is not source:
-                log.warning("%s repeats games of %s. The dataset now holds them twice.", source.name, earliest.name)
+                repeated.append(f"{source.name} repeats games of {earliest.name}. The dataset now holds them twice.")
         if source.cut_off:
-            log.warning("%s is cut off. The games before the cut were kept.", source.name)
+            cut_off.append(f"{source.name} is cut off. The games before the cut were kept.")
         elif source.chunks and not source.parts and not count_skipped([source]):
-            log.warning("No game was found in %s.", source.name)
+            empty.append(f"No game was found in {source.name}.")
+    for warnings in (repeated, cut_off, empty):
+        _warn_of_first_few(warnings)
 
 
 def warn_of_bad_games(writer: DatasetWriter, bad_games: list[str]) -> None:

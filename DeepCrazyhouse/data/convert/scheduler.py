@@ -4,6 +4,7 @@ An unchanged file is not read at all. A changed or half-converted file is read, 
 stored chunk is not converted again.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -92,6 +93,7 @@ class SourceScheduler:
                 limit=self._request.limit,
                 seen_keys=seen_keys,
                 max_waiting=self._max_waiting_chunks(),
+                workers_are_threads=self._cluster is None,
             )
             try:
                 self._convert_inputs(queue, inputs, keys)
@@ -144,8 +146,9 @@ class SourceScheduler:
         total_bytes = sum(chunks.source.size for chunks in inputs)
         with progress_bar("converting", total=total_bytes or None, unit="B", unit_scale=True, leave=False) as bar:
             bytes_of_earlier_inputs = 0
+            free_keys = map(str, itertools.count(int(self._manifest.free_key())))
             for chunks, known_key in zip(inputs, keys, strict=True):
-                key = known_key or self._manifest.free_key()
+                key = known_key or next(free_keys)
                 for _ in self._queue_source(queue, chunks, key):
                     bar.update(bytes_of_earlier_inputs + chunks.source.bytes_read - bar.n)
                 bytes_of_earlier_inputs += chunks.source.size

@@ -4,11 +4,11 @@ The cuts depend on the text alone, and not on how it arrives, so any number of w
 a cut is always chosen from the same amount of text after the last cut, however much more has been read.
 """
 
+import collections
 import hashlib
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -47,13 +47,19 @@ def count_lines(text: bytes) -> int:
     return line_numbers(text, [len(text)])[0]
 
 
-@dataclass(frozen=True)
 class Chunk:
-    """A piece of a source that starts and ends between games."""
+    """A piece of a source that starts and ends between games. Blocks of text are joined by the worker that reads it."""
 
-    text: bytes
-    at_end: bool  # whether the source ends with this chunk
-    dropped_lines: int = 0  # the lines of an oversized game that followed the text and were discarded
+    def __init__(self, text: bytes | list[bytes], at_end: bool, dropped_lines: int = 0) -> None:
+        self._blocks = [text] if isinstance(text, bytes) else text
+        self.at_end = at_end  # whether the source ends with this chunk
+        self.dropped_lines = dropped_lines  # the lines of an oversized game that followed the text and were discarded
+
+    @property
+    def text(self) -> bytes:
+        text = b"".join(self._blocks)  # A single block is not copied.
+        self._blocks = [text]
+        return text
 
     @cached_property
     def digest(self) -> str:
@@ -61,35 +67,64 @@ class Chunk:
 
 
 class _TextBuffer:
-    """The text of a source that has been read, but not yet put into a chunk."""
+    """The text of a source that has been read, but not yet put into a chunk.
+
+    It stays in the blocks in which it came, because every copy is made by the one thread that all workers wait for.
+    """
 
     def __init__(self, source: Source) -> None:
-        self._blocks = source.blocks("PGN text")
-        self.text = bytearray()
+        self.size = 0
+        self._unread = source.blocks("PGN text")
+        self._blocks: collections.deque[bytes] = collections.deque()
 
     def fill(self, size: int) -> bool:
         """Read until there are `size` bytes. Return False if the source ends before that."""
-        while len(self.text) < size:
-            block = next(self._blocks, None)
+        while self.size < size:
+            block = next(self._unread, None)
             if block is None:
                 return False
-            self.text += block
+            self._blocks.append(block)
+            self.size += len(block)
         return True
 
-    def take(self, size: int) -> bytes:
-        taken = bytes(memoryview(self.text)[:size])
-        del self.text[:size]
+    def peek(self, start: int, stop: int) -> bytes:
+        pieces = []
+        for block in self._blocks:
+            if stop <= 0:
+                break
+            if start < len(block):
+                pieces.append(block[max(start, 0) : stop])
+            start -= len(block)
+            stop -= len(block)
+        return b"".join(pieces)
+
+    def take_blocks(self, size: int) -> list[bytes]:
+        taken = []
+        while size:
+            block = self._blocks.popleft()
+            self.size -= len(block)
+            if len(block) > size:
+                self.put_back(block[size:])
+            taken.append(block[:size])
+            size -= len(taken[-1])
         return taken
 
+    def take(self, size: int) -> bytes:
+        return b"".join(self.take_blocks(size))
 
-def _find_cut(buffered: bytearray, size: int, lookahead: int) -> int | None:
+    def put_back(self, text: bytes) -> None:
+        self._blocks.appendleft(text)
+        self.size += len(text)
+
+
+def _find_cut(buffer: _TextBuffer, size: int, lookahead: int) -> int | None:
     """Return the start of a game after about `size` bytes, judging by the first `lookahead` bytes alone."""
-    text = np.frombuffer(memoryview(buffered).toreadonly(), np.uint8, lookahead)
-    for match in _TAG_AFTER_RESULT.finditer(buffered, size, size + _SEARCH_BYTES):
-        if not comment_is_open(text, match.end()):
-            return match.end()
+    near_cut = buffer.peek(size, size + _SEARCH_BYTES + MAX_GAME_BYTES)
+    for match in _TAG_AFTER_RESULT.finditer(near_cut, 0, _SEARCH_BYTES):
+        if not comment_is_open(np.frombuffer(near_cut, np.uint8), match.end()):
+            return size + match.end()
     # The games lack tags or results, or are very long, so only the scanner can tell where one starts.
-    starts = scan_text(text, at_end=False).games["start"]
+    starts = scan_text(np.frombuffer(buffer.peek(0, lookahead), np.uint8), at_end=False).games["start"]
     starts = starts[(starts > 0) & (starts <= lookahead - MAX_GAME_BYTES)]
     return int(starts[-1]) if len(starts) else None
 
@@ -100,12 +135,12 @@ def _drop_oversized_game(buffer: _TextBuffer, source: Source) -> int:
     dropped_bytes = 0
     while dropped_bytes < MAX_BYTES_WITHOUT_A_GAME:
         has_more = buffer.fill(MAX_GAME_BYTES)
-        if match := _TAG_LINE.search(buffer.text):
+        if match := _TAG_LINE.search(buffer.peek(0, buffer.size)):
             return dropped_lines + count_lines(buffer.take(match.start()))
         if not has_more:
-            return dropped_lines + count_lines(buffer.take(len(buffer.text)))
+            return dropped_lines + count_lines(buffer.take(buffer.size))
         # The last bytes stay in the buffer, since a tag may begin in them.
-        text = buffer.take(len(buffer.text) - _TAG_NAME_BYTES)
+        text = buffer.take(buffer.size - _TAG_NAME_BYTES)
         dropped_lines += count_lines(text)
         dropped_bytes += len(text)
     raise InputError(f"{source.name} is not PGN: no game starts within {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB.")
@@ -115,22 +150,22 @@ def read_chunks(source: Source, size: int) -> Iterator[Chunk]:
     """Yield whole games in chunks of about `size` bytes. The last chunk may be empty."""
     buffer = _TextBuffer(source)
     buffer.fill(_SEARCH_BYTES)
-    is_xiangqi = xiangqi.is_xiangqi(bytes(buffer.text[:_SEARCH_BYTES]))
+    is_xiangqi = xiangqi.is_xiangqi(buffer.peek(0, _SEARCH_BYTES))
     if is_xiangqi:
         size = _XIANGQI_CHUNK_BYTES  # The caller may not have known the variant when it chose the size.
     lookahead = size + 2 * MAX_GAME_BYTES + _SEARCH_BYTES
     while buffer.fill(lookahead):
-        xiangqi_cut = xiangqi.find_cut(bytes(buffer.text[:lookahead]), size) if is_xiangqi else None
+        xiangqi_cut = xiangqi.find_cut(buffer.peek(0, lookahead), size) if is_xiangqi else None
         if xiangqi_cut:
             text = buffer.take(xiangqi_cut)
-            buffer.text[:0] = xiangqi.csv_header(text)  # Every chunk of a CSV file needs the header.
+            buffer.put_back(xiangqi.csv_header(text))  # Every chunk of a CSV file needs the header.
             yield Chunk(text, at_end=False)
-        elif cut := _find_cut(buffer.text, size, lookahead):
-            yield Chunk(buffer.take(cut), at_end=False)
+        elif cut := _find_cut(buffer, size, lookahead):
+            yield Chunk(buffer.take_blocks(cut), at_end=False)
         else:
             # The game is oversized. The chunk gets enough of it for the scanner to report that.
             text = buffer.take(lookahead - MAX_GAME_BYTES)
             yield Chunk(text, at_end=False, dropped_lines=_drop_oversized_game(buffer, source))
+    rest = buffer.take(buffer.size)
     # If a stream breaks off at a line end, its last game must not pass for one that only lacks a result marker.
-    rest = buffer.text.rstrip() if source.cut_off else buffer.text
-    yield Chunk(buffer.take(len(rest)), at_end=True)
+    yield Chunk(rest.rstrip() if source.cut_off else rest, at_end=True)

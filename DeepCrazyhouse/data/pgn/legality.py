@@ -84,7 +84,7 @@ class LegalityCheck:
     def play_games(self) -> ResolvedMoves:
         """Play the games that are still kept, and note in `lines.games` how far each gets and how it ends."""
         resolved = ResolvedMoves(
-            moves=np.empty(len(self.lines.tokens), np.int16),
+            moves=np.empty(self.lines.games["plies"].sum(), np.int16),
             hashes=np.zeros(len(self.lines.games), np.int64),
         )
         board = np.zeros(1, POSITION)

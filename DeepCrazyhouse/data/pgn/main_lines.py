@@ -1,5 +1,6 @@
 """The arrays in which the scanner describes the games of a chunk. Offsets count bytes from the start of the chunk."""
 
+import mmap
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -44,6 +45,15 @@ PROFILE_UNKNOWN = -2
 
 _FIELD_SHAPES = {"tag_starts": (len(INDEXED_TAGS),), "tag_ends": (len(INDEXED_TAGS),)}
 SCANNED_GAME = np.dtype([(name, np.int32, _FIELD_SHAPES.get(name, ())) for name in ScannedGame.__annotations__])
+
+
+def roomy_zeros(capacity: int, dtype: Any) -> Array:
+    """Return an array of which most may stay unused. Only its pages that are written take memory.
+
+    The allocator would place each such array somewhere else in its heap, and so in time touch all of it.
+    """
+    pages = mmap.mmap(-1, capacity * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, dtype)
 
 
 class MainLines(NamedTuple):

@@ -29,7 +29,7 @@ from DeepCrazyhouse.data.pgn.characters import (
 from DeepCrazyhouse.data.pgn.comments import read_comment
 from DeepCrazyhouse.data.pgn.game_scores import finish_scores, store_engine_score, store_eval
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_NESTING, MAX_PLIES, MAX_TAG_LINE_BYTES
-from DeepCrazyhouse.data.pgn.main_lines import PROFILE_UNKNOWN, SCANNED_GAME, MainLines, ScannedGame
+from DeepCrazyhouse.data.pgn.main_lines import PROFILE_UNKNOWN, SCANNED_GAME, MainLines, ScannedGame, roomy_zeros
 from DeepCrazyhouse.data.pgn.notation import read_move, read_other_word
 from DeepCrazyhouse.data.pgn.result_markers import (
     NO_MARKER,
@@ -264,10 +264,10 @@ def scan_text(text: Array, at_end: bool, max_games: int | None = None) -> MainLi
     move_capacity = len(text) // _SHORTEST_MOVE_BYTES + 1
     game_capacity = max_games or (len(text) // _SHORT_GAME_BYTES + 64)
     lines = MainLines(
-        games=np.zeros(game_capacity, SCANNED_GAME),
-        tokens=np.empty(move_capacity, np.int32),
-        offsets=np.empty(move_capacity, np.int32),
-        evals=np.empty(move_capacity, np.int16),
+        games=roomy_zeros(game_capacity, SCANNED_GAME),
+        tokens=roomy_zeros(move_capacity, np.int32),
+        offsets=roomy_zeros(move_capacity, np.int32),
+        evals=roomy_zeros(move_capacity, np.int16),
     )
     while True:
         game_count = _scan_games(text, at_end, lines)

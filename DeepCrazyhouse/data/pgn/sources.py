@@ -63,6 +63,7 @@ class Source:
     bytes_read: int = 0  # counted before decompression, to show progress
     cut_off: bool = False  # whether its compressed stream, archive or JSON has turned out to end early
     content: bytes | None = None  # the bytes of a member that has already been taken out of its archive
+    unpacking_threads: int = 0  # These may work ahead of the thread that reads.
 
     def __post_init__(self) -> None:
         self._bytes_since_text = 0
@@ -137,7 +138,7 @@ class Source:
 
     def _decompress(self, file: Any) -> Iterator[bytes]:
         try:
-            yield from decompress(file, on_read=self._count_bytes_read)
+            yield from decompress(file, on_read=self._count_bytes_read, threads=self.unpacking_threads)
         except EOFError:
             self.cut_off = True
 

@@ -6,6 +6,7 @@ moment leaves a dataset that opens. The user's files may share the folder, and t
 
 import os
 import re
+import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from DeepCrazyhouse.storage import RecordFile, write_file
 _FOLDERS_WRITTEN_TO = (*(folder_of_split(split, with_planes=True) for split in SPLITS), *SPLITS, BAD_GAMES_FOLDER)
 _STORED_NAME = re.compile(rf"{CONTENT_NAME}\.(zip|json)")
 _TEMPORARY_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json)\.tmp")
+_FILE_LOCKS = 64
 
 
 def existing_manifest(folder: Path) -> Manifest | None:
@@ -72,6 +74,8 @@ class DatasetWriter:
         self.index = KeyIndex(folder, manifest.variant, writable=True)
         self._manifest_file = RecordFile(folder / MANIFEST)
         self._journal: Path | None = None  # It is set only while a line can safely be appended.
+        # Equal chunks give equal files, which two threads must not write under the same temporary name.
+        self._file_locks = [threading.Lock() for _ in range(_FILE_LOCKS)]
         # These files and sources are still known to be this dataset's after the manifest has dropped them.
         self._known_files = self._listed_files()
         self._known_source_names = {source.name for source in manifest.versions}
@@ -94,11 +98,15 @@ class DatasetWriter:
         return all(is_intact(self.folder / file) for file in chunk.files)
 
     def store(self, files: Mapping[str, bytes]) -> None:
-        """Write files that are named after their content. An existing file is replaced only if it is damaged."""
+        """Write files that are named after their content. An existing file is replaced only if it is damaged.
+
+        Several threads may call this at once.
+        """
         for name, content in files.items():
             path = self.folder / name
-            if not path.is_file() or path.read_bytes() != content:
-                write_file(path, content)
+            with self._file_locks[hash(name) % len(self._file_locks)]:
+                if not path.is_file() or path.read_bytes() != content:
+                    write_file(path, content)
             self._known_files.add(name)
 
     def save(self) -> None:
