@@ -16,7 +16,6 @@ _PZSTD_HEADER = re.compile(
 )  # a skippable frame with the next one's size
 _PZSTD_HEADER_BYTES = 12
 _MOST_BYTES_AHEAD = 48 << 20  # This is for each frame. At its highest usual level, pzstd puts 32 MiB into one.
-_JOINED_FEEDS = 64
 
 
 def _unpack_in_order(stream: io.BufferedIOBase, head: bytes = b"") -> Iterator[bytes]:
@@ -50,9 +49,7 @@ def _unpack_ahead(packed: bytes) -> Iterator[bytes]:
                 break
     except EOFError:
         raise zstandard.ZstdError("a frame is longer than its header says") from None
-    # Every block costs the reading thread a few calls, so it gets large ones.
-    joined = [b"".join(unpacked[i : i + _JOINED_FEEDS]) for i in range(0, len(unpacked), _JOINED_FEEDS)]
-    return itertools.chain(joined, blocks)
+    return itertools.chain(unpacked, blocks)
 
 
 def unpack_zstd(stream: io.BufferedIOBase, threads: int) -> Iterator[bytes]:
