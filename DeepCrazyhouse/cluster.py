@@ -7,6 +7,7 @@ import site
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from importlib import metadata
@@ -23,6 +24,7 @@ T = TypeVar("T")
 LOCAL = "local"  # the address that starts a new cluster on this machine
 _MAX_RETRIES = 10  # for a task whose process or node died
 _CONNECT_SECONDS = 5
+_SECONDS_BETWEEN_CENSUSES = 1
 
 
 class NodeResources(NamedTuple):
@@ -45,15 +47,20 @@ class Cluster:
 
     def __init__(self, ray: Any) -> None:
         self._ray = ray
+        self._nodes: list[NodeResources] = []
+        self._next_census = 0.0
         self._version = metadata.version("DeepCrazyhouse")
         self._remote_run_task = ray.remote(max_retries=_MAX_RETRIES)(_run_task)
         # Only the end of its process frees a task's GPU memory. Ray sees to that by itself only for `num_gpus` here.
         self._remote_run_gpu_task = ray.remote(max_retries=_MAX_RETRIES, max_calls=1)(_run_task)
 
     def nodes(self) -> list[NodeResources]:
-        """The resources of each node that is alive now."""
-        alive = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        return [NodeResources(cores=int(node.get("CPU", 0)), gpus=int(node.get("GPU", 0))) for node in alive]
+        """The resources of each node that was alive a moment ago."""
+        if time.monotonic() >= self._next_census:
+            alive = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+            self._nodes = [NodeResources(cores=int(node.get("CPU", 0)), gpus=int(node.get("GPU", 0))) for node in alive]
+            self._next_census = time.monotonic() + _SECONDS_BETWEEN_CENSUSES
+        return self._nodes
 
     def cores(self) -> int:
         """The cores of all living nodes, but at least 1."""

@@ -246,3 +246,17 @@ def test_a_convolutional_network_trains_continuously_too(run, tmp_path):
     settings = {"continuous": "true", "td_lambda": 0.8, "simulations": 4, "games_per_generation": 8, "arena_games": 2}
     result = invoke("rl", "-o", tmp_path, "--init", run, "--generations=2", *settings_of(**settings, anchor_games=0))
     assert all(generation["steps"] and generation["metrics"]["policy_loss"] < 4 for generation in result["history"])
+
+
+@pytest.mark.parametrize("cores", [1, 5, 6, 30, 1000])
+def test_more_cores_search_deeper_and_never_ask_more_of_the_learner(cores):
+    few = RLConfig()
+    few.fill_in_sparse_defaults(playing_cores=5)
+    many = RLConfig()
+    many.fill_in_sparse_defaults(playing_cores=cores)
+    assert (few.simulations, few.uses_per_position) == (64, 3)
+    assert many.uses_per_position >= 1
+    assert cores * many.uses_per_position / many.simulations <= 1.01 * 5 * few.uses_per_position / few.simulations
+    given = RLConfig(simulations=10, uses_per_position=7)
+    given.fill_in_sparse_defaults(playing_cores=cores)
+    assert (given.simulations, given.uses_per_position) == (10, 7)

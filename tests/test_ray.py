@@ -99,6 +99,7 @@ def test_converting_and_a_generation_with_a_killed_worker(tmp_path):
         options = ["--config=sparse", "--set=games_per_generation=40", "--set=anchor_games=0", "--ray", address]
         sparse = cli_json("rl", "-o", "sparse", "--generations=2", *options, cwd=tmp_path)
         assert (sparse["games"], sparse["best"]) == (80, 2)
+        assert stored_games(tmp_path / "sparse/games")[0].headers["White"] == "generation 1 in training"
     assert distinct_games(tmp_path / "rl/games") == 120
 
 

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
+from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.rl.many_cores import settings_for_cores
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.training.config import NetworkSettings, TrainConfig
@@ -103,9 +105,13 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
             raise ValueError(f"the loop decides it. {_DECIDED_BY_THE_LOOP[info.field_name]}")
         return value
 
-    def fill_in_sparse_defaults(self) -> None:
+    def fill_in_sparse_defaults(self, playing_cores: int = 1) -> None:
         """Call this once the network is known to be sparse."""
         defaults = read_settings(SPARSE_PRESET, kind=RLConfig)
+        fitted = settings_for_cores(defaults, playing_cores)
+        defaults |= fitted
+        if chosen := [f"{key}={value}" for key, value in fitted.items() if key not in self.model_fields_set]:
+            log.info("So that one learner keeps up with %d cores: %s.", playing_cores, ", ".join(chosen))
         if "games_per_generation" in self.model_fields_set:
             del defaults["first_generation_games"]  # The user expects every generation to have that size.
         if self.gate != "off" and "gate" in self.model_fields_set:

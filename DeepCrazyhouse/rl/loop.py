@@ -28,6 +28,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import cast
 
+from crazyengine.cores import usable_cores
 from crazyengine.model_paths import MODEL_FILE
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.games import Games
@@ -57,8 +58,8 @@ from DeepCrazyhouse.rl.record import (
 from DeepCrazyhouse.rl.reporting import RLSummary, describe_generation, describe_rl, tensorboard_scalars
 from DeepCrazyhouse.rl.retention import keep_within_limit
 from DeepCrazyhouse.rl.selfplay.game_record import summarize
-from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
-from DeepCrazyhouse.rl.selfplay.ray_player import ClusterSelfPlay, self_play_on
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
+from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation, selfplay_seconds_left
 from DeepCrazyhouse.rl.trainer import Trainer
@@ -82,8 +83,9 @@ def run_rl(
     cluster.
     """
     run = config.export_dir
-    with sole_writer(run):
-        record = open_run(config, init, variant)
+    with sole_writer(run), open_cluster(ray, config.cpu_count) as cluster:
+        cores = cluster.cores() if cluster else config.cpu_count or usable_cores()
+        record = open_run(config, init, variant, playing_cores=cores if plays else 1)
         if record.in_progress:
             generation = record.in_progress
             log.info("Continuing %s at the stage %s of generation %d.", run, generation.stage, generation.number)
@@ -91,7 +93,6 @@ def run_rl(
             log.info("Continuing %s after generation %d.", run, record.generations[-1].number)
         with (
             open_store(run / GAMES_FOLDER, record.variant, config.val_share) as store,
-            open_cluster(ray, config.cpu_count) as cluster,
             _open_trainer(config, record, store) as trainer,
         ):
             player = self_play_on(cluster, config, record.variant) if plays else None
@@ -229,13 +230,13 @@ class _Learner:
             games=collector.games_missing,
             goes_on=lambda: collector.needs_more_games(last_start),
             rescue=collector.hold,
+            time_limit=TimeLimit.of_run(self._config.minutes, last_start),
         )
         if self._config.continuous:
             request = request._replace(lot_games=CONTINUOUS_LOT_GAMES, lot_seconds=self._config.lot_seconds())
         live_network = self._trainer.live_network()
-        # Other machines cannot see this process's weights, so they play with the best network's file.
-        if live_network and not isinstance(player, ClusterSelfPlay):
-            player.play(live_network, request._replace(name=f"generation {generation.number} in training"))
+        if live_network:
+            player.play_live(live_network, request._replace(name=f"generation {generation.number} in training"))
         else:
             player.play_model(read_model(model_path(self._folder, best, player.precision())), request)
 

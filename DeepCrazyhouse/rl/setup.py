@@ -23,7 +23,7 @@ from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.config import GateSettings, RLConfig
+from DeepCrazyhouse.rl.config import SPARSE_PRESET, GateSettings, RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor, suits_gate
 from DeepCrazyhouse.rl.model_files import claim_generation, write_generation
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_record
@@ -32,6 +32,7 @@ from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.backends.choice import choose_machine
 from DeepCrazyhouse.training.config import TrainObjects
+from DeepCrazyhouse.training.presets import read_settings
 from DeepCrazyhouse.training.schedules import make_plan
 
 _DEFAULT_VARIANT = "crazyhouse"
@@ -43,7 +44,7 @@ _ONLY_FOR_UPDATES = {
 }
 
 
-def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
+def open_run(config: RLConfig, init: Path | None, variant: str | None, playing_cores: int = 1) -> RLRecord:
     """Return the record of the run in `config.export_dir`, with this command's settings in it.
 
     `config` takes over the network's architecture and layout. The caller holds the folder's lock, and saves the record.
@@ -55,13 +56,13 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None) -> RLReco
     record = read_rl_record(run) if (run / RL_FILE).exists() else None
     claim_run(config, record)
     if record:
-        return _continue_run(record, config, init, variant)
-    return _begin_run(config, init, variant)
+        return _continue_run(record, config, init, variant, playing_cores)
+    return _begin_run(config, init, variant, playing_cores)
 
 
-def _begin_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
+def _begin_run(config: RLConfig, init: Path | None, variant: str | None, playing_cores: int) -> RLRecord:
     model = _read_starting_network(init, config.layout, variant) if init else _build_random_network(config, variant)
-    layout = _adopt_and_check(config, model, variant)
+    layout = _adopt_and_check(config, model, variant, playing_cores)
     if config.continuous:
         claim_checkpoints(config.export_dir, is_new_run=True)
     origin = models.fingerprint(model)
@@ -69,7 +70,9 @@ def _begin_run(config: RLConfig, init: Path | None, variant: str | None) -> RLRe
     return RLRecord(variant=layout.variant, layout=layout.name, origin=origin, settings=_given_settings(config))
 
 
-def _continue_run(record: RLRecord, config: RLConfig, init: Path | None, variant: str | None) -> RLRecord:
+def _continue_run(
+    record: RLRecord, config: RLConfig, init: Path | None, variant: str | None, playing_cores: int
+) -> RLRecord:
     run = config.export_dir
     if init:
         model = _read_starting_network(init, config.layout, variant or record.variant)
@@ -79,7 +82,7 @@ def _continue_run(record: RLRecord, config: RLConfig, init: Path | None, variant
     if "max_disk_gb" in record.settings and "max_disk_gb" not in config.model_fields_set:
         config.max_disk_gb = record.settings["max_disk_gb"]
     _keep_way_of_training(record, config)
-    _adopt_and_check(config, read_model(model_path(run, 0)), variant)
+    _adopt_and_check(config, read_model(model_path(run, 0)), variant, playing_cores)
     if config.continuous:
         claim_checkpoints(run, is_new_run=False)
     settings = _given_settings(config)
@@ -129,7 +132,7 @@ def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelPr
         named_layout = (LAYOUTS | SPARSE_LAYOUTS).get(config.layout or "")
         variant = named_layout.variant if named_layout else _DEFAULT_VARIANT
     if config.is_sparse:
-        config.fill_in_sparse_defaults()  # The width is among them.
+        config.fill_in({"width": read_settings(SPARSE_PRESET, kind=RLConfig)["width"]})
     return build_network(config, find_layout(config.layout_name, variant), config.seed)
 
 
@@ -144,7 +147,7 @@ def _write_generation_zero(run: Path, model: onnx.ModelProto) -> None:
     write_generation(run, 0, model, layout.encode(samples.positions))
 
 
-def _adopt_and_check(config: RLConfig, model: onnx.ModelProto, variant: str | None) -> Layout:
+def _adopt_and_check(config: RLConfig, model: onnx.ModelProto, variant: str | None, playing_cores: int) -> Layout:
     """Give the config the starting network's architecture, check all settings, and return the network's layout."""
     layout = models.layout_of(model)
     playable_variants(layout.variant)  # It raises InputError for a variant that the engine cannot play.
@@ -152,7 +155,7 @@ def _adopt_and_check(config: RLConfig, model: onnx.ModelProto, variant: str | No
         raise InputError(f"The network is for {layout.variant}, not {variant}.")
     config.adopt(model)
     if config.is_sparse:
-        config.fill_in_sparse_defaults()
+        config.fill_in_sparse_defaults(playing_cores)
     _check_settings(config, layout.variant)
     return layout
 

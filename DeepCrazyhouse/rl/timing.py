@@ -7,7 +7,9 @@ from DeepCrazyhouse.rl.record import RLRecord
 
 _TIME_SAFETY_FACTOR = 0.9  # Only this share of the remaining time is planned with.
 _MIN_LAST_GENERATION = 0.3  # A generation begins only if it can play for this share of the previous one's time.
-_MIN_CONTINUOUS_SECONDS = 10
+# A continuous run ends when no more than these are left.
+_NEGLIGIBLE_SECONDS = 10
+_NEGLIGIBLE_SHARE = 0.03
 _SHARE_OF_AN_ENDLESS_RUN = 0.5  # A run without a length stays at this point of its schedules.
 _MOST_DOUBLINGS = 64
 
@@ -42,7 +44,8 @@ def has_time_for_another_generation(config: RLConfig, record: RLRecord, *, learn
         return True
     if config.continuous and learner_plays:
         # Continuous training loses nothing by a small generation, and would miss the end of its schedule.
-        return selfplay_seconds_left(config, record) > _MIN_CONTINUOUS_SECONDS
+        negligible = min(_NEGLIGIBLE_SECONDS, _NEGLIGIBLE_SHARE * 60 * (config.minutes or math.inf))
+        return selfplay_seconds_left(config, record) > negligible
     # A learner that does not play cannot make a generation smaller, because the workers set the pace.
     smallest_share = _MIN_LAST_GENERATION if learner_plays else 1
     return selfplay_seconds_left(config, record) > smallest_share * record.done[-1].seconds["selfplay"]

@@ -4,8 +4,8 @@ from typing import Protocol
 
 import onnx
 
+from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.jit import Array
-from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.rl.record import Generation
 
@@ -14,7 +14,7 @@ class Trainer(Protocol):
     def begin(self, generation: Generation) -> None:
         """Get ready for a generation, which may be one that was interrupted."""
 
-    def live_network(self) -> Evaluator | None:
+    def live_network(self) -> SparseNetwork | None:
         """A network that follows the training while it plays, if there is one."""
 
     def learn(self, generation: Generation, games: Games) -> None:

@@ -25,7 +25,7 @@ from DeepCrazyhouse.rl.config import BYTES_PER_GB, CONTINUOUS_LOT_SECONDS, RLCon
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.record import BEST_MODEL_FILES, RL_FILE, read_rl_record
 from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 
 _POLL_SECONDS = 1.0
@@ -54,6 +54,7 @@ class _SelfPlayWorker:
         self._cluster = cluster
         self._inbox = Inbox(run)
         self._deadline = time.monotonic() + 60 * (minutes or math.inf)
+        self._time_limit = TimeLimit.of_run(minutes, self._deadline)
         record = read_rl_record(run)
         self._variant = record.variant
         self._is_sparse = record.layout in SPARSE_LAYOUTS
@@ -127,6 +128,7 @@ class _SelfPlayWorker:
             games=max_games,
             goes_on=lambda: self._recent_status() == status,
             lot_seconds=CONTINUOUS_LOT_SECONDS if status.settings.get("continuous") else None,
+            time_limit=self._time_limit,
         )
         evaluations_before = player.evaluations
         player.play_model(model, request)

@@ -18,6 +18,7 @@ import numpy as np
 import onnx
 
 from crazyengine.cores import usable_cores
+from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.rules.variants import playable_variants
 from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
@@ -31,6 +32,8 @@ _MAX_BOOK_POSITIONS = 5000
 _CHESS960_POSITIONS = 960
 _SECONDS_PER_PART = 60  # the longest time that a finished game waits to be stored
 _POLL_SECONDS = 0.02
+_OVERTIME_SHARE = 0.02
+_SECONDS_TO_DELIVER = 1
 _MOST_LOTS_WAITING = 4  # Beyond this the other threads pause, since a kill would lose the games that wait.
 
 
@@ -47,8 +50,25 @@ def _starting_positions(config: SelfPlayConfig, variant: str) -> list[Setup]:
     return list(dict.fromkeys(setups))
 
 
+class TimeLimit(NamedTuple):
+    """When the tasks on a cluster must end. These are times of `time.time`, which other machines share."""
+
+    last_start: float = math.inf  # No game starts later.
+    last_move: float = math.inf  # The games that are still in progress are dropped.
+    last_result: float = math.inf  # The command stops waiting, unless it has no game at all.
+
+    @classmethod
+    def of_run(cls, minutes: float | None, deadline: float) -> "TimeLimit":
+        """`minutes` is the length of the whole run, and `deadline` the time of `time.monotonic` for the last start."""
+        if not minutes:
+            return cls()
+        last_start = time.time() + deadline - time.monotonic()
+        overtime = _OVERTIME_SHARE * 60 * minutes
+        return cls(last_start, last_start + overtime, last_start + overtime + max(overtime, _SECONDS_TO_DELIVER))
+
+
 class GameRequest(NamedTuple):
-    """Which games to play, and where they go. A game that has started is always played to its end."""
+    """Which games to play, and where they go."""
 
     name: str  # the player's name in the games' tags
     seed: Sequence[int]  # These numbers are appended to the config's seed.
@@ -59,6 +79,8 @@ class GameRequest(NamedTuple):
     lot_games: int | None = None
     lot_seconds: float | None = None
     rescue: Callable[[Games], object] | None = None  # After an error or Ctrl-C, it takes the place of `store`.
+    gives_up: Callable[[], bool] = lambda: False  # Then a thread that has finished any game drops its others.
+    time_limit: TimeLimit = TimeLimit()  # Other machines cannot call `goes_on`, and are told this.
 
 
 class _FinishedGames:
@@ -110,6 +132,10 @@ class SelfPlay:
         """Load a model in the config's runtime, and play the requested games with it."""
         self.play(self.config.chosen_runtime().load(model), request)
 
+    def play_live(self, network: SparseNetwork, request: GameRequest) -> None:
+        """Play with a network whose weights `request.store` may change."""
+        self.play(network, request)
+
     def play(self, evaluator: Evaluator, request: GameRequest) -> None:
         """Play the requested games. Several threads call the evaluator at once.
 
@@ -138,9 +164,14 @@ class SelfPlay:
             try:
                 rng = np.random.default_rng([config.seed, *request.seed, thread])
                 games = ParallelGames(evaluator, config, slots, self.starts, self.resignation, rng)
+                games_ended = 0
                 while not stop.is_set() and games.fill_slots(may_start):
-                    finished.waiting.extend(games.play_round())
+                    ended = games.play_round()
+                    finished.waiting.extend(ended)
                     between_rounds()
+                    games_ended += len(ended)
+                    if games_ended and request.gives_up():
+                        break
                 return games.evaluations
             except BaseException:
                 stop.set()

@@ -4,26 +4,38 @@ A task plays some games with the same code as a single machine, and returns them
 keeps one task running on each GPU of the cluster, or on each core if there are no GPUs.
 """
 
-import concurrent.futures
+import collections
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
 import onnx
 
+from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.errors import InputError
+from crazyengine.evaluation.sparse_network import SparseNetwork
+from crazyengine.jit import Array
 from DeepCrazyhouse.cluster import Cluster, NodeResources
-from DeepCrazyhouse.data.games import Games, Setup
+from DeepCrazyhouse.data.games import Games, Setup, join_games
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import GAMES_PER_THREAD, THREADS_PER_GPU, LoadedModel, Runtime
 from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
 from DeepCrazyhouse.rl.selfplay.resignation import FixedResignation, Observation
 
 # A task's batches shrink while its last games end. With several games in each slot, that is a small part of its time.
 _GAMES_PER_SLOT = 4
+_SECONDS_BETWEEN_WEIGHTS = 1  # Every node fetches each version.
+_POLL_SECONDS = 0.2
+
+
+class _LiveWeights(NamedTuple):
+    layout: str
+    arrays: Mapping[str, Array]
 
 
 class _SelfPlayTask(NamedTuple):
@@ -32,6 +44,7 @@ class _SelfPlayTask(NamedTuple):
     player_name: str
     seed: Sequence[int]
     games: int
+    time_limit: TimeLimit
 
 
 class _SelfPlayTaskResult(NamedTuple):
@@ -51,19 +64,31 @@ def _load_model(model: bytes, runtime: Runtime) -> LoadedModel:
     return runtime.load(onnx.load_model_from_string(model))
 
 
-def _play_task(model: bytes, starts: Sequence[Setup], task: _SelfPlayTask) -> _SelfPlayTaskResult:
+def _play_task(network: bytes | _LiveWeights, starts: Sequence[Setup], task: _SelfPlayTask) -> _SelfPlayTaskResult:
     """This function runs on a node of the cluster."""
     player = SelfPlay(task.config, starts[0].variant, starts)
     player.resignation = FixedResignation(task.resign_at)
     parts: list[Games] = []
-    request = GameRequest(name=task.player_name, seed=task.seed, store=parts.append, games=task.games)
-    player.play(_load_model(model, task.config.chosen_runtime()), request)
+    starts_asked = itertools.count()
+    request = GameRequest(
+        name=task.player_name,
+        seed=task.seed,
+        store=parts.append,
+        games=task.games,
+        # A task that begins late plays one game, so that even the shortest run gets some.
+        goes_on=lambda: next(starts_asked) == 0 or time.time() < task.time_limit.last_start,
+        gives_up=lambda: time.time() > task.time_limit.last_move,
+    )
+    if isinstance(network, _LiveWeights):
+        player.play(SparseNetwork(SPARSE_LAYOUTS[network.layout], network.arrays), request)
+    else:
+        player.play(_load_model(network, task.config.chosen_runtime()), request)
     observations = list(player.resignation.observations)
     return _SelfPlayTaskResult(parts=parts, evaluations=player.evaluations, observations=observations)
 
 
 class ClusterSelfPlay(SelfPlay):
-    """A player whose `play_model` sends the games to a cluster."""
+    """A player whose `play_model` and `play_live` send the games to a cluster."""
 
     def __init__(self, config: SelfPlayConfig, variant: str, cluster: Cluster) -> None:
         super().__init__(config, variant)
@@ -80,37 +105,69 @@ class ClusterSelfPlay(SelfPlay):
 
     def play_model(self, model: onnx.ModelProto, request: GameRequest) -> None:
         shared_model = self._cluster.share(model.SerializeToString())
+        self._play_tasks(lambda: shared_model, request)
+
+    def play_live(self, network: SparseNetwork, request: GameRequest) -> None:
+        """Each task gets the weights that the network had at most a moment before the task began."""
+        shared_weights = None
+        due = 0.0
+
+        def recent_weights() -> object:
+            nonlocal shared_weights, due
+            if time.monotonic() >= due:
+                shared_weights = self._cluster.share(_LiveWeights(network.layout.name, network.arrays))
+                due = time.monotonic() + _SECONDS_BETWEEN_WEIGHTS
+            return shared_weights
+
+        self._play_tasks(recent_weights, request)
+
+    def _play_tasks(self, shared_network: Callable[[], object], request: GameRequest) -> None:
+        """Free cores get their next task before any result is stored, since storing it may mean training on it."""
         shared_starts = self._cluster.share(self.starts)
-        games_per_thread = self.config.parallel_games or GAMES_PER_THREAD[self._on_gpus]
         task_numbers = itertools.count()
         games_left = request.games or math.inf
-        running: set[concurrent.futures.Future[_SelfPlayTaskResult]] = set()
-        while running or (games_left and request.goes_on()):
+        running: set[Future[_SelfPlayTaskResult]] = set()
+        results: collections.deque[Future[_SelfPlayTaskResult]] = collections.deque()
+        has_games = False
+        while running or results or (games_left and request.goes_on()):
+            done, running = wait(running, timeout=0 if results else _POLL_SECONDS, return_when=FIRST_COMPLETED)
+            results.extend(done)
             capacity = self._capacity()  # Nodes may join or die at any time.
-            threads = capacity.threads_per_task
-            while len(running) < capacity.tasks and games_left and request.goes_on():
+            # If the results pile up, the cores pause.
+            while max(len(running), len(results) - 1) < capacity.tasks and games_left and request.goes_on():
                 even_share = games_left / (capacity.tasks - len(running))
-                task = _SelfPlayTask(
-                    config=self._task_config(threads),
-                    resign_at=self.resignation.threshold,
-                    player_name=request.name,
-                    seed=[*request.seed, next(task_numbers)],
-                    games=math.ceil(min(even_share, _GAMES_PER_SLOT * threads * games_per_thread)),
-                )
-                gpus = 1 if self._on_gpus else 0
-                future = self._cluster.submit(_play_task, shared_model, shared_starts, task, cores=threads, gpus=gpus)
-                running.add(future)
+                task = self._task(request, next(task_numbers), capacity.threads_per_task, even_share)
+                resources = {"cores": capacity.threads_per_task, "gpus": int(self._on_gpus)}
+                running.add(self._cluster.submit(_play_task, shared_network(), shared_starts, task, **resources))
                 games_left -= task.games
-            done, running = concurrent.futures.wait(running, timeout=1, return_when=concurrent.futures.FIRST_COMPLETED)
-            for future in done:
-                self._take_result(future.result(), request)
+            if results:
+                has_games |= self._take_results(results, request)
+            elif has_games and time.time() > request.time_limit.last_result:
+                break
 
-    def _take_result(self, result: _SelfPlayTaskResult, request: GameRequest) -> None:
-        self.evaluations += result.evaluations
-        for observation in result.observations:
-            self.resignation.observe(observation.lowest_value, lost=observation.lost)
-        for part in result.parts:
-            request.store(part)
+    def _task(self, request: GameRequest, number: int, threads: int, most_games: float) -> _SelfPlayTask:
+        games_per_thread = self.config.parallel_games or GAMES_PER_THREAD[self._on_gpus]
+        return _SelfPlayTask(
+            config=self._task_config(threads),
+            resign_at=self.resignation.threshold,
+            player_name=request.name,
+            seed=[*request.seed, number],
+            games=math.ceil(min(most_games, _GAMES_PER_SLOT * threads * games_per_thread)),
+            time_limit=request.time_limit,
+        )
+
+    def _take_results(self, results: collections.deque[Future[_SelfPlayTaskResult]], request: GameRequest) -> bool:
+        """Store the first result, or as many as make up a lot. Return whether they had any game."""
+        parts: list[Games] = []
+        while results and sum(map(len, parts)) < (request.lot_games or 1):
+            result = results.popleft().result()
+            self.evaluations += result.evaluations
+            for observation in result.observations:
+                self.resignation.observe(observation.lowest_value, lost=observation.lost)
+            parts += result.parts
+        for lot in [join_games(parts)] if parts and request.lot_games else parts:
+            request.store(lot)
+        return bool(parts)
 
     def _task_config(self, threads: int) -> SelfPlayConfig:
         settings = self.config.model_dump(include=set(SelfPlayConfig.model_fields))

@@ -19,7 +19,7 @@ from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.rl.config import SPARSE_PRESET, RLConfig
 from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import SelfPlaySummary, summarize
-from DeepCrazyhouse.rl.selfplay.player import GameRequest
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, TimeLimit
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 from DeepCrazyhouse.training.presets import read_settings
 
@@ -91,6 +91,7 @@ def make_games(
                     store=store_part,
                     games=None if games is None else games - games_before,
                     goes_on=lambda: time.monotonic() < deadline,
+                    time_limit=TimeLimit.of_run(minutes, deadline),
                 )
                 player.play_model(network, request)
         summary = summarize(store, source)

@@ -81,6 +81,7 @@ class SparseNetwork:
         self.metadata = metadata or {}
         self._checks_weights = checks_weights
         self._name = name
+        self.arrays = arrays  # as they were given, for making a copy of the network elsewhere
         self.weights = self._weights_of(arrays)
 
     @property
@@ -93,6 +94,7 @@ class SparseNetwork:
         table = weights.position_table
         if (table.shape, table.dtype) != (self.weights.position_table.shape, self.weights.position_table.dtype):
             raise InputError(f"{self._name} cannot change its width or its precision.")
+        self.arrays = arrays
         self.weights = weights
 
     def _weights_of(self, arrays: Mapping[str, Array]) -> SparseWeights:

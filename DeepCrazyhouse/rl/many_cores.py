@@ -1,0 +1,31 @@
+"""A sparse run's defaults for more playing cores than its one training thread can keep up with.
+
+The learner trains on a fixed number of samples a second, so more cores cannot give it more samples. They can give it
+fresher ones, which are used fewer times, and better ones, from deeper searches.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+_CORES_FOR_THE_PRESET = 5  # With the preset's own settings, one learner keeps up with a little more than this.
+_MOST_GROWTH_OF_A_GENERATION = 8
+_FEWEST_PARALLEL_GAMES = 8
+
+
+def settings_for_cores(preset: Mapping[str, Any], playing_cores: int) -> dict[str, Any]:
+    """Return the settings that take the place of the preset's, which are none for a few cores."""
+    excess = playing_cores / _CORES_FOR_THE_PRESET
+    if excess <= 1:
+        return {}
+    # Freshness and depth gain equally, until each position is used only once. The rest goes into depth.
+    uses = max(preset["uses_per_position"] / math.sqrt(excess), 1)
+    depth = excess * uses / preset["uses_per_position"]
+    return {
+        "uses_per_position": round(uses, 2),
+        "simulations": round(preset["simulations"] * depth),
+        # Fewer games at once keep a task short, and so its weights fresh.
+        "parallel_games": max(round(preset["parallel_games"] / depth), _FEWEST_PARALLEL_GAMES),
+        # The cores wait at the end of each generation.
+        "games_per_generation": round(preset["games_per_generation"] * min(excess, _MOST_GROWTH_OF_A_GENERATION)),
+    }

@@ -1,0 +1,63 @@
+"""How many playing cores one sparse learner keeps up with on Ray: python benchmarks/learner.py [--cores N]
+
+The run has the settings that a cluster of N cores would get, but plays on this machine's. The figure is the players'
+CPU time for a position over the learner's, which includes talking to Ray, storing, exporting and the matches.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+from crazyengine.model_paths import model_file
+from DeepCrazyhouse.cluster import LOCAL
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.loop import run_rl
+from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
+from measuring import show
+
+MODEL = Path("bundled:crazyhouse")
+TIMED_GAMES = 500
+
+
+def config_for(cores: int, folder: Path, games: int) -> RLConfig:
+    config = RLConfig(export_dir=folder, generations=1, games_per_generation=games, cpu_count=1)
+    config.fill_in_sparse_defaults(cores)
+    return config
+
+
+def played_per_second(config: RLConfig) -> float:
+    """The positions of one core that does nothing but play."""
+    model = read_model(model_file(MODEL))
+    player = SelfPlay(config, "crazyhouse")
+    player.play_model(model, GameRequest(name="", seed=[], store=len, games=1))  # This loads the kernels.
+    parts: list[Games] = []
+    began = time.process_time()
+    player.play_model(model, GameRequest(name="", seed=[], store=parts.append, games=TIMED_GAMES))
+    return sum(part.positions for part in parts) / (time.process_time() - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cores", type=int, default=30)
+    parser.add_argument("--games", type=int, default=6000)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        run_rl(config_for(args.cores, Path(scratch, "warm-up"), games=20), MODEL)
+        config = config_for(args.cores, Path(scratch, "run"), args.games)
+        began = time.process_time()
+        run_rl(config, MODEL, ray=LOCAL)
+        learnt = Dataset(config.export_dir / "games").describe()["positions"] / (time.process_time() - began)
+    played = played_per_second(config)
+    show("simulations", config.simulations)
+    show("uses_per_position", config.uses_per_position)
+    show("one playing core, positions/s", played)
+    show("the learner on one core, positions/s", learnt)
+    show("playing cores that the learner keeps up with", learnt / played, at_least=args.cores)
+
+
+if __name__ == "__main__":
+    main()
