@@ -1,7 +1,8 @@
 """How many playing cores one sparse learner keeps up with on Ray: python benchmarks/learner.py [--cores N]
 
-The run has the settings that a cluster of N cores would get, but plays on this machine's. The figure is the players'
-CPU time for a position over the learner's, which includes talking to Ray, storing, exporting and the matches.
+The figure is a player's CPU time for a position over the learner's, which includes talking to Ray, storing, exporting
+and the matches. Both have the settings that N cores would get. But the learner is fed with quickly searched games,
+because a small machine has no other way to deliver them at a cluster's pace.
 """
 
 import argparse
@@ -20,7 +21,8 @@ from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import show
 
 MODEL = Path("bundled:crazyhouse")
-TIMED_GAMES = 500
+TIMED_GAMES = 300
+FEEDING_SIMULATIONS = 12
 
 
 def config_for(cores: int, folder: Path, games: int) -> RLConfig:
@@ -43,13 +45,14 @@ def played_per_second(config: RLConfig) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cores", type=int, default=30)
-    parser.add_argument("--games", type=int, default=6000)
+    parser.add_argument("--games", type=int, default=12_000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         run_rl(config_for(args.cores, Path(scratch, "warm-up"), games=20), MODEL)
         config = config_for(args.cores, Path(scratch, "run"), args.games)
+        feeding = config.model_copy(update={"simulations": FEEDING_SIMULATIONS})
         began = time.process_time()
-        run_rl(config, MODEL, ray=LOCAL)
+        run_rl(feeding, MODEL, ray=LOCAL)
         learnt = Dataset(config.export_dir / "games").describe()["positions"] / (time.process_time() - began)
     played = played_per_second(config)
     show("simulations", config.simulations)

@@ -248,15 +248,15 @@ def test_a_convolutional_network_trains_continuously_too(run, tmp_path):
     assert all(generation["steps"] and generation["metrics"]["policy_loss"] < 4 for generation in result["history"])
 
 
-@pytest.mark.parametrize("cores", [1, 5, 6, 30, 1000])
+@pytest.mark.parametrize("cores", [1, 4, 5, 30, 1000])
 def test_more_cores_search_deeper_and_never_ask_more_of_the_learner(cores):
     few = RLConfig()
-    few.fill_in_sparse_defaults(playing_cores=5)
+    few.fill_in_sparse_defaults(playing_cores=4)
     many = RLConfig()
     many.fill_in_sparse_defaults(playing_cores=cores)
     assert (few.simulations, few.uses_per_position) == (64, 3)
     assert many.uses_per_position >= 1
-    assert cores * many.uses_per_position / many.simulations <= 1.01 * 5 * few.uses_per_position / few.simulations
+    assert cores * many.uses_per_position / many.simulations <= 1.01 * 4 * few.uses_per_position / few.simulations
     given = RLConfig(simulations=10, uses_per_position=7)
     given.fill_in_sparse_defaults(playing_cores=cores)
     assert (given.simulations, given.uses_per_position) == (10, 7)

@@ -8,7 +8,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-_CORES_FOR_THE_PRESET = 5  # With the preset's own settings, one learner keeps up with a little more than this.
+_CORES_FOR_THE_PRESET = 4  # With the preset's own settings, one learner keeps up with so many, and has time to spare.
+_USES_FOR_TAKING_IN = 0.3  # Receiving, replaying and storing a position costs as much as using it so many times.
+_MOST_GROWTH_OF_A_TASK = 3
 _MOST_GROWTH_OF_A_GENERATION = 8
 _FEWEST_PARALLEL_GAMES = 8
 
@@ -18,14 +20,15 @@ def settings_for_cores(preset: Mapping[str, Any], playing_cores: int) -> dict[st
     excess = playing_cores / _CORES_FOR_THE_PRESET
     if excess <= 1:
         return {}
-    # Freshness and depth gain equally, until each position is used only once. The rest goes into depth.
+    # Freshness and depth gain about equally, until each position is used only once. The rest goes into depth.
     uses = max(preset["uses_per_position"] / math.sqrt(excess), 1)
-    depth = excess * uses / preset["uses_per_position"]
+    depth = excess * (uses + _USES_FOR_TAKING_IN) / (preset["uses_per_position"] + _USES_FOR_TAKING_IN)
+    parallel_games = preset["parallel_games"] * min(_MOST_GROWTH_OF_A_TASK / depth, 1)
     return {
         "uses_per_position": round(uses, 2),
         "simulations": round(preset["simulations"] * depth),
         # Fewer games at once keep a task short, and so its weights fresh.
-        "parallel_games": max(round(preset["parallel_games"] / depth), _FEWEST_PARALLEL_GAMES),
+        "parallel_games": max(round(parallel_games), _FEWEST_PARALLEL_GAMES),
         # The cores wait at the end of each generation.
         "games_per_generation": round(preset["games_per_generation"] * min(excess, _MOST_GROWTH_OF_A_GENERATION)),
     }
