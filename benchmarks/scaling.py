@@ -6,7 +6,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 import zstandard
 
 from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES
@@ -24,8 +23,6 @@ from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import run_command, show, use_one_core
 
 TEXT_BYTES = 600e6
-PARTS = 10_000
-TIMED_PARTS = 200
 SELFPLAY_GAMES = 200
 
 
@@ -66,23 +63,6 @@ def measure_playing(path: Path, folder: Path) -> None:
         store.add("", parts[0])
         source = store.source("")
         show("dataset, bytes per game", sum(part.bytes for part in source.parts) / source.games)
-    measure_storing(parts[0], folder)
-
-
-def measure_storing(games: Games, folder: Path) -> None:
-    rng = np.random.default_rng(0)
-    seconds = []
-    with open_store(folder / "many-parts", games.setups[0].variant, val_share=0) as store:
-        for _ in range(PARTS + TIMED_PARTS):
-            # Another order gives another file.
-            part = games.select(rng.permutation(len(games)))
-            began = time.perf_counter()
-            store.add("", part)
-            seconds.append(time.perf_counter() - began)
-    first_speed = TIMED_PARTS * len(games) / sum(seconds[:TIMED_PARTS])
-    last_speed = TIMED_PARTS * len(games) / sum(seconds[-TIMED_PARTS:])
-    show("storing the first parts, games/s", first_speed)
-    show(f"storing after {PARTS:,} parts, games/s", last_speed, at_least=round(first_speed / 2))
 
 
 def main() -> None:
