@@ -170,6 +170,15 @@ def first_batch(folder, rows=64):
     return layout, next(BatchMaker(layout, layout.policy()).in_order(dataset.sample_positions("train", rows), rows))
 
 
+def export_by_tracing(*arguments, **options):
+    """PyTorch's older ONNX exporter, which was its only one before version 2.5."""
+    import torch
+
+    if torch.__version__ >= "2.5":
+        options["dynamo"] = False
+    torch.onnx.export(*arguments, **options)
+
+
 def without(module):
     """The command, as it runs where a module is not installed."""
     return [sys.executable, "-c", f"import sys; sys.modules[{module!r}] = None; import DeepCrazyhouse.__main__"]

@@ -28,6 +28,7 @@ def command_line():
                 yield f"command {name}: argument {place} takes {parameter.nargs}"
                 continue
             default = parameter.default if isinstance(parameter.default, PLAIN_TYPES) else None
+            default = None if default is False else default  # Only click 8.2 gives a flag this default.
             for flag in parameter.opts:
                 yield f"command {name}: {flag}{' repeatable' * parameter.multiple} = {default!r}"
                 yield from (f"command {name}: {flag} {choice}" for choice in getattr(parameter.type, "choices", ()))

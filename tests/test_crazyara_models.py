@@ -25,7 +25,7 @@ from DeepCrazyhouse.nets.architectures import Architecture, build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.verify import probe_planes, run_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
-from driving import STORED, first_batch, tiny_config
+from driving import STORED, export_by_tracing, first_batch, tiny_config
 
 ENGINE = [sys.executable, "-c", "from DeepCrazyhouse.cli.uci import main; main()"]
 
@@ -57,7 +57,7 @@ def export_from_pytorch(path, planes=34, rows=None, opset=13, names=("value_out"
     with warnings.catch_warnings(action="ignore"):
         example = torch.zeros(rows or 1, planes, 8, 8)
         options = {"input_names": ["data"], "output_names": list(names), "dynamic_axes": axes, "opset_version": opset}
-        torch.onnx.export(net, example, path, dynamo=False, **options)
+        export_by_tracing(net, example, path, **options)
     return net
 
 

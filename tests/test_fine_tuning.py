@@ -11,7 +11,7 @@ from DeepCrazyhouse import InputError, TrainConfig, TrainerAgent, TrainObjects
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.training.logger import read_points
-from driving import TINY, convert, invoke, settings_of, tiny_config
+from driving import TINY, convert, export_by_tracing, invoke, settings_of, tiny_config
 
 SMALL = settings_of(batch_size=32, val_positions=64, cpu_count=1, context="cpu")
 
@@ -119,7 +119,7 @@ class Mixer(torch.nn.Module):
 @pytest.mark.parametrize("opset", [14, 17, 20])
 def test_an_imported_graph_may_hold_layer_norm_and_gelu(data, tmp_path, framework, opset):
     file = tmp_path / "mixer.onnx"
-    torch.onnx.export(Mixer(), (torch.zeros(1, 34, 8, 8),), file, opset_version=opset, dynamo=False)
+    export_by_tracing(Mixer(), (torch.zeros(1, 34, 8, 8),), file, opset_version=opset)
     settings = {key: value for key, value in TINY.items() if key not in ("blocks", "channels")}
     options = settings_of(**settings, framework=framework, layout="crazyhouse-v1", max_lr=0.01)
     # Training checks the exported model against the back end, and so the two against each other.

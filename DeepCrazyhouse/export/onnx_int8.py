@@ -54,16 +54,15 @@ def to_int8(
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         original_file = Path(folder, "original.onnx")
         folded_file = Path(folder, "folded.onnx")
-        ranges_file = Path(folder, "ranges.json")
         quantized_file = Path(folder, "quantized.onnx")
         write_file(original_file, models.with_batch_size(model, None).SerializeToString())
         quantization.quant_pre_process(original_file, folded_file, skip_symbolic_shape=True)
-        _calibrate(folded_file, planes, calibration, ranges_file=ranges_file)
+        own_ranges = _ranges_by_entropy(folded_file, planes) if calibration == "entropy" else {}
         quantization.quantize_static(
             folded_file,
             quantized_file,
-            calibrate_method=CALIBRATIONS[calibration],
-            calibration_cache_path=ranges_file,
+            _CalibrationBatches(planes),
+            extra_options={"TensorQuantOverrides": own_ranges},
             op_types_to_quantize=_QUANTIZED_OPERATORS,
             nodes_to_exclude=list(excluded),
             activation_type=quantization.QuantType.QUInt8,  # Signed activations are no faster than float32.
@@ -84,8 +83,8 @@ def _sparse_to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     return quantized
 
 
-def _calibrate(model_file: Path, planes: Array, calibration: str, *, ranges_file: Path) -> None:
-    """Measure the range of each activation, and write the ranges to a file.
+def _ranges_by_entropy(model_file: Path, planes: Array) -> dict[str, list[dict[str, Array]]]:
+    """Return the range of each activation, to override the one by min-max.
 
     `quantize_static` could do this too, but it gives the entropy method so few bins that the result equals min-max.
     """
@@ -93,8 +92,9 @@ def _calibrate(model_file: Path, planes: Array, calibration: str, *, ranges_file
         model_file,
         _QUANTIZED_OPERATORS,
         augmented_model_path=str(model_file.with_name("probe.onnx")),
-        calibrate_method=CALIBRATIONS[calibration],
+        calibrate_method=CALIBRATIONS["entropy"],
         extra_options={"num_bins": 1024, "num_quantized_bins": 512},
     )
     calibrator.collect_data(_CalibrationBatches(planes))
-    calibrate.save_tensors_data(calibrator.compute_data(), ranges_file)
+    ranges = {name: tensor.range_value for name, tensor in calibrator.compute_data().items()}
+    return {name: [{"rmin": lowest, "rmax": highest}] for name, (lowest, highest) in ranges.items()}

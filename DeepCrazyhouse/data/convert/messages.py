@@ -61,7 +61,9 @@ def warn_of_sources(sources: list[SourceRecord], manifest: Manifest) -> None:
     for source in manifest.current:
         if source.games:
             earliest_by_first_digest.setdefault(source.chunks[0].digest, source)
-    repeated, cut_off, empty = [], [], []
+    repeated = []
+    cut_off = []
+    empty = []
     for source in sources:
         if source.games and not source.unique:
             earliest = earliest_by_first_digest.get(source.chunks[0].digest, source)
