@@ -118,6 +118,8 @@ class Mixer(torch.nn.Module):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("opset", [14, 17, 20])
 def test_an_imported_graph_may_hold_layer_norm_and_gelu(data, tmp_path, framework, opset):
+    if opset == 20 and torch.__version__ < "2.4":
+        pytest.skip("this PyTorch cannot write the opset")
     file = tmp_path / "mixer.onnx"
     export_by_tracing(Mixer(), (torch.zeros(1, 34, 8, 8),), file, opset_version=opset)
     settings = {key: value for key, value in TINY.items() if key not in ("blocks", "channels")}
