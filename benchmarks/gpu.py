@@ -4,6 +4,7 @@ It needs the extra `dev`. `--device cpu --small` runs the same code on a toy net
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -146,8 +147,13 @@ def main() -> None:
     print(torch.__version__, "on", torch.cuda.get_device_name(device) if "cuda" in device else device, flush=True)
     test_workers = "0" if args.small else "4"
     tests = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-n", test_workers, "tests/test_pytorch.py"]
+    # The tests must find the installed package, and not the checkout's folder of that name, which lacks the presets.
+    environment = os.environ | {"PYTHONSAFEPATH": "1"}
     # The checks share the time in which games are made and kernels compile, and end before anything is timed.
-    with tempfile.TemporaryDirectory() as scratch, subprocess.Popen(tests, cwd=Path(__file__).parents[1]) as checks:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        subprocess.Popen(tests, cwd=Path(__file__).parents[1], env=environment) as checks,
+    ):
         data = Path(scratch, "data")
         run = Path(scratch, "run")
         generate_games(data, 50 if args.small else 15_000)

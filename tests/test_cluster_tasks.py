@@ -2,6 +2,7 @@
 
 import math
 import time
+import types
 from concurrent.futures import Future
 
 import pytest
@@ -10,8 +11,9 @@ from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.evaluation.sparse_network import SparseNetwork
 from DeepCrazyhouse.cluster import NodeResources
 from DeepCrazyhouse.nets.sparse import new_sparse_arrays
-from DeepCrazyhouse.rl.selfplay import ray_player
+from DeepCrazyhouse.rl.selfplay import player, ray_player
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.parallel_games import ParallelGames
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, TimeLimit
 from DeepCrazyhouse.rl.selfplay.ray_player import ClusterSelfPlay
 
@@ -86,3 +88,32 @@ def test_cores_get_work_before_the_learner_trains_and_later_tasks_get_its_weight
     play(cluster, network, games=8 * 32, store=train)
     assert tasks_when_training[0] == 4
     assert len({id(weights.arrays) for weights in cluster.networks}) > 2
+
+
+def test_ctrl_c_loses_no_game_that_has_arrived(network):
+    cluster = InstantCluster(cores=3)
+    parts = []
+
+    def interrupt(part):
+        parts.append(part)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        play(cluster, network, store=interrupt, rescue=parts.append)
+    assert sum(map(len, parts)) == 32 * len(cluster.networks)
+    assert len(cluster.networks) > 3
+
+
+def test_a_task_does_not_begin_a_round_that_would_end_too_late(network, monkeypatch):
+    now = 0
+    play_round = ParallelGames.play_round
+
+    def slow_round(games):
+        nonlocal now
+        now += 100
+        return play_round(games)
+
+    monkeypatch.setattr(ParallelGames, "play_round", slow_round)
+    monkeypatch.setattr(player, "time", types.SimpleNamespace(time=lambda: now, monotonic=time.monotonic))
+    assert 0 < play(InstantCluster(cores=1), network, games=32, time_limit=TimeLimit(last_move=15_050)) < 32
+    assert now == 15_000

@@ -260,3 +260,9 @@ def test_more_cores_search_deeper_and_never_ask_more_of_the_learner(cores):
     given = RLConfig(simulations=10, uses_per_position=7)
     given.fill_in_sparse_defaults(playing_cores=cores)
     assert (given.simulations, given.uses_per_position) == (10, 7)
+
+
+def test_training_after_self_play_needs_no_fitting_to_the_cores():
+    config = RLConfig(continuous=False)
+    config.fill_in_sparse_defaults(playing_cores=64)
+    assert (config.simulations, config.uses_per_position) == (64, 3)

@@ -92,7 +92,7 @@ def rl(
 @click.argument("source", type=PATH, metavar="RUN|MODEL")
 @click.option("-o", "--output", type=PATH, help="The dataset to make or add to, for a MODEL.")
 @click.option("--games", type=COUNT, help="End after this many games.")
-@click.option("--minutes", type=MINUTES, help="Start no game after this long.")
+@click.option("--minutes", type=MINUTES, help="Start no game after this long. On Ray, drop unfinished ones soon after.")
 @set_option
 @device_option
 @ray_option

@@ -79,15 +79,16 @@ class GameRequest(NamedTuple):
     lot_games: int | None = None
     lot_seconds: float | None = None
     rescue: Callable[[Games], object] | None = None  # After an error or Ctrl-C, it takes the place of `store`.
-    gives_up: Callable[[], bool] = lambda: False  # Then a thread that has finished any game drops its others.
     time_limit: TimeLimit = TimeLimit()  # Other machines cannot call `goes_on`, and are told this.
+    last_move: float = math.inf  # Once any game has ended, no round begins that would end after this `time.time`.
 
 
 class _FinishedGames:
-    """Any thread may add games to `waiting`. The calling thread hands them over in lots."""
+    """Any thread may add games. The calling thread hands them over in lots."""
 
     def __init__(self, request: GameRequest, config: SelfPlayConfig) -> None:
         self.waiting: collections.deque[PlayedGame] = collections.deque()
+        self.has_any = False
         self._request = request
         self._lot_games = request.lot_games or config.games_per_part
         self._lot_seconds = request.lot_seconds or _SECONDS_PER_PART
@@ -96,6 +97,11 @@ class _FinishedGames:
     @property
     def is_backed_up(self) -> bool:
         return len(self.waiting) > _MOST_LOTS_WAITING * self._lot_games
+
+    def add(self, games: Sequence[PlayedGame]) -> None:
+        if games:
+            self.waiting.extend(games)
+            self.has_any = True
 
     def hand_over_due(self) -> None:
         for _ in range(len(self.waiting) // self._lot_games):
@@ -164,13 +170,12 @@ class SelfPlay:
             try:
                 rng = np.random.default_rng([config.seed, *request.seed, thread])
                 games = ParallelGames(evaluator, config, slots, self.starts, self.resignation, rng)
-                games_ended = 0
                 while not stop.is_set() and games.fill_slots(may_start):
-                    ended = games.play_round()
-                    finished.waiting.extend(ended)
+                    began = time.time()
+                    finished.add(games.play_round())
+                    round_seconds = time.time() - began
                     between_rounds()
-                    games_ended += len(ended)
-                    if games_ended and request.gives_up():
+                    if finished.has_any and time.time() + round_seconds > request.last_move:
                         break
                 return games.evaluations
             except BaseException:

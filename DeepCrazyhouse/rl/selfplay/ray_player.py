@@ -23,6 +23,7 @@ from DeepCrazyhouse.cluster import Cluster, NodeResources
 from DeepCrazyhouse.data.games import Games, Setup, join_games
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets.runtimes import GAMES_PER_THREAD, THREADS_PER_GPU, LoadedModel, Runtime
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
 from DeepCrazyhouse.rl.selfplay.resignation import FixedResignation, Observation
@@ -77,7 +78,7 @@ def _play_task(network: bytes | _LiveWeights, starts: Sequence[Setup], task: _Se
         games=task.games,
         # A task that begins late plays one game, so that even the shortest run gets some.
         goes_on=lambda: next(starts_asked) == 0 or time.time() < task.time_limit.last_start,
-        gives_up=lambda: time.time() > task.time_limit.last_move,
+        last_move=task.time_limit.last_move,
     )
     if isinstance(network, _LiveWeights):
         player.play(SparseNetwork(SPARSE_LAYOUTS[network.layout], network.arrays), request)
@@ -85,6 +86,10 @@ def _play_task(network: bytes | _LiveWeights, starts: Sequence[Setup], task: _Se
         player.play(_load_model(network, task.config.chosen_runtime()), request)
     observations = list(player.resignation.observations)
     return _SelfPlayTaskResult(parts=parts, evaluations=player.evaluations, observations=observations)
+
+
+def _has_succeeded(future: Future[_SelfPlayTaskResult]) -> bool:
+    return future.done() and future.exception() is None
 
 
 class ClusterSelfPlay(SelfPlay):
@@ -129,21 +134,28 @@ class ClusterSelfPlay(SelfPlay):
         running: set[Future[_SelfPlayTaskResult]] = set()
         results: collections.deque[Future[_SelfPlayTaskResult]] = collections.deque()
         has_games = False
-        while running or results or (games_left and request.goes_on()):
-            done, running = wait(running, timeout=0 if results else _POLL_SECONDS, return_when=FIRST_COMPLETED)
-            results.extend(done)
-            capacity = self._capacity()  # Nodes may join or die at any time.
-            # If the results pile up, the cores pause.
-            while max(len(running), len(results) - 1) < capacity.tasks and games_left and request.goes_on():
-                even_share = games_left / (capacity.tasks - len(running))
-                task = self._task(request, next(task_numbers), capacity.threads_per_task, even_share)
-                resources = {"cores": capacity.threads_per_task, "gpus": int(self._on_gpus)}
-                running.add(self._cluster.submit(_play_task, shared_network(), shared_starts, task, **resources))
-                games_left -= task.games
-            if results:
-                has_games |= self._take_results(results, request)
-            elif has_games and time.time() > request.time_limit.last_result:
-                break
+        try:
+            while running or results or (games_left and request.goes_on()):
+                done, running = wait(running, timeout=0 if results else _POLL_SECONDS, return_when=FIRST_COMPLETED)
+                results.extend(done)
+                capacity = self._capacity()  # Nodes may join or die at any time.
+                # If the results pile up, the cores pause.
+                while max(len(running), len(results) - 1) < capacity.tasks and games_left and request.goes_on():
+                    even_share = games_left / (capacity.tasks - len(running))
+                    task = self._task(request, next(task_numbers), capacity.threads_per_task, even_share)
+                    resources = {"cores": capacity.threads_per_task, "gpus": int(self._on_gpus)}
+                    running.add(self._cluster.submit(_play_task, shared_network(), shared_starts, task, **resources))
+                    games_left -= task.games
+                if results:
+                    has_games |= self._take_results(results, request)
+                elif has_games and time.time() > request.time_limit.last_result:
+                    log.warning("The time is up, so %d task(s) that have not answered are left behind.", len(running))
+                    break
+        finally:
+            # After an error or Ctrl-C, the games that have arrived are still stored.
+            for future in [*results, *running]:
+                for part in future.result().parts if _has_succeeded(future) else []:
+                    (request.rescue or request.store)(part)
 
     def _task(self, request: GameRequest, number: int, threads: int, most_games: float) -> _SelfPlayTask:
         games_per_thread = self.config.parallel_games or GAMES_PER_THREAD[self._on_gpus]
@@ -160,6 +172,8 @@ class ClusterSelfPlay(SelfPlay):
         """Store the first result, or as many as make up a lot. Return whether they had any game."""
         parts: list[Games] = []
         while results and sum(map(len, parts)) < (request.lot_games or 1):
+            if parts and not _has_succeeded(results[0]):
+                break  # Its error is raised by the next call, once these games are safe.
             result = results.popleft().result()
             self.evaluations += result.evaluations
             for observation in result.observations:
