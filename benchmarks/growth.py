@@ -42,7 +42,7 @@ def convert(games: Path, output: Path, workers: int | None = None) -> float:
     converter = PGN2PlanesConverter(
         pgn_dir=games, data_dir=output, workers=workers, dataset_type="auto", log_lvl=logging.ERROR
     )
-    return converter.convert().seconds
+    return float(converter.convert().seconds)
 
 
 def write_inputs(text: bytes, folder: Path) -> dict[str, Path]:
