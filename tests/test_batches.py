@@ -158,15 +158,19 @@ def test_shares_of_a_small_dataset_make_up_the_batch_of_one_process(data):
         )
 
 
+def piece_placements(positions):
+    return [pieces.tobytes() for pieces in positions["pieces"]]
+
+
 def positions_of(rows):
-    return [position.tobytes() for piece in rows for position in piece.samples.positions[piece.rows]]
+    return [each for piece in rows for each in piece_placements(piece.samples.positions[piece.rows])]
 
 
 @pytest.mark.parametrize("format", ["games", "planes"])
 def test_each_rank_reads_only_its_share_and_together_they_serve_the_epoch(format, pgn_file, tmp_path, monkeypatch):
     convert(pgn_file, tmp_path, format=format, nb_games_per_file=5)
     whole = stream(tmp_path, batch_size=40, buffer_positions=7000)
-    every_position = {each.tobytes() for part in whole.parts for each in whole.dataset.samples(part).positions}
+    every_position = {each for part in whole.parts for each in piece_placements(whole.dataset.samples(part).positions)}
     read = []
     reader = "samples" if format == "planes" else "games"
     original = getattr(whole.dataset, reader)

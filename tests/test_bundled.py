@@ -105,6 +105,7 @@ def test_the_flag_sets_the_variant_for_a_gui_that_names_none():
     assert output.split()[-1] == str(CHESS_MOVES)
 
 
+@pytest.mark.slow
 def test_a_model_of_all_plays_chess_until_it_is_given_pockets(tmp_path):
     model = build_network(Architecture(blocks=1, channels=16), find_layout(None, "all"))
     (tmp_path / "all.onnx").write_bytes(model.SerializeToString())

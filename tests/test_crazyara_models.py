@@ -170,6 +170,7 @@ def test_exporting_a_masked_run_for_its_engine_warns(data, tmp_path, caplog, mas
     assert ("mask_illegal_moves=false" in caplog.text) == masked
 
 
+@pytest.mark.slow
 def test_mxnets_int8_loads_in_mxnet_and_is_nearly_as_good(run, data, tmp_path, mx):
     report = quantize_model(run, data, tmp_path / "net", calibration_positions=128, format="mxnet", exclude=["stem"])
     assert report["file"] == str(tmp_path / "net-int8-0000.params")

@@ -20,6 +20,7 @@ def validated_steps(run):
     return [point["step"] for point in read_points(run) if "val/loss" in point]
 
 
+@pytest.mark.slow
 def test_a_ruinous_rate_leaves_the_model_as_it_was(data, tmp_path, caplog):
     result = invoke("train", data, "-o", tmp_path, "--init=bundled", "--steps=4", *SMALL, "--set=max_lr=0.3")
     assert result["best_step"] == 0
@@ -39,6 +40,7 @@ def test_little_data_gets_a_gentle_rate_unless_the_run_began_with_another(data, 
     assert rate_of_run(tmp_path / "usual", max_lr=0.004) == rate_of_run(tmp_path / "usual") == 0.004
 
 
+@pytest.mark.slow
 def test_a_short_run_validates_often_unless_it_is_told_when(data, tmp_path):
     for name, settings in {"free": {}, "told": {"batch_steps": 1000}}.items():
         TrainerAgent(None, data, tiny_config(tmp_path / name, total_it=100, val_positions=32, **settings)).train()

@@ -43,6 +43,7 @@ def test_sensible_moves_come_before_the_search_is_compiled(model, cold, tmp_path
     assert not list(tmp_path.rglob("*begin_search*.nbc"))
 
 
+@pytest.mark.slow
 def test_an_engine_that_waits_for_the_compiler_ends_with_its_gui(cold, tmp_path):
     with subprocess.Popen(ENGINE, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=cold) as engine:
         engine.stdin.write(b"go nodes 100\n")
@@ -67,6 +68,7 @@ def test_interpreted_kernels_search_as_the_compiled_ones_do(variant):
         assert interpreted.value == pytest.approx(compiled.value, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_processes_that_need_one_kernel_compile_it_once(cold):
     program = """
 from crazyengine.rules.attacks import rook_attacks

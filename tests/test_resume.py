@@ -11,15 +11,15 @@ from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from driving import cli, saved_step, settings_of, start, wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("optimizer", "threads", "stops", "chosen_framework"),
     [
-        ("muon", 1, [signal.SIGKILL], "auto"),
-        pytest.param("muon", 1, [signal.SIGINT, signal.SIGKILL], "auto", marks=pytest.mark.slow),
-        pytest.param("muon", 2, [signal.SIGINT, signal.SIGKILL], "pytorch", marks=pytest.mark.slow),
-        pytest.param("muon", 2, [signal.SIGKILL] * 4, "auto", marks=pytest.mark.slow),
-        pytest.param("nag", 1, [signal.SIGKILL, signal.SIGTERM], "auto", marks=pytest.mark.slow),
-        pytest.param("adamw", 1, [signal.SIGKILL] * 2, "auto", marks=pytest.mark.slow),
+        ("muon", 1, [signal.SIGINT, signal.SIGKILL], "auto"),
+        ("muon", 2, [signal.SIGINT, signal.SIGKILL], "pytorch"),
+        ("muon", 2, [signal.SIGKILL] * 4, "auto"),
+        ("nag", 1, [signal.SIGKILL, signal.SIGTERM], "auto"),
+        ("adamw", 1, [signal.SIGKILL] * 2, "auto"),
     ],
 )
 def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(

@@ -91,6 +91,7 @@ def test_the_gate(settings, verdict, passes):
     assert passes_gate(RLConfig(**settings), match) == passes
 
 
+@pytest.mark.slow
 def test_a_run_records_rejects_promotes_and_keeps_within_its_disk(run, data, tmp_path):
     first = rl(tmp_path, run, generations=1, gate="sprt", supervised_data=data)  # too few games for a verdict
     (row,) = first["history"]

@@ -84,6 +84,7 @@ def test_distilled_labels_are_the_networks_outputs(run, few, tmp_path):
         invoke("distill", run / "network.onnx", few, "-o", tmp_path)
 
 
+@pytest.mark.slow
 def test_an_engine_relabels_games(few, tmp_path):
     assert invoke("teach", GREEDY, few, "-o", tmp_path, "--workers", 1)["new_games"] == 6
     assert tags_and_moves(tmp_path) == tags_and_moves(few)

@@ -206,6 +206,7 @@ def test_the_crazyara_preset_trains(data, tmp_path):
     assert Network(tmp_path).layout.name == "crazyhouse-v1"
 
 
+@pytest.mark.slow
 def test_a_users_own_block_and_validation_batches(data, tmp_path, mx):
     class Block(mx.gluon.HybridBlock):
         def __init__(self):

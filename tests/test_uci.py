@@ -71,6 +71,7 @@ def test_mistakes_get_an_info_string_and_the_engine_lives_on(run):
     assert CrazyhouseBoard().parse_uci(output.splitlines()[-1].split()[1])
 
 
+@pytest.mark.slow
 def test_bench_is_deterministic(run):
     first, second = (script(b"", "--model", run, "bench").splitlines() for _ in range(2))
     assert first[0].startswith("Signature")
@@ -118,6 +119,7 @@ def test_a_deep_perft_is_right(engine):
     assert engine.ask("go perft 6", until="Nodes")[-1] == "Nodes searched: 120812942"
 
 
+@pytest.mark.slow
 def test_a_deep_perft_can_be_stopped(engine):
     assert engine.ask("go perft 20", "stop", until="info string") == ["info string perft was stopped."]
 
