@@ -6,6 +6,7 @@ import shutil
 import signal
 
 import chess
+import click
 import numpy as np
 import pytest
 
@@ -22,6 +23,7 @@ from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
 from DeepCrazyhouse.rl.record import Generation, RLRecord
 from DeepCrazyhouse.rl.replay_buffer import ReplayBuffer
 from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation
+from DeepCrazyhouse.training.backends.sparse import SparseBackend
 from driving import cli_json, invoke, made_once, saved_step, settings_of, start, wait_for
 from processes import kill
 
@@ -266,3 +268,13 @@ def test_training_after_self_play_needs_no_fitting_to_the_cores():
     config = RLConfig(continuous=False)
     config.fill_in_sparse_defaults(playing_cores=64)
     assert (config.simulations, config.uses_per_position) == (64, 3)
+
+
+def test_ctrl_c_is_heard_even_in_a_destructor_of_the_framework(tmp_path, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(SparseBackend, "step", lambda *_: Interrupted() and None)
+    with pytest.raises(click.Abort):
+        rl(tmp_path, 1, games_per_generation=10, anchor_games=0)

@@ -33,6 +33,7 @@ from DeepCrazyhouse.training.backends.base import WEIGHTS_PREFIX, Backend, weigh
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation
 from DeepCrazyhouse.training.config import TrainObjects
+from DeepCrazyhouse.training.interrupts import deferred_interrupts
 from DeepCrazyhouse.training.loop import DivergenceError
 from DeepCrazyhouse.training.metrics import PositionGroups, measure, total_loss
 from DeepCrazyhouse.training.schedules import make_plan
@@ -109,7 +110,10 @@ class ContinuousTrainer:
         while generation.steps < due and self._replay.training.size:
             # Many games may come at once from workers, and the average and the checkpoint must not wait for them all.
             steps = min(due - generation.steps, self._config.average_steps // 4 + 1)
-            self._take_steps(steps, share_of_run(self._config, self._record, self._games))
+            with deferred_interrupts() as interrupt:
+                self._take_steps(steps, share_of_run(self._config, self._record, self._games))
+            if interrupt.is_set():
+                raise KeyboardInterrupt
             self._update_average(steps)
             self._count_steps(generation)
             if time.monotonic() >= self._checkpoint_due:

@@ -6,10 +6,8 @@ best checkpoint's weights and optimizer state, while the data and the schedules 
 
 import contextlib
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
@@ -23,6 +21,7 @@ from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.distributed import DistributedContext
+from DeepCrazyhouse.training.interrupts import deferred_interrupts
 from DeepCrazyhouse.training.logger import TrainingLogger
 from DeepCrazyhouse.training.metrics import Metrics, total_loss
 from DeepCrazyhouse.training.run_files import RunFiles
@@ -42,21 +41,6 @@ class DivergenceError(WorkFailedError):
 class PreparedBatch(NamedTuple):
     inputs: Any  # The planes and targets, in the back end's own form.
     cursor: Cursor  # Where the stream continues after this batch.
-
-
-@contextlib.contextmanager
-def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Make Ctrl-C and SIGTERM set an event rather than raise, so that a step is never left half done."""
-    interrupt = threading.Event()
-    earlier_handlers = {}
-    if threading.current_thread() is threading.main_thread():  # Python allows no other thread to handle signals.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            earlier_handlers[number] = signal.signal(number, lambda *_: interrupt.set())
-    try:
-        yield interrupt
-    finally:
-        for number, handler in earlier_handlers.items():
-            signal.signal(number, handler)
 
 
 @dataclass(kw_only=True)
@@ -88,7 +72,7 @@ class TrainingLoop:
         share = Share(rank=self.distributed.rank, world_size=self.distributed.world_size)
         batch_rows = self.stream.batch_rows(self.progress.cursor, share)
         batches = prepared_ahead(batch_rows, self._prepare_batch, self.backend.feeding_threads)
-        with _deferred_interrupts() as interrupt, contextlib.closing(batches):
+        with deferred_interrupts() as interrupt, contextlib.closing(batches):
             if self.start_competes and self.progress.best is None and not self.progress.seconds:
                 self._validate(is_start=True)
             self._save_checkpoint()
