@@ -1,4 +1,4 @@
-"""How many playing cores one sparse learner keeps up with on Ray: python benchmarks/learner.py [--cores N]
+"""How many playing cores one sparse learner keeps up with on Ray: python benchmarks/learner.py MODEL [--cores N]
 
 The figure is a player's CPU time for a position over the learner's, which includes talking to Ray, storing, exporting
 and the matches. Both have the settings that N cores would get. But the learner is fed with quickly searched games,
@@ -14,13 +14,13 @@ from crazyengine.model_paths import model_file
 from DeepCrazyhouse.cluster import LOCAL
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import show
 
-MODEL = Path("bundled:crazyhouse")
 TIMED_GAMES = 300
 FEEDING_SIMULATIONS = 12
 
@@ -31,10 +31,10 @@ def config_for(cores: int, folder: Path, games: int) -> RLConfig:
     return config
 
 
-def played_per_second(config: RLConfig) -> float:
+def played_per_second(path: Path, config: RLConfig) -> float:
     """The positions of one core that does nothing but play."""
-    model = read_model(model_file(MODEL))
-    player = SelfPlay(config, "crazyhouse")
+    model = read_model(model_file(path))
+    player = SelfPlay(config, models.layout_of(model).variant)
     player.play_model(model, GameRequest(name="", seed=[], store=len, games=1))  # This loads the kernels.
     parts: list[Games] = []
     began = time.process_time()
@@ -44,17 +44,18 @@ def played_per_second(config: RLConfig) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
     parser.add_argument("--cores", type=int, default=30)
     parser.add_argument("--games", type=int, default=12_000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        run_rl(config_for(args.cores, Path(scratch, "warm-up"), games=20), MODEL)
+        run_rl(config_for(args.cores, Path(scratch, "warm-up"), games=20), args.model)
         config = config_for(args.cores, Path(scratch, "run"), args.games)
         feeding = config.model_copy(update={"simulations": FEEDING_SIMULATIONS})
         began = time.process_time()
-        run_rl(feeding, MODEL, ray=LOCAL)
+        run_rl(feeding, args.model, ray=LOCAL)
         learnt = Dataset(config.export_dir / "games").describe()["positions"] / (time.process_time() - began)
-    played = played_per_second(config)
+    played = played_per_second(args.model, config)
     show("simulations", config.simulations)
     show("uses_per_position", config.uses_per_position)
     show("one playing core, positions/s", played)
