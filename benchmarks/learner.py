@@ -25,8 +25,9 @@ TIMED_GAMES = 300
 FEEDING_SIMULATIONS = 12
 
 
-def config_for(cores: int, folder: Path, games: int) -> RLConfig:
+def config_for(model: Path, cores: int, folder: Path, games: int) -> RLConfig:
     config = RLConfig(export_dir=folder, generations=1, games_per_generation=games, cpu_count=1)
+    config.adopt(read_model(model, "float32"))
     config.fill_in_sparse_defaults(cores)
     return config
 
@@ -49,8 +50,8 @@ def main() -> None:
     parser.add_argument("--games", type=int, default=12_000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        run_rl(config_for(args.cores, Path(scratch, "warm-up"), games=20), args.model)
-        config = config_for(args.cores, Path(scratch, "run"), args.games)
+        run_rl(config_for(args.model, args.cores, Path(scratch, "warm-up"), games=20), args.model)
+        config = config_for(args.model, args.cores, Path(scratch, "run"), args.games)
         feeding = config.model_copy(update={"simulations": FEEDING_SIMULATIONS})
         began = time.process_time()
         run_rl(feeding, args.model, ray=LOCAL)
