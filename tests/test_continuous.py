@@ -278,3 +278,11 @@ def test_ctrl_c_is_heard_even_in_a_destructor_of_the_framework(tmp_path, monkeyp
     monkeypatch.setattr(SparseBackend, "step", lambda *_: Interrupted() and None)
     with pytest.raises(click.Abort):
         rl(tmp_path, 1, games_per_generation=10, anchor_games=0)
+
+
+def test_a_wider_network_leaves_the_learner_less_time():
+    narrow = RLConfig(width=256)
+    wide = RLConfig(width=512)
+    for config in (narrow, wide):
+        config.fill_in_sparse_defaults(playing_cores=30)
+    assert wide.simulations > narrow.simulations

@@ -15,11 +15,13 @@ _MOST_GROWTH_OF_A_GENERATION = 8
 _FEWEST_PARALLEL_GAMES = 8
 
 
-def settings_for_cores(preset: Mapping[str, Any], playing_cores: int) -> dict[str, Any]:
+def settings_for_cores(preset: Mapping[str, Any], playing_cores: int, width: int) -> dict[str, Any]:
     """Return the settings that take the place of the preset's, which are none for a few cores."""
-    excess = playing_cores / _CORES_FOR_THE_PRESET
-    if excess <= 1:
+    if playing_cores <= _CORES_FOR_THE_PRESET:
         return {}
+    # Twice the width slows the learner down about 1.4 times as much as the players.
+    cost_of_width = math.sqrt(max(width / preset["width"], 1))
+    excess = cost_of_width * playing_cores / _CORES_FOR_THE_PRESET
     # Freshness and depth gain about equally, until each position is used only once. The rest goes into depth.
     uses = max(preset["uses_per_position"] / math.sqrt(excess), 1)
     depth = excess * (uses + _USES_FOR_TAKING_IN) / (preset["uses_per_position"] + _USES_FOR_TAKING_IN)
