@@ -109,7 +109,7 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
         """Call this once the network is known to be sparse."""
         defaults = read_settings(SPARSE_PRESET, kind=RLConfig)
         trains_afterwards = "continuous" in self.model_fields_set and not self.continuous
-        width = self.width if "width" in self.model_fields_set else defaults["width"]
+        width = self.width or defaults["width"]
         fitted = {} if trains_afterwards else settings_for_cores(defaults, playing_cores, width)
         defaults |= fitted
         if chosen := [f"{key}={value}" for key, value in fitted.items() if key not in self.model_fields_set]:
