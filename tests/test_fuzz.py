@@ -30,9 +30,8 @@ from DeepCrazyhouse.data.pgn.reader import read_chunk
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset, game_texts
-from DeepCrazyhouse.data.store.part_reader import open_part, read_array, read_games
+from DeepCrazyhouse.data.store.part_reader import read_games
 from DeepCrazyhouse.data.store.parts import PartWriter
-from DeepCrazyhouse.data.store.read_errors import report_damage
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets.model_files import describe_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
@@ -226,13 +225,8 @@ def test_a_part_may_use_only_known_compressors(codec, tmp_path):
             if name == "moves/.zarray":
                 content = json.dumps(json.loads(content) | {"compressor": {"id": codec}})
             new.writestr(name, content)
-    with (
-        pytest.raises(InputError, match=r"damaged.*(pickle|moves is packed by other means)"),
-        report_damage(tmp_path / "a"),
-    ):
-        read_array(open_part(tmp_path / "a"), "moves")
-    # The games themselves are read without asking zarr for a codec.
-    assert len(read_games(tmp_path / "a", "all")) == 1
+    with pytest.raises(InputError, match=r"damaged.*(pickle|moves is packed by other means)"):
+        read_games(tmp_path / "a", "chess")
 
 
 def with_a_changed_graph(rng, content):

@@ -115,6 +115,14 @@ def _shared_setup(variant: str, fen: str, chess960: bool) -> Setup:
     return Setup(variant, fen, chess960)
 
 
+def _check_declared_form(metadata: dict[str, Any], name: str) -> None:
+    """Raises ValueError unless zarr's metadata describes the array as `PartWriter` writes it."""
+    if metadata["filters"] or metadata["compressor"]["id"] != "zstd":
+        raise ValueError(f"the array {name} is packed by other means than zstd")
+    if np.dtype(metadata["dtype"]) != GAME_ARRAYS[name] or len(metadata["shape"]) != 1:
+        raise ValueError(f"{name} has another type")
+
+
 def _unpack_games(archive: zipfile.ZipFile, variant: str, names: Container[str]) -> Games:
     """Each array of the games is one zstd chunk. Going through zarr would take ten times as long for a small part."""
     members = set(archive.namelist())
@@ -122,6 +130,7 @@ def _unpack_games(archive: zipfile.ZipFile, variant: str, names: Container[str])
     for name, dtype in GAME_ARRAYS.items():
         only_chunk = f"{name}/0"
         if name in names and only_chunk in members:
+            _check_declared_form(json.loads(_read_member(archive, f"{name}/.zarray")), name)
             arrays[name] = np.frombuffer(numcodecs.Zstd().decode(_read_member(archive, only_chunk)), dtype).copy()
         else:
             arrays[name] = np.zeros(0, dtype)
