@@ -24,6 +24,8 @@ VALUE_UNITS = LANES
 QUERY_UNITS = LANES
 LEAKY_SLOPE = 0.1  # Of the value's hidden layer, whose few units must not die.
 
+_BLOCK = 4 * LANES  # So many hidden units are summed in one pass over the features.
+
 
 class SparseWeights(NamedTuple):
     """The weights in the form that the kernels want. All but the tables are float32."""
@@ -73,12 +75,40 @@ def count_moves(encoded: Array) -> int:
 
 
 @inline
+def _store_hidden(weights: SparseWeights, total: Lanes, start: int, hidden: Array) -> None:
+    scales = lanes.load(weights.position_scales, start)
+    bias = lanes.load(weights.hidden_bias, start)
+    lanes.store(hidden, start, lanes.multiply_add(lanes.to_float(total), scales, bias))
+
+
+@inline
+def _compute_block(weights: SparseWeights, features: Array, count: int, start: int, hidden: Array) -> None:
+    """Four sums at once read whole cache lines, and look each row up a quarter as often."""
+    row = weights.position_table[features[0]]
+    first = lanes.load(row, start)
+    second = lanes.load(row, start + LANES)
+    third = lanes.load(row, start + 2 * LANES)
+    fourth = lanes.load(row, start + 3 * LANES)
+    for i in range(1, count):
+        row = weights.position_table[features[i]]
+        first = lanes.add(first, lanes.load(row, start))
+        second = lanes.add(second, lanes.load(row, start + LANES))
+        third = lanes.add(third, lanes.load(row, start + 2 * LANES))
+        fourth = lanes.add(fourth, lanes.load(row, start + 3 * LANES))
+    _store_hidden(weights, first, start, hidden)
+    _store_hidden(weights, second, start + LANES, hidden)
+    _store_hidden(weights, third, start + 2 * LANES, hidden)
+    _store_hidden(weights, fourth, start + 3 * LANES, hidden)
+
+
+@inline
 def compute_hidden(weights: SparseWeights, features: Array, count: int, hidden: Array) -> None:
     """Write the hidden units, before their ReLU."""
-    for start in range(0, len(hidden), LANES):
-        total = lanes.to_float(sum_of_rows(weights.position_table, features, count, start))
-        scales = lanes.load(weights.position_scales, start)
-        lanes.store(hidden, start, lanes.multiply_add(total, scales, lanes.load(weights.hidden_bias, start)))
+    in_whole_blocks = len(hidden) - len(hidden) % _BLOCK
+    for start in range(0, in_whole_blocks, _BLOCK):
+        _compute_block(weights, features, count, start, hidden)
+    for start in range(in_whole_blocks, len(hidden), LANES):
+        _store_hidden(weights, sum_of_rows(weights.position_table, features, count, start), start, hidden)
 
 
 @inline

@@ -12,9 +12,12 @@ if TYPE_CHECKING:
     from crazyengine.search.forest import Forest
 
 _EXPECTED_MOVES_LEFT = 25
+_EXPECTED_MOVES_LEFT_IN_SUDDEN_DEATH = 40  # Nothing refills the clock, so a long game needs a reserve.
+_MOST_EVEN_SHARES = 3  # Only a hard choice takes so long. Most searches stop early.
+_SHARE_OF_THE_REST_FOR_A_RIVAL = 0.4
 _MOST_SHARE_OF_CLOCK = 0.4
 _MOST_SHARE_OF_CLOCK_ON_LAST_MOVE = 0.8
-_SHARE_OF_TIME_FOR_A_SHORTER_MATE = 0.25
+_SHARE_OF_TIME_FOR_A_SHORTER_MATE = 0.1
 _SIMULATIONS_PER_MOVE_OF_GO_MATE = 100_000
 _SECONDS_BETWEEN_CHECKS = 0.01
 _MOST_SECONDS_WHEN_ABANDONED = 30
@@ -47,15 +50,16 @@ class SearchLimits:
         return min(limits, default=None)
 
     def seconds(self, overhead: float) -> float:
-        """How long to think. `overhead` is kept back for the delays between the engine and the clock."""
+        """How long to think at most. `overhead` is kept back for the delays between the engine and the clock."""
         allowed = math.inf
         if self.move_time is not None:
             allowed = self.move_time - min(overhead, self.move_time / 10)
         if self.clock is not None:
-            moves_left = min(self.moves_to_go or _EXPECTED_MOVES_LEFT, _EXPECTED_MOVES_LEFT)
+            expected_moves = _EXPECTED_MOVES_LEFT if self.increment else _EXPECTED_MOVES_LEFT_IN_SUDDEN_DEATH
+            moves_left = min(self.moves_to_go or expected_moves, expected_moves)
             even_share = self.clock / moves_left + self.increment - overhead
             most_share = _MOST_SHARE_OF_CLOCK_ON_LAST_MOVE if moves_left == 1 else _MOST_SHARE_OF_CLOCK
-            allowed = min(allowed, even_share, most_share * (self.clock - overhead))
+            allowed = min(allowed, _MOST_EVEN_SHARES * even_share, most_share * (self.clock - overhead))
         return max(allowed, 0.0)
 
 
@@ -85,7 +89,7 @@ class SearchControl:
 
 
 def _can_stop_early(forest: "Forest", limits: SearchLimits, spent: float, allowed: float, speed: float) -> bool:
-    """Whether the rest of the allowed seconds cannot change the move, at a `speed` in simulations a second."""
+    """Whether the rest of the allowed seconds is unlikely to change the move, at a `speed` in simulations a second."""
     best, *rivals = forest.lines(0, 2)
     moves_to_win = best.mate if best.mate is not None and best.mate > 0 else math.inf
     if limits.mate is not None and moves_to_win <= limits.mate:
@@ -97,8 +101,12 @@ def _can_stop_early(forest: "Forest", limits: SearchLimits, spent: float, allowe
         return True
     if moves_to_win < math.inf and spent > _SHARE_OF_TIME_FOR_A_SHORTER_MATE * allowed:
         return True
-    # This is lc0's smart pruning: the second move could not catch up even if it got every remaining simulation.
-    return best.visits - rivals[0].visits > speed * (allowed - spent)
+    rival = rivals[0]
+    if rival.visits and rival.value > best.value:
+        return False
+    # This is lc0's smart pruning: the second move could not catch up with the simulations that it can hope for.
+    lead = best.visits - (0 if rival.mate is not None else rival.visits)
+    return lead > _SHARE_OF_THE_REST_FOR_A_RIVAL * speed * (allowed - spent)
 
 
 def _ends_soon(forest: "Forest", limits: SearchLimits, seconds_left: float, speed: float) -> bool:

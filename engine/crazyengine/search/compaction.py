@@ -6,6 +6,7 @@ so no second pool is needed.
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.outcome import WIN
+from crazyengine.search.transpositions import remember_all_nodes
 from crazyengine.search.tree import NONE, ROOT, Tree, edge_pool_use
 
 # The lines of a proof are needed to play the mate out, so their visits count this many times and they are cut last.
@@ -79,6 +80,7 @@ def keep_subtree(tree: Tree, new_root: int, fewest_visits: int, new_indices: Arr
     _move_edges(tree, new_indices)
     _move_nodes(tree, new_indices)
     tree.state.node_count = kept
+    remember_all_nodes(tree)
 
 
 @inline

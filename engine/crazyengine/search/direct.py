@@ -25,11 +25,13 @@ from crazyengine.rules.position import Position
 from crazyengine.search.backup import back_up
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import continue_descent, descend, expand, is_searching, prepare_root
+from crazyengine.search.history import add_move_history, corrected_value, learn_from_simulation
 from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch, allocate_scratch
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import is_solved
+from crazyengine.search.transpositions import borrowed_value, find_twin, remember_node
 from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at, unlock
 
 # Looking for a mate in two at the root would slow the small searches of self-play down.
@@ -76,25 +78,58 @@ def _give_priors(
         features.moves[i] = tree.edges[node.first_edge + i].move
     find_move_features(features.board[0], features.survey[0], features.moves, node.edge_count, features.move_features)
     compute_logits(weights, scratch.hidden, features.move_features, node.edge_count, logits)
+    if settings.history_weight:
+        add_move_history(tree, index, settings.history_weight, logits)
     set_priors(node, tree.edges, logits, settings)
     node.lacks_priors = False
 
 
 @inline
+def _twin_of(tree: Tree, index: int, settings: SearchSettings) -> int:
+    return find_twin(tree, index) if settings.transpositions and index != ROOT else NONE
+
+
+@inline
+def _evaluate(
+    tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: NetworkScratch
+) -> float:
+    """The value of a node that has just been expanded."""
+    node = tree.nodes[index]
+    node.lacks_priors = True
+    twin = _twin_of(tree, index, settings)
+    if twin != NONE:
+        node.network_value = borrowed_value(tree.nodes[twin])
+        return as_float64(node.network_value)
+    remember_node(tree, index)
+    _compute_hidden(tree.positions[index], weights, scratch)
+    node.network_value = value_of(weights, scratch.hidden)
+    scratch.evaluations[0] += 1
+    return corrected_value(tree, index, settings.bias_weight)
+
+
+@inline
 def _finish_simulation(
-    tree: Tree, index: int, weights: SparseWeights, network_scratch: NetworkScratch, scratch: SearchScratch
+    tree: Tree,
+    index: int,
+    twin: int,
+    settings: SearchSettings,
+    weights: SparseWeights,
+    network_scratch: NetworkScratch,
+    scratch: SearchScratch,
 ) -> None:
     node = tree.nodes[index]
-    # A descent also ends at a node that is proven, or that has edges but lies at the greatest depth.
+    value = as_float64(node.network_value) if twin == NONE else borrowed_value(tree.nodes[twin])
+    # A descent also ends at a node that is proven, that follows its twin, or that lies at the greatest depth.
     if node.proof == ONGOING and node.edge_count == 0:
         expand(tree, index, scratch.moves)
         if node.proof == ONGOING:
-            _compute_hidden(tree.positions[index], weights, network_scratch)
-            node.network_value = value_of(weights, network_scratch.hidden)
-            node.lacks_priors = True
-            network_scratch.evaluations[0] += 1
+            value = _evaluate(tree, index, settings, weights, network_scratch)
+    if node.proof != ONGOING and index != ROOT:
+        value = as_float64(node.proof)
     unlock(tree, node)
-    back_up(tree, index, as_float64(node.network_value), 0.0)
+    if settings.history_weight or settings.bias_weight:
+        learn_from_simulation(tree, index, value)
+    back_up(tree, index, value, 0.0)
 
 
 @inline
@@ -152,9 +187,13 @@ def _simulate_in_tree(
             return
 
         index = descend(tree, settings)
+        twin = NONE
         if index != NONE and tree.nodes[index].lacks_priors and tree.nodes[index].edge_count:
-            _give_priors(tree, index, settings, weights, network_scratch, scratch.move_logits)
-            index = continue_descent(tree, index, settings)
+            # A node grows no subtree of its own until it has as many visits as its twin.
+            twin = _twin_of(tree, index, settings)
+            if twin == NONE:
+                _give_priors(tree, index, settings, weights, network_scratch, scratch.move_logits)
+                index = continue_descent(tree, index, settings)
         if index == NONE and tree.is_shared:
             continue
         if index == NONE:
@@ -164,7 +203,7 @@ def _simulate_in_tree(
             team.simulations_left[0] -= 1
         else:
             tree.state.simulations += 1
-        _finish_simulation(tree, index, weights, network_scratch, scratch)
+        _finish_simulation(tree, index, twin, settings, weights, network_scratch, scratch)
 
 
 @kernel

@@ -108,7 +108,8 @@ class Forest:
         cache_bytes = int(memory * _CACHE_SHARE_OF_MEMORY) if has_cache else None
         nodes_per_tree = (memory - (cache_bytes or 0)) // size // _BYTES_PER_NODE
         nodes_per_tree = min(max(nodes_per_tree, _FEWEST_NODES), _MOST_NODES)
-        self._trees = allocate_trees(size, nodes_per_tree)
+        has_tables = isinstance(evaluator, SparseNetwork) and self._settings.shares_results
+        self._trees = allocate_trees(size, nodes_per_tree, has_tables)
         self._scratch = allocate_scratch(nodes_per_tree, is_interpreted=load_kernel is interpret)
 
         self._simulations: DirectSimulations | BatchedSimulations

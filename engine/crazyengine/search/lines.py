@@ -1,5 +1,6 @@
 """Reading the result of a search: the order of the root moves, and the principal variation of each."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ from crazyengine.jit import Array, KernelLoader, inline, kernel
 from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN
 from crazyengine.search.gumbel import halving_winner
 from crazyengine.search.settings import SearchSettings
-from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Edge, TreeArrays, q_value, tree_at
+from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Edge, Tree, TreeArrays, q_value, tree_at, uses_gumbel
 
 _MATE_PREFERENCE = 1e15  # It lies above any number of visits.
+_LEAST_SHARE_OF_THE_MOST_VISITS = 0.15  # A move with fewer visits is never played for its Q.
 
 
 class Line(NamedTuple):
@@ -52,16 +54,45 @@ def _preference(nodes: Array, edge: Edge) -> float:
     return preference
 
 
+@inline
+def _best_by_lower_bound(tree: Tree, margin: float) -> int:
+    """The root move, counted from 0, whose Q is best after a margin for its uncertainty. NONE if none has a Q.
+
+    Visits lag behind Q, so a move that the search has only just come to like is not yet the most visited.
+    """
+    root = tree.nodes[ROOT]
+    edges = tree.edges[root.first_edge : root.first_edge + root.edge_count]
+    most_visits = 0
+    for i in range(len(edges)):
+        if edges[i].child != NONE and not _is_mate(tree.nodes, edges[i]):
+            most_visits = max(most_visits, tree.nodes[edges[i].child].visits)
+
+    best = NONE
+    best_bound = -math.inf
+    for i in range(len(edges)):
+        if edges[i].child == NONE or _is_mate(tree.nodes, edges[i]):
+            continue
+        child = tree.nodes[edges[i].child]
+        if child.visits > _LEAST_SHARE_OF_THE_MOST_VISITS * most_visits:
+            bound = -q_value(child) - margin / math.sqrt(child.visits)
+            if bound > best_bound:
+                best = i
+                best_bound = bound
+    return best
+
+
 @kernel
 def root_preferences(trees: TreeArrays, tree_index: int, settings: SearchSettings, preferences: Array) -> None:
     """Write a number for each root move, which is highest for the move to play."""
     tree = tree_at(trees, tree_index)
     root = tree.nodes[ROOT]
     winner = halving_winner(tree, settings)
+    if settings.lcb_margin and not uses_gumbel(tree.state):
+        winner = _best_by_lower_bound(tree, settings.lcb_margin)
     for i in range(root.edge_count):
         preferences[i] = _preference(tree.nodes, tree.edges[root.first_edge + i])
 
-    # The winner of a Gumbel search goes ahead of every unproven move, but proven mates keep their order by length.
+    # The winner goes ahead of every unproven move, but proven mates keep their order by length.
     if winner != NONE and not _is_mate(tree.nodes, tree.edges[root.first_edge + winner]):
         preferences[winner] += root.visits
 

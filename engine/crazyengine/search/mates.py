@@ -9,7 +9,7 @@ import numpy as np
 
 from crazyengine.jit import Array, constant, inline, kernel
 from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks
-from crazyengine.rules.bitboards import ALL_SQUARES, bit
+from crazyengine.rules.bitboards import ALL_SQUARES, bit, popcount
 from crazyengine.rules.checks import checkers, king_blockers
 from crazyengine.rules.movegen import legal_moves, legal_moves_between
 from crazyengine.rules.moves import MAX_MOVES, NORMAL, is_drop, kind_of, origin_of, target_of
@@ -24,9 +24,10 @@ from crazyengine.rules.position import (
     king_square,
     occupied,
     piece_at,
+    pieces_of,
     side_to_move,
 )
-from crazyengine.rules.variants import has_standard_rules
+from crazyengine.rules.variants import ATOMIC, HORDE, KING_OF_THE_HILL, RACING_KINGS, has_king, has_standard_rules
 from crazyengine.search.tree import NONE, Node
 
 # The effects that a move can have.
@@ -72,20 +73,32 @@ def _effect_of(position: Position, move: int, next_position: Array, replies: Arr
     return MATE
 
 
+@inline
+def _origins_of_variant_effects(position: Position) -> int:
+    """The squares from which any move may win or give check by a variant's own rule."""
+    us = side_to_move(position)
+    if position.variant == HORDE and popcount(position.colors[us ^ 1]) == 1:
+        return ALL_SQUARES
+    # An atomic king gives check by stepping away from the other king.
+    if position.variant == KING_OF_THE_HILL or position.variant == RACING_KINGS or position.variant == ATOMIC:
+        return pieces_of(position, us, KING)
+    return 0
+
+
 @kernel
 def find_checks_and_mates(position: Position, move_count: int, scratch: MoveScratch) -> int:
     """Fill in the effects of the first `move_count` of `scratch.moves`. Returns the index of a mate, or NONE.
 
-    Playing a move is slow, so only those moves are played that could give check.
+    Playing a move is slow, so only those moves are played that could give check or win.
     """
     them = side_to_move(position) ^ 1
-    if has_standard_rules(position):
+    origins_to_try = _origins_of_variant_effects(position)
+    # An explosion may take the king, or open a line to it.
+    targets_to_try = position.colors[them] if position.variant == ATOMIC else 0
+    king = 0  # Without a king, this only has a few moves tried in vain.
+    if has_king(position, them):
         king = king_square(position, them)
-        discovery_candidates = king_blockers(position, them)
-    else:
-        # In the other variants any move may win and there may be no king, so every move is played.
-        king = 0
-        discovery_candidates = ALL_SQUARES
+        origins_to_try |= king_blockers(position, them)
 
     # From these squares a piece of each kind would check. Taking en passant may uncover a check.
     pawn_checks = pawn_attacks(bit(king), them)
@@ -102,9 +115,9 @@ def find_checks_and_mates(position: Position, move_count: int, scratch: MoveScra
     for i in range(move_count):
         move = scratch.moves[i]
         target = bit(target_of(move))
-        may_discover_check = bit(origin_of(move)) & discovery_candidates != 0
+        must_be_tried = (bit(origin_of(move)) & origins_to_try) | (target & targets_to_try) != 0
         promotes_or_castles = (kind_of(move) != NORMAL) & (not is_drop(move))
-        may_check = may_discover_check | promotes_or_castles
+        may_check = must_be_tried | promotes_or_castles
         if not may_check and target & any_check_square:
             piece = kind_of(move) if is_drop(move) else piece_at(position, origin_of(move))
             may_check = target & check_squares_by_piece[piece] != 0

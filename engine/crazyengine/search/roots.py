@@ -4,6 +4,7 @@ from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.compaction import keep_subtree
+from crazyengine.search.history import clear_history, fade_history
 from crazyengine.search.tree import NONE, REMEMBERED_PLIES, ROOT, Tree, TreeArrays, add_node, tree_at
 
 
@@ -53,6 +54,8 @@ def _reset(tree: Tree) -> None:
     tree.state.expanded_count = 0
     tree.state.searchmove_count = 0
     add_node(tree, NONE)
+    tree.nodes[ROOT].key = tree.keys[tree.state.root_ply]
+    clear_history(tree)
 
 
 @kernel
@@ -84,7 +87,9 @@ def begin_search(trees: TreeArrays, tree_index: int, simulations: int, considere
 
     # A single simulation is meant to give the plain policy, so it never builds on earlier visits.
     builds_on_tree = reuse_tree and simulations > 1 and not state.searchmove_count
-    if not (builds_on_tree and _can_be_root(tree, ROOT)):
+    if builds_on_tree and _can_be_root(tree, ROOT):
+        fade_history(tree)
+    else:
         _reset(tree)
 
     state.budget = simulations

@@ -38,10 +38,35 @@ class SearchSettings(NamedTuple):
     # much of small differences. At 2, which is the widest range, Q always counts the same.
     gumbel_min_q_range: float = 1e-6
 
+    # Above 0, PUCT plays the well-visited move with the highest Q - lcb_margin / sqrt(visits), not the most visited.
+    lcb_margin: float = 0.0
+
+    # Only a sparse network uses these three, and 0 switches each off. The first two weigh the tables of history.py.
+    history_weight: float = 0.0
+    bias_weight: float = 0.0
+    transpositions: float = 0.0
+
+    @property
+    def shares_results(self) -> bool:
+        """Whether one part of a tree learns from another, which takes tables."""
+        return bool(self.history_weight or self.bias_weight or self.transpositions)
+
+
+# A sparse network's policy knows less, and its searches are far larger. So they look wider, and learn as they go.
+_SPARSE_SETTINGS = SearchSettings(
+    cpuct=1.75,
+    fpu_reduction=0.33,
+    policy_temperature=1.85,
+    check_prior_floor=0.03,
+    lcb_margin=0.8,
+    history_weight=8.0,
+    bias_weight=0.75,
+    transpositions=1.0,
+)
+
 
 def default_settings(layout: Layout) -> SearchSettings:
-    """A sparse network's policy knows less, and its searches are far larger, so they look wider."""
-    return SearchSettings(cpuct=1.6, policy_temperature=1.6) if layout.is_sparse else SearchSettings()
+    return _SPARSE_SETTINGS if layout.is_sparse else SearchSettings()
 
 
 def with_constants(settings: SearchSettings, constants: Mapping[str, object]) -> SearchSettings:

@@ -28,6 +28,7 @@ NONE = constant(-1)  # It stands in place of the index of a node or an edge.
 MAX_DEPTH = 256
 REMEMBERED_PLIES = 1024  # So many of a game's positions are kept for finding repetitions.
 EDGES_PER_NODE = 40  # The edge pool is this many times as long as the node pool.
+_MOST_HISTORY_SLOTS = 1 << 14  # More would crowd the network out of the processor's cache.
 
 
 class Node(Protocol):
@@ -90,6 +91,16 @@ class Edge(Protocol):
 EDGE = np.dtype([("prior", np.float32), ("child", np.int32), ("move", np.int16), ("effect", np.int16)], align=True)
 
 
+class Mean(Protocol):
+    """An entry of the tables in history.py."""
+
+    total: float
+    samples: float
+
+
+MEAN = np.dtype([("total", np.float32), ("samples", np.float32)], align=True)
+
+
 class TreeState(Protocol):
     """How full a tree's pools are, and where its current search stands."""
 
@@ -131,6 +142,10 @@ class Tree(NamedTuple):
     gumbel_noise: Array  # A draw for each root edge, in their sorted order.
     gamma_draws: Array  # Dirichlet noise is made of these, one for each root edge before they are sorted.
     root_selections: Array  # How often Gumbel search has selected each root move in this search.
+    # The lengths of these three hash tables are powers of two.
+    twins: Array
+    move_history: Array
+    value_bias: Array
     is_shared: bool  # Other threads are searching the tree too.
 
 
@@ -148,10 +163,16 @@ class TreeArrays(NamedTuple):
     gumbel_noise: Array
     gamma_draws: Array
     root_selections: Array
+    twins: Array
+    move_history: Array
+    value_bias: Array
     is_shared: bool  # For all trees.
 
 
-def allocate_trees(tree_count: int, nodes_per_tree: int) -> TreeArrays:
+def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = False) -> TreeArrays:
+    """Without `has_tables`, each hash table has a single slot, so that keeping it up costs nothing."""
+    twin_slots = 1 << nodes_per_tree.bit_length() if has_tables else 1
+    history_slots = min(twin_slots, _MOST_HISTORY_SLOTS)
     return TreeArrays(
         states=aligned_zeros((tree_count,), TREE_STATE),
         nodes=aligned_zeros((tree_count, nodes_per_tree), NODE),
@@ -164,6 +185,9 @@ def allocate_trees(tree_count: int, nodes_per_tree: int) -> TreeArrays:
         gumbel_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
         gamma_draws=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
+        twins=np.zeros((tree_count, twin_slots), np.int32),
+        move_history=np.zeros((tree_count, history_slots), MEAN),
+        value_bias=np.zeros((tree_count, history_slots), MEAN),
         is_shared=False,
     )
 
@@ -182,6 +206,9 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         gumbel_noise=trees.gumbel_noise[index],
         gamma_draws=trees.gamma_draws[index],
         root_selections=trees.root_selections[index],
+        twins=trees.twins[index],
+        move_history=trees.move_history[index],
+        value_bias=trees.value_bias[index],
         is_shared=trees.is_shared,
     )
 

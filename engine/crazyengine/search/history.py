@@ -1,0 +1,112 @@
+"""What one part of a tree teaches the others. A small network makes the same mistakes in position after position.
+
+The *move history* holds how much better than its parent's Q each move has turned out, wherever it was played. It is
+added to the move's logit, so a refutation that was found once is tried early elsewhere.
+
+The *value bias* holds how far the simulations below a node have come out from the network's value of it, by the last
+two moves. It is added to the value of a new node. The idea is KataGo's subtree value bias.
+
+Both are hash tables of running means. Threads update them without a lock, since a lost update does no harm.
+"""
+
+from crazyengine.jit import Array, as_float64, inline
+from crazyengine.rules.bitboards import shr
+from crazyengine.rules.position import Position
+from crazyengine.search.tree import ROOT, Mean, Tree
+
+_SAMPLES_OF_ZERO = 15  # Each mean starts with so many, so that a few lucky samples count for little.
+_MOST_SAMPLES = 1 << 16  # Here a mean's sums are halved, long before float32 would stop counting.
+_SHARE_KEPT_FOR_THE_NEXT_SEARCH = 0.35
+_FEWEST_SAMPLES_KEPT = 0.1
+_HASH_FACTOR = 0x1E37_79B9_7F4A_7C15
+
+
+@inline
+def _slot_of(table: Array, side: int, move: int, move_before: int) -> int:
+    key = side << 32 | move << 16 | move_before
+    return shr(key * _HASH_FACTOR, 40) & (len(table) - 1)
+
+
+@inline
+def _bias_slot(tree: Tree, position: Position) -> int:
+    return _slot_of(tree.value_bias, position.side, position.last_moves[0], position.last_moves[1])
+
+
+@inline
+def _read(mean: Mean) -> float:
+    return mean.total / (mean.samples + _SAMPLES_OF_ZERO)
+
+
+@inline
+def _scale(mean: Mean, factor: float) -> None:
+    mean.total *= factor
+    mean.samples *= factor
+
+
+@inline
+def _clear(mean: Mean) -> None:
+    mean.total = 0.0
+    mean.samples = 0.0
+
+
+@inline
+def _add_sample(mean: Mean, sample: float) -> None:
+    mean.total += sample
+    mean.samples += 1
+    if mean.samples > _MOST_SAMPLES:
+        _scale(mean, 0.5)
+
+
+@inline
+def add_move_history(tree: Tree, index: int, weight: float, logits: Array) -> None:
+    """Change the logits of a node's edges."""
+    node = tree.nodes[index]
+    side = tree.positions[index].side
+    for i in range(node.edge_count):
+        slot = _slot_of(tree.move_history, side, tree.edges[node.first_edge + i].move, 0)
+        logits[i] += weight * _read(tree.move_history[slot])
+
+
+@inline
+def corrected_value(tree: Tree, index: int, weight: float) -> float:
+    """The network's value of a node, with `weight` times its bias."""
+    bias = _read(tree.value_bias[_bias_slot(tree, tree.positions[index])])
+    return min(max(as_float64(tree.nodes[index].network_value) + weight * bias, -1.0), 1.0)
+
+
+@inline
+def learn_from_simulation(tree: Tree, index: int, value: float) -> None:
+    """Call this before `back_up`, with the same node and value."""
+    while index != ROOT:
+        node = tree.nodes[index]
+        position = tree.positions[index]
+        parent = tree.nodes[node.parent]
+        slot = _slot_of(tree.move_history, position.side ^ 1, position.last_moves[0], 0)
+        _add_sample(tree.move_history[slot], -value - parent.value_sum / max(parent.visits, 1))
+        # A node's first visit is its own evaluation, which says nothing about the bias.
+        if node.visits:
+            _add_sample(tree.value_bias[_bias_slot(tree, position)], value - node.network_value)
+        index = node.parent
+        value = -value
+
+
+@inline
+def _fade(table: Array) -> None:
+    for slot in range(len(table)):
+        # Numbers that shrank for ever would become subnormal, and slow.
+        is_kept = table[slot].samples > _FEWEST_SAMPLES_KEPT
+        _scale(table[slot], _SHARE_KEPT_FOR_THE_NEXT_SEARCH if is_kept else 0.0)
+
+
+@inline
+def fade_history(tree: Tree) -> None:
+    """What held two half-moves ago may hold no longer, so it counts for less."""
+    _fade(tree.move_history)
+    _fade(tree.value_bias)
+
+
+@inline
+def clear_history(tree: Tree) -> None:
+    for slot in range(len(tree.move_history)):
+        _clear(tree.move_history[slot])
+        _clear(tree.value_bias[slot])
