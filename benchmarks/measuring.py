@@ -4,11 +4,19 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import chess.pgn
+
+from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, Elo, estimate_elo
 from DeepCrazyhouse.cli.strength import format_match
+
+HALF_POINTS = {"1-0": 2, "1/2-1/2": 1, "0-1": 0}  # for White
+FORFEITS = ("time forfeit", "crash", "illegal move")
 
 
 def run_command(*arguments: object) -> dict[str, Any]:
@@ -30,6 +38,33 @@ def run_arena_command(*arguments: object) -> dict[str, Any]:
     if result["forfeits"]:
         sys.exit("A game was forfeited.")
     return result
+
+
+def _elo_without_forfeits(pgn: Path) -> Elo:
+    """A game that the rival forfeits proves nothing, so its pair is left out. Our own forfeits count."""
+    with pgn.open() as file:
+        games = list(iter(lambda: chess.pgn.read_headers(file), None))
+    pentanomial = [0] * PAIR_OUTCOMES
+    forfeits = {"ours": 0, "the rival's": 0}
+    for as_white, as_black in zip(games[::2], games[1::2], strict=True):
+        half_points = [HALF_POINTS[as_white["Result"]], 2 - HALF_POINTS[as_black["Result"]]]
+        counts = True
+        for game, our_half_points in zip((as_white, as_black), half_points, strict=True):
+            if game["Termination"] in FORFEITS:
+                forfeits["the rival's" if our_half_points else "ours"] += 1
+                counts &= not our_half_points
+        pentanomial[sum(half_points)] += counts
+    elo = estimate_elo(pentanomial)
+    print(f"{elo.elo:+.0f} Elo ({elo.elo_low:+.0f} to {elo.elo_high:+.0f}, {2 * sum(pentanomial)} games); {forfeits=}")
+    return elo
+
+
+def play_without_forfeits(*arguments: object) -> Elo:
+    """Print and return the first player's Elo in `arena`, without the games that the second has forfeited."""
+    with tempfile.TemporaryDirectory() as scratch:
+        pgn = Path(scratch, "games.pgn")
+        run_command("arena", *arguments, "--pgn", pgn)
+        return _elo_without_forfeits(pgn)
 
 
 def wall_seconds(work: Callable[[], object]) -> float:

@@ -12,23 +12,18 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import chess.pgn
-
 from crazyengine.evaluation.loading import open_network
 from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import VARIANTS
-from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, estimate_elo
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import sampled_openings
 from DeepCrazyhouse.rl.record import model_path, read_rl_record
-from measuring import run_arena_command, run_command, show, use_one_core
+from measuring import play_without_forfeits, run_arena_command, run_command, show, use_one_core
 from search import search_speed
 
 ROUNDS = 9
 CLOCK = "2+0.05"
 NODES = 400
-HALF_POINTS = {"1-0": 2, "1/2-1/2": 1, "0-1": 0}  # for White
-FORFEITS = ("time forfeit", "crash", "illegal move")
 
 
 def measure_speed(args: argparse.Namespace) -> None:
@@ -78,25 +73,6 @@ def generation_at(run: Path, minutes: float) -> Path:
     return model_path(run, number, "int8")
 
 
-def elo_without_forfeits(pgn: Path) -> float:
-    """A game that the rival forfeits proves nothing, so its pair is left out. Our own forfeits count."""
-    with pgn.open() as file:
-        games = list(iter(lambda: chess.pgn.read_headers(file), None))
-    pentanomial = [0] * PAIR_OUTCOMES
-    forfeits = {"ours": 0, "the rival's": 0}
-    for as_white, as_black in zip(games[::2], games[1::2], strict=True):
-        half_points = [HALF_POINTS[as_white["Result"]], 2 - HALF_POINTS[as_black["Result"]]]
-        counts = True
-        for game, our_half_points in zip((as_white, as_black), half_points, strict=True):
-            if game["Termination"] in FORFEITS:
-                forfeits["the rival's" if our_half_points else "ours"] += 1
-                counts &= not our_half_points
-        pentanomial[sum(half_points)] += counts
-    elo = estimate_elo(pentanomial)
-    print(f"{elo.elo:+.0f} Elo ({elo.elo_low:+.0f} to {elo.elo_high:+.0f}, {2 * sum(pentanomial)} games); {forfeits=}")
-    return elo.elo
-
-
 def measure_strength(args: argparse.Namespace) -> None:
     best = args.run / INT8_FILE
     book = ["--book", args.book] if args.book else []
@@ -106,10 +82,8 @@ def measure_strength(args: argparse.Namespace) -> None:
     result = run_arena_command(best, args.run / MODEL_FILE, "--games", 400, "--nodes", NODES, *book)
     show("int8 against float32, upper end of the interval", result["elo_high"], at_least=0)
     for rival, target in {BUNDLED / INT8_FILE: 200, "uci:fairy-stockfish": 250}.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            pgn = Path(scratch, "games.pgn")
-            run_command("arena", best, rival, "--games", 200, "--tc", CLOCK, "--pgn", pgn, *book)
-            show(f"against {rival} at {CLOCK}, Elo", elo_without_forfeits(pgn), at_least=target)
+        elo = play_without_forfeits(best, rival, "--games", 200, "--tc", CLOCK, *book)
+        show(f"against {rival} at {CLOCK}, Elo", elo.elo, at_least=target)
 
 
 def measure_variants(args: argparse.Namespace) -> None:

@@ -12,12 +12,12 @@ from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.clock import SearchLimits
 from crazyengine.search.forest import ConstantEvaluator, Forest
 from crazyengine.search.gumbel import considered_visit_count
-from crazyengine.search.mates import allocate_move_scratch, find_checks_and_mates
+from crazyengine.search.mates import MATE, allocate_move_scratch, find_checks_and_mates
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.game import Game
 from evaluators import Material
-from random_games import KINDS, boards_of, random_game
+from random_games import KINDS, OTHER_KINDS, boards_of, random_game
 from tree_checks import check_tree
 
 
@@ -45,18 +45,48 @@ def first_move(line):
     return move_to_chess(line.moves[0]).uci()
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_checks_and_mates_agree_with_python_chess(kind):
+def check_effects(boards):
+    """Returns how many moves give check or win."""
     scratch = allocate_move_scratch()
-    rare = ["5k2/8/8/8/8/8/8/4K2R w K -", "8/8/8/k2pP2R/8/8/8/4K3 w - d6", "8/4P1k1/8/8/8/8/8/4K3 w"]
-    for board in [*map(board_of, rare), *(b for seed in range(5) for b in boards_of(random_game(kind, seed)))]:
+    found = 0
+    for board in boards:
         position = position_from_board(board)[0]
         count = legal_moves(position, scratch.moves)
         find_checks_and_mates(position, count, scratch)
         for code, effect in zip(scratch.moves[:count].tolist(), scratch.effects, strict=False):
             board.push(move_to_chess(code, board.chess960))
-            assert effect == board.is_check() + board.is_checkmate(), board.fen()
+            wins = board.is_checkmate() or board.is_variant_loss()
+            gives_check = board.is_check() and not board.is_variant_end()
+            assert effect == (MATE if wins else gives_check), board.fen()
+            found += effect > 0
             board.pop()
+    return found
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_checks_and_mates_agree_with_python_chess(kind):
+    rare = ["5k2/8/8/8/8/8/8/4K2R w K -", "8/8/8/k2pP2R/8/8/8/4K3 w - d6", "8/4P1k1/8/8/8/8/8/4K3 w"]
+    check_effects([*map(board_of, rare), *(b for seed in range(5) for b in boards_of(random_game(kind, seed)))])
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_a_variants_checks_and_wins_agree_with_python_chess(kind):
+    check_effects(board for seed in range(8) for board in boards_of(random_game(kind, seed)))
+
+
+@pytest.mark.parametrize(
+    ("variant", "fen"),
+    [
+        ("kingofthehill", "7k/8/8/8/8/3K4/8/8 w"),
+        ("racingkings", "8/6K1/8/8/8/8/k7/8 w"),
+        ("horde", "4k3/8/8/3P4/8/8/8/3r4 b"),
+        ("horde", "4k3/8/8/8/3Pp3/8/8/8 b - d3"),
+        ("atomic", "6rk/8/8/8/8/8/8/K5R1 w"),
+        ("atomic", "8/8/8/3k4/3K4/8/8/R2r3Q w"),
+    ],
+)
+def test_rare_ways_to_win_or_to_give_check_are_found(variant, fen):
+    assert check_effects([board_of(fen, variant=variant)]) > 0
 
 
 @pytest.mark.parametrize(
