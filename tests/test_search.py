@@ -283,6 +283,15 @@ def test_the_clock_is_never_spent(increment, moves_to_go):
         assert clock < 2 or seconds > clock / 40
 
 
+@pytest.mark.parametrize("increment", [0.02, 0.05, 1])
+def test_a_game_of_hard_choices_leaves_a_reserve(increment):
+    clock = 2.0
+    for _ in range(300):
+        clock -= SearchLimits(clock=clock, increment=increment).seconds(0.02)
+        assert clock > 0.3
+        clock += increment
+
+
 def test_a_gpu_provider_is_used_when_installed(monkeypatch):
     installed = ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"]
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: installed)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _EXPECTED_MOVES_LEFT = 25
 _EXPECTED_MOVES_LEFT_IN_SUDDEN_DEATH = 40  # Nothing refills the clock, so a long game needs a reserve.
 _MOST_EVEN_SHARES = 3  # Only a hard choice takes so long. Most searches stop early.
+_OVERHEADS_IN_RESERVE = 20  # Hard choices never run the clock lower, so one long delay does not lose the game.
 _SHARE_OF_THE_REST_FOR_A_RIVAL = 0.4
 _MOST_SHARE_OF_CLOCK = 0.4
 _MOST_SHARE_OF_CLOCK_ON_LAST_MOVE = 0.8
@@ -59,7 +60,9 @@ class SearchLimits:
             moves_left = min(self.moves_to_go or expected_moves, expected_moves)
             even_share = self.clock / moves_left + self.increment - overhead
             most_share = _MOST_SHARE_OF_CLOCK_ON_LAST_MOVE if moves_left == 1 else _MOST_SHARE_OF_CLOCK
-            allowed = min(allowed, _MOST_EVEN_SHARES * even_share, most_share * (self.clock - overhead))
+            above_the_reserve = most_share * (self.clock - _OVERHEADS_IN_RESERVE * overhead)
+            for_a_hard_choice = max(even_share, min(_MOST_EVEN_SHARES * even_share, above_the_reserve))
+            allowed = min(allowed, for_a_hard_choice, most_share * (self.clock - overhead))
         return max(allowed, 0.0)
 
 
