@@ -1,6 +1,7 @@
 """Matches: the same for any number of workers, by the clock's rules, and when interrupted."""
 
 import contextlib
+import gc
 import itertools
 import json
 import os
@@ -185,6 +186,15 @@ def test_both_kinds_of_player_are_told_the_moves_to_go(monkeypatch):
     engine.close()
     PlayerSpec(MODEL, None, runtime=Runtime("cpu")).create_player(None, "crazyhouse").move({0: game})
     assert told == [40]
+
+
+def test_garbage_collection_has_little_to_look_at_while_clocks_run():
+    player = PlayerSpec("bundled:crazyhouse", None)
+    openings = sampled_openings(1, "crazyhouse", None, plies=2, seed=0)
+    with contextlib.closing(play_match(player, player, openings, TimeControl.parse("0.1"), workers=1)) as match:
+        next(match)
+        during = len(gc.get_objects())
+    assert during < len(gc.get_objects()) / 10
 
 
 def interrupt_after(monkeypatch, pairs):

@@ -7,6 +7,7 @@ and puts the finished games on a queue, from which the caller's thread returns t
 """
 
 import contextlib
+import gc
 import itertools
 import math
 import queue
@@ -107,6 +108,11 @@ def play_match(
             first_player = create_player(first)
             second_player = create_player(second)
             shards.append(_play_shard(first_player, second_player, games, slots=concurrency.slots or 1))
+
+        if time_control:
+            # A full garbage collection of all that Numba has loaded takes a fifth of a second from somebody's clock.
+            gc.freeze()
+            cleanup.callback(gc.unfreeze)
 
         # The clean-up runs in reverse: it stops the workers, waits for them, and then closes the players.
         pool = cleanup.enter_context(ThreadPoolExecutor(concurrency.workers))
