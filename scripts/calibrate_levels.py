@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import itertools
 import json
+import sys
 from pathlib import Path
 
 from crazyengine.model_paths import BUNDLED_PREFIX, VARIANT_NAMES, bundled_network
@@ -15,27 +16,28 @@ from crazyengine.player.styles import LEVELS_FILE, Style
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 
-# A sparse network's priors are flattened for the search, so a temperature of 0.6 draws from its plain policy.
+# A sparse network's priors are flattened for the search, so a temperature of 0.54 draws from its plain policy.
 RUNGS = [
-    Style(nodes=1, temperature=1.3),
-    Style(nodes=1, temperature=1.0),
-    Style(nodes=1, temperature=0.8),
-    Style(nodes=1, temperature=0.65),
-    Style(nodes=1, temperature=0.5),
-    Style(nodes=4, temperature=0.45),
-    Style(nodes=12, temperature=0.45),
-    Style(nodes=32, temperature=0.4),
+    Style(nodes=1, temperature=1.1),
+    Style(nodes=1, temperature=0.85),
+    Style(nodes=1, temperature=0.7),
+    Style(nodes=1, temperature=0.56),
+    Style(nodes=1, temperature=0.43),
+    Style(nodes=4, temperature=0.4),
+    Style(nodes=12, temperature=0.4),
+    Style(nodes=32, temperature=0.38),
     Style(nodes=80, temperature=0.35),
     Style(nodes=200, temperature=0.3),
 ]
 # These go below the first rung, in variants where that is still too strong.
-EXTRA_RUNGS = [Style(nodes=1, temperature=temperature) for temperature in (1.8, 2.6, 4.0)]
+EXTRA_RUNGS = [Style(nodes=1, temperature=temperature) for temperature in (1.5, 2.2, 3.5)]
 LOWEST_ELO = 600
 ANCHOR_ELO = 1500
 ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "true", "UCI_Elo": str(ANCHOR_ELO)})
 # Version 11.1 does not play these. Their middle rung gets the anchor's rating, which is what it has in crazyhouse.
 VARIANTS_WITHOUT_ANCHOR = ("atomic",)
-OPENING_PLIES = 2  # The temperature makes the games differ.
+# A game depends only on its opening, even with a temperature. Shorter openings are too few, so games would repeat.
+OPENING_PLIES = 6
 LEAST_STEP = 20  # The ratings must rise, even where a match was unlucky.
 
 
@@ -48,6 +50,8 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
         result = run_match(player(style), rival, settings)
         interval = f"{result['elo_low']:+.0f} to {result['elo_high']:+.0f}, {games} games"
         print(f"{variant}: {style} against {rival.style or rival.name}: {result['elo']:+.0f} ({interval})", flush=True)
+        if result["distinct_games"] < 0.9 * games:
+            sys.exit(f"Only {result['distinct_games']} of the games differ, so the match measures too little.")
         return result["elo"] or 0.0
 
     def step(stronger: Style, weaker: Style) -> float:
@@ -70,6 +74,10 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
         if ratings[weakest] + shift > LOWEST_ELO:
             ratings[style] = ratings[weakest] - step(weakest, style)
             weakest = style
+    # Where the anchor is hardly better than random moves, the scale starts at the weakest rung, so that levels differ.
+    excess = max(ratings[weakest] + shift - LOWEST_ELO, 0)
+    print(f"{variant}: the scale lies {excess:.0f} below the anchor's.", flush=True)
+    shift -= excess
     return [
         {"elo": round(ratings[style] + shift), "nodes": style.nodes, "temperature": style.temperature}
         for style in sorted(ratings, key=ratings.__getitem__)
@@ -79,7 +87,7 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("variants", nargs="*", default=VARIANT_NAMES)
-    parser.add_argument("--games", type=int, default=120, help="for each step of the ladder")
+    parser.add_argument("--games", type=int, default=160, help="for each step of the ladder")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--output", type=Path, default=LEVELS_FILE)
     args = parser.parse_args()

@@ -141,6 +141,7 @@ def test_the_weakest_level_still_plays_moves_that_the_policy_likes(engine):
 def test_the_levels_were_measured_with_the_network_that_is_bundled(variant):
     levels = json.loads(LEVELS_FILE.read_bytes())[variant]
     assert hashlib.sha256(bundled_network(variant).read_bytes()).hexdigest().startswith(levels["network"])
+    assert levels["rungs"][0]["elo"] <= 600
     styles = [style_of_level(variant, elo) for elo in range(600, 4000, 100)]
     for weaker, stronger in itertools.pairwise(styles):
         assert weaker.nodes <= stronger.nodes and weaker.temperature >= stronger.temperature
@@ -150,4 +151,6 @@ def test_the_levels_were_measured_with_the_network_that_is_bundled(variant):
 def test_a_step_of_400_measures_about_that():
     styles = [style_of_level("crazyhouse", elo) for elo in (1400, 1000)]
     players = [PlayerSpec("bundled:crazyhouse", style.nodes, style=style) for style in styles]
-    assert 250 <= run_match(*players, MatchSettings(games=400, opening_plies=2, seed=1))["elo"] <= 550
+    result = run_match(*players, MatchSettings(games=400, seed=1))
+    assert result["distinct_games"] == 400
+    assert 250 <= result["elo"] <= 550
