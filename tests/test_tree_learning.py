@@ -51,7 +51,8 @@ def test_twins_have_the_same_position_and_near_fifty_moves_the_same_clock(halfmo
     tree = interpret(tree_at)(forest._trees, 0)
     twins = np.array([interpret(find_twin)(tree, index) for index in range(forest._trees.states[0]["node_count"])])
     positions = forest._trees.positions[0]
-    nodes, their_twins = positions[np.flatnonzero(twins >= 0)], positions[twins[twins >= 0]]
+    nodes = positions[np.flatnonzero(twins >= 0)]
+    their_twins = positions[twins[twins >= 0]]
     assert len(nodes) > 50
     assert all((nodes[name] == their_twins[name]).all() for name in ("pieces", "colors", "side", "repetitions"))
     differ = nodes["halfmove_clock"] != their_twins["halfmove_clock"]
