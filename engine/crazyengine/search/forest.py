@@ -60,7 +60,7 @@ class ConstantEvaluator:
 class _GameAtRoot(NamedTuple):
     """The game that leads to a tree's root. The tree can be reused for a game that continues it."""
 
-    start: bytes
+    start: Array  # It is compared by its fields, since a copy leaves the padding between them undefined.
     moves: list[int]
 
 
@@ -168,10 +168,10 @@ class Forest:
         if self.evaluator.layout.is_sparse and start["variant"][0] not in self._variant_codes:
             raise InputError(f"The model plays only {self.evaluator.layout.variant}.")
         start = _without_meaningless_clock(start)
-        game = _GameAtRoot(start=start.tobytes(), moves=list(moves))
+        game = _GameAtRoot(start=start.copy(), moves=list(moves))
         last = self._games.get(t)
         state = self._trees.states[t]
-        if last is not None and last.start == game.start and last.moves == game.moves[: len(last.moves)]:
+        if last and np.array_equal(last.start, game.start) and last.moves == game.moves[: len(last.moves)]:
             reuse_tree = True
             new_moves = game.moves[len(last.moves) :]
         else:
