@@ -34,7 +34,7 @@ EXTRA_RUNGS = [Style(nodes=1, temperature=temperature) for temperature in (1.5, 
 LOWEST_ELO = 600
 ANCHOR_ELO = 1500
 ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "true", "UCI_Elo": str(ANCHOR_ELO)})
-# Version 11.1 does not play these. Their middle rung gets the anchor's rating, which is what it has in crazyhouse.
+# Version 11.1 does not play these. Their middle rung is given the anchor's rating.
 VARIANTS_WITHOUT_ANCHOR = ("atomic",)
 # A game depends only on its opening, even with a temperature. Shorter openings are too few, so games would repeat.
 OPENING_PLIES = 6
