@@ -10,7 +10,7 @@ Both are hash tables of running means. Threads update them without a lock, since
 """
 
 from crazyengine.jit import Array, as_float64, inline
-from crazyengine.rules.bitboards import shr
+from crazyengine.rules.bitboards import mix_bits
 from crazyengine.rules.position import Position
 from crazyengine.search.tree import ROOT, Mean, Tree
 
@@ -18,13 +18,12 @@ _SAMPLES_OF_ZERO = 15  # Each mean starts with so many, so that a few lucky samp
 _MOST_SAMPLES = 1 << 16  # Here a mean's sums are halved, long before float32 would stop counting.
 _SHARE_KEPT_FOR_THE_NEXT_SEARCH = 0.35
 _FEWEST_SAMPLES_KEPT = 0.1
-_HASH_FACTOR = 0x1E37_79B9_7F4A_7C15
 
 
 @inline
 def _slot_of(table: Array, side: int, move: int, move_before: int) -> int:
     key = side << 32 | move << 16 | move_before
-    return shr(key * _HASH_FACTOR, 40) & (len(table) - 1)
+    return mix_bits(key) & (len(table) - 1)
 
 
 @inline

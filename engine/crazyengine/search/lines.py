@@ -55,6 +55,14 @@ def _preference(nodes: Array, edge: Edge) -> float:
 
 
 @inline
+def _visits_unless_mate(nodes: Array, edge: Edge) -> int:
+    if edge.child == NONE or _is_mate(nodes, edge):
+        return 0
+    visits: int = nodes[edge.child].visits
+    return visits
+
+
+@inline
 def _best_by_lower_bound(tree: Tree, margin: float) -> int:
     """The root move, counted from 0, whose Q is best after a margin for its uncertainty. NONE if none has a Q.
 
@@ -64,17 +72,14 @@ def _best_by_lower_bound(tree: Tree, margin: float) -> int:
     edges = tree.edges[root.first_edge : root.first_edge + root.edge_count]
     most_visits = 0
     for i in range(len(edges)):
-        if edges[i].child != NONE and not _is_mate(tree.nodes, edges[i]):
-            most_visits = max(most_visits, tree.nodes[edges[i].child].visits)
+        most_visits = max(most_visits, _visits_unless_mate(tree.nodes, edges[i]))
 
     best = NONE
     best_bound = -math.inf
     for i in range(len(edges)):
-        if edges[i].child == NONE or _is_mate(tree.nodes, edges[i]):
-            continue
-        child = tree.nodes[edges[i].child]
-        if child.visits > _LEAST_SHARE_OF_THE_MOST_VISITS * most_visits:
-            bound = -q_value(child) - margin / math.sqrt(child.visits)
+        visits = _visits_unless_mate(tree.nodes, edges[i])
+        if visits > _LEAST_SHARE_OF_THE_MOST_VISITS * most_visits:
+            bound = -q_value(tree.nodes[edges[i].child]) - margin / math.sqrt(visits)
             if bound > best_bound:
                 best = i
                 best_bound = bound
