@@ -1,7 +1,9 @@
 """What the commands print fits 80 columns, and a failed write names its file."""
 
 import errno
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -89,15 +91,33 @@ def test_another_programs_lock_file_is_left_alone(tmp_path):
     assert (tmp_path / ".lock").read_text() == "1234"
 
 
-@pytest.mark.parametrize(("command", "continues"), [("convert a -o b", True), ("dump a", False)])
-def test_ctrl_c_promises_to_continue_only_where_that_is_true(command, continues, monkeypatch, capsys):
-    def interrupt(**_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(commands.commands[command.split()[0]], "callback", interrupt)
+def run_until_interrupted(command, callback, monkeypatch):
+    monkeypatch.setattr(commands.commands[command.split()[0]], "callback", callback)
     monkeypatch.setattr("sys.argv", ["", *command.split()])
     for changed in ("handlers", "propagate"):
         monkeypatch.setattr(log, changed, getattr(log, changed))
     with pytest.raises(SystemExit, match="130"):
         main()
+
+
+@pytest.mark.parametrize(("command", "continues"), [("convert a -o b", True), ("dump a", False)])
+def test_ctrl_c_promises_to_continue_only_where_that_is_true(command, continues, monkeypatch, capsys):
+    def interrupt(**_):
+        raise KeyboardInterrupt
+
+    run_until_interrupted(command, interrupt, monkeypatch)
     assert ("same command continues" in capsys.readouterr().err) == continues
+
+
+def test_ctrl_c_ends_a_command_even_if_it_strikes_in_a_destructor(monkeypatch):
+    class Handle:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def work(**_):
+        Handle()
+        for _ in range(500):
+            time.sleep(0.01)
+        pytest.fail("The command went on.")
+
+    run_until_interrupted("dump a", work, monkeypatch)

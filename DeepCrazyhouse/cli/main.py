@@ -16,6 +16,7 @@ from DeepCrazyhouse.cli.strength import arena, puzzles, tune
 from DeepCrazyhouse.cli.teachers import distill, teach
 from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
+from DeepCrazyhouse.training.interrupts import repeated_interrupts
 
 _COMMANDS_THAT_CONTINUE = ("convert", "train", "imitate", "rl", "selfplay", "sweep", "distill", "teach", "tune", "demo")
 _ERROR_STATUS = 2
@@ -61,7 +62,8 @@ def main() -> None:
     """Run a command. Errors that the user can act on end with one message, and without a traceback."""
     _log_to_standard_error()
     try:
-        sys.exit(commands.main(prog_name="deepcrazyhouse", standalone_mode=False))
+        with repeated_interrupts():
+            sys.exit(commands.main(prog_name="deepcrazyhouse", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(_ERROR_STATUS)

@@ -22,7 +22,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.sparse import sparse_graph, with_int8_tables
 from DeepCrazyhouse.storage import write_file
 
-CALIBRATIONS = {"minmax": quantization.CalibrationMethod.MinMax, "entropy": quantization.CalibrationMethod.Entropy}
+CALIBRATIONS = ("minmax", "entropy")
 
 _QUANTIZED_OPERATORS = ["Conv", "Relu", "Add", "Mul", "GlobalAveragePool"]
 _CALIBRATION_BATCH_SIZE = 64
@@ -92,7 +92,7 @@ def _ranges_by_entropy(model_file: Path, planes: Array) -> dict[str, list[dict[s
         model_file,
         _QUANTIZED_OPERATORS,
         augmented_model_path=str(model_file.with_name("probe.onnx")),
-        calibrate_method=CALIBRATIONS["entropy"],
+        calibrate_method=quantization.CalibrationMethod.Entropy,
         extra_options={"num_bins": 1024, "num_quantized_bins": 512},
     )
     calibrator.collect_data(_CalibrationBatches(planes))

@@ -1,13 +1,17 @@
-"""Putting off Ctrl-C while a step runs.
+"""Ctrl-C at an awkward moment.
 
-Raised at once, it could leave the step half done. It could also strike in one of MXNet's many destructors, where Python
-ignores every exception.
+Raised during a step, it could leave the step half done. It could also strike in one of MXNet's many destructors, where
+Python ignores every exception.
 """
 
+import _thread
 import contextlib
 import signal
+import sys
 import threading
 from collections.abc import Iterator
+
+_SECONDS_TO_LEAVE_A_DESTRUCTOR = 0.01
 
 
 @contextlib.contextmanager
@@ -23,3 +27,21 @@ def deferred_interrupts() -> Iterator[threading.Event]:
     finally:
         for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def repeated_interrupts() -> Iterator[None]:
+    """Raise Ctrl-C again whenever a destructor has swallowed it."""
+    earlier_hook = sys.unraisablehook
+
+    def on_swallowed(swallowed: "sys.UnraisableHookArgs") -> None:
+        if swallowed.exc_type is KeyboardInterrupt:
+            threading.Timer(_SECONDS_TO_LEAVE_A_DESTRUCTOR, _thread.interrupt_main).start()
+        else:
+            earlier_hook(swallowed)
+
+    sys.unraisablehook = on_swallowed
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier_hook
