@@ -11,7 +11,7 @@ for variant in "$@"; do
     minutes=20
     width=256
     if [ "$variant" = crazyhouse ]; then
-        minutes=265
+        minutes=480
         width=512
     fi
     deepcrazyhouse rl -o "$out/$variant" --variant "$variant" --config sparse --minutes "${MINUTES:-$minutes}" \
