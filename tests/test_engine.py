@@ -152,5 +152,6 @@ def test_a_step_of_400_measures_about_that():
     styles = [style_of_level("crazyhouse", elo) for elo in (1400, 1000)]
     players = [PlayerSpec("bundled:crazyhouse", style.nodes, style=style) for style in styles]
     result = run_match(*players, MatchSettings(games=400, seed=1))
-    assert result["distinct_games"] == 400
+    # Where an opening leaves a short mate, both games of its pair can be alike. Many such pairs would measure nothing.
+    assert result["distinct_games"] >= 396
     assert 250 <= result["elo"] <= 550
