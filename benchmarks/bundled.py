@@ -21,6 +21,7 @@ from crazyengine.model_paths import BUNDLED_PREFIX, VARIANT_NAMES
 from crazyengine.player.styles import style_of_level
 from crazyengine.search.settings import settings_of_model
 from DeepCrazyhouse.arena.elo import Sprt
+from DeepCrazyhouse.arena.engines import ENGINE_PREFIX
 from DeepCrazyhouse.arena.openings import sampled_openings
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.results import MatchResult
@@ -30,7 +31,6 @@ from DeepCrazyhouse.cli.strength import format_match
 from measuring import play_without_forfeits, show
 
 CRAZYHOUSE = f"{BUNDLED_PREFIX}crazyhouse"
-RIVAL = "uci:fairy-stockfish"
 RIVALS_VARIANTS = [variant for variant in VARIANT_NAMES if variant != "atomic"]  # Version 11.1 lacks it.
 CLOCK = "2+0.05"
 LONG_CLOCK = "20+0.2"
@@ -45,7 +45,7 @@ def against_rival(args: argparse.Namespace, variant: str, games: int, *clocks: s
     book = ["--book", args.book] if args.book and variant == "crazyhouse" else []
     print(variant, *clocks, end=": ", flush=True)
     options = ["--games", args.games or games, *clocks, *book]
-    return play_without_forfeits(BUNDLED_PREFIX + variant, RIVAL, *options).elo_low
+    return play_without_forfeits(BUNDLED_PREFIX + variant, ENGINE_PREFIX + args.rival, *options).elo_low
 
 
 def measure_rival(args: argparse.Namespace) -> None:
@@ -125,6 +125,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*")
     parser.add_argument("--games", type=int, help="for each match")
     parser.add_argument("--book", type=Path, help="for crazyhouse. Default: openings that are drawn from a policy.")
+    parser.add_argument("--rival", default="fairy-stockfish", help="the command of another Fairy-Stockfish")
     args = parser.parse_args()
     MEASUREMENTS[args.what](args)
 
