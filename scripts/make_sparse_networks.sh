@@ -8,7 +8,7 @@ shift
 [ $# -gt 0 ] || set -- crazyhouse chess kingofthehill 3check antichess atomic horde racingkings
 
 for variant in "$@"; do
-    minutes=20
+    minutes=120
     width=256
     if [ "$variant" = crazyhouse ]; then
         minutes=480
