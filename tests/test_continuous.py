@@ -96,7 +96,7 @@ def test_an_exported_generation_keeps_its_training(learnt, tmp_path, has_checkpo
     (tmp_path / "generations/0001.onnx").unlink()
     if not has_checkpoint:
         shutil.rmtree(tmp_path / "work")
-    history = rl(tmp_path, 3, optimizer_name="nag")["history"]
+    history = rl(tmp_path, 3, optimizer_name="nag", seed=1)["history"]
     assert history[1]["steps"] == record["generations"][1]["steps"]
     assert models.metadata(read_model(tmp_path))["steps"] == str(sum(generation["steps"] for generation in history))
     before, after = (models.arrays(read_model(folder))["position.table"] for folder in (learnt, tmp_path))

@@ -24,6 +24,9 @@ from DeepCrazyhouse.training.presets import read_settings
 from driving import TINY_RL, cli_json, convert, invoke, tensorboard_events
 from evaluators import Material
 
+# A test that needs validation games must not leave it to chance whether a few games hold any.
+HALF_HELD_OUT = {"val_share": 0.5, "seed": 1}
+
 
 def rl(folder, init=None, variant=None, **settings):
     return run_rl(RLConfig(**TINY_RL | {"export_dir": folder} | settings), init, variant)
@@ -93,13 +96,14 @@ def test_the_gate(settings, verdict, passes):
 
 @pytest.mark.slow
 def test_a_run_records_rejects_promotes_and_keeps_within_its_disk(run, data, tmp_path):
-    first = rl(tmp_path, run, generations=1, gate="sprt", supervised_data=data)  # too few games for a verdict
+    # The match has too few games for a verdict.
+    first = rl(tmp_path, run, generations=1, gate="sprt", supervised_data=data, **HALF_HELD_OUT)
     (row,) = first["history"]
     assert (first["best"], row["promoted"], row["arena"]["games"], row["selfplay"]["games"]) == (0, False, 4, 12)
     assert (tmp_path / "model.onnx").read_bytes() == model_path(tmp_path, 0).read_bytes()
     assert row["samples"] == pytest.approx(2 * row["selfplay"]["positions"] / 0.9, abs=32)
 
-    result = rl(tmp_path, generations=3, gate="off", max_disk_gb=1e-5, anchor=str(run / "model.onnx"))
+    result = rl(tmp_path, generations=3, gate="off", max_disk_gb=1e-5, anchor=str(run / "model.onnx"), **HALF_HELD_OUT)
     assert (result["best"], result["games"], result["history"][0]) == (3, 36, row)
     second, third = result["history"][1:]
     assert (second["arena"]["opponent"], third["arena"]["opponent"]) == ("generation 0", "generation 2")

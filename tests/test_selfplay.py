@@ -171,7 +171,8 @@ def test_a_dataset_names_its_games_as_the_first_release_did(tmp_path):
 
 def test_the_other_commands_work_on_self_play_games(run, tmp_path):
     data = tmp_path / "data"
-    options = ["--set=simulations=4", "--set=val_share=0.2", "--set=games_per_part=7"]
+    # A game's moves decide its split, and they differ between processors. At one half, each split gets some of 20.
+    options = settings_of(simulations=4, val_share=0.5, games_per_part=7, seed=1)
     assert invoke("selfplay", run / "model-int8.onnx", "-o", data, "--games", 12, *options)["new_games"] == 12
     again = invoke("selfplay", run / "model-int8.onnx", "-o", data, "--games", 20, *options)
     assert (again["games"], again["new_games"]) == (20, 8)

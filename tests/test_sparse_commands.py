@@ -135,7 +135,8 @@ def test_it_learns_from_a_convolutional_teacher_and_teaches(sparse_run, data, tm
 
 @pytest.mark.slow
 def test_a_loop_of_your_own(sparse_run, tmp_path):
-    assert invoke("selfplay", sparse_run / "model-int8.onnx", "-o", tmp_path / "games", "--games=40")["games"] == 40
+    options = ["--games=40", "--set=seed=1"]
+    assert invoke("selfplay", sparse_run / "model-int8.onnx", "-o", tmp_path / "games", *options)["games"] == 40
     games = Dataset(tmp_path / "games")
     assert games.games(games.parts()[0]).policy_lengths.max() == 12
     k_steps = queue.SimpleQueue()
