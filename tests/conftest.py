@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from driving import bundled_text, convert, invoke, made_once, settings_of
 
 # The library finds the title's memory through the environment, so it must look before any test changes that.
 setproctitle.getproctitle()
+# A shell's background jobs ignore Ctrl-C, and so would every process that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -242,11 +242,9 @@ def test_ctrl_c_reaches_other_callers_and_does_not_wait_for_a_move(monkeypatch):
         move(*arguments)
 
     monkeypatch.setattr(players.EnginePlayer, "_move", move_with_ctrl_c)
-    earlier_handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         run_arena([PlayerSpec(faulty("hang"), 1)] * 2, MatchSettings(games=2, workers=1))
-    signal.signal(signal.SIGINT, earlier_handler)
     assert time.monotonic() - began < 30
 
 

@@ -16,9 +16,8 @@ from DeepCrazyhouse.progress import log
 from processes import descendants, is_running, kill
 
 BUSY_PARENT = """
-import signal, time
+import time
 from DeepCrazyhouse.process_pool import ProcessPool
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 with ProcessPool("test", workers=2) as pool:
     for _ in pool.map(time.sleep, [[0], [600], [600], [600], [600]]):
         print("busy", flush=True)
