@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from crazyengine.model_paths import BUNDLED_PREFIX, VARIANT_NAMES, bundled_network
@@ -41,6 +42,18 @@ OPENING_PLIES = 6
 LEAST_STEP = 20  # The ratings must rise, even where a match was unlucky.
 
 
+def most_even_rung(lead_of: Callable[[Style], float]) -> Style:
+    """Bisect the ladder. Its own steps are no guide, since another engine may find them twice as wide."""
+    leads: dict[Style, float] = {}
+    rungs = RUNGS
+    while rungs:
+        middle = len(rungs) // 2
+        lead = lead_of(rungs[middle])
+        leads[rungs[middle]] = lead
+        rungs = rungs[:middle] if lead > 0 else rungs[middle + 1 :]
+    return min(leads, key=lambda style: abs(leads[style]))
+
+
 def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, float]]:
     def player(style: Style) -> PlayerSpec:
         return PlayerSpec(BUNDLED_PREFIX + variant, style.nodes, style=style)
@@ -61,12 +74,11 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
     for weaker, stronger in itertools.pairwise(RUNGS):
         ratings[stronger] = ratings[weaker] + step(stronger, weaker)
 
-    middle = RUNGS[len(RUNGS) // 2]
-    shift = ANCHOR_ELO - ratings[middle]
-    if variant not in VARIANTS_WITHOUT_ANCHOR:
-        # A short match finds the rung that is nearest to the anchor, since a lopsided one measures little.
-        guess = ratings[middle] - lead(middle, ANCHOR, games // 10)
-        nearest = min(RUNGS, key=lambda style: abs(ratings[style] - guess))
+    if variant in VARIANTS_WITHOUT_ANCHOR:
+        shift = ANCHOR_ELO - ratings[RUNGS[len(RUNGS) // 2]]
+    else:
+        # Short matches find the rung that is nearest to the anchor, since a lopsided one measures little.
+        nearest = most_even_rung(lambda style: lead(style, ANCHOR, games // 10))
         shift = ANCHOR_ELO + lead(nearest, ANCHOR, games // 2) - ratings[nearest]
 
     weakest = RUNGS[0]
