@@ -5,12 +5,16 @@ import random
 import threading
 from pathlib import Path
 
+import chess
+import numpy as np
 import pytest
 from chess.variant import CrazyhouseBoard
 
 from crazyengine.evaluation.loading import open_network
 from crazyengine.rules.boards import move_to_chess
+from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.forest import Forest
+from crazyengine.search.settings import SearchSettings
 from DeepCrazyhouse.arena.game import Game
 from dialogue import Dialogue, nodes_of
 from random_games import KINDS, OTHER_KINDS, boards_of, random_game
@@ -36,6 +40,31 @@ def test_threads_run_exactly_the_simulations_that_are_asked_for(nodes):
     assert forest.simulations(0) == forest._trees.nodes[0, 0]["visits"] == nodes
     if nodes == 20_000:
         assert all(thread.network_scratch.evaluations[0] for thread in forest._simulations._team)
+
+
+def test_every_result_reaches_every_node_above_it():
+    # The plain settings have no twins and no bias, so a node's own share of its sum is the network's value.
+    forest = search(forest_for(threads=3, settings=SearchSettings()), CrazyhouseBoard(), 20_000)
+    nodes = forest._trees.nodes[0, : forest._trees.states[0]["node_count"]]
+    is_open = nodes["proof"] == ONGOING
+
+    def sum_of_children(field):
+        return np.bincount(nodes["parent"][1:], nodes[field][1:], len(nodes))
+
+    assert (nodes["visits"] == 1 + sum_of_children("visits"))[is_open].all()
+    assert np.allclose(nodes["value_sum"][is_open], (nodes["network_value"] - sum_of_children("value_sum"))[is_open])
+
+
+def test_threads_count_the_repetitions_of_each_line():
+    board = chess.Board("4k3/8/8/p1p1p1p1/P1P1P1P1/8/8/4K3 w - - 0 1")
+    forest = search(forest_for("chess", threads=3, settings=SearchSettings()), board, 20_000)
+    nodes = forest._trees.nodes[0, : forest._trees.states[0]["node_count"]]
+    lines = [[forest._trees.keys[0, 0]]]
+    for node in nodes[1:]:
+        lines.append([*lines[node["parent"]], node["key"]])
+    repetitions = [line.count(line[-1]) - 1 for line in lines]
+    assert forest._trees.positions[0, : len(nodes)]["repetitions"].tolist() == repetitions
+    assert np.count_nonzero(repetitions) > 1000
 
 
 def test_one_thread_is_repeatable():

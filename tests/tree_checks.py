@@ -11,6 +11,7 @@ def check_tree(forest):
     nodes = trees.nodes[0, : trees.states[0]["node_count"]]
     edges = trees.edges[0, : trees.states[0]["edge_count"]]
     assert not (nodes["virtual_loss"].any() or nodes["awaits_evaluation"].any() or nodes["lock"].any())
+    assert np.allclose(nodes["u_factor"] * (1 + nodes["visits"]), 1)
 
     # The nodes' edges fill the pool without a gap or an overlap, in the order of `expanded_nodes`.
     expanded = trees.expanded_nodes[0, : trees.states[0]["expanded_count"]]

@@ -6,8 +6,8 @@
 In a simulation, `descent` selects a leaf by `puct`, or at the root by `gumbel`, and expands it. The network evaluates
 the leaf, and `backup` carries its value to the root. `mates` and `solver` prove wins and losses on the way. The forest
 runs simulations in one of two ways: `batched` collects leaves for a convolutional network and has a `cache`, and
-`direct` evaluates a sparse network inside its kernel. There, `transpositions` and `history` let one part of a tree
-learn from another.
+`direct` lets `leaves` evaluate a sparse network inside its kernel. There, `transpositions` and `history` let one part
+of a tree learn from another, and `bursts` keep threads out of each other's way.
 
 `clock` decides when a search ends, and `lines` reads its best moves. `selfplay` lets each tree play a game against
 itself, and `targets` says what a network should learn from each of its searches.

@@ -9,7 +9,7 @@ import math
 from crazyengine.jit import as_float64, inline
 from crazyengine.rules.outcome import DRAW, ONGOING
 from crazyengine.search.solver import update_proof
-from crazyengine.search.tree import NONE, Node, Tree, lock, q_value, unlock
+from crazyengine.search.tree import NONE, ROOT, Node, Tree, lock, q_value, unlock
 
 
 @inline
@@ -19,21 +19,23 @@ def add_virtual_loss(node: Node, amount: int) -> None:
 
 
 @inline
-def undo_virtual_loss(tree: Tree, index: int) -> None:
-    """Take back a simulation that has come as far as the node `index`."""
-    while index != NONE:
+def add_virtual_loss_upwards(tree: Tree, index: int, top: int, amount: int) -> None:
+    """Change the virtual loss of the node `index`, and of its ancestors as far as `top`."""
+    end = tree.nodes[top].parent
+    while index != end:
         node = tree.nodes[index]
         lock(tree, node)
-        add_virtual_loss(node, -1)
+        add_virtual_loss(node, amount)
         unlock(tree, node)
         index = node.parent
 
 
 @inline
-def back_up(tree: Tree, index: int, value: float, draw_probability: float) -> None:
-    """Add a result to the node `index` and to its ancestors. `value` is for the side to move at that node."""
-    child_is_proven = False
-    while index != NONE:
+def _add_visits(
+    tree: Tree, index: int, top: int, visits: int, value: float, draw_probability: float, child_is_proven: bool
+) -> float:
+    end = tree.nodes[top].parent
+    while index != end:
         node = tree.nodes[index]
         lock(tree, node)
         if child_is_proven:
@@ -43,11 +45,11 @@ def back_up(tree: Tree, index: int, value: float, draw_probability: float) -> No
             value = as_float64(node.proof)
             draw_probability = 1.0 if node.proof == DRAW else 0.0
 
-        # The virtual loss becomes a real visit, so `u_factor` stays right.
-        node.virtual_loss -= 1
-        node.visits += 1
-        node.value_sum += value
-        node.draw_sum += draw_probability
+        # Each virtual loss becomes a real visit, so `u_factor` stays right.
+        node.virtual_loss -= visits
+        node.visits += visits
+        node.value_sum += visits * value
+        node.draw_sum += visits * draw_probability
 
         # A proven win or loss needs no more visits. A proven draw does, since they pull its parent's Q towards zero.
         is_decided = is_proven and node.proof != DRAW
@@ -57,3 +59,20 @@ def back_up(tree: Tree, index: int, value: float, draw_probability: float) -> No
         index = node.parent
         value = -value
         child_is_proven = is_proven
+    return -value
+
+
+@inline
+def back_up(tree: Tree, index: int, top: int, value: float, draw_probability: float) -> float:
+    """Add a result to the node `index`, and to its ancestors as far as `top`. Returns the value that `top` has got.
+
+    Each value is for the side to move at its node.
+    """
+    return _add_visits(tree, index, top, 1, value, draw_probability, False)
+
+
+@inline
+def back_up_above(tree: Tree, top: int, visits: int, mean_value: float) -> None:
+    """Carry the results of several simulations, which were backed up as far as `top`, on to the root."""
+    node = tree.nodes[top]
+    _add_visits(tree, node.parent, ROOT, visits, -mean_value, 0.0, node.proof != ONGOING)

@@ -83,7 +83,7 @@ def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scra
             return False
         draw_probability = cache.entries[entry_index].draw_probability
 
-    back_up(tree, index, as_float64(node.network_value), draw_probability)
+    back_up(tree, index, ROOT, as_float64(node.network_value), draw_probability)
     return True
 
 
@@ -128,7 +128,7 @@ def select_leaves(
             state.is_solved = is_solved(tree)
             if row == end_row or not is_searching(state) or not has_room(tree, 1):
                 break
-            index = descend(tree, settings)
+            index = descend(tree, ROOT, 0, settings)
             if index == NONE:
                 break
             state.simulations += 1
@@ -194,7 +194,7 @@ def back_up_leaves(
         node.awaits_evaluation = False
         if index != ROOT:
             store(cache, cache_key(position, node.key), node, tree.edges, draw_probability)
-        back_up(tree, index, as_float64(node.network_value), draw_probability)
+        back_up(tree, index, ROOT, as_float64(node.network_value), draw_probability)
     return True
 
 

@@ -4,7 +4,7 @@ from crazyengine.jit import inline
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.outcome import ONGOING, WIN, outcome
 from crazyengine.rules.play import play, update_repetitions
-from crazyengine.search.backup import add_virtual_loss, undo_virtual_loss
+from crazyengine.search.backup import add_virtual_loss, add_virtual_loss_upwards
 from crazyengine.search.gumbel import select_root_edge
 from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates
 from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
@@ -103,20 +103,21 @@ def _add_child(tree: Tree, parent: int, edge_index: int, ply: int) -> int:
 
 
 @inline
-def descend(tree: Tree, settings: SearchSettings) -> int:
+def descend(tree: Tree, top: int, top_depth: int, settings: SearchSettings) -> int:
     """Walk down to a node that is new, proven, without priors or at the greatest depth, and return its index.
 
+    The walk begins at `top`, which is the root or lies on the way of the latest descent.
     Every node on the way gets a virtual loss. If the way is blocked by nodes that await their evaluation, this is
     undone, and the result is NONE. Otherwise the node is still locked, so that no other thread expands it too.
     """
-    lock(tree, tree.nodes[ROOT])
-    add_virtual_loss(tree.nodes[ROOT], 1)
-    tree.depth[0] = 0
-    return continue_descent(tree, ROOT, settings)
+    lock(tree, tree.nodes[top])
+    add_virtual_loss(tree.nodes[top], 1)
+    tree.depth[0] = top_depth
+    return continue_descent(tree, top, top, settings)
 
 
 @inline
-def continue_descent(tree: Tree, index: int, settings: SearchSettings) -> int:
+def continue_descent(tree: Tree, index: int, top: int, settings: SearchSettings) -> int:
     """Like `descend`, but from the node at which the latest descent has stopped."""
     nodes = tree.nodes
     depth = tree.depth[0]
@@ -127,7 +128,7 @@ def continue_descent(tree: Tree, index: int, settings: SearchSettings) -> int:
         edge_index = _choose_edge(tree, index, settings)
         if edge_index == NONE:
             unlock(tree, nodes[index])
-            undo_virtual_loss(tree, index)
+            add_virtual_loss_upwards(tree, index, top, -1)
             return NONE
         depth += 1
         ply = tree.state.root_ply + depth

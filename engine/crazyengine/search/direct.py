@@ -1,7 +1,5 @@
 """Simulations with a sparse network, which the kernel evaluates itself. They need no batches and no cache.
 
-A new node gets only its value. Most nodes are never visited again, so the priors wait for the second visit.
-
 Several threads can share one tree for a step. What needs the tree to itself, such as preparing the root or making room,
 is left to a step that one thread takes alone.
 """
@@ -11,28 +9,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.sparse.layout import FeatureScratch
-from crazyengine.encoding.sparse.move_features import find_move_features
-from crazyengine.encoding.sparse.position_features import find_position_features
-from crazyengine.encoding.sparse.survey import take_survey
 from crazyengine.errors import InputError
-from crazyengine.evaluation.sparse import SparseWeights, compute_hidden, compute_logits, value_of
+from crazyengine.evaluation.sparse import SparseWeights
 from crazyengine.evaluation.sparse_network import SparseNetwork
-from crazyengine.jit import Array, KernelLoader, as_float64, inline, kernel
+from crazyengine.jit import Array, KernelLoader, inline, kernel
 from crazyengine.jit.alignment import aligned_zeros, cache_aligned
 from crazyengine.rules.outcome import ONGOING
-from crazyengine.rules.position import Position
 from crazyengine.search.backup import back_up
+from crazyengine.search.bursts import Burst, begin_burst, end_burst, note_extra_simulation
 from crazyengine.search.compaction import make_room
-from crazyengine.search.descent import continue_descent, descend, expand, is_searching, prepare_root
-from crazyengine.search.history import add_move_history, corrected_value, learn_from_simulation
+from crazyengine.search.descent import is_searching, prepare_root
+from crazyengine.search.history import learn_from_simulations
+from crazyengine.search.leaves import NetworkScratch, allocate_network_scratch, find_leaf, give_priors, value_of_leaf
 from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
-from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch, allocate_scratch
 from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import is_solved
-from crazyengine.search.transpositions import borrowed_value, find_twin, remember_node
-from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at, unlock
+from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
 
 # Looking for a mate in two at the root would slow the small searches of self-play down.
 _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO = 200
@@ -42,94 +35,12 @@ _SIMULATIONS_PER_SHARED_STEP = 512  # For each thread.
 _FEWEST_SHARED_SIMULATIONS = 32  # In a smaller tree or for less work, threads would only wait for each other.
 
 
-class NetworkScratch(NamedTuple):
-    features: FeatureScratch
-    hidden: Array
-    evaluations: Array  # One counter.
-    is_stuck: Array  # One flag. Without other threads, only a NaN can leave a simulation without a move.
-
-
 class Teamwork(NamedTuple):
     """What one of the threads that share a tree has to do in a step."""
 
     threads: int
     simulations_left: Array  # One counter, which is the thread's own.
     is_over: Array  # One flag for all threads. The first that has finished sets it, so that none waits for another.
-
-
-@kernel
-def _compute_hidden(position: Position, weights: SparseWeights, scratch: NetworkScratch) -> None:
-    board = scratch.features.board[0]
-    survey = scratch.features.survey[0]
-    take_survey(position, board, survey)
-    find_position_features(board, survey)
-    compute_hidden(weights, survey.features, survey.feature_count, scratch.hidden)
-
-
-@inline
-def _give_priors(
-    tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: NetworkScratch, logits: Array
-) -> None:
-    """The hidden units are computed again, which costs less than keeping them for every node."""
-    node = tree.nodes[index]
-    features = scratch.features
-    _compute_hidden(tree.positions[index], weights, scratch)
-    for i in range(node.edge_count):
-        features.moves[i] = tree.edges[node.first_edge + i].move
-    find_move_features(features.board[0], features.survey[0], features.moves, node.edge_count, features.move_features)
-    compute_logits(weights, scratch.hidden, features.move_features, node.edge_count, logits)
-    if settings.history_weight:
-        add_move_history(tree, index, settings.history_weight, logits)
-    set_priors(node, tree.edges, logits, settings)
-    node.lacks_priors = False
-
-
-@inline
-def _twin_of(tree: Tree, index: int, settings: SearchSettings) -> int:
-    return find_twin(tree, index) if settings.transpositions and index != ROOT else NONE
-
-
-@inline
-def _evaluate(
-    tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: NetworkScratch
-) -> float:
-    """The value of a node that has just been expanded."""
-    node = tree.nodes[index]
-    node.lacks_priors = True
-    twin = _twin_of(tree, index, settings)
-    if twin != NONE:
-        node.network_value = borrowed_value(tree.nodes[twin])
-        return as_float64(node.network_value)
-    remember_node(tree, index)
-    _compute_hidden(tree.positions[index], weights, scratch)
-    node.network_value = value_of(weights, scratch.hidden)
-    scratch.evaluations[0] += 1
-    return corrected_value(tree, index, settings.bias_weight)
-
-
-@inline
-def _finish_simulation(
-    tree: Tree,
-    index: int,
-    twin: int,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
-) -> None:
-    node = tree.nodes[index]
-    value = as_float64(node.network_value) if twin == NONE else borrowed_value(tree.nodes[twin])
-    # A descent also ends at a node that is proven, that follows its twin, or that lies at the greatest depth.
-    if node.proof == ONGOING and node.edge_count == 0:
-        expand(tree, index, scratch.moves)
-        if node.proof == ONGOING:
-            value = _evaluate(tree, index, settings, weights, network_scratch)
-    if node.proof != ONGOING and index != ROOT:
-        value = as_float64(node.proof)
-    unlock(tree, node)
-    if settings.history_weight or settings.bias_weight:
-        learn_from_simulation(tree, index, value)
-    back_up(tree, index, value, 0.0)
 
 
 @inline
@@ -146,7 +57,7 @@ def _prepare_simulation(
     # This comes before the end of the search, because one simulation is meant to give the plain policy.
     if root.edge_count and not state.root_is_prepared:
         if root.lacks_priors:
-            _give_priors(tree, ROOT, settings, weights, network_scratch, scratch.move_logits)
+            give_priors(tree, ROOT, settings, weights, network_scratch, scratch.move_logits)
         prepare_root(tree, settings)
         if state.budget < _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO or not scratch.finds_mate_in_two:
             state.mating_edge_offset = find_mate_in_one(root, tree.edges)
@@ -166,7 +77,39 @@ def _prepare_simulation(
 def _team_goes_on(tree: Tree, team: Teamwork) -> bool:
     has_work = team.simulations_left[0] > 0 and not team.is_over[0]
     # This thread may not yet see what each of the others is just adding, so it leaves room for that too.
-    return bool(has_work and has_room(tree, 2 * team.threads) and not is_solved(tree))
+    return bool(has_work and has_room(tree, 2 * team.threads))
+
+
+@inline
+def _run_burst(
+    tree: Tree,
+    settings: SearchSettings,
+    weights: SparseWeights,
+    network_scratch: NetworkScratch,
+    scratch: SearchScratch,
+    team: Teamwork,
+) -> int:
+    """Returns how many simulations have run. A thread that is alone runs one, from the root."""
+    burst = Burst(ROOT, 0, 1)
+    simulations = 0
+    value_sum = 0.0
+    while simulations < burst.length:
+        index, twin = find_leaf(tree, burst.top, burst.top_depth, settings, weights, network_scratch, scratch)
+        if index == NONE:
+            break
+        value = value_of_leaf(tree, index, twin, settings, weights, network_scratch, scratch)
+        if simulations:
+            note_extra_simulation(tree, burst)
+        elif tree.is_shared:
+            burst = begin_burst(tree, index, team.simulations_left[0])
+        learn_from_simulations(tree, settings, index, burst.top, 1, value)
+        value_sum += back_up(tree, index, burst.top, value, 0.0)
+        simulations += 1
+        if tree.nodes[burst.top].proof != ONGOING or not _team_goes_on(tree, team):
+            break
+    if burst.top != ROOT:
+        end_burst(tree, settings, burst, simulations, value_sum)
+    return simulations
 
 
 @inline
@@ -178,32 +121,25 @@ def _simulate_in_tree(
     scratch: SearchScratch,
     team: Teamwork,
 ) -> None:
-    for _ in range(scratch.simulations_per_call):
+    # A blocked attempt counts too, so that the call always ends.
+    attempts = 0
+    while attempts < scratch.simulations_per_call:
         if tree.is_shared:
-            goes_on = _team_goes_on(tree, team)
+            goes_on = _team_goes_on(tree, team) and not is_solved(tree)
         else:
             goes_on = _prepare_simulation(tree, settings, weights, network_scratch, scratch)
         if not goes_on:
             return
 
-        index = descend(tree, settings)
-        twin = NONE
-        if index != NONE and tree.nodes[index].lacks_priors and tree.nodes[index].edge_count:
-            # A node grows no subtree of its own until it has as many visits as its twin.
-            twin = _twin_of(tree, index, settings)
-            if twin == NONE:
-                _give_priors(tree, index, settings, weights, network_scratch, scratch.move_logits)
-                index = continue_descent(tree, index, settings)
-        if index == NONE and tree.is_shared:
-            continue
-        if index == NONE:
+        simulations = _run_burst(tree, settings, weights, network_scratch, scratch, team)
+        attempts += max(simulations, 1)
+        if tree.is_shared:
+            team.simulations_left[0] -= simulations
+        elif simulations:
+            tree.state.simulations += simulations
+        else:
             network_scratch.is_stuck[0] = True
             return
-        if tree.is_shared:
-            team.simulations_left[0] -= 1
-        else:
-            tree.state.simulations += 1
-        _finish_simulation(tree, index, twin, settings, weights, network_scratch, scratch)
 
 
 @kernel
@@ -235,15 +171,6 @@ class _SearchThread(NamedTuple):
     team: Teamwork
 
 
-def _allocate_network_scratch(network: SparseNetwork) -> NetworkScratch:
-    return NetworkScratch(
-        features=network.layout.scratch(),
-        hidden=aligned_zeros((network.width,), np.float32),
-        evaluations=aligned_zeros((1,), np.int64),
-        is_stuck=np.zeros(1, bool),
-    )
-
-
 class DirectSimulations:
     """Runs the simulations of a forest with a sparse network, always with the weights that it has at that moment.
 
@@ -265,7 +192,7 @@ class DirectSimulations:
 
         def new_thread(trees: TreeArrays, scratch: SearchScratch) -> _SearchThread:
             team = Teamwork(threads, simulations_left=aligned_zeros((1,), np.int64), is_over=self._is_over)
-            return _SearchThread(trees, _allocate_network_scratch(network), scratch, team)
+            return _SearchThread(trees, allocate_network_scratch(network), scratch, team)
 
         self._alone = new_thread(trees, scratch)
         self._team = [

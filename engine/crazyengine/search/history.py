@@ -12,6 +12,7 @@ Both are hash tables of running means. Threads update them without a lock, since
 from crazyengine.jit import Array, as_float64, inline
 from crazyengine.rules.bitboards import mix_bits
 from crazyengine.rules.position import Position
+from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import ROOT, Mean, Tree
 
 _SAMPLES_OF_ZERO = 15  # Each mean starts with so many, so that a few lucky samples count for little.
@@ -49,9 +50,9 @@ def _clear(mean: Mean) -> None:
 
 
 @inline
-def _add_sample(mean: Mean, sample: float) -> None:
-    mean.total += sample
-    mean.samples += 1
+def _add_samples(mean: Mean, count: int, sample: float) -> None:
+    mean.total += count * sample
+    mean.samples += count
     if mean.samples > _MOST_SAMPLES:
         _scale(mean, 0.5)
 
@@ -74,17 +75,22 @@ def corrected_value(tree: Tree, index: int, weight: float) -> float:
 
 
 @inline
-def learn_from_simulation(tree: Tree, index: int, value: float) -> None:
-    """Call this before `back_up`, with the same node and value."""
-    while index != ROOT:
+def learn_from_simulations(
+    tree: Tree, settings: SearchSettings, index: int, top: int, count: int, value: float
+) -> None:
+    """Call this before `count` results with the mean `value` are backed up from the node `index` as far as `top`."""
+    if not settings.history_weight and not settings.bias_weight:
+        return
+    end = tree.nodes[top].parent
+    while index != ROOT and index != end:
         node = tree.nodes[index]
         position = tree.positions[index]
         parent = tree.nodes[node.parent]
         slot = _slot_of(tree.move_history, position.side ^ 1, position.last_moves[0], 0)
-        _add_sample(tree.move_history[slot], -value - parent.value_sum / max(parent.visits, 1))
+        _add_samples(tree.move_history[slot], count, -value - parent.value_sum / max(parent.visits, 1))
         # A node's first visit is its own evaluation, which says nothing about the bias.
         if node.visits:
-            _add_sample(tree.value_bias[_bias_slot(tree, position)], value - node.network_value)
+            _add_samples(tree.value_bias[_bias_slot(tree, position)], count, value - node.network_value)
         index = node.parent
         value = -value
 
