@@ -191,7 +191,8 @@ def test_a_killed_run_loses_only_its_last_moments(tmp_path, stop):
     settings = SMALL | {"games_per_generation": 2500, "checkpoint_seconds": 0.5, "cpu_count": 2}
     command = ["rl", "-o", tmp_path, "--config=sparse", "--generations=1", *settings_of(**settings)]
     process = start(*command)
-    wait_for(lambda: saved_step(tmp_path / "work") > 300, process)
+    # The first 128 games earn about 400 steps. On a fast machine they are stored only when the next games arrive.
+    wait_for(lambda: saved_step(tmp_path / "work") > 1000, process)
     kill(process, stop)
     step = saved_step(tmp_path / "work")
     parts = Dataset(tmp_path / "games").parts()
