@@ -57,6 +57,9 @@ def variant_name(name: str) -> str:
     canonical = name.lower()
     with contextlib.suppress(ValueError):
         canonical = str(chess.variant.find_variant(name).uci_variant)
+    # python-chess keeps giveaway apart for its castling, but Fairy-Stockfish and its GUIs mean antichess by it.
+    if canonical == "giveaway":
+        return "antichess"
     known = [*VARIANTS, ALL_VARIANTS, XIANGQI]
     if canonical not in known:
         raise unknown_name("variant", name, known)
