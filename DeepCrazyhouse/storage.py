@@ -6,6 +6,7 @@ A record is a pydantic model with a field `format_version`, which is stored as a
 import contextlib
 import json
 import os
+import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,8 +20,12 @@ from crazyengine.errors import InputError, check_format
 StrPath = str | os.PathLike[str]
 RecordT = TypeVar("RecordT", bound=pydantic.BaseModel)
 
+TEMPORARY_SUFFIX = r"\.tmp(\.lock)?"
+"""A regular expression for what follows .NAME in the names of `temporary_files`."""
+
 _WINDOWS_ERRORS_OF_AN_OPEN_FILE = (5, 32)  # Access is denied, and a sharing violation.
 _SECONDS_TO_WAIT_FOR_READERS = 10
+_SECONDS_TO_WAIT_FOR_A_WRITER = 10
 _SECONDS_BETWEEN_TRIES = 0.02
 # The time between two saves is this many times the duration of a save, so saving takes at most 5% of the time.
 _SAVE_INTERVAL_FACTOR = 20
@@ -49,22 +54,31 @@ def replace_file(source: Path, target: Path) -> None:
         time.sleep(_SECONDS_BETWEEN_TRIES)
 
 
+def temporary_files(path: Path) -> tuple[Path, Path]:
+    """Return the file that `atomic_write` renames to `path`, and its lock.
+
+    A kill may leave both. The next write of `path` takes them over and removes them.
+    """
+    return path.with_name(f".{path.name}.tmp"), path.with_name(f".{path.name}.tmp.lock")
+
+
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Open a temporary file, which is flushed to disk and renamed to `path` if the block ends without an error."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, but the output must be a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary_path = path.with_name(f".{path.name}.tmp")
-    try:
-        with name_in_errors(path):
+    """Open a temporary file, which is flushed to disk and renamed to `path` if the block ends without an error.
+
+    Writers of one path take turns. Raises InputError if another one takes too long.
+    """
+    _make_room_for_file(path)
+    temporary_path, lock_file = temporary_files(path)
+    with name_in_errors(path), _passing_lock(lock_file, path, _SECONDS_TO_WAIT_FOR_A_WRITER):
+        try:
             with temporary_path.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
             replace_file(temporary_path, path)
-    finally:
-        temporary_path.unlink(missing_ok=True)
+        finally:
+            temporary_path.unlink(missing_ok=True)
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -122,13 +136,46 @@ def sole_writer(folder: Path) -> Iterator[None]:
     if folder.is_file():
         raise InputError(f"{folder} is a file, but the output must be a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock_file = folder / ".lock"
-    # Our lock file is always empty. Taking the lock may truncate the file, which must not happen to anyone else's.
-    if lock_file.is_symlink() or lock_file.is_dir() or (lock_file.exists() and lock_file.stat().st_size):
-        raise InputError(f"{lock_file} is another program's, but this command needs that name. Choose another output.")
-    try:
-        lock = filelock.FileLock(lock_file).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another process is writing to {folder}.") from None
-    with lock:
+    with _acquire(folder / ".lock", folder, seconds_to_wait=0):
         yield
+
+
+@contextlib.contextmanager
+def sole_writer_of_file(path: Path) -> Iterator[None]:
+    """Like `sole_writer`, for a command whose output is one file. The file itself is not created."""
+    _make_room_for_file(path)
+    with _passing_lock(path.with_name(f".{path.name}.lock"), path, seconds_to_wait=0):
+        yield
+
+
+def _make_room_for_file(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, but the output must be a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+@contextlib.contextmanager
+def _passing_lock(lock_file: Path, output: Path, seconds_to_wait: float) -> Iterator[None]:
+    """Hold a lock whose file is deleted afterwards."""
+    with _acquire(lock_file, output, seconds_to_wait):
+        try:
+            yield
+        finally:
+            # After the release, the file might be the next writer's. Windows refuses this, but there filelock does it.
+            with contextlib.suppress(PermissionError):
+                lock_file.unlink(missing_ok=True)
+
+
+def _acquire(lock_file: Path, output: Path, seconds_to_wait: float) -> filelock.AcquireReturnProxy:
+    # Our lock file is always empty. Taking the lock may truncate the file, which must not happen to anyone else's.
+    with contextlib.suppress(FileNotFoundError):
+        status = lock_file.lstat()
+        if status.st_size or not stat.S_ISREG(status.st_mode):
+            raise InputError(
+                f"{lock_file} is another program's, but this command needs that name. Choose another output."
+            )
+    with name_in_errors(output):
+        try:
+            return filelock.FileLock(lock_file).acquire(seconds_to_wait, _SECONDS_BETWEEN_TRIES)
+        except filelock.Timeout:
+            raise InputError(f"Another process is writing to {output}.") from None

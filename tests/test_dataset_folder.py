@@ -114,7 +114,7 @@ def test_our_own_files_still_go(pgn, folder):
     pgn.write_text(games("e4", "d4"))
     convert(pgn, folder, dataset_type="val", max_games=1)
     left_by_a_kill.write_bytes(content)
-    write_user_files(folder, f"train/.{'a' * 20}.zip.tmp")
+    write_user_files(folder, f"train/.{'a' * 20}.zip.tmp", f"train/.{'a' * 20}.zip.tmp.lock")
     convert(pgn, folder, dataset_type="val", max_games=1)
     (part,) = Dataset(folder).parts()
     files = {path.name for path in [*folder.glob("*"), *folder.glob("*/*")] if path.is_file()} - {".lock"}

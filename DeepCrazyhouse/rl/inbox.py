@@ -1,6 +1,6 @@
 """The folder through which workers hand their games to the learner.
 
-A worker writes each part of games as a file that is named after the hash of its content, so no lock is needed.
+A worker writes each part of games as a file that is named after the hash of its content, so workers never clash.
 The learner adds the part to the run's dataset, notes the hash there, and only then deletes the file. If the learner
 dies between these steps, the hash shows that the part is already stored.
 """
@@ -20,10 +20,10 @@ from DeepCrazyhouse.data.store.part_reader import open_part, read_games
 from DeepCrazyhouse.data.store.parts import CONTENT_NAME, PartWriter, content_name
 from DeepCrazyhouse.data.store.read_errors import UnreadableError
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.storage import TEMPORARY_SUFFIX, write_file
 
 _PART = re.compile(rf"{CONTENT_NAME}\.zip")
-_TEMPORARY_PART = re.compile(rf"\.{CONTENT_NAME}\.zip\.tmp")
+_TEMPORARY_PART = re.compile(rf"\.{CONTENT_NAME}\.zip{TEMPORARY_SUFFIX}")
 _ABANDONED_SECONDS = 3600  # A temporary file of this age was left by a worker that died.
 
 

@@ -33,7 +33,7 @@ from DeepCrazyhouse.rl.record import (
     generation_of,
 )
 from DeepCrazyhouse.rl.replay_window import SUPERVISED_SOURCE
-from DeepCrazyhouse.storage import read_record
+from DeepCrazyhouse.storage import read_record, temporary_files
 from DeepCrazyhouse.training.checkpoints import Checkpoints, begins_like_a_checkpoint
 from DeepCrazyhouse.training.logger import HISTORY_FILE
 from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord, check_unused
@@ -161,9 +161,9 @@ def _lists_a_replay_window(manifest: Path) -> bool:
 
 
 def _delete(files: Iterable[Path]) -> None:
-    """Delete files in the given order, each with the temporary file that a crash may have left of it."""
+    """Delete files in the given order, each with the temporary files that a crash may have left of it."""
     for file in files:
-        for path in (file.with_name(f".{file.name}.tmp"), file):
+        for path in (*temporary_files(file), file):
             if path.is_file():
                 path.unlink()
 

@@ -27,11 +27,11 @@ from DeepCrazyhouse.data.store.parts import CONTENT_NAME, folder_of_split, is_in
 from DeepCrazyhouse.data.store.replaced import keep_replaced
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import RecordFile, write_file
+from DeepCrazyhouse.storage import TEMPORARY_SUFFIX, RecordFile, write_file
 
 _FOLDERS_WRITTEN_TO = (*(folder_of_split(split, with_planes=True) for split in SPLITS), *SPLITS, BAD_GAMES_FOLDER)
 _STORED_NAME = re.compile(rf"{CONTENT_NAME}\.(zip|json)")
-_TEMPORARY_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json)\.tmp")
+_TEMPORARY_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json){TEMPORARY_SUFFIX}")
 _FILE_LOCKS = 64
 
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.store.manifest import JOURNAL_NAME, MANIFEST, Manifest, SourceRecord
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import name_in_errors, read_record, write_file
+from DeepCrazyhouse.storage import TEMPORARY_SUFFIX, name_in_errors, read_record, write_file
 
 _HEADER = b'{"journal_of": "dataset.json"}\n'
 
@@ -45,7 +45,7 @@ def append_to_journal(path: Path, key: str, addition: SourceRecord) -> None:
 def delete_journals(folder: Path, keep: str | None) -> None:
     """Delete the journals that the manifest does not name, and what a kill left of starting one."""
     for path in folder.glob("*dataset-*.jsonl*"):
-        is_unused = path.name != keep and re.fullmatch(rf"{JOURNAL_NAME}|\.{JOURNAL_NAME}\.tmp", path.name)
+        is_unused = path.name != keep and re.fullmatch(rf"{JOURNAL_NAME}|\.{JOURNAL_NAME}{TEMPORARY_SUFFIX}", path.name)
         # Windows cannot delete a file that a reader has open. The next save tries again.
         with contextlib.suppress(PermissionError):
             if is_unused and path.is_file() and _is_journal(path):
@@ -55,7 +55,7 @@ def delete_journals(folder: Path, keep: str | None) -> None:
 def _is_journal(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(len(_HEADER))
-    return start == _HEADER or (path.suffix == ".tmp" and not start)
+    return start == _HEADER or (path.suffix != ".jsonl" and not start)
 
 
 def read_manifest(folder: Path) -> Manifest:
