@@ -11,6 +11,8 @@ The names in `__all__` are the public interface. Each is imported on first use, 
 import importlib
 from typing import Any
 
+import crazyengine  # noqa: F401 (It turns ONNX Runtime's telemetry off, before any module here can import that.)
+
 # The public names, by the module that defines them.
 _NAMES_BY_MODULE = {
     "crazyengine.errors": ["InputError"],

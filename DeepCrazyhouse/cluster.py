@@ -89,7 +89,10 @@ def keeping_to_this_machine(home: Path) -> Iterator[None]:
     earlier_environment = dict(os.environ)
     # The compiled kernels and the user's packages must still be found when HOME has changed.
     os.environ.update(NUMBA_CACHE_DIR=str(cache_root()), PYTHONUSERBASE=site.getuserbase())
-    os.environ.update(HOME=str(home), RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    # Windows finds the home directory by USERPROFILE.
+    os.environ.update(HOME=str(home), USERPROFILE=str(home), RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    # `ray start` would still report that its statistics are off, if it had an address to report to.
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="")
     # Even with its statistics off, Ray asks the clouds' metadata services where it runs, unless this file exists.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     try:

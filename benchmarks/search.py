@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
 from crazyengine.encoding.layouts import find_layout
 from crazyengine.inference import INPUT, POLICY, VALUE, Network
@@ -15,6 +14,9 @@ from crazyengine.search.forest import ConstantEvaluator, Evaluator, Forest, comp
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import sampled_openings
 from measuring import show, use_one_core
+
+# isort: split
+import onnxruntime  # It comes last, so that its telemetry has been turned off.
 
 ROUNDS = 9
 PLIES = 30

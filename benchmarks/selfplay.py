@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from crazyengine.cores import usable_cores
 from crazyengine.inference import INPUT, POLICY, VALUE, WDL, Network
@@ -14,6 +13,9 @@ from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import show
+
+# isort: split
+import onnxruntime  # It comes last, so that its telemetry has been turned off.
 
 BARE_BATCHES = 2000
 

@@ -1,5 +1,6 @@
 """The playing side of DeepCrazyhouse: rules, encoding, search and the engine. It needs no training framework."""
 
+import os
 from typing import TYPE_CHECKING
 
 from crazyengine.errors import InputError
@@ -8,6 +9,10 @@ if TYPE_CHECKING:
     from crazyengine.player.engine import Engine
 
 __all__ = ["Engine", "InputError"]
+
+# ONNX Runtime makes a device ID and starts reporting to Microsoft as soon as it is imported, unless this is set. Every
+# module of both packages is imported after this line, and child processes inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def __getattr__(name: str) -> object:

@@ -30,6 +30,9 @@ _GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExec
 _LARGEST_FIXED_BATCH = 1 << 16
 _LOG_ONLY_FATAL_ERRORS = 4
 
+# Older Windows builds ignore the variable that this package sets, and a caller may have imported the library first.
+onnxruntime.disable_telemetry_events()
+
 
 class Evaluator(Protocol):
     """What a search needs of a network. `Network` and `SparseNetwork` are two."""
