@@ -144,6 +144,19 @@ def test_puzzles(run, tmp_path, header, separator, encoding):
     assert result["ratings"]["1200"]["puzzles"] == 2
 
 
+@pytest.mark.parametrize(
+    ("variant", "start", "wins"),
+    [
+        ("kingofthehill", "7k/7p/8/8/8/3K4/P7/8 b - - 0 1,h7h6", ["d3d4", "d3e4"]),
+        ("3check", "7k/7p/8/8/8/3K4/R7/1R6 b - - 1+3 0 1,h7h6", ["a2a8", "b1b8"]),
+        ("racingkings", "8/6K1/8/8/8/8/8/k7 b - - 0 1,a1a2", ["g7g8", "g7h8"]),
+    ],
+)
+def test_any_move_that_wins_at_once_solves_a_puzzle(tmp_path, variant, start, wins):
+    (tmp_path / "p.csv").write_text("".join(f"a,{start} {move},900\n" for move in wins))
+    assert solve_puzzles(Path(f"bundled:{variant}"), tmp_path / "p.csv", 200)["solved"] == 2
+
+
 def test_puzzle_ratings_as_spreadsheets_save_them(tmp_path):
     ratings = {"1500": 1500, "1500.0": 1500, '"1500,0"': 1500, "1.5E+03": 1500, "": None, "nan": None, "?": None}
     (tmp_path / "p.csv").write_text("\n".join(PUZZLES[0].replace("900", text) for text in ratings))

@@ -103,7 +103,8 @@ def _solve_in_parallel(spec: PlayerSpec, puzzles: Iterator[Puzzle]) -> Iterator[
 def _solve_group(spec: PlayerSpec, puzzles: list[Puzzle]) -> list[bool]:
     """Search the puzzles in lockstep, and return which were solved.
 
-    A puzzle is solved by playing every move of its solution, or by any mate along the way that it does not forbid.
+    A puzzle is solved by playing every move of its solution, or by any move along the way that wins at once and
+    that it does not forbid.
     """
     player = ModelPlayer(spec, slots=len(puzzles))
     is_solved = [False] * len(puzzles)
@@ -119,8 +120,8 @@ def _solve_group(spec: PlayerSpec, puzzles: list[Puzzle]) -> list[bool]:
             if is_right and has_more_moves:
                 game.push(puzzle.solution[ply + 1])
             else:
-                is_allowed_mate = game.board.is_checkmate() and move not in puzzle.avoid_moves
-                is_solved[slot] = is_right or is_allowed_mate
+                has_won = game.is_over and game.score(puzzle.board.turn) == 1
+                is_solved[slot] = is_right or (has_won and move not in puzzle.avoid_moves)
                 del open_games[slot]
         ply += 2
     return is_solved
