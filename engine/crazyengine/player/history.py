@@ -15,12 +15,12 @@ class History:
     def follow(self, board: chess.Board) -> None:
         """Raises InputError for an impossible position."""
         root = board.root().copy()  # Without the copy, a crazyhouse root shares its pockets with the board's history.
-        known_moves = self._replayed.move_stack
-        if _name_of(root) != self._root_name or board.move_stack[: len(known_moves)] != known_moves:
+        if _name_of(root) != self._root_name or board.move_stack[: len(self._followed)] != self._followed:
             self._begin(root)
         try:
-            for move in board.move_stack[len(self._replayed.move_stack) :]:
+            for move in board.move_stack[len(self._followed) :]:
                 self._push(move)
+                self._followed.append(move)
             # A program may have changed the board without a move, such as by setting the turn.
             if self._replayed.fen() != board.fen():
                 self._begin(board.copy(stack=False))
@@ -33,6 +33,8 @@ class History:
         self.moves: list[int] = []
         self._root_name = _name_of(root)
         self._replayed = root
+        # These are the caller's own objects. Lists compare those by identity, which is far faster than by value.
+        self._followed: list[chess.Move] = []
 
     def _push(self, move: chess.Move) -> None:
         if self._replayed.is_legal(move):
