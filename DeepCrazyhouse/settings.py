@@ -1,12 +1,16 @@
 """The base class of all settings, which checks each value as it is given and reports errors in plain words."""
 
 import contextlib
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import pydantic
 
 from crazyengine.errors import InputError, unknown_name
+
+_SHORT = reprlib.Repr()  # A message shows only the start of a long value.
+_SHORT.maxstring = _SHORT.maxother = 100
 
 
 class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, allow_inf_nan=False):
@@ -58,7 +62,7 @@ class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, all
             location = error["loc"]
             if error["type"] in ("extra_forbidden", "no_such_attribute"):
                 raise cls.unknown_key(str(location[0])) from None
-            subject = f"value {error['input']!r} for {location[0]}" if location else "settings"
+            subject = f"value {_SHORT.repr(error['input'])} for {location[0]}" if location else "settings"
             cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
             if not cause.endswith("?"):
                 cause += "."

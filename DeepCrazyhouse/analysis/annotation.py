@@ -1,52 +1,37 @@
-"""`annotate`: an engine's evaluations, verdicts and better lines, written into a user's games."""
+"""`annotate`: a user's games, written again with an engine's evaluations, verdicts and better lines."""
 
+import contextlib
 import hashlib
-import itertools
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
-import chess.engine
 import chess.pgn
 import platformdirs
 
 from crazyengine.errors import InputError
 from crazyengine.player.engine import Engine
 from crazyengine.player.networks import CannotPlayError
-from crazyengine.player.reports import MoveInfo
 from crazyengine.rules.variants import variant_of
-from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, comments_of, read_documents, set_comments
+from DeepCrazyhouse.analysis.annotation_journal import AnnotationJournal, JournalEntry
+from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, read_documents
+from DeepCrazyhouse.analysis.verdicts import COUNTS, annotate_game
 from DeepCrazyhouse.data.pgn.inputs import find_sources
+from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.storage import atomic_write, write_file
+from DeepCrazyhouse.storage import atomic_write, sole_writer_of_file, write_file
 
 _NODES_FOR_SPARSE = 10_000
 _NODES_FOR_CONVOLUTIONAL = 400
-_PLIES_OF_A_BETTER_LINE = 6
-_MOST_WARNINGS = 10
-
-
-class _Verdict(NamedTuple):
-    word: str
-    plural: str
-    least_loss: float  # Of winning chances, which run from -1 to 1. These are Lichess's limits.
-    nag: int
-
-
-_VERDICTS = (
-    _Verdict("Blunder", "blunders", 0.3, chess.pgn.NAG_BLUNDER),
-    _Verdict("Mistake", "mistakes", 0.2, chess.pgn.NAG_MISTAKE),
-    _Verdict("Inaccuracy", "inaccuracies", 0.1, chess.pgn.NAG_DUBIOUS_MOVE),
-)
-_NAGS_THAT_JUDGE_A_MOVE = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
-_COUNTS = ("moves", "inaccuracies", "mistakes", "blunders")
-
-# A game that is annotated again must not get these twice.
-_EARLIER_VERDICT = re.compile(r"\s*(Blunder|Mistake|Inaccuracy)\. \S+ was best\.")
-_EARLIER_SUMMARY = re.compile(r"\s*DeepCrazyhouse, at \d+ nodes a move\.( (White|Black): [\w, ]+\.){2}")
+_MAX_WARNINGS = 10
+_VARIANT_TAG = re.compile(r"\[\s*Variant\s[^][\r\n]*\]", re.IGNORECASE)
+_LINE_END = re.compile(r"\r\n?|\x1c")  # The last of these ends a member of an archive.
 
 
 class AnnotationResult(TypedDict):
@@ -63,119 +48,144 @@ class AnnotationResult(TypedDict):
 def annotate(
     games: str, output: Path, model: Path | None, nodes: int | None, layout: str | None = None
 ) -> AnnotationResult:
-    """The output appears only when it is whole. A game that cannot be annotated is copied, with a warning."""
+    """Annotate all games, but search none again that an interrupted call with the same settings has finished.
+
+    The output appears only when it is whole. A game that cannot be annotated is copied, with a warning.
+    """
     output = output.expanduser()
     if output.suffix.lower() in (".zst", ".bz2", ".gz", ".xz", ".zip"):
         raise InputError(f"The annotated games are plain text, so they need a name like out.pgn, not {output.name}.")
-    claim([output], lambda path: path.is_file() and _receipt_of(path).exists())
+    claim([output], Path.is_file)
     sources = find_sources([games])
-    network = Runtime("cpu").load(model.expanduser(), layout=layout) if model else None
-    nodes = nodes or (_NODES_FOR_CONVOLUTIONAL if network and not network.layout.is_sparse else _NODES_FOR_SPARSE)
+    # An earlier output in the folder of the games would double them.
+    sources = [source for source in sources if not source.path or source.path.resolve() != output.resolve()] or sources
 
-    expected = "crazyhouse" if network and network.layout.variant == "crazyhouse" else "chess"
+    with sole_writer_of_file(output):
+        journal = AnnotationJournal(output)
+        _claim_output(output, journal)
+        annotator = _Annotator(model, nodes, layout, journal)
+        digest = hashlib.sha256()
+        with annotator.engine, atomic_write(output) as file:
+            for piece in annotator.pieces(sources):
+                content = _LINE_END.sub("\n", piece).encode() + b"\n\n"
+                file.write(content)
+                digest.update(content)
+            if not annotator.games:
+                cause = f" Game 1: {annotator.problems[0]}." if annotator.problems else ""
+                raise InputError(f"{games} has no game that can be annotated.{cause}")
+            _claim_output(output, journal)  # The user may have written to it in the meantime.
+            journal.add(JournalEntry(key=digest.hexdigest(), settings=annotator.settings))
+        # Until the cache has the receipt, the journal's last entry serves as one.
+        with contextlib.suppress(OSError):
+            write_file(_receipt(digest.hexdigest()), b"")
+            journal.path.unlink()
 
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    problems: list[str] = []
-    annotated = 0
-    with (
-        Engine(network, notify=log.info) as engine,
-        atomic_write(output) as file,
-        progress_bar("annotating", unit=" games", leave=False) as bar,
-    ):
-        documents = itertools.chain.from_iterable(read_documents(source, expected) for source in sources)
-        for number, document in enumerate(documents, 1):
-            try:
-                text = _annotated_text(document, engine, nodes, counts)
-                annotated += 1
-            except InputError as error:
-                text = document.text
-                problems.append(f"Game {number} is copied as it is: {str(error).rstrip('.')}.")
-                if len(problems) <= _MOST_WARNINGS:
-                    log.warning("%s", problems[-1])
-            for piece in filter(None, (document.before, text, document.after)):
-                file.write("".join(f"{line}\n" for line in [*piece.splitlines(), ""]).encode())
-            bar.update()
-        if not annotated:
-            raise InputError(f"{games} has no game that can be annotated.")
-    write_file(_receipt_of(output), b"")
-
-    total = sum(counts.values(), Counter())
+    total = sum(annotator.counts.values(), Counter())
     return AnnotationResult(
-        games=annotated,
-        skipped=len(problems),
+        games=annotator.games,
+        skipped=len(annotator.problems),
         moves=total["moves"],
         inaccuracies=total["inaccuracies"],
         mistakes=total["mistakes"],
         blunders=total["blunders"],
-        players={name: {kind: of_player[kind] for kind in _COUNTS} for name, of_player in counts.items()},
+        players={name: {kind: of_player[kind] for kind in COUNTS} for name, of_player in annotator.counts.items()},
         output=str(output),
     )
 
 
-def _receipt_of(file: Path) -> Path:
+def _receipt(digest: str) -> Path:
     """PGN has no place for a checksum. An empty file in the cache says that we wrote exactly this content."""
-    with file.open("rb") as content:
-        digest = hashlib.file_digest(content, "sha256").hexdigest()
     return platformdirs.user_cache_path("deepcrazyhouse") / "annotated" / digest
 
 
-def _annotated_text(document: PgnDocument, engine: Engine, nodes: int, counts: dict[str, Counter[str]]) -> str:
-    game = document.game
-    if game is None:
-        raise InputError(document.problem)
-    variant = variant_of(game.board()).name
-    try:
-        engine.networks.for_variant(variant)
-    except CannotPlayError:
-        raise InputError(f"the model does not play {variant}") from None
+def _claim_output(output: Path, journal: AnnotationJournal) -> None:
+    def is_ours(path: Path) -> bool:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return journal.get(digest) is not None or _receipt(digest).exists()
 
-    counts_by_color = _annotate_moves(game, engine, nodes)
-    summary = f"DeepCrazyhouse, at {nodes} nodes a move."
-    for color, side in ((chess.WHITE, "White"), (chess.BLACK, "Black")):
-        counts[document.tags.get(side, "?")].update(counts_by_color[color])
-        summary += f" {side}: {', '.join(f'{kind} {counts_by_color[color][kind]}' for kind in _COUNTS[1:])}."
-    _replace_comment(game, _EARLIER_SUMMARY, summary)
-
-    # The user's tags stay as they are written. Other readers need the variant's, which FICS leaves out.
-    tag_lines = [document.tag_section] if document.tag_section else []
-    if "Variant" in game.headers and "Variant" not in document.tags:
-        tag_lines.append(f'[Variant "{game.headers["Variant"]}"]')
-    movetext = game.accept(chess.pgn.StringExporter(headers=False))
-    return "\n".join([*(tag_lines or [f'[Result "{game.headers["Result"]}"]']), "", movetext])
+    claim([output], is_ours)
 
 
-def _annotate_moves(game: chess.pgn.Game, engine: Engine, nodes: int) -> dict[chess.Color, Counter[str]]:
-    counts: dict[chess.Color, Counter[str]] = {color: Counter() for color in chess.COLORS}
-    limit = chess.engine.Limit(nodes=nodes)
-    board = game.board()
-    before = engine.analyse(board, limit, game=game)
-    for node in list(game.mainline()):
-        mover = board.turn
-        board.push(node.move)
-        after = engine.analyse(board, limit, game=game)
-        node.set_eval(after["score"])
-        counts[mover]["moves"] += 1
+class _Annotator:
+    """An engine with its settings, and the counts of the games so far."""
 
-        lost_chances = before["q"] + after["q"]  # Each is for the side to move.
-        verdict = next((verdict for verdict in _VERDICTS if lost_chances >= verdict.least_loss), None)
-        if verdict and before["pv"][0] != node.move:
-            counts[mover][verdict.plural] += 1
-            _mark(node, verdict, before)
-        else:
-            _replace_comment(node, _EARLIER_VERDICT, "")
-        before = after
-    return counts
+    def __init__(self, model: Path | None, nodes: int | None, layout: str | None, journal: AnnotationJournal) -> None:
+        network = None
+        network_name = "the bundled networks"
+        if model:
+            graph = read_model(model.expanduser(), layout=layout)
+            network = Runtime("cpu").load(graph)
+            network_name = f"the model of checksum {hashlib.sha256(graph.SerializeToString()).hexdigest()[:12]}"
+        is_convolutional = network and not network.layout.is_sparse
+        self._nodes = nodes or (_NODES_FOR_CONVOLUTIONAL if is_convolutional else _NODES_FOR_SPARSE)
+        self._expected = "crazyhouse" if network and network.layout.variant == "crazyhouse" else "chess"
+        self._journal = journal
+        self.engine = Engine(network, notify=log.info)
+        self.settings = f"--nodes {self._nodes}, {network_name} and version {metadata.version('DeepCrazyhouse')}"
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.games = 0
+        self.problems: list[str] = []  # One for each game that was copied.
+
+        if self.settings in journal.settings:
+            log.info("Continuing from the games in %s.", journal.path)
+        elif journal.settings:
+            log.warning(
+                "Starting again with %s. Until this run ends, %s keeps the games that were annotated with %s.",
+                *(self.settings, journal.path, "; ".join(sorted(journal.settings))),
+            )
+
+    def pieces(self, sources: list[Source]) -> Iterator[str]:
+        """Yield the text of each game, and any text between the games."""
+        with progress_bar("annotating", unit=" games", leave=False) as bar:
+            for source in sources:
+                for document in read_documents(source, self._expected):
+                    yield from filter(None, (document.before, self._text_of(document), document.after))
+                    bar.update()
+                if source.cut_off:
+                    log.warning("%s is cut off. The games before the cut were read.", source.name)
+
+    def _text_of(self, document: PgnDocument) -> str:
+        try:
+            entry = self._entry_for(document)
+        except InputError as error:
+            self.problems.append(str(error).rstrip("."))
+            if len(self.problems) <= _MAX_WARNINGS:
+                log.warning("Game %d is copied as it is: %s.", self.games + len(self.problems), self.problems[-1])
+            return document.text
+        self.games += 1
+        for side, counts in entry.counts.items():
+            self.counts[document.tags.get(side, "?")].update(counts)
+        return entry.text
+
+    def _entry_for(self, document: PgnDocument) -> JournalEntry:
+        game = document.game
+        if game is None:
+            raise InputError(document.problem)
+        variant = variant_of(game.board()).name
+        key = hashlib.sha256(f"{self.settings}\n{variant}\n{document.text}".encode()).hexdigest()
+        if finished := self._journal.get(key):
+            return finished
+        try:
+            self.engine.networks.for_variant(variant)
+        except CannotPlayError:
+            raise InputError(f"the model does not play {variant}") from None
+        counts = annotate_game(game, self.engine, self._nodes)
+        text = f"{_tag_section(document, game)}\n\n{game.accept(chess.pgn.StringExporter(headers=False))}"
+        entry = JournalEntry(key=key, settings=self.settings, text=text, counts=counts)
+        self._journal.add(entry)
+        return entry
 
 
-def _mark(node: chess.pgn.ChildNode, verdict: _Verdict, before: MoveInfo) -> None:
-    better_line = before["pv"][:_PLIES_OF_A_BETTER_LINE]
-    if not node.nags & _NAGS_THAT_JUDGE_A_MOVE:
-        node.nags.add(verdict.nag)
-    _replace_comment(node, _EARLIER_VERDICT, f"{verdict.word}. {node.parent.board().san(better_line[0])} was best.")
-    if not node.parent.has_variation(better_line[0]):
-        node.parent.add_line(better_line)
-
-
-def _replace_comment(node: chess.pgn.GameNode, earlier: re.Pattern[str], new: str) -> None:
-    comments = [earlier.sub("", comment) for comment in comments_of(node)]
-    set_comments(node, [comment for comment in [*comments, new] if comment.strip()])
+def _tag_section(document: PgnDocument, game: chess.pgn.Game) -> str:
+    """Return the user's tags as they are written, but with the variant under the name that Lichess knows."""
+    section = document.tag_section
+    written = document.tags.get("Variant")
+    name = game.headers.get("Variant")  # Chess has none.
+    # A tag such as "Atomic 960" says more than any of Lichess's.
+    is_variant_of_chess960 = name != "Chess960" and game.board().chess960
+    if name and written is None:
+        section += f'\n[Variant "{name}"]'
+    elif name and written is not None and written.lower() != name.lower() and not is_variant_of_chess960:
+        section = _VARIANT_TAG.sub(f'[Variant "{name}"]', section)
+    return section.lstrip() or f'[Result "{game.headers["Result"]}"]'

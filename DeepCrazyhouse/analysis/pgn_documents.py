@@ -6,28 +6,40 @@ what it does not understand, so its main line is held to the converter's.
 
 import io
 import re
+import reprlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import chess.pgn
 
 from crazyengine.errors import InputError
-from crazyengine.rules.boards import parse_fen
+from crazyengine.rules.boards import move_to_chess, parse_fen
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.arena.books.pgn import GameOutline, scan_games
 from DeepCrazyhouse.data.games import RESULTS, read_result
+from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
 from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_NESTING, MAX_PLIES, MAX_TAG_LINE_BYTES
 from DeepCrazyhouse.data.pgn.reader import read_chunk
+from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.tags import parse_tags
-from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.text import decode_text
 
+MAX_COMMENTS_OF_A_MOVE = 1000  # python-chess's time grows with the square of their number.
+
 _CHUNK_BYTES = 1 << 20
-_COMMENT = re.compile(r"(\{[^}]*\})|;([^\r\n]*)")
+_PROBLEM_OF_REASON = {
+    reasons.TOO_LARGE: f"it is over the limit of {MAX_GAME_BYTES >> 20} MiB",
+    reasons.LINE_TOO_LONG: f"a tag is over the limit of {MAX_TAG_LINE_BYTES >> 10} KiB",
+    reasons.TOO_DEEP: f"its variations are nested over the limit of {MAX_NESTING} levels",
+    reasons.UNCLOSED: reasons.FAULTS["unclosed"],
+}
+# A comment need not be closed here, or each of many opening braces would start a search to the end of the text.
+_COMMENT = re.compile(r"(\{[^}]*\}?)|;([^\r\n]*)")
 _ANY_ANNOTATION = re.compile(r"[{(;$!?]")
-_RESULT_OR_COMMENT = re.compile(r"\{[^}]*\}|;[^\r\n]*|(?<!\S)(?P<result>1-0|0-1|1/2-1/2|½-½|\*)(?!\S)")
+_RESULT_OR_COMMENT = re.compile(rf"{_COMMENT.pattern}|(?<!\S)(?P<result>1-0|0-1|1/2-1/2|½-½|\*)(?!\S)")
 _LETTER_OF_FIGURINE = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟")
 _NAG_OF_SYMBOL = {
     **{"=": 10, "∞": 13, "+=": 14, "+/=": 14, "⩲": 14, "=+": 15, "=/+": 15, "⩱": 15},
@@ -37,7 +49,7 @@ _WORD = re.compile(r"[^\s()]+")
 # python-chess keeps all that such a word says. It is a move number, a move, its marks, or some of these in a row.
 _STANDARD_WORD = re.compile(
     r"(\d*\.+|\d+$|e\.p\.)?(([NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](=?[NBRQK])?|[PNBRQ]?@[a-h][1-8]|[O0]-[O0](-[O0])?|--|Z0)[+#]*)?"
-    r"[?!]{0,2}(\$\d+)*"
+    r"[?!]{0,2}(\$[0-9]{1,3})*"
 )
 _TEXT_OF_RESULT = {result: text for text, result in RESULTS.items()}
 
@@ -54,16 +66,35 @@ class PgnDocument(NamedTuple):
     problem: str = ""
 
 
-class _QuietBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
+class _StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
+    """Raises InputError for any fault, and takes time in proportion to the text."""
+
+    _comments = 0  # Since the last move.
+
+    def visit_move(self, board: chess.Board, move: chess.Move) -> None:
+        super().visit_move(board, move)
+        self._comments = 0
+        # The reader copies the board for each variation, but needs no more of its history than the move to come.
+        board.clear_stack()
+
+    def visit_comment(self, comment: Any) -> None:
+        self._comments += 1
+        if self._comments > MAX_COMMENTS_OF_A_MOVE:
+            raise InputError(f"a move has more than the limit of {MAX_COMMENTS_OF_A_MOVE:,} comments")
+        super().visit_comment(comment)
+
     def handle_error(self, error: Exception) -> None:
         raise InputError(str(error)) from error
 
 
-def read_documents(source: Source, expected: str = "chess") -> Iterator[PgnDocument]:
+def read_documents(source: Source, expected: str = "chess", max_plies: int = MAX_PLIES) -> Iterator[PgnDocument]:
     """A game that does not show its variant is taken for `expected`. Raises InputError if the source is no text."""
     for chunk in read_chunks(source, _CHUNK_BYTES):
         for number, outline in enumerate(scan_games(chunk.text, expected)):
             raw = chunk.text[outline.start : outline.end]
+            if len(raw) > _CHUNK_BYTES + MAX_GAME_BYTES:
+                # The chunk may lack the game's end, so not even its text can be passed on.
+                raise InputError(f"{source.name} has a game far over the limit of {MAX_GAME_BYTES >> 20} MiB.")
             raw_tags = chunk.text[outline.start : outline.tags_end]
             tag_section = decode_text(raw_tags)
             movetext, result, after = _split_at_result(decode_text(raw[len(raw_tags) :]))
@@ -76,12 +107,21 @@ def read_documents(source: Source, expected: str = "chess") -> Iterator[PgnDocum
                 game=None,
             )
             try:
+                _check_limits(raw, outline, max_plies)
                 game = _read_game(raw, movetext, document.tags, outline)
                 if result:
                     game.headers["Result"] = _TEXT_OF_RESULT[read_result(result)]
                 yield document._replace(game=game)
             except InputError as error:
                 yield document._replace(problem=str(error).rstrip("."))
+
+
+def _check_limits(raw: bytes, outline: GameOutline, max_plies: int) -> None:
+    if outline.plies > max_plies:
+        raise InputError(f"it has {outline.plies:,} half-moves, and the limit is {max_plies:,}")
+    for reason in ScannedChunk(Chunk(raw, at_end=False)).games["skip_reason"].tolist():
+        if reason in _PROBLEM_OF_REASON:
+            raise InputError(_PROBLEM_OF_REASON[reason])
 
 
 def _split_at_result(text: str) -> tuple[str, str, str]:
@@ -99,19 +139,19 @@ def _standard_movetext(movetext: str) -> str:
         if word in _NAG_OF_SYMBOL:
             return f"${_NAG_OF_SYMBOL[word]}"
         if not _STANDARD_WORD.fullmatch(word):
-            raise InputError(f"{found[0]!r} is not standard notation")
+            raise InputError(f"{reprlib.repr(found[0])} is not standard notation")
         return word
 
     # The split gives some moves, a comment in braces, a comment after a semicolon, some moves again, and so on.
     pieces = _COMMENT.split(movetext)
-    text = ""
+    parts = []
     for start in range(0, len(pieces), 3):
         moves, *comments = pieces[start : start + 3]
         # python-chess ends a game at a blank line, and drops a comment that begins with a semicolon.
-        text += " " + " ".join(_WORD.sub(standard_word, moves).split()) + " "
+        parts += _WORD.sub(standard_word, moves).split()
         if comments:
-            text += comments[0] or "{" + comments[1].replace("}", "") + "}"
-    return text
+            parts.append(comments[0] or "{" + comments[1].replace("}", "") + "}")
+    return " ".join(parts)
 
 
 def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOutline) -> chess.pgn.Game:
@@ -122,31 +162,33 @@ def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOut
     variant = VARIANTS[outline.variant]
     start = parse_fen(tags.get("FEN") or variant.board_class.starting_fen, variant, outline.chess960)
     converted = read_chunk(Chunk(raw + b"\n", at_end=False), outline.variant, Filters(keep_unfinished=True))
-    plain_game = next(pgn_games(converted.games), None)
+    converted_moves = [move_to_chess(move, start.chess960) for move in converted.games.moves.tolist()]
     has_symbols = not _NAG_OF_SYMBOL.keys().isdisjoint(movetext.split())
-    if plain_game and not has_symbols and not _ANY_ANNOTATION.search(movetext):
+    if converted_moves and not has_symbols and not _ANY_ANNOTATION.search(movetext):
         game = chess.pgn.Game()
         game.setup(start)
-        game.add_line(plain_game.mainline_moves())
-        game.headers["Result"] = plain_game.headers["Result"]
+        game.add_line(converted_moves)
+        game.headers["Result"] = _TEXT_OF_RESULT[converted.games.results[0]]
         return game
 
-    game = parse_movetext(_standard_movetext(movetext), start)
+    game = parse_movetext(movetext, start)
     game.headers["Result"] = _TEXT_OF_RESULT[read_result(tags.get("Result", ""))]
     moves = list(game.mainline_moves())
     if not all(moves):
         raise InputError("it has a null move")
-    if len(moves) != outline.plies or (plain_game and moves != list(plain_game.mainline_moves())):
+    if len(moves) != outline.plies or (converted_moves and moves != converted_moves):
         raise InputError("some of its moves are not in standard notation")
     return game
 
 
 def parse_movetext(movetext: str, start: chess.Board) -> chess.pgn.Game:
-    """Raises InputError for an illegal move."""
+    """Read moves, and ignore any result. Raises InputError for an illegal move, or a word that is not standard."""
     header = chess.pgn.Game()
     header.setup(start)
     tags = [f'[{name} "{value}"]' for name, value in header.headers.items()]
-    game = chess.pgn.read_game(io.StringIO("\n".join([*tags, "", movetext])), Visitor=_QuietBuilder)
+    moves, _, _ = _split_at_result(movetext)
+    text = "\n".join([*tags, "", _standard_movetext(moves)])
+    game = chess.pgn.read_game(io.StringIO(text), Visitor=_StrictBuilder)
     assert game is not None  # There are always tags.
     return game
 

@@ -18,7 +18,10 @@ from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 from DeepCrazyhouse.training.interrupts import repeated_interrupts
 
-_COMMANDS_THAT_CONTINUE = ("convert", "train", "imitate", "rl", "selfplay", "sweep", "distill", "teach", "tune", "demo")
+_COMMANDS_THAT_CONTINUE = (
+    *("convert", "train", "imitate", "rl", "selfplay", "sweep"),
+    *("distill", "teach", "tune", "annotate", "demo"),
+)
 _ERROR_STATUS = 2
 _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl-C has killed.
 

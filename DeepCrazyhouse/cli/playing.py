@@ -30,7 +30,7 @@ def _format_annotation(result: Result) -> Iterator[str]:
 def annotate(games: str, output: Path, model: Path | None, nodes: int | None, layout: str | None) -> Result:
     """Add evaluations to games, mark their mistakes and give the better lines.
 
-    The games' own tags, comments and variations stay.
+    The games' own tags, comments, marks and variations stay. After an interruption, the same command continues.
     """
     from DeepCrazyhouse.analysis import annotation
 

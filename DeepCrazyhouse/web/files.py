@@ -17,11 +17,11 @@ from DeepCrazyhouse.data.games import RESULTS
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.text import decode_unicode
-from DeepCrazyhouse.web.positions import GameLine
+from DeepCrazyhouse.web.positions import MAX_PLIES, GameLine
 
 MAX_GAMES = 100  # Of one file.
 
-_LOOKS_LIKE_FEN = re.compile(r"[\w~]*(/[\w~]*){2,}.*")
+_LOOKS_LIKE_FEN = re.compile(r"[\w~]*/[\w~]*/.*")
 _TAG_NAME = re.compile(r"[A-Za-z][\w+#=:-]*", re.ASCII)
 _TAGS_OF_THE_BOARD = ("Variant", "FEN", "SetUp")
 
@@ -33,7 +33,7 @@ class Study(Settings):
     tags: dict[str, str] = Field(default={})
     comments: list[str] = Field(default=[])  # One for the start, and one for each move.
     movetext: str = ""  # Of a game that was opened, with its marks and variations, which the page does not show.
-    tried: list[str] = Field(default=[])  # All its moves from the start.
+    tried: list[str] = Field(default=[], max_length=MAX_PLIES)  # All its moves from the start.
 
 
 class OpenedFile(TypedDict):
@@ -50,7 +50,9 @@ def open_text(content: bytes, variant: str) -> OpenedFile:
 
     source = Source(Path("The text"), content=content)
     documents = list(
-        itertools.islice(read_documents(source, "crazyhouse" if variant == "crazyhouse" else "chess"), MAX_GAMES + 1)
+        itertools.islice(
+            read_documents(source, "crazyhouse" if variant == "crazyhouse" else "chess", MAX_PLIES), MAX_GAMES + 1
+        )
     )
     studies = [_study_of(document, document.game) for document in documents[:MAX_GAMES] if document.game]
     problems = [
@@ -72,7 +74,7 @@ def _study_of(document: PgnDocument, game: chess.pgn.Game) -> Study:
         line=_line_of(game.end().board()),
         tags=document.tags | {"Result": game.headers["Result"]},
         comments=[" ".join(comments_of(node)) for node in (game, *game.mainline())],
-        movetext=game.accept(chess.pgn.StringExporter(columns=None, headers=False)),
+        movetext=game.accept(chess.pgn.StringExporter(headers=False)),
     )
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from DeepCrazyhouse.data.games import tag_section
-from DeepCrazyhouse.data.pgn.lichess_json import STANDARD_RULES, LichessGame
+from DeepCrazyhouse.data.pgn.lichess_json import STANDARD_RULES, LichessGame, lichess_variant_tag
 from DeepCrazyhouse.data.pgn.limits import MAX_JSON_OBJECT_BYTES
 
 _FIRST_KEY = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -37,7 +37,7 @@ def is_json_of_games(head: bytes) -> bool:
 def _variant_tag(entry: dict[str, object]) -> bytes:
     rules = entry.get("rules") or entry.get("variant")
     if isinstance(rules, str) and rules not in STANDARD_RULES:
-        return tag_section({"Variant": rules})
+        return tag_section({"Variant": lichess_variant_tag(rules)})
     return b""
 
 

@@ -6,7 +6,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 from pydantic.alias_generators import to_camel
 
+from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.games import tag_section
+from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
 
 STANDARD_RULES = ("standard", "chess", "fromPosition", "oddschess")
 """Lichess's and chess.com's names for games with the rules of chess."""
@@ -20,6 +22,14 @@ _TERMINATIONS = {
     "timeout": "Time forfeit",
     "cheat": "Rules infraction",
 }
+
+
+def lichess_variant_tag(name: str) -> str:
+    """Return the Variant tag that Lichess knows for a key such as "threeCheck", or the key if there is none."""
+    tagged = read_variant_tag(name)
+    if tagged.chess960:
+        return "Chess960" if tagged.name == "chess" else name
+    return VARIANTS[tagged.name].board_class.aliases[0] if tagged.name in VARIANTS else name
 
 
 class _LichessRecord(BaseModel, alias_generator=to_camel):
@@ -94,7 +104,7 @@ class LichessGame(_LichessRecord):
             "Result": self.result(),
             "WhiteElo": self.players.white.rating,
             "BlackElo": self.players.black.rating,
-            "Variant": "Standard" if self.variant in STANDARD_RULES else self.variant,
+            "Variant": "Standard" if self.variant in STANDARD_RULES else lichess_variant_tag(self.variant),
             "FEN": self.initial_fen,
             "TimeControl": self.time_control(),
             "Termination": _TERMINATIONS.get(self.status, "Normal") if self.status else None,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from DeepCrazyhouse.text import decode_chinese
 
-_XIANGQI_TAG = re.compile(rb'(?:^|[\r\n])\s*\[(Red "|(Game|Variant) "(Chinese Chess|Xiangqi))', re.IGNORECASE)
+_XIANGQI_TAG = re.compile(rb'(?:^|[\r\n])[ \t]*\[(Red "|(Game|Variant) "(Chinese Chess|Xiangqi))', re.IGNORECASE)
 _TAG_LINE = re.compile(r'\s*\[\s*(?P<name>\w+)\s*"(?P<value>.*)"\s*\]\s*')
 _BEFORE_PGN_GAME = re.compile(rb"[^\s\]]\s*[\r\n](?=\[\w+ \")")
 _BEFORE_CSV_ROW = re.compile(rb"[\r\n]+")

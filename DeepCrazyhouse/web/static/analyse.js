@@ -159,7 +159,7 @@ export async function show(isStale) {
   drawValues();
   acceptMoves(position.legal, position.turn, tryMove);
   byId("bar").classList.toggle("flipped", state.flipped.analyse);
-  byId("comment").textContent = state.ply <= firstTried() ? (comments[state.ply] ?? "").replace(/\[%[^\]]*\]/g, "").trim() : "";
+  byId("comment").textContent = state.ply <= firstTried() ? (comments[state.ply] ?? "").replace(/\[%[^\][]*\]/g, "").trim() : "";
   byId("fen").textContent = position.fen;
   byId("leave-branch").hidden = !tried.length || !line.moves.length;
   byId("score").textContent = "–";
