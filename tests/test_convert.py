@@ -125,7 +125,7 @@ def test_bundled_games_come_back_with_tags_moves_and_scores(original_games, data
 def test_workers_change_nothing_and_lines_count_across_chunks(tmp_path):
     # Comments that quote whole games tempt the cutter.
     text = bundled_text().replace(b"\n\n1. ", b'\n\n{1-0\n\n[Event "x"]\n\n1. h4 1-0\n\n[Event "y"]} 1. ')
-    (tmp_path / "a.pgn").write_bytes(text + b'[Event "Bad"]\n1. Ke2 1-0\n')
+    (tmp_path / "a.pgn").write_bytes(text + b'[Variant "Crazyhouse"]\n1. Ke2 1-0\n')
     for workers in (1, 3):
         report = convert(tmp_path / "a.pgn", tmp_path / str(workers), workers=workers, dataset_type="auto")
         assert (report.games, report.skipped) == (3000, {"illegal_move": 1})
@@ -216,7 +216,9 @@ def test_a_new_file_in_the_place_of_a_moved_one_is_added(tmp_path, caplog):
 @pytest.mark.usefixtures("small_chunks")
 def test_pipes_that_start_alike_lose_nothing(tmp_path, monkeypatch):
     for ending in (b"1. a4 1-0", b"1. h4 1-0"):
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(bundled_text() + ending)))
+        monkeypatch.setattr(
+            "sys.stdin", io.TextIOWrapper(io.BytesIO(bundled_text() + b'[Variant "Crazyhouse"]\n' + ending))
+        )
         convert("-", tmp_path)
     dataset = Dataset(tmp_path)
     assert sum(dataset.games(part).lengths[-1] == 1 for part in dataset.parts()) == 2
@@ -224,8 +226,8 @@ def test_pipes_that_start_alike_lose_nothing(tmp_path, monkeypatch):
 
 
 def test_keeping_nothing_fails_and_leaves_the_dataset_alone(tmp_path, pgn):
-    with pytest.raises(InputError, match=r"No crazyhouse game was kept(.|\n)*2 elo"):
-        convert(pgn, tmp_path / "d", min_elo=3000, variant="crazyhouse")
+    with pytest.raises(InputError, match=r"No atomic game was kept(.|\n)*2 elo"):
+        convert(pgn, tmp_path / "d", min_elo=3000, variant="atomic")
     convert(pgn, tmp_path / "d")
     with pytest.raises(InputError, match="2 elo"):
         convert(pgn, tmp_path / "d", min_elo=3000)

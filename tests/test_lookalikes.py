@@ -40,8 +40,7 @@ def test_the_file_of_another_variant_is_named(variant, other, tmp_path, caplog):
         assert "own.pgn looks like" not in caplog.text
 
 
-def test_a_tag_or_a_short_game_raises_no_suspicion(tmp_path, caplog):
+def test_a_tag_raises_no_suspicion(tmp_path, caplog):
     (tmp_path / "tagged.pgn").write_text(untagged_games("chess").replace("[Event", '[Variant "Crazyhouse"]\n[Event'))
-    (tmp_path / "short.pgn").write_text("1. f3 e5 2. g4 Qh4# 0-1\n" * 5)
     convert(tmp_path, tmp_path / "d", variant="crazyhouse")
     assert "looks like" not in caplog.text

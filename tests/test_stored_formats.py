@@ -48,7 +48,7 @@ def test_version_1_datasets_and_models_open(format, tmp_path):
             V1_POLICY_LOSS, abs=tolerance
         )
     shutil.copytree(V1 / format, tmp_path / "data")
-    (tmp_path / "more.pgn").write_text("1. d4 1-0")
+    (tmp_path / "more.pgn").write_text('[Variant "Crazyhouse"]\n\n1. d4 1-0')
     convert(tmp_path / "more.pgn", tmp_path / "data")
     assert len(stored_games(tmp_path / "data")) == 2
 

@@ -89,7 +89,7 @@ def test_analysis_goes_on_where_it_stopped_and_is_for_white(client):
 def test_a_download_has_all_that_was_opened_and_the_tried_line_and_no_forged_tag(client):
     pgn = '[My-Tag "a \\"b\\""]\n\n1. e4! {Best.} e5 (1... c5 {Sicilian}) 1-0'
     (study,) = client.post("api/open?variant=crazyhouse", content=pgn).json()["studies"]
-    assert (study["line"]["variant"], study["comments"][1].strip()) == ("crazyhouse", "Best.")
+    assert (study["line"]["variant"], study["comments"][1].strip()) == ("chess", "Best.")
     study["tags"] |= {"White": 'a"]\n[Black "b', "Bad name": "x"}
     text = ask(client, "pgn", **study | {"tried": ["e2e4", "e7e6"]})["pgn"]
     (game,) = read_games(text)

@@ -15,12 +15,12 @@ import chess.pgn
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import move_to_chess, parse_fen
 from crazyengine.rules.variants import VARIANTS
-from DeepCrazyhouse.arena.books.pgn import GameOutline, scan_games
 from DeepCrazyhouse.data.games import RESULTS, read_result
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_NESTING, MAX_PLIES, MAX_TAG_LINE_BYTES
+from DeepCrazyhouse.data.pgn.outlines import GameOutline, scan_games
 from DeepCrazyhouse.data.pgn.reader import read_chunk
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source

@@ -7,8 +7,7 @@ read here first, and then overwritten with spaces, which keeps the line numbers 
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
 import chess
 import numpy as np
@@ -17,31 +16,17 @@ from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
 from DeepCrazyhouse.arena.books.book import Book, BookEntry
-from DeepCrazyhouse.arena.books.variant_check import apparent_variant, warn_if_other_variant
+from DeepCrazyhouse.arena.books.variant_check import warn_if_other_variant
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.bad_games import LANGUAGE_HINT
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.outlines import GameOutline, scan_games
 from DeepCrazyhouse.data.pgn.reader import NotPgnError, read_chunk
-from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.tags import tag_value
-from DeepCrazyhouse.data.pgn.variant_tags import read_variant_tag
 from DeepCrazyhouse.data.store.dump import pgn_games
 
 _FEN_TAG = re.compile(rb'\[\s*FEN\s+("[^"\r\n]*")', re.IGNORECASE)
-
-
-class GameOutline(NamedTuple):
-    """What is known of a game before its moves are read. The offsets are bytes of the file's text."""
-
-    start: int
-    tags_end: int
-    end: int
-    variant: str  # The variant that the Variant tag names or, without a tag, that the moves and the FEN suggest.
-    has_variant_tag: bool
-    chess960: bool
-    is_only_fen: bool
-    plies: int
 
 
 def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
@@ -69,35 +54,6 @@ def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
         )
     if book.variant != ALL_VARIANTS:
         warn_if_other_variant(file, [game.variant for game in usable_games], book.variant)
-
-
-def scan_games(text: bytes, expected: str = "chess") -> Iterator[GameOutline]:
-    """A game from the usual start is taken for `expected`, unless it has a Variant tag or a drop."""
-    scanned = ScannedChunk(Chunk(text, at_end=False))
-    variant_tag_ids, variant_tags = scanned.column("Variant")
-    fen_ids, fens = scanned.column("FEN")
-    boundaries = [*scanned.games["start"].tolist(), len(text)]
-    for row, (start, end) in enumerate(itertools.pairwise(boundaries)):
-        game = scanned.games[row]
-        tagged = read_variant_tag(variant_tags[variant_tag_ids[row]])
-        if tagged.name:
-            variant = tagged.name
-        elif game["has_drop"]:
-            variant = "crazyhouse"
-        else:
-            fen = fens[fen_ids[row]]
-            variant = apparent_variant(fen, expected="chess") if fen else expected
-        has_fen_tag = bool(fen_ids[row])
-        yield GameOutline(
-            start=start,
-            tags_end=int(game["tags_end"]),
-            end=end,
-            variant=variant,
-            has_variant_tag=bool(tagged.name),
-            chess960=tagged.chess960,
-            is_only_fen=has_fen_tag and not game["plies"],
-            plies=int(game["plies"]),
-        )
 
 
 def _add_fen_games(book: Book, file: str, text: bytes, games: list[GameOutline]) -> None:

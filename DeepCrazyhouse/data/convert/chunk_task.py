@@ -58,7 +58,7 @@ class PackedChunk:
 def read_chunk_games(chunk: Chunk, variant: str, settings: ConversionSettings) -> ChunkGames:
     if variant == XIANGQI:
         return read_xiangqi_chunk(chunk, settings.filters)
-    return read_chunk(chunk, variant, settings.filters, settings.piece_letters)
+    return read_chunk(chunk, variant, settings.filters, settings.piece_letters, chosen=variant)
 
 
 def games_within_limit(is_kept: Array, limit: GameLimit) -> int:

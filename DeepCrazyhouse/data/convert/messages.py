@@ -36,9 +36,9 @@ def warn_of_lookalikes(sources: list[SourceRecord], variant: str) -> None:
         if other_variants:
             other = other_variants[0]
             warnings.append(
-                f"{source.name} looks like {other}, but its games without a Variant tag were read as {variant}, "
-                f"and {source.games:,} of its games were kept. "
-                f"If it is {other}, convert it into a dataset of its own with --variant {other}."
+                f"{source.name} looks like {other}, in whole or in part, but the dataset is {variant}. "
+                f"{source.games:,} of its games were kept. Convert its {other} games into a dataset of their own with "
+                f"--variant {other}, or give a Variant tag to those that are {variant}."
             )
     _warn_of_first_few(warnings)
 

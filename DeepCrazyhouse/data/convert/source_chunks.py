@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from crazyengine.rules.variants import XIANGQI
+from crazyengine.rules.variants import VARIANTS, XIANGQI
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
+from DeepCrazyhouse.data.pgn.game_variants import find_variants
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
-from DeepCrazyhouse.data.pgn.variant_tags import commonest_variant
 from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
 
 _GAMES_FOR_VARIANT = 1000
@@ -60,14 +60,12 @@ def file_of(manifest_path: str) -> Path:
 
 def detect_variant(inputs: list[SourceChunks]) -> str:
     """Return the commonest variant among the first games of the inputs."""
-    tags_and_drops: list[tuple[str, bool]] = []  # each game's Variant tag, and whether the game has a drop
+    counts: collections.Counter[str] = collections.Counter()
     for chunk in itertools.chain.from_iterable(chunks.peek() for chunks in inputs):
-        if not tags_and_drops and is_xiangqi(chunk.text[:_BYTES_FOR_XIANGQI]):
+        if not counts and is_xiangqi(chunk.text[:_BYTES_FOR_XIANGQI]):
             return XIANGQI
-        scanned = ScannedChunk(chunk, _GAMES_FOR_VARIANT - len(tags_and_drops))
-        tag_indices, distinct_tags = scanned.column("Variant")
-        tags = [distinct_tags[i] for i in tag_indices]
-        tags_and_drops += zip(tags, scanned.games["has_drop"].tolist(), strict=True)
-        if len(tags_and_drops) == _GAMES_FOR_VARIANT:
+        scanned = ScannedChunk(chunk, _GAMES_FOR_VARIANT - counts.total())
+        counts.update(find_variants(scanned).names.tolist())
+        if counts.total() == _GAMES_FOR_VARIANT:
             break
-    return commonest_variant(tags_and_drops)
+    return next((name for name, _ in counts.most_common() if name in VARIANTS), "chess")

@@ -7,8 +7,9 @@ import numpy as np
 from DeepCrazyhouse.data.games import Setup
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import line_numbers
+from DeepCrazyhouse.data.pgn.game_variants import GameVariants
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
-from DeepCrazyhouse.data.pgn.setups import GameSetups, GameVariants
+from DeepCrazyhouse.data.pgn.setups import GameSetups
 from DeepCrazyhouse.data.pgn.tokens import DROP_FLAG
 from DeepCrazyhouse.text import decode_text
 

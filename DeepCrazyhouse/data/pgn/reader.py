@@ -4,23 +4,27 @@ A game keeps the first reason that applies to it, so the order of the steps in `
 tags come first, and only the games that pass them are played.
 """
 
+import collections
 from dataclasses import dataclass
 
 import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.bad_games import BadGame, describe_bad_games
 from DeepCrazyhouse.data.pgn.chunks import Chunk, count_lines
 from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.game_variants import GameVariants, find_variants
 from DeepCrazyhouse.data.pgn.languages import skip_other_languages
 from DeepCrazyhouse.data.pgn.legality import LegalityCheck
 from DeepCrazyhouse.data.pgn.limits import MAX_BAD_GAMES_PER_CHUNK
 from DeepCrazyhouse.data.pgn.results import settle_results, skip_truncated_games, written_results
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
-from DeepCrazyhouse.data.pgn.setups import GameSetups, read_setups, read_variants
+from DeepCrazyhouse.data.pgn.setups import GameSetups, read_setups
+from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN
 from DeepCrazyhouse.data.ragged import take_rows
 
 _FAULT_CODES = [reasons.CODES[name] for name in reasons.FAULTS]
@@ -39,6 +43,7 @@ class ChunkGames:
     move_hashes: Array  # for each row, the hash that decides its split
     bad_games: dict[int, BadGame]  # by row
     lines: int  # how many lines of its source the chunk stands for
+    untagged_variant: str | None = None  # the commonest variant of the untagged games that belong to another
 
 
 def _bad_rows(scanned: ScannedChunk) -> list[int]:
@@ -84,8 +89,40 @@ def _kept_games(scanned: ScannedChunk, setups: GameSetups, moves: Array, results
     )
 
 
-def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str | None = None) -> ChunkGames:
-    """Read a chunk for a dataset of `variant`. Raise NotPgnError if it holds too many bad games."""
+def _skip_other_variants(scanned: ScannedChunk, variant: str, chosen: str | None) -> GameVariants:
+    """Find each game's variant, and skip the games that do not belong in a dataset of `variant`."""
+    variants = find_variants(scanned, chosen or variant)
+    if not chosen and variant != ALL_VARIANTS:
+        variants = variants._replace(names=np.where(variants.is_tagged, variants.names, variant))
+    scanned.skip(variants.names == UNKNOWN, "unknown_variant")
+    wanted = [name for name in VARIANTS if covers(variant, name)]
+    scanned.skip(~np.isin(variants.names, wanted), "other_variant")
+    return variants
+
+
+def _commonest_untagged_variant(scanned: ScannedChunk, variants: GameVariants) -> str | None:
+    is_other = scanned.games["skip_reason"] == reasons.CODES["other_variant"]
+    counts = collections.Counter(variants.names[is_other & ~variants.is_tagged].tolist())
+    return max(counts, key=counts.__getitem__, default=None)
+
+
+def legal_games(chunk: Chunk, variant: str, piece_letters: str | None = None) -> Array:
+    """Return whether each game of a chunk is legal in `variant`, and not tagged as another."""
+    scanned = ScannedChunk(chunk, piece_letters=piece_letters)
+    setups = read_setups(scanned, _skip_other_variants(scanned, variant, chosen=None))
+    check = LegalityCheck(lines=scanned.lines, first_positions=setups.first_positions(), setup_ids=setups.setup_ids)
+    check.play_games()
+    return scanned.is_kept
+
+
+def read_chunk(
+    chunk: Chunk, variant: str, filters: Filters, piece_letters: str | None = None, *, chosen: str | None = None
+) -> ChunkGames:
+    """Read a chunk for a dataset of `variant`. Raise NotPgnError if it holds too many bad games.
+
+    With `chosen`, the user's choice for `find_variants`, an untagged game of another variant is skipped. Without it,
+    every untagged game is played as `variant`, which suits a book, or a game whose variant is known already.
+    """
     scanned = ScannedChunk(chunk, piece_letters=piece_letters)
     plies = scanned.games["plies"]
     if not chunk.at_end and not plies.any():
@@ -93,7 +130,7 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
         # because a game that a filter skips does not count towards the limits on bad games.
         scanned.skip(plies == 0, "no_moves")
 
-    variants = read_variants(scanned, variant)
+    variants = _skip_other_variants(scanned, variant, chosen)
     for reason, passed in filters.verdicts(scanned.test_tag, plies):
         scanned.skip(~passed, reason)
     written = written_results(scanned)
@@ -118,4 +155,5 @@ def read_chunk(chunk: Chunk, variant: str, filters: Filters, piece_letters: str 
         move_hashes=resolved.hashes,
         bad_games=describe_bad_games(scanned, _bad_rows(scanned), variants, setups),
         lines=count_lines(chunk.text) + chunk.dropped_lines,
+        untagged_variant=_commonest_untagged_variant(scanned, variants),
     )

@@ -1,4 +1,4 @@
-"""The variant and the starting position of each scanned game, from its Variant and FEN tags."""
+"""The starting position of each scanned game, from its variant and its FEN tag."""
 
 import functools
 from typing import NamedTuple
@@ -8,18 +8,10 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
+from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.games import Setup
-from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk, TagColumn
-from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN, UNTAGGED, read_variant_tag
-
-_OTHER_VARIANT = -1
-
-
-class GameVariants(NamedTuple):
-    tags: TagColumn
-    variant_ids: Array  # each game's index into VARIANTS, which means nothing for a skipped game
-    chess960: Array  # whether each game is tagged as Chess960
+from DeepCrazyhouse.data.pgn.game_variants import GameVariants
+from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 
 
 class GameSetups(NamedTuple):
@@ -33,26 +25,6 @@ class GameSetups(NamedTuple):
             if isinstance(setup, Setup):
                 positions[setup_id] = setup.position[0]
         return positions
-
-
-def read_variants(scanned: ScannedChunk, dataset_variant: str) -> GameVariants:
-    """Find each game's variant, and skip the games that do not belong in a dataset of `dataset_variant`."""
-    tags = scanned.column("Variant")
-    names = tags.apply(lambda value: read_variant_tag(value).name)
-    scanned.skip(names == UNKNOWN, "unknown_variant")
-
-    wanted_ids = {name: variant_id for variant_id, name in enumerate(VARIANTS) if covers(dataset_variant, name)}
-    variant_ids = tags.apply(lambda value: wanted_ids.get(read_variant_tag(value).name, _OTHER_VARIANT))
-    is_untagged = names == UNTAGGED
-    if dataset_variant == ALL_VARIANTS:
-        has_drop = scanned.games["has_drop"][is_untagged]
-        variant_ids[is_untagged] = np.where(has_drop, wanted_ids["crazyhouse"], wanted_ids["chess"])
-    else:
-        variant_ids[is_untagged] = wanted_ids[dataset_variant]
-    scanned.skip(variant_ids == _OTHER_VARIANT, "other_variant")
-
-    chess960 = tags.apply(lambda value: read_variant_tag(value).chess960)
-    return GameVariants(tags=tags, variant_ids=variant_ids.clip(0), chess960=chess960)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -71,9 +43,11 @@ def read_setups(scanned: ScannedChunk, variants: GameVariants) -> GameSetups:
     fens = scanned.column("FEN", wanted=scanned.is_kept)
     # Each combination of variant, FEN and Chess960 gets a number, so that NumPy can find the distinct ones.
     shape = (len(VARIANTS), len(fens.values), 2)
-    combinations = np.ravel_multi_index((variants.variant_ids, fens.value_ids, variants.chess960), shape)
-    distinct, setup_ids = np.unique(combinations, return_inverse=True)
     names = list(VARIANTS)
+    # A game of a variant that is not played here has been skipped, so any variant will do for it.
+    variant_ids = np.argmax([variants.names == name for name in names], axis=0)
+    combinations = np.ravel_multi_index((variant_ids, fens.value_ids, variants.chess960), shape)
+    distinct, setup_ids = np.unique(combinations, return_inverse=True)
     setups = [
         _parse_setup(names[variant_id], fens.values[fen_id], bool(chess960))
         for variant_id, fen_id, chess960 in zip(*np.unravel_index(distinct, shape), strict=True)

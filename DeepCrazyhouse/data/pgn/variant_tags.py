@@ -1,16 +1,19 @@
-"""What a Variant tag means."""
+"""What a Variant tag means, and what an Event tag says of the variant."""
 
-import collections
+import contextlib
 import re
 from typing import NamedTuple
 
 import chess.variant
 
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.errors import InputError
+from crazyengine.rules.variants import VARIANTS, variant_name
 
 UNTAGGED = ""
 UNKNOWN = "?"
 _CHESS960 = re.compile(r"(chess)? ?960|fischer? ?r?andom( chess)?|freestyle( chess)?|wild/fr|frc")
+_CHESS_FROM_A_POSITION = re.compile(r"odds( ?chess)?|from ?position")
+_EVENT_OF_A_SERVER = re.compile(r"\b(?:rated|unrated|casual) (?P<variant>[\w -]{1,20}?) (?:game|match|tournament)\b")
 
 
 class TaggedVariant(NamedTuple):
@@ -24,19 +27,20 @@ def read_variant_tag(value: str) -> TaggedVariant:
     rules_name = _CHESS960.sub("", value.lower()).strip()
     if rules_name in ("", "?", "-"):
         return TaggedVariant(name="chess" if chess960 else UNTAGGED, chess960=chess960)
+    if _CHESS_FROM_A_POSITION.fullmatch(rules_name):
+        return TaggedVariant(name="chess", chess960=chess960)
     try:
-        board_class = chess.variant.find_variant(rules_name)
+        name = str(chess.variant.find_variant(rules_name).uci_variant)
     except ValueError:
         return TaggedVariant(name=UNKNOWN, chess960=False)
-    return TaggedVariant(name=str(board_class.uci_variant), chess960=chess960)
+    # A variant that python-chess knows and we do not play keeps its name.
+    with contextlib.suppress(InputError):
+        name = variant_name(name)
+    return TaggedVariant(name=name, chess960=chess960)
 
 
-def commonest_variant(games: list[tuple[str, bool]]) -> str:
-    """Return the commonest supported variant. Each game is given as its Variant tag and whether it has a drop."""
-    counts: collections.Counter[str] = collections.Counter()
-    for tag, has_drop in games:
-        name = read_variant_tag(tag).name
-        if name == UNTAGGED:
-            name = "crazyhouse" if has_drop else "chess"
-        counts[name] += 1
-    return next((name for name, _ in counts.most_common() if name in VARIANTS), "chess")
+def variant_of_event(event: str) -> str | None:
+    """Return the variant other than chess that an Event tag names in the words of FICS or Lichess, or None."""
+    match = _EVENT_OF_A_SERVER.search(event.lower())
+    name = read_variant_tag(match["variant"]).name if match else None
+    return name if name in VARIANTS and name != "chess" else None
