@@ -2,13 +2,19 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 find_python() {
-    for candidate in ${PYTHON:+"$PYTHON"} python3 python3.11 python3.12 python3.13 python; do
-        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    local newest  # The last minor version of Python for which PyTorch and ONNX Runtime have wheels.
+    case $(uname -smr) in
+        Darwin*x86_64) newest=12 ;;
+        "Darwin 22."*) newest=13 ;;  # macOS 13
+        *) newest=14 ;;
+    esac
+    for candidate in ${PYTHON:+"$PYTHON"} python3 python3.{11..14} python; do
+        if "$candidate" -c "import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, $newest))" 2>/dev/null; then
             echo "$candidate"
             return
         fi
     done
-    echo "Python 3.11 or newer is needed. Set PYTHON to its path." >&2
+    echo "Python 3.11 to 3.$newest is needed. Set PYTHON to its path." >&2
     return 2
 }
 

@@ -19,6 +19,8 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from driving import TINY_RL, bundled_text, cli, cli_json, part_files, start, stored_games, uci_moves, wait_for
 from processes import descendants, kill, title
 
+pytest.importorskip("ray", reason="Ray has no wheel for an Intel Mac")
+
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
 
 
