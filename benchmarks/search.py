@@ -33,16 +33,15 @@ def search_speed(evaluator: Evaluator, games: list[Game], *, leaves: int, simula
     for _ in range(2):
         forest.clear()
         began = time.perf_counter()
-        forest.evaluations = 0
+        evaluations_before = forest.evaluations
         for tree, game in enumerate(games):
             forest.set_game(tree, game.start, game.moves)
             forest.begin(tree, simulations)
         forest.run()
     seconds = time.perf_counter() - began
     total_simulations = sum(forest.simulations(tree) for tree in range(len(games)))
-    return SearchSpeed(
-        simulations_per_second=total_simulations / seconds, evaluations_per_second=forest.evaluations / seconds
-    )
+    evaluations = forest.evaluations - evaluations_before
+    return SearchSpeed(simulations_per_second=total_simulations / seconds, evaluations_per_second=evaluations / seconds)
 
 
 def bare_speed(

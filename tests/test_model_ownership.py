@@ -260,10 +260,7 @@ def test_a_picture_replaces_only_one_of_ours(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
     for _ in range(2):
         save_picture(new_figure("")[0], path)
-    for count, scale in ((1, 1.4), (1, 1.5), (1, 1.6), (2, 1.2)):
-        Figure((scale * 4.2 * count, scale * 3.1)).savefig(path, dpi=110)  # This is how the first release drew.
-        check_picture(path)
-    Figure().savefig(path)
+    Figure((6.3, 4.65)).savefig(path, dpi=110)
     assert_refused(tmp_path, path.name, check_picture, path)
 
 

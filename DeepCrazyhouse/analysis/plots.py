@@ -1,7 +1,6 @@
 """Making figures, and saving them as pictures without replacing a file that someone else made."""
 
 import io
-import struct
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,10 +22,7 @@ _FILE_SIGNATURES = {
 _PLOT_WIDTH_INCHES = 4.2
 _PLOT_HEIGHT_INCHES = 3.1
 _DOTS_PER_INCH = 110
-_POINTS_PER_INCH = 72
 _CREATOR = "Drawn by DeepCrazyhouse"  # This goes into each picture's metadata, and marks the picture as ours.
-# The first release's pictures name no creator, so they are recognised by their unusual widths and heights in inches.
-_FIRST_RELEASE_SIZES = ((5.88, 4.34), (6.3, 4.65), (6.72, 4.96), (10.08, 3.72))
 
 
 def new_figure(*titles: str, scale: float = 1) -> tuple[Figure, list[Axes]]:
@@ -52,25 +48,9 @@ def plot_elo(axes: Axes, points: Sequence[tuple[float, Elo]]) -> None:
     axes.errorbar(x_values, elos, np.array([below, above]), marker="o", markersize=4, capsize=2)
 
 
-def _size_headers(width: float, height: float) -> list[bytes]:
-    """The bytes with which a PNG, an SVG and a PDF file state a size that is given in inches."""
-    width_points = f"{width * _POINTS_PER_INCH:g}"
-    height_points = f"{height * _POINTS_PER_INCH:g}"
-    return [
-        b"IHDR" + struct.pack(">II", int(width * _DOTS_PER_INCH), int(height * _DOTS_PER_INCH)),
-        f'width="{width_points}pt" height="{height_points}pt"'.encode(),
-        f"/MediaBox [ 0 0 {width_points} {height_points} ]".encode(),
-    ]
-
-
 def _is_our_picture(path: Path) -> bool:
     content = path.read_bytes() if path.is_file() else b""
-    if not content.startswith(_FILE_SIGNATURES[path.suffix.lower()]):
-        return False
-    if _CREATOR.encode() in content:
-        return True
-    headers = [header for width, height in _FIRST_RELEASE_SIZES for header in _size_headers(width, height)]
-    return b"Matplotlib" in content and any(header in content for header in headers)
+    return content.startswith(_FILE_SIGNATURES[path.suffix.lower()]) and _CREATOR.encode() in content
 
 
 def check_picture(path: Path) -> Path:

@@ -210,10 +210,6 @@ class DirectSimulations:
     def evaluations(self) -> int:
         return sum(int(thread.network_scratch.evaluations[0]) for thread in (self._alone, *self._team))
 
-    @evaluations.setter
-    def evaluations(self, count: int) -> None:
-        self._alone.network_scratch.evaluations[0] += count - self.evaluations
-
     def step(self) -> bool:
         if self._team and self._step_together():
             return True

@@ -145,10 +145,6 @@ class Forest:
         """How many positions the network has evaluated."""
         return self._simulations.evaluations
 
-    @evaluations.setter
-    def evaluations(self, count: int) -> None:
-        self._simulations.evaluations = count
-
     def clear(self) -> None:
         """Forget every game, tree and evaluation."""
         self._simulations.clear()
