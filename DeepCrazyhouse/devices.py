@@ -1,7 +1,9 @@
 """Finding the device to compute on. PyTorch is slow to import, so it is imported only if there may be a GPU."""
 
+import contextlib
 import functools
 import importlib.util
+import os
 import re
 import sys
 from pathlib import Path
@@ -19,6 +21,7 @@ _GPU_DRIVER_FILES = (
     "/dev/nvidiactl",  # NVIDIA
     "/dev/kfd",  # AMD
     "/dev/dxg",  # any GPU under the Windows Subsystem for Linux
+    os.path.expandvars("%SystemRoot%/System32/nvcuda.dll"),  # NVIDIA on Windows
 )
 
 
@@ -47,9 +50,17 @@ def _has_usable_gpu() -> bool:
         if has_driver:
             log.info("There seems to be a GPU. To use it: pip install '.[pytorch]' in the project's folder.")
         return False
-    # Windows has no driver file to look for, so only PyTorch can tell.
-    may_have_gpu = has_driver or sys.platform == "win32"
-    return may_have_gpu and bool(import_torch().cuda.is_available())
+    # On Windows, other GPUs than NVIDIA's have no driver file to look for, so only PyTorch can tell.
+    if not has_driver and sys.platform != "win32":
+        return False
+    torch = import_torch()
+    if has_driver and not torch.backends.cuda.is_built():
+        _warn_once(
+            f"There seems to be a GPU, but PyTorch {torch.__version__} is built for the CPU only. To use the GPU, "
+            "uninstall torch and install the build that https://pytorch.org/get-started/locally names for it."
+        )
+    # Unlike `is_available`, this counts a GPU whose driver is too old, so that the user gets to hear of it.
+    return bool(torch.cuda.device_count())
 
 
 def find_device(name: str, index: int = 0) -> str:
@@ -70,7 +81,7 @@ def find_device(name: str, index: int = 0) -> str:
     device = f"cuda:{index}"
     fault = _fault_of(device)
     if fault and kind != "auto":
-        raise InputError(f"{fault} Install a build of PyTorch for this GPU, or give --device cpu.")
+        raise InputError(f"{fault} Update the driver, install a build of PyTorch for this GPU, or give --device cpu.")
     if fault:
         _warn_once(f"{fault} The CPU is used instead.")
         return CPU
@@ -78,13 +89,16 @@ def find_device(name: str, index: int = 0) -> str:
 
 
 def _fault_of(device: str) -> str:
-    """PyTorch also lists GPUs that its build has no kernels for, so this tries one. The text is empty if it ran."""
+    """PyTorch also lists GPUs that it has no kernels or driver for, so this tries one. The text is empty if it ran."""
     torch = import_torch()
     try:
         torch.ones(1, device=device).item()
     except RuntimeError as error:
         cause = str(error).strip().partition("\n")[0]
-        return f"PyTorch {torch.__version__} cannot use the {torch.cuda.get_device_name(device)} ({cause})."
+        name = f"GPU {device}"
+        with contextlib.suppress(RuntimeError):  # If CUDA could not start, this fails in the same way.
+            name = torch.cuda.get_device_name(device)
+        return f"PyTorch {torch.__version__} cannot use the {name} ({cause})."
     return ""
 
 

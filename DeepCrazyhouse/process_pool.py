@@ -10,6 +10,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -28,6 +29,7 @@ T = TypeVar("T")
 _TERMINATED = -15
 _KILLED = -9
 _POLL_SECONDS = 0.1
+_MAX_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more.
 
 
 class ProcessDiedError(WorkFailedError):
@@ -42,7 +44,7 @@ class ProcessPool:
 
     def __init__(self, purpose: str, *, workers: int = 1, preload: str | None = None) -> None:
         self._purpose = purpose
-        self._workers = workers
+        self._workers = min(workers, _MAX_WORKERS_ON_WINDOWS) if sys.platform == "win32" else workers
         self._preload = preload
         self._executor: ProcessPoolExecutor | None = None
 

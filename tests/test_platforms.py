@@ -3,6 +3,7 @@
 import locale
 import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from crazyengine.uci.main import decode_command
 from DeepCrazyhouse import storage
 from DeepCrazyhouse.arena.engines import split_command
+from DeepCrazyhouse.process_pool import ProcessPool
 from dialogue import Dialogue
 from driving import TINY_RL, cli, settings_of
 
@@ -110,3 +112,14 @@ def test_no_command_renames_or_deletes_a_file_that_it_has_open(pgn_file, tmp_pat
     for command in commands:
         cli(*command, command=[sys.executable, "-c", AS_STRICT_AS_WINDOWS], cwd=tmp_path)
     assert (tmp_path / "sparse/model-int8.onnx").exists()
+
+
+def test_a_pool_has_no_more_workers_than_windows_allows(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        pool = ProcessPool("test", workers=64)
+        with pytest.raises(ValueError, match="max_workers must be <= 61"):
+            ProcessPoolExecutor(64)
+    with pool:
+        assert pool.call(abs, -1) == 1
+        assert pool._executor._max_workers == 61

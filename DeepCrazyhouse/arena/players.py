@@ -95,7 +95,7 @@ class PlayerSpec:
         """Whether the rounding of an evaluation may change with the size of its batch, as in PyTorch and on a GPU."""
         if self.is_engine or isinstance(self.network, SparseNetwork):
             return False
-        return not isinstance(self.network, Network) or self.network.provider != "CPUExecutionProvider"
+        return not isinstance(self.network, Network) or self.network.is_on_gpu
 
     @property
     def tree_bytes(self) -> int:

@@ -27,7 +27,9 @@ def _join_process_group(on_cuda: bool) -> Any:
     distributed = import_torch().distributed
     if not distributed.is_initialized():
         # Tensors on the CPU always go through gloo, so that agreeing on the time or a stop never waits for a GPU.
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_cuda else "gloo")
+        # Windows has no NCCL, and there gloo carries the GPUs' tensors too.
+        backend = "cpu:gloo,cuda:nccl" if on_cuda and distributed.is_nccl_available() else "gloo"
+        distributed.init_process_group(backend)
         atexit.register(distributed.destroy_process_group)
     return distributed
 
@@ -66,6 +68,14 @@ class DistributedContext:
         """Within the block, the other processes log only errors, so that each message appears once."""
         with contextlib.nullcontext() if self.is_main else only_errors():
             yield
+
+    def check_device(self, name: str) -> None:
+        """Raises InputError if a device's name would put several processes on one GPU, which NCCL refuses."""
+        if self.local_world_size > 1 and ":" in name:
+            raise InputError(
+                f"The device {name} would put {self.local_world_size} processes on one GPU. "
+                "Give --device cuda, and set device_id to the number of the first GPU."
+            )
 
     def batch_size_per_process(self, batch_size: int) -> int:
         """Raises InputError if the processes cannot share a batch evenly."""

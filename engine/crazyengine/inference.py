@@ -1,12 +1,15 @@
 """Running an ONNX model with ONNX Runtime."""
 
+import logging
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi import onnxruntime_inference_collection
 
 from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.encoding.policy import PolicyOrder
@@ -26,12 +29,24 @@ WDL = "wdl_out"
 PLIES = "plys_to_end_out"
 
 _WIDTHS_OF_OPTIONAL_OUTPUTS = {AUXILIARY: 4, WDL: 3, PLIES: 1}
-_GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
+_CPU_PROVIDER = "CPUExecutionProvider"
+_CUDA_PROVIDER = "CUDAExecutionProvider"
+_GPU_PROVIDERS = (_CUDA_PROVIDER, "MIGraphXExecutionProvider", "DmlExecutionProvider")
 _LARGEST_FIXED_BATCH = 1 << 16
 _LOG_ONLY_FATAL_ERRORS = 4
 
 # Older Windows builds ignore the variable that this package sets, and a caller may have imported the library first.
 onnxruntime.disable_telemetry_events()
+
+
+def _print_to_standard_error(*words: object, **options: Any) -> None:
+    print(*words, **{"file": sys.stderr, **options})
+
+
+# These modules report a GPU's failures with `print`, but standard output belongs to UCI and to a command's result.
+# Redirecting sys.stdout around their calls would also take it from the other threads.
+vars(onnxruntime)["print"] = _print_to_standard_error
+vars(onnxruntime_inference_collection)["print"] = _print_to_standard_error
 
 
 class Evaluator(Protocol):
@@ -88,7 +103,7 @@ def providers(gpu: bool) -> list[str]:
     """ONNX Runtime's execution providers, in the order in which it should try them."""
     installed = onnxruntime.get_available_providers()
     gpu_providers = [name for name in _GPU_PROVIDERS if gpu and name in installed]
-    return [*gpu_providers, "CPUExecutionProvider"]
+    return [*gpu_providers, _CPU_PROVIDER]
 
 
 def _suits_a_gpu(metadata: Mapping[str, str]) -> bool:
@@ -126,7 +141,7 @@ class OnnxModel:
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
             best_providers = providers(gpu and _suits_a_gpu(self.metadata))
             if best_providers != self._session.get_providers():
-                self._session.set_providers(best_providers)
+                self._move_to_gpu(best_providers)
             self.outputs: list[str] = [port.name for port in self._session.get_outputs()]
             self._shapes = {port.name: port.shape for port in self._session.get_inputs() + self._session.get_outputs()}
             rows = self._session.get_inputs()[0].shape[0]
@@ -135,7 +150,18 @@ class OnnxModel:
                 raise WorkFailedError(f"{self.name} cannot be loaded: out of memory.") from error
             raise InputError(f"{self.name} is not an ONNX model that can be run: {error}") from error
         self.provider: str = self._session.get_providers()[0]
+        self.is_on_gpu = self.provider != _CPU_PROVIDER
         self.fixed_batch_size: int | None = rows if isinstance(rows, int) and rows else None
+
+    def _move_to_gpu(self, gpu_providers: list[str]) -> None:
+        """Restart the session with these providers. If they cannot start, warn and stay on the CPU."""
+        if _CUDA_PROVIDER in gpu_providers:
+            onnxruntime.preload_dlls()  # Without this, CUDA libraries that pip installed are not found.
+        try:
+            self._session.set_providers(gpu_providers)
+        except Exception as error:
+            logging.getLogger(__name__).warning("ONNX Runtime cannot use the GPU, so it uses the CPU: %s", error)
+            self._session.set_providers(providers(gpu=False))
 
     def __call__(self, planes: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
         """Some or all outputs for any number of positions, even if the model's batch size is fixed."""

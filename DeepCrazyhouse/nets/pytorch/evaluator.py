@@ -1,6 +1,7 @@
 """Evaluates the search's positions with PyTorch."""
 
 import collections
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -54,14 +55,16 @@ class PyTorchEvaluator:
         try:
             launched = _launch_thread(self.device).submit(self._launch, padded_planes, len(planes), names)
             wait_for_outputs = launched.result()
-        except torch.OutOfMemoryError as error:
+        except torch.cuda.OutOfMemoryError as error:
             raise MemoryError from error
         return dict(zip(names, wait_for_outputs(), strict=True))
 
     def forward(self, planes: torch.Tensor) -> Tensors:
         """Run the network on planes that are on the device. On CUDA it computes in float16."""
+        # PyTorch 2.2 refuses an autocast on MPS even if it is disabled.
         is_cuda = self.device.type == "cuda"
-        with torch.no_grad(), torch.autocast(self.device.type, torch.float16, enabled=is_cuda, cache_enabled=False):
+        precision = torch.autocast("cuda", torch.float16, cache_enabled=False) if is_cuda else contextlib.nullcontext()
+        with torch.no_grad(), precision:
             return self._graph(planes, {})
 
     def _launch(self, padded_planes: torch.Tensor, batch_size: int, names: Sequence[str]) -> Callable[[], list[Array]]:

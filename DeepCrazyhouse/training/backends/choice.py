@@ -53,6 +53,7 @@ def choose_machine(settings: TrainConfig, net: Any = None, distributed: Distribu
             raise InputError(f"Gluon cannot {pytorch_feature}. PyTorch can, with a built-in network or a model file.")
         return Machine(framework="gluon", device=CPU, threads=threads)
 
+    distributed.check_device(settings.context)
     device = find_device(settings.context, settings.device_id + distributed.local_rank)
     if settings.framework == "auto" and device == CPU and not pytorch_feature and has_mxnet():
         return Machine(framework="gluon", device=CPU, threads=threads)

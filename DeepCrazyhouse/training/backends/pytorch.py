@@ -52,7 +52,7 @@ def pytorch_set_up(device: str, threads: int) -> Iterator[None]:
             torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
         ):
             yield
-    except torch.OutOfMemoryError as error:
+    except torch.cuda.OutOfMemoryError as error:
         raise MemoryError from error
     finally:
         torch.set_num_threads(earlier_threads)
@@ -95,9 +95,15 @@ class PyTorchBackend:
         is_modern_gpu = self._on_cuda and torch.cuda.get_device_capability(device)[0] >= _AMPERE
         can_compile = is_modern_gpu and importlib.util.find_spec("triton") is not None
         self._use_bf16 = is_modern_gpu if config.use_bf16 is None else config.use_bf16
-        self._use_compile = can_compile if config.use_compile is None else config.use_compile
-        self._run_forward = torch.compile(self._forward, dynamic=False) if self._use_compile else self._forward
-        self._run_first_half = CudaGraph(self._compute_gradient, self._device)
+        # A user's loss may read a tensor's value or keep state in Python, which a recorded graph cannot follow.
+        self._use_compile = (can_compile and not own_loss) if config.use_compile is None else config.use_compile
+        try:
+            if self._use_bf16:
+                torch.autocast(self._device.type, torch.bfloat16)  # This raises if the device has none.
+            self._run_forward = torch.compile(self._forward, dynamic=False) if self._use_compile else self._forward
+        except RuntimeError as error:
+            raise InputError(f"PyTorch {torch.__version__} refuses use_bf16 or use_compile here ({error}).") from error
+        self._run_first_half = self._compute_gradient if own_loss else CudaGraph(self._compute_gradient, self._device)
         self._run_second_half = CudaGraph(self._apply_gradient, self._device)
 
         self._metric_names: list[str] = []  # The first step fills this in.

@@ -13,7 +13,7 @@ import numpy as np
 from crazyengine.encoding.planes import Encoder, encode
 from crazyengine.encoding.policy import policy_label
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, VALUE, WDL, Evaluator
+from crazyengine.inference import POLICY, VALUE, WDL, Evaluator, Network
 from crazyengine.jit import Array, KernelLoader, as_float64, constant, inline, kernel
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
@@ -199,8 +199,8 @@ def back_up_leaves(
 
 
 def _as_matrix(output: Array, rows: int, columns: int) -> Array:
-    """The kernel checks neither the type nor the shape of the network's outputs, so they are made right here."""
-    return np.ascontiguousarray(output, np.float32).reshape(rows, columns)
+    """The first rows of a network's output, in the type and shape that the kernel takes for granted."""
+    return np.ascontiguousarray(output[:rows], np.float32).reshape(rows, columns)
 
 
 class BatchedSimulations:
@@ -222,6 +222,8 @@ class BatchedSimulations:
     ) -> None:
         self.evaluations = 0
         self._evaluator = evaluator
+        # ONNX Runtime plans a GPU's convolutions anew whenever the batch's shape changes.
+        self._pads_batches = isinstance(evaluator, Network) and evaluator.is_on_gpu and not evaluator.fixed_batch_size
         self._output_names = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
         batch = allocate_batch(len(trees.states), leaves, evaluator.layout.channels)
         self._planes = batch.planes.reshape(-1, *evaluator.layout.shape)
@@ -247,7 +249,8 @@ class BatchedSimulations:
         clear_cache(self._cache)
 
     def _evaluate_and_back_up(self, rows: int) -> None:
-        results = self._evaluator(self._planes[:rows], self._output_names)
+        planes = self._planes if self._pads_batches else self._planes[:rows]
+        results = self._evaluator(planes, self._output_names)
         values = _as_matrix(results[VALUE], rows, 1)
         policy_logits = _as_matrix(results[POLICY], rows, self._evaluator.policy.size)
         wdl_logits = _as_matrix(results[WDL], rows, 3) if WDL in results else _NO_ROWS
