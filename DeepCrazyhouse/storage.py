@@ -166,7 +166,7 @@ def _passing_lock(lock_file: Path, output: Path, seconds_to_wait: float) -> Iter
                 lock_file.unlink(missing_ok=True)
 
 
-def _acquire(lock_file: Path, output: Path, seconds_to_wait: float) -> filelock.AcquireReturnProxy:
+def _acquire(lock_file: Path, output: Path, seconds_to_wait: float) -> contextlib.AbstractContextManager[object]:
     # Our lock file is always empty. Taking the lock may truncate the file, which must not happen to anyone else's.
     with contextlib.suppress(FileNotFoundError):
         status = lock_file.lstat()

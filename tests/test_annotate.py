@@ -185,9 +185,7 @@ def test_each_game_gets_its_variants_network_and_a_bad_one_is_copied(tmp_path, c
     invoke("convert", tmp_path / "out.pgn", "-o", tmp_path / "data", "--variant=crazyhouse")
     assert stored_games(tmp_path / "data")[0].next().eval() == read_games(text)[0].next().eval()
 
-    result, _ = annotate(
-        tmp_path, UNTAGGED_CRAZYHOUSE + '[Variant "Standard"]\n' + SCHOLAR, "--model=bundled", "--nodes=5"
-    )
+    result, _ = annotate(tmp_path, UNTAGGED_CRAZYHOUSE + SCHOLAR, "--model=bundled", "--nodes=5")
     assert (result["games"], result["skipped"]) == (1, 1)
     assert "the model does not play chess" in caplog.text
 

@@ -193,6 +193,12 @@ def test_analysis_of_a_pgn_whose_text_stays_text(open_page, url):
     expect(sans(page)).to_have_count(7)
 
 
+def test_a_plain_fen_opens_as_chess_beside_a_game_of_crazyhouse(open_page, url):
+    page = open_page(url)
+    load(page, "4k3/8/8/8/8/8/8/R3K3 w - - 0 1")
+    expect(page.locator("#fen")).to_have_text("4k3/8/8/8/8/8/8/R3K3 w - - 0 1")
+
+
 def test_a_runs_generation_is_chosen_beside_its_curve(open_page):
     with serving(next(STORED.rglob("rl.json")).parent) as (url, _):
         page = open_page(url)

@@ -86,6 +86,35 @@ def test_analysis_goes_on_where_it_stopped_and_is_for_white(client):
     assert ask(client, "analyse", line=START, seconds=0.01)["visits"] > first["visits"] > 0
 
 
+def opened_variant(client, text, chosen):
+    return client.post(f"api/open?variant={chosen}", content=text).json()["studies"][0]["line"]["variant"]
+
+
+@pytest.mark.parametrize("chosen", VARIANTS)
+def test_a_chess_game_and_each_download_keep_their_variant_whichever_is_chosen(client, chosen):
+    assert opened_variant(client, '[White "Ann"]\n\n1. e4 e5 2. Nf3 1-0', chosen) == "chess"
+    for variant in VARIANTS:
+        download = ask(client, "pgn", line={"variant": variant}, tags={"Event": "Rated Atomic game"})["pgn"]
+        move = "Kh3" if variant == "racingkings" else "e5" if variant == "horde" else "e4"
+        assert opened_variant(client, download.removesuffix("*\n") + f"1. {move} *", chosen) == variant
+
+
+@pytest.mark.parametrize(
+    ("text", "chosen", "variant"),
+    [
+        *(("4k3/8/8/8/8/8/8/R3K3 w - - 0 1", name, name) for name in ("chess", "crazyhouse", "3check", "atomic")),
+        ("4k3/8/8/8/8/8/8/R3K3[n] w - - 0 1", "chess", "crazyhouse"),
+        ("1. e4 e5 *", "3check", "3check"),
+        ("1. e4 e5 *", "crazyhouse", "chess"),
+        ("1. e4 d5 2. exd5 Qxd5 3. P@e4 *", "atomic", "crazyhouse"),
+        ('[White "Ann"]\n\n1. Nf3 a6 2. Ne5 a5 3. Nxd7 1-0', "atomic", "chess"),
+        ('[White "Ann"]\n\n1. Kh3 Ka3 *', "racingkings", "racingkings"),
+    ],
+)
+def test_the_chosen_variant_serves_a_text_that_shows_none(client, text, chosen, variant):
+    assert opened_variant(client, text, chosen) == variant
+
+
 def test_a_download_has_all_that_was_opened_and_the_tried_line_and_no_forged_tag(client):
     pgn = '[My-Tag "a \\"b\\""]\n\n1. e4! {Best.} e5 (1... c5 {Sicilian}) 1-0'
     (study,) = client.post("api/open?variant=crazyhouse", content=pgn).json()["studies"]

@@ -119,7 +119,6 @@ class _Annotator:
             network_name = f"the model of checksum {hashlib.sha256(graph.SerializeToString()).hexdigest()[:12]}"
         is_convolutional = network and not network.layout.is_sparse
         self._nodes = nodes or (_NODES_FOR_CONVOLUTIONAL if is_convolutional else _NODES_FOR_SPARSE)
-        self._expected = "crazyhouse" if network and network.layout.variant == "crazyhouse" else "chess"
         self._journal = journal
         self.engine = Engine(network, notify=log.info)
         self.settings = f"--nodes {self._nodes}, {network_name} and version {metadata.version('DeepCrazyhouse')}"
@@ -139,7 +138,7 @@ class _Annotator:
         """Yield the text of each game, and any text between the games."""
         with progress_bar("annotating", unit=" games", leave=False) as bar:
             for source in sources:
-                for document in read_documents(source, self._expected):
+                for document in read_documents(source):
                     yield from filter(None, (document.before, self._text_of(document), document.after))
                     bar.update()
                 if source.cut_off:

@@ -4,6 +4,7 @@ The file has one line of JSON for each game. A game is found again by a key made
 changed input or a changed setting can never get the result of another.
 """
 
+from collections import Counter
 from pathlib import Path
 
 import pydantic
@@ -18,7 +19,7 @@ class JournalEntry(pydantic.BaseModel):
     key: str
     settings: str  # In words, for the user.
     text: str = ""
-    counts: dict[str, dict[str, int]] = {}  # Those of "White" and "Black".
+    counts: dict[str, Counter[str]] = {}  # Those of "White" and "Black".
 
 
 def _is_journal(path: Path) -> bool:

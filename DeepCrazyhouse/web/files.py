@@ -13,7 +13,7 @@ from crazyengine.rules.boards import parse_move
 from crazyengine.rules.variants import variant_of
 from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, comments_of, parse_movetext, read_documents
 from DeepCrazyhouse.data.games import RESULTS
-from DeepCrazyhouse.data.pgn.game_variants import apparent_variant
+from DeepCrazyhouse.data.pgn.game_variants import fen_variant
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.text import decode_unicode
@@ -42,18 +42,16 @@ class OpenedFile(TypedDict):
 
 
 def open_text(content: bytes, variant: str) -> OpenedFile:
-    """A FEN does not name its variant, so it gets `variant` unless it looks like another."""
+    """Open a FEN or the games of a PGN. `variant` is the user's choice for a text that does not show its own."""
     text = decode_unicode(content).strip().lstrip("\ufeff")
     if _LOOKS_LIKE_FEN.fullmatch(text):
-        line = GameLine(variant=apparent_variant(text, expected=variant), fen=text)
+        line = GameLine(variant=fen_variant(text, variant), fen=text)
         return OpenedFile(studies=[Study(line=_line_of(line.board())).model_dump()], remark="")
 
-    source = Source(Path("The text"), content=content)
-    documents = list(
-        itertools.islice(
-            read_documents(source, "crazyhouse" if variant == "crazyhouse" else "chess", MAX_PLIES), MAX_GAMES + 1
-        )
-    )
+    # A PGN that names its players would have named any variant too, so the choice counts only if chess fails.
+    documents = _first_documents(content, "chess")
+    if variant != "chess" and not any(document.game and "White" in document.tags for document in documents):
+        documents = _first_documents(content, variant)
     studies = [_study_of(document, document.game) for document in documents[:MAX_GAMES] if document.game]
     problems = [
         f"Game {number} cannot be read: {each.problem}." for number, each in enumerate(documents, 1) if each.problem
@@ -62,6 +60,11 @@ def open_text(content: bytes, variant: str) -> OpenedFile:
         raise InputError(problems[0] if problems else "There is no FEN and no game in this text.")
     remarks = problems[:1] + [f"Only the first {MAX_GAMES} games were opened."] * (len(documents) > MAX_GAMES)
     return OpenedFile(studies=[study.model_dump() for study in studies], remark=" ".join(remarks))
+
+
+def _first_documents(content: bytes, variant: str) -> list[PgnDocument]:
+    documents = read_documents(Source(Path("The text"), content=content), variant, MAX_PLIES)
+    return list(itertools.islice(documents, MAX_GAMES + 1))
 
 
 def _line_of(board: chess.Board) -> GameLine:
@@ -95,6 +98,7 @@ def pgn_of(study: Study) -> str:
     }
     if tags.get("Result") in RESULTS:
         game.headers["Result"] = tags["Result"]
+    game.headers.setdefault("Variant", "Standard")  # Otherwise a reader might take another tag for a variant's sign.
     all_tags = {**game.headers, **tags, "Result": game.headers["Result"]}
     lines = [f'[{name} "{_escaped(value)}"]' for name, value in all_tags.items()]
     return "\n".join([*lines, "", game.accept(chess.pgn.StringExporter(headers=False)), ""])

@@ -31,8 +31,10 @@ function openAnalysis(reviewsGame) {
     state.studyWasOpened = false;
     state.flipped.analyse = state.flipped.play;
   }
-  byId("open").elements.variant.value = state.study.line.variant;
-  byId("open").elements.variant.selectedIndex = Math.max(byId("open").elements.variant.selectedIndex, 0);
+  // A FEN of crazyhouse shows its pockets, so one without them is taken for chess until the user says otherwise.
+  const choice = byId("open").elements.variant;
+  choice.value = state.study.line.variant === "crazyhouse" ? "chess" : state.study.line.variant;
+  choice.selectedIndex = Math.max(choice.selectedIndex, 0);
   play.stopClock();
   state.mode = "analyse";
   commit();
