@@ -87,7 +87,7 @@ def test_training_starts_from_a_bundled_network(data, tmp_path):
 
 def test_without_a_model_the_engine_follows_the_variant():
     with chess.engine.SimpleEngine.popen_uci(ENGINE, timeout=300) as client:
-        assert client.options["UCI_Variant"].default == "crazyhouse"
+        assert client.options["UCI_Variant"].default == "chess"
         for variant in VARIANTS.values():
             board = variant.board_class()
             for _ in range(4):
@@ -98,11 +98,51 @@ def test_without_a_model_the_engine_follows_the_variant():
         assert (info["pv"][0].uci(), info["score"].white().score() > 200) == ("f3h4", True)
 
 
+def test_a_gui_that_names_no_variant_gets_chess_unless_the_position_shows_another():
+    with_pockets = f"position fen {CrazyhouseBoard.starting_fen} {EXCHANGE}"
+    with_a_drop = f"position startpos {EXCHANGE} P@e4 P@e5"
+    after_drops = CrazyhouseBoard()
+    for move in with_a_drop.split()[3:]:
+        after_drops.push_uci(move)
+    positions = [f"position startpos {EXCHANGE}", with_pockets, with_a_drop, f"position startpos {EXCHANGE}"]
+    output = script("".join(f"{position}\ngo perft 1\ngo nodes 9\n" for position in positions).encode())
+    counts = [int(count) for count in re.findall(r"Nodes searched: (\d+)", output)]
+    assert counts == [CHESS_MOVES, CRAZYHOUSE_MOVES, after_drops.legal_moves.count(), CHESS_MOVES]
+    assert len(re.findall(r"^bestmove \w[@1-8][a-h][1-8]", output, re.MULTILINE)) == 4
+    assert "info string" not in output
+
+
 def test_the_flag_sets_the_variant_for_a_gui_that_names_none():
-    output = script(f"uci\nposition startpos {EXCHANGE}\ngo nodes 9\ngo perft 1\n".encode(), "--variant", "chess")
-    assert "name UCI_Variant type combo default chess " in output
-    assert re.search(r"^bestmove [a-h][1-8][a-h][1-8]", output, re.MULTILINE)
-    assert output.split()[-1] == str(CHESS_MOVES)
+    output = script(f"uci\nposition startpos {EXCHANGE}\ngo perft 1\n".encode(), "--variant", "crazyhouse")
+    assert "name UCI_Variant type combo default crazyhouse " in output
+    assert output.split()[-1] == str(CRAZYHOUSE_MOVES)
+
+
+@pytest.mark.parametrize("option", ["UCI_Variant value crazyhouse", "Model value bundled:crazyhouse"])
+def test_a_position_stays_when_its_variant_is_named_afterwards(option):
+    assert move_count(f"position startpos {EXCHANGE}\nsetoption name {option}") == CRAZYHOUSE_MOVES
+
+
+def test_giveaway_is_antichess():
+    forced_capture = "position startpos moves e2e4 d7d5"
+    assert move_count(f"setoption name UCI_Variant value giveaway\n{forced_capture}") == 1
+    assert move_count(forced_capture, "--variant=giveaway", "--model=bundled:giveaway") == 1
+
+
+def test_after_a_refusal_no_other_position_is_answered():
+    steps = [
+        ("position startpos moves e2e4 e7e5 e1e3 b8c6", "position-refused"),
+        ("setoption name Hash value 8\nucinewgame", "position-refused"),
+        ("position fen 7k/8/8/8/8/8/6q1/7K w", "h1g2"),
+        ("position fen 4k3/8/8/8/8/8/8/4RK2 w", "position-refused"),
+        ("position", "position-refused"),
+        ("setoption name UCI_Variant value shogi\nposition fen 7k/8/8/8/8/8/6q1/7K w", "variant-refused"),
+        ("setoption name UCI_Variant value chess", "h1g2"),
+        ("position fen 7k/8/8/8/8/8/6q1/7K[N] w", "position-refused"),
+    ]
+    output = script("".join(f"{commands}\ngo nodes 2\n" for commands, _ in steps).encode() + b"go perft 1\n")
+    assert re.findall(r"^bestmove (\S+)", output, re.MULTILINE) == [answer for _, answer in steps]
+    assert "Nodes searched" not in output
 
 
 @pytest.mark.slow

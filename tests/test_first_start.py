@@ -44,6 +44,16 @@ def test_sensible_moves_come_before_the_search_is_compiled(model, cold, tmp_path
 
 
 @pytest.mark.slow
+def test_a_long_clock_waits_for_the_full_search(cold):
+    mate_in_two = "position fen r2qkb1r/pp2nppp/3p4/2pNN1B1/2BnP3/3P4/PPP2PPP/R2bK2R w KQkq - 1 1"
+    with Dialogue(env=cold) as engine:
+        lines = engine.ask(mate_in_two, "go wtime 600000 btime 600000", until="bestmove")
+    assert lines[-1].startswith("bestmove d5f6")
+    assert "score mate 2" in lines[-2]
+    assert not any("quick guess" in line for line in lines)
+
+
+@pytest.mark.slow
 def test_an_engine_that_waits_for_the_compiler_ends_with_its_gui(cold, tmp_path):
     with subprocess.Popen(ENGINE, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=cold) as engine:
         engine.stdin.write(b"go nodes 100\n")

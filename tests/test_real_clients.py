@@ -64,7 +64,7 @@ def test_xboard_through_uci2wb(variant, tmp_path):
 
 @needs("xvfb-run", "xboard", "polyglot")
 def test_xboard_through_polyglot(tmp_path):
-    xboard(tmp_path, "-fcp", f"{ENGINE} --variant chess", "-fUCI", "-scp", f"{ENGINE} --variant chess", "-sUCI")
+    xboard(tmp_path, "-fcp", ENGINE, "-fUCI", "-scp", ENGINE, "-sUCI")
     check_is_whole((tmp_path / "game.pgn").read_text(), "chess")
 
 
@@ -82,5 +82,5 @@ def test_xboard_shows_why_the_engine_cannot_play(model, shown, tmp_path):
 @pytest.mark.parametrize(("name", "variant"), [("normal", "chess"), ("crazyhouse", "crazyhouse")])
 def test_pychess(name, variant, tmp_path):
     driver = Path(__file__).with_name("pychess_game.py")
-    done = on_screen(tmp_path, "/usr/bin/python3", driver, name, shutil.which(ENGINE, path=PATH), "--variant", "chess")
+    done = on_screen(tmp_path, "/usr/bin/python3", driver, name, shutil.which(ENGINE, path=PATH))
     check_is_whole(done.stdout[done.stdout.index("[Event ") :], variant)

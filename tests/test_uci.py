@@ -9,8 +9,10 @@ import pytest
 from chess.variant import CrazyhouseBoard
 
 from crazyengine.encoding.value import centipawns
+from crazyengine.evaluation.loading import open_network
 from crazyengine.inference import Network
 from crazyengine.model_paths import BUNDLED, VARIANT_NAMES
+from crazyengine.player.depth import depth_of_simulations, simulations_of_depth
 from crazyengine.player.reports import SearchReporter
 from crazyengine.rules.boards import move_to_chess, position_from_board
 from crazyengine.rules.variants import VARIANTS
@@ -229,3 +231,16 @@ def test_memory_stays_bounded_in_a_long_search(engine):
     time.sleep(20)
     assert resident() - before < 8 << 20
     assert nodes_of(engine.ask("stop", until="bestmove")) > 50_000
+
+
+@pytest.mark.parametrize(("model", "nodes_of_depth_24"), [("bundled:chess", 524_288), ("bundled", 46_341)])
+def test_depths_and_simulations_agree(model, nodes_of_depth_24):
+    network = open_network(Path(model))
+    assert simulations_of_depth(24, network) == nodes_of_depth_24
+    for depth in range(1, 60):
+        simulations = simulations_of_depth(depth, network)
+        assert depth_of_simulations(simulations, network) == depth == depth_of_simulations(simulations - 1, network) + 1
+
+
+def test_a_path_of_tablebases_is_not_ignored_in_silence(engine):
+    assert "no tablebases" in engine.ask("setoption name SyzygyPath value /tables", "isready", until="readyok")[0]

@@ -14,14 +14,20 @@ HUMAN = "human"  # The convolutional chess network that has learnt from people's
 
 # The rules take too long to import before `uciok`, so the names are repeated here. A test keeps the two in step.
 VARIANT_NAMES = ("chess", "crazyhouse", "kingofthehill", "3check", "antichess", "atomic", "horde", "racingkings")
+START_VARIANT = "chess"  # A chess GUI never names a variant.
+
+
+def without_alias(variant: str) -> str:
+    """Return a variant's name in lower case, and antichess for giveaway, which is what FICS and xboard call it."""
+    return "antichess" if variant.lower() == "giveaway" else variant.lower()
 
 
 def bundled_network(name: str) -> Path:
     """The file of a variant's sparse network, or of HUMAN. Raises InputError for any other name."""
     names = (*VARIANT_NAMES, HUMAN)
-    if name.lower() not in names:
+    if without_alias(name) not in names:
         raise unknown_name("bundled network", name, names)
-    return BUNDLED / f"{name.lower()}.onnx"
+    return BUNDLED / f"{without_alias(name)}.onnx"
 
 
 def model_file(path: Path) -> Path:

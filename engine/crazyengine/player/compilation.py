@@ -14,6 +14,8 @@ from crazyengine.search.forest import Evaluator, compile_search, is_search_compi
 
 _SECONDS_BETWEEN_CHECKS = 0.005
 _SECONDS_BETWEEN_NOTICES = 2.0
+_USUAL_SECONDS = 30.0
+_MIN_SECONDS_EXPECTED = 10.0  # A compilation that is overdue may take a good while yet.
 
 
 class Compilation:
@@ -44,6 +46,11 @@ class Compilation:
     @property
     def is_done(self) -> bool:
         return self._latest is None or not self._latest.is_alive()
+
+    @property
+    def seconds_expected(self) -> float:
+        """How much longer the compiler is likely to need."""
+        return max(_USUAL_SECONDS - (time.perf_counter() - self._began), _MIN_SECONDS_EXPECTED)
 
     def wait(self, control: SearchControl, seconds: float = math.inf) -> None:
         """Wait for the compiler, until the search of `control` is stopped or has used its `seconds`."""

@@ -14,7 +14,7 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.inference import Evaluator
-from crazyengine.model_paths import BUNDLED_VARIANT
+from crazyengine.model_paths import START_VARIANT
 from crazyengine.player.analysis import Analysis, Reporter, played
 from crazyengine.player.evaluations import Evaluation, evaluations_of
 from crazyengine.player.networks import Networks
@@ -89,12 +89,13 @@ class Engine:
     ) -> None:
         self.id = {"name": f"DeepCrazyhouse {metadata.version('DeepCrazyhouse')}"}
         self.networks = Networks(import_model)
-        self._options = engine_options("", "", BUNDLED_VARIANT)
+        self._options = engine_options("", "", START_VARIANT)
         self.options: Mapping[str, chess.engine.Option] = chess.engine.UciOptionMap(
             (option.name, _as_in_python_chess(option)) for option in self._options.values()
         )
         self.values = {option.name: option.default for option in self._options.values()}
         self._settings = settings
+        self._notify = notify
         self._searcher = Searcher(notify, guesses=guesses_while_compiling)
         self._lock = threading.RLock()
         self._game: object = None
@@ -292,6 +293,8 @@ class Engine:
             self.networks.load(str(self.values["Model"]), str(self.values["Layout"]), self._threads, gpu)
         elif option.name == "Seed":
             self._searcher.rng = np.random.default_rng(int(value) or None)
+        elif option.name == "SyzygyPath" and value:
+            self._notify("SyzygyPath has no effect: this engine uses no tablebases.")
 
     def _tree_setup(self, network: Evaluator) -> TreeSetup:
         chosen = {constant: self.values[option] for option, constant in CONSTANT_OF_OPTION.items()}

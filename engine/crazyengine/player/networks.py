@@ -13,7 +13,7 @@ from crazyengine.search.settings import settings_of_model
 
 
 class CannotPlayError(InputError):
-    """No model is loaded that plays the variant. `summary` says why in one word."""
+    """The engine lacks a model for the variant, or has refused its input. `summary` says why in one word."""
 
     def __init__(self, message: str, summary: str = "model-not-loaded") -> None:
         super().__init__(message)

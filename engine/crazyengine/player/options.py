@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.model_paths import VARIANT_NAMES
+from crazyengine.model_paths import VARIANT_NAMES, without_alias
 from crazyengine.tunables import TUNABLES
 
 _EMPTY_STRING = "<empty>"  # This is how UCI spells it.
@@ -84,9 +84,10 @@ class Option:
         raise InputError(f"{self.name} is auto or a number from {self.minimum:g} to {self.maximum:g}, not {text!r}.")
 
     def _parse_choice(self, text: str, choices: tuple[str, ...]) -> str:
-        if text.lower() not in choices:
+        choice = without_alias(text)
+        if choice not in choices:
             raise unknown_name(f"value of {self.name}", text, choices)
-        return text.lower()
+        return choice
 
 
 def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:

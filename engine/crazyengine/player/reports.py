@@ -5,6 +5,7 @@ import time
 import chess.engine
 
 from crazyengine.encoding.value import centipawns
+from crazyengine.player.depth import depth_of_simulations
 from crazyengine.rules.boards import move_to_chess
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.search.forest import Forest
@@ -58,13 +59,14 @@ class SearchReporter:
         seconds = time.perf_counter() - self._began
         self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
         nodes = max(forest.simulations(0), 1)
+        depth = depth_of_simulations(nodes, forest.evaluator)
         root_moves = forest.root_moves(0)
         priors = dict(zip(root_moves.moves.tolist(), root_moves.priors.tolist(), strict=True))
         infos = []
         for rank, line in enumerate(lines, 1):
             score = chess.engine.Cp(centipawns(line.value)) if line.mate is None else chess.engine.Mate(line.mate)
             info = MoveInfo(
-                depth=nodes.bit_length(),
+                depth=depth,
                 seldepth=max(forest.deepest(0), 1),
                 multipv=rank,
                 score=chess.engine.PovScore(score, self._board.turn),

@@ -1,6 +1,7 @@
 """One search after another in one tree, from a board to the move to play."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from crazyengine.inference import Evaluator
 from crazyengine.jit import interpret
 from crazyengine.player.compilation import Compilation
+from crazyengine.player.depth import simulations_of_depth
 from crazyengine.player.history import History
 from crazyengine.player.memory import allocate_forest
 from crazyengine.player.reports import MoveInfo, SearchReporter
@@ -23,7 +25,8 @@ from crazyengine.search.settings import SearchSettings
 
 # Interpreted kernels take the compiler's time, so their search is kept short.
 _INTERPRETED_SIMULATIONS = 8
-_MOST_SECONDS_OF_CLOCK_WHILE_COMPILING = 3.0
+_MAX_SECONDS_FOR_A_GUESS = 3.0
+_SHARE_OF_CLOCK_FOR_COMPILING = 0.55  # One minute on the clock can afford the usual half.
 
 
 class TreeSetup(NamedTuple):
@@ -50,6 +53,17 @@ class SearchRequest:
 
 def _with_at_most(limits: SearchLimits, nodes: int) -> SearchLimits:
     return dataclasses.replace(limits, nodes=nodes if limits.nodes is None else min(limits.nodes, nodes))
+
+
+def _after_waiting(request: SearchRequest) -> SearchRequest:
+    """Return a request on a clock with the time that is left, and start its time for the move anew."""
+    limits = request.limits
+    if limits.clock is None or limits.move_time is not None or request.control.held:
+        return request
+    now = time.perf_counter()
+    clock = limits.clock - (now - request.control.began)
+    request.control.began = now
+    return dataclasses.replace(request, limits=dataclasses.replace(limits, clock=clock))
 
 
 class Searcher:
@@ -87,15 +101,22 @@ class Searcher:
         if request.style.nodes and request.style != self._style:
             self.clear()
         self._style = request.style
+        if request.limits.depth is not None:
+            nodes = simulations_of_depth(request.limits.depth, setup.network)
+            request = dataclasses.replace(request, limits=_with_at_most(request.limits, nodes))
 
         self.compilation.begin(setup.network)
         if not self.compilation.is_done and not self._guesses:
             self.compilation.wait(request.control)
             request.control.began = time.perf_counter()
+        if not self.compilation.is_done and (seconds := self._affordable_wait(request)):
+            self.compilation.wait(request.control, seconds)
+            request = _after_waiting(request)
         if not self.compilation.is_done:
             guess = self._search_while_compiling(setup, request)
             if guess:
                 return guess
+            request = _after_waiting(request)
         return self._search_in(self._full_forest(setup), request, request.limits)
 
     def visited_moves(self) -> list[MoveInfo]:
@@ -132,18 +153,22 @@ class Searcher:
         request.on_report(infos)
         return infos
 
+    def _affordable_wait(self, request: SearchRequest) -> float:
+        """Return the seconds for which a search waits for the compiler, before it resorts to a guess."""
+        limits = request.limits
+        if limits.move_time is not None:
+            return 0
+        if limits.clock is None:
+            return 0 if limits.simulations is None else math.inf
+        seconds = _SHARE_OF_CLOCK_FOR_COMPILING * (limits.clock - request.overhead)
+        return seconds if seconds >= self.compilation.seconds_expected else 0
+
     def _search_while_compiling(self, setup: TreeSetup, request: SearchRequest) -> list[MoveInfo] | None:
         """Find a move with interpreted kernels, and spend the rest of the time on waiting for the compiler.
 
         Returns None if the compiler has finished in time, so that the full search can answer.
         """
         limits = request.limits
-        is_timed = limits.clock is not None or limits.move_time is not None
-        if limits.simulations is not None and not is_timed:
-            self.compilation.wait(request.control)
-        if self.compilation.is_done:
-            return None
-
         self._notify("The search is still being compiled, so this is a quick guess.")
         if self._interpreted_forest is None:
             self._interpreted_forest = Forest(setup.network, 1, 0, 1, setup.settings, load_kernel=interpret)
@@ -151,6 +176,6 @@ class Searcher:
 
         seconds = limits.seconds(request.overhead)
         if limits.clock is not None:
-            seconds = min(seconds, _MOST_SECONDS_OF_CLOCK_WHILE_COMPILING)
+            seconds = min(seconds, _MAX_SECONDS_FOR_A_GUESS)
         self.compilation.wait(request.control, seconds)
         return None if self.compilation.is_done else guess

@@ -79,7 +79,7 @@ def position_from_board(board: chess.Board) -> Array:
     position["chess960"] = board.chess960
     position["halfmove_clock"] = min(board.halfmove_clock, MAX_COUNTER)
     position["fullmove_number"] = min(board.fullmove_number, MAX_COUNTER)
-    if board.uci_variant not in _VARIANTS_WITHOUT_CASTLING:
+    if variant_of(board).name not in _VARIANTS_WITHOUT_CASTLING:
         position["castling"] = constant(board.clean_castling_rights())
     if isinstance(board, CrazyhouseBoard):
         position["promoted"] = constant(board.promoted & board.occupied & ~board.pawns)

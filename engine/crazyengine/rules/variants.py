@@ -8,6 +8,7 @@ import chess.variant
 
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.jit import constant, inline
+from crazyengine.model_paths import without_alias
 from crazyengine.rules.position import BLACK, KING, Position, pieces_of
 
 # The codes follow the order of CrazyAra's variant planes. `has_standard_rules` and `may_lack_king` rely on it too.
@@ -57,9 +58,7 @@ def variant_name(name: str) -> str:
     canonical = name.lower()
     with contextlib.suppress(ValueError):
         canonical = str(chess.variant.find_variant(name).uci_variant)
-    # python-chess keeps giveaway apart for its castling, but Fairy-Stockfish and its GUIs mean antichess by it.
-    if canonical == "giveaway":
-        return "antichess"
+    canonical = without_alias(canonical)
     known = [*VARIANTS, ALL_VARIANTS, XIANGQI]
     if canonical not in known:
         raise unknown_name("variant", name, known)

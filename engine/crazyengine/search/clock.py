@@ -30,7 +30,7 @@ class SearchLimits:
     """The limits of UCI's `go`, with times in seconds. Without any, a search runs until it is stopped."""
 
     nodes: int | None = None
-    depth: int | None = None
+    depth: int | None = None  # The player turns this into nodes, at a rate that depends on the network.
     mate: int | None = None
     move_time: float | None = None
     clock: float | None = None
@@ -43,9 +43,6 @@ class SearchLimits:
         limits = []
         if self.nodes is not None:
             limits.append(self.nodes)
-        if self.depth is not None:
-            # A tree search has no depth of its own, so each unit of depth stands for twice the simulations.
-            limits.append(2 ** min(max(self.depth - 1, 0), 60))
         if self.mate is not None:
             limits.append(_SIMULATIONS_PER_MOVE_OF_GO_MATE * max(self.mate, 1))
         return min(limits, default=None)

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from crazyengine.errors import InputError
-from crazyengine.model_paths import BUNDLED_VARIANT, VARIANT_NAMES, model_file
+from crazyengine.model_paths import START_VARIANT, VARIANT_NAMES, model_file, without_alias
 from crazyengine.player.options import ModelImporter, engine_options
 from crazyengine.search.clock import SearchControl
 from crazyengine.uci.go import GoCommand, parse_go
@@ -41,7 +41,7 @@ def _variant_in_metadata(content: bytes) -> str | None:
 def _default_variant(model: str, layout: str, import_model: ModelImporter | None) -> str:
     """The default of UCI_Variant must be the model's variant, since clients do not send a value that is the default."""
     if not model:
-        return BUNDLED_VARIANT
+        return START_VARIANT
     variant = None
     # Whatever is wrong with the model is reported later, when it is loaded.
     with contextlib.suppress(Exception):
@@ -50,7 +50,7 @@ def _default_variant(model: str, layout: str, import_model: ModelImporter | None
             variant = _variant_in_metadata(path.read_bytes())
         if not variant and import_model:
             variant = _variant_in_metadata(import_model(path, layout or None))
-    return variant if variant in VARIANT_NAMES else "chess"
+    return variant if variant in VARIANT_NAMES else START_VARIANT
 
 
 class _PendingSearch(NamedTuple):
@@ -223,9 +223,10 @@ def main(import_model: ModelImporter | None = None) -> None:
     parser.add_argument("--model", default="", metavar="FILE", help="default: the bundled network for the variant")
     parser.add_argument(
         "--variant",
+        type=without_alias,
         choices=VARIANT_NAMES,
         metavar="NAME",
-        help="to play until the GUI names one, which a chess GUI never does. Default: the model's, or crazyhouse",
+        help="to play until the GUI names one. Default: the model's, else chess, or crazyhouse with pockets or drops",
     )
     parser.add_argument("--layout", default="", help="of a model whose name and shapes leave it in doubt")
     parser.add_argument("command", nargs="*", help="run this one command, such as bench, and end")

@@ -13,7 +13,8 @@ from crazyengine.player.options import ModelImporter, Option
 from crazyengine.player.reports import MoveInfo
 from crazyengine.rules.boards import parse_fen, parse_move, position_from_board
 from crazyengine.rules.perft import perft, perft_by_subtree
-from crazyengine.rules.variants import VARIANTS, covers
+from crazyengine.rules.variant_signs import shown_variant
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS
 from crazyengine.search.clock import SearchControl
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import GoCommand
@@ -47,8 +48,9 @@ class Session:
         self._values = self._engine.values
         self._values.update({option.name: option.default for option in options.values()})
         self._variant_is_chosen = variant_is_chosen  # By --variant or by the GUI.
-        self._position_has_pockets = False
-        self._set_position(None, [])
+        self._variant_refusal = ""  # Why the GUI's latest UCI_Variant was not taken, if it was not.
+        self._position = "startpos"  # The arguments of the latest `position`, even if they were refused.
+        self._board: chess.Board | None = None  # That position, once it has been read with the current options.
 
     def start(self) -> None:
         self._configure("Model", str(self._values["Model"]))
@@ -84,12 +86,9 @@ class Session:
         self._engine.new_game()
 
     def position(self, arguments: str) -> None:
-        match = _POSITION.fullmatch(arguments)
-        if not match:
-            raise InputError("Write: position startpos|fen FEN [moves MOVE...]")
-        placement = (match["fen"] or "").partition(" ")[0]
-        self._position_has_pockets = placement.count("/") == 8 or "[" in arguments or "@" in arguments
-        self._set_position(match["fen"], (match["moves"] or "").split())
+        self._position = arguments
+        self._board = None
+        self._current_board()
 
     def bench(self, _: str) -> None:
         self._send(*bench(self._engine.prepare(self._variant, wait=True)))
@@ -97,14 +96,15 @@ class Session:
     def perft(self, depth: int, control: SearchControl) -> None:
         if not 0 <= depth <= _MAX_PERFT_DEPTH:
             raise InputError(f"The depth of perft is from 0 to {_MAX_PERFT_DEPTH}.")
+        root = self._current_board()
         if depth == 0:
             self._send("", "Nodes searched: 1")
             return
-        branching_factor = perft(position_from_board(self._board), 4) ** (1 / 4)
+        branching_factor = perft(position_from_board(root), 4) ** (1 / 4)
         is_long = branching_factor**depth > _LEAVES_OF_A_LONG_PERFT
         total = 0
-        for move in self._board.legal_moves:
-            board = self._board.copy(stack=False)
+        for move in root.legal_moves:
+            board = root.copy(stack=False)
             board.push(move)
             # The first subtree is always counted, so that a shallow perft is answered even after `stop`.
             counts = perft_by_subtree(position_from_board(board), depth - 1)
@@ -124,12 +124,13 @@ class Session:
             self._send(*(info_line(info, show_wdl=bool(self._values["UCI_ShowWDL"])) for info in infos))
 
         try:
+            board = self._current_board()
             best, *_ = self._engine.search(
-                self._board,
-                go.limits(white_to_move=self._board.turn),
+                board,
+                go.limits(white_to_move=board.turn),
                 control,
                 plays=not go.infinite,
-                root_moves=self._legal_among(go.searchmoves),
+                root_moves=self._legal_among(go.searchmoves, board),
                 multipv=int(self._values["MultiPV"]),
                 on_report=report,
             )
@@ -142,41 +143,66 @@ class Session:
     # The variant and the position
 
     def _configure(self, name: str, value: str) -> None:
-        try:
+        self._board = None
+        if name.lower() == "uci_variant":
+            self._choose_variant(value)
+        else:
             self._engine.configure({name: value})
-            self._variant_is_chosen |= name.lower() == "uci_variant"
-        finally:
-            if self._board.uci_variant != self._variant:
-                self._set_position(None, [])
+
+    def _choose_variant(self, name: str) -> None:
+        before = self._values["UCI_Variant"]
+        try:
+            self._engine.configure({"UCI_Variant": name})
+        except InputError as error:
+            self._variant_refusal = str(error)
+            raise
+        self._variant_refusal = ""
+        # A position that came before any variant was named may have been meant for this one.
+        if self._variant_is_chosen and self._values["UCI_Variant"] != before:
+            self._position = "startpos"
+        self._variant_is_chosen = True
 
     @property
     def _variant(self) -> str:
-        """The value of UCI_Variant. Until the user has chosen one, the model has a say."""
+        """The variant that was chosen, or else the model's, or else the one that the position shows."""
         variant = str(self._values["UCI_Variant"])
-        model = self._engine.networks.model
-        if self._variant_is_chosen or not model:
+        if self._variant_is_chosen:
             return variant
-        if not covers(model.layout.variant, variant):
+        model = self._engine.networks.model
+        if model and model.layout.variant != ALL_VARIANTS:
             return model.layout.variant
-        # Cute Chess names no variant for chess, and python-chess names none that is the option's default. Only the
-        # position tells these two apart.
-        if variant == "crazyhouse" and covers(model.layout.variant, "chess") and not self._position_has_pockets:
-            return "chess"
-        return variant
+        match = _POSITION.fullmatch(self._position)
+        fen = match["fen"] if match else None
+        return shown_variant(fen or "", has_drop="@" in self._position) or variant
 
-    def _set_position(self, fen: str | None, moves: list[str]) -> None:
-        """A bad FEN changes nothing. After an illegal move, the position is the one before that move."""
+    def _current_board(self) -> chess.Board:
+        """Return the GUI's position. Raises CannotPlayError if that or its variant was refused."""
+        if self._variant_refusal:
+            raise CannotPlayError(self._variant_refusal, summary="variant-refused")
+        if self._board is None:
+            try:
+                self._board = self._read_position()
+            except InputError as error:
+                raise CannotPlayError(str(error), summary="position-refused") from error
+        return self._board
+
+    def _read_position(self) -> chess.Board:
+        match = _POSITION.fullmatch(self._position)
+        if not match:
+            raise InputError("Write: position startpos|fen FEN [moves MOVE...]")
         variant = VARIANTS[self._variant]
-        self._board = parse_fen(fen or variant.board_class.starting_fen, variant, bool(self._values["UCI_Chess960"]))
-        for text in moves:
-            self._board.push(parse_move(self._board, text))
+        fen = match["fen"] or variant.board_class.starting_fen
+        board = parse_fen(fen, variant, bool(self._values["UCI_Chess960"]))
+        for text in (match["moves"] or "").split():
+            board.push(parse_move(board, text))
+        return board
 
-    def _legal_among(self, texts: list[str]) -> list[chess.Move]:
+    def _legal_among(self, texts: list[str], board: chess.Board) -> list[chess.Move]:
         """The legal ones among some moves. The GUI is told of the others."""
         moves = []
         for text in texts:
             try:
-                moves.append(parse_move(self._board, text))
+                moves.append(parse_move(board, text))
             except InputError as error:
                 self._send(f"info string {error}")
         return moves
