@@ -45,11 +45,34 @@ def test_search_beats_the_plain_policy_and_the_pgn_tells_the_same(run, tmp_path)
     assert result["wins"] + result["draws"] + result["losses"] == 20
 
 
-def test_repeated_games_are_noticed(run):
+def test_a_repeated_pair_counts_once(run, caplog):
     result = run_arena([PlayerSpec(str(run), 1)] * 2, MatchSettings(games=6, opening_plies=0))
-    assert result["distinct_games"] == 1
-    assert result["elo"] == 0
-    assert result["pairs"] == [0, 0, 3, 0, 0]
+    assert (result["games"], result["distinct_games"], result["elo"]) == (2, 1, 0)
+    assert result["pairs"] == [0, 0, 1, 0, 0]
+    assert "2 of 6 games" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "first", ["bundled:crazyhouse", f"uci:{sys.executable} {Path(__file__).with_name('greedy_engine.py')}"]
+)
+def test_a_small_book_gives_no_verdict_and_ends_the_match(first, tmp_path):
+    book = tmp_path / "book.pgn"
+    book.write_text("".join(f'[Variant "Crazyhouse"]\n\n1. {move} *\n\n' for move in ("e4", "d4", "c4", "Nf3")))
+    options = [
+        "--book",
+        book,
+        "--games=100000",
+        "--sprt",
+        0,
+        5,
+        "--nodes=2",
+        "--workers=1",
+        "--pgn",
+        tmp_path / "a.pgn",
+    ]
+    result = invoke("arena", first, "bundled:crazyhouse", *options)
+    assert (result["games"], sum(result["pairs"]), result["sprt"]["verdict"]) == (8, 4, None)
+    assert len(read_games((tmp_path / "a.pgn").read_text())) == 8
 
 
 def test_an_sprt_stops_early(run):

@@ -12,6 +12,7 @@ from crazyengine.errors import InputError
 from crazyengine.jit.cache import cache_root
 from crazyengine.tunables import TUNABLES
 from DeepCrazyhouse.arena import spsa
+from DeepCrazyhouse.arena.score import MatchScore
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from dialogue import script
@@ -25,6 +26,30 @@ def model_with(file, constants):
     models.set_metadata(model, search=constants)
     file.write_bytes(model.SerializeToString())
     return file
+
+
+def constants_in(file):
+    return json.loads(models.metadata(read_model(file)).get("search", "{}"))
+
+
+def test_only_confirmed_constants_reach_the_file(tmp_path, monkeypatch):
+    output = tmp_path / "tuned.onnx"
+
+    def tune(minutes, pentanomial, *options):
+        summary = MatchScore(names=("new", "old"), pentanomial=pentanomial).summary()
+        monkeypatch.setattr("DeepCrazyhouse.arena.tuning._confirm", lambda *_: summary)
+        monkeypatch.setattr(spsa, "updated", lambda constants, *_: constants | {"cpuct": constants["cpuct"] + 0.01})
+        return invoke("tune", "bundled:crazyhouse", "-o", output, "--minutes", minutes, "--workers=1", *options)
+
+    def spent():
+        return json.loads((tmp_path / "tuned.onnx.tuning.json").read_text())["seconds"] / 60
+
+    assert not tune(0.0001, [0, 0, 10, 1, 0], "--nodes=8")["confirmed"]
+    assert constants_in(output) == {}
+    confirmed = tune(1.3 * spent(), [0, 0, 10, 30, 10])
+    assert constants_in(output) == confirmed["constants"] != confirmed["constants_before"]
+    assert tune(1.3 * spent(), [10, 30, 10, 0, 0])["constants"] != confirmed["constants"]
+    assert constants_in(output) == confirmed["constants"]
 
 
 def test_spsa_finds_the_best_values_from_noisy_games():
@@ -51,7 +76,7 @@ def test_the_engine_uses_a_models_constants_unless_an_option_overrules_them(tmp_
     commands = [search, *(f"setoption name {option}" for option in as_in_wide), search]
     commands += [f"setoption name {option.split()[0]} value auto" for option in as_in_wide]
     commands += [search, f"setoption name Model value {wide}", search, "setoption name CPuct value nan", search]
-    output = script("\n".join(commands).encode())
+    output = script("\n".join(commands).encode(), "--variant=crazyhouse")
     plain, by_options, reset, by_model, unchanged = re.findall(r"(score \w+ \S+) nodes 300 .* (pv .*)\nbest", output)
     assert plain == reset != by_options == by_model == unchanged
     assert "CPuct is auto or a number from 0 to 100, not 'nan'" in output
@@ -77,7 +102,7 @@ def test_tune_writes_a_model_with_its_constants_and_continues_after_a_kill(tmp_p
     assert result["games"] > 2 * killed["pairs"] > 0
     assert result["constants"] != result["constants_before"]
     assert result["match"]["games"] >= 4
-    assert json.loads(models.metadata(read_model(output))["search"]) == result["constants"]
+    assert constants_in(output) == (result["constants"] if result["confirmed"] else {})
     again = invoke("tune", "bundled:crazyhouse", "-o", output, "--minutes=0.001", *QUICK)
     assert (again["games"], again["constants"]) == (result["games"], result["constants"])
 

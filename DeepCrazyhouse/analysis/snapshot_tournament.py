@@ -13,9 +13,9 @@ from DeepCrazyhouse.analysis.plots import new_figure, plot_elo, save_picture
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
 from DeepCrazyhouse.arena.elo import Elo, rate_players
 from DeepCrazyhouse.arena.match import play_match
-from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings
+from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings, without_repeats
 from DeepCrazyhouse.arena.players import PlayerSpec
-from DeepCrazyhouse.arena.tournament import MatchScore
+from DeepCrazyhouse.arena.score import MatchScore
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.ownership import claim
@@ -100,6 +100,7 @@ def play_snapshot_tournament(
     # Each opening is played twice, with the colours swapped. All openings come from the latest network.
     latest = players[-1].network
     openings = sampled_openings(math.ceil(games / 2), latest.layout.variant, latest, SAMPLED_PLIES, seed=0)
+    openings = without_repeats(openings)
     file = tournament_file(run.folder)
     with sole_writer(file.parent):
         record = read_tournament(run.folder)

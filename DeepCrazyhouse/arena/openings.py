@@ -151,6 +151,11 @@ def book_openings(
     return _repeat_up_to(openings.values(), count)
 
 
+def without_repeats(openings: Iterable[chess.Board]) -> list[chess.Board]:
+    """Return each of the openings that `sampled_openings` or `book_openings` gave only once."""
+    return list({id(board): board for board in openings}.values())
+
+
 def has_chess960(book: Path, variant: str) -> bool:
     """Whether a book has Chess960 positions. A large book is judged by a sample."""
     sample = book_openings(_CHESS960_SAMPLE_SIZE, variant, book, plies=0, seed=0)

@@ -72,6 +72,11 @@ class PlayerSpec:
     def is_engine(self) -> bool:
         return self.name.startswith(ENGINE_PREFIX)
 
+    @property
+    def repeats_itself(self) -> bool:
+        """Whether the player is known to answer the same moves in the same way, as a model with a node limit does."""
+        return not self.is_engine and self.nodes is not None
+
     @functools.cached_property
     def network(self) -> LoadedModel:
         """The model, which is loaded once and shared by all players of this spec."""

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -13,13 +13,13 @@ import chess
 
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
-from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, Sprt, estimate_elo, rate_players
-from DeepCrazyhouse.arena.game import Game
-from DeepCrazyhouse.arena.match import GamePair, play_match
-from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings
+from DeepCrazyhouse.arena.elo import Sprt, rate_players
+from DeepCrazyhouse.arena.match import play_match
+from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings, without_repeats
 from DeepCrazyhouse.arena.pgn_file import PgnFile
 from DeepCrazyhouse.arena.players import PlayerSpec
-from DeepCrazyhouse.arena.results import Forfeit, MatchResult, MatchSummary, PlayerRating, RoundRobinResult, SprtResult
+from DeepCrazyhouse.arena.results import MatchResult, PlayerRating, RoundRobinResult
+from DeepCrazyhouse.arena.score import MatchScore
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.progress import log, progress_bar
 
@@ -47,63 +47,6 @@ class ArenaInterrupt(KeyboardInterrupt):
         super().__init__()
         self.result = result
         self.result["interrupted"] = True
-
-
-@dataclass
-class MatchScore:
-    """The running score of a match, from the point of view of its first player."""
-
-    names: tuple[str, str]
-    pentanomial: list[int] = field(default_factory=lambda: [0] * PAIR_OUTCOMES)
-    wins: int = 0
-    draws: int = 0
-    losses: int = 0
-    forfeits: list[Forfeit] = field(default_factory=list)
-    game_hashes: set[int] = field(default_factory=set)  # Two games with the same moves share a hash.
-
-    @property
-    def games(self) -> int:
-        return self.wins + self.draws + self.losses
-
-    def add(self, pair: GamePair) -> None:
-        points = pair.as_white.score(chess.WHITE) + pair.as_black.score(chess.BLACK)
-        self.pentanomial[round(2 * points)] += 1
-        self._add_game(pair.as_white, chess.WHITE)
-        self._add_game(pair.as_black, chess.BLACK)
-
-    def _add_game(self, game: Game, first_players_color: chess.Color) -> None:
-        score = game.score(first_players_color)
-        if score == 1:
-            self.wins += 1
-        elif score == 0:
-            self.losses += 1
-        else:
-            self.draws += 1
-        self.game_hashes.add(hash((game.start.tobytes(), *game.moves)))
-        if game.forfeited_by is not None:
-            first_name, second_name = self.names
-            loser = first_name if game.forfeited_by == first_players_color else second_name
-            self.forfeits.append(Forfeit(game=self.games, player=loser, cause=game.termination))
-            log.warning("%s forfeits game %d: %s.", loser, self.games, game.termination)
-
-    def summary(self, sprt: Sprt | None = None) -> MatchSummary:
-        estimate = estimate_elo(self.pentanomial) if any(self.pentanomial) else None
-        summary = MatchSummary(
-            players=list(self.names),
-            games=self.games,
-            wins=self.wins,
-            draws=self.draws,
-            losses=self.losses,
-            elo=estimate.elo if estimate else None,
-            elo_low=estimate.elo_low if estimate else None,
-            elo_high=estimate.elo_high if estimate else None,
-            pairs=self.pentanomial,
-            distinct_games=len(self.game_hashes),
-            forfeits=self.forfeits,
-        )
-        if sprt:
-            summary["sprt"] = SprtResult(llr=sprt.llr(self.pentanomial), verdict=sprt.verdict(self.pentanomial))
-        return summary
 
 
 # The score of each match, keyed by the indices of its first and its second player.
@@ -209,12 +152,15 @@ def _play_and_score(
     score: MatchScore,
     pgn_file: PgnFile | None,
 ) -> None:
+    games_wanted = 2 * len(openings)
+    if first.repeats_itself and second.repeats_itself:
+        openings = without_repeats(openings)
     with (
         progress_bar("playing", total=2 * len(openings), unit="game", leave=False) as bar,
         contextlib.closing(play_match(first, second, openings, settings.time_control, settings.workers)) as pairs,
     ):
         for pair in pairs:
-            if pgn_file:
+            if pgn_file and not score.is_repeat(pair):
                 as_white = pair.as_white.pgn(white=first.name, black=second.name, round_number=score.games + 1)
                 as_black = pair.as_black.pgn(white=second.name, black=first.name, round_number=score.games + 2)
                 pgn_file.append([as_white, as_black])
@@ -222,7 +168,15 @@ def _play_and_score(
             bar.set_postfix_str(f"+{score.wins} ={score.draws} -{score.losses}", refresh=False)
             bar.update(2)
             if settings.sprt and settings.sprt.verdict(score.pentanomial):
+                return
+            if score.only_repeats:
                 break
+    if score.games < games_wanted:
+        log.warning(
+            "The match has %d of %d games, since the others repeat them. It needs more openings.",
+            score.games,
+            games_wanted,
+        )
 
 
 def _ratings(players: Sequence[PlayerSpec], scores: _Scores) -> list[PlayerRating]:

@@ -10,6 +10,7 @@ from typing import TypedDict
 
 import chess
 import numpy as np
+import onnx
 import platformdirs
 import pydantic
 
@@ -23,13 +24,14 @@ from DeepCrazyhouse.arena import spsa
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.results import MatchSummary
-from DeepCrazyhouse.arena.tournament import MatchScore, MatchSettings, choose_openings, choose_variant
+from DeepCrazyhouse.arena.score import MatchScore
+from DeepCrazyhouse.arena.tournament import MatchSettings, choose_openings, choose_variant
 from DeepCrazyhouse.export.claims import check_source_is_kept, claim_onnx
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.storage import read_record, write_file, write_record
+from DeepCrazyhouse.storage import read_record, sole_writer_of_file, write_file, write_record
 
 _SHARE_OF_TIME_FOR_THE_MATCH = 0.2
 _PAIRS_PER_WORKER = 2  # In each trial.
@@ -46,6 +48,11 @@ class TuningRecord(pydantic.BaseModel):
     constants: dict[str, float]
     pairs: int = 0
     seconds: float = 0.0
+    confirmed_constants: dict[str, float] = {}  # The latest that a match has confirmed.
+    # A later command that leaves these out goes on with them.
+    nodes: int | None = None
+    variant: str | None = None
+    book: str | None = None
 
 
 class TuningResult(TypedDict):
@@ -54,7 +61,7 @@ class TuningResult(TypedDict):
     constants: dict[str, float]
     match: MatchSummary  # The new constants against the old ones.
     confirmed: bool  # The match's whole interval lies above zero.
-    output: str | None
+    output: str | None  # The file has the latest constants that were confirmed, or else the model's own.
     record: str
 
 
@@ -96,6 +103,10 @@ def tune_model(
 ) -> TuningResult:
     """Tune for `minutes` in all, counting those of earlier calls with the same model, games and `output`."""
     model = read_model(path, layout=layout)
+    if output and is_record(_record_beside(output), TuningRecord):
+        stored = read_record(_record_beside(output), TuningRecord)
+        nodes = nodes or stored.nodes
+        settings = dataclasses.replace(settings, variant=settings.variant or stored.variant)
     nodes = nodes or (_NODES_FOR_SPARSE if models.is_sparse(model) else _NODES_FOR_CONVOLUTIONAL)
     player = PlayerSpec(str(path.expanduser()), nodes, layout=layout)
     if style_of_model(player.network).nodes:
@@ -117,26 +128,43 @@ def tune_model(
         record_file = _record_beside(output)
         record = _open_record(record_file, record)
 
+    record.nodes = nodes
+    record.variant = settings.variant
+    if settings.book:
+        record.book = str(settings.book.expanduser().resolve())
+    if record.book:
+        settings = dataclasses.replace(settings, book=Path(record.book))
+
     trials = _Trials(player, settings, seed=[abs(settings.seed), record.pairs])
     compile_search(player.network)
     seconds_for_match = 60 * minutes * _SHARE_OF_TIME_FOR_THE_MATCH
-    _tune(trials, record, record_file, seconds=60 * minutes - seconds_for_match)
-    constants = {name: round(value, 3) for name, value in record.constants.items()}
-    if output:
-        carried = json.loads(models.metadata(model).get(SEARCH_METADATA, "{}")) | constants
-        models.set_metadata(model, **{SEARCH_METADATA: json.dumps(carried)})
-        write_file(output, model.SerializeToString())
-
-    match = _confirm(trials, constants, before, seconds_for_match)
+    with sole_writer_of_file(output or record_file):
+        _tune(trials, record, record_file, seconds=60 * minutes - seconds_for_match)
+        constants = {name: round(value, 3) for name, value in record.constants.items()}
+        match = _confirm(trials, constants, before, seconds_for_match)
+        is_confirmed = (match["elo_low"] or 0) > 0
+        if is_confirmed:
+            record.confirmed_constants = constants
+            write_record(record_file, record)
+        if output:
+            _write_model(output, model, record.confirmed_constants)
     return TuningResult(
         games=2 * record.pairs,
         constants_before=before,
         constants=constants,
         match=match,
-        confirmed=(match["elo_low"] or 0) > 0,
+        confirmed=is_confirmed,
         output=str(output) if output else None,
         record=str(record_file),
     )
+
+
+def _write_model(output: Path, model: onnx.ModelProto, constants: spsa.Constants) -> None:
+    """Write the model, with these constants on top of its own."""
+    if constants:
+        carried = {**json.loads(models.metadata(model).get(SEARCH_METADATA, "{}")), **constants}
+        models.set_metadata(model, **{SEARCH_METADATA: json.dumps(carried)})
+    write_file(output, model.SerializeToString())
 
 
 def _record_beside(output: Path) -> Path:
@@ -177,7 +205,7 @@ def _confirm(trials: _Trials, tuned: spsa.Constants, before: spsa.Constants, sec
     score = MatchScore(names=("The new constants", "the old ones"))
     began = time.monotonic()
     with progress_bar("confirming", total=round(seconds), unit="s") as bar:
-        while not score.games or time.monotonic() - began < seconds:
+        while not score.games or (time.monotonic() - began < seconds and not score.only_repeats):
             trials.play(tuned, before, score)
             bar.update(round(min(time.monotonic() - began, seconds)) - bar.n)
     return score.summary()

@@ -142,16 +142,21 @@ def _format_tuning(result: Result) -> Iterator[str]:
     if result["confirmed"]:
         yield "The match confirms a gain."
     elif result["match"]["elo_high"] < 0:
-        yield "The new constants are worse. Keep the old model, or tune on with more minutes."
+        yield "The new constants are worse. More minutes may find better ones."
     else:
         yield "The match shows no clear gain. More minutes may."
-    yield f"Wrote {result['output']}." if result["output"] else "With -o FILE, a model with these constants is written."
+    if not result["output"]:
+        yield "With -o FILE, a model is written, which gets new constants once a match has confirmed them."
+    elif result["confirmed"]:
+        yield f"Wrote {result['output']} with the new constants."
+    else:
+        yield f"Wrote {result['output']} without these constants."
 
 
 @command("tune run/model-int8.onnx --minutes 30 -o tuned.onnx", _format_tuning)
 @click.argument("model", type=PATH)
 @click.option("--minutes", type=MINUTES, default=30, show_default=True, help="In all. The match takes the last fifth.")
-@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the model with its new constants to this file.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the model, with confirmed constants.")
 @click.option("--nodes", type=COUNT, help="Nodes for each move. Default: 2,000 for a sparse network, else 100.")
 @click.option("--variant", help="Default: the model's.")
 @click.option("--book", type=PATH, help="EPD, PGN or Polyglot openings. Default: draw them from the model.")
