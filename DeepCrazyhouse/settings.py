@@ -2,12 +2,13 @@
 
 import contextlib
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, ClassVar
 
 import pydantic
 
 from crazyengine.errors import InputError, unknown_name
+from DeepCrazyhouse.progress import log
 
 _SHORT = reprlib.Repr()  # A message shows only the start of a long value.
 _SHORT.maxstring = _SHORT.maxother = 100
@@ -36,6 +37,16 @@ class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, all
         for key, value in defaults.items():
             if key in type(self).model_fields and key not in self.model_fields_set:
                 setattr(self, key, value)
+
+    def unused_keys(self) -> dict[str, str]:
+        """Map each key that the other settings make useless to words that say when. A group adds its own."""
+        return {}
+
+    def warn_of_unused(self, given: Collection[str]) -> None:
+        """Tell the user of each key among the `given` ones that has no effect."""
+        for key, circumstance in self.unused_keys().items():
+            if key in given:
+                log.warning("%s has no effect %s.", key, circumstance)
 
     @classmethod
     def unknown_key(cls, key: str) -> InputError:

@@ -22,7 +22,7 @@ ENGINE = [
     "uci",
 ]
 TRAINER = [
-    *("text", "storage", "ownership", "settings", "progress", "tensorboard", "devices", "process_pool", "cluster"),
+    *("text", "storage", "ownership", "progress", "settings", "tensorboard", "devices", "process_pool", "cluster"),
     *(
         "data",
         "nets",

@@ -1,6 +1,5 @@
 """What `rl` recognises and repeats when it continues, and which settings it leaves to the user."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -33,13 +32,8 @@ def test_an_update_spares_a_users_run_with_an_updates_settings(tmp_path):
     assert (tmp_path / "model.onnx").read_bytes() == trained
 
 
-def test_an_unmarked_run_is_an_update_unless_it_was_quantized(tmp_path):
-    record = json.loads((STORED / "run/run.json").read_text())
-    record["settings"]["snapshots_per_doubling"] = 0
-    record["fingerprints"]["the network to start from"] = "091e978c309e0790"
-    (tmp_path / "run.json").write_text(json.dumps(record))
-    claim_update(tmp_path)
-    shutil.copy(STORED / "run/model-int8.onnx", tmp_path)
+def test_an_unmarked_run_is_no_update(tmp_path):
+    shutil.copy(STORED / "run/run.json", tmp_path)
     with pytest.raises(InputError, match=r"run\.json is in the way"):
         claim_update(tmp_path)
 

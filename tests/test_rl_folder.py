@@ -18,7 +18,7 @@ from DeepCrazyhouse.rl.model_files import publish, write_generation
 from DeepCrazyhouse.rl.record import Generation, RLRecord, model_path, source_name
 from DeepCrazyhouse.rl.reporting import describe_generation
 from DeepCrazyhouse.rl.retention import keep_within_limit
-from DeepCrazyhouse.rl.setup import open_run
+from DeepCrazyhouse.rl.setup import keep_stored_settings, open_run
 from DeepCrazyhouse.storage import read_record, write_record
 from driving import STORED, invoke, settings_of
 
@@ -51,7 +51,9 @@ def contents(folder):
 
 
 def begin(folder, **settings):
-    return open_run(RLConfig(export_dir=folder, blocks=1, channels=4, **settings), None, None)
+    config = RLConfig(export_dir=folder, blocks=1, channels=4, **settings)
+    keep_stored_settings(config)
+    return open_run(config, None, None)
 
 
 def record_of(folder):
@@ -103,18 +105,7 @@ def interrupt_in_training(folder):
 
 
 @pytest.mark.parametrize("has_manifest", [True, False])
-def test_the_replay_dataset_that_the_first_release_left_is_cleared(has_manifest, stored):
-    interrupt_in_training(stored)
-    replay = shutil.copytree(stored / "games", stored / "work/replay", ignore=shutil.ignore_patterns(".lock"))
-    if not has_manifest:
-        (replay / "dataset.json").unlink()
-    put(replay, "train/mine.zip")
-    begin(stored)
-    assert list(contents(replay)) == [replay / "train/mine.zip"]
-
-
-@pytest.mark.parametrize("has_manifest", [True, False])
-def test_the_users_dataset_is_not_taken_for_that_replay_dataset(has_manifest, stored):
+def test_the_users_dataset_in_the_work_folder_stays(has_manifest, stored):
     interrupt_in_training(stored)
     replay = shutil.copytree(STORED / "games", stored / "work/replay")
     if not has_manifest:
@@ -219,15 +210,10 @@ def test_a_run_goes_on_among_the_users_files(stored, monkeypatch):
 def test_a_limit_that_deletes_is_kept_and_every_change_is_printed(stored, caplog):
     write_record(stored / "rl.json", begin(stored, max_disk_gb=500, window=3, max_lr=0.001, simulations=8))
     caplog.clear()
-    config = RLConfig(export_dir=stored, simulations=16, games_per_generation=800)
     with caplog.at_level(logging.WARNING, "DeepCrazyhouse"):
-        record = open_run(config, None, None)
-    assert config.max_disk_gb == record.settings["max_disk_gb"] == 500  # workers read the second
-    assert sorted(caplog.messages) == [
-        "The setting max_lr was 0.001 and is now 0.004, its default.",
-        "The setting simulations was 8 and is now 16.",
-        "The setting window was 3 and is now 8, its default.",
-    ]
+        record = begin(stored, simulations=16, games_per_generation=2)
+    assert [record.settings[key] for key in ("max_disk_gb", "window", "max_lr")] == [500, 3, 0.001]
+    assert caplog.messages == ["The setting simulations was 8 and is now 16."]
     assert begin(stored, max_disk_gb=2).settings["max_disk_gb"] == 2
     assert "The setting max_disk_gb was 500.0 and is now 2.0." in caplog.messages
 

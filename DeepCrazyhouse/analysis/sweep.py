@@ -146,7 +146,7 @@ def _sweep_figure(rows: Sequence[TrialRow], varied_keys: Sequence[str]) -> Figur
 def run_sweep(
     data: Path,
     folder: Path,
-    preset: str,
+    preset: str | None,
     overrides: Sequence[str],
     axes: Mapping[str, Sequence[str]],
     alphas: Sequence[float] = (),

@@ -49,7 +49,7 @@ def scaled_shape(config: TrainConfig, alpha: float) -> dict[str, int]:
 
 def list_trials(
     data: Path,
-    preset: str,
+    preset: str | None,
     overrides: Sequence[str],
     axes: Mapping[str, Sequence[str]],
     alphas: Sequence[float],
@@ -65,9 +65,10 @@ def list_trials(
         chosen = dict(zip(axes, values, strict=True))
         assignments = [f"{key}={value}" for key, value in chosen.items()]
         settings = read_settings(preset, [*overrides, *assignments])
+        named = read_settings(preset or "default", [*overrides, *assignments])
         for alpha in distinct_alphas or [None]:
             # Stored sweeps are continued by these names, so the form of this text must not change.
-            identity = json.dumps([settings, alpha, [data_fingerprints, init_fingerprint]], sort_keys=True, default=str)
+            identity = json.dumps([named, alpha, [data_fingerprints, init_fingerprint]], sort_keys=True, default=str)
             digest = content_name(identity.encode())[:_NAME_DIGITS]
             varied: dict[str, str | float] = dict(chosen)
             if alpha:

@@ -97,7 +97,7 @@ def demo(output: Path, steps: int | None) -> Result:
 def train(
     data: Path,
     output: Path,
-    config: str,
+    config: str | None,
     overrides: tuple[str, ...],
     steps: int | None,
     minutes: float | None,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
@@ -24,9 +25,15 @@ def _show_progress_in_title(context: click.Context, _parameter: click.Parameter,
         context.with_resource(process_title(initials))
 
 
+def _none_unless_named(context: click.Context, _parameter: click.Parameter, preset: str) -> str | None:
+    """Return the preset only if the user has named it, since its values would overrule those of a continued run."""
+    return None if context.get_parameter_source("config") is ParameterSource.DEFAULT else preset
+
+
 config_option = click.option(
     "--config",
     default="default",
+    callback=_none_unless_named,
     metavar="PRESET|FILE",
     help="A preset (default, sparse, finetune, gpu, crazyara, demo or rl) or a TOML file.",
 )

@@ -32,6 +32,10 @@ def format_rl(result: Result) -> Iterator[str]:
         f"{result['generations']} generation(s) played {result['games']:,} games in "
         f"{result['seconds'] / 60:.1f} minutes. {result['model']} is generation {result['best']}."
     )
+    if finished and not result["best"]:
+        yield "That is the network that the run started from, since no other has proved itself. A longer run may."
+    if result["deleted_games"]:
+        yield f"{result['deleted_games']:,} of the games were deleted, to keep within max_disk_gb."
 
 
 @command("rl -o rl-run --init run/model.onnx --minutes 45", format_rl)
@@ -62,8 +66,8 @@ def rl(
 ) -> Result:
     """Improve a network by self-play: play, train, quantize, match and promote, again and again.
 
-    Without --generations or --minutes it runs until it is stopped.
-    After Ctrl-C or a crash, the same command continues the run.
+    A run that was never given --generations or --minutes goes on until it is stopped.
+    After Ctrl-C or a crash, the same command continues it. Its settings hold until a command names other values.
     """
     if generations and minutes:
         raise click.UsageError("Give --generations or --minutes, not both.")

@@ -108,8 +108,9 @@ class Architecture(Settings):
             raise InputError(f"The layout {layout.name} needs {needed}.")
         if self.width and not self.is_sparse:
             raise InputError("width is a setting of sparse networks. A convolutional one has blocks and channels.")
-        for key, field in Architecture.model_fields.items():
-            if self.is_sparse and key not in ("model_type", "width") and getattr(self, key) != field.default:
+        for key in Architecture.model_fields:
+            is_given = key in self.model_fields_set and getattr(self, key) is not None
+            if self.is_sparse and is_given and key not in ("model_type", "width"):
                 raise InputError(f"{key} is a setting of convolutional networks. A sparse one has only a width.")
 
     def shape(self) -> dict[str, object]:

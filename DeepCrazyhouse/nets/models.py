@@ -20,6 +20,8 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
 
 # The second and third inputs of these operators are a weight and a bias. Any further ones are running statistics.
+EARLIER_SAMPLES = "earlier_samples"  # In the metadata: those that the starting network of an `rl` run had seen.
+
 _LAYER_OPERATORS = ("Conv", "Gemm", "BatchNormalization")
 _WEIGHT_AND_BIAS = slice(1, 3)
 
@@ -52,6 +54,19 @@ def set_required_metadata(model: onnx.ModelProto, layout: Layout, precision: str
 def layout_of(model: onnx.ModelProto) -> Layout:
     """Return the input layout that the metadata names. Raises InputError if it names none."""
     return layout_of_model(metadata(model), "The model")
+
+
+def is_trained(model: onnx.ModelProto) -> bool:
+    """Return whether a model has learnt anything. A model from another tool is assumed to have."""
+    known = metadata(model)
+    is_later_generation = known.get("generation", "0") != "0"
+    return "architecture" not in known or "steps" in known or EARLIER_SAMPLES in known or is_later_generation
+
+
+def samples_learnt(model: onnx.ModelProto) -> int:
+    """Return the training samples that a model has seen, as far as its metadata tells."""
+    counts = (metadata(model).get(key, "") for key in ("samples", EARLIER_SAMPLES))
+    return sum(int(count) for count in counts if count.isdecimal())
 
 
 def is_sparse(model: onnx.ModelProto) -> bool:

@@ -1,7 +1,7 @@
 """The settings of `rl`, in groups. Users give them as flat keys, and docs/rl.md lists them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,16 @@ SPARSE_PRESET = "rl-sparse"
 # Continuous training sees new games in lots of this size, or after this time if they come slowly or from a worker.
 CONTINUOUS_LOT_GAMES = 128
 CONTINUOUS_LOT_SECONDS = 5
+
+_ONLY_FOR_CONTINUOUS_TRAINING = ("window_positions", "average_steps", "warmup_steps")
+_ONLY_FOR_UPDATES = (
+    *("window", "subsample", "shuffle_buffer", "export_grad_histograms"),
+    *("early_stopping", "use_spike_recovery", "spike_thresh", "max_spikes"),
+)
+
+_START_GAMES = 1000
+# A trained network warms up for this share of the samples that it has seen.
+_WARMUP_SHARE_OF_EARLIER_TRAINING = 1 / 3
 
 # The training settings that `rl` refuses, each with an explanation for a user who gives it.
 _DECIDED_BY_THE_LOOP = {
@@ -62,6 +72,16 @@ class ReplaySettings(Settings):
     continuous: bool = False  # whether training runs during self-play, with one optimizer for the whole run
     window_positions: PositiveInt = 2_000_000  # continuous: the most recent positions that are trained on
     average_steps: PositiveInt = 300  # continuous: the contender is the moving average of so many steps' weights
+    warmup_steps: PositiveInt = 50  # continuous: the rate rises over so many steps, since Adam's first ones are large
+
+    def unused_keys(self) -> dict[str, str]:
+        if self.continuous:
+            unused = dict.fromkeys(_ONLY_FOR_UPDATES, "with continuous=true")
+        else:
+            unused = dict.fromkeys(_ONLY_FOR_CONTINUOUS_TRAINING, "with continuous=false")
+        if not self.supervised_data:
+            unused["supervised_share"] = "without supervised_data"
+        return super().unused_keys() | unused
 
 
 class GateSettings(Settings):
@@ -75,6 +95,13 @@ class GateSettings(Settings):
     sprt_elo1: float = 50.0  # the Elo gain of the hypothesis H1, which passes "sprt"
     arena_games: NonNegativeInt = 64  # the length of the match; 0 skips it, and needs gate=off
     arena_nodes: PositiveInt = 16  # the nodes for each move of a run's networks
+    # The longest match against generation 0, which must show that a contender is no worse than that. 0 skips it.
+    start_games: NonNegativeInt = 0
+
+    def unused_keys(self) -> dict[str, str]:
+        owners = {"gate_score": "score", "sprt_elo0": "sprt", "sprt_elo1": "sprt"}
+        unused = {key: f"with gate={self.gate}" for key, gate in owners.items() if gate != self.gate}
+        return super().unused_keys() | unused
 
 
 class AnchorSettings(Settings):
@@ -88,6 +115,12 @@ class AnchorSettings(Settings):
     # Without an `anchor`, a generation that leads by so many Elo becomes the next anchor. None keeps generation 0.
     anchor_lead: PositiveFloat | None = None
 
+    def unused_keys(self) -> dict[str, str]:
+        unused = {"anchor_lead": "with an anchor"} if self.anchor else {}
+        if not self.anchor_games:
+            unused |= dict.fromkeys(("anchor", "anchor_nodes", "anchor_lead"), "with anchor_games=0")
+        return super().unused_keys() | unused
+
 
 class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings, SelfPlayConfig, TrainConfig):
     """All settings of a run.
@@ -96,6 +129,8 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
     default, whereas training takes it from the preset `rl`. The method `training` returns the values in force.
     Here `minutes` is the length of the whole run, and `export_dir` is the run's folder.
     """
+
+    length_keys = frozenset({"minutes", "generations"})
 
     @field_validator(*_DECIDED_BY_THE_LOOP)
     @classmethod
@@ -122,6 +157,15 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
             del defaults["anchor_lead"]  # A handicap would be added to the Elo again at every new anchor.
         self.fill_in(defaults)
         self.use_sparse_machine()
+
+    def fill_in_trained_start_defaults(self, samples_learnt: int, given: Collection[str]) -> None:
+        """Take the defaults that protect a trained starting network. `given` are the keys that the user has set."""
+        if "gate" not in given and "gate_score" not in given:
+            self.fill_in({"start_games": _START_GAMES})
+        if self.continuous:
+            # At the full rate, a network forgets more of a long training than the first few thousand games teach it.
+            steps = round(_WARMUP_SHARE_OF_EARLIER_TRAINING * samples_learnt / self.batch_size)
+            self.fill_in({"warmup_steps": max(steps, self.warmup_steps)})
 
     def lot_seconds(self) -> float:
         """A lot changes the weights that play, so in a run that must be repeatable the clock may not cut one short."""

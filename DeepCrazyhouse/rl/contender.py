@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import onnx
 
-from crazyengine.model_paths import INT8_FILE
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.agent import TrainerAgent
@@ -32,16 +31,7 @@ def update_folder(root: Path, number: int) -> Path:
 
 
 def _is_record_of_update(path: Path) -> bool:
-    if not is_record(path, RunRecord):
-        return False
-    record = read_record(path, RunRecord)
-    if record.is_update is not None:
-        return record.is_update
-    # A record of release 0.1.0 does not say who wrote it, so the run must have every trait of an update.
-    has_update_settings = _UPDATE_SETTINGS.items() <= record.settings.items()
-    began_from_a_model = {"new", "block"}.isdisjoint(record.fingerprints.values())
-    is_quantized = path.with_name(INT8_FILE).exists()  # `train` ends by writing this file, and an update never does.
-    return has_update_settings and began_from_a_model and not is_quantized
+    return is_record(path, RunRecord) and bool(read_record(path, RunRecord).is_update)
 
 
 def claim_update(folder: Path) -> None:

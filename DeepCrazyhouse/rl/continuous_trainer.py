@@ -40,7 +40,6 @@ from DeepCrazyhouse.training.schedules import make_plan
 from DeepCrazyhouse.training.snapshots import trained_model
 from DeepCrazyhouse.training.targets import make_targets
 
-_WARM_UP_STEPS = 50  # Adam's first steps are large, whatever the length of the run.
 _AVERAGED_SHARE = 0.05  # The average spans no more than this share of all steps, or it would hold a young run back.
 
 
@@ -131,7 +130,8 @@ class ContinuousTrainer:
         for _ in range(steps):
             batch = self._maker.make(self._replay.draw_batch(rng))
             inputs = self._backend.prepare(batch.planes, make_targets(batch, self._training))
-            learning_rate = self._plan.learning_rate(iteration) * min((progress.step + 1) / _WARM_UP_STEPS, 1)
+            warmup = min((progress.step + 1) / self._config.warmup_steps, 1)
+            learning_rate = warmup * self._plan.learning_rate(iteration)
             self._backend.step(inputs, learning_rate, self._plan.momentum(iteration), progress.step)
             progress.step += 1
         if not all(math.isfinite(step["loss"] + step["gradient_norm"]) for step in self._backend.read_metrics()):

@@ -1,8 +1,11 @@
-"""A contender's two matches.
+"""A contender's matches.
 
 The gate match is played against the best network so far, and decides whether the contender is promoted. The anchor is
 an opponent that never changes. Elo gains that are added up along promotions overstate progress, because lucky results
 are the ones that pass the gate. The match against the anchor has no such bias.
+
+A run that starts from a trained network has a third match, against generation 0. No contender is promoted unless that
+match shows it to be no worse, so the run never hands over less than it was given.
 
 A run that gains thousands of Elo soon wins every game against any fixed opponent. With `anchor_lead`, a generation that
 is far enough ahead becomes the next anchor. The match that chose it may have been lucky, so a fresh one links the two.
@@ -13,7 +16,7 @@ import math
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.arena.elo import Sprt
-from DeepCrazyhouse.arena.openings import has_chess960
+from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, has_chess960, without_repeats
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.devices import CPU
@@ -23,6 +26,12 @@ from DeepCrazyhouse.rl.record import Generation, Match, model_path
 
 _LINK_MATCH_FACTOR = 4  # Every later rating inherits the error of a link, so its match is this many times as long.
 _LINK_SEED_OFFSET = 1_000_000  # It gives that match other openings.
+# A contender that is 10 Elo weaker than the start passes one such test in twenty.
+_NO_WORSE_THAN_THE_START = Sprt(elo0=-10, elo1=30)
+_START_SEED_OFFSET = 2_000_000
+# The match against the start has no more games than this share of the run's self-play, or it would crowd that out.
+_START_SHARE_OF_SELFPLAY = 0.25
+_LARGE_BOOK = 250  # Openings.
 
 
 def _generation_player(config: RLConfig, generation: int, nodes: int) -> PlayerSpec:
@@ -45,11 +54,13 @@ def _play_match(
     games: int,
     sprt: Sprt | None = None,
     seed_offset: int = 0,
+    uses_book: bool = True,
 ) -> Match:
     contender = _generation_player(config, generation, config.arena_nodes)
     seed = generation + seed_offset
+    book = config.book if uses_book else None
     settings = MatchSettings(
-        games=games, chess960=config.chess960, book=config.book, sprt=sprt, seed=seed, workers=config.cpu_count
+        games=games, chess960=config.chess960, book=book, sprt=sprt, seed=seed, workers=config.cpu_count
     )
     result = run_match(contender, opponent, settings)
     # Only an interrupted match can lack an Elo.
@@ -79,8 +90,37 @@ def gate_match(config: RLConfig, generation: int, best: int) -> Match:
     return _play_match(config, generation, opponent, opponent_name=name, games=config.arena_games, sprt=sprt)
 
 
+def start_match(config: RLConfig, variant: str, generation: int, selfplay_games: int) -> Match:
+    """Play a generation's network against generation 0, until it is clear whether it is no worse."""
+    games = min(config.start_games, math.ceil(_START_SHARE_OF_SELFPLAY * selfplay_games))
+    return _play_match(
+        config,
+        generation,
+        _generation_player(config, 0, config.arena_nodes),
+        opponent_name="generation 0",
+        games=games,
+        sprt=_NO_WORSE_THAN_THE_START,
+        seed_offset=_START_SEED_OFFSET,
+        # The few different games from a small book could never show anything.
+        uses_book=_has_large_book(config, variant),
+    )
+
+
+def _has_large_book(config: RLConfig, variant: str) -> bool:
+    if not config.book:
+        return False
+    openings = book_openings(_LARGE_BOOK, variant, config.book, plies=BOOK_PLIES, seed=0, chess960=config.chess960)
+    return len(without_repeats(openings)) == _LARGE_BOOK
+
+
+def is_promoted(config: GateSettings, generation: Generation) -> bool:
+    """Whether a contender has passed the gate, and the match against the start if the run has one."""
+    is_no_worse = generation.start is not None and generation.start.verdict == "H1"
+    return passes_gate(config, generation.arena) and (is_no_worse or not config.start_games)
+
+
 def passes_gate(config: GateSettings, match: Match | None) -> bool:
-    """Whether a contender with this result against the best network is promoted."""
+    """Whether a contender with this result against the best network passes the gate."""
     if config.gate == "off":
         return True
     if match is None:

@@ -6,9 +6,9 @@ Generation 0 is the starting network, and at first it is also the best network. 
 2. train: The previous generation's network is trained on the games of the last few generations, which are called the
    replay window. The result is the contender.
 3. export: The contender is saved as this generation's network, in float32 and in int8.
-4. arena: The contender plays the gate match against the best network.
+4. arena: The contender plays the gate match against the best network, and one against a trained start.
 5. anchor: The contender plays a match against an opponent that never changes, to measure the run's progress.
-6. promote: If the contender scored well enough in the gate match, it becomes the best network.
+6. promote: If the contender scored well enough in those matches, it becomes the best network.
 
 With the setting `continuous`, which a sparse network has by default, nearly all training happens during the first
 stage. `trainer` is the interface of both ways.
@@ -41,7 +41,7 @@ from DeepCrazyhouse.rl.config import CONTINUOUS_LOT_GAMES, RLConfig
 from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.rl.continuous_trainer import open_continuous_trainer
 from DeepCrazyhouse.rl.game_collector import GameCollector
-from DeepCrazyhouse.rl.gate import gate_match, passes_gate, play_anchor
+from DeepCrazyhouse.rl.gate import gate_match, is_promoted, passes_gate, play_anchor, start_match
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.model_files import publish, write_generation
 from DeepCrazyhouse.rl.record import (
@@ -60,7 +60,7 @@ from DeepCrazyhouse.rl.retention import keep_within_limit
 from DeepCrazyhouse.rl.selfplay.game_record import summarize
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
-from DeepCrazyhouse.rl.setup import open_run
+from DeepCrazyhouse.rl.setup import keep_stored_settings, open_run
 from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation, selfplay_seconds_left
 from DeepCrazyhouse.rl.trainer import Trainer
 from DeepCrazyhouse.rl.update_trainer import UpdateTrainer
@@ -83,6 +83,7 @@ def run_rl(
     cluster.
     """
     run = config.export_dir
+    keep_stored_settings(config)
     with sole_writer(run), open_cluster(ray, config.cpu_count) as cluster:
         cores = cluster.cores() if cluster else config.cpu_count or usable_cores()
         record = open_run(config, init, variant, playing_cores=cores if plays else 1)
@@ -136,6 +137,7 @@ class _Learner:
         record = self._record
         self._save_record()
         publish(self._folder, record)  # A crash may have interrupted a promotion.
+        done_before = len(record.done)
         while len(record.done) < (self._config.generations or math.inf):
             if not record.in_progress:
                 if not has_time_for_another_generation(self._config, record, learner_plays=self._player is not None):
@@ -152,6 +154,8 @@ class _Learner:
                 self._finish_stage(generation)
             self._run_stages_after_selfplay(generation)
             log.info("%s", describe_generation(generation))
+        if len(record.done) == done_before and not record.in_progress:
+            log.warning("The run has the length that it was given. Raise --minutes or --generations to go on.")
         record.finished = True
         self._save_record()
 
@@ -251,13 +255,16 @@ class _Learner:
         if self._config.arena_games:
             generation.arena = gate_match(self._config, generation.number, best=best.number)
             generation.chained_elo += generation.arena.elo
+        if self._config.start_games and passes_gate(self._config, generation.arena):
+            selfplay_games = sum(each.selfplay["games"] for each in self._record.generations)
+            generation.start = start_match(self._config, self._record.variant, generation.number, selfplay_games)
 
     def _play_anchor_match(self, generation: Generation) -> None:
         if self._config.anchor_games:
             play_anchor(self._config, generation, self._record.latest_anchor)
 
     def _promote_and_clean_up(self, generation: Generation) -> None:
-        if passes_gate(self._config, generation.arena):
+        if is_promoted(self._config, generation):
             generation.promoted = True
         # The record is saved before the best network's files change, because every start makes them follow it.
         self._save_record()

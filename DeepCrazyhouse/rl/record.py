@@ -60,12 +60,14 @@ class Generation(BaseModel):
     k_steps: int = 0  # CrazyAra's count of validation intervals, summed over all generations so far
     metrics: dict[str, float] = {}  # the contender's validation metrics
     arena: Match | None = None  # the gate match, against the best network so far
+    start: Match | None = None  # the match against a trained starting network
     anchor: Match | None = None  # the match against the fixed opponent
     link: Match | None = None  # a second, longer match against it, if this generation became the next anchor
     # The Elo over generation 0, added up along the anchors if these move, and otherwise along the promotions.
     chained_elo: float = 0.0
     chained_margin: float | None = None  # half the width of its 95% interval, if it is added up along the anchors
     promoted: bool = False
+    deleted_games: int = 0  # those of its games that were deleted later, to keep within max_disk_gb
 
     @property
     def total_seconds(self) -> float:
@@ -87,7 +89,8 @@ class RLRecord(BaseModel):
     variant: str
     layout: str
     origin: str  # the fingerprint of the starting network
-    settings: dict[str, Any]  # those that the latest command gave, and the defaults of a sparse network
+    settings: dict[str, Any]  # those that the commands gave, and the defaults that follow from the network
+    defaulted: list[str] = []  # the keys of the latter
     finished: bool = False  # The run has reached the length that it was given, which tells its workers to stop.
     generations: list[Generation] = []
 

@@ -17,6 +17,7 @@ class RLSummary(TypedDict):
     generations: int
     best: int
     games: int
+    deleted_games: int  # those of the games that max_disk_gb has removed
     positions: int
     samples: int
     seconds: float
@@ -35,6 +36,7 @@ def describe_rl(run: Path) -> RLSummary:
         generations=len(done),
         best=record.best.number,
         games=sum(generation.selfplay["games"] for generation in done),
+        deleted_games=sum(generation.deleted_games for generation in done),
         positions=sum(generation.selfplay["positions"] for generation in done),
         samples=sum(generation.samples for generation in done),
         seconds=record.seconds,
@@ -57,9 +59,12 @@ def describe_generation(generation: Generation) -> str:
         f"Generation {generation.number}: {work}. {verdict}.",
         f"  Policy loss {metrics['policy_loss']:.3f}, value loss {metrics['value_loss']:.3f}.",
     ]
-    # Both matches may have the same opponent, so each line says what its match is for.
+    # The matches may have the same opponent, so each line says what its match is for.
     if generation.arena:
         lines.append(f"  Gate: {_describe_match(generation.arena)} (best so far).")
+    if generation.start:
+        finding = "no worse" if generation.start.verdict == "H1" else "not shown to be as good"
+        lines.append(f"  Start: {_describe_match(generation.start)} ({finding}).")
     match = generation.link or generation.anchor
     if match and generation.chained_margin is not None:
         low = generation.chained_elo - generation.chained_margin
@@ -74,7 +79,7 @@ def describe_generation(generation: Generation) -> str:
 def tensorboard_scalars(generation: Generation) -> dict[str, float]:
     """A generation's numbers, by their tags in TensorBoard."""
     elo: dict[str, float] = {"chained": generation.chained_elo, "promoted": generation.promoted}
-    for name, match in {"arena": generation.arena, "anchor": generation.anchor}.items():
+    for name, match in {"arena": generation.arena, "start": generation.start, "anchor": generation.anchor}.items():
         if match:
             elo[name] = match.elo
             elo[f"{name}_low"] = match.elo_low

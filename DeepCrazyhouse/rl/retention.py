@@ -20,7 +20,7 @@ def _bytes_used(store: GameStore, model_files: Mapping[int, list[Path]]) -> int:
 
 
 def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: float) -> None:
-    """Delete games and networks, oldest first, until the run is small enough.
+    """Delete games and networks, oldest first, until the run is small enough. The user is told of each deletion.
 
     The newest generation always stays, and so do the networks of the best, the anchor and generation 0.
     """
@@ -36,14 +36,22 @@ def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: 
     for generation in record.generations[:-1]:
         if used <= limit:
             return
+        deleted = []
         source = store.source(source_name(generation.number))
         if source.parts:
             used -= sum(part.bytes for part in source.parts)
+            deleted.append(f"{source.games:,} games")
             store.drop(source.name)
-        if generation is not record.best and generation is not record.latest_anchor:
+        generation.deleted_games = generation.selfplay.get("games", 0)
+        is_needed = generation is record.best or generation is record.latest_anchor
+        if model_files[generation.number] and not is_needed:
             for path in model_files[generation.number]:
                 used -= path.stat().st_size
                 path.unlink()
+            deleted.append("network")
+        if deleted:
+            what = " and the ".join(deleted)
+            log.warning("Deleted the %s of generation %d, since max_disk_gb is %g.", what, generation.number, gigabytes)
     if used > limit:
         used_gb = used / BYTES_PER_GB
         log.warning("%s needs %.3g GB for its newest generation alone, which is over max_disk_gb.", run, used_gb)

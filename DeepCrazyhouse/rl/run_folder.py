@@ -16,8 +16,7 @@ from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.data.store.dataset_writer import claim_for_games
 from DeepCrazyhouse.data.store.journal import read_manifest
-from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, Manifest
-from DeepCrazyhouse.data.store.parts import CONTENT_NAME
+from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.contender import claim_update, update_folder
@@ -32,8 +31,7 @@ from DeepCrazyhouse.rl.record import (
     Stage,
     generation_of,
 )
-from DeepCrazyhouse.rl.replay_window import SUPERVISED_SOURCE
-from DeepCrazyhouse.storage import read_record, temporary_files
+from DeepCrazyhouse.storage import temporary_files
 from DeepCrazyhouse.training.checkpoints import Checkpoints, begins_like_a_checkpoint
 from DeepCrazyhouse.training.logger import HISTORY_FILE
 from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord, check_unused
@@ -41,8 +39,6 @@ from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord
 AVERAGE_PREFIX = "average/"  # Continuous training stores the moving average of the weights under such names.
 
 _GENERATION_NUMBER = re.compile(r"[0-9]{4,9}")
-# A file is written under the name .NAME.tmp and then renamed, so a crash may leave such a temporary file.
-_PART_OR_TEMPORARY_PART = re.compile(rf"{CONTENT_NAME}\.zip|\.{CONTENT_NAME}\.zip\.tmp")
 
 
 def claim_run(config: RLConfig, record: RLRecord | None) -> None:
@@ -133,31 +129,6 @@ def clear_update(run: Path, generation: int) -> None:
     # The record goes last, so that the other files are still recognised as ours after a crash.
     _delete([folder / RUN_FILE, folder / ".lock"])
     _remove_empty_folders([checkpoints.latest.parent, folder, run / WORK_FOLDER])
-
-
-def clear_replay_dataset(run: Path) -> None:
-    """Delete work/replay, if an interrupted run left it. Release 0.1.0 kept the replay window there as a dataset."""
-    folder = run / WORK_FOLDER / "replay"
-    manifest = folder / MANIFEST
-    has_manifest = manifest.exists()
-    if has_manifest and not _lists_a_replay_window(manifest):
-        return
-    for split in SPLITS:
-        parts = [path for path in (folder / split).glob("*") if _PART_OR_TEMPORARY_PART.fullmatch(path.name)]
-        if not has_manifest:
-            # Until the manifest was written, the folder got only copies of the run's own parts.
-            parts = [path for path in parts if (run / GAMES_FOLDER / split / path.name).exists()]
-        _delete(parts)
-        _remove_empty_folders([folder / split])
-    _delete([manifest])
-    _remove_empty_folders([folder])
-
-
-def _lists_a_replay_window(manifest: Path) -> bool:
-    if not is_record(manifest, Manifest):
-        return False
-    sources = read_record(manifest, Manifest).current
-    return all(source.name == SUPERVISED_SOURCE or generation_of(source.name) for source in sources)
 
 
 def _delete(files: Iterable[Path]) -> None:

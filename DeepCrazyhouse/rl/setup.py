@@ -1,5 +1,6 @@
 """Opening a run. A new run gets its generation 0, and a stored run is checked against the command that continues it."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from crazyengine.player.styles import STYLE_METADATA
 from crazyengine.rules.variants import covers, playable_variants, variant_name
 from crazyengine.search.settings import SEARCH_METADATA
 from DeepCrazyhouse.arena.elo import Sprt
+from DeepCrazyhouse.arena.engines import ENGINE_PREFIX
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import join_samples, samples_of
@@ -21,13 +23,13 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import SPARSE_PRESET, GateSettings, RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor, suits_gate
 from DeepCrazyhouse.rl.model_files import claim_generation, write_generation
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_record
-from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run, clear_replay_dataset
+from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.backends.choice import choose_machine
@@ -37,11 +39,6 @@ from DeepCrazyhouse.training.schedules import make_plan
 
 _DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16
-_ONLY_FOR_CONTINUOUS_TRAINING = {"window_positions", "average_steps"}
-_ONLY_FOR_UPDATES = {
-    *("window", "subsample", "shuffle_buffer", "export_grad_histograms"),
-    *("early_stopping", "use_spike_recovery", "spike_thresh", "max_spikes"),
-}
 
 
 def open_run(config: RLConfig, init: Path | None, variant: str | None, playing_cores: int = 1) -> RLRecord:
@@ -55,19 +52,25 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None, playing_c
     claim([run / RL_FILE], Path.is_file)  # If the file is another tool's, reading it raises InputError.
     record = read_rl_record(run) if (run / RL_FILE).exists() else None
     claim_run(config, record)
+    given = set(config.model_fields_set)
     if record:
-        return _continue_run(record, config, init, variant, playing_cores)
-    return _begin_run(config, init, variant, playing_cores)
+        record = _continue_run(record, config, init, variant, playing_cores)
+    else:
+        record = _begin_run(config, init, variant, playing_cores)
+    record.settings = _given_settings(config)
+    record.defaulted = sorted(record.settings.keys() - given)
+    return record
 
 
 def _begin_run(config: RLConfig, init: Path | None, variant: str | None, playing_cores: int) -> RLRecord:
     model = _read_starting_network(init, config.layout, variant) if init else _build_random_network(config, variant)
+    origin = _origin_of(model)
+    _prepare_start(model)
     layout = _adopt_and_check(config, model, variant, playing_cores)
     if config.continuous:
         claim_checkpoints(config.export_dir, is_new_run=True)
-    origin = models.fingerprint(model)
     _write_generation_zero(config.export_dir, model)
-    return RLRecord(variant=layout.variant, layout=layout.name, origin=origin, settings=_given_settings(config))
+    return RLRecord(variant=layout.variant, layout=layout.name, origin=origin, settings={})
 
 
 def _continue_run(
@@ -76,32 +79,33 @@ def _continue_run(
     run = config.export_dir
     if init:
         model = _read_starting_network(init, config.layout, variant or record.variant)
-        if models.fingerprint(model) != record.origin:
+        if _origin_of(model) != record.origin:
             raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
-    # Every other setting that the command leaves out goes back to its default. Here that could delete games.
-    if "max_disk_gb" in record.settings and "max_disk_gb" not in config.model_fields_set:
-        config.max_disk_gb = record.settings["max_disk_gb"]
-    _keep_way_of_training(record, config)
     _adopt_and_check(config, read_model(model_path(run, 0)), variant, playing_cores)
     if config.continuous:
         claim_checkpoints(run, is_new_run=False)
-    settings = _given_settings(config)
-    _warn_of_changes(stored=record.settings, given=settings)
+    _warn_of_changes(before=record.settings, now=_given_settings(config))
     if record.in_progress:
-        clear_replay_dataset(run)
         _repeat_unsuitable_gate_match(record, config)
-    return record.model_copy(update={"settings": settings, "finished": False})
+    record.finished = False
+    return record
 
 
-def _keep_way_of_training(record: RLRecord, config: RLConfig) -> None:
+def keep_stored_settings(config: RLConfig) -> None:
+    """If `config.export_dir` holds a run, take each setting that earlier commands gave it and this one leaves out."""
+    if not is_record(config.export_dir / RL_FILE, RLRecord):
+        return
+    record = read_rl_record(config.export_dir)
     was_continuous = record.settings.get("continuous", False)
     if "continuous" in config.model_fields_set and config.continuous != was_continuous:
         raise InputError(
             f"{config.export_dir} began with continuous={str(was_continuous).lower()}, which cannot change. "
             "Begin another run from its model with --init."
         )
-    if "continuous" in record.settings:
-        config.continuous = was_continuous
+    stored = {key: value for key, value in record.settings.items() if key not in record.defaulted}
+    if "gate" in config.model_fields_set and config.gate != "off" and stored.get("arena_games") == 0:
+        del stored["arena_games"]  # The gate that is now asked for needs its match.
+    config.keep(stored)
 
 
 def _repeat_unsuitable_gate_match(record: RLRecord, config: GateSettings) -> None:
@@ -122,9 +126,25 @@ def _read_starting_network(path: Path, layout: str | None, variant: str | None) 
     model = models.with_batch_size(read_model(path, "float32", layout), None)
     if variant and covers(models.layout_of(model).variant, variant):
         models.set_metadata(model, variant=variant)
-    # Self-play leads away from the network that these were meant for.
-    models.remove_metadata(model, SEARCH_METADATA, STYLE_METADATA)
     return model
+
+
+def _origin_of(start: onnx.ModelProto) -> str:
+    """Return the fingerprint of a starting network, in which its way of playing has no part."""
+    bare = copy.deepcopy(start)
+    models.remove_metadata(bare, SEARCH_METADATA, STYLE_METADATA)
+    return models.fingerprint(bare)
+
+
+def _prepare_start(model: onnx.ModelProto) -> None:
+    """Give the starting network the metadata that every generation inherits."""
+    if STYLE_METADATA in models.metadata(model):
+        # Self-play leads away from the person that the network imitates. Constants that `tune` has found stay.
+        models.remove_metadata(model, SEARCH_METADATA, STYLE_METADATA)
+    if models.is_trained(model):
+        # A run counts its own samples from zero.
+        models.set_metadata(model, **{models.EARLIER_SAMPLES: str(models.samples_learnt(model))})
+        models.remove_metadata(model, "samples")
 
 
 def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelProto:
@@ -153,9 +173,13 @@ def _adopt_and_check(config: RLConfig, model: onnx.ModelProto, variant: str | No
     playable_variants(layout.variant)  # It raises InputError for a variant that the engine cannot play.
     if variant not in (None, layout.variant):
         raise InputError(f"The network is for {layout.variant}, not {variant}.")
+    given = set(config.model_fields_set)
     config.adopt(model)
     if config.is_sparse:
         config.fill_in_sparse_defaults(playing_cores)
+    if models.is_trained(model):
+        config.fill_in_trained_start_defaults(models.samples_learnt(model), given)
+    config.warn_of_unused(given)
     _check_settings(config, layout.variant)
     return layout
 
@@ -168,7 +192,6 @@ def _check_settings(config: RLConfig, variant: str) -> None:
         raise InputError("With anchor_lead, anchor_nodes must equal arena_nodes, or every new anchor adds a handicap.")
     if config.is_sparse and not config.mask_illegal_moves:
         raise InputError("A sparse network has logits only for the legal moves, so it needs mask_illegal_moves.")
-    _warn_of_unused_settings(config)
     Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1)
     training = config.training()
     make_plan(training, TrainObjects(), 1)
@@ -179,18 +202,16 @@ def _check_settings(config: RLConfig, variant: str) -> None:
         # On a GPU, the trainer would capture its CUDA graph while the players capture theirs.
         if config.continuous and machine.device != CPU:
             raise InputError("continuous=true trains on the CPU only, so it needs --device cpu.")
+    # Paths are stored in full, since workers and later commands may be started in another folder.
     if config.supervised_data:
+        config.supervised_data = config.supervised_data.expanduser().resolve()
         _check_supervised_data(Dataset(config.supervised_data), variant)
+    if config.anchor and not config.anchor.startswith(ENGINE_PREFIX) and Path(config.anchor).exists():
+        config.anchor = str(Path(config.anchor).resolve())
     check_anchor(config, variant)
     if config.book:
-        config.book = config.book.expanduser().resolve()  # Workers may be started in another folder.
+        config.book = config.book.expanduser().resolve()
         book_openings(1, variant, config.book, plies=0, seed=0, chess960=config.chess960)
-
-
-def _warn_of_unused_settings(config: RLConfig) -> None:
-    unused = _ONLY_FOR_UPDATES if config.continuous else _ONLY_FOR_CONTINUOUS_TRAINING
-    for key in sorted(unused & config.model_fields_set):
-        log.warning("%s has no effect with continuous=%s.", key, str(config.continuous).lower())
 
 
 def _check_supervised_data(dataset: Dataset, variant: str) -> None:
@@ -206,14 +227,13 @@ def _given_settings(config: RLConfig) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude_unset=True, exclude={"export_dir"})
 
 
-def _warn_of_changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    """Log each setting whose value differs. Both mappings hold only the settings that their command gave."""
+def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Log each setting whose value differs. Both mappings leave out the settings that have their plain default."""
     default_config = RLConfig()
     preset = default_config.training().model_dump(mode="json", exclude_unset=True)
     defaults = default_config.model_dump(mode="json") | preset
     for key, default in defaults.items():
-        before = stored.get(key, default)
-        now = given.get(key, default)
-        if before != now:
-            remark = "" if key in given else ", its default"
-            log.warning("The setting %s was %r and is now %r%s.", key, before, now, remark)
+        old_value = before.get(key, default)
+        new_value = now.get(key, default)
+        if old_value != new_value:
+            log.warning("The setting %s was %r and is now %r.", key, old_value, new_value)

@@ -28,13 +28,20 @@ from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
 from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
-from DeepCrazyhouse.training.config import LossSettings, OwnMetric, Schedule, TrainConfig, TrainObjects
+from DeepCrazyhouse.training.config import OF_ONE_PROCESS, LossSettings, OwnMetric, Schedule, TrainConfig, TrainObjects
 from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.logger import Listener, TrainingLogger
 from DeepCrazyhouse.training.loop import TrainingLoop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, NestedMetrics, PositionGroups, measure
 from DeepCrazyhouse.training.run_files import RunFiles
-from DeepCrazyhouse.training.run_record import NETWORK_FILE, RunRecord, begin_run, describe_changes
+from DeepCrazyhouse.training.run_record import (
+    NETWORK_FILE,
+    ORIGIN,
+    RunRecord,
+    begin_run,
+    describe_changes,
+    earlier_settings,
+)
 from DeepCrazyhouse.training.schedules import Plan, make_plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter, trained_model
 from DeepCrazyhouse.training.starting_network import open_starting_network
@@ -114,6 +121,10 @@ class TrainerAgent:
         self._use_rtpt = use_rtpt
         self._is_update = is_update
         distributed = DistributedContext.from_environment()
+        given = set(self.config.model_fields_set)
+        # An update with other settings than the one in its folder replaces that one.
+        if not is_update:
+            self.config.keep(earlier_settings(self.config.export_dir))
 
         self._val_data = Dataset(val_data) if isinstance(val_data, str | os.PathLike) else val_data
         self._train_data = _open_train_data(train_data or self._val_data)
@@ -125,6 +136,8 @@ class TrainerAgent:
         self._network = open_starting_network(net, self.config, self._train_data, is_update)
         self.net = self._network.net
         self.layout = self._network.layout
+        if distributed.is_main and not is_update:
+            self.config.warn_of_unused(given)
         self.machine = choose_machine(self.config, self.net, distributed)
 
         self._own_metrics = _own_metrics(self._objects)
@@ -208,7 +221,7 @@ class TrainerAgent:
             fingerprints={
                 "the training games": fingerprint_of(self._train_data.parts("train")),
                 "the validation games": val_fingerprint,
-                "the network to start from": self._network.origin,
+                ORIGIN: self._network.origin,
                 "your own schedules": str(own_schedules),
             },
             is_update=self._is_update,
@@ -219,7 +232,7 @@ class TrainerAgent:
         distributed = self.machine.distributed
         checkpoint = distributed.broadcast_result(lambda: self._open_run_folder(record, plan, stack))
         main_record = distributed.broadcast_result(lambda: record)
-        changes = describe_changes(main_record, record)
+        changes = describe_changes(main_record, record, may_differ=OF_ONE_PROCESS)
         if changes:
             raise InputError(f"Process {distributed.rank} does not train what the first does: {changes}.")
         return checkpoint

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import onnx
 from numpy.typing import ArrayLike
@@ -215,6 +215,28 @@ class TrainConfig(
 ):
     """All settings of a run. The defaults are the `default` preset. An unknown key or a bad value raises InputError."""
 
+    # The ways to say how long a run lasts. A command that uses one replaces all that were stored.
+    length_keys: ClassVar[frozenset[str]] = frozenset({"minutes", "total_it", "nb_training_epochs"})
+
+    def keep(self, stored: Mapping[str, Any]) -> None:
+        """Take the stored settings of the run that is continued, wherever no other value has been given."""
+        dropped = {"export_dir"}
+        if self.length_keys & self.model_fields_set:
+            dropped |= self.length_keys
+        # A record lists the defaults of the other kind of network too, which would be refused as given values.
+        dropped |= {key for key, field in Architecture.model_fields.items() if stored.get(key) == field.default}
+        self.fill_in({key: value for key, value in stored.items() if key not in dropped})
+
+    def unused_keys(self) -> dict[str, str]:
+        unused = {}
+        if self.is_sparse or not self.use_wdl:
+            unused["wdl_loss_factor"] = "without a win/draw/loss head"
+        if self.is_sparse or not self.use_plys_to_end:
+            unused["plys_to_end_loss_factor"] = "without a head for the plies left"
+        if self.is_sparse:
+            unused["mirror"] = "on a sparse network"
+        return super().unused_keys() | unused
+
     @classmethod
     def unknown_key(cls, key: str) -> InputError:
         if key in _UNUSED_CRAZYARA_SETTINGS:
@@ -231,15 +253,10 @@ _UNUSED_CRAZYARA_SETTINGS = {
     "is_policy_from_plane_data": "a policy's order is known from its size",
 }
 
-ADJUSTABLE = frozenset(
-    {
-        *LengthSettings.model_fields,
-        *MachineSettings.model_fields,
-        *OutputSettings.model_fields,
-        "early_stopping",
-        "max_spikes",
-    }
-)
+OF_ONE_PROCESS = frozenset({*MachineSettings.model_fields, *OutputSettings.model_fields})
+"""The settings that may differ among the processes of one run."""
+
+ADJUSTABLE = frozenset({*OF_ONE_PROCESS, *LengthSettings.model_fields, "early_stopping", "max_spikes"})
 """The settings that may differ when a run is continued."""
 
 

@@ -12,7 +12,7 @@ from DeepCrazyhouse.text import decode_unicode
 from DeepCrazyhouse.training.config import TrainConfig
 
 
-def load_config(source: str = "default", overrides: Iterable[str] = ()) -> TrainConfig:
+def load_config(source: str | None = "default", overrides: Iterable[str] = ()) -> TrainConfig:
     """Return the training settings of a preset or TOML file, with KEY=VALUE overrides applied."""
     return TrainConfig(**read_settings(source, overrides))
 

@@ -19,6 +19,7 @@ from DeepCrazyhouse.training.metrics import NestedMetrics, nested
 RUN_FILE = "run.json"
 NETWORK_FILE = "network.onnx"  # The graph with its starting weights.
 LOGS_FOLDER = "logs"  # TensorBoard's event files.
+ORIGIN = "the network to start from"  # A key of the record's fingerprints.
 
 
 class RunRecord(BaseModel):
@@ -28,7 +29,7 @@ class RunRecord(BaseModel):
     data: str  # The folder of the training games.
     settings: dict[str, Any]  # The flat keys of TrainConfig, as the release that wrote the file had them.
     fingerprints: dict[str, str]  # A key is the subject of a message, such as "the training games" (changed).
-    is_update: bool | None = None  # Whether `rl` or `update_network` wrote the run. Release 0.1.0 did not say.
+    is_update: bool | None = None  # Whether `rl` or `update_network` wrote the run.
 
 
 class ValidationDescription(TypedDict):
@@ -78,12 +79,12 @@ def begin_run(folder: Path, record: RunRecord) -> None:
     write_record(folder / RUN_FILE, record)
 
 
-def describe_changes(earlier: RunRecord, current: RunRecord) -> str:
+def describe_changes(earlier: RunRecord, current: RunRecord, may_differ: frozenset[str] = ADJUSTABLE) -> str:
     """Say in words what makes two records those of different runs. The text is empty if nothing does."""
     changes = []
     for key, value in current.settings.items():
         # A run of an earlier release lacks the settings that were added since, and that is no change.
-        if key not in ADJUSTABLE and key in earlier.settings and earlier.settings[key] != value:
+        if key not in may_differ and key in earlier.settings and earlier.settings[key] != value:
             changes.append(f"{key} was {earlier.settings[key]!r} and is now {value!r}")
     if not changes:
         for subject, fingerprint in current.fingerprints.items():
@@ -116,9 +117,20 @@ def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
 
 def earlier_settings(folder: Path) -> dict[str, Any]:
     """Return the settings of the run that has begun in the folder, or none."""
-    if not (_has_begun(folder) and is_record(folder / RUN_FILE, RunRecord)):
-        return {}
-    return read_record(folder / RUN_FILE, RunRecord).settings
+    record = _earlier_record(folder)
+    return record.settings if record else {}
+
+
+def earlier_origin(folder: Path) -> str | None:
+    """Return what the run that has begun in the folder started from, if there is such a run."""
+    record = _earlier_record(folder)
+    return record.fingerprints.get(ORIGIN) if record else None
+
+
+def _earlier_record(folder: Path) -> RunRecord | None:
+    if _has_begun(folder) and is_record(folder / RUN_FILE, RunRecord):
+        return read_record(folder / RUN_FILE, RunRecord)
+    return None
 
 
 def _has_begun(folder: Path) -> bool:

@@ -18,7 +18,7 @@ from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.presets import read_settings
-from DeepCrazyhouse.training.run_record import earlier_network, earlier_settings
+from DeepCrazyhouse.training.run_record import earlier_network, earlier_origin, earlier_settings
 from DeepCrazyhouse.training.training_data import TrainingData, check_fit
 
 _POSITIONS_OF_LITTLE_DATA = 500_000
@@ -54,7 +54,7 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData, is_
         layout = models.layout_of(net)
         check_fit(layout, data)
         config.adopt(net)
-        if _is_trained(net) and not is_update:
+        if models.is_trained(net) and not is_update:
             _fill_in_fine_tuning_defaults(config, data)
         _fill_in_sparse_defaults(config)
         return StartingNetwork(net=models.with_batch_size(net, None), layout=layout, origin=models.fingerprint(net))
@@ -67,15 +67,9 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData, is_
         return StartingNetwork(net=net, layout=layout, origin="block")
 
     model = earlier_network(config.export_dir, layout.variant)
-    if model is None:
-        model = build_network(config, layout, config.seed)
-    return StartingNetwork(net=model, layout=models.layout_of(model), origin="new")
-
-
-def _is_trained(model: onnx.ModelProto) -> bool:
-    """Another tool's model is taken to be."""
-    metadata = models.metadata(model)
-    return "architecture" not in metadata or "steps" in metadata or "generation" in metadata
+    origin = earlier_origin(config.export_dir) if model else None
+    model = model or build_network(config, layout, config.seed)
+    return StartingNetwork(net=model, layout=models.layout_of(model), origin=origin or "new")
 
 
 def _fill_in_fine_tuning_defaults(config: TrainConfig, data: TrainingData) -> None:
@@ -99,8 +93,10 @@ def _fill_in_sparse_defaults(config: TrainConfig) -> None:
     defaults = read_settings("sparse")
     if config.optimizer_name == "nag":
         del defaults["max_lr"], defaults["wd"]  # These suit only AdamW.
-    else:
-        config.optimizer_name = "adamw"  # Muon is for convolutions, and leaves all other weights to AdamW anyway.
+    elif config.optimizer_name == "muon":
+        if "optimizer_name" in config.model_fields_set:
+            log.warning("Muon is for convolutions, so AdamW trains this sparse network.")
+        config.optimizer_name = "adamw"
     config.fill_in(defaults)
 
 

@@ -109,6 +109,7 @@ def _add_generation_elo(page: Page, generations: Sequence[Generation]) -> None:
     matches_by_title = {
         "Against the anchor, with 95% intervals": {each.number: each.anchor for each in generations},
         "Against the best so far, with 95% intervals": {each.number: each.arena for each in generations},
+        "Against the start, with 95% intervals": {each.number: each.start for each in generations},
     }
     played = {title: matches for title, matches in matches_by_title.items() if any(matches.values())}
     if played:

@@ -17,6 +17,9 @@ from DeepCrazyhouse.settings import Settings
 
 Precision = Literal["int8", "float32"]
 
+_ONLY_FOR_GUMBEL = ("considered_moves", "gumbel_value_scale", "gumbel_min_q_range")
+_ONLY_FOR_PUCT = ("dirichlet_alpha", "dirichlet_epsilon", "temperature", "temperature_plies")
+
 
 class SelfPlaySearchSettings(Settings):
     """How each move is searched and chosen."""
@@ -39,6 +42,13 @@ class SelfPlaySearchSettings(Settings):
     gumbel_min_q_range: float = Field(default=1e-6, gt=0, le=2)
     # Only so many of a policy target's likeliest moves are stored. Training spreads the rest over the other moves.
     target_moves: PositiveInt | None = None
+
+    def unused_keys(self) -> dict[str, str]:
+        of_the_other_search = _ONLY_FOR_PUCT if self.search == "gumbel" else _ONLY_FOR_GUMBEL
+        unused = dict.fromkeys(of_the_other_search, f"with search={self.search}")
+        if not self.fast_share:
+            unused["fast_simulations"] = "with fast_share=0"
+        return super().unused_keys() | unused
 
     def search_settings(self) -> SearchSettings:
         """The engine's settings for these searches."""

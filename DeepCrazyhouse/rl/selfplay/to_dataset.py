@@ -58,6 +58,7 @@ def make_games(
     """
     if "precision" in config.model_fields_set:
         raise InputError("precision chooses among a run's networks. Here, name the model that is to play.")
+    config.warn_of_unused(config.model_fields_set)
     file = model_file(model)
     network = read_model(file, layout=layout)
     if models.is_sparse(network):
