@@ -10,7 +10,7 @@ from crazyengine import InputError
 from crazyengine.jit.cache import cache_root
 from DeepCrazyhouse.analysis import annotation
 from DeepCrazyhouse.analysis.verdicts import annotate_game
-from driving import bundled_text, cli, invoke, read_games, start, wait_for
+from driving import bundled_text, cli, invoke, start, wait_for
 from processes import kill
 
 OPENINGS = ["1. e4 f6 2. d4 g5 *", "1. d4 e5 2. Bg5 *", "1. e4 e5 2. Ke3 *", "1. c4 d5 2. Qb3 *", "1. e4 f6 2. d4 *"]
@@ -86,8 +86,7 @@ def test_files_of_the_user_stay_even_if_they_appear_during_the_run(annotate, tmp
 
 @pytest.mark.slow
 def test_signals_a_second_copy_and_a_full_disk(tmp_path):
-    games = read_games(bundled_text().decode())[:40]
-    (tmp_path / "in.pgn").write_text("\n\n".join(map(str, games)))
+    (tmp_path / "in.pgn").write_bytes(b"[Event ".join(bundled_text().split(b"[Event ")[:41]))
     command = ["annotate", "in.pgn", "--nodes=200", "-o"]
     journal = tmp_path / ".out.pgn.journal"
 
