@@ -100,3 +100,10 @@ def test_a_mistyped_name_gets_the_commonest_ones(export, tmp_path):
     with pytest.raises(InputError, match=r"played by 'Anne'. The commonest names: 'Ann' \(28\), 'Rival 1' \(10\)"):
         invoke("imitate", export, "--player=Anne", "-o", tmp_path / "ann")
     assert not (tmp_path / "ann").exists()
+
+
+@pytest.mark.parametrize("command", [["convert"], ["imitate", "--player=Ann"]])
+def test_the_error_page_of_a_download_is_called_a_web_page(command, tmp_path):
+    (tmp_path / "games.pgn").write_text('\n<!DOCTYPE html><html lang="en"><title>Page not found</title></html>')
+    with pytest.raises(InputError, match=r"games\.pgn is a web page"):
+        invoke(*command, tmp_path / "games.pgn", "-o", tmp_path / "out")

@@ -23,6 +23,7 @@ from DeepCrazyhouse.data.xiangqi import texts as xiangqi
 
 _TAG_AFTER_RESULT = re.compile(rb'(?:1-0|0-1|1/2|\*)[ \t]*[\r\n]+(?=\[\w+ ")')
 _TAG_LINE = re.compile(rb'\[(?<=[\r\n]\[)\w+ "')  # A pattern that starts with a fixed byte is found much faster.
+_WEB_PAGE = re.compile(rb"\s*<(?:!doctype html|html)", re.IGNORECASE)
 _SEARCH_BYTES = 64 << 10  # This much text is searched for the start of a game, or for the signs of xiangqi.
 _XIANGQI_CHUNK_BYTES = 1 << 20
 _TAG_NAME_BYTES = 256  # This is room enough for the start of a tag line, up to its first quote.
@@ -150,7 +151,10 @@ def read_chunks(source: Source, size: int) -> Iterator[Chunk]:
     """Yield whole games in chunks of about `size` bytes. The last chunk may be empty."""
     buffer = _TextBuffer(source)
     buffer.fill(_SEARCH_BYTES)
-    is_xiangqi = xiangqi.is_xiangqi(buffer.peek(0, _SEARCH_BYTES))
+    head = buffer.peek(0, _SEARCH_BYTES)
+    if _WEB_PAGE.match(head) and b'[Event "' not in head:
+        raise InputError(f"{source.name} is a web page, not PGN. Its download may have been refused.")
+    is_xiangqi = xiangqi.is_xiangqi(head)
     if is_xiangqi:
         size = _XIANGQI_CHUNK_BYTES  # The caller may not have known the variant when it chose the size.
     lookahead = size + 2 * MAX_GAME_BYTES + _SEARCH_BYTES
