@@ -1,5 +1,6 @@
 """The rules, against python-chess and published perft counts."""
 
+import itertools
 import random
 
 import chess
@@ -20,6 +21,8 @@ from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN, outcome
 from crazyengine.rules.perft import perft
 from crazyengine.rules.play import mirror_files
 from crazyengine.rules.variants import VARIANTS
+from DeepCrazyhouse.arena.game import Game, outcome_of
+from DeepCrazyhouse.web.positions import view_of
 from random_games import KINDS, OTHER_KINDS, boards_of, comparable, random_game
 
 CHESS = VARIANTS["chess"]
@@ -33,8 +36,39 @@ def our_moves(position):
     return sorted(move_to_chess(int(move), position["chess960"]).uci() for move in moves[:count])
 
 
+def is_locked_pawn(board, square):
+    color = board.color_at(square)
+    ahead = square + (8 if color == chess.WHITE else -8)
+    can_capture = board.attacks(square) & board.pieces(chess.PAWN, not color)
+    return all(board.piece_type_at(each) == chess.PAWN for each in (square, ahead)) and not can_capture
+
+
+def is_closed_on_lichess(board):
+    """Lichess's draws with locked pawns, which python-chess lacks, stated piece by piece."""
+    if board.uci_variant not in ("atomic", "antichess") or not board.pawns or board.has_legal_en_passant():
+        return False
+    bishops = list(chess.SquareSet(board.bishops))
+    kings = board.kings if board.uci_variant == "atomic" else 0
+    others = list(chess.SquareSet(board.occupied & ~kings & ~board.bishops))
+    if not all(is_locked_pawn(board, square) for square in others):
+        return False
+    owners = {board.color_at(square) for square in bishops}
+    if (len(owners) == 2) != (board.uci_variant == "antichess"):
+        return False
+    for bishop, other in itertools.product(bishops, bishops + others):
+        are_enemies = board.color_at(bishop) != board.color_at(other)
+        on_one_color = chess.square_manhattan_distance(bishop, other) % 2 == 0
+        if (are_enemies and on_one_color) or (other in bishops and not are_enemies and not on_one_color):
+            return False
+    return True
+
+
 def reference_outcome(board):
     ended = board.outcome()
+    if ended is None and is_closed_on_lichess(board):
+        return DRAW
+    if board.uci_variant == "crazyhouse" and any(board.legal_moves):
+        ended = None  # Lichess knows no insufficient material there.
     if ended is None:
         return DRAW if board.is_fifty_moves() or board.is_repetition() else ONGOING
     if ended.winner is None:
@@ -78,15 +112,66 @@ def test_scattered_endgames_agree_with_python_chess(name, boards):
         board.turn = rng.random() < 0.5
         if name == "3check":
             board.remaining_checks = [rng.randint(1, 2), rng.randint(1, 2)]
+        if name == "crazyhouse":
+            board.pockets[board.turn].add(rng.choice([chess.KNIGHT, chess.QUEEN]))
         # In atomic, python-chess 1.11 calls a board valid although the side that is not to move is in check.
         if not board.is_valid() or board.was_into_check() or board.is_variant_end():
             continue
         moves = list(board.legal_moves) or [chess.Move.null()]
+        if name == "crazyhouse":  # It has always enough material, so its endings must be sought.
+            moves = [move for move in moves if board.san(move).endswith("#")] or moves
         board.push(rng.choice(moves))
         if board.peek():
             check_game(board)
             results.add(reference_outcome(board))
+            assert Game(board).is_over == (reference_outcome(board) != ONGOING)
     assert len(results) > 1
+
+
+@pytest.mark.parametrize("name", ["atomic", "antichess"])
+def test_scattered_locked_pawns_are_judged_as_on_lichess(name):
+    rng = random.Random(name)
+    results = []
+    for _ in range(1500):
+        board = VARIANTS[name].board_class(None)
+        for square in rng.sample(range(chess.A2, chess.A7), rng.randint(1, 2)):
+            board.set_piece_at(square, chess.Piece.from_symbol("P"))
+            board.set_piece_at(square + 8, chess.Piece.from_symbol(rng.choice("pppppPb")))
+        symbols = ("Kk" if name == "atomic" else "") + rng.choice(["", "B", "b", "BB", "Bb", "Bb", "Bbb", "Bn"])
+        for square, symbol in zip(rng.sample(list(~chess.SquareSet(board.occupied)), 5), symbols, strict=False):
+            board.set_piece_at(square, chess.Piece.from_symbol(symbol))
+        board.turn = rng.random() < 0.5
+        if board.is_valid() and not board.was_into_check():
+            check_game(board)
+            assert (outcome_of(board) is None) == (reference_outcome(board) == ONGOING)
+            results.append(is_closed_on_lichess(board))
+    assert 10 < sum(results) < len(results) / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "fen", "move", "ending"),
+    [
+        ("atomic", "4k3/8/8/p7/8/P7/8/3BK3 w", "a3a4", "insufficient material"),
+        ("atomic", "4k3/8/8/p7/8/P7/8/4K3 w", "a3a4", "insufficient material"),
+        ("atomic", "4k3/8/8/p7/8/P7/8/2B1K3 w", "a3a4", ""),  # The bishop reaches the pawn.
+        ("atomic", "4k3/8/8/p7/8/8/P7/3BK3 w", "a2a3", ""),
+        ("atomic", "4k3/8/8/1p6/p7/P7/1P6/7K w", "b2b4", ""),  # Black may take en passant.
+        ("antichess", "8/8/8/8/1p6/8/1P6/1B5b w", "b2b3", ""),
+        ("antichess", "8/8/8/8/1p6/8/1P6/1B4b1 w", "b2b3", "insufficient material"),
+        ("chess", "4k3/8/8/p7/8/P7/8/3BK3 w", "a3a4", ""),
+        ("chess", "4k3/8/8/8/8/8/8/3NK3 w", "e1e2", "insufficient material"),
+        ("crazyhouse", "4k3/8/8/8/8/8/8/3NK3 w", "e1e2", ""),
+        ("crazyhouse", "k7/2K5/8/8/1N6/8/8/8 w", "b4c6", "stalemate"),
+    ],
+)
+def test_the_engine_the_referee_and_the_page_agree_on_too_little_material(name, fen, move, ending):
+    board = parse_fen(fen, VARIANTS[name])
+    board.push_uci(move)
+    assert outcome(positions_of_game(board)[-1], board.legal_moves.count()) == (DRAW if ending else ONGOING)
+    assert Game(board).termination == ending
+    view = view_of(parse_fen(board.fen(), VARIANTS[name]))
+    assert (view["result"], view["ending"]) == ("1/2-1/2" if ending else "*", ending)
+    assert view["white"]["can_win"] == (ending != "insufficient material")
 
 
 @pytest.mark.parametrize(
@@ -131,7 +216,7 @@ def test_perft_suites(corpus, suite, max_nodes):
         (CRAZYHOUSE, "4k3/8/8/8/8/8/8/R3K3[] w - - 100 90", ONGOING),
         (CHESS, "4k3/8/8/8/8/8/8/B1B1K3 w", DRAW),
         (CHESS, "4k3/8/8/8/8/8/8/BB2K3 w", ONGOING),
-        (CRAZYHOUSE, "4k3/8/8/8/8/8/8/4K3[n] w", DRAW),
+        (CRAZYHOUSE, "4k3/8/8/8/8/8/8/4K3[n] w", ONGOING),
         (CRAZYHOUSE, "4k3/8/8/8/8/8/8/4K3[p] w", ONGOING),
     ],
 )

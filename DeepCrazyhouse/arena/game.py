@@ -1,9 +1,12 @@
-"""A game in progress, refereed by python-chess."""
+"""A game in progress, refereed by python-chess, except that the engine's rule says when the material is too little."""
 
 import chess
 import chess.pgn
+from chess.variant import CrazyhouseBoard
 
+from crazyengine.jit import interpret
 from crazyengine.rules.boards import move_from_chess, position_from_board
+from crazyengine.rules.outcome import is_insufficient_material
 from DeepCrazyhouse.arena.time_control import TimeControl
 
 MAX_PLIES = 600  # A game that lasts this long is adjudicated a draw.
@@ -13,6 +16,31 @@ _BLACK_WINS = "0-1"
 _DRAW = "1/2-1/2"
 _UNFINISHED = "*"
 _SCORE_OF_WHITE = {_WHITE_WINS: 1.0, _DRAW: 0.5, _BLACK_WINS: 0.0}
+
+
+def _has_too_little_material(board: chess.Board) -> bool:
+    if board.queens or isinstance(board, CrazyhouseBoard):  # This spares most positions the conversion.
+        return False
+    # The kernel is interpreted, so that the page never waits for the compiler.
+    return interpret(is_insufficient_material)(position_from_board(board)[0])
+
+
+def outcome_of(board: chess.Board) -> chess.Outcome | None:
+    """Return what `board.outcome()` does, but with Lichess's rule for insufficient material."""
+    outcome = board.outcome()
+    if outcome and outcome.termination != chess.Termination.INSUFFICIENT_MATERIAL:
+        return outcome
+    if _has_too_little_material(board):
+        return chess.Outcome(chess.Termination.INSUFFICIENT_MATERIAL, winner=None)
+    # python-chess stops at its own rule for the material, before it has looked for a stalemate.
+    return chess.Outcome(chess.Termination.STALEMATE, winner=None) if outcome and board.is_stalemate() else None
+
+
+def can_win(board: chess.Board, color: chess.Color) -> bool:
+    """Return whether a side has the material to win. If not, its opponent's flag is only a draw."""
+    if _has_too_little_material(board):
+        return False
+    return isinstance(board, CrazyhouseBoard) or not board.has_insufficient_material(color)
 
 
 class Game:
@@ -69,7 +97,7 @@ class Game:
         """Make a move without touching the clocks, and judge the new position."""
         self.moves.append(move_from_chess(move, self.board))
         self.board.push(move)
-        outcome = self.board.outcome()
+        outcome = outcome_of(self.board)
         if outcome:
             self._set_result(outcome.result(), outcome.termination.name.lower().replace("_", " "))
         elif self.board.is_fifty_moves():
@@ -97,7 +125,7 @@ class Game:
 
     def time_out(self) -> None:
         """The side to move has run out of time. It loses, unless its opponent lacks the material to win."""
-        if self.board.has_insufficient_material(not self.board.turn):
+        if not can_win(self.board, not self.board.turn):
             self._set_result(_DRAW, "time forfeit against insufficient material")
         else:
             self.forfeit("time forfeit")

@@ -10,7 +10,7 @@ from pydantic import Field
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.boards import parse_fen, parse_move
 from crazyengine.rules.variants import CHECKS_TO_WIN, VARIANTS
-from DeepCrazyhouse.arena.game import Game
+from DeepCrazyhouse.arena.game import Game, can_win, outcome_of
 from DeepCrazyhouse.settings import Settings
 
 MAX_PLIES = 1200
@@ -101,7 +101,7 @@ def view_of(board: chess.Board) -> PositionView:
     king = board.king(board.turn)
     last_move = board.move_stack[-1] if board.move_stack else None
     referee = Game(board)
-    outcome = board.outcome()
+    outcome = outcome_of(board)
     ending = outcome.termination.name.lower().replace("_", " ") if outcome else referee.termination
     return PositionView(
         fen=board.fen(),
@@ -134,7 +134,7 @@ def _legal_move(board: chess.Board, move: chess.Move) -> LegalMove:
 
 
 def _side(board: chess.Board, color: chess.Color) -> SideView:
-    side = SideView(pocket=None, checks=None, can_win=not board.has_insufficient_material(color))
+    side = SideView(pocket=None, checks=None, can_win=can_win(board, color))
     if isinstance(board, CrazyhouseBoard):
         side["pocket"] = {chess.piece_symbol(kind): board.pockets[color].count(kind) for kind in chess.PIECE_TYPES[:-1]}
     if isinstance(board, ThreeCheckBoard):

@@ -1,7 +1,7 @@
-"""Whether a game is over, and with which result for the side to move."""
+"""Whether a game is over by the rules of Lichess, and with which result for the side to move."""
 
 from crazyengine.jit import constant, inline, kernel
-from crazyengine.rules.attacks import KING_ATTACKS, attackers
+from crazyengine.rules.attacks import KING_ATTACKS, attackers, forward, pawn_attacks
 from crazyengine.rules.bitboards import LIGHT_SQUARES, RANK_8, lsb, popcount
 from crazyengine.rules.checks import checkers
 from crazyengine.rules.position import (
@@ -9,8 +9,8 @@ from crazyengine.rules.position import (
     BLACK,
     KING,
     KNIGHT,
+    NO_SQUARE,
     PAWN,
-    POCKET_PIECES,
     QUEEN,
     ROOK,
     WHITE,
@@ -24,12 +24,12 @@ from crazyengine.rules.variants import (
     ANTICHESS,
     ATOMIC,
     CHECKS_TO_WIN,
+    CHESS,
     HORDE,
     KING_OF_THE_HILL,
     RACING_KINGS,
     THREE_CHECK,
     has_pockets,
-    has_standard_rules,
 )
 
 LOSS = constant(-1)
@@ -84,21 +84,41 @@ def variant_outcome(position: Position) -> int:
 
 
 @inline
-def _are_bishops_that_never_meet(position: Position, pieces: int) -> bool:
-    """Whether `pieces` are just the bishops, with one side's all on light squares and the other's all on dark ones."""
+def _never_meet(position: Position, pieces: int) -> bool:
+    """Whether one side's `pieces` are all on light squares, and the other's all on dark ones."""
     on_light = pieces & LIGHT_SQUARES
-    white = pieces & position.colors[WHITE]
-    black = pieces ^ white
-    return pieces == position.pieces[BISHOP] and (on_light == white or on_light == black)
+    return on_light == pieces & position.colors[WHITE] or on_light == pieces & position.colors[BLACK]
+
+
+@inline
+def _are_pawns_locked(position: Position) -> bool:
+    """Whether every pawn has a pawn in front of it, and none can capture another."""
+    white = pieces_of(position, WHITE, PAWN)
+    black = pieces_of(position, BLACK, PAWN)
+    steps = forward(white, WHITE) | forward(black, BLACK)
+    can_capture = pawn_attacks(white, WHITE) & black != 0 or position.en_passant != NO_SQUARE
+    return not can_capture and not steps & ~position.pieces[PAWN]
+
+
+@inline
+def _is_closed_in_atomic(position: Position) -> bool:
+    """Whether the pawns are locked, and at most one side has bishops, which are of one colour and reach no pawn."""
+    bishops = position.pieces[BISHOP]
+    owner = WHITE if bishops & position.colors[WHITE] else BLACK
+    if bishops & ~position.colors[owner] or not _are_pawns_locked(position):
+        return False
+    return not bishops or _never_meet(position, bishops | pieces_of(position, owner ^ 1, PAWN))
 
 
 @inline
 def _is_insufficient_in_atomic(position: Position) -> bool:
     non_kings = occupied(position) & ~position.pieces[KING]
+    if position.pieces[PAWN]:
+        return non_kings == position.pieces[PAWN] | position.pieces[BISHOP] and _is_closed_in_atomic(position)
     if non_kings & position.colors[WHITE] and non_kings & position.colors[BLACK]:
-        return _are_bishops_that_never_meet(position, non_kings)
+        return non_kings == position.pieces[BISHOP] and _never_meet(position, non_kings)
     # One side has a bare king, which a single piece below a queen cannot mate. Nor can two knights.
-    if position.pieces[QUEEN] | position.pieces[PAWN]:
+    if position.pieces[QUEEN]:
         return False
     if non_kings == position.pieces[KNIGHT]:
         return popcount(non_kings) <= 2
@@ -106,18 +126,20 @@ def _is_insufficient_in_atomic(position: Position) -> bool:
 
 
 @inline
-def _is_insufficient_in_standard_rules(position: Position) -> bool:
-    if position.pieces[PAWN] | position.pieces[ROOK] | position.pieces[QUEEN] | position.promoted:
+def _is_insufficient_in_antichess(position: Position) -> bool:
+    """Whether both sides have bishops and else only locked pawns, and nothing of one side can meet the other's."""
+    pieces = occupied(position)
+    if pieces != position.pieces[BISHOP] | position.pieces[PAWN]:
+        return False
+    both_have_bishops = pieces_of(position, WHITE, BISHOP) != 0 and pieces_of(position, BLACK, BISHOP) != 0
+    return both_have_bishops and _never_meet(position, pieces) and _are_pawns_locked(position)
+
+
+@inline
+def _is_insufficient_in_chess(position: Position) -> bool:
+    if position.pieces[PAWN] | position.pieces[ROOK] | position.pieces[QUEEN]:
         return False
     minors = popcount(occupied(position)) - 2  # Only they and the two kings are left on the board.
-    if has_pockets(position):
-        for slot in range(2 * POCKET_PIECES):
-            piece = slot % POCKET_PIECES
-            if piece == KNIGHT or piece == BISHOP:
-                minors += position.pockets[slot]
-            elif position.pockets[slot]:
-                return False
-        return minors <= 1
     if minors <= 1:
         return True
     bishops = position.pieces[BISHOP]
@@ -126,14 +148,14 @@ def _is_insufficient_in_standard_rules(position: Position) -> bool:
 
 
 @inline
-def _is_insufficient_material(position: Position) -> bool:
-    """Whether neither side has the material to win."""
-    if has_standard_rules(position):
-        return _is_insufficient_in_standard_rules(position)
+def is_insufficient_material(position: Position) -> bool:
+    """Whether neither side has the material to win. In crazyhouse, Lichess never says so."""
+    if position.variant == CHESS:
+        return _is_insufficient_in_chess(position)
     if position.variant == ATOMIC:
         return _is_insufficient_in_atomic(position)
     if position.variant == ANTICHESS:
-        return _are_bishops_that_never_meet(position, occupied(position))
+        return _is_insufficient_in_antichess(position)
     if position.variant == THREE_CHECK:
         return occupied(position) == position.pieces[KING]
     return False
@@ -152,6 +174,6 @@ def outcome(position: Position, legal_move_count: int) -> int:
     # Crazyhouse, as Lichess plays it, has no fifty-move rule.
     is_fifty_moves = position.halfmove_clock >= _FIFTY_MOVES and not has_pockets(position)
     is_threefold = position.repetitions >= 2
-    if is_fifty_moves or is_threefold or _is_insufficient_material(position):
+    if is_fifty_moves or is_threefold or is_insufficient_material(position):
         return DRAW
     return ONGOING
