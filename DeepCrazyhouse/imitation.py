@@ -3,7 +3,6 @@
 import collections
 import json
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict
@@ -12,23 +11,27 @@ import numpy as np
 import onnx
 
 from crazyengine.errors import InputError
+from crazyengine.jit import Array
 from crazyengine.model_paths import BUNDLED, BUNDLED_PREFIX, BUNDLED_VARIANT, HUMAN, INT8_FILE, MODEL_FILE
 from crazyengine.player.styles import STYLE_METADATA
 from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
 from crazyengine.search.settings import SEARCH_METADATA
-from DeepCrazyhouse.data.convert.conversion import ConversionReport, NoGamesError
+from DeepCrazyhouse.data.convert import messages
 from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
-from DeepCrazyhouse.data.games import Games, join_games
+from DeepCrazyhouse.data.convert.selection import SelectedGames
+from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.reasons import describe
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_keys import game_keys
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.data.store.manifest import Split
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.pipeline import train_and_export
-from DeepCrazyhouse.progress import log, only_errors
+from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.text import fold
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.run_files import RunFiles
@@ -52,6 +55,7 @@ class ImitationResult(TypedDict):
     variant: str
     games: int
     held_out_games: int
+    skipped: dict[str, int]
     init: str
     policy_acc_before: float  # The share of the player's held-out moves that the start predicts.
     policy_acc: float
@@ -76,13 +80,14 @@ def imitate(
     config.export_dir = folder
     RunFiles(folder).claim_all(np.inf)
     start = read_model(init, "float32") if init else None
-    games = _games_of_player(files, player, _choose_variant(variant, start))
-    variant = games.setups[0].variant
+    selected = _games_of_player(files, player, _choose_variant(variant, start))
+    variant = selected.variant
+    games = _oldest_first(selected.games)
     init = init or _default_start(variant)
-    held_out = max(round(_HELD_OUT_SHARE * len(games)), 1)
-    log.info("Learning from %d %s games, and holding out the newest %d.", len(games) - held_out, variant, held_out)
     data = folder / "data"
-    _store(games, held_out, player, data)
+    _store(games, player, data)
+    held_out = sum(part.games for part in Dataset(data).parts("val"))
+    log.info("Learning from %d %s games, and holding out %d.", len(games) - held_out, variant, held_out)
 
     trained = train_and_export(data, config, _with_way_of_playing(start or read_model(init, "float32")))
     before = evaluate_model(folder / NETWORK_FILE, data, "val", most=trained["positions"], warn_of_data=False)
@@ -91,6 +96,7 @@ def imitate(
         variant=variant,
         games=len(games),
         held_out_games=held_out,
+        skipped=selected.skipped,
         init=str(init),
         policy_acc_before=before["policy_acc"],
         policy_acc=trained["policy_acc"],
@@ -123,25 +129,27 @@ def _with_way_of_playing(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def _read_games(files: Sequence[str], **options: Any) -> tuple[Games, ConversionReport]:
-    # The converter's warnings would name a dataset that the user never sees.
-    with tempfile.TemporaryDirectory() as scratch, only_errors():
-        report = PGN2PlanesConverter(pgn_dir=files, data_dir=scratch, keep_unfinished=True, **options).convert()
-        dataset = Dataset(scratch)
-        playable_variants(dataset.variant)  # This refuses xiangqi.
-        return join_games([dataset.games(part, with_tags=True) for part in dataset.parts()]), report
+def _select(files: Sequence[str], **options: Any) -> SelectedGames:
+    selected = PGN2PlanesConverter(pgn_dir=files, data_dir="", keep_unfinished=True, **options).select()
+    playable_variants(selected.variant)  # This refuses xiangqi.
+    return selected
 
 
-def _games_of_player(files: Sequence[str], player: str, variant: str | None) -> Games:
-    """The player's games, the oldest first. Without a variant, that is the commonest in the files."""
-    try:
-        games, report = _read_games(files, variant=variant, players=[player], own_moves=True)
-    except NoGamesError:
-        raise _no_such_player(files, player, variant) from None
-    if report.skipped:
-        log.info("Skipped:\n%s", describe(report.skipped))
-    if len(games) < _FEWEST_GAMES:
-        raise InputError(f"{player} has only {len(games)} {report.variant} game(s), but {_FEWEST_GAMES} are needed.")
+def _games_of_player(files: Sequence[str], player: str, variant: str | None) -> SelectedGames:
+    """Return the player's games. Without a variant, that is the commonest in the files."""
+    selected = _select(files, variant=variant, players=[player], own_moves=True)
+    selected.warn()
+    count = len(selected.games)
+    if not count:
+        raise _no_such_player(files, player, variant)
+    if selected.skipped:
+        log.info("Skipped:\n%s", describe(selected.skipped))
+    if count < _FEWEST_GAMES:
+        raise InputError(f"{player} has only {count} {selected.variant} game(s), but {_FEWEST_GAMES} are needed.")
+    return selected
+
+
+def _oldest_first(games: Games) -> Games:
     times = [_time_of(parse_tags(section)) for section in games.tag_sections()]
     # The sort is stable, so games without a date count as newer the later they stand in the files.
     return games.select(np.array(sorted(range(len(games)), key=times.__getitem__)))
@@ -156,19 +164,37 @@ def _time_of(tags: dict[str, str]) -> tuple[list[int], list[int]]:
 
 
 def _no_such_player(files: Sequence[str], player: str, variant: str | None) -> InputError:
-    games, report = _read_games(files, variant=variant, max_games=_GAMES_READ_FOR_NAMES)
+    variant, games, sources, bad_games = _select(files, variant=variant, max_games=_GAMES_READ_FOR_NAMES)
+    if not len(games):
+        return InputError(messages.why_no_game_was_kept(sources, variant, bad_games))
     names: collections.Counter[str] = collections.Counter()
     for tags in map(parse_tags, games.tag_sections()):
         names.update(tags[side] for side in ("White", "Black") if tags.get(side))
     commonest = ", ".join(f"{name!r} ({count:,})" for name, count in names.most_common(_NAMES_SHOWN)) or "none"
-    return InputError(f"No {report.variant} game here was played by {player!r}. The commonest names: {commonest}.")
+    return InputError(f"No {variant} game here was played by {player!r}. The commonest names: {commonest}.")
 
 
-def _store(games: Games, held_out: int, player: str, data: Path) -> None:
+def _choose_held_out(games: Games) -> Array:
+    """Return which games to hold out: a tenth, whose moves no training game has. The oldest game comes first.
+
+    These are the newest games that were played only once. If there are too few, the rarest others follow together.
+    """
+    _, line_of_game, sizes = np.unique(game_keys(games), return_inverse=True, return_counts=True)
+    if len(sizes) == 1:
+        raise InputError(f"All {len(games)} games have the same moves, so none can be held out to test the model.")
+    newest_game = np.zeros(len(sizes), np.int64)
+    np.maximum.at(newest_game, line_of_game, np.arange(len(games)))
+    candidates = np.lexsort((-newest_game, sizes))[:-1]  # The last is left for training.
+    wanted = max(round(_HELD_OUT_SHARE * len(games)), 1)
+    count = np.searchsorted(np.cumsum(sizes[candidates]), wanted) + 1
+    return np.isin(line_of_game, candidates[:count])
+
+
+def _store(games: Games, player: str, data: Path) -> None:
     """Raises InputError if the folder holds other games, which must not be mixed with these."""
-    name = f"the moves of {player.casefold()} in the games {content_name(games.moves.tobytes())}"
-    rows = np.arange(len(games))
-    rows_of_split: dict[Split, Any] = {"train": rows[:-held_out], "val": rows[-held_out:]}
+    name = f"the moves of {fold(player)} in the games {content_name(games.moves.tobytes())}"
+    is_held_out = _choose_held_out(games)
+    rows_of_split: dict[Split, Array] = {"train": np.flatnonzero(~is_held_out), "val": np.flatnonzero(is_held_out)}
     with open_store(data, games.setups[0].variant, _HELD_OUT_SHARE) as store:
         if any(source.name != name for source in store.manifest.current):
             raise InputError(

@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import json
+import unicodedata
 from collections.abc import Iterator
 
 
@@ -23,6 +24,11 @@ def decode_chinese(raw: bytes) -> str:
 def decode_unicode(raw: bytes) -> str:
     """Decode UTF-8, UTF-16 or UTF-32. JSON's rule for telling them apart suits any text that starts with ASCII."""
     return raw.decode(json.detect_encoding(raw), errors="replace")
+
+
+def fold(text: str) -> str:
+    """Return a form in which texts are equal if they differ only in case, or in how their accents are encoded."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
 
 
 def is_utf16(head: bytes) -> bool:

@@ -12,7 +12,7 @@ import chess.pgn
 import zstandard
 
 from DeepCrazyhouse.arena.engines import engine_command
-from measuring import run_command, show, use_one_core, wall_seconds
+from measuring import run_command, show, use_one_core, wall_seconds, with_other_players
 
 ROUNDS = 5
 BASELINE_GAMES = 2000
@@ -45,7 +45,8 @@ def compare_with_pgn_extract(games: Path, folder: Path) -> None:
 
 def measure_size_and_memory(games: Path, folder: Path) -> None:
     tenfold_games = folder / "tenfold.pgn.zst"
-    tenfold_games.write_bytes(games.read_bytes() * 10)
+    with zstandard.open(games) as file:
+        tenfold_games.write_bytes(zstandard.compress(with_other_players(file.read(), 10)))
     # The first call may compile, which has its own peak of memory.
     run_command("convert", games, "-o", folder / "warm")
     once = run_command("convert", games, "-o", folder / "once", "--workers", 2)

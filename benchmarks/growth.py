@@ -23,7 +23,7 @@ from DeepCrazyhouse.data.loader.groups import WHOLE, Share
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
-from measuring import show, wall_seconds
+from measuring import show, wall_seconds, with_other_players
 
 TEXT_BYTES = 700_000_000
 WORKERS = 16
@@ -47,7 +47,7 @@ def convert(games: Path, output: Path, workers: int | None = None) -> float:
 
 def write_inputs(text: bytes, folder: Path) -> dict[str, Path]:
     """zstd's default window of 2 MiB is too short to see that the text repeats."""
-    text *= TEXT_BYTES // len(text) + 1
+    text = with_other_players(text, TEXT_BYTES // len(text) + 1)
     starts = range(0, len(text), PZSTD_FRAME_BYTES)
     frames = (zstandard.compress(text[start : start + PZSTD_FRAME_BYTES]) for start in starts)
     contents = {

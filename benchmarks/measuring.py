@@ -67,6 +67,11 @@ def play_without_forfeits(*arguments: object) -> Elo:
         return _elo_without_forfeits(pgn)
 
 
+def with_other_players(pgn: bytes, copies: int) -> bytes:
+    """Return the games several times over, each time with other names, so that the converter keeps them."""
+    return b"".join(pgn.replace(b'[White "', b'[White "%d ' % number) for number in range(copies))
+
+
 def wall_seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()

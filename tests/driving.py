@@ -120,6 +120,17 @@ def uci_moves(game):
     return " ".join(move.uci() for move in game.mainline_moves())
 
 
+def first_copies(games):
+    """Yield python-chess's games without those that have the start, moves, players and date of an earlier one."""
+    seen = set()
+    for game in games:
+        names_and_date = ["".join(filter(str.isalnum, game.headers[tag].lower())) for tag in ("White", "Black", "Date")]
+        key = (game.board().epd(), uci_moves(game), *names_and_date)
+        if key not in seen:
+            seen.add(key)
+            yield game
+
+
 def golden_boards(golden):
     """The board of each row of CrazyAra's golden planes, and the move that was played there."""
     for game, ply in zip(golden["game"], golden["ply"], strict=True):
@@ -154,6 +165,13 @@ def tensorboard_events(run):
 def bundled_text():
     packed = resources.files("DeepCrazyhouse.demo") / "crazyhouse-engine-games.pgn.zst"
     return zstandard.decompress(packed.read_bytes())
+
+
+def many_games(times):
+    """Yield the bundled games several times over, each time with other players, so that they are no duplicates."""
+    text = bundled_text()
+    for number in range(times):
+        yield text.replace(b'[White "', b'[White "%d ' % number)
 
 
 def tiny_config(folder, **settings):

@@ -22,6 +22,7 @@ from driving import (
     cli_json,
     convert,
     invoke,
+    many_games,
     part_files,
     read_games,
     start,
@@ -128,7 +129,7 @@ def test_workers_change_nothing_and_lines_count_across_chunks(tmp_path):
     (tmp_path / "a.pgn").write_bytes(text + b'[Variant "Crazyhouse"]\n1. Ke2 1-0\n')
     for workers in (1, 3):
         report = convert(tmp_path / "a.pgn", tmp_path / str(workers), workers=workers, dataset_type="auto")
-        assert (report.games, report.skipped) == (3000, {"illegal_move": 1})
+        assert (report.games, report.skipped) == (2998, {"duplicate": 2, "illegal_move": 1})
     assert len(part_files(tmp_path / "1")) > 10
     assert part_files(tmp_path / "1") == part_files(tmp_path / "3")
     line = text.count(b"\n") + 2
@@ -152,7 +153,7 @@ def test_a_huge_game_and_bare_move_lists_are_cut_correctly(tmp_path):
     huge = '[Event "Huge"]\n1. e4 {' + "x\n" * 4_000_000 + "} 1-0\n"
     (tmp_path / "a.pgn").write_text("1. e4 e5 2. Nf3 Nc6 1-0\n" * 150_000 + huge + '[Event "Bad"]\n1. Ke2 1-0\n')
     report = convert(tmp_path / "a.pgn", tmp_path / "d")
-    assert (report.games, report.skipped) == (150_000, {"too_large": 1, "illegal_move": 1})
+    assert (report.games, report.skipped) == (1, {"duplicate": 149_999, "too_large": 1, "illegal_move": 1})
     assert "a.pgn:4150004: illegal_move" in (tmp_path / "d/skipped.txt").read_text()
 
 
@@ -197,20 +198,19 @@ def test_changes_are_noticed(tmp_path, pgn):
 def test_appending_to_a_file_redoes_only_its_end(tmp_path, pgn_file):
     (tmp_path / "a.pgn").write_bytes(bundled_text())
     convert(tmp_path / "a.pgn", tmp_path / "d")
-    (tmp_path / "a.pgn").write_bytes(bundled_text() + pgn_file.read_bytes())
+    (tmp_path / "a.pgn").write_bytes(bundled_text() + pgn_file.read_bytes().replace(b'[White "', b'[White "Other '))
     report = convert(tmp_path / "a.pgn", tmp_path / "d")
-    assert report.games == 3200
+    assert report.games == 3198
     assert 200 <= report.new_games < 1500
 
 
-def test_a_new_file_in_the_place_of_a_moved_one_is_added(tmp_path, caplog):
+def test_a_new_file_in_the_place_of_a_moved_one_is_added(tmp_path):
     for name, text in (("january", TWO_GAMES), ("february", "1. c4 1-0"), ("copy", TWO_GAMES)):
         (tmp_path / "new").mkdir()
         (tmp_path / "new/a.pgn").write_text(text, "utf-8")
         convert(tmp_path / "new", tmp_path / "d")
         convert((tmp_path / "new").rename(tmp_path / name), tmp_path / "d")
-    assert first_moves(tmp_path / "d") == ["e2e4", "d2d4", "c2c4", "e2e4", "d2d4"]
-    assert "holds them twice" in caplog.text
+    assert first_moves(tmp_path / "d") == ["e2e4", "d2d4", "c2c4"]
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -222,7 +222,7 @@ def test_pipes_that_start_alike_lose_nothing(tmp_path, monkeypatch):
         convert("-", tmp_path)
     dataset = Dataset(tmp_path)
     assert sum(dataset.games(part).lengths[-1] == 1 for part in dataset.parts()) == 2
-    assert dataset.describe()["games"] < 4500
+    assert dataset.describe()["games"] == 3000
 
 
 def test_keeping_nothing_fails_and_leaves_the_dataset_alone(tmp_path, pgn):
@@ -236,7 +236,7 @@ def test_keeping_nothing_fails_and_leaves_the_dataset_alone(tmp_path, pgn):
 
 def test_a_killed_conversion_continues(tmp_path):
     folder = tmp_path / "d"
-    (tmp_path / "a.pgn").write_bytes(bundled_text() * 5)
+    (tmp_path / "a.pgn").write_bytes(b"".join(many_games(5)))
     convert(tmp_path / "a.pgn", tmp_path / "whole", dataset_type="auto")
     process = start("convert", tmp_path / "a.pgn", "-o", folder, "--workers", 1)
     wait_for((folder / "dataset.json").exists, process)
@@ -264,7 +264,7 @@ def test_a_cut_off_download_keeps_its_whole_games_and_is_named(tmp_path, pgn_fil
     ("name", "content", "cause"),
     [
         ("empty.pgn", b"", "No game was found"),
-        ("page.pgn", b"<html>Not Found</html>", "No game was found"),
+        ("page.pgn", b"<html>Not Found</html>", "is a web page"),
         ("picture.pgn", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not PGN text"),
         ("flipped.pgn.gz", gzip.compress(TWO_GAMES.encode())[:-6] + b"abcdef", "Cannot read .*flipped"),
         ("cut.zip", zipped(TWO_GAMES)[:-30], "damaged or cut-off zip"),
@@ -322,8 +322,8 @@ def test_crazyaras_arguments_and_methods(tmp_path, pgn_file, pgn):
 
 def test_many_files_with_the_same_flaw_give_few_warnings(tmp_path, caplog):
     for number in range(30):
-        (tmp_path / f"{number}.pgn").write_text("1. e4 1-0")
-    convert(tmp_path, tmp_path / "data", workers=4)
-    assert caplog.text.count("repeats games of") == 10
-    assert "19 more file(s)" in caplog.text
+        (tmp_path / f"{number}.pgn").write_text(f'[White "{number}"]\n1. e4 1-0\n[White "{number}"]\n1. P@e4 1-0')
+    convert(tmp_path, tmp_path / "data", variant="chess", workers=4)
+    assert caplog.text.count("looks like crazyhouse") == 10
+    assert "20 more file(s)" in caplog.text
     assert len(stored_games(tmp_path / "data")) == 30

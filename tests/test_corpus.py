@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from DeepCrazyhouse import InputError
-from driving import convert, stored_games, uci_moves
+from driving import convert, first_copies, stored_games, uci_moves
 
 
 def test_awkward_cases(corpus, tmp_path):
@@ -26,7 +26,7 @@ def test_awkward_cases(corpus, tmp_path):
 
 
 def reference_games(text, variant, folder):
-    """Count the move lists of the games of a variant that python-chess reads without error."""
+    """Count the move lists of the games of a variant that python-chess reads without error, each game once."""
 
     class Builder(chess.pgn.GameBuilder):
         def end_headers(self):
@@ -35,14 +35,14 @@ def reference_games(text, variant, folder):
         def handle_error(self, error):
             self.game.errors.append(error)
 
+    def is_sound(game):
+        moves = list(game.mainline_moves())
+        return not game.errors and moves and all(moves) and game.board().uci_variant == variant
+
     (folder / "reference.pgn").write_text(text, "utf-8")
-    found = collections.Counter()
     with (folder / "reference.pgn").open(encoding="utf-8-sig") as handle:
-        while game := chess.pgn.read_game(handle, Visitor=Builder):
-            moves = list(game.mainline_moves())
-            if not game.errors and moves and all(moves) and game.board().uci_variant == variant:
-                found[uci_moves(game)] += 1
-    return found
+        games = iter(lambda: chess.pgn.read_game(handle, Visitor=Builder), None)
+        return collections.Counter(map(uci_moves, first_copies(filter(is_sound, games))))
 
 
 def kept_games(path, variant, folder):

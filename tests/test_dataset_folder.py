@@ -123,21 +123,16 @@ def test_our_own_files_still_go(pgn, folder):
 
 def test_the_list_of_a_stored_dataset_is_recognised(pgn, folder):
     shutil.copytree(STORED / "games", folder)
-    pgn.write_text(games("e4") + BAD_GAME)
+    pgn.write_text((games("e4") + BAD_GAME).replace("[Event", '[Variant "Crazyhouse"]\n[Event'))
     convert(pgn, folder)
     assert (folder / "skipped.txt").read_text().count("illegal_move") == 2
 
 
-def test_records_without_their_metadata_are_ours_only_if_they_are_of_this_dataset(pgn, folder):
+def test_records_without_their_metadata_are_left_alone(pgn, folder):
     convert(pgn, folder)
     converter = Planes2RecConverter(data_dir=folder)
     converter.convert_all_planes_to_rec()
-    whole = contents(folder)
-    (folder / "rec/train.json").unlink()  # Earlier versions wrote this file last, so a kill could leave none.
-    converter.convert_all_planes_to_rec()
-    assert contents(folder) == whole
     (folder / "rec/train.json").unlink()
-    shutil.copyfile(STORED / "rec/train.rec", folder / "rec/train.rec")
     with pytest.raises(InputError, match=r"train\.rec is in the way"):
         converter.convert_all_planes_to_rec()
 

@@ -96,6 +96,15 @@ def test_chess_is_never_kept_as_crazyhouse(tmp_path, names, plies, named):
     assert (report.variant, report.games, report.skipped) == ("crazyhouse", 6, {"other_variant": 4})
 
 
+def test_untagged_games_are_of_a_datasets_variant_only_if_someone_has_named_it(tmp_path):
+    (tmp_path / "tagged").write_text(game(SHORT, Variant="Three-check") + game(LONG, Variant="Three-check"))
+    (tmp_path / "untagged").write_text(game("1. d4 d5 1-0"))
+    files = [tmp_path / "tagged", tmp_path / "untagged"]
+    for named, games in ((None, 2), (None, 2), ("3check", 3), (None, 3)):
+        report = convert(files, tmp_path / "d", variant=named)
+        assert (report.variant, report.games) == ("3check", games)
+
+
 def test_untagged_fics_games_stay_crazyhouse_beside_chess(corpus, tmp_path):
     files = [corpus / "games" / f"{name}.pgn.zst" for name in ("crazyhouse-fics-val", "chess-masters-val")]
     report = convert(files, tmp_path / "zh", variant="crazyhouse")

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+import zstandard
 
 import crazyengine
 import DeepCrazyhouse
@@ -27,6 +28,7 @@ from driving import (
     cli,
     cli_json,
     invoke,
+    many_games,
     part_files,
     saved_step,
     settings_of,
@@ -164,7 +166,7 @@ def kill_at_random(command, times, progress, max_delay):
 @pytest.mark.slow
 def test_twenty_kills_of_convert(tmp_path):
     pgn = tmp_path / "a.pgn.zst"
-    pgn.write_bytes(DeepCrazyhouse.bundled_games().read_bytes() * 400)
+    pgn.write_bytes(b"".join(zstandard.compress(text, 1) for text in many_games(400)))
     command = ["convert", pgn, "-o", tmp_path / "a"]
     kill_at_random(command, times=20, progress=lambda: finished_parts(tmp_path / "a"), max_delay=0.05)
     invoke("convert", pgn, "-o", tmp_path / "b")

@@ -1,7 +1,10 @@
 """Learning one side's moves: `convert --own-moves`, and `imitate`."""
 
 import collections
+import gzip
 import json
+import tempfile
+import unicodedata
 
 import chess.engine
 import numpy as np
@@ -10,8 +13,9 @@ from chess.variant import CrazyhouseBoard
 
 from crazyengine import Engine, InputError
 from crazyengine.rules.boards import board_from_position
+from DeepCrazyhouse import imitation
 from DeepCrazyhouse.data.store.dataset import Dataset
-from driving import invoke, settings_of, stored_games
+from driving import invoke, settings_of, stored_games, uci_moves
 
 MOVES = "1. e4 e5 2. Nf3 Nc6 3. Bb5 1-0"
 BLACK_STARTS = '[FEN "4k3/8/8/8/8/8/4P3/4K3 b - - 0 1"]\n\n1... Kd7 2. e4 Kd6 1-0'
@@ -57,10 +61,12 @@ def test_own_moves_needs_to_know_whose(tmp_path):
 def export(tmp_path):
     """Ann opens with the rook's pawns, h4 three times as often as a4. As on Lichess, her newest game comes first."""
     games = []
+    endings = [f"{file}{rank}" for file in "abcfgh" for rank in (5, 6)] + ["Nc6", "Nf6", "Na6", "Nh6", "Ne7", "Be7"]
+    endings += ["Bd6", "Bc5", "Bb4", "Ba3", "Qe7", "Qf6", "Qg5", "Ke7", "d6", "d5"]
     for day in range(28, 0, -1):
         first_move = "a4" if day % 4 == 0 else "h4"
         tags = f'[White "Ann"]\n[Black "Rival {day % 3}"]\n[Variant "Crazyhouse"]\n[UTCDate "2024.02.{day:02}"]'
-        games.append(f"{tags}\n\n1. {first_move} e5 2. e3 d5 1-0\n")
+        games.append(f"{tags}\n\n1. {first_move} e5 2. e3 {endings[day - 1]} 1-0\n")
     (tmp_path / "export.pgn").write_text("\n".join(games))
     return tmp_path / "export.pgn"
 
@@ -94,6 +100,55 @@ def test_in_chess_imitate_starts_from_the_human_network(export, tmp_path):
     result = invoke("imitate", export, "--player=Ann", "-o", tmp_path / "ann", *settings)
     assert (result["variant"], result["init"]) == ("chess", "bundled:human")
     assert invoke("info", result["model"])["architecture"] == invoke("info", "bundled:human")["architecture"]
+
+
+QUICK = ["--init=bundled:crazyhouse", *settings_of(cpu_count=1, batch_size=8, max_epochs=1)]
+
+
+def test_imitate_skips_and_counts_and_warns_as_the_converter_does(export, tmp_path, caplog, monkeypatch):
+    text = export.read_text()
+    newest = text[: text.index("1-0") + 4]
+    (tmp_path / "again.pgn").write_text(newest + newest.replace("2024", "2020") + newest.replace("e5", "Ke7"))
+    (tmp_path / "chess.pgn").write_text('[White "Ann"]\n\n1. e4 e5 1-0\n')
+    (tmp_path / "cut.pgn.gz").write_bytes(gzip.compress(newest.encode())[:-4])
+    # Whatever is put into the temporary folder stays there after a kill.
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    files = [tmp_path / name for name in ("export.pgn", "again.pgn", "chess.pgn", "cut.pgn.gz")]
+    selected = imitation._games_of_player(files, "Ann", None)
+    monkeypatch.undo()
+    for warning in ("cut.pgn.gz is cut off", "chess.pgn looks like chess", "illegal_move: 1... Ke7"):
+        assert warning in caplog.text
+
+    result = invoke("imitate", *files, "--player=Ann", "-o", tmp_path / "ann", *QUICK)
+    assert result["skipped"] == selected.skipped == {"duplicate": 2, "other_variant": 1, "illegal_move": 1}
+    assert (result["games"], result["held_out_games"]) == (29, 3)
+    # The newest game repeats the moves of an old one.
+    held_out = [game.headers["UTCDate"][-2:] for game in stored_games(tmp_path / "ann/data", "val")]
+    assert held_out == ["25", "26", "27"]
+
+
+def test_games_with_the_same_moves_are_held_out_together(tmp_path):
+    def write(first_moves):
+        tags = '[White "Ann"]\n[Variant "Crazyhouse"]\n[Date "20{:02}"]\n'
+        games = [f"{tags.format(year)}\n1. {move} e5 2. e3 1-0\n" for year, move in enumerate(first_moves)]
+        (tmp_path / "a.pgn").write_text("\n".join(games))
+
+    command = ["imitate", tmp_path / "a.pgn", "--player=Ann", "-o", tmp_path / "ann", *QUICK]
+    write(["h4"] * 6)
+    with pytest.raises(InputError, match="All 6 games have the same moves"):
+        invoke(*command)
+    write(["a4", "a4", "h4", "h4", "h4", "h4"])
+    invoke(*command)
+    assert [uci_moves(game)[:4] for game in stored_games(tmp_path / "ann/data", "val")] == ["a2a4"] * 2
+
+
+@pytest.mark.parametrize(("written", "asked"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_name_is_found_with_its_accents_in_either_form(tmp_path, written, asked):
+    games = f'[White "Zoë"]\n[Termination "Abandonné"]\n\n{MOVES}\n\n[White "Zoe"]\n\n{MOVES}\n'
+    (tmp_path / "a.pgn").write_text(unicodedata.normalize(written, games), "utf-8")
+    for flag in ("--player=ZOË", "--termination=abandonné"):
+        options = ["-o", tmp_path / "d", unicodedata.normalize(asked, flag)]
+        assert invoke("convert", tmp_path / "a.pgn", *options)["games"] == 1
 
 
 def test_a_mistyped_name_gets_the_commonest_ones(export, tmp_path):

@@ -78,7 +78,7 @@ def test_a_kill_loses_no_game_that_was_added(data, tmp_path):
 
 def test_a_stored_journal_is_folded_in_by_the_next_writer(interrupted, tmp_path):
     assert [uci_moves(game) for game in stored_games(interrupted)] == ["e2e4", "d2d4", "c2c4"]
-    (tmp_path / "more.pgn").write_text("1. Nf3 1-0")
+    (tmp_path / "more.pgn").write_text('[Variant "Crazyhouse"]\n1. Nf3 1-0')
     convert(tmp_path / "more.pgn", interrupted)
     assert [uci_moves(game) for game in stored_games(interrupted)] == ["e2e4", "d2d4", "c2c4", "g1f3"]
     assert not journals(interrupted)

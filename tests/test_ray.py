@@ -16,7 +16,17 @@ import pytest
 
 from DeepCrazyhouse.cluster import keeping_to_this_machine
 from DeepCrazyhouse.data.store.dataset import Dataset
-from driving import TINY_RL, bundled_text, cli, cli_json, part_files, start, stored_games, uci_moves, wait_for
+from driving import (
+    TINY_RL,
+    cli,
+    cli_json,
+    many_games,
+    part_files,
+    start,
+    stored_games,
+    uci_moves,
+    wait_for,
+)
 from processes import descendants, kill, title
 
 pytest.importorskip("ray", reason="Ray has no wheel for an Intel Mac")
@@ -79,7 +89,7 @@ def distinct_games(folder):
 
 @pytest.mark.slow
 def test_converting_and_a_generation_with_a_killed_worker(tmp_path):
-    (tmp_path / "a.pgn").write_bytes(bundled_text() * 4 + b"\n1. e5 1-0\n")
+    (tmp_path / "a.pgn").write_bytes(b"".join(many_games(4)) + b'[Variant "Crazyhouse"]\n1. e5 1-0\n')
     with two_nodes() as (address, nodes):
         done = cli("convert", "a.pgn", "-o", "remote", "--ray", address, cwd=tmp_path)
         cli("convert", "a.pgn", "-o", "local", cwd=tmp_path)

@@ -28,7 +28,17 @@ from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.targets import make_targets
-from driving import TINY_RL, convert, first_batch, golden_boards, read_games, stored_games, tiny_config, uci_moves
+from driving import (
+    TINY_RL,
+    convert,
+    first_batch,
+    first_copies,
+    golden_boards,
+    read_games,
+    stored_games,
+    tiny_config,
+    uci_moves,
+)
 from evaluators import Material
 from random_games import boards_of, random_game, to_pgn
 
@@ -103,6 +113,7 @@ def test_real_games_read_as_python_chess_reads_them(corpus, tmp_path, name, vari
     with zstandard.open(path, "r", errors="replace") as file:
         games = read_games(file.read(400_000))
     theirs = [game for game in games if game.next() and game.headers["Result"] != "*" and not game.errors]
+    theirs = list(first_copies(theirs))
     assert report.variant == variant
     assert [uci_moves(game) for game in stored_games(tmp_path)] == [uci_moves(game) for game in theirs[:150]]
 

@@ -92,7 +92,7 @@ def test_bad_games_are_listed_and_a_long_csv_is_cut_between_rows(tmp_path):
     skipped = convert(tmp_path / "a.pgn", tmp_path / "a").skipped
     assert skipped == {"bad_fen": 1, "illegal_move": 2, "unfinished": 1, "unclosed": 1, "truncated": 1}
     assert "a.pgn:6: illegal_move: half-move 2: a9a5" in (tmp_path / "a/skipped.txt").read_text()
-    rows = [f"{'x' * 90_000};b;1;1;1;0.5-0.5;e;C2.5"] * 39 + ["a;b;1;1;1;1-0;e;K5+5"]
+    rows = [f"{'x' * 90_000}{number};b;1;1;1;0.5-0.5;e;C2.5" for number in range(39)] + ["a;b;1;1;1;1-0;e;K5+5"]
     (tmp_path / "b.csv").write_text("\n".join([SPELLINGS["csv"].partition("\n")[0], *rows]))
     assert convert(tmp_path / "b.csv", tmp_path / "b").games == 39
     assert len(Dataset(tmp_path / "b").parts()) > 1

@@ -92,7 +92,11 @@ def _format_conversion(result: Result) -> Iterator[str]:
     help="With --player or a rating band: keep a game if either side fits, and learn only that side's moves.",
 )
 @click.option("--max-games", type=COUNT, help="Stop after keeping this many games.")
-@click.option("--unique", is_flag=True, help="Skip games whose start and moves the dataset has already.")
+@click.option(
+    "--unique",
+    is_flag=True,
+    help="Skip a game with an earlier one's moves, whoever played it.",
+)
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
     """Add PGN games to a dataset.
 

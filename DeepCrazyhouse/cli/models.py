@@ -127,7 +127,7 @@ def train(
 
 def _format_imitation(result: Result) -> Iterator[str]:
     yield (
-        f"Of the moves that {format_value(result['player'])} played in the newest {result['held_out_games']:,} of "
+        f"Of the moves that {format_value(result['player'])} played in {result['held_out_games']:,} held out of "
         f"{result['games']:,} {result['variant']} games, the model predicts {result['policy_acc']:.1%}. "
         f"Its start, {result['init']}, predicted {result['policy_acc_before']:.1%}."
     )

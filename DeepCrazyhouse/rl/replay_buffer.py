@@ -8,7 +8,7 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.game_store import GameStore, split_games
+from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
 from DeepCrazyhouse.rl.record import generation_of
@@ -61,6 +61,7 @@ class Replay:
 
     def __init__(self, config: RLConfig, store: GameStore) -> None:
         self._config = config
+        self._store = store
         self._val_positions = config.training().val_positions
         self.training = ReplayBuffer()
         self._held_out = ReplayBuffer()
@@ -78,10 +79,11 @@ class Replay:
 
     def add(self, games: Games) -> None:
         self._positions_seen += games.positions
-        for split, split_of_games in split_games(games, self._config.val_share):
-            self._add_to_split(split, split_of_games)
-        if not self.training.size:
-            self._add_to_split("train", games)  # As in the store, the first games are never all held out.
+        games_by_split = dict(self._store.split_games(games))
+        if not self.training.size and "train" not in games_by_split:
+            games_by_split = {"train": games}  # As in the store, the first games are never all held out.
+        for split, games_of_split in games_by_split.items():
+            self._add_to_split(split, games_of_split)
 
     def draw_supervised_games(self, generation: int) -> None:
         """Each generation gets other games of `supervised_data`."""

@@ -7,5 +7,5 @@ dataset, runs the work and reports on it with the help of `messages`.
 stored already. `chunk_queue` sends the former to the workers, and records the results in the input's order. A worker
 runs `chunk_task`, which turns one chunk into parts and asks `lookalike` whether its games seem to be another variant.
 
-`selection` serves CrazyAra's `filter_pgn`, which picks games but writes no dataset.
+`selection` runs the same queue in memory, for `imitate` and CrazyAra's `filter_pgn`, which write no dataset.
 """

@@ -1,7 +1,6 @@
 """A worker's task, which is to turn one chunk of PGN into the files of its parts.
 
-The task has two steps, `parse_chunk` and `pack_chunk`. A worker usually takes both at once. When duplicates are to be
-skipped, the main thread finds them between the two steps.
+The task has two steps, `parse_chunk` and `pack_chunk`. Between them, the main thread finds duplicates and leaks.
 """
 
 import json
@@ -20,29 +19,39 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.reader import ChunkGames, NotPgnError, read_chunk
 from DeepCrazyhouse.data.pgn.xiangqi_reader import read_xiangqi_chunk
 from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER
-from DeepCrazyhouse.data.store.game_keys import game_keys
+from DeepCrazyhouse.data.store.game_keys import GameKeys
 from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, GameLimit
-from DeepCrazyhouse.data.store.parts import PartWriter, content_name, divide_into_parts, part_record
+from DeepCrazyhouse.data.store.parts import (
+    GAMES_PER_PLANES_PART,
+    PartWriter,
+    choose_splits,
+    content_name,
+    divide_into_parts,
+    part_record,
+)
 from DeepCrazyhouse.data.store.planes import add_planes
+from DeepCrazyhouse.data.store.repeats import Repeats
 
 
 @dataclass(frozen=True)
 class ChunkTask:
-    """All that a worker needs for one chunk. The worker may be on another machine."""
+    """What a worker needs to know of a chunk's source and dataset. The worker may be on another machine."""
 
     variant: str
     planes_layout: str | None  # None unless the parts are to hold planes
     settings: ConversionSettings
     source_name: str
-    chunk: Chunk
 
 
 @dataclass(frozen=True)
 class ParsedChunk:
     """A chunk's games, before they are packed into parts."""
 
+    digest: str
     content: ChunkGames
-    keys: Array  # one key for each game in `content.games`
+    # These two have an entry for each game in `content.games`.
+    keys: GameKeys
+    split_ids: Array  # an index into SPLITS
     looks_like: str | None  # another variant that the untagged games seem to belong to
 
 
@@ -55,13 +64,14 @@ class PackedChunk:
     index_entries: dict[str, Array] = field(default_factory=dict)
 
 
-def read_chunk_games(chunk: Chunk, variant: str, settings: ConversionSettings) -> ChunkGames:
+def _read_games(chunk: Chunk, variant: str, settings: ConversionSettings) -> ChunkGames:
     if variant == XIANGQI:
         return read_xiangqi_chunk(chunk, settings.filters)
-    return read_chunk(chunk, variant, settings.filters, settings.piece_letters, chosen=variant)
+    chosen = "chess" if settings.untagged_is_chess else variant
+    return read_chunk(chunk, variant, settings.filters, settings.piece_letters, chosen=chosen)
 
 
-def games_within_limit(is_kept: Array, limit: GameLimit) -> int:
+def _games_within_limit(is_kept: Array, limit: GameLimit) -> int:
     """Return how many games of a text are read before the limit is reached. `is_kept` has an entry for each game."""
     games_read = len(is_kept)
     if limit.read is not None:
@@ -72,66 +82,58 @@ def games_within_limit(is_kept: Array, limit: GameLimit) -> int:
     return games_read
 
 
-def parse_chunk(task: ChunkTask) -> ParsedChunk:
+def parse_chunk(task: ChunkTask, chunk: Chunk) -> ParsedChunk:
     """Read and filter a chunk's games. Raises InputError if the chunk is not PGN."""
     try:
-        content = read_chunk_games(task.chunk, task.variant, task.settings)
+        content = _read_games(chunk, task.variant, task.settings)
     except NotPgnError as error:
         raise InputError(f"{task.source_name} is not PGN: {error}") from None
     return ParsedChunk(
+        digest=chunk.digest,
         content=content,
-        keys=game_keys(content.games),
-        looks_like=lookalike_variant(task.chunk, task.variant, task.settings, content),
+        keys=GameKeys.of(content.games),
+        split_ids=choose_splits(task.settings, content.move_hashes[content.reasons == reasons.KEPT]),
+        looks_like=lookalike_variant(chunk, task.variant, task.settings, content),
     )
 
 
-def pack_chunk(
-    task: ChunkTask, limit: GameLimit, parsed: ParsedChunk | None = None, is_duplicate: Array | None = None
-) -> PackedChunk:
-    """Make the files of a chunk's games, up to the limit. The chunk is parsed first, unless `parsed` is given.
-
-    `is_duplicate` says for each parsed game whether to skip it.
-    """
-    parsed = parsed or parse_chunk(task)
+def pack_chunk(task: ChunkTask, limit: GameLimit, parsed: ParsedChunk, repeats: Repeats) -> PackedChunk:
+    """Make the files of a chunk's games, up to the limit and without the repeats."""
     content = parsed.content
     # A row is an index into `content.games`, the games that the parser kept. A number is an index among all games in
     # the chunk's text, as in `content.reasons`.
     number_of_row = np.flatnonzero(content.reasons == reasons.KEPT)
-    if is_duplicate is None:
-        is_duplicate = np.zeros(len(number_of_row), bool)
     reason_codes = content.reasons.copy()
-    reason_codes[number_of_row[is_duplicate]] = reasons.CODES["duplicate"]
-    games_read = games_within_limit(reason_codes == reasons.KEPT, limit)
+    reason_codes[number_of_row[repeats.is_duplicate]] = reasons.CODES["duplicate"]
+    reason_codes[number_of_row[repeats.is_leak]] = reasons.CODES["leak"]
+    games_read = _games_within_limit(reason_codes == reasons.KEPT, limit)
     is_within_limit = number_of_row < games_read
 
+    files = {}
+    index_entries: dict[str, Array] = {}
     record = ChunkRecord(
-        digest=task.chunk.digest,
+        digest=parsed.digest,
         lines=content.lines,
         limited=games_read < len(reason_codes),
         parts=[],
         skipped=_count_skipped(reason_codes[:games_read]),
         problems=None,
+        repeats=_add_entry(index_entries, repeats.duplicate_keys[is_within_limit & repeats.is_duplicate]),
+        leaks=_add_entry(index_entries, repeats.leak_keys[:, is_within_limit & repeats.is_leak].ravel()),
         looks_like=parsed.looks_like,
     )
-    files = {}
-    index_entries = {}
 
-    stored_rows = np.flatnonzero(is_within_limit & ~is_duplicate)
-    move_hashes = content.move_hashes[number_of_row[stored_rows]]
+    stored_rows = np.flatnonzero(is_within_limit & ~repeats.is_duplicate & ~repeats.is_leak)
     with_planes = task.planes_layout is not None
-    for split, indices in divide_into_parts(task.settings, move_hashes, with_planes=with_planes):
+    part_size = task.settings.games_per_part or (GAMES_PER_PLANES_PART if with_planes else None)
+    for split, indices in divide_into_parts(parsed.split_ids[stored_rows], part_size):
         rows = stored_rows[indices]
         games = content.games.select(rows)
         part_bytes = _part_bytes(task, games)
         part = part_record(split, games, part_bytes, with_planes=with_planes)
         record.parts.append(part)
         files[part.file] = part_bytes
-        index_entries[part.stem] = parsed.keys[rows]
-
-    duplicate_keys = parsed.keys[is_within_limit & is_duplicate]
-    if len(duplicate_keys):
-        record.repeats = content_name(duplicate_keys.tobytes())
-        index_entries[record.repeats] = duplicate_keys
+        index_entries[part.stem] = parsed.keys.index_entry(rows)
 
     bad_games = [bad_game for number, bad_game in content.bad_games.items() if number < games_read]
     if bad_games:
@@ -139,6 +141,15 @@ def pack_chunk(
         record.problems = f"{BAD_GAMES_FOLDER}/{content_name(listing)}.json"
         files[record.problems] = listing
     return PackedChunk(record=record, files=files, index_entries=index_entries)
+
+
+def _add_entry(index_entries: dict[str, Array], keys: Array) -> str | None:
+    """Add an entry for the key index and return its name, unless there are no keys."""
+    if not len(keys):
+        return None
+    name = content_name(keys.tobytes())
+    index_entries[name] = keys
+    return name
 
 
 def _count_skipped(reason_codes: Array) -> dict[str, int]:

@@ -12,7 +12,7 @@ from crazyengine.errors import InputError
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.convert import messages
-from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, pack_chunk
+from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, pack_chunk, parse_chunk
 from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.scheduler import SourceScheduler
 from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, detect_variant
@@ -25,7 +25,6 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, claim_for_games, existing_manifest
 from DeepCrazyhouse.data.store.game_keys import KeyIndex
 from DeepCrazyhouse.data.store.manifest import (
-    MANIFEST,
     SPLITS,
     ConversionSettings,
     Format,
@@ -37,10 +36,10 @@ from DeepCrazyhouse.data.store.manifest import (
 )
 from DeepCrazyhouse.data.store.overlap import count_overlap, stored_overlap
 from DeepCrazyhouse.data.store.parts import folder_of_split
+from DeepCrazyhouse.data.store.repeats import RepeatFinder
 from DeepCrazyhouse.storage import sole_writer
 
 CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20, "rec": 8 << 20}
-_BAD_GAMES_SHOWN = 5
 _WORKERS_PER_UNPACKING_THREAD = 3  # Unpacking is at most a third of the work.
 
 
@@ -52,8 +51,9 @@ class NoGamesError(InputError):
 class ConversionReport:
     """What the dataset holds from the inputs of one call, whether they were converted now or earlier.
 
-    `duplicates` and `leaked` count over the whole dataset. The first is the number of games that repeat another game's
-    starting position and moves. The second is the number of validation and test games that are also training games.
+    `skipped` counts second copies as "duplicate", and games whose moves lie in another split as "leak". The last two
+    fields count what is stored, over the whole dataset: the games that repeat another game's starting position and
+    moves, and the validation and test games that are also training games.
     """
 
     variant: str
@@ -89,7 +89,7 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
         new_games = scheduler.run(inputs)
 
         versions = list(scheduler.versions.values())
-        bad_games = list(itertools.islice(bad_game_lines(folder, versions), _BAD_GAMES_SHOWN))
+        bad_games = list(itertools.islice(bad_game_lines(folder, versions), messages.BAD_GAMES_SHOWN))
         messages.warn_of_lookalikes(versions, manifest.variant)
         _accept_or_fail(writer, scheduler.versions, bad_games)
         overlap = _update_overlap(writer, new_games)
@@ -98,8 +98,8 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
         if manifest.format == "rec":
             for split in SPLITS:
                 write_records(dataset, split, dataset.layout(), folder)
-        messages.warn_of_sources(versions, manifest)
-        messages.warn_of_bad_games(writer, bad_games)
+        messages.warn_of_sources(versions)
+        messages.warn_of_bad_games(bad_games, writer)
     messages.warn_of_overlap(dataset, overlap)
     dataset.warn_if_half_converted()
     parts = [part for version in versions for part in version.parts]
@@ -149,9 +149,9 @@ def _compile_kernels(format: Format) -> None:
         planes_layout=find_layout(None, "chess").name if format == "planes" else None,
         settings=ConversionSettings(),
         source_name="",
-        chunk=chunk,
     )
-    pack_chunk(task, GameLimit())
+    parsed = parse_chunk(task, chunk)
+    pack_chunk(task, GameLimit(), parsed, RepeatFinder(unique=False).find(parsed.keys, parsed.split_ids))
     count_overlap(KeyIndex(Path(), "chess"), [])
     comment_is_open(np.frombuffer(chunk.text, np.uint8), 0)
 
@@ -176,13 +176,9 @@ def _claim_names(writer: DatasetWriter, settings: ConversionSettings) -> None:
     with_planes = manifest.planes_layout is not None
     split_folders = [folder_of_split(split, with_planes=with_planes) for split in settings.splits]
     writer.claim_folders([*split_folders, BAD_GAMES_FOLDER])
-    if manifest.format != "rec":
-        return
-    dataset = Dataset(writer.folder) if (writer.folder / MANIFEST).exists() else None
-    layout = find_layout(manifest.layout, manifest.variant)
-    splits = set(settings.splits) | {part.split for part in manifest.parts}
-    for split in sorted(splits):
-        claim_records(writer.folder, split, dataset, layout)
+    if manifest.format == "rec":
+        for split in sorted(set(settings.splits) | {part.split for part in manifest.parts}):
+            claim_records(writer.folder, split)
 
 
 def _accept_or_fail(writer: DatasetWriter, pending: dict[str, SourceRecord], bad_games: list[str]) -> None:
@@ -190,7 +186,7 @@ def _accept_or_fail(writer: DatasetWriter, pending: dict[str, SourceRecord], bad
     versions = list(pending.values())
     has_games = any(version.parts for version in versions)
     # It is no failure if the games were skipped because the dataset has them already.
-    if has_games or "duplicate" in count_skipped(versions):
+    if has_games or count_skipped(versions).keys() & {"duplicate", "leak"}:
         for key in pending:
             writer.accept(key)
         return

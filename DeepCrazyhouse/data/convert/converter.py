@@ -9,7 +9,7 @@ from crazyengine.errors import unknown_name
 from crazyengine.rules.variants import variant_name
 from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES, ConversionReport, run_conversion
 from DeepCrazyhouse.data.convert.request import ConversionRequest
-from DeepCrazyhouse.data.convert.selection import GameSelection, select_games
+from DeepCrazyhouse.data.convert.selection import GameSelection, SelectedGames, select_games, select_pgn
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
@@ -28,7 +28,7 @@ class PGN2PlanesConverter:
     - `dataset_type` is train, val, test or auto.
     - `ray` is the address of a Ray cluster to convert on, or "local".
     - `piece_letters` are another language's letters for king, queen, rook, bishop and knight, such as "KDTLS".
-    - `unique` skips the games that the dataset holds already.
+    - `unique` skips every game whose moves the dataset holds already, even with other players or another date.
 
     Further keywords are the filters that docs/data.md lists. Bad input raises InputError.
     """
@@ -116,11 +116,11 @@ class PGN2PlanesConverter:
 
     def filter_pgn(self) -> GameSelection:
         """Return the first file's kept games as PGN, their number, and White's wins, Black's wins and draws by part."""
-        return select_games(self._request, self._find_source(None))
+        return select_pgn(self._request, self._find_source(None))
 
     def filter_all_pgns(self) -> tuple[list[Any], ...]:
         """Return the five results of `filter_pgn`, each as a list with an entry for each file."""
-        selections = [select_games(self._request, source) for source in find_sources(self._input_paths)]
+        selections = [select_pgn(self._request, source) for source in find_sources(self._input_paths)]
         return (
             [selection.pgn_texts for selection in selections],
             [selection.games for selection in selections],
@@ -128,6 +128,10 @@ class PGN2PlanesConverter:
             [selection.black_wins for selection in selections],
             [selection.draws for selection in selections],
         )
+
+    def select(self) -> SelectedGames:
+        """Return the games that converting every file into a new dataset would keep. Nothing is written."""
+        return select_games(self._request, find_sources(self._input_paths))
 
     def _find_source(self, name: str | None) -> Source:
         """Return the input of this name, else the one that `first_pgn_to_analyze` names, else the first."""

@@ -4,10 +4,11 @@ from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_LIST
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
-from DeepCrazyhouse.data.store.manifest import Manifest, Overlap, SourceRecord, count_skipped
+from DeepCrazyhouse.data.store.manifest import Overlap, SourceRecord, count_skipped
 from DeepCrazyhouse.data.store.overlap import LeakCount, warn_of_leak
 from DeepCrazyhouse.progress import log
 
+BAD_GAMES_SHOWN = 5
 _MAX_NAMES_SHOWN = 3
 _MAX_WARNINGS_OF_A_KIND = 10
 
@@ -36,18 +37,17 @@ def warn_of_lookalikes(sources: list[SourceRecord], variant: str) -> None:
         if other_variants:
             other = other_variants[0]
             warnings.append(
-                f"{source.name} looks like {other}, in whole or in part, but the dataset is {variant}. "
-                f"{source.games:,} of its games were kept. Convert its {other} games into a dataset of their own with "
-                f"--variant {other}, or give a Variant tag to those that are {variant}."
+                f"{source.name} looks like {other}, in whole or in part, while only {variant} is wanted. "
+                f"{source.games:,} of its games were kept. Its {other} games need an output of their own and "
+                f"--variant {other}. If they are {variant} after all, give them a Variant tag."
             )
     _warn_of_first_few(warnings)
 
 
 def warn_of_overlap(dataset: Dataset, overlap: Overlap) -> None:
     if overlap.duplicates:
-        log.warning(
-            "%s holds %s duplicate(s): games with the start and moves of another. "
-            "Converting their files with --unique skips them.",
+        log.info(
+            "%s holds %s game(s) with the start and moves of another. --unique skips those too.",
             dataset.folder,
             f"{overlap.duplicates:,}",
         )
@@ -55,32 +55,26 @@ def warn_of_overlap(dataset: Dataset, overlap: Overlap) -> None:
         warn_of_leak(dataset, split, LeakCount(games=leaked, is_exact=True))
 
 
-def warn_of_sources(sources: list[SourceRecord], manifest: Manifest) -> None:
-    """Warn of each source that starts like an earlier source of the dataset, is cut off, or has no game."""
-    earliest_by_first_digest: dict[str, SourceRecord] = {}
-    for source in manifest.current:
-        if source.games:
-            earliest_by_first_digest.setdefault(source.chunks[0].digest, source)
-    repeated = []
+def warn_of_sources(sources: list[SourceRecord]) -> None:
+    """Warn of each source that is cut off or has no game."""
     cut_off = []
     empty = []
     for source in sources:
-        if source.games and not source.unique:
-            earliest = earliest_by_first_digest.get(source.chunks[0].digest, source)
-            if earliest is not source:
-                repeated.append(f"{source.name} repeats games of {earliest.name}. The dataset now holds them twice.")
         if source.cut_off:
             cut_off.append(f"{source.name} is cut off. The games before the cut were kept.")
         elif source.chunks and not source.parts and not count_skipped([source]):
             empty.append(f"No game was found in {source.name}.")
-    for warnings in (repeated, cut_off, empty):
+    for warnings in (cut_off, empty):
         _warn_of_first_few(warnings)
 
 
-def warn_of_bad_games(writer: DatasetWriter, bad_games: list[str]) -> None:
-    """Show the first few bad games, and say where the others are listed."""
+def warn_of_bad_games(bad_games: list[str], writer: DatasetWriter | None = None) -> None:
+    """Show the first few bad games. If they belong to a dataset, say where the others are listed."""
     if not bad_games:
         return
-    is_listed = writer.may_write_bad_games_list()
-    remark = "lists them all" if is_listed else "is someone else's, so they are not listed"
-    log.warning("Bad games were skipped; %s %s.\n  %s", writer.folder / BAD_GAMES_LIST, remark, "\n  ".join(bad_games))
+    remark = ""
+    if writer:
+        is_listed = writer.may_write_bad_games_list()
+        listing = "lists them all" if is_listed else "is someone else's, so they are not listed"
+        remark = f"; {writer.folder / BAD_GAMES_LIST} {listing}"
+    log.warning("Bad games were skipped%s.\n  %s", remark, "\n  ".join(bad_games))

@@ -7,19 +7,18 @@ stored chunk is not converted again.
 import itertools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.cluster import Cluster
-from DeepCrazyhouse.data.convert.chunk_queue import ChunkJob, ChunkQueue
-from DeepCrazyhouse.data.convert.chunk_task import ChunkTask
+from DeepCrazyhouse.data.convert.chunk_queue import ChunkJob, ChunkQueue, max_waiting_chunks
+from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, PackedChunk
 from DeepCrazyhouse.data.convert.request import ConversionRequest
-from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, file_of
+from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, file_of, reading_bar
+from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
-from DeepCrazyhouse.data.store.game_keys import KeySet
-from DeepCrazyhouse.data.store.manifest import GameLimit, Manifest, SourceRecord
+from DeepCrazyhouse.data.store.manifest import Manifest, SourceRecord
+from DeepCrazyhouse.data.store.repeats import RepeatFinder
 from DeepCrazyhouse.data.store.replaced import REPLACED_FOLDER
-from DeepCrazyhouse.progress import progress_bar
 
 
 class KnownSources:
@@ -51,6 +50,7 @@ class KnownSources:
         if not self._key_by_first_digest:
             return None
         digest = next(chunks.peek()).digest
+        chunks.free_peeked_chunks()
         if digest not in self._key_by_first_digest:
             return None
         old_path = self.versions(self._key_by_first_digest[digest])[0].path
@@ -62,6 +62,34 @@ class KnownSources:
         return None
 
 
+class _ChunksInDataset:
+    """Stores the files of converted chunks in a dataset's folder."""
+
+    def __init__(self, writer: DatasetWriter) -> None:
+        self._writer = writer
+        self._has_stored_files = False
+
+    def store(self, packed: PackedChunk) -> None:
+        if packed.files and not self._has_stored_files:
+            # The list of bad games is needed only if there is a bad game. If its name is taken and the first bad game
+            # comes after files were stored, the conversion goes on without the list.
+            if packed.record.problems:
+                self._writer.claim_bad_games_list()
+            self._has_stored_files = True
+        self._writer.store(packed.files)
+        for name, keys in packed.index_entries.items():
+            self._writer.index.put(name, keys)
+
+    def store_early(self, packed: PackedChunk) -> PackedChunk:
+        if not self._has_stored_files:  # The conversion may still be refused, and must then leave nothing behind.
+            return packed
+        self.store(packed)
+        return PackedChunk(packed.record)
+
+    def note_progress(self) -> None:
+        self._writer.save_if_due()
+
+
 class SourceScheduler:
     """Converts the inputs of one command. Their new `versions` stay pending, for the caller to accept or reject."""
 
@@ -70,28 +98,25 @@ class SourceScheduler:
         self._writer = writer
         self._manifest = writer.manifest
         self._request = request
-        self._settings = request.settings_for(writer.manifest.variant)
+        self._settings = request.settings_for(writer.manifest.variant, writer.manifest.versions)
         self._cluster = cluster
         self._known_sources = KnownSources(writer.manifest)
+        self._finder = RepeatFinder(unique=request.unique)
 
     def run(self, inputs: list[SourceChunks]) -> int:
         """Convert the inputs, and return the number of games that were not stored before."""
         if any(self._known_sources.file_has_changed(chunks) for chunks in inputs):
             self._writer.claim_folders([REPLACED_FOLDER])
-        # Matching an input may read its first chunk, so it is put off until the input's turn if that is possible.
-        keys: Iterable[str | None] = map(self._known_sources.match, inputs)
-        seen_keys = None
-        if self._request.unique:
-            keys = self._match_all(inputs)
-            seen_keys = self._games_of_other_sources(keys)
+        keys = [self._known_sources.match(chunks) for chunks in inputs]
+        self._add_games_of_other_sources(keys)
         # Kernels and compressors release the GIL, so threads run in parallel. Unlike worker processes, they cannot
         # outlive a conversion that is killed.
         with ThreadPoolExecutor(self._request.workers) as pool:
             queue = ChunkQueue(
-                self._writer,
+                _ChunksInDataset(self._writer),
                 self._cluster.submit if self._cluster else pool.submit,
+                self._finder,
                 limit=self._request.limit,
-                seen_keys=seen_keys,
                 max_waiting=self._max_waiting_chunks(),
                 workers_are_threads=self._cluster is None,
             )
@@ -109,29 +134,17 @@ class SourceScheduler:
     def _max_waiting_chunks(self) -> int:
         if self._cluster:
             return 2 * self._cluster.cores()  # Some of a cluster's chunks are in transit.
-        if self._request.workers == 1:
-            return 0  # The main thread does not read ahead, so that one worker really takes one core.
-        return self._request.workers
+        return max_waiting_chunks(self._request.workers)
 
-    def _match_all(self, inputs: list[SourceChunks]) -> list[str | None]:
-        keys = []
-        for chunks in inputs:
-            keys.append(self._known_sources.match(chunks))
-            chunks.free_peeked_chunks()
-        return keys
-
-    def _games_of_other_sources(self, input_keys: Iterable[str | None]) -> KeySet:
-        """Return the keys of the games that the dataset has from sources that are not among the inputs.
+    def _add_games_of_other_sources(self, input_keys: Iterable[str | None]) -> None:
+        """Count as earlier games those that the dataset has from sources that are not among the inputs.
 
         An input's games are not duplicates of its own earlier version, so a repeated command skips the same games.
         """
         excluded = set(input_keys)
         sources = self._manifest.pending | self._manifest.sources
         parts = [part for key, source in sources.items() if key not in excluded for part in source.parts]
-        seen_keys = KeySet()
-        for _, game_keys in self._writer.index.keys_of_readable(parts):
-            seen_keys.add(game_keys)
-        return seen_keys
+        self._finder.add_stored(self._writer.index, parts)
 
     def _reject_unless_games_were_added(self) -> None:
         """Undo the pending versions unless one has new games, so that a refused input leaves nothing half-converted."""
@@ -143,38 +156,25 @@ class SourceScheduler:
         self._writer.save()
 
     def _convert_inputs(self, queue: ChunkQueue, inputs: list[SourceChunks], keys: Iterable[str | None]) -> None:
-        total_bytes = sum(chunks.source.size for chunks in inputs)
-        with progress_bar("converting", total=total_bytes or None, unit="B", unit_scale=True, leave=False) as bar:
-            bytes_of_earlier_inputs = 0
+        with reading_bar("converting", inputs) as show_progress:
             free_keys = map(str, itertools.count(int(self._manifest.free_key())))
             for chunks, known_key in zip(inputs, keys, strict=True):
-                key = known_key or next(free_keys)
-                for _ in self._queue_source(queue, chunks, key):
-                    bar.update(bytes_of_earlier_inputs + chunks.source.bytes_read - bar.n)
-                bytes_of_earlier_inputs += chunks.source.size
+                for _ in self._queue_source(queue, chunks, known_key or next(free_keys)):
+                    show_progress(chunks)
             queue.drain()
 
     def _queue_source(self, queue: ChunkQueue, chunks: SourceChunks, key: str) -> Iterator[None]:
         """Queue the work for one source. This yields after each chunk, so that the caller can show the progress."""
-        unique = self._request.unique
-        has_limit = self._request.limit != GameLimit()
-        if has_limit:
-            queue.drain()  # What is left of the limit depends on all earlier chunks.
-        source = chunks.source
-        version = SourceRecord(
-            name=source.name,
-            path=chunks.path,
-            stamp=source.stamp,
-            recipe=self._settings,
-            limit=queue.limit,
-            unique=unique,
-        )
+        index = self._writer.index
+        version = queue.next_version(chunks, self._settings, unique=self._request.unique)
         old_versions = [
-            old for old in self._known_sources.versions(key) if old.recipe == self._settings and old.unique == unique
+            old
+            for old in self._known_sources.versions(key)
+            if old.recipe == version.recipe and old.unique == version.unique
         ]
         for old in old_versions:
-            if self._is_up_to_date(old, wanted=version) and queue.approve_reuse(old.chunks):
-                self._begin(key, old.model_copy(update={"name": source.name, "path": chunks.path}))
+            if self._is_up_to_date(old, wanted=version) and queue.still_holds(index, old.chunks):
+                self._begin(key, old.model_copy(update={"name": version.name, "path": version.path}))
                 for record in old.chunks:
                     queue.limit = queue.limit.after(record)
                 return
@@ -185,28 +185,40 @@ class SourceScheduler:
             for record in old.chunks
             if not record.limited and self._writer.is_stored(record)
         }
-        # A limit may cut any chunk short, and for that the chunk's duplicates must be known game by game.
-        may_reuse = not (unique and has_limit)
+        task = ChunkTask(
+            variant=self._manifest.variant,
+            planes_layout=self._manifest.planes_layout,
+            settings=self._settings,
+            source_name=chunks.file_name,
+        )
         self._begin(key, version)
-        version.complete = queue.limit.reached
-        for chunk in chunks:
+        for chunk in self._beside_earlier_pipe(queue, chunks, key):
             if version.complete:
                 break
-            task = ChunkTask(
-                variant=self._manifest.variant,
-                planes_layout=self._manifest.planes_layout,
-                settings=self._settings,
-                source_name=Path(source.name).name,
-                chunk=chunk,
-            )
             # Hashing the text is left to a worker, unless there is something to compare the hash with.
             stored = stored_by_digest.get(chunk.digest) if stored_by_digest else None
-            job = ChunkJob(task=task, source=source, version=version, stored=stored)
-            if stored and may_reuse and queue.approve_reuse([stored]):
-                queue.reuse(job, stored)
-            else:
+            job = ChunkJob(task=task, chunk=chunk, source=chunks.source, version=version, stored=stored)
+            if not queue.reuse(job, index):
                 queue.convert(job)
             yield
+
+    def _beside_earlier_pipe(self, queue: ChunkQueue, chunks: SourceChunks, key: str) -> Iterator[Chunk]:
+        """Yield an input's chunks. Where a pipe parts from one that started alike, that one's rest counts as earlier.
+
+        That rest stays in the dataset as a source of its own.
+        """
+        remaining = iter(chunks)
+        old = self._manifest.sources.get(key)
+        if old and self.versions[key].stays_beside(old):
+            for number, (old_chunk, chunk) in enumerate(zip(old.chunks, remaining, strict=False)):
+                if chunk.digest != old_chunk.digest:
+                    queue.judge_all()
+                    rest = [part for record in old.chunks[number:] for part in record.parts]
+                    self._finder.add_stored(self._writer.index, rest)
+                    yield chunk
+                    break
+                yield chunk
+        yield from remaining
 
     def _is_up_to_date(self, old: SourceRecord, *, wanted: SourceRecord) -> bool:
         """Return whether a version was made from the same file under the same limit, and is completely stored."""

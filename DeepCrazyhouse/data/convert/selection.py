@@ -1,20 +1,43 @@
-"""CrazyAra's `filter_pgn`, which picks the games that a conversion would keep, but writes nothing."""
+"""Picking the games that a conversion would keep, without writing anything: for `imitate` and for `filter_pgn`."""
 
 import io
-from collections.abc import Iterator
+import itertools
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import numpy as np
-
-from DeepCrazyhouse.data.convert.chunk_task import games_within_limit, read_chunk_games
+from DeepCrazyhouse.data.convert import messages
+from DeepCrazyhouse.data.convert.chunk_queue import ChunkJob, ChunkQueue, max_waiting_chunks
+from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, PackedChunk
 from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES
 from DeepCrazyhouse.data.convert.request import ConversionRequest
-from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, detect_variant
-from DeepCrazyhouse.data.games import RESULTS, Games
-from DeepCrazyhouse.data.pgn import reasons
+from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, detect_variant, reading_bar
+from DeepCrazyhouse.data.games import RESULTS, Games, join_games
 from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.store.bad_games import describe_bad_games_of
 from DeepCrazyhouse.data.store.dump import game_texts
-from DeepCrazyhouse.data.store.game_keys import KeySet, game_keys
+from DeepCrazyhouse.data.store.manifest import SourceRecord, count_skipped
+from DeepCrazyhouse.data.store.part_reader import unpack_part
+from DeepCrazyhouse.data.store.repeats import RepeatFinder
+
+
+class SelectedGames(NamedTuple):
+    """The kept games of some inputs, in the inputs' order."""
+
+    variant: str
+    games: Games
+    sources: list[SourceRecord]
+    bad_games: list[str]  # a line for each of the first few
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        return count_skipped(self.sources)
+
+    def warn(self) -> None:
+        """Give the warnings about the inputs that a conversion would give."""
+        messages.warn_of_lookalikes(self.sources, self.variant)
+        messages.warn_of_sources(self.sources)
+        messages.warn_of_bad_games(self.bad_games)
 
 
 class GameSelection(NamedTuple):
@@ -28,43 +51,65 @@ class GameSelection(NamedTuple):
     draws: list[int]
 
 
-def select_games(request: ConversionRequest, source: Source) -> GameSelection:
-    pgn_texts: list[io.StringIO] = []
-    results: list[int] = []
-    for games in _kept_games(request, source):
-        pgn_texts += [io.StringIO(text) for text in game_texts(games)]
-        results += games.results.tolist()
+class _ChunksInMemory:
+    """A place for the files of converted chunks that leaves nothing on the disk."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
+
+    def store(self, packed: PackedChunk) -> None:
+        self.files.update(packed.files)
+
+    def store_early(self, packed: PackedChunk) -> PackedChunk:
+        return packed
+
+    def note_progress(self) -> None:
+        """Do nothing, since there is no manifest to save."""
+
+
+def select_games(request: ConversionRequest, sources: list[Source]) -> SelectedGames:
+    """Convert the inputs in memory."""
+    inputs = [SourceChunks(source, CHUNK_BYTES["games"]) for source in sources]
+    variant = request.variant or detect_variant(inputs)
+    # With one split and one part for each chunk, the games stay in order.
+    settings = request.settings_for(variant).model_copy(update={"split": "train", "games_per_part": None})
+    store = _ChunksInMemory()
+    versions = []
+    with ThreadPoolExecutor(request.workers) as pool, reading_bar("reading", inputs) as show_progress:
+        finder = RepeatFinder(unique=request.unique)
+        queue = ChunkQueue(
+            store, pool.submit, finder, limit=request.limit, max_waiting=max_waiting_chunks(request.workers)
+        )
+        for chunks in inputs:
+            version = queue.next_version(chunks, settings, unique=request.unique)
+            versions.append(version)
+            task = ChunkTask(variant=variant, planes_layout=None, settings=settings, source_name=chunks.file_name)
+            for chunk in chunks:
+                if version.complete:
+                    break
+                queue.convert(ChunkJob(task=task, chunk=chunk, source=chunks.source, version=version))
+                show_progress(chunks)
+        queue.drain()
+    return _selected_games(variant, versions, store.files)
+
+
+def _selected_games(variant: str, versions: list[SourceRecord], files: Mapping[str, bytes]) -> SelectedGames:
+    pieces = [unpack_part(files[part.file], variant) for version in versions for part in version.parts]
+    bad_games = itertools.islice(describe_bad_games_of(versions, files.get), messages.BAD_GAMES_SHOWN)
+    games = join_games(pieces) if pieces else Games.of([])
+    return SelectedGames(variant=variant, games=games, sources=versions, bad_games=list(bad_games))
+
+
+def select_pgn(request: ConversionRequest, source: Source) -> GameSelection:
+    """Return one input's kept games in the form of CrazyAra's `filter_pgn`."""
+    games = select_games(request, [source]).games
+    results = games.results.tolist()
     part_size = request.settings.games_per_part or max(len(results), 1)
     results_by_part = [results[start : start + part_size] for start in range(0, len(results), part_size)]
     return GameSelection(
-        pgn_texts=pgn_texts,
-        games=len(pgn_texts),
+        pgn_texts=[io.StringIO(text) for text in game_texts(games)],
+        games=len(games),
         white_wins=[part.count(RESULTS["1-0"]) for part in results_by_part],
         black_wins=[part.count(RESULTS["0-1"]) for part in results_by_part],
         draws=[part.count(RESULTS["1/2-1/2"]) for part in results_by_part],
     )
-
-
-def _kept_games(request: ConversionRequest, source: Source) -> Iterator[Games]:
-    """Yield the kept games of each chunk, until the limit is reached."""
-    chunks = SourceChunks(source, CHUNK_BYTES["games"])
-    variant = request.variant or detect_variant([chunks])
-    settings = request.settings_for(variant)
-    seen_keys = KeySet()
-    is_kept_so_far = np.zeros(0, bool)  # an entry for each game in the file's text, up to the current chunk
-    games_yielded = 0
-    for chunk in chunks:
-        content = read_chunk_games(chunk, variant, settings)
-        is_kept = content.reasons == reasons.KEPT
-        rows = np.arange(len(content.games))
-        if request.unique:
-            is_new = ~seen_keys.add_and_find_duplicates(game_keys(content.games))
-            is_kept[np.flatnonzero(is_kept)] = is_new
-            rows = rows[is_new]
-        is_kept_so_far = np.concatenate([is_kept_so_far, is_kept])
-        games_read = games_within_limit(is_kept_so_far, request.limit)
-        games_kept = int(np.count_nonzero(is_kept_so_far[:games_read]))
-        yield content.games.select(rows[: games_kept - games_yielded])
-        games_yielded = games_kept
-        if games_read < len(is_kept_so_far):
-            return

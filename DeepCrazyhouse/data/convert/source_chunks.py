@@ -1,8 +1,9 @@
 """An input of the converter as a series of chunks, and guessing the variant from the first of them."""
 
 import collections
+import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from crazyengine.rules.variants import VARIANTS, XIANGQI
@@ -11,6 +12,7 @@ from DeepCrazyhouse.data.pgn.game_variants import find_variants
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
+from DeepCrazyhouse.progress import progress_bar
 
 _GAMES_FOR_VARIANT = 1000
 _BYTES_FOR_XIANGQI = 4096  # the signs of xiangqi stand at the start of a file
@@ -26,6 +28,7 @@ class SourceChunks:
 
     def __init__(self, source: Source, chunk_bytes: int) -> None:
         self.source = source
+        self.file_name = Path(source.name).name
         self.path: str | None = None
         if source.path and source.stamp:
             self.path = f"{source.path.resolve()}{_MEMBER_SEPARATOR}{source.member or ''}"
@@ -56,6 +59,19 @@ class SourceChunks:
 def file_of(manifest_path: str) -> Path:
     """Return the file that a source's path in the manifest refers to."""
     return Path(manifest_path.partition(_MEMBER_SEPARATOR)[0])
+
+
+@contextlib.contextmanager
+def reading_bar(description: str, inputs: list[SourceChunks]) -> Iterator[Callable[[SourceChunks], None]]:
+    """Show a bar for reading the inputs in turn. Yield a function that moves it to where one of them has been read."""
+    *starts, total_bytes = itertools.accumulate((chunks.source.size for chunks in inputs), initial=0)
+    start_of = dict(zip(inputs, starts, strict=True))
+    with progress_bar(description, total=total_bytes or None, unit="B", unit_scale=True, leave=False) as bar:
+
+        def show_progress(chunks: SourceChunks) -> None:
+            bar.update(start_of[chunks] + chunks.source.bytes_read - bar.n)
+
+        yield show_progress
 
 
 def detect_variant(inputs: list[SourceChunks]) -> str:

@@ -4,7 +4,6 @@ Each split has three files: the records, their index, and metadata. The metadata
 that the other two are ours to replace. The index is written last, because it shows that the records are complete.
 """
 
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +23,7 @@ from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath, atomic_write, read_record, sole_writer, write_record
 
 _ROWS_AT_ONCE = 4096
-_RECORDS_COMPARED = 64
-_HEAD_BYTES = 1 << 20  # This is enough for the records that are compared, and for any metadata file.
+_HEAD_BYTES = 1 << 20  # This is enough for the first record, and for any metadata file.
 _FIRST_INDEX_LINE = b"0\t0\n"  # Key 0 is at offset 0.
 
 
@@ -72,22 +70,6 @@ def _read_head(path: Path) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
-def _starts_with_records_of(path: Path, dataset: Dataset, split: str, layout: Layout) -> bool:
-    """Whether a file starts with exactly the records that the dataset would give."""
-    parts = dataset.parts(split)
-    head = _read_head(path)
-    if not parts or not recordio.is_ours(head):
-        return False
-    samples = dataset.samples(parts[0])
-    first_rows = np.arange(min(samples.size, _RECORDS_COMPARED))
-    expected = _to_records(samples.select(first_rows), layout)
-    try:
-        found = list(itertools.islice(recordio.unpack(head), len(expected)))
-    except ValueError:
-        return False
-    return found == expected
-
-
 def _has_our_metadata(files: _SplitFiles) -> bool:
     has_plausible_size = 0 < len(_read_head(files.metadata)) < _HEAD_BYTES
     return has_plausible_size and is_record(files.metadata, RecordIOMetadata)
@@ -103,19 +85,11 @@ def _records_and_index_if_ours(files: _SplitFiles) -> list[Path]:
     return ours
 
 
-def claim_records(folder: Path, split: str, dataset: Dataset | None, layout: Layout) -> None:
-    """Raise NameTakenError if one of a split's three names belongs to a file that we did not write.
-
-    `dataset` is the one that any records in the folder would have been made from.
-    """
+def claim_records(folder: Path, split: str) -> None:
+    """Raise NameTakenError if one of a split's three names belongs to a file that we did not write."""
     files = _SplitFiles.of(folder, split)
-    ours = []
-    if _has_our_metadata(files):
-        ours = [*_records_and_index_if_ours(files), files.metadata]
-    elif dataset is not None and _starts_with_records_of(files.records, dataset, split, layout):
-        # Release 0.1.0 wrote the metadata last, so a killed conversion may have left records without it.
-        ours = _records_and_index_if_ours(files)
-    claim(files, lambda path: path in ours)
+    ours = [*_records_and_index_if_ours(files), files.metadata] if _has_our_metadata(files) else []
+    claim([files.metadata, files.records, files.record_index], lambda path: path in ours)
 
 
 def write_records(dataset: Dataset, split: str, layout: Layout, folder: Path) -> None:
@@ -181,5 +155,5 @@ class Planes2RecConverter:
         """Write the split's three files. Raises InputError if another program's file has one of their names."""
         self._dataset.warn_if_half_converted()
         with sole_writer(self._folder):
-            claim_records(self._folder, self._split, self._dataset, self._layout)
+            claim_records(self._folder, self._split)
             write_records(self._dataset, self._split, self._layout, self._folder)

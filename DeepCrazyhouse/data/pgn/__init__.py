@@ -11,5 +11,6 @@
    then judge the doubtful games, and `bad_games` describes those that were skipped.
 
 `reasons` lists why a game may be skipped, and `limits` how large it may be. For xiangqi, `xiangqi_reader` takes the
-place of steps 2 and 3. `outlines` lists the games of a text for readers that take them one by one.
+place of steps 2 and 3. `outlines` lists the games of a text for readers that take them one by one, and
+`identity` hashes a game's players and date.
 """

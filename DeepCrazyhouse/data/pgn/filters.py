@@ -10,6 +10,7 @@ from pydantic import AfterValidator, NonNegativeInt, PositiveInt, model_validato
 from crazyengine.errors import unknown_name
 from crazyengine.jit import Array
 from DeepCrazyhouse.settings import Settings
+from DeepCrazyhouse.text import fold
 
 TagTest = Callable[[str, Callable[[str], bool]], Array]
 """A function that applies a test to the named tag of each game, and returns which games pass. A missing tag is ""."""
@@ -106,14 +107,14 @@ class Filters(Settings):
         return since.first <= days.first and days.last <= until.last
 
     def _termination_fits(self, tag: str) -> bool:
-        termination = (tag or "normal").casefold()
-        return any(wanted.casefold() in termination for wanted in self.terminations)
+        termination = fold(tag or "normal")
+        return any(fold(wanted) in termination for wanted in self.terminations)
 
     def _time_control_fits(self, tag: str) -> bool:
         return not _time_control_names(tag).isdisjoint(self.time_controls)
 
     def _name_fits(self, tag: str) -> bool:
-        return any(name.strip().casefold() == tag.casefold() for name in self.players)
+        return any(fold(name.strip()) == fold(tag) for name in self.players)
 
     def side_fits(self, test_tag: TagTest, side: str) -> Array:
         """In which games "White" or "Black" is one of the players and within the rating band."""

@@ -27,7 +27,8 @@ FILTERS = {
     "time_control": "the TimeControl tag does not match",
     "date": "the date is unknown or out of range",
     "player": "neither player is among the names",
-    "duplicate": "the dataset has a game with the same moves; see --unique",
+    "duplicate": "an earlier game has the same moves, players and date, or with --unique the same moves",
+    "leak": "a game with the same moves is in another split",
 }
 """The reasons for skipping a sound game, which is one that is not bad. Such games are only counted."""
 

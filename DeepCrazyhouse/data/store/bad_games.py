@@ -6,7 +6,7 @@ those files.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import pydantic
@@ -27,15 +27,27 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
-def bad_game_lines(folder: Path, sources: Iterable[SourceRecord]) -> Iterator[str]:
-    """Yield a line for each bad game, as FILE:LINE: REASON: DETAIL. No control character of the input gets through."""
+def describe_bad_games_of(sources: Iterable[SourceRecord], read: Callable[[str], bytes | None]) -> Iterator[str]:
+    """Yield a line for each bad game, as FILE:LINE: REASON: DETAIL. No control character of the input gets through.
+
+    `read` returns the content of a chunk's list, or None if that is lost.
+    """
     for source in sources:
         first_line = 1
         for chunk in source.chunks:
-            if chunk.problems and is_intact(folder / chunk.problems):
-                for line, reason, detail in json.loads((folder / chunk.problems).read_bytes()):
-                    yield _printable(f"{source.name}:{first_line + line}: {reason}: {detail}")
+            listing = read(chunk.problems) if chunk.problems else None
+            for line, reason, detail in json.loads(listing or "[]"):
+                yield _printable(f"{source.name}:{first_line + line}: {reason}: {detail}")
             first_line += chunk.lines
+
+
+def bad_game_lines(folder: Path, sources: Iterable[SourceRecord]) -> Iterator[str]:
+    """Yield a line for each bad game of a dataset's sources."""
+
+    def read(file: str) -> bytes | None:
+        return (folder / file).read_bytes() if is_intact(folder / file) else None
+
+    return describe_bad_games_of(sources, read)
 
 
 def is_bad_games_list(path: Path, source_names: Iterable[str]) -> bool:

@@ -186,10 +186,8 @@ class DatasetWriter:
 
     def _preserve_old_games(self, *, old: SourceRecord, new: SourceRecord) -> None:
         """Make sure that replacing a version by a different one loses no game for good."""
-        new_digests = set(new.digests)
-        dropped_chunks = [chunk for chunk in old.chunks if chunk.digest not in new_digests]
-        is_pipe = new.path is None
-        if is_pipe and dropped_chunks and new.limit == old.limit:
+        dropped_chunks = old.chunks_after_common_start(new.digests)
+        if dropped_chunks and new.stays_beside(old):
             # These are two pipes that merely start alike. The first may never come again, so the rest of it stays in
             # the dataset as a source of its own.
             self.manifest.sources[self.manifest.free_key()] = old.model_copy(update={"chunks": dropped_chunks})
@@ -226,8 +224,8 @@ class DatasetWriter:
                 if file in self._known_files or self._is_left_by_a_kill(path):
                     path.unlink()
         entries_of_parts = {Path(file).stem for file in listed_files}
-        entries_of_duplicates = {chunk.repeats for chunk in self._listed_chunks() if chunk.repeats}
-        self.index.keep_only(entries_of_parts | entries_of_duplicates)
+        entries_of_skipped = {name for chunk in self._listed_chunks() for name in (chunk.repeats, chunk.leaks) if name}
+        self.index.keep_only(entries_of_parts | entries_of_skipped)
 
     def _is_left_by_a_kill(self, path: Path) -> bool:
         """Return whether a file that no manifest lists was written for this dataset, by a command that was killed."""

@@ -1,13 +1,15 @@
 """The keys of games, a set of keys in memory, and an index of them on disk.
 
-A game's key is a 64-bit hash by which the game is recognised, whatever its tags, its file or its split.
+A game's key is a 64-bit hash by which the game is recognised, whatever its tags, its file or its split. Its copy
+key also takes in its players and date.
 """
 
 import contextlib
 import hashlib
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,14 +17,17 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.bitboards import mix_bits
 from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup
+from DeepCrazyhouse.data.pgn.identity import hash_players_and_date
 from DeepCrazyhouse.data.store.manifest import PartRecord
-from DeepCrazyhouse.data.store.part_reader import read_moves
+from DeepCrazyhouse.data.store.part_reader import read_games, read_moves
 from DeepCrazyhouse.data.store.parts import is_content_name
 from DeepCrazyhouse.progress import log
 
 KEYS_FOLDER = ".keys"
 _STORED_KEY_DTYPE = np.dtype("<i8")
 _CHECKSUM_BYTES = 4
+
+KeysT = TypeVar("KeysT")
 
 
 @kernel
@@ -55,6 +60,22 @@ def game_keys(games: Games) -> Array:
     keys: Array = setup_keys[games.setup_ids]
     _mix_rows_into_hashes(games.moves, games.lengths.astype(np.int64), keys)
     return keys
+
+
+class GameKeys(NamedTuple):
+    """Both keys of each of some games."""
+
+    moves: Array  # from `game_keys`
+    copies: Array  # equal only for games that also have the same players and date
+
+    @classmethod
+    def of(cls, games: Games) -> "GameKeys":
+        moves = game_keys(games)
+        return cls(moves=moves, copies=moves + hash_players_and_date(games))
+
+    def index_entry(self, rows: Array | slice = slice(None)) -> Array:
+        """Return what the index stores for a part of these games."""
+        return np.concatenate([self.moves[rows], self.copies[rows]])
 
 
 def content_keys(games: Games) -> Array:
@@ -95,9 +116,11 @@ class KeySet:
 
     def contains(self, keys: Array) -> Array:
         """Return for each key whether it is in the set."""
+        is_found = np.zeros(len(keys), bool)
+        if not self._runs:
+            return is_found
         order = np.argsort(keys)  # Sorted keys are found several times as fast.
         sorted_keys = keys[order]
-        is_found = np.zeros(len(keys), bool)
         for run in self._runs:
             candidates = run.take(np.searchsorted(run, sorted_keys), mode="clip")
             is_found[order] |= candidates == sorted_keys
@@ -113,6 +136,19 @@ class KeySet:
         return is_duplicate
 
 
+def keys_of_readable(
+    keys_of: Callable[[PartRecord], KeysT], parts: list[PartRecord]
+) -> Iterator[tuple[PartRecord, KeysT]]:
+    """Yield each part with its keys. A damaged part gives only a warning, so that games can still be added."""
+    for part in parts:
+        try:
+            keys = keys_of(part)
+        except InputError as error:
+            log.warning("%s Its games are not compared with the others.", error)
+        else:
+            yield part, keys
+
+
 def _checksum(name: str, content: bytes) -> bytes:
     crc_of_name = zlib.crc32(name.encode())
     return zlib.crc32(content, crc_of_name).to_bytes(_CHECKSUM_BYTES, "little")
@@ -121,7 +157,7 @@ def _checksum(name: str, content: bytes) -> bytes:
 class KeyIndex:
     """The keys of each part's games, kept in a dataset's folder so that finding duplicates need not read the parts.
 
-    An entry is a file of keys and a checksum, named like its part. The index is only a cache: a missing or
+    An entry is a file of keys, copy keys and a checksum, named like its part. The index is only a cache: a missing or
     half-written entry is computed again, so no entry is flushed to the disk. A computed entry is stored only if the
     index is `writable`, and then the caller must hold the dataset's lock.
     """
@@ -155,20 +191,18 @@ class KeyIndex:
         keys = self.get(part.stem)
         if keys is None:
             keys = game_keys(read_moves(self._dataset_folder / part.file, self._variant))
-            if self._writable:
-                self.put(part.stem, keys)
-        return keys
+        # Callers allocate by the manifest's count, which a damaged manifest may give as too low.
+        return keys[: part.games]
 
-    def keys_of_readable(self, parts: list[PartRecord]) -> Iterator[tuple[PartRecord, Array]]:
-        """Yield each part with its keys. A damaged part gives only a warning, so that games can still be added."""
-        for part in parts:
-            try:
-                keys = self.keys_of(part)
-            except InputError as error:
-                log.warning("%s Its games are not compared with the others.", error)
-            else:
-                # Callers allocate by the manifest's count, which a damaged manifest may give as too low.
-                yield part, keys[: part.games]
+    def all_keys_of(self, part: PartRecord) -> GameKeys:
+        """Like `keys_of`, but with the copy keys, for which a part without an entry must be read with its tags."""
+        entry = self.get(part.stem)
+        if entry is not None and len(entry) == 2 * part.games:
+            return GameKeys(moves=entry[: part.games], copies=entry[part.games :])
+        keys = GameKeys.of(read_games(self._dataset_folder / part.file, self._variant, with_tags=True))
+        if self._writable:
+            self.put(part.stem, keys.index_entry())
+        return keys
 
     def keep_only(self, names: Collection[str]) -> None:
         """Delete all other entries. A file without a valid checksum may be the user's, so it stays."""

@@ -14,7 +14,9 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, claim_for_games, existing_manifest
+from DeepCrazyhouse.data.store.game_keys import game_keys, keys_of_readable
 from DeepCrazyhouse.data.store.manifest import (
+    SPLITS,
     ChunkRecord,
     ConversionSettings,
     GameLimit,
@@ -24,24 +26,16 @@ from DeepCrazyhouse.data.store.manifest import (
     Split,
 )
 from DeepCrazyhouse.data.store.part_reader import read_games
-from DeepCrazyhouse.data.store.parts import PartWriter, divide_into_parts, part_record
+from DeepCrazyhouse.data.store.parts import PartWriter, choose_splits, divide_into_parts, part_record
+from DeepCrazyhouse.data.store.repeats import KnownSplits
 from DeepCrazyhouse.storage import sole_writer
-
-
-def _move_hashes(games: Games) -> Array:
-    return np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
-
-
-def split_games(games: Games, val_share: float) -> Iterator[tuple[str, Games]]:
-    """Yield the games to train on and those to hold out, as a store divides them, each with the name of its split."""
-    for split, rows in divide_into_parts(ConversionSettings(val_share=val_share), _move_hashes(games)):
-        yield split, games.select(rows)
 
 
 class GameStore:
     """A dataset in the games format, opened for adding games. The caller must hold the folder's lock.
 
-    Games belong to the dataset from the moment that `add` returns, even if the process is then killed.
+    Games belong to the dataset from the moment that `add` returns, even if the process is then killed. A game whose
+    moves the dataset has already joins them in their split, so that none leaks.
     """
 
     def __init__(self, folder: Path, variant: str, val_share: float) -> None:
@@ -54,6 +48,9 @@ class GameStore:
         self._settings = ConversionSettings(val_share=val_share)
         self._digests = self._listed_digests()
         self.claim_splits(["train", *self._settings.splits])
+        self._known_splits = KnownSplits()
+        for part, keys in keys_of_readable(self._writer.index.keys_of, manifest.parts):
+            self._known_splits.add(part.split, keys)
 
     def claim_splits(self, splits: Iterable[str]) -> None:
         """Raise NameTakenError if a file has the name of the folder of one of these splits."""
@@ -77,16 +74,23 @@ class GameStore:
         """
         source = self.source(name)
         parts = []
-        for part_split, rows in self._divide(games, source, split):
+        split_ids = np.full(len(games), SPLITS.index(split)) if split else self._splits_in_source(games, source)
+        for part_split, rows in divide_into_parts(split_ids):
             part_games = games.select(rows)
             content = PartWriter(part_games, {"variant": self.manifest.variant, "source": name}).to_bytes()
             part = part_record(part_split, part_games, content)
             self._writer.store({part.file: content})
+            self._known_splits.add(part_split, game_keys(part_games))
             parts.append(part)
         chunk = ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None)
         key = self._key_of(name) or self.manifest.free_key()
         self._digests.add(digest)
         self._writer.add_chunks(key, source.model_copy(update={"chunks": [chunk]}))
+
+    def split_games(self, games: Games) -> Iterator[tuple[str, Games]]:
+        """Yield the games to train on and those to hold out, each with the name of its split. Nothing is stored."""
+        for split, rows in divide_into_parts(self._choose_splits(games, self._settings)):
+            yield split, games.select(rows)
 
     def drop(self, name: str) -> None:
         """Delete a source's games, and any file that a crash left unlisted."""
@@ -114,18 +118,18 @@ class GameStore:
                 return key
         return None
 
-    def _divide(self, games: Games, source: SourceRecord, split: Split | None) -> Iterable[tuple[str, Array]]:
-        """Return the split of each new part, and the indices of its games."""
-        move_hashes = _move_hashes(games)
-        if split:
-            return divide_into_parts(ConversionSettings(split=split), move_hashes)
-        division = list(divide_into_parts(self._settings, move_hashes))
-        had_training_games = any(part.split == "train" for chunk in source.chunks for part in chunk.parts)
-        gets_training_games = any(part_split == "train" for part_split, _ in division)
-        if had_training_games or gets_training_games:
-            return division
+    def _choose_splits(self, games: Games, settings: ConversionSettings) -> Array:
+        move_hashes = np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
+        return self._known_splits.follow(game_keys(games), choose_splits(settings, move_hashes))
+
+    def _splits_in_source(self, games: Games, source: SourceRecord) -> Array:
+        """Return the index in SPLITS of each game that is added to a source."""
+        split_ids = self._choose_splits(games, self._settings)
+        gets_training_games = (split_ids == SPLITS.index("train")).any()
+        if gets_training_games or any(part.split == "train" for chunk in source.chunks for part in chunk.parts):
+            return split_ids
         # The first games of a generation must not all be held out, or there would be nothing to train on.
-        return divide_into_parts(ConversionSettings(split="train"), move_hashes)
+        return self._choose_splits(games, ConversionSettings(split="train"))
 
 
 @contextlib.contextmanager

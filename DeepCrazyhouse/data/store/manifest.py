@@ -7,6 +7,7 @@ readers see the old version until then.
 
 import collections
 import hashlib
+import itertools
 from collections.abc import Iterable
 from typing import Annotated, Literal, get_args
 
@@ -36,6 +37,8 @@ class ConversionSettings(Settings):
 
     filters: Filters = Filters()
     piece_letters: Annotated[str, AfterValidator(check_piece_letters)] | None = None
+    # This is set if the dataset's variant was only found in tags, so that nobody has chosen it for untagged games.
+    untagged_is_chess: bool = False
     split: SplitChoice = "auto"
     val_share: float = Field(default=0.05, ge=0, le=1)
     games_per_part: PositiveInt | None = None
@@ -124,6 +127,7 @@ class ChunkRecord(BaseModel):
     skipped: dict[str, int]  # the number of skipped games by reason
     problems: str | None = Field(pattern=r"^skipped/[\w-]+\.json$")  # the file that lists the chunk's bad games
     repeats: str | None = Field(default=None, pattern=r"^\w+$")  # the key index's entry for the skipped duplicates
+    leaks: str | None = Field(default=None, pattern=r"^\w+$")  # and its entry for the skipped leaks
     looks_like: str | None = None  # another variant that the untagged games seem to belong to
 
     @property
@@ -149,7 +153,7 @@ class SourceRecord(BaseModel):
     chunks: list[ChunkRecord] = []
     complete: bool = False
     cut_off: bool = False  # whether the file ends early, as an interrupted download does
-    unique: bool = False  # whether duplicates were skipped
+    unique: bool = False  # whether the same moves alone made a game a duplicate
 
     @property
     def digests(self) -> list[str]:
@@ -162,6 +166,16 @@ class SourceRecord(BaseModel):
     @property
     def games(self) -> int:
         return sum(chunk.games for chunk in self.chunks)
+
+    def stays_beside(self, old: "SourceRecord") -> bool:
+        """Return whether this version replaces only the start that it shares with an old one, as a pipe does."""
+        return self.path is None and self.limit == old.limit
+
+    def chunks_after_common_start(self, digests: list[str]) -> list[ChunkRecord]:
+        """Return the chunks from the first one on that another text, whose chunks have these digests, lacks."""
+        pairs = zip(self.digests, digests, strict=False)
+        common_start = list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+        return self.chunks[len(common_start) :]
 
 
 class Overlap(BaseModel):

@@ -1,4 +1,4 @@
-"""Counting duplicates, which are games that a dataset holds twice, and leaks, which are held-out games in `train`."""
+"""Counting duplicates, which repeat the moves of a stored game, and leaks, which are held-out games in `train`."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, kernel
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.data.store.game_keys import KeyIndex, KeySet
+from DeepCrazyhouse.data.store.game_keys import KeyIndex, KeySet, keys_of_readable
 from DeepCrazyhouse.data.store.manifest import SPLITS, Manifest, Overlap, PartRecord, fingerprint_of
 from DeepCrazyhouse.progress import log
 
@@ -47,7 +47,7 @@ def count_overlap(index: KeyIndex, parts: list[PartRecord]) -> Overlap:
     """Count the duplicates and leaks among all games of these parts, in 8 bytes of memory a game."""
     buffer = np.empty(sum(part.games for part in parts), np.int64)
     filled = 0
-    for part, keys in index.keys_of_readable(parts):
+    for part, keys in keys_of_readable(index.keys_of, parts):
         buffer[filled : filled + len(keys)] = (keys & ~_SPLIT_MASK) | SPLITS.index(part.split)
         filled += len(keys)
     all_keys = buffer[:filled]
@@ -107,7 +107,7 @@ def warn_of_leak(held_out: Dataset, split: str, leak: LeakCount) -> None:
     games_in_split = sum(part.games for part in held_out.parts(split))
     log.warning(
         "%s has a leak: %s of its %s %s games are also training games, so the metrics on them look too good. "
-        "Converting again with --unique keeps each game once.",
+        "Converting its files again, into one dataset, skips them.",
         held_out.folder,
         leaked,
         f"{games_in_split:,}",

@@ -100,6 +100,12 @@ def read_games(path: Path, variant: str, with_tags: bool = False) -> Games:
         return _unpack_games(archive, variant, names)
 
 
+def unpack_part(content: bytes, variant: str) -> Games:
+    """Return the games, with their tags, of a part that was built in memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return _unpack_games(archive, variant, GAME_ARRAYS.keys())
+
+
 def read_moves(path: Path, variant: str) -> Games:
     """Return a part's games with only their starting positions, moves and results.
 

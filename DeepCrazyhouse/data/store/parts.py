@@ -18,7 +18,7 @@ from numcodecs.abc import Codec
 
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games
-from DeepCrazyhouse.data.store.manifest import FORMAT_VERSION, PLANES_FOLDER, ConversionSettings, PartRecord
+from DeepCrazyhouse.data.store.manifest import FORMAT_VERSION, PLANES_FOLDER, SPLITS, ConversionSettings, PartRecord
 
 _CONTENT_NAME_DIGITS = 20
 CONTENT_NAME = f"[0-9a-f]{{{_CONTENT_NAME_DIGITS}}}"  # a regular expression for what `content_name` returns
@@ -130,22 +130,21 @@ def part_record(split: str, games: Games, content: bytes, *, with_planes: bool =
     )
 
 
-def divide_into_parts(
-    settings: ConversionSettings, move_hashes: Array, *, with_planes: bool = False
-) -> Iterator[tuple[str, Array]]:
-    """Yield the split of each part, and the indices of its games.
+def choose_splits(settings: ConversionSettings, move_hashes: Array) -> Array:
+    """Return the index in SPLITS of each game's split.
 
-    The automatic split goes by the hash of each game's moves, so all copies of a game land on the same side.
+    The automatic split goes by the hash of each game's moves, so all games with the same moves land on the same side.
     """
-    is_in_split: dict[str, Array]
-    if settings.split == "auto":
-        is_held_out = move_hashes % _SPLIT_BUCKETS < round(settings.val_share * _SPLIT_BUCKETS)
-        is_in_split = {"train": ~is_held_out, "val": is_held_out}
-    else:
-        is_in_split = {settings.split: np.ones(len(move_hashes), bool)}
-    default_size = GAMES_PER_PLANES_PART if with_planes else max(len(move_hashes), 1)
-    part_size = settings.games_per_part or default_size
-    for split, is_member in is_in_split.items():
-        rows = np.flatnonzero(is_member)
+    if settings.split != "auto":
+        return np.full(len(move_hashes), SPLITS.index(settings.split))
+    is_held_out = move_hashes % _SPLIT_BUCKETS < round(settings.val_share * _SPLIT_BUCKETS)
+    return np.where(is_held_out, SPLITS.index("val"), SPLITS.index("train"))
+
+
+def divide_into_parts(split_ids: Array, part_size: int | None = None) -> Iterator[tuple[str, Array]]:
+    """Yield the split of each part, and the indices of its games. Without a size, a split gets one part."""
+    part_size = part_size or max(len(split_ids), 1)
+    for split_id, split in enumerate(SPLITS):
+        rows = np.flatnonzero(split_ids == split_id)
         for start in range(0, len(rows), part_size):
             yield split, rows[start : start + part_size]

@@ -92,13 +92,11 @@ def keep_replaced(folder: Path, manifest: Manifest, *, old: SourceRecord, new: S
     if not lost:
         return
     copy_folder = _write_copy(folder, manifest, old)
-    # If the file still has some of the old games, recovering the copy must not add those a second time.
-    unique = new.unique or lost < old.games
     log.warning(
         "%s of the games that %s had are no longer in it. Its earlier games are kept as the dataset %s, "
         "which you may delete. To recover them:\n  %s",
         f"{lost:,}",
         new.name,
         copy_folder,
-        _recovery_command(folder, old, copy_folder=copy_folder, unique=unique),
+        _recovery_command(folder, old, copy_folder=copy_folder, unique=new.unique),
     )
