@@ -63,7 +63,7 @@ def record_of(folder):
 def check_refusal(folder, name):
     before = contents(folder)
     with pytest.raises(InputError, match=re.escape(str(folder / name.removesuffix("/notes.txt")))):
-        begin(folder)
+        begin(folder, generations=None, log_metrics_to_tensorboard=True)
     assert contents(folder) == before
 
 
