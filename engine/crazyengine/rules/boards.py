@@ -36,7 +36,7 @@ _castled_king = as_python(move_kernels.castled_king)
 def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board:
     """Read a FEN as engines and sites write it. Raises InputError if it is malformed or cannot be played from."""
     # An empty pocket means nothing to any variant, and python-chess does not know its spelling "[-]".
-    without_empty_pocket = re.sub(r"\s*\[-?\]", "", fen)
+    without_empty_pocket = re.sub(r" ?\[-?\]", "", " ".join(fen.split()))
     fields = without_empty_pocket.replace(" [", "[").split()
     if len(fields) == 1:
         fields.append("w")
