@@ -5,11 +5,15 @@ import itertools
 import zlib
 
 import chess
+import chess.engine
 import llvmlite.binding
 import numpy as np
 import pytest
+from chess.variant import CrazyhouseBoard
 
+from crazyengine import Engine
 from crazyengine.encoding.layouts import find_layout
+from crazyengine.evaluation.loading import open_network
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.forest import ConstantEvaluator, Forest
@@ -18,10 +22,14 @@ from DeepCrazyhouse import TrainerAgent
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.export.onnx_int8 import to_int8
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.checkpoints import Checkpoints
-from driving import convert, tiny_config
+from driving import TINY_RL, convert, invoke, read_games, settings_of, tiny_config, uci_moves
+from evaluators import lively_model
 
 
 class Arbitrary(ConstantEvaluator):
@@ -86,18 +94,85 @@ def test_the_batches_of_a_run(data):
     assert digest(itertools.chain(*arrays)) == "465f93a5dd88"
 
 
-# Frameworks round differently on each kind of processor, so the weights' hash holds only where it was taken.
-TRAINING = {
-    "gluon": {"policy_loss": 3.556, "hashes": {"znver3 447e6835": "b32e6e540725"}},
-    "pytorch": {"policy_loss": 3.556, "hashes": {"znver3 447e6835": "06ea1d422d3d"}},
+def test_the_sparse_search():
+    networks = {name: open_network(to_int8(lively_model(name), None).SerializeToString()) for name in VARIANTS}
+    networks["float32"] = open_network(lively_model().SerializeToString())
+    assert {name: bench(network, 500)[0][-8:] for name, network in networks.items()} == {
+        "chess": "2744b051",
+        "crazyhouse": "51d222ec",
+        "kingofthehill": "5ba89bc7",
+        "3check": "af678923",
+        "antichess": "87bee8fa",
+        "atomic": "efbedbf2",
+        "horde": "0e58930d",
+        "racingkings": "03b66ca3",
+        "float32": "d831f40f",
+    }
+
+
+def test_the_engine_in_a_sparse_tree_that_fills_up():
+    with Engine("bundled:crazyhouse") as engine:
+        engine.configure({"Hash": 1})
+        infos = engine.analyse(CrazyhouseBoard(), chess.engine.Limit(nodes=30_000), multipv=4)
+    assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 77014367
+
+
+@pytest.mark.parametrize(("nodes", "signature"), [(250, 3818373594), (1, 636667555)])
+def test_a_match(nodes, signature, tmp_path):
+    model = "bundled:atomic"
+    invoke("arena", model, model, "--games=6", "--nodes", nodes, "--nodes-b=8", "--pgn", tmp_path / "games.pgn")
+    games = read_games((tmp_path / "games.pgn").read_text())
+    assert zlib.crc32(str([uci_moves(game) for game in games]).encode()) == signature
+
+
+def test_sparse_self_play(tmp_path):
+    invoke("selfplay", "bundled:atomic", "-o", tmp_path, "--games=6", *settings_of(seed=1, cpu_count=1, val_share=0))
+    games = Dataset(tmp_path).games(*Dataset(tmp_path).parts())
+    assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == "d3ef2b1c497c"
+
+
+# Frameworks round differently on each kind of processor, so a hash of trained weights holds only where it was taken.
+WEIGHTS = {
+    "znver3 447e6835": {"train gluon": "b32e6e540725", "train pytorch": "06ea1d422d3d"},
+    "znver5 1d191075": {
+        "train gluon": "33fe52f9a79e",
+        "train pytorch": "9ea83f310ba0",
+        "sparse train": "d431b3ed82f1",
+        "sparse rl": "0be68e99b1bf",
+        "convolutional rl": "cba2c5656f27",
+    },
 }
+
+
+def check_weights(name, arrays):
+    features = llvmlite.binding.get_host_cpu_features().flatten()
+    processor = f"{llvmlite.binding.get_host_cpu_name()} {zlib.crc32(features.encode()):08x}"
+    found = digest(arrays[key] for key in sorted(arrays))
+    if name not in WEIGHTS.get(processor, {}):
+        pytest.skip(f"no hash of {name!r} is known for {processor!r}, where it is {found!r}")
+    assert found == WEIGHTS[processor][name]
 
 
 def test_a_short_training_run(framework, data, tmp_path):
     _, (_, metrics) = TrainerAgent(None, data, tiny_config(tmp_path, framework=framework)).train()
-    assert metrics["policy_loss"] == pytest.approx(TRAINING[framework]["policy_loss"], abs=0.01)
-    arrays = Checkpoints(tmp_path).newest().arrays
-    features = llvmlite.binding.get_host_cpu_features().flatten()
-    processor = f"{llvmlite.binding.get_host_cpu_name()} {zlib.crc32(features.encode()):08x}"
-    if known := TRAINING[framework]["hashes"].get(processor):
-        assert digest(arrays[name] for name in sorted(arrays)) == known
+    assert metrics["policy_loss"] == pytest.approx(3.556, abs=0.01)
+    check_weights(f"train {framework}", Checkpoints(tmp_path).newest().arrays)
+
+
+def test_a_short_sparse_training_run(mx, data, tmp_path):
+    result = invoke("train", data, "-o", tmp_path, "--config=sparse", "--steps=12", *settings_of(width=32, cpu_count=1))
+    assert result["policy_loss"] == pytest.approx(2.927, abs=0.01)
+    check_weights("sparse train", models.arrays(read_model(tmp_path)))
+
+
+def test_a_short_sparse_run_of_rl(mx, tmp_path):
+    settings = settings_of(width=32, simulations=8, games_per_generation=150, anchor_games=0, seed=1, cpu_count=1)
+    result = invoke("rl", "-o", tmp_path, "--config=sparse", "--variant=atomic", "--generations=2", *settings)
+    assert result["samples"] == pytest.approx(3 * result["positions"], abs=2048)
+    check_weights("sparse rl", models.arrays(read_model(tmp_path)))
+
+
+def test_a_short_convolutional_run_of_rl(mx, tmp_path):
+    result = invoke("rl", "-o", tmp_path, "--generations=1", *settings_of(**TINY_RL, seed=1, max_plies=30, gate="off"))
+    assert result["games"] == 12
+    check_weights("convolutional rl", models.arrays(read_model(tmp_path)))
