@@ -1,6 +1,7 @@
-"""The public surface as lines of text: `python tests/surface.py > tests/stored/surface.txt` records a release's."""
+"""The public surface as lines of text. For a release, run this file with its output in tests/stored/surface.txt."""
 
 import inspect
+import re
 import shlex
 import shutil
 import sys
@@ -9,8 +10,8 @@ from pathlib import Path
 
 import crazyengine
 import DeepCrazyhouse
+from crazyengine.model_paths import START_VARIANT
 from crazyengine.player.options import engine_options
-from crazyengine.search.forest import Forest
 from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
@@ -45,7 +46,7 @@ def arguments(name, function):
 
 def python_names():
     public = {name: getattr(package, name) for package in (crazyengine, DeepCrazyhouse) for name in package.__all__}
-    for name, value in (public | {"Forest": Forest}).items():
+    for name, value in public.items():
         yield f"python {name}"
         if name in ("InputError", "TrainConfig"):
             continue
@@ -62,7 +63,7 @@ def settings():
 
 
 def uci_options():
-    return (f"uci {option.declaration()}" for option in engine_options("", "", "crazyhouse").values())
+    return (f"uci {option.declaration()}" for option in engine_options("", "", START_VARIANT).values())
 
 
 def keys_of(result, path):
@@ -76,11 +77,13 @@ def keys_of(result, path):
 
 
 def json_keys(folder):
-    """Runs every command but `demo`, whose result is made of the others'."""
+    """Runs every command but `play`, and `demo`, whose result is made of the others'."""
     pgn = folder / "games.pgn"
     data = folder / "data"
     run = folder / "run"
     pgn.write_bytes(b"[Event ".join(bundled_text().split(b"[Event ")[:41]))
+    (folder / "ann.pgn").write_text(re.sub(r'\[White ".*"', '[White "Ann"', pgn.read_text()))
+    (folder / "short.pgn").write_text('[White "Ann"]\n\n1. e4 e5 *')
     (folder / "puzzles.csv").write_text(PUZZLE)
     shutil.copytree(STORED / "rl", folder / "stored-rl")
     tiny = settings_of(**TINY)
@@ -110,6 +113,18 @@ def json_keys(folder):
         "lr-range": ["lr-range", data, "-o", folder / "rates.png", "--steps=10", *tiny],
         "noise": ["noise", run, "-o", folder / "noise.png", "--batches=2"],
         "sweep": ["sweep", data, "-o", folder / "sweep", "--over=max_lr=0.01", "--steps=2", *tiny],
+        "annotate": ["annotate", folder / "short.pgn", "-o", folder / "annotated.pgn", "--nodes=2"],
+        "imitate": [
+            "imitate",
+            folder / "ann.pgn",
+            "--player=Ann",
+            "-o",
+            folder / "me",
+            "--init",
+            run,
+            "--minutes=0.001",
+        ],
+        "tune": ["tune", run, "--minutes=0.0001", "--nodes=2", "--workers=1", "-o", folder / "tuned.onnx"],
         "distill": ["distill", run, data, "-o", folder / "distilled"],
         "teach": ["teach", engine, "-o", folder / "taught", "--games=1", "--variant=crazyhouse", "--workers=1"],
     }
