@@ -146,7 +146,17 @@ def main() -> None:
     seconds = 0.2 if args.small else 4
     print(torch.__version__, "on", torch.cuda.get_device_name(device) if "cuda" in device else device, flush=True)
     test_workers = "0" if args.small else "4"
-    tests = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-n", test_workers, "tests/test_pytorch.py"]
+    tests = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-m",
+        "gpu",
+        "-n",
+        test_workers,
+        "tests/DeepCrazyhouse/nets/test_pytorch.py",
+    ]
     # The tests must find the installed package, and not the checkout's folder of that name, which lacks the presets.
     environment = os.environ | {"PYTHONSAFEPATH": "1"}
     # The checks share the time in which games are made and kernels compile, and end before anything is timed.

@@ -113,7 +113,7 @@ def measure_storing(games: Games, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    demo_games = resources.files("DeepCrazyhouse.demo") / "crazyhouse-engine-games.pgn.zst"
+    demo_games = resources.files("DeepCrazyhouse.recipes.demo") / "crazyhouse-engine-games.pgn.zst"
     parser.add_argument("games", type=Path, nargs="?", default=demo_games)
     with zstandard.open(parser.parse_args().games) as file:
         text = file.read(TEXT_BYTES)

@@ -1,4 +1,4 @@
-"""How well `imitate` learns a player's moves: python benchmarks/imitation.py FOLDER PLAYER GAMES.pgn"""
+"""How well `imitate` learns a player's moves: python benchmarks/recipes/imitation.py FOLDER PLAYER GAMES.pgn"""
 
 import argparse
 import collections

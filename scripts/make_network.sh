@@ -4,7 +4,7 @@
 set -euo pipefail
 [ $# = 1 ] || { echo "Usage: $0 FOLDER" >&2; exit 2; }
 out=$1
-demo_games=$(dirname "$0")/../DeepCrazyhouse/demo/crazyhouse-engine-games.pgn.zst
+demo_games=$(dirname "$0")/../DeepCrazyhouse/recipes/demo/crazyhouse-engine-games.pgn.zst
 
 training=(--set framework=pytorch)
 ! grep -qs avx512_bf16 /proc/cpuinfo || training+=(--set use_bf16=true)

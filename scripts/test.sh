@@ -10,5 +10,5 @@ if [ "${1:-}" = --slow ]; then
 fi
 [ -z "${DEEPCRAZYHOUSE_CORPUS:-}" ] || DEEPCRAZYHOUSE_CORPUS=$(cd "$DEEPCRAZYHOUSE_CORPUS" && pwd)
 cd "$root"
-python tests/compiling.py
+python tests/support/compiling.py
 exec pytest --numprocesses 2 --dist worksteal -m "$tier" "$@"

@@ -11,5 +11,5 @@ cd "$root"
 sed -n '/^dependencies/,/^\[project.scripts/p' pyproject.toml | grep -oE '[A-Za-z-]+>=[0-9.]+' | sed 's/>=/==/' | sort -u > "$lowest"
 python -m pip install --quiet --no-compile --constraint "$lowest" --editable '.[dev]'
 unset PYTHONDONTWRITEBYTECODE
-python tests/compiling.py
+python tests/support/compiling.py
 exec pytest --numprocesses 2 --dist worksteal -m "not slow" "$@"

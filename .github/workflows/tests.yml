@@ -34,6 +34,6 @@ jobs:
       - run: python -m pip install . pytest pytest-xdist setproctitle
       - run: >
           pytest --numprocesses 2 -m "not slow"
-          tests/test_batches.py tests/test_bundled.py tests/test_encoding.py tests/test_engine.py tests/test_pgn.py
-          tests/test_platforms.py tests/test_rules.py tests/test_search.py tests/test_stored_formats.py
+          tests/DeepCrazyhouse/data/loader/test_batches.py tests/crazyengine/bundled/test_networks.py tests/crazyengine/convolutional/test_planes.py tests/crazyengine/player/test_engine.py tests/DeepCrazyhouse/data/pgn/test_reader.py
+          tests/end_to_end/test_platforms.py tests/crazyengine/rules/test_rules.py tests/crazyengine/search/test_forest.py tests/end_to_end/test_stored_formats.py
       - run: deepcrazyhouse demo

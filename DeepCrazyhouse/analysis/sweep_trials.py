@@ -14,8 +14,8 @@ from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.nets.architectures import FAMILIES
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.models import fingerprint
-from DeepCrazyhouse.pipeline import train_and_export
 from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.recipes.train import train_and_export
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.metrics import MAIN_METRICS
 from DeepCrazyhouse.training.presets import read_settings

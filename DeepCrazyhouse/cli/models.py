@@ -77,7 +77,7 @@ def _format_demo(result: Result) -> Iterator[str]:
 @click.option("--steps", type=COUNT, help="Train for this many steps, instead of for a fixed time.")
 def demo(output: Path, steps: int | None) -> Result:
     """Convert, train, quantize and play a match on bundled engine-made games, then learn by self-play."""
-    from DeepCrazyhouse.demo import run_demo
+    from DeepCrazyhouse.recipes.demo import run_demo
 
     return run_demo(output, steps)
 
@@ -113,7 +113,7 @@ def train(
     length = training_length_overrides(steps, minutes)
     flags = flags_as_overrides(framework=framework, context=device, layout=layout)
 
-    from DeepCrazyhouse.pipeline import train_and_export
+    from DeepCrazyhouse.recipes.train import train_and_export
     from DeepCrazyhouse.training.presets import load_config
 
     settings = load_config(config, [*overrides, *length, *flags])
@@ -148,7 +148,7 @@ def imitate(games: tuple[str, ...], player: str, output: Path, **options: Any) -
 
     GAMES are any files that `convert` reads. After a stop, the same command continues.
     """
-    from DeepCrazyhouse import imitation
+    from DeepCrazyhouse.recipes import imitation
 
     return imitation.imitate(games, player, output, **options)
 

@@ -32,7 +32,7 @@ def annotate(games: str, output: Path, model: Path | None, nodes: int | None, la
 
     The games' own tags, comments, marks and variations stay. After an interruption, the same command continues.
     """
-    from DeepCrazyhouse.analysis import annotation
+    from DeepCrazyhouse.review import annotation
 
     return annotation.annotate(games, output, model, nodes, layout)
 

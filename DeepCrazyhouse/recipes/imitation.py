@@ -1,0 +1,205 @@
+"""`imitate`: from one player's games to a model that plays like that player."""
+
+import collections
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+import onnx
+
+from crazyengine.errors import InputError
+from crazyengine.jit import Array
+from crazyengine.model_paths import BUNDLED, BUNDLED_PREFIX, BUNDLED_VARIANT, HUMAN, INT8_FILE, MODEL_FILE
+from crazyengine.player.styles import STYLE_METADATA
+from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
+from crazyengine.search.settings import SEARCH_METADATA
+from DeepCrazyhouse.data.convert import messages
+from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
+from DeepCrazyhouse.data.convert.selection import SelectedGames
+from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.pgn.reasons import describe
+from DeepCrazyhouse.data.pgn.tags import parse_tags
+from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.game_keys import game_keys
+from DeepCrazyhouse.data.store.game_store import open_store
+from DeepCrazyhouse.data.store.manifest import Split
+from DeepCrazyhouse.data.store.parts import content_name
+from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.recipes.train import train_and_export
+from DeepCrazyhouse.text import fold
+from DeepCrazyhouse.training.evaluation import evaluate_model
+from DeepCrazyhouse.training.presets import load_config
+from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.training.run_record import NETWORK_FILE
+
+_HELD_OUT_SHARE = 0.1
+_FEWEST_GAMES = 5
+_MAX_EPOCHS = 6  # More passes only learn the games by heart.
+_GAMES_READ_FOR_NAMES = 100_000
+_NAMES_SHOWN = 5
+
+# The engine draws its move from the plain policy, which is the network's guess at what the player would do.
+_WAY_OF_PLAYING = {
+    STYLE_METADATA: json.dumps({"nodes": 1, "temperature": 1.0}),
+    SEARCH_METADATA: json.dumps({"policy_temperature": 1.0, "check_prior_floor": 0.0}),
+}
+
+
+class ImitationResult(TypedDict):
+    player: str
+    variant: str
+    games: int
+    held_out_games: int
+    skipped: dict[str, int]
+    init: str
+    policy_acc_before: float  # The share of the player's held-out moves that the start predicts.
+    policy_acc: float
+    best_step: int | None
+    model: str
+    quantized_model: str
+
+
+def imitate(
+    files: Sequence[str],
+    player: str,
+    folder: Path,
+    *,
+    init: Path | None = None,
+    minutes: float = 5,
+    variant: str | None = None,
+    overrides: Sequence[str] = (),
+) -> ImitationResult:
+    """`folder` becomes a training run, with its dataset in `data`. The same call continues it."""
+    folder = folder.expanduser()
+    config = load_config("finetune", [f"minutes={minutes}", f"max_epochs={_MAX_EPOCHS}", *overrides])
+    config.export_dir = folder
+    RunFiles(folder).claim_all(np.inf)
+    start = read_model(init, "float32") if init else None
+    selected = _games_of_player(files, player, _choose_variant(variant, start))
+    variant = selected.variant
+    games = _oldest_first(selected.games)
+    init = init or _default_start(variant)
+    data = folder / "data"
+    _store(games, player, data)
+    held_out = sum(part.games for part in Dataset(data).parts("val"))
+    log.info("Learning from %d %s games, and holding out %d.", len(games) - held_out, variant, held_out)
+
+    trained = train_and_export(data, config, _with_way_of_playing(start or read_model(init, "float32")))
+    before = evaluate_model(folder / NETWORK_FILE, data, "val", most=trained["positions"], warn_of_data=False)
+    return ImitationResult(
+        player=player,
+        variant=variant,
+        games=len(games),
+        held_out_games=held_out,
+        skipped=selected.skipped,
+        init=str(init),
+        policy_acc_before=before["policy_acc"],
+        policy_acc=trained["policy_acc"],
+        best_step=trained["best_step"],
+        model=str(folder / MODEL_FILE),
+        quantized_model=str(folder / INT8_FILE),
+    )
+
+
+def _choose_variant(requested: str | None, start: onnx.ModelProto | None) -> str | None:
+    playable = models.layout_of(start).variant if start else ALL_VARIANTS
+    if not requested:
+        return None if playable == ALL_VARIANTS else playable
+    variant = variant_name(requested)
+    if variant == ALL_VARIANTS:
+        raise InputError("A model imitates a player in one variant. Name that, or leave --variant out.")
+    if not covers(playable, variant):
+        raise InputError(f"The model to start from plays {playable}, not {variant}.")
+    return variant
+
+
+def _default_start(variant: str) -> Path:
+    """A convolutional network predicts people's moves better than a sparse one, but only two variants have one."""
+    names = {"chess": BUNDLED_PREFIX + HUMAN, BUNDLED_VARIANT: BUNDLED.name}
+    return Path(names.get(variant, BUNDLED_PREFIX + variant))
+
+
+def _with_way_of_playing(model: onnx.ModelProto) -> onnx.ModelProto:
+    models.set_metadata(model, **_WAY_OF_PLAYING)
+    return model
+
+
+def _select(files: Sequence[str], **options: Any) -> SelectedGames:
+    selected = PGN2PlanesConverter(pgn_dir=files, data_dir="", keep_unfinished=True, **options).select()
+    playable_variants(selected.variant)  # This refuses xiangqi.
+    return selected
+
+
+def _games_of_player(files: Sequence[str], player: str, variant: str | None) -> SelectedGames:
+    """Return the player's games. Without a variant, that is the commonest in the files."""
+    selected = _select(files, variant=variant, players=[player], own_moves=True)
+    selected.warn()
+    count = len(selected.games)
+    if not count:
+        raise _no_such_player(files, player, variant)
+    if selected.skipped:
+        log.info("Skipped:\n%s", describe(selected.skipped))
+    if count < _FEWEST_GAMES:
+        raise InputError(f"{player} has only {count} {selected.variant} game(s), but {_FEWEST_GAMES} are needed.")
+    return selected
+
+
+def _oldest_first(games: Games) -> Games:
+    times = [_time_of(parse_tags(section)) for section in games.tag_sections()]
+    # The sort is stable, so games without a date count as newer the later they stand in the files.
+    return games.select(np.array(sorted(range(len(games)), key=times.__getitem__)))
+
+
+def _time_of(tags: dict[str, str]) -> tuple[list[int], list[int]]:
+    def numbers(*names: str) -> list[int]:
+        found = ([int(digits) for digits in re.findall(r"[0-9]{1,9}", tags.get(name, ""))] for name in names)
+        return next(filter(None, found), [])
+
+    return numbers("UTCDate", "Date", "EndDate"), numbers("UTCTime", "StartTime", "Time", "EndTime")
+
+
+def _no_such_player(files: Sequence[str], player: str, variant: str | None) -> InputError:
+    variant, games, sources, bad_games = _select(files, variant=variant, max_games=_GAMES_READ_FOR_NAMES)
+    if not len(games):
+        return InputError(messages.why_no_game_was_kept(sources, variant, bad_games))
+    names: collections.Counter[str] = collections.Counter()
+    for tags in map(parse_tags, games.tag_sections()):
+        names.update(tags[side] for side in ("White", "Black") if tags.get(side))
+    commonest = ", ".join(f"{name!r} ({count:,})" for name, count in names.most_common(_NAMES_SHOWN)) or "none"
+    return InputError(f"No {variant} game here was played by {player!r}. The commonest names: {commonest}.")
+
+
+def _choose_held_out(games: Games) -> Array:
+    """Return which games to hold out: a tenth, whose moves no training game has. The oldest game comes first.
+
+    These are the newest games that were played only once. If there are too few, the rarest others follow together.
+    """
+    _, line_of_game, sizes = np.unique(game_keys(games), return_inverse=True, return_counts=True)
+    if len(sizes) == 1:
+        raise InputError(f"All {len(games)} games have the same moves, so none can be held out to test the model.")
+    newest_game = np.zeros(len(sizes), np.int64)
+    np.maximum.at(newest_game, line_of_game, np.arange(len(games)))
+    candidates = np.lexsort((-newest_game, sizes))[:-1]  # The last is left for training.
+    wanted = max(round(_HELD_OUT_SHARE * len(games)), 1)
+    count = np.searchsorted(np.cumsum(sizes[candidates]), wanted) + 1
+    return np.isin(line_of_game, candidates[:count])
+
+
+def _store(games: Games, player: str, data: Path) -> None:
+    """Raises InputError if the folder holds other games, which must not be mixed with these."""
+    name = f"the moves of {fold(player)} in the games {content_name(games.moves.tobytes())}"
+    is_held_out = _choose_held_out(games)
+    rows_of_split: dict[Split, Array] = {"train": np.flatnonzero(~is_held_out), "val": np.flatnonzero(is_held_out)}
+    with open_store(data, games.setups[0].variant, _HELD_OUT_SHARE) as store:
+        if any(source.name != name for source in store.manifest.current):
+            raise InputError(
+                f"{data} holds other games. Choose another folder; --init starts there from this one's model."
+            )
+        for split, split_rows in rows_of_split.items():
+            if not store.has(split):
+                store.add(name, games.select(split_rows), digest=split, split=split)

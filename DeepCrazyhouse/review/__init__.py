@@ -1,0 +1,1 @@
+"""For players: annotating games."""
