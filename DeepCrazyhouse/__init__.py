@@ -16,7 +16,7 @@ import crazyengine  # noqa: F401 (It turns ONNX Runtime's telemetry off, before 
 # The public names, by the module that defines them.
 _NAMES_BY_MODULE = {
     "crazyengine.errors": ["InputError"],
-    "crazyengine.encoding.api": [
+    "crazyengine.evaluation.crazyara": [
         "board_to_planes",
         "planes_to_board",
         "move_to_policy",

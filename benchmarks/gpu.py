@@ -15,8 +15,8 @@ from pathlib import Path
 import onnx
 import torch
 
-from crazyengine.encoding.layouts import find_layout
-from crazyengine.search.forest import ConstantEvaluator
+from crazyengine.convolutional.constant import ConstantEvaluator
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.data.loader.batches import BatchMaker

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.layouts import find_layout
-from crazyengine.inference import INPUT, POLICY, VALUE, Network
-from crazyengine.search.forest import ConstantEvaluator, Evaluator, Forest, compile_search
+from crazyengine.convolutional.constant import ConstantEvaluator
+from crazyengine.inference import Network
+from crazyengine.interfaces import INPUT, POLICY, VALUE, Evaluator
+from crazyengine.kinds import find_layout
+from crazyengine.search.forest import Forest, compile_search
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import sampled_openings
 from measuring import show, use_one_core
@@ -93,7 +95,7 @@ def main() -> None:
     parser.add_argument("models", type=Path, nargs="*")
     models = parser.parse_args().models
     use_one_core()
-    compile_search()
+    compile_search(ConstantEvaluator(find_layout(None, "chess")))
     for variant in ("chess", "crazyhouse"):
         measure_search_alone(variant)
     for path in models:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from crazyengine.cores import usable_cores
-from crazyengine.inference import INPUT, POLICY, VALUE, WDL, Network
+from crazyengine.inference import Network
+from crazyengine.interfaces import INPUT, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.verify import probe_planes
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay

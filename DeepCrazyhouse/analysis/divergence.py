@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from crazyengine.cores import usable_cores
-from crazyengine.inference import POLICY
+from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.analysis.plots import new_figure, save_picture
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot

@@ -14,7 +14,7 @@ from typing import TypedDict
 import numpy as np
 from matplotlib.figure import Figure
 
-from crazyengine.inference import POLICY
+from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.analysis.plots import new_figure, save_picture

@@ -11,9 +11,9 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.evaluation.boards import evaluate_board
+from crazyengine.interfaces import Evaluator
 from crazyengine.rules.boards import parse_fen
 from crazyengine.rules.variants import Variant, playable_variants, variant_name
-from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.arena.books.reader import read_book
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.progress import log, progress_bar

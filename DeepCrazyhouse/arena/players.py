@@ -19,7 +19,6 @@ import chess.engine
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.inference import Network
 from crazyengine.player.engine import Engine
 from crazyengine.player.styles import Style, draw_line, style_of_model
@@ -28,7 +27,8 @@ from crazyengine.rules.variants import playable_variants
 from crazyengine.search.clock import SearchControl, SearchLimits
 from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
 from crazyengine.search.lines import Line
-from crazyengine.search.settings import SearchSettings
+from crazyengine.sparse.network import SparseNetwork
+from crazyengine.tunables import SearchSettings
 from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, kill_after, search_timeout, start_engine
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.time_control import TimeControl

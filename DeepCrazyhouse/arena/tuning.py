@@ -35,8 +35,6 @@ from DeepCrazyhouse.storage import read_record, sole_writer_of_file, write_file,
 
 _SHARE_OF_TIME_FOR_THE_MATCH = 0.2
 _PAIRS_PER_WORKER = 2  # In each trial.
-_NODES_FOR_SPARSE = 2000
-_NODES_FOR_CONVOLUTIONAL = 100
 _OPENINGS_AT_ONCE = 256
 
 
@@ -107,7 +105,7 @@ def tune_model(
         stored = read_record(_record_beside(output), TuningRecord)
         nodes = nodes or stored.nodes
         settings = dataclasses.replace(settings, variant=settings.variant or stored.variant)
-    nodes = nodes or (_NODES_FOR_SPARSE if models.is_sparse(model) else _NODES_FOR_CONVOLUTIONAL)
+    nodes = nodes or models.layout_of(model).kind.tuning_nodes
     player = PlayerSpec(str(path.expanduser()), nodes, layout=layout)
     if style_of_model(player.network).nodes:
         raise InputError(f"{path} plays like a person, without a search, so there is nothing to tune.")

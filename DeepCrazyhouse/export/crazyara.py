@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from crazyengine.encoding.layouts import LAYOUTS, Layout
+from crazyengine.convolutional.layouts import PLANE_LAYOUTS
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE, Layout
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.onnx_nodes import attributes_of
@@ -89,6 +89,6 @@ def _engine_supports(layout: Layout) -> bool:
 def _check_layout(layout: Layout) -> None:
     if _engine_supports(layout):
         return
-    supported = [other for other in LAYOUTS.values() if _engine_supports(other)]
+    supported = [other for other in PLANE_LAYOUTS.values() if _engine_supports(other)]
     choices = ", ".join(other.name for other in supported if covers(other.variant, layout.variant))
     raise InputError(f"CrazyAra's engine lacks the layout {layout.name}. Train with --layout {choices}.")

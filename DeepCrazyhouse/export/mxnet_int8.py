@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from crazyengine.errors import InputError
-from crazyengine.inference import INPUT, POLICY, VALUE, in_batches
+from crazyengine.inference import in_batches
+from crazyengine.interfaces import INPUT, POLICY, VALUE
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet, without_native_messages
 from DeepCrazyhouse.nets.mxnet.pair import VARIABLE, MXNetPair

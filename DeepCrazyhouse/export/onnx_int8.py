@@ -14,10 +14,10 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import calibrate
 
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
-from crazyengine.evaluation.sparse_network import check_sparse_arrays
-from crazyengine.inference import INPUT
+from crazyengine.interfaces import INPUT
 from crazyengine.jit import Array
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
+from crazyengine.sparse.network import check_sparse_arrays
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.sparse import sparse_graph, with_int8_tables
 from DeepCrazyhouse.storage import write_file

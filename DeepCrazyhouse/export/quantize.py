@@ -9,10 +9,9 @@ import numpy as np
 import onnx
 
 from crazyengine.cores import usable_cores
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.evaluation.loading import open_network
-from crazyengine.inference import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE, Layout
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.data.loader.batches import BatchMaker

@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-from crazyengine.inference import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.jit import Array
 
 Timed = Callable[[Array, Sequence[str]], object]

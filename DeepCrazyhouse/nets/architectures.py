@@ -8,12 +8,12 @@ import numpy as np
 import onnx
 from pydantic import Field, PositiveInt
 
-from crazyengine.encoding.layouts import Layout
-from crazyengine.encoding.sparse.layout import SPARSE_FAMILY, SparseLayout
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE, Layout
 from crazyengine.jit.lanes import LANES
 from crazyengine.rules.variants import XIANGQI
+from crazyengine.sparse.layout import FeatureLayout
+from crazyengine.sparse.layouts import SPARSE_FAMILY
 from DeepCrazyhouse.nets import heads, models, trunks
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 from DeepCrazyhouse.nets.sparse import new_sparse_arrays, sparse_graph
@@ -129,7 +129,7 @@ class Architecture(Settings):
 def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> onnx.ModelProto:
     """Return an untrained network for `layout`. Raises InputError if the settings conflict."""
     architecture.check_kind(layout)
-    if isinstance(layout, SparseLayout):
+    if isinstance(layout, FeatureLayout):
         model = sparse_graph(new_sparse_arrays(layout, architecture.width or _DEFAULT_WIDTH, seed))
     else:
         model = _convolutional_graph(architecture, layout, seed)

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from crazyengine.inference import INPUT
+from crazyengine.interfaces import INPUT
 from crazyengine.jit import Array
 
 OPSET = 17

@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 from onnx import helper
 
-from crazyengine.inference import POLICY
+from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.onnx_nodes import picked_columns, producers_of

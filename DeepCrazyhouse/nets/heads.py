@@ -4,8 +4,7 @@ A policy map has one plane for each kind of move, and a move's logit lies on the
 A flat policy has one logit for each move that can occur at all.
 """
 
-from crazyengine.encoding.layouts import Layout
-from crazyengine.inference import AUXILIARY, PLIES, VALUE, WDL
+from crazyengine.interfaces import AUXILIARY, PLIES, VALUE, WDL, Layout
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 
 # The last layers start small, so that an untrained network gives a nearly uniform policy and a value near zero.

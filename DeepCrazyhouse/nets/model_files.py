@@ -8,7 +8,8 @@ import pydantic
 from google.protobuf.message import DecodeError
 
 from crazyengine.errors import InputError
-from crazyengine.inference import INPUT, layout_of_model, policy_of_ports
+from crazyengine.inference import layout_of_model, policy_of_ports
+from crazyengine.interfaces import INPUT
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.importing.detect_layout import detect_layout

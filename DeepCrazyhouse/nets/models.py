@@ -12,11 +12,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import onnx
 from onnx import numpy_helper
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.encoding.policy import PolicyOrder
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
-from crazyengine.inference import INPUT, MODEL_FORMAT_VERSION, layout_of_model, policy_of_ports
+from crazyengine.inference import MODEL_FORMAT_VERSION, layout_of_model, policy_of_ports
+from crazyengine.interfaces import INPUT, Layout
 from crazyengine.jit import Array
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
 
 # The second and third inputs of these operators are a weight and a bias. Any further ones are running statistics.

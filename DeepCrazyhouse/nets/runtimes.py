@@ -10,8 +10,8 @@ import onnx
 
 from crazyengine.errors import InputError
 from crazyengine.evaluation.loading import open_network
+from crazyengine.interfaces import Evaluator
 from crazyengine.jit import Array
-from crazyengine.search.forest import Evaluator
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model

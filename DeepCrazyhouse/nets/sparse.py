@@ -1,4 +1,4 @@
-"""The sparse network as an ONNX graph. `crazyengine.evaluation.sparse` describes it, and computes the same."""
+"""The sparse network as an ONNX graph. `crazyengine.sparse.forward` describes it, and computes the same."""
 
 from collections.abc import Mapping
 
@@ -6,11 +6,14 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS, SparseLayout
-from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE
-from crazyengine.encoding.sparse.survey import MAX_POSITION_FEATURES, NO_FEATURE
-from crazyengine.evaluation.sparse import LEAKY_SLOPE, QUERY_UNITS, VALUE_UNITS
-from crazyengine.evaluation.sparse_network import (
+from crazyengine.interfaces import INPUT, POLICY, VALUE
+from crazyengine.jit import Array
+from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES, NO_FEATURE
+from crazyengine.sparse.forward import LEAKY_SLOPE, QUERY_UNITS, VALUE_UNITS
+from crazyengine.sparse.layout import FeatureLayout
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
+from crazyengine.sparse.move_features import FEATURES_PER_MOVE
+from crazyengine.sparse.network import (
     HIDDEN_BIAS,
     MOVE_TABLE,
     OUTPUT_LAYER,
@@ -20,8 +23,6 @@ from crazyengine.evaluation.sparse_network import (
     VALUE_LAYER,
     check_sparse_arrays,
 )
-from crazyengine.inference import INPUT, POLICY, VALUE
-from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import BATCH_AXIS, GraphBuilder, Tensor
 
@@ -32,7 +33,7 @@ _OUTPUT_GAIN = 0.3
 _TO_THE_END = 2**31 - 1
 
 
-def new_sparse_arrays(layout: SparseLayout, width: int, seed: int) -> dict[str, Array]:
+def new_sparse_arrays(layout: FeatureLayout, width: int, seed: int) -> dict[str, Array]:
     rng = np.random.default_rng(seed)
     arrays = {
         POSITION_TABLE: rng.normal(0, _TABLE_DEVIATION, (layout.position_rows, width)),
@@ -83,7 +84,7 @@ def _add_row_sums(builder: GraphBuilder, table: str, features: Tensor, arrays: M
 
 
 def sparse_graph(arrays: Mapping[str, Array]) -> onnx.ModelProto:
-    """The whole network with these float32 or int8 arrays. It takes the rows that a SparseLayout encodes."""
+    """The whole network with these float32 or int8 arrays. It takes the rows that a FeatureLayout encodes."""
     builder = GraphBuilder([MAX_POSITION_FEATURES])
     features = builder.op("Cast", "features", builder.input, to=TensorProto.INT32)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import WorkFailedError
 from crazyengine.inference import OnnxModel
+from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
 from crazyengine.rules.boards import positions_of_game
 from crazyengine.rules.variants import XIANGQI, playable_variants

@@ -13,6 +13,7 @@ import chess.pgn
 import platformdirs
 
 from crazyengine.errors import InputError
+from crazyengine.kinds import BUNDLED_KIND
 from crazyengine.player.engine import Engine
 from crazyengine.player.networks import CannotPlayError
 from crazyengine.rules.variants import variant_of
@@ -27,8 +28,6 @@ from DeepCrazyhouse.review.journal import AnnotationJournal, JournalEntry
 from DeepCrazyhouse.review.verdicts import COUNTS, annotate_game
 from DeepCrazyhouse.storage import atomic_write, sole_writer_of_file, write_file
 
-_NODES_FOR_SPARSE = 10_000
-_NODES_FOR_CONVOLUTIONAL = 400
 _MAX_WARNINGS = 10
 _VARIANT_TAG = re.compile(r"\[\s*Variant\s[^][\r\n]*\]", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\x1c")  # The last of these ends a member of an archive.
@@ -117,8 +116,8 @@ class _Annotator:
             graph = read_model(model.expanduser(), layout=layout)
             network = Runtime("cpu").load(graph)
             network_name = f"the model of checksum {hashlib.sha256(graph.SerializeToString()).hexdigest()[:12]}"
-        is_convolutional = network and not network.layout.is_sparse
-        self._nodes = nodes or (_NODES_FOR_CONVOLUTIONAL if is_convolutional else _NODES_FOR_SPARSE)
+        kind = network.layout.kind if network else BUNDLED_KIND
+        self._nodes = nodes or kind.analysis_nodes
         self._journal = journal
         self.engine = Engine(network, notify=log.info)
         self.settings = f"--nodes {self._nodes}, {network_name} and version {metadata.version('DeepCrazyhouse')}"

@@ -13,10 +13,10 @@ from collections.abc import Iterator
 import numpy as np
 import onnx
 
-from crazyengine.encoding.sparse.layout import SparseLayout
-from crazyengine.evaluation.sparse_network import SparseNetwork
-from crazyengine.inference import POLICY
+from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
+from crazyengine.sparse.layout import FeatureLayout
+from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.game_store import GameStore
@@ -68,7 +68,7 @@ class ContinuousTrainer:
         self._average = weights_of(backend.state())
         self._restore(self._checkpoints.newest())
         self._live_network: SparseNetwork | None = None
-        if isinstance(self._layout, SparseLayout) and config.gate == "off":
+        if isinstance(self._layout, FeatureLayout) and config.gate == "off":
             self._live_network = SparseNetwork(self._layout, self._playing_arrays())
 
     def begin(self, generation: Generation) -> None:

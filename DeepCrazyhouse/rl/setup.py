@@ -7,12 +7,14 @@ from typing import Any
 
 import onnx
 
-from crazyengine.encoding.layouts import LAYOUTS, Layout, find_layout
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
+from crazyengine.convolutional.layouts import PLANE_LAYOUTS
 from crazyengine.errors import InputError
+from crazyengine.interfaces import Layout
+from crazyengine.kinds import find_layout
 from crazyengine.player.styles import STYLE_METADATA
 from crazyengine.rules.variants import covers, playable_variants, variant_name
 from crazyengine.search.settings import SEARCH_METADATA
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.engines import ENGINE_PREFIX
 from DeepCrazyhouse.arena.openings import book_openings
@@ -149,7 +151,7 @@ def _prepare_start(model: onnx.ModelProto) -> None:
 
 def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelProto:
     if not variant:
-        named_layout = (LAYOUTS | SPARSE_LAYOUTS).get(config.layout or "")
+        named_layout = (PLANE_LAYOUTS | SPARSE_LAYOUTS).get(config.layout or "")
         variant = named_layout.variant if named_layout else _DEFAULT_VARIANT
     if config.is_sparse:
         config.fill_in({"width": read_settings(SPARSE_PRESET, kind=RLConfig)["width"]})

@@ -4,8 +4,8 @@ from typing import Protocol
 
 import onnx
 
-from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.jit import Array
+from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.rl.record import Generation
 

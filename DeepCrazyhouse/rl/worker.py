@@ -12,9 +12,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.errors import InputError
 from crazyengine.model_paths import BUNDLED, BUNDLED_PREFIX, MODEL_FILE
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.nets import models

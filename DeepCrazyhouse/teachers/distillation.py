@@ -10,7 +10,7 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.value import centipawns
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES

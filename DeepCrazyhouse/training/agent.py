@@ -10,7 +10,7 @@ import onnx
 
 from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import POLICY
+from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
 from crazyengine.model_paths import MODEL_FILE
 from crazyengine.rules.variants import XIANGQI, variant_name

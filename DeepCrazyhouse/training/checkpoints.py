@@ -9,9 +9,10 @@ import safetensors
 import safetensors.numpy
 from pydantic import BaseModel
 
-from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.errors import InputError, check_format
+from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse.data.loader.stream import Cursor
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.progress import log

@@ -14,10 +14,10 @@ import onnx
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from crazyengine.encoding.layouts import find_layout
-from crazyengine.encoding.sparse.layout import SPARSE_FAMILY
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
+from crazyengine.kinds import find_layout
+from crazyengine.sparse.layouts import SPARSE_FAMILY
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.devices import DeviceName

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import WorkFailedError
+from crazyengine.interfaces import Layout
 from DeepCrazyhouse.data.loader.groups import Share
 from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
-from crazyengine.inference import PLIES, POLICY, VALUE, WDL
+from crazyengine.interfaces import PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES

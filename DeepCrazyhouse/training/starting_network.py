@@ -7,8 +7,8 @@ from typing import Any
 
 import onnx
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
+from crazyengine.interfaces import Layout
 from crazyengine.player.styles import STYLE_METADATA
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import build_network

@@ -11,7 +11,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crazyengine.inference import PLIES, VALUE, WDL
+from crazyengine.interfaces import PLIES, VALUE, WDL
 from DeepCrazyhouse.training.metrics import Metrics, total_loss
 
 OWN_LOSS = "own_loss"  # The user's own term. Validation does not know it, so the logged total leaves it out too.

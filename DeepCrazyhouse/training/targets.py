@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.inference import PLIES, WDL
+from crazyengine.interfaces import PLIES, WDL
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
+from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.data.loader.groups import PartReader

@@ -8,7 +8,7 @@ from typing import TypedDict
 import chess.engine
 
 from crazyengine.errors import InputError
-from crazyengine.inference import Evaluator
+from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import INT8_FILE, VARIANT_NAMES
 from crazyengine.player.engine import Engine
 from crazyengine.rules.variants import playable_variants

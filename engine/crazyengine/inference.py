@@ -5,30 +5,21 @@ import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import onnxruntime
 from onnxruntime.capi import onnxruntime_inference_collection
 
-from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.encoding.policy import PolicyOrder
-from crazyengine.encoding.sparse.layout import SPARSE_FAMILY, row_length
 from crazyengine.errors import InputError, WorkFailedError, check_format
+from crazyengine.interfaces import INPUT, POLICY, VALUE, WIDTHS_OF_OPTIONAL_OUTPUTS, Layout, PortShapes
 from crazyengine.jit import Array
+from crazyengine.kinds import LAYOUTS, find_layout
 from crazyengine.model_paths import model_file
 
 MODEL_FORMAT_VERSION = 1
 
-# The names of a model's input and outputs, which ONNX code calls its ports. They are CrazyAra's.
-INPUT = "data"
-VALUE = "value_out"
-POLICY = "policy_out"
-AUXILIARY = "auxiliary_out"
-WDL = "wdl_out"
-PLIES = "plys_to_end_out"
-
-_WIDTHS_OF_OPTIONAL_OUTPUTS = {AUXILIARY: 4, WDL: 3, PLIES: 1}
 _CPU_PROVIDER = "CPUExecutionProvider"
 _CUDA_PROVIDER = "CUDAExecutionProvider"
 _GPU_PROVIDERS = (_CUDA_PROVIDER, "MIGraphXExecutionProvider", "DmlExecutionProvider")
@@ -49,21 +40,6 @@ vars(onnxruntime)["print"] = _print_to_standard_error
 vars(onnxruntime_inference_collection)["print"] = _print_to_standard_error
 
 
-class Evaluator(Protocol):
-    """What a search needs of a network. `Network` and `SparseNetwork` are two."""
-
-    @property
-    def layout(self) -> Layout: ...
-
-    @property
-    def policy(self) -> PolicyOrder: ...
-
-    @property
-    def outputs(self) -> Sequence[str]: ...
-
-    def __call__(self, planes: Array, outputs: Sequence[str], /) -> Mapping[str, Array]: ...
-
-
 def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
     """The layout that a model's metadata states. `name` stands for the model in messages."""
     if not metadata.get("format_version", "").isdecimal() or "layout" not in metadata:
@@ -72,7 +48,7 @@ def layout_of_model(metadata: Mapping[str, str], name: object) -> Layout:
     return find_layout(metadata["layout"], metadata.get("variant"))
 
 
-def policy_of_ports(shapes: Mapping[str, Sequence[int | str]], layout: Layout, name: object) -> PolicyOrder:
+def policy_of_ports(shapes: PortShapes, layout: Layout, name: object) -> PolicyOrder:
     """The order of a model's policy, told from the `shapes` of its input and outputs.
 
     Raises InputError unless these have the names and shapes that all other code relies on.
@@ -80,23 +56,7 @@ def policy_of_ports(shapes: Mapping[str, Sequence[int | str]], layout: Layout, n
     rows = next(iter(shapes.get(INPUT, ())), None)
     if isinstance(rows, int) and not 0 <= rows <= _LARGEST_FIXED_BATCH:
         raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_LARGEST_FIXED_BATCH}.")
-    if layout.is_sparse:
-        if any(len(shapes.get(port, ())) != 2 for port in (INPUT, VALUE, POLICY)):
-            raise InputError(f"{name} is damaged: a sparse model needs {INPUT}, {VALUE} and {POLICY} as matrices.")
-        return layout.policy()
-
-    wanted_shapes: dict[str, tuple[int, ...]] = {INPUT: layout.shape, VALUE: (1,)}
-    for port, width in _WIDTHS_OF_OPTIONAL_OUTPUTS.items():
-        if port in shapes:
-            wanted_shapes[port] = (width,)
-    for port, shape in wanted_shapes.items():
-        if tuple(shapes.get(port, ()))[1:] != shape:
-            raise InputError(f"{name} is damaged: in the layout {layout.name} it needs {port} of the shape {shape}.")
-
-    policy_shape = shapes.get(POLICY, ())
-    if len(policy_shape) != 2 or not isinstance(policy_shape[1], int):
-        raise InputError(f"{name} is damaged: it needs {POLICY} with a fixed number of columns.")
-    return layout.policy_of_size(policy_shape[1])
+    return layout.policy_of_ports(shapes, name)
 
 
 def providers(gpu: bool) -> list[str]:
@@ -107,22 +67,23 @@ def providers(gpu: bool) -> list[str]:
 
 
 def _suits_a_gpu(metadata: Mapping[str, str]) -> bool:
-    return metadata.get("precision") != "int8" and not metadata.get("layout", "").endswith(SPARSE_FAMILY)
+    layout = LAYOUTS.get(metadata.get("layout", ""))
+    return metadata.get("precision") != "int8" and (layout is None or layout.kind.runs_on_gpu)
 
 
-def in_batches(run: Callable[[Array], Mapping[str, Array]], planes: Array, size: int) -> dict[str, Array]:
+def in_batches(run: Callable[[Array], Mapping[str, Array]], inputs: Array, size: int) -> dict[str, Array]:
     """The outputs for any number of positions, from a function that takes exactly `size` at a time."""
     # Resizing fills the last batch by repeating the first positions.
-    batches = np.resize(planes, (math.ceil(len(planes) / size), size, *planes.shape[1:]))
+    batches = np.resize(inputs, (math.ceil(len(inputs) / size), size, *inputs.shape[1:]))
     results = [run(batch) for batch in batches]
-    return {name: np.concatenate([result[name] for result in results])[: len(planes)] for name in results[0]}
+    return {name: np.concatenate([result[name] for result in results])[: len(inputs)] for name in results[0]}
 
 
 class OnnxModel:
     """Any model, loaded into ONNX Runtime.
 
     With 0 `threads`, ONNX Runtime chooses their number. With `gpu`, it uses a GPU if its build supports one,
-    except for an int8 or sparse model, which is faster on the CPU.
+    except for a model that is faster on the CPU, such as an int8 one.
     """
 
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
@@ -153,6 +114,11 @@ class OnnxModel:
         self.is_on_gpu = self.provider != _CPU_PROVIDER
         self.fixed_batch_size: int | None = rows if isinstance(rows, int) and rows else None
 
+    @property
+    def prefers_one_batch_size(self) -> bool:
+        """Whether batches should be padded. ONNX Runtime plans a GPU's convolutions anew for each new shape."""
+        return self.is_on_gpu and not self.fixed_batch_size
+
     def _move_to_gpu(self, gpu_providers: list[str]) -> None:
         """Restart the session with these providers. If they cannot start, warn and stay on the CPU."""
         if _CUDA_PROVIDER in gpu_providers:
@@ -163,13 +129,13 @@ class OnnxModel:
             logging.getLogger(__name__).warning("ONNX Runtime cannot use the GPU, so it uses the CPU: %s", error)
             self._session.set_providers(providers(gpu=False))
 
-    def __call__(self, planes: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
+    def __call__(self, inputs: Array, outputs: Sequence[str] | None = None) -> dict[str, Array]:
         """Some or all outputs for any number of positions, even if the model's batch size is fixed."""
         names = list(outputs or self.outputs)
-        if self.fixed_batch_size and self.fixed_batch_size != len(planes):
-            return in_batches(lambda batch: self(batch, names), planes, self.fixed_batch_size)
+        if self.fixed_batch_size and self.fixed_batch_size != len(inputs):
+            return in_batches(lambda batch: self(batch, names), inputs, self.fixed_batch_size)
         try:
-            return dict(zip(names, self._session.run(names, {INPUT: planes}), strict=True))
+            return dict(zip(names, self._session.run(names, {INPUT: inputs}), strict=True))
         except Exception as error:
             raise InputError(f"{self.name} cannot be run: {error}") from error
 
@@ -184,12 +150,8 @@ class Network(OnnxModel):
 
         # A graph may compute other shapes than it declares, so it is run once.
         rows = self.fixed_batch_size or 2
-        widths = {VALUE: 1, POLICY: self.policy.size, **_WIDTHS_OF_OPTIONAL_OUTPUTS}
-        if self.layout.is_sparse:
-            blank_input = np.zeros((rows, row_length(moves=1)), np.uint16)
-            widths[POLICY] = 1
-        else:
-            blank_input = np.zeros((rows, *self.layout.shape), np.float32)
-        for name, values in self(blank_input).items():
+        columns = self._shapes[POLICY][1]  # If it is not fixed, there is one for each move.
+        widths = {VALUE: 1, POLICY: columns if isinstance(columns, int) else 1, **WIDTHS_OF_OPTIONAL_OUTPUTS}
+        for name, values in self(self.layout.blank_inputs(rows)).items():
             if name in widths and values.shape != (rows, widths[name]):
                 raise InputError(f"{self.name} is damaged: its {name} has the shape {values.shape}.")

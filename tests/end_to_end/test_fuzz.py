@@ -16,12 +16,13 @@ import numpy as np
 import onnx
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.inference import Network
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import move_to_chess, parse_fen, position_from_board
 from crazyengine.rules.perft import perft
 from crazyengine.rules.variants import VARIANTS
-from crazyengine.search.forest import ConstantEvaluator, Forest
+from crazyengine.search.forest import Forest
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.pgn.chunks import Chunk

@@ -12,11 +12,12 @@ import pytest
 from chess.variant import CrazyhouseBoard
 
 from crazyengine import Engine
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.evaluation.loading import open_network
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.variants import VARIANTS
-from crazyengine.search.forest import ConstantEvaluator, Forest
+from crazyengine.search.forest import Forest
 from crazyengine.uci.bench import bench
 from DeepCrazyhouse import TrainerAgent
 from DeepCrazyhouse.data.loader.batches import BatchMaker

@@ -21,14 +21,16 @@ def data_kernels():
 
 
 def search_kernels():
+    from crazyengine.convolutional.constant import ConstantEvaluator
     from crazyengine.evaluation.loading import open_network
+    from crazyengine.kinds import find_layout
     from crazyengine.search.forest import compile_search
     from DeepCrazyhouse.export.onnx_int8 import to_int8
     from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
     from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
     from evaluators import Material, lively_model
 
-    compile_search()
+    compile_search(ConstantEvaluator(find_layout(None, "chess")))
     compile_search(open_network(to_int8(lively_model(), None).SerializeToString()))
     player = SelfPlay(SelfPlayConfig(simulations=2, cpu_count=1), "crazyhouse")
     player.play(Material("crazyhouse"), GameRequest(name="", seed=[], store=len, games=1))

@@ -1,8 +1,8 @@
 import numpy as np
 
-from crazyengine.encoding.layouts import find_layout
-from crazyengine.evaluation.sparse_network import SCALES_OF_TABLE
-from crazyengine.search.forest import ConstantEvaluator
+from crazyengine.convolutional.constant import ConstantEvaluator
+from crazyengine.kinds import find_layout
+from crazyengine.sparse.network import SCALES_OF_TABLE
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
 

@@ -2,8 +2,8 @@
 
 import chess
 
-from crazyengine.encoding.sparse import groups
 from crazyengine.rules.variants import VARIANTS
+from crazyengine.sparse import groups
 
 US = chess.WHITE
 THEM = chess.BLACK

@@ -14,7 +14,7 @@ import onnx
 from crazyengine.cores import usable_cores
 from crazyengine.evaluation.boards import evaluate_board
 from crazyengine.evaluation.loading import open_network
-from crazyengine.inference import VALUE, Evaluator
+from crazyengine.interfaces import VALUE, Evaluator
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.analysis.plots import new_figure

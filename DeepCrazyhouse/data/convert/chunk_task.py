@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
+from crazyengine.kinds import find_layout
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.convert.lookalike import lookalike_variant
 from DeepCrazyhouse.data.games import Games
@@ -166,5 +167,5 @@ def _part_bytes(task: ChunkTask, games: Games) -> bytes:
     }
     part = PartWriter(games, description)
     if task.planes_layout:
-        add_planes(part, games, find_layout(task.planes_layout), task.settings, task.source_name)
+        add_planes(part, games, as_plane_layout(find_layout(task.planes_layout)), task.settings, task.source_name)
     return part.to_bytes()

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError
+from crazyengine.kinds import find_layout
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.convert import messages
@@ -97,7 +98,7 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
         dataset = Dataset(folder)
         if manifest.format == "rec":
             for split in SPLITS:
-                write_records(dataset, split, dataset.layout(), folder)
+                write_records(dataset, split, as_plane_layout(dataset.layout()), folder)
         messages.warn_of_sources(versions)
         messages.warn_of_bad_games(bad_games, writer)
     messages.warn_of_overlap(dataset, overlap)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from crazyengine.encoding.api import flat_to_map
-from crazyengine.encoding.layouts import Layout
+from crazyengine.convolutional.layout import PlaneLayout, as_plane_layout
 from crazyengine.errors import InputError
+from crazyengine.evaluation.crazyara import flat_to_map
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.ragged import starts_of
@@ -56,7 +56,7 @@ def _read_stored_arrays(group: zarr.Group, rows: int, q_value_ratio: float) -> P
     )
 
 
-def _encode_games(group: zarr.Group, games: Games, layout: Layout, q_value_ratio: float) -> PGNDataset:
+def _encode_games(group: zarr.Group, games: Games, layout: PlaneLayout, q_value_ratio: float) -> PGNDataset:
     samples = samples_of(games)
     values = value_targets(samples.results, samples.evals, samples.plies_left, q_value_ratio=q_value_ratio)
     starts = starts_of(games.lengths)
@@ -103,7 +103,7 @@ def load_pgn_dataset(
     dataset = Dataset(data_dir)
     if part_id == 0:  # A loop over all parts should warn only once.
         dataset.warn_if_half_converted()
-    chosen_layout = dataset.layout(layout)
+    chosen_layout = as_plane_layout(dataset.layout(layout))
     if dataset.positions_only and dataset.manifest.format == "rec":
         raise InputError(f"{dataset.folder} holds RecordIO files, which have no parts to load.")
     pieces = _loadable_pieces(dataset, dataset.first_split(dataset_type))

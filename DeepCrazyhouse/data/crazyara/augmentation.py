@@ -1,6 +1,6 @@
 """CrazyAra's augmentation of xiangqi arrays."""
 
-from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT, flip_moves
+from crazyengine.convolutional.xiangqi import XIANGQI_LAYOUT, flip_moves
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.layouts import Layout
+from crazyengine.convolutional.layout import PlaneLayout, as_plane_layout
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.ragged import starts_of
@@ -39,7 +39,7 @@ class _SplitFiles(NamedTuple):
         )
 
 
-def _to_records(samples: Samples, layout: Layout) -> list[recordio.PositionRecord]:
+def _to_records(samples: Samples, layout: PlaneLayout) -> list[recordio.PositionRecord]:
     """One record for each sample. A search policy is cut to its likeliest move, and no result counts as a draw."""
     sample_of_entry = np.repeat(np.arange(samples.size), samples.target_lengths)
     by_sample_and_weight = np.lexsort((-samples.target_weights, sample_of_entry))
@@ -53,7 +53,7 @@ def _to_records(samples: Samples, layout: Layout) -> list[recordio.PositionRecor
     ]
 
 
-def _records_of_split(dataset: Dataset, split: str, layout: Layout) -> Iterator[list[recordio.PositionRecord]]:
+def _records_of_split(dataset: Dataset, split: str, layout: PlaneLayout) -> Iterator[list[recordio.PositionRecord]]:
     """Yield the records a few thousand at a time, since the planes of a whole part may not fit into memory."""
     for part in dataset.parts(split):
         samples = dataset.samples(part)
@@ -92,7 +92,7 @@ def claim_records(folder: Path, split: str) -> None:
     claim([files.metadata, files.records, files.record_index], lambda path: path in ours)
 
 
-def write_records(dataset: Dataset, split: str, layout: Layout, folder: Path) -> None:
+def write_records(dataset: Dataset, split: str, layout: PlaneLayout, folder: Path) -> None:
     """Write SPLIT.rec, SPLIT.idx and SPLIT.json unless they are up to date, or delete them if the split is empty.
 
     The caller holds the folder's lock and has called `claim_records`.
@@ -142,9 +142,7 @@ class Planes2RecConverter:
     ) -> None:
         self._dataset = Dataset(data_dir)
         self._split = self._dataset.first_split(dataset_type)
-        self._layout = self._dataset.layout(layout or self._dataset.manifest.layout or "crazyara")
-        if self._layout.is_sparse:
-            raise InputError(f"The layout {self._layout.name} has no planes, so records cannot hold it.")
+        self._layout = as_plane_layout(self._dataset.layout(layout or self._dataset.manifest.layout or "crazyara"))
         self._folder = Path(rec_dir).expanduser() if rec_dir else self._dataset.folder / "rec"
         if self._dataset.positions_only and self._folder.resolve() == self._dataset.folder.resolve():
             raise InputError(

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from crazyengine.encoding.layouts import Layout
-from crazyengine.encoding.planes import Encoder, encode
+from crazyengine.convolutional.layout import PlaneLayout
+from crazyengine.convolutional.planes import Encoder, encode
 from crazyengine.encoding.policy import PolicyOrder, policy_label
-from crazyengine.encoding.sparse.layout import SparseLayout
+from crazyengine.interfaces import Layout
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, MIRROR_FILES
 from crazyengine.rules.play import mirror_files
 from crazyengine.rules.position import POSITION, Position
 from crazyengine.rules.variants import XIANGQI
+from crazyengine.sparse.layout import FeatureLayout
 from DeepCrazyhouse.data.loader import xiangqi
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.samples import ROUNDING_OF_A_TARGET, Samples
@@ -133,7 +134,7 @@ class BatchMaker:
                 _fill(piece, encoder, self._policy.index, self.lists_legal_moves, batch, filled, scratch)
             filled += len(piece.rows)
         width = batch.move_counts.max()
-        if isinstance(self._layout, SparseLayout):
+        if isinstance(self._layout, FeatureLayout):
             planes = self._layout.encode_with_room(batch.positions, width)
             policy_indices = np.broadcast_to(np.arange(width), (filled, width))
         else:
@@ -153,9 +154,9 @@ class BatchMaker:
         width = MAX_MOVES
         if not self.lists_legal_moves:
             width = max(piece.samples.target_lengths[piece.rows].max() for piece in pieces)
-        squares = math.prod(self._layout.board)
+        channels, *board = self._layout.shape if isinstance(self._layout, PlaneLayout) else (0, 0)
         return Batch(
-            planes=np.empty((rows, self._layout.channels, squares), np.float32),
+            planes=np.empty((rows, channels, math.prod(board)), np.float32),
             policy_indices=np.zeros((rows, width), np.int16),
             move_counts=np.empty(rows, np.int32),
             targets=np.zeros((rows, width), np.float32),

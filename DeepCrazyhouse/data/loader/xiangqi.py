@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT, flip_moves
+from crazyengine.convolutional.xiangqi import XIANGQI_LAYOUT, flip_moves
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.xiangqi import rules

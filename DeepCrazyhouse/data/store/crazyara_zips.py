@@ -9,8 +9,8 @@ from pathlib import Path
 import zarr
 from zarr.storage import ZipStore
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
+from crazyengine.interfaces import Layout
 from DeepCrazyhouse.data.store.manifest import CRAZYARA_SPLITS, InferredPart
 from DeepCrazyhouse.data.store.part_reader import open_part, read_array
 from DeepCrazyhouse.data.store.planes import crazyara_layout, game_starts, is_from_crazyaras_engine

@@ -7,8 +7,10 @@ from typing import TypedDict
 import numpy as np
 import zarr
 
-from crazyengine.encoding.layouts import Layout, find_layout
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError, unknown_name
+from crazyengine.interfaces import Layout
+from crazyengine.kinds import find_layout
 from crazyengine.rules.variants import variant_name
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
@@ -159,7 +161,7 @@ class Dataset:
         path = self.folder / part.file
         layout = self.layout()
         if isinstance(part, InferredPart) and self.manifest.format == "rec":
-            return read_records(self.folder, part, layout)
+            return read_records(self.folder, part, as_plane_layout(layout))
         if not self.stores_planes:
             games = self.games(part)
             with report_damage(path):
@@ -168,7 +170,7 @@ class Dataset:
             group = self.open(part)
             # A part of CrazyAra's may have more rows than positions.
             if self.positions_only or read_array(group, "y_value").shape[0] == part.positions:
-                return read_planes(group, layout, part.positions)
+                return read_planes(group, as_plane_layout(layout), part.positions)
         raise self._miscount_error(part)
 
     def sample_positions(self, split: str, most: int) -> Samples:

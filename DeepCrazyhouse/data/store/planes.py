@@ -10,7 +10,8 @@ import numpy as np
 import zarr
 from chess.pgn import TAG_ROSTER
 
-from crazyengine.encoding.layouts import Layout, fitting_layouts
+from crazyengine.convolutional.layout import PlaneLayout
+from crazyengine.convolutional.layouts import fitting_layouts
 from crazyengine.encoding.value import centipawns
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
@@ -35,7 +36,7 @@ def _slices(rows: int, size: int) -> Iterator[slice]:
         yield slice(start, min(start + size, rows))
 
 
-def flat_policies(samples: Samples, layout: Layout) -> Array:
+def flat_policies(samples: Samples, layout: PlaneLayout) -> Array:
     """Return the policy targets as [positions, flat labels]: int16 for played moves, float32 for distributions."""
     order = layout.policy(flat=True)
     is_one_hot = (samples.target_weights == 1).all()
@@ -85,7 +86,9 @@ def _description_arrays(games: Games, settings: ConversionSettings, source_name:
     return arrays
 
 
-def add_planes(part: PartWriter, games: Games, layout: Layout, settings: ConversionSettings, source_name: str) -> None:
+def add_planes(
+    part: PartWriter, games: Games, layout: PlaneLayout, settings: ConversionSettings, source_name: str
+) -> None:
     """Add CrazyAra's arrays to the part that holds these games."""
     samples = samples_of(games)
     codec = numcodecs.Blosc(settings.compression, settings.clevel, numcodecs.Blosc.SHUFFLE)
@@ -108,7 +111,7 @@ def add_planes(part: PartWriter, games: Games, layout: Layout, settings: Convers
         part.add(name, [values], codec)
 
 
-def crazyara_layout(path: Path, shape: tuple[int, ...], policy_size: int | None) -> Layout:
+def crazyara_layout(path: Path, shape: tuple[int, ...], policy_size: int | None) -> PlaneLayout:
     """Return the layout of CrazyAra's that a file's planes and policy fit. Raises InputError if there is none."""
     for layout in fitting_layouts(shape, policy_size):
         if layout.version:  # Only CrazyAra's layouts have a version number.
@@ -131,7 +134,7 @@ def samples_from_labels(positions: Array, y_value: Array, *, lengths: Array, lab
     )
 
 
-def samples_from_planes(layout: Layout, x: Array, y_value: Array, y_policy: Array) -> Samples:
+def samples_from_planes(layout: PlaneLayout, x: Array, y_value: Array, y_policy: Array) -> Samples:
     """Return the samples of stored (integer) or normalized (float) planes, with flat policies or policy maps.
 
     The planes are turned back into positions, which take a fortieth of the memory and have legal moves.
@@ -179,7 +182,7 @@ def _plies_left(group: zarr.Group, rows: int) -> Array:
     return plies_left
 
 
-def read_planes(group: zarr.Group, layout: Layout, rows: int) -> Samples:
+def read_planes(group: zarr.Group, layout: PlaneLayout, rows: int) -> Samples:
     """Return the first `rows` positions of a part with planes, which may be ours or CrazyAra's."""
     x = read_array(group, "x")
     y_policy = stored_policies(group)

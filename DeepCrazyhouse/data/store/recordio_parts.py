@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from crazyengine.encoding.layouts import Layout, find_layout
+from crazyengine.convolutional.layout import PlaneLayout, as_plane_layout
 from crazyengine.errors import InputError
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.data.store import recordio
 from DeepCrazyhouse.data.store.manifest import CRAZYARA_SPLITS, InferredPart
@@ -55,19 +56,19 @@ def _record_bounds(path: Path) -> list[int]:
     return [*offsets, file_size]
 
 
-def _layout_of(path: Path, bounds: list[int]) -> Layout:
+def _layout_of(path: Path, bounds: list[int]) -> PlaneLayout:
     """Our files name their layout in their metadata. For CrazyAra's, the size of the first record decides."""
     metadata_path = path.with_suffix(".json")
     if metadata_path.exists():
         metadata = read_record(metadata_path, RecordIOMetadata)
-        return find_layout(metadata.layout, metadata.variant)
+        return as_plane_layout(find_layout(metadata.layout, metadata.variant))
     first_record = _read_stretch(path, start=bounds[0], size=bounds[1] - bounds[0])[0]
     values = len(first_record.planes) // _PLANE_DTYPE.itemsize
     shape = _XIANGQI_SHAPE if values == math.prod(_XIANGQI_SHAPE) else (values // 64, 8, 8)
     return crazyara_layout(path, shape, policy_size=None)
 
 
-def find_record_parts(folder: Path) -> Iterator[tuple[InferredPart, Layout]]:
+def find_record_parts(folder: Path) -> Iterator[tuple[InferredPart, PlaneLayout]]:
     """Yield the parts of all RecordIO files in a folder, each with its layout."""
     for path in sorted(folder.glob("[!.]*.rec")):
         bounds = _record_bounds(path)
@@ -88,7 +89,7 @@ def find_record_parts(folder: Path) -> Iterator[tuple[InferredPart, Layout]]:
             yield part, layout
 
 
-def read_records(folder: Path, part: InferredPart, layout: Layout) -> Samples:
+def read_records(folder: Path, part: InferredPart, layout: PlaneLayout) -> Samples:
     """Return the samples of one part. Raises InputError if its records do not fit the index or the layout."""
     path = folder / part.file
     records = _read_stretch(path, start=part.start, size=part.bytes)

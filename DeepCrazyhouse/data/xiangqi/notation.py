@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.xiangqi import FILES, PIECE_LETTERS, RANKS, SQUARES
+from crazyengine.convolutional.xiangqi import FILES, PIECE_LETTERS, RANKS, SQUARES
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.games import RESULTS
 from DeepCrazyhouse.data.xiangqi.rules import TO_FEN_LETTERS, fen_of, legal_moves, move_between, read_coordinates

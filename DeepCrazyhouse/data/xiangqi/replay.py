@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crazyengine.encoding.xiangqi import XIANGQI_POSITION, flip_moves
+from crazyengine.convolutional.xiangqi import XIANGQI_POSITION, flip_moves
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.xiangqi import rules
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from crazyengine.encoding.xiangqi import FILES, PIECE_LETTERS, RANKS, SQUARES, XIANGQI_POSITION
+from crazyengine.convolutional.xiangqi import FILES, PIECE_LETTERS, RANKS, SQUARES, XIANGQI_POSITION
 from crazyengine.errors import InputError, missing_extra
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 import onnx
 
-from crazyengine.encoding.layouts import LAYOUT_FAMILIES, LAYOUTS, Layout, fitting_layouts
+from crazyengine.convolutional.layouts import PLANE_LAYOUTS, fitting_layouts
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import AUXILIARY, INPUT, PLIES, POLICY, VALUE, WDL
+from crazyengine.interfaces import AUXILIARY, INPUT, PLIES, POLICY, VALUE, WDL, Layout
+from crazyengine.kinds import LAYOUT_FAMILIES
 from DeepCrazyhouse.nets import models
 
 Head = TypeVar("Head")
@@ -43,7 +44,7 @@ def detect_layout(model: onnx.ModelProto, file_name: str, requested: str | None 
     The layout must also agree with the name or family that the user `requested`, or else with a version in the file's
     name, such as "-v3.0". Raises InputError unless exactly one layout remains.
     """
-    known_names = [*LAYOUTS, *LAYOUT_FAMILIES]
+    known_names = [*PLANE_LAYOUTS, *LAYOUT_FAMILIES]
     if requested and requested not in known_names:
         raise unknown_name("layout", requested, known_names)
 
@@ -53,7 +54,7 @@ def detect_layout(model: onnx.ModelProto, file_name: str, requested: str | None 
     fitting = fitting_layouts(input_shape, policy_size)
     description = f"{file_name} takes {input_shape[0]} planes and has a policy of {policy_size}"
     if not fitting:
-        listing = ", ".join(f"{name} ({layout.channels})" for name, layout in LAYOUTS.items())
+        listing = ", ".join(f"{name} ({layout.channels})" for name, layout in PLANE_LAYOUTS.items())
         raise InputError(f"{description}, which fits none of the layouts {listing}.")
 
     in_name = _VERSION_IN_FILE_NAME.search(file_name)

@@ -9,7 +9,8 @@ import onnxruntime
 from onnx import helper
 
 from crazyengine.errors import InputError
-from crazyengine.inference import INPUT, VALUE, OnnxModel
+from crazyengine.inference import OnnxModel
+from crazyengine.interfaces import INPUT, VALUE
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import OPSET, PROBE_BATCH_SIZE, rename_tensors

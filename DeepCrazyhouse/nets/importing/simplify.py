@@ -14,7 +14,7 @@ from collections.abc import Mapping
 import numpy as np
 import onnx
 
-from crazyengine.inference import INPUT
+from crazyengine.interfaces import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import OMITTED, GraphBuilder, Tensor

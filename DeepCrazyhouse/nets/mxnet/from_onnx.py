@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from crazyengine.errors import InputError
-from crazyengine.inference import INPUT
+from crazyengine.interfaces import INPUT
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.operators import ACTIVATIONS, LEAKY_ACTIVATIONS, REDUCTIONS
 from DeepCrazyhouse.nets.mxnet.pair import METADATA, VARIABLE, MXNetPair, SymbolNode

@@ -9,7 +9,7 @@ from typing import Any
 
 import onnx
 
-from crazyengine.inference import INPUT
+from crazyengine.interfaces import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair

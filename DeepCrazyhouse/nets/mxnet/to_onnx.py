@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from crazyengine.encoding.layouts import LAYOUTS, find_layout
+from crazyengine.convolutional.layouts import PLANE_LAYOUTS
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import INPUT
+from crazyengine.interfaces import INPUT
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 from DeepCrazyhouse.nets.importing.detect_layout import OUTPUT_NAMES, name_outputs
@@ -154,7 +155,7 @@ class _SymbolConverter:
     def convert_with_unknown_shape(self) -> ConvertedPair:
         """Try the shapes of the layouts in turn, since a symbol file does not store the shape of its input."""
         channels = self._input_channels()
-        fitting = [layout.shape for layout in LAYOUTS.values() if channels is None or layout.channels == channels]
+        fitting = [layout.shape for layout in PLANE_LAYOUTS.values() if channels is None or layout.channels == channels]
         # A network that fits no layout is converted for a chess board, so that a later message can name its shapes.
         shapes = list(dict.fromkeys(fitting)) or [(channels or 0, 8, 8)]
         for shape in shapes[:-1]:

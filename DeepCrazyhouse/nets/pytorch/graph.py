@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from crazyengine.errors import InputError
-from crazyengine.inference import INPUT
+from crazyengine.interfaces import INPUT
 from DeepCrazyhouse.nets.onnx_nodes import OnnxNode, nodes_of
 from DeepCrazyhouse.nets.pytorch.operators import OPERATORS, TorchFunction
 

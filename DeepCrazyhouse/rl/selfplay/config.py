@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from crazyengine.search.settings import SearchSettings
+from crazyengine.tunables import SearchSettings
 from DeepCrazyhouse.devices import CPU, DeviceName
 from DeepCrazyhouse.nets.runtimes import Runtime, RuntimeName
 from DeepCrazyhouse.settings import Settings

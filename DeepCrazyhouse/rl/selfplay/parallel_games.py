@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crazyengine.interfaces import Evaluator
 from crazyengine.rules.outcome import DRAW, ONGOING, WIN
 from crazyengine.rules.position import BLACK, WHITE
-from crazyengine.search.forest import BYTES_PER_SIMULATION, Evaluator
+from crazyengine.search.forest import BYTES_PER_SIMULATION
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from DeepCrazyhouse.data.games import Setup
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig

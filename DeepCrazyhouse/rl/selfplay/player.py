@@ -18,9 +18,9 @@ import numpy as np
 import onnx
 
 from crazyengine.cores import usable_cores
-from crazyengine.evaluation.sparse_network import SparseNetwork
+from crazyengine.interfaces import Evaluator
 from crazyengine.rules.variants import playable_variants
-from crazyengine.search.forest import Evaluator
+from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
 from DeepCrazyhouse.data.games import Games, Setup
 from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import onnx
 
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
 from crazyengine.errors import InputError
-from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.jit import Array
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
+from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.cluster import Cluster, NodeResources
 from DeepCrazyhouse.data.games import Games, Setup, join_games
 from DeepCrazyhouse.devices import CPU

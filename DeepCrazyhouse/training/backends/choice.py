@@ -9,9 +9,9 @@ import onnx
 import threadpoolctl
 
 from crazyengine.cores import usable_cores
-from crazyengine.encoding.layouts import Layout
-from crazyengine.encoding.sparse.layout import SparseLayout
 from crazyengine.errors import InputError
+from crazyengine.interfaces import Layout
+from crazyengine.sparse.layout import FeatureLayout
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.nets.mxnet.library import has_mxnet, mxnet_threads
 from DeepCrazyhouse.training.backends.base import Backend
@@ -91,7 +91,7 @@ def open_backend(
         if not isinstance(net, onnx.ModelProto):
             raise InputError("freeze is for model files. In a block of your own, set a parameter's grad_req to 'null'.")
         net = with_frozen_statistics(net, config.freeze)
-    if isinstance(layout, SparseLayout):
+    if isinstance(layout, FeatureLayout):
         if own_loss:
             raise InputError("A sparse network's loss is computed in kernels, so it takes no term of your own.")
         with _sparse_backend(net, layout, config, machine) as backend:
@@ -110,7 +110,7 @@ def open_backend(
 
 @contextlib.contextmanager
 def _sparse_backend(
-    model: onnx.ModelProto, layout: SparseLayout, config: TrainConfig, machine: Machine
+    model: onnx.ModelProto, layout: FeatureLayout, config: TrainConfig, machine: Machine
 ) -> Iterator[Backend]:
     """The dense layers are so small that a second thread would only spin."""
     if machine.framework == "gluon":

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
-from crazyengine.inference import AUXILIARY, PLIES, POLICY, VALUE, WDL
+from crazyengine.interfaces import AUXILIARY, PLIES, POLICY, VALUE, WDL, Layout
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets.from_to_policy import PAIRS, join_policy, split_policy
 from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crazyengine.inference import PLIES, POLICY, VALUE, WDL
+from crazyengine.interfaces import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
 from DeepCrazyhouse.training.config import LossSettings, OwnLoss

@@ -19,8 +19,8 @@ import onnx
 import torch
 from torch.nn import functional
 
-from crazyengine.encoding.layouts import Layout
 from crazyengine.errors import InputError
+from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
 from crazyengine.rules.moves import MAX_MOVES
 from DeepCrazyhouse.nets import models

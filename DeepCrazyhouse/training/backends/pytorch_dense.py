@@ -3,7 +3,7 @@
 import onnx
 import torch
 
-from crazyengine.inference import VALUE
+from crazyengine.interfaces import VALUE
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph

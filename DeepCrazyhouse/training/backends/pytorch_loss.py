@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from crazyengine.inference import PLIES, POLICY, VALUE, WDL
+from crazyengine.interfaces import PLIES, POLICY, VALUE, WDL
 from DeepCrazyhouse.nets.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.pytorch.graph import Tensors
 from DeepCrazyhouse.training.config import OwnLoss

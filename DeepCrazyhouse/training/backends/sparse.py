@@ -6,21 +6,21 @@ from typing import Protocol
 import numpy as np
 import onnx
 
-from crazyengine.encoding.sparse.layout import SparseLayout
-from crazyengine.encoding.sparse.survey import NO_FEATURE
 from crazyengine.errors import InputError
-from crazyengine.evaluation.sparse import QUERY_UNITS
-from crazyengine.evaluation.sparse_network import (
+from crazyengine.interfaces import POLICY, VALUE
+from crazyengine.jit import Array
+from crazyengine.jit.alignment import cache_aligned
+from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.sparse.attack_maps import NO_FEATURE
+from crazyengine.sparse.forward import QUERY_UNITS
+from crazyengine.sparse.layout import FeatureLayout
+from crazyengine.sparse.network import (
     HIDDEN_BIAS,
     MOVE_TABLE,
     POSITION_TABLE,
     SparseNetwork,
     check_sparse_arrays,
 )
-from crazyengine.inference import POLICY, VALUE
-from crazyengine.jit import Array
-from crazyengine.jit.alignment import cache_aligned
-from crazyengine.rules.moves import MAX_MOVES
 from DeepCrazyhouse.devices import import_torch
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.sparse import dense_layers
@@ -53,7 +53,7 @@ class SparseBackend:
     def __init__(
         self,
         model: onnx.ModelProto,
-        layout: SparseLayout,
+        layout: FeatureLayout,
         config: TrainConfig,
         distributed: DistributedContext,
         open_dense_layers: Callable[[onnx.ModelProto, Optimizer], DenseLayers],

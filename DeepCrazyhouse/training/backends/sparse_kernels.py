@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE
-from crazyengine.evaluation.sparse import count_moves, count_position_features, features_of_move, sum_of_rows
 from crazyengine.jit import Array, inline, kernel, lanes
 from crazyengine.jit.lanes import LANES, Lanes
+from crazyengine.sparse.forward import count_moves, count_position_features, features_of_move, sum_of_rows
+from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 
 
 @inline

@@ -14,8 +14,10 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
+from crazyengine.errors import InputError
 from crazyengine.jit import Array, inline
 from crazyengine.rules.attacks import EAST, KING_STEPS, KNIGHT_STEPS, NORTH, NORTH_EAST, SOUTH_EAST, ray
+from crazyengine.rules.boards import move_from_chess, position_from_board
 from crazyengine.rules.moves import (
     CASTLE,
     KIND_SHIFT,
@@ -73,6 +75,19 @@ class PolicyOrder:
         label_of_entry = np.zeros(size, np.int16)
         label_of_entry[list(entries)] = labels
         return cls(size=size, index=index, labels=label_of_entry, pairs=label_of_entry % squares**2)
+
+
+def legal_entries(board: chess.Board, order: PolicyOrder) -> tuple[list[chess.Move], Array]:
+    """Return the legal moves and their entries in a policy. Raises InputError if there is no move, or no entry."""
+    moves = list(board.legal_moves)
+    if not moves:
+        raise InputError(f"There is no legal move in {board.fen()!r}.")
+    position = position_from_board(board)[0]
+    labels = [policy_label(position, move_from_chess(move, board)) for move in moves]
+    entries = order.index[labels]
+    if entries.min() < 0:
+        raise InputError(f"A policy of {order.size} entries has no place for {moves[entries.argmin()].uci()}.")
+    return moves, entries
 
 
 class _UnpackedMove(NamedTuple):

@@ -6,15 +6,10 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from crazyengine.encoding.api import board_to_planes, policy_to_moves
 from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, VALUE, Evaluator
+from crazyengine.evaluation.crazyara import board_to_planes
+from crazyengine.interfaces import POLICY, VALUE, Evaluator
 from crazyengine.jit import Array
-from crazyengine.rules.boards import move_to_chess, position_from_board
-from crazyengine.rules.movegen import legal_moves
-from crazyengine.rules.moves import MAX_MOVES
-
-_BATCH_SIZE = 256
 
 
 class BoardEvaluation(NamedTuple):
@@ -29,8 +24,7 @@ def evaluate_board(network: Evaluator, board: chess.Board) -> BoardEvaluation:
 
 
 def evaluate_boards(network: Evaluator, boards: Sequence[chess.Board]) -> Iterator[BoardEvaluation]:
-    # A sparse network gains nothing from a batch, and its rows differ in length.
-    size = 1 if network.layout.is_sparse else _BATCH_SIZE
+    size = network.layout.kind.boards_per_call
     for start in range(0, len(boards), size):
         batch = boards[start : start + size]
         outputs = network(
@@ -43,13 +37,7 @@ def evaluate_boards(network: Evaluator, boards: Sequence[chess.Board]) -> Iterat
 def _read_outputs(network: Evaluator, board: chess.Board, value: float, logits: Array) -> BoardEvaluation:
     if not np.isfinite(logits).all():
         raise InputError("The network's output is not a number.")
+    moves, logits = network.layout.kind.move_logits(network, board, logits)
     weights = np.exp(logits - logits.max())
-    if not network.layout.is_sparse:
-        return BoardEvaluation(value, *policy_to_moves(board, weights))
-
-    codes = np.empty(MAX_MOVES, np.int16)
-    if not legal_moves(position_from_board(board)[0], codes):
-        raise InputError(f"There is no legal move in {board.fen()!r}.")
     ranking = np.argsort(-weights, kind="stable")
-    moves = [move_to_chess(code, board.chess960) for code in codes[ranking].tolist()]
-    return BoardEvaluation(value, moves, weights[ranking] / weights.sum())
+    return BoardEvaluation(value, [moves[i] for i in ranking], weights[ranking] / weights.sum())

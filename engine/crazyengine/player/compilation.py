@@ -9,8 +9,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from crazyengine.interfaces import Evaluator
 from crazyengine.search.clock import SearchControl
-from crazyengine.search.forest import Evaluator, compile_search, is_search_compiled
+from crazyengine.search.forest import compile_search, is_search_compiled
 
 _SECONDS_BETWEEN_CHECKS = 0.005
 _SECONDS_BETWEEN_NOTICES = 2.0

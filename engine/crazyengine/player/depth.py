@@ -7,16 +7,14 @@ them. So the depth of about 24 that GUIs ask for by default takes seconds, as it
 import bisect
 import math
 
-from crazyengine.inference import Evaluator
+from crazyengine.interfaces import Evaluator
 
 _MAX_DEPTH = 100
-_LAST_DOUBLING_OF_SPARSE = 16
-_LAST_DOUBLING_OF_CONVOLUTIONAL = 9
 
 
 def simulations_of_depth(depth: int, network: Evaluator) -> int:
     depth = min(max(depth, 1), _MAX_DEPTH)
-    last_doubling = _LAST_DOUBLING_OF_SPARSE if network.layout.is_sparse else _LAST_DOUBLING_OF_CONVOLUTIONAL
+    last_doubling = network.layout.kind.last_doubling_depth
     doublings = min(depth, (depth + last_doubling) / 2) - 1
     return math.ceil(2**doublings)
 

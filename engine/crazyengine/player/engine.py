@@ -13,7 +13,7 @@ import numpy as np
 
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.inference import Evaluator
+from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import START_VARIANT
 from crazyengine.player.analysis import Analysis, Reporter, played
 from crazyengine.player.evaluations import Evaluation, evaluations_of
@@ -33,7 +33,8 @@ from crazyengine.player.styles import Style, style_of_level, style_of_model
 from crazyengine.rules.validation import validate_board
 from crazyengine.rules.variants import variant_of
 from crazyengine.search.clock import SearchControl, SearchLimits
-from crazyengine.search.settings import SearchSettings, settings_of_model, with_constants
+from crazyengine.search.settings import settings_of_model, with_constants
+from crazyengine.tunables import SearchSettings
 
 _log = logging.getLogger("crazyengine")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import chess
 
 from crazyengine.evaluation.boards import evaluate_boards
-from crazyengine.inference import Evaluator
+from crazyengine.interfaces import Evaluator
 from crazyengine.player.reports import info_of_ended_game
 
 

@@ -3,8 +3,9 @@
 import math
 import os
 
-from crazyengine.search.forest import Evaluator, Forest
-from crazyengine.search.settings import SearchSettings
+from crazyengine.interfaces import Evaluator
+from crazyengine.search.forest import Forest
+from crazyengine.tunables import SearchSettings
 
 _MOST_SHARE_OF_MEMORY = 0.75
 

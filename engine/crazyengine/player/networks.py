@@ -4,7 +4,7 @@ from pathlib import Path
 
 from crazyengine.errors import InputError, WorkFailedError
 from crazyengine.evaluation.loading import open_network
-from crazyengine.inference import Evaluator
+from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import bundled_network
 from crazyengine.player.options import ModelImporter
 from crazyengine.player.styles import style_of_model

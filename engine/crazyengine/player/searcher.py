@@ -10,7 +10,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from crazyengine.inference import Evaluator
+from crazyengine.interfaces import Evaluator
 from crazyengine.jit import interpret
 from crazyengine.player.compilation import Compilation
 from crazyengine.player.depth import simulations_of_depth
@@ -21,7 +21,7 @@ from crazyengine.player.styles import Style, draw_line
 from crazyengine.rules.boards import move_from_chess
 from crazyengine.search.clock import SearchControl, SearchLimits, think
 from crazyengine.search.forest import Forest
-from crazyengine.search.settings import SearchSettings
+from crazyengine.tunables import SearchSettings
 
 # Interpreted kernels take the compiler's time, so their search is kept short.
 _INTERPRETED_SIMULATIONS = 8

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.inference import Evaluator
+from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import BUNDLED
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import Line

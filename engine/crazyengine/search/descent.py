@@ -8,7 +8,6 @@ from crazyengine.search.backup import add_virtual_loss, add_virtual_loss_upwards
 from crazyengine.search.gumbel import select_root_edge
 from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates
 from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import (
     MAX_DEPTH,
     NONE,
@@ -21,6 +20,7 @@ from crazyengine.search.tree import (
     unlock,
     uses_gumbel,
 )
+from crazyengine.tunables import SearchSettings
 
 _MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
 

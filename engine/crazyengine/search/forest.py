@@ -4,30 +4,24 @@ An engine uses a forest of one tree, which adds many leaves to a batch. Self-pla
 add one leaf, which fills the batch without weakening any search.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.layouts import Layout, find_layout
 from crazyengine.errors import InputError
-from crazyengine.evaluation.loading import fastest_form
-from crazyengine.evaluation.sparse_network import SparseNetwork
-from crazyengine.inference import POLICY, VALUE, Evaluator, Network
+from crazyengine.interfaces import Evaluator
 from crazyengine.jit import Array, KernelLoader, NotCompiledError, compile_for, interpret, require_compiled
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import CRAZYHOUSE, playable_variants
-from crazyengine.search.batched import BatchedSimulations
-from crazyengine.search.direct import DirectSimulations
 from crazyengine.search.lines import Line, LineReader, RootMoves
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.scratch import allocate_scratch
-from crazyengine.search.settings import SearchSettings, settings_of_model
+from crazyengine.search.settings import settings_of_model
 from crazyengine.search.tree import EDGE, EDGES_PER_NODE, NODE, ROOT, allocate_trees
-
-__all__ = ["BYTES_PER_SIMULATION", "ConstantEvaluator", "Evaluator", "Forest", "compile_search", "is_search_compiled"]
+from crazyengine.tunables import SearchSettings
 
 # A forest needs about this much memory for each simulation of a search, with its reused subtree and its cache.
 BYTES_PER_SIMULATION = 2000
@@ -35,26 +29,8 @@ BYTES_PER_SIMULATION = 2000
 _BYTES_PER_NODE = NODE.itemsize + POSITION.itemsize + EDGES_PER_NODE * EDGE.itemsize
 _FEWEST_NODES = 2 * MAX_MOVES + 2  # A full tree is cut to half, and the root and its children must still fit.
 _MOST_NODES = 2**31 // EDGES_PER_NODE  # The index of an edge has 32 bits.
-_CACHE_SHARE_OF_MEMORY = 0.2
 _UNLIMITED_SIMULATIONS = 2**62
 _NO_MOVES = np.zeros(0, np.int16)
-
-
-class ConstantEvaluator:
-    """An evaluator that finds every position level and every move alike. It serves benchmarks and tests."""
-
-    outputs = (VALUE, POLICY)
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.policy = layout.policy()
-        self._logits = np.zeros((0, self.policy.size), np.float32)
-
-    def __call__(self, planes: Array, outputs: Sequence[str], /) -> Mapping[str, Array]:
-        rows = len(planes)
-        if len(self._logits) < rows:
-            self._logits = np.zeros((rows, self.policy.size), np.float32)
-        return {VALUE: np.zeros((rows, 1), np.float32), POLICY: self._logits[:rows]}
 
 
 class _GameAtRoot(NamedTuple):
@@ -79,8 +55,8 @@ class Forest:
     In every method, `t` is the index of a tree.
 
     Each tree adds up to `leaves` positions to a batch. With `cached`, a position may get the evaluation of a
-    transposition in any tree. Without it, no tree affects another. A SparseNetwork needs neither batches nor a cache,
-    and several `threads` can search with it in a forest of one tree.
+    transposition in any tree. Without it, no tree affects another. A kind of network that needs no batches may search
+    a forest of one tree with several `threads`.
     Without `settings`, the search has the model's own. With `jit.interpret` as
     `load_kernel`, it needs no compiler, runs a few simulations a second, and looks for no mate in two.
     """
@@ -97,37 +73,28 @@ class Forest:
         threads: int = 1,
         load_kernel: KernelLoader = compile_for,
     ) -> None:
-        if isinstance(evaluator, Network):
-            evaluator = fastest_form(evaluator)
-        self.evaluator = evaluator
+        kind = evaluator.layout.kind
+        self.evaluator = kind.fastest_form(evaluator)
         # An integer among the settings would make Numba compile the search again.
         self._settings = SearchSettings._make(map(float, settings or settings_of_model(evaluator)))
         self._variant_codes = {variant.code for variant in playable_variants(evaluator.layout.variant)}
 
-        has_cache = cached and not isinstance(evaluator, SparseNetwork)
-        cache_bytes = int(memory * _CACHE_SHARE_OF_MEMORY) if has_cache else None
+        cache_bytes = int(memory * kind.cache_share) if cached else None
         nodes_per_tree = (memory - (cache_bytes or 0)) // size // _BYTES_PER_NODE
         nodes_per_tree = min(max(nodes_per_tree, _FEWEST_NODES), _MOST_NODES)
-        has_tables = isinstance(evaluator, SparseNetwork) and self._settings.shares_results
-        self._trees = allocate_trees(size, nodes_per_tree, has_tables)
+        self._trees = allocate_trees(size, nodes_per_tree, has_tables=self._settings.shares_results)
         self._scratch = allocate_scratch(nodes_per_tree, is_interpreted=load_kernel is interpret)
 
-        self._simulations: DirectSimulations | BatchedSimulations
-        if isinstance(evaluator, SparseNetwork):
-            threads = threads if size == 1 else 1
-            self._simulations = DirectSimulations(
-                evaluator, self._trees, self._settings, self._scratch, load_kernel, threads
-            )
-        else:
-            self._simulations = BatchedSimulations(
-                evaluator,
-                self._trees,
-                self._settings,
-                self._scratch,
-                load_kernel,
-                leaves=leaves,
-                cache_bytes=cache_bytes,
-            )
+        self._simulations = kind.simulations(
+            self.evaluator,
+            self._trees,
+            self._settings,
+            self._scratch,
+            load_kernel,
+            leaves=leaves,
+            cache_bytes=cache_bytes,
+            threads=threads if size == 1 else 1,
+        )
         new_indices = self._scratch.new_indices
         self._advance_root = load_kernel(
             advance_root, self._trees, tree_index=0, moves=_NO_MOVES, reuse_tree=True, new_indices=new_indices
@@ -160,8 +127,8 @@ class Forest:
 
         If this continues the tree's last game, the subtree of the new moves is reused.
         """
-        # A sparse network has no rows for the features of another variant.
-        if self.evaluator.layout.is_sparse and start["variant"][0] not in self._variant_codes:
+        # The kernels check no bounds, and a network has no inputs for another variant.
+        if start["variant"][0] not in self._variant_codes:
             raise InputError(f"The model plays only {self.evaluator.layout.variant}.")
         start = _without_meaningless_clock(start)
         game = _GameAtRoot(start=start.copy(), moves=list(moves))
@@ -252,11 +219,9 @@ def is_search_compiled(evaluator: Evaluator) -> bool:
     return True
 
 
-def compile_search(evaluator: Evaluator | None = None) -> None:
+def compile_search(evaluator: Evaluator) -> None:
     """Load or compile the kernels that search with this kind of network, so that no clock runs meanwhile."""
-    if evaluator is None or not evaluator.layout.is_sparse:
-        evaluator = ConstantEvaluator(find_layout(None, "chess"))
-    forest = Forest(evaluator, memory=0)
+    forest = Forest(evaluator.layout.kind.stand_in(evaluator), memory=0)
     board = playable_variants(evaluator.layout.variant)[0].board_class()
     forest.set_game(0, position_from_board(board), [])
     forest.begin(0, simulations=3)

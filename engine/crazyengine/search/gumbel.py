@@ -11,8 +11,8 @@ import math
 from typing import NamedTuple
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import NONE, ROOT, Edge, Tree, q_value, uses_gumbel
+from crazyengine.tunables import SearchSettings
 
 _TINY_PRIOR = 1e-30  # It keeps divisions and logarithms finite.
 

@@ -12,8 +12,8 @@ Both are hash tables of running means. Threads update them without a lock, since
 from crazyengine.jit import Array, as_float64, inline
 from crazyengine.rules.bitboards import mix_bits
 from crazyengine.rules.position import Position
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import ROOT, Mean, Tree
+from crazyengine.tunables import SearchSettings
 
 _SAMPLES_OF_ZERO = 15  # Each mean starts with so many, so that a few lucky samples count for little.
 _MOST_SAMPLES = 1 << 16  # Here a mean's sums are halved, long before float32 would stop counting.

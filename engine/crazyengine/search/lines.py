@@ -8,8 +8,8 @@ import numpy as np
 from crazyengine.jit import Array, KernelLoader, inline, kernel
 from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN
 from crazyengine.search.gumbel import halving_winner
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Edge, Tree, TreeArrays, q_value, tree_at, uses_gumbel
+from crazyengine.tunables import SearchSettings
 
 _MATE_PREFERENCE = 1e15  # It lies above any number of visits.
 _LEAST_SHARE_OF_THE_MOST_VISITS = 0.15  # A move with fewer visits is never played for its Q.

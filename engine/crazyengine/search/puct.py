@@ -12,8 +12,8 @@ import numpy as np
 from crazyengine.jit import Array, inline
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.mates import NO_CHECK
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import NONE, Node
+from crazyengine.tunables import SearchSettings
 
 # With fewer visits than this, cpuct has hardly grown, and the logarithm is saved.
 _VISITS_BEFORE_CPUCT_GROWS = 256

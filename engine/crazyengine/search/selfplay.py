@@ -12,9 +12,9 @@ from crazyengine.search.forest import Forest
 from crazyengine.search.lines import root_preferences
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.scratch import SearchScratch
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.targets import policy_target, search_value
 from crazyengine.search.tree import ROOT, Tree, TreeArrays, tree_at
+from crazyengine.tunables import SearchSettings
 
 # Less likely moves are left out of a stored policy target. This is below 1 / MAX_MOVES, so one move always stays.
 _SMALLEST_STORED_PROBABILITY = 0.001

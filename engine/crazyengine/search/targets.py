@@ -8,8 +8,8 @@ import math
 from crazyengine.jit import Array, as_float64, inline
 from crazyengine.rules.outcome import LOSS, ONGOING, WIN
 from crazyengine.search.gumbel import improved_logits
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import NONE, ROOT, Node, Tree, q_value, uses_gumbel
+from crazyengine.tunables import SearchSettings
 
 # A logit that is lowered by either of these gets no probability, unless all other moves are lowered as far. So if every
 # visited move is a proven mistake, the target goes to the unvisited ones.

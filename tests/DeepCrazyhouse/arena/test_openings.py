@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.constant import ConstantEvaluator
+from crazyengine.kinds import find_layout
 from crazyengine.rules.variants import playable_variants
-from crazyengine.search.forest import ConstantEvaluator
 from DeepCrazyhouse import board_to_planes, policy_to_moves
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import sampled_openings

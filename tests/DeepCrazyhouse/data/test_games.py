@@ -7,7 +7,7 @@ import chess
 import numpy as np
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import move_from_chess
 from DeepCrazyhouse.data.games import MATE, NO_EVAL, NO_RESULT, Games, Setup, UnpackedGame
 from DeepCrazyhouse.data.samples import samples_of

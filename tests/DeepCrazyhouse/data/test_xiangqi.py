@@ -8,7 +8,7 @@ import numpy as np
 import pyffish
 import pytest
 
-from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT as LAYOUT
+from crazyengine.convolutional.xiangqi import XIANGQI_LAYOUT as LAYOUT
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, augment, load_xiangqi_dataset
 from DeepCrazyhouse.arena.players import PlayerSpec

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
 from crazyengine.inference import Network
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets.architectures import Architecture, build_network
 from DeepCrazyhouse.nets.model_files import read_model

@@ -14,8 +14,8 @@ import pytest
 import torch
 from torch import nn
 
-from crazyengine.encoding.layouts import find_layout
 from crazyengine.inference import Network
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse import InputError, TrainerAgent, quantize_model
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena

@@ -7,8 +7,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
 from crazyengine.inference import Network
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse import InputError, TrainerAgent, convert_mxnet_model_to_onnx, import_mxnet
 from DeepCrazyhouse.export.exporter import export_model
 from DeepCrazyhouse.nets import models

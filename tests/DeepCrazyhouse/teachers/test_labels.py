@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from crazyengine.errors import WorkFailedError
-from crazyengine.inference import POLICY, VALUE, Network
+from crazyengine.inference import Network
+from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.rules.boards import move_to_chess
 from DeepCrazyhouse import InputError, board_to_planes, policy_to_moves
 from DeepCrazyhouse.data.samples import value_targets

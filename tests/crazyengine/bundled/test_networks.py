@@ -9,9 +9,9 @@ import pytest
 from chess.variant import CrazyhouseBoard
 
 from crazyengine import Engine
-from crazyengine.encoding.layouts import find_layout
 from crazyengine.errors import InputError
 from crazyengine.evaluation.loading import open_network
+from crazyengine.kinds import find_layout
 from crazyengine.model_paths import BUNDLED, model_file
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.variants import VARIANTS

@@ -9,7 +9,9 @@ import pytest
 from chess.variant import CrazyhouseBoard
 
 from crazyengine import InputError
-from crazyengine.encoding.api import (
+from crazyengine.convolutional.layouts import PLANE_LAYOUTS
+from crazyengine.encoding.policy import policy_label
+from crazyengine.evaluation.crazyara import (
     board_to_planes,
     move_to_policy,
     planes_to_board,
@@ -17,8 +19,7 @@ from crazyengine.encoding.api import (
     policy_to_move,
     policy_to_moves,
 )
-from crazyengine.encoding.layouts import LAYOUTS, find_layout
-from crazyengine.encoding.policy import policy_label
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import move_from_chess, move_to_chess, position_from_board, positions_of_game
 from driving import golden_boards
 from random_games import KINDS, OTHER_KINDS, boards_of, comparable, marked_squares, random_game
@@ -35,9 +36,11 @@ def test_planes_and_indices_equal_crazyaras_engine(corpus, name):
         if row in normalized:
             np.testing.assert_allclose(board_to_planes(board, layout=name), normalized[row], atol=1e-6)
         label = policy_label(position_from_board(board)[0], move_from_chess(move, board))
-        assert LAYOUTS[name].policy().index[label] == golden["map_index"][row]
+        assert PLANE_LAYOUTS[name].policy().index[label] == golden["map_index"][row]
         is_flipped = not board.turn and board.uci_variant != "racingkings"
-        assert move_to_policy(move, is_flipped, variant=LAYOUTS[name].variant).argmax() == golden["flat_index"][row]
+        assert (
+            move_to_policy(move, is_flipped, variant=PLANE_LAYOUTS[name].variant).argmax() == golden["flat_index"][row]
+        )
 
 
 @pytest.mark.parametrize("mode", ["chess", "crazyhouse", "lichess"])
@@ -59,7 +62,7 @@ def test_known_places_in_crazyaras_encoding():
     assert planes[6, 3, 3] == 1  # the opponent's pawn on d5, seen from Black's side
     assert (planes[19] == 1 / 32).all()
     assert planes[28, 0, 0] == np.float32(2 / 500)
-    index = LAYOUTS["crazyhouse-v1"].policy().index
+    index = PLANE_LAYOUTS["crazyhouse-v1"].policy().index
     assert index[move_from_chess(chess.Move.from_uci("e2e4"))] == 64 + chess.E2
     assert index[move_from_chess(chess.Move.from_uci("N@f3"))] == 77 * 64 + chess.F3
 
@@ -108,9 +111,9 @@ def test_default_planes_and_policy_give_back_the_board_and_move(kind):
         assert policy_to_best_move(board, policy) == (move, 1.0)
 
 
-@pytest.mark.parametrize("name", [name for name in LAYOUTS if "xiangqi" not in name])
+@pytest.mark.parametrize("name", [name for name in PLANE_LAYOUTS if "xiangqi" not in name])
 def test_decoding_loses_nothing_that_the_planes_hold(name):
-    layout = LAYOUTS[name]
+    layout = PLANE_LAYOUTS[name]
     kinds = KINDS + OTHER_KINDS if layout.variant == "all" else [layout.variant, f"{layout.variant}960"]
     games = [random_game(kind, seed) for kind in kinds for seed in range(8 // len(kinds) + 1)]
     positions = np.concatenate([positions_of_game(game) for game in games])
@@ -119,9 +122,9 @@ def test_decoding_loses_nothing_that_the_planes_hold(name):
     np.testing.assert_allclose(layout.normalize(stored), layout.encode(positions), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", [name for name, layout in LAYOUTS.items() if layout.channels in (64, 80)])
+@pytest.mark.parametrize("name", [name for name, layout in PLANE_LAYOUTS.items() if layout.channels in (64, 80)])
 def test_layouts_of_one_shape_are_told_apart(name):
-    board = random_game(LAYOUTS[name].variant.replace("all", "3check"), 1, plies=30)
+    board = random_game(PLANE_LAYOUTS[name].variant.replace("all", "3check"), 1, plies=30)
     planes = board_to_planes(board, layout=name)
     assert planes_to_board(planes) == planes_to_board(planes, layout=name)
 

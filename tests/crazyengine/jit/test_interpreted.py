@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.evaluation.loading import open_network
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.perft import perft
 from crazyengine.rules.variants import VARIANTS
-from crazyengine.search.forest import ConstantEvaluator, Forest
+from crazyengine.search.forest import Forest
 from driving import bundled_text, convert, first_batch, part_files
 from evaluators import lively_model
 

@@ -3,18 +3,19 @@ import numpy as np
 import pytest
 
 from crazyengine import InputError
-from crazyengine.encoding.api import board_to_planes, policy_to_best_move
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.constant import ConstantEvaluator
+from crazyengine.evaluation.crazyara import board_to_planes, policy_to_best_move
 from crazyengine.inference import Network, providers
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import move_to_chess, parse_fen, position_from_board
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.clock import SearchLimits
-from crazyengine.search.forest import ConstantEvaluator, Forest
+from crazyengine.search.forest import Forest
 from crazyengine.search.gumbel import considered_visit_count
 from crazyengine.search.mates import MATE, allocate_move_scratch, find_checks_and_mates
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
-from crazyengine.search.settings import SearchSettings
+from crazyengine.tunables import SearchSettings
 from DeepCrazyhouse.arena.game import Game
 from evaluators import Material
 from random_games import KINDS, OTHER_KINDS, boards_of, random_game

@@ -7,15 +7,15 @@ import chess.variant
 import numpy as np
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
-from crazyengine.encoding.sparse import groups
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
-from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE
-from crazyengine.encoding.sparse.survey import MAX_POSITION_FEATURES
 from crazyengine.errors import InputError
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import move_to_chess, position_from_board, positions_of_game
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.sparse import groups
+from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
+from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 from random_games import KINDS, OTHER_KINDS, boards_of, random_game
 from sparse_reading import Reading
 

@@ -10,15 +10,15 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE
-from crazyengine.encoding.sparse.survey import MAX_POSITION_FEATURES
 from crazyengine.errors import InputError
 from crazyengine.evaluation.boards import evaluate_board
 from crazyengine.evaluation.loading import open_network
-from crazyengine.evaluation.sparse_network import SparseNetwork
-from crazyengine.inference import INPUT, POLICY, VALUE
+from crazyengine.interfaces import INPUT, POLICY, VALUE
 from crazyengine.rules.boards import move_to_chess, position_from_board, positions_of_game
 from crazyengine.search.forest import Forest
+from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES
+from crazyengine.sparse.move_features import FEATURES_PER_MOVE
+from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse import TrainConfig
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -170,7 +170,7 @@ def test_fused_adamw_is_adamw():
 
 MACHINE_CODE = """
 import numba, numpy as np
-from crazyengine.evaluation.sparse import sum_of_rows
+from crazyengine.sparse.forward import sum_of_rows
 from crazyengine.jit import lanes
 
 @numba.njit

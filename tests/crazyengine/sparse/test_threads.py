@@ -14,7 +14,7 @@ from crazyengine.evaluation.loading import open_network
 from crazyengine.rules.boards import move_to_chess
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.forest import Forest
-from crazyengine.search.settings import SearchSettings
+from crazyengine.tunables import SearchSettings
 from dialogue import Dialogue, nodes_of
 from random_games import KINDS, OTHER_KINDS, boards_of, random_game
 from tree_checks import check_proofs, search

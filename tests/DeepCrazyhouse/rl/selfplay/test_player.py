@@ -4,9 +4,9 @@ import chess
 import numpy as np
 import pytest
 
-from crazyengine.encoding.layouts import find_layout
+from crazyengine.convolutional.constant import ConstantEvaluator
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import move_to_chess
-from crazyengine.search.forest import ConstantEvaluator
 from DeepCrazyhouse import InputError, load_pgn_dataset
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import samples_of

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 
 import pytest
 
-from crazyengine.encoding.sparse.layout import SPARSE_LAYOUTS
-from crazyengine.evaluation.sparse_network import SparseNetwork
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS
+from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.cluster import NodeResources
 from DeepCrazyhouse.nets.sparse import new_sparse_arrays
 from DeepCrazyhouse.rl.selfplay import player, ray_player

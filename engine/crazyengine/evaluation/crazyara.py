@@ -6,15 +6,16 @@ import chess
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crazyengine.encoding.layouts import LAYOUTS, Layout, find_layout, fitting_layouts
-from crazyengine.encoding.policy import PolicyOrder, policy_label
+from crazyengine.convolutional.layout import PlaneLayout, as_plane_layout
+from crazyengine.convolutional.layouts import PLANE_LAYOUTS, fitting_layouts
+from crazyengine.encoding.policy import PolicyOrder, legal_entries
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
+from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import (
     board_from_position,
     move_from_chess,
     move_to_chess,
-    position_from_board,
     positions_of_game,
 )
 from crazyengine.rules.moves import MIRROR_RANKS, NO_MOVE
@@ -60,8 +61,9 @@ def board_to_planes(
             if move:
                 history[age] = move_from_chess(move)
         position["last_moves"] = history
-    planes: Array = chosen.encode(position, normalize)[0]
-    return planes
+    inputs = chosen.encode(position) if normalize else as_plane_layout(chosen).encode(position, normalize=False)
+    row: Array = inputs[0]
+    return row
 
 
 def planes_to_board(
@@ -76,13 +78,13 @@ def planes_to_board(
     array = np.asarray(planes)
     normalized = bool(np.any(array % 1)) if normalized_input is None else normalized_input
     name = layout or _layout_name_of_mode(mode)
-    chosen = find_layout(name) if name else _guess_layout(array, normalized)
+    chosen = as_plane_layout(find_layout(name)) if name else _guess_layout(array, normalized)
     if chosen.variant == XIANGQI:
         raise InputError(NOT_PLAYED)
     return board_from_position(chosen.decode(array[None], normalized)[0])
 
 
-def _guess_layout(planes: Array, normalized: bool) -> Layout:
+def _guess_layout(planes: Array, normalized: bool) -> PlaneLayout:
     """Among the layouts of the planes' shape, find the first that reproduces them, or else take the last."""
     candidates = fitting_layouts(planes.shape)
     if not candidates:
@@ -93,7 +95,7 @@ def _guess_layout(planes: Array, normalized: bool) -> Layout:
     return candidates[-1]
 
 
-def _reproduces(layout: Layout, planes: Array, normalized: bool) -> bool:
+def _reproduces(layout: PlaneLayout, planes: Array, normalized: bool) -> bool:
     """Whether decoding the planes and encoding the result gives the same planes again."""
     try:
         positions = layout.decode(planes[None], normalized)
@@ -105,7 +107,7 @@ def _reproduces(layout: Layout, planes: Array, normalized: bool) -> bool:
 def _order_of_size(size: int) -> PolicyOrder:
     """The flat list or the map, of any variant but xiangqi, that has this many entries."""
     orders = {}
-    for layout in LAYOUTS.values():
+    for layout in PLANE_LAYOUTS.values():
         if layout.variant != XIANGQI:
             for order in (layout.policy(flat=True), layout.policy(flat=False)):
                 orders[order.size] = order
@@ -117,7 +119,7 @@ def _order_of_size(size: int) -> PolicyOrder:
 
 def move_to_policy(move: chess.Move, mirror_policy: bool = False, *, variant: str = "crazyhouse") -> Array:
     """A move as a flat policy, one-hot and bool. Set `mirror_policy` for a move by Black, except in racing kings."""
-    layout = find_layout(None, variant_name(variant))
+    layout = as_plane_layout(find_layout(None, variant_name(variant)))
     order = _order_of_size(layout.policy(flat=True).size)  # This refuses xiangqi.
     label = move_from_chess(move)
     if mirror_policy:
@@ -148,15 +150,7 @@ def policy_to_moves(
     With `normalize`, the probabilities add up to one. Raises InputError if there is no legal move.
     """
     policy = np.ravel(np.asarray(policy_vec, np.float64))
-    order = _order_of_size(len(policy))
-    moves = list(board.legal_moves)
-    if not moves:
-        raise InputError(f"There is no legal move in {board.fen()!r}.")
-    position = position_from_board(board)[0]
-    labels = [policy_label(position, move_from_chess(move, board)) for move in moves]
-    entries = order.index[labels]
-    if entries.min() < 0:
-        raise InputError(f"A policy of {len(policy)} entries has no place for {moves[entries.argmin()].uci()}.")
+    moves, entries = legal_entries(board, _order_of_size(len(policy)))
     probabilities = policy[entries]
     if normalize:
         probabilities = _normalized(probabilities)
@@ -182,7 +176,7 @@ def policy_to_best_move(board: chess.Board, policy_vec: ArrayLike, normalize: bo
 
 def flat_to_map(labels: int) -> tuple[Array, int]:
     """For the flat policy with this many labels, return each label's entry in the map, and the map's size."""
-    for layout in LAYOUTS.values():
+    for layout in PLANE_LAYOUTS.values():
         flat_order = layout.policy(flat=True)
         if flat_order.size == labels:
             map_order = layout.policy(flat=False)

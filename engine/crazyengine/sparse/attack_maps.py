@@ -10,7 +10,6 @@ from typing import Protocol
 
 import numpy as np
 
-from crazyengine.encoding.sparse.groups import GROUP_COUNT, FeatureGroup
 from crazyengine.jit import compiled_as, constant, inline, intrinsics, kernel
 from crazyengine.rules.attacks import KING_ATTACKS, bishop_attacks, forward, pawn_attacks, piece_attacks, rook_attacks
 from crazyengine.rules.bitboards import FILE_A, FILE_BITS, FILE_H, RANK_BITS, bit, flip_files, flip_ranks, lsb, shr
@@ -36,6 +35,7 @@ from crazyengine.rules.position import (
     side_to_move,
 )
 from crazyengine.rules.variants import ATOMIC, has_king, is_flipped
+from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
 
 US = WHITE
 THEM = BLACK

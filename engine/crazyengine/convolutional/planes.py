@@ -8,8 +8,9 @@ and writes the planes. `blocks` says what each kind of plane shows.
 import math
 from typing import NamedTuple
 
-from crazyengine.encoding import blocks, tactics
-from crazyengine.encoding.blocks import PlacedBlock
+from crazyengine.convolutional import blocks
+from crazyengine.convolutional.blocks import PlacedBlock
+from crazyengine.encoding import tactics
 from crazyengine.jit import Array, constant, inline, kernel
 from crazyengine.rules.attacks import piece_attacks
 from crazyengine.rules.bitboards import ALL_SQUARES, LIGHT_SQUARES, bit, fill_plane, flip_ranks, lsb, popcount

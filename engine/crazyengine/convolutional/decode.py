@@ -4,9 +4,9 @@ Whatever a layout does not show gets its value from the start of a game, so Whit
 otherwise. The planes may come from anywhere. Impossible details are dropped, and an unplayable position is reported.
 """
 
-from crazyengine.encoding import blocks
-from crazyengine.encoding.blocks import PlacedBlock
-from crazyengine.encoding.planes import Encoder, castling_wing
+from crazyengine.convolutional import blocks
+from crazyengine.convolutional.blocks import PlacedBlock
+from crazyengine.convolutional.planes import Encoder, castling_wing
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import KING_ATTACKS, forward, pawn_attacks
 from crazyengine.rules.bitboards import (

@@ -2,8 +2,13 @@
 
 import numpy as np
 
-from crazyengine.encoding.sparse import groups
-from crazyengine.encoding.sparse.survey import (
+from crazyengine.encoding.tactics import passed_pawns
+from crazyengine.jit import Array, constant, inline, kernel
+from crazyengine.rules.bitboards import FILE_BITS, bit, lsb, popcount
+from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, PAWN, PIECE_TYPES, Position, occupied, pieces_of
+from crazyengine.rules.variants import HORDE, has_pockets
+from crazyengine.sparse import groups
+from crazyengine.sparse.attack_maps import (
     MAX_POSITION_FEATURES,
     US,
     Survey,
@@ -16,12 +21,7 @@ from crazyengine.encoding.sparse.survey import (
     piece_slot,
     rank_offset,
 )
-from crazyengine.encoding.sparse.variant_features import add_variant_features
-from crazyengine.encoding.tactics import passed_pawns
-from crazyengine.jit import Array, constant, inline, kernel
-from crazyengine.rules.bitboards import FILE_BITS, bit, lsb, popcount
-from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, PAWN, PIECE_TYPES, Position, occupied, pieces_of
-from crazyengine.rules.variants import HORDE, has_pockets
+from crazyengine.sparse.variant_features import add_variant_features
 
 
 def _within_two_squares() -> Array:

@@ -1,15 +1,16 @@
-"""A layout says how positions become a network's input, and in which order its policy lists the moves."""
+"""A layout of planes says how positions become a convolutional network's input."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from crazyengine.encoding.blocks import PLACED_BLOCK, POCKETS, VARIANT, Block
-from crazyengine.encoding.decode import ALL_ROWS_PLAYABLE, decode_all
-from crazyengine.encoding.planes import Encoder, encode_all
+from crazyengine.convolutional.blocks import PLACED_BLOCK, POCKETS, VARIANT, Block
+from crazyengine.convolutional.decode import ALL_ROWS_PLAYABLE, decode_all
+from crazyengine.convolutional.planes import Encoder, encode_all
 from crazyengine.encoding.policy import PolicyOrder, policy_order
 from crazyengine.errors import InputError
+from crazyengine.interfaces import INPUT, POLICY, VALUE, WIDTHS_OF_OPTIONAL_OUTPUTS, Layout, NetworkKind, PortShapes
 from crazyengine.jit import Array
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
@@ -17,11 +18,12 @@ from crazyengine.rules.variants import playable_variants
 
 
 @dataclass(frozen=True)
-class Layout:
+class PlaneLayout:
     """A named list of blocks. Its planes are either integers, as datasets store them, or normalized for a network."""
 
     name: str
-    variant: str  # It may be ALL_VARIANTS. `find_layout` narrows that for a network that has seen only one variant.
+    variant: str
+    kind: NetworkKind
     blocks: tuple[Block, ...]
     version: str | None = None  # The input version in CrazyAra's file names, if the layout is one of CrazyAra's.
 
@@ -30,7 +32,6 @@ class Layout:
 
     @property
     def family(self) -> str:
-        """The layout's key in LAYOUT_FAMILIES."""
         return "crazyara" if self.version else self.name.rpartition("-")[2]
 
     @property
@@ -57,6 +58,23 @@ class Layout:
             f"A policy of {size} entries does not fit the layout {self.name}, "
             f"which has {self.policy().size} as a map and {self.policy(flat=True).size} as a flat list."
         )
+
+    def policy_of_ports(self, shapes: PortShapes, name: object) -> PolicyOrder:
+        wanted_shapes: dict[str, tuple[int, ...]] = {INPUT: self.shape, VALUE: (1,)}
+        for port, width in WIDTHS_OF_OPTIONAL_OUTPUTS.items():
+            if port in shapes:
+                wanted_shapes[port] = (width,)
+        for port, shape in wanted_shapes.items():
+            if tuple(shapes.get(port, ()))[1:] != shape:
+                raise InputError(f"{name} is damaged: in the layout {self.name} it needs {port} of the shape {shape}.")
+
+        policy_shape = shapes.get(POLICY, ())
+        if len(policy_shape) != 2 or not isinstance(policy_shape[1], int):
+            raise InputError(f"{name} is damaged: it needs {POLICY} with a fixed number of columns.")
+        return self.policy_of_size(policy_shape[1])
+
+    def blank_inputs(self, rows: int) -> Array:
+        return np.zeros((rows, *self.shape), np.float32)
 
     def encoder(self, normalize: bool = True) -> Encoder:
         """A new encoder for the kernels."""
@@ -116,3 +134,12 @@ class Layout:
         if bad_row != ALL_ROWS_PLAYABLE:
             raise InputError(f"Row {bad_row} of the planes is no possible position in the layout {self.name}.")
         return positions
+
+
+def as_plane_layout(layout: Layout) -> PlaneLayout:
+    """Return the layout for code that stores, reads or convolves planes. Raises InputError if it has none."""
+    if not isinstance(layout, PlaneLayout):
+        raise InputError(
+            f"The layout {layout.name} has no planes to store or decode. Its features are made from games."
+        )
+    return layout

@@ -10,8 +10,9 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from crazyengine.encoding.blocks import EMPTY, Block
-from crazyengine.encoding.layout import Layout
+from crazyengine.convolutional.blocks import EMPTY, Block
+from crazyengine.convolutional.kind import CONVOLUTIONAL
+from crazyengine.convolutional.layout import PlaneLayout
 from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
@@ -138,7 +139,7 @@ def _switch_view(boards: Array, black_to_move: Array) -> Array:
     return np.where(black_to_move[:, None, None], -boards, boards[:, ::-1])
 
 
-class XiangqiLayout(Layout):
+class XiangqiLayout(PlaneLayout):
     """The one layout for xiangqi. As in CrazyAra, its policy map is upside down compared with its input planes."""
 
     board = (RANKS, FILES)
@@ -189,4 +190,4 @@ class XiangqiLayout(Layout):
 
 
 # The kernels never encode this layout, so its one block only gives the number of channels.
-XIANGQI_LAYOUT = XiangqiLayout("xiangqi-v1", XIANGQI, (Block(EMPTY, planes=_CHANNELS),), version="1.0")
+XIANGQI_LAYOUT = XiangqiLayout("xiangqi-v1", XIANGQI, CONVOLUTIONAL, (Block(EMPTY, planes=_CHANNELS),), version="1.0")

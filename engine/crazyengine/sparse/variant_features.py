@@ -2,16 +2,6 @@
 
 import numpy as np
 
-from crazyengine.encoding.sparse import groups
-from crazyengine.encoding.sparse.survey import (
-    THEM,
-    US,
-    Survey,
-    add_feature,
-    checking_targets,
-    free_king_squares,
-    piece_slot,
-)
 from crazyengine.jit import constant, inline, kernel
 from crazyengine.rules.attacks import KING_ATTACKS
 from crazyengine.rules.bitboards import BACK_RANKS, RANK_1, bit, lsb, popcount
@@ -35,6 +25,16 @@ from crazyengine.rules.variants import (
     KING_OF_THE_HILL,
     RACING_KINGS,
     THREE_CHECK,
+)
+from crazyengine.sparse import groups
+from crazyengine.sparse.attack_maps import (
+    THEM,
+    US,
+    Survey,
+    add_feature,
+    checking_targets,
+    free_king_squares,
+    piece_slot,
 )
 
 # The king's steps from each square to the hill, and for each such distance the squares that are nearer.

@@ -2,19 +2,6 @@
 
 from typing import NamedTuple
 
-from crazyengine.encoding.sparse import groups
-from crazyengine.encoding.sparse.survey import (
-    NO_FEATURE,
-    THEM,
-    US,
-    Survey,
-    file_offset,
-    has_square,
-    piece_slot,
-    rank_offset,
-    row_of,
-)
-from crazyengine.encoding.sparse.variant_features import blast_of
 from crazyengine.encoding.tactics import exchange_gains
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import attackers, line_through, piece_attacks
@@ -32,6 +19,19 @@ from crazyengine.rules.position import (
     pocket_slot,
 )
 from crazyengine.rules.variants import ANTICHESS, ATOMIC
+from crazyengine.sparse import groups
+from crazyengine.sparse.attack_maps import (
+    NO_FEATURE,
+    THEM,
+    US,
+    Survey,
+    file_offset,
+    has_square,
+    piece_slot,
+    rank_offset,
+    row_of,
+)
+from crazyengine.sparse.variant_features import blast_of
 
 FEATURES_PER_MOVE = 8
 

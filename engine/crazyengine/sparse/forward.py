@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE
-from crazyengine.encoding.sparse.survey import MAX_POSITION_FEATURES, NO_FEATURE
 from crazyengine.jit import Array, inline, kernel, lanes, macro
 from crazyengine.jit.lanes import LANES, Lanes
 from crazyengine.rules.bitboards import lsb
+from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES, NO_FEATURE
+from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 
 # The value's hidden layer and the query each fill one set of lanes.
 VALUE_UNITS = LANES

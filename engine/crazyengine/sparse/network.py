@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from crazyengine.encoding.sparse.layout import SparseLayout, moves_in_row
-from crazyengine.encoding.sparse.survey import MAX_POSITION_FEATURES, NO_FEATURE
 from crazyengine.errors import InputError
-from crazyengine.evaluation.sparse import QUERY_UNITS, VALUE_UNITS, SparseWeights, evaluate_rows
-from crazyengine.inference import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.jit.alignment import cache_aligned
 from crazyengine.jit.lanes import LANES
+from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES, NO_FEATURE
+from crazyengine.sparse.forward import QUERY_UNITS, VALUE_UNITS, SparseWeights, evaluate_rows
+from crazyengine.sparse.layout import FeatureLayout, moves_in_row
 
 # The names of a sparse model's arrays. Each dense layer has a NAME.weight of [outputs, inputs] and a NAME.bias.
 POSITION_TABLE = "position.table"
@@ -28,7 +28,7 @@ _LARGEST_WEIGHT = 1e4
 
 
 def check_sparse_arrays(
-    arrays: Mapping[str, Array], layout: SparseLayout, name: object, *, checks_weights: bool = True
+    arrays: Mapping[str, Array], layout: FeatureLayout, name: object, *, checks_weights: bool = True
 ) -> None:
     """Raise InputError unless the kernels, which check nothing, can use the arrays. `name` stands for the model."""
     width = arrays[HIDDEN_BIAS].size if HIDDEN_BIAS in arrays else 0
@@ -68,7 +68,7 @@ class SparseNetwork:
 
     def __init__(
         self,
-        layout: SparseLayout,
+        layout: FeatureLayout,
         arrays: Mapping[str, Array],
         *,
         metadata: Mapping[str, str] | None = None,

@@ -1,4 +1,4 @@
-"""The layouts of sparse networks.
+"""A layout of features says how positions become a sparse network's input.
 
 A position is encoded as one row of uint16. Its first MAX_POSITION_FEATURES entries are rows of the position table.
 Then come FEATURES_PER_MOVE rows of the move table for each legal move, in the order of the move generator. NO_FEATURE
@@ -8,25 +8,22 @@ pads both parts. A network returns one logit for each move of that list.
 import functools
 import math
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, NoReturn
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.layout import Layout
 from crazyengine.encoding.policy import PolicyOrder, policy_order
-from crazyengine.encoding.sparse import groups
-from crazyengine.encoding.sparse.groups import GROUP_COUNT, FeatureGroup
-from crazyengine.encoding.sparse.move_features import FEATURES_PER_MOVE, find_move_features
-from crazyengine.encoding.sparse.position_features import find_position_features
-from crazyengine.encoding.sparse.survey import LEFT_OUT, MAX_POSITION_FEATURES, SURVEY, take_survey
 from crazyengine.errors import InputError
+from crazyengine.interfaces import INPUT, POLICY, VALUE, NetworkKind, PortShapes
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import ALL_VARIANTS, playable_variants
-
-SPARSE_FAMILY = "sparse"
+from crazyengine.rules.variants import playable_variants
+from crazyengine.sparse.attack_maps import LEFT_OUT, MAX_POSITION_FEATURES, SURVEY, take_survey
+from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
+from crazyengine.sparse.move_features import FEATURES_PER_MOVE, find_move_features
+from crazyengine.sparse.position_features import find_position_features
 
 
 class FeatureScratch(NamedTuple):
@@ -74,13 +71,20 @@ def _table_rows(table: tuple[FeatureGroup, ...]) -> int:
 
 
 @dataclass(frozen=True)
-class SparseLayout(Layout):
-    """The groups of features that make up a sparse network's two tables. It has no blocks of planes."""
+class FeatureLayout:
+    """The groups of features that make up a sparse network's two tables."""
 
-    position_groups: tuple[FeatureGroup, ...] = ()
-    move_groups: tuple[FeatureGroup, ...] = ()
+    name: str
+    variant: str
+    kind: NetworkKind
+    position_groups: tuple[FeatureGroup, ...]
+    move_groups: tuple[FeatureGroup, ...]
 
     is_sparse: ClassVar[bool] = True
+
+    @property
+    def family(self) -> str:
+        return self.name.rpartition("-")[2]
 
     @property
     def position_rows(self) -> int:
@@ -109,10 +113,8 @@ class SparseLayout(Layout):
             move_features=np.zeros(FEATURES_PER_MOVE * MAX_MOVES, np.uint16),
         )
 
-    def encode(self, positions: Array, normalize: bool = True) -> Array:
+    def encode(self, positions: Array) -> Array:
         """One row of features for each position. The position with the most legal moves decides their length."""
-        if not normalize:
-            self._refuse_planes()
         positions = np.ascontiguousarray(positions)
         return self.encode_with_room(positions, _most_legal_moves(positions, np.empty(MAX_MOVES, np.int16)))
 
@@ -125,60 +127,17 @@ class SparseLayout(Layout):
         _encode_all(positions, self.scratch(), encoded)
         return encoded
 
-    def policy(self, flat: bool = False) -> PolicyOrder:
+    def policy(self) -> PolicyOrder:
         """The network has no fixed order of moves. This one only lets a loader find a target among the legal moves."""
         return policy_order(drops=True, king_promotions=True, flat=True)
 
     def policy_of_size(self, size: int) -> PolicyOrder:
         return self.policy()
 
-    def encoder(self, normalize: bool = True) -> NoReturn:
-        self._refuse_planes()
+    def policy_of_ports(self, shapes: PortShapes, name: object) -> PolicyOrder:
+        if any(len(shapes.get(port, ())) != 2 for port in (INPUT, VALUE, POLICY)):
+            raise InputError(f"{name} is damaged: a sparse model needs {INPUT}, {VALUE} and {POLICY} as matrices.")
+        return self.policy()
 
-    def check_shape(self, planes: Array) -> NoReturn:
-        self._refuse_planes()
-
-    def _refuse_planes(self) -> NoReturn:
-        raise InputError(f"The layout {self.name} has no planes to store or decode. Its features are made from games.")
-
-
-_BOARD = (groups.PIECES, groups.STATE, groups.THREATS, groups.MOBILITY)
-_MATERIAL = (groups.MATERIAL, groups.PASSED_PAWNS)
-_KINGS = (groups.NEAR_KING, groups.KING_RING, groups.KING_SAFETY, groups.CASTLING, groups.CHECKS, groups.BLOCKERS)
-_CHESS = (*_BOARD, *_MATERIAL, *_KINGS)
-_POSITION_GROUPS = {
-    "chess": _CHESS,
-    "crazyhouse": (*_BOARD, *_KINGS, groups.POCKETS, groups.DROP_CHECKS, groups.PROMOTED),
-    "kingofthehill": (*_CHESS, groups.HILL),
-    "3check": (*_CHESS, groups.CHECKS_GIVEN),
-    "antichess": (*_BOARD, *_MATERIAL, groups.FORCED_CAPTURES, groups.ARMY),
-    "atomic": (*_CHESS, groups.EXPLOSIONS),
-    "horde": (*_CHESS, groups.HORDE_PIECES, groups.ARMY),
-    "racingkings": (*_CHESS, groups.RACE, groups.RACE_STEPS),
-}
-
-_MOVES = (groups.MOVE_TARGET, groups.MOVE_ORIGIN, groups.MOVE_TACTICS, groups.MOVE_SAFETY, groups.MOVE_THREATS)
-_KING_MOVES = (*_MOVES, groups.MOVE_THEIR_KING, groups.MOVE_OUR_KING)
-_MOVE_GROUPS = dict.fromkeys(_POSITION_GROUPS, (*_KING_MOVES, groups.MOVE_RINGS)) | {
-    "crazyhouse": (*_KING_MOVES, groups.MOVE_RINGS, groups.MOVE_POCKET),
-    "antichess": (*_MOVES, groups.MOVE_FORCES),
-    "atomic": (*_KING_MOVES, groups.MOVE_EXPLOSION),
-}
-
-
-def _layout_for(variant: str) -> SparseLayout:
-    """The layout for all variants has the groups of each, and one that tells them apart."""
-    names = [served.name for served in playable_variants(variant)]
-    position_groups = {group for name in names for group in _POSITION_GROUPS[name]}
-    if variant == ALL_VARIANTS:
-        position_groups.add(groups.VARIANT)
-    return SparseLayout(
-        name=f"{'lichess' if variant == ALL_VARIANTS else variant}-{SPARSE_FAMILY}",
-        variant=variant,
-        blocks=(),
-        position_groups=tuple(sorted(position_groups)),
-        move_groups=tuple(sorted({group for name in names for group in _MOVE_GROUPS[name]})),
-    )
-
-
-SPARSE_LAYOUTS = {layout.name: layout for layout in map(_layout_for, [*_POSITION_GROUPS, ALL_VARIANTS])}
+    def blank_inputs(self, rows: int) -> Array:
+        return np.zeros((rows, row_length(moves=1)), np.uint16)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from crazyengine.jit import inline
 from crazyengine.search.backup import add_virtual_loss_upwards, back_up_above
 from crazyengine.search.history import learn_from_simulations
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.tree import ROOT, Tree
+from crazyengine.tunables import SearchSettings
 
 # A burst stays in the first subtree on its way that is smaller than this.
 _VISITS_OF_A_LARGE_SUBTREE = 512

@@ -10,22 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.evaluation.sparse import SparseWeights
-from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.jit import Array, KernelLoader, inline, kernel
 from crazyengine.jit.alignment import aligned_zeros, cache_aligned
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
-from crazyengine.search.bursts import Burst, begin_burst, end_burst, note_extra_simulation
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import is_searching, prepare_root
 from crazyengine.search.history import learn_from_simulations
-from crazyengine.search.leaves import NetworkScratch, allocate_network_scratch, find_leaf, give_priors, value_of_leaf
 from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
 from crazyengine.search.scratch import SearchScratch, allocate_scratch
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import is_solved
 from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
+from crazyengine.sparse.bursts import Burst, begin_burst, end_burst, note_extra_simulation
+from crazyengine.sparse.forward import SparseWeights
+from crazyengine.sparse.leaves import NetworkScratch, allocate_network_scratch, find_leaf, give_priors, value_of_leaf
+from crazyengine.sparse.network import SparseNetwork
+from crazyengine.tunables import SearchSettings
 
 # Looking for a mate in two at the root would slow the small searches of self-play down.
 _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO = 200
@@ -171,10 +171,10 @@ class _SearchThread(NamedTuple):
     team: Teamwork
 
 
-class DirectSimulations:
+class SparseSimulations:
     """Runs the simulations of a forest with a sparse network, always with the weights that it has at that moment.
 
-    More than one of `threads` need a forest of one tree, and a PUCT search.
+    More than one of `threads` need a forest of one tree, and a PUCT search. It has no use for `leaves` or a cache.
     """
 
     def __init__(
@@ -184,6 +184,9 @@ class DirectSimulations:
         settings: SearchSettings,
         scratch: SearchScratch,
         load_kernel: KernelLoader,
+        *,
+        leaves: int,
+        cache_bytes: int | None,
         threads: int,
     ) -> None:
         self._network = network

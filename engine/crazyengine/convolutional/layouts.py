@@ -1,17 +1,13 @@
-"""All input layouts, by name. Datasets and models store a layout's name, so its planes must never change."""
+"""The layouts of planes, by name. Datasets and models store a layout's name, so its planes must never change."""
 
-import dataclasses
 from collections.abc import Sequence
 
-from crazyengine.encoding import blocks
-from crazyengine.encoding.blocks import Block
-from crazyengine.encoding.layout import Layout
-from crazyengine.encoding.sparse.layout import SPARSE_FAMILY, SPARSE_LAYOUTS
-from crazyengine.encoding.xiangqi import XIANGQI_LAYOUT
-from crazyengine.errors import InputError, unknown_name
-from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI, covers
-
-__all__ = ["LAYOUTS", "LAYOUT_FAMILIES", "Layout", "find_layout", "fitting_layouts"]
+from crazyengine.convolutional import blocks
+from crazyengine.convolutional.blocks import Block
+from crazyengine.convolutional.kind import CONVOLUTIONAL
+from crazyengine.convolutional.layout import PlaneLayout
+from crazyengine.convolutional.xiangqi import XIANGQI_LAYOUT
+from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI
 
 # The blocks that are alike in several layouts.
 _PIECES = Block(blocks.PIECES, planes=12)
@@ -140,74 +136,49 @@ _LICHESS_V3 = (
     *_crazyara_features(piece_types=6),
 )
 
-# These are the layouts of planes. The defaults come first.
-LAYOUTS = {
+
+def _layout(name: str, variant: str, planes: tuple[Block, ...], version: str | None = None) -> PlaneLayout:
+    return PlaneLayout(name, variant, CONVOLUTIONAL, planes, version)
+
+
+# The defaults come first.
+PLANE_LAYOUTS = {
     layout.name: layout
     for layout in (
-        Layout("crazyhouse-tactics", "crazyhouse", _CRAZYHOUSE_ATTACKS + _TACTICS),
-        Layout("chess-tactics", "chess", _CHESS_ATTACKS + _TACTICS),
-        Layout("lichess-tactics", ALL_VARIANTS, _LICHESS_ATTACKS + _TACTICS),
-        Layout("crazyhouse-attacks", "crazyhouse", _CRAZYHOUSE_ATTACKS),
-        Layout("chess-attacks", "chess", _CHESS_ATTACKS),
-        Layout("lichess-attacks", ALL_VARIANTS, _LICHESS_ATTACKS),
-        Layout("crazyhouse-v1", "crazyhouse", _CRAZYHOUSE_V1, version="1.0"),
-        Layout("crazyhouse-v2", "crazyhouse", _CRAZYHOUSE_V2, version="2.0"),
-        Layout("crazyhouse-v3", "crazyhouse", _CRAZYHOUSE_V3, version="3.0"),
-        Layout("chess-v1", "chess", _CHESS_V1, version="1.0"),
-        Layout("chess-v2", "chess", _CHESS_V2_8, version="2.8"),
-        Layout("chess-v2.7", "chess", _CHESS_V2_7, version="2.7"),
-        Layout("chess-v3", "chess", _CHESS_V3, version="3.0"),
-        Layout("lichess-v1", ALL_VARIANTS, _LICHESS_V1, version="1.0"),
-        Layout("lichess-v2", ALL_VARIANTS, _LICHESS_V2, version="2.0"),
-        Layout("lichess-v3", ALL_VARIANTS, _LICHESS_V3, version="3.0"),
+        _layout("crazyhouse-tactics", "crazyhouse", _CRAZYHOUSE_ATTACKS + _TACTICS),
+        _layout("chess-tactics", "chess", _CHESS_ATTACKS + _TACTICS),
+        _layout("lichess-tactics", ALL_VARIANTS, _LICHESS_ATTACKS + _TACTICS),
+        _layout("crazyhouse-attacks", "crazyhouse", _CRAZYHOUSE_ATTACKS),
+        _layout("chess-attacks", "chess", _CHESS_ATTACKS),
+        _layout("lichess-attacks", ALL_VARIANTS, _LICHESS_ATTACKS),
+        _layout("crazyhouse-v1", "crazyhouse", _CRAZYHOUSE_V1, version="1.0"),
+        _layout("crazyhouse-v2", "crazyhouse", _CRAZYHOUSE_V2, version="2.0"),
+        _layout("crazyhouse-v3", "crazyhouse", _CRAZYHOUSE_V3, version="3.0"),
+        _layout("chess-v1", "chess", _CHESS_V1, version="1.0"),
+        _layout("chess-v2", "chess", _CHESS_V2_8, version="2.8"),
+        _layout("chess-v2.7", "chess", _CHESS_V2_7, version="2.7"),
+        _layout("chess-v3", "chess", _CHESS_V3, version="3.0"),
+        _layout("lichess-v1", ALL_VARIANTS, _LICHESS_V1, version="1.0"),
+        _layout("lichess-v2", ALL_VARIANTS, _LICHESS_V2, version="2.0"),
+        _layout("lichess-v3", ALL_VARIANTS, _LICHESS_V3, version="3.0"),
         XIANGQI_LAYOUT,
     )
 }
 
-# A family has a layout for each variant. A variant that is not listed takes the layout for ALL_VARIANTS.
-LAYOUT_FAMILIES = {
-    "tactics": {"crazyhouse": "crazyhouse-tactics", "chess": "chess-tactics", ALL_VARIANTS: "lichess-tactics"},
-    "attacks": {"crazyhouse": "crazyhouse-attacks", "chess": "chess-attacks", ALL_VARIANTS: "lichess-attacks"},
-    "crazyara": {"crazyhouse": "crazyhouse-v1", "chess": "chess-v3", ALL_VARIANTS: "lichess-v3"},
-    SPARSE_FAMILY: {layout.variant: name for name, layout in SPARSE_LAYOUTS.items()},
+PLANE_FAMILIES = {
+    family: {"crazyhouse": crazyhouse, "chess": chess, ALL_VARIANTS: others, XIANGQI: XIANGQI_LAYOUT.name}
+    for family, crazyhouse, chess, others in (
+        ("tactics", "crazyhouse-tactics", "chess-tactics", "lichess-tactics"),
+        ("attacks", "crazyhouse-attacks", "chess-attacks", "lichess-attacks"),
+        ("crazyara", "crazyhouse-v1", "chess-v3", "lichess-v3"),
+    )
 }
-_DEFAULT_FAMILY = "tactics"
 
 
-def _layout_name_in_family(family: str, variant: str) -> str:
-    if variant == XIANGQI:
-        if family == SPARSE_FAMILY:
-            raise InputError("There is no sparse network for xiangqi, since its features need a board of 8x8.")
-        return XIANGQI_LAYOUT.name
-    names = LAYOUT_FAMILIES[family]
-    return names.get(variant, names[ALL_VARIANTS])
-
-
-def find_layout(name: str | None, variant: str | None = None) -> Layout:
-    """Find a layout by its name. If a variant is given, the result has that variant, even where it serves for all.
-
-    With a variant, `name` may also be a family, or None for the default family.
-    Raises InputError for an unknown name, or for a layout that does not serve the variant.
-    """
-    name = name or _DEFAULT_FAMILY
-    if variant and name in LAYOUT_FAMILIES:
-        name = _layout_name_in_family(name, variant)
-    layouts = LAYOUTS | SPARSE_LAYOUTS
-    if name not in layouts:
-        known = [*layouts, *LAYOUT_FAMILIES] if variant else list(layouts)
-        raise unknown_name("layout", name, known)
-    layout = layouts[name]
-    if variant and not covers(layout.variant, variant):
-        raise InputError(f"The layout {name} is for {layout.variant}, but the positions are {variant}.")
-    if variant is None or variant == layout.variant:
-        return layout
-    return dataclasses.replace(layout, variant=variant)
-
-
-def fitting_layouts(shape: Sequence[int | str], policy_size: int | str | None = None) -> list[Layout]:
+def fitting_layouts(shape: Sequence[int | str], policy_size: int | str | None = None) -> list[PlaneLayout]:
     """The layouts whose planes have the given shape, and whose map or flat policy has the given size, if any."""
     return [
         layout
-        for layout in LAYOUTS.values()
+        for layout in PLANE_LAYOUTS.values()
         if layout.shape == tuple(shape) and policy_size in (None, layout.policy().size, layout.policy(flat=True).size)
     ]

@@ -7,12 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.sparse.layout import FeatureScratch
-from crazyengine.encoding.sparse.move_features import find_move_features
-from crazyengine.encoding.sparse.position_features import find_position_features
-from crazyengine.encoding.sparse.survey import take_survey
-from crazyengine.evaluation.sparse import SparseWeights, compute_hidden, compute_logits, value_of
-from crazyengine.evaluation.sparse_network import SparseNetwork
 from crazyengine.jit import Array, as_float64, inline, kernel
 from crazyengine.jit.alignment import aligned_zeros
 from crazyengine.rules.outcome import ONGOING
@@ -21,9 +15,15 @@ from crazyengine.search.descent import continue_descent, descend, expand
 from crazyengine.search.history import add_move_history, corrected_value
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.transpositions import borrowed_value, find_twin, remember_node
 from crazyengine.search.tree import NONE, ROOT, Tree, unlock
+from crazyengine.sparse.attack_maps import take_survey
+from crazyengine.sparse.forward import SparseWeights, compute_hidden, compute_logits, value_of
+from crazyengine.sparse.layout import FeatureScratch
+from crazyengine.sparse.move_features import find_move_features
+from crazyengine.sparse.network import SparseNetwork
+from crazyengine.sparse.position_features import find_position_features
+from crazyengine.tunables import SearchSettings
 
 
 class NetworkScratch(NamedTuple):

@@ -10,14 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.planes import Encoder, encode
-from crazyengine.encoding.policy import policy_label
-from crazyengine.errors import InputError
-from crazyengine.inference import POLICY, VALUE, WDL, Evaluator, Network
-from crazyengine.jit import Array, KernelLoader, as_float64, constant, inline, kernel
-from crazyengine.rules.outcome import ONGOING
-from crazyengine.search.backup import back_up
-from crazyengine.search.cache import (
+from crazyengine.convolutional.cache import (
     EvaluationCache,
     allocate_cache,
     cache_key,
@@ -26,14 +19,22 @@ from crazyengine.search.cache import (
     probe,
     store,
 )
+from crazyengine.convolutional.layout import as_plane_layout
+from crazyengine.convolutional.planes import Encoder, encode
+from crazyengine.encoding.policy import policy_label
+from crazyengine.errors import InputError
+from crazyengine.interfaces import POLICY, VALUE, WDL, Evaluator
+from crazyengine.jit import Array, KernelLoader, as_float64, constant, inline, kernel
+from crazyengine.rules.outcome import ONGOING
+from crazyengine.search.backup import back_up
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import descend, expand, is_searching, prepare_root
 from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
-from crazyengine.search.settings import SearchSettings
 from crazyengine.search.solver import is_solved
 from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
+from crazyengine.tunables import SearchSettings
 
 ALL_FINISHED = constant(-1)  # `select_leaves` returns this in place of a number of leaves.
 
@@ -207,6 +208,7 @@ class BatchedSimulations:
     """Runs the simulations of a forest with a network that evaluates batches.
 
     Each tree adds up to `leaves` positions to a batch. With `cache_bytes` of None, no evaluation is used twice.
+    The evaluator has its own `threads`.
     """
 
     def __init__(
@@ -219,19 +221,20 @@ class BatchedSimulations:
         *,
         leaves: int,
         cache_bytes: int | None,
+        threads: int,
     ) -> None:
         self.evaluations = 0
         self._evaluator = evaluator
-        # ONNX Runtime plans a GPU's convolutions anew whenever the batch's shape changes.
-        self._pads_batches = isinstance(evaluator, Network) and evaluator.is_on_gpu and not evaluator.fixed_batch_size
+        layout = as_plane_layout(evaluator.layout)
+        self._pads_batches = getattr(evaluator, "prefers_one_batch_size", False)
         self._output_names = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
-        batch = allocate_batch(len(trees.states), leaves, evaluator.layout.channels)
-        self._planes = batch.planes.reshape(-1, *evaluator.layout.shape)
+        batch = allocate_batch(len(trees.states), leaves, layout.channels)
+        self._planes = batch.planes.reshape(-1, *layout.shape)
         self._cache = allocate_cache(cache_bytes or 0)
 
         # A forest without a cache probes an empty one that is never written, which spares the kernel a flag.
         probed_cache = allocate_cache(0) if cache_bytes is None else self._cache
-        self._select_arguments = (trees, settings, probed_cache, evaluator.layout.encoder(), batch, scratch)
+        self._select_arguments = (trees, settings, probed_cache, layout.encoder(), batch, scratch)
         self._select_leaves = load_kernel(select_leaves, *self._select_arguments)
         self._back_up_arguments = (trees, settings, self._cache, evaluator.policy.index, batch, scratch.move_logits)
         self._back_up_leaves = load_kernel(
