@@ -40,10 +40,11 @@ class ChunkStore(Protocol):
 
 @dataclass
 class ChunkJob:
-    """One chunk on its way through the queue."""
+    """One chunk on its way through the queue. The job does not hold the text, which is freed once it is parsed."""
 
     task: ChunkTask
-    chunk: Chunk
+    size: int  # the bytes of text
+    at_end: bool  # whether the source ends with this chunk
     source: Source
     version: SourceRecord  # the pending version of the source, to which the chunk will be added
     stored: ChunkRecord | None = None  # what an earlier conversion stored for the same text
@@ -98,9 +99,9 @@ class ChunkQueue:
             unique=unique,
         )
 
-    def convert(self, job: ChunkJob) -> None:
+    def convert(self, job: ChunkJob, chunk: Chunk) -> None:
         """Hand a chunk to the workers. This blocks while too many chunks are waiting."""
-        self._parsing.append((job, self._submit(parse_chunk, job.task, job.chunk)))
+        self._parsing.append((job, self._submit(parse_chunk, job.task, chunk)))
         self._advance(self._max_waiting)
 
     def reuse(self, job: ChunkJob, index: KeyIndex) -> bool:
@@ -137,7 +138,7 @@ class ChunkQueue:
         return self._store.store_early(pack_chunk(*arguments))
 
     def _advance(self, max_waiting: int) -> None:
-        """Take the finished jobs from the front of both stages, and wait for more while they have too many."""
+        """Take the finished jobs from the front of both stages, and wait for more while a stage has too many."""
         self._judge(max_waiting)
         while self._packing and (len(self._packing) > max_waiting or _front_is_done(self._packing)):
             job, packing = self._packing.popleft()
@@ -166,17 +167,17 @@ class ChunkQueue:
         if record != job.stored:
             self.new_games += record.games
         job.version.chunks.append(record)
-        job.version.complete = job.chunk.at_end or self.limit.reached
-        job.version.cut_off = job.chunk.at_end and job.source.cut_off
+        job.version.complete = job.at_end or self.limit.reached
+        job.version.cut_off = job.at_end and job.source.cut_off
         self._store.note_progress()
 
     def _refuse_endless_bad_games(self, job: ChunkJob, record: ChunkRecord) -> None:
         """Raise InputError after too much text that holds only bad games, as in a decompression bomb."""
         has_filtered_games = any(reason in FILTERS for reason in record.skipped)
-        if record.games or has_filtered_games or job.chunk.at_end:
+        if record.games or has_filtered_games or job.at_end:
             self._bytes_without_a_game = 0
         else:
-            self._bytes_without_a_game += len(job.chunk.text)
+            self._bytes_without_a_game += job.size
         if self._bytes_without_a_game > MAX_BYTES_WITHOUT_A_GAME:
             raise InputError(f"{job.source.name} is not PGN: {MAX_BYTES_WITHOUT_A_GAME >> 20} MiB hold no sound game.")
 

@@ -197,9 +197,11 @@ class SourceScheduler:
                 break
             # Hashing the text is left to a worker, unless there is something to compare the hash with.
             stored = stored_by_digest.get(chunk.digest) if stored_by_digest else None
-            job = ChunkJob(task=task, chunk=chunk, source=chunks.source, version=version, stored=stored)
+            job = ChunkJob(
+                task=task, size=chunk.size, at_end=chunk.at_end, source=chunks.source, version=version, stored=stored
+            )
             if not queue.reuse(job, index):
-                queue.convert(job)
+                queue.convert(job, chunk)
             yield
 
     def _beside_earlier_pipe(self, queue: ChunkQueue, chunks: SourceChunks, key: str) -> Iterator[Chunk]:

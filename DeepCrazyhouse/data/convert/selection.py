@@ -87,7 +87,8 @@ def select_games(request: ConversionRequest, sources: list[Source]) -> SelectedG
             for chunk in chunks:
                 if version.complete:
                     break
-                queue.convert(ChunkJob(task=task, chunk=chunk, source=chunks.source, version=version))
+                job = ChunkJob(task=task, size=chunk.size, at_end=chunk.at_end, source=chunks.source, version=version)
+                queue.convert(job, chunk)
                 show_progress(chunks)
         queue.drain()
     return _selected_games(variant, versions, store.files)

@@ -53,6 +53,7 @@ class Chunk:
 
     def __init__(self, text: bytes | list[bytes], at_end: bool, dropped_lines: int = 0) -> None:
         self._blocks = [text] if isinstance(text, bytes) else text
+        self.size = sum(map(len, self._blocks))
         self.at_end = at_end  # whether the source ends with this chunk
         self.dropped_lines = dropped_lines  # the lines of an oversized game that followed the text and were discarded
 

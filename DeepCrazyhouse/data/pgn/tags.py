@@ -44,6 +44,8 @@ OTHER_TAG = -1
 _STANDARD_SPELLINGS = {name.lower(): name for name in INDEXED_TAGS}
 _IS_IN_NAME = byte_class(ALPHANUMERICS + b"_+#=:-")
 _IS_PLAIN_IN_VALUE = byte_class(bytes(set(range(256)) - set(b'"]\\\r\n')))
+_OUTER_QUOTE = re.compile(r'^["“”]|["“”]$')
+_ESCAPE = re.compile(r'\\(["\\])')
 
 _HASH_FACTOR = 31
 _LETTER_BITS = 0b11111  # These bits of a letter are the same in either case.
@@ -125,8 +127,8 @@ def read_tag(text: Array, i: int) -> tuple[int, int, int]:
 
 def tag_value(raw: bytes) -> str:
     """Decode a value as `read_tag` delimits it, and remove its quotes and escapes."""
-    unquoted = re.sub(r'^["“”]|["“”]$', "", decode_text(raw).strip())
-    return re.sub(r'\\(["\\])', r"\1", unquoted).strip()
+    unquoted = _OUTER_QUOTE.sub("", decode_text(raw).strip())
+    return _ESCAPE.sub(lambda match: match[1], unquoted).strip()
 
 
 def parse_tags(section: bytes) -> dict[str, str]:

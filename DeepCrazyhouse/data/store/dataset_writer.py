@@ -192,7 +192,12 @@ class DatasetWriter:
             # the dataset as a source of its own.
             self.manifest.sources[self.manifest.free_key()] = old.model_copy(update={"chunks": dropped_chunks})
         else:
-            log.warning("%s or its settings changed: %d games replace %d.", new.name, new.games, old.games)
+            log.warning(
+                "%s, its settings or the games that it repeats changed: %d games replace %d.",
+                new.name,
+                new.games,
+                old.games,
+            )
             keep_replaced(self.folder, self.manifest, old=old, new=new)
 
     def _source_names(self) -> set[str]:
