@@ -13,8 +13,8 @@ from chess.variant import CrazyhouseBoard
 
 from crazyengine import Engine, InputError
 from crazyengine.rules.boards import board_from_position
-from DeepCrazyhouse import imitation
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.recipes import imitation
 from driving import invoke, settings_of, stored_games, uci_moves
 
 MOVES = "1. e4 e5 2. Nf3 Nc6 3. Bb5 1-0"
