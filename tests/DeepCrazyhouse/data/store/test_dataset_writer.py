@@ -218,7 +218,7 @@ def test_the_games_of_an_interrupted_conversion_outlive_their_file(pgn, folder, 
         patch.setattr(DatasetWriter, "save_if_due", interrupt)
         convert(pgn, folder)
     pgn.write_text("<html>Not Found</html>")
-    with pytest.raises(InputError, match="No game"):
+    with pytest.raises(InputError, match="web page"):
         convert(pgn, folder)
     assert events(folder) == ["d4", "e4"]
     pgn.write_text(games("c4"))
