@@ -19,27 +19,29 @@ from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.kinds import find_layout
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
+from DeepCrazyhouse.backends.base import Machine, Targets
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.devices import find_device
 from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.kinds.convolutional.pytorch import PyTorchBackend
+from DeepCrazyhouse.kinds.convolutional.pytorch_loss import loss_and_metrics
+from DeepCrazyhouse.kinds.table import build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import CudaGraph
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
 from DeepCrazyhouse.nets.pytorch.graph import TorchGraph
+from DeepCrazyhouse.nets.pytorch.library import pytorch_set_up
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.agent import TrainerAgent
-from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend, pytorch_set_up
-from DeepCrazyhouse.training.backends.pytorch_loss import loss_and_metrics
+from DeepCrazyhouse.training.backend_choice import backend_settings
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.presets import load_config
-from DeepCrazyhouse.training.targets import Targets, make_targets
+from DeepCrazyhouse.training.targets import make_targets
 from measuring import show
 
 LAYOUT = find_layout(None, "crazyhouse")
@@ -74,14 +76,14 @@ def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Cal
     graph = TorchGraph(model, device)
     graph.memory_format = torch.contiguous_format
     weights = [graph.arrays[name].requires_grad_() for name in models.learned_names(model)]
-    planes = torch.tensor(batch.planes, device=device)
+    planes = torch.tensor(batch.inputs, device=device)
     targets = [torch.tensor(array, device=device) for array in make_targets(batch, config)]
     optimizer = torch.optim.AdamW(weights)
 
     def step() -> None:
         optimizer.zero_grad()
         outputs = graph(planes, {}, training=True)
-        loss_and_metrics(outputs, Targets(*targets), config.loss_factors())["loss"].backward()
+        loss_and_metrics(outputs, Targets(*targets), backend_settings(config))["loss"].backward()
         optimizer.step()
 
     return step
@@ -93,8 +95,10 @@ def measure_training(data: Path, batch: Batch, config: TrainConfig, seconds: flo
     plain = config.batch_size * calls_per_second(plain_step(model, batch, config), device, seconds)
     show("plain float32 eager PyTorch, samples/s", plain)
     with pytorch_set_up(device, torch.get_num_threads()):
-        backend = PyTorchBackend(model, LAYOUT, config, device, 1, DistributedContext())
-        inputs = backend.on_device(backend.prepare(batch.planes, make_targets(batch, config)))
+        backend = PyTorchBackend(
+            model, LAYOUT, backend_settings(config), Machine(framework="pytorch", device=device, threads=1)
+        )
+        inputs = backend.on_device(backend.prepare(batch.inputs, make_targets(batch, config)))
         schedule = torch.tensor([1e-4, 0.9], device=device)
         bare = config.batch_size * calls_per_second(lambda: backend.learn(inputs, schedule), device, seconds)
     show("the bare step on one batch, samples/s", bare)
@@ -113,7 +117,7 @@ def measure_playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: fl
     runtime = config.chosen_runtime()
     evaluator = PyTorchEvaluator(read_model(run), device)
     parallel_games = runtime.games_per_thread
-    planes = torch.tensor(batch.planes[:parallel_games], device=device)
+    planes = torch.tensor(batch.inputs[:parallel_games], device=device)
     forward = CudaGraph(evaluator.forward, evaluator.device)
     bare = parallel_games * calls_per_second(lambda: forward(planes), device, seconds)
     show(f"bare inference, batches of {parallel_games}, positions/s", bare)

@@ -14,6 +14,7 @@ from crazyengine.model_paths import model_file
 from DeepCrazyhouse.cluster import LOCAL
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.kinds.table import read_float32_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
@@ -27,7 +28,7 @@ FEEDING_SIMULATIONS = 12
 
 def config_for(model: Path, cores: int, folder: Path, games: int) -> RLConfig:
     config = RLConfig(export_dir=folder, generations=1, games_per_generation=games, cpu_count=1)
-    config.adopt(read_model(model, "float32"))
+    config.adopt(read_float32_model(model))
     config.fill_in_sparse_defaults(cores)
     return config
 

@@ -10,7 +10,7 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.inference import Network
 from crazyengine.interfaces import INPUT, POLICY, VALUE, WDL
-from DeepCrazyhouse.nets.verify import probe_planes
+from DeepCrazyhouse.nets.verify import probe_inputs
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import show
@@ -45,7 +45,7 @@ def main() -> None:
     network = Network(path, threads=1)
     games = config.games_per_generation
     player = SelfPlay(config, network.layout.variant)
-    planes = np.resize(probe_planes(network.layout), (config.chosen_runtime().games_per_thread, *network.layout.shape))
+    planes = np.resize(probe_inputs(network.layout), (config.chosen_runtime().games_per_thread, *network.layout.shape))
     player.play(network, GameRequest(name="", seed=[], store=len, games=1))  # This loads the kernels.
     before = bare_speed(path, planes)
     began = time.perf_counter()

@@ -11,10 +11,11 @@ from crazyengine.cores import usable_cores
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.kinds.convolutional.gluon import GluonBackend
+from DeepCrazyhouse.kinds.table import build_network
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet, mxnet_threads
 from DeepCrazyhouse.training.agent import TrainerAgent
-from DeepCrazyhouse.training.backends.gluon import GluonBackend
+from DeepCrazyhouse.training.backend_choice import backend_settings
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.targets import make_targets
 from measuring import show
@@ -29,8 +30,8 @@ def bare_speed(dataset: Dataset, config: TrainConfig) -> float:
     layout = dataset.layout()
     batch, _ = next(BatchStream(dataset, dataset.parts("train"), BatchMaker(layout, layout.policy())).batches(Cursor()))
     with mxnet_threads(usable_cores()), warnings.catch_warnings(action="ignore"):
-        backend = GluonBackend(build_network(config, layout), layout, config)
-        planes = mx.nd.array(batch.planes)
+        backend = GluonBackend(build_network(config, layout), layout, backend_settings(config))
+        planes = mx.nd.array(batch.inputs)
         targets = backend.loss_inputs(make_targets(batch, config))
         trainer = mx.gluon.Trainer(backend.block.collect_params(), "nag", {"learning_rate": 0.01, "momentum": 0.9})
         # The first pass warms up, and only the second is timed.

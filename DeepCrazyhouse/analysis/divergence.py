@@ -14,8 +14,8 @@ from DeepCrazyhouse.analysis.plots import new_figure, save_picture
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.training.metrics import legal_log_chances
 from DeepCrazyhouse.training.training_data import check_fit
 
@@ -65,7 +65,7 @@ def plot_divergences(
     with progress_bar("comparing", total=len(snapshots), unit="snapshot", leave=False) as bar:
         for snapshot in snapshots:
             network = runtime.load(snapshot.model_file, usable_cores())
-            logits = network(batch.planes, [POLICY])[POLICY]
+            logits = network(batch.inputs, [POLICY])[POLICY]
             log_policies.append(legal_log_chances(logits, batch))
             bar.update()
     matrix = divergences(np.array(log_policies))

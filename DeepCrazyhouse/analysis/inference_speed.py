@@ -8,19 +8,18 @@ import numpy as np
 import onnx
 
 from crazyengine.cores import usable_cores
-from crazyengine.errors import InputError
 from crazyengine.evaluation.loading import open_network
 from crazyengine.inference import Network
 from crazyengine.jit import Array
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.export.onnx_int8 import to_int8
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
+from DeepCrazyhouse.kinds.base import Capability
+from DeepCrazyhouse.kinds.table import flops_per_position, kind_of_model, to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
-from DeepCrazyhouse.nets.runtimes import Runtime
-from DeepCrazyhouse.nets.verify import probe_planes
+from DeepCrazyhouse.nets.verify import probe_inputs
 from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.runtimes import Runtime
 
 BATCH_SIZES = (1, 4, 16, 64, 256)
 _NEARLY_AS_FAST = 0.9  # A speed of at least this share of the top speed counts as near it.
@@ -73,19 +72,19 @@ def _default_thread_counts() -> set[int]:
 
 
 def _configurations(
-    model: onnx.ModelProto, planes: Array, thread_counts: Sequence[int], runtime: Runtime
+    model: onnx.ModelProto, inputs: Array, thread_counts: Sequence[int], runtime: Runtime
 ) -> list[_Configuration]:
     stored_precision = models.metadata(model)["precision"]
     versions = {stored_precision: model}
     if stored_precision == "float32":
-        versions["int8"] = to_int8(model, planes)
+        versions["int8"] = to_int8(model, inputs)
     configurations = []
     for precision, version in versions.items():
         for threads in thread_counts:
             network = open_network(version.SerializeToString(), threads, gpu=runtime.context != CPU)
             device = network.provider.removesuffix("ExecutionProvider").lower() if isinstance(network, Network) else CPU
             configurations.append(_Configuration(precision=precision, device=device, threads=threads, network=network))
-    if stored_precision == "float32" and not models.is_sparse(model) and runtime.uses_pytorch:
+    if stored_precision == "float32" and runtime.uses_pytorch:
         device = f"{_PYTORCH_PREFIX}{runtime.device}"
         configurations.append(
             _Configuration(precision="float32", device=device, threads=1, network=runtime.load(model))
@@ -98,20 +97,19 @@ def bench_model(
 ) -> ModelBenchResult:
     """Time a model for each batch size and thread count. A float32 model is also timed in int8, and on a GPU."""
     model = read_model(path, layout=layout)
-    planes = probe_planes(models.layout_of(model))
-    thread_counts = sorted(set(threads) or _default_thread_counts())
-    if models.is_sparse(model):
-        if set(threads) - {1}:
-            raise InputError("One thread evaluates a sparse network, so there are no other numbers of threads to time.")
-        runtime.check_for_sparse_network()
-        thread_counts = [1]
-    configurations = _configurations(model, planes, thread_counts, runtime)
+    inputs = probe_inputs(models.layout_of(model))
+    kind = kind_of_model(model)
+    if set(threads) - {1}:
+        kind.require(Capability.INFERENCE_THREADS)
+    has_threads = kind.has(Capability.INFERENCE_THREADS)
+    thread_counts = sorted(set(threads) or _default_thread_counts()) if has_threads else [1]
+    configurations = _configurations(model, inputs, thread_counts, runtime.suited_to(kind))
     sizes = sorted(set(batch_sizes or BATCH_SIZES))
     rows = []
     with progress_bar("timing", total=len(configurations) * len(sizes), leave=False) as bar:
         for configuration in configurations:
             for batch_size in sizes:
-                batch = np.resize(planes, (batch_size, *planes.shape[1:]))
+                batch = np.resize(inputs, (batch_size, *inputs.shape[1:]))
                 # The networks are timed one at a time, since the idle threads of one would slow the next.
                 (speed,) = positions_per_second([configuration.network], batch, seconds)
                 row = SpeedRow(
@@ -124,7 +122,7 @@ def bench_model(
                 rows.append(row)
                 bar.update()
     advice = engine_settings([row for row in rows if not row["device"].startswith(_PYTORCH_PREFIX)])
-    result = ModelBenchResult(speeds=rows, engine=advice, is_sparse=models.is_sparse(model))
+    result = ModelBenchResult(speeds=rows, engine=advice, is_sparse=not has_threads)
     if models.metadata(model)["precision"] == "float32":
         result["flops_per_position"] = flops_per_position(model)
     return result

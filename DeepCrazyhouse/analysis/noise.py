@@ -27,7 +27,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.rl.lambda_returns import DatasetOfReturns
-from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
+from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.targets import make_targets
 from DeepCrazyhouse.training.training_data import check_fit
@@ -84,7 +84,7 @@ def _gradients(snapshot: Snapshot, dataset: Dataset, config: TrainConfig, batche
         learning_rate = 0.0
         momentum = 0.0
         for step, (batch, _) in enumerate(itertools.islice(stream.batches(Cursor()), batches)):
-            prepared = backend.prepare(batch.planes, make_targets(batch, config))
+            prepared = backend.prepare(batch.inputs, make_targets(batch, config))
             backend.step(prepared, learning_rate, momentum, step)
             yield np.concatenate([gradient.ravel() for gradient in backend.gradients().values()])
 

@@ -12,9 +12,9 @@ from crazyengine.errors import InputError
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import MANIFEST
 from DeepCrazyhouse.export.exporter import best_model, has_checkpoints
+from DeepCrazyhouse.kinds.table import flops_per_position
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
 from DeepCrazyhouse.nets.provenance import metadata_of_file
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.config import RLConfig

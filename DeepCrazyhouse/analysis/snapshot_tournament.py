@@ -17,9 +17,9 @@ from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings, witho
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.score import MatchScore
 from DeepCrazyhouse.data.store.parts import content_name
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.storage import read_record, sole_writer, write_record
 
 _PAIR_OUTCOMES = 5  # A pair of games scores 0, 0.5, 1, 1.5 or 2.

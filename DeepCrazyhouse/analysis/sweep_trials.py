@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crazyengine.errors import InputError
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.parts import content_name
-from DeepCrazyhouse.nets.architectures import FAMILIES
-from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.kinds.base import Capability
+from DeepCrazyhouse.kinds.table import read_float32_model
 from DeepCrazyhouse.nets.models import fingerprint
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.recipes.train import train_and_export
@@ -39,11 +38,10 @@ def scaled_shape(config: TrainConfig, alpha: float) -> dict[str, int]:
 
     The trunk's cost is blocks times channels squared. For every alpha it is twice that of `config`.
     """
-    if config.is_sparse:
-        raise InputError("A sparse network has no depth to trade against its width. Vary the setting width instead.")
-    family = FAMILIES[config.model_type]
-    blocks = (config.blocks or family.blocks) * alpha
-    channels = (config.channels or family.channels) * math.sqrt(2 / alpha)
+    config.kind.require(Capability.DEPTH)
+    shape = config.kind.full_shape(config)
+    blocks = shape["blocks"] * alpha
+    channels = shape["channels"] * math.sqrt(2 / alpha)
     return {"blocks": max(round(blocks), 1), "channels": max(round(channels), 1)}
 
 
@@ -58,7 +56,7 @@ def list_trials(
     """One trial for each combination of the axes' values and the alphas."""
     base_config = TrainConfig(**read_settings(preset, overrides))
     data_fingerprints = [Dataset(data).fingerprint(split) for split in ("train", "val")]
-    init_fingerprint = fingerprint(read_model(init, "float32", base_config.layout)) if init else None
+    init_fingerprint = fingerprint(read_float32_model(init, base_config.layout)) if init else None
     distinct_alphas: list[float | None] = list(dict.fromkeys(alphas))
     trials = []
     for values in itertools.product(*axes.values()):

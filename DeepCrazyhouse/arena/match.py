@@ -24,7 +24,7 @@ from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.players import Player, PlayerSpec
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.nets.runtimes import THREADS_PER_GPU, Runtime
+from DeepCrazyhouse.runtimes import THREADS_PER_GPU, Runtime
 
 _MIN_GAMES_PER_FIXED_SHARD = 16  # With fewer games, the batches would be too small to be worth a call to a GPU.
 

@@ -33,7 +33,7 @@ from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, kill_after, search_timeo
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
+from DeepCrazyhouse.runtimes import LoadedModel, Runtime
 
 _MAX_LEAVES_PER_TREE = 16  # The most leaves that one tree adds to a batch.
 _NODES_PER_EXTRA_LEAF = 400  # In lockstep, a tree adds one leaf to a batch, and one more for every this many nodes.

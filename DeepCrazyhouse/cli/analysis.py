@@ -101,7 +101,7 @@ def snapshots(
     from DeepCrazyhouse.analysis.runs import open_run
     from DeepCrazyhouse.analysis.snapshot_selection import evenly_spaced_snapshots, prune_snapshots
     from DeepCrazyhouse.analysis.snapshot_tournament import play_snapshot_tournament, read_tournament
-    from DeepCrazyhouse.nets.runtimes import Runtime
+    from DeepCrazyhouse.runtimes import Runtime
 
     run = open_run(folder)
     runtime = Runtime(device or "auto")
@@ -176,6 +176,6 @@ def bench(
 ) -> Result:
     """Time a model by batch size, precision and threads, and say how to set the engine."""
     from DeepCrazyhouse.analysis.inference_speed import bench_model
-    from DeepCrazyhouse.nets.runtimes import Runtime
+    from DeepCrazyhouse.runtimes import Runtime
 
     return bench_model(model, batch_sizes, threads, seconds, Runtime(device or "auto"), layout)

@@ -168,7 +168,7 @@ def imitate(games: tuple[str, ...], player: str, output: Path, **options: Any) -
 )
 def evaluate(model: Path, data: Path, split: str | None, device: str | None, layout: str | None, phases: str) -> Result:
     """Measure how well a model predicts a dataset's moves and results."""
-    from DeepCrazyhouse.nets.runtimes import Runtime
+    from DeepCrazyhouse.runtimes import Runtime
     from DeepCrazyhouse.training.evaluation import evaluate_model
 
     runtime = Runtime(device or "auto")

@@ -111,7 +111,7 @@ def arena(
     from DeepCrazyhouse.arena.players import PlayerSpec
     from DeepCrazyhouse.arena.time_control import TimeControl
     from DeepCrazyhouse.arena.tournament import ArenaInterrupt, MatchSettings, run_arena
-    from DeepCrazyhouse.nets.runtimes import Runtime
+    from DeepCrazyhouse.runtimes import Runtime
 
     runtime = Runtime(device or "auto")
     usual_nodes = None if tc else nodes or _DEFAULT_NODES

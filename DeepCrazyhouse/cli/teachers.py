@@ -32,7 +32,7 @@ def distill(model: Path, data: Path, output: Path, plot: Path | None, device: st
 
     After Ctrl-C or a crash, the same command continues.
     """
-    from DeepCrazyhouse.nets.runtimes import Runtime
+    from DeepCrazyhouse.runtimes import Runtime
     from DeepCrazyhouse.teachers import distillation
 
     return distillation.distill(model, data, output, plot, Runtime(device or "auto"), layout)

@@ -15,15 +15,17 @@ from DeepCrazyhouse.export.claims import check_source_is_kept, claim_onnx
 from DeepCrazyhouse.export.crazyara import crazyara_files, crazyara_graph, warn_of_wrong_version
 from DeepCrazyhouse.export.float16 import to_float16
 from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
+from DeepCrazyhouse.kinds.base import Capability
+from DeepCrazyhouse.kinds.table import kind_of_model, read_float32_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
-from DeepCrazyhouse.nets.verify import probe_planes, write_checked
+from DeepCrazyhouse.nets.verify import probe_inputs, write_checked
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath, read_record
-from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
+from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.run_record import NETWORK_FILE, RUN_FILE, RunRecord
@@ -31,6 +33,11 @@ from DeepCrazyhouse.training.snapshots import trained_model
 
 _FORMATS = ("onnx", "mxnet", "crazyara")
 _PRECISIONS = ("float32", "float16")
+_CAPABILITIES = {
+    "crazyara": Capability.CRAZYARA_EXPORT,
+    "mxnet": Capability.MXNET_EXPORT,
+    "float16": Capability.FLOAT16,
+}
 
 
 class ExportResult(TypedDict):
@@ -73,22 +80,14 @@ def export_model(
         raise InputError("An MXNet model is float32, takes any batch size, and is named like net or net-0000.params.")
 
     loaded = _read_source(Path(source).expanduser(), layout)
-    if models.is_sparse(loaded.model):
-        _check_options_for_sparse(format, precision)
+    for option in (format, precision):
+        if option in _CAPABILITIES:
+            kind_of_model(loaded.model).require(_CAPABILITIES[option])
     if format != "crazyara" and output.is_dir():
         raise InputError(f"{output} is a folder, but the output must be a file.")
     if format == "mxnet":
         return _export_pair(loaded, output)
     return _export_onnx(loaded, output, batch_sizes, precision, for_crazyara=format == "crazyara")
-
-
-def _check_options_for_sparse(format: str, precision: str) -> None:
-    if format == "crazyara":
-        raise InputError("CrazyAra's engine gives a network planes, and cannot compute a sparse network's features.")
-    if format == "mxnet":
-        raise InputError("MXNet holds only a sparse network's dense layers, since kernels add up its tables' rows.")
-    if precision == "float16":
-        raise InputError("The engine computes a sparse network in float32 or int8. `quantize` makes the smaller file.")
 
 
 def has_checkpoints(run: Path) -> bool:
@@ -113,21 +112,21 @@ def _read_source(path: Path, layout: str | None) -> _ExportSource:
         converted = pair_to_onnx(pair)
         model = with_layout(converted.model, path.name, layout)
         return _ExportSource(path, model, reference_outputs=partial(outputs_in_mxnet, pair, converted))
-    model = best_model(path) if has_checkpoints(path) else read_model(path, "float32", layout)
+    model = best_model(path) if has_checkpoints(path) else read_float32_model(path, layout)
     return _ExportSource(path, model, reference_outputs=partial(_outputs_in_trainer, model))
 
 
-def _outputs_in_trainer(model: onnx.ModelProto, planes: Array) -> dict[str, Array]:
+def _outputs_in_trainer(model: onnx.ModelProto, inputs: Array) -> dict[str, Array]:
     config = TrainConfig(context=CPU, cpu_count=1)
     with open_backend(model, models.layout_of(model), config, choose_machine(config)) as backend:
-        return backend.predict(planes)
+        return backend.predict(inputs)
 
 
 def _export_pair(source: _ExportSource, output: Path) -> ExportResult:
     layout = models.layout_of(source.model)
     params = params_name(output)
     _check_weights_are_kept(source.path, [params])
-    max_difference = write_mxnet(models.with_batch_size(source.model, None), params, probe_planes(layout))
+    max_difference = write_mxnet(models.with_batch_size(source.model, None), params, probe_inputs(layout))
     warn_of_wrong_version(params, layout)
     files = [str(symbol_name(params)), str(params)]
     return ExportResult(files=files, layout=layout.name, max_difference=max_difference)
@@ -149,11 +148,11 @@ def _export_onnx(
     if precision == "float16":
         model = to_float16(model)
 
-    planes = probe_planes(layout)
-    expected = source.reference_outputs(planes)
+    inputs = probe_inputs(layout)
+    expected = source.reference_outputs(inputs)
     differences = []
     for path, batch_size in files.items():
-        difference = write_checked(models.with_batch_size(model, batch_size), path, planes, expected)
+        difference = write_checked(models.with_batch_size(model, batch_size), path, inputs, expected)
         if difference is not None:
             differences.append(difference)
     max_difference = max(differences, default=None)

@@ -19,10 +19,10 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.export.claims import check_source_is_kept, claim_onnx, claim_pair
 from DeepCrazyhouse.export.crazyara import warn_of_wrong_version
 from DeepCrazyhouse.export.mxnet_int8 import MXNetModel, fuse_layers, pair_to_int8
-from DeepCrazyhouse.export.onnx_int8 import CALIBRATIONS, to_int8
 from DeepCrazyhouse.export.speed import Timed, positions_per_second
+from DeepCrazyhouse.kinds.base import Capability
+from DeepCrazyhouse.kinds.table import kind_of_model, read_float32_model, to_int8
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
 from DeepCrazyhouse.nets.mxnet.pair import MXNetPair, params_name, write_pair
@@ -31,6 +31,7 @@ from DeepCrazyhouse.storage import StrPath, write_file
 from DeepCrazyhouse.training.metrics import Predictor, measure
 from DeepCrazyhouse.training.training_data import check_fit
 
+_CALIBRATIONS = ("minmax", "entropy")
 _DEFAULT_CALIBRATION_BY_FORMAT = {"onnx": "minmax", "mxnet": "entropy"}
 _MAX_COMPARED_POSITIONS = 20_000
 _TIMED_BATCH_SIZE = 64
@@ -85,35 +86,38 @@ def quantize_model(
     calibration = _choose_calibration(calibration, format)
     if calibration_positions < 1:
         raise InputError("Calibration needs at least one position.")
-    original = read_model(model, "float32", layout)
-    if models.is_sparse(original):
-        _check_options_for_sparse(format, calibration, exclude)
+    original = read_float32_model(model, layout)
+    kind = kind_of_model(original)
+    if format == "mxnet":
+        kind.require(Capability.MXNET_INT8)
+    if calibration != "minmax" or exclude:
+        kind.require(Capability.CALIBRATION)
     dataset = Dataset(data)
     path = _claim_output(Path(output).expanduser(), format, source=model_file(Path(model).expanduser()))
     input_layout = models.layout_of(original)
     check_fit(input_layout, dataset)
     excluded = _matching_nodes(original, [exclude] if isinstance(exclude, str) else exclude)
 
-    log.info("Quantizing to int8%s.", "" if input_layout.is_sparse else f" with {calibration} calibration")
+    log.info("Quantizing to int8%s.", f" with {calibration} calibration" if kind.has(Capability.CALIBRATION) else "")
     samples = dataset.sample_positions(dataset.first_split("train", "val", "test"), calibration_positions)
-    planes = input_layout.encode(samples.positions)
+    inputs = input_layout.encode(samples.positions)
     batch_maker = BatchMaker(input_layout, models.policy_of(original))
     if format == "mxnet":
         pair = onnx_to_pair(models.with_outputs(models.with_batch_size(original, None), [VALUE, POLICY]))
         with mxnet_threads(1):
-            quantized_pair = pair_to_int8(pair, planes, calibration, excluded)
+            quantized_pair = pair_to_int8(pair, inputs, calibration, excluded)
             float32 = _load_in_mxnet(fuse_layers(pair), input_layout)
             int8 = _load_in_mxnet(quantized_pair, input_layout)
-            comparison = _compare(dataset, batch_maker, planes, float32=float32, int8=int8)
+            comparison = _compare(dataset, batch_maker, inputs, float32=float32, int8=int8)
         write_pair(quantized_pair, path)
         warn_of_wrong_version(path, input_layout)
     else:
-        quantized = to_int8(original, planes, calibration, excluded)
+        quantized = to_int8(original, inputs, calibration, excluded)
         quantized = models.with_batch_size(quantized, models.fixed_batch_size(original))
         threads = threads or usable_cores()
         float32 = _load_for_engine(original, threads)
         int8 = _load_for_engine(quantized, threads)
-        comparison = _compare(dataset, batch_maker, planes, float32=float32, int8=int8)
+        comparison = _compare(dataset, batch_maker, inputs, float32=float32, int8=int8)
         write_file(path, quantized.SerializeToString())
     return {"file": str(path), "calibration": calibration, **comparison}
 
@@ -122,16 +126,9 @@ def _choose_calibration(calibration: str | None, format: str) -> str:
     if format not in _DEFAULT_CALIBRATION_BY_FORMAT:
         raise unknown_name("format", format, _DEFAULT_CALIBRATION_BY_FORMAT)
     calibration = calibration or _DEFAULT_CALIBRATION_BY_FORMAT[format]
-    if calibration not in CALIBRATIONS:
-        raise unknown_name("calibration", calibration, CALIBRATIONS)
+    if calibration not in _CALIBRATIONS:
+        raise unknown_name("calibration", calibration, _CALIBRATIONS)
     return calibration
-
-
-def _check_options_for_sparse(format: str, calibration: str, exclude: Sequence[str]) -> None:
-    if format == "mxnet":
-        raise InputError("MXNet has no int8 form of a sparse network's tables. Use --format onnx.")
-    if calibration != "minmax" or exclude:
-        raise InputError("Only a sparse network's two tables are rounded, so it takes no --calibration or --exclude.")
 
 
 def _claim_output(output: Path, format: str, *, source: Path) -> Path:
@@ -174,12 +171,12 @@ def _load_in_mxnet(pair: MXNetPair, layout: Layout) -> _ComparedModel:
 
 
 def _compare(
-    dataset: Dataset, batch_maker: BatchMaker, planes: Array, *, float32: _ComparedModel, int8: _ComparedModel
+    dataset: Dataset, batch_maker: BatchMaker, inputs: Array, *, float32: _ComparedModel, int8: _ComparedModel
 ) -> PrecisionComparison:
-    """Time both models on `planes`, and measure their metrics on held-out positions if the dataset has any."""
+    """Time both models on `inputs`, and measure their metrics on held-out positions if the dataset has any."""
     split = dataset.first_split("val", "test", "train")
     samples = dataset.sample_positions(split, _MAX_COMPARED_POSITIONS)
-    timed_batch = np.resize(planes, (_TIMED_BATCH_SIZE, *planes.shape[1:]))
+    timed_batch = np.resize(inputs, (_TIMED_BATCH_SIZE, *inputs.shape[1:]))
     float32_speed, int8_speed = positions_per_second(
         [float32.for_timing, int8.for_timing], timed_batch, _TIMING_SECONDS
     )

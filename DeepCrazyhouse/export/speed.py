@@ -8,12 +8,12 @@ from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.jit import Array
 
 Timed = Callable[[Array, Sequence[str]], object]
-"""A network that can be timed. It takes planes and the names of the outputs to compute."""
+"""A network that can be timed. It takes inputs and the names of the outputs to compute."""
 
 _MIN_ROUNDS = 3
 
 
-def positions_per_second(networks: Sequence[Timed], planes: Array, seconds: float) -> list[float]:
+def positions_per_second(networks: Sequence[Timed], inputs: Array, seconds: float) -> list[float]:
     """Return each network's median speed on one batch, measured for about `seconds` in all.
 
     The networks take turns, so that a busy machine slows them all alike.
@@ -24,7 +24,7 @@ def positions_per_second(networks: Sequence[Timed], planes: Array, seconds: floa
     while rounds < _MIN_ROUNDS or time.perf_counter() < deadline:
         for i, network in enumerate(networks):
             start = time.perf_counter()
-            network(planes, (VALUE, POLICY))
+            network(inputs, (VALUE, POLICY))
             durations[i].append(time.perf_counter() - start)
         rounds += 1
-    return [len(planes) / statistics.median(network_durations) for network_durations in durations]
+    return [len(inputs) / statistics.median(network_durations) for network_durations in durations]

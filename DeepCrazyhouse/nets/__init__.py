@@ -1,10 +1,10 @@
 """Networks. Each is defined once, as an ONNX graph, which the back ends train and the runtimes play.
 
-A new network comes from `architectures`, which joins one of the `trunks` to the `heads` with the `builder`. An existing
-one comes from `model_files`, which turns to `importing` for another tool's ONNX file and to `mxnet` for MXNet's files.
-Either way the result is an `onnx.ModelProto`, which `models` inspects and changes.
+A new network is written with the `builder`. An existing one comes from `model_files`, which turns to `importing` for
+another tool's ONNX file and to `mxnet` for MXNet's files. Either way the result is an `onnx.ModelProto`, which `models`
+inspects and changes.
 
 To train a model, `onnx_nodes` lists its nodes, and `mxnet` or `pytorch` maps each node to a layer of that framework.
-To play it, `runtimes` chooses between ONNX Runtime and PyTorch. `verify` writes a model only if it computes what it
+`verify` writes a model only if it computes what it
 should, and `provenance` tells whether a file that is in the way is one of ours.
 """

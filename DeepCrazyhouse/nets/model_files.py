@@ -16,7 +16,6 @@ from DeepCrazyhouse.nets.importing.detect_layout import detect_layout
 from DeepCrazyhouse.nets.importing.foreign_onnx import detect_precision, import_onnx
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
-from DeepCrazyhouse.nets.sparse import with_float_tables
 from DeepCrazyhouse.storage import StrPath
 
 
@@ -53,11 +52,10 @@ class ModelDescription(TypedDict):
     outputs: dict[str, list[int | str]]
 
 
-def read_model(path: StrPath, precision: str | None = None, layout: str | None = None) -> onnx.ModelProto:
+def read_model(path: StrPath, *, layout: str | None = None) -> onnx.ModelProto:
     """Return the model in a file or in a run's folder, converted to our form if another tool wrote it.
 
-    `layout` is for a model that does not state its own. Raises InputError if the model is damaged, fits no layout, or
-    has another precision than the one that is asked for. A sparse int8 model can be read as float32.
+    `layout` is for a model that does not state its own. Raises InputError if the model is damaged or fits no layout.
     """
     file = model_file(Path(path).expanduser())
     if file.suffix == PARAMS_SUFFIX:
@@ -67,12 +65,6 @@ def read_model(path: StrPath, precision: str | None = None, layout: str | None =
         model = _read_onnx(file)
     model = with_layout(model, file.name, layout)
     _check_ports_and_metadata(model, file)
-
-    actual_precision = models.metadata(model)["precision"]
-    if (actual_precision, precision) == ("int8", "float32") and models.is_sparse(model):
-        return with_float_tables(model)
-    if precision is not None and precision != actual_precision:
-        raise InputError(f"{file} is {actual_precision}, but a {precision} model is needed here.")
     return model
 
 

@@ -1,6 +1,5 @@
 """Lists the nodes of an ONNX graph with all that is needed to rebuild them in MXNet or PyTorch."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +9,6 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import PROBE_BATCH_SIZE
-from DeepCrazyhouse.nets.sparse import sparse_flops
 
 PICK_COLUMNS = "PickColumns"
 """An operator of our own, x[:, columns], which stands for all the nodes that `GraphBuilder.pick_columns` writes."""
@@ -121,21 +119,6 @@ def picked_columns(node: onnx.NodeProto, producers: Mapping[str, onnx.NodeProto]
     if expand is None or expand.op_type != "Expand":
         return None
     return str(expand.input[0])
-
-
-def flops_per_position(model: onnx.ModelProto) -> int:
-    """Count the operations of a forward pass: two for each multiply-add in a convolution or a matrix product."""
-    if models.is_sparse(model):
-        return sparse_flops(model)
-    multiply_adds = 0
-    for node in nodes_of(model):
-        if node.op_type == "Conv":
-            weight_shape = node.input_shapes[1]
-            multiply_adds += math.prod(node.output_shape) * math.prod(weight_shape[1:])
-        elif node.op_type in ("Gemm", "MatMul"):
-            inner_size = node.input_shapes[0][-1]
-            multiply_adds += math.prod(node.output_shape) * inner_size
-    return 2 * multiply_adds // PROBE_BATCH_SIZE
 
 
 def _default_attributes(op_type: str, opset: int) -> dict[str, Any]:

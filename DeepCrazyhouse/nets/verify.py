@@ -24,7 +24,7 @@ _PROBE_PLIES = 63
 _XIANGQI_PROBE_POSITIONS = 16
 
 
-def probe_planes(layout: Layout) -> Array:
+def probe_inputs(layout: Layout) -> Array:
     """Return a fixed batch on which to compare models: a random game, or in xiangqi randomly scattered pieces."""
     if layout.variant == XIANGQI:
         positions = np.repeat(position_of(STARTING_FEN), _XIANGQI_PROBE_POSITIONS)
@@ -41,9 +41,9 @@ def probe_planes(layout: Layout) -> Array:
     return layout.encode(positions_of_game(board))
 
 
-def run_model(model: onnx.ModelProto, planes: Array) -> dict[str, Array]:
+def run_model(model: onnx.ModelProto, inputs: Array) -> dict[str, Array]:
     """Load a model in ONNX Runtime, and return all its outputs for one batch."""
-    return OnnxModel(model.SerializeToString(), threads=1)(planes)
+    return OnnxModel(model.SerializeToString(), threads=1)(inputs)
 
 
 def compare_outputs(
@@ -64,15 +64,15 @@ def compare_outputs(
 
 
 def write_checked(
-    model: onnx.ModelProto, path: Path, planes: Array, expected: Mapping[str, Array] | None
+    model: onnx.ModelProto, path: Path, inputs: Array, expected: Mapping[str, Array] | None
 ) -> float | None:
-    """Run the model on `planes`, compare its outputs with the `expected` ones, and write it.
+    """Run the model on `inputs`, compare its outputs with the `expected` ones, and write it.
 
     Returns the largest difference, or None if there is nothing to compare with. Raises WorkFailedError, and writes
     nothing, if the difference is too large.
     """
     onnx.checker.check_model(model)
-    outputs = run_model(model, planes)
+    outputs = run_model(model, inputs)
     max_difference = None
     if expected:
         precision = models.metadata(model).get("precision", "float32")

@@ -27,8 +27,8 @@ from DeepCrazyhouse.data.store.game_keys import game_keys
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.data.store.manifest import Split
 from DeepCrazyhouse.data.store.parts import content_name
+from DeepCrazyhouse.kinds.table import read_float32_model
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.recipes.train import train_and_export
 from DeepCrazyhouse.text import fold
@@ -79,7 +79,7 @@ def imitate(
     config = load_config("finetune", [f"minutes={minutes}", f"max_epochs={_MAX_EPOCHS}", *overrides])
     config.export_dir = folder
     RunFiles(folder).claim_all(np.inf)
-    start = read_model(init, "float32") if init else None
+    start = read_float32_model(init) if init else None
     selected = _games_of_player(files, player, _choose_variant(variant, start))
     variant = selected.variant
     games = _oldest_first(selected.games)
@@ -89,7 +89,7 @@ def imitate(
     held_out = sum(part.games for part in Dataset(data).parts("val"))
     log.info("Learning from %d %s games, and holding out %d.", len(games) - held_out, variant, held_out)
 
-    trained = train_and_export(data, config, _with_way_of_playing(start or read_model(init, "float32")))
+    trained = train_and_export(data, config, _with_way_of_playing(start or read_float32_model(init)))
     before = evaluate_model(folder / NETWORK_FILE, data, "val", most=trained["positions"], warn_of_data=False)
     return ImitationResult(
         player=player,

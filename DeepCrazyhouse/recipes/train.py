@@ -6,12 +6,12 @@ import onnx
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import XIANGQI
+from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.export.quantize import QuantizeResult, quantize_model
-from DeepCrazyhouse.nets.runtimes import Runtime
+from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.training.agent import TrainerAgent
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.evaluation import EvaluationResult, evaluate_model
 from DeepCrazyhouse.training.metrics import nested
 from DeepCrazyhouse.training.training_data import validation_split

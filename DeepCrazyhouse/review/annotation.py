@@ -21,11 +21,11 @@ from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, read_documents
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.review.journal import AnnotationJournal, JournalEntry
 from DeepCrazyhouse.review.verdicts import COUNTS, annotate_game
+from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.storage import atomic_write, sole_writer_of_file, write_file
 
 _MAX_WARNINGS = 10

@@ -156,7 +156,7 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
         if self.anchor_nodes:
             del defaults["anchor_lead"]  # A handicap would be added to the Elo again at every new anchor.
         self.fill_in(defaults)
-        self.use_sparse_machine()
+        self.fit_machine_to(self.kind)
 
     def fill_in_trained_start_defaults(self, samples_learnt: int, given: Collection[str]) -> None:
         """Take the defaults that protect a trained starting network. `given` are the keys that the user has set."""

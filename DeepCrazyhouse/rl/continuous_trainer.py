@@ -8,34 +8,34 @@ the interval at which that average is saved and measured.
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import onnx
 
 from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
-from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.network import SparseNetwork
+from DeepCrazyhouse.backends.base import WEIGHTS_PREFIX, Backend, weights_of
+from DeepCrazyhouse.backends.step_metrics import total_loss
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.game_store import GameStore
+from DeepCrazyhouse.kinds.base import LiveNetwork
+from DeepCrazyhouse.kinds.table import kind_of_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.sparse import with_int8_tables
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import WORK_FOLDER, Generation, RLRecord, model_path, source_name
 from DeepCrazyhouse.rl.replay_buffer import Replay
 from DeepCrazyhouse.rl.replay_window import CALIBRATION_POSITIONS, training_steps
 from DeepCrazyhouse.rl.run_folder import AVERAGE_PREFIX, claim_checkpoints
 from DeepCrazyhouse.rl.timing import share_of_run
-from DeepCrazyhouse.training.backends.base import WEIGHTS_PREFIX, Backend, weights_of
-from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
+from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.interrupts import deferred_interrupts
 from DeepCrazyhouse.training.loop import DivergenceError
-from DeepCrazyhouse.training.metrics import PositionGroups, measure, total_loss
+from DeepCrazyhouse.training.metrics import PositionGroups, measure
 from DeepCrazyhouse.training.schedules import make_plan
 from DeepCrazyhouse.training.snapshots import trained_model
 from DeepCrazyhouse.training.targets import make_targets
@@ -67,9 +67,10 @@ class ContinuousTrainer:
         self._progress = Progress(step=sum(each.steps for each in record.generations if each.is_exported))
         self._average = weights_of(backend.state())
         self._restore(self._checkpoints.newest())
-        self._live_network: SparseNetwork | None = None
-        if isinstance(self._layout, FeatureLayout) and config.gate == "off":
-            self._live_network = SparseNetwork(self._layout, self._playing_arrays())
+        self._live_play = kind_of_model(start).live_play
+        self._live_network: LiveNetwork | None = None
+        if self._live_play and config.gate == "off":
+            self._live_network = self._live_play.open_network(self._layout, self._playing_arrays())
 
     def begin(self, generation: Generation) -> None:
         source = self._store.source(source_name(generation.number))
@@ -79,7 +80,7 @@ class ContinuousTrainer:
         if not generation.is_exported:
             self._count_steps(generation)
 
-    def live_network(self) -> SparseNetwork | None:
+    def live_network(self) -> LiveNetwork | None:
         return self._live_network
 
     def learn(self, generation: Generation, games: Games) -> None:
@@ -129,7 +130,7 @@ class ContinuousTrainer:
         rng = np.random.default_rng([self._config.seed, progress.step])
         for _ in range(steps):
             batch = self._maker.make(self._replay.draw_batch(rng))
-            inputs = self._backend.prepare(batch.planes, make_targets(batch, self._training))
+            inputs = self._backend.prepare(batch.inputs, make_targets(batch, self._training))
             warmup = min((progress.step + 1) / self._config.warmup_steps, 1)
             learning_rate = warmup * self._plan.learning_rate(iteration)
             self._backend.step(inputs, learning_rate, self._plan.momentum(iteration), progress.step)
@@ -143,8 +144,9 @@ class ContinuousTrainer:
         for name, weights in weights_of(self._backend.state()).items():
             self._average[name] += share_of_new * (weights - self._average[name])
 
-    def _playing_arrays(self) -> dict[str, Array]:
-        return with_int8_tables(self._average) if self._config.chosen_precision() == "int8" else self._average
+    def _playing_arrays(self) -> Mapping[str, Array]:
+        assert self._live_play
+        return self._live_play.playing_arrays(self._average, self._config.chosen_precision())
 
     def _validate_average(self, k_steps: int) -> None:
         samples = self._replay.validation_samples()

@@ -20,9 +20,9 @@ from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, has_chess96
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import GateSettings, RLConfig
 from DeepCrazyhouse.rl.record import Generation, Match, model_path
+from DeepCrazyhouse.runtimes import Runtime
 
 _LINK_MATCH_FACTOR = 4  # Every later rating inherits the error of a link, so its match is this many times as long.
 _LINK_SEED_OFFSET = 1_000_000  # It gives that match other openings.

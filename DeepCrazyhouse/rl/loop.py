@@ -245,9 +245,9 @@ class _Learner:
             player.play_model(read_model(model_path(self._folder, best, player.precision())), request)
 
     def _export_contender(self, generation: Generation) -> None:
-        contender, calibration_planes = self._trainer.contender(generation)
+        contender, calibration_inputs = self._trainer.contender(generation)
         generation.metrics = json.loads(models.metadata(contender)["validation"])
-        write_generation(self._folder, generation.number, contender, calibration_planes)
+        write_generation(self._folder, generation.number, contender, calibration_inputs)
 
     def _play_gate_match(self, generation: Generation) -> None:
         best = self._record.best

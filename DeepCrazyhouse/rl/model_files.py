@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 
 from crazyengine.jit import Array
-from DeepCrazyhouse.export.onnx_int8 import to_int8
+from DeepCrazyhouse.kinds.table import to_int8
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.provenance import metadata_of_file
 from DeepCrazyhouse.ownership import claim
@@ -41,10 +41,10 @@ def claim_generation(run: Path, number: int, model: onnx.ModelProto) -> None:
     claim([model_path(run, number, "int8")], lambda path: float_file.exists() and is_generation(path, number))
 
 
-def write_generation(run: Path, number: int, model: onnx.ModelProto, calibration_planes: Array) -> None:
+def write_generation(run: Path, number: int, model: onnx.ModelProto, calibration_inputs: Array) -> None:
     """Quantize a generation's network, and write both of its files."""
     claim_generation(run, number, model)
-    quantized = to_int8(model, calibration_planes)
+    quantized = to_int8(model, calibration_inputs)
     write_file(model_path(run, number), model.SerializeToString())
     write_file(model_path(run, number, "int8"), quantized.SerializeToString())
 

@@ -22,8 +22,8 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import join_samples, samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.kinds.table import build_network, read_float32_model
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim, is_record
 from DeepCrazyhouse.progress import log
@@ -34,7 +34,7 @@ from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_reco
 from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
-from DeepCrazyhouse.training.backends.choice import choose_machine
+from DeepCrazyhouse.training.backend_choice import choose_machine
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.presets import read_settings
 from DeepCrazyhouse.training.schedules import make_plan
@@ -125,7 +125,7 @@ def _repeat_unsuitable_gate_match(record: RLRecord, config: GateSettings) -> Non
 
 def _read_starting_network(path: Path, layout: str | None, variant: str | None) -> onnx.ModelProto:
     """A network that plays all variants is narrowed to the run's variant."""
-    model = models.with_batch_size(read_model(path, "float32", layout), None)
+    model = models.with_batch_size(read_float32_model(path, layout), None)
     if variant and covers(models.layout_of(model).variant, variant):
         models.set_metadata(model, variant=variant)
     return model

@@ -5,8 +5,8 @@ from typing import Protocol
 import onnx
 
 from crazyengine.jit import Array
-from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.kinds.base import LiveNetwork
 from DeepCrazyhouse.rl.record import Generation
 
 
@@ -14,7 +14,7 @@ class Trainer(Protocol):
     def begin(self, generation: Generation) -> None:
         """Get ready for a generation, which may be one that was interrupted."""
 
-    def live_network(self) -> SparseNetwork | None:
+    def live_network(self) -> LiveNetwork | None:
         """A network that follows the training while it plays, if there is one."""
 
     def learn(self, generation: Generation, games: Games) -> None:

@@ -13,11 +13,12 @@ from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS
 from DeepCrazyhouse.export.claims import claim_onnx
 from DeepCrazyhouse.export.mxnet_models import write_mxnet
+from DeepCrazyhouse.kinds.table import read_float32_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
-from DeepCrazyhouse.nets.verify import probe_planes
+from DeepCrazyhouse.nets.verify import probe_inputs
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.rl.config import with_rl_preset
 from DeepCrazyhouse.rl.contender import train_contender, update_folder
@@ -35,7 +36,7 @@ class Queue(Protocol):
 
 def _read_network(symbol_filename: StrPath, params_filename: StrPath | None, layout: str | None) -> onnx.ModelProto:
     if not params_filename:
-        return read_model(symbol_filename, "float32", layout)
+        return read_float32_model(symbol_filename, layout)
     params = Path(params_filename).expanduser()
     pair = read_pair(Path(symbol_filename).expanduser(), params)
     return with_layout(pair_to_onnx(pair).model, params.name, layout)
@@ -61,7 +62,7 @@ def _write_contender(contender: onnx.ModelProto, stem: Path, convert_to_onnx: bo
     if convert_to_onnx:
         claim_onnx([onnx_file])
     if not models.is_sparse(contender):
-        write_mxnet(contender, Path(f"{stem}.params"), probe_planes(models.layout_of(contender)))
+        write_mxnet(contender, Path(f"{stem}.params"), probe_inputs(models.layout_of(contender)))
     if convert_to_onnx:
         write_file(onnx_file, contender.SerializeToString())
 

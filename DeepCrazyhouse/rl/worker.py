@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 from crazyengine.errors import InputError
+from crazyengine.kinds import find_layout
 from crazyengine.model_paths import BUNDLED, BUNDLED_PREFIX, MODEL_FILE
-from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.cluster import Cluster, open_cluster
 from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.kinds.table import kind_of_layout
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
@@ -57,7 +58,7 @@ class _SelfPlayWorker:
         self._time_limit = TimeLimit.of_run(minutes, self._deadline)
         record = read_rl_record(run)
         self._variant = record.variant
-        self._is_sparse = record.layout in SPARSE_LAYOUTS
+        self._kind = kind_of_layout(find_layout(record.layout, record.variant))
         self._status_time = time.monotonic()
         self._status = self._read_status()
         self._player: SelfPlay | None = None
@@ -109,8 +110,7 @@ class _SelfPlayWorker:
         settings = {key: value for key, value in run_settings.items() if key in shared_keys}
         settings.update(self._overrides)
         config = SelfPlayConfig(**settings)
-        if self._is_sparse:
-            config.use_sparse_machine()
+        config.fit_machine_to(self._kind)
         if self._player is None or self._player.config != config:
             self._player = self_play_on(self._cluster, config, self._variant)
         return self._player

@@ -22,7 +22,7 @@ from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.runtimes import LoadedModel, Runtime
+from DeepCrazyhouse.runtimes import LoadedModel, Runtime
 from DeepCrazyhouse.teachers.relabelling import MIN_PROBABILITY, LabellingResult, check_relabelling, relabel
 from DeepCrazyhouse.training.metrics import legal_log_chances
 from DeepCrazyhouse.training.training_data import check_fit
@@ -57,7 +57,7 @@ def _label_games(network: LoadedModel, games: Games) -> Games:
     scores: list[int] = []
     policies: list[tuple[Array, Array]] = []
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
-        outputs = network(batch.planes, [VALUE, POLICY])
+        outputs = network(batch.inputs, [VALUE, POLICY])
         probabilities = np.exp(legal_log_chances(outputs[POLICY], batch))
         values = outputs[VALUE][:, 0]
         if not (np.isfinite(probabilities).all() and np.isfinite(values).all()):
@@ -65,7 +65,7 @@ def _label_games(network: LoadedModel, games: Games) -> Games:
 
         probabilities[probabilities < MIN_PROBABILITY] = 0
         probabilities /= probabilities.sum(axis=1, keepdims=True)
-        moves = np.zeros((len(batch.planes), MAX_MOVES), np.int16)
+        moves = np.zeros((len(batch.inputs), MAX_MOVES), np.int16)
         _list_legal_moves(batch.positions, moves)
         for row in range(len(moves)):
             kept = np.flatnonzero(probabilities[row])
@@ -82,7 +82,7 @@ def _plot_errors(network: LoadedModel, dataset: Dataset, picture: Path) -> Teach
     policy_losses: list[float] = []
     value_errors: list[float] = []
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
-        outputs = network(batch.planes, [VALUE, POLICY])
+        outputs = network(batch.inputs, [VALUE, POLICY])
         cross_entropies = -(batch.targets * legal_log_chances(outputs[POLICY], batch)).sum(axis=1)
         policy_losses += cross_entropies.tolist()
         differences = outputs[VALUE][:, 0] - batch.results

@@ -14,6 +14,8 @@ from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
 from crazyengine.model_paths import MODEL_FILE
 from crazyengine.rules.variants import XIANGQI, variant_name
+from DeepCrazyhouse.backends.base import Backend
+from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream
 from DeepCrazyhouse.data.phases import phase_names
@@ -25,11 +27,9 @@ from DeepCrazyhouse.data.xiangqi.rules import import_pyffish
 from DeepCrazyhouse.nets.verify import write_checked
 from DeepCrazyhouse.progress import log, process_title
 from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
-from DeepCrazyhouse.training.backends.base import Backend
-from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
+from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import OF_ONE_PROCESS, LossSettings, OwnMetric, Schedule, TrainConfig, TrainObjects
-from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.logger import Listener, TrainingLogger
 from DeepCrazyhouse.training.loop import TrainingLoop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, NestedMetrics, PositionGroups, measure
@@ -186,7 +186,7 @@ class TrainerAgent:
             self._run_loop(plan, backend, policy, validation.samples)
             if distributed.is_main:
                 probe_batch = next(BatchMaker(self.layout, policy).in_order(validation.samples))
-                self._export(backend, probe_batch.planes)
+                self._export(backend, probe_batch.inputs)
         return self._result()
 
     def _check_and_plan(self) -> Plan:
@@ -319,7 +319,7 @@ class TrainerAgent:
         """Return the model with a checkpoint's weights. A user's block must hold those weights at this moment."""
         return trained_model(self._network.to_onnx(), checkpoint, self.config.batch_size)
 
-    def _export(self, backend: Backend, probe_planes: Array) -> None:
+    def _export(self, backend: Backend, probe_inputs: Array) -> None:
         """Snapshot the last and the best weights, and write the best as the model once it passes a check."""
         folder = self.config.export_dir
         best = read_checkpoint(Checkpoints(folder).best)
@@ -330,7 +330,7 @@ class TrainerAgent:
             self._snapshots.write(best)
         if self.config.export_weights:
             RunFiles(folder).claim_models()  # Someone may have put a file there while the run was training.
-            write_checked(self._model_of(best), folder / MODEL_FILE, probe_planes, backend.predict(probe_planes))
+            write_checked(self._model_of(best), folder / MODEL_FILE, probe_inputs, backend.predict(probe_inputs))
 
     def _result(self) -> TrainingOutcome:
         last = self.progress.last

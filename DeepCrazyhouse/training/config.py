@@ -18,18 +18,16 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.kinds import find_layout
 from crazyengine.sparse.layouts import SPARSE_FAMILY
+from DeepCrazyhouse.backends.base import OwnLoss
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.devices import DeviceName
+from DeepCrazyhouse.kinds.table import Architecture
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import Architecture
 from DeepCrazyhouse.settings import Settings
 
 OwnMetric = Callable[[Mapping[str, Array], Batch], ArrayLike]
 """Given a network's outputs by their names and the batch, it returns a number for each position."""
-
-OwnLoss = Callable[[Any, Mapping[str, Any], Any], Any]
-"""Given the framework's module, the outputs and the Targets, it returns a tensor whose mean is added to the loss."""
 
 Schedule = Callable[[float], float]
 """A schedule maps an iteration to a learning rate or a momentum."""

@@ -9,8 +9,8 @@ from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.progress import progress_bar
+from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.storage import StrPath
 from DeepCrazyhouse.training.metrics import NestedMetrics, PositionGroups, measure, nested
 from DeepCrazyhouse.training.training_data import check_fit
@@ -54,8 +54,8 @@ def evaluate_model(
             for samples in _read_samples(dataset, split, wanted):
                 for batch in maker.in_order(samples):
                     yield batch
-                    measured += len(batch.planes)
-                    bar.update(len(batch.planes))
+                    measured += len(batch.inputs)
+                    bar.update(len(batch.inputs))
 
     metrics = measure(network, batches(), PositionGroups(dataset.variant, phase_definition))
     return {"split": split, "positions": measured, **nested(metrics)}

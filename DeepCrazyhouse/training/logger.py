@@ -12,15 +12,15 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from DeepCrazyhouse.backends.base import Backend
+from DeepCrazyhouse.backends.step_metrics import mean_over_steps
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import name_in_errors
 from DeepCrazyhouse.tensorboard import EventLog
-from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Progress, Validation
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.run_record import LOGS_FOLDER, NETWORK_FILE
 from DeepCrazyhouse.training.schedules import Plan
-from DeepCrazyhouse.training.step_metrics import mean_over_steps
 
 HISTORY_FILE = "history.jsonl"
 _HISTORY_START = '\n{"step": '

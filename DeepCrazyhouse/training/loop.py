@@ -13,17 +13,18 @@ from typing import Any, NamedTuple, NoReturn
 
 from crazyengine.errors import WorkFailedError
 from crazyengine.interfaces import Layout
+from DeepCrazyhouse.backends.base import Backend
+from DeepCrazyhouse.backends.distributed import DistributedContext
+from DeepCrazyhouse.backends.step_metrics import total_loss
 from DeepCrazyhouse.data.loader.groups import Share
 from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.training.backends.base import Backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation, read_checkpoint
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.interrupts import deferred_interrupts
 from DeepCrazyhouse.training.logger import TrainingLogger
-from DeepCrazyhouse.training.metrics import Metrics, total_loss
+from DeepCrazyhouse.training.metrics import Metrics
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.schedules import Plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter
@@ -98,7 +99,7 @@ class TrainingLoop:
         rows, cursor = draw
         batch = self.stream.maker.make(rows)
         targets = make_targets(batch, self.config)
-        return PreparedBatch(inputs=self.backend.prepare(batch.planes, targets), cursor=cursor)
+        return PreparedBatch(inputs=self.backend.prepare(batch.inputs, targets), cursor=cursor)
 
     def _train_step(self, batch: PreparedBatch) -> None:
         progress = self.progress

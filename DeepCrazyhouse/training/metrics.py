@@ -19,11 +19,12 @@ from crazyengine.rules.outcome import LOSS, outcome
 from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, XIANGQI
+from DeepCrazyhouse.backends.base import MASKED_LOGIT
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names, phases_of
 from DeepCrazyhouse.training.config import OwnMetric
-from DeepCrazyhouse.training.targets import MASKED_LOGIT, plies_target
+from DeepCrazyhouse.training.targets import plies_target
 
 Predictor = Callable[[Array], Mapping[str, Array]]
 """A predictor maps a batch of planes to a network's outputs, by their names."""
@@ -179,7 +180,7 @@ def measure(
             present_groups = {group: rows for group, rows in all_groups.items() if rows.any()}
             for group, rows in present_groups.items():
                 sums[f"{group}/positions"] += np.count_nonzero(rows)  # This has no count, so it stays a sum.
-            outputs = predict(batch.planes)
+            outputs = predict(batch.inputs)
             for name, own_metric in (own_metrics or {}).items():
                 add(name, np.ravel(own_metric(outputs, batch)))
             for scores in _score_positions(outputs, batch):
@@ -188,11 +189,6 @@ def measure(
                     for group, rows in present_groups.items():
                         add(f"{group}/{scores.metric}", scores.values[scores.applies & rows])
     return {path: total / max(counts[path], 1) for path, total in sums.items()}
-
-
-def total_loss(metrics: Mapping[str, float], loss_factors: Mapping[str, float]) -> float:
-    """Return the weighted sum of the heads' losses. A loss that was not measured counts as 0."""
-    return sum(factor * metrics.get(name, 0.0) for name, factor in loss_factors.items())
 
 
 def overall(metrics: Metrics) -> Metrics:

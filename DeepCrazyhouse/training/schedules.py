@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, assert_never
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.backends.optimizers import OPTIMIZER_DEFAULTS
 from DeepCrazyhouse.training.config import OptimizerSettings, Schedule, TrainConfig, TrainObjects
-from DeepCrazyhouse.training.optimizers import OPTIMIZER_DEFAULTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import onnx
 
+from DeepCrazyhouse.backends.base import weights_of
+from DeepCrazyhouse.kinds.table import flops_per_position
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
 from DeepCrazyhouse.storage import write_file
-from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoint
 from DeepCrazyhouse.training.metrics import overall
 

@@ -10,9 +10,8 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.interfaces import Layout
 from crazyengine.player.styles import STYLE_METADATA
+from DeepCrazyhouse.kinds.table import build_network, read_float32_model
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import build_network
-from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.pair import METADATA
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.progress import log
@@ -46,7 +45,7 @@ class StartingNetwork:
 def open_starting_network(net: Any, config: TrainConfig, data: TrainingData, is_update: bool) -> StartingNetwork:
     """Interpret TrainerAgent's `net`. A given model's architecture and layout are written into `config`."""
     if isinstance(net, str | os.PathLike):
-        net = read_model(net, "float32", config.layout)
+        net = read_float32_model(net, config.layout)
         if STYLE_METADATA in models.metadata(net):
             log.warning("The start plays like a person, without a search. The new model will play in that way too.")
 

@@ -1,13 +1,13 @@
 """The targets that the losses compare a network's outputs with, and a check that a run has any to learn from."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.interfaces import PLIES, WDL
 from crazyengine.jit import Array
+from DeepCrazyhouse.backends.base import MASKED_LOGIT, Targets
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phases_of
@@ -15,26 +15,7 @@ from DeepCrazyhouse.data.samples import Samples, has_value_target, value_targets
 from DeepCrazyhouse.training.config import LossSettings
 
 MAX_PLIES_LEFT = 100
-MASKED_LOGIT = -1e4  # A logit this low gets no probability from a softmax.
 _WDL_RESULTS = np.array([-1, 0, 1])  # The result that each column of the WDL head stands for.
-
-
-class Targets(NamedTuple):
-    """The targets of a batch. All arrays but `policy_indices` are float32.
-
-    Each position counts with the weight of its phase. The cross-entropies get that weight through their targets, whose
-    rows sum to it. The squared errors are multiplied by a weight array.
-    """
-
-    policy_indices: Array  # [rows, width]: the policy indices of each position's moves, padded to one width.
-    padding: Array  # [rows, width]: 0 for a move, and MASKED_LOGIT for padding. It is added to the logits.
-    policy: Array  # [rows, width]: the probability of each move, times the phase's weight.
-    value: Array  # [rows, 1]
-    wdl: Array  # [rows, 3]: loss, draw and win, times the phase's weight. A game without a result has only zeros.
-    plies: Array  # [rows, 1]: the plies left, as a share of MAX_PLIES_LEFT.
-    result_weight: Array  # [rows, 1]: the phase's weight, or 0 for a game without a result.
-    value_weight: Array  # [rows, 1]: the phase's weight, or 0 where there is neither a result nor an evaluation.
-    inverse_phase_weight: Array  # [rows, 1]: takes the weight out of a loss for the log. It is 0 for a weight of 0.
 
 
 def plies_target(plies_left: Array) -> Array:

@@ -12,8 +12,8 @@ from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import INT8_FILE, VARIANT_NAMES
 from crazyengine.player.engine import Engine
 from crazyengine.rules.variants import playable_variants
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.record import RL_FILE, model_path, read_rl_record
+from DeepCrazyhouse.runtimes import Runtime
 
 MAX_TREES = 8  # The one that has waited longest is forgotten first, which loses only its search.
 _MEGABYTES_PER_TREE = 128

@@ -15,12 +15,13 @@ from onnxruntime.capi.onnxruntime_pybind11_state import EPFail
 from crazyengine import Engine
 from crazyengine.inference import Network, OnnxModel
 from DeepCrazyhouse import InputError, TrainConfig, TrainerAgent, TrainObjects, devices
+from DeepCrazyhouse.backends import distributed
+from DeepCrazyhouse.kinds.convolutional import pytorch
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.pytorch import cuda_graphs
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
-from DeepCrazyhouse.training import distributed
-from DeepCrazyhouse.training.backends import pytorch
-from DeepCrazyhouse.training.backends.choice import choose_machine
+from DeepCrazyhouse.nets.pytorch.library import pytorch_set_up
+from DeepCrazyhouse.training.backend_choice import choose_machine
 from driving import STORED, tiny_config
 
 MODEL = STORED / "run/model.onnx"
@@ -96,7 +97,7 @@ def test_errors_pass_through_an_old_pytorch(error, raised, monkeypatch):
     def fail(*_):
         raise error
 
-    with pytest.raises(raised), pytorch.pytorch_set_up("cpu", threads=1):
+    with pytest.raises(raised), pytorch_set_up("cpu", threads=1):
         fail()
     evaluator = PyTorchEvaluator(read_model(MODEL), "cpu")
     monkeypatch.setattr(evaluator, "forward", fail)

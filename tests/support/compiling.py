@@ -25,7 +25,7 @@ def search_kernels():
     from crazyengine.evaluation.loading import open_network
     from crazyengine.kinds import find_layout
     from crazyengine.search.forest import compile_search
-    from DeepCrazyhouse.export.onnx_int8 import to_int8
+    from DeepCrazyhouse.kinds.table import to_int8
     from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
     from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
     from evaluators import Material, lively_model

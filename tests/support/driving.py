@@ -22,7 +22,7 @@ from DeepCrazyhouse.cli.main import commands
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset
-from DeepCrazyhouse.training.backends.choice import choose_machine, open_backend
+from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 
 COMMAND = [sys.executable, "-m", "DeepCrazyhouse"]

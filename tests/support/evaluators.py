@@ -3,8 +3,8 @@ import numpy as np
 from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.kinds import find_layout
 from crazyengine.sparse.network import SCALES_OF_TABLE
+from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import Architecture, build_network
 
 
 class Material(ConstantEvaluator):

@@ -91,7 +91,7 @@ def _fill(
             if chosen.mirrored[i] and not position.castling:
                 mirror_files(position)
                 label_mirror = MIRROR_FILES
-            encode(position, encoder, batch.planes[row])
+            encode(position, encoder, batch.inputs[row])
 
         policy_indices = batch.policy_indices[row]
         count = 0
@@ -135,12 +135,12 @@ class BatchMaker:
             filled += len(piece.rows)
         width = batch.move_counts.max()
         if isinstance(self._layout, FeatureLayout):
-            planes = self._layout.encode_with_room(batch.positions, width)
+            inputs = self._layout.encode_with_room(batch.positions, width)
             policy_indices = np.broadcast_to(np.arange(width), (filled, width))
         else:
-            planes = batch.planes.reshape(filled, *self._layout.shape)
+            inputs = batch.inputs.reshape(filled, *self._layout.shape)
             policy_indices = batch.policy_indices[:, :width]
-        return batch._replace(planes=planes, policy_indices=policy_indices, targets=batch.targets[:, :width])
+        return batch._replace(inputs=inputs, policy_indices=policy_indices, targets=batch.targets[:, :width])
 
     def in_order(self, samples: Samples, batch_size: int = 256) -> Iterator[Batch]:
         """Batches with every sample once, neither shuffled nor mirrored. The last batch may be short."""
@@ -156,7 +156,7 @@ class BatchMaker:
             width = max(piece.samples.target_lengths[piece.rows].max() for piece in pieces)
         channels, *board = self._layout.shape if isinstance(self._layout, PlaneLayout) else (0, 0)
         return Batch(
-            planes=np.empty((rows, channels, math.prod(board)), np.float32),
+            inputs=np.empty((rows, channels, math.prod(board)), np.float32),
             policy_indices=np.zeros((rows, width), np.int16),
             move_counts=np.empty(rows, np.int32),
             targets=np.zeros((rows, width), np.float32),

@@ -13,17 +13,17 @@ class Batch(NamedTuple):
     """The inputs and targets of one training step, with one row for each position.
 
     A policy target is given over the position's own list of moves, which is far shorter than the network's output.
-    A sparse network has rows of features in place of planes, and its output is that very list of moves.
+    A network without a fixed order of moves outputs that very list.
     """
 
-    planes: Array  # [rows, channels, ranks, files]
+    inputs: Array  # What the layout encodes: planes, or rows of features.
     policy_indices: Array  # [rows, width]: the legal moves, or without `lists_legal_moves` the target's moves.
     move_counts: Array  # The number of moves in each row. The rest of the row is padding.
     targets: Array  # [rows, width]: the probability of each of `policy_indices`.
     results: Array
     evals: Array
     plies_left: Array
-    positions: Array  # These are never mirrored, even where the planes are.
+    positions: Array  # These are never mirrored, even where the inputs are.
 
     @property
     def is_move(self) -> Array:

@@ -19,7 +19,7 @@ def fill(chosen: SampleRows, policy_index: Array, lists_legal_moves: bool, batch
     batch.plies_left[batch_rows] = samples.plies_left[chosen.rows]
 
     positions["board"][chosen.mirrored] = positions["board"][chosen.mirrored, :, ::-1]
-    batch.planes[batch_rows] = XIANGQI_LAYOUT.encode(positions).reshape(batch.planes[batch_rows].shape)
+    batch.inputs[batch_rows] = XIANGQI_LAYOUT.encode(positions).reshape(batch.inputs[batch_rows].shape)
 
     mirrored_label = flip_moves(np.arange(len(policy_index)), axis=1)
     for i, sample in enumerate(chosen.rows):

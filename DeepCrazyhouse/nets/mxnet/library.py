@@ -13,6 +13,7 @@ import threadpoolctl
 
 from crazyengine.cores import usable_cores
 from crazyengine.errors import MissingLibraryError
+from crazyengine.jit import Array
 
 _STDERR = 2  # the file descriptor
 
@@ -74,3 +75,8 @@ def mxnet_threads(count: int) -> Iterator[None]:
     # convolutions. The limit for OpenMP comes second, because limiting MXNet's own BLAS also limits OpenMP.
     with threadpoolctl.threadpool_limits(1, "blas"), threadpoolctl.threadpool_limits(count, "openmp"):
         yield
+
+
+def zero_copy(array: Array) -> Any:
+    """Return an NDArray on the same memory. MXNet marks its argument as read-only, so it is given a view."""
+    return import_mxnet().nd.from_numpy(np.ascontiguousarray(array).view(), zero_copy=True)

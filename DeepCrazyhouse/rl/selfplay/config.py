@@ -12,7 +12,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from crazyengine.tunables import SearchSettings
 from DeepCrazyhouse.devices import CPU, DeviceName
-from DeepCrazyhouse.nets.runtimes import Runtime, RuntimeName
+from DeepCrazyhouse.kinds.base import TrainingKind
+from DeepCrazyhouse.runtimes import Runtime, RuntimeName
 from DeepCrazyhouse.settings import Settings
 
 Precision = Literal["int8", "float32"]
@@ -110,10 +111,9 @@ class SelfPlayMachineSettings(Settings):
         context = CPU if self.precision == "int8" else self.context
         return Runtime(context=context, name=self.runtime, device_id=self.device_id)
 
-    def use_sparse_machine(self) -> None:
-        """Put a sparse network on the CPU. Raises InputError if another device or a runtime was asked for."""
-        Runtime(context=self.context, name=self.runtime).check_for_sparse_network()
-        self.context = CPU
+    def fit_machine_to(self, kind: TrainingKind) -> None:
+        """Put a kind that plays only on the CPU there. Raises InputError if it cannot use what was asked for."""
+        self.context = Runtime(context=self.context, name=self.runtime).suited_to(kind).context
 
     def chosen_precision(self) -> Precision:
         """Which of a generation's two model files plays."""

@@ -20,9 +20,9 @@ import onnx
 from crazyengine.cores import usable_cores
 from crazyengine.interfaces import Evaluator
 from crazyengine.rules.variants import playable_variants
-from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
 from DeepCrazyhouse.data.games import Games, Setup
+from DeepCrazyhouse.kinds.base import LiveNetwork
 from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame, pack_games
 from DeepCrazyhouse.rl.selfplay.parallel_games import ParallelGames
@@ -138,7 +138,7 @@ class SelfPlay:
         """Load a model in the config's runtime, and play the requested games with it."""
         self.play(self.config.chosen_runtime().load(model), request)
 
-    def play_live(self, network: SparseNetwork, request: GameRequest) -> None:
+    def play_live(self, network: LiveNetwork, request: GameRequest) -> None:
         """Play with a network whose weights `request.store` may change."""
         self.play(network, request)
 

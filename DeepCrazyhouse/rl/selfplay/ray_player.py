@@ -17,16 +17,17 @@ import onnx
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
-from crazyengine.sparse.layouts import SPARSE_LAYOUTS
-from crazyengine.sparse.network import SparseNetwork
+from crazyengine.kinds import find_layout
 from DeepCrazyhouse.cluster import Cluster, NodeResources
 from DeepCrazyhouse.data.games import Games, Setup, join_games
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.nets.runtimes import GAMES_PER_THREAD, THREADS_PER_GPU, LoadedModel, Runtime
+from DeepCrazyhouse.kinds.base import LiveNetwork
+from DeepCrazyhouse.kinds.table import kind_of_layout
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
 from DeepCrazyhouse.rl.selfplay.resignation import FixedResignation, Observation
+from DeepCrazyhouse.runtimes import GAMES_PER_THREAD, THREADS_PER_GPU, LoadedModel, Runtime
 
 # A task's batches shrink while its last games end. With several games in each slot, that is a small part of its time.
 _GAMES_PER_SLOT = 4
@@ -81,7 +82,10 @@ def _play_task(network: bytes | _LiveWeights, starts: Sequence[Setup], task: _Se
         last_move=task.time_limit.last_move,
     )
     if isinstance(network, _LiveWeights):
-        player.play(SparseNetwork(SPARSE_LAYOUTS[network.layout], network.arrays), request)
+        layout = find_layout(network.layout)
+        live_play = kind_of_layout(layout).live_play
+        assert live_play
+        player.play(live_play.open_network(layout, network.arrays), request)
     else:
         player.play(_load_model(network, task.config.chosen_runtime()), request)
     observations = list(player.resignation.observations)
@@ -112,7 +116,7 @@ class ClusterSelfPlay(SelfPlay):
         shared_model = self._cluster.share(model.SerializeToString())
         self._play_tasks(lambda: shared_model, request)
 
-    def play_live(self, network: SparseNetwork, request: GameRequest) -> None:
+    def play_live(self, network: LiveNetwork, request: GameRequest) -> None:
         """Each task gets the weights that the network had at most a moment before the task began."""
         shared_weights = None
         due = 0.0

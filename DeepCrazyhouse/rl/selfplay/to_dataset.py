@@ -13,6 +13,7 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.kinds.table import kind_of_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
@@ -64,7 +65,7 @@ def make_games(
     if models.is_sparse(network):
         config = config.model_copy()
         config.fill_in(read_settings(SPARSE_PRESET, kind=RLConfig))
-        config.use_sparse_machine()
+        config.fit_machine_to(kind_of_model(network))
     source = _source_name(file, config)
     variant = models.layout_of(network).variant
     playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.

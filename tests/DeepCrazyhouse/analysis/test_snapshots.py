@@ -14,9 +14,9 @@ from DeepCrazyhouse import TrainerAgent
 from DeepCrazyhouse.analysis.divergence import divergences
 from DeepCrazyhouse.analysis.runs import Snapshot
 from DeepCrazyhouse.analysis.snapshot_selection import prunable_snapshots
+from DeepCrazyhouse.kinds.table import flops_per_position
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.onnx_nodes import flops_per_position
-from DeepCrazyhouse.nets.runtimes import Runtime
+from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.training.logger import HISTORY_FILE, append_point, read_points
 from driving import STORED, first_batch, invoke, tiny_config
 
@@ -34,7 +34,7 @@ def test_a_snapshot_records_what_was_spent(run, data):
     _, batch = first_batch(data, 8)
     network = Runtime("cpu", "pytorch").load(run / "model.onnx")
     with FlopCounterMode(display=False) as counter:
-        network.forward(torch.tensor(batch.planes))
+        network.forward(torch.tensor(batch.inputs))
     forward = flops_per_position(read_model(run))
     assert forward == pytest.approx(counter.get_total_flops() / 8, rel=0.01)
     rows = list(csv.DictReader(io.StringIO(invoke("snapshots", run, "--csv")["csv"])))

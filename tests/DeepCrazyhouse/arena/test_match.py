@@ -26,9 +26,9 @@ from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.cli.main import commands
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor
+from DeepCrazyhouse.runtimes import Runtime
 from driving import invoke, read_games
 from evaluators import Material
 from outside_engines import faulty

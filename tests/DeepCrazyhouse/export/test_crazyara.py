@@ -10,9 +10,9 @@ import pytest
 from crazyengine.inference import Network
 from crazyengine.kinds import find_layout
 from DeepCrazyhouse.export.exporter import export_model
-from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.verify import probe_planes
+from DeepCrazyhouse.nets.verify import probe_inputs
 
 IN_OPENVINO = """
 import sys
@@ -59,7 +59,7 @@ def test_an_mxnet_pair_needs_its_version_in_its_name(model, tmp_path, caplog, na
 def test_the_openvino_of_its_releases_computes_the_same(model, tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path, "openvino==2023.3"]
     subprocess.run(install, check=True)
-    planes = probe_planes(find_layout("chess-v3"))[:4]
+    planes = probe_inputs(find_layout("chess-v3"))[:4]
     np.save(tmp_path / "planes.npy", planes)
     dynamic = export_model(model, tmp_path / "dynamic/net", format="crazyara")["files"][0]
     fixed = export_model(model, tmp_path / "fixed/net", [4], format="crazyara")["files"][1]

@@ -12,9 +12,9 @@ from crazyengine.errors import WorkFailedError
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, board_to_planes, policy_to_best_move, quantize_model
 from DeepCrazyhouse.export.exporter import export_model
-from DeepCrazyhouse.export.onnx_int8 import to_int8
+from DeepCrazyhouse.kinds.convolutional.int8 import quantize
+from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import Architecture, build_network
 from DeepCrazyhouse.nets.builder import GraphBuilder
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet import pair, to_onnx
@@ -74,7 +74,8 @@ def test_a_pair_is_read_and_converted_once(tmp_path):
 
 def test_float16_is_half_the_size_and_as_good(run, data, tmp_path):
     export_model(run, tmp_path / "half.onnx", precision="float16")
-    half = read_model(tmp_path / "half.onnx", "float16")
+    half = read_model(tmp_path / "half.onnx")
+    assert models.metadata(half)["precision"] == "float16"
     assert {models.arrays(half)[name].dtype.name for name in models.learned_names(half)} == {"float16"}
     assert overall(evaluate_model(tmp_path / "half.onnx", data)) == pytest.approx(
         overall(evaluate_model(run, data)), abs=5e-3
@@ -106,8 +107,8 @@ def test_entropy_calibration_clips_an_outlier_that_minmax_keeps():
     model = builder.finish({"policy_out": builder.flatten("flat", features, 4 * 64)})
     planes = np.random.default_rng(0).standard_normal((64, 4, 8, 8), np.float32)
     planes[0, 0, 0, 0] = 50
-    minmax = models.arrays(to_int8(model, planes, "minmax"))
-    entropy = models.arrays(to_int8(model, planes, "entropy"))
+    minmax = models.arrays(quantize(model, planes, "minmax", excluded=()))
+    entropy = models.arrays(quantize(model, planes, "entropy", excluded=()))
     assert entropy["data_scale"] < 0.9 * minmax["data_scale"]
 
 

@@ -20,10 +20,10 @@ from DeepCrazyhouse import InputError, TrainerAgent, quantize_model
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import Architecture, build_network
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.verify import probe_planes, run_model
+from DeepCrazyhouse.nets.verify import probe_inputs, run_model
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED, export_by_tracing, first_batch, tiny_config
 
@@ -68,7 +68,7 @@ def test_a_pytorch_export_is_evaluated_quantized_and_fine_tuned(data, tmp_path, 
     path = tmp_path / "model-1.2-v1.0.onnx"
     net = export_from_pytorch(path, rows=rows, opset=opset, names=names)
     model = read_model(path)
-    planes = probe_planes(find_layout("crazyhouse-v1"))
+    planes = probe_inputs(find_layout("crazyhouse-v1"))
     for ours, theirs in zip(run_model(model, planes).values(), net(torch.tensor(planes)), strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
     before = evaluate_model(path, data, most=300)["policy_loss"]
@@ -141,7 +141,7 @@ def test_exports_for_crazyaras_engine(tmp_path, layout, sizes, names):
     export_model(tmp_path / "a.onnx", tmp_path / "out/net.onnx", sizes, "crazyara")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names
     session = onnxruntime.InferenceSession(tmp_path / "out" / names[0])
-    planes = probe_planes(find_layout(layout))[-1:]
+    planes = probe_inputs(find_layout(layout))[-1:]
     assert [port.name for port in session.get_outputs()] == ["value_out", "policy_out"]
     assert session.get_inputs()[0].shape[0] == (1 if sizes else "batch_size")
     np.testing.assert_allclose(

@@ -11,14 +11,14 @@ from crazyengine.inference import Network
 from crazyengine.kinds import find_layout
 from DeepCrazyhouse import InputError, TrainerAgent, convert_mxnet_model_to_onnx, import_mxnet
 from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.kinds.convolutional.from_to_policy import split_policy
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.from_to_policy import split_policy
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.pair import read_pair, write_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
-from DeepCrazyhouse.nets.runtimes import Runtime
-from DeepCrazyhouse.nets.verify import probe_planes, run_model
+from DeepCrazyhouse.nets.verify import probe_inputs, run_model
+from DeepCrazyhouse.runtimes import Runtime
 from driving import backend_for, cli, invoke, tiny_config, without
 
 GOLDEN = ["alphazero_flat", "risev2", "risev3", "risev3_wdl"]
@@ -83,7 +83,7 @@ def test_an_exported_pair_loads_in_gluon_and_stays_the_same_network(run, tmp_pat
     assert symbol == str(tmp_path / "net-symbol.json")
     assert params == str(tmp_path / "net-0000.params")
     network = Network(run)
-    planes = probe_planes(network.layout)
+    planes = probe_inputs(network.layout)
     block = mx.gluon.SymbolBlock.imports(symbol, ["data"], params)
     for ours, theirs in zip(network(planes).values(), block(mx.nd.array(planes)), strict=True):
         np.testing.assert_allclose(theirs.asnumpy(), ours, atol=1e-4)
@@ -132,7 +132,7 @@ def pair_written_by_mxnet(folder, layer, planes):
 @pytest.mark.usefixtures("mx")
 @pytest.mark.parametrize("layer", LAYERS)
 def test_each_operator_agrees_with_mxnet_in_both_directions(layer, tmp_path):
-    planes = probe_planes(find_layout("chess-v3"))[:5]
+    planes = probe_inputs(find_layout("chess-v3"))[:5]
     params, (policy, value) = pair_written_by_mxnet(tmp_path, LAYERS[layer], planes)
     model = read_model(params)
     assert models.layout_of(model).name == "chess-v3"

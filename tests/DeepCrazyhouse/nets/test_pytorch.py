@@ -15,20 +15,21 @@ from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, TrainerAgent
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
+from DeepCrazyhouse.backends.base import Machine, weights_of
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.kinds.convolutional.graph import FAMILIES
+from DeepCrazyhouse.kinds.convolutional.pytorch import PyTorchBackend
+from DeepCrazyhouse.kinds.table import build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import FAMILIES, build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator, padded_size
-from DeepCrazyhouse.nets.runtimes import Runtime
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.to_dataset import make_games
-from DeepCrazyhouse.training.backends.base import weights_of
-from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
+from DeepCrazyhouse.runtimes import Runtime
+from DeepCrazyhouse.training.backend_choice import backend_settings
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
-from DeepCrazyhouse.training.distributed import DistributedContext
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import make_targets
@@ -51,11 +52,11 @@ def after_steps(data, model, config, steps=6):
     stream = BatchStream(dataset, dataset.parts("train")[:1], BatchMaker(layout, policy), 32)
     with backend_for(model, layout, config) as backend:
         for number, (batch, _) in enumerate(itertools.islice(stream.batches(Cursor()), steps)):
-            prepared = backend.prepare(batch.planes, make_targets(batch, config))
+            prepared = backend.prepare(batch.inputs, make_targets(batch, config))
             if number == 0:
                 backend.warm_up(prepared)
             backend.step(prepared, 0.002 + 0.001 * number, 0.9 - 0.01 * number, number)
-        return TrainingOutcome(backend.read_metrics(), backend.predict(batch.planes), backend.state())
+        return TrainingOutcome(backend.read_metrics(), backend.predict(batch.inputs), backend.state())
 
 
 def smoothed(model):
@@ -155,8 +156,10 @@ def test_a_step_never_asks_the_device_for_a_value(data, run, tmp_path, optimizer
     """PyTorch's meta device has no values, and refuses tensors that were left on the CPU."""
     layout, batch = first_batch(data)
     config = tiny_config(tmp_path, optimizer_name=optimizer, max_grad_norm=1)
-    backend = PyTorchBackend(read_model(run), layout, config, "meta", 1, DistributedContext())
-    backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0.01, 0.9, 0)
+    backend = PyTorchBackend(
+        read_model(run), layout, backend_settings(config), Machine(framework="pytorch", device="meta", threads=1)
+    )
+    backend.step(backend.prepare(batch.inputs, make_targets(batch, config)), 0.01, 0.9, 0)
     with pytest.raises(NotImplementedError, match="meta"):
         backend.read_metrics()
 
@@ -170,7 +173,7 @@ def test_a_step_on_cuda_never_synchronizes(data, run, tmp_path):
         try:
             for number in range(10):
                 torch.cuda.set_sync_debug_mode("error" if number > 4 else "default")
-                backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0.01, 0.9, number)
+                backend.step(backend.prepare(batch.inputs, make_targets(batch, config)), 0.01, 0.9, number)
         finally:
             torch.cuda.set_sync_debug_mode("default")
         assert len(backend.read_metrics()) == 10
@@ -190,7 +193,7 @@ def test_the_gpu_preset_learns_continues_and_exports(data, tmp_path, device):
 
 
 def test_the_evaluator_gives_each_thread_its_own_results(data, run, device):
-    planes = first_batch(data, 100)[1].planes
+    planes = first_batch(data, 100)[1].inputs
     evaluator = Runtime(device, "pytorch").load(run)
     expected = Network(run)(planes)
     pieces = [slice(start, start + 3 + start % 40) for start in range(50)]

@@ -16,6 +16,7 @@ from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup, Unpacked
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.kinds.sparse.backend import SparseBackend
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
@@ -23,7 +24,6 @@ from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
 from DeepCrazyhouse.rl.record import Generation, RLRecord
 from DeepCrazyhouse.rl.replay_buffer import ReplayBuffer
 from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation
-from DeepCrazyhouse.training.backends.sparse import SparseBackend
 from driving import cli_json, invoke, made_once, saved_step, settings_of, start, wait_for
 from processes import kill
 

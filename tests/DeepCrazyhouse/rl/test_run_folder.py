@@ -10,6 +10,7 @@ import pytest
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore
+from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
@@ -84,7 +85,7 @@ def test_a_run_that_was_killed_in_its_first_start_begins_again(tmp_path):
     assert begin(tmp_path).origin == origin
     model_path(tmp_path, 0, "int8").unlink()
     assert begin(tmp_path).origin == origin
-    assert read_model(model_path(tmp_path, 0, "int8"), "int8")
+    assert models.metadata(read_model(model_path(tmp_path, 0, "int8")))["precision"] == "int8"
 
 
 def interrupt_in_training(folder):

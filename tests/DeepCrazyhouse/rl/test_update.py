@@ -11,9 +11,9 @@ import pytest
 
 from DeepCrazyhouse import InputError, TrainConfig, update_network
 from DeepCrazyhouse.export.exporter import export_model
+from DeepCrazyhouse.kinds.convolutional.pytorch import PyTorchBackend
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import ROOT, STORED
 

@@ -18,14 +18,14 @@ from DeepCrazyhouse import (
     TrainObjects,
     load_pgn_dataset,
 )
+from DeepCrazyhouse.backends.base import weights_of
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import Architecture, build_network
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.verify import run_model
-from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
@@ -88,10 +88,10 @@ def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked, framew
             if attribute.name == "momentum":
                 attribute.f = 0
     with backend_for(model, layout, config) as backend:
-        prepared = backend.prepare(batch.planes, make_targets(batch, config))
+        prepared = backend.prepare(batch.inputs, make_targets(batch, config))
         backend.step(prepared, learning_rate=0, momentum=0.9, step_number=0)
         (reported,) = backend.read_metrics()
-        out = run_model(models.with_weights(model, weights_of(backend.state())), batch.planes)
+        out = run_model(models.with_weights(model, weights_of(backend.state())), batch.inputs)
     expected = dict.fromkeys(["policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss"], 0)
     for row, result in enumerate(batch.results):
         logits = out["policy_out"][row]

@@ -15,7 +15,7 @@ from crazyengine.kinds import find_layout
 from crazyengine.model_paths import BUNDLED, model_file
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.variants import VARIANTS
-from DeepCrazyhouse.nets.architectures import Architecture, build_network
+from DeepCrazyhouse.kinds.table import Architecture, build_network
 from dialogue import ENGINE, script
 from driving import invoke, settings_of
 from evaluators import lively_model

@@ -20,12 +20,13 @@ from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES
 from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse import TrainConfig
+from DeepCrazyhouse.backends.optimizers import Optimizer
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.export.onnx_int8 import to_int8
+from DeepCrazyhouse.kinds.sparse.fused_adamw import FusedAdamW
+from DeepCrazyhouse.kinds.table import to_int8
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.training.fused_adamw import FusedAdamW
-from DeepCrazyhouse.training.optimizers import Optimizer
+from DeepCrazyhouse.training.backend_choice import backend_settings
 from DeepCrazyhouse.training.targets import make_targets
 from driving import backend_for
 from evaluators import lively_model
@@ -132,7 +133,7 @@ def test_the_gradients_are_those_of_autograd(data, framework):
     batch = next(BatchMaker(layout, layout.policy()).in_order(Dataset(data).sample_positions("train", 48)))
     targets = make_targets(batch, config)
     with backend_for(model, layout, config) as backend:
-        backend.step(backend.prepare(batch.planes, targets), 0.0, 0.9, 0)
+        backend.step(backend.prepare(batch.inputs, targets), 0.0, 0.9, 0)
         gradients = {name: gradient.copy() for name, gradient in backend.gradients().items()}
 
     weights = {name: torch.tensor(models.arrays(model)[name], requires_grad=True) for name in gradients}
@@ -144,9 +145,9 @@ def test_the_gradients_are_those_of_autograd(data, framework):
     def row_sums(table, features):
         return functions.embedding(torch.tensor(features.astype(int)), weights[table], padding_idx=0).sum(-2)
 
-    hidden = (row_sums("position.table", batch.planes[:, :MAX_POSITION_FEATURES]) + weights["position.bias"]).relu()
+    hidden = (row_sums("position.table", batch.inputs[:, :MAX_POSITION_FEATURES]) + weights["position.bias"]).relu()
     values = linear("value.output", functions.leaky_relu(linear("value.hidden", hidden), 0.1)).tanh()
-    keys = row_sums("move.table", batch.planes[:, MAX_POSITION_FEATURES:].reshape(len(hidden), -1, FEATURES_PER_MOVE))
+    keys = row_sums("move.table", batch.inputs[:, MAX_POSITION_FEATURES:].reshape(len(hidden), -1, FEATURES_PER_MOVE))
     logits = (keys * linear("policy.query", hidden)[:, None]).sum(-1) + torch.tensor(targets.padding)
     policy_loss = -(torch.tensor(targets.policy) * logits.log_softmax(1)).sum(1).mean()
     value_loss = (torch.tensor(targets.value_weight) * (values - torch.tensor(targets.value)) ** 2).mean()
@@ -160,7 +161,8 @@ def test_the_gradients_are_those_of_autograd(data, framework):
 def test_fused_adamw_is_adamw():
     rng = np.random.default_rng(0)
     weights = {"table": rng.normal(size=(40, 32)).astype(np.float32), "bias": np.ones(32, np.float32)}
-    plain, fused = (kind(TrainConfig(optimizer_name="adamw"), weights) for kind in (Optimizer, FusedAdamW))
+    settings = backend_settings(TrainConfig(optimizer_name="adamw"))
+    plain, fused = (kind(settings, weights) for kind in (Optimizer, FusedAdamW))
     for step in range(20):
         plain.gradient_vector[:] = fused.gradient_vector[:] = rng.normal(size=len(plain.gradient_vector))
         assert fused.step(0.01, 0.9 - step / 100) == pytest.approx(plain.step(0.01, 0.9 - step / 100), rel=1e-4)

@@ -10,7 +10,7 @@ import pytest
 from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.cluster import NodeResources
-from DeepCrazyhouse.nets.sparse import new_sparse_arrays
+from DeepCrazyhouse.kinds.sparse.graph import new_sparse_arrays
 from DeepCrazyhouse.rl.selfplay import player, ray_player
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.parallel_games import ParallelGames

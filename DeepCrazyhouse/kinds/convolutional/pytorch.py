@@ -8,10 +8,9 @@ average that vector in a single exchange. The second half applies it. The metric
 A batch is a flat list of tensors, because a CUDA graph takes no records: the planes, and then the fields of Targets.
 """
 
-import contextlib
 import importlib.util
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,43 +18,30 @@ import onnx
 import torch
 from torch.nn import functional
 
+from crazyengine.convolutional.layout import PlaneLayout
 from crazyengine.errors import InputError
-from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
 from crazyengine.rules.moves import MAX_MOVES
+from DeepCrazyhouse.backends.base import (
+    MASKED_LOGIT,
+    OPTIMIZER_PREFIX,
+    WEIGHTS_PREFIX,
+    BackendSettings,
+    Machine,
+    Targets,
+    check_state,
+)
+from DeepCrazyhouse.backends.optimizers import Optimizer, UpdateNorms
+from DeepCrazyhouse.backends.step_metrics import metrics_of_step
+from DeepCrazyhouse.kinds.convolutional.from_to_policy import join_policy, split_policy
+from DeepCrazyhouse.kinds.convolutional.pytorch_loss import loss_and_metrics
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.from_to_policy import join_policy, split_policy
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import WARM_UP_CALLS, CudaGraph
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
 from DeepCrazyhouse.nets.pytorch.transfers import DeviceCopier
-from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
-from DeepCrazyhouse.training.backends.pytorch_loss import loss_and_metrics
-from DeepCrazyhouse.training.config import OwnLoss, TrainConfig
-from DeepCrazyhouse.training.distributed import DistributedContext
-from DeepCrazyhouse.training.optimizers import Optimizer, UpdateNorms
-from DeepCrazyhouse.training.step_metrics import metrics_of_step
-from DeepCrazyhouse.training.targets import MASKED_LOGIT, Targets
 
 _MAX_FEEDING_THREADS = 6
 _AMPERE = 8  # The major compute capability of the first GPUs on which bfloat16 and compiling are the default.
-
-
-@contextlib.contextmanager
-def pytorch_set_up(device: str, threads: int) -> Iterator[None]:
-    """Set PyTorch's threads, current GPU and cuDNN flags within the block. A full GPU raises MemoryError."""
-    earlier_threads = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        with (
-            torch.cuda.device(device) if device.startswith("cuda") else contextlib.nullcontext(),
-            # TensorFloat-32 is off, so that `predict` is exact enough to check an exported model against.
-            torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
-        ):
-            yield
-    except torch.cuda.OutOfMemoryError as error:
-        raise MemoryError from error
-    finally:
-        torch.set_num_threads(earlier_threads)
 
 
 class PyTorchBackend:
@@ -64,46 +50,37 @@ class PyTorchBackend:
     steps_between_reads = 25
 
     def __init__(
-        self,
-        model: onnx.ModelProto,
-        layout: Layout,
-        config: TrainConfig,
-        device: str,
-        threads: int,
-        distributed: DistributedContext,
-        own_loss: OwnLoss | None = None,
+        self, model: onnx.ModelProto, layout: PlaneLayout, settings: BackendSettings, machine: Machine
     ) -> None:
-        self._own_loss = own_loss
-        self.feeding_threads = min(threads, _MAX_FEEDING_THREADS)
-        self._device = torch.device(device)
+        self.feeding_threads = min(machine.threads, _MAX_FEEDING_THREADS)
+        self._settings = settings
+        self._device = torch.device(machine.device)
         self._on_cuda = self._device.type == "cuda"
         self._copier = DeviceCopier(self._device)
-        self._distributed = distributed
-        self._seed = config.seed
-        self._loss_factors = config.loss_factors()
-        self._mask_illegal_moves = config.mask_illegal_moves
+        self._distributed = machine.distributed
 
         # A masked loss needs a from-to policy only for the legal moves, which is cheaper in a split graph.
         self._pair_indices: torch.Tensor | None = None
-        if config.mask_illegal_moves:
+        if settings.mask_illegal_moves:
             model, pair_indices = split_policy(model)
             if pair_indices is not None:
                 self._pair_indices = self._to_device(pair_indices.astype(np.int64))
         self._graph = TorchGraph(model, self._device)
-        self._set_up_state(model, config)
+        self._set_up_state(model)
 
-        is_modern_gpu = self._on_cuda and torch.cuda.get_device_capability(device)[0] >= _AMPERE
+        is_modern_gpu = self._on_cuda and torch.cuda.get_device_capability(machine.device)[0] >= _AMPERE
         can_compile = is_modern_gpu and importlib.util.find_spec("triton") is not None
-        self._use_bf16 = is_modern_gpu if config.use_bf16 is None else config.use_bf16
+        self._use_bf16 = is_modern_gpu if settings.use_bf16 is None else settings.use_bf16
         # A user's loss may read a tensor's value or keep state in Python, which a recorded graph cannot follow.
-        self._use_compile = (can_compile and not own_loss) if config.use_compile is None else config.use_compile
+        can_record = not settings.own_loss
+        self._use_compile = (can_compile and can_record) if settings.use_compile is None else settings.use_compile
         try:
             if self._use_bf16:
                 torch.autocast(self._device.type, torch.bfloat16)  # This raises if the device has none.
             self._run_forward = torch.compile(self._forward, dynamic=False) if self._use_compile else self._forward
         except RuntimeError as error:
             raise InputError(f"PyTorch {torch.__version__} refuses use_bf16 or use_compile here ({error}).") from error
-        self._run_first_half = self._compute_gradient if own_loss else CudaGraph(self._compute_gradient, self._device)
+        self._run_first_half = CudaGraph(self._compute_gradient, self._device) if can_record else self._compute_gradient
         self._run_second_half = CudaGraph(self._apply_gradient, self._device)
 
         self._metric_names: list[str] = []  # The first step fills this in.
@@ -111,11 +88,11 @@ class PyTorchBackend:
         empty_planes = self._to_device(np.zeros((2, *layout.shape), np.float32))
         self.output_widths = {name: values.shape[1] for name, values in self._graph(empty_planes, {}).items()}
 
-    def _set_up_state(self, model: onnx.ModelProto, config: TrainConfig) -> None:
+    def _set_up_state(self, model: onnx.ModelProto) -> None:
         """Put the weights in one vector and the running statistics in another, and point the graph at their views."""
         arrays = models.arrays(model)
         learned = {name: arrays[name] for name in models.learned_names(model) if name in self._graph.arrays}
-        self._optimizer = Optimizer(config, learned, self._to_device)
+        self._optimizer = Optimizer(self._settings, learned, self._to_device)
         self._graph.arrays |= self._optimizer.weights
 
         decays = self._graph.batch_norm_decays
@@ -166,7 +143,7 @@ class PyTorchBackend:
 
     def step(self, batch: list[torch.Tensor], learning_rate: float, momentum: float, step_number: int) -> None:
         if self._graph.is_random:
-            rng = np.random.default_rng([self._seed, step_number, self._distributed.rank])
+            rng = np.random.default_rng([self._settings.seed, step_number, self._distributed.rank])
             torch.manual_seed(rng.integers(2**31))
         # A CUDA graph would freeze plain numbers when it is recorded, so these two go to the device as a tensor.
         schedule = self._copier.pinned(np.array([learning_rate, momentum], np.float32))
@@ -194,14 +171,7 @@ class PyTorchBackend:
             outputs = self._graph(planes, weights, training=True)
 
         batch_statistics = {name: outputs[name] for name in self._graph.batch_norm_decays}
-        metrics = loss_and_metrics(
-            outputs,
-            Targets(*targets),
-            self._loss_factors,
-            pair_indices=self._pair_indices,
-            mask_illegal_moves=self._mask_illegal_moves,
-            own_loss=self._own_loss,
-        )
+        metrics = loss_and_metrics(outputs, Targets(*targets), self._settings, self._pair_indices)
         return metrics, batch_statistics
 
     def _compute_gradient(self, *batch: torch.Tensor) -> torch.Tensor:
@@ -230,7 +200,8 @@ class PyTorchBackend:
             return []
         rows = torch.stack(self._unread_metrics).tolist()
         self._unread_metrics = []
-        return [metrics_of_step(dict(zip(self._metric_names, row, strict=True)), self._loss_factors) for row in rows]
+        factors = self._settings.loss_factors
+        return [metrics_of_step(dict(zip(self._metric_names, row, strict=True)), factors) for row in rows]
 
     def predict(self, planes: Array) -> dict[str, Array]:
         outputs = self._graph(self._to_device(planes), {})

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crazyengine.jit import Array
-from DeepCrazyhouse.training.config import OptimizerSettings
-from DeepCrazyhouse.training.freezing import frozen_names
+from DeepCrazyhouse.backends.base import BackendSettings
+from DeepCrazyhouse.backends.freezing import frozen_names
 
 AnyArray = Any
 """A NumPy array or a PyTorch tensor."""
@@ -103,7 +103,7 @@ class Optimizer:
 
     def __init__(
         self,
-        settings: OptimizerSettings,
+        settings: BackendSettings,
         weights: Mapping[str, Array],
         to_device: Callable[[Array], AnyArray] = np.asarray,
     ) -> None:

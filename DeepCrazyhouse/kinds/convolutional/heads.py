@@ -4,7 +4,8 @@ A policy map has one plane for each kind of move, and a move's logit lies on the
 A flat policy has one logit for each move that can occur at all.
 """
 
-from crazyengine.interfaces import AUXILIARY, PLIES, VALUE, WDL, Layout
+from crazyengine.convolutional.layout import PlaneLayout
+from crazyengine.interfaces import AUXILIARY, PLIES, VALUE, WDL
 from DeepCrazyhouse.nets.builder import GraphBuilder, Tensor
 
 # The last layers start small, so that an untrained network gives a nearly uniform policy and a value near zero.
@@ -14,7 +15,7 @@ _FLAT_POLICY_CHANNELS = 8
 _VALUE_MLP_FEATURES = 8
 
 
-def conv_policy(builder: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
+def conv_policy(builder: GraphBuilder, x: Tensor, layout: PlaneLayout) -> Tensor:
     """Add CrazyAra's head, in which two 3x3 convolutions give the policy map."""
     size = layout.policy().size
     x = builder.conv_norm_relu("policy.conv", x, x.width, kernel=3)
@@ -22,7 +23,7 @@ def conv_policy(builder: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
     return builder.flatten("policy.flat", policy_map, size)
 
 
-def from_to_policy(builder: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
+def from_to_policy(builder: GraphBuilder, x: Tensor, layout: PlaneLayout) -> Tensor:
     """Add a head in which a move's logit is its entry in a policy map plus query(origin) . key(target).
 
     As in the attention policy of lc0, the logit then depends on the features of both squares.
@@ -47,7 +48,7 @@ def _embed_squares(builder: GraphBuilder, name: str, x: Tensor) -> Tensor:
     return builder.reshape(f"{name}.rows", embedded, (features, builder.squares))
 
 
-def flat_policy(builder: GraphBuilder, x: Tensor, layout: Layout) -> Tensor:
+def flat_policy(builder: GraphBuilder, x: Tensor, layout: PlaneLayout) -> Tensor:
     """Add a head in which a linear layer gives the flat policy."""
     x = builder.conv_norm_relu("policy.conv", x, _FLAT_POLICY_CHANNELS, kernel=1)
     x = builder.flatten("policy.flat", x, _FLAT_POLICY_CHANNELS * builder.squares)

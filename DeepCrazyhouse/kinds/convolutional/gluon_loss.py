@@ -3,11 +3,10 @@
 from typing import Any
 
 from crazyengine.interfaces import PLIES, POLICY, VALUE, WDL
-from DeepCrazyhouse.nets.from_to_policy import PAIRS
+from DeepCrazyhouse.backends.base import BackendSettings, Targets
+from DeepCrazyhouse.backends.step_metrics import OWN_LOSS, POLICY_SHARE, RESULT_SHARE, VALUE_SHARE, outputs_for_own_loss
+from DeepCrazyhouse.kinds.convolutional.from_to_policy import PAIRS
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet
-from DeepCrazyhouse.training.config import LossSettings, OwnLoss
-from DeepCrazyhouse.training.step_metrics import OWN_LOSS, POLICY_SHARE, RESULT_SHARE, VALUE_SHARE, outputs_for_own_loss
-from DeepCrazyhouse.training.targets import Targets
 
 mx = import_mxnet()
 
@@ -25,15 +24,14 @@ class GluonLoss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
     Targets, and last, for a split policy, each move's index in PAIRS. All indices count through the whole batch.
     """
 
-    def __init__(self, output_names: list[str], settings: LossSettings, own_loss: OwnLoss | None = None) -> None:
+    def __init__(self, output_names: list[str], settings: BackendSettings) -> None:
         super().__init__()
         self._output_names = output_names
         self._settings = settings
-        self._own_loss = own_loss
         self.metric_names: list[str] = []  # The first call fills this in.
 
     def hybrid_forward(self, ops: Any, *arrays: Any) -> tuple[Any, Any]:
-        """`ops` is the module that Gluon usually calls F: mx.sym once the block is hybridized, and mx.nd before."""
+        """Compute both results with `ops`, Gluon's F: mx.sym once the block is hybridized, and mx.nd before."""
         remaining = iter(arrays)
         outputs = {name: next(remaining) for name in self._output_names}
         targets: Any = Targets(**{name: next(remaining) for name in Targets._fields})
@@ -57,15 +55,15 @@ class GluonLoss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
         if PLIES in outputs:
             plies_error = ops.reshape(outputs[PLIES], (0, 1)) - targets.plies
             losses["plys_to_end_loss"] = ops.square(plies_error) * targets.result_weight
-        factors = self._settings.loss_factors()
+        factors = self._settings.loss_factors
         total = ops.add_n(*(factors[name] * ops.mean(loss) for name, loss in losses.items()))
 
         has_weight = targets.inverse_phase_weight > 0
         predicted_move = ops.argmax(legal_log_policy, axis=1, keepdims=True)
         target_move = ops.argmax(targets.policy, axis=1, keepdims=True)
         batch_means = {"loss": total}
-        if self._own_loss:
-            own_term = ops.mean(self._own_loss(ops, outputs_for_own_loss(outputs, legal_log_policy), targets))
+        if self._settings.own_loss:
+            own_term = ops.mean(self._settings.own_loss(ops, outputs_for_own_loss(outputs, legal_log_policy), targets))
             total = total + own_term
             batch_means = {"loss": total, OWN_LOSS: own_term}
         for name, loss in losses.items():

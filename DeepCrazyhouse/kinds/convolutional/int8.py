@@ -1,4 +1,4 @@
-"""Quantizes an ONNX model to int8 with ONNX Runtime's tools.
+"""Quantizes a convolutional network to int8 with ONNX Runtime's tools.
 
 Batch normalization is first folded into the convolutions. The model then runs on real positions to find the range of
 each activation, and those ranges set the scales of the int8 tensors.
@@ -16,13 +16,8 @@ from onnxruntime.quantization import calibrate
 
 from crazyengine.interfaces import INPUT
 from crazyengine.jit import Array
-from crazyengine.sparse.layouts import SPARSE_LAYOUTS
-from crazyengine.sparse.network import check_sparse_arrays
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.sparse import sparse_graph, with_int8_tables
 from DeepCrazyhouse.storage import write_file
-
-CALIBRATIONS = ("minmax", "entropy")
 
 _QUANTIZED_OPERATORS = ["Conv", "Relu", "Add", "Mul", "GlobalAveragePool"]
 _CALIBRATION_BATCH_SIZE = 64
@@ -41,15 +36,8 @@ class _CalibrationBatches(quantization.CalibrationDataReader):  # type: ignore[m
         return next(self._batches, None)
 
 
-def to_int8(
-    model: onnx.ModelProto, planes: Array, calibration: str = "minmax", excluded: Sequence[str] = ()
-) -> onnx.ModelProto:
-    """Return an int8 model for any batch size, calibrated on `planes`. The nodes named in `excluded` stay float32.
-
-    A sparse model needs no calibration, since only its tables are rounded.
-    """
-    if models.is_sparse(model):
-        return _sparse_to_int8(model)
+def quantize(model: onnx.ModelProto, planes: Array, calibration: str, excluded: Sequence[str]) -> onnx.ModelProto:
+    """Return the int8 graph, calibrated on `planes`. The nodes named in `excluded` stay float32."""
     # ONNX Runtime's tools work on files, and they print their progress.
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         original_file = Path(folder, "original.onnx")
@@ -69,18 +57,7 @@ def to_int8(
             per_channel=True,
             reduce_range=True,  # Weights get 7 bits, since sums would saturate on processors without VNNI.
         )
-        quantized = onnx.load(quantized_file)
-    metadata = models.metadata(model) | {"precision": "int8", "calibration": calibration}
-    models.set_metadata(quantized, **metadata)
-    return quantized
-
-
-def _sparse_to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
-    arrays = models.arrays(model)
-    check_sparse_arrays(arrays, SPARSE_LAYOUTS[models.metadata(model)["layout"]], "The model")
-    quantized = sparse_graph(with_int8_tables(arrays))
-    models.set_metadata(quantized, **models.metadata(model) | {"precision": "int8", "calibration": "minmax"})
-    return quantized
+        return onnx.load(quantized_file)
 
 
 def _ranges_by_entropy(model_file: Path, planes: Array) -> dict[str, list[dict[str, Array]]]:

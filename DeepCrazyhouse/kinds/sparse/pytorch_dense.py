@@ -5,10 +5,10 @@ import torch
 
 from crazyengine.interfaces import VALUE
 from crazyengine.jit import Array
+from DeepCrazyhouse.backends.optimizers import Optimizer
+from DeepCrazyhouse.kinds.sparse.graph import QUERY
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
-from DeepCrazyhouse.nets.sparse import QUERY
-from DeepCrazyhouse.training.optimizers import Optimizer
 
 
 class PyTorchDenseLayers:

@@ -1,17 +1,19 @@
 """The sparse network as an ONNX graph. `crazyengine.sparse.forward` describes it, and computes the same."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
+from pydantic import Field
 
 from crazyengine.interfaces import INPUT, POLICY, VALUE
 from crazyengine.jit import Array
+from crazyengine.jit.lanes import LANES
 from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES, NO_FEATURE
 from crazyengine.sparse.forward import LEAKY_SLOPE, QUERY_UNITS, VALUE_UNITS
 from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 from crazyengine.sparse.network import (
     HIDDEN_BIAS,
@@ -21,16 +23,31 @@ from crazyengine.sparse.network import (
     QUERY_LAYER,
     SCALES_OF_TABLE,
     VALUE_LAYER,
-    check_sparse_arrays,
 )
+from DeepCrazyhouse.kinds.base import ShapeSettings
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import BATCH_AXIS, GraphBuilder, Tensor
 
 QUERY = "query_out"  # The second output of `dense_layers`.
 
+_DEFAULT_WIDTH = 128
 _TABLE_DEVIATION = 0.03  # Of a new table's weights. A sum of a hundred rows then starts well below 1.
 _OUTPUT_GAIN = 0.3
 _TO_THE_END = 2**31 - 1
+
+
+class SparseShape(ShapeSettings):
+    """The settings that shape a sparse network."""
+
+    width: int | None = Field(default=None, ge=LANES, le=4096, multiple_of=LANES)  # The number of hidden units.
+
+
+def full_shape(shape: SparseShape) -> dict[str, Any]:
+    return {"model_type": shape.model_type, "width": shape.width or _DEFAULT_WIDTH}
+
+
+def build_graph(shape: SparseShape, layout: FeatureLayout, seed: int) -> onnx.ModelProto:
+    return sparse_graph(new_sparse_arrays(layout, shape.width or _DEFAULT_WIDTH, seed))
 
 
 def new_sparse_arrays(layout: FeatureLayout, width: int, seed: int) -> dict[str, Array]:
@@ -64,7 +81,7 @@ def _add_dense_layers(builder: GraphBuilder, hidden: Tensor, arrays: Mapping[str
 
 
 def dense_layers(arrays: Mapping[str, Array]) -> onnx.ModelProto:
-    """The part of the network that a framework trains: from the hidden units to the value and the query."""
+    """Return the part of the network that a framework trains: from the hidden units to the value and the query."""
     builder = GraphBuilder([len(arrays[HIDDEN_BIAS])])
     return builder.finish(_add_dense_layers(builder, builder.input, arrays))
 
@@ -84,7 +101,7 @@ def _add_row_sums(builder: GraphBuilder, table: str, features: Tensor, arrays: M
 
 
 def sparse_graph(arrays: Mapping[str, Array]) -> onnx.ModelProto:
-    """The whole network with these float32 or int8 arrays. It takes the rows that a FeatureLayout encodes."""
+    """Return the whole network with these float32 or int8 arrays. It takes the rows that a FeatureLayout encodes."""
     builder = GraphBuilder([MAX_POSITION_FEATURES])
     features = builder.op("Cast", "features", builder.input, to=TensorProto.INT32)
 
@@ -109,30 +126,7 @@ def sparse_graph(arrays: Mapping[str, Array]) -> onnx.ModelProto:
     return model
 
 
-def with_int8_tables(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Round each column of both tables to 255 steps. The dense layers are tiny, and stay float32."""
-    quantized = dict(arrays)
-    for table, scales in SCALES_OF_TABLE.items():
-        largest = np.maximum(np.abs(arrays[table]).max(axis=0), np.float32(1e-12))
-        quantized[scales] = largest / np.float32(np.iinfo(np.int8).max)
-        quantized[table] = np.rint(arrays[table] / quantized[scales]).astype(np.int8)
-    return quantized
-
-
-def with_float_tables(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The float32 model that computes what an int8 one does, and that can be trained on."""
-    arrays = dict(models.arrays(model))
-    check_sparse_arrays(arrays, SPARSE_LAYOUTS[models.metadata(model)["layout"]], "The model")
-    for table, scales in SCALES_OF_TABLE.items():
-        arrays[table] = arrays[table] * arrays.pop(scales)
-    metadata = models.metadata(model) | {"precision": "float32"}
-    metadata.pop("calibration", None)
-    restored = sparse_graph(arrays)
-    models.set_metadata(restored, **metadata)
-    return restored
-
-
-def sparse_flops(model: onnx.ModelProto) -> int:
+def count_flops(model: onnx.ModelProto) -> int:
     """Count the operations of a forward pass, for a position of typical size: 80 features and 40 moves."""
     width = len(models.arrays(model)[HIDDEN_BIAS])
     dense = 2 * (width * (VALUE_UNITS + QUERY_UNITS) + VALUE_UNITS)

@@ -5,11 +5,11 @@ import pytest
 
 from DeepCrazyhouse import InputError, TrainerAgent, TrainObjects
 from DeepCrazyhouse.analysis.report.page import Page
+from DeepCrazyhouse.backends.step_metrics import mean_over_steps, metrics_of_step
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.phases import phases_of
-from DeepCrazyhouse.nets.architectures import build_network
+from DeepCrazyhouse.kinds.table import build_network
 from DeepCrazyhouse.training.logger import read_points
-from DeepCrazyhouse.training.step_metrics import mean_over_steps, metrics_of_step
 from DeepCrazyhouse.training.targets import make_targets
 from driving import backend_for, convert, first_batch, invoke, tiny_config
 
@@ -19,7 +19,7 @@ LOSSES = ("loss", "policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss")
 def one_step(layout, batch, config):
     """Return the metrics and the gradients of a new network on one batch."""
     with backend_for(build_network(config, layout), layout, config) as backend:
-        prepared = backend.prepare(batch.planes, make_targets(batch, config))
+        prepared = backend.prepare(batch.inputs, make_targets(batch, config))
         backend.step(prepared, learning_rate=0, momentum=0.9, step_number=0)
         (metrics,) = backend.read_metrics()
         gradients = {name: array.copy() for name, array in backend.gradients().items()}

@@ -11,13 +11,13 @@ import onnx
 import pytest
 
 from DeepCrazyhouse import TrainerAgent
+from DeepCrazyhouse.backends.base import weights_of
+from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.kinds.table import build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.architectures import build_network
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.training.backends.base import weights_of
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
-from DeepCrazyhouse.training.distributed import DistributedContext
 from driving import cli, saved_step, start, tiny_config, wait_for
 from processes import children
 
@@ -32,7 +32,7 @@ WATCHED = """
 import os, sys
 import numpy as np
 from DeepCrazyhouse import TrainConfig, TrainerAgent
-from DeepCrazyhouse.training.backends.pytorch import PyTorchBackend
+from DeepCrazyhouse.kinds.convolutional.pytorch import PyTorchBackend
 
 data, folder, *nets = sys.argv[1:]
 step = PyTorchBackend.step

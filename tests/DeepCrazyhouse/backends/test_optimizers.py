@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from DeepCrazyhouse.training.config import OptimizerSettings
-from DeepCrazyhouse.training.optimizers import Optimizer, orthogonalize
+from DeepCrazyhouse.backends.optimizers import Optimizer, orthogonalize
+from DeepCrazyhouse.training.backend_choice import backend_settings
+from DeepCrazyhouse.training.config import TrainConfig
 
 SHAPES = {"bias": (16,), "kernel": (16, 4, 3, 3), "dense": (3, 5), "tall kernel": (49, 16, 1, 1)}
 
@@ -16,7 +17,7 @@ def arrays(seed):
 
 def stepped(name, steps, decay=0.0, max_norm=0.0):
     """Return the weights after some steps. They start as `arrays(0)`, and step n has the gradients `arrays(n)`."""
-    settings = OptimizerSettings(optimizer_name=name, wd=decay, max_grad_norm=max_norm)
+    settings = backend_settings(TrainConfig(optimizer_name=name, wd=decay, max_grad_norm=max_norm))
     optimizer = Optimizer(settings, arrays(0))
     for step in range(1, steps + 1):
         for key, gradient in arrays(step).items():

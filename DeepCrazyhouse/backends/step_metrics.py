@@ -12,7 +12,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from crazyengine.interfaces import PLIES, VALUE, WDL
-from DeepCrazyhouse.training.metrics import Metrics, total_loss
 
 OWN_LOSS = "own_loss"  # The user's own term. Validation does not know it, so the logged total leaves it out too.
 
@@ -29,8 +28,16 @@ _SHARE_OF_METRIC = {
 }
 
 
+def total_loss(metrics: Mapping[str, float], loss_factors: Mapping[str, float]) -> float:
+    """Return the weighted sum of the heads' losses. A loss that was not measured counts as 0."""
+    return sum(factor * metrics.get(name, 0.0) for name, factor in loss_factors.items())
+
+
 def outputs_for_own_loss(outputs: Mapping[str, Any], log_policy: Any) -> dict[str, Any]:
-    """The policy comes as the log probabilities of the moves that Targets lists, since a split graph has no other."""
+    """Return the outputs that a user's loss term gets.
+
+    The policy comes as the log probabilities of the moves that Targets lists, since a split graph has no other.
+    """
     return {name: outputs[name] for name in (VALUE, WDL, PLIES) if name in outputs} | {"log_policy": log_policy}
 
 
@@ -39,7 +46,7 @@ def _share(metrics: Mapping[str, float], name: str) -> float:
     return metrics[_SHARE_OF_METRIC[name]] if name in _SHARE_OF_METRIC else 1.0
 
 
-def metrics_of_step(batch_means: Mapping[str, float], loss_factors: Mapping[str, float]) -> Metrics:
+def metrics_of_step(batch_means: Mapping[str, float], loss_factors: Mapping[str, float]) -> dict[str, float]:
     """Turn a back end's batch means into a step's metrics. A metric that applies to no position is left out."""
     metrics = {}
     for name, batch_mean in batch_means.items():
@@ -52,7 +59,7 @@ def metrics_of_step(batch_means: Mapping[str, float], loss_factors: Mapping[str,
     return metrics
 
 
-def mean_over_steps(steps: Sequence[Mapping[str, float]], loss_factors: Mapping[str, float]) -> Metrics:
+def mean_over_steps(steps: Sequence[Mapping[str, float]], loss_factors: Mapping[str, float]) -> dict[str, float]:
     """Average the metrics of several steps, each by the positions that it applied to. The shares are left out."""
     weighted_sums: dict[str, float] = {}
     total_shares: dict[str, float] = {}

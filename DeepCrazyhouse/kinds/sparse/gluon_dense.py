@@ -5,9 +5,11 @@ from typing import Any
 import onnx
 
 from crazyengine.jit import Array
+from DeepCrazyhouse.backends.optimizers import Optimizer
 from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
-from DeepCrazyhouse.training.backends.gluon import mx, zero_copy
-from DeepCrazyhouse.training.optimizers import Optimizer
+from DeepCrazyhouse.nets.mxnet.library import import_mxnet, zero_copy
+
+mx = import_mxnet()
 
 
 class GluonDenseLayers:

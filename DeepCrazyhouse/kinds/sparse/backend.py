@@ -1,12 +1,13 @@
 """The back end for sparse networks: kernels gather and scatter the tables' rows, around a framework's dense layers."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 import numpy as np
 import onnx
+import threadpoolctl
 
-from crazyengine.errors import InputError
 from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.jit.alignment import cache_aligned
@@ -14,24 +15,25 @@ from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.sparse.attack_maps import NO_FEATURE
 from crazyengine.sparse.forward import QUERY_UNITS
 from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.network import (
-    HIDDEN_BIAS,
-    MOVE_TABLE,
-    POSITION_TABLE,
-    SparseNetwork,
-    check_sparse_arrays,
+from crazyengine.sparse.network import HIDDEN_BIAS, MOVE_TABLE, POSITION_TABLE, SparseNetwork, check_sparse_arrays
+from DeepCrazyhouse.backends.base import (
+    OPTIMIZER_PREFIX,
+    WEIGHTS_PREFIX,
+    Backend,
+    BackendSettings,
+    Machine,
+    Targets,
+    check_state,
 )
-from DeepCrazyhouse.devices import import_torch
+from DeepCrazyhouse.backends.distributed import DistributedContext
+from DeepCrazyhouse.backends.optimizers import Optimizer
+from DeepCrazyhouse.backends.step_metrics import POLICY_SHARE, VALUE_SHARE, metrics_of_step
+from DeepCrazyhouse.devices import CPU, import_torch
+from DeepCrazyhouse.kinds.sparse.fused_adamw import FusedAdamW
+from DeepCrazyhouse.kinds.sparse.graph import dense_layers
+from DeepCrazyhouse.kinds.sparse.kernels import PolicyResults, gather_hidden, scatter_hidden, train_policy
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.sparse import dense_layers
-from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
-from DeepCrazyhouse.training.backends.sparse_kernels import PolicyResults, gather_hidden, scatter_hidden, train_policy
-from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.distributed import DistributedContext
-from DeepCrazyhouse.training.fused_adamw import FusedAdamW
-from DeepCrazyhouse.training.optimizers import Optimizer
-from DeepCrazyhouse.training.step_metrics import POLICY_SHARE, VALUE_SHARE, metrics_of_step
-from DeepCrazyhouse.training.targets import Targets
+from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
 
 
 class DenseLayers(Protocol):
@@ -54,23 +56,21 @@ class SparseBackend:
         self,
         model: onnx.ModelProto,
         layout: FeatureLayout,
-        config: TrainConfig,
+        settings: BackendSettings,
         distributed: DistributedContext,
         open_dense_layers: Callable[[onnx.ModelProto, Optimizer], DenseLayers],
     ) -> None:
-        if not config.mask_illegal_moves:
-            raise InputError("A sparse network has logits only for the legal moves, so it needs mask_illegal_moves.")
         arrays = models.arrays(model)
         check_sparse_arrays(arrays, layout, "The model")
         self.output_widths = {VALUE: 1, POLICY: MAX_MOVES}
         self._layout = layout
         self._distributed = distributed
-        self._loss_factors = config.loss_factors()
+        self._loss_factors = settings.loss_factors
 
         # The network has no convolutions, so Muon would leave all its weights to AdamW.
-        optimizer_class = Optimizer if config.optimizer_name == "nag" else FusedAdamW
+        optimizer_class = Optimizer if settings.optimizer_name == "nag" else FusedAdamW
         learned = {name: arrays[name] for name in models.learned_names(model)}
-        self._optimizer = optimizer_class(config, learned, cache_aligned)
+        self._optimizer = optimizer_class(settings, learned, cache_aligned)
         self._dense_layers = open_dense_layers(dense_layers(arrays), self._optimizer)
         self._state = {WEIGHTS_PREFIX + name: view for name, view in self._optimizer.weights.items()}
         self._state |= {OPTIMIZER_PREFIX + name: view for name, view in self._optimizer.state().items()}
@@ -80,8 +80,8 @@ class SparseBackend:
         self._unread_metrics: list[dict[str, float]] = []
         self._predictor: SparseNetwork | None = None  # It is made anew when the weights have changed.
 
-    def prepare(self, planes: Array, targets: Targets) -> tuple[Array, Targets]:
-        return planes, targets
+    def prepare(self, encoded: Array, targets: Targets) -> tuple[Array, Targets]:
+        return encoded, targets
 
     def warm_up(self, batch: tuple[Array, Targets]) -> None:
         self._compute_gradient(*batch)
@@ -152,11 +152,11 @@ class SparseBackend:
         self._unread_metrics = []
         return metrics
 
-    def predict(self, planes: Array) -> dict[str, Array]:
+    def predict(self, encoded: Array) -> dict[str, Array]:
         if self._predictor is None:
             # Weights that have diverged must show as a bad loss, from which the loop can recover.
             self._predictor = SparseNetwork(self._layout, self._optimizer.weights, checks_weights=False)
-        return self._predictor(planes)
+        return self._predictor(encoded)
 
     def gradients(self) -> Mapping[str, Array]:
         return self._optimizer.gradients
@@ -169,3 +169,21 @@ class SparseBackend:
         for name, view in self._state.items():
             view[...] = state[name]
         self._predictor = None
+
+
+@contextlib.contextmanager
+def open_backend(
+    model: onnx.ModelProto, layout: FeatureLayout, settings: BackendSettings, machine: Machine
+) -> Iterator[Backend]:
+    """Yield a back end on one thread, since the dense layers are so small that a second would only spin."""
+    if machine.framework == "gluon":
+        from DeepCrazyhouse.kinds.sparse.gluon_dense import GluonDenseLayers
+
+        with mxnet_threads(1):
+            yield SparseBackend(model, layout, settings, machine.distributed, GluonDenseLayers)
+    else:
+        from DeepCrazyhouse.kinds.sparse.pytorch_dense import PyTorchDenseLayers
+        from DeepCrazyhouse.nets.pytorch.library import pytorch_set_up
+
+        with threadpoolctl.threadpool_limits(1, "blas"), pytorch_set_up(CPU, threads=1):
+            yield SparseBackend(model, layout, settings, machine.distributed, PyTorchDenseLayers)

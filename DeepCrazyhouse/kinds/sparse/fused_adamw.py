@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from crazyengine.jit import Array, kernel
-from DeepCrazyhouse.training.optimizers import BETA2, EPSILON, Optimizer
+from DeepCrazyhouse.backends.optimizers import BETA2, EPSILON, Optimizer
 
 # The moments of a feature that never occurs decay for ever. They are cut off before they become subnormal numbers,
 # with which many processors are a hundred times slower.

@@ -7,18 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
+from crazyengine.convolutional.layout import PlaneLayout
 from crazyengine.errors import InputError
-from crazyengine.interfaces import AUXILIARY, PLIES, POLICY, VALUE, WDL, Layout
+from crazyengine.interfaces import AUXILIARY, PLIES, POLICY, VALUE, WDL
 from crazyengine.jit import Array
-from DeepCrazyhouse.nets.from_to_policy import PAIRS, join_policy, split_policy
+from DeepCrazyhouse.backends.base import (
+    OPTIMIZER_PREFIX,
+    WEIGHTS_PREFIX,
+    BackendSettings,
+    Targets,
+    check_state,
+)
+from DeepCrazyhouse.backends.optimizers import Optimizer
+from DeepCrazyhouse.backends.step_metrics import metrics_of_step
+from DeepCrazyhouse.kinds.convolutional.from_to_policy import PAIRS, join_policy, split_policy
+from DeepCrazyhouse.kinds.convolutional.gluon_loss import GluonLoss
 from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
-from DeepCrazyhouse.nets.mxnet.library import import_mxnet
-from DeepCrazyhouse.training.backends.base import OPTIMIZER_PREFIX, WEIGHTS_PREFIX, check_state
-from DeepCrazyhouse.training.backends.gluon_loss import GluonLoss
-from DeepCrazyhouse.training.config import OwnLoss, TrainConfig
-from DeepCrazyhouse.training.optimizers import Optimizer
-from DeepCrazyhouse.training.step_metrics import metrics_of_step
-from DeepCrazyhouse.training.targets import Targets
+from DeepCrazyhouse.nets.mxnet.library import import_mxnet, zero_copy
 
 mx = import_mxnet()
 
@@ -31,11 +36,6 @@ class _GluonNetwork(NamedTuple):
     output_names: list[str]
     parameters: dict[str, Any]  # All that change in training, by their names in a checkpoint.
     is_random: bool  # Whether it may draw random numbers, as dropout does.
-
-
-def zero_copy(array: Array) -> Any:
-    """Return an NDArray on the same memory. MXNet marks its argument as read-only, so it is given a view."""
-    return mx.nd.from_numpy(np.ascontiguousarray(array).view(), zero_copy=True)
 
 
 def _is_learned(parameter: Any) -> bool:
@@ -59,7 +59,7 @@ def _network_from_graph(model: onnx.ModelProto) -> _GluonNetwork:
     )
 
 
-def _network_from_users_block(block: Any, layout: Layout, seed: int) -> _GluonNetwork:
+def _network_from_users_block(block: Any, layout: PlaneLayout, seed: int) -> _GluonNetwork:
     """Check a user's block, and initialize those of its parameters that have no values yet."""
     if not isinstance(block, mx.gluon.HybridBlock):
         raise InputError(f"A network is a model file, an ONNX model or a HybridBlock, not {type(block).__name__}.")
@@ -85,28 +85,28 @@ class GluonBackend:
     steps_between_reads = 1
     feeding_threads = 1
 
-    def __init__(self, net: Any, layout: Layout, config: TrainConfig, own_loss: OwnLoss | None = None) -> None:
+    def __init__(self, net: Any, layout: PlaneLayout, settings: BackendSettings) -> None:
         # A masked loss needs a from-to policy only for the legal moves, which is cheaper in a split graph.
         self._pair_indices = None
         if isinstance(net, onnx.ModelProto):
-            if config.mask_illegal_moves:
+            if settings.mask_illegal_moves:
                 net, self._pair_indices = split_policy(net)
             self._network = _network_from_graph(net)
         else:
-            self._network = _network_from_users_block(net, layout, config.seed)
+            self._network = _network_from_users_block(net, layout, settings.seed)
         self.block = self._network.block
         self.block.hybridize(static_alloc=True, static_shape=True)
-        self.loss = GluonLoss(self._network.output_names, config, own_loss)
+        self.loss = GluonLoss(self._network.output_names, settings)
         self.loss.hybridize()
 
         parameters = self._network.parameters
         self._learned = {name: parameter for name, parameter in parameters.items() if _is_learned(parameter)}
         weights = {name: parameter.data().asnumpy() for name, parameter in self._learned.items()}
-        self._optimizer = Optimizer(config, weights)
+        self._optimizer = Optimizer(settings, weights)
         self._optimizer_weights = {name: zero_copy(view) for name, view in self._optimizer.weights.items()}
 
-        self._seed = config.seed
-        self._loss_factors = config.loss_factors()
+        self._seed = settings.seed
+        self._loss_factors = settings.loss_factors
         self._unread_metrics: list[dict[str, float]] = []
         self._empty_planes = np.zeros((2, *layout.shape), np.float32)
         self.output_widths = {name: values.shape[1] for name, values in self._forward(self._empty_planes).items()}

@@ -1,7 +1,7 @@
 """Chooses the library and the device that evaluate a model in self-play, matches and scoring."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
@@ -13,6 +13,8 @@ from crazyengine.evaluation.loading import open_network
 from crazyengine.interfaces import Evaluator
 from crazyengine.jit import Array
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
+from DeepCrazyhouse.kinds.base import Capability, TrainingKind
+from DeepCrazyhouse.kinds.table import kind_of_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 
@@ -24,12 +26,12 @@ THREADS_PER_GPU = 8
 
 
 class LoadedModel(Evaluator, Protocol):
-    """A model that is ready to evaluate planes, in either runtime."""
+    """A model that is ready to evaluate inputs, in either runtime."""
 
     @property
     def metadata(self) -> Mapping[str, str]: ...
 
-    def __call__(self, planes: Array, outputs: Sequence[str] | None = None, /) -> Mapping[str, Array]: ...
+    def __call__(self, inputs: Array, outputs: Sequence[str] | None = None, /) -> Mapping[str, Array]: ...
 
 
 @dataclass(frozen=True)
@@ -60,25 +62,25 @@ class Runtime:
         """Return how many threads should play games on a machine with this many cores."""
         return cores if self.device == CPU else min(cores, THREADS_PER_GPU)
 
-    def check_for_sparse_network(self) -> None:
+    def suited_to(self, kind: TrainingKind) -> "Runtime":
+        """Return the runtime for a kind of network. Raises InputError if the kind cannot use what was asked for."""
         if self.name != "auto" or self.context not in ("auto", CPU):
-            raise InputError("A sparse network runs in the engine's own kernels, so leave out device and runtime.")
+            kind.require(Capability.RUNTIMES)
+        return self if kind.has(Capability.RUNTIMES) else replace(self, context=CPU)
 
     def load(self, model: Path | onnx.ModelProto, threads: int = 1, layout: str | None = None) -> LoadedModel:
         """Load a model, which several threads may then call at once. ONNX Runtime uses `threads` for each call."""
         if isinstance(model, Path):
             model = read_model(model, layout=layout)
-        if models.is_sparse(model):
-            self.check_for_sparse_network()
-            return open_network(model.SerializeToString(), threads=1)
+        runtime = self.suited_to(kind_of_model(model))
         precision = models.metadata(model)["precision"]
-        if self.uses_pytorch and precision == "float32":
+        if runtime.uses_pytorch and precision == "float32":
             import_torch()
             from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator
 
-            return PyTorchEvaluator(model, self.device)
+            return PyTorchEvaluator(model, runtime.device)
 
         # Other precisions fall back to ONNX Runtime, unless the user asked for PyTorch or for its GPU by name.
-        if self.name == "pytorch" or (self.uses_pytorch and self.context != "auto"):
+        if runtime.name == "pytorch" or (runtime.uses_pytorch and runtime.context != "auto"):
             raise InputError(f"PyTorch runs only float32 models, and one of these is {precision}.")
-        return open_network(model.SerializeToString(), threads, gpu=self.context != CPU)
+        return open_network(model.SerializeToString(), threads, gpu=runtime.context != CPU)
