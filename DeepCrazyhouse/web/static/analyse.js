@@ -9,17 +9,16 @@ import { commit, state, TAB } from "./state.js";
 
 /**
  * @typedef {import("./state.js").Study} Study
- * @typedef {{uci: string, line: string[], prior: number, visits: number, value: number, centipawns: number | null,
- *   mate: number | null}} Move
- * @typedef {{value: number, visits: number, moves: Move[], is_compiling: boolean}} Analysis
+ * @typedef {import("./api.js").Move} Move
+ * @typedef {import("./api.js").Analysis} Analysis
  */
 
 const MAX_UPLOAD_BYTES = 2_000_000;
 const SECONDS_FOR_THE_GRAPH = 0.04; // For each position.
 const SECONDS_BETWEEN_UPDATES = 0.3;
-const MOST_UPDATES = 200; // A tab that was forgotten must not keep a core busy.
+const MAX_UPDATES = 200; // A tab that was forgotten must not keep a core busy.
 const LINES_SHOWN = 5;
-const LEAST_SHARE_FOR_AN_ARROW = 0.08;
+const MIN_ARROW_WEIGHT = 0.08;
 
 /** @type {Map<string, number>} White's value in the positions that have been searched. */
 const values = new Map();
@@ -99,14 +98,14 @@ function drawLines(moves, visits) {
 
 /** @type {(analysis: Analysis, position: import("./api.js").Position) => void} */
 function drawAnalysis({ value, visits, moves, is_compiling }, position) {
-  byId("bar").firstElementChild.style.height = `${50 + 50 * value}%`;
+  byId("bar-fill").style.height = `${50 + 50 * value}%`;
   byId("score").textContent = moves.length ? scoreOf(moves[0]) : position.result.replaceAll("1/2", "½");
   const effort = is_compiling ? "Compiling, once only…" : `${visits.toLocaleString("en")} visits`;
   byId("effort").textContent = moves.length ? effort : position.ending;
   drawLines(moves, visits);
-  const most = Math.max(1, ...moves.map((move) => move.visits));
-  const arrows = moves.slice(0, 3).map((move, rank) => ({ uci: move.uci, weight: rank ? move.visits / most : 1 }));
-  drawArrows(arrows.filter((arrow) => arrow.weight >= LEAST_SHARE_FOR_AN_ARROW), position.turn);
+  const maxVisits = Math.max(1, ...moves.map((move) => move.visits));
+  const arrows = moves.slice(0, 3).map((move, rank) => ({ uci: move.uci, weight: rank ? move.visits / maxVisits : 1 }));
+  drawArrows(arrows.filter((arrow) => arrow.weight >= MIN_ARROW_WEIGHT), position.turn);
 }
 
 function drawValues() {
@@ -132,7 +131,7 @@ async function think(position, isStale) {
   const moves = shownMoves().slice(0, state.ply);
   let graph = null;
   let visitsBefore = -1;
-  for (let update = 0; update < MOST_UPDATES; update++) {
+  for (let update = 0; update < MAX_UPDATES; update++) {
     const analysis = await search(moves, "analyse", update ? SECONDS_BETWEEN_UPDATES : SECONDS_FOR_THE_GRAPH);
     if (isStale()) return;
     drawAnalysis(analysis, position);
@@ -170,7 +169,7 @@ export async function show(isStale) {
 /** @param {Blob} text */
 async function open(text) {
   if (text.size > MAX_UPLOAD_BYTES) throw new Refusal("The text is too large. The limit is 2 MB.");
-  const { studies, remark } = await send(`open?variant=${byId("open").elements.variant.value}`, text);
+  const { studies, remark } = await send("open", text, `?variant=${byId("open").elements.variant.value}`);
   opened = studies;
   /** @type {[number, string][]} */
   const choices = opened.map(({ tags }, index) => [index, `${index + 1}. ${tags.White ?? "?"} – ${tags.Black ?? "?"}`]);
@@ -186,13 +185,14 @@ async function open(text) {
   commit();
 }
 
-byId("open").onsubmit = (/** @type {Event} */ event) => {
+byId("open").onsubmit = (event) => {
   event.preventDefault();
   return open(new Blob([byId("open").elements.text.value]));
 };
 byId("choose-file").onclick = () => byId("file").click();
 byId("file").onchange = async () => {
-  const [file] = byId("file").files;
+  const file = byId("file").files?.[0];
+  if (!file) return;
   // The content is copied, since a file that changes on disk could not be sent again.
   const content = new Blob([await file.slice(0, MAX_UPLOAD_BYTES + 1).arrayBuffer()]);
   byId("file").value = "";

@@ -11,6 +11,20 @@ import { say } from "./dom.js";
  *   legal: LegalMove[], white: Side, black: Side, result: string, ending: string}} Position
  * @typedef {{san: string, number: number, white: boolean}} Label
  * @typedef {{number: number, elo: number, margin: number, is_kept: boolean}} Generation
+ * @typedef {{name: string, variants: string[], without_chess960: string[], is_bundled: boolean,
+ *   generations: Generation[]}} Setup
+ * @typedef {{uci: string, line: string[], prior: number, visits: number, value: number, centipawns: number | null,
+ *   mate: number | null}} Move
+ * @typedef {{value: number, visits: number, moves: Move[], is_compiling: boolean}} Analysis
+ *
+ * @typedef {object} Answers By route.
+ * @property {Setup} setup
+ * @property {Line} new
+ * @property {{position: Position, labels: Label[]}} position
+ * @property {{move: string, is_compiling: boolean}} move
+ * @property {Analysis} analyse
+ * @property {{pgn: string}} pgn
+ * @property {{studies: import("./state.js").Study[], remark: string}} open
  */
 
 const GONE = "The server does not answer. Your game is kept, and goes on when `deepcrazyhouse play` runs again.";
@@ -35,14 +49,15 @@ function setLost(lost) {
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /**
- * No request changes anything on the server, so each is simply repeated until it is answered.
- * @param {string} route
+ * Post a request, and repeat it until it is answered. That is safe, since no request changes anything on the server.
+ * @template {keyof Answers} Route
+ * @param {Route} route
  * @param {string | Blob} body
- * @returns {Promise<any>}
+ * @returns {Promise<Answers[Route]>}
  */
-export async function send(route, body) {
+export async function send(route, body, query = "") {
   for (;;) {
-    const response = await fetch(`/api/${route}`, { method: "POST", body }).catch(() => null);
+    const response = await fetch(`/api/${route}${query}`, { method: "POST", body }).catch(() => null);
     setLost(!response);
     if (response) {
       const answer = await response.json().catch(() => ({ error: "The server has failed. Its terminal says why." }));
@@ -53,5 +68,5 @@ export async function send(route, body) {
   }
 }
 
-/** @type {(route: string, fields?: object) => Promise<any>} */
+/** @type {<Route extends keyof Answers>(route: Route, fields?: object) => Promise<Answers[Route]>} */
 export const ask = (route, fields = {}) => send(route, JSON.stringify(fields));

@@ -16,10 +16,12 @@ export function drawMoves(labels, ply, firstTried, goTo) {
     const classes = `${label.white ? "white" : "black"} ${index >= firstTried ? "tried" : ""}`;
     const button = element("button", { class: classes, "aria-current": index + 1 === ply, tabindex: -1 }, label.san);
     button.onclick = () => goTo(index + 1);
-    list.lastChild.append(button);
+    list.lastElementChild?.append(button);
   });
   // Only the list scrolls. On a phone, scrollIntoView would move the board off the screen.
-  list.scrollTop = (list.querySelector("[aria-current]")?.offsetTop ?? 0) - list.clientHeight / 2;
+  /** @type {HTMLElement | null} */
+  const current = list.querySelector("[aria-current]");
+  list.scrollTop = (current?.offsetTop ?? 0) - list.clientHeight / 2;
 }
 
 /**
@@ -37,7 +39,7 @@ export function drawGraph(values, ply, goTo) {
     shape("line", { x2: width, y1: height / 2, y2: height / 2 }),
     shape("line", { class: "here", x1: ply * step, x2: ply * step, y2: height }),
   );
-  graph.onclick = (/** @type {MouseEvent} */ event) => {
+  graph.onclick = (event) => {
     const box = graph.getBoundingClientRect();
     goTo(Math.round(((event.clientX - box.left) / box.width) * (values.length - 1)));
   };

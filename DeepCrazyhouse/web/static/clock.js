@@ -1,7 +1,5 @@
 // The clocks of a game.
 
-import { byId } from "./dom.js";
-
 /**
  * @typedef {import("./state.js").Clock} Clock
  * @typedef {import("./api.js").Color} Color
@@ -36,7 +34,7 @@ export function runClock(clock, color) {
 /** @param {Clock} clock */
 export function drawClocks(clock) {
   for (const color of /** @type {Color[]} */ (["white", "black"])) {
-    const face = byId(`clock-${color}`);
+    const face = document.getElementById(`clock-${color}`);
     if (!face) continue;
     const left = timeLeft(clock, color);
     const isLow = left < LOW_MILLISECONDS;

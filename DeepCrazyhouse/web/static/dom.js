@@ -1,7 +1,28 @@
 // Building elements. Text only ever becomes a text node, so a PGN's tags and comments cannot turn into markup.
 
-/** @type {(id: string) => any} */
-export const byId = (id) => document.getElementById(id);
+/**
+ * @template Fields
+ * @typedef {HTMLFormElement & {elements: Fields}} Form
+ */
+
+/**
+ * The elements of index.html that are used as more than an HTMLElement, by their ids.
+ * @typedef {Record<"take-back" | "hint" | "resign", HTMLButtonElement>
+ *   & Record<"file" | "thinks", HTMLInputElement>
+ *   & Record<"games" | "generation", HTMLSelectElement>
+ *   & Record<"arrows" | "curve" | "graph", SVGSVGElement>
+ *   & {lines: HTMLTableElement}
+ *   & {"new-game": Form<Record<"variant" | "level" | "color" | "clock", HTMLSelectElement> & {chess960: HTMLInputElement}>}
+ *   & {open: Form<{variant: HTMLSelectElement, text: HTMLTextAreaElement}>}
+ *   & {"type-move": Form<{move: HTMLInputElement}>}} Elements
+ */
+
+/**
+ * @template {string} Id
+ * @param {Id} id
+ */
+export const byId = (id) =>
+  /** @type {Id extends keyof Elements ? Elements[Id] : HTMLElement} */ (document.getElementById(id));
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
 

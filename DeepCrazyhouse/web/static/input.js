@@ -39,9 +39,11 @@ export function acceptMoves(moves, color, play) {
 function select(place) {
   selected = legal.some((move) => move.origin === place) ? place : null;
   const targets = legal.filter((move) => move.origin === selected).flatMap((move) => move.targets);
-  for (const node of byId("table").querySelectorAll("[data-place]")) {
+  /** @type {NodeListOf<HTMLElement>} */
+  const places = byId("table").querySelectorAll("[data-place]");
+  for (const node of places) {
     node.classList.toggle("selected", node.dataset.place === selected);
-    node.classList.toggle("target", targets.includes(node.dataset.place));
+    node.classList.toggle("target", targets.includes(String(node.dataset.place)));
     node.classList.toggle("movable", legal.some((move) => move.origin === node.dataset.place));
   }
 }
@@ -79,8 +81,8 @@ function moveTo(place) {
   return moves.length > 0;
 }
 
-/** @type {(target: any) => HTMLElement | null} */
-const placeAt = (target) => target?.closest("[data-place]") ?? null;
+/** @type {(target: EventTarget | null) => HTMLElement | null} */
+const placeAt = (target) => (target instanceof Element ? target.closest("[data-place]") : null);
 
 function endDrag() {
   drag?.image?.remove();
@@ -163,7 +165,7 @@ byId("table").addEventListener("pointerdown", press);
 byId("table").addEventListener("click", pickByKeyboard);
 byId("table").addEventListener("keydown", steer);
 // A square that the mouse had focused would take the arrow keys, which step through the game.
-byId("board").addEventListener("mousedown", (/** @type {Event} */ event) => event.preventDefault());
+byId("board").addEventListener("mousedown", (event) => event.preventDefault());
 byId("type-move").addEventListener("submit", playTyped);
 addEventListener("pointermove", follow);
 addEventListener("pointerup", release);

@@ -23,7 +23,10 @@ function show() {
   return mode().show(() => own !== version);
 }
 
-/** @param {boolean} reviewsGame Otherwise an earlier study is kept, if the user has opened it or tried a move in it. */
+/**
+ * Switch to the analysis.
+ * @param {boolean} reviewsGame Otherwise an earlier study is kept, if the user has opened it or tried a move in it.
+ */
 function openAnalysis(reviewsGame) {
   const isEmpty = !state.study || (!state.studyWasOpened && !state.study.tried.length);
   if (reviewsGame || isEmpty) {

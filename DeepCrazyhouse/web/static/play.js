@@ -12,7 +12,7 @@ import { commit, other, save, state, TAB } from "./state.js";
 /** @typedef {import("./api.js").Color} Color */
 
 export const COMPILING = "This is the first start, so the engine is weak until it has compiled its search, in half a minute.";
-const LEAST_THINKING_MILLISECONDS = 250; // A quicker reply hides which move was whose.
+const MIN_THINKING_MILLISECONDS = 250; // A quicker reply hides which move was whose.
 
 /** @type {import("./api.js").Position | null} The game's newest position, or null until the server has sent it. */
 let current = null;
@@ -101,7 +101,7 @@ async function letEngineMove() {
   const time = clock ? { clock: timeLeft(clock, other(game.color)) / 1000, increment: clock.increment / 1000 } : {};
   try {
     const answer = ask("move", { line, elo, tree: `${TAB} play`, generation: state.generation, ...time });
-    const [{ move, is_compiling }] = await Promise.all([answer, pause(LEAST_THINKING_MILLISECONDS)]);
+    const [{ move, is_compiling }] = await Promise.all([answer, pause(MIN_THINKING_MILLISECONDS)]);
     if (pending !== request || state.game !== game || game.end || line.moves.join() !== request.moves) return;
     if (is_compiling || byId("message").textContent === COMPILING) say(is_compiling ? COMPILING : "");
     push(move);
@@ -114,7 +114,8 @@ async function letEngineMove() {
 export async function newGame() {
   const form = byId("new-game").elements;
   const line = await ask("new", { variant: form.variant.value, chess960: form.chess960.checked && !form.chess960.disabled });
-  const color = form.color.value === "random" ? (Math.random() < 0.5 ? "white" : "black") : form.color.value;
+  const isWhite = form.color.value === "random" ? Math.random() < 0.5 : form.color.value === "white";
+  const color = isWhite ? "white" : "black";
   const clock = form.clock.value ? newClock(form.clock.value) : null;
   state.game = { line, color, elo: Number(form.level.value) || null, clock, end: null, ply: null };
   // In racing kings, both sides run up the board.
@@ -161,13 +162,13 @@ function watchClock() {
   else finish("1/2-1/2", "out of time against too little material");
 }
 
-/** The clocks stand still while the game is not on the screen, or cannot go on. */
+/** Stop the clocks, for as long as the game is not on the screen or cannot go on. */
 export function stopClock() {
   runClock(state.game?.clock, null);
   save();
 }
 
-byId("new-game").onsubmit = async (/** @type {Event} */ event) => {
+byId("new-game").onsubmit = async (event) => {
   event.preventDefault();
   await newGame();
   commit();

@@ -18,10 +18,9 @@ const VARIANT_NAMES = {
 };
 const LEVELS = [600, 900, 1200, 1500, 1800, 2100, 2400]; // As UCI_Elo.
 const DEFAULT_LEVEL = 1200;
-const MILLISECONDS_BETWEEN_LOOKS_AT_A_RUN = 5000;
+const RUN_POLL_MILLISECONDS = 5000;
 
-/** @type {{name: string, variants: string[], without_chess960: string[], is_bundled: boolean,
- *   generations: import("./api.js").Generation[]}} */
+/** @type {import("./api.js").Setup} */
 let offer;
 
 /** @param {number | null} elo */
@@ -44,13 +43,13 @@ function drawRun() {
   /** @type {[number, string][]} */
   const choices = kept.map((each) => [each.number, `Generation ${each.number}, ${Math.round(each.elo)} Elo`]);
   setChoices(byId("generation"), [["", "The best so far"], ...choices]);
-  byId("generation").value = state.generation ?? "";
+  byId("generation").value = String(state.generation ?? "");
   drawCurve(offer.generations, state.generation, choose);
 }
 
 async function watchRun() {
   for (;;) {
-    await pause(MILLISECONDS_BETWEEN_LOOKS_AT_A_RUN);
+    await pause(RUN_POLL_MILLISECONDS);
     const before = JSON.stringify(offer);
     offer = await ask("setup");
     if (JSON.stringify(offer) !== before) drawRun();
@@ -67,13 +66,16 @@ export async function setUp() {
   /** @type {[number, string][]} */
   const levels = LEVELS.map((elo, index) => [elo, `Level ${index + 1} (${elo})`]);
   setChoices(form.level, [...levels, ["", offer.is_bundled ? "Full strength" : "As the model plays"]]);
-  form.level.value = offer.is_bundled ? DEFAULT_LEVEL : "";
+  form.level.value = offer.is_bundled ? String(DEFAULT_LEVEL) : "";
   if (state.game && offer.variants.includes(state.game.line.variant)) {
     form.variant.value = state.game.line.variant;
-    form.level.value = state.game.elo ?? "";
+    form.level.value = String(state.game.elo ?? "");
   }
-  form.variant.onchange = () => (form.chess960.disabled = offer.without_chess960.includes(form.variant.value));
-  form.variant.onchange();
+  const offerChess960 = () => {
+    form.chess960.disabled = offer.without_chess960.includes(form.variant.value);
+  };
+  form.variant.onchange = offerChess960;
+  offerChess960();
 
   if (!offer.generations.some((each) => each.is_kept && each.number === state.generation)) state.generation = null;
   byId("generation").onchange = () => choose(byId("generation").value ? Number(byId("generation").value) : null);
