@@ -63,7 +63,7 @@ def test_every_link_leads_somewhere():
 @pytest.mark.slow
 def test_the_python_example(tmp_path, pgn_file):
     shutil.copy(pgn_file, tmp_path / "games.pgn")
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/getting-started.md").read_text("utf-8"), re.DOTALL)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
     assert "Move.from_uci" in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
 
 
