@@ -16,11 +16,11 @@ from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, 
 from DeepCrazyhouse.arena.elo import Sprt, rate_players
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings, without_repeats
-from DeepCrazyhouse.arena.pgn_file import PgnFile
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.results import MatchResult, PlayerRating, RoundRobinResult
 from DeepCrazyhouse.arena.score import MatchScore
 from DeepCrazyhouse.arena.time_control import TimeControl
+from DeepCrazyhouse.data.pgn.appending import PgnFile
 from DeepCrazyhouse.progress import log, progress_bar
 
 

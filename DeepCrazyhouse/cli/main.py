@@ -9,12 +9,12 @@ import click
 from crazyengine.errors import InputError
 from DeepCrazyhouse.cli.analysis import bench, report, snapshots
 from DeepCrazyhouse.cli.data import convert, dump, info
+from DeepCrazyhouse.cli.experiments import lr_range, noise, sweep
 from DeepCrazyhouse.cli.models import demo, evaluate, export, imitate, quantize, train
 from DeepCrazyhouse.cli.playing import annotate, play
 from DeepCrazyhouse.cli.reinforcement import rl, selfplay
 from DeepCrazyhouse.cli.strength import arena, puzzles, tune
 from DeepCrazyhouse.cli.teachers import distill, teach
-from DeepCrazyhouse.cli.tuning import lr_range, noise, sweep
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 from DeepCrazyhouse.training.interrupts import repeated_interrupts
 

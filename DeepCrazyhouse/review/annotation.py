@@ -17,7 +17,7 @@ from crazyengine.kinds import BUNDLED_KIND
 from crazyengine.player.engine import Engine
 from crazyengine.player.networks import CannotPlayError
 from crazyengine.rules.variants import variant_of
-from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, read_documents
+from DeepCrazyhouse.data.pgn.documents import PgnDocument, read_documents
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.nets.model_files import read_model

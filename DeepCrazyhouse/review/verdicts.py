@@ -13,7 +13,7 @@ import chess.pgn
 
 from crazyengine.player.engine import Engine
 from crazyengine.player.reports import MoveInfo
-from DeepCrazyhouse.analysis.pgn_documents import comments_of, set_comments
+from DeepCrazyhouse.data.pgn.documents import comments_of, set_comments
 
 COUNTS = ("moves", "inaccuracies", "mistakes", "blunders")
 _PLIES_OF_A_BETTER_LINE = 6

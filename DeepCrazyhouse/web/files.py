@@ -11,8 +11,8 @@ from pydantic import Field
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_move
 from crazyengine.rules.variants import variant_of
-from DeepCrazyhouse.analysis.pgn_documents import PgnDocument, comments_of, parse_movetext, read_documents
 from DeepCrazyhouse.data.games import RESULTS
+from DeepCrazyhouse.data.pgn.documents import PgnDocument, comments_of, parse_movetext, read_documents
 from DeepCrazyhouse.data.pgn.game_variants import fen_variant
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.settings import Settings

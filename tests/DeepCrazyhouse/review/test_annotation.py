@@ -9,7 +9,7 @@ import pytest
 
 from crazyengine import InputError
 from crazyengine.jit.cache import cache_root
-from DeepCrazyhouse.analysis.pgn_documents import comments_of
+from DeepCrazyhouse.data.pgn.documents import comments_of
 from driving import invoke, read_games, stored_games, uci_moves
 
 SCHOLAR = """[Event "Café \\"Zug\\""]

@@ -11,7 +11,7 @@ import pytest
 import zstandard
 
 from DeepCrazyhouse import InputError
-from DeepCrazyhouse.arena.pgn_file import PgnFile
+from DeepCrazyhouse.data.pgn.appending import PgnFile
 from driving import invoke, read_games, uci_moves
 
 OLD = b'[Event "Old"]\n[White "M\xfcller {"]\n\n1. d4 d5 1-0'
