@@ -40,11 +40,21 @@ class Layout(Protocol):
     def is_sparse(self) -> bool: ...
 
     @property
+    def learns_from_mirroring(self) -> bool:
+        """Whether training may swap left and right in a position."""
+
+    @property
     def family(self) -> str:
         """The layout's key in LAYOUT_FAMILIES."""
 
     def encode(self, positions: Array) -> Array:
         """Return the network's inputs, with one row for each position."""
+
+    def encode_batch(self, positions: Array, policy_indices: Array) -> tuple[Array, Array]:
+        """Return the inputs, and the column of the policy output for each entry of `policy_indices`.
+
+        Each row of `policy_indices` lists a position's legal moves, in the order of the move generator.
+        """
 
     def blank_inputs(self, rows: int) -> Array:
         """Return inputs of zeros. Where a row lists moves, it has room for one."""

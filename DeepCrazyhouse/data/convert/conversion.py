@@ -165,9 +165,7 @@ def _new_manifest(request: ConversionRequest, format: Format, inputs: list[Sourc
         format = "planes"
     if format == "games":
         return Manifest(variant=variant, format=format, layout=None)
-    layout = find_layout(request.layout or "crazyara", variant)
-    if layout.is_sparse:
-        raise InputError(f"The layout {layout.name} has no planes. Leave it out, since the games format serves it.")
+    layout = as_plane_layout(find_layout(request.layout or "crazyara", variant))
     return Manifest(variant=variant, format=format, layout=layout.name)
 
 

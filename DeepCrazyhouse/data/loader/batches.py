@@ -1,21 +1,17 @@
 """Encoding chosen samples into the arrays of a batch."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from crazyengine.convolutional.layout import PlaneLayout
-from crazyengine.convolutional.planes import Encoder, encode
 from crazyengine.encoding.policy import PolicyOrder, policy_label
 from crazyengine.interfaces import Layout
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, MIRROR_FILES
 from crazyengine.rules.play import mirror_files
-from crazyengine.rules.position import POSITION, Position
+from crazyengine.rules.position import Position
 from crazyengine.rules.variants import XIANGQI
-from crazyengine.sparse.layout import FeatureLayout
 from DeepCrazyhouse.data.loader import xiangqi
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.samples import ROUNDING_OF_A_TARGET, Samples
@@ -63,20 +59,10 @@ def _spread(weight: float, targets: Array) -> None:
 
 @kernel
 def _fill(
-    chosen: SampleRows,
-    encoder: Encoder | None,
-    policy_index: Array,
-    lists_legal_moves: bool,
-    batch: Batch,
-    first_row: int,
-    scratch: Array,
+    chosen: SampleRows, may_mirror: bool, policy_index: Array, lists_legal_moves: bool, batch: Batch, first_row: int
 ) -> None:
-    """Write the chosen samples into the batch, from `first_row` on. `scratch` is an array of one position.
-
-    Without an `encoder`, the batch gets no planes and nothing is mirrored.
-    """
+    """Write the chosen samples into the batch, from `first_row` on. Its `inputs` get the positions to encode."""
     samples = chosen.samples
-    position = scratch[0]
     for i in range(len(chosen.rows)):
         sample = chosen.rows[i]
         row = first_row + i
@@ -85,13 +71,12 @@ def _fill(
         batch.evals[row] = samples.evals[sample]
         batch.plies_left[row] = samples.plies_left[sample]
 
-        scratch[0] = samples.positions[sample]  # `position` is now a copy that may be changed.
+        batch.inputs[row] = samples.positions[sample]
+        position = batch.inputs[row]
         label_mirror = 0
-        if encoder is not None:
-            if chosen.mirrored[i] and not position.castling:
-                mirror_files(position)
-                label_mirror = MIRROR_FILES
-            encode(position, encoder, batch.inputs[row])
+        if may_mirror and chosen.mirrored[i] and not position.castling:
+            mirror_files(position)
+            label_mirror = MIRROR_FILES
 
         policy_indices = batch.policy_indices[row]
         count = 0
@@ -119,49 +104,40 @@ class BatchMaker:
         self.lists_legal_moves = lists_legal_moves
         self._layout = layout
         self._policy = policy
-        self._encoder = None if layout.variant == XIANGQI or layout.is_sparse else layout.encoder()
 
     def make(self, pieces: Sequence[SampleRows]) -> Batch:
-        """One batch with the rows of all pieces, in order."""
+        """Return one batch with the rows of all pieces, in order."""
+        layout = self._layout
         batch = self._allocate(pieces)
-        encoder = None if self._encoder is None else self._encoder.with_own_scratch()
-        scratch = np.zeros(1, POSITION)
+        fill = xiangqi.fill if layout.variant == XIANGQI else _fill
         filled = 0
         for piece in pieces:
-            if self._layout.variant == XIANGQI:
-                xiangqi.fill(piece, self._policy.index, self.lists_legal_moves, batch, filled)
-            else:
-                _fill(piece, encoder, self._policy.index, self.lists_legal_moves, batch, filled, scratch)
+            fill(piece, layout.learns_from_mirroring, self._policy.index, self.lists_legal_moves, batch, filled)
             filled += len(piece.rows)
         width = batch.move_counts.max()
-        if isinstance(self._layout, FeatureLayout):
-            inputs = self._layout.encode_with_room(batch.positions, width)
-            policy_indices = np.broadcast_to(np.arange(width), (filled, width))
-        else:
-            inputs = batch.inputs.reshape(filled, *self._layout.shape)
-            policy_indices = batch.policy_indices[:, :width]
+        inputs, policy_indices = layout.encode_batch(batch.inputs, batch.policy_indices[:, :width])
         return batch._replace(inputs=inputs, policy_indices=policy_indices, targets=batch.targets[:, :width])
 
     def in_order(self, samples: Samples, batch_size: int = 256) -> Iterator[Batch]:
-        """Batches with every sample once, neither shuffled nor mirrored. The last batch may be short."""
+        """Yield batches with every sample once, neither shuffled nor mirrored. The last batch may be short."""
         all_rows = SampleRows.of(samples, rows=np.arange(samples.size), mirrored=np.zeros(samples.size, bool))
         for start in range(0, samples.size, batch_size):
             yield self.make([all_rows.cut(start, start + batch_size)])
 
     def _allocate(self, pieces: Sequence[SampleRows]) -> Batch:
-        """An empty batch as the kernel fills it, with flat planes and with room for the longest list of moves."""
+        """Return an empty batch for `_fill`, with room for the longest list of moves."""
         rows = sum(len(piece.rows) for piece in pieces)
         width = MAX_MOVES
         if not self.lists_legal_moves:
             width = max(piece.samples.target_lengths[piece.rows].max() for piece in pieces)
-        channels, *board = self._layout.shape if isinstance(self._layout, PlaneLayout) else (0, 0)
+        position_dtype = pieces[0].samples.positions.dtype
         return Batch(
-            inputs=np.empty((rows, channels, math.prod(board)), np.float32),
+            inputs=np.empty(rows, position_dtype),
             policy_indices=np.zeros((rows, width), np.int16),
             move_counts=np.empty(rows, np.int32),
             targets=np.zeros((rows, width), np.float32),
             results=np.empty(rows, np.int8),
             evals=np.empty(rows, np.int16),
             plies_left=np.empty(rows, np.int16),
-            positions=np.empty(rows, pieces[0].samples.positions.dtype),
+            positions=np.empty(rows, position_dtype),
         )

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from crazyengine.convolutional.xiangqi import XIANGQI_LAYOUT, flip_moves
+from crazyengine.convolutional.xiangqi import flip_moves
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.loader.records import Batch, SampleRows
 from DeepCrazyhouse.data.xiangqi import rules
 
 
-def fill(chosen: SampleRows, policy_index: Array, lists_legal_moves: bool, batch: Batch, first_row: int) -> None:
+def fill(
+    chosen: SampleRows, may_mirror: bool, policy_index: Array, lists_legal_moves: bool, batch: Batch, first_row: int
+) -> None:
     """Write the chosen samples into the batch, from `first_row` on, as the kernel in `batches` does for chess."""
     samples = chosen.samples
     batch_rows = slice(first_row, first_row + len(chosen.rows))
@@ -18,15 +20,16 @@ def fill(chosen: SampleRows, policy_index: Array, lists_legal_moves: bool, batch
     batch.evals[batch_rows] = samples.evals[chosen.rows]
     batch.plies_left[batch_rows] = samples.plies_left[chosen.rows]
 
-    positions["board"][chosen.mirrored] = positions["board"][chosen.mirrored, :, ::-1]
-    batch.inputs[batch_rows] = XIANGQI_LAYOUT.encode(positions).reshape(batch.inputs[batch_rows].shape)
+    mirrored = chosen.mirrored & may_mirror
+    positions["board"][mirrored] = positions["board"][mirrored, :, ::-1]
+    batch.inputs[batch_rows] = positions
 
     mirrored_label = flip_moves(np.arange(len(policy_index)), axis=1)
     for i, sample in enumerate(chosen.rows):
         target_start = chosen.target_starts[sample]
         entries = slice(target_start, target_start + samples.target_lengths[sample])
         labels = samples.target_labels[entries]
-        if chosen.mirrored[i]:
+        if mirrored[i]:
             labels = mirrored_label[labels]
         target_indices = policy_index[labels]
         if lists_legal_moves:

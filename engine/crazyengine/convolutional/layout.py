@@ -1,5 +1,6 @@
 """A layout of planes says how positions become a convolutional network's input."""
 
+import functools
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -29,6 +30,7 @@ class PlaneLayout:
 
     board: ClassVar[tuple[int, int]] = (8, 8)  # The numbers of ranks and files.
     is_sparse: ClassVar[bool] = False  # A sparse layout encodes a position as a list of features, not as planes.
+    learns_from_mirroring: ClassVar[bool] = True
 
     @property
     def family(self) -> str:
@@ -102,10 +104,18 @@ class PlaneLayout:
             moves=np.zeros(MAX_MOVES, np.int16),
         )
 
+    @functools.cached_property
+    def _normalizing_encoder(self) -> Encoder:
+        return self.encoder()
+
+    def encode_batch(self, positions: Array, policy_indices: Array) -> tuple[Array, Array]:
+        return self.encode(positions), policy_indices
+
     def encode(self, positions: Array, normalize: bool = True) -> Array:
         """The planes as [positions, channels, 8, 8]: float32 for a network, or the int16 that datasets store."""
         planes = np.empty((len(positions), self.channels, 64), np.float32 if normalize else np.int16)
-        encode_all(np.ascontiguousarray(positions), self.encoder(normalize), planes)
+        encoder = self._normalizing_encoder.with_own_scratch() if normalize else self.encoder(normalize=False)
+        encode_all(np.ascontiguousarray(positions), encoder, planes)
         return planes.reshape(-1, *self.shape)
 
     def normalize(self, planes: Array) -> Array:

@@ -81,6 +81,7 @@ class FeatureLayout:
     move_groups: tuple[FeatureGroup, ...]
 
     is_sparse: ClassVar[bool] = True
+    learns_from_mirroring: ClassVar[bool] = False
 
     @property
     def family(self) -> str:
@@ -116,9 +117,13 @@ class FeatureLayout:
     def encode(self, positions: Array) -> Array:
         """One row of features for each position. The position with the most legal moves decides their length."""
         positions = np.ascontiguousarray(positions)
-        return self.encode_with_room(positions, _most_legal_moves(positions, np.empty(MAX_MOVES, np.int16)))
+        return self._encode_with_room(positions, _most_legal_moves(positions, np.empty(MAX_MOVES, np.int16)))
 
-    def encode_with_room(self, positions: Array, moves: int) -> Array:
+    def encode_batch(self, positions: Array, policy_indices: Array) -> tuple[Array, Array]:
+        moves = policy_indices.shape[1]
+        return self._encode_with_room(positions, moves), np.broadcast_to(np.arange(moves), policy_indices.shape)
+
+    def _encode_with_room(self, positions: Array, moves: int) -> Array:
         """Like `encode`, for a caller that knows that no position has more than so many legal `moves`."""
         # The kernels would add the features of another variant to groups that this layout does not have.
         if not np.isin(positions["variant"], [variant.code for variant in playable_variants(self.variant)]).all():
