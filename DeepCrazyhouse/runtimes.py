@@ -1,17 +1,15 @@
 """Chooses the library and the device that evaluate a model in self-play, matches and scoring."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import onnx
 
 from crazyengine.errors import InputError
 from crazyengine.evaluation.loading import open_network
 from crazyengine.interfaces import Evaluator
-from crazyengine.jit import Array
 from DeepCrazyhouse.devices import CPU, find_device, import_torch
 from DeepCrazyhouse.kinds.base import Capability, TrainingKind
 from DeepCrazyhouse.kinds.table import kind_of_model
@@ -23,15 +21,6 @@ RuntimeName = Literal["auto", "onnxruntime", "pytorch"]
 # The number of games that one thread plays at once, by whether it uses a GPU. Each game adds one position to a batch.
 GAMES_PER_THREAD = {False: 32, True: 512}
 THREADS_PER_GPU = 8
-
-
-class LoadedModel(Evaluator, Protocol):
-    """A model that is ready to evaluate inputs, in either runtime."""
-
-    @property
-    def metadata(self) -> Mapping[str, str]: ...
-
-    def __call__(self, inputs: Array, outputs: Sequence[str] | None = None, /) -> Mapping[str, Array]: ...
 
 
 @dataclass(frozen=True)
@@ -68,7 +57,7 @@ class Runtime:
             kind.require(Capability.RUNTIMES)
         return self if kind.has(Capability.RUNTIMES) else replace(self, context=CPU)
 
-    def load(self, model: Path | onnx.ModelProto, threads: int = 1, layout: str | None = None) -> LoadedModel:
+    def load(self, model: Path | onnx.ModelProto, threads: int = 1, layout: str | None = None) -> Evaluator:
         """Load a model, which several threads may then call at once. ONNX Runtime uses `threads` for each call."""
         if isinstance(model, Path):
             model = read_model(model, layout=layout)

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from crazyengine.convolutional.layout import as_plane_layout
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -17,7 +18,7 @@ BATCHES = 8000
 
 def measure(dataset: Dataset, layout_name: str, *, with_masks: bool, target: int) -> None:
     """With masks, the stream also lists the legal moves and mirrors positions."""
-    layout = dataset.layout(layout_name)
+    layout = as_plane_layout(dataset.layout(layout_name))
     # The buffer is smaller than the data, so that replaying games is paid for as it is on a large dataset.
     buffer = min(500_000, dataset.positions("train") // 2)
     maker = BatchMaker(layout, layout.policy(), with_masks)

@@ -16,6 +16,7 @@ import onnx
 import torch
 
 from crazyengine.convolutional.constant import ConstantEvaluator
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.kinds import find_layout
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
@@ -44,7 +45,7 @@ from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.targets import make_targets
 from measuring import show
 
-LAYOUT = find_layout(None, "crazyhouse")
+LAYOUT = as_plane_layout(find_layout(None, "crazyhouse"))
 SMALL = ["blocks=2", "channels=16", "batch_size=64", "val_positions=256", "use_compile=false"]
 
 
@@ -159,7 +160,7 @@ def main() -> None:
         "gpu",
         "-n",
         test_workers,
-        "tests/DeepCrazyhouse/nets/test_pytorch.py",
+        "tests/DeepCrazyhouse/kinds/convolutional/test_pytorch.py",
     ]
     # The tests must find the installed package, and not the checkout's folder of that name, which lacks the presets.
     environment = os.environ | {"PYTHONSAFEPATH": "1"}

@@ -45,7 +45,8 @@ def main() -> None:
     network = Network(path, threads=1)
     games = config.games_per_generation
     player = SelfPlay(config, network.layout.variant)
-    planes = np.resize(probe_inputs(network.layout), (config.chosen_runtime().games_per_thread, *network.layout.shape))
+    probe = probe_inputs(network.layout)
+    planes = np.resize(probe, (config.chosen_runtime().games_per_thread, *probe.shape[1:]))
     player.play(network, GameRequest(name="", seed=[], store=len, games=1))  # This loads the kernels.
     before = bare_speed(path, planes)
     began = time.perf_counter()

@@ -7,6 +7,7 @@ import time
 import warnings
 from pathlib import Path
 
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.cores import usable_cores
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor
@@ -27,7 +28,7 @@ STEPS = 100
 def bare_speed(dataset: Dataset, config: TrainConfig) -> float:
     """The same hybridized network and loss, with Gluon's own Trainer and nothing else."""
     mx = import_mxnet()
-    layout = dataset.layout()
+    layout = as_plane_layout(dataset.layout())
     batch, _ = next(BatchStream(dataset, dataset.parts("train"), BatchMaker(layout, layout.policy())).batches(Cursor()))
     with mxnet_threads(usable_cores()), warnings.catch_warnings(action="ignore"):
         backend = GluonBackend(build_network(config, layout), layout, backend_settings(config))

@@ -8,7 +8,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def column_names(rows: Iterable[Mapping[str, object]]) -> list[str]:
-    """The keys of all rows, in the order of their first appearance."""
+    """Return the keys of all rows, in the order of their first appearance."""
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
@@ -20,7 +20,7 @@ def _escape_formula(value: object) -> object:
 
 
 def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
-    """A header, and a line for each row. A cell is empty where its row lacks the key."""
+    """Return a header, and a line for each row. A cell is empty where its row lacks the key."""
     rows = list(rows)
     columns = column_names(rows)
     text = io.StringIO()

@@ -30,7 +30,7 @@ class DivergenceResult(TypedDict):
 
 
 def divergences(log_policies: Array) -> Array:
-    """The matrix of KL(row || column) in nats, as a mean over the positions.
+    """Return the matrix of KL(row || column) in nats, as a mean over the positions.
 
     `log_policies` holds log-probabilities in the shape [networks, positions, moves].
     """

@@ -55,7 +55,7 @@ class _Configuration(NamedTuple):
 
 
 def engine_settings(rows: Sequence[SpeedRow]) -> EngineAdvice:
-    """Among the rows near the top speed, choose the smallest batch and then the fewest threads.
+    """Choose the smallest batch, and then the fewest threads, among the rows near the top speed.
 
     The batch comes first because a large one weakens a search.
     """
@@ -66,7 +66,7 @@ def engine_settings(rows: Sequence[SpeedRow]) -> EngineAdvice:
 
 
 def _default_thread_counts() -> set[int]:
-    """The powers of two up to the number of cores, and that number itself."""
+    """Return the powers of two up to the number of cores, and that number itself."""
     cores = usable_cores()
     return {2**exponent for exponent in range(cores.bit_length())} | {cores}
 

@@ -67,7 +67,7 @@ def noise_scale(gradients: Iterable[Array], batch_size: int) -> float | None:
 
 
 def _gradients(snapshot: Snapshot, dataset: Dataset, config: TrainConfig, batches: int) -> Iterator[Array]:
-    """The snapshot's gradient on each of some training batches, as one flat vector."""
+    """Yield the snapshot's gradient on each of some training batches, as one flat vector."""
     model = read_model(snapshot.model_file)
     layout = models.layout_of(model)
     check_fit(layout, dataset)
@@ -90,7 +90,7 @@ def _gradients(snapshot: Snapshot, dataset: Dataset, config: TrainConfig, batche
 
 
 def _suggest_batch_size(rows: Sequence[SnapshotNoise]) -> int | None:
-    """The power of two that is nearest to the median scale of the later half of the snapshots."""
+    """Return the power of two that is nearest to the median scale of the later half of the snapshots."""
     later_half = rows[len(rows) // 2 :]
     # Where no signal showed, the scale is larger than the batches could measure.
     median = statistics.median(row["noise_scale"] or math.inf for row in later_half)
@@ -112,13 +112,15 @@ def _noise_figure(rows: Sequence[SnapshotNoise], batch_size: int, unit: str) -> 
     return figure
 
 
-def plot_noise(run: RecordedRun, dataset: Dataset, most: int, batches: int, device: str, picture: Path) -> NoiseResult:
-    """Measure the noise scale on `batches` batches for about `most` snapshots, and suggest a batch size."""
+def plot_noise(
+    run: RecordedRun, dataset: Dataset, max_snapshots: int, batches: int, device: str, picture: Path
+) -> NoiseResult:
+    """Measure the noise scale on `batches` batches for each of about `max_snapshots`, and suggest a batch size."""
     this_machine = {"framework": "auto", "context": device, "device_id": 0, "cpu_count": None}
     config = run.config.model_copy(update=_PLAIN_GRADIENT_SETTINGS | this_machine)
     if isinstance(run, ReinforcementRun):
         dataset = DatasetOfReturns(dataset.folder, run.td_lambda)
-    snapshots = evenly_spaced_snapshots(run, most, fewest=1)
+    snapshots = evenly_spaced_snapshots(run, max_snapshots, min_count=1)
     rows = []
     with progress_bar("measuring", total=len(snapshots), unit="snapshot", leave=False) as bar:
         for snapshot in snapshots:

@@ -26,7 +26,7 @@ _CREATOR = "Drawn by DeepCrazyhouse"  # This goes into each picture's metadata, 
 
 
 def new_figure(*titles: str, scale: float = 1) -> tuple[Figure, list[Axes]]:
-    """A figure with one empty plot for each title, side by side."""
+    """Return a figure with one empty plot for each title, side by side."""
     width = scale * _PLOT_WIDTH_INCHES * len(titles)
     height = scale * _PLOT_HEIGHT_INCHES
     figure = Figure((width, height), layout="constrained")

@@ -77,7 +77,7 @@ class RecordedRun(ABC):
         self._data = data
 
     def dataset(self, replacement: Path | None = None) -> Dataset:
-        """The run's games, or the dataset that the user named instead."""
+        """Return the run's games, or the dataset that the user named instead."""
         if replacement:
             return Dataset(replacement)
         if not self._data.exists():
@@ -86,11 +86,11 @@ class RecordedRun(ABC):
 
     @abstractmethod
     def snapshots(self) -> list[Snapshot]:
-        """The snapshots that are still on disk, oldest first."""
+        """Return the snapshots that are still on disk, oldest first."""
 
     @abstractmethod
     def best_model(self) -> onnx.ModelProto:
-        """The best network so far, in float32."""
+        """Return the best network so far, in float32."""
 
 
 class SupervisedRun(RecordedRun):
@@ -149,12 +149,12 @@ class ReinforcementRun(RecordedRun):
         self.settings = self._rl_config.model_dump(mode="json") | training_settings
 
     def _file_of(self, generation: int, precision: str) -> Path | None:
-        """The model file of a generation, or None if it was deleted or replaced by another model."""
+        """Return the model file of a generation, or None if it was deleted or replaced by another model."""
         path = model_path(self.folder, generation, precision)
         return path if metadata_of_file(path).get("generation") == str(generation) else None
 
     def snapshots(self) -> list[Snapshot]:
-        """The generations that are still on disk. Their FLOPs count a simulation as one forward pass."""
+        """Return the generations that are still on disk. Their FLOPs count a simulation as one forward pass."""
         flops_per_pass = flops_per_position(self.best_model())
         finished = self.record.done
         samples = 0
@@ -191,7 +191,7 @@ class ReinforcementRun(RecordedRun):
 
 
 def is_run(folder: Path) -> bool:
-    """Whether the folder holds a run's record.
+    """Tell whether the folder holds a run's record.
 
     An unreadable record counts too, so that opening it reports the damage. In a dataset's folder, such a file is taken
     for another tool's.

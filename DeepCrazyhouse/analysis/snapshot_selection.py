@@ -9,19 +9,19 @@ from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot, open_run
 from DeepCrazyhouse.storage import sole_writer
 
 
-def evenly_spaced_snapshots(run: RecordedRun, most: int, fewest: int = 2) -> list[Snapshot]:
-    """Up to `most` snapshots at even distances in the run's list, from the first to the last, and also the best."""
+def evenly_spaced_snapshots(run: RecordedRun, max_count: int, min_count: int = 2) -> list[Snapshot]:
+    """Return up to `max_count` snapshots at even distances from the first to the last, and also the best."""
     snapshots = run.snapshots()
-    if len(snapshots) < fewest:
-        raise InputError(f"{run.folder} has {len(snapshots)} snapshot(s), and this needs {fewest}.")
+    if len(snapshots) < min_count:
+        raise InputError(f"{run.folder} has {len(snapshots)} snapshot(s), and this needs {min_count}.")
     # The indices run backwards, so that a single snapshot is the last one.
-    spaced = np.linspace(len(snapshots) - 1, 0, min(most, len(snapshots)))
+    spaced = np.linspace(len(snapshots) - 1, 0, min(max_count, len(snapshots)))
     indices = set(spaced.round().astype(int).tolist())
     return [snapshot for index, snapshot in enumerate(snapshots) if index in indices or snapshot.is_best]
 
 
 def prunable_snapshots(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
-    """All snapshots but the best, the latest, and the first at or after each power of two."""
+    """Return all snapshots but the best, the latest, and the first at or after each power of two."""
     first_by_power: dict[int, Snapshot] = {}
     for snapshot in snapshots:
         first_by_power.setdefault(snapshot.number.bit_length(), snapshot)

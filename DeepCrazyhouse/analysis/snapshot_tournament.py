@@ -54,7 +54,7 @@ def tournament_file(run: Path) -> Path:
 
 
 def read_tournament(run: Path) -> TournamentRecord:
-    """The results so far. Raises InputError if something else has taken the record's name."""
+    """Return the results so far. Raises InputError if something else has taken the record's name."""
     file = tournament_file(run)
     claim([file], Path.is_file)
     return read_record(file, TournamentRecord) if file.exists() else TournamentRecord(matches={})

@@ -56,7 +56,7 @@ class SweepRecord(BaseModel):
 
 
 def read_axes(texts: Sequence[str]) -> dict[str, list[str]]:
-    """The values of each setting, from texts of the form KEY=A,B,C. A value that has commas stands in brackets."""
+    """Return each setting's values, from texts of the form KEY=A,B,C. A value that has commas stands in brackets."""
     axes = {}
     for text in texts:
         key, _, values_text = text.partition("=")
@@ -92,7 +92,7 @@ def _is_our_table(path: Path, record: SweepRecord) -> bool:
 
 
 def _claim_folder(folder: Path, trials: Sequence[Trial], *, retry: bool) -> None:
-    """Raises InputError if a name is taken that the sweep or one of its coming trials needs."""
+    """Raise InputError if a name is taken that the sweep or one of its coming trials needs."""
     record = _read_sweep(folder)
     claim([folder / _TABLE_FILE], lambda path: _is_our_table(path, record))
     check_picture(folder / _PICTURE_FILE)

@@ -34,7 +34,7 @@ class Trial:
 
 
 def scaled_shape(config: TrainConfig, alpha: float) -> dict[str, int]:
-    """The blocks and channels that trade depth against width by `alpha`.
+    """Return the blocks and channels that trade depth against width by `alpha`.
 
     The trunk's cost is blocks times channels squared. For every alpha it is twice that of `config`.
     """
@@ -53,7 +53,7 @@ def list_trials(
     alphas: Sequence[float],
     init: Path | None,
 ) -> list[Trial]:
-    """One trial for each combination of the axes' values and the alphas."""
+    """Return one trial for each combination of the axes' values and the alphas."""
     base_config = TrainConfig(**read_settings(preset, overrides))
     data_fingerprints = [Dataset(data).fingerprint(split) for split in ("train", "val")]
     init_fingerprint = fingerprint(read_float32_model(init, base_config.layout)) if init else None

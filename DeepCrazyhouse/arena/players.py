@@ -20,6 +20,7 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.inference import Network
+from crazyengine.interfaces import Evaluator
 from crazyengine.player.engine import Engine
 from crazyengine.player.styles import Style, draw_line, style_of_model
 from crazyengine.rules.boards import move_to_chess
@@ -33,7 +34,7 @@ from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, kill_after, search_timeo
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.runtimes import LoadedModel, Runtime
+from DeepCrazyhouse.runtimes import Runtime
 
 _MAX_LEAVES_PER_TREE = 16  # The most leaves that one tree adds to a batch.
 _NODES_PER_EXTRA_LEAF = 400  # In lockstep, a tree adds one leaf to a batch, and one more for every this many nodes.
@@ -78,7 +79,7 @@ class PlayerSpec:
         return not self.is_engine and self.nodes is not None
 
     @functools.cached_property
-    def network(self) -> LoadedModel:
+    def network(self) -> Evaluator:
         """The model, which is loaded once and shared by all players of this spec."""
         return self.runtime.load(Path(self.name), layout=self.layout)
 

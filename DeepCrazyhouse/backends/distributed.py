@@ -65,12 +65,12 @@ class DistributedContext:
 
     @contextlib.contextmanager
     def quiet_unless_main(self) -> Iterator[None]:
-        """Within the block, the other processes log only errors, so that each message appears once."""
+        """Let the other processes log only errors within the block, so that each message appears once."""
         with contextlib.nullcontext() if self.is_main else only_errors():
             yield
 
     def check_device(self, name: str) -> None:
-        """Raises InputError if a device's name would put several processes on one GPU, which NCCL refuses."""
+        """Raise InputError if a device's name would put several processes on one GPU, which NCCL refuses."""
         if self.local_world_size > 1 and ":" in name:
             raise InputError(
                 f"The device {name} would put {self.local_world_size} processes on one GPU. "
@@ -78,7 +78,7 @@ class DistributedContext:
             )
 
     def batch_size_per_process(self, batch_size: int) -> int:
-        """Raises InputError if the processes cannot share a batch evenly."""
+        """Return one process's share of a batch. Raises InputError if they cannot share it evenly."""
         if batch_size % self.world_size:
             raise InputError(
                 f"batch_size is that of all {self.world_size} processes together, so it must divide by that."

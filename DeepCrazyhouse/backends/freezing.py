@@ -11,12 +11,12 @@ from crazyengine.errors import InputError
 
 
 def _matches(name: str, pattern: str) -> bool:
-    """A layer's name stands for all below it, so `block1` covers `block1.conv.weight`, but not `block10`."""
+    """Tell whether a pattern covers a weight. `block1` covers `block1.conv.weight`, but not `block10`."""
     return fnmatch.fnmatchcase(name, pattern) or re.match(rf"{re.escape(pattern.rstrip('._'))}[._]", name) is not None
 
 
 def frozen_names(patterns: Sequence[str], weight_names: Collection[str]) -> list[str]:
-    """Raises InputError for a pattern that fits no weight, and if nothing would be left to train."""
+    """Return the weights that the patterns cover. Raises InputError if one covers none, or if none would be left."""
     for pattern in patterns:
         if not any(_matches(name, pattern) for name in weight_names):
             layers = ", ".join(dict.fromkeys(name.partition(".")[0] for name in weight_names))
@@ -28,7 +28,7 @@ def frozen_names(patterns: Sequence[str], weight_names: Collection[str]) -> list
 
 
 def with_frozen_statistics(model: onnx.ModelProto, patterns: Sequence[str]) -> onnx.ModelProto:
-    """A copy in which each frozen batch normalization has a momentum of 1.
+    """Return a copy in which each frozen batch normalization has a momentum of 1.
 
     Both back ends then normalize by the running statistics, as in play, and leave them as they are.
     """

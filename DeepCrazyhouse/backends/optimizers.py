@@ -176,7 +176,7 @@ class Optimizer:
         self._update[decayed] += self._weight_decay * self.weight_vector[decayed]
 
     def _compute_nesterov_update(self, momentum: AnyArray) -> None:
-        """Unlike in AdamW, the weight decay here passes through the momentum as a part of the gradient."""
+        """Compute SGD's update. Unlike in AdamW, the weight decay passes through the momentum with the gradient."""
         self._update[:] = self.gradient_vector
         self._add_weight_decay()
         self._first_moment *= momentum
@@ -199,7 +199,7 @@ class Optimizer:
         self._update[adam] = mean / (root_mean_square + EPSILON)
 
     def _compute_muon_update(self, momentum: AnyArray) -> None:
-        """In an AdamW run no weights are Muon's, and this does nothing."""
+        """Compute the update of Muon's weights, of which an AdamW run has none."""
         muon = self._muon_slice
         self._update[muon] = momentum * self._first_moment[muon] + (1 - momentum) * self.gradient_vector[muon]
         for stack in self._conv_stacks:

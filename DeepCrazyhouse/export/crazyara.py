@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from crazyengine.convolutional.layout import PlaneLayout
 from crazyengine.convolutional.layouts import PLANE_LAYOUTS
 from crazyengine.errors import InputError
-from crazyengine.interfaces import POLICY, VALUE, Layout
+from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.onnx_nodes import attributes_of
@@ -21,7 +22,7 @@ _VERSION = re.compile(r"-v(\d+\.\d+)")
 _VERSION_OF_A_PLAIN_NAME = "1.0"
 
 
-def crazyara_files(output: Path, layout: Layout, batch_sizes: Sequence[int]) -> dict[Path, int | None]:
+def crazyara_files(output: Path, layout: PlaneLayout, batch_sizes: Sequence[int]) -> dict[Path, int | None]:
     """Return the path of each file to write, with its batch size. None stands for any size.
 
     `output` is an existing folder, or the start of the files' names. Raises InputError if that engine could not use
@@ -50,8 +51,8 @@ def crazyara_files(output: Path, layout: Layout, batch_sizes: Sequence[int]) -> 
     return files
 
 
-def warn_of_wrong_version(params: Path, layout: Layout) -> None:
-    """An MXNet pair keeps the name that the user gave it, so only the user can put the version there."""
+def warn_of_wrong_version(params: Path, layout: PlaneLayout) -> None:
+    """Warn if an MXNet pair's name states another layout's version. The user chose the name, and must mend it."""
     stated = _VERSION.search(params.name)
     understood = stated[1] if stated else _VERSION_OF_A_PLAIN_NAME
     if _engine_supports(layout) and understood != layout.version:
@@ -81,12 +82,12 @@ def crazyara_graph(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def _engine_supports(layout: Layout) -> bool:
+def _engine_supports(layout: PlaneLayout) -> bool:
     # Only CrazyAra's layouts have a version. Asked for lichess-v1, its engine builds the planes of version 2.
     return bool(layout.version) and layout.name != "lichess-v1"
 
 
-def _check_layout(layout: Layout) -> None:
+def _check_layout(layout: PlaneLayout) -> None:
     if _engine_supports(layout):
         return
     supported = [other for other in PLANE_LAYOUTS.values() if _engine_supports(other)]

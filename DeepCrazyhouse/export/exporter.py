@@ -7,6 +7,7 @@ from typing import NamedTuple, TypedDict
 
 import onnx
 
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
@@ -123,7 +124,7 @@ def _outputs_in_trainer(model: onnx.ModelProto, inputs: Array) -> dict[str, Arra
 
 
 def _export_pair(source: _ExportSource, output: Path) -> ExportResult:
-    layout = models.layout_of(source.model)
+    layout = as_plane_layout(models.layout_of(source.model))
     params = params_name(output)
     _check_weights_are_kept(source.path, [params])
     max_difference = write_mxnet(models.with_batch_size(source.model, None), params, probe_inputs(layout))
@@ -137,7 +138,10 @@ def _export_onnx(
 ) -> ExportResult:
     model = source.model
     layout = models.layout_of(model)
-    files = crazyara_files(output, layout, batch_sizes) if for_crazyara else _onnx_files(output, batch_sizes)
+    if for_crazyara:
+        files = crazyara_files(output, as_plane_layout(layout), batch_sizes)
+    else:
+        files = _onnx_files(output, batch_sizes)
     _check_weights_are_kept(source.path, list(files))
     claim_onnx(files, named_by_user=output, source=source.path, precision=precision)
 

@@ -8,10 +8,11 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 import onnx
 
+from crazyengine.convolutional.layout import PlaneLayout, as_plane_layout
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.evaluation.loading import open_network
-from crazyengine.interfaces import POLICY, VALUE, Layout
+from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.data.loader.batches import BatchMaker
@@ -103,14 +104,15 @@ def quantize_model(
     inputs = input_layout.encode(samples.positions)
     batch_maker = BatchMaker(input_layout, models.policy_of(original))
     if format == "mxnet":
+        plane_layout = as_plane_layout(input_layout)
         pair = onnx_to_pair(models.with_outputs(models.with_batch_size(original, None), [VALUE, POLICY]))
         with mxnet_threads(1):
             quantized_pair = pair_to_int8(pair, inputs, calibration, excluded)
-            float32 = _load_in_mxnet(fuse_layers(pair), input_layout)
-            int8 = _load_in_mxnet(quantized_pair, input_layout)
+            float32 = _load_in_mxnet(fuse_layers(pair), plane_layout)
+            int8 = _load_in_mxnet(quantized_pair, plane_layout)
             comparison = _compare(dataset, batch_maker, inputs, float32=float32, int8=int8)
         write_pair(quantized_pair, path)
-        warn_of_wrong_version(path, input_layout)
+        warn_of_wrong_version(path, plane_layout)
     else:
         quantized = to_int8(original, inputs, calibration, excluded)
         quantized = models.with_batch_size(quantized, models.fixed_batch_size(original))
@@ -164,7 +166,7 @@ def _load_for_engine(model: onnx.ModelProto, threads: int) -> _ComparedModel:
     return _ComparedModel(len(content), for_timing=for_timing, for_metrics=open_network(content, threads))
 
 
-def _load_in_mxnet(pair: MXNetPair, layout: Layout) -> _ComparedModel:
+def _load_in_mxnet(pair: MXNetPair, layout: PlaneLayout) -> _ComparedModel:
     network = MXNetModel(pair, layout.shape)
     size_in_bytes = sum(values.nbytes for values in pair.arrays.values())
     return _ComparedModel(size_in_bytes, for_timing=network, for_metrics=network)

@@ -37,7 +37,7 @@ class GraphBuilder:
     """
 
     def __init__(self, input_shape: Sequence[int], seed: int = 0) -> None:
-        """`input_shape` leaves out the batch axis. For a convolutional network it is (planes, ranks, files)."""
+        """Begin a graph whose input has this shape without the batch axis, such as (planes, ranks, files)."""
         self.input = Tensor(INPUT, width=input_shape[0])
         self.squares = math.prod(input_shape[1:])
         self._input_shape = input_shape

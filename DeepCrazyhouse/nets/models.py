@@ -19,9 +19,9 @@ from crazyengine.jit import Array
 from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
 
-# The second and third inputs of these operators are a weight and a bias. Any further ones are running statistics.
 EARLIER_SAMPLES = "earlier_samples"  # In the metadata: those that the starting network of an `rl` run had seen.
 
+# The second and third inputs of these operators are a weight and a bias. Any further ones are running statistics.
 _LAYER_OPERATORS = ("Conv", "Gemm", "BatchNormalization")
 _WEIGHT_AND_BIAS = slice(1, 3)
 

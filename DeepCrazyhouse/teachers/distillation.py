@@ -10,7 +10,7 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.encoding.value import centipawns
 from crazyengine.errors import InputError
-from crazyengine.interfaces import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE, Evaluator
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
@@ -22,7 +22,7 @@ from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.runtimes import LoadedModel, Runtime
+from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.teachers.relabelling import MIN_PROBABILITY, LabellingResult, check_relabelling, relabel
 from DeepCrazyhouse.training.metrics import legal_log_chances
 from DeepCrazyhouse.training.training_data import check_fit
@@ -51,7 +51,7 @@ def _list_legal_moves(positions: Array, moves: Array) -> None:
         legal_moves(positions[row], moves[row])
 
 
-def _label_games(network: LoadedModel, games: Games) -> Games:
+def _label_games(network: Evaluator, games: Games) -> Games:
     # Masked positions need a label too, since labels are stored for every move.
     samples = samples_of(dataclasses.replace(games, masked=games.masked[:0]))
     scores: list[int] = []
@@ -76,7 +76,7 @@ def _label_games(network: LoadedModel, games: Games) -> Games:
     return games.labelled(scores, policies)
 
 
-def _plot_errors(network: LoadedModel, dataset: Dataset, picture: Path) -> TeacherErrors:
+def _plot_errors(network: Evaluator, dataset: Dataset, picture: Path) -> TeacherErrors:
     split = dataset.first_split("val", "test", "train")
     samples = dataset.sample_positions(split, _POSITIONS_PLOTTED)
     policy_losses: list[float] = []

@@ -79,7 +79,7 @@ def _engine_of_process(teacher_json: str) -> MultiPvEngine:
 
 @contextlib.contextmanager
 def _engine_for_game(teacher: Teacher, board: chess.Board) -> Iterator[MultiPvEngine]:
-    """This process's engine, ready for a new game. If it fails, the error names the position that `board` has then."""
+    """Yield this process's engine, ready for a new game. If it fails, the error names the position on `board`."""
     engine = _engine_of_process(teacher.model_dump_json())
     engine.new_game()
     try:
@@ -92,7 +92,7 @@ def _engine_for_game(teacher: Teacher, board: chess.Board) -> Iterator[MultiPvEn
 
 
 def _stored_score(score: chess.engine.Score) -> int:
-    """The score on the scale of a dataset's evaluations, where mates lie above all centipawns."""
+    """Return the score on the scale of a dataset's evaluations, where mates lie above all centipawns."""
     limit = MATE if score.is_mate() else MAX_CENTIPAWNS
     return max(min(score.score(mate_score=MATE), limit), -limit)
 

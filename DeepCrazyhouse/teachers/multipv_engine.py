@@ -97,7 +97,7 @@ class MultiPvEngine:
         self._engine.close()
 
     def _on_protocol_error(self, _loop: object, context: Mapping[str, object]) -> None:
-        """python-chess reports an illegal `bestmove` only to its event loop, and would let the analysis wait on."""
+        """Close the engine after an illegal `bestmove`. python-chess tells only its event loop, and would wait on."""
         if isinstance(context.get("exception"), chess.engine.EngineError) and "protocol" in context:
             self._gave_illegal_move = True
             self.close()

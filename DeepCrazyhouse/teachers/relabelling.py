@@ -30,7 +30,7 @@ def labelling_result(output: Path, new_games: int) -> LabellingResult:
 
 
 def check_relabelling(dataset: Dataset, output: Path) -> None:
-    """Raises InputError unless the dataset can be copied to `output` with new labels."""
+    """Raise InputError unless the dataset can be copied to `output` with new labels."""
     if dataset.positions_only or dataset.variant == XIANGQI:
         raise InputError(f"Only games of the 8x8 variants can be relabelled, and {dataset.folder} holds none.")
     if output.exists() and output.samefile(dataset.folder):
@@ -38,7 +38,7 @@ def check_relabelling(dataset: Dataset, output: Path) -> None:
 
 
 def _chunks_of(part: PartRecord, games_per_chunk: int) -> dict[str, range]:
-    """The rows of each chunk of a part, by the digest under which the output's manifest records the chunk."""
+    """Return the rows of each chunk of a part, by the digest under which the output's manifest records the chunk."""
     return {
         f"{part.content_id} {start}": range(start, min(start + games_per_chunk, part.games))
         for start in range(0, part.games, games_per_chunk)

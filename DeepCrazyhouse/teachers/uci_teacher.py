@@ -20,7 +20,7 @@ _VAL_SHARE = 0.05
 
 
 def _engine_pool(teacher: Teacher, workers: int) -> ProcessPool:
-    """A process for each engine, since reading an engine's output keeps an interpreter busy."""
+    """Return a pool with a process for each engine, since reading an engine's output keeps an interpreter busy."""
     # The engine is started once here, so that a wrong command or option shows at once.
     start_engine(teacher.engine, teacher.options, teacher.variant).close()
     return ProcessPool("engine's", workers=workers)

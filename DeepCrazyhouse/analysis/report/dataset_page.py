@@ -45,7 +45,7 @@ class _GameStatistics:
 
 
 def _sample_games(dataset: Dataset) -> Iterator[Games]:
-    """All games of a small dataset. Of a large one, some parts are read, and each of their games has equal odds."""
+    """Yield all games of a small dataset, or a random sample from some parts of a large one."""
     rng = np.random.default_rng(0)
     parts = dataset.parts()
     chosen = [parts[i] for i in rng.permutation(len(parts))[:_SAMPLED_PARTS]]

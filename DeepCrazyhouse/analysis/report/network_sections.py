@@ -82,7 +82,7 @@ def _add_calibration_section(page: Page, values: Array, results: Array) -> None:
 
 
 def _int8_version(model: onnx.ModelProto, int8_file: Path, dataset: Dataset, split: str) -> onnx.ModelProto:
-    """The model in `int8_file` if that was made from this very model. Otherwise the model is quantized now."""
+    """Return the model in `int8_file` if that was made from this very model, or else quantize it now."""
     metadata = models.metadata(model)
     stored = metadata_of_file(int8_file)
     is_same_network = all(stored.get(key) == metadata.get(key) for key in ("steps", "generation"))
@@ -93,11 +93,11 @@ def _int8_version(model: onnx.ModelProto, int8_file: Path, dataset: Dataset, spl
 
 
 def _add_precision_section(
-    page: Page, onnx_bytes: Mapping[str, bytes], metrics: Mapping[str, Mapping[str, Any]], planes: Array
+    page: Page, onnx_bytes: Mapping[str, bytes], metrics: Mapping[str, Mapping[str, Any]], inputs: Array
 ) -> None:
     """Add a table of size, speed and accuracy. `onnx_bytes` and `metrics` both have an entry for each precision."""
     one_thread_networks = [open_network(content, threads=1) for content in onnx_bytes.values()]
-    speeds = positions_per_second(one_thread_networks, planes[:_TIMED_BATCH_SIZE], _TIMED_SECONDS)
+    speeds = positions_per_second(one_thread_networks, inputs[:_TIMED_BATCH_SIZE], _TIMED_SECONDS)
     rows = []
     for precision, speed in zip(onnx_bytes, speeds, strict=True):
         row = {"precision": precision, "bytes": len(onnx_bytes[precision]), "positions/s on one thread": speed}
@@ -113,7 +113,7 @@ def _add_position_kinds_section(page: Page, metrics: Mapping[str, Any]) -> None:
 
 
 def _arrow(move: chess.Move, probability: float) -> "chess.pgn.Arrow":
-    """A blue arrow whose opacity grows with the move's probability."""
+    """Return a blue arrow whose opacity grows with the move's probability."""
     opacity = 70 + int(170 * probability)
     module: Any = chess.pgn if hasattr(chess.pgn, "Arrow") else chess.svg  # python-chess 2.0 moved the class.
     arrow: chess.pgn.Arrow = module.Arrow(move.from_square, move.to_square, color=f"#003088{opacity:02x}")

@@ -41,7 +41,7 @@ def is_page(path: Path) -> bool:
 
 
 def _escaped(value: object) -> str:
-    """Any value as HTML text, with numbers rounded and grouped for reading."""
+    """Return any value as HTML text, with numbers rounded and grouped for reading."""
     if value is None:
         return ""
     if isinstance(value, float):

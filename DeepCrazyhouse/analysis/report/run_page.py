@@ -82,9 +82,9 @@ def _plot_matches(axes: Axes, matches: Mapping[int, Match | None]) -> None:
     ]
     plot_elo(axes, points)
     axes.axhline(0, color="grey", linewidth=1)
-    fewest_games = min((match.games for match in played.values()), default=0)
-    most_games = max((match.games for match in played.values()), default=0)
-    games = str(most_games) if fewest_games == most_games else f"{fewest_games} to {most_games}"
+    min_games = min((match.games for match in played.values()), default=0)
+    max_games = max((match.games for match in played.values()), default=0)
+    games = str(max_games) if min_games == max_games else f"{min_games} to {max_games}"
     axes.set(xlabel=f"generation ({games} games each)", ylabel="Elo")
 
 
@@ -153,7 +153,7 @@ def _add_reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
 
 
 def _add_tournament_section(page: Page, run: RecordedRun) -> None:
-    """The section appears only after `snapshots --tournament` has rated the run."""
+    """Add the snapshots' ratings, if `snapshots --tournament` has measured any."""
     file = tournament_file(run.folder)
     if not is_record(file, TournamentRecord):
         return
@@ -161,12 +161,12 @@ def _add_tournament_section(page: Page, run: RecordedRun) -> None:
     if record.ratings:
         page.section("Elo against compute")
         page.plot(tournament_figure(record))
-        fewest_games = min(rating["games"] for rating in record.ratings)
-        page.note(f"Each snapshot played at least {fewest_games:,} games.")
+        min_games = min(rating["games"] for rating in record.ratings)
+        page.note(f"Each snapshot played at least {min_games:,} games.")
 
 
 def run_page(run: RecordedRun, data: Path | None) -> Page:
-    """The whole report. The best network is tried on `data`, or else on the run's own games if they still exist."""
+    """Return the whole report. The best network is tried on `data`, or else on the run's own games if they exist."""
     page = Page(f"Run {run.folder.absolute().name}")
     if isinstance(run, ReinforcementRun):
         _add_reinforcement_sections(page, run)

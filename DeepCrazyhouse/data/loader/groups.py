@@ -47,7 +47,7 @@ class LoadedGroup:
     games_of_parts: tuple[Games, ...] = ()
 
     def buffer_samples(self, buffer: int, rng: np.random.Generator) -> Samples:
-        """The samples of one buffer. `rng` must start in the same state for all buffers, which then share no game."""
+        """Return one buffer's samples. If `rng` starts in the same state for all buffers, they share no game."""
         if self.samples is not None:
             return self.samples
         pieces = []
@@ -63,40 +63,40 @@ class LoadedGroup:
         return samples_of(join_games(self.games_of_parts)) if self.samples is None else self.samples
 
 
-def _stretches(parts: list[PartRecord], share: Share) -> Iterator[tuple[PartRecord, range]]:
+def _covered_ranges(parts: list[PartRecord], share: Share) -> Iterator[tuple[PartRecord, range]]:
     """Lay the parts' positions end to end, and yield each part that the share covers, with the positions covered."""
     total = sum(part.positions for part in parts)
     start = total * share.rank // share.world_size
     stop = max(total * (share.rank + 1) // share.world_size, start + 1)
     for part in parts:
-        stretch = range(max(start, 0), min(stop, part.positions))
-        if stretch or share == WHOLE:
-            yield part, stretch
+        covered = range(max(start, 0), min(stop, part.positions))
+        if covered or share == WHOLE:
+            yield part, covered
         start -= part.positions
         stop -= part.positions
 
 
-def _games_of_stretch(games: Games, stretch: range) -> Games:
-    """A game that lies across the end of a stretch belongs to both neighbours."""
-    if len(stretch) == games.positions:
+def _games_in_range(games: Games, covered: range) -> Games:
+    """Return the games with a position in the range. One that lies across its end belongs to both neighbours."""
+    if len(covered) == games.positions:
         return games
     positions = games.lengths
     if len(games.masked):
         positions = np.add.reduceat(~games.masked, starts_of(games.lengths), dtype=np.int64)
     ends = np.cumsum(positions)
-    return games.select(np.flatnonzero((ends > stretch.start) & (ends - positions < stretch.stop)))
+    return games.select(np.flatnonzero((ends > covered.start) & (ends - positions < covered.stop)))
 
 
-def _samples_of_stretch(samples: Samples, stretch: range) -> Samples:
-    return samples if len(stretch) == samples.size else samples.select(np.arange(stretch.start, stretch.stop))
+def _samples_in_range(samples: Samples, covered: range) -> Samples:
+    return samples if len(covered) == samples.size else samples.select(np.arange(covered.start, covered.stop))
 
 
 def load_group(dataset: PartReader, parts: list[PartRecord], buffer_positions: int, share: Share) -> LoadedGroup:
-    """Only the parts that the share covers are read."""
+    """Load one process's share of a group. Only the parts that the share covers are read."""
     buffer_count = math.ceil(sum(part.positions for part in parts) / buffer_positions)
-    stretches = _stretches(parts, share)
+    ranges = _covered_ranges(parts, share)
     if dataset.stores_planes or buffer_count == 1:
-        samples = join_samples([_samples_of_stretch(dataset.samples(part), stretch) for part, stretch in stretches])
+        samples = join_samples([_samples_in_range(dataset.samples(part), covered) for part, covered in ranges])
         return LoadedGroup(parts, buffer_count=1, samples=samples)
-    games_of_parts = tuple(_games_of_stretch(dataset.games(part), stretch) for part, stretch in stretches)
+    games_of_parts = tuple(_games_in_range(dataset.games(part), covered) for part, covered in ranges)
     return LoadedGroup(parts, buffer_count=buffer_count, games_of_parts=games_of_parts)

@@ -46,5 +46,5 @@ class SampleRows(NamedTuple):
         return cls(samples=samples, target_starts=starts_of(samples.target_lengths), rows=rows, mirrored=mirrored)
 
     def cut(self, start: int, stop: int) -> "SampleRows":
-        """A slice of the chosen rows."""
+        """Return a slice of the chosen rows."""
         return self._replace(rows=self.rows[start:stop], mirrored=self.mirrored[start:stop])

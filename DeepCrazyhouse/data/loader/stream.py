@@ -61,7 +61,7 @@ class BatchStream:
             yield self.maker.make(pieces), cursor
 
     def batch_rows(self, start: Cursor, share: Share = WHOLE) -> Iterator[tuple[list[SampleRows], Cursor]]:
-        """Like `batches`, but yield the rows that `BatchMaker.make` turns into the batch, one piece for each buffer.
+        """Yield the rows that `BatchMaker.make` turns into each batch, one piece for each buffer, and the cursor.
 
         In distributed training each process gets its own `share` of every batch's rows. The cursor is the same for
         all of them, and continues after the whole batch.
@@ -108,7 +108,7 @@ class BatchStream:
             cursor = Cursor(epoch=cursor.epoch + 1)
 
     def _rng(self, *place: int) -> np.random.Generator:
-        """The generator for an epoch, or within that for a group, its buffer, or one rank's share of the buffer."""
+        """Return the generator for an epoch, or within that for a group, its buffer, or one rank's share of that."""
         # NumPy ignores zeros at the end of a seed, so the length is needed to tell the levels apart.
         return np.random.default_rng([self.seed, len(place), *place])
 

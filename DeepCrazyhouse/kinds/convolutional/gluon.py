@@ -125,7 +125,7 @@ class GluonBackend:
         return planes, targets
 
     def warm_up(self, batch: tuple[Array, Targets]) -> None:
-        """Gluon compiles nothing, so there is nothing to do."""
+        """Do nothing, since Gluon compiles nothing."""
 
     def step(self, batch: tuple[Array, Targets], learning_rate: float, momentum: float, step_number: int) -> None:
         planes, targets = batch

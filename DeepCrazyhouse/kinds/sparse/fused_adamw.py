@@ -12,7 +12,7 @@ from DeepCrazyhouse.backends.optimizers import BETA2, EPSILON, Optimizer
 
 # The moments of a feature that never occurs decay for ever. They are cut off before they become subnormal numbers,
 # with which many processors are a hundred times slower.
-_SMALLEST_MOMENT = 1e-30
+_MIN_MOMENT = 1e-30
 
 
 @kernel
@@ -25,8 +25,8 @@ def _adam_update(gradient: Array, first: Array, second: Array, update: Array, be
     for i in range(len(gradient)):
         mean = first[i] + first_rate * (gradient[i] - first[i])
         mean_square = second[i] + second_rate * (gradient[i] * gradient[i] - second[i])
-        first[i] = np.float32(0) if abs(mean) < np.float32(_SMALLEST_MOMENT) else mean
-        second[i] = np.float32(0) if mean_square < np.float32(_SMALLEST_MOMENT) else mean_square
+        first[i] = np.float32(0) if abs(mean) < np.float32(_MIN_MOMENT) else mean
+        second[i] = np.float32(0) if mean_square < np.float32(_MIN_MOMENT) else mean_square
         update[i] = mean * first_scale / (math.sqrt(mean_square * second_scale) + np.float32(EPSILON))
 
 

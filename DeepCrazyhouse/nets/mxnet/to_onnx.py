@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.convolutional.layouts import PLANE_LAYOUTS
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.interfaces import INPUT
@@ -56,7 +57,7 @@ def pair_to_onnx(
         if input_shape:
             converted = converter.convert(input_shape)
         elif layout:
-            converted = converter.convert(layout.shape)
+            converted = converter.convert(as_plane_layout(layout).shape)
         else:
             converted = converter.convert_with_unknown_shape()
     except InputError:

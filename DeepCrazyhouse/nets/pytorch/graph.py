@@ -45,14 +45,14 @@ class TorchGraph:
         self._training_layers = [_layer(node, training=True) for node in nodes]
         self._unneeded_after = _unneeded_after_each_node(nodes, self.outputs)
 
-    def __call__(self, planes: torch.Tensor, arrays: Mapping[str, torch.Tensor], training: bool = False) -> Tensors:
+    def __call__(self, inputs: torch.Tensor, arrays: Mapping[str, torch.Tensor], training: bool = False) -> Tensors:
         """Return the outputs in float32. `arrays` take the place of the stored arrays of the same names.
 
         In training, the result also holds the batch's means and variances, under the names of the running statistics.
         """
-        if planes.dim() == 4:  # A sparse network's dense layers take a matrix.
-            planes = planes.contiguous(memory_format=self.memory_format)
-        tensors = {**self.arrays, **arrays, INPUT: planes}
+        if inputs.dim() == 4:  # Dense layers alone take a matrix.
+            inputs = inputs.contiguous(memory_format=self.memory_format)
+        tensors = {**self.arrays, **arrays, INPUT: inputs}
         layers = self._training_layers if training else self._inference_layers
         for i, layer in enumerate(layers):
             result = layer.function(*[tensors[name] for name in layer.inputs])
@@ -62,7 +62,7 @@ class TorchGraph:
             results = result if len(layer.outputs) > 1 else [result]
             tensors.update(zip(layer.outputs, results, strict=True))
 
-        outputs = {name: tensors[name].float().reshape(len(planes), -1) for name in self.outputs}
+        outputs = {name: tensors[name].float().reshape(len(inputs), -1) for name in self.outputs}
         if training:
             # A frozen layer has a momentum of 1, and passes its running statistics on as those of the batch.
             outputs.update({name: tensors[name] for name in self.batch_norm_decays})
@@ -82,9 +82,8 @@ def _unneeded_after_each_node(nodes: Sequence[OnnxNode], graph_outputs: Sequence
 def _layer(node: OnnxNode, *, training: bool) -> _TorchLayer:
     """Translate a node. Only batch normalization and dropout differ between training and inference."""
     if node.op_type == "BatchNormalization":
-        return (
-            _training_batch_norm(node) if training and node.attribute("momentum") != 1 else _inference_batch_norm(node)
-        )
+        is_frozen = node.attribute("momentum") == 1
+        return _training_batch_norm(node) if training and not is_frozen else _inference_batch_norm(node)
     if node.op_type == "Dropout":
         rate = float(node.stored_inputs.get(1, 0.5))
         return _TorchLayer(lambda x: functional.dropout(x, rate, training), node.inputs[:1], outputs=[node.output])
@@ -109,7 +108,7 @@ def _has_supported_attributes(node: OnnxNode) -> bool:
 
 
 def _aligned(*vectors: torch.Tensor) -> list[torch.Tensor]:
-    """The trainer's weights are views at any offset into one buffer, but cuDNN wants addresses that divide by 16."""
+    """Copy vectors to addresses that divide by 16, as cuDNN wants. The trainer's weights are views at any offset."""
     return [vector.clone() for vector in vectors]
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import onnx
 
 from crazyengine.errors import InputError
+from crazyengine.interfaces import Evaluator
 from crazyengine.jit import Array
 from crazyengine.kinds import find_layout
 from DeepCrazyhouse.cluster import Cluster, NodeResources
@@ -27,7 +28,7 @@ from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
 from DeepCrazyhouse.rl.selfplay.resignation import FixedResignation, Observation
-from DeepCrazyhouse.runtimes import GAMES_PER_THREAD, THREADS_PER_GPU, LoadedModel, Runtime
+from DeepCrazyhouse.runtimes import GAMES_PER_THREAD, THREADS_PER_GPU, Runtime
 
 # A task's batches shrink while its last games end. With several games in each slot, that is a small part of its time.
 _GAMES_PER_SLOT = 4
@@ -61,7 +62,7 @@ class _ClusterCapacity(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1)
-def _load_model(model: bytes, runtime: Runtime) -> LoadedModel:
+def _load_model(model: bytes, runtime: Runtime) -> Evaluator:
     """Ray runs many tasks in one process, which loads each model only once."""
     return runtime.load(onnx.load_model_from_string(model))
 

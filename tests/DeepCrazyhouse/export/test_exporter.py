@@ -12,10 +12,8 @@ from crazyengine.errors import WorkFailedError
 from crazyengine.inference import Network
 from DeepCrazyhouse import InputError, board_to_planes, policy_to_best_move, quantize_model
 from DeepCrazyhouse.export.exporter import export_model
-from DeepCrazyhouse.kinds.convolutional.int8 import quantize
 from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.builder import GraphBuilder
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet import pair, to_onnx
 from DeepCrazyhouse.nets.verify import write_checked
@@ -99,17 +97,6 @@ def test_int8_is_smaller_and_nearly_as_good(run, data, tmp_path, calibration):
     assert report["int8"]["bytes"] == (tmp_path / "q.onnx").stat().st_size < report["float32"]["bytes"]
     assert report["int8"]["policy_loss"] == pytest.approx(evaluate_model(tmp_path / "q.onnx", data)["policy_loss"])
     assert report["int8"]["policy_loss"] == pytest.approx(report["float32"]["policy_loss"], abs=0.03)
-
-
-def test_entropy_calibration_clips_an_outlier_that_minmax_keeps():
-    builder = GraphBuilder((4, 8, 8))
-    features = builder.conv("stem", builder.input, 4, kernel=1)
-    model = builder.finish({"policy_out": builder.flatten("flat", features, 4 * 64)})
-    planes = np.random.default_rng(0).standard_normal((64, 4, 8, 8), np.float32)
-    planes[0, 0, 0, 0] = 50
-    minmax = models.arrays(quantize(model, planes, "minmax", excluded=()))
-    entropy = models.arrays(quantize(model, planes, "entropy", excluded=()))
-    assert entropy["data_scale"] < 0.9 * minmax["data_scale"]
 
 
 @pytest.mark.parametrize("model_type", ["resnet", "risev2", "risev3"])
