@@ -8,7 +8,7 @@ import json
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -41,7 +41,7 @@ def name_in_errors(path: StrPath) -> Iterator[None]:
 
 
 def replace_file(source: Path, target: Path) -> None:
-    """Windows cannot rename while a worker, the engine or a virus scanner reads one of the files, so this waits."""
+    """Rename a file over another. This waits for readers, since Windows cannot rename a file that is open."""
     deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_READERS
     while True:
         try:
@@ -63,20 +63,20 @@ def temporary_files(path: Path) -> tuple[Path, Path]:
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, rename: Callable[[Path, Path], None] = replace_file) -> Iterator[BinaryIO]:
     """Open a temporary file, which is flushed to disk and renamed to `path` if the block ends without an error.
 
     Writers of one path take turns. Raises InputError if another one takes too long.
     """
     _make_room_for_file(path)
     temporary_path, lock_file = temporary_files(path)
-    with name_in_errors(path), _passing_lock(lock_file, path, _SECONDS_TO_WAIT_FOR_A_WRITER):
+    with name_in_errors(path), _temporary_lock(lock_file, path, _SECONDS_TO_WAIT_FOR_A_WRITER):
         try:
             with temporary_path.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            replace_file(temporary_path, path)
+            rename(temporary_path, path)
         finally:
             temporary_path.unlink(missing_ok=True)
 
@@ -141,10 +141,11 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def sole_writer_of_file(path: Path) -> Iterator[None]:
-    """Like `sole_writer`, for a command whose output is one file. The file itself is not created."""
+def sole_writer_of_file(path: Path, *, wait: bool = False) -> Iterator[None]:
+    """Lock one file against other writers, without creating it. With `wait`, the writers take turns."""
     _make_room_for_file(path)
-    with _passing_lock(path.with_name(f".{path.name}.lock"), path, seconds_to_wait=0):
+    seconds_to_wait = _SECONDS_TO_WAIT_FOR_A_WRITER if wait else 0
+    with _temporary_lock(path.with_name(f".{path.name}.lock"), path, seconds_to_wait):
         yield
 
 
@@ -155,7 +156,7 @@ def _make_room_for_file(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def _passing_lock(lock_file: Path, output: Path, seconds_to_wait: float) -> Iterator[None]:
+def _temporary_lock(lock_file: Path, output: Path, seconds_to_wait: float) -> Iterator[None]:
     """Hold a lock whose file is deleted afterwards."""
     with _acquire(lock_file, output, seconds_to_wait):
         try:

@@ -10,19 +10,13 @@ from matplotlib.figure import Figure
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.arena.elo import Elo
-from DeepCrazyhouse.ownership import claim
-from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.ownership import OwnFiles
 
-# The bytes with which Matplotlib begins a file of each format.
-_FILE_SIGNATURES = {
-    ".png": b"\x89PNG",
-    ".svg": b'<?xml version="1.0" encoding="utf-8" standalone="no"?>',
-    ".pdf": b"%PDF-1.4\n%\xac\xdc \xab\xba",
-}
+_SUFFIXES = (".png", ".svg", ".pdf")
 _PLOT_WIDTH_INCHES = 4.2
 _PLOT_HEIGHT_INCHES = 3.1
 _DOTS_PER_INCH = 110
-_CREATOR = "Drawn by DeepCrazyhouse"  # This goes into each picture's metadata, and marks the picture as ours.
+_CREATOR = "Drawn by DeepCrazyhouse"  # This goes into each picture's metadata.
 
 
 def new_figure(*titles: str, scale: float = 1) -> tuple[Figure, list[Axes]]:
@@ -48,9 +42,11 @@ def plot_elo(axes: Axes, points: Sequence[tuple[float, Elo]]) -> None:
     axes.errorbar(x_values, elos, np.array([below, above]), marker="o", markersize=4, capsize=2)
 
 
-def _is_our_picture(path: Path) -> bool:
-    content = path.read_bytes() if path.is_file() else b""
-    return content.startswith(_FILE_SIGNATURES[path.suffix.lower()]) and _CREATOR.encode() in content
+def adopt_picture(path: Path) -> None:
+    """Note a picture beside its command's record, if the folder's list lacks it and it names us as its creator."""
+    own_files = OwnFiles(path.parent, "picture")
+    own_files.adopt([path], lambda path: _CREATOR.encode() in path.read_bytes())
+    own_files.save()
 
 
 def check_picture(path: Path) -> Path:
@@ -58,9 +54,9 @@ def check_picture(path: Path) -> Path:
 
     A command calls this before the work that the picture will show, so that a mistake costs no time.
     """
-    if path.suffix.lower() not in _FILE_SIGNATURES or path.is_dir():
-        raise InputError(f"A picture is a {', '.join(_FILE_SIGNATURES)} file, which {path} is not.")
-    claim([path], _is_our_picture)
+    if path.suffix.lower() not in _SUFFIXES or path.is_dir():
+        raise InputError(f"A picture is a {', '.join(_SUFFIXES)} file, which {path} is not.")
+    OwnFiles(path.parent, "picture").claim([path])
     return path
 
 
@@ -73,5 +69,5 @@ def picture_bytes(figure: Figure, format: str) -> bytes:
 def save_picture(figure: Figure, path: Path) -> str:
     """Write the figure in the format that the path's suffix names. Return the path as text, for a command's result."""
     check_picture(path)
-    write_file(path, picture_bytes(figure, path.suffix.lower().removeprefix(".")))
+    OwnFiles(path.parent, "picture").write(path, picture_bytes(figure, path.suffix.lower().removeprefix(".")))
     return str(path)

@@ -15,9 +15,9 @@ from DeepCrazyhouse.export.exporter import best_model, has_checkpoints
 from DeepCrazyhouse.kinds.table import flops_per_position
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.provenance import metadata_of_file
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.config import RLConfig
+from DeepCrazyhouse.rl.model_files import own_models
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
@@ -115,8 +115,6 @@ class SupervisedRun(RecordedRun):
         snapshots = []
         for step, path in RunFiles(self.folder).snapshots().items():
             metadata = models.metadata(read_model(path))
-            if "seconds" not in metadata or int(metadata["steps"]) != step:
-                continue  # Someone has copied another model here.
             snapshot = Snapshot(
                 number=step,
                 samples=int(metadata["samples"]),
@@ -148,14 +146,10 @@ class ReinforcementRun(RecordedRun):
         training_settings = self.config.model_dump(mode="json", exclude_unset=True)
         self.settings = self._rl_config.model_dump(mode="json") | training_settings
 
-    def _file_of(self, generation: int, precision: str) -> Path | None:
-        """Return the model file of a generation, or None if it was deleted or replaced by another model."""
-        path = model_path(self.folder, generation, precision)
-        return path if metadata_of_file(path).get("generation") == str(generation) else None
-
     def snapshots(self) -> list[Snapshot]:
         """Return the generations that are still on disk. Their FLOPs count a simulation as one forward pass."""
         flops_per_pass = flops_per_position(self.best_model())
+        own = own_models(self.folder, self.record)
         finished = self.record.done
         samples = 0
         passes = 0
@@ -171,8 +165,9 @@ class ReinforcementRun(RecordedRun):
                 passes += self._rl_config.simulations * generation.selfplay["positions"]
                 seconds += sum(generation.seconds.values())
                 accuracy = generation.metrics["policy_acc"]
-            model_file = self._file_of(number, "float32")
-            if model_file:
+            model_file = model_path(self.folder, number)
+            int8_file = model_path(self.folder, number, "int8")
+            if model_file in own:
                 snapshot = Snapshot(
                     number=number,
                     samples=samples,
@@ -181,7 +176,7 @@ class ReinforcementRun(RecordedRun):
                     policy_acc=accuracy,
                     is_best=number == self.record.best.number,
                     model_file=model_file,
-                    int8_file=self._file_of(number, "int8"),
+                    int8_file=int8_file if int8_file in own else None,
                 )
                 snapshots.append(snapshot)
         return snapshots

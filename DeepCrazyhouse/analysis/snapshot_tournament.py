@@ -17,10 +17,10 @@ from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings, witho
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.score import MatchScore
 from DeepCrazyhouse.data.store.parts import content_name
-from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.ownership import claim_record
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.runtimes import Runtime
-from DeepCrazyhouse.storage import read_record, sole_writer, write_record
+from DeepCrazyhouse.storage import sole_writer, write_record
 
 _PAIR_OUTCOMES = 5  # A pair of games scores 0, 0.5, 1, 1.5 or 2.
 
@@ -55,9 +55,7 @@ def tournament_file(run: Path) -> Path:
 
 def read_tournament(run: Path) -> TournamentRecord:
     """Return the results so far. Raises InputError if something else has taken the record's name."""
-    file = tournament_file(run)
-    claim([file], Path.is_file)
-    return read_record(file, TournamentRecord) if file.exists() else TournamentRecord(matches={})
+    return claim_record(tournament_file(run), TournamentRecord) or TournamentRecord(matches={})
 
 
 def tournament_figure(record: TournamentRecord) -> Figure:

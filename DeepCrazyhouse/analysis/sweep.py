@@ -4,7 +4,6 @@ Each trial has its own folder and its own process, so that a crash costs only th
 in sweep.json, from which the same command continues.
 """
 
-import csv
 import logging
 import re
 from collections.abc import Mapping, Sequence
@@ -16,14 +15,14 @@ from pydantic import BaseModel
 
 from crazyengine.errors import InputError, WorkFailedError
 from DeepCrazyhouse.analysis.csv_tables import csv_text
-from DeepCrazyhouse.analysis.plots import check_picture, new_figure, save_picture
+from DeepCrazyhouse.analysis.plots import adopt_picture, check_picture, new_figure, save_picture
 from DeepCrazyhouse.analysis.sweep_trials import Trial, TrialOutcome, list_trials, run_trial
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
-from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.ownership import OwnFiles, claim_record
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.storage import read_record, sole_writer, write_file, write_record
+from DeepCrazyhouse.storage import sole_writer, write_record
 from DeepCrazyhouse.training.config import TrainConfig
 from DeepCrazyhouse.training.run_files import RunFiles
 
@@ -54,6 +53,11 @@ class SweepRecord(BaseModel):
             return True
         return retry and "error" in self.trials[trial.name]
 
+    def rows(self, trials: Sequence[Trial]) -> list[TrialRow]:
+        """Return a row for each of these trials that has an outcome."""
+        done = [trial for trial in trials if trial.name in self.trials]
+        return [{"trial": trial.name, **trial.varied, **self.trials[trial.name]} for trial in done]
+
 
 def read_axes(texts: Sequence[str]) -> dict[str, list[str]]:
     """Return each setting's values, from texts of the form KEY=A,B,C. A value that has commas stands in brackets."""
@@ -71,30 +75,22 @@ def read_axes(texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _read_sweep(folder: Path) -> SweepRecord:
-    file = folder / _RECORD_FILE
-    claim([file], Path.is_file)
-    return read_record(file, SweepRecord) if file.exists() else SweepRecord(trials={})
+    return claim_record(folder / _RECORD_FILE, SweepRecord) or SweepRecord(trials={})
 
 
-def _is_our_table(path: Path, record: SweepRecord) -> bool:
-    """Whether every row of a CSV file is a recorded trial, and no one has added a column."""
-    if not path.is_file():
-        return False
-    with path.open(encoding="utf-8", errors="replace", newline="") as file:
-        try:
-            rows = list(csv.DictReader(file))
-        except csv.Error:
-            return False
-    our_columns = {"trial", "alpha", "error", *TrainConfig.model_fields}
-    for outcome in record.trials.values():
-        our_columns.update(outcome)
-    return bool(rows) and all(row.get("trial") in record.trials and row.keys() <= our_columns for row in rows)
+def _table(rows: Sequence[TrialRow]) -> bytes:
+    return csv_text(rows).encode(errors="replace")
 
 
 def _claim_folder(folder: Path, trials: Sequence[Trial], *, retry: bool) -> None:
     """Raise InputError if a name is taken that the sweep or one of its coming trials needs."""
     record = _read_sweep(folder)
-    claim([folder / _TABLE_FILE], lambda path: _is_our_table(path, record))
+    own_tables = OwnFiles(folder, "table")
+    if record.trials:
+        own_tables.adopt([folder / _TABLE_FILE], lambda path: path.read_bytes() == _table(record.rows(trials)))
+        own_tables.save()
+        adopt_picture(folder / _PICTURE_FILE)
+    own_tables.claim([folder / _TABLE_FILE])
     check_picture(folder / _PICTURE_FILE)
     for trial in trials:
         if record.must_run(trial, retry=retry):
@@ -159,16 +155,15 @@ def run_sweep(
     trials = list_trials(data, preset, overrides, axes, alphas, init)
     _claim_folder(folder, trials, retry=retry)
     known_warnings = _warn_of_dataset(Dataset(data))
-    rows: list[TrialRow] = []
     with sole_writer(folder), progress_bar("sweeping", total=len(trials), unit="trial") as bar:
         record = _read_sweep(folder)  # Another sweep may have added to it before the lock was taken.
         for trial in trials:
             if record.must_run(trial, retry=retry):
                 record.trials[trial.name] = _run_in_child(trial, data, init, folder, known_warnings)
                 write_record(folder / _RECORD_FILE, record)
-            rows.append({"trial": trial.name, **trial.varied, **record.trials[trial.name]})
-            write_file(folder / _TABLE_FILE, csv_text(rows).encode(errors="replace"))
+            OwnFiles(folder, "table").write(folder / _TABLE_FILE, _table(record.rows(trials)))
             bar.update()
+        rows = record.rows(trials)
         finished = [row for row in rows if "error" not in row]
         if not finished:
             raise WorkFailedError(f"Every trial failed. The first: {rows[0]['error']}")

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, is_our_params, is_our_symbol, symbol_name
-from DeepCrazyhouse.nets.provenance import is_our_model, try_parse_onnx
-from DeepCrazyhouse.ownership import NameTakenError, claim, is_record
-from DeepCrazyhouse.training.run_files import RunFiles
+from DeepCrazyhouse.nets.model_files import metadata_of_file
+from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, symbol_name
+from DeepCrazyhouse.ownership import NameTakenError, OwnFiles, claim, is_record
+from DeepCrazyhouse.training.run_files import is_model_of_run
 from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord
 
 _PRECISION_OF_RUN_MODEL = {MODEL_FILE: "float32", INT8_FILE: "int8"}
@@ -50,21 +50,17 @@ def claim_onnx(
 
     The path that the user named may replace any ONNX file. A path that we derived may replace only a model of ours.
     """
-
-    def may_replace(path: Path) -> bool:
-        if path != named_by_user:
-            return is_our_model(path)
-        return path.is_file() and (path.suffix.lower() == ".onnx" or try_parse_onnx(path) is not None)
-
     for path in paths:
         _check_no_run_needs(path, source, precision)
-        claim([path], may_replace)
+        if path == named_by_user and (path.suffix.lower() == ".onnx" or metadata_of_file(path)):
+            claim([path], Path.is_file)
+        else:
+            OwnFiles(path.parent, "weights").claim([path])
 
 
 def claim_pair(params: Path) -> None:
     """Raise NameTakenError if either file of an MXNet pair exists and was not written by us."""
-    claim([symbol_name(params)], is_our_symbol)
-    claim([params], is_our_params)
+    OwnFiles(params.parent, "weights").claim([symbol_name(params), params])
 
 
 def _check_no_run_needs(path: Path, source: Path | None, precision: str) -> None:
@@ -83,15 +79,15 @@ def _check_no_run_needs(path: Path, source: Path | None, precision: str) -> None
 
 
 def _remakes_model_of_run(run: Path, name: str, source: Path | None, precision: str) -> bool:
-    """Tell whether a run's model is being made anew from that same run, for example with another calibration."""
+    """Return whether a run's model is being made anew from that same run, for example with another calibration."""
     if source is None or _PRECISION_OF_RUN_MODEL.get(name) != precision:
         return False
     source = source.resolve()
-    return source in (run, run / MODEL_FILE) or RunFiles(run).is_model(source)
+    return source in (run, run / MODEL_FILE) or is_model_of_run(run, source)
 
 
 def _requantizes_model_of_rl_run(run: Path, name: str, source: Path | None, precision: str) -> bool:
-    """Tell whether the int8 copy of an `rl` run's best network is being made anew from that network."""
+    """Return whether the int8 copy of an `rl` run's best network is being made anew from that network."""
     if source is None or name != INT8_FILE or precision != "int8":
         return False
     return source.resolve() in (run, run / MODEL_FILE)

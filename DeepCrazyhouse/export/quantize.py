@@ -27,8 +27,9 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
 from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
 from DeepCrazyhouse.nets.mxnet.pair import MXNetPair, params_name, write_pair
+from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import StrPath, write_file
+from DeepCrazyhouse.storage import StrPath
 from DeepCrazyhouse.training.metrics import Predictor, measure
 from DeepCrazyhouse.training.training_data import check_fit
 
@@ -120,7 +121,7 @@ def quantize_model(
         float32 = _load_for_engine(original, threads)
         int8 = _load_for_engine(quantized, threads)
         comparison = _compare(dataset, batch_maker, inputs, float32=float32, int8=int8)
-        write_file(path, quantized.SerializeToString())
+        OwnFiles(path.parent, "weights").write(path, quantized.SerializeToString())
     return {"file": str(path), "calibration": calibration, **comparison}
 
 

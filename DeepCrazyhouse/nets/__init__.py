@@ -6,5 +6,5 @@ inspects and changes.
 
 To train a model, `onnx_nodes` lists its nodes, and `mxnet` or `pytorch` maps each node to a layer of that framework.
 `verify` writes a model only if it computes what it
-should, and `provenance` tells whether a file that is in the way is one of ours.
+should.
 """

@@ -18,6 +18,8 @@ from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.storage import StrPath
 
+_MAX_MODEL_BYTES = 2**31  # protobuf's limit
+
 
 class _ModelMetadata(pydantic.BaseModel):
     """The types of the metadata that commands read. ONNX stores every entry as text."""
@@ -66,6 +68,18 @@ def read_model(path: StrPath, *, layout: str | None = None) -> onnx.ModelProto:
     model = with_layout(model, file.name, layout)
     _check_ports_and_metadata(model, file)
     return model
+
+
+def metadata_of_file(path: Path) -> dict[str, str]:
+    """Return the metadata of an ONNX file in our form. The result is empty for any other path."""
+    if not path.is_file() or path.stat().st_size > _MAX_MODEL_BYTES:
+        return {}
+    try:
+        metadata = models.metadata(parse_onnx(path))
+        _ModelMetadata.model_validate(metadata)
+    except (InputError, pydantic.ValidationError):
+        return {}
+    return metadata
 
 
 def parse_onnx(file: Path) -> onnx.ModelProto:

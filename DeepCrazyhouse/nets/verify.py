@@ -15,7 +15,7 @@ from crazyengine.rules.boards import positions_of_game
 from crazyengine.rules.variants import XIANGQI, playable_variants
 from DeepCrazyhouse.data.xiangqi.rules import STARTING_FEN, position_of
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.ownership import OwnFiles
 
 # An output may be off by this share of its largest magnitude. A magnitude below 1 counts as 1.
 TOLERANCES = {"float32": 1e-3, "float16": 2e-2}
@@ -77,5 +77,5 @@ def write_checked(
     if expected:
         precision = models.metadata(model).get("precision", "float32")
         max_difference = compare_outputs(outputs, expected, path, precision)
-    write_file(path, model.SerializeToString())
+    OwnFiles(path.parent, "weights").write(path, model.SerializeToString())
     return max_difference

@@ -1,6 +1,5 @@
 """`annotate`: a user's games, written again with an engine's evaluations, verdicts and better lines."""
 
-import contextlib
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import TypedDict
 
 import chess.pgn
-import platformdirs
 
 from crazyengine.errors import InputError
 from crazyengine.kinds import BUNDLED_KIND
@@ -21,12 +19,12 @@ from DeepCrazyhouse.data.pgn.documents import PgnDocument, read_documents
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.review.journal import AnnotationJournal, JournalEntry
 from DeepCrazyhouse.review.verdicts import COUNTS, annotate_game
 from DeepCrazyhouse.runtimes import Runtime
-from DeepCrazyhouse.storage import atomic_write, sole_writer_of_file, write_file
+from DeepCrazyhouse.storage import sole_writer_of_file
 
 _MAX_WARNINGS = 10
 _VARIANT_TAG = re.compile(r"\[\s*Variant\s[^][\r\n]*\]", re.IGNORECASE)
@@ -54,30 +52,23 @@ def annotate(
     output = output.expanduser()
     if output.suffix.lower() in (".zst", ".bz2", ".gz", ".xz", ".zip"):
         raise InputError(f"The annotated games are plain text, so they need a name like out.pgn, not {output.name}.")
-    claim([output], Path.is_file)
+    own_files = OwnFiles(output.parent, "annotated games")
+    own_files.claim([output])
     sources = find_sources([games])
     # An earlier output in the folder of the games would double them.
     sources = [source for source in sources if not source.path or source.path.resolve() != output.resolve()] or sources
 
     with sole_writer_of_file(output):
         journal = AnnotationJournal(output)
-        _claim_output(output, journal)
         annotator = _Annotator(model, nodes, layout, journal)
-        digest = hashlib.sha256()
-        with annotator.engine, atomic_write(output) as file:
+        with annotator.engine, own_files.open(output) as file:
             for piece in annotator.pieces(sources):
-                content = _LINE_END.sub("\n", piece).encode() + b"\n\n"
-                file.write(content)
-                digest.update(content)
+                file.write(_LINE_END.sub("\n", piece).encode() + b"\n\n")
             if not annotator.games:
                 cause = f" Game 1: {annotator.problems[0]}." if annotator.problems else ""
                 raise InputError(f"{games} has no game that can be annotated.{cause}")
-            _claim_output(output, journal)  # The user may have written to it in the meantime.
-            journal.add(JournalEntry(key=digest.hexdigest(), settings=annotator.settings))
-        # Until the cache has the receipt, the journal's last entry serves as one.
-        with contextlib.suppress(OSError):
-            write_file(_receipt(digest.hexdigest()), b"")
-            journal.path.unlink()
+            own_files.claim([output])  # The user may have written to it in the meantime.
+        journal.path.unlink(missing_ok=True)
 
     total = sum(annotator.counts.values(), Counter())
     return AnnotationResult(
@@ -90,20 +81,6 @@ def annotate(
         players={name: {kind: of_player[kind] for kind in COUNTS} for name, of_player in annotator.counts.items()},
         output=str(output),
     )
-
-
-def _receipt(digest: str) -> Path:
-    """PGN has no place for a checksum. An empty file in the cache says that we wrote exactly this content."""
-    return platformdirs.user_cache_path("deepcrazyhouse") / "annotated" / digest
-
-
-def _claim_output(output: Path, journal: AnnotationJournal) -> None:
-    def is_ours(path: Path) -> bool:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return journal.get(digest) is not None or _receipt(digest).exists()
-
-    claim([output], is_ours)
 
 
 class _Annotator:

@@ -18,8 +18,8 @@ _HEADER = b'{"format_version": 1, "content": "games that deepcrazyhouse annotate
 class JournalEntry(pydantic.BaseModel):
     key: str
     settings: str  # In words, for the user.
-    text: str = ""
-    counts: dict[str, Counter[str]] = {}  # Those of "White" and "Black".
+    text: str
+    counts: dict[str, Counter[str]]  # Those of "White" and "Black".
 
 
 def _is_journal(path: Path) -> bool:

@@ -35,7 +35,7 @@ def _is_record_of_update(path: Path) -> bool:
 
 
 def claim_update(folder: Path) -> None:
-    """Raises NameTakenError if the folder holds a run that is no update. The trainer guards its other files itself."""
+    """Raise NameTakenError if the folder holds a run that is no update. The trainer guards its other files itself."""
     claim([folder / RUN_FILE], _is_record_of_update)
 
 

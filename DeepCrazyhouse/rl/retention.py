@@ -6,7 +6,7 @@ from pathlib import Path
 from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import BYTES_PER_GB
-from DeepCrazyhouse.rl.model_files import generation_files, is_generation
+from DeepCrazyhouse.rl.model_files import generation_files, own_models
 from DeepCrazyhouse.rl.record import RLRecord, source_name
 
 
@@ -15,7 +15,7 @@ def _bytes_used(store: GameStore, model_files: Mapping[int, list[Path]]) -> int:
     total = 0
     for number, paths in model_files.items():
         total += sum(part.bytes for part in store.source(source_name(number)).parts)
-        total += sum(path.stat().st_size for path in paths if path.is_file())
+        total += sum(path.stat().st_size for path in paths)
     return total
 
 
@@ -25,13 +25,9 @@ def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: 
     The newest generation always stays, and so do the networks of the best, the anchor and generation 0.
     """
     limit = gigabytes * BYTES_PER_GB
-    candidates = {number: generation_files(run, number) for number in range(len(record.generations) + 1)}
-    # A run is usually within its limit, and then no network has to be read to see whether it is the run's own.
-    if _bytes_used(store, candidates) <= limit:
-        return
-    model_files = {
-        number: [path for path in paths if is_generation(path, number)] for number, paths in candidates.items()
-    }
+    own = own_models(run, record)
+    numbers = range(len(record.generations) + 1)
+    model_files = {number: [path for path in generation_files(run, number) if path in own] for number in numbers}
     used = _bytes_used(store, model_files)
     for generation in record.generations[:-1]:
         if used <= limit:

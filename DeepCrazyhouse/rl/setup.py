@@ -1,6 +1,7 @@
 """Opening a run. A new run gets its generation 0, and a stored run is checked against the command that continues it."""
 
 import copy
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,11 +26,11 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.kinds.table import build_network, read_float32_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.ownership import claim, is_record
+from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import SPARSE_PRESET, GateSettings, RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor, suits_gate
-from DeepCrazyhouse.rl.model_files import claim_generation, write_generation
+from DeepCrazyhouse.rl.model_files import write_generation
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_record
 from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
@@ -48,12 +49,9 @@ def open_run(config: RLConfig, init: Path | None, variant: str | None, playing_c
 
     `config` takes over the network's architecture and layout. The caller holds the folder's lock, and saves the record.
     """
-    run = config.export_dir
     if variant:
         variant = variant_name(variant)
-    claim([run / RL_FILE], Path.is_file)  # If the file is another tool's, reading it raises InputError.
-    record = read_rl_record(run) if (run / RL_FILE).exists() else None
-    claim_run(config, record)
+    record = claim_run(config.export_dir, config.generations or math.inf, writes_logs=config.log_metrics_to_tensorboard)
     given = set(config.model_fields_set)
     if record:
         record = _continue_run(record, config, init, variant, playing_cores)
@@ -160,7 +158,6 @@ def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelPr
 
 def _write_generation_zero(run: Path, model: onnx.ModelProto) -> None:
     """The run has no games yet to calibrate the int8 model on, so the network plays a few quick ones."""
-    claim_generation(run, 0, model)
     layout = models.layout_of(model)
     parts: list[Games] = []
     player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, context=CPU, cpu_count=1), layout.variant)

@@ -19,10 +19,10 @@ from DeepCrazyhouse.nets.model_files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.verify import probe_inputs
-from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.ownership import OwnFiles, claim
 from DeepCrazyhouse.rl.config import with_rl_preset
 from DeepCrazyhouse.rl.contender import train_contender, update_folder
-from DeepCrazyhouse.storage import StrPath, write_file
+from DeepCrazyhouse.storage import StrPath
 from DeepCrazyhouse.training.config import TrainConfig
 
 _CONTENDER_NAME = "model-{value_loss:.5f}-{policy_loss:.5f}-{value_acc_sign:.3f}-{policy_acc:.3f}-{index:04d}"
@@ -64,7 +64,7 @@ def _write_contender(contender: onnx.ModelProto, stem: Path, convert_to_onnx: bo
     if not models.is_sparse(contender):
         write_mxnet(contender, Path(f"{stem}.params"), probe_inputs(models.layout_of(contender)))
     if convert_to_onnx:
-        write_file(onnx_file, contender.SerializeToString())
+        OwnFiles(onnx_file.parent, "weights").write(onnx_file, contender.SerializeToString())
 
 
 def update_network(

@@ -15,18 +15,21 @@ from crazyengine.jit import Array, kernel
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import BLACK
-from DeepCrazyhouse.analysis.plots import check_picture, new_figure, save_picture
+from DeepCrazyhouse.analysis.plots import adopt_picture, check_picture, new_figure, save_picture
 from DeepCrazyhouse.data.games import NO_RESULT, Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.teachers.relabelling import MIN_PROBABILITY, LabellingResult, check_relabelling, relabel
 from DeepCrazyhouse.training.metrics import legal_log_chances
 from DeepCrazyhouse.training.training_data import check_fit
 
+_PICTURE_FILE = "errors.png"
 _GAMES_PER_CHUNK = 2000
 _POSITIONS_PLOTTED = 20_000
 _HISTOGRAM_BINS = 60
@@ -106,7 +109,9 @@ def distill(
     model: Path, data: Path, output: Path, picture: Path | None, runtime: Runtime, layout: str | None
 ) -> DistillResult:
     """Copy `data` to `output` with the model's labels, and plot the model's errors against the old labels."""
-    picture = check_picture(picture or output / "errors.png")
+    if is_record(output / MANIFEST, Manifest):
+        adopt_picture(output / _PICTURE_FILE)
+    picture = check_picture(picture or output / _PICTURE_FILE)
     dataset = Dataset(data)
     teacher = read_model(model, layout=layout)
     check_relabelling(dataset, output)

@@ -25,8 +25,9 @@ from DeepCrazyhouse.data.store.manifest import fingerprint_of
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.data.xiangqi.rules import import_pyffish
 from DeepCrazyhouse.nets.verify import write_checked
+from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log, process_title
-from DeepCrazyhouse.storage import StrPath, sole_writer, write_file
+from DeepCrazyhouse.storage import StrPath, sole_writer
 from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
 from DeepCrazyhouse.training.config import OF_ONE_PROCESS, LossSettings, OwnMetric, Schedule, TrainConfig, TrainObjects
@@ -251,7 +252,7 @@ class TrainerAgent:
             (folder / NETWORK_FILE).unlink(missing_ok=True)
         begin_run(folder, record)
         if not self._network.is_block:
-            write_file(folder / NETWORK_FILE, self.net.SerializeToString())
+            OwnFiles(folder, "weights").write(folder / NETWORK_FILE, self.net.SerializeToString())
 
         checkpoint = checkpoints.newest()
         # The steps after the checkpoint were lost in a crash. They will be taken again, and so will their snapshots.

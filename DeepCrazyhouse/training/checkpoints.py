@@ -15,11 +15,10 @@ from crazyengine.jit import Array
 from crazyengine.kinds import find_layout
 from DeepCrazyhouse.data.loader.stream import Cursor
 from DeepCrazyhouse.data.store.parts import content_name
+from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.storage import replace_file, write_file
 
 FORMAT_VERSION = 1
-_HEADER_BYTES = 4096  # A checkpoint's metadata begins within this many bytes.
 
 
 class Validation(BaseModel):
@@ -90,15 +89,12 @@ def read_checkpoint(path: Path) -> Checkpoint:
     return Checkpoint(arrays=arrays, progress=Progress.model_validate(json.loads(metadata["progress"])))
 
 
-def begins_like_a_checkpoint(path: Path) -> bool:
-    """Return whether a file is a checkpoint of ours, even one that is empty, cut short or damaged further on."""
-    if not path.is_file():
+def is_intact_checkpoint(path: Path) -> bool:
+    try:
+        read_checkpoint(path)
+    except InputError:
         return False
-    with path.open("rb") as file:
-        header = file.read(_HEADER_BYTES)
-    if not header:
-        return True
-    return b'{"__metadata__":' in header and (b'"checksum"' in header or b'"progress"' in header)
+    return True
 
 
 class Checkpoints:
@@ -110,6 +106,7 @@ class Checkpoints:
         self.previous = self.folder / "previous.safetensors"
         self.latest = self.folder / "latest.safetensors"
         self.files = (self.best, self.previous, self.latest)
+        self._run = run
         self._keeps_best = keeps_best
         self._wrote_latest = False
 
@@ -132,8 +129,9 @@ class Checkpoints:
     def save(self, checkpoint: Checkpoint, layout: Layout) -> None:
         """Write a checkpoint as the latest, and also as the best if its step has the best validation."""
         content = _serialize(checkpoint, layout)
-        self._retire_latest()
-        write_file(self.latest, content)
+        own_files = OwnFiles(self._run, "weights")
+        self._retire_latest(own_files)
+        own_files.write(self.latest, content)
         self._wrote_latest = True
 
         # The best is written second, so that it is never ahead of the latest. If a crash comes in between, the
@@ -142,29 +140,20 @@ class Checkpoints:
         # Until a validation succeeds, the starting weights stand in as the best, for a recovery to go back to.
         is_best = best.step == checkpoint.progress.step if best else not self.best.exists()
         if is_best and self._keeps_best:
-            write_file(self.best, content)
+            own_files.write(self.best, content)
 
     def discard(self) -> None:
         for path in self.files:
             path.unlink(missing_ok=True)
 
-    def _retire_latest(self) -> None:
+    def _retire_latest(self, own_files: OwnFiles) -> None:
         """Make the latest checkpoint the previous one, unless it is damaged: the previous may be the only one left."""
         if not self.latest.exists():
             return
-        if self._latest_is_intact():
-            replace_file(self.latest, self.previous)
-        elif not begins_like_a_checkpoint(self.latest):
+        if self._wrote_latest or is_intact_checkpoint(self.latest):
+            own_files.rename(self.latest, self.previous)
+        else:
             # The file may be someone else's, so it is moved aside rather than overwritten.
             new_path = self.latest.with_suffix(f".{content_name(self.latest.read_bytes())}.damaged")
             self.latest.rename(new_path)
             log.warning("What was %s is now %s.", self.latest, new_path.name)
-
-    def _latest_is_intact(self) -> bool:
-        if self._wrote_latest:
-            return True
-        try:
-            read_checkpoint(self.latest)
-        except InputError:
-            return False
-        return True

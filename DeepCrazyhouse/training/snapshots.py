@@ -14,7 +14,7 @@ import onnx
 from DeepCrazyhouse.backends.base import weights_of
 from DeepCrazyhouse.kinds.table import flops_per_position
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.training.checkpoints import Checkpoint
 from DeepCrazyhouse.training.metrics import overall
 
@@ -56,7 +56,7 @@ class SnapshotWriter:
     """Writes `per_doubling` snapshots while the step count doubles. With 0 it writes none."""
 
     def __init__(self, run: Path, per_doubling: int, model_of: Callable[[Checkpoint], onnx.ModelProto]) -> None:
-        self._folder = run / SNAPSHOTS_FOLDER
+        self._run = run
         self._per_doubling = per_doubling
         self._model_of = model_of
 
@@ -70,7 +70,8 @@ class SnapshotWriter:
         progress = checkpoint.progress
         model = self._model_of(checkpoint)
         models.set_metadata(model, seconds=f"{progress.seconds:.2f}")
-        write_file(self._folder / f"{progress.step:0{_STEP_DIGITS}d}.onnx", model.SerializeToString())
+        path = self._run / SNAPSHOTS_FOLDER / f"{progress.step:0{_STEP_DIGITS}d}.onnx"
+        OwnFiles(self._run, "weights").write(path, model.SerializeToString())
 
     def _interval(self, step: int) -> int:
         return math.floor(self._per_doubling * math.log2(step))

@@ -1,7 +1,12 @@
 """Training, export and analysis delete or replace only what they wrote themselves."""
 
+import json
+import os
 import re
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -20,9 +25,11 @@ from DeepCrazyhouse.analysis.plots import check_picture, new_figure, save_pictur
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet import pair
+from DeepCrazyhouse.ownership import FILE_LIST, OwnFiles
 from DeepCrazyhouse.rl.contender import train_contender
 from DeepCrazyhouse.training import checkpoints
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
+from DeepCrazyhouse.training.run_files import RunFiles
 from driving import STORED, invoke, settings_of, tiny_config
 
 GAMES = STORED / "games"
@@ -75,7 +82,77 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def run_copy(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "run")
+    """A copy whose files have new times, so that only their hashes can identify them."""
+    return shutil.copytree(finished, tmp_path / "run", copy_function=shutil.copy)
+
+
+DIES_AT_THE_RENAME = """
+import os, pathlib, sys
+from DeepCrazyhouse import ownership
+
+def die(source, target):
+    if sys.argv[2] == "after":
+        source.replace(target)
+    os._exit(9)
+
+ownership.replace_file = die
+path = pathlib.Path(sys.argv[1])
+ownership.OwnFiles(path.parent, "table").write(path, sys.argv[2].encode())
+"""
+
+
+def test_a_death_at_the_rename_leaves_no_file_unlisted(tmp_path):
+    path = tmp_path / "a"
+    OwnFiles(tmp_path, "table").write(path, b"first")
+    for moment, content in (("before", b"first"), ("before again", b"first"), ("after", b"after")):
+        assert subprocess.run([sys.executable, "-c", DIES_AT_THE_RENAME, path, moment], check=False).returncode == 9
+        assert path.read_bytes() == content
+        assert path in OwnFiles(tmp_path, "table")
+    OwnFiles(tmp_path, "table").write(path, b"last")
+    assert {file.name for file in tmp_path.iterdir()} == {"a", FILE_LIST}
+
+
+def test_a_file_is_ours_until_it_is_edited(tmp_path):
+    OwnFiles(tmp_path / "old", "table").write(tmp_path / "old/a", b"ours")
+    folder = (tmp_path / "old").rename(tmp_path / "new")
+    os.utime(folder / "a", (0, 0))
+    assert folder / "a" in OwnFiles(folder, "table")
+    assert folder / "a" not in OwnFiles(folder, "picture")
+    assert shutil.copy2(folder / "a", folder / "b") not in OwnFiles(folder, "table")
+    (folder / "a").write_bytes(b"mine")
+    os.utime(folder / "a", (1, 1))
+    own_files = OwnFiles(folder, "table")
+    own_files.adopt([folder / "a", folder / "b"], lambda _: True)
+    assert folder / "a" not in own_files and folder / "b" not in own_files
+
+
+def test_writers_share_a_list_that_does_not_outgrow_the_folder(tmp_path):
+    def write(number):
+        OwnFiles(tmp_path, "table").write(tmp_path / str(number % 8), bytes(number))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(40)))
+    assert all(tmp_path / str(number) in OwnFiles(tmp_path, "table") for number in range(8))
+    (tmp_path / "7").unlink()
+    write(0)
+    notes = json.loads((tmp_path / FILE_LIST).read_text())["files"]
+    assert {name: len(versions) for name, versions in notes.items()} == dict.fromkeys("0123456", 2)
+
+
+@pytest.mark.parametrize("damaged_list", [b"", b'{"format_version": 1, "files": [', b"[]", b"\xff"])
+def test_a_run_with_a_damaged_list_is_adopted_again(run_copy, damaged_list):
+    (run_copy / FILE_LIST).write_bytes(damaged_list)
+    RunFiles(run_copy).claim_all()
+    weights = [*run_copy.rglob("*.onnx"), *run_copy.rglob("*.safetensors")]
+    assert all(path in OwnFiles(run_copy, "weights") for path in weights)
+
+
+def test_a_run_of_the_release_continues_after_other_commands_wrote_to_its_folder(tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    export_model(run, run / "model.onnx")
+    save_picture(new_figure("")[0], run / "a.png")
+    RunFiles(run).claim_all()
+    assert all(run / name in OwnFiles(run, "weights") for name in ("network.onnx", "model.onnx", "model-int8.onnx"))
 
 
 @pytest.mark.parametrize("name", [*RUN_NAMES, "checkpoints", "checkpoints/latest.safetensors"])
@@ -85,13 +162,18 @@ def test_a_new_run_refuses_a_name_that_is_taken(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", RUN_NAMES)
-def test_a_run_refuses_a_file_that_came_later(run_copy, name):
+@pytest.mark.parametrize("has_list", [True, False])
+def test_a_run_refuses_a_file_that_came_later(run_copy, name, has_list):
+    if not has_list:
+        (run_copy / FILE_LIST).unlink()
     users_file = put_users_file(run_copy / name)
     assert_refused(run_copy, str(users_file), train, run_copy, total_it=40)
 
 
 def test_a_run_tells_its_model_from_that_of_a_run_like_it(run_copy, tmp_path):
     shutil.copy(train(tmp_path / "other", seed=1) / "model.onnx", run_copy)
+    assert_refused(run_copy, "model.onnx", train, run_copy, total_it=40)
+    (run_copy / FILE_LIST).unlink()
     assert_refused(run_copy, "model.onnx", train, run_copy, total_it=40)
 
 
@@ -305,6 +387,13 @@ def test_a_sweep_replaces_its_own_files_and_checks_its_trials_first(tmp_path):
     command += settings_of(blocks=1, channels=4, batch_size=8, cpu_count=1)
     result = invoke(*command)
     assert invoke(*command) == result
+    (folder / FILE_LIST).unlink()
+    assert invoke(*command) == result
+    (folder / FILE_LIST).unlink()
+    table = folder / "sweep.csv"
+    table.write_text(table.read_text().replace("\n", ",mine\n"))
+    with pytest.raises(InputError, match=r"sweep\.csv is in the way"):
+        invoke(*command)
     shutil.rmtree(folder)
     users_file = put_users_file(Path(result["best"], "model.onnx"))
     assert_refused(folder, str(users_file), invoke, *command)
@@ -313,11 +402,6 @@ def test_a_sweep_replaces_its_own_files_and_checks_its_trials_first(tmp_path):
 def test_a_report_replaces_an_earlier_one_beside_another_tools_record(tmp_path):
     folder = shutil.copytree(GAMES, tmp_path / "data")
     put_users_file(folder / "run.json")
-    (folder / "report.html").write_text(
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
-        "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
-        '<meta name="viewport" content="width=device-width"><title>Of the first release</title>',
-        newline="",
-    )
+    OwnFiles(folder, "report").write(folder / "report.html", b"<title>An earlier one</title>")
     invoke("report", folder)
     assert "Dataset data" in (folder / "report.html").read_text()

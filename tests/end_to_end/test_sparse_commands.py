@@ -141,7 +141,7 @@ def test_a_loop_of_your_own(sparse_run, tmp_path):
     k_steps = queue.SimpleQueue()
     folders = {"planes_train_dir": games.folder, "planes_val_dir": games.folder}
     update_network(k_steps, 7, sparse_run / "model.onnx", None, True, folders, TrainConfig(), tmp_path / "contender")
-    (contender,) = (tmp_path / "contender").iterdir()
+    (contender,) = (tmp_path / "contender").glob("[!.]*")
     assert models.is_sparse(read_model(contender))
     assert k_steps.get_nowait() == 1
     with pytest.raises(InputError, match="convert_to_onnx"):

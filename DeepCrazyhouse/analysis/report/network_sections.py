@@ -26,8 +26,7 @@ from DeepCrazyhouse.data.store.dump import pgn_games
 from DeepCrazyhouse.export.speed import positions_per_second
 from DeepCrazyhouse.kinds.table import to_int8
 from DeepCrazyhouse.nets import models
-from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.provenance import metadata_of_file
+from DeepCrazyhouse.nets.model_files import metadata_of_file, read_model
 from DeepCrazyhouse.training.metrics import MAIN_METRICS, PositionGroups, measure, nested
 from DeepCrazyhouse.training.training_data import check_fit
 

@@ -3,7 +3,6 @@
 import base64
 import html
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
@@ -24,20 +23,11 @@ dt { color: #666 } dd { margin: 0; overflow-wrap: anywhere }
 figure { display: inline-block; width: 270px; margin: 0 16px 16px 0; vertical-align: top; font-size: 13px }
 """
 _SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-# A file may be replaced by a report only if it begins with this. Earlier releases wrote the same, so it must stay.
 _BEGINNING = (
     '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
     f'<meta http-equiv="Content-Security-Policy" content="{_SECURITY_POLICY}">'
     '<meta name="viewport" content="width=device-width"><title>'
 )
-
-
-def is_page(path: Path) -> bool:
-    """Whether the file is a report that we wrote."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_BEGINNING)) == _BEGINNING.encode()
 
 
 def _escaped(value: object) -> str:

@@ -5,12 +5,11 @@ from typing import TypedDict
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.analysis.report.dataset_page import dataset_page
-from DeepCrazyhouse.analysis.report.page import Page, is_page
+from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.analysis.report.run_page import run_page
 from DeepCrazyhouse.analysis.runs import is_run, open_run
 from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
-from DeepCrazyhouse.ownership import claim
-from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.ownership import OwnFiles
 
 
 class ReportResult(TypedDict):
@@ -32,7 +31,8 @@ def write_report(folder: Path, output: Path | None, data: Path | None) -> Report
     output = output or folder / "report.html"
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an .html file, which {output} is not.")
-    claim([output], is_page)
+    own_files = OwnFiles(output.parent, "report")
+    own_files.claim([output])
     page = _page_for(folder, data)
-    write_file(output, page.to_bytes())
+    own_files.write(output, page.to_bytes())
     return ReportResult(file=str(output), sections=page.sections)

@@ -1,7 +1,7 @@
 """Writing a dataset as MXNet's indexed RecordIO.
 
-Each split has three files: the records, their index, and metadata. The metadata is written first, because it shows
-that the other two are ours to replace. The index is written last, because it shows that the records are complete.
+Each split has three files: the records, their index, and metadata. The index is written last, because it shows that
+the records are complete.
 """
 
 from collections.abc import Iterator
@@ -18,9 +18,9 @@ from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.data.store import recordio
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.recordio_parts import RecordIOMetadata
-from DeepCrazyhouse.ownership import claim, is_record
+from DeepCrazyhouse.ownership import OwnFiles, claim, is_record
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.storage import StrPath, atomic_write, read_record, sole_writer, write_record
+from DeepCrazyhouse.storage import StrPath, read_record, sole_writer, write_record
 
 _ROWS_AT_ONCE = 4096
 _HEAD_BYTES = 1 << 20  # This is enough for the first record, and for any metadata file.
@@ -62,34 +62,30 @@ def _records_of_split(dataset: Dataset, split: str, layout: PlaneLayout) -> Iter
             yield _to_records(samples.select(rows), layout)
 
 
-def _read_head(path: Path) -> bytes:
-    """The first bytes of a file, or nothing if there is no such file."""
-    if not path.is_file():
-        return b""
+def _is_metadata(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < _HEAD_BYTES and is_record(path, RecordIOMetadata)
+
+
+def _starts_like_ours(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+        head = file.read(_HEAD_BYTES)
+    return head.startswith(_FIRST_INDEX_LINE) or recordio.is_ours(head)
 
 
-def _has_our_metadata(files: _SplitFiles) -> bool:
-    has_plausible_size = 0 < len(_read_head(files.metadata)) < _HEAD_BYTES
-    return has_plausible_size and is_record(files.metadata, RecordIOMetadata)
-
-
-def _records_and_index_if_ours(files: _SplitFiles) -> list[Path]:
-    """The index and the records, each only if it starts as ours do. This is the order in which to delete them."""
-    ours = []
-    if _read_head(files.record_index).startswith(_FIRST_INDEX_LINE):
-        ours.append(files.record_index)
-    if recordio.is_ours(_read_head(files.records)):
-        ours.append(files.records)
-    return ours
+def _own_files(files: _SplitFiles) -> OwnFiles:
+    own_files = OwnFiles(files.metadata.parent, "dataset")
+    if _is_metadata(files.metadata):
+        own_files.adopt([files.records, files.record_index], _starts_like_ours)
+    return own_files
 
 
 def claim_records(folder: Path, split: str) -> None:
     """Raise NameTakenError if one of a split's three names belongs to a file that we did not write."""
     files = _SplitFiles.of(folder, split)
-    ours = [*_records_and_index_if_ours(files), files.metadata] if _has_our_metadata(files) else []
-    claim([files.metadata, files.records, files.record_index], lambda path: path in ours)
+    claim([files.metadata], _is_metadata)
+    own_files = _own_files(files)
+    own_files.claim([files.records, files.record_index])
+    own_files.save()
 
 
 def write_records(dataset: Dataset, split: str, layout: PlaneLayout, folder: Path) -> None:
@@ -98,10 +94,12 @@ def write_records(dataset: Dataset, split: str, layout: PlaneLayout, folder: Pat
     The caller holds the folder's lock and has called `claim_records`.
     """
     files = _SplitFiles.of(folder, split)
+    own_files = _own_files(files)
     if not dataset.parts(split):
-        if _has_our_metadata(files):
-            for path in _records_and_index_if_ours(files):
+        for path in (files.record_index, files.records):
+            if path in own_files:
                 path.unlink()
+        if _is_metadata(files.metadata):
             files.metadata.unlink()
         return
     metadata = RecordIOMetadata(variant=layout.variant, layout=layout.name, source=dataset.fingerprint(split))
@@ -113,8 +111,8 @@ def write_records(dataset: Dataset, split: str, layout: PlaneLayout, folder: Pat
     write_record(files.metadata, metadata)
     key = 0
     with (
-        atomic_write(files.record_index) as index_file,
-        atomic_write(files.records) as records_file,
+        own_files.open(files.record_index) as index_file,
+        own_files.open(files.records) as records_file,
         progress_bar(files.records.name, total=dataset.positions(split), unit_scale=True, leave=False) as bar,
     ):
         for records in _records_of_split(dataset, split, layout):

@@ -5,22 +5,14 @@ those files.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import pydantic
-
-from DeepCrazyhouse.data.pgn.reasons import FAULTS
 from DeepCrazyhouse.data.store.manifest import SourceRecord
 from DeepCrazyhouse.data.store.parts import is_intact
 
 BAD_GAMES_LIST = "skipped.txt"
 BAD_GAMES_FOLDER = "skipped"
-
-_LIST_LINE = re.compile(rf"(?P<source>.+?):\d+: (?:{'|'.join(FAULTS)}): .*\n")
-# A chunk's file has the line, the reason and the detail of each bad game.
-_CHUNK_FILE = pydantic.TypeAdapter(list[tuple[int, str, str]])
 
 
 def _printable(text: str) -> str:
@@ -50,24 +42,6 @@ def bad_game_lines(folder: Path, sources: Iterable[SourceRecord]) -> Iterator[st
     return describe_bad_games_of(sources, read)
 
 
-def is_bad_games_list(path: Path, source_names: Iterable[str]) -> bool:
-    """Return whether a file lists bad games of these sources, and holds nothing else."""
-    if path.is_symlink() or not path.is_file() or not path.stat().st_size:
-        return False
-    printed_names = {_printable(name) for name in source_names}
-    with path.open(encoding="utf-8", errors="replace") as lines:
-        for line in lines:
-            match = _LIST_LINE.fullmatch(line)
-            if not match or match["source"] not in printed_names:
-                return False
-    return True
-
-
-def is_bad_games_of_a_chunk(path: Path) -> bool:
-    """Return whether a JSON file has the place and the form of one chunk's list."""
-    if path.parent.name != BAD_GAMES_FOLDER:
-        return False
-    try:
-        return bool(_CHUNK_FILE.validate_json(path.read_bytes()))
-    except pydantic.ValidationError:
-        return False
+def bad_games_list(folder: Path, sources: Iterable[SourceRecord]) -> bytes:
+    """Return the content of skipped.txt."""
+    return "".join(f"{line}\n" for line in bad_game_lines(folder, sources)).encode()

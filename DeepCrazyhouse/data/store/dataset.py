@@ -173,14 +173,14 @@ class Dataset:
                 return read_planes(group, as_plane_layout(layout), part.positions)
         raise self._miscount_error(part)
 
-    def sample_positions(self, split: str, most: int) -> Samples:
-        """Return all positions of a split, or a random choice of about `most`. The choice is the same every time."""
+    def sample_positions(self, split: str, max_positions: int) -> Samples:
+        """Return all positions of a split, or a random choice of about `max_positions`, the same every time."""
         rng = np.random.default_rng(0)
         parts = self.parts(split)
         chosen_parts: list[PartRecord] = []
         available = 0
         for i in rng.permutation(len(parts)):
-            if available >= most and len(chosen_parts) >= _MIN_PARTS_SAMPLED:
+            if available >= max_positions and len(chosen_parts) >= _MIN_PARTS_SAMPLED:
                 break
             chosen_parts.append(parts[i])
             available += parts[i].positions
@@ -189,7 +189,7 @@ class Dataset:
         for part in chosen_parts:
             # Reading the part checks `part.positions`, so it comes before an array of that size is made.
             samples = self.samples(part)
-            share = (part.positions * most + available - 1) // available  # rounded up
+            share = (part.positions * max_positions + available - 1) // available  # rounded up
             rows = rng.permutation(part.positions)[:share]
             pieces.append(samples.select(np.sort(rows)))
         return join_samples(pieces)

@@ -6,18 +6,11 @@ moment leaves a dataset that opens. The user's files may share the folder, and t
 
 import os
 import re
-import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.store.bad_games import (
-    BAD_GAMES_FOLDER,
-    BAD_GAMES_LIST,
-    bad_game_lines,
-    is_bad_games_list,
-    is_bad_games_of_a_chunk,
-)
+from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER, BAD_GAMES_LIST, bad_games_list
 from DeepCrazyhouse.data.store.game_keys import KeyIndex
 from DeepCrazyhouse.data.store.inferred_manifest import files_a_manifest_would_hide
 from DeepCrazyhouse.data.store.journal import append_to_journal, delete_journals, read_manifest, start_journal
@@ -25,14 +18,13 @@ from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS, ChunkRecord, Ma
 from DeepCrazyhouse.data.store.part_reader import source_of
 from DeepCrazyhouse.data.store.parts import CONTENT_NAME, folder_of_split, is_intact
 from DeepCrazyhouse.data.store.replaced import keep_replaced
-from DeepCrazyhouse.ownership import claim
+from DeepCrazyhouse.ownership import OwnFiles, claim
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import TEMPORARY_SUFFIX, RecordFile, write_file
 
 _FOLDERS_WRITTEN_TO = (*(folder_of_split(split, with_planes=True) for split in SPLITS), *SPLITS, BAD_GAMES_FOLDER)
-_STORED_NAME = re.compile(rf"{CONTENT_NAME}\.(zip|json)")
+_PART_NAME = re.compile(rf"{CONTENT_NAME}\.zip")
 _TEMPORARY_NAME = re.compile(rf"\.{CONTENT_NAME}\.(zip|json){TEMPORARY_SUFFIX}")
-_FILE_LOCKS = 64
 
 
 def existing_manifest(folder: Path) -> Manifest | None:
@@ -74,11 +66,11 @@ class DatasetWriter:
         self.index = KeyIndex(folder, manifest.variant, writable=True)
         self._manifest_file = RecordFile(folder / MANIFEST)
         self._journal: Path | None = None  # It is set only while a line can safely be appended.
-        # Equal chunks give equal files, which two threads must not write under the same temporary name.
-        self._file_locks = [threading.Lock() for _ in range(_FILE_LOCKS)]
         # These files and sources are still known to be this dataset's after the manifest has dropped them.
         self._known_files = self._listed_files()
         self._known_source_names = {source.name for source in manifest.versions}
+        self._own_files = OwnFiles(folder, "dataset")
+        self._own_files.adopt([folder / BAD_GAMES_LIST], self._begins_bad_games_list)
 
     def claim_folders(self, names: Iterable[str]) -> None:
         """Raise NameTakenError if a file has the name of a folder that will be needed."""
@@ -86,12 +78,12 @@ class DatasetWriter:
 
     def claim_bad_games_list(self) -> None:
         """Raise NameTakenError if another file has the name of the list of bad games."""
-        claim([self.folder / BAD_GAMES_LIST], lambda _: self.may_write_bad_games_list())
+        self._own_files.claim([self.folder / BAD_GAMES_LIST])
 
     def may_write_bad_games_list(self) -> bool:
         """Return whether the list's name is free, or belongs to an earlier list of this dataset."""
         path = self.folder / BAD_GAMES_LIST
-        return not os.path.lexists(path) or is_bad_games_list(path, self._source_names())
+        return not os.path.lexists(path) or path in self._own_files
 
     def is_stored(self, chunk: ChunkRecord) -> bool:
         """Return whether all of a chunk's files exist and are undamaged."""
@@ -104,9 +96,8 @@ class DatasetWriter:
         """
         for name, content in files.items():
             path = self.folder / name
-            with self._file_locks[hash(name) % len(self._file_locks)]:
-                if not path.is_file() or path.read_bytes() != content:
-                    write_file(path, content)
+            if not path.is_file() or path.read_bytes() != content:
+                write_file(path, content)
             self._known_files.add(name)
 
     def save(self) -> None:
@@ -137,10 +128,8 @@ class DatasetWriter:
         because it may hold the last copy of its games.
         """
         interrupted = self.manifest.pending.get(key)
-        if interrupted and interrupted.parts:
-            may_have_changed = interrupted.stamp is None or interrupted.stamp != version.stamp
-            if may_have_changed:
-                self.manifest.superseded.setdefault(key, []).append(interrupted)
+        if interrupted and interrupted.parts and not interrupted.is_of_same_file(version):
+            self.manifest.superseded.setdefault(key, []).append(interrupted)
         self.manifest.pending[key] = version
 
     def accept(self, key: str) -> None:
@@ -159,11 +148,8 @@ class DatasetWriter:
         """Drop the pending version of a source, and leave its earlier versions as they were before `begin`."""
         rejected = self.manifest.pending.pop(key)
         self._known_source_names.add(rejected.name)
-        superseded = self.manifest.superseded.pop(key, [])
-        if superseded:
-            self.manifest.pending[key] = superseded[-1]
-        if len(superseded) > 1:
-            self.manifest.superseded[key] = superseded[:-1]
+        if self.manifest.superseded.get(key):
+            self.manifest.pending[key] = self.manifest.superseded[key].pop()
 
     def finish(self) -> None:
         """Write the list of bad games and the manifest, and delete the dataset's files that are no longer listed."""
@@ -171,7 +157,6 @@ class DatasetWriter:
         empty_keys = [key for key, source in self.manifest.pending.items() if not source.parts]
         for key in empty_keys:
             self.reject(key)
-        # The list is written first, because the next command recognises it by the sources in the saved manifest.
         self._write_bad_games_list()
         self.save()
         self._delete_unlisted_files()
@@ -209,13 +194,18 @@ class DatasetWriter:
     def _listed_files(self) -> set[str]:
         return {file for chunk in self._listed_chunks() for file in chunk.files}
 
+    def _begins_bad_games_list(self, path: Path) -> bool:
+        """Return whether a file lists this dataset's bad games. It lacks those that an interrupted conversion added."""
+        content = path.read_bytes()
+        return bool(content) and bad_games_list(self.folder, self.manifest.current).startswith(content)
+
     def _write_bad_games_list(self) -> None:
         if not self.may_write_bad_games_list():
             return
         path = self.folder / BAD_GAMES_LIST
-        text = "".join(f"{line}\n" for line in bad_game_lines(self.folder, self.manifest.current))
-        if text:
-            write_file(path, text.encode())
+        content = bad_games_list(self.folder, self.manifest.current)
+        if content:
+            self._own_files.write(path, content)
         else:
             path.unlink(missing_ok=True)
 
@@ -236,10 +226,8 @@ class DatasetWriter:
         """Return whether a file that no manifest lists was written for this dataset, by a command that was killed."""
         if _TEMPORARY_NAME.fullmatch(path.name):
             return True
-        if not _STORED_NAME.fullmatch(path.name) or not os.access(path, os.R_OK) or not is_intact(path):
+        if not _PART_NAME.fullmatch(path.name) or not os.access(path, os.R_OK) or not is_intact(path):
             return False
-        if path.suffix == ".json":
-            return is_bad_games_of_a_chunk(path)
         # A converted part names its source without the source's folder.
         source_name = source_of(path)
         return any(source_name in (name, Path(name).name) for name in self._source_names())

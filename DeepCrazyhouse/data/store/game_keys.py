@@ -79,7 +79,7 @@ class GameKeys(NamedTuple):
 
 
 def content_keys(games: Games) -> Array:
-    """Like `game_keys`, but equal keys also mean the same result, tags and evaluations."""
+    """Return keys that are equal for games that also have the same result, tags and evaluations."""
     keys: Array = game_keys(games) + games.results
     evals = games.evals if len(games.evals) else np.full(len(games.moves), NO_EVAL, np.int16)
     _mix_rows_into_hashes(evals, games.lengths.astype(np.int64), keys)
@@ -195,7 +195,7 @@ class KeyIndex:
         return keys[: part.games]
 
     def all_keys_of(self, part: PartRecord) -> GameKeys:
-        """Like `keys_of`, but with the copy keys, for which a part without an entry must be read with its tags."""
+        """Return both keys of a part's games. A part without an entry must be read with its tags for this."""
         entry = self.get(part.stem)
         if entry is not None and len(entry) == 2 * part.games:
             return GameKeys(moves=entry[: part.games], copies=entry[part.games :])

@@ -101,7 +101,7 @@ class GameStore:
         self._writer.finish()
 
     def close(self) -> None:
-        """Leave a manifest that lists every part by itself."""
+        """Fold the journal into the manifest."""
         if self.manifest.journal:
             self._writer.save()
 
@@ -120,7 +120,7 @@ class GameStore:
 
     def _choose_splits(self, games: Games, settings: ConversionSettings) -> Array:
         move_hashes = np.array([zlib.crc32(moves.data) for moves in games.move_lists()])
-        return self._known_splits.follow(game_keys(games), choose_splits(settings, move_hashes))
+        return self._known_splits.assign(game_keys(games), choose_splits(settings, move_hashes))
 
     def _splits_in_source(self, games: Games, source: SourceRecord) -> Array:
         """Return the index in SPLITS of each game that is added to a source."""

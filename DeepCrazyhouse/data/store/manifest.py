@@ -167,6 +167,10 @@ class SourceRecord(BaseModel):
     def games(self) -> int:
         return sum(chunk.games for chunk in self.chunks)
 
+    def is_of_same_file(self, other: "SourceRecord") -> bool:
+        """Return whether the file did not change between two versions. Of a pipe, that is never known."""
+        return self.stamp is not None and self.stamp == other.stamp
+
     def stays_beside(self, old: "SourceRecord") -> bool:
         """Return whether this version replaces only the start that it shares with an old one, as a pipe does."""
         return self.path is None and self.limit == old.limit

@@ -117,12 +117,12 @@ def read_moves(path: Path, variant: str) -> Games:
 
 @functools.lru_cache(maxsize=4096)
 def _shared_setup(variant: str, fen: str, chess960: bool) -> Setup:
-    """Most parts start from the same position, which a shared Setup parses only once."""
+    """Return one Setup for all parts that start from a position, so that it is parsed only once."""
     return Setup(variant, fen, chess960)
 
 
 def _check_declared_form(metadata: dict[str, Any], name: str) -> None:
-    """Raises ValueError unless zarr's metadata describes the array as `PartWriter` writes it."""
+    """Raise ValueError unless zarr's metadata describes the array as `PartWriter` writes it."""
     if metadata["filters"] or metadata["compressor"]["id"] != "zstd":
         raise ValueError(f"the array {name} is packed by other means than zstd")
     if np.dtype(metadata["dtype"]) != GAME_ARRAYS[name] or len(metadata["shape"]) != 1:
@@ -130,7 +130,7 @@ def _check_declared_form(metadata: dict[str, Any], name: str) -> None:
 
 
 def _unpack_games(archive: zipfile.ZipFile, variant: str, names: Container[str]) -> Games:
-    """Each array of the games is one zstd chunk. Going through zarr would take ten times as long for a small part."""
+    """Return a part's games from one zstd chunk an array. zarr would take ten times as long for a small part."""
     members = set(archive.namelist())
     arrays = {}
     for name, dtype in GAME_ARRAYS.items():

@@ -57,7 +57,7 @@ def _record_bounds(path: Path) -> list[int]:
 
 
 def _layout_of(path: Path, bounds: list[int]) -> PlaneLayout:
-    """Our files name their layout in their metadata. For CrazyAra's, the size of the first record decides."""
+    """Return the layout that a file's metadata names. For CrazyAra's, the size of the first record decides."""
     metadata_path = path.with_suffix(".json")
     if metadata_path.exists():
         metadata = read_record(metadata_path, RecordIOMetadata)

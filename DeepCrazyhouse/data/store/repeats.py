@@ -27,7 +27,7 @@ class KnownSplits:
             would_leak[rows] |= known_keys.contains(keys[rows])
         return would_leak
 
-    def follow(self, keys: Array, split_ids: Array) -> Array:
+    def assign(self, keys: Array, split_ids: Array) -> Array:
         """Return for each game the first split in which its moves lie, or else the one that it is meant for."""
         is_in_split = [known_keys.contains(keys) for known_keys in self._keys_by_split]
         return np.select(is_in_split, range(len(SPLITS)), split_ids)

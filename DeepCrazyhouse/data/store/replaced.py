@@ -1,22 +1,18 @@
 """Keeping the earlier games of a file that has changed, because the dataset may hold their last copy."""
 
-import os
 import shlex
 from pathlib import Path
 
-import numpy as np
-
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.store.game_keys import KeySet, content_keys
-from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest, PartRecord, SourceRecord
+from DeepCrazyhouse.data.store.manifest import MANIFEST, ChunkRecord, Manifest, PartRecord, SourceRecord, fingerprint_of
 from DeepCrazyhouse.data.store.part_reader import read_games
-from DeepCrazyhouse.data.store.parts import content_name, is_intact
-from DeepCrazyhouse.ownership import claim, is_record
+from DeepCrazyhouse.data.store.parts import is_intact
+from DeepCrazyhouse.ownership import claim_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import write_file, write_record
 
 REPLACED_FOLDER = "replaced"
-_COPY_NAME_DIGITS = 10
 
 
 def _parts_of_changed_chunks(version: SourceRecord, *, compared_with: SourceRecord) -> list[PartRecord]:
@@ -25,50 +21,20 @@ def _parts_of_changed_chunks(version: SourceRecord, *, compared_with: SourceReco
     return [part for chunk in version.chunks if chunk.digest not in other_digests for part in chunk.parts]
 
 
-def _count_lost_games(folder: Path, variant: str, *, old: SourceRecord, new: SourceRecord) -> int:
-    """Return how many games of the old version are gone from the file."""
-    if old.stamp and old.stamp == new.stamp:
-        return 0  # The file is the same, and only the settings have changed.
+def _count_lost_games(folder: Path, variant: str, *, old: SourceRecord, new: SourceRecord) -> dict[str, int]:
+    """Return how many games are gone from the file, by the file of each intact part of the old version."""
 
     def keys_of(part: PartRecord) -> Array:
         return content_keys(read_games(folder / part.file, variant, with_tags=True))
 
-    old_parts = [part for part in _parts_of_changed_chunks(old, compared_with=new) if is_intact(folder / part.file)]
-    if not old_parts:
-        return 0
+    old_parts = _parts_of_changed_chunks(old, compared_with=new)
+    if not old_parts or old.is_of_same_file(new):
+        return {}
     new_keys = KeySet()
     for part in _parts_of_changed_chunks(new, compared_with=old):
         new_keys.add(keys_of(part))
-    return sum(int(np.count_nonzero(~new_keys.contains(keys_of(part)))) for part in old_parts)
-
-
-def _write_copy(folder: Path, manifest: Manifest, old: SourceRecord) -> Path:
-    """Write a dataset of the old version's intact parts, and return its folder.
-
-    The folder is named after those parts, so doing this twice makes only one copy.
-    """
-    chunks = []
-    for chunk in old.chunks:
-        intact_parts = [part for part in chunk.parts if is_intact(folder / part.file)]
-        chunks.append(chunk.model_copy(update={"problems": None, "parts": intact_parts}))
-    source = old.model_copy(update={"chunks": chunks})
-    part_names = " ".join(part.file for part in source.parts)
-    copy_name = content_name(part_names.encode())[:_COPY_NAME_DIGITS]
-    copy_folder = folder / REPLACED_FOLDER / copy_name
-    claim([copy_folder / MANIFEST], lambda path: is_record(path, Manifest))
-    for part in source.parts:
-        original = folder / part.file
-        copy = copy_folder / part.file
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            os.link(original, copy)
-        except OSError:  # The copy exists already, or the file system has no hard links.
-            write_file(copy, original.read_bytes())
-    copy_manifest = Manifest(
-        variant=manifest.variant, format=manifest.format, layout=manifest.layout, sources={"1": source}
-    )
-    write_record(copy_folder / MANIFEST, copy_manifest)
-    return copy_folder
+    intact_parts = [part for part in old_parts if is_intact(folder / part.file)]
+    return {part.file: int((~new_keys.contains(keys_of(part))).sum()) for part in intact_parts}
 
 
 def _recovery_command(folder: Path, old: SourceRecord, *, copy_folder: Path, unique: bool) -> str:
@@ -87,15 +53,24 @@ def _recovery_command(folder: Path, old: SourceRecord, *, copy_folder: Path, uni
 
 
 def keep_replaced(folder: Path, manifest: Manifest, *, old: SourceRecord, new: SourceRecord) -> None:
-    """If games of a source's old version are no longer in its file, keep that version and say how to recover it."""
+    """Copy the parts whose games a source has lost into a dataset of their own, and say how to recover them."""
     lost = _count_lost_games(folder, manifest.variant, old=old, new=new)
-    if not lost:
+    parts = [part for part in old.parts if lost.get(part.file)]
+    if not parts:
         return
-    copy_folder = _write_copy(folder, manifest, old)
+    # The copy is named after its parts, so doing this twice makes only one.
+    copy_folder = folder / REPLACED_FOLDER / fingerprint_of(parts)
+    claim_record(copy_folder / MANIFEST, Manifest)
+    for part in parts:
+        write_file(copy_folder / part.file, (folder / part.file).read_bytes())
+    chunk = ChunkRecord(digest="", lines=0, limited=False, parts=parts, skipped={}, problems=None)
+    source = old.model_copy(update={"chunks": [chunk]})
+    copy = Manifest(variant=manifest.variant, format=manifest.format, layout=manifest.layout, sources={"1": source})
+    write_record(copy_folder / MANIFEST, copy)
     log.warning(
-        "%s of the games that %s had are no longer in it. Its earlier games are kept as the dataset %s, "
-        "which you may delete. To recover them:\n  %s",
-        f"{lost:,}",
+        "%s of the games that %s had are no longer in it. They are kept in the dataset %s, which you may delete. "
+        "To recover them:\n  %s",
+        f"{sum(lost.values()):,}",
         new.name,
         copy_folder,
         _recovery_command(folder, old, copy_folder=copy_folder, unique=new.unique),

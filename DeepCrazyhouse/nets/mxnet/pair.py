@@ -21,7 +21,7 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
-from DeepCrazyhouse.storage import write_file
+from DeepCrazyhouse.ownership import OwnFiles
 
 PARAMS_SUFFIX = ".params"
 METADATA = "__deepcrazyhouse__"
@@ -113,37 +113,10 @@ def write_pair(pair: MXNetPair, params: Path) -> Path:
     """Write both files, and return the path of the symbol file."""
     packed_arrays = _pack_arrays(pair.arrays)
     symbol = symbol_name(params)
-    write_file(symbol, _pack_symbol(pair.symbol))
-    write_file(params, packed_arrays)
+    own_files = OwnFiles(params.parent, "weights")
+    own_files.write(symbol, json.dumps(pair.symbol, indent=1).encode())
+    own_files.write(params, packed_arrays)
     return symbol
-
-
-def is_our_symbol(path: Path) -> bool:
-    """Tell whether we wrote a symbol file.
-
-    Our metadata alone does not prove it, since MXNet keeps that when a user saves the graph again. But MXNet lays out
-    the JSON text in another way than we do.
-    """
-    if not path.is_file():
-        return False
-    content = path.read_bytes()
-    try:
-        return METADATA.encode() in content and content == _pack_symbol(json.loads(content))
-    except ValueError:
-        return False
-
-
-def is_our_params(path: Path) -> bool:
-    """Tell whether we wrote a parameter file. Its format has no room for metadata, so its symbol file decides."""
-    if not (path.is_file() and is_our_symbol(symbol_name(path))):
-        return False
-    magic = struct.pack("<Q", _FILE_MAGIC)
-    with path.open("rb") as file:
-        return file.read(len(magic)) == magic
-
-
-def _pack_symbol(symbol: object) -> bytes:
-    return json.dumps(symbol, indent=1).encode()
 
 
 def _pack_arrays(arrays: dict[str, Array]) -> bytes:

@@ -14,7 +14,6 @@ from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.recipes.train import TrainResult, train_and_export
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import RLResult, run_rl
-from DeepCrazyhouse.rl.record import RL_FILE, RLRecord
 from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.presets import load_config
@@ -24,6 +23,7 @@ from DeepCrazyhouse.training.run_record import NETWORK_FILE
 _MATCH_GAMES = 20
 _MATCH_NODES = 50
 _RL_FOLDER = "rl-sparse"
+_RL_GENERATIONS = 4
 
 
 class DemoResult(TrainResult):
@@ -41,7 +41,7 @@ def bundled_games() -> Path:
 
 
 def _short_rl_config(folder: Path) -> RLConfig:
-    return RLConfig(export_dir=folder, model_type="sparse", generations=4, anchor_games=16)
+    return RLConfig(export_dir=folder, model_type="sparse", generations=_RL_GENERATIONS, anchor_games=16)
 
 
 def _holds_only_bundled_games(manifest_file: Path) -> bool:
@@ -55,10 +55,7 @@ def _claim_folder(folder: Path, steps: int | None) -> None:
     """Claim the names of all stages at once. A later stage would otherwise refuse only after minutes of work."""
     claim([folder / "data" / MANIFEST], _holds_only_bundled_games)
     RunFiles(folder / "run").claim_all(steps or math.inf)
-    record_file = folder / _RL_FOLDER / RL_FILE
-    claim([record_file], lambda path: is_record(path, RLRecord))
-    record = read_record(record_file, RLRecord) if record_file.exists() else None
-    claim_run(_short_rl_config(folder / _RL_FOLDER), record)
+    record = claim_run(folder / _RL_FOLDER, _RL_GENERATIONS, writes_logs=True)
     claim_checkpoints(folder / _RL_FOLDER, is_new_run=record is None)
 
 

@@ -14,6 +14,7 @@ from DeepCrazyhouse.analysis.inference_speed import engine_settings
 from DeepCrazyhouse.analysis.noise import noise_scale
 from DeepCrazyhouse.analysis.sweep import read_axes, run_sweep
 from DeepCrazyhouse.analysis.sweep_trials import scaled_shape
+from DeepCrazyhouse.ownership import FILE_LIST
 from DeepCrazyhouse.progress import log
 from driving import STORED, TINY, convert, invoke, settings_of
 
@@ -42,7 +43,7 @@ def test_the_range_test_stops_when_the_loss_blows_up(data, tmp_path):
     assert len(result["rates"]) < 121
     assert min(result["losses"]) < min(result["losses"][5], result["losses"][-1])
     assert 1e-3 < result["suggested_max_lr"] < 0.1
-    assert [path.name for path in tmp_path.iterdir()] == ["a.pdf"]
+    assert {path.name for path in tmp_path.iterdir()} == {"a.pdf", FILE_LIST}
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from DeepCrazyhouse.analysis.runs import Snapshot
 from DeepCrazyhouse.analysis.snapshot_selection import prunable_snapshots
 from DeepCrazyhouse.kinds.table import flops_per_position
 from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.training.logger import HISTORY_FILE, append_point, read_points
 from driving import STORED, first_batch, invoke, tiny_config
@@ -95,7 +96,8 @@ def test_generations_are_snapshots():
 
 def test_what_a_crash_undid_is_forgotten(data, tmp_path):
     TrainerAgent(None, data, tiny_config(tmp_path, total_it=4)).train()
-    lost = shutil.copy(tmp_path / "model.onnx", tmp_path / "snapshots/000000006.onnx")
+    lost = tmp_path / "snapshots/000000006.onnx"
+    OwnFiles(tmp_path, "weights").write(lost, (tmp_path / "model.onnx").read_bytes())
     append_point(tmp_path, 6, {"lost": 1})
     with (tmp_path / HISTORY_FILE).open("a") as file:
         file.write('{"step": 7, "tra')

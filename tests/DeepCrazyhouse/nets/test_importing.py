@@ -24,6 +24,7 @@ from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.verify import probe_inputs, run_model
+from DeepCrazyhouse.ownership import FILE_LIST
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from driving import STORED, export_by_tracing, first_batch, tiny_config
 
@@ -139,7 +140,7 @@ def test_exports_for_crazyaras_engine(tmp_path, layout, sizes, names):
     model = build_network(Architecture(blocks=1, channels=8), find_layout(layout))
     onnx.save(model, tmp_path / "a.onnx")
     export_model(tmp_path / "a.onnx", tmp_path / "out/net.onnx", sizes, "crazyara")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [FILE_LIST, *names]
     session = onnxruntime.InferenceSession(tmp_path / "out" / names[0])
     planes = probe_inputs(find_layout(layout))[-1:]
     assert [port.name for port in session.get_outputs()] == ["value_out", "policy_out"]

@@ -8,8 +8,8 @@ import chess.pgn
 import pytest
 
 from crazyengine import InputError
-from crazyengine.jit.cache import cache_root
 from DeepCrazyhouse.data.pgn.documents import comments_of
+from DeepCrazyhouse.ownership import OwnFiles
 from driving import invoke, read_games, stored_games, uci_moves
 
 SCHOLAR = """[Event "Café \\"Zug\\""]
@@ -32,13 +32,6 @@ g6 $6 { [%eval 0.73] } { Inaccuracy. Nc6 was best. } ( 4... Nc6 )
 UNTAGGED_CRAZYHOUSE = "1. e4 d5 2. exd5 Qxd5 3. P@e4 Qxe4+ 0-1\n"
 ILLEGAL = '[White "Cy"]\n\n1. e4 {mine} e5 2. Ke3 1-0\n'
 SHOGI = '[Variant "Shogi"]\n\n1. e4 1-0\n'
-CACHE = cache_root()
-
-
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(CACHE))
 
 
 def annotate(folder, content, *options, name="in.pgn"):
@@ -225,10 +218,12 @@ def test_only_its_own_unchanged_output_is_replaced(tmp_path):
             invoke("annotate", tmp_path / "in.pgn", "-o", tmp_path / output)
 
 
-def test_a_cache_that_cannot_be_written_is_no_obstacle(tmp_path):
-    (tmp_path / "cache").touch()
+def test_an_earlier_output_is_replaced_but_no_other_commands(tmp_path):
     annotate(tmp_path, SCHOLAR)
     assert annotate(tmp_path, LEGAL)[0]["moves"] == 13
+    OwnFiles(tmp_path, "weights").write(tmp_path / "model.onnx", b"weights")
+    with pytest.raises(InputError, match="is in the way"):
+        invoke("annotate", tmp_path / "in.pgn", "-o", tmp_path / "model.onnx")
 
 
 def test_the_output_may_lie_among_the_games(tmp_path):

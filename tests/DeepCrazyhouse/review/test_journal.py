@@ -7,20 +7,17 @@ import signal
 import pytest
 
 from crazyengine import InputError
-from crazyengine.jit.cache import cache_root
+from DeepCrazyhouse.ownership import FILE_LIST
 from DeepCrazyhouse.review import annotation
 from DeepCrazyhouse.review.verdicts import annotate_game
 from driving import bundled_text, cli, invoke, start, wait_for
 from processes import kill
 
 OPENINGS = ["1. e4 f6 2. d4 g5 *", "1. d4 e5 2. Bg5 *", "1. e4 e5 2. Ke3 *", "1. c4 d5 2. Qb3 *", "1. e4 f6 2. d4 *"]
-CACHE = cache_root()
 
 
 @pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(CACHE))
+def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
@@ -56,7 +53,7 @@ def test_finished_games_are_not_searched_again(annotate, tmp_path, lost_bytes, s
     journal = tmp_path / ".out.pgn.journal"
     os.truncate(journal, journal.stat().st_size - lost_bytes)
     assert annotate(OPENINGS) == (searches, *annotate(OPENINGS, output="whole.pgn")[1:])
-    assert {path.name for path in tmp_path.iterdir()} == {"in.pgn", "out.pgn", "whole.pgn"}
+    assert {path.name for path in tmp_path.iterdir()} == {"in.pgn", "out.pgn", "whole.pgn", FILE_LIST}
 
 
 @pytest.mark.parametrize(
@@ -108,4 +105,4 @@ def test_signals_a_second_copy_and_a_full_disk(tmp_path):
         assert finished()[: len(before)] == before and len(set(finished())) == len(finished())
     invoke(*command, "out.pgn")
     assert (tmp_path / "out.pgn").read_bytes() == (tmp_path / "whole.pgn").read_bytes()
-    assert {path.name for path in tmp_path.iterdir()} == {"in.pgn", "out.pgn", "whole.pgn"}
+    assert {path.name for path in tmp_path.iterdir()} == {"in.pgn", "out.pgn", "whole.pgn", FILE_LIST}

@@ -39,7 +39,7 @@ def test_the_contender_is_named_after_its_metrics(run, data, tmp_path, monkeypat
     monkeypatch.setattr(PyTorchBackend, "step", recording_step)
     settings = {"batch_steps": 10, "k_steps_initial": 5, "max_lr": 0.002, "framework": "pytorch"}
     assert update((run / "model.onnx", None), data, tmp_path, **settings) == 7
-    names = sorted(NAME.fullmatch(path.name).groups() for path in tmp_path.iterdir())
+    names = sorted(NAME.fullmatch(path.name).groups() for path in tmp_path.glob("[!.]*"))
     assert [name[4] for name in names] == ["0003.onnx", "0003.params", "symbol.json"]
     measured = evaluate_model(next(tmp_path.glob("*.onnx")), data)
     metrics = [measured[key] for key in ("value_loss", "policy_loss", "value_acc_sign", "policy_acc")]

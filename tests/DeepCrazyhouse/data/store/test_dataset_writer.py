@@ -14,6 +14,7 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.data.store.parts import content_name
+from DeepCrazyhouse.ownership import FILE_LIST
 from driving import STORED, convert, invoke, stored_games, uci_moves
 
 BAD_GAME = '[Event "Bad"]\n\n1. Ke2 1-0\n\n'
@@ -117,7 +118,7 @@ def test_our_own_files_still_go(pgn, folder):
     write_user_files(folder, f"train/.{'a' * 20}.zip.tmp", f"train/.{'a' * 20}.zip.tmp.lock")
     convert(pgn, folder, dataset_type="val", max_games=1)
     (part,) = Dataset(folder).parts()
-    files = {path.name for path in [*folder.glob("*"), *folder.glob("*/*")] if path.is_file()} - {".lock"}
+    files = {path.name for path in [*folder.glob("*"), *folder.glob("*/*")] if path.is_file()} - {".lock", FILE_LIST}
     assert files == {"dataset.json", "val.rec", "val.idx", "val.json", f"{part.stem}.zip", part.stem}
 
 
@@ -128,11 +129,28 @@ def test_the_list_of_a_stored_dataset_is_recognised(pgn, folder):
     assert (folder / "skipped.txt").read_text().count("illegal_move") == 2
 
 
+@pytest.mark.parametrize("name", [None, "skipped.txt", "train.rec", "train.idx"])
+def test_a_dataset_without_a_list_adopts_its_own_files_only(pgn, folder, name):
+    pgn.write_text(games("e4") + BAD_GAME)
+    convert(pgn, folder, format="rec")
+    (folder / FILE_LIST).unlink()
+    pgn.write_text(games("e4", "d4") + BAD_GAME)
+    if name:
+        write_user_files(folder, name)
+        with pytest.raises(InputError, match=f"{name} is in the way"):
+            convert(pgn, folder)
+        assert (folder / name).read_text() == "mine"
+        (folder / name).unlink()
+    assert convert(pgn, folder).games == 2
+    assert len((folder / "train.idx").read_text().splitlines()) == 4
+
+
 def test_records_without_their_metadata_are_left_alone(pgn, folder):
     convert(pgn, folder)
     converter = Planes2RecConverter(data_dir=folder)
     converter.convert_all_planes_to_rec()
     (folder / "rec/train.json").unlink()
+    (folder / "rec" / FILE_LIST).unlink()
     with pytest.raises(InputError, match=r"train\.rec is in the way"):
         converter.convert_all_planes_to_rec()
 
