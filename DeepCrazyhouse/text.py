@@ -1,4 +1,4 @@
-"""The one place that guesses the encoding of users' files. No function here fails: a stray byte becomes U+FFFD."""
+"""Decoding users' files. No function here fails, whatever the bytes."""
 
 import codecs
 import itertools
@@ -6,13 +6,14 @@ import json
 import unicodedata
 from collections.abc import Iterator
 
+from bs4 import UnicodeDammit
+
 
 def decode_text(raw: bytes) -> str:
     """Decode PGN, EPD or CSV. PGN is Latin-1 by its standard, and mostly UTF-8 in practice."""
-    try:
+    if raw.isascii():  # Filters decode thousands of tags for each chunk, and this is far quicker.
         return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    return UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def decode_chinese(raw: bytes) -> str:

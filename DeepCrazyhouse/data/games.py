@@ -20,6 +20,7 @@ from DeepCrazyhouse.data.xiangqi.rules import position_of
 
 NO_RESULT = 2
 RESULTS = {"1-0": 1, "1/2-1/2": 0, "0-1": -1, "*": NO_RESULT}
+RESULT_TEXTS = {result: text for text, result in RESULTS.items()}
 
 NO_EVAL = -32_768
 MATE = 32_000  # A mate in n moves is stored as MATE - n.

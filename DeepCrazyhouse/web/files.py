@@ -58,7 +58,9 @@ def open_text(content: bytes, variant: str) -> OpenedFile:
     ]
     if not studies:
         raise InputError(problems[0] if problems else "There is no FEN and no game in this text.")
-    remarks = problems[:1] + [f"Only the first {MAX_GAMES} games were opened."] * (len(documents) > MAX_GAMES)
+    remarks = problems[:1]
+    if len(documents) > MAX_GAMES:
+        remarks.append(f"Only the first {MAX_GAMES} games were opened.")
     return OpenedFile(studies=[study.model_dump() for study in studies], remark=" ".join(remarks))
 
 

@@ -11,8 +11,7 @@ from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, Variant
 from DeepCrazyhouse.arena.books.book import CHECKED_FENS, Book, BookEntry
-from DeepCrazyhouse.arena.books.variant_check import warn_if_other_variant
-from DeepCrazyhouse.data.pgn.game_variants import apparent_variant
+from DeepCrazyhouse.data.pgn.game_variants import apparent_variant, warn_if_other_variant
 from DeepCrazyhouse.text import decode_text
 
 _EIGHT_RANKS = re.compile(r"\s*(?:[\w~]+/){7}[\w~]")

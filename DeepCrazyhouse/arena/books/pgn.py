@@ -16,11 +16,11 @@ from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
 from DeepCrazyhouse.arena.books.book import Book, BookEntry
-from DeepCrazyhouse.arena.books.variant_check import warn_if_other_variant
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.bad_games import LANGUAGE_HINT
 from DeepCrazyhouse.data.pgn.chunks import Chunk, line_numbers
 from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.pgn.game_variants import warn_if_other_variant
 from DeepCrazyhouse.data.pgn.outlines import GameOutline, scan_games
 from DeepCrazyhouse.data.pgn.reader import NotPgnError, read_chunk
 from DeepCrazyhouse.data.pgn.tags import tag_value

@@ -11,7 +11,7 @@ import chess.polyglot
 
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS
 from DeepCrazyhouse.arena.books.book import Book, BookEntry
-from DeepCrazyhouse.arena.books.variant_check import warn_if_other_variant
+from DeepCrazyhouse.data.pgn.game_variants import warn_if_other_variant
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.progress import log
 

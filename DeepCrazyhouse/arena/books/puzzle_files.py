@@ -10,10 +10,9 @@ import chess
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen, parse_move
 from crazyengine.rules.variants import Variant
-from DeepCrazyhouse.arena.books.archives import find_files
 from DeepCrazyhouse.arena.books.epd import EpdLine, is_blank_or_comment, starts_with_fen
-from DeepCrazyhouse.arena.books.variant_check import warn_if_other_variant
-from DeepCrazyhouse.data.pgn.game_variants import apparent_variant
+from DeepCrazyhouse.data.pgn.game_variants import apparent_variant, warn_if_other_variant
+from DeepCrazyhouse.data.pgn.inputs import find_files
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.text import decode_text

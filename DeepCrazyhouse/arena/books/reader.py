@@ -1,16 +1,15 @@
 """Reading an opening book, whose files are told apart as EPD, PGN or Polyglot by their content."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.arena.books.archives import find_files
 from DeepCrazyhouse.arena.books.book import Book
 from DeepCrazyhouse.arena.books.epd import add_epd_file, starts_with_fen
 from DeepCrazyhouse.arena.books.pgn import add_pgn_file
 from DeepCrazyhouse.arena.books.polyglot import add_polyglot_file
-from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.pgn.inputs import find_files
+from DeepCrazyhouse.data.pgn.sources import Source, read_head
 from DeepCrazyhouse.text import decode_text
 
 _BOOK_SUFFIXES = [".epd", ".fen", ".pgn", ".bin", ".txt"]
@@ -43,7 +42,7 @@ def read_book(path: Path, variant: str, *, plies: int, chess960: bool, polyglot_
 def _add_file(book: Book, source: Source, *, is_only_file: bool, polyglot_lines: int, seed: int) -> None:
     blocks = source.blocks("a book in PGN or EPD, nor a whole Polyglot book with the starting position")
     try:
-        text = _read_blocks(blocks, at_least=_MAX_PGN_BYTES)
+        text = read_head(blocks, _MAX_PGN_BYTES)
     except InputError:
         # The file is not text. Trying it as Polyglot means reading it again, which a pipe does not allow.
         can_read_again = source.path is not None and source.path.is_file()
@@ -59,16 +58,6 @@ def _add_file(book: Book, source: Source, *, is_only_file: bool, polyglot_lines:
     elif is_only_file or ".txt" not in suffixes:  # A text file beside other files is taken for their description.
         has_more = bool(next(blocks, None))
         add_pgn_file(book, source.name, text, is_whole=not has_more and not source.cut_off)
-
-
-def _read_blocks(blocks: Iterator[bytes], at_least: int) -> bytes:
-    """Join whole blocks until they have `at_least` bytes, or until there are no more."""
-    text = bytearray()
-    for block in blocks:
-        text += block
-        if len(text) >= at_least:
-            break
-    return bytes(text)
 
 
 def _is_epd(text: bytes, suffixes: set[str]) -> bool:

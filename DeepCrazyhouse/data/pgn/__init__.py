@@ -11,6 +11,7 @@
    then judge the doubtful games, and `bad_games` describes those that were skipped.
 
 `reasons` lists why a game may be skipped, and `limits` how large it may be. For xiangqi, `xiangqi_reader` takes the
-place of steps 2 and 3. `outlines` lists the games of a text for readers that take them one by one, and
-`identity` hashes a game's players and date.
+place of steps 2 and 3. `outlines` lists the games of a text for readers that take them one by one, `documents` reads
+them with their comments and variations, and `identity` hashes a game's players and date. `appending` adds games to a
+user's file.
 """

@@ -1,64 +1,25 @@
-"""Appending a match's games to a PGN file, plain or compressed, without harming what the file already holds."""
+"""Appending games to a PGN file, plain or compressed, without harming what the file already holds."""
 
-import bz2
 import contextlib
-import gzip
-import lzma
+import itertools
 import re
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import zstandard
+from typing import Any
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.data.pgn.compression import CODEC_BY_SUFFIX, DECOMPRESSION_ERRORS, codec_of, decompress, read_blocks
 from DeepCrazyhouse.storage import name_in_errors
 from DeepCrazyhouse.text import is_utf16, without_utf8_bom
 
 _END_BYTES = 64 << 10  # A file is judged by this much text at each of its ends.
-_COMPRESSED_READ_BYTES = 4096  # Small reads limit the memory that very highly compressed data can take.
-_GZIP_WBITS = 16 + zlib.MAX_WBITS  # This tells zlib to expect a gzip header.
 _ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz", ".7z", ".rar"}
+_PROBE = b"\0appended\0"
 
 _BINARY_BYTE = re.compile(rb"[\0-\x08\x0e-\x19]")
 _TAG_LINE = re.compile(rb'(?:\A|[\r\n])[ \t]*\[[A-Z]\w*\s+"[^\r\n]*')
 # A game without tags is recognised by its first move.
 _FIRST_MOVE = re.compile(rb"(?:\A|[\r\n])[ \t]*(?:1\.\s*)?N?[a-h][34]\s+(?:N?[a-h][56]\b|[{*])")
-
-
-class _Codec(NamedTuple):
-    """A compression format in which one stream may follow another in a file, so that appending is possible."""
-
-    suffix: str
-    magic: bytes  # A regular expression for the first bytes of a file.
-    compress: Callable[[bytes], bytes]
-    new_decompressor: Callable[[], Any]
-
-
-_CODECS = [
-    _Codec(
-        suffix=".zst",
-        magic=rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        compress=zstandard.compress,
-        new_decompressor=lambda: zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj(),
-    ),
-    _Codec(
-        suffix=".gz",
-        magic=rb"\x1f\x8b",
-        compress=gzip.compress,
-        new_decompressor=lambda: zlib.decompressobj(wbits=_GZIP_WBITS),
-    ),
-    _Codec(suffix=".bz2", magic=rb"BZh", compress=bz2.compress, new_decompressor=bz2.BZ2Decompressor),
-    _Codec(suffix=".xz", magic=rb"\xfd7zXZ", compress=lzma.compress, new_decompressor=lzma.LZMADecompressor),
-]
-
-
-class _FileEnds(NamedTuple):
-    """The first and the last bytes of a file's content. They overlap in a short file."""
-
-    head: bytes
-    tail: bytes
 
 
 class PgnFile:
@@ -68,21 +29,20 @@ class PgnFile:
     """
 
     def __init__(self, path: Path) -> None:
-        if path.is_file() and path.stat().st_size:
-            ends = _raw_ends(path)
-            codec = next((codec for codec in _CODECS if re.match(codec.magic, ends.head)), None)
-            if codec:
-                ends = _decompressed_ends(path, codec)
-            _check_is_pgn(path, ends)
-        else:
-            if any(suffix.lower() in _ARCHIVE_SUFFIXES for suffix in path.suffixes[-2:]):
-                raise _cannot_append(path, "that is the name of an archive")
-            ends = _FileEnds(head=b"", tail=b"")
-            codec = next((codec for codec in _CODECS if codec.suffix == path.suffix.lower()), None)
         self._path = path
-        self._codec = codec
-        self._separator = _separator_after(ends.tail)
-        self._line_end = "\r\n" if b"\r\n" in ends.tail else "\n"
+        if path.is_file() and path.stat().st_size:
+            head, tail = _raw_ends(path)
+            self._codec = codec_of(head)
+            if self._codec:
+                head, tail = _decompressed_ends(path, self._codec)
+            _check_is_pgn(path, head, tail)
+        elif any(suffix.lower() in _ARCHIVE_SUFFIXES for suffix in path.suffixes[-2:]):
+            raise _cannot_append(path, "that is the name of an archive")
+        else:
+            tail = b""
+            self._codec = CODEC_BY_SUFFIX.get(path.suffix.lower())
+        self._separator = _separator_after(tail)
+        self._line_end = "\r\n" if b"\r\n" in tail else "\n"
         self._file = path.open("ab", buffering=0)
 
     def append(self, games: Sequence[str]) -> None:
@@ -114,61 +74,48 @@ def _cannot_append(path: Path, cause: str) -> InputError:
     return InputError(f"Cannot append games to {path}: {cause}. Choose another file.")
 
 
-def _raw_ends(path: Path) -> _FileEnds:
+def _raw_ends(path: Path) -> tuple[bytes, bytes]:
     with path.open("rb") as file:
         head = file.read(_END_BYTES)
         file.seek(max(path.stat().st_size - _END_BYTES, 0))
-        return _FileEnds(head=head, tail=file.read())
+        return head, file.read()
 
 
-def _decompressed_ends(path: Path, codec: _Codec) -> _FileEnds:
-    """The ends of a compressed file's text. All of it is checked, since games after damage could never be read."""
+def _decompressed_ends(path: Path, codec: Any) -> tuple[bytes, bytes]:
+    """Return the first and the last bytes of a compressed file's text, if a stream that followed it could be read.
+
+    That is tried with a probe, since the readers of bz2 and lzma stop in silence at damage between two streams.
+    """
     head = b""
     tail = b""
-    for text in _decompress_streams(path, codec):
-        head += text[: _END_BYTES - len(head)]
-        tail = (tail + text)[-_END_BYTES:]
-    return _FileEnds(head=head, tail=tail)
-
-
-def _decompress_streams(path: Path, codec: _Codec) -> Iterator[bytes]:
-    """Yield the text of all streams in a file. Raises InputError unless the file ends where a stream does.
-
-    The file readers of bz2 and lzma cannot do this, since they ignore whatever follows the last good stream.
-    """
-    decompressor = None  # It is None between two streams.
     with path.open("rb") as file:
-        while compressed := file.read(_COMPRESSED_READ_BYTES):
-            while compressed:
-                if decompressor is None:
-                    decompressor = codec.new_decompressor()
-                try:
-                    yield decompressor.decompress(compressed)
-                except (zstandard.ZstdError, zlib.error, lzma.LZMAError, OSError) as error:
-                    raise _cannot_append(path, "its compressed data is damaged") from error
-                if not decompressor.eof:
-                    break
-                compressed = decompressor.unused_data
-                decompressor = None
-    if decompressor is not None:
-        raise _cannot_append(path, "its compressed data is cut off")
+        try:
+            for text in decompress(itertools.chain(read_blocks(file), [codec.compress(_PROBE)])):
+                if len(head) < _END_BYTES:
+                    head += text
+                tail = (tail + text)[-_END_BYTES:]
+        except (EOFError, *DECOMPRESSION_ERRORS):
+            tail = b""
+    if not tail.endswith(_PROBE):
+        raise _cannot_append(path, "its compressed data is damaged or cut off")
+    return head.removesuffix(_PROBE)[:_END_BYTES], tail.removesuffix(_PROBE)
 
 
-def _check_is_pgn(path: Path, ends: _FileEnds) -> None:
-    if is_utf16(ends.head):
+def _check_is_pgn(path: Path, head: bytes, tail: bytes) -> None:
+    if is_utf16(head):
         raise _cannot_append(path, "it is UTF-16, and games are written in UTF-8")
-    if _BINARY_BYTE.search(ends.head + ends.tail):
+    if _BINARY_BYTE.search(head + tail):
         raise _cannot_append(path, "it is binary, not PGN text")
-    head = without_utf8_bom(ends.head)
+    head = without_utf8_bom(head)
     if head.strip() and not (_TAG_LINE.search(head) or _FIRST_MOVE.search(head)):
         raise _cannot_append(path, "it is not PGN text")
-    last_movetext = _TAG_LINE.split(ends.tail)[-1]
+    last_movetext = _TAG_LINE.split(tail)[-1]
     if last_movetext.rfind(b"{") > last_movetext.rfind(b"}"):
         raise _cannot_append(path, "it ends inside a comment, which would swallow them")
 
 
 def _separator_after(tail: bytes) -> str:
-    """The text that must follow the end of a file, so that the next game is read as a game of its own."""
+    """Return the text that must follow the end of a file, so that the next game is read as a game of its own."""
     text = without_utf8_bom(tail).rstrip()
     if not text:
         return ""

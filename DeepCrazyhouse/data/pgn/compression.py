@@ -1,13 +1,14 @@
-"""Unpacking a stream of zstd, gzip, bzip2 or xz. The format is told from the first bytes, since a pipe has no name."""
+"""Streams of zstd, gzip, bzip2 or xz. The format is told from the first bytes, since a pipe has no name."""
 
 import bz2
 import gzip
 import io
+import itertools
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import zstandard
 
@@ -15,43 +16,61 @@ from DeepCrazyhouse.data.pgn.zstd_frames import unpack_zstd
 
 BLOCK_BYTES = 1 << 20
 DECOMPRESSION_ERRORS = (zstandard.ZstdError, zlib.error, lzma.LZMAError, OSError)
+CODEC_BY_SUFFIX = {".zst": zstandard, ".gz": gzip, ".bz2": bz2, ".xz": lzma}
 
-_MAGIC_BYTES = 8
-_ZSTANDARD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # The second starts a skippable frame.
-_OPENERS_BY_MAGIC: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_CODEC_BY_MAGIC = {
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstandard,  # The second starts a skippable frame.
+    rb"\x1f\x8b": gzip,
+    rb"BZh": bz2,
+    rb"\xfd7zXZ": lzma,
+}
 
 
-class _RewoundStream(io.RawIOBase):
-    """A stream with its first bytes put back, since a pipe cannot seek."""
+class BlockReader(io.RawIOBase):
+    """An iterator of blocks, presented as a binary file."""
 
-    def __init__(self, head: bytes, rest: Any, on_read: Callable[[int], None]) -> None:
-        self._head = io.BytesIO(head)
-        self._rest = rest
-        self._on_read = on_read
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = blocks
+        self._block = io.BytesIO()
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        size = self._head.readinto(buffer)
-        size += self._rest.readinto(memoryview(buffer)[size:])
-        self._on_read(size)
-        return int(size)
+        size = self._block.readinto(buffer)
+        while size == 0 and len(buffer) > 0:
+            block = next(self._blocks, None)
+            if block is None:
+                break
+            self._block = io.BytesIO(block)
+            size = self._block.readinto(buffer)
+        return size
 
 
-def decompress(file: Any, on_read: Callable[[int], None], threads: int = 0) -> Iterator[bytes]:
-    """Yield the unpacked bytes of a binary file, or its own bytes if it is not compressed.
-
-    `on_read` is told the size of each read from the file. A stream that ends early raises EOFError, and a damaged one
-    raises one of DECOMPRESSION_ERRORS. So many other `threads` may help, if the format allows it.
-    """
-    head = file.read(_MAGIC_BYTES)
-    stream: Any = io.BufferedReader(_RewoundStream(head, file, on_read), BLOCK_BYTES)
-    if _ZSTANDARD_MAGIC.match(head):
-        yield from unpack_zstd(stream, threads)
-        return
-    for magic, opener in _OPENERS_BY_MAGIC.items():
-        if head.startswith(magic):
-            stream = opener(stream)
-    while block := stream.read1(BLOCK_BYTES):
+def read_blocks(file: BinaryIO) -> Iterator[bytes]:
+    while block := file.read(BLOCK_BYTES):
         yield block
+
+
+def codec_of(head: bytes) -> Any:
+    """Return the module that compresses as these first bytes show, or None."""
+    return next((codec for magic, codec in _CODEC_BY_MAGIC.items() if re.match(magic, head)), None)
+
+
+def decompress(blocks: Iterator[bytes], threads: int = 0) -> Iterator[bytes]:
+    """Yield the unpacked bytes of all streams in a file, or its own bytes if it is not compressed.
+
+    A stream that ends early raises EOFError, and a damaged one raises one of DECOMPRESSION_ERRORS. So many other
+    `threads` may help, if the format allows it.
+    """
+    head = next(blocks, b"")
+    blocks = itertools.chain([head], blocks)
+    codec = codec_of(head)
+    if codec is None:
+        yield from blocks
+    elif codec is zstandard:
+        yield from unpack_zstd(io.BufferedReader(BlockReader(blocks), BLOCK_BYTES), threads)
+    else:
+        stream = codec.open(io.BufferedReader(BlockReader(blocks), BLOCK_BYTES))
+        while block := stream.read1(BLOCK_BYTES):
+            yield block

@@ -15,20 +15,19 @@ import chess.pgn
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import move_to_chess, parse_fen
 from crazyengine.rules.variants import VARIANTS
-from DeepCrazyhouse.data.games import RESULTS, read_result
+from DeepCrazyhouse.data.games import RESULT_TEXTS, RESULTS, read_result
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_NESTING, MAX_PLIES, MAX_TAG_LINE_BYTES
 from DeepCrazyhouse.data.pgn.outlines import GameOutline, scan_games
 from DeepCrazyhouse.data.pgn.reader import read_chunk
-from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
+from DeepCrazyhouse.data.pgn.result_markers import NO_MARKER
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.text import decode_text
 
-MAX_COMMENTS_OF_A_MOVE = 1000  # python-chess's time grows with the square of their number.
-
+_MAX_COMMENTS_PER_MOVE = 1000  # python-chess's time grows with the square of their number.
 _CHUNK_BYTES = 1 << 20
 _PROBLEM_OF_REASON = {
     reasons.TOO_LARGE: f"it is over the limit of {MAX_GAME_BYTES >> 20} MiB",
@@ -39,19 +38,15 @@ _PROBLEM_OF_REASON = {
 # A comment need not be closed here, or each of many opening braces would start a search to the end of the text.
 _COMMENT = re.compile(r"(\{[^}]*\}?)|;([^\r\n]*)")
 _ANY_ANNOTATION = re.compile(r"[{(;$!?]")
-_RESULT_OR_COMMENT = re.compile(rf"{_COMMENT.pattern}|(?<!\S)(?P<result>1-0|0-1|1/2-1/2|½-½|\*)(?!\S)")
 _LETTER_OF_FIGURINE = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟")
-_NAG_OF_SYMBOL = {
-    **{"=": 10, "∞": 13, "+=": 14, "+/=": 14, "⩲": 14, "=+": 15, "=/+": 15, "⩱": 15},
-    **{"+/-": 16, "±": 16, "-/+": 17, "∓": 17, "+-": 18, "-+": 19, "N": 146},
-}
+_SYMBOLS = {10: "=", 13: "∞", 14: "+= +/= ⩲", 15: "=+ =/+ ⩱", 16: "+/- ±", 17: "-/+ ∓", 18: "+-", 19: "-+", 146: "N"}
+_NAG_OF_SYMBOL = {symbol: nag for nag, symbols in _SYMBOLS.items() for symbol in symbols.split()}
 _WORD = re.compile(r"[^\s()]+")
 # python-chess keeps all that such a word says. It is a move number, a move, its marks, or some of these in a row.
 _STANDARD_WORD = re.compile(
     r"(\d*\.+|\d+$|e\.p\.)?(([NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](=?[NBRQK])?|[PNBRQ]?@[a-h][1-8]|[O0]-[O0](-[O0])?|--|Z0)[+#]*)?"
     r"[?!]{0,2}(\$[0-9]{1,3})*"
 )
-_TEXT_OF_RESULT = {result: text for text, result in RESULTS.items()}
 
 
 class PgnDocument(NamedTuple):
@@ -67,7 +62,7 @@ class PgnDocument(NamedTuple):
 
 
 class _StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
-    """Raises InputError for any fault, and takes time in proportion to the text."""
+    """A builder that raises InputError for any fault, and takes time in proportion to the text."""
 
     _comments = 0  # Since the last move.
 
@@ -79,16 +74,19 @@ class _StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
 
     def visit_comment(self, comment: Any) -> None:
         self._comments += 1
-        if self._comments > MAX_COMMENTS_OF_A_MOVE:
-            raise InputError(f"a move has more than the limit of {MAX_COMMENTS_OF_A_MOVE:,} comments")
+        if self._comments > _MAX_COMMENTS_PER_MOVE:
+            raise InputError(f"a move has more than the limit of {_MAX_COMMENTS_PER_MOVE:,} comments")
         super().visit_comment(comment)
+
+    def visit_result(self, result: str) -> None:
+        """Leave the result to the caller."""
 
     def handle_error(self, error: Exception) -> None:
         raise InputError(str(error)) from error
 
 
 def read_documents(source: Source, expected: str = "chess", max_plies: int = MAX_PLIES) -> Iterator[PgnDocument]:
-    """A game that does not show its variant is taken for `expected`. Raises InputError if the source is no text."""
+    """Yield each game, as `expected` unless it shows its variant. Raises InputError if the source is no text."""
     for chunk in read_chunks(source, _CHUNK_BYTES):
         for number, outline in enumerate(scan_games(chunk.text, expected)):
             raw = chunk.text[outline.start : outline.end]
@@ -97,48 +95,41 @@ def read_documents(source: Source, expected: str = "chess", max_plies: int = MAX
                 raise InputError(f"{source.name} has a game far over the limit of {MAX_GAME_BYTES >> 20} MiB.")
             raw_tags = chunk.text[outline.start : outline.tags_end]
             tag_section = decode_text(raw_tags)
-            movetext, result, after = _split_at_result(decode_text(raw[len(raw_tags) :]))
+            movetext = decode_text(chunk.text[outline.tags_end : outline.moves_end])
+            result = decode_text(chunk.text[outline.moves_end : outline.result_end])
             document = PgnDocument(
                 text=(tag_section + movetext + result).strip(),
                 before=decode_text(chunk.text[: outline.start]).strip() if number == 0 else "",
-                after=after.strip(),
+                after=decode_text(chunk.text[outline.result_end : outline.end]).strip(),
                 tag_section=tag_section.strip(),
                 tags=parse_tags(raw_tags),
                 game=None,
             )
             try:
-                _check_limits(raw, outline, max_plies)
+                _check_limits(outline, max_plies)
                 game = _read_game(raw, movetext, document.tags, outline)
-                if result:
-                    game.headers["Result"] = _TEXT_OF_RESULT[read_result(result)]
+                if outline.result_marker != NO_MARKER:
+                    game.headers["Result"] = RESULT_TEXTS[outline.result_marker]
                 yield document._replace(game=game)
             except InputError as error:
                 yield document._replace(problem=str(error).rstrip("."))
 
 
-def _check_limits(raw: bytes, outline: GameOutline, max_plies: int) -> None:
+def _check_limits(outline: GameOutline, max_plies: int) -> None:
     if outline.plies > max_plies:
         raise InputError(f"it has {outline.plies:,} half-moves, and the limit is {max_plies:,}")
-    for reason in ScannedChunk(Chunk(raw, at_end=False)).games["skip_reason"].tolist():
-        if reason in _PROBLEM_OF_REASON:
-            raise InputError(_PROBLEM_OF_REASON[reason])
-
-
-def _split_at_result(text: str) -> tuple[str, str, str]:
-    results = [found for found in _RESULT_OR_COMMENT.finditer(text) if found["result"]]
-    if not results:
-        return text, "", ""
-    return text[: results[-1].start()], results[-1][0], text[results[-1].end() :]
+    if outline.skip_reason in _PROBLEM_OF_REASON:
+        raise InputError(_PROBLEM_OF_REASON[outline.skip_reason])
 
 
 def _standard_movetext(movetext: str) -> str:
-    """The text in the spelling that python-chess reads in full. Raises InputError for a word that has none."""
+    """Return the text in the spelling that python-chess reads in full. Raises InputError for a word that has none."""
 
     def standard_word(found: re.Match[str]) -> str:
         word = found[0].translate(_LETTER_OF_FIGURINE)
         if word in _NAG_OF_SYMBOL:
             return f"${_NAG_OF_SYMBOL[word]}"
-        if not _STANDARD_WORD.fullmatch(word):
+        if word not in RESULTS and not _STANDARD_WORD.fullmatch(word):
             raise InputError(f"{reprlib.repr(found[0])} is not standard notation")
         return word
 
@@ -168,11 +159,11 @@ def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOut
         game = chess.pgn.Game()
         game.setup(start)
         game.add_line(converted_moves)
-        game.headers["Result"] = _TEXT_OF_RESULT[converted.games.results[0]]
+        game.headers["Result"] = RESULT_TEXTS[converted.games.results[0]]
         return game
 
     game = parse_movetext(movetext, start)
-    game.headers["Result"] = _TEXT_OF_RESULT[read_result(tags.get("Result", ""))]
+    game.headers["Result"] = RESULT_TEXTS[read_result(tags.get("Result", ""))]
     moves = list(game.mainline_moves())
     if not all(moves):
         raise InputError("it has a null move")
@@ -186,15 +177,14 @@ def parse_movetext(movetext: str, start: chess.Board) -> chess.pgn.Game:
     header = chess.pgn.Game()
     header.setup(start)
     tags = [f'[{name} "{value}"]' for name, value in header.headers.items()]
-    moves, _, _ = _split_at_result(movetext)
-    text = "\n".join([*tags, "", _standard_movetext(moves)])
+    text = "\n".join([*tags, "", _standard_movetext(movetext)])
     game = chess.pgn.read_game(io.StringIO(text), Visitor=_StrictBuilder)
     assert game is not None  # There are always tags.
     return game
 
 
 def comments_of(node: Any) -> list[str]:
-    """python-chess 1.11 joins the comments of a game's node into one text, and 2.0 keeps a list."""
+    """Return the comments of a game's node. python-chess 1.11 joins them into one text, and 2.0 keeps a list."""
     comments = node.comments if hasattr(node, "comments") else [node.comment]
     return [comment for comment in comments if comment]
 

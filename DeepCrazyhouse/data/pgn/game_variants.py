@@ -16,7 +16,8 @@ from crazyengine.jit import Array
 from crazyengine.rules.variant_signs import shown_variant
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk, TagColumn
-from DeepCrazyhouse.data.pgn.variant_tags import UNTAGGED, read_variant_tag, variant_of_event
+from DeepCrazyhouse.data.pgn.variant_tags import UNTAGGED, may_name_variant, read_variant_tag, variant_of_event
+from DeepCrazyhouse.progress import log
 
 _UNDECIDED = ""
 # Of 4,466 real crazyhouse games, 14 have no drop, and the longest of those has 29 half-moves.
@@ -46,7 +47,9 @@ def find_variants(scanned: ScannedChunk, chosen: str = "chess") -> GameVariants:
     by_fen_and_drop = fens.apply(lambda fen: shown_variant(fen, has_drop=True))
     names = np.select([is_tagged, games["has_drop"] != 0], [by_tag, by_fen_and_drop], by_fen)
 
-    events = scanned.column("Event", wanted=~is_tagged)
+    # Tournament games have thousands of events, and decoding those would add a twentieth to a conversion's time.
+    needs_events = (names == "crazyhouse").any() or may_name_variant(scanned.joined_values("Event"))
+    events = scanned.column("Event", wanted=~is_tagged & needs_events)
     by_event = events.apply(lambda event: variant_of_event(event) or _UNDECIDED)
     names = np.where(names == _UNDECIDED, by_event, names)
 
@@ -97,3 +100,10 @@ def apparent_variant(fen: str, expected: str) -> str:
     has_castling_rights = castling_rights not in ("", "-")
     is_in_other_style = expected in ("crazyhouse", "3check") or (expected == "antichess" and has_castling_rights)
     return fen_variant(fen, "chess" if is_in_other_style else expected)
+
+
+def warn_if_other_variant(file: str, apparent_variants: list[str], expected: str) -> None:
+    """Warn if none of a file's entries looks like the variant that is played."""
+    if apparent_variants and expected not in apparent_variants:
+        commonest = max(sorted(set(apparent_variants)), key=apparent_variants.count)
+        log.warning("%s looks like %s, but is read as %s.", file, commonest, expected)

@@ -39,7 +39,7 @@ def _hash_section(text: Array) -> int:
     date = 0
     utc_date = 0
     i = 0
-    while i < len(text):
+    while i < len(text) and not (white and black and date):  # Most tags come after these three.
         if not is_tag(text, i):
             i += 1
             continue

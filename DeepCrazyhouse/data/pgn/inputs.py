@@ -1,70 +1,30 @@
-"""Finding the sources of games in the files, folders and zips that the user names."""
+"""Finding the files that are meant when the user names a file, a folder or an archive."""
 
+import re
+import tarfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.pgn.sources import JSON_NAME, PGN_NAME, TAR_NAME, Source
+from DeepCrazyhouse.data.pgn.sources import JSON_NAME, PGN_NAME, TAR_NAME, Source, is_hidden, name_pattern
+from DeepCrazyhouse.data.pgn.tar_files import TarStream, is_tar
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
 
 STANDARD_INPUT = "-"
 
-
-def _may_hold_games(name: str) -> bool:
-    return any(pattern.fullmatch(name) for pattern in (PGN_NAME, JSON_NAME, TAR_NAME))
-
-
-def _is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip"
-
-
-def _without_other_json(sources: list[Source]) -> list[Source]:
-    """Leave out the JSON files that hold no games."""
-    return [
-        source for source in sources if not JSON_NAME.fullmatch(Path(source.name).name) or source.is_json_of_games()
-    ]
-
-
-def visible_files(folder: Path) -> list[Path]:
-    """Return the files at any depth of a folder in order, without those that are hidden or in a hidden folder."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts) and path.is_file()
-    )
-
-
-def _sources_in_zip(path: Path) -> list[Source]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-    except zipfile.BadZipFile as error:
-        raise InputError(f"Cannot read {path}: it is a damaged or cut-off zip file.") from error
-    sources = []
-    for member in members:
-        if _may_hold_games(Path(member.filename).name):
-            source = Source(path, member.filename)
-            source.size = member.file_size
-            sources.append(source)
-    return _without_other_json(sources)
-
-
-def _sources_in(path: Path) -> list[Source]:
-    """A file that the user names is a source whatever its name. In a folder, the names decide."""
-    if path.is_dir():
-        files = [file for file in visible_files(path) if _may_hold_games(file.name) or _is_zip(file)]
-        return _without_other_json([source for file in files for source in _sources_in(file)])
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    return _sources_in_zip(path) if _is_zip(path) else [Source(path)]
+_GAMES_NAME = re.compile(f"{PGN_NAME.pattern}|{JSON_NAME.pattern}|{TAR_NAME.pattern}", re.IGNORECASE)
+_MAX_TAR_GIB = 2  # `find_files` holds the wanted files of a tar archive in memory.
 
 
 def find_sources(inputs: Iterable[StrPath]) -> list[Source]:
-    """Return every source in some files, zips and folders, each once. "-" stands for standard input."""
+    """Return every source of games in some files, zips and folders, each once. A tar archive is one source."""
     sources: dict[tuple[Path | None, str | None], Source] = {}
     for given in inputs:
-        found = [Source(None)] if str(given) == STANDARD_INPUT else _sources_in(Path(given).expanduser())
+        found = _walk(given, _GAMES_NAME)
+        if Path(given).expanduser().is_dir() or _is_zip(Path(given)):
+            found = [source for source in found if not _is_other_json(source)]
         if not found:
             raise InputError(
                 f"{given} holds no PGN file (.pgn, .pgn.zst, .pgn.bz2, .pgn.gz, .zip, .tar, or games in .json)."
@@ -73,3 +33,80 @@ def find_sources(inputs: Iterable[StrPath]) -> list[Source]:
             real_path = source.path.resolve() if source.path else None
             sources.setdefault((real_path, source.member), source)
     return list(sources.values())
+
+
+def find_files(path: Path, suffixes: Sequence[str]) -> list[Source]:
+    """Return the files of a folder, a zip or a tar archive that have one of the suffixes, compressed or not."""
+    wanted_name = name_pattern(suffixes)
+    sources = []
+    for source in _walk(path, wanted_name):
+        is_plain_file = source.stamp and not source.member  # A pipe can be read only once, so it is not examined.
+        if is_plain_file and is_tar(next(Source(source.path).raw_blocks(), b"")):
+            sources += _tar_members(source, wanted_name)
+        else:
+            sources.append(source)
+    if not sources:
+        raise InputError(f"{path} holds no file with one of these endings: {', '.join(suffixes)}.")
+    return sources
+
+
+def _walk(given: StrPath, wanted_name: re.Pattern[str]) -> list[Source]:
+    """Return the files with a wanted name in a folder or a zip, or else the given file whatever its name."""
+    if str(given) == STANDARD_INPUT:
+        return [Source(None)]
+    path = Path(given).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_dir():
+        return _zip_members(path, wanted_name) if _is_zip(path) else [Source(path)]
+    sources = []
+    for file in sorted(path.rglob("*")):
+        is_wanted = wanted_name.fullmatch(file.name) or _is_zip(file)
+        if is_wanted and file.is_file() and not is_hidden(file.relative_to(path)):
+            sources += _walk(file, wanted_name)
+    return sources
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip"
+
+
+def _is_other_json(source: Source) -> bool:
+    return bool(JSON_NAME.fullmatch(Path(source.name).name)) and not source.is_json_of_games()
+
+
+def _zip_members(path: Path, wanted_name: re.Pattern[str]) -> list[Source]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+    except zipfile.BadZipFile as error:
+        raise InputError(f"Cannot read {path}: it is a damaged or cut-off zip file.") from error
+    sources = []
+    for member in members:
+        if wanted_name.fullmatch(Path(member.filename).name):
+            source = Source(path, member.filename)
+            source.size = member.file_size
+            sources.append(source)
+    return sources
+
+
+def _tar_members(archive: Source, wanted_name: re.Pattern[str]) -> list[Source]:
+    stream = TarStream(archive.raw_blocks())
+    sources = []
+    total_bytes = 0
+    try:
+        for name, blocks in stream.files():
+            if not wanted_name.fullmatch(Path(name).name):
+                continue
+            content = bytearray()
+            for block in blocks:
+                content += block
+                total_bytes += len(block)
+                if total_bytes > _MAX_TAR_GIB << 30:
+                    raise InputError(f"{archive.name} holds over {_MAX_TAR_GIB} GiB. Unpack it first.")
+            sources.append(Source(archive.path, name.lstrip("/"), cut_off=stream.cut_off, content=bytes(content)))
+    except tarfile.TarError as error:
+        raise InputError(f"Cannot read {archive.name}: {error}.") from error
+    if stream.cut_off:
+        log.warning("%s is cut off.", archive.name)
+    return sources

@@ -14,6 +14,8 @@ class ScannedGame(Protocol):
 
     start: int  # the offset of the game's first byte
     tags_end: int  # the offset after its last tag, or `start` if it has none
+    moves_end: int  # the offset of its result marker, or `end` if it has none
+    end: int  # the offset after its result marker, or else where the next game may start
     tag_starts: Any  # for each of INDEXED_TAGS, the offset of its value
     tag_ends: Any  # for each of INDEXED_TAGS, the offset after its value, or 0 if the game lacks the tag
 

@@ -15,12 +15,16 @@ class GameOutline(NamedTuple):
 
     start: int
     tags_end: int
-    end: int
+    moves_end: int
+    result_end: int
+    end: int  # where the next game starts
     variant: str  # by the rule of `game_variants`
     has_variant_tag: bool
     chess960: bool
     is_only_fen: bool
     plies: int
+    result_marker: int
+    skip_reason: int  # any fault that the scanner has found
 
 
 def scan_games(text: bytes, expected: str = "chess") -> Iterator[GameOutline]:
@@ -43,10 +47,14 @@ def scan_games(text: bytes, expected: str = "chess") -> Iterator[GameOutline]:
         yield GameOutline(
             start=start,
             tags_end=int(game["tags_end"]),
+            moves_end=int(game["moves_end"]),
+            result_end=int(game["end"]),
             end=end,
             variant=names[row],
             has_variant_tag=bool(variants.is_tagged[row]),
             chess960=bool(variants.chess960[row]),
             is_only_fen=bool(fen_ids[row]) and not game["plies"],
             plies=int(game["plies"]),
+            result_marker=int(game["result_marker"]),
+            skip_reason=int(game["skip_reason"]),
         )

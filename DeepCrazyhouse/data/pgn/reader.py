@@ -151,7 +151,7 @@ def read_chunk(
         games = games.with_only_moves_of(white, black)
     return ChunkGames(
         games=games,
-        reasons=scanned.games["skip_reason"],
+        reasons=scanned.games["skip_reason"].copy(),  # A view would keep all of the scanner's records in memory.
         move_hashes=resolved.hashes,
         bad_games=describe_bad_games(scanned, _bad_rows(scanned), variants, setups),
         lines=count_lines(chunk.text) + chunk.dropped_lines,

@@ -11,6 +11,7 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.languages import in_english
 from DeepCrazyhouse.data.pgn.scanner import scan_text
 from DeepCrazyhouse.data.pgn.tags import INDEXED_TAGS, tag_value
+from DeepCrazyhouse.data.ragged import take_rows
 
 
 class TagColumn(NamedTuple):
@@ -45,8 +46,7 @@ class ScannedChunk:
 
     def column(self, tag: str, wanted: Array | bool = True) -> TagColumn:
         """Return one of INDEXED_TAGS. To save time, the games that are not `wanted` count as lacking the tag."""
-        starts = self.games["tag_starts"][:, INDEXED_TAGS.index(tag)]
-        ends = self.games["tag_ends"][:, INDEXED_TAGS.index(tag)]
+        starts, ends = self._spans(tag)
         rows = np.flatnonzero((ends > 0) & wanted)
         spans = zip(starts[rows].tolist(), ends[rows].tolist(), strict=True)
         raw_values = [self.text[start:end] for start, end in spans]
@@ -55,6 +55,11 @@ class ScannedChunk:
         value_ids = np.zeros(len(self.games), np.int64)
         value_ids[rows] = [ids[raw] for raw in raw_values]
         return TagColumn(value_ids=value_ids, values=[tag_value(raw) for raw in ids])
+
+    def joined_values(self, tag: str) -> bytes:
+        """Return one of INDEXED_TAGS of all games end to end, which is far quicker than making a column."""
+        starts, ends = self._spans(tag)
+        return take_rows(np.frombuffer(self.text, np.uint8), starts, ends - starts).tobytes()
 
     def test_tag(self, tag: str, test: Callable[[str], bool]) -> Array:
         """Return whether each game's tag passes a test. The answer holds only for the games that are still kept."""
@@ -65,3 +70,7 @@ class ScannedChunk:
         rows = np.flatnonzero(unwanted & self.is_kept)
         self.games["skip_reason"][rows] = reasons.CODES[reason]
         self.games["fault_offset"][rows] = self.games["start"][rows]
+
+    def _spans(self, tag: str) -> tuple[Array, Array]:
+        index = INDEXED_TAGS.index(tag)
+        return self.games["tag_starts"][:, index], self.games["tag_ends"][:, index]

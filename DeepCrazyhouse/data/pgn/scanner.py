@@ -113,14 +113,14 @@ def _scan_comment(text: Array, i: int, game: ScannedGame, lines: MainLines, next
 
 @inline
 def _is_move_number(text: Array, i: int) -> bool:
-    """A number with a leading zero does not count, since "0.5-0.5" is a result."""
+    """Return whether digits and a dot follow. A leading zero does not count, since "0.5-0.5" is a result."""
     byte = byte_at(text, i)
     return bool(IS_DIGIT[byte]) and byte != ord("0") and byte_at(text, pass_over(text, i, IS_DIGIT)) == DOT
 
 
 @kernel
-def _scan_moves(text: Array, i: int, game: ScannedGame, lines: MainLines) -> int:
-    """Read the movetext, and store the moves of its main line. Return the offset where the game ends."""
+def _scan_moves(text: Array, i: int, game: ScannedGame, lines: MainLines) -> None:
+    """Read the movetext, and store the moves of its main line."""
     depth = 0  # the number of open variations
     next_move = game.first_move
     move_one = game.first_move  # the index of the move that has the number 1
@@ -153,6 +153,7 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, lines: MainLines) -> int
             if token == NOT_A_MOVE:
                 if next_move == game.first_move and starts_with(text, i, b"0."):
                     move_one = next_move + 2  # This game numbers its moves from 0.
+                game.moves_end = i
                 game.result_marker, end = read_result_marker(text, i)
                 if game.result_marker == NO_MARKER:
                     token, end = read_other_word(text, i)
@@ -165,15 +166,17 @@ def _scan_moves(text: Array, i: int, game: ScannedGame, lines: MainLines) -> int
                 lines.evals[index] = NO_EVAL
                 next_move += 1
             i = end
+    game.end = i
+    if game.result_marker == NO_MARKER:
+        game.moves_end = i
     game.plies = next_move - game.first_move
     if depth > 0:
         _note_fault(game, reasons.UNCLOSED, game.start)
-    return i
 
 
 @kernel
 def _note_pieces_and_drops(game: ScannedGame, tokens: Array) -> None:
-    """This loop is kept apart from `_scan_moves`, so that the compiler can vectorize it."""
+    """Note which pieces a game names, and whether it drops one. Apart from `_scan_moves`, this loop is vectorized."""
     piece_letters = 0
     largest_token = 0
     for move in range(game.first_move, game.first_move + game.plies):
@@ -213,17 +216,17 @@ def _begin_game(game: ScannedGame, start: int, first_move: int) -> None:
 
 
 @inline
-def _finish_game(text: Array, end: int, at_end: bool, game: ScannedGame, lines: MainLines) -> None:
-    """Fill in what can be known only once the game has been read up to its `end`."""
+def _finish_game(text: Array, at_end: bool, game: ScannedGame, lines: MainLines) -> None:
+    """Fill in what can be known only once the game has been read to its end."""
     _note_pieces_and_drops(game, lines.tokens)
     if game.plies:
         finish_scores(text, game, lines)
         if game.result_marker == NO_MARKER:
             take_forfeit_as_marker(text, game, lines)
     game.result_tag_agrees = result_tag_agrees(text, game)
-    game.cut_offset = _cut_offset(text, end, at_end) if game.result_marker == NO_MARKER else 0
+    game.cut_offset = _cut_offset(text, game.end, at_end) if game.result_marker == NO_MARKER else 0
     # These two reasons replace an earlier fault, which they may have caused.
-    if end - game.start > MAX_GAME_BYTES or game.plies > MAX_PLIES:
+    if game.end - game.start > MAX_GAME_BYTES or game.plies > MAX_PLIES:
         game.skip_reason = reasons.TOO_LARGE
         game.fault_offset = game.start
         game.cut_offset = 0
@@ -234,7 +237,7 @@ def _finish_game(text: Array, end: int, at_end: bool, game: ScannedGame, lines: 
 
 @inline
 def _is_game(game: ScannedGame) -> bool:
-    """Text without tags is a game only if it looks like one, since a title may mention a move."""
+    """Return whether scanned text has tags or else looks like a game, since a title may mention a move."""
     if _has_tags(game):
         return True
     return game.plies > 0 and (game.result_marker != NO_MARKER or not game.has_prose)
@@ -250,12 +253,12 @@ def _scan_games(text: Array, at_end: bool, lines: MainLines) -> int:
         game = lines.games[game_count]
         _begin_game(game, i, move_count)
         i = _scan_tags(text, i, game)
-        i = _scan_moves(text, i, game, lines)
-        _finish_game(text, i, at_end, game, lines)
+        _scan_moves(text, i, game, lines)
+        _finish_game(text, at_end, game, lines)
         if _is_game(game):
             game_count += 1
             move_count += game.plies
-        i = pass_over(text, i, IS_SPACE)
+        i = pass_over(text, game.end, IS_SPACE)
     return game_count
 
 

@@ -12,21 +12,28 @@ import re
 import sys
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.pgn.characters import END_OF_MEMBER
-from DeepCrazyhouse.data.pgn.compression import BLOCK_BYTES, DECOMPRESSION_ERRORS, decompress
+from DeepCrazyhouse.data.pgn.compression import BLOCK_BYTES, DECOMPRESSION_ERRORS, decompress, read_blocks
 from DeepCrazyhouse.data.pgn.json_games import BadJsonError, is_json, is_json_of_games, json_as_pgn
 from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME, MAX_PACKING_RATIO
-from DeepCrazyhouse.data.pgn.tar_files import BlockReader, TarStream, is_tar
+from DeepCrazyhouse.data.pgn.tar_files import TarStream, is_tar
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.text import ascii_compatible, is_utf16
 
-PGN_NAME = re.compile(r"[^.].*\.pgn(\.(zst|bz2|gz|xz))?|[^.]+\.(zst|bz2|gz|xz)", re.IGNORECASE)
+
+def name_pattern(suffixes: Sequence[str]) -> re.Pattern[str]:
+    """Return a pattern for visible names with one of the suffixes, compressed or not, and for names such as a.gz."""
+    any_suffix = "|".join(map(re.escape, suffixes))
+    return re.compile(rf"[^.].*({any_suffix})(\.(zst|bz2|gz|xz))?|[^.]+\.(zst|bz2|gz|xz)", re.IGNORECASE)
+
+
+PGN_NAME = name_pattern([".pgn"])
 JSON_NAME = re.compile(r"[^.].*\.(json|ndjson|jsonl)(\.(zst|bz2|gz|xz))?", re.IGNORECASE)
 TAR_NAME = re.compile(r"[^.].*\.(tar(\.(zst|bz2|gz|xz))?|tgz|tbz2?|txz|tzst)", re.IGNORECASE)
 
@@ -35,14 +42,12 @@ _READ_ERRORS = (*DECOMPRESSION_ERRORS, zipfile.BadZipFile, tarfile.TarError, Bad
 _UNFINISHED_TAG = b'[Event "'
 
 
-def _read_head(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> bytes:
+def read_head(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> bytes:
     """Take whole blocks until they hold `size` bytes or the stream ends."""
-    head = b""
-    for block in blocks:
+    head = bytearray()
+    while len(head) < size and (block := next(blocks, None)) is not None:
         head += block
-        if len(head) >= size:
-            break
-    return head
+    return bytes(head)
 
 
 def _is_binary(head: bytes) -> bool:
@@ -50,7 +55,7 @@ def _is_binary(head: bytes) -> bool:
     return head.startswith(b"\0") or b"\0" in head[:_HEAD_BYTES].rstrip(b"\0")
 
 
-def _is_hidden(path: Path) -> bool:
+def is_hidden(path: Path) -> bool:
     return any(part.startswith(".") and part != ".." for part in path.parts)
 
 
@@ -84,25 +89,24 @@ class Source:
     def raw_blocks(self) -> Iterator[bytes]:
         """Yield the bytes after decompression, for a file that need not be text."""
         with self._report_errors(), self._open() as file:
-            yield from self._decompress(file)
+            yield from self._decompress(self._read(file))
 
     def blocks(self, expected: str = "text") -> Iterator[bytes]:
         """Yield the text, in an encoding that extends ASCII. A binary file is refused as not being `expected`."""
-        with self._report_errors(), self._open() as file:
-            blocks = self._limit_bytes_without_text(self._decompress(file))
-            head = _read_head(blocks)
+        with self._report_errors():
+            blocks = self._limit_bytes_without_text(self.raw_blocks())
+            head = read_head(blocks)
             read_text = self._text_of_tar if is_tar(head) else self._text_of_file
             for text in read_text(itertools.chain([head], blocks), expected):
                 self._bytes_since_text = 0
                 yield text
 
     def is_json_of_games(self) -> bool:
-        """Look at the start of a JSON file, since most such files hold no games."""
+        """Return whether the start of a JSON file shows games. Most such files hold none."""
         probe = Source(self.path, self.member)  # A copy is read, so that the progress of this source stays at 0.
         try:
-            with probe._report_errors(), probe._open() as file:
-                text = probe._ascii_compatible(probe._decompress(file), "text")
-                return is_json_of_games(_read_head(text, BLOCK_BYTES))
+            text = probe._ascii_compatible(probe.raw_blocks(), "text")
+            return is_json_of_games(read_head(text, BLOCK_BYTES))
         except InputError:
             return False
 
@@ -133,12 +137,14 @@ class Source:
                     raise InputError(f"Cannot read {self.name}: {error}.") from error
                 yield member
 
-    def _count_bytes_read(self, size: int) -> None:
-        self.bytes_read += size
+    def _read(self, file: Any) -> Iterator[bytes]:
+        for block in read_blocks(file):
+            self.bytes_read += len(block)
+            yield block
 
-    def _decompress(self, file: Any) -> Iterator[bytes]:
+    def _decompress(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         try:
-            yield from decompress(file, on_read=self._count_bytes_read, threads=self.unpacking_threads)
+            yield from decompress(blocks, self.unpacking_threads)
         except EOFError:
             self.cut_off = True
 
@@ -151,14 +157,14 @@ class Source:
             yield block
 
     def _ascii_compatible(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
-        head = _read_head(blocks)
+        head = read_head(blocks)
         if _is_binary(head) and not is_utf16(head):
             raise InputError(f"{self.name} is not {expected}: it is binary, or UTF-16 without a byte order mark.")
         return ascii_compatible(head, blocks)
 
     def _text_of_file(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
         blocks = self._ascii_compatible(blocks, expected)
-        head = _read_head(blocks)
+        head = read_head(blocks)
         blocks = itertools.chain([head], blocks)
         if is_json(head):
             try:
@@ -176,7 +182,7 @@ class Source:
         archive = TarStream(blocks)
         for path, content in archive.files():
             name = Path(path).name
-            if _is_hidden(Path(path)):
+            if is_hidden(Path(path)):
                 continue
             if TAR_NAME.fullmatch(name) or name.lower().endswith(".zip"):
                 log.warning("%s is an archive within an archive, and is not read. Unpack the outer one.", path)
@@ -184,7 +190,7 @@ class Source:
                 member = Source(self.path, str(Path(self.member or "", path.lstrip("/"))))
                 ends_with_line = True
                 with member._report_errors():
-                    unpacked = self._limit_bytes_without_text(member._decompress(BlockReader(content)))
+                    unpacked = self._limit_bytes_without_text(member._decompress(content))
                     for text in member._text_of_file(unpacked, expected):
                         ends_with_line = text.endswith((b"\n", b"\r"))
                         yield text

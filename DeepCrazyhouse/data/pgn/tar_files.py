@@ -1,9 +1,10 @@
 """Tar archives, read once from front to back, so that they may be compressed, huge or piped in."""
 
-import io
 import tarfile
 from collections.abc import Iterator
 from typing import Any
+
+from DeepCrazyhouse.data.pgn.compression import BlockReader
 
 _READ_BYTES = 1 << 16
 _MAGIC_OFFSET = 257
@@ -12,27 +13,6 @@ _MAGIC_OFFSET = 257
 def is_tar(head: bytes) -> bool:
     """Return whether the bytes start with a tar header. Text may hold the magic word too, but no zeros before it."""
     return head.startswith((b"ustar\0", b"ustar "), _MAGIC_OFFSET) and b"\0" in head[:_MAGIC_OFFSET]
-
-
-class BlockReader(io.RawIOBase):
-    """An iterator of blocks, presented as a binary file."""
-
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks = blocks
-        self._block = io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        size = self._block.readinto(buffer)
-        while size == 0 and len(buffer) > 0:
-            block = next(self._blocks, None)
-            if block is None:
-                break
-            self._block = io.BytesIO(block)
-            size = self._block.readinto(buffer)
-        return size
 
 
 class TarStream:

@@ -39,6 +39,12 @@ def read_variant_tag(value: str) -> TaggedVariant:
     return TaggedVariant(name=name, chess960=chess960)
 
 
+def may_name_variant(events: bytes) -> bool:
+    """Return False if `variant_of_event` would find nothing in any of these Event tags."""
+    events = events.lower()
+    return b"rated " in events or b"casual " in events
+
+
 def variant_of_event(event: str) -> str | None:
     """Return the variant other than chess that an Event tag names in the words of FICS or Lichess, or None."""
     match = _EVENT_OF_A_SERVER.search(event.lower())

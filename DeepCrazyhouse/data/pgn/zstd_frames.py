@@ -11,11 +11,10 @@ import zstandard
 
 _FEED_BYTES = 4096  # A small feed bounds how much a decompression bomb can put out at once.
 _WINDOW_BYTES = 1 << 31
-_PZSTD_HEADER = re.compile(
-    rb"\x50\x2a\x4d\x18\x04\0\0\0(....)", re.DOTALL
-)  # a skippable frame with the next one's size
+# This is a skippable frame that holds the size of the next frame.
+_PZSTD_HEADER = re.compile(rb"\x50\x2a\x4d\x18\x04\0\0\0(....)", re.DOTALL)
 _PZSTD_HEADER_BYTES = 12
-_MOST_BYTES_AHEAD = 48 << 20  # This is for each frame. At its highest usual level, pzstd puts 32 MiB into one.
+_MAX_BYTES_AHEAD = 48 << 20  # This is for each frame. At its highest usual level, pzstd puts 32 MiB into one.
 
 
 def _unpack_in_order(stream: io.BufferedIOBase, head: bytes = b"") -> Iterator[bytes]:
@@ -45,7 +44,7 @@ def _unpack_ahead(packed: bytes) -> Iterator[bytes]:
         for block in blocks:
             unpacked.append(block)
             size += len(block)
-            if size > _MOST_BYTES_AHEAD:
+            if size > _MAX_BYTES_AHEAD:
                 break
     except EOFError:
         raise zstandard.ZstdError("a frame is longer than its header says") from None
@@ -63,7 +62,7 @@ def unpack_zstd(stream: io.BufferedIOBase, threads: int) -> Iterator[bytes]:
             head = stream.read(_PZSTD_HEADER_BYTES)
             header = _PZSTD_HEADER.fullmatch(head)
             size = int.from_bytes(header[1], "little") if header else 0
-            if not 0 < size <= _MOST_BYTES_AHEAD:
+            if not 0 < size <= _MAX_BYTES_AHEAD:
                 rest = _unpack_in_order(stream, head)
                 break
             packed = stream.read(size)

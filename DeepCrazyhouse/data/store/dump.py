@@ -7,13 +7,12 @@ import chess.engine
 import chess.pgn
 
 from crazyengine.rules.boards import move_to_chess
-from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Games
+from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULT_TEXTS, Games
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.xiangqi.rules import coordinates
 
-_RESULT_TEXTS = {result: text for text, result in RESULTS.items()}
 _LINE_WIDTH = 80
 
 
@@ -38,7 +37,7 @@ def pgn_games(games: Games) -> Iterator[chess.pgn.Game]:
         setup = games.setups[games.setup_ids[row]]
         game = chess.pgn.Game()
         game.headers.update(parse_tags(tag_section))
-        game.headers["Result"] = _RESULT_TEXTS[games.results[row]]
+        game.headers["Result"] = RESULT_TEXTS[games.results[row]]
         game.setup(setup.board())
         if len(games.first_evals):
             _set_eval(game, int(games.first_evals[row]))
@@ -59,7 +58,7 @@ def _xiangqi_texts(games: Games) -> Iterator[str]:
         tags = parse_tags(tag_section)
         tags["Variant"] = "Xiangqi"
         tags["FEN"] = games.setups[games.setup_ids[row]].fen
-        tags["Result"] = _RESULT_TEXTS[games.results[row]]
+        tags["Result"] = RESULT_TEXTS[games.results[row]]
         words = []
         for ply, move in enumerate(move_lists[row].tolist()):
             if ply % 2 == 0:
