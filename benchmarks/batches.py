@@ -31,7 +31,7 @@ def measure(dataset: Dataset, layout_name: str, *, with_masks: bool, target: int
 
     began = time.perf_counter()
     for _ in range(BATCHES):
-        np.ones((BATCH_SIZE, layout.channels, 8, 8), np.float32)
+        np.ones((BATCH_SIZE, as_plane_layout(layout).channels, 8, 8), np.float32)
     fill_seconds = time.perf_counter() - began
 
     kind = "stream with masks" if with_masks else "stream"

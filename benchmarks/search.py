@@ -12,7 +12,8 @@ from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.inference import Network
 from crazyengine.interfaces import INPUT, POLICY, VALUE, Evaluator
 from crazyengine.kinds import find_layout
-from crazyengine.search.forest import Forest, compile_search
+from crazyengine.player.compilation import compile_search
+from crazyengine.search.forest import Forest
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import sampled_openings
 from measuring import show, use_one_core

@@ -29,7 +29,7 @@ chess.engine.LOGGER.addFilter(lambda record: "invalid ponder move" not in str(re
 
 
 def split_command(command: str, platform: str) -> list[str]:
-    """On Windows, a backslash and an apostrophe are ordinary parts of a path."""
+    """Split a command as a shell does. On Windows, a backslash and an apostrophe are ordinary parts of a path."""
     lexer = shlex.shlex(command, posix=True)
     lexer.whitespace_split = True
     lexer.commenters = ""
@@ -94,7 +94,7 @@ def start_engine(
 
 
 def _wait_for_full_search(engine: chess.engine.SimpleEngine, board: chess.Board, name: str) -> None:
-    """On a clock, our own engine plays weak moves until its search is compiled. A search by nodes waits for that."""
+    """Wait until our own engine is compiled, as it plays weak moves before. A search by nodes does that waiting."""
     try:
         with kill_after(_COMPILE_TIMEOUT_SECONDS, engine.close):
             engine.play(board, chess.engine.Limit(nodes=1), game=object())

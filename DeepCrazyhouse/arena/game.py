@@ -5,7 +5,8 @@ import chess.pgn
 from chess.variant import CrazyhouseBoard
 
 from crazyengine.jit import interpret
-from crazyengine.rules.boards import move_from_chess, position_from_board
+from crazyengine.player.game import EncodedGame
+from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.outcome import is_insufficient_material
 from DeepCrazyhouse.arena.time_control import TimeControl
 
@@ -43,7 +44,7 @@ def can_win(board: chess.Board, color: chess.Color) -> bool:
     return isinstance(board, CrazyhouseBoard) or not board.has_insufficient_material(color)
 
 
-class Game:
+class Game(EncodedGame):
     """The board, the clocks and the result of a game that begins with the moves of `opening`.
 
     Draws that a player could claim, by threefold repetition or the fifty-move rule, end the game at once.
@@ -56,11 +57,7 @@ class Game:
         time_control: TimeControl | None = None,
         black_time_control: TimeControl | None = None,
     ) -> None:
-        self.board = opening.root().copy()
-        # The search takes a game as its start position and its moves, both in the engine's encoding.
-        self.start = position_from_board(self.board)
-        self.moves: list[int] = []
-
+        super().__init__(opening.root())
         self.time_controls = {chess.WHITE: time_control, chess.BLACK: black_time_control or time_control}
         self.clocks = {color: control.seconds if control else 0.0 for color, control in self.time_controls.items()}
         self._timed_moves = dict.fromkeys(chess.COLORS, 0)  # The opening's moves do not count.
@@ -78,7 +75,7 @@ class Game:
 
     @property
     def time_control(self) -> TimeControl | None:
-        """That of the side to move."""
+        """The time control of the side to move."""
         return self.time_controls[self.board.turn]
 
     def increment(self, color: chess.Color) -> float:
@@ -95,8 +92,7 @@ class Game:
 
     def push(self, move: chess.Move) -> None:
         """Make a move without touching the clocks, and judge the new position."""
-        self.moves.append(move_from_chess(move, self.board))
-        self.board.push(move)
+        super().push(move)
         outcome = outcome_of(self.board)
         if outcome:
             self._set_result(outcome.result(), outcome.termination.name.lower().replace("_", " "))
@@ -124,7 +120,7 @@ class Game:
         self.push(move)
 
     def time_out(self) -> None:
-        """The side to move has run out of time. It loses, unless its opponent lacks the material to win."""
+        """End the game on time. The side to move loses, unless its opponent lacks the material to win."""
         if not can_win(self.board, not self.board.turn):
             self._set_result(_DRAW, "time forfeit against insufficient material")
         else:
@@ -165,5 +161,5 @@ class Game:
 
 
 def _on_one_line(name: str) -> str:
-    """A player is named by a path or a command, which may hold line breaks. A PGN tag may not."""
+    """Replace the line breaks that a player's path or command may hold, and a PGN tag may not."""
     return " ".join(name.split())

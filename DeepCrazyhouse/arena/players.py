@@ -9,31 +9,28 @@ tree in the player's forest, and the leaves of all trees are evaluated in one ba
 import dataclasses
 import functools
 import time
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 import chess.engine
-import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.inference import Network
 from crazyengine.interfaces import Evaluator
 from crazyengine.player.engine import Engine
-from crazyengine.player.styles import Style, draw_line, style_of_model
-from crazyengine.rules.boards import move_to_chess
+from crazyengine.player.searcher import Searcher, TreeSetup, allocate_forest
+from crazyengine.player.styles import Style, style_of_model
 from crazyengine.rules.variants import playable_variants
 from crazyengine.search.clock import SearchControl, SearchLimits
-from crazyengine.search.forest import BYTES_PER_SIMULATION, Forest, compile_search
-from crazyengine.search.lines import Line
-from crazyengine.sparse.network import SparseNetwork
+from crazyengine.search.forest import BYTES_PER_SIMULATION
 from crazyengine.tunables import SearchSettings
 from DeepCrazyhouse.arena.engines import ENGINE_PREFIX, kill_after, search_timeout, start_engine
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.runtimes import Runtime
 
 _MAX_LEAVES_PER_TREE = 16  # The most leaves that one tree adds to a batch.
@@ -68,6 +65,7 @@ class PlayerSpec:
     time_control: TimeControl | None = None  # For time odds. It replaces that of the match.
     runtime: Runtime = field(default_factory=Runtime)
     layout: str | None = None  # The input layout of a model that does not state its own.
+    loaded_network: Evaluator | None = None  # The model, if it is loaded already.
 
     @property
     def is_engine(self) -> bool:
@@ -81,25 +79,23 @@ class PlayerSpec:
     @functools.cached_property
     def network(self) -> Evaluator:
         """The model, which is loaded once and shared by all players of this spec."""
-        return self.runtime.load(Path(self.name), layout=self.layout)
+        return self.loaded_network or self.runtime.load(Path(self.name), layout=self.layout)
 
     def with_settings(self, settings: SearchSettings) -> "PlayerSpec":
         """The same player with other search constants. The model is not loaded again."""
-        other = dataclasses.replace(self, settings=settings)
-        vars(other)["network"] = self.network
-        return other
+        return dataclasses.replace(self, settings=settings, loaded_network=self.network)
 
     @property
     def device(self) -> str:
         """The device on which PyTorch evaluates the model, or the CPU if PyTorch is not used."""
-        if self.is_engine or isinstance(self.network, Network | SparseNetwork):
-            return CPU
-        return self.runtime.device
+        if self.depends_on_batch and not isinstance(self.network, Network):
+            return self.runtime.device
+        return CPU
 
     @property
     def depends_on_batch(self) -> bool:
         """Whether the rounding of an evaluation may change with the size of its batch, as in PyTorch and on a GPU."""
-        if self.is_engine or isinstance(self.network, SparseNetwork):
+        if self.is_engine or not self.network.layout.kind.runs_on_gpu:
             return False
         return not isinstance(self.network, Network) or self.network.is_on_gpu
 
@@ -134,64 +130,40 @@ class PlayerSpec:
 class ModelPlayer:
     """A model with a node limit.
 
-    Its move depends only on the game at hand. Earlier games, the games in the other slots and the
-    number of slots have no influence.
+    Its move depends only on the game at hand. Earlier games, other slots and their number have no influence.
     """
 
     def __init__(self, spec: PlayerSpec, slots: int | None) -> None:
-        compile_search(spec.network)
         self._style = spec.style or style_of_model(spec.network)
-        self._nodes = min(spec.nodes or 1, self._style.nodes) if self._style.nodes else spec.nodes
+        self._limits = SearchLimits(nodes=spec.nodes)
         self._in_lockstep = slots is not None
         self._game_in_slot: dict[int, Game] = {}
         self._control = SearchControl()
-        trees = slots or 1
         leaves = spec.lockstep_leaves if self._in_lockstep else _MAX_LEAVES_PER_TREE
-        # Games in lockstep get no evaluation cache, because through it one game would change another's evaluations.
-        self._forest = Forest(
-            spec.network, trees, trees * spec.tree_bytes, leaves, spec.settings, cached=not self._in_lockstep
-        )
+        setup = TreeSetup(spec.network, spec.settings, (slots or 1) * spec.tree_bytes, leaves, slots=slots)
+        self._searcher = Searcher(allocate_forest(setup, log.warning), log.warning)
 
     def move(self, games: Mapping[int, Game]) -> None:
         self._control.release()  # The time for the move is counted from here.
         for slot, game in games.items():
-            self._begin_search(slot, game)
-        self._search_to_node_limit()
-        if self._control.stopped:
-            return
-        for slot, game in games.items():
-            move = move_to_chess(self._line_to_play(slot, game).moves[0], game.board.chess960)
-            game.play(move, seconds=time.perf_counter() - self._control.began)
+            if self._game_in_slot.get(slot) is not game:
+                self._start_game(slot, game)
+        for slot, move in self._searcher.moves_to_play(games, self._limits, self._style, self._control).items():
+            games[slot].play(move, seconds=time.perf_counter() - self._control.began)
 
     def interrupt(self) -> None:
         self._control.stop()
 
     def close(self) -> None:
-        """A model has no process to end."""
+        """Do nothing, since a model has no process to end."""
 
-    def _begin_search(self, slot: int, game: Game) -> None:
-        """The slot's tree is reused from move to move, but nothing is kept from an earlier game."""
-        if self._game_in_slot.get(slot) is not game:
-            self._game_in_slot[slot] = game
-            if self._in_lockstep:
-                self._forest.forget(slot)
-            else:
-                self._forest.clear()
-        self._forest.set_game(slot, game.start, game.moves)
-        self._forest.begin(slot, self._nodes)
-
-    def _search_to_node_limit(self) -> None:
-        while self._forest.step():
-            if self._control.stopped:
-                return
-
-    def _line_to_play(self, slot: int, game: Game) -> Line:
-        temperature = self._style.temperature_at(game.board.fullmove_number)
-        if not temperature:
-            return self._forest.lines(slot)[0]
-        # The game is the seed, so that a match with a temperature can be repeated too.
-        rng = np.random.default_rng([zlib.crc32(game.board.fen().encode()), *game.moves])
-        return draw_line(self._forest, slot, temperature, rng)
+    def _start_game(self, slot: int, game: Game) -> None:
+        """Give a slot to a game, and forget what its earlier game has left in the tree and in the cache."""
+        self._game_in_slot[slot] = game
+        if self._in_lockstep:
+            self._searcher.forest.forget(slot)
+        else:
+            self._searcher.forest.clear()
 
 
 class ClockPlayer:

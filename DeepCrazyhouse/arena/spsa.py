@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crazyengine.tunables import TUNABLES
+from crazyengine.tunables import TUNABLES, SearchSettings
 
 # After n game pairs, one net win moves a constant by _GAIN / (n + _DAMPING_PAIRS) steps. That is about the best gain
 # if being a step away from the best value costs 5 to 10 Elo.
@@ -17,11 +17,14 @@ _DAMPING_PAIRS = 150
 
 Constants = Mapping[str, float]
 
-TUNED = [name for name, tunable in TUNABLES.items() if tunable.step]
+
+def tuned_constants(settings: SearchSettings, defaults: SearchSettings) -> dict[str, float]:
+    """Return those of the settings that are tuned. What the `defaults` of the network's kind switch off stays off."""
+    return {name: getattr(settings, name) for name in TUNABLES if TUNABLES[name].step and getattr(defaults, name)}
 
 
-def draw_direction(rng: np.random.Generator) -> Constants:
-    return {name: TUNABLES[name].step * float(rng.choice([-1, 1])) for name in TUNED}
+def draw_direction(constants: Constants, rng: np.random.Generator) -> Constants:
+    return {name: TUNABLES[name].step * float(rng.choice([-1, 1])) for name in constants}
 
 
 def moved(constants: Constants, direction: Constants, steps: float) -> dict[str, float]:

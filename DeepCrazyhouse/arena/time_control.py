@@ -20,7 +20,7 @@ _MAX_SECONDS = 1e9
 
 
 def _parse_number(text: str | None) -> float:
-    """A part that is left out counts as zero. Text that is no number gives NaN, which fails every range check."""
+    """Return the number, 0 for a part that is left out, and else NaN, which fails every range check."""
     try:
         return float(text or 0)
     except ValueError:

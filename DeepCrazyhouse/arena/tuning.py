@@ -17,8 +17,8 @@ import pydantic
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError
 from crazyengine.model_paths import model_file
+from crazyengine.player.compilation import compile_search
 from crazyengine.player.styles import style_of_model
-from crazyengine.search.forest import compile_search
 from crazyengine.search.settings import SEARCH_METADATA, settings_of_model, with_constants
 from DeepCrazyhouse.arena import spsa
 from DeepCrazyhouse.arena.match import play_match
@@ -109,8 +109,7 @@ def tune_model(
     player = PlayerSpec(str(path.expanduser()), nodes, layout=layout)
     if style_of_model(player.network).nodes:
         raise InputError(f"{path} plays like a person, without a search, so there is nothing to tune.")
-    own_settings = settings_of_model(player.network)
-    before = {name: getattr(own_settings, name) for name in spsa.TUNED}
+    before = spsa.tuned_constants(settings_of_model(player.network), player.network.layout.kind.search_settings)
 
     facts = (models.fingerprint(model), nodes, choose_variant([player], settings.variant))
     task = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
@@ -188,7 +187,7 @@ def _tune(trials: _Trials, record: TuningRecord, record_file: Path, seconds: flo
     with progress_bar("tuning", total=round(seconds), initial=round(min(record.seconds, seconds)), unit="s") as bar:
         while record.seconds < seconds:
             began = time.monotonic()
-            direction = spsa.draw_direction(trials.rng)
+            direction = spsa.draw_direction(record.constants, trials.rng)
             score = MatchScore(names=("up", "down"))
             trials.play(spsa.moved(record.constants, direction, 1), spsa.moved(record.constants, direction, -1), score)
             record.constants = spsa.updated(record.constants, direction, score.wins - score.losses, record.pairs)
@@ -199,7 +198,7 @@ def _tune(trials: _Trials, record: TuningRecord, record_file: Path, seconds: flo
 
 
 def _confirm(trials: _Trials, tuned: spsa.Constants, before: spsa.Constants, seconds: float) -> MatchSummary:
-    """The match ends by the clock and not by its score, so its interval is a fair one."""
+    """Play the tuned constants against the old ones. The clock ends the match, not the score, so its Elo is fair."""
     score = MatchScore(names=("The new constants", "the old ones"))
     began = time.monotonic()
     with progress_bar("confirming", total=round(seconds), unit="s") as bar:

@@ -16,7 +16,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def __getattr__(name: str) -> object:
-    """The engine takes a second to import, which `uciok` and `--help` must not wait for."""
+    """Import the engine on its first use. That takes a second, which `uciok` and `--help` must not wait for."""
     if name != "Engine":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from crazyengine.player.engine import Engine

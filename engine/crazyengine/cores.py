@@ -4,7 +4,7 @@ import os
 
 
 def usable_cores() -> int:
-    """On Linux this respects `taskset` and the cores that a cluster's scheduler has given to the job."""
+    """Return their number. On Linux this respects `taskset`, and what a cluster's scheduler has given to the job."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -24,7 +24,7 @@ def search_kernels():
     from crazyengine.convolutional.constant import ConstantEvaluator
     from crazyengine.evaluation.loading import open_network
     from crazyengine.kinds import find_layout
-    from crazyengine.search.forest import compile_search
+    from crazyengine.player.compilation import compile_search
     from DeepCrazyhouse.kinds.table import to_int8
     from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
     from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay

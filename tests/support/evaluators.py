@@ -2,7 +2,7 @@ import numpy as np
 
 from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.kinds import find_layout
-from crazyengine.sparse.network import SCALES_OF_TABLE
+from crazyengine.sparse.forward import SCALES_OF_TABLE
 from DeepCrazyhouse.kinds.table import Architecture, build_network
 from DeepCrazyhouse.nets import models
 

@@ -9,13 +9,13 @@ from DeepCrazyhouse.arena.game import Game
 def check_tree(forest):
     """Every link is mutual, no simulation is under way, and no node has fewer visits than its children."""
     trees = forest._trees
-    nodes = trees.nodes[0, : trees.states[0]["node_count"]]
-    edges = trees.edges[0, : trees.states[0]["edge_count"]]
+    nodes = trees.nodes[0, : trees.state[0]["node_count"]]
+    edges = trees.edges[0, : trees.state[0]["edge_count"]]
     assert not (nodes["virtual_loss"].any() or nodes["awaits_evaluation"].any() or nodes["lock"].any())
     assert np.allclose(nodes["u_factor"] * (1 + nodes["visits"]), 1)
 
     # The nodes' edges fill the pool without a gap or an overlap, in the order of `expanded_nodes`.
-    expanded = trees.expanded_nodes[0, : trees.states[0]["expanded_count"]]
+    expanded = trees.expanded_nodes[0, : trees.state[0]["expanded_count"]]
     assert sorted(expanded) == np.flatnonzero(nodes["edge_count"]).tolist()
     counts = nodes["edge_count"][expanded].astype(int)
     assert (nodes["first_edge"][expanded] == np.cumsum(counts) - counts).all()
@@ -31,7 +31,7 @@ def check_tree(forest):
 def check_proofs(forest):
     """A node with children is proven exactly if minimax over their proofs says so, and by the right length."""
     trees = forest._trees
-    nodes = trees.nodes[0, : trees.states[0]["node_count"]]
+    nodes = trees.nodes[0, : trees.state[0]["node_count"]]
     children = nodes[1:]
 
     def count(is_counted):

@@ -9,8 +9,8 @@ from pathlib import Path
 import zarr
 from zarr.storage import ZipStore
 
+from crazyengine.convolutional.layout import PlaneLayout
 from crazyengine.errors import InputError
-from crazyengine.interfaces import Layout
 from DeepCrazyhouse.data.store.manifest import CRAZYARA_SPLITS, InferredPart
 from DeepCrazyhouse.data.store.part_reader import open_part, read_array
 from DeepCrazyhouse.data.store.planes import crazyara_layout, game_starts, is_from_crazyaras_engine
@@ -68,7 +68,7 @@ def _open_lazily(path: Path) -> Iterator[zarr.Group]:
         yield open_part(path)
 
 
-def _inspect_part(folder: Path, path: Path, split: str) -> tuple[InferredPart, Layout]:
+def _inspect_part(folder: Path, path: Path, split: str) -> tuple[InferredPart, PlaneLayout]:
     with report_damage(path), _open_lazily(path) as group:
         planes = read_array(group, "x")
         policies = read_array(group, "y_policy")
@@ -92,7 +92,7 @@ def _inspect_part(folder: Path, path: Path, split: str) -> tuple[InferredPart, L
     return part, layout
 
 
-def find_zip_parts(folder: Path) -> Iterator[tuple[InferredPart, Layout]]:
+def find_zip_parts(folder: Path) -> Iterator[tuple[InferredPart, PlaneLayout]]:
     """Yield each part that has positions, with its layout."""
     for split, split_folder in _split_folders(folder).items():
         paths = _part_paths(split_folder)

@@ -13,9 +13,9 @@ from crazyengine.jit import Array
 from crazyengine.jit.alignment import cache_aligned
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.sparse.attack_maps import NO_FEATURE
-from crazyengine.sparse.forward import QUERY_UNITS
+from crazyengine.sparse.forward import HIDDEN_BIAS, MOVE_TABLE, POSITION_TABLE, QUERY_UNITS
 from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.network import HIDDEN_BIAS, MOVE_TABLE, POSITION_TABLE, SparseNetwork, check_sparse_arrays
+from crazyengine.sparse.network import SparseNetwork, check_sparse_arrays
 from DeepCrazyhouse.backends.base import (
     OPTIMIZER_PREFIX,
     WEIGHTS_PREFIX,

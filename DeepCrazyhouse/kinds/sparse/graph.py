@@ -12,18 +12,21 @@ from crazyengine.interfaces import INPUT, POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.jit.lanes import LANES
 from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES, NO_FEATURE
-from crazyengine.sparse.forward import LEAKY_SLOPE, QUERY_UNITS, VALUE_UNITS
-from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.move_features import FEATURES_PER_MOVE
-from crazyengine.sparse.network import (
+from crazyengine.sparse.forward import (
     HIDDEN_BIAS,
+    LEAKY_SLOPE,
     MOVE_TABLE,
     OUTPUT_LAYER,
     POSITION_TABLE,
     QUERY_LAYER,
+    QUERY_UNITS,
     SCALES_OF_TABLE,
     VALUE_LAYER,
+    VALUE_UNITS,
+    array_shapes,
 )
+from crazyengine.sparse.layout import FeatureLayout
+from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 from DeepCrazyhouse.kinds.base import ShapeSettings
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import BATCH_AXIS, GraphBuilder, Tensor
@@ -52,20 +55,15 @@ def build_graph(shape: SparseShape, layout: FeatureLayout, seed: int) -> onnx.Mo
 
 def new_sparse_arrays(layout: FeatureLayout, width: int, seed: int) -> dict[str, Array]:
     rng = np.random.default_rng(seed)
-    arrays = {
-        POSITION_TABLE: rng.normal(0, _TABLE_DEVIATION, (layout.position_rows, width)),
-        MOVE_TABLE: rng.normal(0, _TABLE_DEVIATION, (layout.move_rows, QUERY_UNITS)),
-        HIDDEN_BIAS: np.zeros(width),
-    }
-    layers = {VALUE_LAYER: (VALUE_UNITS, width), OUTPUT_LAYER: (1, VALUE_UNITS), QUERY_LAYER: (QUERY_UNITS, width)}
-    for layer, (outputs, inputs) in layers.items():
-        gain = _OUTPUT_GAIN if layer == OUTPUT_LAYER else 1
+    arrays = {name: np.zeros(shape) for name, shape in array_shapes(layout, width).items()}
+    for table in (POSITION_TABLE, MOVE_TABLE):
+        arrays[table] = rng.normal(0, _TABLE_DEVIATION, arrays[table].shape)
+        arrays[table][NO_FEATURE] = 0
+    for layer, gain in ((VALUE_LAYER, 1), (OUTPUT_LAYER, _OUTPUT_GAIN), (QUERY_LAYER, 1)):
+        outputs, inputs = arrays[f"{layer}.weight"].shape
         arrays[f"{layer}.weight"] = rng.normal(0, gain / np.sqrt(inputs), (outputs, inputs))
-        arrays[f"{layer}.bias"] = np.zeros(outputs)
     # With this, the move table's first column starts out as each feature's own bias, whatever the position.
     arrays[f"{QUERY_LAYER}.bias"][0] = 1
-    for table in SCALES_OF_TABLE:
-        arrays[table][NO_FEATURE] = 0
     return {name: values.astype(np.float32) for name, values in arrays.items()}
 
 

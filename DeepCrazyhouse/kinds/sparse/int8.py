@@ -6,8 +6,9 @@ import numpy as np
 import onnx
 
 from crazyengine.jit import Array
+from crazyengine.sparse.forward import SCALES_OF_TABLE
 from crazyengine.sparse.layouts import SPARSE_LAYOUTS
-from crazyengine.sparse.network import SCALES_OF_TABLE, check_sparse_arrays
+from crazyengine.sparse.network import check_sparse_arrays
 from DeepCrazyhouse.kinds.sparse.graph import sparse_graph
 from DeepCrazyhouse.nets import models
 

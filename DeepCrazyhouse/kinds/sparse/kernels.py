@@ -10,7 +10,8 @@ import numpy as np
 
 from crazyengine.jit import Array, inline, kernel, lanes
 from crazyengine.jit.lanes import LANES, Lanes
-from crazyengine.sparse.forward import count_moves, count_position_features, features_of_move, sum_of_rows
+from crazyengine.sparse.forward import sum_of_rows
+from crazyengine.sparse.layout import count_moves, count_position_features, features_of_move
 from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 
 

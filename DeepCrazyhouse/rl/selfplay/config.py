@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from crazyengine.tunables import SearchSettings
+from crazyengine.tunables import TUNABLES, SearchSettings
 from DeepCrazyhouse.devices import CPU, DeviceName
 from DeepCrazyhouse.kinds.base import TrainingKind
 from DeepCrazyhouse.runtimes import Runtime, RuntimeName
@@ -20,6 +20,12 @@ Precision = Literal["int8", "float32"]
 
 _ONLY_FOR_GUMBEL = ("considered_moves", "gumbel_value_scale", "gumbel_min_q_range")
 _ONLY_FOR_PUCT = ("dirichlet_alpha", "dirichlet_epsilon", "temperature", "temperature_plies")
+
+
+def _search_constant(name: str) -> float:
+    """Return a field with the default and the range that the engine's table has for a constant."""
+    default: float = SearchSettings._field_defaults[name]
+    return Field(default=default, ge=TUNABLES[name].lowest, le=TUNABLES[name].highest)
 
 
 class SelfPlaySearchSettings(Settings):
@@ -43,6 +49,8 @@ class SelfPlaySearchSettings(Settings):
     gumbel_min_q_range: float = Field(default=1e-6, gt=0, le=2)
     # Only so many of a policy target's likeliest moves are stored. Training spreads the rest over the other moves.
     target_moves: PositiveInt | None = None
+    cpuct: float = _search_constant("cpuct")  # how much PUCT explores, which it does below the root in both searches
+    fpu_reduction: float = _search_constant("fpu_reduction")  # how much worse an unvisited move is taken to be
 
     def unused_keys(self) -> dict[str, str]:
         of_the_other_search = _ONLY_FOR_PUCT if self.search == "gumbel" else _ONLY_FOR_GUMBEL
@@ -52,15 +60,10 @@ class SelfPlaySearchSettings(Settings):
         return super().unused_keys() | unused
 
     def search_settings(self) -> SearchSettings:
-        """The engine's settings for these searches."""
-        return SearchSettings(
-            policy_temperature=self.policy_temperature,
-            # A floor would pass into the targets, and the policy could never learn that a check is bad.
-            check_prior_floor=0,
-            dirichlet_epsilon=self.dirichlet_epsilon,
-            gumbel_value_scale=self.gumbel_value_scale,
-            gumbel_min_q_range=self.gumbel_min_q_range,
-        )
+        """Return the engine's settings for these searches. Each key that names one of its constants sets that."""
+        constants = {name: getattr(self, name) for name in SearchSettings._fields if name in type(self).model_fields}
+        # A floor would pass into the targets, and the policy could never learn that a check is bad.
+        return SearchSettings(**constants, check_prior_floor=0)
 
 
 class SelfPlayGameSettings(Settings):

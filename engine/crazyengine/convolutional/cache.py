@@ -22,7 +22,7 @@ _ENTRY = np.dtype(
     ]
 )
 _PRIORS_PER_ENTRY = 48
-_FEWEST_ENTRIES = 64
+_MIN_ENTRIES = 64
 
 
 class EvaluationCache(NamedTuple):
@@ -33,7 +33,7 @@ class EvaluationCache(NamedTuple):
 
 def allocate_cache(size_in_bytes: int) -> EvaluationCache:
     bytes_per_entry = _ENTRY.itemsize + _PRIORS_PER_ENTRY * np.dtype(np.float32).itemsize
-    entry_count = max(size_in_bytes // bytes_per_entry, _FEWEST_ENTRIES)
+    entry_count = max(size_in_bytes // bytes_per_entry, _MIN_ENTRIES)
     return EvaluationCache(
         entries=np.zeros(entry_count, _ENTRY),
         priors=np.zeros(entry_count * _PRIORS_PER_ENTRY, np.float32),
@@ -61,7 +61,7 @@ def cache_key(position: Position, position_key: int) -> int:
 
 @compiled_as(intrinsics.prefetch_element)
 def _prefetch(array: Array, index: int) -> None:
-    """This is only a hint to the processor, so in Python there is nothing to do."""
+    """Ask the processor to load an element. That is only a hint, so in Python there is nothing to do."""
 
 
 @inline

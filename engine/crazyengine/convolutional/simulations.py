@@ -22,14 +22,13 @@ from crazyengine.convolutional.cache import (
 from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.convolutional.planes import Encoder, encode
 from crazyengine.encoding.policy import policy_label
-from crazyengine.errors import InputError
+from crazyengine.errors import WorkFailedError
 from crazyengine.interfaces import POLICY, VALUE, WDL, Evaluator
 from crazyengine.jit import Array, KernelLoader, as_float64, constant, inline, kernel
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import descend, expand, is_searching, prepare_root
-from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.solver import is_solved
@@ -103,7 +102,7 @@ def select_leaves(
     """
     row = 0
     any_tree_searches = False
-    for tree_index in range(len(trees.states)):
+    for tree_index in range(len(trees.state)):
         tree = tree_at(trees, tree_index)
         state = tree.state
         if not is_searching(state):
@@ -114,13 +113,7 @@ def select_leaves(
             make_room(tree, scratch.new_indices)
         root = tree.nodes[ROOT]
         if root.edge_count and not state.root_is_prepared:
-            prepare_root(tree, settings)
-            if scratch.finds_mate_in_two:
-                state.mating_edge_offset = find_mating_edge_offset(
-                    tree.positions[ROOT], root, tree.edges, scratch.mate_in_two, scratch.moves
-                )
-            else:
-                state.mating_edge_offset = find_mate_in_one(root, tree.edges)
+            prepare_root(tree, settings, scratch, wants_mate_in_two=True)
 
         leaf_quota = min(batch.leaves_per_tree, 1 + root.visits // _VISITS_PER_LEAF)
         end_row = row + leaf_quota
@@ -208,7 +201,7 @@ class BatchedSimulations:
     """Runs the simulations of a forest with a network that evaluates batches.
 
     Each tree adds up to `leaves` positions to a batch. With `cache_bytes` of None, no evaluation is used twice.
-    The evaluator has its own `threads`.
+    `threads` has no effect, since the evaluator has its own.
     """
 
     def __init__(
@@ -228,7 +221,7 @@ class BatchedSimulations:
         layout = as_plane_layout(evaluator.layout)
         self._pads_batches = getattr(evaluator, "prefers_one_batch_size", False)
         self._output_names = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
-        batch = allocate_batch(len(trees.states), leaves, layout.channels)
+        batch = allocate_batch(len(trees.state), leaves, layout.channels)
         self._planes = batch.planes.reshape(-1, *layout.shape)
         self._cache = allocate_cache(cache_bytes or 0)
 
@@ -258,5 +251,5 @@ class BatchedSimulations:
         policy_logits = _as_matrix(results[POLICY], rows, self._evaluator.policy.size)
         wdl_logits = _as_matrix(results[WDL], rows, 3) if WDL in results else _NO_ROWS
         if not self._back_up_leaves(*self._back_up_arguments, values, policy_logits, wdl_logits):
-            raise InputError("The network's output is not a number.")
+            raise WorkFailedError("The network's output is not a number.")
         self.evaluations += rows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from crazyengine.errors import InputError
+from crazyengine.errors import WorkFailedError
 from crazyengine.evaluation.crazyara import board_to_planes
 from crazyengine.interfaces import POLICY, VALUE, Evaluator
 from crazyengine.jit import Array
@@ -19,7 +19,7 @@ class BoardEvaluation(NamedTuple):
 
 
 def evaluate_board(network: Evaluator, board: chess.Board) -> BoardEvaluation:
-    """Raises InputError if the board has no legal move, or if the network's output is not a number."""
+    """Return the value and the priors. Raises InputError without a legal move, and WorkFailedError for NaN."""
     return next(evaluate_boards(network, [board]))
 
 
@@ -36,7 +36,7 @@ def evaluate_boards(network: Evaluator, boards: Sequence[chess.Board]) -> Iterat
 
 def _read_outputs(network: Evaluator, board: chess.Board, value: float, logits: Array) -> BoardEvaluation:
     if not np.isfinite(logits).all():
-        raise InputError("The network's output is not a number.")
+        raise WorkFailedError("The network's output is not a number.")
     moves, logits = network.layout.kind.move_logits(network, board, logits)
     weights = np.exp(logits - logits.max())
     ranking = np.argsort(-weights, kind="stable")

@@ -15,6 +15,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from crazyengine.jit import intrinsics
 from crazyengine.jit.cache import KernelCache
 from crazyengine.jit.dispatcher import Kernel
 from crazyengine.jit.interpreted import InterpretedKernel
@@ -26,6 +27,9 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 as_float64 = cast(Callable[[float], float], np.float64)
 """Widens a number in a kernel, where `float` would leave a float32 as it is."""
+
+as_int64 = cast(Callable[[int], int], np.int64)
+"""Widens an integer in a kernel, where `int` would leave a small one as it is."""
 
 _IS_INTERPRETED = bool(cast(Any, numba.config).DISABLE_JIT)
 
@@ -84,6 +88,16 @@ def compiled_as(definition: Callable[..., Any]) -> Callable[[Function], Function
         return cast(Function, instructions)
 
     return decorate
+
+
+@compiled_as(intrinsics.kernel_of_class)
+def kernel_of(record: object, name: str) -> Callable[..., Any]:
+    """Return a kernel that is a method of a named tuple. In this way a kernel takes other kernels as arguments.
+
+    The caller is compiled once for each class, with the method's code in it, so the call costs no more than any other.
+    """
+    method: Callable[..., Any] = getattr(type(record), name)
+    return interpret(method)
 
 
 def as_python(function: Function) -> Function:

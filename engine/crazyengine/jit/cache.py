@@ -23,7 +23,7 @@ from numba.core import caching, compiler, serialize, sigutils
 from crazyengine.jit.digest import describe_type, kernel_digest
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_MOST_SECONDS_FOR_ANOTHER_PROCESS = 120  # After that it may have been paused, and this process compiles too.
+_MAX_SECONDS_FOR_ANOTHER_PROCESS = 120  # After that it may have been paused, and this process compiles too.
 
 
 def cache_root() -> Path:
@@ -32,7 +32,7 @@ def cache_root() -> Path:
 
 @functools.cache
 def _folder() -> Path:
-    """The folder is named after what all kernels have in common: the compiler, its settings, and how we drive it."""
+    """Return the folder, named after what all kernels share: the compiler, its settings, and how we drive it."""
     settings: Any = numba.config
     digest = hashlib.sha256(f"{sys.version_info[:2]} {numba.__version__} {settings.BOUNDSCHECK}".encode())
     digest.update(Path(__file__).with_name("dispatcher.py").read_bytes())
@@ -91,7 +91,7 @@ class KernelCache(caching.NullCache):
         with contextlib.ExitStack() as held:
             # The lock only saves work, so a folder that cannot be locked is no reason to stop.
             with contextlib.suppress(OSError, NotImplementedError):
-                held.enter_context(filelock.FileLock(file, timeout=_MOST_SECONDS_FOR_ANOTHER_PROCESS))
+                held.enter_context(filelock.FileLock(file, timeout=_MAX_SECONDS_FOR_ANOTHER_PROCESS))
             yield
 
     def load_overload(self, signature: object, context: Any) -> Any:

@@ -18,7 +18,7 @@ from numba.core import dispatcher, extending, types
 
 @functools.cache
 def kernel_digest(function: FunctionType) -> str:
-    """It covers the function's code, and the constants, tables and kernels that it uses, to any depth.
+    """Return a hash of the function's code, and of the constants, tables and kernels that it uses, to any depth.
 
     A kernel may call itself, but two kernels may not call each other.
     """
@@ -37,11 +37,13 @@ def kernel_digest(function: FunctionType) -> str:
 
 
 def describe_type(kind: Any) -> str:
-    """Numba's own name for the type of an argument leaves out the order of a named tuple's fields."""
+    """Return a text that stands for an argument's type. Unlike Numba's, it covers a tuple's fields and kernels."""
     if isinstance(kind, types.BaseNamedTuple):
         named_tuple: Any = kind
         members = ", ".join(describe_type(member) for member in named_tuple.types)
-        return f"{_describe(named_tuple.instance_class, [])}({members})"
+        attributes = vars(named_tuple.instance_class).values()
+        kernels = "".join(_describe(value, []) for value in attributes if isinstance(value, dispatcher.Dispatcher))
+        return f"{_describe(named_tuple.instance_class, [])}({members}){kernels}"
     return repr(kind)
 
 
@@ -77,5 +79,5 @@ def _describe(value: Any, names: list[str]) -> str:
 
 
 def _is_library(module: ModuleType) -> bool:
-    """Numba translates the functions of these itself, so its version stands for them."""
+    """Whether Numba translates the module's functions itself, so that its version stands for them."""
     return module.__name__.partition(".")[0] in ("numpy", "numba", "llvmlite", *sys.stdlib_module_names)

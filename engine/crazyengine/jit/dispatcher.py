@@ -18,7 +18,7 @@ class _UnoptimizedIR(codegen.JITCodeLibrary):
     """A library that can be linked into another, but not run."""
 
     def _optimize_final_module(self) -> None:
-        """The caller does that."""
+        """Do nothing, since the caller is optimized with this code in it."""
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -43,7 +43,7 @@ class _WholeKernelCompiler(compiler.Compiler):
 
 
 def _widened(argument_type: Any) -> Any:
-    """Any literal counts as its type, and any small integer as 64 bits, so that one translation serves all callers."""
+    """Turn a literal into its type and a small integer into 64 bits, so that one translation serves all callers."""
     argument_type = types.unliteral(argument_type)
     if isinstance(argument_type, types.Integer) and argument_type.bitwidth < 64:
         return types.int64
@@ -88,7 +88,7 @@ class Kernel(registry.CPUDispatcher):
 
     @compiler_lock.global_compiler_lock
     def compile(self, signature: Any) -> Any:
-        """Of several processes that need a kernel, one compiles it, and the others then find it in the cache."""
+        """Load or compile the kernel. Of several processes that need it, one compiles, and the others then load it."""
         argument_types, _ = sigutils.normalize_signature(signature)
         if self.is_compiled(argument_types):
             return super().compile(signature)

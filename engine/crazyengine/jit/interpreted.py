@@ -61,7 +61,7 @@ _TYPES_IN_KERNEL = {np.int64, np.float32, float, bool, Unwrapped, _ArrayInKernel
 
 
 def _as_index(index: Any) -> Any:
-    """NumPy would take a bool for a mask."""
+    """Turn a bool into an int, since NumPy would take it for a mask."""
     return int(index) if isinstance(index, bool | np.bool_) else index
 
 
@@ -70,7 +70,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _map_tuple(convert: Callable[[Any], Any], members: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A named tuple keeps its class."""
+    """Convert each member. A named tuple keeps its class."""
     make: Callable[[Any], tuple[Any, ...]] = getattr(members, "_make", tuple)
     return make(map(convert, members))
 

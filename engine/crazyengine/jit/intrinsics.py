@@ -73,8 +73,16 @@ def prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
+def kernel_of_class(typing_context: Any, record: Any, name: Any) -> Any:
+    """Look the kernel up while the caller is compiled. A kernel's type is all that a call needs, so it has no value."""
+    if not isinstance(name, types.StringLiteral):
+        return None
+    kernel_type = getattr(record.instance_class, name.literal_value)._numba_type_
+    return kernel_type(record, name), lambda context, builder, signature, arguments: context.get_dummy_value()
+
+
 def flatten_coordinates(typing_context: Any, shape: Any, coordinates: Any) -> Any:
-    """A kernel cannot loop over a tuple that mixes integers and bools, so the loop runs while it is compiled."""
+    """Unroll the loop over the axes, since a kernel cannot loop over a tuple that mixes integers and bools."""
     if len(shape) != len(coordinates):
         return None
 

@@ -15,7 +15,7 @@ Reporter = Callable[[list[MoveInfo]], None]
 
 
 class Analysis:
-    """Iterating gives each report as it comes, until the search ends. Leaving a `with` block stops the search."""
+    """A running search. Iterating gives each report as it comes, and leaving a `with` block stops the search."""
 
     def __init__(self, search: Callable[[Reporter], list[MoveInfo]], control: SearchControl) -> None:
         self.multipv: list[MoveInfo] = [MoveInfo()]  # The newest report on each line.
@@ -31,7 +31,7 @@ class Analysis:
         return self.multipv[0]
 
     def stop(self) -> None:
-        """Returns once the search has ended."""
+        """Stop the search, and wait until it has ended."""
         self._control.stop()
         self._thread.join()
 
@@ -59,7 +59,8 @@ class Analysis:
 
     def empty(self) -> bool:
         """Whether every report so far has been taken."""
-        return self._has_ended or self._reports.qsize() <= self._result.done()
+        end_marks = 1 if self._result.done() else 0
+        return self._has_ended or self._reports.qsize() <= end_marks
 
     def __iter__(self) -> Iterator[MoveInfo]:
         return iter(self.next, None)

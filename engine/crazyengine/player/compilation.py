@@ -10,13 +10,35 @@ import time
 from collections.abc import Callable
 
 from crazyengine.interfaces import Evaluator
+from crazyengine.jit import NotCompiledError, require_compiled
+from crazyengine.rules.boards import position_from_board
+from crazyengine.rules.variants import playable_variants
 from crazyengine.search.clock import SearchControl
-from crazyengine.search.forest import compile_search, is_search_compiled
+from crazyengine.search.forest import Forest
 
 _SECONDS_BETWEEN_CHECKS = 0.005
 _SECONDS_BETWEEN_NOTICES = 2.0
 _USUAL_SECONDS = 30.0
 _MIN_SECONDS_EXPECTED = 10.0  # A compilation that is overdue may take a good while yet.
+
+
+def _is_search_compiled(network: Evaluator) -> bool:
+    """Whether `compile_search` has only to load the kernels."""
+    try:
+        Forest(network, memory=0, load_kernel=require_compiled)
+    except NotCompiledError:
+        return False
+    return True
+
+
+def compile_search(network: Evaluator) -> None:
+    """Load or compile the kernels that search with a network, so that no clock runs meanwhile."""
+    forest = Forest(network.layout.kind.stand_in(network), memory=0)
+    board = playable_variants(network.layout.variant)[0].board_class()
+    forest.set_game(0, position_from_board(board), [])
+    forest.begin(0, simulations=3)
+    forest.run()
+    forest.lines(0)
 
 
 class Compilation:
@@ -33,7 +55,7 @@ class Compilation:
         if network is self._network:
             return
         self._network = network
-        if self.is_done and is_search_compiled(network):
+        if self.is_done and _is_search_compiled(network):
             self._latest = None
             compile_search(network)
             return

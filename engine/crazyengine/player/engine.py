@@ -1,4 +1,4 @@
-"""`Engine`, the one door to the search."""
+"""`Engine`, which plays and analyses for programs, UCI and the web page."""
 
 import contextlib
 import logging
@@ -17,24 +17,18 @@ from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import START_VARIANT
 from crazyengine.player.analysis import Analysis, Reporter, played
 from crazyengine.player.evaluations import Evaluation, evaluations_of
+from crazyengine.player.game import GameFollower
 from crazyengine.player.networks import Networks
-from crazyengine.player.options import (
-    CONSTANT_OF_OPTION,
-    FULL_STRENGTH,
-    MODELS_OWN,
-    ModelImporter,
-    Option,
-    OptionValue,
-    engine_options,
-)
+from crazyengine.player.options import FULL_STRENGTH, MODELS_OWN, ModelImporter, Option, OptionValue, engine_options
 from crazyengine.player.reports import MoveInfo, info_of_ended_game
-from crazyengine.player.searcher import Searcher, SearchRequest, TreeSetup
+from crazyengine.player.searcher import MEBIBYTE, SearchRequest, TreeSetup
 from crazyengine.player.styles import Style, style_of_level, style_of_model
+from crazyengine.player.warm_up import WarmingSearcher
 from crazyengine.rules.validation import validate_board
 from crazyengine.rules.variants import variant_of
 from crazyengine.search.clock import SearchControl, SearchLimits
 from crazyengine.search.settings import settings_of_model, with_constants
-from crazyengine.tunables import SearchSettings
+from crazyengine.tunables import TUNABLES, SearchSettings
 
 _log = logging.getLogger("crazyengine")
 
@@ -97,7 +91,9 @@ class Engine:
         self.values = {option.name: option.default for option in self._options.values()}
         self._settings = settings
         self._notify = notify
-        self._searcher = Searcher(notify, guesses=guesses_while_compiling)
+        self._searcher = WarmingSearcher(notify, guesses=guesses_while_compiling)
+        self._follower = GameFollower()
+        self._rng = np.random.default_rng()
         self._lock = threading.RLock()
         self._game: object = None
         self._analysis: Analysis | None = None
@@ -244,7 +240,7 @@ class Engine:
         multipv: int = 1,
         on_report: Reporter = lambda _: None,
     ) -> list[MoveInfo]:
-        """The search below all other methods, for a caller that steers it through `control` and uses one thread.
+        """Search a board and return its lines. The caller may steer it through `control`, and must use one thread.
 
         If the search `plays`, the level and the temperature apply. The result's first line has the move to play.
         """
@@ -259,12 +255,13 @@ class Engine:
             if not board.is_legal(move):
                 raise InputError(f"The root move {move} is illegal in {board.fen()!r}.")
         request = SearchRequest(
-            board=board,
+            game=self._follower.follow(board),
             limits=limits,
             control=control,
             root_moves=root_moves,
             multipv=max(multipv, 1),
             style=self._style(network, variant_of(board).name) if plays else Style(),
+            rng=self._rng,
             overhead=int(self.values["Move Overhead"]) / 1000,
             on_report=on_report,
         )
@@ -293,23 +290,23 @@ class Engine:
             gpu = self.values["Device"] == "auto"
             self.networks.load(str(self.values["Model"]), str(self.values["Layout"]), self._threads, gpu)
         elif option.name == "Seed":
-            self._searcher.rng = np.random.default_rng(int(value) or None)
+            self._rng = np.random.default_rng(int(value) or None)
         elif option.name == "SyzygyPath" and value:
             self._notify("SyzygyPath has no effect: this engine uses no tablebases.")
 
     def _tree_setup(self, network: Evaluator) -> TreeSetup:
-        chosen = {constant: self.values[option] for option, constant in CONSTANT_OF_OPTION.items()}
+        chosen = {name: self.values[tunable.uci_name] for name, tunable in TUNABLES.items() if tunable.uci_name}
         constants = {constant: float(value) for constant, value in chosen.items() if value != MODELS_OWN}
         return TreeSetup(
             network=network,
             settings=with_constants(self._settings or settings_of_model(network), constants),
-            megabytes=int(self.values["Hash"]),
+            memory=int(self.values["Hash"]) * MEBIBYTE,
             leaves=int(self.values["Batch Size"]),
             threads=self._threads,
         )
 
     def _style(self, network: Evaluator, variant: str) -> Style:
-        """A level replaces the model's own way of playing, and the options for its parts overrule both."""
+        """Return the way of playing. A level replaces the model's own, and the options for its parts overrule both."""
         style = style_of_model(network)
         if self.values["UCI_LimitStrength"]:
             elo = int(self.values["UCI_Elo"])

@@ -28,7 +28,7 @@ class Networks:
         self._bundled: dict[str, Evaluator] = {}
 
     def load(self, name: str, layout: str, threads: int, gpu: bool) -> None:
-        """An empty name chooses the bundled networks. After an error nothing plays, so that no typo goes unnoticed."""
+        """Load a model, or with an empty name choose the bundled ones. After an error nothing plays, so typos show."""
         self.model = None
         self._why_not_loaded = ""
         if not name:

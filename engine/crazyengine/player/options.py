@@ -10,17 +10,10 @@ from crazyengine.model_paths import VARIANT_NAMES, without_alias
 from crazyengine.tunables import TUNABLES
 
 _EMPTY_STRING = "<empty>"  # This is how UCI spells it.
-_MOST_DIGITS = 19
+_MAX_DIGITS = 19
 
 OptionValue = str | int | bool
 
-# The options that overrule a model's search constants, under lc0's names. UCI has no type for fractions.
-CONSTANT_OF_OPTION = {
-    "CPuct": "cpuct",
-    "CPuctBase": "cpuct_base",
-    "FpuValue": "fpu_reduction",
-    "PolicyTemperature": "policy_temperature",
-}
 MODELS_OWN = "auto"
 FULL_STRENGTH = 4000  # The highest UCI_Elo.
 
@@ -30,7 +23,7 @@ ModelImporter = Callable[[Path, str | None], bytes]
 
 @dataclass(frozen=True)
 class Option:
-    """The UCI type follows from the default: a bool is a check, an int a spin, and a str a combo or a string.
+    """An option, whose UCI type follows from its default: check for bool, spin for int, and else combo or string.
 
     A string whose default is MODELS_OWN takes a fraction instead.
     """
@@ -61,11 +54,11 @@ class Option:
         return f"option name {self.name} type {self.type} {values}"
 
     def parse(self, text: str) -> OptionValue:
-        """Raises InputError if the option cannot take this value."""
+        """Return the value that a text stands for. Raises InputError if the option cannot take it."""
         if isinstance(self.default, bool):
             return self._parse_choice(text, ("false", "true")) == "true"
         if isinstance(self.default, int):
-            is_number = text.isdecimal() and len(text) <= _MOST_DIGITS
+            is_number = text.isdecimal() and len(text) <= _MAX_DIGITS
             if not is_number or not self.minimum <= int(text) <= self.maximum:
                 raise InputError(f"{self.name} is a whole number from {self.minimum} to {self.maximum}, not {text!r}.")
             return int(text)
@@ -111,7 +104,8 @@ def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
         Option("Temperature", default=MODELS_OWN, minimum=0, maximum=100),
         Option("TempCutoffMove", default=0, minimum=0, maximum=1000),
         Option("Seed", default=0, minimum=0, maximum=2**31 - 1),
-        *(Option(name, MODELS_OWN, *TUNABLES[constant][:2]) for name, constant in CONSTANT_OF_OPTION.items()),
+        # UCI has no type for fractions, so the search's constants are strings.
+        *(Option(each.uci_name, MODELS_OWN, each.lowest, each.highest) for each in TUNABLES.values() if each.uci_name),
         # Tablebases are not used, but lichess-bot's default settings fail without this option.
         Option("SyzygyPath", default=""),
     )

@@ -13,7 +13,7 @@ from crazyengine.search.lines import Line
 
 # The time between two reports starts at the first of these, and doubles until it reaches the second.
 _SECONDS_TO_FIRST_REPORT = 0.1
-_MOST_SECONDS_BETWEEN_REPORTS = 1.0
+_MAX_SECONDS_BETWEEN_REPORTS = 1.0
 
 
 class MoveInfo(chess.engine.InfoDict, total=False):
@@ -57,7 +57,7 @@ class SearchReporter:
     def _infos_of(self, lines: list[Line]) -> list[MoveInfo]:
         forest = self._forest
         seconds = time.perf_counter() - self._began
-        self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
+        self._next_report = seconds + min(seconds, _MAX_SECONDS_BETWEEN_REPORTS)
         nodes = max(forest.simulations(0), 1)
         depth = depth_of_simulations(nodes, forest.evaluator)
         root_moves = forest.root_moves(0)
@@ -67,7 +67,7 @@ class SearchReporter:
             score = chess.engine.Cp(centipawns(line.value)) if line.mate is None else chess.engine.Mate(line.mate)
             info = MoveInfo(
                 depth=depth,
-                seldepth=max(forest.deepest(0), 1),
+                seldepth=max(forest.seldepth(0), 1),
                 multipv=rank,
                 score=chess.engine.PovScore(score, self._board.turn),
                 wdl=chess.engine.PovWdl(_wdl(line), self._board.turn),

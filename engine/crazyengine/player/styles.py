@@ -20,8 +20,8 @@ from crazyengine.search.lines import Line
 STYLE_METADATA = "play"  # Under this key a model may carry its Style, as a JSON object.
 LEVELS_FILE = BUNDLED / "levels.json"  # scripts/calibrate_levels.py measures it.
 
-_LEAST_SHARE_OF_THE_FAVOURITE = 0.02  # A move that is less likely than this is never drawn.
-_VISITS_OF_THE_POLICY = 4  # The priors count as so many visits, so without a search the move is drawn from them.
+_MIN_SHARE_OF_THE_FAVOURITE = 0.02  # A move that is less likely than this is never drawn.
+_PRIOR_VISITS = 4  # The priors count as so many visits, so without a search the move is drawn from them.
 
 
 class Style(NamedTuple):
@@ -34,8 +34,8 @@ class Style(NamedTuple):
 
 
 def style_of_model(evaluator: Evaluator) -> Style:
-    """Raises InputError if the model's metadata holds something else than a style."""
-    text = getattr(evaluator, "metadata", {}).get(STYLE_METADATA, "{}")
+    """Return the style in a model's metadata. Raises InputError if that holds something else."""
+    text = evaluator.metadata.get(STYLE_METADATA, "{}")
     try:
         stated = Style(**json.loads(text))
         style = Style(int(stated.nodes), float(stated.temperature), int(stated.cutoff_move))
@@ -67,10 +67,10 @@ def style_of_level(variant: str, elo: int) -> Style:
 def draw_line(forest: Forest, t: int, temperature: float, rng: np.random.Generator) -> Line:
     """Draw one of a tree's root moves. A mate that the search has seen is played, or avoided."""
     (best,) = forest.lines(t)
-    if not temperature or best.mate is not None:
+    if best.mate is not None:
         return best
     moves = forest.root_moves(t)
-    weights = np.where(moves.is_mate, 0, moves.visits + _VISITS_OF_THE_POLICY * moves.priors)
+    weights = np.where(moves.is_mate, 0, moves.visits + _PRIOR_VISITS * moves.priors)
     chances = (weights / weights.max()) ** (1 / temperature)
-    chances[chances < _LEAST_SHARE_OF_THE_FAVOURITE] = 0
+    chances[chances < _MIN_SHARE_OF_THE_FAVOURITE] = 0
     return forest.line_of(t, int(rng.choice(len(chances), p=chances / chances.sum())))

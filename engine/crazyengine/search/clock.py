@@ -13,15 +13,15 @@ if TYPE_CHECKING:
 
 _EXPECTED_MOVES_LEFT = 25
 _EXPECTED_MOVES_LEFT_IN_SUDDEN_DEATH = 40  # Nothing refills the clock, so a long game needs a reserve.
-_MOST_EVEN_SHARES = 3  # Only a hard choice takes so long. Most searches stop early.
+_MAX_EVEN_SHARES = 3  # Only a hard choice takes so long. Most searches stop early.
 _OVERHEADS_IN_RESERVE = 20  # Hard choices never run the clock lower, so one long delay does not lose the game.
-_SHARE_OF_THE_REST_FOR_A_RIVAL = 0.4
-_MOST_SHARE_OF_CLOCK = 0.4
-_MOST_SHARE_OF_CLOCK_ON_LAST_MOVE = 0.8
+_SMART_PRUNING_FACTOR = 0.4  # The share of the remaining simulations that the second move can hope for.
+_MAX_SHARE_OF_CLOCK = 0.4
+_MAX_SHARE_OF_CLOCK_ON_LAST_MOVE = 0.8
 _SHARE_OF_TIME_FOR_A_SHORTER_MATE = 0.1
 _SIMULATIONS_PER_MOVE_OF_GO_MATE = 100_000
 _SECONDS_BETWEEN_CHECKS = 0.01
-_MOST_SECONDS_WHEN_ABANDONED = 30
+_MAX_SECONDS_WHEN_ABANDONED = 30
 _SECONDS_TO_MEASURE_SPEED = 1
 
 
@@ -56,10 +56,10 @@ class SearchLimits:
             expected_moves = _EXPECTED_MOVES_LEFT if self.increment else _EXPECTED_MOVES_LEFT_IN_SUDDEN_DEATH
             moves_left = min(self.moves_to_go or expected_moves, expected_moves)
             even_share = self.clock / moves_left + self.increment - overhead
-            most_share = _MOST_SHARE_OF_CLOCK_ON_LAST_MOVE if moves_left == 1 else _MOST_SHARE_OF_CLOCK
-            above_the_reserve = most_share * (self.clock - _OVERHEADS_IN_RESERVE * overhead)
-            for_a_hard_choice = max(even_share, min(_MOST_EVEN_SHARES * even_share, above_the_reserve))
-            allowed = min(allowed, for_a_hard_choice, most_share * (self.clock - overhead))
+            max_share = _MAX_SHARE_OF_CLOCK_ON_LAST_MOVE if moves_left == 1 else _MAX_SHARE_OF_CLOCK
+            above_the_reserve = max_share * (self.clock - _OVERHEADS_IN_RESERVE * overhead)
+            for_a_hard_choice = max(even_share, min(_MAX_EVEN_SHARES * even_share, above_the_reserve))
+            allowed = min(allowed, for_a_hard_choice, max_share * (self.clock - overhead))
         return max(allowed, 0.0)
 
 
@@ -106,13 +106,13 @@ def _can_stop_early(forest: "Forest", limits: SearchLimits, spent: float, allowe
         return False
     # This is lc0's smart pruning: the second move could not catch up with the simulations that it can hope for.
     lead = best.visits - (0 if rival.mate is not None else rival.visits)
-    return lead > _SHARE_OF_THE_REST_FOR_A_RIVAL * speed * (allowed - spent)
+    return lead > _SMART_PRUNING_FACTOR * speed * (allowed - spent)
 
 
 def _ends_soon(forest: "Forest", limits: SearchLimits, seconds_left: float, speed: float) -> bool:
     if limits.simulations is not None:
         seconds_left = min(seconds_left, (limits.simulations - forest.simulations(0)) / speed)
-    return seconds_left <= _MOST_SECONDS_WHEN_ABANDONED
+    return seconds_left <= _MAX_SECONDS_WHEN_ABANDONED
 
 
 def think(

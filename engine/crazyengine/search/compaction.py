@@ -6,7 +6,7 @@ so no second pool is needed.
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.outcome import WIN
-from crazyengine.search.transpositions import remember_all_nodes
+from crazyengine.search.tables import store_all_nodes
 from crazyengine.search.tree import NONE, ROOT, Tree, edge_pool_use
 
 # The lines of a proof are needed to play the mate out, so their visits count this many times and they are cut last.
@@ -14,7 +14,7 @@ _PROOF_WEIGHT = 256
 
 
 @inline
-def _choose_nodes(tree: Tree, new_root: int, fewest_visits: int, new_indices: Array) -> int:
+def _choose_nodes(tree: Tree, new_root: int, min_visits: int, new_indices: Array) -> int:
     """Give each node that stays its new index and each other one NONE. Returns how many stay."""
     kept = 0
     for index in range(tree.state.node_count):
@@ -28,7 +28,7 @@ def _choose_nodes(tree: Tree, new_root: int, fewest_visits: int, new_indices: Ar
             kept += 1
             is_part_of_proof = abs(node.proof) == WIN and tree.nodes[node.parent].proof == -node.proof
             weight = _PROOF_WEIGHT if is_part_of_proof else 1
-            if weight * node.visits < fewest_visits:
+            if weight * node.visits < min_visits:
                 node.edge_count = 0
                 node.sorted_edges = 0
     return kept
@@ -70,23 +70,23 @@ def _move_nodes(tree: Tree, new_indices: Array) -> None:
 
 
 @kernel
-def keep_subtree(tree: Tree, new_root: int, fewest_visits: int, new_indices: Array) -> None:
+def keep_subtree(tree: Tree, new_root: int, min_visits: int, new_indices: Array) -> None:
     """Make a node the root, and drop all that is not below it. No simulation may be under way.
 
-    A node with fewer than `fewest_visits` keeps its statistics but loses its edges, and with them its subtree.
+    A node with fewer than `min_visits` keeps its statistics but loses its edges, and with them its subtree.
     `new_indices` is scratch space with one entry for each node.
     """
-    kept = _choose_nodes(tree, new_root, fewest_visits, new_indices)
+    kept = _choose_nodes(tree, new_root, min_visits, new_indices)
     _move_edges(tree, new_indices)
     _move_nodes(tree, new_indices)
     tree.state.node_count = kept
-    remember_all_nodes(tree)
+    store_all_nodes(tree)
 
 
 @inline
 def make_room(tree: Tree, new_indices: Array) -> None:
     """Forget the least visited lines until half of each pool is free."""
-    fewest_visits = 2
+    min_visits = 2
     while 2 * tree.state.node_count > len(tree.nodes) or 2 * edge_pool_use(tree.state) > len(tree.edges):
-        keep_subtree(tree, ROOT, fewest_visits, new_indices)
-        fewest_visits *= 2
+        keep_subtree(tree, ROOT, min_visits, new_indices)
+        min_visits *= 2

@@ -6,8 +6,9 @@ from crazyengine.rules.outcome import ONGOING, WIN, outcome
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.backup import add_virtual_loss, add_virtual_loss_upwards
 from crazyengine.search.gumbel import select_root_edge
-from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates
+from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates, find_mate_in_one, find_short_mate
 from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
+from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.tree import (
     MAX_DEPTH,
     NONE,
@@ -31,12 +32,17 @@ def is_searching(state: TreeState) -> bool:
 
 
 @inline
-def prepare_root(tree: Tree, settings: SearchSettings) -> None:
-    """Do what each search needs once, as soon as its root has priors. The caller then looks for a short mate."""
+def prepare_root(tree: Tree, settings: SearchSettings, scratch: SearchScratch, wants_mate_in_two: bool) -> None:
+    """Add noise to the root's priors, sort its edges and look for a short mate. Each search needs this once."""
     root = tree.nodes[ROOT]
     if tree.state.dirichlet_noise:
         add_dirichlet_noise(root, tree.edges, tree.gamma_draws, settings.dirichlet_epsilon)
     sort_all_edges(root, tree.edges)
+    if wants_mate_in_two and scratch.finds_mate_in_two:
+        position = tree.positions[ROOT]
+        tree.state.mating_edge_offset = find_short_mate(position, root, tree.edges, scratch.mate_in_two, scratch.moves)
+    else:
+        tree.state.mating_edge_offset = find_mate_in_one(root, tree.edges)
     tree.state.root_is_prepared = True
 
 
@@ -60,13 +66,13 @@ def _mate_needs_visits(tree: Tree) -> bool:
 def _neglected_multipv_edge(tree: Tree) -> int:
     """One of the root's likeliest edges that has too few visits for a score of its own, or NONE."""
     root = tree.nodes[ROOT]
-    fewest_visits = _MULTIPV_SHARE * root.visits / tree.state.multipv
+    min_visits = _MULTIPV_SHARE * root.visits / tree.state.multipv
     for edge_index in range(root.first_edge, root.first_edge + min(tree.state.multipv, root.edge_count)):
         if tree.edges[edge_index].child == NONE:
             return edge_index
         child = tree.nodes[tree.edges[edge_index].child]
         can_be_visited = child.proof == ONGOING and not child.awaits_evaluation
-        if can_be_visited and child.visits + child.virtual_loss < fewest_visits:
+        if can_be_visited and child.visits + child.virtual_loss < min_visits:
             return edge_index
     return NONE
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.interfaces import Evaluator
-from crazyengine.jit import Array, KernelLoader, NotCompiledError, compile_for, interpret, require_compiled
-from crazyengine.rules.boards import position_from_board
+from crazyengine.jit import Array, KernelLoader, compile_for
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import CRAZYHOUSE, playable_variants
@@ -27,8 +26,8 @@ from crazyengine.tunables import SearchSettings
 BYTES_PER_SIMULATION = 2000
 
 _BYTES_PER_NODE = NODE.itemsize + POSITION.itemsize + EDGES_PER_NODE * EDGE.itemsize
-_FEWEST_NODES = 2 * MAX_MOVES + 2  # A full tree is cut to half, and the root and its children must still fit.
-_MOST_NODES = 2**31 // EDGES_PER_NODE  # The index of an edge has 32 bits.
+_MIN_NODES = 2 * MAX_MOVES + 2  # A full tree is cut to half, and the root and its children must still fit.
+_MAX_NODES = 2**31 // EDGES_PER_NODE  # The index of an edge has 32 bits.
 _UNLIMITED_SIMULATIONS = 2**62
 _NO_MOVES = np.zeros(0, np.int16)
 
@@ -41,7 +40,7 @@ class _GameAtRoot(NamedTuple):
 
 
 def _without_meaningless_clock(start: Array) -> Array:
-    """Crazyhouse has no fifty-move rule, and GUIs disagree on a FEN's half-move clock there. Networks do see it."""
+    """Zero the half-move clock in crazyhouse. It has no meaning there and GUIs disagree on it, but networks see it."""
     if start["variant"][0] == CRAZYHOUSE:
         start = start.copy()
         start["halfmove_clock"] = 0
@@ -57,8 +56,7 @@ class Forest:
     Each tree adds up to `leaves` positions to a batch. With `cached`, a position may get the evaluation of a
     transposition in any tree. Without it, no tree affects another. A kind of network that needs no batches may search
     a forest of one tree with several `threads`.
-    Without `settings`, the search has the model's own. With `jit.interpret` as
-    `load_kernel`, it needs no compiler, runs a few simulations a second, and looks for no mate in two.
+    Without `settings`, the search has the model's own. `load_kernel` compiles the kernels, or interprets them.
     """
 
     def __init__(
@@ -72,6 +70,8 @@ class Forest:
         *,
         threads: int = 1,
         load_kernel: KernelLoader = compile_for,
+        simulations_per_step: int = 256,
+        finds_mate_in_two: bool = True,
     ) -> None:
         kind = evaluator.layout.kind
         self.evaluator = kind.fastest_form(evaluator)
@@ -81,9 +81,9 @@ class Forest:
 
         cache_bytes = int(memory * kind.cache_share) if cached else None
         nodes_per_tree = (memory - (cache_bytes or 0)) // size // _BYTES_PER_NODE
-        nodes_per_tree = min(max(nodes_per_tree, _FEWEST_NODES), _MOST_NODES)
+        nodes_per_tree = min(max(nodes_per_tree, _MIN_NODES), _MAX_NODES)
         self._trees = allocate_trees(size, nodes_per_tree, has_tables=self._settings.shares_results)
-        self._scratch = allocate_scratch(nodes_per_tree, is_interpreted=load_kernel is interpret)
+        self._scratch = allocate_scratch(nodes_per_tree, simulations_per_step, finds_mate_in_two)
 
         self._simulations = kind.simulations(
             self.evaluator,
@@ -116,7 +116,7 @@ class Forest:
         """Forget every game, tree and evaluation."""
         self._simulations.clear()
         self._games.clear()
-        self._trees.states["budget"] = 0
+        self._trees.state["budget"] = 0
 
     def forget(self, t: int) -> None:
         """Let the tree's next game start with an empty tree, even if it seems to continue the last one."""
@@ -133,7 +133,7 @@ class Forest:
         start = _without_meaningless_clock(start)
         game = _GameAtRoot(start=start.copy(), moves=list(moves))
         last = self._games.get(t)
-        state = self._trees.states[t]
+        state = self._trees.state[t]
         if last and np.array_equal(last.start, game.start) and last.moves == game.moves[: len(last.moves)]:
             reuse_tree = True
             new_moves = game.moves[len(last.moves) :]
@@ -160,7 +160,7 @@ class Forest:
         considered_moves = 0  # Only a Gumbel search has any.
         reuse_tree = not searchmoves
         self._begin_search(self._trees, t, budget, considered_moves, reuse_tree)
-        state = self._trees.states[t]
+        state = self._trees.state[t]
         state["searches_past_mate"] = thorough
         state["multipv"] = multipv
         state["searchmove_count"] = len(searchmoves)
@@ -169,7 +169,7 @@ class Forest:
     def step(self) -> bool:
         """Run one batch of simulations, or a millisecond's worth. Returns False once every search has finished.
 
-        Raises InputError if the network's output is not a number.
+        Raises WorkFailedError if the network's output is not a number.
         """
         try:
             return self._simulations.step()
@@ -196,34 +196,15 @@ class Forest:
 
     def simulations(self, t: int) -> int:
         """How many simulations the current search has run. Visits of a reused subtree do not count."""
-        return int(self._trees.states[t]["simulations"])
+        return int(self._trees.state[t]["simulations"])
 
-    def deepest(self, t: int) -> int:
-        """The most plies that a simulation of the current search has gone down, which is UCI's `seldepth`."""
-        return int(self._trees.states[t]["seldepth"])
+    def seldepth(self, t: int) -> int:
+        """The most plies that a simulation of the current search has gone down."""
+        return int(self._trees.state[t]["seldepth"])
 
     def fullness(self, t: int) -> float:
         """The used share of the tree's fuller pool, from 0 to 1."""
-        state = self._trees.states[t]
+        state = self._trees.state[t]
         node_share = state["node_count"] / self._trees.nodes.shape[1]
         edge_share = state["edge_count"] / self._trees.edges.shape[1]
         return float(max(node_share, edge_share))
-
-
-def is_search_compiled(evaluator: Evaluator) -> bool:
-    """Whether `compile_search` has only to load the kernels."""
-    try:
-        Forest(evaluator, memory=0, load_kernel=require_compiled)
-    except NotCompiledError:
-        return False
-    return True
-
-
-def compile_search(evaluator: Evaluator) -> None:
-    """Load or compile the kernels that search with this kind of network, so that no clock runs meanwhile."""
-    forest = Forest(evaluator.layout.kind.stand_in(evaluator), memory=0)
-    board = playable_variants(evaluator.layout.variant)[0].board_class()
-    forest.set_game(0, position_from_board(board), [])
-    forest.begin(0, simulations=3)
-    forest.run()
-    forest.lines(0)

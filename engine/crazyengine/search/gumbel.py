@@ -54,7 +54,7 @@ def _find_sigma(nodes: Array, edges: Array, settings: SearchSettings) -> _Sigma:
 
     # An unvisited move's Q is completed by the paper's v_mix, a blend of the network's value and the visited moves' Q.
     total_visits = 0
-    most_visits = 0
+    max_visits = 0
     visited_prior = _TINY_PRIOR
     weighted_q = 0.0
     visited_moves = 0
@@ -69,7 +69,7 @@ def _find_sigma(nodes: Array, edges: Array, settings: SearchSettings) -> _Sigma:
             highest_q = max(highest_q, q)
             visited_moves += 1
             total_visits += visits
-            most_visits = max(most_visits, visits)
+            max_visits = max(max_visits, visits)
             visited_prior += edge.prior
             weighted_q += edge.prior * q
     mixed_value = (root.network_value + total_visits * weighted_q / visited_prior) / (1 + total_visits)
@@ -79,7 +79,7 @@ def _find_sigma(nodes: Array, edges: Array, settings: SearchSettings) -> _Sigma:
 
     # Sigma maps Q to the range from 0 to 1, and lets it count for more as the visits grow.
     q_range = max(highest_q - lowest_q, settings.gumbel_min_q_range)
-    scale = (settings.gumbel_visit_offset + most_visits) * settings.gumbel_value_scale / q_range
+    scale = (settings.gumbel_visit_offset + max_visits) * settings.gumbel_value_scale / q_range
     return _Sigma(mixed_value, lowest_q, scale)
 
 
@@ -140,9 +140,9 @@ def halving_winner(tree: Tree, settings: SearchSettings) -> int:
     """Which root move, counted from 0, has survived the halving. NONE if there was none."""
     if not uses_gumbel(tree.state):
         return NONE
-    most_selections = 0
+    max_selections = 0
     for i in range(tree.nodes[ROOT].edge_count):
-        most_selections = max(most_selections, tree.root_selections[i])
-    if most_selections == 0:
+        max_selections = max(max_selections, tree.root_selections[i])
+    if max_selections == 0:
         return NONE
-    return _best_move_selected(tree, most_selections, settings)
+    return _best_move_selected(tree, max_selections, settings)

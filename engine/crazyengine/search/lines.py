@@ -12,7 +12,7 @@ from crazyengine.search.tree import MAX_DEPTH, NONE, ROOT, Edge, Tree, TreeArray
 from crazyengine.tunables import SearchSettings
 
 _MATE_PREFERENCE = 1e15  # It lies above any number of visits.
-_LEAST_SHARE_OF_THE_MOST_VISITS = 0.15  # A move with fewer visits is never played for its Q.
+_MIN_LCB_VISIT_SHARE = 0.15  # A move with fewer visits is never played for its Q.
 
 
 class Line(NamedTuple):
@@ -70,15 +70,15 @@ def _best_by_lower_bound(tree: Tree, margin: float) -> int:
     """
     root = tree.nodes[ROOT]
     edges = tree.edges[root.first_edge : root.first_edge + root.edge_count]
-    most_visits = 0
+    max_visits = 0
     for i in range(len(edges)):
-        most_visits = max(most_visits, _visits_unless_mate(tree.nodes, edges[i]))
+        max_visits = max(max_visits, _visits_unless_mate(tree.nodes, edges[i]))
 
     best = NONE
     best_bound = -math.inf
     for i in range(len(edges)):
         visits = _visits_unless_mate(tree.nodes, edges[i])
-        if visits > _LEAST_SHARE_OF_THE_MOST_VISITS * most_visits:
+        if visits > _MIN_LCB_VISIT_SHARE * max_visits:
             bound = -q_value(tree.nodes[edges[i].child]) - margin / math.sqrt(visits)
             if bound > best_bound:
                 best = i
@@ -144,7 +144,7 @@ class LineReader:
         children = nodes[np.where(has_child, edges["child"], ROOT)]
         return RootMoves(
             moves=edges["move"].copy(),
-            visits=children["visits"] * has_child,
+            visits=np.where(has_child, children["visits"], 0),
             priors=edges["prior"].astype(np.float64),
             is_mate=has_child & (np.abs(children["proof"]) == WIN),
         )

@@ -169,7 +169,7 @@ def find_mate_in_one(node: Node, edges: Array) -> int:
 
 
 @kernel
-def find_mating_edge_offset(
+def find_short_mate(
     position: Position, node: Node, edges: Array, scratch: MateInTwoScratch, move_scratch: MoveScratch
 ) -> int:
     """Which of the node's moves, counted from 0, mates in one or else in two. NONE if none does."""

@@ -4,7 +4,7 @@ from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.compaction import keep_subtree
-from crazyengine.search.history import clear_history, fade_history
+from crazyengine.search.tables import clear_history, decay_history
 from crazyengine.search.tree import NONE, REMEMBERED_PLIES, ROOT, Tree, TreeArrays, add_node, tree_at
 
 
@@ -76,7 +76,7 @@ def advance_root(trees: TreeArrays, tree_index: int, moves: Array, reuse_tree: b
     if not _can_be_root(tree, new_root):
         _reset(tree)
     elif new_root != ROOT:
-        keep_subtree(tree, new_root, fewest_visits=0, new_indices=new_indices)
+        keep_subtree(tree, new_root, min_visits=0, new_indices=new_indices)
 
 
 @kernel
@@ -88,7 +88,7 @@ def begin_search(trees: TreeArrays, tree_index: int, simulations: int, considere
     # A single simulation is meant to give the plain policy, so it never builds on earlier visits.
     builds_on_tree = reuse_tree and simulations > 1 and not state.searchmove_count
     if builds_on_tree and _can_be_root(tree, ROOT):
-        fade_history(tree)
+        decay_history(tree)
     else:
         _reset(tree)
 

@@ -8,9 +8,6 @@ from crazyengine.jit import Array
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.search.mates import MateInTwoScratch, MoveScratch, allocate_mate_in_two_scratch, allocate_move_scratch
 
-_SIMULATIONS_PER_CALL = 256  # With a sparse network they take about a millisecond.
-_SIMULATIONS_PER_INTERPRETED_CALL = 2  # The root of a sparse network has its priors only after the second.
-
 
 class SearchScratch(NamedTuple):
     """Working space that the trees of a forest share, since only one of them runs at a time."""
@@ -25,7 +22,7 @@ class SearchScratch(NamedTuple):
     finds_mate_in_two: bool
 
 
-def allocate_scratch(nodes_per_tree: int, is_interpreted: bool) -> SearchScratch:
+def allocate_scratch(nodes_per_tree: int, simulations_per_call: int, finds_mate_in_two: bool = True) -> SearchScratch:
     return SearchScratch(
         moves=allocate_move_scratch(),
         mate_in_two=allocate_mate_in_two_scratch(),
@@ -33,6 +30,6 @@ def allocate_scratch(nodes_per_tree: int, is_interpreted: bool) -> SearchScratch
         root_policy=np.zeros(MAX_MOVES, np.float64),
         move_logits=np.zeros(MAX_MOVES, np.float32),
         new_indices=np.zeros(nodes_per_tree, np.int32),
-        simulations_per_call=_SIMULATIONS_PER_INTERPRETED_CALL if is_interpreted else _SIMULATIONS_PER_CALL,
-        finds_mate_in_two=not is_interpreted,
+        simulations_per_call=simulations_per_call,
+        finds_mate_in_two=finds_mate_in_two,
     )

@@ -43,17 +43,17 @@ class PlayedMoves(NamedTuple):
 @kernel
 def _begin_searches(trees: TreeArrays, plan: MovePlan, moves: Array) -> int:
     """Begin each tree's search, and return the most legal moves that any root has. `moves` is scratch."""
-    most_moves = 0
-    for index in range(len(trees.states)):
-        state = trees.states[index]
+    max_moves = 0
+    for index in range(len(trees.state)):
+        state = trees.state[index]
         state.budget = 0
         if plan.simulations[index]:
             # Visits from before the noise would drown it, so a search with noise starts from an empty tree.
             has_noise = plan.dirichlet_noise[index]
             begin_search(trees, index, plan.simulations[index], plan.considered_moves[index], reuse_tree=not has_noise)
             state.dirichlet_noise = has_noise
-            most_moves = max(most_moves, legal_moves(trees.positions[index, ROOT], moves))
-    return most_moves
+            max_moves = max(max_moves, legal_moves(trees.positions[index, ROOT], moves))
+    return max_moves
 
 
 @inline
@@ -99,16 +99,16 @@ def _store_policy_target(tree: Tree, policy: Array, moves: Array, weights: Array
 
 
 @inline
-def _store_likeliest_moves(tree: Tree, policy: Array, most: int, moves: Array, weights: Array) -> int:
-    """Like `_store_policy_target`, but with at `most` so many moves, whose probabilities stay as they are."""
+def _store_likeliest_moves(tree: Tree, policy: Array, max_length: int, moves: Array, weights: Array) -> int:
+    """Like `_store_policy_target`, but with at most `max_length` moves, whose probabilities stay as they are."""
     first_edge = tree.nodes[ROOT].first_edge
     length = 0
     for i in range(len(policy)):
-        is_full = length == most
+        is_full = length == max_length
         if policy[i] < _SMALLEST_STORED_PROBABILITY or (is_full and policy[i] <= weights[length - 1]):
             continue
         # This is an insertion sort, in which the least likely move falls off the end of a full list.
-        length = min(length + 1, most)
+        length = min(length + 1, max_length)
         place = length - 1
         while place > 0 and weights[place - 1] < policy[i]:
             moves[place] = moves[place - 1]
@@ -129,7 +129,7 @@ def _play_moves(
     played: PlayedMoves,
     scratch: SearchScratch,
 ) -> None:
-    for index in range(len(trees.states)):
+    for index in range(len(trees.state)):
         if not plan.simulations[index]:
             continue
         tree = tree_at(trees, index)
@@ -170,11 +170,11 @@ class SelfPlayForest(Forest):
 
     def search(self, plan: MovePlan, rng: np.random.Generator, dirichlet_alpha: float) -> None:
         """Search in every tree that has a game. None of the games may be over."""
-        most_moves = _begin_searches(self._trees, plan, self._scratch.moves.moves)
+        max_moves = _begin_searches(self._trees, plan, self._scratch.moves.moves)
         with_gumbel = plan.considered_moves > 0
-        self._trees.gumbel_noise[with_gumbel, :most_moves] = rng.gumbel(size=(with_gumbel.sum(), most_moves))
-        gamma_draws = rng.gamma(dirichlet_alpha, size=(plan.dirichlet_noise.sum(), most_moves))
-        self._trees.gamma_draws[plan.dirichlet_noise, :most_moves] = gamma_draws
+        self._trees.gumbel_noise[with_gumbel, :max_moves] = rng.gumbel(size=(with_gumbel.sum(), max_moves))
+        gamma_draws = rng.gamma(dirichlet_alpha, size=(plan.dirichlet_noise.sum(), max_moves))
+        self._trees.gamma_draws[plan.dirichlet_noise, :max_moves] = gamma_draws
         self.run()
 
     def play_moves(self, plan: MovePlan, rng: np.random.Generator, target_moves: int | None = None) -> PlayedMoves:

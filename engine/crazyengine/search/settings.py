@@ -1,4 +1,4 @@
-"""The constants of the search."""
+"""The search constants that a model carries."""
 
 import json
 from collections.abc import Mapping
@@ -11,11 +11,11 @@ SEARCH_METADATA = "search"  # Under this key a model may carry constants of its 
 
 
 def with_constants(settings: SearchSettings, constants: Mapping[str, object]) -> SearchSettings:
-    """Raises InputError unless each of the constants is a tunable one, and within its range."""
+    """Return the settings with these constants. Raises InputError unless each is tunable, and within its range."""
     for name, value in constants.items():
         if name not in TUNABLES:
             raise InputError(f"This release has no search constant {name!r}.")
-        lowest, highest, _ = TUNABLES[name]
+        lowest, highest, *_ = TUNABLES[name]
         if not isinstance(value, int | float) or not lowest <= value <= highest:
             raise InputError(f"{name} is a number from {lowest:g} to {highest:g}, not {value!r}.")
         settings = settings._replace(**{name: float(value)})
@@ -24,7 +24,7 @@ def with_constants(settings: SearchSettings, constants: Mapping[str, object]) ->
 
 def settings_of_model(evaluator: Evaluator) -> SearchSettings:
     """The defaults, overruled by the constants that the model carries. Raises InputError if those are unfit."""
-    text = getattr(evaluator, "metadata", {}).get(SEARCH_METADATA, "{}")
+    text = evaluator.metadata.get(SEARCH_METADATA, "{}")
     try:
         return with_constants(evaluator.layout.kind.search_settings, dict(json.loads(text)))
     except (ValueError, TypeError) as error:

@@ -11,7 +11,7 @@ Each kind of record is declared twice: as a Protocol for readers and the type ch
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -28,7 +28,7 @@ NONE = constant(-1)  # It stands in place of the index of a node or an edge.
 MAX_DEPTH = 256
 REMEMBERED_PLIES = 1024  # So many of a game's positions are kept for finding repetitions.
 EDGES_PER_NODE = 40  # The edge pool is this many times as long as the node pool.
-_MOST_HISTORY_SLOTS = 1 << 14  # More would crowd the network out of the processor's cache.
+_MAX_HISTORY_SLOTS = 1 << 14  # More would crowd the network out of the processor's cache.
 
 
 class Node(Protocol):
@@ -92,7 +92,7 @@ EDGE = np.dtype([("prior", np.float32), ("child", np.int32), ("move", np.int16),
 
 
 class Mean(Protocol):
-    """An entry of the tables in history.py."""
+    """An entry of the move history or of the value bias."""
 
     total: float
     samples: float
@@ -128,10 +128,13 @@ class TreeState(Protocol):
 TREE_STATE = np.dtype([(name, np.int64) for name in TreeState.__annotations__])
 
 
-class Tree(NamedTuple):
-    """One tree of a forest, as views of its rows in `TreeArrays`."""
+State = TypeVar("State")
 
-    state: TreeState
+
+class TreeFields(NamedTuple, Generic[State]):
+    """The arrays of one `Tree`. In `TreeArrays`, each has a first axis for the trees of a forest."""
+
+    state: State
     nodes: Array
     edges: Array
     positions: Array  # Each node has its position, so that a descent plays no move twice.
@@ -142,39 +145,23 @@ class Tree(NamedTuple):
     gumbel_noise: Array  # A draw for each root edge, in their sorted order.
     gamma_draws: Array  # Dirichlet noise is made of these, one for each root edge before they are sorted.
     root_selections: Array  # How often Gumbel search has selected each root move in this search.
-    # The lengths of these three hash tables are powers of two.
-    twins: Array
+    # The lengths of these three hash tables are powers of two. `tables` keeps them up.
+    transposition_table: Array
     move_history: Array
     value_bias: Array
     is_shared: bool  # Other threads are searching the tree too.
 
 
-class TreeArrays(NamedTuple):
-    """All trees of a forest. Each array has one row for each tree, and `Tree` says what the rows hold."""
-
-    states: Array
-    nodes: Array
-    edges: Array
-    positions: Array
-    expanded_nodes: Array
-    keys: Array
-    depth: Array
-    searchmoves: Array
-    gumbel_noise: Array
-    gamma_draws: Array
-    root_selections: Array
-    twins: Array
-    move_history: Array
-    value_bias: Array
-    is_shared: bool  # For all trees.
+Tree = TreeFields[TreeState]
+TreeArrays = TreeFields[Array]
 
 
 def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = False) -> TreeArrays:
-    """Without `has_tables`, each hash table has a single slot, so that keeping it up costs nothing."""
-    twin_slots = 1 << nodes_per_tree.bit_length() if has_tables else 1
-    history_slots = min(twin_slots, _MOST_HISTORY_SLOTS)
-    return TreeArrays(
-        states=aligned_zeros((tree_count,), TREE_STATE),
+    """Return empty trees. Without `has_tables`, each hash table has a single slot, whose upkeep costs nothing."""
+    slots = 1 << nodes_per_tree.bit_length() if has_tables else 1
+    history_slots = min(slots, _MAX_HISTORY_SLOTS)
+    return TreeFields(
+        state=aligned_zeros((tree_count,), TREE_STATE),
         nodes=aligned_zeros((tree_count, nodes_per_tree), NODE),
         edges=np.zeros((tree_count, nodes_per_tree * EDGES_PER_NODE), EDGE),
         positions=np.zeros((tree_count, nodes_per_tree), POSITION),
@@ -185,7 +172,7 @@ def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = Fals
         gumbel_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
         gamma_draws=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
-        twins=np.zeros((tree_count, twin_slots), np.int32),
+        transposition_table=np.zeros((tree_count, slots), np.int32),
         move_history=np.zeros((tree_count, history_slots), MEAN),
         value_bias=np.zeros((tree_count, history_slots), MEAN),
         is_shared=False,
@@ -194,8 +181,8 @@ def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = Fals
 
 @macro
 def tree_at(trees: TreeArrays, index: int) -> Tree:
-    return Tree(
-        state=trees.states[index],
+    return TreeFields(
+        state=trees.state[index],
         nodes=trees.nodes[index],
         edges=trees.edges[index],
         positions=trees.positions[index],
@@ -206,7 +193,7 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         gumbel_noise=trees.gumbel_noise[index],
         gamma_draws=trees.gamma_draws[index],
         root_selections=trees.root_selections[index],
-        twins=trees.twins[index],
+        transposition_table=trees.transposition_table[index],
         move_history=trees.move_history[index],
         value_bias=trees.value_bias[index],
         is_shared=trees.is_shared,

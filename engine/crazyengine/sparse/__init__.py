@@ -1,7 +1,14 @@
-"""The input of a sparse network: the features that a position and each of its legal moves have.
+"""Sparse networks, which are so cheap that the search evaluates them inside its kernel, one position at a time.
 
-A feature is a fact such as "our knight stands on f3, is attacked and is defended". Its number is a row of one of the
-network's two tables, which the network adds up. `groups` lists all kinds of features, and a `FeatureLayout` (in
-`layout`) chooses among them. `survey` turns the board and finds what both sides attack. From that, `position_features`,
-`variant_features` and `move_features` work out the rows.
+Their input is features: facts such as "our knight stands on f3, is attacked and is defended". A feature's number is a
+row of a table, which the network adds up. `groups` lists all kinds of features, and a `layout` chooses among them;
+`layouts` has those by name. `attack_maps` turns the board and finds what both sides attack. From that,
+`position_features`, `variant_features` and `move_features` work out the rows.
+
+A `network` holds the weights and kernels of one `architecture`, such as that of `forward`. A new architecture is one
+file like `forward`, and an entry in `network.ARCHITECTURES`.
+
+`simulations` searches with a network, and has `leaves` evaluate each new node. `transpositions` and `history` let one
+part of a tree learn from another, and `bursts` keep threads out of each other's way. `kind` is what the rest of the
+engine sees of all this.
 """

@@ -1,4 +1,4 @@
-"""The survey of a position: what its features, and those of its moves, are worked out from.
+"""The attack maps of a position: what its features, and those of its moves, are worked out from.
 
 The board is turned so that the side to move is White and plays up. It is also mirrored if that side's king stands on
 the left half, so that a network need not learn both wings. A side is therefore US or THEM in all that follows.
@@ -50,7 +50,7 @@ _FEATURE_BUFFER = 512  # No position can fill this, so adding a feature needs no
 _RIGHT_HALF = 4  # The first file of the board's right half.
 
 
-class Survey(Protocol):
+class AttackMaps(Protocol):
     first_rows: MutableSequence[int]  # Each group's first row in its table, or LEFT_OUT. The layout sets these.
 
     square_flip: int  # An XOR with this takes a square to the turned board.
@@ -75,7 +75,7 @@ class Survey(Protocol):
     features: MutableSequence[int]  # The position's features.
 
 
-SURVEY = np.dtype(
+ATTACK_MAPS = np.dtype(
     [
         ("first_rows", np.int64, GROUP_COUNT),
         *((name, np.int64) for name in ("square_flip", "black_to_move", "in_check", "feature_count")),
@@ -104,25 +104,25 @@ def _flat_index(shape: tuple[int, ...], coordinates: tuple[int, ...]) -> int:
 
 
 @inline
-def has_group(survey: Survey, group: FeatureGroup) -> bool:
-    return survey.first_rows[group.number] != LEFT_OUT
+def has_group(maps: AttackMaps, group: FeatureGroup) -> bool:
+    return maps.first_rows[group.number] != LEFT_OUT
 
 
 @inline
-def row_of(survey: Survey, group: FeatureGroup, coordinates: tuple[int, ...]) -> int:
+def row_of(maps: AttackMaps, group: FeatureGroup, coordinates: tuple[int, ...]) -> int:
     """The table row of one of a group's features."""
-    return survey.first_rows[group.number] + _flat_index(group.shape, coordinates)
+    return maps.first_rows[group.number] + _flat_index(group.shape, coordinates)
 
 
 @inline
-def add_feature(survey: Survey, group: FeatureGroup, coordinates: tuple[int, ...]) -> None:
-    survey.features[survey.feature_count] = row_of(survey, group, coordinates)
-    survey.feature_count += 1
+def add_feature(maps: AttackMaps, group: FeatureGroup, coordinates: tuple[int, ...]) -> None:
+    maps.features[maps.feature_count] = row_of(maps, group, coordinates)
+    maps.feature_count += 1
 
 
 @inline
 def _square_flip(position: Position) -> int:
-    """If the side to move has no king, the other king decides whether the board is mirrored."""
+    """Return the XOR that turns a square. Our king decides on mirroring, or the other one if we have none."""
     us = side_to_move(position)
     owner = us if has_king(position, us) else us ^ 1
     is_mirrored = has_king(position, owner) and king_square(position, owner) & FILE_BITS < _RIGHT_HALF
@@ -158,7 +158,7 @@ def _turn_board(position: Position, square_flip: int, board: Position) -> None:
 
 
 @inline
-def _survey_attacks(board: Position, survey: Survey, side: int) -> None:
+def _map_attacks(board: Position, maps: AttackMaps, side: int) -> None:
     # A slider attacks through the enemy king, which cannot escape along its line.
     occupancy = occupied(board)
     if has_king(board, side ^ 1):
@@ -169,12 +169,12 @@ def _survey_attacks(board: Position, survey: Survey, side: int) -> None:
     to_the_right = forward((pawns & ~FILE_H) << 1, side)
     attacked = to_the_left | to_the_right
     attacked_twice = to_the_left & to_the_right
-    survey.attacks[piece_slot(side, PAWN)] = attacked
+    maps.attacks[piece_slot(side, PAWN)] = attacked
 
     for piece in range(KNIGHT, PIECE_TYPES):
         pieces = pieces_of(board, side, piece)
         if piece == KING:
-            survey.guarded[side] = attacked
+            maps.guarded[side] = attacked
             if board.variant == ATOMIC:
                 pieces = 0  # An atomic king cannot capture.
         by_type = 0
@@ -184,86 +184,84 @@ def _survey_attacks(board: Position, survey: Survey, side: int) -> None:
             attacked |= attacks
             by_type |= attacks
             pieces &= pieces - 1
-        survey.attacks[piece_slot(side, piece)] = by_type
-    survey.attacked[side] = attacked
-    survey.attacked_twice[side] = attacked_twice
+        maps.attacks[piece_slot(side, piece)] = by_type
+    maps.attacked[side] = attacked
+    maps.attacked_twice[side] = attacked_twice
 
 
 @inline
-def _survey_lesser_attacks(survey: Survey, side: int) -> None:
-    """Knights and bishops are worth the same. No piece counts as less than a pawn or a king."""
-    by_pawns = survey.attacks[piece_slot(side ^ 1, PAWN)]
-    up_to_minors = (
-        by_pawns | survey.attacks[piece_slot(side ^ 1, KNIGHT)] | survey.attacks[piece_slot(side ^ 1, BISHOP)]
-    )
-    survey.lesser_attacks[piece_slot(side, KNIGHT)] = by_pawns
-    survey.lesser_attacks[piece_slot(side, BISHOP)] = by_pawns
-    survey.lesser_attacks[piece_slot(side, ROOK)] = up_to_minors
-    survey.lesser_attacks[piece_slot(side, QUEEN)] = up_to_minors | survey.attacks[piece_slot(side ^ 1, ROOK)]
+def _map_lesser_attacks(maps: AttackMaps, side: int) -> None:
+    """Fill in where lesser pieces attack a side's knights to queens. Knights and bishops are worth the same."""
+    by_pawns = maps.attacks[piece_slot(side ^ 1, PAWN)]
+    up_to_minors = by_pawns | maps.attacks[piece_slot(side ^ 1, KNIGHT)] | maps.attacks[piece_slot(side ^ 1, BISHOP)]
+    maps.lesser_attacks[piece_slot(side, KNIGHT)] = by_pawns
+    maps.lesser_attacks[piece_slot(side, BISHOP)] = by_pawns
+    maps.lesser_attacks[piece_slot(side, ROOK)] = up_to_minors
+    maps.lesser_attacks[piece_slot(side, QUEEN)] = up_to_minors | maps.attacks[piece_slot(side ^ 1, ROOK)]
 
 
 @inline
-def _survey_king(board: Position, survey: Survey, side: int) -> None:
+def _map_king(board: Position, maps: AttackMaps, side: int) -> None:
     enemy = side ^ 1
     if not has_king(board, side):
-        survey.king[side] = NO_SQUARE
-        survey.ring[side] = 0
-        survey.blockers[side] = 0
+        maps.king[side] = NO_SQUARE
+        maps.ring[side] = 0
+        maps.blockers[side] = 0
         for piece in range(KING):
-            survey.check_squares[piece_slot(enemy, piece)] = 0
+            maps.check_squares[piece_slot(enemy, piece)] = 0
         return
     king = king_square(board, side)
-    survey.king[side] = king
-    survey.ring[side] = KING_ATTACKS[king]
-    survey.blockers[side] = king_blockers(board, side)
+    maps.king[side] = king
+    maps.ring[side] = KING_ATTACKS[king]
+    maps.blockers[side] = king_blockers(board, side)
     diagonal = bishop_attacks(king, occupied(board))
     straight = rook_attacks(king, occupied(board))
-    survey.check_squares[piece_slot(enemy, PAWN)] = pawn_attacks(bit(king), side)
-    survey.check_squares[piece_slot(enemy, KNIGHT)] = piece_attacks(KNIGHT, side, king, 0)
-    survey.check_squares[piece_slot(enemy, BISHOP)] = diagonal
-    survey.check_squares[piece_slot(enemy, ROOK)] = straight
-    survey.check_squares[piece_slot(enemy, QUEEN)] = diagonal | straight
+    maps.check_squares[piece_slot(enemy, PAWN)] = pawn_attacks(bit(king), side)
+    maps.check_squares[piece_slot(enemy, KNIGHT)] = piece_attacks(KNIGHT, side, king, 0)
+    maps.check_squares[piece_slot(enemy, BISHOP)] = diagonal
+    maps.check_squares[piece_slot(enemy, ROOK)] = straight
+    maps.check_squares[piece_slot(enemy, QUEEN)] = diagonal | straight
 
 
 @kernel
-def take_survey(position: Position, board: Position, survey: Survey) -> None:
-    """Make `board` the turned position, and fill in the survey of it. That has no features yet."""
-    survey.square_flip = _square_flip(position)
-    survey.black_to_move = position.side == BLACK
-    survey.feature_count = 0
-    _turn_board(position, survey.square_flip, board)
-    survey.in_check = checkers(board) != 0
+def compute_attack_maps(position: Position, board: Position, maps: AttackMaps) -> None:
+    """Make `board` the turned position, and fill in its attack maps. They have no features yet."""
+    maps.square_flip = _square_flip(position)
+    maps.black_to_move = position.side == BLACK
+    maps.feature_count = 0
+    _turn_board(position, maps.square_flip, board)
+    maps.in_check = checkers(board) != 0
 
     for square in range(64):
-        survey.piece_on[square] = NO_PIECE
+        maps.piece_on[square] = NO_PIECE
     for piece in range(PIECE_TYPES):
         pieces = board.pieces[piece]
         while pieces:
-            survey.piece_on[lsb(pieces)] = piece
+            maps.piece_on[lsb(pieces)] = piece
             pieces &= pieces - 1
 
     for side in range(2):
-        _survey_attacks(board, survey, side)
-        _survey_king(board, survey, side)
+        _map_attacks(board, maps, side)
+        _map_king(board, maps, side)
     for side in range(2):
-        _survey_lesser_attacks(survey, side)
+        _map_lesser_attacks(maps, side)
 
 
 @inline
-def free_king_squares(board: Position, survey: Survey, side: int) -> int:
+def free_king_squares(board: Position, maps: AttackMaps, side: int) -> int:
     """The squares next to a side's king that hold no piece of its own and are not attacked."""
-    return survey.ring[side] & ~board.colors[side] & ~survey.attacked[side ^ 1]
+    return maps.ring[side] & ~board.colors[side] & ~maps.attacked[side ^ 1]
 
 
 @inline
-def checking_targets(board: Position, survey: Survey, side: int, piece: int) -> int:
+def checking_targets(board: Position, maps: AttackMaps, side: int, piece: int) -> int:
     """The squares that a side's pieces of one type can move to with a direct check. Pins are ignored."""
     slot = piece_slot(side, piece)
-    reach = survey.attacks[slot] & ~board.colors[side]
+    reach = maps.attacks[slot] & ~board.colors[side]
     if piece == PAWN:
         pushes = forward(pieces_of(board, side, PAWN), side) & ~occupied(board)
         reach = (reach & occupied(board)) | pushes
-    return reach & survey.check_squares[slot]
+    return reach & maps.check_squares[slot]
 
 
 @inline

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from crazyengine.jit import inline
 from crazyengine.search.backup import add_virtual_loss_upwards, back_up_above
-from crazyengine.search.history import learn_from_simulations
 from crazyengine.search.tree import ROOT, Tree
+from crazyengine.sparse.history import update_history
 from crazyengine.tunables import SearchSettings
 
 # A burst stays in the first subtree on its way that is smaller than this.
@@ -26,7 +26,7 @@ class Burst(NamedTuple):
 
 
 @inline
-def begin_burst(tree: Tree, leaf: int, most_simulations: int) -> Burst:
+def begin_burst(tree: Tree, leaf: int, max_simulations: int) -> Burst:
     """Plan a burst whose first simulation has come from the root to `leaf`, and is not backed up yet."""
     nodes = tree.nodes
     top = leaf
@@ -35,9 +35,9 @@ def begin_burst(tree: Tree, leaf: int, most_simulations: int) -> Burst:
         top = nodes[top].parent
         top_depth -= 1
 
-    # A leaf can have any number of visits, if it is a draw or follows its twin.
+    # A leaf can have any number of visits, if it is a draw or a transposition.
     visits = min(nodes[top].visits, _VISITS_OF_A_LARGE_SUBTREE)
-    length = min(1 + visits // _VISITS_PER_EXTRA_SIMULATION, most_simulations)
+    length = min(1 + visits // _VISITS_PER_EXTRA_SIMULATION, max_simulations)
     if length == 1:
         return Burst(ROOT, 0, 1)
     # The other threads must see at once how many visits this line is about to get.
@@ -47,15 +47,15 @@ def begin_burst(tree: Tree, leaf: int, most_simulations: int) -> Burst:
 
 @inline
 def note_extra_simulation(tree: Tree, burst: Burst) -> None:
-    """The top has got one of the visits that `begin_burst` announced, so its virtual loss must not count as well."""
+    """Take one of the virtual losses that `begin_burst` added off the top, which now has a real visit in its place."""
     add_virtual_loss_upwards(tree, burst.top, burst.top, -1)
 
 
 @inline
 def end_burst(tree: Tree, settings: SearchSettings, burst: Burst, simulations: int, value_sum: float) -> None:
-    """`value_sum` is what the `simulations` have added to the burst's top. They may be fewer than planned."""
+    """Carry a burst's results up to the root. Its `simulations`, perhaps fewer than planned, added `value_sum`."""
     if simulations < burst.length:
         add_virtual_loss_upwards(tree, burst.top, ROOT, simulations - burst.length)
     mean_value = value_sum / simulations
-    learn_from_simulations(tree, settings, tree.nodes[burst.top].parent, ROOT, simulations, -mean_value)
+    update_history(tree, settings, tree.nodes[burst.top].parent, ROOT, simulations, -mean_value)
     back_up_above(tree, burst.top, simulations, mean_value)

@@ -1,4 +1,4 @@
-"""The forward pass of a sparse network.
+"""The forward pass of the shared-trunk architecture, which the bundled networks have.
 
 The position's features pick rows of one table, whose sum goes through a ReLU. From these hidden units, two small dense
 layers give the value, and another gives a *query*. A move's features pick rows of a second table, and its logit is the
@@ -9,14 +9,15 @@ Nothing is updated incrementally, since one move changes the attacks all over th
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from crazyengine.jit import Array, inline, kernel, lanes, macro
+from crazyengine.jit import Array, inline, kernel, lanes
 from crazyengine.jit.lanes import LANES, Lanes
 from crazyengine.rules.bitboards import lsb
-from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES, NO_FEATURE
+from crazyengine.sparse.architecture import ModelArrays
+from crazyengine.sparse.layout import FeatureLayout
 from crazyengine.sparse.move_features import FEATURES_PER_MOVE
 
 # The value's hidden layer and the query each fill one set of lanes.
@@ -27,8 +28,33 @@ LEAKY_SLOPE = 0.1  # Of the value's hidden layer, whose few units must not die.
 _BLOCK = 4 * LANES  # So many hidden units are summed in one pass over the features.
 
 
-class SparseWeights(NamedTuple):
-    """The weights in the form that the kernels want. All but the tables are float32."""
+# The names of a sparse model's arrays. Each dense layer has a NAME.weight of [outputs, inputs] and a NAME.bias.
+POSITION_TABLE = "position.table"
+MOVE_TABLE = "move.table"
+HIDDEN_BIAS = "position.bias"
+VALUE_LAYER = "value.hidden"
+OUTPUT_LAYER = "value.output"
+QUERY_LAYER = "policy.query"
+# Only an int8 model has these, with a float32 for each column of the table.
+SCALES_OF_TABLE = {POSITION_TABLE: "position.scales", MOVE_TABLE: "move.scales"}
+
+
+def array_shapes(layout: FeatureLayout, width: int) -> dict[str, tuple[int, ...]]:
+    """Return the shapes of a float32 network's arrays."""
+    shapes: dict[str, tuple[int, ...]] = {
+        POSITION_TABLE: (layout.position_rows, width),
+        MOVE_TABLE: (layout.move_rows, QUERY_UNITS),
+        HIDDEN_BIAS: (width,),
+    }
+    layers = {VALUE_LAYER: (VALUE_UNITS, width), OUTPUT_LAYER: (1, VALUE_UNITS), QUERY_LAYER: (QUERY_UNITS, width)}
+    for layer, (outputs, inputs) in layers.items():
+        shapes[f"{layer}.weight"] = (outputs, inputs)
+        shapes[f"{layer}.bias"] = (outputs,)
+    return shapes
+
+
+class SharedTrunk(NamedTuple):
+    """The SparseWeights of this architecture. All but the tables are float32. Its scratch is the hidden units."""
 
     position_table: Array  # [rows, width]
     position_scales: Array  # [width]: what one step of each column of the table is worth.
@@ -41,6 +67,55 @@ class SparseWeights(NamedTuple):
     query_bias: Array
     move_table: Array  # [rows, QUERY_UNITS]
 
+    @classmethod
+    def from_arrays(cls, arrays: ModelArrays, layout: FeatureLayout) -> Self:
+        width = arrays.size_of(HIDDEN_BIAS, multiple_of=LANES)
+        is_int8 = SCALES_OF_TABLE[POSITION_TABLE] in arrays
+        checked = {}
+        for key, shape in array_shapes(layout, width).items():
+            if key in SCALES_OF_TABLE:
+                scales = SCALES_OF_TABLE[key]
+                checked[key] = arrays.table(key, shape, np.int8 if is_int8 else np.float32)
+                checked[scales] = arrays.get(scales, shape[1:]) if is_int8 else np.ones(shape[1:], np.float32)
+            else:
+                checked[key] = arrays.get(key, shape)
+        move_scales = checked[SCALES_OF_TABLE[MOVE_TABLE]]
+        return cls(
+            position_table=checked[POSITION_TABLE],
+            position_scales=checked[SCALES_OF_TABLE[POSITION_TABLE]],
+            hidden_bias=checked[HIDDEN_BIAS],
+            value_weights=checked[f"{VALUE_LAYER}.weight"].T,
+            value_bias=checked[f"{VALUE_LAYER}.bias"],
+            output_weights=checked[f"{OUTPUT_LAYER}.weight"][0],
+            output_bias=checked[f"{OUTPUT_LAYER}.bias"],
+            query_weights=checked[f"{QUERY_LAYER}.weight"].T * move_scales,
+            query_bias=checked[f"{QUERY_LAYER}.bias"] * move_scales,
+            move_table=checked[MOVE_TABLE],
+        )
+
+    @property
+    def scratch_size(self) -> int:
+        return len(self.hidden_bias)
+
+    @inline
+    def value(self, features: Array, count: int, hidden: Array) -> float:
+        _compute_hidden(self, features, count, hidden)
+        units = _dense_after_relu(hidden, self.value_weights, self.value_bias)
+        units = lanes.maximum(units, lanes.multiply(units, lanes.broadcast(LEAKY_SLOPE)))
+        logit = lanes.total(lanes.multiply(units, lanes.load(self.output_weights, 0))) + self.output_bias[0]
+        return math.tanh(logit)
+
+    @inline
+    def logits(
+        self, features: Array, count: int, hidden: Array, after_value: bool, move_features: Array, logits: Array
+    ) -> None:
+        if not after_value:
+            _compute_hidden(self, features, count, hidden)
+        query = _dense_after_relu(hidden, self.query_weights, self.query_bias)
+        for i in range(len(logits)):
+            key = sum_of_rows(self.move_table, move_features[FEATURES_PER_MOVE * i :], FEATURES_PER_MOVE, 0)
+            logits[i] = lanes.total(lanes.multiply(lanes.to_float(key), query))
+
 
 @inline
 def sum_of_rows(table: Array, features: Array, count: int, start: int) -> Lanes:
@@ -52,38 +127,15 @@ def sum_of_rows(table: Array, features: Array, count: int, start: int) -> Lanes:
 
 
 @inline
-def count_position_features(encoded: Array) -> int:
-    count = 0
-    for i in range(MAX_POSITION_FEATURES):
-        count += encoded[i] != NO_FEATURE
-    return count
-
-
-@macro
-def features_of_move(encoded: Array, move: int) -> Array:
-    """An encoded row from the features of one of its moves on. The first of them is NO_FEATURE only in the padding."""
-    return encoded[MAX_POSITION_FEATURES + FEATURES_PER_MOVE * move :]
-
-
-@inline
-def count_moves(encoded: Array) -> int:
-    room = (len(encoded) - MAX_POSITION_FEATURES) // FEATURES_PER_MOVE
-    count = 0
-    while count < room and features_of_move(encoded, count)[0] != NO_FEATURE:
-        count += 1
-    return count
-
-
-@inline
-def _store_hidden(weights: SparseWeights, total: Lanes, start: int, hidden: Array) -> None:
+def _store_hidden(weights: SharedTrunk, total: Lanes, start: int, hidden: Array) -> None:
     scales = lanes.load(weights.position_scales, start)
     bias = lanes.load(weights.hidden_bias, start)
     lanes.store(hidden, start, lanes.multiply_add(lanes.to_float(total), scales, bias))
 
 
 @inline
-def _compute_block(weights: SparseWeights, features: Array, count: int, start: int, hidden: Array) -> None:
-    """Four sums at once read whole cache lines, and look each row up a quarter as often."""
+def _compute_block(weights: SharedTrunk, features: Array, count: int, start: int, hidden: Array) -> None:
+    """Write _BLOCK hidden units. Four sums at once read whole cache lines, and look a row up a quarter as often."""
     row = weights.position_table[features[0]]
     first = lanes.load(row, start)
     second = lanes.load(row, start + LANES)
@@ -101,8 +153,8 @@ def _compute_block(weights: SparseWeights, features: Array, count: int, start: i
     _store_hidden(weights, fourth, start + 3 * LANES, hidden)
 
 
-@inline
-def compute_hidden(weights: SparseWeights, features: Array, count: int, hidden: Array) -> None:
+@kernel
+def _compute_hidden(weights: SharedTrunk, features: Array, count: int, hidden: Array) -> None:
     """Write the hidden units, before their ReLU."""
     in_whole_blocks = len(hidden) - len(hidden) % _BLOCK
     for start in range(0, in_whole_blocks, _BLOCK):
@@ -113,7 +165,7 @@ def compute_hidden(weights: SparseWeights, features: Array, count: int, hidden: 
 
 @inline
 def _dense_after_relu(hidden: Array, weights: Array, bias: Array) -> Lanes:
-    """The ReLU silences most hidden units, and only the others are multiplied."""
+    """Apply the ReLU and a dense layer. Most hidden units are then zero, and only the others are multiplied."""
     total = lanes.load(bias, 0)
     for start in range(0, len(hidden), LANES):
         active = lanes.positive(lanes.load(hidden, start))
@@ -123,30 +175,3 @@ def _dense_after_relu(hidden: Array, weights: Array, bias: Array) -> Lanes:
             total = lanes.multiply_add(lanes.broadcast(hidden[unit]), lanes.load(weights[unit], 0), total)
             active &= active - 1
     return total
-
-
-@inline
-def value_of(weights: SparseWeights, hidden: Array) -> float:
-    units = _dense_after_relu(hidden, weights.value_weights, weights.value_bias)
-    units = lanes.maximum(units, lanes.multiply(units, lanes.broadcast(LEAKY_SLOPE)))
-    logit = lanes.total(lanes.multiply(units, lanes.load(weights.output_weights, 0))) + weights.output_bias[0]
-    return math.tanh(logit)
-
-
-@inline
-def compute_logits(weights: SparseWeights, hidden: Array, move_features: Array, count: int, logits: Array) -> None:
-    """Write the logits of `count` moves, whose features lie one after another."""
-    query = _dense_after_relu(hidden, weights.query_weights, weights.query_bias)
-    for i in range(count):
-        key = sum_of_rows(weights.move_table, move_features[FEATURES_PER_MOVE * i :], FEATURES_PER_MOVE, 0)
-        logits[i] = lanes.total(lanes.multiply(lanes.to_float(key), query))
-
-
-@kernel
-def evaluate_rows(weights: SparseWeights, encoded: Array, hidden: Array, values: Array, logits: Array) -> None:
-    """Evaluate encoded positions. The logits of the padding are left as they are, and `hidden` is scratch."""
-    for row in range(len(encoded)):
-        features = encoded[row]
-        compute_hidden(weights, features, count_position_features(features), hidden)
-        values[row, 0] = value_of(weights, hidden)
-        compute_logits(weights, hidden, features_of_move(features, 0), count_moves(features), logits[row])

@@ -1,14 +1,14 @@
 """The groups of features. A group is an array of table rows, and a feature is one cell of it.
 
 The comment on a group names its axes. "Side" is 0 for the side to move and 1 for its opponent. Squares are those of the
-turned board that `survey` describes. Models store only a layout's name, so a released group must never change.
+turned board that `attack_maps` describes. Models store only a layout's name, so a released group must never change.
 """
 
 from typing import NamedTuple
 
 
 class FeatureGroup(NamedTuple):
-    number: int  # It tells the groups apart, and is their index in `Survey.first_rows`.
+    number: int  # It tells the groups apart, and is their index in `AttackMaps.first_rows`.
     shape: tuple[int, ...]
 
 

@@ -15,12 +15,12 @@ import numpy as np
 from crazyengine.encoding.policy import PolicyOrder, policy_order
 from crazyengine.errors import InputError
 from crazyengine.interfaces import INPUT, POLICY, VALUE, NetworkKind, PortShapes
-from crazyengine.jit import Array, kernel
+from crazyengine.jit import Array, inline, kernel, macro
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import playable_variants
-from crazyengine.sparse.attack_maps import LEFT_OUT, MAX_POSITION_FEATURES, SURVEY, take_survey
+from crazyengine.sparse.attack_maps import ATTACK_MAPS, LEFT_OUT, MAX_POSITION_FEATURES, NO_FEATURE, compute_attack_maps
 from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
 from crazyengine.sparse.move_features import FEATURES_PER_MOVE, find_move_features
 from crazyengine.sparse.position_features import find_position_features
@@ -30,7 +30,7 @@ class FeatureScratch(NamedTuple):
     """Space for finding the features of one position. Only one thread may use it."""
 
     board: Array  # An array of one position.
-    survey: Array  # An array of one survey.
+    maps: Array  # An array of one AttackMaps.
     moves: Array
     move_features: Array
 
@@ -44,29 +44,52 @@ def moves_in_row(length: int) -> int:
     return (length - MAX_POSITION_FEATURES) // FEATURES_PER_MOVE
 
 
+@inline
+def count_position_features(encoded: Array) -> int:
+    count = 0
+    for i in range(MAX_POSITION_FEATURES):
+        count += encoded[i] != NO_FEATURE
+    return count
+
+
+@macro
+def features_of_move(encoded: Array, move: int) -> Array:
+    """An encoded row from the features of one of its moves on. The first of them is NO_FEATURE only in the padding."""
+    return encoded[MAX_POSITION_FEATURES + FEATURES_PER_MOVE * move :]
+
+
+@inline
+def count_moves(encoded: Array) -> int:
+    room = (len(encoded) - MAX_POSITION_FEATURES) // FEATURES_PER_MOVE
+    count = 0
+    while count < room and features_of_move(encoded, count)[0] != NO_FEATURE:
+        count += 1
+    return count
+
+
 @kernel
-def _most_legal_moves(positions: Array, moves: Array) -> int:
-    most = 1
+def _max_legal_moves(positions: Array, moves: Array) -> int:
+    count = 1
     for row in range(len(positions)):
-        most = max(most, legal_moves(positions[row], moves))
-    return most
+        count = max(count, legal_moves(positions[row], moves))
+    return count
 
 
 @kernel
 def _encode_all(positions: Array, scratch: FeatureScratch, encoded: Array) -> None:
     board = scratch.board[0]
-    survey = scratch.survey[0]
+    maps = scratch.maps[0]
     for row in range(len(positions)):
-        take_survey(positions[row], board, survey)
-        find_position_features(board, survey)
-        for i in range(survey.feature_count):
-            encoded[row, i] = survey.features[i]
+        compute_attack_maps(positions[row], board, maps)
+        find_position_features(board, maps)
+        for i in range(maps.feature_count):
+            encoded[row, i] = maps.features[i]
         move_count = legal_moves(positions[row], scratch.moves)
-        find_move_features(board, survey, scratch.moves, move_count, encoded[row][MAX_POSITION_FEATURES:])
+        find_move_features(board, maps, scratch.moves, move_count, encoded[row][MAX_POSITION_FEATURES:])
 
 
 def _table_rows(table: tuple[FeatureGroup, ...]) -> int:
-    """The groups lie one after another, behind the row NO_FEATURE."""
+    """Return the rows of a table, whose groups lie one after another behind the row NO_FEATURE."""
     return 1 + sum(math.prod(group.shape) for group in table)
 
 
@@ -105,11 +128,11 @@ class FeatureLayout:
         return first_rows
 
     def scratch(self) -> FeatureScratch:
-        survey = np.zeros(1, SURVEY)
-        survey["first_rows"] = self.first_rows
+        maps = np.zeros(1, ATTACK_MAPS)
+        maps["first_rows"] = self.first_rows
         return FeatureScratch(
             board=np.zeros(1, POSITION),
-            survey=survey,
+            maps=maps,
             moves=np.zeros(MAX_MOVES, np.int16),
             move_features=np.zeros(FEATURES_PER_MOVE * MAX_MOVES, np.uint16),
         )
@@ -117,7 +140,7 @@ class FeatureLayout:
     def encode(self, positions: Array) -> Array:
         """One row of features for each position. The position with the most legal moves decides their length."""
         positions = np.ascontiguousarray(positions)
-        return self._encode_with_room(positions, _most_legal_moves(positions, np.empty(MAX_MOVES, np.int16)))
+        return self._encode_with_room(positions, _max_legal_moves(positions, np.empty(MAX_MOVES, np.int16)))
 
     def encode_batch(self, positions: Array, policy_indices: Array) -> tuple[Array, Array]:
         moves = policy_indices.shape[1]
@@ -133,7 +156,7 @@ class FeatureLayout:
         return encoded
 
     def policy(self) -> PolicyOrder:
-        """The network has no fixed order of moves. This one only lets a loader find a target among the legal moves."""
+        """Return the order in which a loader matches targets to legal moves. The network's logits have no fixed one."""
         return policy_order(drops=True, king_promotions=True, flat=True)
 
     def policy_of_size(self, size: int) -> PolicyOrder:

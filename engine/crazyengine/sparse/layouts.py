@@ -32,7 +32,7 @@ _MOVE_GROUPS = dict.fromkeys(_POSITION_GROUPS, (*_KING_MOVES, groups.MOVE_RINGS)
 
 
 def _layout_for(variant: str) -> FeatureLayout:
-    """The layout for all variants has the groups of each, and one that tells them apart."""
+    """Return a variant's layout. That for all variants has the groups of each, and one that tells them apart."""
     names = [served.name for served in playable_variants(variant)]
     position_groups = {group for name in names for group in _POSITION_GROUPS[name]}
     if variant == ALL_VARIANTS:

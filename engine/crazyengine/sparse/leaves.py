@@ -7,28 +7,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.jit import Array, as_float64, inline, kernel
+from crazyengine.jit import Array, as_float64, inline, kernel, kernel_of
 from crazyengine.jit.alignment import aligned_zeros
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
 from crazyengine.search.descent import continue_descent, descend, expand
-from crazyengine.search.history import add_move_history, corrected_value
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
-from crazyengine.search.transpositions import borrowed_value, find_twin, remember_node
+from crazyengine.search.tables import store_node
 from crazyengine.search.tree import NONE, ROOT, Tree, unlock
-from crazyengine.sparse.attack_maps import take_survey
-from crazyengine.sparse.forward import SparseWeights, compute_hidden, compute_logits, value_of
+from crazyengine.sparse.architecture import SparseWeights
+from crazyengine.sparse.attack_maps import compute_attack_maps
+from crazyengine.sparse.history import add_move_history, corrected_value
 from crazyengine.sparse.layout import FeatureScratch
 from crazyengine.sparse.move_features import find_move_features
 from crazyengine.sparse.network import SparseNetwork
 from crazyengine.sparse.position_features import find_position_features
+from crazyengine.sparse.transpositions import probe, tt_value
 from crazyengine.tunables import SearchSettings
 
 
 class NetworkScratch(NamedTuple):
     features: FeatureScratch
-    hidden: Array
+    activations: Array  # The scratch of the network's kernels.
     evaluations: Array  # One counter.
     is_stuck: Array  # One flag. Without other threads, only a NaN can leave a simulation without a move.
 
@@ -36,33 +37,34 @@ class NetworkScratch(NamedTuple):
 def allocate_network_scratch(network: SparseNetwork) -> NetworkScratch:
     return NetworkScratch(
         features=network.layout.scratch(),
-        hidden=aligned_zeros((network.width,), np.float32),
+        activations=aligned_zeros((network.weights.scratch_size,), np.float32),
         evaluations=aligned_zeros((1,), np.int64),
         is_stuck=np.zeros(1, bool),
     )
 
 
 @kernel
-def _compute_hidden(position: Position, weights: SparseWeights, scratch: NetworkScratch) -> None:
-    board = scratch.features.board[0]
-    survey = scratch.features.survey[0]
-    take_survey(position, board, survey)
-    find_position_features(board, survey)
-    compute_hidden(weights, survey.features, survey.feature_count, scratch.hidden)
+def _find_features(position: Position, scratch: FeatureScratch) -> None:
+    compute_attack_maps(position, scratch.board[0], scratch.maps[0])
+    find_position_features(scratch.board[0], scratch.maps[0])
 
 
 @inline
 def give_priors(
     tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: NetworkScratch, logits: Array
 ) -> None:
-    """The hidden units are computed again, which costs less than keeping them for every node."""
+    """Give a node's edges their priors. Its features are found again, which costs less than keeping them."""
     node = tree.nodes[index]
     features = scratch.features
-    _compute_hidden(tree.positions[index], weights, scratch)
+    maps = features.maps[0]
+    _find_features(tree.positions[index], features)
+    logits = logits[: node.edge_count]
     for i in range(node.edge_count):
         features.moves[i] = tree.edges[node.first_edge + i].move
-    find_move_features(features.board[0], features.survey[0], features.moves, node.edge_count, features.move_features)
-    compute_logits(weights, scratch.hidden, features.move_features, node.edge_count, logits)
+    find_move_features(features.board[0], maps, features.moves, node.edge_count, features.move_features)
+    kernel_of(weights, "logits")(
+        weights, maps.features, maps.feature_count, scratch.activations, False, features.move_features, logits
+    )
     if settings.history_weight:
         add_move_history(tree, index, settings.history_weight, logits)
     set_priors(node, tree.edges, logits, settings)
@@ -70,8 +72,8 @@ def give_priors(
 
 
 @inline
-def _twin_of(tree: Tree, index: int, settings: SearchSettings) -> int:
-    return find_twin(tree, index) if settings.transpositions and index != ROOT else NONE
+def _tt_node_of(tree: Tree, index: int, settings: SearchSettings) -> int:
+    return probe(tree, index) if settings.transpositions and index != ROOT else NONE
 
 
 @inline
@@ -81,13 +83,14 @@ def _evaluate(
     """The value of a node that has just been expanded."""
     node = tree.nodes[index]
     node.lacks_priors = True
-    twin = _twin_of(tree, index, settings)
-    if twin != NONE:
-        node.network_value = borrowed_value(tree.nodes[twin])
+    tt_node = _tt_node_of(tree, index, settings)
+    if tt_node != NONE:
+        node.network_value = tt_value(tree.nodes[tt_node])
         return as_float64(node.network_value)
-    remember_node(tree, index)
-    _compute_hidden(tree.positions[index], weights, scratch)
-    node.network_value = value_of(weights, scratch.hidden)
+    store_node(tree, index)
+    _find_features(tree.positions[index], scratch.features)
+    maps = scratch.features.maps[0]
+    node.network_value = kernel_of(weights, "value")(weights, maps.features, maps.feature_count, scratch.activations)
     scratch.evaluations[0] += 1
     return corrected_value(tree, index, settings.bias_weight)
 
@@ -102,23 +105,23 @@ def find_leaf(
     network_scratch: NetworkScratch,
     scratch: SearchScratch,
 ) -> tuple[int, int]:
-    """Like `descend`, but give priors to a node that lacks them. Returns the leaf, and the twin that it follows."""
+    """Like `descend`, but give priors to a node that lacks them. Returns the leaf, and its TT node or NONE."""
     index = descend(tree, top, top_depth, settings)
-    twin = NONE
+    tt_node = NONE
     if index != NONE and tree.nodes[index].lacks_priors and tree.nodes[index].edge_count:
-        # A node grows no subtree of its own until it has as many visits as its twin.
-        twin = _twin_of(tree, index, settings)
-        if twin == NONE:
+        # A node grows no subtree of its own until it has as many visits as its TT node.
+        tt_node = _tt_node_of(tree, index, settings)
+        if tt_node == NONE:
             give_priors(tree, index, settings, weights, network_scratch, scratch.move_logits)
             index = continue_descent(tree, index, top, settings)
-    return index, twin
+    return index, tt_node
 
 
 @inline
 def value_of_leaf(
     tree: Tree,
     index: int,
-    twin: int,
+    tt_node: int,
     settings: SearchSettings,
     weights: SparseWeights,
     network_scratch: NetworkScratch,
@@ -126,8 +129,8 @@ def value_of_leaf(
 ) -> float:
     """The result of a descent that has ended at the node `index`, which is unlocked here."""
     node = tree.nodes[index]
-    value = as_float64(node.network_value) if twin == NONE else borrowed_value(tree.nodes[twin])
-    # A descent also ends at a node that is proven, that follows its twin, or that lies at the greatest depth.
+    value = as_float64(node.network_value) if tt_node == NONE else tt_value(tree.nodes[tt_node])
+    # A descent also ends at a node that is proven, that has a TT node, or that lies at the greatest depth.
     if node.proof == ONGOING and node.edge_count == 0:
         expand(tree, index, scratch.moves)
         if node.proof == ONGOING:

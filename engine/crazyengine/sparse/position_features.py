@@ -11,7 +11,7 @@ from crazyengine.sparse import groups
 from crazyengine.sparse.attack_maps import (
     MAX_POSITION_FEATURES,
     US,
-    Survey,
+    AttackMaps,
     add_feature,
     checking_targets,
     file_offset,
@@ -35,55 +35,55 @@ _NEAR_SQUARES = _within_two_squares()
 
 
 @inline
-def _add_pieces(board: Position, survey: Survey, side: int) -> None:
-    is_hordes_turn = board.variant == HORDE and survey.king[US] == NO_SQUARE
+def _add_pieces(board: Position, maps: AttackMaps, side: int) -> None:
+    is_hordes_turn = board.variant == HORDE and maps.king[US] == NO_SQUARE
     pieces = board.colors[side]
     while pieces:
         square = lsb(pieces)
         pieces &= pieces - 1
-        is_attacked = has_square(survey.attacked[side ^ 1], square)
-        is_defended = has_square(survey.attacked[side], square)
-        coordinates = (side, survey.piece_on[square], square, is_attacked, is_defended)
+        is_attacked = has_square(maps.attacked[side ^ 1], square)
+        is_defended = has_square(maps.attacked[side], square)
+        coordinates = (side, maps.piece_on[square], square, is_attacked, is_defended)
         if is_hordes_turn:
-            add_feature(survey, groups.HORDE_PIECES, coordinates)
+            add_feature(maps, groups.HORDE_PIECES, coordinates)
         else:
-            add_feature(survey, groups.PIECES, coordinates)
+            add_feature(maps, groups.PIECES, coordinates)
 
 
 @inline
-def _add_threats(board: Position, survey: Survey, side: int) -> None:
-    hanging = survey.attacked[side ^ 1] & ~survey.attacked[side]
+def _add_threats(board: Position, maps: AttackMaps, side: int) -> None:
+    hanging = maps.attacked[side ^ 1] & ~maps.attacked[side]
     for piece in range(KING):
         pieces = pieces_of(board, side, piece)
         if pieces & hanging:
-            add_feature(survey, groups.THREATS, (side, piece, False))
-        if pieces & survey.lesser_attacks[piece_slot(side, piece)]:
-            add_feature(survey, groups.THREATS, (side, piece, True))
+            add_feature(maps, groups.THREATS, (side, piece, False))
+        if pieces & maps.lesser_attacks[piece_slot(side, piece)]:
+            add_feature(maps, groups.THREATS, (side, piece, True))
 
 
 @inline
-def _add_mobility(board: Position, survey: Survey, side: int) -> None:
-    useful = ~board.colors[side] & ~survey.attacks[piece_slot(side ^ 1, PAWN)]
+def _add_mobility(board: Position, maps: AttackMaps, side: int) -> None:
+    useful = ~board.colors[side] & ~maps.attacks[piece_slot(side ^ 1, PAWN)]
     for piece in range(KNIGHT, KING):
         if pieces_of(board, side, piece):
-            squares = popcount(survey.attacks[piece_slot(side, piece)] & useful)
-            add_feature(survey, groups.MOBILITY, (side, piece - KNIGHT, min(squares, 15)))
+            squares = popcount(maps.attacks[piece_slot(side, piece)] & useful)
+            add_feature(maps, groups.MOBILITY, (side, piece - KNIGHT, min(squares, 15)))
 
 
 @inline
-def _add_material(board: Position, survey: Survey, side: int) -> None:
-    """A king that can be checked is not counted, since there is always one."""
-    for piece in range(PIECE_TYPES if survey.king[side] == NO_SQUARE else KING):
-        add_feature(survey, groups.MATERIAL, (side, piece, min(popcount(pieces_of(board, side, piece)), 8)))
+def _add_material(board: Position, maps: AttackMaps, side: int) -> None:
+    """Add the piece counts and the passed pawns. A king that can be checked is always there, and is not counted."""
+    for piece in range(PIECE_TYPES if maps.king[side] == NO_SQUARE else KING):
+        add_feature(maps, groups.MATERIAL, (side, piece, min(popcount(pieces_of(board, side, piece)), 8)))
     pawns = passed_pawns(board, side)
     while pawns:
-        add_feature(survey, groups.PASSED_PAWNS, (side, lsb(pawns)))
+        add_feature(maps, groups.PASSED_PAWNS, (side, lsb(pawns)))
         pawns &= pawns - 1
 
 
 @inline
-def _add_kings_surroundings(board: Position, survey: Survey, side: int) -> None:
-    king = survey.king[side]
+def _add_kings_surroundings(board: Position, maps: AttackMaps, side: int) -> None:
+    king = maps.king[side]
     enemy = side ^ 1
     near = _NEAR_SQUARES[king] & occupied(board)
     while near:
@@ -92,70 +92,70 @@ def _add_kings_surroundings(board: Position, survey: Survey, side: int) -> None:
         is_theirs = not has_square(board.colors[US], square)
         rank = rank_offset(square, king) + 2
         file = file_offset(square, king) + 2
-        add_feature(survey, groups.NEAR_KING, (side, is_theirs, survey.piece_on[square], rank, file))
+        add_feature(maps, groups.NEAR_KING, (side, is_theirs, maps.piece_on[square], rank, file))
 
-    ring = survey.ring[side] & (survey.attacked[enemy] | ~survey.guarded[side])
+    ring = maps.ring[side] & (maps.attacked[enemy] | ~maps.guarded[side])
     while ring:
         square = lsb(ring)
         ring &= ring - 1
         rank = rank_offset(square, king) + 1
         file = file_offset(square, king) + 1
         occupant = has_square(board.colors[side], square) + 2 * has_square(board.colors[enemy], square)
-        attackers = popcount(survey.attacked[enemy] & bit(square)) + has_square(survey.attacked_twice[enemy], square)
-        is_guarded = has_square(survey.guarded[side], square)
-        add_feature(survey, groups.KING_RING, (side, rank, file, occupant, attackers, is_guarded))
+        attackers = popcount(maps.attacked[enemy] & bit(square)) + has_square(maps.attacked_twice[enemy], square)
+        is_guarded = has_square(maps.guarded[side], square)
+        add_feature(maps, groups.KING_RING, (side, rank, file, occupant, attackers, is_guarded))
 
 
 @inline
-def _add_kings_state(board: Position, survey: Survey, side: int) -> None:
-    free_squares = popcount(free_king_squares(board, survey, side))
-    attacked_squares = popcount(survey.ring[side] & survey.attacked[side ^ 1])
-    add_feature(survey, groups.KING_SAFETY, (side, free_squares, attacked_squares, side == US and survey.in_check != 0))
+def _add_kings_state(board: Position, maps: AttackMaps, side: int) -> None:
+    free_squares = popcount(free_king_squares(board, maps, side))
+    attacked_squares = popcount(maps.ring[side] & maps.attacked[side ^ 1])
+    add_feature(maps, groups.KING_SAFETY, (side, free_squares, attacked_squares, side == US and maps.in_check != 0))
 
-    is_mirrored = survey.square_flip & FILE_BITS != 0
+    is_mirrored = maps.square_flip & FILE_BITS != 0
     rooks = board.castling & board.colors[side]
     while rooks:
-        add_feature(survey, groups.CASTLING, (side, lsb(rooks) & FILE_BITS, is_mirrored))
+        add_feature(maps, groups.CASTLING, (side, lsb(rooks) & FILE_BITS, is_mirrored))
         rooks &= rooks - 1
 
-    blockers = survey.blockers[side]
+    blockers = maps.blockers[side]
     while blockers:
         square = lsb(blockers)
         is_theirs = not has_square(board.colors[US], square)
-        add_feature(survey, groups.BLOCKERS, (side, is_theirs, survey.piece_on[square]))
+        add_feature(maps, groups.BLOCKERS, (side, is_theirs, maps.piece_on[square]))
         blockers &= blockers - 1
 
 
 @inline
-def _add_checks(board: Position, survey: Survey, side: int) -> None:
+def _add_checks(board: Position, maps: AttackMaps, side: int) -> None:
     # The piece that moves is one of a square's attackers, so it takes two to keep the enemy king from capturing.
     enemy = side ^ 1
-    safe = ~survey.attacked[enemy] | (~survey.guarded[enemy] & survey.attacked_twice[side])
+    safe = ~maps.attacked[enemy] | (~maps.guarded[enemy] & maps.attacked_twice[side])
     for piece in range(KING):
-        targets = checking_targets(board, survey, side, piece)
+        targets = checking_targets(board, maps, side, piece)
         if targets:
-            add_feature(survey, groups.CHECKS, (side, piece, targets & safe != 0))
+            add_feature(maps, groups.CHECKS, (side, piece, targets & safe != 0))
 
 
 @kernel
-def find_position_features(board: Position, survey: Survey) -> None:
-    """Fill in the features of a survey that `take_survey` has just made."""
+def find_position_features(board: Position, maps: AttackMaps) -> None:
+    """Fill in the features in the maps that `compute_attack_maps` has just made."""
     for side in range(2):
-        _add_pieces(board, survey, side)
-    add_variant_features(board, survey)
-    if has_group(survey, groups.VARIANT):
-        add_feature(survey, groups.VARIANT, (board.variant,))
+        _add_pieces(board, maps, side)
+    add_variant_features(board, maps)
+    if has_group(maps, groups.VARIANT):
+        add_feature(maps, groups.VARIANT, (board.variant,))
 
     # Crazyhouse has no fifty-move rule, and captured pieces come back.
     clock = 0 if has_pockets(board) else min(board.halfmove_clock >> 4, 6)
-    add_feature(survey, groups.STATE, (board.repetitions > 0, board.en_passant != NO_SQUARE, clock))
+    add_feature(maps, groups.STATE, (board.repetitions > 0, board.en_passant != NO_SQUARE, clock))
     for side in range(2):
-        _add_threats(board, survey, side)
-        _add_mobility(board, survey, side)
+        _add_threats(board, maps, side)
+        _add_mobility(board, maps, side)
         if not has_pockets(board):
-            _add_material(board, survey, side)
-        if survey.king[side] != NO_SQUARE:
-            _add_kings_state(board, survey, side)
-            _add_checks(board, survey, side ^ 1)
-            _add_kings_surroundings(board, survey, side)
-    survey.feature_count = min(survey.feature_count, MAX_POSITION_FEATURES)
+            _add_material(board, maps, side)
+        if maps.king[side] != NO_SQUARE:
+            _add_kings_state(board, maps, side)
+            _add_checks(board, maps, side ^ 1)
+            _add_kings_surroundings(board, maps, side)
+    maps.feature_count = min(maps.feature_count, MAX_POSITION_FEATURES)

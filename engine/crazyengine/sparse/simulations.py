@@ -5,66 +5,56 @@ is left to a step that one thread takes alone.
 """
 
 from concurrent import futures
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.errors import InputError
+from crazyengine.errors import WorkFailedError
 from crazyengine.jit import Array, KernelLoader, inline, kernel
 from crazyengine.jit.alignment import aligned_zeros, cache_aligned
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
 from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import is_searching, prepare_root
-from crazyengine.search.history import learn_from_simulations
-from crazyengine.search.mates import find_mate_in_one, find_mating_edge_offset
 from crazyengine.search.scratch import SearchScratch, allocate_scratch
 from crazyengine.search.solver import is_solved
 from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
+from crazyengine.sparse.architecture import SparseWeights
 from crazyengine.sparse.bursts import Burst, begin_burst, end_burst, note_extra_simulation
-from crazyengine.sparse.forward import SparseWeights
+from crazyengine.sparse.history import update_history
 from crazyengine.sparse.leaves import NetworkScratch, allocate_network_scratch, find_leaf, give_priors, value_of_leaf
 from crazyengine.sparse.network import SparseNetwork
 from crazyengine.tunables import SearchSettings
 
 # Looking for a mate in two at the root would slow the small searches of self-play down.
-_FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO = 200
+_MIN_SIMULATIONS_FOR_A_MATE_IN_TWO = 200
 
 # A step of several threads is longer than that of one, since waking them takes a while.
 _SIMULATIONS_PER_SHARED_STEP = 512  # For each thread.
-_FEWEST_SHARED_SIMULATIONS = 32  # In a smaller tree or for less work, threads would only wait for each other.
+_MIN_SHARED_SIMULATIONS = 32  # In a smaller tree or for less work, threads would only wait for each other.
 
 
-class Teamwork(NamedTuple):
-    """What one of the threads that share a tree has to do in a step."""
+class _ThreadState(NamedTuple):
+    """What each thread has for itself, and what it has to do in a step while it shares a tree."""
 
-    threads: int
-    simulations_left: Array  # One counter, which is the thread's own.
+    network_scratch: NetworkScratch
+    scratch: SearchScratch
+    threads: int  # So many may share the tree.
+    simulations_left: Array  # One counter.
     is_over: Array  # One flag for all threads. The first that has finished sets it, so that none waits for another.
 
 
 @inline
-def _prepare_simulation(
-    tree: Tree,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
-) -> bool:
+def _prepare_simulation(tree: Tree, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState) -> bool:
     """Do what needs the tree to itself. Returns whether the search goes on."""
+    scratch = thread.scratch
     state = tree.state
     root = tree.nodes[ROOT]
-    # This comes before the end of the search, because one simulation is meant to give the plain policy.
+    # A search of one simulation has ended by now, but it still needs the root's priors to choose a move.
     if root.edge_count and not state.root_is_prepared:
         if root.lacks_priors:
-            give_priors(tree, ROOT, settings, weights, network_scratch, scratch.move_logits)
-        prepare_root(tree, settings)
-        if state.budget < _FEWEST_SIMULATIONS_FOR_A_MATE_IN_TWO or not scratch.finds_mate_in_two:
-            state.mating_edge_offset = find_mate_in_one(root, tree.edges)
-        else:
-            state.mating_edge_offset = find_mating_edge_offset(
-                tree.positions[ROOT], root, tree.edges, scratch.mate_in_two, scratch.moves
-            )
+            give_priors(tree, ROOT, settings, weights, thread.network_scratch, scratch.move_logits)
+        prepare_root(tree, settings, scratch, wants_mate_in_two=state.budget >= _MIN_SIMULATIONS_FOR_A_MATE_IN_TWO)
     state.is_solved = is_solved(tree)
     if not is_searching(state):
         return False
@@ -74,38 +64,33 @@ def _prepare_simulation(
 
 
 @inline
-def _team_goes_on(tree: Tree, team: Teamwork) -> bool:
-    has_work = team.simulations_left[0] > 0 and not team.is_over[0]
+def _thread_goes_on(tree: Tree, thread: _ThreadState) -> bool:
+    has_work = thread.simulations_left[0] > 0 and not thread.is_over[0]
     # This thread may not yet see what each of the others is just adding, so it leaves room for that too.
-    return bool(has_work and has_room(tree, 2 * team.threads))
+    return bool(has_work and has_room(tree, 2 * thread.threads))
 
 
 @inline
-def _run_burst(
-    tree: Tree,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
-    team: Teamwork,
-) -> int:
-    """Returns how many simulations have run. A thread that is alone runs one, from the root."""
+def _run_burst(tree: Tree, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState) -> int:
+    """Run a burst and return its number of simulations. A thread that is alone runs one, from the root."""
+    network_scratch = thread.network_scratch
+    scratch = thread.scratch
     burst = Burst(ROOT, 0, 1)
     simulations = 0
     value_sum = 0.0
     while simulations < burst.length:
-        index, twin = find_leaf(tree, burst.top, burst.top_depth, settings, weights, network_scratch, scratch)
+        index, tt_node = find_leaf(tree, burst.top, burst.top_depth, settings, weights, network_scratch, scratch)
         if index == NONE:
             break
-        value = value_of_leaf(tree, index, twin, settings, weights, network_scratch, scratch)
+        value = value_of_leaf(tree, index, tt_node, settings, weights, network_scratch, scratch)
         if simulations:
             note_extra_simulation(tree, burst)
         elif tree.is_shared:
-            burst = begin_burst(tree, index, team.simulations_left[0])
-        learn_from_simulations(tree, settings, index, burst.top, 1, value)
+            burst = begin_burst(tree, index, thread.simulations_left[0])
+        update_history(tree, settings, index, burst.top, 1, value)
         value_sum += back_up(tree, index, burst.top, value, 0.0)
         simulations += 1
-        if tree.nodes[burst.top].proof != ONGOING or not _team_goes_on(tree, team):
+        if tree.nodes[burst.top].proof != ONGOING or not _thread_goes_on(tree, thread):
             break
     if burst.top != ROOT:
         end_burst(tree, settings, burst, simulations, value_sum)
@@ -113,62 +98,39 @@ def _run_burst(
 
 
 @inline
-def _simulate_in_tree(
-    tree: Tree,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
-    team: Teamwork,
-) -> None:
+def _simulate_in_tree(tree: Tree, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState) -> None:
     # A blocked attempt counts too, so that the call always ends.
     attempts = 0
-    while attempts < scratch.simulations_per_call:
+    while attempts < thread.scratch.simulations_per_call:
         if tree.is_shared:
-            goes_on = _team_goes_on(tree, team) and not is_solved(tree)
+            goes_on = _thread_goes_on(tree, thread) and not is_solved(tree)
         else:
-            goes_on = _prepare_simulation(tree, settings, weights, network_scratch, scratch)
+            goes_on = _prepare_simulation(tree, settings, weights, thread)
         if not goes_on:
             return
 
-        simulations = _run_burst(tree, settings, weights, network_scratch, scratch, team)
+        simulations = _run_burst(tree, settings, weights, thread)
         attempts += max(simulations, 1)
         if tree.is_shared:
-            team.simulations_left[0] -= simulations
+            thread.simulations_left[0] -= simulations
         elif simulations:
             tree.state.simulations += simulations
         else:
-            network_scratch.is_stuck[0] = True
+            thread.network_scratch.is_stuck[0] = True
             return
 
 
 @kernel
-def _simulate(
-    trees: TreeArrays,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
-    team: Teamwork,
-) -> bool:
+def _simulate(trees: TreeArrays, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState) -> bool:
     """Run some simulations in each tree that is still searching. Returns whether there was such a tree."""
     any_tree_searches = False
-    for tree_index in range(len(trees.states)):
+    for tree_index in range(len(trees.state)):
         tree = tree_at(trees, tree_index)
         if is_searching(tree.state):
             any_tree_searches = True
-            _simulate_in_tree(tree, settings, weights, network_scratch, scratch, team)
-    team.is_over[0] = True
+            _simulate_in_tree(tree, settings, weights, thread)
+    thread.is_over[0] = True
     return any_tree_searches
-
-
-class _SearchThread(NamedTuple):
-    """What each thread has for itself. Its `trees` are the shared ones, but with a descent of its own."""
-
-    trees: TreeArrays
-    network_scratch: NetworkScratch
-    scratch: SearchScratch
-    team: Teamwork
 
 
 class SparseSimulations:
@@ -191,61 +153,63 @@ class SparseSimulations:
     ) -> None:
         self._network = network
         self._settings = settings
+        self._trees = trees
         self._is_over = aligned_zeros((1,), bool)
 
-        def new_thread(trees: TreeArrays, scratch: SearchScratch) -> _SearchThread:
-            team = Teamwork(threads, simulations_left=aligned_zeros((1,), np.int64), is_over=self._is_over)
-            return _SearchThread(trees, allocate_network_scratch(network), scratch, team)
+        def new_thread(scratch: SearchScratch) -> _ThreadState:
+            simulations_left = aligned_zeros((1,), np.int64)
+            return _ThreadState(allocate_network_scratch(network), scratch, threads, simulations_left, self._is_over)
 
-        self._alone = new_thread(trees, scratch)
-        self._team = [
-            new_thread(
-                trees._replace(keys=cache_aligned(trees.keys), depth=cache_aligned(trees.depth), is_shared=True),
-                allocate_scratch(0, is_interpreted=False)._replace(simulations_per_call=_SIMULATIONS_PER_SHARED_STEP),
-            )
-            for _ in range(threads if threads > 1 else 0)
+        self._alone = new_thread(scratch)
+        count = threads if threads > 1 else 0
+        self._threads = [new_thread(allocate_scratch(0, _SIMULATIONS_PER_SHARED_STEP)) for _ in range(count)]
+        # Each thread sees the shared trees, but with a descent of its own.
+        self._shared_trees = [
+            trees._replace(keys=cache_aligned(trees.keys), depth=cache_aligned(trees.depth), is_shared=True)
+            for _ in range(count)
         ]
         # The pool starts a thread only when it gets work, and ends them all when it is dropped.
         self._helpers = futures.ThreadPoolExecutor(threads)
-        self._simulate = load_kernel(_simulate, *self._arguments(self._alone))
+        self._simulate = load_kernel(_simulate, trees, settings, network.weights, self._alone)
 
     @property
     def evaluations(self) -> int:
-        return sum(int(thread.network_scratch.evaluations[0]) for thread in (self._alone, *self._team))
+        return sum(int(thread.network_scratch.evaluations[0]) for thread in (self._alone, *self._threads))
 
     def step(self) -> bool:
-        if self._team and self._step_together():
+        if self._threads and self._step_together():
             return True
-        goes_on: bool = self._simulate(*self._arguments(self._alone))
+        goes_on = self._run(self._trees, self._alone)
         if self._alone.network_scratch.is_stuck[0]:
-            raise InputError("The network's output is not a number.")
+            raise WorkFailedError("The network's output is not a number.")
         return goes_on
 
     def clear(self) -> None:
-        """No evaluation is kept outside the trees."""
+        """Forget that a search was stuck. Nothing else is kept outside the trees."""
         self._alone.network_scratch.is_stuck[0] = False
 
-    def _arguments(self, thread: _SearchThread) -> tuple[Any, ...]:
-        return thread.trees, self._settings, self._network.weights, thread.network_scratch, thread.scratch, thread.team
+    def _run(self, trees: TreeArrays, thread: _ThreadState) -> bool:
+        return self._simulate(trees, self._settings, self._network.weights, thread)
 
     def _step_together(self) -> bool:
         """Let all threads simulate. Returns False if they could not, so that one has to go on alone."""
-        trees = self._alone.trees
-        state = trees.states[0]
-        share = int(state["budget"] - state["simulations"]) // len(self._team)
-        if not state["root_is_prepared"] or min(share, trees.nodes[0, ROOT]["visits"]) < _FEWEST_SHARED_SIMULATIONS:
+        trees = self._trees
+        state = trees.state[0]
+        share = int(state["budget"] - state["simulations"]) // len(self._threads)
+        if not state["root_is_prepared"] or min(share, trees.nodes[0, ROOT]["visits"]) < _MIN_SHARED_SIMULATIONS:
             return False
 
         self._is_over[0] = False
-        for thread in self._team:
-            thread.trees.keys[:] = trees.keys
-            thread.team.simulations_left[0] = share
-        helping = [self._helpers.submit(self._simulate, *self._arguments(thread)) for thread in self._team[1:]]
+        work = list(zip(self._shared_trees, self._threads, strict=True))
+        for shared_trees, thread in work:
+            shared_trees.keys[:] = trees.keys
+            thread.simulations_left[0] = share
+        helping = [self._helpers.submit(self._run, *arguments) for arguments in work[1:]]
         try:
-            self._simulate(*self._arguments(self._team[0]))
+            self._run(*work[0])
         finally:
             # Even after Ctrl-C, nobody may touch the tree before the helpers have left it.
             futures.wait(helping)
-        simulations = sum(share - int(thread.team.simulations_left[0]) for thread in self._team)
+        simulations = sum(share - int(thread.simulations_left[0]) for thread in self._threads)
         state["simulations"] += simulations
         return simulations > 0

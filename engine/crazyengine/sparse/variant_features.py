@@ -30,7 +30,7 @@ from crazyengine.sparse import groups
 from crazyengine.sparse.attack_maps import (
     THEM,
     US,
-    Survey,
+    AttackMaps,
     add_feature,
     checking_targets,
     free_king_squares,
@@ -45,52 +45,52 @@ _NEARER_TO_HILL = np.array(
 
 
 @inline
-def _add_pockets(board: Position, survey: Survey, side: int) -> None:
+def _add_pockets(board: Position, maps: AttackMaps, side: int) -> None:
     enemy = side ^ 1
-    safe = ~occupied(board) & (~survey.attacked[enemy] | (~survey.guarded[enemy] & survey.attacked[side]))
+    safe = ~occupied(board) & (~maps.attacked[enemy] | (~maps.guarded[enemy] & maps.attacked[side]))
     for piece in range(POCKET_PIECES):
         in_hand = board.pockets[pocket_slot(side, piece)]
         for copy in range(min(in_hand, 8)):
-            add_feature(survey, groups.POCKETS, (side, piece, copy))
+            add_feature(maps, groups.POCKETS, (side, piece, copy))
 
         # A check counts even without the piece in hand, since the next exchange may bring it.
-        checks = survey.check_squares[piece_slot(side, piece)] & safe
+        checks = maps.check_squares[piece_slot(side, piece)] & safe
         if piece == PAWN:
             checks &= ~BACK_RANKS
-        near = checks & survey.ring[enemy]
+        near = checks & maps.ring[enemy]
         far = checks ^ near
         if near:
-            add_feature(survey, groups.DROP_CHECKS, (side, piece, True, popcount(near) > 1, in_hand > 0))
+            add_feature(maps, groups.DROP_CHECKS, (side, piece, True, popcount(near) > 1, in_hand > 0))
         if far:
-            add_feature(survey, groups.DROP_CHECKS, (side, piece, False, popcount(far) > 1, in_hand > 0))
+            add_feature(maps, groups.DROP_CHECKS, (side, piece, False, popcount(far) > 1, in_hand > 0))
 
     promoted = board.promoted & board.colors[side]
     while promoted:
-        add_feature(survey, groups.PROMOTED, (side, survey.piece_on[lsb(promoted)]))
+        add_feature(maps, groups.PROMOTED, (side, maps.piece_on[lsb(promoted)]))
         promoted &= promoted - 1
 
 
 @inline
-def _add_checks_given(board: Position, survey: Survey, side: int) -> None:
+def _add_checks_given(board: Position, maps: AttackMaps, side: int) -> None:
     checking_types = 0
     for piece in range(KING):
-        checking_types += checking_targets(board, survey, side, piece) != 0
+        checking_types += checking_targets(board, maps, side, piece) != 0
     given = min(board.checks_given[side], CHECKS_TO_WIN)
-    add_feature(survey, groups.CHECKS_GIVEN, (side, given, min(checking_types, 2)))
+    add_feature(maps, groups.CHECKS_GIVEN, (side, given, min(checking_types, 2)))
 
 
 @inline
-def _add_hill(board: Position, survey: Survey, side: int) -> None:
-    distance = _HILL_DISTANCES[survey.king[side]]
-    can_approach = free_king_squares(board, survey, side) & _NEARER_TO_HILL[distance] != 0
-    add_feature(survey, groups.HILL, (side, distance, can_approach))
+def _add_hill(board: Position, maps: AttackMaps, side: int) -> None:
+    distance = _HILL_DISTANCES[maps.king[side]]
+    can_approach = free_king_squares(board, maps, side) & _NEARER_TO_HILL[distance] != 0
+    add_feature(maps, groups.HILL, (side, distance, can_approach))
 
 
 @inline
-def _add_race_steps(board: Position, survey: Survey, side: int) -> None:
-    rank = survey.king[side] >> 3
+def _add_race_steps(board: Position, maps: AttackMaps, side: int) -> None:
+    rank = maps.king[side] >> 3
     next_rank = (RANK_1 << 8 * rank) << 8
-    add_feature(survey, groups.RACE_STEPS, (side, rank, popcount(free_king_squares(board, survey, side) & next_rank)))
+    add_feature(maps, groups.RACE_STEPS, (side, rank, popcount(free_king_squares(board, maps, side) & next_rank)))
 
 
 @inline
@@ -101,41 +101,41 @@ def blast_of(board: Position, square: int) -> int:
 
 
 @inline
-def _add_explosions(board: Position, survey: Survey, side: int) -> None:
+def _add_explosions(board: Position, maps: AttackMaps, side: int) -> None:
     # A side may not blow up its own king.
-    victims = survey.attacked[side] & board.colors[side ^ 1] & ~survey.ring[side]
+    victims = maps.attacked[side] & board.colors[side ^ 1] & ~maps.ring[side]
     exploding = 0
     while victims:
         exploding |= blast_of(board, lsb(victims))
         victims &= victims - 1
-    kings_touch = survey.ring[US] & pieces_of(board, THEM, KING) != 0
+    kings_touch = maps.ring[US] & pieces_of(board, THEM, KING) != 0
     for owner in range(2):
         for piece in range(PIECE_TYPES):
             if exploding & pieces_of(board, owner, piece):
-                add_feature(survey, groups.EXPLOSIONS, (side, owner, piece, kings_touch))
+                add_feature(maps, groups.EXPLOSIONS, (side, owner, piece, kings_touch))
 
 
 @kernel
-def add_variant_features(board: Position, survey: Survey) -> None:
+def add_variant_features(board: Position, maps: AttackMaps) -> None:
     variant = board.variant
     for side in range(2):
-        has_own_king = survey.king[side] != NO_SQUARE
+        has_own_king = maps.king[side] != NO_SQUARE
         if variant == CRAZYHOUSE:
-            _add_pockets(board, survey, side)
+            _add_pockets(board, maps, side)
         elif variant == THREE_CHECK:
-            _add_checks_given(board, survey, side)
+            _add_checks_given(board, maps, side)
         elif variant == KING_OF_THE_HILL and has_own_king:
-            _add_hill(board, survey, side)
+            _add_hill(board, maps, side)
         elif variant == RACING_KINGS and has_own_king:
-            _add_race_steps(board, survey, side)
+            _add_race_steps(board, maps, side)
         elif variant == ATOMIC:
-            _add_explosions(board, survey, side)
+            _add_explosions(board, maps, side)
         elif variant == ANTICHESS or variant == HORDE:
-            add_feature(survey, groups.ARMY, (side, min(popcount(board.colors[side]), 36)))
+            add_feature(maps, groups.ARMY, (side, min(popcount(board.colors[side]), 36)))
 
-    if variant == RACING_KINGS and min(survey.king[US], survey.king[THEM]) != NO_SQUARE:
-        add_feature(survey, groups.RACE, (survey.king[US] >> 3, survey.king[THEM] >> 3, survey.black_to_move))
+    if variant == RACING_KINGS and min(maps.king[US], maps.king[THEM]) != NO_SQUARE:
+        add_feature(maps, groups.RACE, (maps.king[US] >> 3, maps.king[THEM] >> 3, maps.black_to_move))
     elif variant == ANTICHESS:
-        our_captures = popcount(survey.attacked[US] & board.colors[THEM])
-        their_captures = popcount(survey.attacked[THEM] & board.colors[US])
-        add_feature(survey, groups.FORCED_CAPTURES, (min(our_captures, 3), min(their_captures, 3)))
+        our_captures = popcount(maps.attacked[US] & board.colors[THEM])
+        their_captures = popcount(maps.attacked[THEM] & board.colors[US])
+        add_feature(maps, groups.FORCED_CAPTURES, (min(our_captures, 3), min(their_captures, 3)))

@@ -45,7 +45,7 @@ class GoCommand:
 
 
 def parse_go(words: list[str]) -> GoCommand:
-    """This never fails, since a GUI waits for a move whatever it has sent."""
+    """Read the words after `go`. This never fails, since a GUI waits for a move whatever it has sent."""
     numbers = {}
     searchmoves = []
     warnings = []

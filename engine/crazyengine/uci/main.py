@@ -39,7 +39,7 @@ def _variant_in_metadata(content: bytes) -> str | None:
 
 
 def _default_variant(model: str, layout: str, import_model: ModelImporter | None) -> str:
-    """The default of UCI_Variant must be the model's variant, since clients do not send a value that is the default."""
+    """Return the default of UCI_Variant. It must be the model's, since clients do not send a default value."""
     if not model:
         return START_VARIANT
     variant = None
@@ -185,7 +185,7 @@ class UciLoop:
 
     @contextlib.contextmanager
     def _errors_as_info(self) -> Iterator[None]:
-        """A GUI is better served by a message than by a dead engine."""
+        """Send any error as `info string`, since a GUI is better served by a message than by a dead engine."""
         try:
             yield
         except InputError as error:

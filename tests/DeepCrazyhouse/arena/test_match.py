@@ -73,7 +73,7 @@ def test_also_if_evaluations_depend_on_the_batch(monkeypatch):
 def test_a_model_forgets_its_last_game(slots):
     spec = PlayerSpec(MODEL, 30, runtime=Runtime("cpu"))
     player = spec.create_player(slots, "crazyhouse")
-    forest = player._forest
+    forest = player._searcher.forest
     searches = []
     for _ in range(2):
         evaluations_before = forest.evaluations

@@ -6,10 +6,13 @@ import signal
 
 import numpy as np
 import pytest
+from chess.engine import Limit
 
 import processes
+from crazyengine import Engine
 from crazyengine.errors import InputError
 from crazyengine.jit.cache import cache_root
+from crazyengine.kinds import BUNDLED_KIND
 from crazyengine.tunables import TUNABLES
 from DeepCrazyhouse.arena import spsa
 from DeepCrazyhouse.arena.score import MatchScore
@@ -17,6 +20,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from dialogue import script
 from driving import invoke, start, wait_for
+from random_games import boards_of, random_game
 
 QUICK = ["--nodes=8", "--workers=1"]
 
@@ -54,7 +58,8 @@ def test_only_confirmed_constants_reach_the_file(tmp_path, monkeypatch):
 
 def test_spsa_finds_the_best_values_from_noisy_games():
     rng = np.random.default_rng(0)
-    best = {name: TUNABLES[name].lowest + 2 * TUNABLES[name].step for name in spsa.TUNED}
+    tuned = spsa.tuned_constants(BUNDLED_KIND.search_settings, BUNDLED_KIND.search_settings)
+    best = {name: TUNABLES[name].lowest + 2 * TUNABLES[name].step for name in tuned}
     constants = {name: value + 2 * TUNABLES[name].step for name, value in best.items()}
 
     def elo(constants):
@@ -62,7 +67,7 @@ def test_spsa_finds_the_best_values_from_noisy_games():
 
     elo_before = elo(constants)
     for pairs in range(0, 4000, 4):
-        direction = spsa.draw_direction(rng)
+        direction = spsa.draw_direction(constants, rng)
         lead = elo(spsa.moved(constants, direction, 1)) - elo(spsa.moved(constants, direction, -1))
         wins = rng.binomial(8, 1 / (1 + 10 ** (-lead / 400)))
         constants = spsa.updated(constants, direction, 2 * wins - 8, pairs)
@@ -80,6 +85,31 @@ def test_the_engine_uses_a_models_constants_unless_an_option_overrules_them(tmp_
     plain, by_options, reset, by_model, unchanged = re.findall(r"(score \w+ \S+) nodes 300 .* (pv .*)\nbest", output)
     assert plain == reset != by_options == by_model == unchanged
     assert "CPuct is auto or a number from 0 to 100, not 'nan'" in output
+
+
+@pytest.mark.parametrize(
+    ("option", "constant"),
+    [("LcbMargin", "lcb_margin"), ("HistoryWeight", "history_weight"), ("BiasWeight", "bias_weight")],
+)
+def test_a_model_and_an_option_switch_a_part_of_the_search_off_alike(option, constant, tmp_path):
+    def lines(model, options):
+        with Engine(model) as engine:
+            engine.configure(options)
+            boards = boards_of(random_game("crazyhouse", 0, plies=20))
+            return [engine.analyse(board, Limit(nodes=200)).get("pv") for board in boards]
+
+    by_model = lines(model_with(tmp_path / "off.onnx", json.dumps({constant: 0})), {})
+    assert by_model == lines("bundled:crazyhouse", {option: 0}) != lines("bundled:crazyhouse", {})
+
+
+def test_a_record_of_fewer_constants_goes_on_with_all(tmp_path):
+    command = ["tune", "bundled:crazyhouse", "-o", tmp_path / "tuned.onnx", "--minutes=0.00001", *QUICK]
+    games = invoke(*command)["games"]
+    file = tmp_path / "tuned.onnx.tuning.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"constants": {"cpuct": 2.5}}))
+    result = invoke(*command)
+    assert (result["games"], result["constants"]) == (games, result["constants_before"] | {"cpuct": 2.5})
+    assert result["constants"].keys() > {"lcb_margin", "history_weight", "bias_weight"}
 
 
 @pytest.mark.parametrize("constants", ["[1]", "{", '{"cpuct": -1}', '{"cpuct": "1"}', '{"cpuct": NaN}', '{"what": 1}'])

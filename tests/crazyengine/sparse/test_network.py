@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from crazyengine.errors import InputError
+from crazyengine.errors import InputError, WorkFailedError
 from crazyengine.evaluation.boards import evaluate_board
 from crazyengine.evaluation.loading import open_network
 from crazyengine.interfaces import INPUT, POLICY, VALUE
@@ -99,7 +99,7 @@ def test_a_search_with_nan_ends_with_a_message():
     forest = Forest(SparseNetwork(models.layout_of(model), arrays, checks_weights=False), memory=0)
     forest.set_game(0, position_from_board(random_game("crazyhouse", 0, plies=0)), [])
     forest.begin(0, 10)
-    with pytest.raises(InputError, match="not a number"):
+    with pytest.raises(WorkFailedError, match="not a number"):
         forest.run()
 
 

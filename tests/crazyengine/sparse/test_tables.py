@@ -15,8 +15,8 @@ from crazyengine.search import clock
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import Line
 from crazyengine.search.settings import settings_of_model
-from crazyengine.search.transpositions import find_twin
 from crazyengine.search.tree import tree_at
+from crazyengine.sparse.transpositions import probe
 from DeepCrazyhouse.arena.game import Game
 from random_games import boards_of, random_game
 from tree_checks import check_proofs, search
@@ -37,17 +37,17 @@ def test_transpositions_save_evaluations_and_keep_the_solver_right():
 
 
 @pytest.mark.parametrize(("halfmove_clock", "clocks_may_differ"), [(0, True), (70, False)])
-def test_twins_have_the_same_position_and_near_fifty_moves_the_same_clock(halfmove_clock, clocks_may_differ):
+def test_tt_nodes_have_the_same_position_and_near_fifty_moves_the_same_clock(halfmove_clock, clocks_may_differ):
     forest = search(forest_for("chess"), chess.Board(PAWN_ENDING.format(clock=halfmove_clock)), 2000)
     tree = interpret(tree_at)(forest._trees, 0)
-    twins = np.array([interpret(find_twin)(tree, index) for index in range(forest._trees.states[0]["node_count"])])
+    tt_nodes = np.array([interpret(probe)(tree, index) for index in range(forest._trees.state[0]["node_count"])])
     positions = forest._trees.positions[0]
-    nodes = positions[np.flatnonzero(twins >= 0)]
-    their_twins = positions[twins[twins >= 0]]
+    nodes = positions[np.flatnonzero(tt_nodes >= 0)]
+    their_tt_nodes = positions[tt_nodes[tt_nodes >= 0]]
     assert len(nodes) > 50
-    assert all((nodes[name] == their_twins[name]).all() for name in ("pieces", "colors", "side", "repetitions"))
-    differ = nodes["halfmove_clock"] != their_twins["halfmove_clock"]
-    since_the_root = np.maximum(nodes["halfmove_clock"], their_twins["halfmove_clock"]) >= halfmove_clock
+    assert all((nodes[name] == their_tt_nodes[name]).all() for name in ("pieces", "colors", "side", "repetitions"))
+    differ = nodes["halfmove_clock"] != their_tt_nodes["halfmove_clock"]
+    since_the_root = np.maximum(nodes["halfmove_clock"], their_tt_nodes["halfmove_clock"]) >= halfmove_clock
     assert (differ & since_the_root).any() == clocks_may_differ
 
 
@@ -63,6 +63,54 @@ def test_history_changes_the_priors_of_a_node_that_is_opened_later():
         return moves.priors[np.argsort(moves.moves)]
 
     assert np.abs(priors_after_a_move() - priors_after_a_move(history_weight=0)).max() > 1e-3
+
+
+def searched_nodes(fen, **changes):
+    """Return the forest's arrays after a search, and the indices of the nodes two plies below its root."""
+    trees = search(forest_for("chess", transpositions=0, **changes), chess.Board(fen), 3000)._trees
+    parents = trees.nodes[0, : trees.state[0]["node_count"]]["parent"]
+    return trees, [index for index, parent in enumerate(parents) if parent > 0 and parents[parent] == 0]
+
+
+def test_history_lowers_the_prior_of_a_move_that_has_failed_elsewhere():
+    # The network likes to take on d5, but whatever White has done first, the recapture wins the queen.
+    fen = "6k1/pp3ppp/4p3/3p4/8/8/PP3PPP/3Q2K1 w - - 0 1"
+    blunder = move_from_chess(chess.Move.from_uci("d1d5"))
+
+    def priors_of_the_blunder(history_weight):
+        trees, grandchildren = searched_nodes(fen, history_weight=history_weight, bias_weight=0, policy_temperature=5)
+        for node in trees.nodes[0, grandchildren]:
+            edges = trees.edges[0, node["first_edge"] : node["first_edge"] + node["edge_count"]]
+            if not node["lacks_priors"] and blunder in edges["move"]:
+                yield node["key"], edges["prior"][edges["move"] == blunder].item()
+
+    plain, learning = (dict(priors_of_the_blunder(weight)) for weight in (0, 8))
+    ratios = [learning[key] / plain[key] for key in plain.keys() & learning.keys()]
+    assert len(ratios) > 20
+    assert np.mean(np.array(ratios) < 1) > 0.9
+
+
+def test_the_value_bias_brings_new_nodes_nearer_to_what_a_search_finds():
+    def mean_error(bias_weight):
+        """Compare the values that the once-visited nodes have got with those of searches of their own."""
+        judge = forest_for("crazyhouse", bias_weight=0)
+        errors = []
+        for seed in range(6):
+            board = random_game("crazyhouse", seed, plies=20)
+            trees = search(forest_for("crazyhouse", transpositions=0, bias_weight=bias_weight), board, 5000)._trees
+            nodes = trees.nodes[0, : trees.state[0]["node_count"]]
+            for index in np.flatnonzero((nodes["visits"] == 1) & (nodes["edge_count"] > 1))[-60:]:
+                judge.set_game(0, trees.positions[0, index : index + 1], [])
+                judge.begin(0, 300)
+                judge.run()
+                found = judge.lines(0)[0].value
+                errors.append([nodes[index]["network_value"] - found, nodes[index]["value_sum"] - found])
+        return np.square(errors).mean(axis=0)
+
+    of_the_network, with_bias = mean_error(0.75)
+    assert with_bias < of_the_network
+    of_the_network, without_bias = mean_error(0)
+    assert without_bias == pytest.approx(of_the_network)
 
 
 def test_nothing_is_carried_into_another_game_or_into_the_plain_policy():

@@ -29,13 +29,13 @@ def test_threads_run_exactly_the_simulations_that_are_asked_for(nodes):
     forest = search(forest_for(threads=3), CrazyhouseBoard(), nodes)
     assert forest.simulations(0) == forest._trees.nodes[0, 0]["visits"] == nodes
     if nodes == 20_000:
-        assert all(thread.network_scratch.evaluations[0] for thread in forest._simulations._team)
+        assert all(thread.network_scratch.evaluations[0] for thread in forest._simulations._threads)
 
 
 def test_every_result_reaches_every_node_above_it():
-    # The plain settings have no twins and no bias, so a node's own share of its sum is the network's value.
+    # The plain settings have no transpositions and no bias, so a node's own share of its sum is the network's value.
     forest = search(forest_for(threads=3, settings=SearchSettings()), CrazyhouseBoard(), 20_000)
-    nodes = forest._trees.nodes[0, : forest._trees.states[0]["node_count"]]
+    nodes = forest._trees.nodes[0, : forest._trees.state[0]["node_count"]]
     is_open = nodes["proof"] == ONGOING
 
     def sum_of_children(field):
@@ -48,7 +48,7 @@ def test_every_result_reaches_every_node_above_it():
 def test_threads_count_the_repetitions_of_each_line():
     board = chess.Board("4k3/8/8/p1p1p1p1/P1P1P1P1/8/8/4K3 w - - 0 1")
     forest = search(forest_for("chess", threads=3, settings=SearchSettings()), board, 20_000)
-    nodes = forest._trees.nodes[0, : forest._trees.states[0]["node_count"]]
+    nodes = forest._trees.nodes[0, : forest._trees.state[0]["node_count"]]
     lines = [[forest._trees.keys[0, 0]]]
     for node in nodes[1:]:
         lines.append([*lines[node["parent"]], node["key"]])
