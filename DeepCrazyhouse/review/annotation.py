@@ -1,6 +1,7 @@
 """`annotate`: a user's games, written again with an engine's evaluations, verdicts and better lines."""
 
 import hashlib
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.review.journal import AnnotationJournal, JournalEntry
+from DeepCrazyhouse.review.journal import AnnotationFlags, AnnotationJournal, JournalEntry
 from DeepCrazyhouse.review.verdicts import COUNTS, annotate_game
 from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.storage import sole_writer_of_file
@@ -47,7 +48,8 @@ def annotate(
 ) -> AnnotationResult:
     """Annotate all games, but search none again that an interrupted call with the same settings has finished.
 
-    The output appears only when it is whole. A game that cannot be annotated is copied, with a warning.
+    A model or nodes that are left out are those of the interrupted call. The output appears only when it is whole.
+    A game that cannot be annotated is copied, with a warning.
     """
     output = output.expanduser()
     if output.suffix.lower() in (".zst", ".bz2", ".gz", ".xz", ".zip"):
@@ -60,7 +62,7 @@ def annotate(
 
     with sole_writer_of_file(output):
         journal = AnnotationJournal(output)
-        annotator = _Annotator(model, nodes, layout, journal)
+        annotator = _Annotator(_flags_in_force(model, nodes, layout, journal), journal)
         with annotator.engine, own_files.open(output) as file:
             for piece in annotator.pieces(sources):
                 file.write(_LINE_END.sub("\n", piece).encode() + b"\n\n")
@@ -83,18 +85,35 @@ def annotate(
     )
 
 
+def _flags_in_force(
+    model: Path | None, nodes: int | None, layout: str | None, journal: AnnotationJournal
+) -> AnnotationFlags:
+    """Return the given flags, with those of an interrupted call in place of any that are left out."""
+    stored = journal.last_flags
+    nodes = nodes or stored.nodes
+    if model:
+        model = model.expanduser()
+        path = model.absolute() if model.exists() else model  # A name such as bundled:chess is no file.
+        return AnnotationFlags(nodes=nodes, model=os.fsencode(path), layout=layout)
+    stored_model = Path(os.fsdecode(stored.model))
+    if stored_model.is_absolute() and not stored_model.exists():
+        raise InputError(f"The stopped run's model {stored_model} is gone. Give --model, or delete {journal.path}.")
+    return AnnotationFlags(nodes=nodes, model=stored.model, layout=layout or stored.layout)
+
+
 class _Annotator:
     """An engine with its settings, and the counts of the games so far."""
 
-    def __init__(self, model: Path | None, nodes: int | None, layout: str | None, journal: AnnotationJournal) -> None:
+    def __init__(self, flags: AnnotationFlags, journal: AnnotationJournal) -> None:
         network = None
         network_name = "the bundled networks"
-        if model:
-            graph = read_model(model.expanduser(), layout=layout)
+        if flags.model:
+            graph = read_model(Path(os.fsdecode(flags.model)), layout=flags.layout)
             network = Runtime("cpu").load(graph)
             network_name = f"the model of checksum {hashlib.sha256(graph.SerializeToString()).hexdigest()[:12]}"
         kind = network.layout.kind if network else BUNDLED_KIND
-        self._nodes = nodes or kind.analysis_nodes
+        self._nodes = flags.nodes or kind.analysis_nodes
+        self._flags = flags
         self._journal = journal
         self.engine = Engine(network, notify=log.info)
         self.settings = f"--nodes {self._nodes}, {network_name} and version {metadata.version('DeepCrazyhouse')}"
@@ -107,7 +126,9 @@ class _Annotator:
         elif journal.settings:
             log.warning(
                 "Starting again with %s. Until this run ends, %s keeps the games that were annotated with %s.",
-                *(self.settings, journal.path, "; ".join(sorted(journal.settings))),
+                self.settings,
+                journal.path,
+                "; ".join(sorted(journal.settings)),
             )
 
     def pieces(self, sources: list[Source]) -> Iterator[str]:
@@ -147,7 +168,7 @@ class _Annotator:
             raise InputError(f"the model does not play {variant}") from None
         counts = annotate_game(game, self.engine, self._nodes)
         text = f"{_tag_section(document, game)}\n\n{game.accept(chess.pgn.StringExporter(headers=False))}"
-        entry = JournalEntry(key=key, settings=self.settings, text=text, counts=counts)
+        entry = JournalEntry(key=key, settings=self.settings, flags=self._flags, text=text, counts=counts)
         self._journal.add(entry)
         return entry
 

@@ -15,9 +15,18 @@ from DeepCrazyhouse.storage import name_in_errors, write_file
 _HEADER = b'{"format_version": 1, "content": "games that deepcrazyhouse annotate has finished"}\n'
 
 
+class AnnotationFlags(pydantic.BaseModel, ser_json_bytes="hex", val_json_bytes="hex"):
+    """What the user has named, which holds for a continued run that names nothing else."""
+
+    nodes: int | None = None
+    model: bytes = b""  # A path, which need not be valid Unicode.
+    layout: str | None = None
+
+
 class JournalEntry(pydantic.BaseModel):
     key: str
     settings: str  # In words, for the user.
+    flags: AnnotationFlags = AnnotationFlags()
     text: str
     counts: dict[str, Counter[str]]  # Those of "White" and "Black".
 
@@ -30,11 +39,12 @@ def _is_journal(path: Path) -> bool:
 
 
 class AnnotationJournal:
-    """Only the sole writer of `output` may open this. Raises InputError if another file has the journal's name."""
+    """The journal of `output`, for its sole writer. Raises InputError if another file has the journal's name."""
 
     def __init__(self, output: Path) -> None:
         self.path = output.with_name(f".{output.name}.journal")
         self.settings: set[str] = set()  # Those of the entries that were found.
+        self.last_flags = AnnotationFlags()
         self._offsets: dict[str, int] = {}
         claim([self.path], _is_journal)
         if self.path.exists():
@@ -51,6 +61,7 @@ class AnnotationJournal:
                     break
                 self._offsets[entry.key] = offset
                 self.settings.add(entry.settings)
+                self.last_flags = entry.flags
                 offset += len(line)
             file.truncate(offset)
 

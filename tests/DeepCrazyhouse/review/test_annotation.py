@@ -144,6 +144,12 @@ def test_a_variant_gets_the_tag_that_lichess_knows(tmp_path, key, moves, tag):
         assert re.findall(r'\[Variant "(.*)"', annotate(tmp_path, content)[1]) == [tag]
 
 
+@pytest.mark.parametrize("marker", ["1/2", "0.5-0.5", "½–½"])
+def test_a_result_is_read_as_the_converter_reads_it(tmp_path, marker):
+    _, text = annotate(tmp_path, f'[White "Ann"]\n\n1. e4 {{Mine.}} e5 {marker}\n\nThe match ended 1-0 too.')
+    assert text.endswith("1/2-1/2\n\nThe match ended 1-0 too.\n\n")
+
+
 def test_only_line_ends_end_a_line(tmp_path):
     tags = '[Event "a\u2028b\fc\x85d"]\n[White "Ann"]\n'
     assert annotate(tmp_path, f"{tags}\n1. e4 *")[1].startswith(tags)

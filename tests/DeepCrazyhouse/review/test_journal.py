@@ -2,11 +2,14 @@
 
 import os
 import resource
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
 from crazyengine import InputError
+from crazyengine.model_paths import model_file
 from DeepCrazyhouse.ownership import FILE_LIST
 from DeepCrazyhouse.review import annotation
 from DeepCrazyhouse.review.verdicts import annotate_game
@@ -25,7 +28,7 @@ def in_own_folder(tmp_path, monkeypatch):
 def annotate(tmp_path, monkeypatch):
     """Return the number of games searched, the result and the output. `before` is called before each search."""
 
-    def run(games, *options, output="out.pgn", before=lambda _: None):
+    def run(games, *options, output="out.pgn", nodes=("--nodes=50",), before=lambda _: None):
         searched = []
 
         def counting(game, engine, nodes):
@@ -35,7 +38,7 @@ def annotate(tmp_path, monkeypatch):
 
         monkeypatch.setattr(annotation, "annotate_game", counting)
         (tmp_path / "in.pgn").write_text("".join(f'[White "Ann"]\n\n{game}\n\n' for game in games))
-        result = invoke("annotate", "in.pgn", "-o", output, "--nodes=50", *options)
+        result = invoke("annotate", "in.pgn", "-o", output, *nodes, *options)
         return len(searched), result | {"output": ""}, (tmp_path / output).read_bytes()
 
     return run
@@ -69,6 +72,25 @@ def test_changed_games_and_settings_get_no_earlier_result(annotate, caplog, game
         annotate(OPENINGS, before=stop_after_two)
     assert annotate(games, *options) == (searches, *annotate(games, *options, output="whole.pgn")[1:])
     assert ("Starting again" in caplog.text) == bool(options)
+
+
+@pytest.mark.parametrize("model", ["bundled:chess", "net.onnx"])
+def test_a_continued_run_keeps_the_nodes_and_the_model_that_are_left_out(annotate, model):
+    shutil.copy(model_file(Path("bundled:chess")), "net.onnx")
+    whole = annotate(OPENINGS, "--model", model, output="whole.pgn")
+    with pytest.raises(MemoryError):
+        annotate(OPENINGS, "--model", model, before=stop_after_two)
+    assert annotate(OPENINGS, nodes=()) == (2, *whole[1:])
+
+
+def test_a_continued_run_names_a_model_that_is_gone(annotate, tmp_path):
+    shutil.copy(model_file(Path("bundled:chess")), "net.onnx")
+    with pytest.raises(MemoryError):
+        annotate(OPENINGS, "--model=net.onnx", before=stop_after_two)
+    (tmp_path / "net.onnx").rename("moved.onnx")
+    with pytest.raises(InputError, match=r"net\.onnx is gone"):
+        annotate(OPENINGS)
+    assert annotate(OPENINGS, "--model=moved.onnx", nodes=())[0] == 2
 
 
 def test_files_of_the_user_stay_even_if_they_appear_during_the_run(annotate, tmp_path):
