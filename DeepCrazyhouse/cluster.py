@@ -24,7 +24,7 @@ T = TypeVar("T")
 LOCAL = "local"  # the address that starts a new cluster on this machine
 _MAX_RETRIES = 10  # for a task whose process or node died
 _CONNECT_SECONDS = 5
-_SECONDS_BETWEEN_CENSUSES = 1
+_NODES_CACHE_SECONDS = 1
 
 
 class NodeResources(NamedTuple):
@@ -48,22 +48,22 @@ class Cluster:
     def __init__(self, ray: Any) -> None:
         self._ray = ray
         self._nodes: list[NodeResources] = []
-        self._next_census = 0.0
+        self._next_refresh = 0.0
         self._version = metadata.version("DeepCrazyhouse")
         self._remote_run_task = ray.remote(max_retries=_MAX_RETRIES)(_run_task)
         # Only the end of its process frees a task's GPU memory. Ray sees to that by itself only for `num_gpus` here.
         self._remote_run_gpu_task = ray.remote(max_retries=_MAX_RETRIES, max_calls=1)(_run_task)
 
     def nodes(self) -> list[NodeResources]:
-        """The resources of each node that was alive a moment ago."""
-        if time.monotonic() >= self._next_census:
+        """Return the resources of each node that was alive a moment ago."""
+        if time.monotonic() >= self._next_refresh:
             alive = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
             self._nodes = [NodeResources(cores=int(node.get("CPU", 0)), gpus=int(node.get("GPU", 0))) for node in alive]
-            self._next_census = time.monotonic() + _SECONDS_BETWEEN_CENSUSES
+            self._next_refresh = time.monotonic() + _NODES_CACHE_SECONDS
         return self._nodes
 
     def cores(self) -> int:
-        """The cores of all living nodes, but at least 1."""
+        """Return the cores of all living nodes, but at least 1."""
         return max(sum(node.cores for node in self.nodes()), 1)
 
     def share(self, value: object) -> Any:
@@ -103,7 +103,7 @@ def keeping_to_this_machine(home: Path) -> Iterator[None]:
 
 
 def _check_reachable(address: str) -> None:
-    """Raises InputError within seconds if nothing answers at the address. Ray itself would try for many minutes."""
+    """Raise InputError within seconds if nothing answers at the address. Ray itself would try for many minutes."""
     host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()

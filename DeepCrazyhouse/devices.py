@@ -89,7 +89,7 @@ def find_device(name: str, index: int = 0) -> str:
 
 
 def _fault_of(device: str) -> str:
-    """PyTorch also lists GPUs that it has no kernels or driver for, so this tries one. The text is empty if it ran."""
+    """Try a GPU, and return why it fails or "". PyTorch also lists GPUs that it has no kernels or driver for."""
     torch = import_torch()
     try:
         torch.ones(1, device=device).item()

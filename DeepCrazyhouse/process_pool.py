@@ -134,7 +134,7 @@ def _result_of(future: Future[T]) -> T:
 
 
 def _project_formatter() -> logging.Formatter | None:
-    """The formatter that the command line gave to the log. A caller's own is left out, since it may not pickle."""
+    """Return the formatter that the command line gave to the log. A caller's own may not pickle, and is left out."""
     for handler in log.handlers:
         if type(handler.formatter).__module__.startswith(f"{log.name}."):
             return handler.formatter
@@ -164,7 +164,7 @@ def _exit_with_parent() -> None:
 
 
 def _import_module(name: str) -> None:
-    """Unlike import_module, this returns nothing, since a module cannot be sent to the parent."""
+    """Import a module and return nothing, since a module cannot be sent to the parent."""
     importlib.import_module(name)
 
 

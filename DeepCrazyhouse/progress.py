@@ -23,7 +23,7 @@ _initials: contextvars.ContextVar[str | None] = contextvars.ContextVar("initials
 
 @contextlib.contextmanager
 def only_errors() -> Iterator[None]:
-    """Within the block, nothing but errors is logged, and no bar shows."""
+    """Log nothing but errors, and show no bar, within the block."""
     earlier_level = log.level
     log.setLevel(logging.ERROR)
     try:
@@ -34,7 +34,7 @@ def only_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def process_title(initials: str) -> Iterator[None]:
-    """Within the block, the outermost bar also shows in `ps` and `nvidia-smi`, as @INITIALS_TASK_PERCENT#TIME_LEFT."""
+    """Show the block's outermost bar in `ps` and `nvidia-smi` too, as @INITIALS_TASK_PERCENT#TIME_LEFT."""
     try:
         import rtpt  # noqa: F401
         import setproctitle
@@ -105,7 +105,7 @@ class _PlainLines(_Bar):
 
 
 def progress_bar(description: str, **options: Any) -> "tqdm[Any]":
-    """A bar that shows while the project's log level is INFO or lower, and in a notebook unless a level is set."""
+    """Return a bar that shows at the log level INFO or lower, and in a notebook unless a level is set."""
     in_notebook = "ipykernel" in sys.modules
     hidden = not (log.isEnabledFor(logging.INFO) or (in_notebook and not log.level))
     if sys.stderr.isatty() or in_notebook:

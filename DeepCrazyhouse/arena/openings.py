@@ -13,7 +13,7 @@ from crazyengine.errors import InputError
 from crazyengine.evaluation.boards import evaluate_board
 from crazyengine.interfaces import Evaluator
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import Variant, playable_variants, variant_name
+from crazyengine.rules.variants import VARIANTS_WITHOUT_CHESS960, Variant, playable_variants, variant_name
 from DeepCrazyhouse.arena.books.reader import read_book
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.progress import log, progress_bar
@@ -23,7 +23,6 @@ BOOK_PLIES = 16
 
 _TRIES_PER_OPENING = 20
 _MAX_CACHED_PLIES = 16  # Longer lines hardly ever repeat, so their policies would only take up memory.
-_VARIANTS_WITHOUT_CHESS960 = ("horde", "racingkings")
 _MAX_PROBLEMS_SHOWN = 5
 _CHESS960_SAMPLE_SIZE = 2000
 
@@ -57,7 +56,7 @@ class _LineSampler:
 
     def draw(self, variant: Variant, plies: int) -> chess.Board | None:
         """The board after `plies` half-moves, or fewer if the game ends. A line that was drawn before gives None."""
-        is_chess960 = self._chess960 and variant.name not in _VARIANTS_WITHOUT_CHESS960
+        is_chess960 = self._chess960 and variant.name not in VARIANTS_WITHOUT_CHESS960
         chess960_number = self._rng.randrange(960) if is_chess960 else None
         line = _SampledLine(variant=variant.name, chess960_number=chess960_number)
         board = None
@@ -107,7 +106,7 @@ def sampled_openings(
     turns.
     """
     variants = playable_variants(variant)
-    if chess960 and variant in _VARIANTS_WITHOUT_CHESS960:
+    if chess960 and variant in VARIANTS_WITHOUT_CHESS960:
         raise InputError(f"There is no Chess960 form of {variant}.")
     sampler = _LineSampler(network, seed=seed, chess960=chess960)
     openings: dict[str, chess.Board] = {}

@@ -13,7 +13,7 @@ from DeepCrazyhouse.cli.options import (
     data_option,
     device_option,
     layout_option,
-    most_option,
+    max_snapshots_option,
     rtpt_option,
 )
 
@@ -34,7 +34,7 @@ def report(folder: Path, output: Path | None, data: Path | None) -> Result:
 
 
 def _with_float_flops(row: Result) -> Result:
-    """A float is printed with an exponent, where an integer would take many digits."""
+    """Return a row with its FLOPs as a float, which is printed with an exponent and so takes fewer digits."""
     return {**row, "flops": float(row["flops"])}
 
 
@@ -74,7 +74,7 @@ def _format_snapshots(result: Result) -> Iterator[str]:
     help="Games for each match of the tournament, counting earlier calls.",
 )
 @click.option("--nodes", type=COUNT, default=16, show_default=True, help="Nodes for each move of the tournament.")
-@most_option
+@max_snapshots_option
 @data_option
 @device_option
 @rtpt_option
@@ -87,7 +87,7 @@ def snapshots(
     tournament: Path | None,
     games: int,
     nodes: int,
-    most: int,
+    max_snapshots: int,
     data: Path | None,
     device: str | None,
 ) -> Result:
@@ -119,10 +119,10 @@ def snapshots(
         extras["removed"] = [snapshot.number for snapshot in prune_snapshots(run, dry_run)]
         extras["dry_run"] = dry_run
     if kl:
-        compared = evenly_spaced_snapshots(run, most)
+        compared = evenly_spaced_snapshots(run, max_snapshots)
         extras["kl"] = plot_divergences(run, compared, run.dataset(data), runtime, kl)
     if tournament:
-        players = evenly_spaced_snapshots(run, most)
+        players = evenly_spaced_snapshots(run, max_snapshots)
         extras["tournament"] = play_snapshot_tournament(run, players, games, nodes, runtime, tournament)
     rows = [snapshot.row() for snapshot in run.snapshots()]
     if as_csv:
@@ -131,7 +131,7 @@ def snapshots(
 
 
 def _format_bench(result: Result) -> Iterator[str]:
-    """The table has a row for each precision, device and number of threads, and a column for each batch size."""
+    """Yield a table with a row for each precision, device and number of threads, and a column for each batch size."""
     rows: dict[tuple[object, ...], dict[str, object]] = {}
     for speed in result["speeds"]:
         setup = {key: speed[key] for key in ("precision", "device", "threads")}

@@ -45,7 +45,7 @@ def command(
 
 
 def wants_json() -> bool:
-    """Whether the running command was given `--json`. Only a command that prints before it returns needs to ask."""
+    """Return whether the running command was given `--json`. This is for one that prints before it returns."""
     return bool(click.get_current_context().params["as_json"])
 
 

@@ -10,14 +10,7 @@ import click
 from crazyengine.errors import InputError
 from DeepCrazyhouse.cli.command import command, print_line, wants_json
 from DeepCrazyhouse.cli.formatting import Result, format_value
-from DeepCrazyhouse.cli.options import (
-    COUNT,
-    PATH,
-    SPLIT,
-    layout_option,
-    ray_option,
-    rtpt_option,
-)
+from DeepCrazyhouse.cli.options import COUNT, PATH, SPLIT, layout_option, ray_option, rtpt_option, workers_option
 
 
 def _format_conversion(result: Result) -> Iterator[str]:
@@ -63,7 +56,7 @@ def _format_conversion(result: Result) -> Iterator[str]:
     metavar="LETTERS",
     help="The letters of king, queen, rook, bishop and knight, if not English: KDTLS in German, RDTAC in Spanish.",
 )
-@click.option("--workers", type=COUNT, help="The number of workers. Default: one for each core.")
+@workers_option
 @ray_option
 @rtpt_option
 @click.option("--keep-unfinished", is_flag=True, help="Keep games without a result, to train the policy only.")
@@ -92,11 +85,7 @@ def _format_conversion(result: Result) -> Iterator[str]:
     help="With --player or a rating band: keep a game if either side fits, and learn only that side's moves.",
 )
 @click.option("--max-games", type=COUNT, help="Stop after keeping this many games.")
-@click.option(
-    "--unique",
-    is_flag=True,
-    help="Skip a game with an earlier one's moves, whoever played it.",
-)
+@click.option("--unique", is_flag=True, help="Skip a game with an earlier one's moves, whoever played it.")
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
     """Add PGN games to a dataset.
 

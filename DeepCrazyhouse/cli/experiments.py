@@ -16,7 +16,7 @@ from DeepCrazyhouse.cli.options import (
     device_option,
     flags_as_overrides,
     init_option,
-    most_option,
+    max_snapshots_option,
     rtpt_option,
     set_option,
     training_length_overrides,
@@ -80,17 +80,19 @@ def _format_noise(result: Result) -> Iterator[str]:
 @click.option(
     "--batches", type=click.IntRange(min=2), default=32, show_default=True, help="Batches to measure for each snapshot."
 )
-@most_option
+@max_snapshots_option
 @data_option
 @device_option
-def noise(folder: Path, output: Path, batches: int, most: int, data: Path | None, device: str | None) -> Result:
+def noise(
+    folder: Path, output: Path, batches: int, max_snapshots: int, data: Path | None, device: str | None
+) -> Result:
     """Plot the gradient noise scale over a run's snapshots, and suggest a batch size."""
     from DeepCrazyhouse.analysis.noise import plot_noise
     from DeepCrazyhouse.analysis.plots import check_picture
     from DeepCrazyhouse.analysis.runs import open_run
 
     run = open_run(folder)
-    return plot_noise(run, run.dataset(data), most, batches, device or "auto", check_picture(output))
+    return plot_noise(run, run.dataset(data), max_snapshots, batches, device or "auto", check_picture(output))
 
 
 def _format_sweep(result: Result) -> Iterator[str]:
@@ -102,7 +104,7 @@ def _format_sweep(result: Result) -> Iterator[str]:
 
 
 def _parse_alphas(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[float]:
-    """Each --alpha may hold several numbers, separated by commas."""
+    """Return the numbers of all --alpha options. Each may hold several, separated by commas."""
     alpha_range = click.FloatRange(0.01, 100)
     words = [word for text in texts for word in text.split(",")]
     return [alpha_range(word, option, context) for word in words]

@@ -55,7 +55,7 @@ def format_table(rows: Sequence[Result]) -> Iterator[str]:
 
 
 def _padded_column(key: str, rows: Sequence[Result]) -> list[str]:
-    """The heading and the cells of a column, all of the same width."""
+    """Return the heading and the cells of a column, all of the same width."""
     cells = [key]
     for row in rows:
         value = row.get(key)

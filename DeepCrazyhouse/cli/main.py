@@ -18,10 +18,7 @@ from DeepCrazyhouse.cli.teachers import distill, teach
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 from DeepCrazyhouse.training.interrupts import repeated_interrupts
 
-_COMMANDS_THAT_CONTINUE = (
-    *("convert", "train", "imitate", "rl", "selfplay", "sweep"),
-    *("distill", "teach", "tune", "annotate", "demo"),
-)
+_RESUMABLE_COMMANDS = (convert, train, imitate, rl, selfplay, sweep, distill, teach, tune, annotate, demo)
 _ERROR_STATUS = 2
 _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl-C has killed.
 
@@ -72,7 +69,7 @@ def main() -> None:
         sys.exit(_ERROR_STATUS)
     except click.Abort:
         message = "Interrupted."
-        if sys.argv[1] in _COMMANDS_THAT_CONTINUE:
+        if commands.commands.get(sys.argv[1]) in _RESUMABLE_COMMANDS:
             message += " The same command continues from what was stored."
         _exit_with(message, _INTERRUPTED_STATUS)
     except InputError as error:

@@ -39,7 +39,7 @@ def _format_quantization(result: Result) -> Iterator[str]:
 
 
 def _format_groups(result: Result) -> Iterator[str]:
-    """A table of the metrics for each variant, each game phase and the mates in one."""
+    """Return a table of the metrics for each variant, each game phase and the mates in one."""
     groups = {**result.get("variants", {}), **result["phases"], "mate in one": result.get("mate_in_one")}
     return format_table([{"": name, **metrics} for name, metrics in groups.items() if metrics])
 
@@ -193,16 +193,14 @@ def evaluate(model: Path, data: Path, split: str | None, device: str | None, lay
 )
 @click.option("--precision", type=click.Choice(["float32", "float16"]), default="float32", help="float16 is for GPUs.")
 @layout_option
-def export(
-    source: Path, output: Path, batch_sizes: tuple[int, ...], format: str, precision: str, layout: str | None
-) -> Result:
+def export(source: Path, output: Path, **options: Any) -> Result:
     """Write a model file, checked against the trainer's outputs.
 
     A run gives its best weights so far, finished or not. An MXNet model is named by its .params file.
     """
     from DeepCrazyhouse.export.exporter import export_model
 
-    return export_model(source, output, batch_sizes=batch_sizes, format=format, precision=precision, layout=layout)
+    return export_model(source, output, **options)
 
 
 @command("quantize run/model.onnx data -o net-int8.onnx --exclude stem", _format_quantization)
@@ -221,26 +219,8 @@ def export(
 @click.option(
     "--positions", type=COUNT, default=1024, show_default=True, help="The number of positions to calibrate on."
 )
-def quantize(
-    model: Path,
-    data: Path,
-    output: Path,
-    calibration: str | None,
-    exclude: tuple[str, ...],
-    positions: int,
-    format: str,
-    layout: str | None,
-) -> Result:
+def quantize(model: Path, data: Path, output: Path, positions: int, **options: Any) -> Result:
     """Write an int8 model, and compare it with the float32 one."""
     from DeepCrazyhouse.export.quantize import quantize_model
 
-    return quantize_model(
-        model,
-        data,
-        output,
-        calibration=calibration,
-        exclude=exclude,
-        calibration_positions=positions,
-        format=format,
-        layout=layout,
-    )
+    return quantize_model(model, data, output, calibration_positions=positions, **options)

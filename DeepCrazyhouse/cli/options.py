@@ -63,9 +63,11 @@ rtpt_option = click.option(
     callback=_show_progress_in_title,
     help="Show progress in the process's title.",
 )
+workers_option = click.option("--workers", type=COUNT, help="The number of workers. Default: one for each core.")
 data_option = click.option("--data", type=PATH, help="The games to try networks on. Default: the run's.")
-most_option = click.option(
+max_snapshots_option = click.option(
     "--most",
+    "max_snapshots",
     type=click.IntRange(min=2),
     default=12,
     show_default=True,

@@ -21,7 +21,7 @@ from DeepCrazyhouse.cli.options import (
 
 
 def format_rl(result: Result) -> Iterator[str]:
-    """The last finished generation, and the totals of the run."""
+    """Yield the last finished generation, and the totals of the run."""
     from DeepCrazyhouse.rl.record import Generation
     from DeepCrazyhouse.rl.reporting import describe_generation
 

@@ -16,6 +16,7 @@ from DeepCrazyhouse.cli.options import (
     layout_option,
     rtpt_option,
     uci_option,
+    workers_option,
 )
 
 _DEFAULT_NODES = 100
@@ -27,7 +28,7 @@ def _format_elo(result: Result) -> str:
 
 
 def format_match(result: Result) -> Iterator[str]:
-    """The score and the Elo of a match, its forfeits, and the verdict of its SPRT."""
+    """Yield the score and the Elo of a match, its forfeits, and the verdict of its SPRT."""
     players = " against ".join(format_value(name) for name in result["players"])
     if not result["games"]:
         yield f"{players}: no pair of games was finished."
@@ -81,7 +82,7 @@ def _format_arena(result: Result) -> Iterator[str]:
 @uci_option
 @rtpt_option
 @click.option("--seed", type=int, default=0, show_default=True, help="The seed of the openings.")
-@click.option("--workers", type=COUNT, help="The number of workers. Default: one for each core.")
+@workers_option
 @device_option
 @layout_option
 def arena(
@@ -161,7 +162,7 @@ def _format_tuning(result: Result) -> Iterator[str]:
 @click.option("--variant", help="Default: the model's.")
 @click.option("--book", type=PATH, help="EPD, PGN or Polyglot openings. Default: draw them from the model.")
 @click.option("--seed", type=int, default=0, show_default=True, help="The seed of the openings and the trials.")
-@click.option("--workers", type=COUNT, help="The number of workers. Default: one for each core.")
+@workers_option
 @layout_option
 def tune(
     model: Path, minutes: float, output: Path | None, nodes: int | None, layout: str | None, **match_options: Any
@@ -195,8 +196,8 @@ def _format_puzzles(result: Result) -> Iterator[str]:
 @click.option("--limit", type=COUNT, help="Stop after this many puzzles.")
 @click.option("--theme", help="Only puzzles with this theme, such as mateIn2.")
 @layout_option
-def puzzles(model: Path, file: Path, nodes: int, limit: int | None, theme: str | None, layout: str | None) -> Result:
+def puzzles(model: Path, file: Path, **options: Any) -> Result:
     """Solve puzzles in the CSV format of Lichess, or an EPD suite with bm and am."""
     from DeepCrazyhouse.arena.puzzles import solve_puzzles
 
-    return solve_puzzles(model, file, nodes=nodes, limit=limit, theme=theme, layout=layout)
+    return solve_puzzles(model, file, **options)

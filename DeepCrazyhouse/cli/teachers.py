@@ -7,14 +7,7 @@ import click
 
 from DeepCrazyhouse.cli.command import command
 from DeepCrazyhouse.cli.formatting import Result
-from DeepCrazyhouse.cli.options import (
-    COUNT,
-    PATH,
-    device_option,
-    layout_option,
-    rtpt_option,
-    uci_option,
-)
+from DeepCrazyhouse.cli.options import COUNT, PATH, device_option, layout_option, rtpt_option, uci_option
 
 _output_option = click.option("-o", "--output", type=PATH, required=True, help="The dataset to write.")
 

@@ -6,7 +6,7 @@ from crazyengine.uci import main as engine
 
 
 def _import_model(path: Path, layout: str | None) -> bytes:
-    """The engine calls this for a model that it cannot load by itself, and gets the bytes of one of our ONNX models."""
+    """Return as our ONNX a model that the engine cannot load by itself."""
     from DeepCrazyhouse.nets.model_files import read_model
 
     return bytes(read_model(path, layout=layout).SerializeToString())

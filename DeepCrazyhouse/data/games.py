@@ -37,7 +37,7 @@ def tag_section(tags: Mapping[str, str]) -> bytes:
 
 
 def read_result(tag: str) -> int:
-    """The result for White that a Result tag states, in any usual spelling, or NO_RESULT."""
+    """Return the result for White that a Result tag states, in any usual spelling, or NO_RESULT."""
     with_hyphen = re.sub("[–—:]", "-", tag)
     standard = with_hyphen.replace("½", "1/2").replace("0.5", "1/2").replace(" ", "")
     return RESULTS.get(standard, NO_RESULT)
@@ -79,7 +79,7 @@ class UnpackedGame(NamedTuple):
 
 @dataclass(frozen=True)
 class Games:
-    """The moves, tags and search policies of all games stand end to end, and arrays of lengths divide them up.
+    """Many games, whose moves, tags and search policies stand end to end, divided up by arrays of lengths.
 
     An optional array is empty if none of the games has anything to put in it.
     """
@@ -144,18 +144,18 @@ class Games:
         return bool(self.setups) and self.setups[0].variant == XIANGQI
 
     def move_lists(self) -> list[Array]:
-        """The moves of each game."""
+        """Return the moves of each game."""
         if len(self) == 0:
             return []
         return np.split(self.moves, starts_of(self.lengths)[1:])
 
     def tag_sections(self) -> Iterator[bytes]:
-        """The tag section of each game."""
+        """Yield the tag section of each game."""
         for start, length in zip(starts_of(self.tag_lengths), self.tag_lengths, strict=True):
             yield self.tags[start : start + length].tobytes()
 
     def labelled(self, evals: Sequence[int] | Array, policies: Sequence[tuple[Array, Array]]) -> "Games":
-        """The same games with a search's results for the position before each move.
+        """Return the same games with a search's results for the position before each move.
 
         `evals` are centipawns for White, and each policy is a pair of moves and their weights.
         """
@@ -167,7 +167,7 @@ class Games:
         )
 
     def with_evals(self, evals: Sequence[int] | Array) -> "Games":
-        """The same games with these centipawns for White in the position before each move."""
+        """Return the same games with these centipawns for White in the position before each move."""
         before_moves = np.array(evals, np.int16)
         first_evals = before_moves[starts_of(self.lengths)]
         if (first_evals == NO_EVAL).all():
@@ -179,14 +179,14 @@ class Games:
         return replace(self, evals=after_moves, first_evals=first_evals)
 
     def evals_before_moves(self) -> Array:
-        """The evaluation for White of the position before each move, or NO_EVAL. This undoes `with_evals`'s shift."""
+        """Return the evaluation for White before each move, or NO_EVAL. This undoes the shift of `with_evals`."""
         before_moves = np.roll(self.evals, 1) if len(self.evals) else np.full(len(self.moves), NO_EVAL, np.int16)
         # The roll gave each game's first position the last evaluation of another game, which is replaced here.
         before_moves[starts_of(self.lengths)] = self.first_evals if len(self.first_evals) else NO_EVAL
         return before_moves
 
     def with_only_moves_of(self, white: Array, black: Array) -> "Games":
-        """The same games with the other moves masked. `white` and `black` say in which games that side's moves stay."""
+        """Return the games with the other moves masked. `white` and `black` say where that side's moves stay."""
         first_sides = np.array([setup.position["side"][0] for setup in self.setups], np.int64)[self.setup_ids]
         plies = np.arange(len(self.moves)) - np.repeat(starts_of(self.lengths), self.lengths)
         sides = (np.repeat(first_sides, self.lengths) + plies) % 2
@@ -194,7 +194,7 @@ class Games:
         return replace(self, masked=~stays)
 
     def select(self, rows: Array) -> "Games":
-        """The games with the given indices, in that order."""
+        """Return the games with the given indices, in that order."""
         lengths = self.lengths[rows]
         starts = starts_of(self.lengths)[rows]
         tag_lengths = self.tag_lengths[rows]
@@ -259,7 +259,7 @@ class Games:
 
 
 def join_games(pieces: Sequence[Games]) -> Games:
-    """All games of the pieces, in order."""
+    """Return all games of the pieces, in order."""
     if len(pieces) == 1:
         return pieces[0]
     setups = list(dict.fromkeys(setup for games in pieces for setup in games.setups))
@@ -270,7 +270,7 @@ def join_games(pieces: Sequence[Games]) -> Games:
         return np.concatenate([getattr(games, name) for games in pieces])
 
     def join_optional(name: str, *, as_long_as: str, filler: int) -> Array:
-        """If only some of the pieces have the array, the others get one that says nothing."""
+        """Join an optional array. If only some of the pieces have it, the others get one that says nothing."""
         if not any(len(getattr(games, name)) for games in pieces):
             return join(name)
         arrays = []

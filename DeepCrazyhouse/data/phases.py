@@ -29,7 +29,7 @@ _REGION = 0x0303  # The 2x2 squares a1, b1, a2 and b2.
 
 
 def _region_scores(rank: int) -> list[list[int]]:
-    """Lichess's scores for a 2x2 region, indexed by its number of white pieces and then by its number of black ones.
+    """Return Lichess's scores for a 2x2 region, by its number of white pieces and then of black ones.
 
     `rank` is the lower of the region's two ranks, counted from 1.
     """
@@ -47,7 +47,7 @@ _REGION_SCORES: Array = np.array([_region_scores(rank) for rank in range(1, 8)],
 
 @inline
 def _mixedness(position: Position) -> int:
-    """How far the two armies have run into each other, as the sum of the scores of all 2x2 regions."""
+    """Return how far the two armies have run into each other, as the sum of the scores of all 2x2 regions."""
     total = 0
     for rank in range(7):
         for file in range(7):
@@ -78,7 +78,7 @@ def _write_lichess_phases(positions: Array, phases: Array) -> None:
 
 
 def phase_names(definition: str) -> list[str]:
-    """The names of a definition's phases, in order. Raises InputError for an unknown definition."""
+    """Return the names of a definition's phases, in order. Raises InputError for an unknown definition."""
     if definition == "lichess":
         return ["opening", "middlegame", "endgame"]
     if not re.fullmatch("movecount[1-9]", definition):
@@ -88,7 +88,7 @@ def phase_names(definition: str) -> list[str]:
 
 
 def phases_of(positions: Array, definition: str = "lichess") -> Array:
-    """Each position's phase, as an index into `phase_names`. In xiangqi the phase always goes by the move number."""
+    """Return each position's phase, as an index into `phase_names`. In xiangqi it always goes by the move number."""
     phase_count = len(phase_names(definition))
     phases = np.empty(len(positions), np.int16)
     if definition == "lichess" and positions.dtype == POSITION:

@@ -6,7 +6,7 @@ from crazyengine.jit import Array, kernel
 
 
 def starts_of(lengths: Array) -> Array:
-    """The index at which each row starts."""
+    """Return the index at which each row starts."""
     starts: Array = np.cumsum(lengths, dtype=np.int64) - lengths
     return starts
 

@@ -24,7 +24,7 @@ ROUNDING_OF_A_TARGET = 0.001  # Weights are stored as float16, so a whole target
 
 
 class Samples(NamedTuple):
-    """Results and evaluations are for the side to move. A policy target is the played move or a search's policy."""
+    """Positions with their targets: values for the side to move, and the played move or a search's policy."""
 
     # These have one entry for each position.
     positions: Array
@@ -42,7 +42,7 @@ class Samples(NamedTuple):
         return len(self.positions)
 
     def select(self, rows: Array) -> "Samples":
-        """The samples with the given indices, in that order."""
+        """Return the samples with the given indices, in that order."""
         has_single_move_targets = len(self.target_labels) == self.size
         target_starts = rows if has_single_move_targets else starts_of(self.target_lengths)[rows]
         target_lengths = self.target_lengths[rows]
@@ -71,7 +71,7 @@ class _PolicyTargets(NamedTuple):
 
 
 def _policy_targets(games: Games) -> _PolicyTargets:
-    """The target before each move is the search's policy if there is one, and otherwise the played move."""
+    """Return the target before each move: the search's policy if there is one, and otherwise the played move."""
     search_lengths = games.policy_lengths if len(games.policy_lengths) else np.zeros(len(games.moves), np.int16)
     lengths = np.maximum(search_lengths, 1)
     moves = np.repeat(games.moves, lengths)
@@ -132,14 +132,14 @@ def _write_labels(positions: Array, lengths: Array, moves: Array, labels: Array)
 
 
 def plies_left_in(lengths: Array) -> Array:
-    """For each move of games with these lengths, the number of moves that follow it in its game."""
+    """Return for each move of games with these lengths the number of moves that follow it in its game."""
     last_move_of_game = np.repeat(np.cumsum(lengths) - 1, lengths)
     plies_left: Array = last_move_of_game - np.arange(lengths.sum())
     return plies_left.astype(np.int16)
 
 
 def samples_of(games: Games) -> Samples:
-    """One sample before each move that is not masked, in order. Raises InputError if a move is illegal."""
+    """Return one sample before each move that is not masked, in order. Raises InputError if a move is illegal."""
     targets = _policy_targets(games)
     labels = np.empty_like(targets.moves)
     if games.is_xiangqi:
@@ -169,7 +169,7 @@ def samples_of(games: Games) -> Samples:
 
 
 def has_value_target(results: Array, evals: Array, q_value_ratio: float) -> Array:
-    """Which positions have a value to learn. A ratio of 0 turns evaluations off, even in a game without a result."""
+    """Return which positions have a value to learn. A ratio of 0 turns evaluations off, even without a result."""
     has_result = results != NO_RESULT
     has_usable_eval = (evals != NO_EVAL) & (q_value_ratio > 0)
     has_target: Array = has_result | has_usable_eval
@@ -179,7 +179,7 @@ def has_value_target(results: Array, evals: Array, q_value_ratio: float) -> Arra
 def value_targets(
     results: Array, evals: Array, plies_left: Array, discount: float = 1.0, q_value_ratio: float = 0.0
 ) -> Array:
-    """Each position's discounted result, mixed with a share `q_value_ratio` of its evaluation if it has one.
+    """Return each position's discounted result, mixed with a share `q_value_ratio` of its evaluation if it has one.
 
     In a game without a result the evaluation is the whole target. A position without a target gets 0.
     """

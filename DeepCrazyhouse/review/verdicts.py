@@ -16,8 +16,8 @@ from crazyengine.player.reports import MoveInfo
 from DeepCrazyhouse.data.pgn.documents import comments_of, set_comments
 
 COUNTS = ("moves", "inaccuracies", "mistakes", "blunders")
-_PLIES_OF_A_BETTER_LINE = 6
-_NAGS_THAT_JUDGE_A_MOVE = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
+_BETTER_LINE_PLIES = 6
+_MOVE_ASSESSMENT_NAGS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
 
 
 class _Verdict(NamedTuple):
@@ -45,8 +45,8 @@ _WORD = rf"(?P<word>{'|'.join(_VERDICT_OF_WORD)})"
 _VERDICT_WORD = re.compile(rf"\b{_WORD}\b")
 _SIGNED_VERDICT = _phrase(rf"DeepCrazyhouse: ({_WORD}\. )?\S+ was best\.")
 _UNSIGNED_VERDICT = _phrase(rf"{_WORD}\. (?P<san>\S+) was best\.")
-_COUNTS_OF_A_SIDE = r"inaccuracies (\d{1,4}), mistakes (\d{1,4}), blunders (\d{1,4})\."
-_SUMMARY = _phrase(rf"DeepCrazyhouse, at \d+ nodes a move\. White: {_COUNTS_OF_A_SIDE} Black: {_COUNTS_OF_A_SIDE}")
+_SIDE_COUNTS = r"inaccuracies (\d{1,4}), mistakes (\d{1,4}), blunders (\d{1,4})\."
+_SUMMARY = _phrase(rf"DeepCrazyhouse, at \d+ nodes a move\. White: {_SIDE_COUNTS} Black: {_SIDE_COUNTS}")
 _SCORE = _phrase(r"\[%eval\b[^][]*\]")
 
 
@@ -94,7 +94,7 @@ def _add_score(node: chess.pgn.ChildNode, score: chess.engine.Score) -> None:
 def _add_verdict(node: chess.pgn.ChildNode, verdict: _Verdict, better_san: str) -> None:
     """Name the better move. Our mark and its word are left out where they might contradict someone else's."""
     other_words = set(_VERDICT_WORD.findall(_text_of(node))) - {verdict.word}
-    if other_words or node.nags & _NAGS_THAT_JUDGE_A_MOVE:
+    if other_words or node.nags & _MOVE_ASSESSMENT_NAGS:
         _add_comment(node, f"DeepCrazyhouse: {better_san} was best.")
     else:
         node.nags.add(verdict.nag)
@@ -103,7 +103,7 @@ def _add_verdict(node: chess.pgn.ChildNode, verdict: _Verdict, better_san: str) 
 
 def _add_better_line(parent: chess.pgn.GameNode, info: MoveInfo) -> None:
     if not parent.has_variation(info["pv"][0]):
-        parent.add_line(info["pv"][:_PLIES_OF_A_BETTER_LINE], comment=_LINE_SIGNATURE)
+        parent.add_line(info["pv"][:_BETTER_LINE_PLIES], comment=_LINE_SIGNATURE)
 
 
 def _remove_annotations(node: chess.pgn.ChildNode) -> None:
@@ -118,11 +118,11 @@ def _remove_annotations(node: chess.pgn.ChildNode) -> None:
 
 
 def _is_bare_line(first: chess.pgn.ChildNode, last_comment: str) -> bool:
-    """Whether a variation is no longer than ours, and has nothing but moves and that comment at its end."""
+    """Return whether a variation is no longer than ours, and has nothing but moves and that comment at its end."""
     line = [first, *first.mainline()]
     starting_comments = getattr(first, "starting_comments", None) or getattr(first, "starting_comment", None)
     return (
-        len(line) <= _PLIES_OF_A_BETTER_LINE
+        len(line) <= _BETTER_LINE_PLIES
         and not starting_comments
         and not any(node.nags or len(node.variations) > 1 for node in line)
         and not any(map(comments_of, line[:-1]))

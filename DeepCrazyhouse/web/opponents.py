@@ -45,7 +45,7 @@ class AnalysisView(TypedDict):
 
 
 class Opponents:
-    """`source` is a model, a run of `rl` that may still be going on, or None for the bundled networks."""
+    """The engines for a `source`: a model, a run of `rl` that may still be going on, or None for the bundled ones."""
 
     def __init__(self, source: Path | None, layout: str | None = None) -> None:
         self.name = source.absolute().name if source else "DeepCrazyhouse"
@@ -55,9 +55,8 @@ class Opponents:
         if self.run:
             variants = [variant.name for variant in playable_variants(read_rl_record(self.run).variant)]
         elif source:
-            self._model = Runtime("cpu").load(
-                source / INT8_FILE if (source / INT8_FILE).is_file() else source, layout=layout
-            )
+            file = source / INT8_FILE if (source / INT8_FILE).is_file() else source
+            self._model = Runtime("cpu").load(file, layout=layout)
             variants = [variant.name for variant in playable_variants(self._model.layout.variant)]
         else:
             variants = list(VARIANT_NAMES)
@@ -71,15 +70,12 @@ class Opponents:
         views = [GenerationView(number=0, elo=0, margin=0, is_kept=self._file_of(0) is not None)]
         for each in read_rl_record(self.run).done:
             is_kept = self._file_of(each.number) is not None
-            views.append(
-                GenerationView(
-                    number=each.number, elo=each.chained_elo, margin=each.chained_margin or 0, is_kept=is_kept
-                )
-            )
+            margin = each.chained_margin or 0
+            views.append(GenerationView(number=each.number, elo=each.chained_elo, margin=margin, is_kept=is_kept))
         return views
 
     def engine(self, tree: str, generation: int | None) -> Engine:
-        """The engine that keeps the search tree of this name. Without a `generation`, a run's best so far plays."""
+        """Return the engine that keeps the search tree of this name. Without a `generation`, a run's best plays."""
         if self.run and generation is None:
             generation = read_rl_record(self.run).best.number
         key = (tree, generation if self.run else None)

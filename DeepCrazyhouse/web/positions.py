@@ -9,12 +9,11 @@ from pydantic import Field
 
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.boards import parse_fen, parse_move
-from crazyengine.rules.variants import CHECKS_TO_WIN, VARIANTS
+from crazyengine.rules.variants import CHECKS_TO_WIN, VARIANTS, VARIANTS_WITHOUT_CHESS960
 from DeepCrazyhouse.arena.game import Game, can_win, outcome_of
 from DeepCrazyhouse.settings import Settings
 
 MAX_PLIES = 1200
-VARIANTS_WITHOUT_CHESS960 = ("horde", "racingkings")
 
 _ENDINGS = {
     "kingofthehill": "king on the hill",
@@ -35,7 +34,7 @@ class GameLine(Settings):
     moves: list[Annotated[str, Field(max_length=5)]] = Field(default=[], max_length=MAX_PLIES)
 
     def board(self) -> chess.Board:
-        """Raises InputError for an unknown variant, a bad FEN or an illegal move."""
+        """Play the moves. Raises InputError for an unknown variant, a bad FEN or an illegal move."""
         if self.variant not in VARIANTS:
             raise unknown_name("variant", self.variant, VARIANTS)
         variant = VARIANTS[self.variant]
@@ -99,7 +98,7 @@ def move_labels(board: chess.Board) -> list[MoveLabel]:
 
 def view_of(board: chess.Board) -> PositionView:
     king = board.king(board.turn)
-    last_move = board.move_stack[-1] if board.move_stack else None
+    last_squares = (board.peek().from_square, board.peek().to_square) if board.move_stack else ()
     referee = Game(board)
     outcome = outcome_of(board)
     ending = outcome.termination.name.lower().replace("_", " ") if outcome else referee.termination
@@ -108,9 +107,7 @@ def view_of(board: chess.Board) -> PositionView:
         pieces={chess.square_name(square): piece.symbol() for square, piece in board.piece_map().items()},
         turn=chess.COLOR_NAMES[board.turn],
         check=chess.square_name(king) if king is not None and board.is_check() else None,
-        last_move=[chess.square_name(last_move.from_square), chess.square_name(last_move.to_square)]
-        if last_move
-        else [],
+        last_move=[chess.square_name(square) for square in last_squares],
         legal=[_legal_move(board, move) for move in board.legal_moves],
         white=_side(board, chess.WHITE),
         black=_side(board, chess.BLACK),

@@ -9,13 +9,14 @@ from pydantic import Field, NonNegativeInt
 from crazyengine.errors import InputError
 from crazyengine.player.engine import Engine
 from crazyengine.player.options import FULL_STRENGTH
+from crazyengine.rules.variants import VARIANTS_WITHOUT_CHESS960
 from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.web import files, opponents, positions
 from DeepCrazyhouse.web.opponents import Opponents
 from DeepCrazyhouse.web.positions import GameLine
 
-_MOST_SECONDS_FOR_A_MOVE = 5.0
-_SECONDS_WITHOUT_A_CLOCK = 1.0
+_MAX_MOVE_SECONDS = 5.0
+_DEFAULT_MOVE_SECONDS = 1.0
 
 
 class _PositionRequest(Settings):
@@ -40,7 +41,7 @@ class _AnalysisRequest(_TreeRequest):
 
 
 class Routes:
-    """The methods raise InputError for a request that cannot be used. Several threads may call them."""
+    """The answers to the page's requests, which several threads may call. A bad request raises InputError."""
 
     def __init__(self, opponents: Opponents) -> None:
         self._opponents = opponents
@@ -57,7 +58,7 @@ class Routes:
         return {
             "name": self._opponents.name,
             "variants": self._opponents.variants,
-            "without_chess960": positions.VARIANTS_WITHOUT_CHESS960,
+            "without_chess960": VARIANTS_WITHOUT_CHESS960,
             "is_bundled": self._opponents.is_bundled,
             "generations": self._opponents.generations(),
         }
@@ -70,16 +71,16 @@ class Routes:
         request = _PositionRequest(**fields)
         board = request.line.board()
         labels = positions.move_labels(board)
-        for _ in request.line.moves[request.ply :] if request.ply is not None else ():
+        while request.ply is not None and len(board.move_stack) > request.ply:
             board.pop()
         return {"position": positions.view_of(board), "labels": labels}
 
     def move(self, fields: dict[str, Any]) -> object:
         request = _MoveRequest(**fields)
-        limit = chess.engine.Limit(time=_SECONDS_WITHOUT_A_CLOCK)
+        limit = chess.engine.Limit(time=_DEFAULT_MOVE_SECONDS)
         if request.clock is not None:
             limit = chess.engine.Limit(
-                time=_MOST_SECONDS_FOR_A_MOVE,
+                time=_MAX_MOVE_SECONDS,
                 white_clock=request.clock,
                 black_clock=request.clock,
                 white_inc=request.increment,

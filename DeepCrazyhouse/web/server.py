@@ -44,7 +44,7 @@ def _json(content: object, status: int = 200) -> Response:
 
 
 def _static_routes() -> list[Route]:
-    """Every file is read now and gets a route of its own, so no request ever becomes a path."""
+    """Return a route for each of the page's files. They are read now, so that no request ever becomes a path."""
     contents = {f"/{file.name}": file.read_bytes() for file in Path(__file__).with_name("static").iterdir()}
     for piece in map(chess.Piece.from_symbol, "PNBRQKpnbrqk"):
         name = f"{chess.COLOR_NAMES[piece.color]}-{piece.symbol().lower()}"
@@ -114,7 +114,7 @@ def create_app(opponents: Opponents, port: int) -> Starlette:
 
 
 def listen(port: int | None) -> socket.socket:
-    """Without a `port`, the usual one is taken if it is free. A page finds its game again only at the same port."""
+    """Listen at `port`, or at the usual one if that is free. A page finds its game again only at the same port."""
     try:
         return socket.create_server((LOOPBACK, DEFAULT_PORT if port is None else port))
     except OSError as error:

@@ -42,14 +42,14 @@ class EpdLine(NamedTuple):
         return cls(fen=fen[0].strip(), operations=operations)
 
     def board(self, variant: Variant, chess960: bool = False) -> chess.Board:
-        """The position, with the counters that `hmvc` and `fmvn` give. Raises InputError if it is malformed."""
+        """Return the position, with the counters that `hmvc` and `fmvn` give. Raises InputError if it is malformed."""
         board = parse_fen(self.fen, variant, chess960)
         board.halfmove_clock = self._counter("hmvc", default=board.halfmove_clock)
         board.fullmove_number = max(self._counter("fmvn", default=board.fullmove_number), 1)
         return board
 
     def moves(self, opcode: str, board: chess.Board) -> list[chess.Move]:
-        """The moves of an operation such as `bm`. They may be in SAN or in coordinates, with commas, "!" or "?"."""
+        """Return the moves of an operation such as `bm`. They may be in SAN or UCI, with commas, "!" or "?"."""
         moves = []
         for text in _MOVE.findall(self.operations.get(opcode, "")):
             try:

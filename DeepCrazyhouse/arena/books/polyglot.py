@@ -34,7 +34,7 @@ def add_polyglot_file(book: Book, source: Source, count: int, seed: int) -> bool
 
 
 def _distinct_lines(source: Source, start: chess.Board, count: int, plies: int, seed: int) -> list[chess.Board]:
-    """Up to `count` lines that end in different positions."""
+    """Return up to `count` lines that end in different positions."""
     with tempfile.TemporaryDirectory() as folder:
         # python-chess maps a book into memory, so it needs a plain file.
         path = Path(folder) / "book.bin"

@@ -46,7 +46,7 @@ class Puzzle(NamedTuple):
     rating: int | None = None
 
     def accepts(self, move: chess.Move, ply: int) -> bool:
-        """Whether a move is right, `ply` half-moves into the puzzle."""
+        """Return whether a move is right, `ply` half-moves into the puzzle."""
         if self.solution:
             return move == self.solution[ply]
         if move in self.avoid_moves:
@@ -105,7 +105,7 @@ def _split_cells(line: str) -> list[str]:
 
 
 def _is_data_row(line: str, cells: list[str]) -> bool:
-    """A row with a FEN is always data. It may look like a comment: an empty first cell makes it start with ";"."""
+    """Return whether a row is data. One with a FEN always is, even if an empty first cell makes it start with ";"."""
     if any(starts_with_fen(cell) for cell in cells):
         return True
     return any(cells) and not is_blank_or_comment(line)
@@ -137,7 +137,7 @@ def _parse_csv_row(row: dict[str, str], variant: Variant) -> Puzzle:
 
 
 def _parse_rating(text: str) -> int | None:
-    """A spreadsheet may have saved 1500 as 1500.0, 1500,0 or 1.5E+03. Anything implausible gives None."""
+    """Return a rating, or None if it is implausible. A spreadsheet may write 1500 as 1500.0, 1500,0 or 1.5E+03."""
     try:
         rating = float(text.replace(",", "."))
     except ValueError:

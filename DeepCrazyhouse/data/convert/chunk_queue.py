@@ -32,7 +32,7 @@ class ChunkStore(Protocol):
         """Store a chunk's files, before the chunk is recorded."""
 
     def store_early(self, packed: PackedChunk) -> PackedChunk:
-        """On a worker's thread, store what can be stored ahead of its turn, and return the rest."""
+        """Store what can be stored ahead of its turn, and return the rest. This runs on a worker's thread."""
 
     def note_progress(self) -> None:
         """Take note that a chunk was recorded."""
@@ -134,7 +134,7 @@ class ChunkQueue:
         self._advance(max_waiting=0)
 
     def _pack_and_store(self, *arguments: Any) -> PackedChunk:
-        """This runs on a worker, so that the main thread need not wait for the disk."""
+        """Pack and store a chunk on a worker, so that the main thread need not wait for the disk."""
         return self._store.store_early(pack_chunk(*arguments))
 
     def _advance(self, max_waiting: int) -> None:

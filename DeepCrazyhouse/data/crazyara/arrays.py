@@ -75,7 +75,7 @@ def _encode_games(group: zarr.Group, games: Games, layout: PlaneLayout, q_value_
 
 
 def _loadable_pieces(dataset: Dataset, split: str) -> list[tuple[PartRecord, Array]]:
-    """For each `part_id`, a stored part and the indices of the games to load from it."""
+    """Return for each `part_id` a stored part and the indices of the games to load from it."""
     pieces = []
     for part in dataset.parts(split):
         piece_count = 1 if dataset.positions_only else math.ceil(part.positions / _MAX_POSITIONS_PER_LOAD)
@@ -132,7 +132,7 @@ def load_pgn_dataset(
 def load_xiangqi_dataset(
     dataset_type: str = "train", part_id: int = 0, verbose: bool = True, normalize: bool = False, *, data_dir: StrPath
 ) -> tuple[Array, Array, Array, Array, zarr.Group]:
-    """Like `load_pgn_dataset`, for xiangqi. As in CrazyAra, the result has no `plys_to_end`."""
+    """Load a part of xiangqi games as `load_pgn_dataset` does. As in CrazyAra, the result has no `plys_to_end`."""
     loaded = load_pgn_dataset(
         dataset_type, part_id, verbose=verbose, normalize=normalize, data_dir=data_dir, layout="xiangqi-v1"
     )

@@ -40,7 +40,7 @@ class _SplitFiles(NamedTuple):
 
 
 def _to_records(samples: Samples, layout: PlaneLayout) -> list[recordio.PositionRecord]:
-    """One record for each sample. A search policy is cut to its likeliest move, and no result counts as a draw."""
+    """Return a record for each sample. A search policy is cut to its likeliest move, and no result is a draw."""
     sample_of_entry = np.repeat(np.arange(samples.size), samples.target_lengths)
     by_sample_and_weight = np.lexsort((-samples.target_weights, sample_of_entry))
     likeliest_entries = by_sample_and_weight[starts_of(samples.target_lengths)]

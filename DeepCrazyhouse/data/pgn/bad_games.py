@@ -20,7 +20,7 @@ _FAULTS_OF_A_MOVE = ("illegal_move", "null_move", "other_language")
 
 
 class BadGame(NamedTuple):
-    """A dataset stores this as a JSON list, so the order of the fields must stay."""
+    """Where a game is bad, and why. A dataset stores this as a JSON list, so the order of the fields must stay."""
 
     line: int  # counted from 0 at the start of the chunk
     reason: str

@@ -22,8 +22,8 @@ from DeepCrazyhouse.data.pgn.characters import (
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES
 from DeepCrazyhouse.data.pgn.tags import is_tag
 
-_LONGEST_MATE = MATE - MAX_CENTIPAWNS - 1
-_LARGEST_NUMBER = 1_000_000
+_MAX_MATE_MOVES = MATE - MAX_CENTIPAWNS - 1
+_MAX_NUMBER = 1_000_000
 
 
 @inline
@@ -41,7 +41,7 @@ def read_digits(text: Array, i: int) -> tuple[int, int]:
     """Return a whole number, which is capped so that it cannot overflow, and the offset after its digits."""
     value = 0
     while IS_DIGIT[byte_at(text, i)]:
-        value = min(value * 10 + digit_at(text, i), _LARGEST_NUMBER)
+        value = min(value * 10 + digit_at(text, i), _MAX_NUMBER)
         i += 1
     return value, i
 
@@ -60,7 +60,7 @@ def to_centipawns(text: Array, pawns: int, dot: int) -> int:
 @inline
 def mate_in(moves: int) -> int:
     """Return the stored score of a mate in so many moves."""
-    return MATE - min(moves, _LONGEST_MATE)
+    return MATE - min(moves, _MAX_MATE_MOVES)
 
 
 @kernel

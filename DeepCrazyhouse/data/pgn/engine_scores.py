@@ -30,7 +30,7 @@ FOR_UNKNOWN_SIDE = 2
 
 _MAX_DEPTH_DIGITS = 3  # A longer number after a slash is a year.
 _CHESSBASE_MATE = 30_000  # ChessBase writes a mate as this number less the half-moves to it.
-_CHESSBASE_LOWEST_MATE = 29_000
+_CHESSBASE_MIN_MATE = 29_000
 
 
 @inline
@@ -106,7 +106,7 @@ def _read_chessbase_score(text: Array, start: int, end: int) -> int:
         return NO_EVAL
     sign, i = read_sign(text, pass_over(text, i + len(b"[%eval"), IS_SPACE))
     centipawns, comma = read_digits(text, i)
-    if comma == i or byte_at(text, comma) != COMMA or centipawns >= _CHESSBASE_LOWEST_MATE:
+    if comma == i or byte_at(text, comma) != COMMA or centipawns >= _CHESSBASE_MIN_MATE:
         return NO_EVAL
     depth, _ = read_digits(text, pass_over(text, comma + 1, IS_SPACE))
     return sign * centipawns if depth else NO_EVAL  # A book move has the depth 0.
@@ -150,7 +150,7 @@ def read_profile(text: Array, i: int, evals: Array, first_move: int, plies: int)
         # From _CHESSBASE_MATE up, a value marks the end of the game or a position that was not analysed.
         is_score = is_number and value < _CHESSBASE_MATE
         if ply > 0 and is_score and evals[first_move + ply - 1] == NO_EVAL:
-            if value >= _CHESSBASE_LOWEST_MATE:
+            if value >= _CHESSBASE_MIN_MATE:
                 value = mate_in((_CHESSBASE_MATE - value + 1) // 2)
             evals[first_move + ply - 1] = sign * value
         ply += 1

@@ -68,7 +68,7 @@ def _time_control_names(tag: str) -> set[str]:
 
 
 class Filters(Settings):
-    """The default keeps every finished game. docs/data.md describes each filter."""
+    """The filters of a conversion, which by default keep every finished game. docs/data.md describes each filter."""
 
     keep_unfinished: bool = False
     min_elo: NonNegativeInt | None = None
@@ -117,14 +117,14 @@ class Filters(Settings):
         return any(fold(name.strip()) == fold(tag) for name in self.players)
 
     def side_fits(self, test_tag: TagTest, side: str) -> Array:
-        """In which games "White" or "Black" is one of the players and within the rating band."""
+        """Return in which games "White" or "Black" is one of the players and within the rating band."""
         fits = test_tag(side, self._name_fits) if self.players else test_tag(side, lambda _: True)
         if self.min_elo or self.max_elo:
             fits = fits & test_tag(f"{side}Elo", self._rating_fits)
         return fits
 
     def verdicts(self, test_tag: TagTest, plies: Array) -> Iterator[tuple[str, Array]]:
-        """For each filter in use, yield its skip reason and whether each game passes."""
+        """Yield the skip reason of each filter in use, and whether each game passes."""
         if self.min_elo or self.max_elo:
             white_fits = test_tag("WhiteElo", self._rating_fits)
             black_fits = test_tag("BlackElo", self._rating_fits)

@@ -14,7 +14,7 @@ from DeepCrazyhouse.data.pgn.tags import FEN_TAG
 
 @inline
 def _black_moves_first(text: Array, game: ScannedGame) -> bool:
-    """Look for a lone "w" or "b" in the FEN tag."""
+    """Return whether the first lone "w" or "b" in the FEN tag is a "b"."""
     for i in range(game.tag_starts[FEN_TAG] + 1, game.tag_ends[FEN_TAG]):
         is_side = text[i] == ord("w") or text[i] == ord("b")
         if is_side and IS_BLANK[text[i - 1]] and IS_BLANK[byte_at(text, i + 1)]:

@@ -26,7 +26,7 @@ _MAX_SHARE_WITHOUT_A_DROP = 0.1
 
 
 class GameVariants(NamedTuple):
-    """The arrays have an entry for each game of a chunk."""
+    """The variant of each game of a chunk, and how it is known."""
 
     tags: TagColumn  # the Variant tags
     names: Array  # python-chess's UCI name, or UNKNOWN for a tag that is not understood

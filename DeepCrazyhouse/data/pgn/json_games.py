@@ -114,7 +114,7 @@ class _TextWindow:
 
 
 def _error_for(error: json.JSONDecodeError, window: _TextWindow) -> Exception:
-    """Tell malformed JSON from an object that merely reaches beyond the window."""
+    """Return the error to raise, for malformed JSON or for an object that merely reaches beyond the window."""
     reaches_beyond = error.msg.startswith("Unterminated") or _UNFINISHED_VALUE.fullmatch(window.text, error.pos)
     if not reaches_beyond:
         return window.error(error.pos, f"is malformed ({error.msg})")

@@ -45,7 +45,7 @@ def _may_be_won(position: Position) -> bool:
 def _play_games(
     lines: MainLines, first_positions: Array, setup_ids: Array, resolved: ResolvedMoves, board: Array, scratch: Array
 ) -> None:
-    """`board` is an array of one position, on which the games are played."""
+    """Play the games that are still kept on `board`, which is an array of one position."""
     position = board[0]
     for row in range(len(lines.games)):
         game = lines.games[row]

@@ -49,7 +49,7 @@ _FIELD_SHAPES = {"tag_starts": (len(INDEXED_TAGS),), "tag_ends": (len(INDEXED_TA
 SCANNED_GAME = np.dtype([(name, np.int32, _FIELD_SHAPES.get(name, ())) for name in ScannedGame.__annotations__])
 
 
-def roomy_zeros(capacity: int, dtype: Any) -> Array:
+def lazy_zeros(capacity: int, dtype: Any) -> Array:
     """Return an array of which most may stay unused. Only its pages that are written take memory.
 
     The allocator would place each such array somewhere else in its heap, and so in time touch all of it.

@@ -110,7 +110,7 @@ def _read_castling_or_null_move(text: Array, i: int) -> tuple[int, int]:
 
 @inline
 def _may_follow_move(text: Array, i: int) -> bool:
-    """The abbreviations for en passant and for a novelty are the only letters that may follow without a space."""
+    """Return whether a move may end here. Of letters, only those for en passant or a novelty may follow it."""
     if not IS_ALPHANUMERIC[byte_at(text, i)]:
         return True
     return starts_with(text, i, b"ep") or starts_with(text, i, b"e.p") or byte_at(text, i) == ord("N")

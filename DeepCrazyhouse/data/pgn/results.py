@@ -18,7 +18,7 @@ _POINTS = re.compile(r"(0|1|1/2|½|0\.5) ?[-–—:] ?(0|1|1/2|½|0\.5)")
 
 
 class WrittenResults(NamedTuple):
-    """Both arrays have an entry for each game."""
+    """What the text says of each game's result."""
 
     results: Array  # for White, by the result marker or else by the Result tag
     conflicts: Array  # whether the tag contradicts the marker

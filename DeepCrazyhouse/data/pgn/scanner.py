@@ -29,7 +29,7 @@ from DeepCrazyhouse.data.pgn.characters import (
 from DeepCrazyhouse.data.pgn.comments import read_comment
 from DeepCrazyhouse.data.pgn.game_scores import finish_scores, store_engine_score, store_eval
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES, MAX_NESTING, MAX_PLIES, MAX_TAG_LINE_BYTES
-from DeepCrazyhouse.data.pgn.main_lines import PROFILE_UNKNOWN, SCANNED_GAME, MainLines, ScannedGame, roomy_zeros
+from DeepCrazyhouse.data.pgn.main_lines import PROFILE_UNKNOWN, SCANNED_GAME, MainLines, ScannedGame, lazy_zeros
 from DeepCrazyhouse.data.pgn.notation import read_move, read_other_word
 from DeepCrazyhouse.data.pgn.result_markers import (
     NO_MARKER,
@@ -42,7 +42,7 @@ from DeepCrazyhouse.data.pgn.tokens import DROP_FLAG, NOT_A_MOVE, written_piece
 
 # These two sizes give the capacity of the arrays for games and for moves.
 _SHORT_GAME_BYTES = 256
-_SHORTEST_MOVE_BYTES = 2
+_MIN_MOVE_BYTES = 2
 
 
 @inline
@@ -264,13 +264,13 @@ def _scan_games(text: Array, at_end: bool, lines: MainLines) -> int:
 
 def scan_text(text: Array, at_end: bool, max_games: int | None = None) -> MainLines:
     """Scan read-only bytes that start between two games. `at_end` says that the input ends with these bytes."""
-    move_capacity = len(text) // _SHORTEST_MOVE_BYTES + 1
+    move_capacity = len(text) // _MIN_MOVE_BYTES + 1
     game_capacity = max_games or (len(text) // _SHORT_GAME_BYTES + 64)
     lines = MainLines(
-        games=roomy_zeros(game_capacity, SCANNED_GAME),
-        tokens=roomy_zeros(move_capacity, np.int32),
-        offsets=roomy_zeros(move_capacity, np.int32),
-        evals=roomy_zeros(move_capacity, np.int16),
+        games=lazy_zeros(game_capacity, SCANNED_GAME),
+        tokens=lazy_zeros(move_capacity, np.int32),
+        offsets=lazy_zeros(move_capacity, np.int32),
+        evals=lazy_zeros(move_capacity, np.int16),
     )
     while True:
         game_count = _scan_games(text, at_end, lines)

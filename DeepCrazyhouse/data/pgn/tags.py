@@ -75,7 +75,7 @@ def is_tag(text: Array, i: int) -> bool:
 
 @inline
 def _name_end(text: Array, i: int) -> int:
-    """A name is one word, or two if a quoted value follows them, as in [White Elo "2000"]."""
+    """Return where a name ends. It is one word, or two before a quoted value, as in [White Elo "2000"]."""
     first_end = pass_over(text, i, _IS_IN_NAME)
     second_start = pass_over(text, first_end, IS_BLANK)
     if not _IS_IN_NAME[byte_at(text, second_start)]:
@@ -87,7 +87,7 @@ def _name_end(text: Array, i: int) -> int:
 
 @inline
 def _value_end(text: Array, i: int) -> int:
-    """A value ends at the first bracket that follows a quote, else at its line's last bracket, else with its line."""
+    """Return where a value ends: at the first bracket after a quote, else the line's last bracket or its end."""
     last_bracket = -1
     while True:
         i = pass_over(text, i, _IS_PLAIN_IN_VALUE)

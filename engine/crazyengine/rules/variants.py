@@ -46,6 +46,7 @@ _CODES = {
     "racingkings": RACING_KINGS,
 }
 VARIANTS = {name: Variant(name, code, chess.variant.find_variant(name)) for name, code in _CODES.items()}
+VARIANTS_WITHOUT_CHESS960 = ("horde", "racingkings")
 
 
 def variant_name(name: str) -> str:
