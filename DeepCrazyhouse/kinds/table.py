@@ -14,8 +14,8 @@ from crazyengine.model_paths import model_file
 from DeepCrazyhouse.kinds.base import TrainingKind
 from DeepCrazyhouse.kinds.convolutional.graph import ConvolutionalShape
 from DeepCrazyhouse.kinds.convolutional.kind import CONVOLUTIONAL
-from DeepCrazyhouse.kinds.sparse.graph import SparseShape
 from DeepCrazyhouse.kinds.sparse.kind import SPARSE
+from DeepCrazyhouse.kinds.sparse.network import SparseShape
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.storage import StrPath

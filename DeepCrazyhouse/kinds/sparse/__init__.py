@@ -1,5 +1,8 @@
-"""Sparse networks, which take lists of features. `crazyengine.sparse` defines their arrays and plays them.
+"""Sparse networks, which take lists of features. `crazyengine.sparse` names their arrays and plays them.
 
-`graph` has the network's settings, its first weights and its ONNX graph, and `int8` rounds its tables. `backend` trains
-it, with `kernels` for the tables and `gluon_dense` or `pytorch_dense` for the dense layers. `kind` puts these together.
+`network` builds and quantizes a network of any `architecture`, and `backend` trains it. An architecture computes its
+gradient with `kernels` for its tables, and with `gluon_dense` or `pytorch_dense` for its dense layers. `kind` is what
+the rest of the trainer sees of all this.
+
+A new architecture is one file like `shared_trunk` and an entry in `network.ARCHITECTURES`, here as in the engine.
 """

@@ -1,8 +1,7 @@
-"""The back end for sparse networks: kernels gather and scatter the tables' rows, around a framework's dense layers."""
+"""The back end for sparse networks of any architecture."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import Protocol
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import onnx
@@ -12,10 +11,8 @@ from crazyengine.interfaces import POLICY, VALUE
 from crazyengine.jit import Array
 from crazyengine.jit.alignment import cache_aligned
 from crazyengine.rules.moves import MAX_MOVES
-from crazyengine.sparse.attack_maps import NO_FEATURE
-from crazyengine.sparse.forward import HIDDEN_BIAS, MOVE_TABLE, POSITION_TABLE, QUERY_UNITS
 from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.network import SparseNetwork, check_sparse_arrays
+from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.backends.base import (
     OPTIMIZER_PREFIX,
     WEIGHTS_PREFIX,
@@ -29,21 +26,11 @@ from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.backends.optimizers import Optimizer
 from DeepCrazyhouse.backends.step_metrics import POLICY_SHARE, VALUE_SHARE, metrics_of_step
 from DeepCrazyhouse.devices import CPU, import_torch
+from DeepCrazyhouse.kinds.sparse.architecture import OpenDenseLayers
 from DeepCrazyhouse.kinds.sparse.fused_adamw import FusedAdamW
-from DeepCrazyhouse.kinds.sparse.graph import dense_layers
-from DeepCrazyhouse.kinds.sparse.kernels import PolicyResults, gather_hidden, scatter_hidden, train_policy
+from DeepCrazyhouse.kinds.sparse.network import architecture_of, checked_arrays
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
-
-
-class DenseLayers(Protocol):
-    """The graph of `dense_layers` in a framework. It reads an optimizer's weights, and writes its gradients."""
-
-    def forward(self, hidden: Array) -> tuple[Array, Array]:
-        """Return the values and the queries."""
-
-    def backward(self, value_gradient: Array, query_gradient: Array) -> Array:
-        """Write the layers' gradients for the last `forward`, and return that of the hidden units."""
 
 
 class SparseBackend:
@@ -58,10 +45,9 @@ class SparseBackend:
         layout: FeatureLayout,
         settings: BackendSettings,
         distributed: DistributedContext,
-        open_dense_layers: Callable[[onnx.ModelProto, Optimizer], DenseLayers],
+        open_dense_layers: OpenDenseLayers,
     ) -> None:
-        arrays = models.arrays(model)
-        check_sparse_arrays(arrays, layout, "The model")
+        arrays = checked_arrays(model)
         self.output_widths = {VALUE: 1, POLICY: MAX_MOVES}
         self._layout = layout
         self._distributed = distributed
@@ -71,12 +57,10 @@ class SparseBackend:
         optimizer_class = Optimizer if settings.optimizer_name == "nag" else FusedAdamW
         learned = {name: arrays[name] for name in models.learned_names(model)}
         self._optimizer = optimizer_class(settings, learned, cache_aligned)
-        self._dense_layers = open_dense_layers(dense_layers(arrays), self._optimizer)
+        self._gradient = architecture_of(arrays).open_gradient(self._optimizer, open_dense_layers)
         self._state = {WEIGHTS_PREFIX + name: view for name, view in self._optimizer.weights.items()}
         self._state |= {OPTIMIZER_PREFIX + name: view for name, view in self._optimizer.state().items()}
 
-        self._keys = cache_aligned(np.zeros((MAX_MOVES, QUERY_UNITS), np.float32))
-        self._logits = np.zeros(MAX_MOVES, np.float32)
         self._unread_metrics: list[dict[str, float]] = []
         self._predictor: SparseNetwork | None = None  # It is made anew when the weights have changed.
 
@@ -98,43 +82,13 @@ class SparseBackend:
 
     def _compute_gradient(self, encoded: Array, targets: Targets) -> dict[str, float]:
         """Fill the optimizer's gradients, and return the batch's means as `step_metrics` describes them."""
-        weights = self._optimizer.weights
-        gradients = self._optimizer.gradients
-        rows = len(encoded)
         self._optimizer.gradient_vector.fill(0)
-
-        hidden = np.empty((rows, len(weights[HIDDEN_BIAS])), np.float32)
-        gather_hidden(weights[POSITION_TABLE], weights[HIDDEN_BIAS], encoded, hidden)
-        values, queries = self._dense_layers.forward(hidden)
-
-        policy = PolicyResults(
-            query_gradient=np.empty_like(queries), losses=np.empty((rows,), np.float32), is_right=np.empty(rows, bool)
-        )
-        train_policy(
-            table=weights[MOVE_TABLE],
-            queries=queries,
-            encoded=encoded,
-            targets=targets.policy,
-            loss_factor=self._loss_factors["policy_loss"] / rows,
-            table_gradient=gradients[MOVE_TABLE],
-            results=policy,
-            keys=self._keys,
-            logits=self._logits,
-        )
-        gradients[MOVE_TABLE][NO_FEATURE] = 0  # A move has this row in place of a feature that needs a missing king.
-
-        errors = values - targets.value
-        value_gradient = np.float32(2 * self._loss_factors["value_loss"] / rows) * errors * targets.value_weight
-        hidden_gradient = self._dense_layers.backward(value_gradient, policy.query_gradient)
-        scatter_hidden(hidden_gradient, encoded, gradients[POSITION_TABLE])
-        hidden_gradient.sum(axis=0, out=gradients[HIDDEN_BIAS])
-
+        losses, is_right = self._gradient(encoded, targets, self._loss_factors)
         inverse_weight = targets.inverse_phase_weight[:, 0]
-        losses = {"policy_loss": policy.losses, "value_loss": (errors**2 * targets.value_weight)[:, 0]}
         batch_means = {
             "loss": sum(self._loss_factors[name] * loss.mean() for name, loss in losses.items()),
             **{name: (loss * inverse_weight).mean() for name, loss in losses.items()},
-            "policy_acc": (policy.is_right & (inverse_weight > 0)).mean(),
+            "policy_acc": (is_right & (inverse_weight > 0)).mean(),
             POLICY_SHARE: (inverse_weight > 0).mean(),
             VALUE_SHARE: (targets.value_weight > 0).mean(),
         }

@@ -24,18 +24,17 @@ class GluonDenseLayers:
         self._hidden: Any = None
         self._outputs: list[Any] = []
 
-    def forward(self, hidden: Array) -> tuple[Array, Array]:
+    def forward(self, hidden: Array) -> list[Array]:
         for name, parameter in self._parameters.items():
             self._weights[name].copyto(parameter.data())
         self._hidden = zero_copy(hidden)
         self._hidden.attach_grad()
         with mx.autograd.record():
             self._outputs = self._block(self._hidden)
-        values, queries = self._outputs
-        return values.asnumpy(), queries.asnumpy()
+        return [output.asnumpy() for output in self._outputs]
 
-    def backward(self, value_gradient: Array, query_gradient: Array) -> Array:
-        mx.autograd.backward(self._outputs, [zero_copy(value_gradient), zero_copy(query_gradient)])
+    def backward(self, *output_gradients: Array) -> Array:
+        mx.autograd.backward(self._outputs, [zero_copy(gradient) for gradient in output_gradients])
         for name, parameter in self._parameters.items():
             self._gradients[name][...] = parameter.grad().asnumpy()
         hidden_gradient: Array = self._hidden.grad.asnumpy()

@@ -3,7 +3,7 @@
 from crazyengine.sparse.layouts import SPARSE_FAMILY
 from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.kinds.base import Capability, LivePlay, TrainingKind
-from DeepCrazyhouse.kinds.sparse import backend, graph, int8
+from DeepCrazyhouse.kinds.sparse import backend, network
 
 _REFUSALS = {
     Capability.RUNTIMES: "A sparse network runs in the engine's own kernels, so leave out device and runtime.",
@@ -31,11 +31,11 @@ _REFUSALS = {
 
 SPARSE = TrainingKind(
     name="sparse",
-    model_types=("sparse",),
+    model_types=tuple(network.ARCHITECTURES),
     layout_family=SPARSE_FAMILY,
     train_preset="sparse",
     rl_preset="rl-sparse",
-    shape_settings=graph.SparseShape,
+    shape_settings=network.SparseShape,
     size_words="only a width",
     unused_settings={
         "wdl_loss_factor": "without a win/draw/loss head",
@@ -43,11 +43,11 @@ SPARSE = TrainingKind(
         "mirror": "on a sparse network",
     },
     refusals=_REFUSALS,
-    full_shape=graph.full_shape,
-    build_graph=graph.build_graph,
-    count_flops=graph.count_flops,
+    full_shape=network.full_shape,
+    build_graph=network.build_graph,
+    count_flops=network.count_flops,
     open_backend=backend.open_backend,
-    quantize=int8.quantize,
-    dequantize=int8.dequantize,
-    live_play=LivePlay(playing_arrays=int8.in_precision, open_network=SparseNetwork),  # type: ignore[arg-type]
+    quantize=network.quantize,
+    dequantize=network.dequantize,
+    live_play=LivePlay(playing_arrays=network.in_precision, open_network=SparseNetwork),  # type: ignore[arg-type]
 )

@@ -3,10 +3,8 @@
 import onnx
 import torch
 
-from crazyengine.interfaces import VALUE
 from crazyengine.jit import Array
 from DeepCrazyhouse.backends.optimizers import Optimizer
-from DeepCrazyhouse.kinds.sparse.graph import QUERY
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
 
@@ -22,16 +20,16 @@ class PyTorchDenseLayers:
         self._hidden = torch.zeros(0)
         self._outputs: Tensors = {}
 
-    def forward(self, hidden: Array) -> tuple[Array, Array]:
+    def forward(self, hidden: Array) -> list[Array]:
         self._hidden = torch.from_numpy(hidden).requires_grad_()
         self._outputs = self._graph(self._hidden, self._weights, training=True)
-        return self._outputs[VALUE].detach().numpy(), self._outputs[QUERY].detach().numpy()
+        return [output.detach().numpy() for output in self._outputs.values()]
 
-    def backward(self, value_gradient: Array, query_gradient: Array) -> Array:
+    def backward(self, *output_gradients: Array) -> Array:
         hidden_gradient, *weight_gradients = torch.autograd.grad(
-            outputs=[self._outputs[VALUE], self._outputs[QUERY]],
+            outputs=list(self._outputs.values()),
             inputs=[self._hidden, *self._weights.values()],
-            grad_outputs=[torch.from_numpy(value_gradient), torch.from_numpy(query_gradient)],
+            grad_outputs=[torch.from_numpy(gradient) for gradient in output_gradients],
         )
         for name, gradient in zip(self._weights, weight_gradients, strict=True):
             self._gradients[name][...] = gradient.numpy()

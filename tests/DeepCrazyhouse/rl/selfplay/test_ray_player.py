@@ -10,7 +10,7 @@ import pytest
 from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.cluster import NodeResources
-from DeepCrazyhouse.kinds.sparse.graph import new_sparse_arrays
+from DeepCrazyhouse.kinds.sparse.shared_trunk import SHARED_TRUNK
 from DeepCrazyhouse.rl.selfplay import player, ray_player
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.parallel_games import ParallelGames
@@ -47,7 +47,7 @@ class InstantCluster:
 
 @pytest.fixture
 def network():
-    return SparseNetwork(LAYOUT, new_sparse_arrays(LAYOUT, 64, seed=0))
+    return SparseNetwork(LAYOUT, SHARED_TRUNK.new_arrays(LAYOUT, 64, seed=0))
 
 
 def play(cluster, network, **request):
@@ -83,7 +83,7 @@ def test_cores_get_work_before_the_learner_trains_and_later_tasks_get_its_weight
 
     def train(_):
         tasks_when_training.append(len(cluster.networks))
-        network.set_arrays(new_sparse_arrays(LAYOUT, 64, seed=len(tasks_when_training)))
+        network.set_arrays(SHARED_TRUNK.new_arrays(LAYOUT, 64, seed=len(tasks_when_training)))
 
     play(cluster, network, games=8 * 32, store=train)
     assert tasks_when_training[0] == 4

@@ -1,16 +1,18 @@
-"""The sparse network as an ONNX graph. `crazyengine.sparse.forward` describes it, and computes the same."""
+"""The shared-trunk architecture: its first weights, its ONNX graph and its gradient.
+
+`crazyengine.sparse.forward` describes it, and computes the same as the graph.
+"""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
-from pydantic import Field
 
 from crazyengine.interfaces import INPUT, POLICY, VALUE
 from crazyengine.jit import Array
-from crazyengine.jit.lanes import LANES
+from crazyengine.jit.alignment import cache_aligned
+from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES, NO_FEATURE
 from crazyengine.sparse.forward import (
     HIDDEN_BIAS,
@@ -27,33 +29,20 @@ from crazyengine.sparse.forward import (
 )
 from crazyengine.sparse.layout import FeatureLayout
 from crazyengine.sparse.move_features import FEATURES_PER_MOVE
-from DeepCrazyhouse.kinds.base import ShapeSettings
+from DeepCrazyhouse.backends.base import Targets
+from DeepCrazyhouse.backends.optimizers import Optimizer
+from DeepCrazyhouse.kinds.sparse.architecture import OpenDenseLayers, PositionResults, TrainableArchitecture
+from DeepCrazyhouse.kinds.sparse.kernels import PolicyResults, gather_hidden, scatter_hidden, train_policy
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.builder import BATCH_AXIS, GraphBuilder, Tensor
 
-QUERY = "query_out"  # The second output of `dense_layers`.
-
-_DEFAULT_WIDTH = 128
+_QUERY = "query_out"  # The second output of the dense layers.
 _TABLE_DEVIATION = 0.03  # Of a new table's weights. A sum of a hundred rows then starts well below 1.
 _OUTPUT_GAIN = 0.3
 _TO_THE_END = 2**31 - 1
 
 
-class SparseShape(ShapeSettings):
-    """The settings that shape a sparse network."""
-
-    width: int | None = Field(default=None, ge=LANES, le=4096, multiple_of=LANES)  # The number of hidden units.
-
-
-def full_shape(shape: SparseShape) -> dict[str, Any]:
-    return {"model_type": shape.model_type, "width": shape.width or _DEFAULT_WIDTH}
-
-
-def build_graph(shape: SparseShape, layout: FeatureLayout, seed: int) -> onnx.ModelProto:
-    return sparse_graph(new_sparse_arrays(layout, shape.width or _DEFAULT_WIDTH, seed))
-
-
-def new_sparse_arrays(layout: FeatureLayout, width: int, seed: int) -> dict[str, Array]:
+def _new_arrays(layout: FeatureLayout, width: int, seed: int) -> dict[str, Array]:
     rng = np.random.default_rng(seed)
     arrays = {name: np.zeros(shape) for name, shape in array_shapes(layout, width).items()}
     for table in (POSITION_TABLE, MOVE_TABLE):
@@ -75,13 +64,7 @@ def _add_dense_layers(builder: GraphBuilder, hidden: Tensor, arrays: Mapping[str
     active = builder.relu(hidden)
     units = builder.op("LeakyRelu", f"{VALUE_LAYER}.relu", linear(VALUE_LAYER, active), alpha=LEAKY_SLOPE)
     value = builder.op("Tanh", "value", linear(OUTPUT_LAYER, units))
-    return {VALUE: value, QUERY: linear(QUERY_LAYER, active)}
-
-
-def dense_layers(arrays: Mapping[str, Array]) -> onnx.ModelProto:
-    """Return the part of the network that a framework trains: from the hidden units to the value and the query."""
-    builder = GraphBuilder([len(arrays[HIDDEN_BIAS])])
-    return builder.finish(_add_dense_layers(builder, builder.input, arrays))
+    return {VALUE: value, _QUERY: linear(QUERY_LAYER, active)}
 
 
 def _add_row_sums(builder: GraphBuilder, table: str, features: Tensor, arrays: Mapping[str, Array]) -> Tensor:
@@ -98,7 +81,7 @@ def _add_row_sums(builder: GraphBuilder, table: str, features: Tensor, arrays: M
     return builder.op("Mul", f"{name}.sum", steps, builder.array(scales, arrays[scales]))
 
 
-def sparse_graph(arrays: Mapping[str, Array]) -> onnx.ModelProto:
+def _graph(arrays: Mapping[str, Array]) -> onnx.ModelProto:
     """Return the whole network with these float32 or int8 arrays. It takes the rows that a FeatureLayout encodes."""
     builder = GraphBuilder([MAX_POSITION_FEATURES])
     features = builder.op("Cast", "features", builder.input, to=TensorProto.INT32)
@@ -113,7 +96,7 @@ def sparse_graph(arrays: Mapping[str, Array]) -> onnx.ModelProto:
     move_features = builder.op("Slice", "move.features", features, *bounds)
     move_features = builder.reshape("move.features_by_move", move_features, [-1, FEATURES_PER_MOVE])
     keys = _add_row_sums(builder, MOVE_TABLE, move_features, arrays)
-    query = builder.reshape("policy.query_column", dense_outputs[QUERY], [QUERY_UNITS, 1])
+    query = builder.reshape("policy.query_column", dense_outputs[_QUERY], [QUERY_UNITS, 1])
     logits = builder.flatten("policy.logits", builder.op("MatMul", "policy.products", keys, query), features=1)
 
     model = builder.finish({VALUE: dense_outputs[VALUE], POLICY: logits})
@@ -124,8 +107,62 @@ def sparse_graph(arrays: Mapping[str, Array]) -> onnx.ModelProto:
     return model
 
 
-def count_flops(model: onnx.ModelProto) -> int:
+def _count_flops(arrays: Mapping[str, Array]) -> int:
     """Count the operations of a forward pass, for a position of typical size: 80 features and 40 moves."""
-    width = len(models.arrays(model)[HIDDEN_BIAS])
+    width = len(arrays[HIDDEN_BIAS])
     dense = 2 * (width * (VALUE_UNITS + QUERY_UNITS) + VALUE_UNITS)
     return 80 * width + dense + 40 * (FEATURES_PER_MOVE + 2) * QUERY_UNITS
+
+
+class _SharedTrunkGradient:
+    """Implements Gradient. Kernels gather and scatter the tables' rows, around a framework's dense layers."""
+
+    def __init__(self, optimizer: Optimizer, open_dense_layers: OpenDenseLayers) -> None:
+        self._optimizer = optimizer
+        builder = GraphBuilder([len(optimizer.weights[HIDDEN_BIAS])])
+        dense_graph = builder.finish(_add_dense_layers(builder, builder.input, optimizer.weights))
+        self._dense_layers = open_dense_layers(dense_graph, optimizer)
+        self._keys = cache_aligned(np.zeros((MAX_MOVES, QUERY_UNITS), np.float32))
+        self._logits = np.zeros(MAX_MOVES, np.float32)
+
+    def __call__(self, encoded: Array, targets: Targets, loss_factors: Mapping[str, float]) -> PositionResults:
+        weights = self._optimizer.weights
+        gradients = self._optimizer.gradients
+        rows = len(encoded)
+        hidden = np.empty((rows, len(weights[HIDDEN_BIAS])), np.float32)
+        gather_hidden(weights[POSITION_TABLE], weights[HIDDEN_BIAS], encoded, hidden)
+        values, queries = self._dense_layers.forward(hidden)
+
+        policy = PolicyResults(
+            query_gradient=np.empty_like(queries), losses=np.empty((rows,), np.float32), is_right=np.empty(rows, bool)
+        )
+        train_policy(
+            table=weights[MOVE_TABLE],
+            queries=queries,
+            encoded=encoded,
+            targets=targets.policy,
+            loss_factor=loss_factors["policy_loss"] / rows,
+            table_gradient=gradients[MOVE_TABLE],
+            results=policy,
+            keys=self._keys,
+            logits=self._logits,
+        )
+        gradients[MOVE_TABLE][NO_FEATURE] = 0  # A move has this row in place of a feature that needs a missing king.
+
+        errors = values - targets.value
+        value_gradient = np.float32(2 * loss_factors["value_loss"] / rows) * errors * targets.value_weight
+        hidden_gradient = self._dense_layers.backward(value_gradient, policy.query_gradient)
+        scatter_hidden(hidden_gradient, encoded, gradients[POSITION_TABLE])
+        hidden_gradient.sum(axis=0, out=gradients[HIDDEN_BIAS])
+
+        losses = {"policy_loss": policy.losses, "value_loss": (errors**2 * targets.value_weight)[:, 0]}
+        return PositionResults(losses, policy.is_right)
+
+
+SHARED_TRUNK = TrainableArchitecture(
+    scales_of_table=SCALES_OF_TABLE,
+    new_arrays=_new_arrays,
+    graph=_graph,
+    count_flops=_count_flops,
+    open_gradient=_SharedTrunkGradient,
+)
