@@ -3,7 +3,7 @@
 import contextlib
 import reprlib
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pydantic
 
@@ -32,11 +32,14 @@ class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, all
         with self._plain_errors():
             super().__setattr__(key, value)
 
-    def fill_in(self, defaults: Mapping[str, Any]) -> None:
-        """Take those of the values that are settings of this class, and that have not been given."""
-        for key, value in defaults.items():
-            if key in type(self).model_fields and key not in self.model_fields_set:
-                setattr(self, key, value)
+    @classmethod
+    def picked_from(cls, values: Mapping[str, Any]) -> Self:
+        """Return the settings among `values` that are this class's, and the defaults of the others."""
+        return cls(**{key: value for key, value in values.items() if key in cls.model_fields})
+
+    def given(self) -> dict[str, Any]:
+        """Return the values that were set, as opposed to the defaults."""
+        return self.model_dump(exclude_unset=True)
 
     def unused_keys(self) -> dict[str, str]:
         """Map each key that the other settings make useless to words that say when. A group adds its own."""

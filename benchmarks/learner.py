@@ -19,6 +19,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import run_rl
+from DeepCrazyhouse.rl.resolution import resolve
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from measuring import show
 
@@ -27,10 +28,8 @@ FEEDING_SIMULATIONS = 12
 
 
 def config_for(model: Path, cores: int, folder: Path, games: int) -> RLConfig:
-    config = RLConfig(export_dir=folder, generations=1, games_per_generation=games, cpu_count=1)
-    config.adopt(read_float32_model(model))
-    config.fill_in_sparse_defaults(cores)
-    return config
+    request = RLConfig(generations=1, games_per_generation=games, cpu_count=1)
+    return RLConfig(export_dir=folder, **resolve(request, read_float32_model(model), cores))
 
 
 def played_per_second(path: Path, config: RLConfig) -> float:

@@ -16,9 +16,9 @@ from DeepCrazyhouse.kinds.table import flops_per_position
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import is_record
-from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.model_files import own_models
 from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
+from DeepCrazyhouse.rl.resolution import RunSettings
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import TrainConfig
@@ -139,12 +139,12 @@ class ReinforcementRun(RecordedRun):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, folder / "games")
         self.record = read_record(folder / RL_FILE, RLRecord)
-        self._rl_config = RLConfig(**self.record.settings)
-        self.config = self._rl_config.training()
-        self.is_continuous = self._rl_config.continuous
-        self.td_lambda = self._rl_config.td_lambda
-        training_settings = self.config.model_dump(mode="json", exclude_unset=True)
-        self.settings = self._rl_config.model_dump(mode="json") | training_settings
+        settings = RunSettings.of(self.record.settings, folder)
+        self.config = settings.training
+        self.is_continuous = settings.loop.continuous
+        self.td_lambda = settings.loop.td_lambda
+        self.settings = settings.flat() | self.record.settings
+        self._simulations = settings.selfplay.simulations
 
     def snapshots(self) -> list[Snapshot]:
         """Return the generations that are still on disk. Their FLOPs count a simulation as one forward pass."""
@@ -162,7 +162,7 @@ class ReinforcementRun(RecordedRun):
                 generation = finished[number - 1]
                 samples += generation.samples
                 passes += _PASSES_PER_SAMPLE * generation.samples
-                passes += self._rl_config.simulations * generation.selfplay["positions"]
+                passes += self._simulations * generation.selfplay["positions"]
                 seconds += sum(generation.seconds.values())
                 accuracy = generation.metrics["policy_acc"]
             model_file = model_path(self.folder, number)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -83,13 +84,11 @@ def rl(
         # The file of that name is for `train`. Here, a sparse network brings its own defaults.
         config = None
         overrides = ("model_type=sparse", *overrides)
-    settings = RLConfig(**read_settings(config, [*overrides, *flags], kind=RLConfig))
-    settings.export_dir = output
+    given: dict[str, Any] = read_settings(config, [*overrides, *flags], kind=RLConfig) | {"export_dir": output}
     if generations or minutes:
         # A length on the command line replaces both kinds of length in the settings.
-        settings.generations = generations
-        settings.minutes = minutes
-    return run_rl(settings, init, variant, plays=not learner, ray=ray)
+        given |= {"generations": generations, "minutes": minutes}
+    return run_rl(RLConfig(**given), init, variant, plays=not learner, ray=ray)
 
 
 @command("selfplay run/model-int8.onnx -o games --games 1000")
@@ -117,7 +116,7 @@ def selfplay(
     A worker follows the run's best network and settings. Any number of workers may join or die at any time.
     """
     from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
-    from DeepCrazyhouse.rl.selfplay.to_dataset import make_games
+    from DeepCrazyhouse.rl.to_dataset import make_games
     from DeepCrazyhouse.rl.worker import work_for_run
     from DeepCrazyhouse.training.presets import read_settings
 

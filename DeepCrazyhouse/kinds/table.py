@@ -41,10 +41,6 @@ class Architecture(ConvolutionalShape, SparseShape):
     def kind(self) -> TrainingKind:
         return KIND_OF_MODEL_TYPE[self.model_type]
 
-    @property
-    def is_sparse(self) -> bool:
-        return self.kind is SPARSE
-
     def check_kind(self, layout: Layout) -> None:
         """Raise InputError unless the layout and all settings that were given suit the kind of network."""
         kind = self.kind

@@ -16,7 +16,6 @@ from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.inference import MODEL_FORMAT_VERSION, layout_of_model, policy_of_ports
 from crazyengine.interfaces import INPUT, Layout
 from crazyengine.jit import Array
-from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
 
 EARLIER_SAMPLES = "earlier_samples"  # In the metadata: those that the starting network of an `rl` run had seen.
@@ -67,10 +66,6 @@ def samples_learnt(model: onnx.ModelProto) -> int:
     """Return the training samples that a model has seen, as far as its metadata tells."""
     counts = (metadata(model).get(key, "") for key in ("samples", EARLIER_SAMPLES))
     return sum(int(count) for count in counts if count.isdecimal())
-
-
-def is_sparse(model: onnx.ModelProto) -> bool:
-    return metadata(model).get("layout") in SPARSE_LAYOUTS
 
 
 def fingerprint(model: onnx.ModelProto) -> str:

@@ -1,34 +1,21 @@
 """The settings of `rl`, in groups. Users give them as flat keys, and docs/rl.md lists them."""
 
-import math
-from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
-from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.many_cores import settings_for_cores
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.settings import Settings
-from DeepCrazyhouse.training.config import NetworkSettings, TrainConfig
-from DeepCrazyhouse.training.presets import read_settings
+from DeepCrazyhouse.training.config import TrainConfig
 
 BYTES_PER_GB = 1e9
-SPARSE_PRESET = "rl-sparse"
-# Continuous training sees new games in lots of this size, or after this time if they come slowly or from a worker.
-CONTINUOUS_LOT_GAMES = 128
-CONTINUOUS_LOT_SECONDS = 5
 
 _ONLY_FOR_CONTINUOUS_TRAINING = ("window_positions", "average_steps", "warmup_steps")
 _ONLY_FOR_UPDATES = (
     *("window", "subsample", "shuffle_buffer", "export_grad_histograms"),
     *("early_stopping", "use_spike_recovery", "spike_thresh", "max_spikes"),
 )
-
-_START_GAMES = 1000
-# A trained network warms up for this share of the samples that it has seen.
-_WARMUP_SHARE_OF_EARLIER_TRAINING = 1 / 3
 
 # The training settings that `rl` refuses, each with an explanation for a user who gives it.
 _DECIDED_BY_THE_LOOP = {
@@ -41,17 +28,13 @@ _DECIDED_BY_THE_LOOP = {
 }
 
 
-def with_rl_preset(settings: Mapping[str, Any]) -> TrainConfig:
-    """The settings for training on self-play games: those of the preset `rl`, with `settings` on top."""
-    return TrainConfig(**{**read_settings("rl"), **settings})
-
-
 class GenerationSettings(Settings):
     """How many generations a run has, and how large they are."""
 
     toml_table = "length"
 
     generations: PositiveInt | None = None  # The run ends after this generation. None sets no limit.
+    minutes: PositiveFloat | None = None  # The length of the whole run.
     games_per_generation: PositiveInt = 800  # the new self-play games that a generation needs
     # The first generation needs only so many, and each later one twice as many until games_per_generation is reached.
     first_generation_games: PositiveInt | None = None
@@ -122,15 +105,16 @@ class AnchorSettings(Settings):
         return super().unused_keys() | unused
 
 
-class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings, SelfPlayConfig, TrainConfig):
-    """All settings of a run.
+class LoopSettings(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings):
+    """The settings of the loop over generations."""
 
-    The training attributes, such as `max_lr`, are not the values in force: one that was not given shows TrainConfig's
-    default, whereas training takes it from the preset `rl`. The method `training` returns the values in force.
-    Here `minutes` is the length of the whole run, and `export_dir` is the run's folder.
-    """
+    model_config = ConfigDict(frozen=True)
 
-    length_keys = frozenset({"minutes", "generations"})
+
+class RLConfig(LoopSettings, SelfPlayConfig, TrainConfig):
+    """What a user sets for a run, as flat keys. The module `resolution` turns that into the settings in force."""
+
+    model_config = ConfigDict(frozen=True)
 
     @field_validator(*_DECIDED_BY_THE_LOOP)
     @classmethod
@@ -139,44 +123,3 @@ class RLConfig(AnchorSettings, GateSettings, ReplaySettings, GenerationSettings,
         if value != cls.model_fields[info.field_name].default:
             raise ValueError(f"the loop decides it. {_DECIDED_BY_THE_LOOP[info.field_name]}")
         return value
-
-    def fill_in_sparse_defaults(self, playing_cores: int = 1) -> None:
-        """Call this once the network is known to be sparse."""
-        defaults = read_settings(SPARSE_PRESET, kind=RLConfig)
-        trains_afterwards = "continuous" in self.model_fields_set and not self.continuous
-        width = self.width or defaults["width"]
-        fitted = {} if trains_afterwards else settings_for_cores(defaults, playing_cores, width)
-        defaults |= fitted
-        if chosen := [f"{key}={value}" for key, value in fitted.items() if key not in self.model_fields_set]:
-            log.info("So that one learner keeps up with %d cores: %s.", playing_cores, ", ".join(chosen))
-        if "games_per_generation" in self.model_fields_set:
-            del defaults["first_generation_games"]  # The user expects every generation to have that size.
-        if self.gate != "off" and "gate" in self.model_fields_set:
-            del defaults["arena_games"]
-        if self.anchor_nodes:
-            del defaults["anchor_lead"]  # A handicap would be added to the Elo again at every new anchor.
-        self.fill_in(defaults)
-        self.fit_machine_to(self.kind)
-
-    def fill_in_trained_start_defaults(self, samples_learnt: int, given: Collection[str]) -> None:
-        """Take the defaults that protect a trained starting network. `given` are the keys that the user has set."""
-        if "gate" not in given and "gate_score" not in given:
-            self.fill_in({"start_games": _START_GAMES})
-        if self.continuous:
-            # At the full rate, a network forgets more of a long training than the first few thousand games teach it.
-            steps = round(_WARMUP_SHARE_OF_EARLIER_TRAINING * samples_learnt / self.batch_size)
-            self.fill_in({"warmup_steps": max(steps, self.warmup_steps)})
-
-    def lot_seconds(self) -> float:
-        """A lot changes the weights that play, so in a run that must be repeatable the clock may not cut one short."""
-        is_repeatable = "seed" in self.model_fields_set and self.cpu_count == 1
-        return math.inf if is_repeatable else CONTINUOUS_LOT_SECONDS
-
-    def training(self, **overrides: Any) -> TrainConfig:
-        """The settings for training one contender: the preset `rl`, then those given here, then `overrides`."""
-        # A contender has the network of the model that it starts from, and its length is given in steps.
-        training_keys = TrainConfig.model_fields.keys() - NetworkSettings.model_fields.keys() - {"minutes"}
-        if self.is_sparse:
-            training_keys.add("model_type")  # It decides the machine.
-        given = self.model_dump(include=training_keys, exclude_unset=True)
-        return with_rl_preset(given | overrides)

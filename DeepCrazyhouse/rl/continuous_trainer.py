@@ -8,7 +8,7 @@ the interval at which that average is saved and measured.
 import contextlib
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import onnx
@@ -16,7 +16,7 @@ import onnx
 from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
 from DeepCrazyhouse.backends.base import WEIGHTS_PREFIX, Backend, weights_of
-from DeepCrazyhouse.backends.step_metrics import total_loss
+from DeepCrazyhouse.backends.step_metrics import mean_over_steps
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.game_store import GameStore
@@ -24,52 +24,64 @@ from DeepCrazyhouse.kinds.base import LiveNetwork
 from DeepCrazyhouse.kinds.table import kind_of_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.record import WORK_FOLDER, Generation, RLRecord, model_path, source_name
 from DeepCrazyhouse.rl.replay_buffer import Replay
 from DeepCrazyhouse.rl.replay_window import CALIBRATION_POSITIONS, training_steps
+from DeepCrazyhouse.rl.resolution import RunSettings
 from DeepCrazyhouse.rl.run_folder import AVERAGE_PREFIX, claim_checkpoints
 from DeepCrazyhouse.rl.timing import share_of_run
 from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
-from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation
+from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress
 from DeepCrazyhouse.training.config import TrainObjects
 from DeepCrazyhouse.training.interrupts import deferred_interrupts
-from DeepCrazyhouse.training.loop import DivergenceError
-from DeepCrazyhouse.training.metrics import PositionGroups, measure
+from DeepCrazyhouse.training.metrics import Metrics, PositionGroups, measure
+from DeepCrazyhouse.training.network_trainer import DivergenceError, NetworkTrainer, has_diverged
 from DeepCrazyhouse.training.schedules import make_plan
 from DeepCrazyhouse.training.snapshots import trained_model
-from DeepCrazyhouse.training.targets import make_targets
 
 _AVERAGED_SHARE = 0.05  # The average spans no more than this share of all steps, or it would hold a young run back.
+
+ScalarLog = Callable[[Mapping[str, float], int], None]  # It takes scalars by their tags, and their step.
 
 
 class ContinuousTrainer:
     """Implements Trainer in the learner's own process. It continues from the checkpoint in work/, if there is one."""
 
     def __init__(
-        self, config: RLConfig, record: RLRecord, store: GameStore, start: onnx.ModelProto, backend: Backend
+        self,
+        settings: RunSettings,
+        record: RLRecord,
+        store: GameStore,
+        start: onnx.ModelProto,
+        backend: Backend,
+        log_scalars: ScalarLog,
     ) -> None:
-        self._config = config
-        self._training = config.training()
+        self._settings = settings
         self._record = record
         self._store = store
+        self._log_scalars = log_scalars
         self._graph = start
         self._backend = backend
         self._layout = models.layout_of(start)
-        self._plan = make_plan(self._training.model_copy(update={"minutes": 1}), TrainObjects(), positions=1)
-        self._maker = BatchMaker(self._layout, self._layout.policy_of_size(backend.output_widths[POLICY]))
-        self._replay = Replay(config, store)
+        self._replay = Replay(settings, store)
         self._games = 0  # These two count what the generation has got so far.
         self._positions = 0
-
-        self._checkpoints = Checkpoints(config.export_dir / WORK_FOLDER, keeps_best=False)
-        self._checkpoint_due = time.monotonic() + config.checkpoint_seconds
-        self._progress = Progress(step=sum(each.steps for each in record.generations if each.is_exported))
+        self._checkpoint_due = time.monotonic() + settings.training.checkpoint_seconds
         self._average = weights_of(backend.state())
-        self._restore(self._checkpoints.newest())
+        self._trainer = NetworkTrainer(
+            config=settings.training,
+            # As in a timed run, the schedules follow the share of the run and not the steps.
+            plan=make_plan(settings.training.model_copy(update={"minutes": 1}), TrainObjects(), positions=1),
+            backend=backend,
+            maker=BatchMaker(self._layout, self._layout.policy_of_size(backend.output_widths[POLICY])),
+            checkpoints=Checkpoints(settings.folder / WORK_FOLDER, keeps_best=False),
+            progress=Progress(step=sum(each.steps for each in record.generations if each.is_exported)),
+        )
+        self._restore(self._trainer.checkpoints.newest())
+        self._progress = self._trainer.progress
         self._live_play = kind_of_model(start).live_play
         self._live_network: LiveNetwork | None = None
-        if self._live_play and config.gate == "off":
+        if self._live_play and settings.loop.gate == "off":
             self._live_network = self._live_play.open_network(self._layout, self._playing_arrays())
 
     def begin(self, generation: Generation) -> None:
@@ -91,27 +103,27 @@ class ContinuousTrainer:
 
     def train(self, generation: Generation) -> None:
         self._take_due_steps(generation)
-        generation.k_steps = math.ceil(self._progress.step / self._training.batch_steps)
-        self._validate_average(generation.k_steps)
+        self._progress.last = self._trainer.validate(self._measure_average)
+        generation.k_steps = self._progress.last.k_steps
         self._save_checkpoint()
 
     def contender(self, generation: Generation) -> tuple[onnx.ModelProto, Array]:
         if self._progress.last is None or self._progress.last.step != self._progress.step:
             self.train(generation)  # The checkpoint of the finished training was lost.
         arrays = {WEIGHTS_PREFIX + name: weights for name, weights in self._average.items()}
-        model = trained_model(self._graph, Checkpoint(arrays, self._progress), self._training.batch_size)
+        model = trained_model(self._graph, Checkpoint(arrays, self._progress), self._settings.training.batch_size)
         return model, self._layout.encode(self._replay.training.newest(CALIBRATION_POSITIONS).positions)
 
     def clean_up(self, generation: Generation) -> None:
-        """The checkpoint stays, since the next generation goes on from it."""
+        """Keep the checkpoint, since the next generation goes on from it."""
 
     def _take_due_steps(self, generation: Generation) -> None:
-        due = training_steps(self._config, games=self._games, positions=self._positions)
+        due = training_steps(self._settings, games=self._games, positions=self._positions)
         while generation.steps < due and self._replay.training.size:
             # Many games may come at once from workers, and the average and the checkpoint must not wait for them all.
-            steps = min(due - generation.steps, self._config.average_steps // 4 + 1)
+            steps = min(due - generation.steps, self._settings.loop.average_steps // 4 + 1)
             with deferred_interrupts() as interrupt:
-                self._take_steps(steps, share_of_run(self._config, self._record, self._games))
+                self._take_steps(steps, share_of_run(self._settings.loop, self._record, self._games))
             if interrupt.is_set():
                 raise KeyboardInterrupt
             self._update_average(steps)
@@ -125,52 +137,51 @@ class ContinuousTrainer:
 
     def _take_steps(self, steps: int, share: float) -> None:
         """Train at the rate that the schedule has after this share of the run."""
-        iteration = share * self._plan.iterations
-        progress = self._progress
-        rng = np.random.default_rng([self._config.seed, progress.step])
+        training = self._settings.training
+        trainer = self._trainer
+        began = time.perf_counter()
+        rng = np.random.default_rng([training.seed, self._progress.step])
         for _ in range(steps):
-            batch = self._maker.make(self._replay.draw_batch(rng))
-            inputs = self._backend.prepare(batch.inputs, make_targets(batch, self._training))
-            warmup = min((progress.step + 1) / self._config.warmup_steps, 1)
-            learning_rate = warmup * self._plan.learning_rate(iteration)
-            self._backend.step(inputs, learning_rate, self._plan.momentum(iteration), progress.step)
-            progress.step += 1
-        if not all(math.isfinite(step["loss"] + step["gradient_norm"]) for step in self._backend.read_metrics()):
+            warmup = min((self._progress.step + 1) / self._settings.loop.warmup_steps, 1)
+            trainer.step(trainer.prepare(self._replay.draw_batch(rng)), share * trainer.plan.iterations, warmup)
+        metrics = trainer.read_steps()
+        if has_diverged(metrics):
             raise DivergenceError("Training diverged. Lower max_lr or set max_grad_norm, and run the command again.")
+        means = mean_over_steps(metrics, training.loss_factors())
+        means["samples_per_second"] = steps * training.batch_size / (time.perf_counter() - began)
+        self._log_scalars({f"train/{name}": value for name, value in means.items()}, self._progress.step)
 
     def _update_average(self, steps: int) -> None:
-        span = min(self._config.average_steps, _AVERAGED_SHARE * self._progress.step)
+        span = min(self._settings.loop.average_steps, _AVERAGED_SHARE * self._progress.step)
         share_of_new = np.float32(1 - math.exp(-steps / span))
         for name, weights in weights_of(self._backend.state()).items():
             self._average[name] += share_of_new * (weights - self._average[name])
 
     def _playing_arrays(self) -> Mapping[str, Array]:
         assert self._live_play
-        return self._live_play.playing_arrays(self._average, self._config.chosen_precision())
+        return self._live_play.playing_arrays(self._average, self._settings.selfplay.chosen_precision())
 
-    def _validate_average(self, k_steps: int) -> None:
+    def _measure_average(self) -> Metrics:
         samples = self._replay.validation_samples()
         state = self._backend.state()
         self._backend.load_state(state | {WEIGHTS_PREFIX + name: weights for name, weights in self._average.items()})
-        groups = PositionGroups(self._record.variant, self._training.phase_definition)
-        metrics = measure(self._backend.predict, self._maker.in_order(samples), groups)
+        groups = PositionGroups(self._record.variant, self._settings.training.phase_definition)
+        metrics = measure(self._backend.predict, self._trainer.maker.in_order(samples), groups)
         self._backend.load_state(state)
-        metrics["loss"] = total_loss(metrics, self._training.loss_factors())
-        self._progress.last = Validation(step=self._progress.step, k_steps=k_steps, metrics=metrics)
+        return metrics
 
     def _count_steps(self, generation: Generation) -> None:
         generation.steps = self._progress.step - sum(earlier.steps for earlier in self._record.done)
-        generation.samples = generation.steps * self._training.batch_size
+        generation.samples = generation.steps * self._settings.training.batch_size
 
     def _save_checkpoint(self) -> None:
-        claim_checkpoints(self._config.export_dir, is_new_run=False)
-        average = {AVERAGE_PREFIX + name: weights for name, weights in self._average.items()}
-        self._checkpoints.save(Checkpoint(self._backend.state() | average, self._progress), self._layout)
-        self._checkpoint_due = time.monotonic() + self._config.checkpoint_seconds
+        claim_checkpoints(self._settings.folder, is_new_run=False)
+        self._trainer.save({AVERAGE_PREFIX + name: weights for name, weights in self._average.items()})
+        self._checkpoint_due = time.monotonic() + self._settings.training.checkpoint_seconds
 
     def _restore(self, checkpoint: Checkpoint | None) -> None:
-        """A checkpoint that is older than the latest generation's network is of no use."""
-        if checkpoint is None or checkpoint.progress.step < self._progress.step:
+        """Go on from a checkpoint, unless it is older than the latest generation's network."""
+        if checkpoint is None or checkpoint.progress.step < self._trainer.progress.step:
             return
         stored = checkpoint.arrays
         self._average = {name: stored[AVERAGE_PREFIX + name].copy() for name in self._average}
@@ -179,14 +190,16 @@ class ContinuousTrainer:
         if state.keys() != fresh_state.keys():  # The run has changed to an optimizer with another state.
             state = fresh_state | {key: array for key, array in state.items() if key.startswith(WEIGHTS_PREFIX)}
         self._backend.load_state(state)
-        self._progress = checkpoint.progress
+        self._trainer.progress = checkpoint.progress
 
 
 @contextlib.contextmanager
-def open_continuous_trainer(config: RLConfig, record: RLRecord, store: GameStore) -> Iterator[ContinuousTrainer]:
-    """Without a checkpoint, training goes on from the latest generation's network with a new optimizer."""
+def open_continuous_trainer(
+    settings: RunSettings, record: RLRecord, store: GameStore, log_scalars: ScalarLog
+) -> Iterator[ContinuousTrainer]:
+    """Yield the run's trainer. Without a checkpoint, it goes on from the latest network with a new optimizer."""
     latest = sum(generation.is_exported for generation in record.generations)
-    start = read_model(model_path(config.export_dir, latest))
-    training = config.training()
+    start = read_model(model_path(settings.folder, latest))
+    training = settings.training
     with open_backend(start, models.layout_of(start), training, choose_machine(training)) as backend:
-        yield ContinuousTrainer(config, record, store, start, backend)
+        yield ContinuousTrainer(settings, record, store, start, backend, log_scalars)

@@ -15,7 +15,7 @@ _INBOX_POLL_SECONDS = 0.5
 class GameCollector:
     """Adds games to one source of the run's dataset, and counts them. A deadline is a time of `time.monotonic`.
 
-    The learner's own games may come in smaller lots than a file should hold. They wait until there are
+    The learner's own games may come in smaller deliveries than a file should hold. They wait until there are
     `games_per_part`, or until nothing has been stored for `hold_seconds`.
     """
 

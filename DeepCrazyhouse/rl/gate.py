@@ -20,8 +20,9 @@ from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, has_chess96
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.devices import CPU
-from DeepCrazyhouse.rl.config import GateSettings, RLConfig
+from DeepCrazyhouse.rl.config import GateSettings
 from DeepCrazyhouse.rl.record import Generation, Match, model_path
+from DeepCrazyhouse.rl.resolution import RunSettings
 from DeepCrazyhouse.runtimes import Runtime
 
 _LINK_MATCH_FACTOR = 4  # Every later rating inherits the error of a link, so its match is this many times as long.
@@ -34,19 +35,19 @@ _START_SHARE_OF_SELFPLAY = 0.25
 _LARGE_BOOK = 250  # Openings.
 
 
-def _generation_player(config: RLConfig, generation: int, nodes: int) -> PlayerSpec:
-    model = model_path(config.export_dir, generation, config.chosen_precision())
-    return PlayerSpec(str(model), nodes, runtime=config.chosen_runtime())
+def _generation_player(settings: RunSettings, generation: int, nodes: int) -> PlayerSpec:
+    model = model_path(settings.folder, generation, settings.selfplay.chosen_precision())
+    return PlayerSpec(str(model), nodes, runtime=settings.selfplay.chosen_runtime())
 
 
-def _anchor_player(config: RLConfig, anchor: str, nodes: int) -> PlayerSpec:
+def _anchor_player(settings: RunSettings, anchor: str, nodes: int) -> PlayerSpec:
     # The anchor may be an int8 model, which cannot run on a GPU. So it is never forced onto the run's GPU.
-    context = CPU if config.context == CPU else "auto"
+    context = CPU if settings.selfplay.context == CPU else "auto"
     return PlayerSpec(anchor, nodes, runtime=Runtime(context))
 
 
 def _play_match(
-    config: RLConfig,
+    settings: RunSettings,
     generation: int,
     opponent: PlayerSpec,
     *,
@@ -56,13 +57,18 @@ def _play_match(
     seed_offset: int = 0,
     uses_book: bool = True,
 ) -> Match:
-    contender = _generation_player(config, generation, config.arena_nodes)
+    contender = _generation_player(settings, generation, settings.loop.arena_nodes)
     seed = generation + seed_offset
-    book = config.book if uses_book else None
-    settings = MatchSettings(
-        games=games, chess960=config.chess960, book=book, sprt=sprt, seed=seed, workers=config.cpu_count
+    book = settings.selfplay.book if uses_book else None
+    match_settings = MatchSettings(
+        games=games,
+        chess960=settings.selfplay.chess960,
+        book=book,
+        sprt=sprt,
+        seed=seed,
+        workers=settings.selfplay.cpu_count,
     )
-    result = run_match(contender, opponent, settings)
+    result = run_match(contender, opponent, match_settings)
     # Only an interrupted match can lack an Elo.
     assert result["elo"] is not None and result["elo_low"] is not None and result["elo_high"] is not None
     return Match(
@@ -82,34 +88,36 @@ def _gate_sprt(config: GateSettings) -> Sprt | None:
     return Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1) if config.gate == "sprt" else None
 
 
-def gate_match(config: RLConfig, generation: int, best: int) -> Match:
+def gate_match(settings: RunSettings, generation: int, best: int) -> Match:
     """Play a generation's network against that of the generation `best`."""
-    opponent = _generation_player(config, best, config.arena_nodes)
+    opponent = _generation_player(settings, best, settings.loop.arena_nodes)
     name = f"generation {best}"
-    sprt = _gate_sprt(config)
-    return _play_match(config, generation, opponent, opponent_name=name, games=config.arena_games, sprt=sprt)
+    sprt = _gate_sprt(settings.loop)
+    return _play_match(settings, generation, opponent, opponent_name=name, games=settings.loop.arena_games, sprt=sprt)
 
 
-def start_match(config: RLConfig, variant: str, generation: int, selfplay_games: int) -> Match:
+def start_match(settings: RunSettings, variant: str, generation: int, selfplay_games: int) -> Match:
     """Play a generation's network against generation 0, until it is clear whether it is no worse."""
-    games = min(config.start_games, math.ceil(_START_SHARE_OF_SELFPLAY * selfplay_games))
+    games = min(settings.loop.start_games, math.ceil(_START_SHARE_OF_SELFPLAY * selfplay_games))
     return _play_match(
-        config,
+        settings,
         generation,
-        _generation_player(config, 0, config.arena_nodes),
+        _generation_player(settings, 0, settings.loop.arena_nodes),
         opponent_name="generation 0",
         games=games,
         sprt=_NO_WORSE_THAN_THE_START,
         seed_offset=_START_SEED_OFFSET,
         # The few different games from a small book could never show anything.
-        uses_book=_has_large_book(config, variant),
+        uses_book=_has_large_book(settings, variant),
     )
 
 
-def _has_large_book(config: RLConfig, variant: str) -> bool:
-    if not config.book:
+def _has_large_book(settings: RunSettings, variant: str) -> bool:
+    if not settings.selfplay.book:
         return False
-    openings = book_openings(_LARGE_BOOK, variant, config.book, plies=BOOK_PLIES, seed=0, chess960=config.chess960)
+    openings = book_openings(
+        _LARGE_BOOK, variant, settings.selfplay.book, plies=BOOK_PLIES, seed=0, chess960=settings.selfplay.chess960
+    )
     return len(without_repeats(openings)) == _LARGE_BOOK
 
 
@@ -140,25 +148,27 @@ def suits_gate(config: GateSettings, match: Match | None, *, played_under: GateS
     return config.gate == "score" or _gate_sprt(config) == _gate_sprt(played_under)
 
 
-def play_anchor(config: RLConfig, generation: Generation, latest_anchor: Generation) -> None:
+def play_anchor(settings: RunSettings, generation: Generation, latest_anchor: Generation) -> None:
     """Play a generation's network against the anchor, and note the results in `generation`."""
-    nodes = config.anchor_nodes or config.arena_nodes
-    games = config.anchor_games
-    if config.anchor:
-        opponent = _anchor_player(config, config.anchor, nodes)
-        generation.anchor = _play_match(config, generation.number, opponent, opponent_name=config.anchor, games=games)
+    nodes = settings.loop.anchor_nodes or settings.loop.arena_nodes
+    games = settings.loop.anchor_games
+    if settings.loop.anchor:
+        opponent = _anchor_player(settings, settings.loop.anchor, nodes)
+        generation.anchor = _play_match(
+            settings, generation.number, opponent, opponent_name=settings.loop.anchor, games=games
+        )
         return
 
-    anchor_number = latest_anchor.number if config.anchor_lead else 0
-    opponent = _generation_player(config, anchor_number, nodes)
+    anchor_number = latest_anchor.number if settings.loop.anchor_lead else 0
+    opponent = _generation_player(settings, anchor_number, nodes)
     name = f"generation {anchor_number}"
-    generation.anchor = _play_match(config, generation.number, opponent, opponent_name=name, games=games)
-    if not config.anchor_lead:
+    generation.anchor = _play_match(settings, generation.number, opponent, opponent_name=name, games=games)
+    if not settings.loop.anchor_lead:
         return
-    if generation.anchor.elo >= config.anchor_lead:
+    if generation.anchor.elo >= settings.loop.anchor_lead:
         games *= _LINK_MATCH_FACTOR
         generation.link = _play_match(
-            config, generation.number, opponent, opponent_name=name, games=games, seed_offset=_LINK_SEED_OFFSET
+            settings, generation.number, opponent, opponent_name=name, games=games, seed_offset=_LINK_SEED_OFFSET
         )
     match = generation.link or generation.anchor
     generation.chained_elo = latest_anchor.chained_elo + match.elo
@@ -166,15 +176,15 @@ def play_anchor(config: RLConfig, generation: Generation, latest_anchor: Generat
     generation.chained_margin = math.hypot(latest_anchor.chained_margin or 0, (match.elo_high - match.elo_low) / 2)
 
 
-def check_anchor(config: RLConfig, variant: str) -> None:
+def check_anchor(settings: RunSettings, variant: str) -> None:
     """Start the anchor once. Raises InputError if it does not start, or cannot play the run's games."""
-    if not config.anchor:
+    if not settings.loop.anchor:
         return
-    anchor = _anchor_player(config, config.anchor, nodes=1)
-    chess960 = config.chess960
+    anchor = _anchor_player(settings, settings.loop.anchor, nodes=1)
+    chess960 = settings.selfplay.chess960
     if anchor.is_engine:
-        if config.book:
-            chess960 |= has_chess960(config.book.expanduser(), variant)
+        if settings.selfplay.book:
+            chess960 |= has_chess960(settings.selfplay.book.expanduser(), variant)
     elif not covers(anchor.network.layout.variant, variant):
         raise InputError(f"The anchor {anchor.name} plays {anchor.network.layout.variant}, not {variant}.")
     anchor.create_player(None, variant, chess960).close()

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from crazyengine.encoding.value import CENTIPAWN_SCALE
-from crazyengine.jit import Array, kernel
+from crazyengine.jit import Array, as_float64, kernel
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, evals_of_values
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
@@ -18,11 +18,11 @@ from DeepCrazyhouse.data.store.manifest import PartRecord
 
 @kernel
 def _replace_by_returns(values: Array, lengths: Array, results: Array, td_lambda: float) -> None:
-    """All values are for White. A position without one is passed over, and keeps its NaN."""
+    """Replace White's value of each position by its return. A position without a value keeps its NaN."""
     end = 0
     for game in range(len(lengths)):
         end += lengths[game]
-        later_return = math.nan if results[game] == NO_RESULT else results[game] + 0.0
+        later_return = math.nan if results[game] == NO_RESULT else as_float64(results[game])
         for ply in range(end - 1, end - 1 - lengths[game], -1):
             if not math.isnan(values[ply]):
                 if not math.isnan(later_return):

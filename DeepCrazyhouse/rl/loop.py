@@ -35,11 +35,12 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.config import CONTINUOUS_LOT_GAMES, RLConfig
+from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.contender import train_contender
-from DeepCrazyhouse.rl.continuous_trainer import open_continuous_trainer
+from DeepCrazyhouse.rl.continuous_trainer import ScalarLog, open_continuous_trainer
 from DeepCrazyhouse.rl.game_collector import GameCollector
 from DeepCrazyhouse.rl.gate import gate_match, is_promoted, passes_gate, play_anchor, start_match
 from DeepCrazyhouse.rl.inbox import Inbox
@@ -52,15 +53,23 @@ from DeepCrazyhouse.rl.record import (
     RLRecord,
     Stage,
     model_path,
+    read_rl_record,
     source_name,
     stage_after,
 )
 from DeepCrazyhouse.rl.reporting import RLSummary, describe_generation, describe_rl, tensorboard_scalars
+from DeepCrazyhouse.rl.resolution import RunSettings, with_stored_settings
 from DeepCrazyhouse.rl.retention import keep_within_limit
 from DeepCrazyhouse.rl.selfplay.game_record import summarize
-from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
+from DeepCrazyhouse.rl.selfplay.player import (
+    CONTINUOUS_DELIVERY_GAMES,
+    CONTINUOUS_DELIVERY_SECONDS,
+    GameRequest,
+    SelfPlay,
+    TimeLimit,
+)
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
-from DeepCrazyhouse.rl.setup import keep_stored_settings, open_run
+from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation, selfplay_seconds_left
 from DeepCrazyhouse.rl.trainer import Trainer
 from DeepCrazyhouse.rl.update_trainer import UpdateTrainer
@@ -75,40 +84,61 @@ class RLResult(RLSummary):
 
 
 def run_rl(
-    config: RLConfig, init: Path | None = None, variant: str | None = None, plays: bool = True, ray: str | None = None
+    request: RLConfig, init: Path | None = None, variant: str | None = None, plays: bool = True, ray: str | None = None
 ) -> RLResult:
-    """Begin or continue the run in `config.export_dir`. A new run starts from the model `init`, or random weights.
+    """Begin or continue the run in `request.export_dir`. A new run starts from the model `init`, or random weights.
 
     If `plays` is False, all games come from workers. With the address `ray`, the learner's games are played on that
     cluster.
     """
-    run = config.export_dir
-    keep_stored_settings(config)
-    with sole_writer(run), open_cluster(ray, config.cpu_count) as cluster:
-        cores = cluster.cores() if cluster else config.cpu_count or usable_cores()
-        record = open_run(config, init, variant, playing_cores=cores if plays else 1)
+    run = request.export_dir
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(sole_writer(run))
+        if is_record(run / RL_FILE, RLRecord):
+            request = with_stored_settings(request, read_rl_record(run))
+        cluster = stack.enter_context(open_cluster(ray, request.cpu_count))
+        cores = cluster.cores() if cluster else request.cpu_count or usable_cores()
+        record = open_run(request, init, variant, playing_cores=cores if plays else 1)
+        settings = RunSettings.of(record.settings, run)
         if record.in_progress:
             generation = record.in_progress
             log.info("Continuing %s at the stage %s of generation %d.", run, generation.stage, generation.number)
         elif record.generations:
             log.info("Continuing %s after generation %d.", run, record.generations[-1].number)
-        with (
-            open_store(run / GAMES_FOLDER, record.variant, config.val_share) as store,
-            _open_trainer(config, record, store) as trainer,
-        ):
-            player = self_play_on(cluster, config, record.variant) if plays else None
-            _Learner(config, record, store, trainer, player).run()
+
+        store = stack.enter_context(open_store(run / GAMES_FOLDER, record.variant, settings.selfplay.val_share))
+        log_scalars = stack.enter_context(_open_scalar_log(settings, record))
+        trainer = stack.enter_context(_open_trainer(settings, record, store, log_scalars))
+        player = self_play_on(cluster, settings.selfplay, record.variant) if plays else None
+        _Learner(settings, record, store, trainer, player, log_scalars).run()
     return {**describe_rl(run), "model": str(run / MODEL_FILE)}
 
 
 @contextlib.contextmanager
-def _open_trainer(config: RLConfig, record: RLRecord, store: GameStore) -> Iterator[Trainer]:
-    if config.continuous:
-        with open_continuous_trainer(config, record, store) as trainer:
+def _open_scalar_log(settings: RunSettings, record: RLRecord) -> Iterator[ScalarLog]:
+    """Yield the function that writes to TensorBoard. Points that a crash has undone are hidden there."""
+    if not settings.training.log_metrics_to_tensorboard:
+        yield lambda _scalars, _step: None
+        return
+    # Continuous training also logs by its steps, which outnumber the generations.
+    logged = (
+        sum(generation.steps for generation in record.generations) if settings.loop.continuous else len(record.done)
+    )
+    events = EventLog(settings.folder / LOGS_FOLDER, logged + 1, file_suffix=f".{len(record.done) + 1:04d}")
+    with contextlib.closing(events):
+        yield events.add_scalars
+
+
+@contextlib.contextmanager
+def _open_trainer(
+    settings: RunSettings, record: RLRecord, store: GameStore, log_scalars: ScalarLog
+) -> Iterator[Trainer]:
+    if settings.loop.continuous:
+        with open_continuous_trainer(settings, record, store, log_scalars) as trainer:
             yield trainer
     else:
         with ProcessPool("training", preload=train_contender.__module__) as training_process:
-            yield UpdateTrainer(config, record, training_process)
+            yield UpdateTrainer(settings, record, training_process)
 
 
 class _Learner:
@@ -116,18 +146,21 @@ class _Learner:
 
     def __init__(
         self,
-        config: RLConfig,
+        settings: RunSettings,
         record: RLRecord,
         store: GameStore,
         trainer: Trainer,
         player: SelfPlay | None,
+        log_scalars: ScalarLog,
     ) -> None:
-        self._config = config
+        self._settings = settings
+        self._loop = settings.loop
         self._record = record
         self._store = store
         self._trainer = trainer
         self._player = player
-        self._folder = config.export_dir
+        self._log_scalars = log_scalars
+        self._folder = settings.folder
         self._record_file = RecordFile(self._folder / RL_FILE)
         self._inbox = Inbox(self._folder)
         self._time_counted_until = time.monotonic()
@@ -138,9 +171,9 @@ class _Learner:
         self._save_record()
         publish(self._folder, record)  # A crash may have interrupted a promotion.
         done_before = len(record.done)
-        while len(record.done) < (self._config.generations or math.inf):
+        while len(record.done) < (self._loop.generations or math.inf):
             if not record.in_progress:
-                if not has_time_for_another_generation(self._config, record, learner_plays=self._player is not None):
+                if not has_time_for_another_generation(self._loop, record, learner_plays=self._player is not None):
                     break
                 record.generations.append(Generation(number=len(record.generations) + 1))
                 self._save_record()
@@ -181,10 +214,10 @@ class _Learner:
 
     def _collect_games(self, generation: Generation) -> None:
         """Store games, from this process and from workers, until the generation has enough or its time is up."""
-        config = self._config
-        games_wanted = games_of_generation(config, generation.number)
+        settings = self._settings
+        games_wanted = games_of_generation(settings.loop, generation.number)
         source = source_name(generation.number)
-        deadline = time.monotonic() + selfplay_seconds_left(config, self._record)
+        deadline = time.monotonic() + selfplay_seconds_left(settings.loop, self._record)
         with progress_bar(f"generation {generation.number}", total=games_wanted, unit="game", leave=False) as bar:
 
             def learn(games: Games) -> None:
@@ -205,8 +238,8 @@ class _Learner:
                 source=source,
                 inbox=self._inbox,
                 games_wanted=games_wanted,
-                games_per_part=config.games_per_part,
-                hold_seconds=config.checkpoint_seconds if config.continuous else 0,
+                games_per_part=settings.selfplay.games_per_part,
+                hold_seconds=settings.training.checkpoint_seconds if settings.loop.continuous else 0,
                 on_games=learn,
                 on_stored=record_progress,
             )
@@ -229,15 +262,18 @@ class _Learner:
         request = GameRequest(
             name=f"generation {best}",
             # The count is in the seed, so that a continued generation does not repeat its games.
-            seed=[generation.number, collector.games_missing, *self._config.extra_entropy()],
+            seed=[generation.number, collector.games_missing, *self._settings.selfplay.extra_entropy()],
             store=collector.take_own_games,
             games=collector.games_missing,
             goes_on=lambda: collector.needs_more_games(last_start),
             rescue=collector.hold,
-            time_limit=TimeLimit.of_run(self._config.minutes, last_start),
+            time_limit=TimeLimit.of_run(self._loop.minutes, last_start),
         )
-        if self._config.continuous:
-            request = request._replace(lot_games=CONTINUOUS_LOT_GAMES, lot_seconds=self._config.lot_seconds())
+        if self._loop.continuous:
+            # A delivery changes the weights that play, so the clock must not cut one short in a repeatable run.
+            is_repeatable = self._settings.selfplay.is_seeded and self._settings.selfplay.cpu_count == 1
+            seconds = math.inf if is_repeatable else CONTINUOUS_DELIVERY_SECONDS
+            request = request._replace(delivery_games=CONTINUOUS_DELIVERY_GAMES, delivery_seconds=seconds)
         live_network = self._trainer.live_network()
         if live_network:
             player.play_live(live_network, request._replace(name=f"generation {generation.number} in training"))
@@ -252,38 +288,31 @@ class _Learner:
     def _play_gate_match(self, generation: Generation) -> None:
         best = self._record.best
         generation.chained_elo = best.chained_elo
-        if self._config.arena_games:
-            generation.arena = gate_match(self._config, generation.number, best=best.number)
+        if self._loop.arena_games:
+            generation.arena = gate_match(self._settings, generation.number, best=best.number)
             generation.chained_elo += generation.arena.elo
-        if self._config.start_games and passes_gate(self._config, generation.arena):
+        if self._loop.start_games and passes_gate(self._loop, generation.arena):
             selfplay_games = sum(each.selfplay["games"] for each in self._record.generations)
-            generation.start = start_match(self._config, self._record.variant, generation.number, selfplay_games)
+            generation.start = start_match(self._settings, self._record.variant, generation.number, selfplay_games)
 
     def _play_anchor_match(self, generation: Generation) -> None:
-        if self._config.anchor_games:
-            play_anchor(self._config, generation, self._record.latest_anchor)
+        if self._loop.anchor_games:
+            play_anchor(self._settings, generation, self._record.latest_anchor)
 
     def _promote_and_clean_up(self, generation: Generation) -> None:
-        if is_promoted(self._config, generation):
+        if is_promoted(self._loop, generation):
             generation.promoted = True
         # The record is saved before the best network's files change, because every start makes them follow it.
         self._save_record()
         publish(self._folder, self._record)
         self._trainer.clean_up(generation)
-        keep_within_limit(self._folder, self._store, self._record, self._config.max_disk_gb)
-        if self._config.log_metrics_to_tensorboard:
-            self._log_to_tensorboard(generation)
+        keep_within_limit(self._folder, self._store, self._record, self._loop.max_disk_gb)
+        self._log_scalars(tensorboard_scalars(generation), generation.number)
 
     # The stages share the methods below.
 
     def _save_record(self) -> None:
         self._record_file.save(self._record)
-
-    def _log_to_tensorboard(self, generation: Generation) -> None:
-        # If a generation is logged again after a crash, the new file replaces its earlier points.
-        events = EventLog(self._folder / LOGS_FOLDER, generation.number, file_suffix=f".{generation.number:04d}")
-        with contextlib.closing(events):
-            events.add_scalars(tensorboard_scalars(generation), generation.number)
 
     def _count_time(self, generation: Generation) -> None:
         """Add the time since the last call to the generation's current stage."""

@@ -9,10 +9,10 @@ from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore
-from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
 from DeepCrazyhouse.rl.record import generation_of
 from DeepCrazyhouse.rl.replay_window import draw_supervised_games
+from DeepCrazyhouse.rl.resolution import RunSettings
 
 # A batch takes its rows from so many chunks. Each of these costs a call of a kernel, and holds a hundred games or more.
 _CHUNKS_PER_BATCH = 8
@@ -59,10 +59,10 @@ class Replay:
     It starts with those that the run has stored.
     """
 
-    def __init__(self, config: RLConfig, store: GameStore) -> None:
-        self._config = config
+    def __init__(self, settings: RunSettings, store: GameStore) -> None:
+        self._settings = settings
         self._store = store
-        self._val_positions = config.training().val_positions
+        self._val_positions = settings.training.val_positions
         self.training = ReplayBuffer()
         self._held_out = ReplayBuffer()
         self._supervised = ReplayBuffer()
@@ -86,23 +86,25 @@ class Replay:
             self._add_to_split(split, games_of_split)
 
     def draw_supervised_games(self, generation: int) -> None:
-        """Each generation gets other games of `supervised_data`."""
-        config = self._config
-        if config.supervised_data and config.supervised_share:
-            positions = config.supervised_share * config.window_positions
-            rng = np.random.default_rng([config.seed, generation])
-            dataset = Dataset(config.supervised_data)
+        """Replace the games of `supervised_data` with others, which depend on the generation."""
+        settings = self._settings
+        if settings.loop.supervised_data and settings.loop.supervised_share:
+            positions = settings.loop.supervised_share * settings.loop.window_positions
+            rng = np.random.default_rng([settings.training.seed, generation])
+            dataset = Dataset(settings.loop.supervised_data)
             positions = min(positions, dataset.positions(dataset.first_split("train")))
             for games in draw_supervised_games(dataset, positions, rng):
                 self._supervised.add(samples_of(games), keep=positions)
 
     def draw_batch(self, rng: np.random.Generator) -> list[SampleRows]:
-        config = self._config
+        settings = self._settings
         if not self._supervised.size:
-            return self.training.draw(config.batch_size, rng, mirror=config.mirror)
-        supervised_rows = round(config.supervised_share * config.batch_size)
-        own_pieces = self.training.draw(config.batch_size - supervised_rows, rng, mirror=config.mirror)
-        return own_pieces + self._supervised.draw(supervised_rows, rng, mirror=config.mirror)
+            return self.training.draw(settings.training.batch_size, rng, mirror=settings.training.mirror)
+        supervised_rows = round(settings.loop.supervised_share * settings.training.batch_size)
+        own_pieces = self.training.draw(
+            settings.training.batch_size - supervised_rows, rng, mirror=settings.training.mirror
+        )
+        return own_pieces + self._supervised.draw(supervised_rows, rng, mirror=settings.training.mirror)
 
     def validation_samples(self) -> Samples:
         """The newest held-out positions. Training positions stand in until there are some."""
@@ -110,11 +112,11 @@ class Replay:
         return buffer.newest(self._val_positions)
 
     def _window(self) -> float:
-        """Early games are soon outgrown, so only the newer half of the run is kept."""
-        return min(self._positions_seen / 2, self._config.window_positions)
+        """Return how many positions to keep: the newer half of the run, since early games are soon outgrown."""
+        return min(self._positions_seen / 2, self._settings.loop.window_positions)
 
     def _add_to_split(self, split: str, games: Games) -> None:
-        samples = samples_of(with_lambda_returns(games, self._config.td_lambda))
+        samples = samples_of(with_lambda_returns(games, self._settings.loop.td_lambda))
         if split == "train":
             self.training.add(samples, keep=self._window())
         else:

@@ -11,9 +11,9 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
 from DeepCrazyhouse.data.store.parts import PartWriter, part_record
-from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.lambda_returns import DatasetOfReturns
 from DeepCrazyhouse.rl.record import source_name
+from DeepCrazyhouse.rl.resolution import RunSettings
 
 SUPERVISED_SOURCE = "supervised"
 CALIBRATION_POSITIONS = 512  # The ranges of a contender's int8 model are measured on this many positions.
@@ -29,12 +29,12 @@ def window_of(generation: int, max_size: int) -> range:
     return range(first, generation + 1)
 
 
-def training_steps(config: RLConfig, games: int, positions: int) -> int:
+def training_steps(settings: RunSettings, games: int, positions: int) -> int:
     """The steps that a generation trains for, given the number of its new games and their positions."""
-    counted_positions = positions * min(1, _MAX_SURPLUS * config.games_per_generation / games)
-    self_play_share = 1 - config.supervised_share if config.supervised_data else 1
-    samples = config.uses_per_position * counted_positions / self_play_share
-    return max(round(samples / config.batch_size), 1)
+    counted_positions = positions * min(1, _MAX_SURPLUS * settings.loop.games_per_generation / games)
+    self_play_share = 1 - settings.loop.supervised_share if settings.loop.supervised_data else 1
+    samples = settings.loop.uses_per_position * counted_positions / self_play_share
+    return max(round(samples / settings.training.batch_size), 1)
 
 
 def draw_supervised_games(dataset: Dataset, positions: float, rng: np.random.Generator) -> Iterator[Games]:
@@ -61,23 +61,23 @@ class ReplayWindow(DatasetOfReturns):
     The same generation and settings always give the same window, so that interrupted training can continue.
     """
 
-    def __init__(self, folder: Path, generation: int, config: RLConfig) -> None:
-        super().__init__(folder, config.td_lambda)
+    def __init__(self, folder: Path, generation: int, settings: RunSettings) -> None:
+        super().__init__(folder, settings.loop.td_lambda)
         self.generation = generation
         self._window_parts: list[PartRecord] = []
         self._supervised_games: dict[str, Games] = {}  # by the file name in the part's record
 
         sources = {source.name: source for source in self.manifest.current}
-        for number in window_of(generation, config.window):
+        for number in window_of(generation, settings.loop.window):
             source = sources.get(source_name(number))
             if source:  # The limit on disk use may have deleted it.
                 self._window_parts += source.parts
 
-        if config.supervised_data:
-            share = config.supervised_share
+        if settings.loop.supervised_data:
+            share = settings.loop.supervised_share
             positions = share / (1 - share) * self.positions("train")
-            rng = np.random.default_rng([config.seed, generation])
-            for games in draw_supervised_games(Dataset(config.supervised_data), positions, rng):
+            rng = np.random.default_rng([settings.training.seed, generation])
+            for games in draw_supervised_games(Dataset(settings.loop.supervised_data), positions, rng):
                 self._add_supervised_part(games)
 
     def _add_supervised_part(self, games: Games) -> None:

@@ -10,119 +10,93 @@ import onnx
 
 from crazyengine.convolutional.layouts import PLANE_LAYOUTS
 from crazyengine.errors import InputError
-from crazyengine.interfaces import Layout
 from crazyengine.kinds import find_layout
 from crazyengine.player.styles import STYLE_METADATA
 from crazyengine.rules.variants import covers, playable_variants, variant_name
 from crazyengine.search.settings import SEARCH_METADATA
 from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.arena.elo import Sprt
-from DeepCrazyhouse.arena.engines import ENGINE_PREFIX
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import join_samples, samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.kinds.base import Capability
 from DeepCrazyhouse.kinds.table import build_network, read_float32_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.rl.config import SPARSE_PRESET, GateSettings, RLConfig
+from DeepCrazyhouse.rl.config import GateSettings, RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor, suits_gate
 from DeepCrazyhouse.rl.model_files import write_generation
-from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path, read_rl_record
+from DeepCrazyhouse.rl.record import RLRecord, model_path
+from DeepCrazyhouse.rl.resolution import RunSettings, preset_of, resolve
 from DeepCrazyhouse.rl.run_folder import claim_checkpoints, claim_run
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.backend_choice import choose_machine
-from DeepCrazyhouse.training.config import TrainObjects
-from DeepCrazyhouse.training.presets import read_settings
+from DeepCrazyhouse.training.config import NetworkSettings, TrainObjects
 from DeepCrazyhouse.training.schedules import make_plan
 
 _DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16
 
 
-def open_run(config: RLConfig, init: Path | None, variant: str | None, playing_cores: int = 1) -> RLRecord:
-    """Return the record of the run in `config.export_dir`, with this command's settings in it.
+def open_run(request: RLConfig, init: Path | None, variant: str | None, playing_cores: int = 1) -> RLRecord:
+    """Return the record of the run in `request.export_dir`, with the settings that are now in force.
 
-    `config` takes over the network's architecture and layout. The caller holds the folder's lock, and saves the record.
+    The caller holds the folder's lock, and saves the record.
     """
-    if variant:
-        variant = variant_name(variant)
-    record = claim_run(config.export_dir, config.generations or math.inf, writes_logs=config.log_metrics_to_tensorboard)
-    given = set(config.model_fields_set)
-    if record:
-        record = _continue_run(record, config, init, variant, playing_cores)
+    run = request.export_dir
+    variant = variant_name(variant) if variant else None
+    stored = claim_run(run, request.generations or math.inf, writes_logs=request.log_metrics_to_tensorboard)
+    record, start = _stored_run(stored, request, init, variant) if stored else _new_run(request, init, variant)
+    _check_variant(record.variant, requested=variant)
+
+    values = resolve(request, start, playing_cores)
+    settings = RunSettings.of(values, run)
+    _check_settings(settings, record.variant)
+    if settings.loop.continuous:
+        claim_checkpoints(run, is_new_run=not stored)
+    if stored:
+        earlier = RunSettings.of(stored.settings, run)
+        _warn_of_changes(before=earlier.flat(), now=settings.flat())
+        _repeat_unsuitable_gate_match(record, settings.loop, played_under=earlier.loop)
     else:
-        record = _begin_run(config, init, variant, playing_cores)
-    record.settings = _given_settings(config)
-    record.defaulted = sorted(record.settings.keys() - given)
-    return record
+        _write_generation_zero(run, start)
+    defaulted = sorted(values.keys() - request.given())
+    return record.model_copy(update={"settings": values, "defaulted": defaulted, "finished": False})
 
 
-def _begin_run(config: RLConfig, init: Path | None, variant: str | None, playing_cores: int) -> RLRecord:
-    model = _read_starting_network(init, config.layout, variant) if init else _build_random_network(config, variant)
-    origin = _origin_of(model)
-    _prepare_start(model)
-    layout = _adopt_and_check(config, model, variant, playing_cores)
-    if config.continuous:
-        claim_checkpoints(config.export_dir, is_new_run=True)
-    _write_generation_zero(config.export_dir, model)
-    return RLRecord(variant=layout.variant, layout=layout.name, origin=origin, settings={})
+def _new_run(request: RLConfig, init: Path | None, variant: str | None) -> tuple[RLRecord, onnx.ModelProto]:
+    """Return the record of a run that has no settings yet, and its starting network."""
+    start = _read_starting_network(init, request.layout, variant) if init else _build_random_network(request, variant)
+    layout = models.layout_of(start)
+    record = RLRecord(variant=layout.variant, layout=layout.name, origin=_origin_of(start), settings={})
+    _prepare_start(start)
+    return record, start
 
 
-def _continue_run(
-    record: RLRecord, config: RLConfig, init: Path | None, variant: str | None, playing_cores: int
-) -> RLRecord:
-    run = config.export_dir
-    if init:
-        model = _read_starting_network(init, config.layout, variant or record.variant)
-        if _origin_of(model) != record.origin:
-            raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
-    _adopt_and_check(config, read_model(model_path(run, 0)), variant, playing_cores)
-    if config.continuous:
-        claim_checkpoints(run, is_new_run=False)
-    _warn_of_changes(before=record.settings, now=_given_settings(config))
-    if record.in_progress:
-        _repeat_unsuitable_gate_match(record, config)
-    record.finished = False
-    return record
+def _stored_run(
+    record: RLRecord, request: RLConfig, init: Path | None, variant: str | None
+) -> tuple[RLRecord, onnx.ModelProto]:
+    """Return a run's record and its starting network. Raises InputError if `init` is another network."""
+    run = request.export_dir
+    if init and _origin_of(_read_starting_network(init, request.layout, variant or record.variant)) != record.origin:
+        raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
+    return record, read_model(model_path(run, 0))
 
 
-def keep_stored_settings(config: RLConfig) -> None:
-    """If `config.export_dir` holds a run, take each setting that earlier commands gave it and this one leaves out."""
-    if not is_record(config.export_dir / RL_FILE, RLRecord):
-        return
-    record = read_rl_record(config.export_dir)
-    was_continuous = record.settings.get("continuous", False)
-    if "continuous" in config.model_fields_set and config.continuous != was_continuous:
-        raise InputError(
-            f"{config.export_dir} began with continuous={str(was_continuous).lower()}, which cannot change. "
-            "Begin another run from its model with --init."
-        )
-    stored = {key: value for key, value in record.settings.items() if key not in record.defaulted}
-    if "gate" in config.model_fields_set and config.gate != "off" and stored.get("arena_games") == 0:
-        del stored["arena_games"]  # The gate that is now asked for needs its match.
-    config.keep(stored)
-
-
-def _repeat_unsuitable_gate_match(record: RLRecord, config: GateSettings) -> None:
-    """Send the latest generation back to its gate match, if the gate has changed and needs another match.
-
-    `record` still has the previous command's settings.
-    """
-    generation = record.generations[-1]
-    if generation.stage not in ("anchor", "promote") or generation.promoted:
-        return
-    earlier = {key: value for key, value in record.settings.items() if key in GateSettings.model_fields}
-    if not suits_gate(config, generation.arena, played_under=GateSettings(**earlier)):
+def _repeat_unsuitable_gate_match(record: RLRecord, gate: GateSettings, *, played_under: GateSettings) -> None:
+    """Send an unfinished generation back to its gate match, if the gate has changed and needs another match."""
+    generation = record.in_progress
+    is_undecided = generation and generation.stage in ("anchor", "promote") and not generation.promoted
+    if generation and is_undecided and not suits_gate(gate, generation.arena, played_under=played_under):
         generation.stage = "arena"
 
 
 def _read_starting_network(path: Path, layout: str | None, variant: str | None) -> onnx.ModelProto:
-    """A network that plays all variants is narrowed to the run's variant."""
+    """Return the model in a file. One that plays all variants is narrowed to the run's variant."""
     model = models.with_batch_size(read_float32_model(path, layout), None)
     if variant and covers(models.layout_of(model).variant, variant):
         models.set_metadata(model, variant=variant)
@@ -147,17 +121,16 @@ def _prepare_start(model: onnx.ModelProto) -> None:
         models.remove_metadata(model, "samples")
 
 
-def _build_random_network(config: RLConfig, variant: str | None) -> onnx.ModelProto:
+def _build_random_network(request: RLConfig, variant: str | None) -> onnx.ModelProto:
     if not variant:
-        named_layout = (PLANE_LAYOUTS | SPARSE_LAYOUTS).get(config.layout or "")
+        named_layout = (PLANE_LAYOUTS | SPARSE_LAYOUTS).get(request.layout or "")
         variant = named_layout.variant if named_layout else _DEFAULT_VARIANT
-    if config.is_sparse:
-        config.fill_in({"width": read_settings(SPARSE_PRESET, kind=RLConfig)["width"]})
-    return build_network(config, find_layout(config.layout_name, variant), config.seed)
+    network = NetworkSettings.picked_from(preset_of(request.kind) | request.given())
+    return build_network(network, find_layout(network.layout_name, variant), request.seed)
 
 
 def _write_generation_zero(run: Path, model: onnx.ModelProto) -> None:
-    """The run has no games yet to calibrate the int8 model on, so the network plays a few quick ones."""
+    """Write the starting network's files. It first plays a few quick games, on which its int8 form is calibrated."""
     layout = models.layout_of(model)
     parts: list[Games] = []
     player = SelfPlay(SelfPlayConfig(simulations=2, max_plies=100, context=CPU, cpu_count=1), layout.variant)
@@ -166,51 +139,36 @@ def _write_generation_zero(run: Path, model: onnx.ModelProto) -> None:
     write_generation(run, 0, model, layout.encode(samples.positions))
 
 
-def _adopt_and_check(config: RLConfig, model: onnx.ModelProto, variant: str | None, playing_cores: int) -> Layout:
-    """Give the config the starting network's architecture, check all settings, and return the network's layout."""
-    layout = models.layout_of(model)
-    playable_variants(layout.variant)  # It raises InputError for a variant that the engine cannot play.
-    if variant not in (None, layout.variant):
-        raise InputError(f"The network is for {layout.variant}, not {variant}.")
-    given = set(config.model_fields_set)
-    config.adopt(model)
-    if config.is_sparse:
-        config.fill_in_sparse_defaults(playing_cores)
-    if models.is_trained(model):
-        config.fill_in_trained_start_defaults(models.samples_learnt(model), given)
-    config.warn_of_unused(given)
-    _check_settings(config, layout.variant)
-    return layout
+def _check_variant(variant: str, requested: str | None) -> None:
+    playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.
+    if requested not in (None, variant):
+        raise InputError(f"The network is for {variant}, not {requested}.")
 
 
-def _check_settings(config: RLConfig, variant: str) -> None:
+def _check_settings(settings: RunSettings, variant: str) -> None:
     """Try out what the later stages need, so that a mistake shows now and not after a generation of self-play."""
-    if config.gate != "off" and not config.arena_games:
+    loop = settings.loop
+    training = settings.training
+    if loop.gate != "off" and not loop.arena_games:
         raise InputError("A gate needs arena_games above 0. Without a match, set gate=off.")
-    if config.anchor_lead and not config.anchor and config.anchor_nodes not in (None, config.arena_nodes):
+    if loop.anchor_lead and not loop.anchor and loop.anchor_nodes not in (None, loop.arena_nodes):
         raise InputError("With anchor_lead, anchor_nodes must equal arena_nodes, or every new anchor adds a handicap.")
-    if config.is_sparse and not config.mask_illegal_moves:
-        raise InputError("A sparse network has logits only for the legal moves, so it needs mask_illegal_moves.")
-    Sprt(elo0=config.sprt_elo0, elo1=config.sprt_elo1)
-    training = config.training()
+    if not training.mask_illegal_moves:
+        training.kind.require(Capability.UNMASKED_POLICY)
+    Sprt(elo0=loop.sprt_elo0, elo1=loop.sprt_elo1)
     make_plan(training, TrainObjects(), 1)
     training.check_loss()
     # With both on "auto" some machine is always found, and importing a framework here would waste seconds.
-    if config.framework != "auto" or config.context != "auto" or config.continuous:
-        machine = choose_machine(config)
+    if training.framework != "auto" or training.context != "auto" or loop.continuous:
+        machine = choose_machine(training)
         # On a GPU, the trainer would capture its CUDA graph while the players capture theirs.
-        if config.continuous and machine.device != CPU:
+        if loop.continuous and machine.device != CPU:
             raise InputError("continuous=true trains on the CPU only, so it needs --device cpu.")
-    # Paths are stored in full, since workers and later commands may be started in another folder.
-    if config.supervised_data:
-        config.supervised_data = config.supervised_data.expanduser().resolve()
-        _check_supervised_data(Dataset(config.supervised_data), variant)
-    if config.anchor and not config.anchor.startswith(ENGINE_PREFIX) and Path(config.anchor).exists():
-        config.anchor = str(Path(config.anchor).resolve())
-    check_anchor(config, variant)
-    if config.book:
-        config.book = config.book.expanduser().resolve()
-        book_openings(1, variant, config.book, plies=0, seed=0, chess960=config.chess960)
+    if loop.supervised_data:
+        _check_supervised_data(Dataset(loop.supervised_data), variant)
+    check_anchor(settings, variant)
+    if settings.selfplay.book:
+        book_openings(1, variant, settings.selfplay.book, plies=0, seed=0, chess960=settings.selfplay.chess960)
 
 
 def _check_supervised_data(dataset: Dataset, variant: str) -> None:
@@ -221,18 +179,7 @@ def _check_supervised_data(dataset: Dataset, variant: str) -> None:
         raise InputError(f"The run is for {variant}, but {dataset.folder} holds {dataset.variant} games.")
 
 
-def _given_settings(config: RLConfig) -> dict[str, Any]:
-    """The settings as rl.json stores them. The folder is left out, so that a run can be moved."""
-    return config.model_dump(mode="json", exclude_unset=True, exclude={"export_dir"})
-
-
 def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    """Log each setting whose value differs. Both mappings leave out the settings that have their plain default."""
-    default_config = RLConfig()
-    preset = default_config.training().model_dump(mode="json", exclude_unset=True)
-    defaults = default_config.model_dump(mode="json") | preset
-    for key, default in defaults.items():
-        old_value = before.get(key, default)
-        new_value = now.get(key, default)
-        if old_value != new_value:
-            log.warning("The setting %s was %r and is now %r.", key, old_value, new_value)
+    for key, value in now.items():
+        if before[key] != value:
+            log.warning("The setting %s was %r and is now %r.", key, before[key], value)

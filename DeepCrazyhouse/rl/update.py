@@ -13,17 +13,18 @@ from DeepCrazyhouse.data.store.dataset import Dataset, NoDatasetError
 from DeepCrazyhouse.data.store.manifest import MANIFEST, SPLITS
 from DeepCrazyhouse.export.claims import claim_onnx
 from DeepCrazyhouse.export.mxnet_models import write_mxnet
-from DeepCrazyhouse.kinds.table import read_float32_model
+from DeepCrazyhouse.kinds.base import Capability
+from DeepCrazyhouse.kinds.table import kind_of_model, read_float32_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model, with_layout
 from DeepCrazyhouse.nets.mxnet.pair import read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.verify import probe_inputs
 from DeepCrazyhouse.ownership import OwnFiles, claim
-from DeepCrazyhouse.rl.config import with_rl_preset
 from DeepCrazyhouse.rl.contender import train_contender, update_folder
 from DeepCrazyhouse.storage import StrPath
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.presets import read_settings
 
 _CONTENDER_NAME = "model-{value_loss:.5f}-{policy_loss:.5f}-{value_acc_sign:.3f}-{policy_acc:.3f}-{index:04d}"
 
@@ -61,7 +62,7 @@ def _write_contender(contender: onnx.ModelProto, stem: Path, convert_to_onnx: bo
     onnx_file = Path(f"{stem}.onnx")
     if convert_to_onnx:
         claim_onnx([onnx_file])
-    if not models.is_sparse(contender):
+    if kind_of_model(contender).has(Capability.MXNET_EXPORT):
         write_mxnet(contender, Path(f"{stem}.params"), probe_inputs(models.layout_of(contender)))
     if convert_to_onnx:
         OwnFiles(onnx_file.parent, "weights").write(onnx_file, contender.SerializeToString())
@@ -92,16 +93,17 @@ def update_network(
     train = _dataset_folder(main_config, "planes_train_dir")
     val = _dataset_folder(main_config, "planes_val_dir")
     net = _read_network(symbol_filename, params_filename, train_config.layout)
-    if models.is_sparse(net) and not convert_to_onnx:
-        raise InputError("MXNet's files cannot hold a sparse network, so it needs convert_to_onnx=True.")
+    kind = kind_of_model(net)
+    if not kind.has(Capability.MXNET_EXPORT) and not convert_to_onnx:
+        raise InputError(f"MXNet's files cannot hold a {kind.name} network, so it needs convert_to_onnx=True.")
     contender_folder = Path(model_contender_dir).expanduser()
     claim([contender_folder], Path.is_dir)
 
-    given = train_config.model_dump(exclude_unset=True)
-    config = with_rl_preset({"nb_training_epochs": 1, **given})
+    given = train_config.given()
     with contextlib.ExitStack() as stack:
         root = given.get("export_dir") or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        config.export_dir = update_folder(root, nn_update_idx)
+        values = read_settings("rl") | {"nb_training_epochs": 1} | given
+        config = TrainConfig.picked_from(values | {"export_dir": update_folder(root, nn_update_idx)})
         result = train_contender(net, train, val, config)
         contender = read_model(config.export_dir)
 

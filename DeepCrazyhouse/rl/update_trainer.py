@@ -7,10 +7,10 @@ from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.process_pool import ProcessPool
-from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.contender import train_contender, update_folder
 from DeepCrazyhouse.rl.record import GAMES_FOLDER, WORK_FOLDER, Generation, RLRecord, model_path
 from DeepCrazyhouse.rl.replay_window import CALIBRATION_POSITIONS, ReplayWindow, training_steps
+from DeepCrazyhouse.rl.resolution import RunSettings
 from DeepCrazyhouse.rl.run_folder import clear_update
 
 # Starting a training process takes seconds, but a framework never gives memory back. So a process is reused a while.
@@ -20,11 +20,11 @@ _GENERATIONS_PER_TRAINING_PROCESS = 8
 class UpdateTrainer:
     """Implements Trainer. An update leaves its contender in the generation's folder under work/."""
 
-    def __init__(self, config: RLConfig, record: RLRecord, training_process: ProcessPool) -> None:
-        self._config = config
+    def __init__(self, settings: RunSettings, record: RLRecord, training_process: ProcessPool) -> None:
+        self._settings = settings
         self._record = record
         self._training_process = training_process
-        self._folder = config.export_dir
+        self._folder = settings.folder
         self._latest_window: ReplayWindow | None = None
 
     def begin(self, generation: Generation) -> None:
@@ -32,30 +32,32 @@ class UpdateTrainer:
             self._training_process.start()  # It does its slow imports while the games are played.
 
     def live_network(self) -> None:
-        """The best network's file plays."""
+        """Return no network, since the best one's file plays."""
 
     def learn(self, generation: Generation, games: Games) -> None:
-        """The update will read the games from the run's dataset."""
+        """Do nothing, since the update will read the games from the run's dataset."""
 
     def train(self, generation: Generation) -> None:
-        config = self._config
+        settings = self._settings
         window = self._replay_window(generation)
         counts = generation.selfplay
-        generation.steps = training_steps(config, games=counts["games"], positions=counts["positions"])
+        generation.steps = training_steps(settings, games=counts["games"], positions=counts["positions"])
         done = self._record.done
-        train_config = config.training(
-            total_it=generation.steps,
-            seed=config.seed + generation.number,
-            k_steps_initial=done[-1].k_steps if done else 0,
-            export_dir=update_folder(self._folder / WORK_FOLDER, generation.number),
-            log_metrics_to_tensorboard=False,
+        train_config = settings.training.model_copy(
+            update={
+                "total_it": generation.steps,
+                "seed": settings.training.seed + generation.number,
+                "k_steps_initial": done[-1].k_steps if done else 0,
+                "export_dir": update_folder(self._folder / WORK_FOLDER, generation.number),
+                "log_metrics_to_tensorboard": False,
+            }
         )
         # Training goes on from the previous generation even if that failed the gate, so that no training is lost.
         previous_network = model_path(self._folder, generation.number - 1)
         # The window holds both the training games and the validation games.
         result = self._training_process.call(train_contender, previous_network, window, window, train_config)
         generation.k_steps = result.k_steps
-        generation.samples = generation.steps * config.batch_size
+        generation.samples = generation.steps * settings.training.batch_size
         if generation.number % _GENERATIONS_PER_TRAINING_PROCESS == 0:
             self._training_process.close()
 
@@ -68,7 +70,7 @@ class UpdateTrainer:
         clear_update(self._folder, generation.number)
 
     def _replay_window(self, generation: Generation) -> ReplayWindow:
-        """Two stages need the window. It is built only once, because drawing its supervised games takes time."""
+        """Return a generation's window. It is kept for the next stage, because drawing supervised games takes time."""
         if self._latest_window is None or self._latest_window.generation != generation.number:
-            self._latest_window = ReplayWindow(self._folder / GAMES_FOLDER, generation.number, self._config)
+            self._latest_window = ReplayWindow(self._folder / GAMES_FOLDER, generation.number, self._settings)
         return self._latest_window

@@ -22,11 +22,12 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import claim
 from DeepCrazyhouse.progress import log, progress_bar
-from DeepCrazyhouse.rl.config import BYTES_PER_GB, CONTINUOUS_LOT_SECONDS, RLConfig
+from DeepCrazyhouse.rl.config import BYTES_PER_GB, LoopSettings
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.record import BEST_MODEL_FILES, RL_FILE, read_rl_record
+from DeepCrazyhouse.rl.resolution import machine_of
 from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay, TimeLimit
+from DeepCrazyhouse.rl.selfplay.player import CONTINUOUS_DELIVERY_SECONDS, GameRequest, SelfPlay, TimeLimit
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 
 _POLL_SECONDS = 1.0
@@ -58,7 +59,9 @@ class _SelfPlayWorker:
         self._time_limit = TimeLimit.of_run(minutes, self._deadline)
         record = read_rl_record(run)
         self._variant = record.variant
-        self._kind = kind_of_layout(find_layout(record.layout, record.variant))
+        self._machine = machine_of(
+            SelfPlayConfig(**overrides), kind_of_layout(find_layout(record.layout, record.variant))
+        )
         self._status_time = time.monotonic()
         self._status = self._read_status()
         self._player: SelfPlay | None = None
@@ -89,7 +92,7 @@ class _SelfPlayWorker:
     def _read_status(self) -> _RunStatus:
         record = read_rl_record(self._run)
         model = (self._run / MODEL_FILE).stat()
-        max_inbox_bytes = RLConfig(**record.settings).max_disk_gb * BYTES_PER_GB
+        max_inbox_bytes = LoopSettings.picked_from(record.settings).max_disk_gb * BYTES_PER_GB
         return _RunStatus(
             model_version=(model.st_ino, model.st_mtime_ns),
             settings=record.settings,
@@ -98,19 +101,16 @@ class _SelfPlayWorker:
         )
 
     def _recent_status(self) -> _RunStatus:
-        """The threads ask before every game, so the folder is read again only after some time."""
+        """Return the run's status. The threads ask before every game, so the folder is read only now and then."""
         if time.monotonic() - self._status_time >= _POLL_SECONDS:
             self._status_time = time.monotonic()
             self._status = self._read_status()
         return self._status
 
     def _player_for(self, run_settings: Mapping[str, Any]) -> SelfPlay:
-        """The player is kept while the settings stay the same, and with it the threshold of resigning."""
-        shared_keys = SelfPlayConfig.model_fields.keys() - HARDWARE_KEYS
-        settings = {key: value for key, value in run_settings.items() if key in shared_keys}
-        settings.update(self._overrides)
-        config = SelfPlayConfig(**settings)
-        config.fit_machine_to(self._kind)
+        """Return a player with the run's settings. It is kept, with its threshold of resigning, until they change."""
+        of_the_run = {key: value for key, value in run_settings.items() if key not in HARDWARE_KEYS}
+        config = SelfPlayConfig.picked_from({**of_the_run, **self._overrides, **self._machine})
         if self._player is None or self._player.config != config:
             self._player = self_play_on(self._cluster, config, self._variant)
         return self._player
@@ -127,7 +127,7 @@ class _SelfPlayWorker:
             store=deliver,
             games=max_games,
             goes_on=lambda: self._recent_status() == status,
-            lot_seconds=CONTINUOUS_LOT_SECONDS if status.settings.get("continuous") else None,
+            delivery_seconds=CONTINUOUS_DELIVERY_SECONDS if status.settings.get("continuous") else None,
             time_limit=self._time_limit,
         )
         evaluations_before = player.evaluations

@@ -18,7 +18,6 @@ from DeepCrazyhouse.backends.base import Backend
 from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.stream import BatchStream
-from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import fingerprint_of
@@ -30,10 +29,12 @@ from DeepCrazyhouse.progress import log, process_title
 from DeepCrazyhouse.storage import StrPath, sole_writer
 from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
-from DeepCrazyhouse.training.config import OF_ONE_PROCESS, LossSettings, OwnMetric, Schedule, TrainConfig, TrainObjects
+from DeepCrazyhouse.training.config import OF_ONE_PROCESS, OwnMetric, Schedule, TrainConfig, TrainObjects
 from DeepCrazyhouse.training.logger import Listener, TrainingLogger
 from DeepCrazyhouse.training.loop import TrainingLoop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, NestedMetrics, PositionGroups, measure
+from DeepCrazyhouse.training.network_trainer import NetworkTrainer
+from DeepCrazyhouse.training.resolution import resolve_training
 from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import (
     NETWORK_FILE,
@@ -41,11 +42,10 @@ from DeepCrazyhouse.training.run_record import (
     RunRecord,
     begin_run,
     describe_changes,
-    earlier_settings,
 )
 from DeepCrazyhouse.training.schedules import Plan, make_plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter, trained_model
-from DeepCrazyhouse.training.starting_network import open_starting_network
+from DeepCrazyhouse.training.starting_network import open_starting_network, read_start
 from DeepCrazyhouse.training.targets import check_learnable
 from DeepCrazyhouse.training.training_data import (
     TrainingData,
@@ -61,7 +61,7 @@ _SCHEDULE_PROBES = (1, 10, 100, 1000, 10_000)
 
 # A short run's extra validations wait until it has trained on so much. They then take under a sixth of its time.
 _SAMPLES_PER_VALIDATED_POSITION = 2
-_FEWEST_STEPS_TO_VALIDATE = 8
+_MIN_STEPS_TO_VALIDATE = 8
 
 
 class FinalResult(NamedTuple):
@@ -115,40 +115,38 @@ class TrainerAgent:
         warn_of_data: bool = True,
         is_update: bool = False,
     ) -> None:
-        self.config = (train_config or TrainConfig()).model_copy()
+        request = train_config or TrainConfig()
         self.progress = Progress()
         self.listener: Listener | None = None
         self._objects = train_objects or TrainObjects()
         self._use_rtpt = use_rtpt
         self._is_update = is_update
         distributed = DistributedContext.from_environment()
-        given = set(self.config.model_fields_set)
-        # An update with other settings than the one in its folder replaces that one.
-        if not is_update:
-            self.config.keep(earlier_settings(self.config.export_dir))
 
         self._val_data = Dataset(val_data) if isinstance(val_data, str | os.PathLike) else val_data
         self._train_data = _open_train_data(train_data or self._val_data)
         if warn_of_data and distributed.is_main and isinstance(self._train_data, Dataset):
             warn_of_flaws(self._train_data, self._val_data, "val", "test")
         self._train_data.first_split("train")  # This raises if there are no training games.
-        self._train_parts = self._train_data.parts("train")[: self.config.nb_parts]
 
-        self._network = open_starting_network(net, self.config, self._train_data, is_update)
+        start = read_start(net, request.layout, self._train_data)
+        with distributed.quiet_unless_main():
+            self.config = resolve_training(
+                request, start, self._train_data, phase_weights=self._objects.phase_weights, is_update=is_update
+            )
+            if not is_update:
+                self.config.warn_of_unused(request.given())
+        self._train_parts = self._train_data.parts("train")[: self.config.nb_parts]
+        self._network = open_starting_network(start or net, self.config, self._train_data)
         self.net = self._network.net
         self.layout = self._network.layout
-        if distributed.is_main and not is_update:
-            self.config.warn_of_unused(given)
         self.machine = choose_machine(self.config, self.net, distributed)
 
         self._own_metrics = _own_metrics(self._objects)
         _check_variant_names(self._objects)
-        _apply_phase_weights(self._objects, self.config)
-        # Xiangqi's legal moves come from pyffish, which is far too slow to ask for every training batch.
         self._lists_legal_moves = self.layout.variant != XIANGQI
         if not self._lists_legal_moves:
-            import_pyffish()  # Validation does need it, and a missing library should show now.
-            self.config.mask_illegal_moves = False
+            import_pyffish()  # Validation needs it, and a missing library should show now.
 
         # A snapshot is an ONNX file, and without export_weights a block need not be expressible as one.
         can_snapshot = self.config.export_weights or not self._network.is_block
@@ -279,22 +277,26 @@ class TrainerAgent:
             batches = val_maker.in_order(val_samples, distributed.batch_size_per_process(config.batch_size))
             return measure(backend.predict, batches, groups, self._own_metrics)
 
+        checkpoints = Checkpoints(config.export_dir)
+        trainer = NetworkTrainer(
+            config=config,
+            plan=plan,
+            backend=backend,
+            maker=stream.maker,
+            checkpoints=checkpoints,
+            progress=self.progress,
+        )
         logger = TrainingLogger(config, plan, self.progress, writes_files=distributed.is_main, listener=self.listener)
         with contextlib.closing(logger):
             loop = TrainingLoop(
-                config=config,
-                plan=plan,
-                layout=self.layout,
-                backend=backend,
+                trainer=trainer,
                 stream=stream,
                 measure_validation=measure_validation,
-                checkpoints=Checkpoints(config.export_dir),
                 snapshots=self._snapshots,
                 logger=logger,
-                progress=self.progress,
                 distributed=distributed,
                 start_competes=self._start_competes,
-                fewest_steps_between_validations=self._fewest_steps_between_validations(val_samples.size),
+                min_steps_between_validations=self._min_steps_between_validations(val_samples.size),
             )
             loop.run()
         if self.start_is_best:
@@ -302,19 +304,19 @@ class TrainerAgent:
 
     @property
     def _start_competes(self) -> bool:
-        """A contender of `rl` is judged by its games."""
+        """Whether the starting weights may stay the best. In an update they may not, since games judge a contender."""
         return self._network.is_given_model and not self._is_update
 
     @property
     def start_is_best(self) -> bool:
         return self.progress.best is not None and self.progress.best.step == 0
 
-    def _fewest_steps_between_validations(self, val_positions: int) -> float:
+    def _min_steps_between_validations(self, val_positions: int) -> float:
         config = self.config
         # Early stopping counts validations, so more of them would make it stop sooner.
         if "batch_steps" in config.model_fields_set or config.early_stopping or self._is_update:
             return math.inf
-        return max(_SAMPLES_PER_VALIDATED_POSITION * val_positions / config.batch_size, _FEWEST_STEPS_TO_VALIDATE)
+        return max(_SAMPLES_PER_VALIDATED_POSITION * val_positions / config.batch_size, _MIN_STEPS_TO_VALIDATE)
 
     def _model_of(self, checkpoint: Checkpoint) -> onnx.ModelProto:
         """Return the model with a checkpoint's weights. A user's block must hold those weights at this moment."""
@@ -372,20 +374,7 @@ def _own_metrics(objects: TrainObjects) -> dict[str, OwnMetric]:
 
 def _check_variant_names(objects: TrainObjects) -> None:
     for name in objects.variant_metrics or ():
-        # CrazyAra says "giveaway" for antichess, and lists Chess960 as a variant of its own.
-        variant_name(name.replace("giveaway", "antichess").removesuffix("960"))
-
-
-def _apply_phase_weights(objects: TrainObjects, settings: LossSettings) -> None:
-    """Write the weights of TrainObjects into the settings. A phase that is not named gets the weight 1."""
-    weights = objects.phase_weights
-    if not weights:
-        return
-    if min(weights) < 0:
-        raise InputError(f"phase_weights names the phase {min(weights)}, but phases count from 0.")
-    # A phase beyond the last is kept here, so that `check_phases` refuses it.
-    phase_count = max(len(phase_names(settings.phase_definition)), max(weights) + 1)
-    settings.phase_weights = tuple(weights.get(phase, 1.0) for phase in range(phase_count))
+        variant_name(name.removesuffix("960"))  # CrazyAra lists Chess960 as a variant of its own.
 
 
 def _probe_schedule(schedule: Schedule | None) -> list[float] | None:

@@ -8,16 +8,15 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import onnx
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.kinds import find_layout
-from crazyengine.sparse.layouts import SPARSE_FAMILY
 from DeepCrazyhouse.backends.base import OwnLoss
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names
@@ -42,28 +41,27 @@ class NetworkSettings(Architecture):
 
     @property
     def layout_name(self) -> str | None:
-        """The layout to look for. A sparse network takes that of its own family, whatever the dataset's is."""
-        return self.layout or (SPARSE_FAMILY if self.is_sparse else None)
+        """The layout to look for. A kind with a family of its own takes that one, whatever the dataset's is."""
+        return self.layout or self.kind.layout_family
 
-    def adopt(self, model: onnx.ModelProto) -> None:
-        """Take over a model's architecture and layout. Raises InputError if a setting was given another value."""
+    def of_model(self, model: onnx.ModelProto) -> dict[str, Any]:
+        """Return a model's architecture and layout as settings. Raises InputError if one was given another value."""
         layout = models.layout_of(model)
+        wanted = self.given()
         if self.layout == layout.family:
-            self.layout = layout.name  # The name of a family of layouts stands for any of its versions.
+            del wanted["layout"]  # The name of a family of layouts stands for any of its versions.
         elif self.layout:
-            self.layout = find_layout(self.layout, layout.variant).name
+            wanted["layout"] = find_layout(self.layout, layout.variant).name
 
-        model_settings = json.loads(models.metadata(model).get("architecture", "{}"))
-        model_settings["layout"] = layout.name
-        for key, actual in model_settings.items():
-            wanted = getattr(self, key) if key in self.model_fields_set else None
-            if wanted not in (None, actual):
+        actual: dict[str, Any] = json.loads(models.metadata(model).get("architecture", "{}")) | {"layout": layout.name}
+        for key, value in actual.items():
+            if wanted.get(key) not in (None, value):
                 raise InputError(
-                    f"The model to start from has {key} {actual!r}, but the settings say {wanted!r}. "
+                    f"The model to start from has {key} {value!r}, but the settings say {wanted[key]!r}. "
                     "A network of another shape can learn from it through `deepcrazyhouse distill`."
                 )
-            setattr(self, key, actual)
-        self.check_kind(layout)
+        NetworkSettings.picked_from(wanted | actual).check_kind(layout)
+        return actual
 
 
 class DataSettings(Settings):
@@ -211,35 +209,27 @@ class TrainConfig(
     DataSettings,
     NetworkSettings,
 ):
-    """All settings of a run. The defaults are the `default` preset. An unknown key or a bad value raises InputError."""
-
-    # The ways to say how long a run lasts. A command that uses one replaces all that were stored.
-    length_keys: ClassVar[frozenset[str]] = frozenset({"minutes", "total_it", "nb_training_epochs"})
-
-    def keep(self, stored: Mapping[str, Any]) -> None:
-        """Take the stored settings of the run that is continued, wherever no other value has been given."""
-        dropped = {"export_dir"}
-        if self.length_keys & self.model_fields_set:
-            dropped |= self.length_keys
-        # A record lists the defaults of the other kind of network too, which would be refused as given values.
-        dropped |= {key for key, field in Architecture.model_fields.items() if stored.get(key) == field.default}
-        self.fill_in({key: value for key, value in stored.items() if key not in dropped})
+    """What a user sets for a run. The defaults are the `default` preset. A bad key or value raises InputError."""
 
     def unused_keys(self) -> dict[str, str]:
         unused = {}
-        if self.is_sparse or not self.use_wdl:
+        if not self.use_wdl:
             unused["wdl_loss_factor"] = "without a win/draw/loss head"
-        if self.is_sparse or not self.use_plys_to_end:
+        if not self.use_plys_to_end:
             unused["plys_to_end_loss_factor"] = "without a head for the plies left"
-        if self.is_sparse:
-            unused["mirror"] = "on a sparse network"
-        return super().unused_keys() | unused
+        return super().unused_keys() | unused | dict(self.kind.unused_settings)
 
     @classmethod
     def unknown_key(cls, key: str) -> InputError:
         if key in _UNUSED_CRAZYARA_SETTINGS:
             return InputError(f"CrazyAra's setting {key!r} is not used here: {_UNUSED_CRAZYARA_SETTINGS[key]}.")
         return super().unknown_key(key)
+
+
+class TrainingSettings(TrainConfig):
+    """The settings in force in a run, after presets and stored values have filled in what the user left out."""
+
+    model_config = ConfigDict(frozen=True)
 
 
 # The settings of CrazyAra that have no counterpart here, each with advice for a user who gives it.

@@ -11,65 +11,54 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
-from crazyengine.errors import WorkFailedError
-from crazyengine.interfaces import Layout
-from DeepCrazyhouse.backends.base import Backend
 from DeepCrazyhouse.backends.distributed import DistributedContext
-from DeepCrazyhouse.backends.step_metrics import total_loss
 from DeepCrazyhouse.data.loader.groups import Share
 from DeepCrazyhouse.data.loader.records import SampleRows
 from DeepCrazyhouse.data.loader.stream import BatchStream, Cursor, prepared_ahead
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, Validation, read_checkpoint
-from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.checkpoints import Checkpoint, read_checkpoint
 from DeepCrazyhouse.training.interrupts import deferred_interrupts
 from DeepCrazyhouse.training.logger import TrainingLogger
 from DeepCrazyhouse.training.metrics import Metrics
+from DeepCrazyhouse.training.network_trainer import DivergenceError, NetworkTrainer, has_diverged
 from DeepCrazyhouse.training.run_files import RunFiles
-from DeepCrazyhouse.training.schedules import Plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter
-from DeepCrazyhouse.training.targets import make_targets
 
 # A policy loss above this is always a spike. Even guessing among the most moves that a position can have gives 6.5.
 _MAX_SANE_POLICY_LOSS = 10
 _VALIDATIONS_OF_A_SHORT_RUN = 10
 
 
-class DivergenceError(WorkFailedError):
-    """The loss blew up, and the run could not or was not allowed to recover."""
-
-
 class PreparedBatch(NamedTuple):
-    inputs: Any  # The planes and targets, in the back end's own form.
+    inputs: Any  # The inputs and targets, in the back end's own form.
     cursor: Cursor  # Where the stream continues after this batch.
 
 
 @dataclass(kw_only=True)
 class TrainingLoop:
-    """Trains the back end's network from `progress` to the end of the plan, and keeps `progress` up to date."""
+    """Takes a trainer from its progress to the end of its plan."""
 
-    config: TrainConfig
-    plan: Plan
-    layout: Layout
-    backend: Backend
+    trainer: NetworkTrainer
     stream: BatchStream
     measure_validation: Callable[[], Metrics]  # Returns the current weights' metrics on the validation set.
-    checkpoints: Checkpoints
     snapshots: SnapshotWriter
     logger: TrainingLogger
-    progress: Progress
     distributed: DistributedContext
     start_competes: bool = False  # The starting weights are validated, and stay the best unless others beat them.
     # A short run also validates between the multiples of `batch_steps`, but never after fewer steps than this.
-    fewest_steps_between_validations: float = math.inf
+    min_steps_between_validations: float = math.inf
 
-    # The learning rate and momentum of each step whose metrics the back end has not handed over yet.
-    _unlogged_steps: list[Metrics] = field(default_factory=list, init=False)
     _clock_start: float = field(default=0.0, init=False)  # The reading of perf_counter at a training time of zero.
     _seconds_at_last_save: float = field(default=0.0, init=False)
 
+    def __post_init__(self) -> None:
+        self.config = self.trainer.config
+        self.plan = self.trainer.plan
+        self.backend = self.trainer.backend
+        self.progress = self.trainer.progress
+
     def run(self) -> None:
-        """An interrupt saves a checkpoint and raises KeyboardInterrupt. A hopeless run raises DivergenceError."""
+        """Train to the end. An interrupt saves a checkpoint first, and a hopeless run raises DivergenceError."""
         share = Share(rank=self.distributed.rank, world_size=self.distributed.world_size)
         batch_rows = self.stream.batch_rows(self.progress.cursor, share)
         batches = prepared_ahead(batch_rows, self._prepare_batch, self.backend.feeding_threads)
@@ -83,7 +72,8 @@ class TrainingLoop:
             self._clock_start = time.perf_counter() - self.progress.seconds
 
             while not self._is_over():
-                self._train_step(batch)
+                self.trainer.step(batch.inputs, self.plan.iteration(self.progress.step, self.progress.seconds))
+                self.progress.cursor = batch.cursor
                 interrupted = self._synchronize(interrupted=interrupt.is_set())
                 self._log_validate_and_save(interrupted=interrupted)
                 if interrupted:
@@ -95,23 +85,8 @@ class TrainingLoop:
             self._give_up("no validation gave a sane loss")
 
     def _prepare_batch(self, draw: tuple[list[SampleRows], Cursor]) -> PreparedBatch:
-        """Encode the positions and make their targets. This runs on other threads, ahead of the steps."""
         rows, cursor = draw
-        batch = self.stream.maker.make(rows)
-        targets = make_targets(batch, self.config)
-        return PreparedBatch(inputs=self.backend.prepare(batch.inputs, targets), cursor=cursor)
-
-    def _train_step(self, batch: PreparedBatch) -> None:
-        progress = self.progress
-        iteration = self.plan.iteration(progress.step, progress.seconds)
-        learning_rate = float(self.plan.learning_rate(iteration))
-        momentum = float(self.plan.momentum(iteration))
-
-        self.backend.step(batch.inputs, learning_rate, momentum, progress.step)
-
-        self._unlogged_steps.append({"learning_rate": learning_rate, "momentum": momentum})
-        progress.step += 1
-        progress.cursor = batch.cursor
+        return PreparedBatch(inputs=self.trainer.prepare(rows), cursor=cursor)
 
     def _synchronize(self, *, interrupted: bool) -> bool:
         """Agree with the other processes on the training time, and return whether any of them was interrupted."""
@@ -131,7 +106,7 @@ class TrainingLoop:
         if checkpoint_due or snapshot_due or step % self.backend.steps_between_reads == 0:
             self._log_steps()
         if snapshot_due and self.distributed.is_main:
-            self.snapshots.write(self._current_checkpoint())
+            self.snapshots.write(Checkpoint(self.backend.state(), self.progress))
         if validation_due:
             self._validate()
         if checkpoint_due:
@@ -140,7 +115,7 @@ class TrainingLoop:
     def _curve_needs_a_point(self) -> bool:
         progress = self.progress
         share_done = self.plan.iteration(progress.step, progress.seconds) / self.plan.iterations
-        interval = max(progress.step / share_done / _VALIDATIONS_OF_A_SHORT_RUN, self.fewest_steps_between_validations)
+        interval = max(progress.step / share_done / _VALIDATIONS_OF_A_SHORT_RUN, self.min_steps_between_validations)
         return interval < self.config.batch_steps and progress.step - progress.validated_step >= round(interval)
 
     def _is_over(self) -> bool:
@@ -155,7 +130,7 @@ class TrainingLoop:
         return self.plan.is_over(progress.step, progress.seconds)
 
     def _finish(self) -> None:
-        if self._unlogged_steps:
+        if self.trainer.unread_steps:
             # Reading the metrics waits for the device to finish its steps, and that wait is training time too.
             self._log_steps()
             (self.progress.seconds,) = self.distributed.all_reduce_max(time.perf_counter() - self._clock_start)
@@ -165,37 +140,28 @@ class TrainingLoop:
 
     def _log_steps(self) -> None:
         """Fetch and log the metrics of the steps since the last call, and recover if one of them is not a number."""
-        steps = []
-        for metrics, schedule in zip(self.backend.read_metrics(), self._unlogged_steps, strict=True):
-            if not self.stream.maker.lists_legal_moves:
-                metrics.pop("policy_acc", None)  # Accuracy is measured among the legal moves, which this batch lacks.
-            steps.append(metrics | schedule)
-        self._unlogged_steps.clear()
+        steps = self.trainer.read_steps()
         self.logger.log_steps(self.progress, steps)
-        if not all(math.isfinite(metrics["loss"] + metrics["gradient_norm"]) for metrics in steps):
+        if has_diverged(steps):
             self._recover("the loss is not a number")
-
-    def _current_checkpoint(self) -> Checkpoint:
-        return Checkpoint(arrays=self.backend.state(), progress=self.progress)
 
     def _save_checkpoint(self) -> None:
         if self.distributed.is_main:
-            self.checkpoints.save(self._current_checkpoint(), self.layout)
+            self.trainer.save()
         self._seconds_at_last_save = self.progress.seconds
 
     def _validate(self, is_start: bool = False) -> None:
         progress = self.progress
         self.logger.flush(progress.step)
-        metrics = self.distributed.broadcast_result(self.measure_validation)
-        metrics["loss"] = total_loss(metrics, self.config.loss_factors())
+        validation = self.trainer.validate(lambda: self.distributed.broadcast_result(self.measure_validation))
+        metrics = validation.metrics
         progress.validated_step = progress.step
         if self._is_spike(metrics):
             if not is_start:
                 self._recover(f"the validation loss rose to {metrics['loss']:.3g}")
             return
 
-        k_steps = self.config.k_steps_initial + math.ceil(progress.step / self.config.batch_steps)
-        progress.last = Validation(step=progress.step, k_steps=k_steps, metrics=metrics)
+        progress.last = validation
         is_best = progress.best is None or metrics["loss"] < progress.best.metrics["loss"]
         if is_best:
             progress.best = progress.last
@@ -218,7 +184,7 @@ class TrainingLoop:
         progress = self.progress
         if not self.config.use_spike_recovery:
             self._give_up(f"at step {progress.step} {cause}")
-        best_state = self.distributed.broadcast_result(lambda: read_checkpoint(self.checkpoints.best).arrays)
+        best_state = self.distributed.broadcast_result(lambda: read_checkpoint(self.trainer.checkpoints.best).arrays)
         self.backend.load_state(best_state)
         progress.spikes += 1
         progress.last = progress.best

@@ -5,6 +5,7 @@ import pytest
 from DeepCrazyhouse import InputError, TrainConfig, TrainerAgent
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.setup import open_run
+from DeepCrazyhouse.training.logger import read_points
 from driving import STORED, TINY, invoke, settings_of, stored_games
 
 SMALL = {"width": 32, "cpu_count": 1, "simulations": 4, "games_per_generation": 4, "max_plies": 20, "anchor_games": 0}
@@ -65,3 +66,10 @@ def test_rl_names_each_setting_without_effect_and_no_other(tmp_path, caplog):
     unused = {"dirichlet_alpha": 1, "fast_simulations": 2, "window": 2, "supervised_share": 0.5, "sprt_elo1": 9}
     open_run(RLConfig(export_dir=tmp_path, model_type="sparse", **SMALL, **unused), None, None)
     assert {message.split()[0] for message in caplog.messages if "has no effect" in message} == set(unused)
+
+
+def test_a_continued_run_of_train_still_adds_validations_to_a_short_curve(data, tmp_path):
+    settings = settings_of(**TINY | {"val_positions": 8})
+    invoke("train", data, "-o", tmp_path, "--steps=1", *settings)
+    invoke("train", data, "-o", tmp_path, "--steps=120")
+    assert sum("val/loss" in point for point in read_points(tmp_path)) > 2

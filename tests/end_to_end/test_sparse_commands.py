@@ -13,6 +13,7 @@ import pytest
 from crazyengine.errors import InputError
 from DeepCrazyhouse import Planes2RecConverter, TrainConfig, TrainerAgent, update_network
 from DeepCrazyhouse.data.store.dataset import Dataset
+from DeepCrazyhouse.kinds.table import kind_of_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from driving import ROOT, convert, invoke, made_once, settings_of, tensorboard_events
@@ -142,7 +143,7 @@ def test_a_loop_of_your_own(sparse_run, tmp_path):
     folders = {"planes_train_dir": games.folder, "planes_val_dir": games.folder}
     update_network(k_steps, 7, sparse_run / "model.onnx", None, True, folders, TrainConfig(), tmp_path / "contender")
     (contender,) = (tmp_path / "contender").glob("[!.]*")
-    assert models.is_sparse(read_model(contender))
+    assert kind_of_model(read_model(contender)).name == "sparse"
     assert k_steps.get_nowait() == 1
     with pytest.raises(InputError, match="convert_to_onnx"):
         update_network(k_steps, 8, contender, None, False, folders, TrainConfig(), tmp_path / "contender")

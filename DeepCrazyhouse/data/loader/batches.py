@@ -102,12 +102,12 @@ class BatchMaker:
 
     def __init__(self, layout: Layout, policy: PolicyOrder, lists_legal_moves: bool = True) -> None:
         self.lists_legal_moves = lists_legal_moves
-        self._layout = layout
+        self.layout = layout
         self._policy = policy
 
     def make(self, pieces: Sequence[SampleRows]) -> Batch:
         """Return one batch with the rows of all pieces, in order."""
-        layout = self._layout
+        layout = self.layout
         batch = self._allocate(pieces)
         fill = xiangqi.fill if layout.variant == XIANGQI else _fill
         filled = 0

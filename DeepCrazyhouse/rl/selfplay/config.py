@@ -8,11 +8,10 @@ import secrets
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from crazyengine.tunables import TUNABLES, SearchSettings
 from DeepCrazyhouse.devices import CPU, DeviceName
-from DeepCrazyhouse.kinds.base import TrainingKind
 from DeepCrazyhouse.runtimes import Runtime, RuntimeName
 from DeepCrazyhouse.settings import Settings
 
@@ -114,10 +113,6 @@ class SelfPlayMachineSettings(Settings):
         context = CPU if self.precision == "int8" else self.context
         return Runtime(context=context, name=self.runtime, device_id=self.device_id)
 
-    def fit_machine_to(self, kind: TrainingKind) -> None:
-        """Put a kind that plays only on the CPU there. Raises InputError if it cannot use what was asked for."""
-        self.context = Runtime(context=self.context, name=self.runtime).suited_to(kind).context
-
     def chosen_precision(self) -> Precision:
         """Which of a generation's two model files plays."""
         if self.precision:
@@ -131,13 +126,17 @@ class SelfPlayConfig(
 ):
     """All settings of self-play. An unknown key or a bad value raises InputError."""
 
+    model_config = ConfigDict(frozen=True)
+
     seed: NonNegativeInt = 42  # Games repeat only if this is given; see `extra_entropy`.
+
+    @property
+    def is_seeded(self) -> bool:
+        return "seed" in self.model_fields_set
 
     def extra_entropy(self) -> list[int]:
         """Numbers to append to the games' seed, so that two folders get different games unless `seed` was given."""
-        if "seed" in self.model_fields_set:
-            return []
-        return [secrets.randbits(64)]
+        return [] if self.is_seeded else [secrets.randbits(64)]
 
 
 # These settings describe one computer, so a worker does not take them from its run. It does take `precision` and

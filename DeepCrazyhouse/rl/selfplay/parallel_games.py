@@ -119,12 +119,14 @@ class ParallelGames:
         uses_gumbel = searches & (config.search == "gumbel")
         uses_puct = searches & ~uses_gumbel
         is_drawn_from_visits = uses_puct & (plies_after_opening < config.temperature_plies)
+        search_simulations = np.where(searches, simulations, 0)
+        search_temperatures = np.where(is_drawn_from_visits, config.temperature, 0.0)
         return MovePlan(
             # One simulation only evaluates the root, so an opening move is drawn from the tempered priors.
-            simulations=np.where(is_in_opening, 1, simulations * searches),
-            considered_moves=config.considered_moves * uses_gumbel,
+            simulations=np.where(is_in_opening, 1, search_simulations),
+            considered_moves=np.where(uses_gumbel, config.considered_moves, 0),
             dirichlet_noise=uses_puct & (not is_fast),
-            temperatures=np.where(is_in_opening, config.opening_temperature, config.temperature * is_drawn_from_visits),
+            temperatures=np.where(is_in_opening, config.opening_temperature, search_temperatures),
         )
 
     def _end_game(self, slot: int, outcome: int, *, resigns: bool) -> PlayedGame:

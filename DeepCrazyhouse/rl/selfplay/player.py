@@ -1,7 +1,7 @@
 """Self-play on every core of one machine.
 
 Each thread plays its own `ParallelGames` and puts finished games on a queue. The calling thread is one of them.
-Between its rounds it packs the games into lots, and hands each lot to the caller. So a caller that trains on a lot
+Between its rounds it packs the games into deliveries, and hands each to the caller. So a caller that trains on one
 takes one core from the games for just that long.
 """
 
@@ -27,6 +27,10 @@ from DeepCrazyhouse.rl.selfplay.config import Precision, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame, pack_games
 from DeepCrazyhouse.rl.selfplay.parallel_games import ParallelGames
 from DeepCrazyhouse.rl.selfplay.resignation import Resignation
+
+# Continuous training gets new games so many at a time, or after this time if they come slowly or from a worker.
+CONTINUOUS_DELIVERY_GAMES = 128
+CONTINUOUS_DELIVERY_SECONDS = 5
 
 _MAX_BOOK_POSITIONS = 5000
 _CHESS960_POSITIONS = 960
@@ -72,31 +76,31 @@ class GameRequest(NamedTuple):
 
     name: str  # the player's name in the games' tags
     seed: Sequence[int]  # These numbers are appended to the config's seed.
-    store: Callable[[Games], object]  # It is called on the calling thread with each lot of finished games.
+    store: Callable[[Games], object]  # It is called on the calling thread with each delivery of finished games.
     games: int | None = None  # how many games to start; None sets no limit
     goes_on: Callable[[], bool] = lambda: True  # A game starts only while this returns True.
-    # By default, games are handed over in lots of `games_per_part`, and at least once a minute.
-    lot_games: int | None = None
-    lot_seconds: float | None = None
+    # By default, games are delivered `games_per_part` at a time, and at least once a minute.
+    delivery_games: int | None = None
+    delivery_seconds: float | None = None
     rescue: Callable[[Games], object] | None = None  # After an error or Ctrl-C, it takes the place of `store`.
     time_limit: TimeLimit = TimeLimit()  # Other machines cannot call `goes_on`, and are told this.
     last_move: float = math.inf  # Once any game has ended, no round begins that would end after this `time.time`.
 
 
 class _FinishedGames:
-    """Any thread may add games. The calling thread hands them over in lots."""
+    """Any thread may add games. The calling thread delivers them."""
 
     def __init__(self, request: GameRequest, config: SelfPlayConfig) -> None:
         self.waiting: collections.deque[PlayedGame] = collections.deque()
         self.has_any = False
         self._request = request
-        self._lot_games = request.lot_games or config.games_per_part
-        self._lot_seconds = request.lot_seconds or _SECONDS_PER_PART
-        self._due = time.monotonic() + self._lot_seconds
+        self._delivery_games = request.delivery_games or config.games_per_part
+        self._delivery_seconds = request.delivery_seconds or _SECONDS_PER_PART
+        self._due = time.monotonic() + self._delivery_seconds
 
     @property
     def is_backed_up(self) -> bool:
-        return len(self.waiting) > _MOST_LOTS_WAITING * self._lot_games
+        return len(self.waiting) > _MOST_LOTS_WAITING * self._delivery_games
 
     def add(self, games: Sequence[PlayedGame]) -> None:
         if games:
@@ -104,8 +108,8 @@ class _FinishedGames:
             self.has_any = True
 
     def hand_over_due(self) -> None:
-        for _ in range(len(self.waiting) // self._lot_games):
-            self._hand_over(self._lot_games, self._request.store)
+        for _ in range(len(self.waiting) // self._delivery_games):
+            self._hand_over(self._delivery_games, self._request.store)
         if time.monotonic() >= self._due:
             self.hand_over_all(self._request.store)
 
@@ -115,9 +119,9 @@ class _FinishedGames:
 
     def _hand_over(self, games: int, receiver: Callable[[Games], object]) -> None:
         # The games leave the queue first, so that an interruption cannot store them twice.
-        lot = [self.waiting.popleft() for _ in range(games)]
-        self._due = time.monotonic() + self._lot_seconds
-        receiver(pack_games(lot, self._request.name))
+        delivery = [self.waiting.popleft() for _ in range(games)]
+        self._due = time.monotonic() + self._delivery_seconds
+        receiver(pack_games(delivery, self._request.name))
 
 
 class SelfPlay:

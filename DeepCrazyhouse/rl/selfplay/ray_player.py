@@ -174,9 +174,9 @@ class ClusterSelfPlay(SelfPlay):
         )
 
     def _take_results(self, results: collections.deque[Future[_SelfPlayTaskResult]], request: GameRequest) -> bool:
-        """Store the first result, or as many as make up a lot. Return whether they had any game."""
+        """Store the first result, or as many as make up a delivery. Return whether they had any game."""
         parts: list[Games] = []
-        while results and sum(map(len, parts)) < (request.lot_games or 1):
+        while results and sum(map(len, parts)) < (request.delivery_games or 1):
             if parts and not _has_succeeded(results[0]):
                 break  # Its error is raised by the next call, once these games are safe.
             result = results.popleft().result()
@@ -184,8 +184,8 @@ class ClusterSelfPlay(SelfPlay):
             for observation in result.observations:
                 self.resignation.observe(observation.lowest_value, lost=observation.lost)
             parts += result.parts
-        for lot in [join_games(parts)] if parts and request.lot_games else parts:
-            request.store(lot)
+        for delivery in [join_games(parts)] if parts and request.delivery_games else parts:
+            request.store(delivery)
         return bool(parts)
 
     def _task_config(self, threads: int) -> SelfPlayConfig:

@@ -26,8 +26,8 @@ from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.time_control import TimeControl
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_arena
 from DeepCrazyhouse.cli.main import commands
-from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.gate import check_anchor
+from DeepCrazyhouse.rl.resolution import RunSettings
 from DeepCrazyhouse.runtimes import Runtime
 from driving import invoke, read_games
 from evaluators import Material
@@ -137,7 +137,7 @@ def test_an_engine_without_chess960_is_refused(tmp_path):
         with pytest.raises(InputError, match="no option UCI_Chess960"):
             run_arena([PlayerSpec(name, 1)] * 2, MatchSettings(games=2, **options))
         with pytest.raises(InputError, match="no option UCI_Chess960"):
-            check_anchor(RLConfig(export_dir=tmp_path, anchor=name, context="cpu", **options), "chess")
+            check_anchor(RunSettings.of({"anchor": name, "context": "cpu", **options}, tmp_path), "chess")
 
 
 @pytest.mark.parametrize(

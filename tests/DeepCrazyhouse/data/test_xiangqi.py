@@ -22,7 +22,7 @@ from DeepCrazyhouse.recipes.train import train_and_export
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.to_dataset import make_games
+from DeepCrazyhouse.rl.to_dataset import make_games
 from driving import cli, convert, tiny_config, without
 
 OPENING = ["h2e2", "h9g7", "h0g2", "i9h9", "b2b4", "c9e7", "b4e4", "d9e8", "e4e5", "e6e5"]

@@ -107,8 +107,8 @@ def test_the_layout_comes_from_shapes_name_or_option(tmp_path, planes, name, lay
 
 def test_the_family_name_fits_any_of_crazyaras_versions(tmp_path):
     config = tiny_config(tmp_path, layout="crazyara")
-    config.adopt(build_network(tiny_config(tmp_path), find_layout("crazyhouse-v3")))
-    assert config.layout == "crazyhouse-v3"
+    model = build_network(tiny_config(tmp_path), find_layout("crazyhouse-v3"))
+    assert config.of_model(model)["layout"] == "crazyhouse-v3"
 
 
 def test_foreign_models_play_in_the_engine_and_the_arena(tmp_path):

@@ -23,8 +23,8 @@ from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.lambda_returns import with_lambda_returns
 from DeepCrazyhouse.rl.record import Generation, RLRecord
 from DeepCrazyhouse.rl.replay_buffer import ReplayBuffer
-from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation
-from driving import cli_json, invoke, made_once, saved_step, settings_of, start, wait_for
+from DeepCrazyhouse.rl.timing import has_time_for_another_generation
+from driving import cli_json, invoke, made_once, saved_step, settings_of, start, tensorboard_events, wait_for
 from processes import kill
 
 SMALL = {"width": 32, "batch_size": 256, "cpu_count": 1, "simulations": 8, "uses_per_position": 6, "anchor_games": 0}
@@ -53,6 +53,20 @@ def test_a_run_learns_from_nothing_and_is_rated_along_its_anchors(learnt):
         assert generation["promoted"]
         assert generation["samples"] == pytest.approx(6 * generation["selfplay"]["positions"], abs=256)
     assert models.metadata(read_model(learnt))["steps"] == str(first["steps"] + second["steps"])
+
+
+def test_the_losses_and_the_rate_are_logged_between_generations(learnt):
+    points = [
+        (value.tag, event.step, value.simple_value)
+        for event in tensorboard_events(learnt)
+        for value in event.summary.value
+    ]
+    rates = {step: value for tag, step, value in points if tag == "train/learning_rate"}
+    assert len(rates) > 4
+    assert max(rates) == sum(generation["steps"] for generation in invoke("info", learnt)["history"])
+    assert 0.0001 <= rates[max(rates)] < 0.0002 < max(rates.values()) <= 0.001
+    for name in ("train/loss", "train/policy_loss", "train/value_loss", "train/gradient_norm"):
+        assert {step for tag, step, _ in points if tag == name} == rates.keys()
 
 
 def test_a_cut_target_spreads_its_rest_over_the_other_moves(learnt):
@@ -106,15 +120,6 @@ def test_an_exported_generation_keeps_its_training(learnt, tmp_path, has_checkpo
 def test_moving_anchors_get_no_handicap(tmp_path):
     with pytest.raises(InputError, match="anchor_nodes must equal"):
         rl(tmp_path, 1, anchor_nodes=4, anchor_lead=100)
-
-
-def test_generations_grow_unless_their_size_is_given():
-    config = RLConfig(model_type="sparse")
-    config.fill_in_sparse_defaults()
-    assert [games_of_generation(config, number) for number in (1, 2, 3, 7, 10**6)] == [250, 500, 1000, 8000, 8000]
-    config = RLConfig(model_type="sparse", games_per_generation=900)
-    config.fill_in_sparse_defaults()
-    assert games_of_generation(config, 1) == 900
 
 
 def test_a_timed_run_uses_its_last_half_minute():
@@ -172,8 +177,8 @@ def test_the_buffer_forgets_the_oldest_and_draws_evenly(data):
 @pytest.mark.slow
 def test_a_seed_repeats_a_run_and_a_lost_checkpoint_is_no_end(tmp_path, monkeypatch):
     # To the second run, the machine seems far slower.
-    for name, lot_seconds in {"a": 1000, "b": 0.01}.items():
-        monkeypatch.setattr("DeepCrazyhouse.rl.config.CONTINUOUS_LOT_SECONDS", lot_seconds)
+    for name, delivery_seconds in {"a": 1000, "b": 0.01}.items():
+        monkeypatch.setattr("DeepCrazyhouse.rl.loop.CONTINUOUS_DELIVERY_SECONDS", delivery_seconds)
         rl(tmp_path / name, 1, games_per_generation=300, seed=5)
     assert (tmp_path / "a/model.onnx").read_bytes() == (tmp_path / "b/model.onnx").read_bytes()
     for checkpoint in (tmp_path / "b/work/checkpoints").iterdir():
@@ -251,26 +256,6 @@ def test_a_convolutional_network_trains_continuously_too(run, tmp_path):
     assert all(generation["steps"] and generation["metrics"]["policy_loss"] < 4 for generation in result["history"])
 
 
-@pytest.mark.parametrize("cores", [1, 4, 5, 30, 1000])
-def test_more_cores_search_deeper_and_never_ask_more_of_the_learner(cores):
-    few = RLConfig()
-    few.fill_in_sparse_defaults(playing_cores=4)
-    many = RLConfig()
-    many.fill_in_sparse_defaults(playing_cores=cores)
-    assert (few.simulations, few.uses_per_position) == (64, 3)
-    assert many.uses_per_position >= 1
-    assert cores * many.uses_per_position / many.simulations <= 1.01 * 4 * few.uses_per_position / few.simulations
-    given = RLConfig(simulations=10, uses_per_position=7)
-    given.fill_in_sparse_defaults(playing_cores=cores)
-    assert (given.simulations, given.uses_per_position) == (10, 7)
-
-
-def test_training_after_self_play_needs_no_fitting_to_the_cores():
-    config = RLConfig(continuous=False)
-    config.fill_in_sparse_defaults(playing_cores=64)
-    assert (config.simulations, config.uses_per_position) == (64, 3)
-
-
 def test_ctrl_c_is_heard_even_in_a_destructor_of_the_framework(tmp_path, monkeypatch):
     class Interrupted:
         def __del__(self):
@@ -279,11 +264,3 @@ def test_ctrl_c_is_heard_even_in_a_destructor_of_the_framework(tmp_path, monkeyp
     monkeypatch.setattr(SparseBackend, "step", lambda *_: Interrupted() and None)
     with pytest.raises(click.Abort):
         rl(tmp_path, 1, games_per_generation=10, anchor_games=0)
-
-
-def test_a_wider_network_leaves_the_learner_less_time():
-    narrow = RLConfig(width=256)
-    wide = RLConfig(width=512)
-    for config in (narrow, wide):
-        config.fill_in_sparse_defaults(playing_cores=30)
-    assert wide.simulations > narrow.simulations

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.loop import run_rl
 from DeepCrazyhouse.rl.record import Match, model_path, source_name
 from DeepCrazyhouse.rl.replay_window import ReplayWindow, training_steps, window_of
+from DeepCrazyhouse.rl.resolution import RunSettings
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.training.presets import read_settings
@@ -46,7 +48,9 @@ def test_the_replay_holds_the_window_and_a_share_of_supervised_games(parts, data
     store = GameStore(tmp_path / "games", "crazyhouse", 0.2)
     for number, games in enumerate(parts, 1):
         store.add(source_name(number), games)
-    window = ReplayWindow(store.folder, 6, RLConfig(window=3, supervised_data=data, supervised_share=0.4))
+    window = ReplayWindow(
+        store.folder, 6, RunSettings.of({"window": 3, "supervised_data": data, "supervised_share": 0.4}, tmp_path)
+    )
     recent = [part for number in (4, 5, 6) for part in store.source(source_name(number)).parts]
     assert window.parts()[: len(recent)] == recent
     assert window.positions("val") == sum(part.positions for part in recent if part.split == "val") > 0
@@ -57,12 +61,12 @@ def test_the_replay_holds_the_window_and_a_share_of_supervised_games(parts, data
 
 def test_the_window_grows_and_each_position_is_used_as_often_as_set():
     assert [len(window_of(number, 4)) for number in range(1, 9)] == [1, 2, 2, 3, 3, 4, 4, 4]
-    config = RLConfig(uses_per_position=3, batch_size=100, games_per_generation=50)
-    assert training_steps(config, 50, 4000) == 120
-    assert training_steps(config, 1000, 80_000) == 240
-    config.supervised_data = "data"
-    config.supervised_share = 0.25
-    assert training_steps(config, 50, 4000) == 160
+    values = {"uses_per_position": 3, "batch_size": 100, "games_per_generation": 50}
+    settings = RunSettings.of(values, Path())
+    assert training_steps(settings, 50, 4000) == 120
+    assert training_steps(settings, 1000, 80_000) == 240
+    mixed = RunSettings.of(values | {"supervised_data": "data", "supervised_share": 0.25}, Path())
+    assert training_steps(mixed, 50, 4000) == 160
 
 
 def test_the_inbox_counts_a_part_once_and_sets_a_damaged_one_aside(parts, tmp_path):

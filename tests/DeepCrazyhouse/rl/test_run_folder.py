@@ -12,13 +12,15 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
+from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.inbox import Inbox
 from DeepCrazyhouse.rl.model_files import publish, write_generation
 from DeepCrazyhouse.rl.record import Generation, RLRecord, model_path, source_name
 from DeepCrazyhouse.rl.reporting import describe_generation
+from DeepCrazyhouse.rl.resolution import with_stored_settings
 from DeepCrazyhouse.rl.retention import keep_within_limit
-from DeepCrazyhouse.rl.setup import keep_stored_settings, open_run
+from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.storage import read_record, write_record
 from driving import STORED, invoke, settings_of
 from users_files import contents, put
@@ -42,7 +44,8 @@ def stored(tmp_path):
 
 def begin(folder, **settings):
     config = RLConfig(export_dir=folder, blocks=1, channels=4, **settings)
-    keep_stored_settings(config)
+    if is_record(folder / "rl.json", RLRecord):
+        config = with_stored_settings(config, record_of(folder))
     return open_run(config, None, None)
 
 

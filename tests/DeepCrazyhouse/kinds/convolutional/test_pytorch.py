@@ -26,7 +26,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.pytorch.evaluator import PyTorchEvaluator, padded_size
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.to_dataset import make_games
+from DeepCrazyhouse.rl.to_dataset import make_games
 from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.training.backend_choice import backend_settings
 from DeepCrazyhouse.training.checkpoints import Checkpoints, read_checkpoint
@@ -226,7 +226,7 @@ def test_self_play_and_matches_run_on_the_device(run, tmp_path, device, monkeypa
 
     monkeypatch.setattr(PyTorchEvaluator, "__call__", recording)
     config = SelfPlayConfig(context=device, runtime="pytorch", parallel_games=100, cpu_count=2, simulations=2)
-    config.max_plies = 30
+    config = config.model_copy(update={"max_plies": 30})
     assert make_games(run, tmp_path, config, 200, None)["games"] == 200
     assert max(batch_sizes) == 100
     assert len({uci_moves(game) for game in stored_games(tmp_path)}) == 200

@@ -17,12 +17,11 @@ from DeepCrazyhouse.kinds.table import kind_of_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.rl.config import SPARSE_PRESET, RLConfig
+from DeepCrazyhouse.rl.resolution import machine_of, preset_of
 from DeepCrazyhouse.rl.selfplay.config import HARDWARE_KEYS, SelfPlayConfig
 from DeepCrazyhouse.rl.selfplay.game_record import SelfPlaySummary, summarize
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, TimeLimit
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
-from DeepCrazyhouse.training.presets import read_settings
 
 # These settings change how fast games are made, but not what kind of games they are.
 _SPEED_KEYS = {*HARDWARE_KEYS, "parallel_games", "games_per_part"}
@@ -57,15 +56,13 @@ def make_games(
 
     No game starts after `minutes`. With the address `ray`, the games are played on that cluster.
     """
-    if "precision" in config.model_fields_set:
+    if "precision" in config.given():
         raise InputError("precision chooses among a run's networks. Here, name the model that is to play.")
-    config.warn_of_unused(config.model_fields_set)
+    config.warn_of_unused(config.given())
     file = model_file(model)
     network = read_model(file, layout=layout)
-    if models.is_sparse(network):
-        config = config.model_copy()
-        config.fill_in(read_settings(SPARSE_PRESET, kind=RLConfig))
-        config.fit_machine_to(kind_of_model(network))
+    kind = kind_of_model(network)
+    config = SelfPlayConfig.picked_from(preset_of(kind) | config.given() | machine_of(config, kind))
     source = _source_name(file, config)
     variant = models.layout_of(network).variant
     playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.
