@@ -12,7 +12,7 @@ SMALL = {"width": 32, "cpu_count": 1, "simulations": 4, "games_per_generation": 
 
 
 def test_rl_keeps_what_a_command_leaves_out(tmp_path):
-    settings = settings_of(**SMALL, chess960=True, max_lr=0.0003)
+    settings = settings_of(**SMALL, chess960=True, seed=1, max_lr=0.0003)
     first = invoke("rl", "-o", tmp_path, "--config=sparse", "--variant=chess", "--generations=1", *settings)
     second = invoke("rl", "-o", tmp_path, "--generations=2", "--set=simulations=6")
     assert second["settings"] == first["settings"] | {"generations": 2, "simulations": 6}

@@ -127,9 +127,9 @@ def test_a_match(nodes, signature, tmp_path):
 
 
 def test_sparse_self_play(tmp_path):
-    invoke("selfplay", "bundled:atomic", "-o", tmp_path, "--games=6", *settings_of(seed=1, cpu_count=1, val_share=0))
+    invoke("selfplay", "bundled:3check", "-o", tmp_path, "--games=6", *settings_of(seed=1, cpu_count=1, val_share=0))
     games = Dataset(tmp_path).games(*Dataset(tmp_path).parts())
-    assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == "d3ef2b1c497c"
+    assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == "ceb6b173a890"
 
 
 # Frameworks round differently on each kind of processor, so a hash of trained weights holds only where it was taken.
@@ -139,7 +139,7 @@ WEIGHTS = {
         "train gluon": "33fe52f9a79e",
         "train pytorch": "9ea83f310ba0",
         "sparse train": "d431b3ed82f1",
-        "sparse rl": "0be68e99b1bf",
+        "sparse rl": "d0ea769ede5d",
         "convolutional rl": "cba2c5656f27",
     },
 }
@@ -168,7 +168,7 @@ def test_a_short_sparse_training_run(mx, data, tmp_path):
 
 def test_a_short_sparse_run_of_rl(mx, tmp_path):
     settings = settings_of(width=32, simulations=8, games_per_generation=150, anchor_games=0, seed=1, cpu_count=1)
-    result = invoke("rl", "-o", tmp_path, "--config=sparse", "--variant=atomic", "--generations=2", *settings)
+    result = invoke("rl", "-o", tmp_path, "--config=sparse", "--variant=3check", "--generations=2", *settings)
     assert result["samples"] == pytest.approx(3 * result["positions"], abs=2048)
     check_weights("sparse rl", models.arrays(read_model(tmp_path)))
 

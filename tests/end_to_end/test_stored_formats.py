@@ -126,7 +126,7 @@ def test_a_version_1_continuous_run_continues(name, copy_of):
     before = invoke("info", run)
     assert (before["history"][0]["steps"], before["settings"]["chess960"]) == (3, True)
     settings = settings_of(chess960=True, batch_size=2, cpu_count=1, simulations=4, games_per_generation=2)
-    settings += settings_of(max_plies=4, opening_plies=1, uses_per_position=1, anchor_games=2, arena_nodes=2)
+    settings += settings_of(max_plies=4, opening_plies=1, uses_per_position=1, seed=1, anchor_games=2, arena_nodes=2)
     after = invoke("rl", "-o", run, "--generations=3", *settings)
     assert after["history"][0] == before["history"][0]
     assert [generation["steps"] > 0 for generation in after["history"]] == [True] * 3

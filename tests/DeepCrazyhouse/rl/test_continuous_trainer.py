@@ -64,7 +64,8 @@ def test_the_losses_and_the_rate_are_logged_between_generations(learnt):
     rates = {step: value for tag, step, value in points if tag == "train/learning_rate"}
     assert len(rates) > 4
     assert max(rates) == sum(generation["steps"] for generation in invoke("info", learnt)["history"])
-    assert 0.0001 <= rates[max(rates)] < 0.0002 < max(rates.values()) <= 0.001
+    assert rates[max(rates)] == pytest.approx(0.0001)
+    assert 0.0005 < max(rates.values()) <= 0.001
     for name in ("train/loss", "train/policy_loss", "train/value_loss", "train/gradient_norm"):
         assert {step for tag, step, _ in points if tag == name} == rates.keys()
 
@@ -261,6 +262,7 @@ def test_ctrl_c_is_heard_even_in_a_destructor_of_the_framework(tmp_path, monkeyp
         def __del__(self):
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(SparseBackend, "step", lambda *_: Interrupted() and None)
+    step = SparseBackend.step
+    monkeypatch.setattr(SparseBackend, "step", lambda *arguments: Interrupted() and step(*arguments))
     with pytest.raises(click.Abort):
         rl(tmp_path, 1, games_per_generation=10, anchor_games=0)

@@ -123,6 +123,7 @@ def test_an_imported_graph_may_hold_layer_norm_and_gelu(data, tmp_path, framewor
     if opset == 20 and torch.__version__ < "2.4":
         pytest.skip("this PyTorch cannot write the opset")
     file = tmp_path / "mixer.onnx"
+    torch.manual_seed(0)
     export_by_tracing(Mixer(), (torch.zeros(1, 34, 8, 8),), file, opset_version=opset)
     settings = {key: value for key, value in TINY.items() if key not in ("blocks", "channels")}
     options = settings_of(**settings, framework=framework, layout="crazyhouse-v1", max_lr=0.01)
