@@ -8,13 +8,11 @@ from typing import Any
 
 import onnx
 
-from crazyengine.convolutional.layouts import PLANE_LAYOUTS
 from crazyengine.errors import InputError
-from crazyengine.kinds import find_layout
+from crazyengine.kinds import LAYOUTS, find_layout
 from crazyengine.player.styles import STYLE_METADATA
 from crazyengine.rules.variants import covers, playable_variants, variant_name
 from crazyengine.search.settings import SEARCH_METADATA
-from crazyengine.sparse.layouts import SPARSE_LAYOUTS
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.games import Games
@@ -123,7 +121,7 @@ def _prepare_start(model: onnx.ModelProto) -> None:
 
 def _build_random_network(request: RLConfig, variant: str | None) -> onnx.ModelProto:
     if not variant:
-        named_layout = (PLANE_LAYOUTS | SPARSE_LAYOUTS).get(request.layout or "")
+        named_layout = LAYOUTS.get(request.layout or "")
         variant = named_layout.variant if named_layout else _DEFAULT_VARIANT
     network = NetworkSettings.picked_from(preset_of(request.kind) | request.given())
     return build_network(network, find_layout(network.layout_name, variant), request.seed)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError
 from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
@@ -78,7 +79,7 @@ def validation_set_of_batches(batches: Iterable[Any], layout: Layout) -> Validat
             raise InputError(
                 "Validation batches need whole policy vectors: an index does not say which order it is in."
             )
-        pieces.append(samples_from_planes(layout, planes, value, policy))
+        pieces.append(samples_from_planes(as_plane_layout(layout), planes, value, policy))
     samples = join_samples(pieces)
     digest = hashlib.sha256(samples.target_labels.tobytes()).hexdigest()
     return ValidationSet(samples=samples, fingerprint=digest[:_FINGERPRINT_DIGITS])

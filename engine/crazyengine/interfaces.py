@@ -37,9 +37,6 @@ class Layout(Protocol):
     def kind(self) -> "NetworkKind": ...
 
     @property
-    def is_sparse(self) -> bool: ...
-
-    @property
     def learns_from_mirroring(self) -> bool:
         """Whether training may swap left and right in a position."""
 

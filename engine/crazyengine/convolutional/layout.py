@@ -29,7 +29,6 @@ class PlaneLayout:
     version: str | None = None  # The input version in CrazyAra's file names, if the layout is one of CrazyAra's.
 
     board: ClassVar[tuple[int, int]] = (8, 8)  # The numbers of ranks and files.
-    is_sparse: ClassVar[bool] = False  # A sparse layout encodes a position as a list of features, not as planes.
     learns_from_mirroring: ClassVar[bool] = True
 
     @property

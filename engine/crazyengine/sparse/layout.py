@@ -103,7 +103,6 @@ class FeatureLayout:
     position_groups: tuple[FeatureGroup, ...]
     move_groups: tuple[FeatureGroup, ...]
 
-    is_sparse: ClassVar[bool] = True
     learns_from_mirroring: ClassVar[bool] = False
 
     @property
