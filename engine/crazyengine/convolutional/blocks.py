@@ -7,9 +7,8 @@ planes for both sides, ours come first. Planes for piece types are in the order 
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
 from crazyengine.jit import constant
+from crazyengine.jit.records import record_dtype
 
 PIECES = constant(0)  # Six planes for each side.
 REPEATED = constant(1)  # Whether the position has occurred before. A second plane stays empty, as in CrazyAra's engine.
@@ -61,4 +60,4 @@ class PlacedBlock(Protocol):
     planes: int
 
 
-PLACED_BLOCK = np.dtype([("kind", np.int64), ("channel", np.int64), ("planes", np.int64)], align=True)
+PLACED_BLOCK = record_dtype(PlacedBlock)

@@ -25,6 +25,7 @@ from crazyengine.encoding.policy import policy_label
 from crazyengine.errors import WorkFailedError
 from crazyengine.interfaces import POLICY, VALUE, WDL, Evaluator
 from crazyengine.jit import Array, KernelLoader, as_float64, constant, inline, kernel
+from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.backup import back_up
 from crazyengine.search.compaction import make_room
@@ -50,15 +51,7 @@ class LeafBatch(NamedTuple):
     leaves: Array
     planes: Array  # [rows, channels, 64]
     leaves_per_tree: int
-
-
-def allocate_batch(tree_count: int, leaves_per_tree: int, channels: int) -> LeafBatch:
-    rows = tree_count * leaves_per_tree
-    return LeafBatch(
-        leaves=np.zeros(rows, _LEAF),
-        planes=np.zeros((rows, channels, 64), np.float32),
-        leaves_per_tree=leaves_per_tree,
-    )
+    move_logits: Array  # Scratch, with a float32 for each move of a leaf.
 
 
 @inline
@@ -156,15 +149,14 @@ def back_up_leaves(
     cache: EvaluationCache,
     policy_index: Array,
     batch: LeafBatch,
-    move_logits: Array,
     values: Array,
     policy_logits: Array,
     wdl_logits: Array,
 ) -> bool:
     """Finish the simulations of a batch. Returns False if an evaluation is not a number.
 
-    `policy_index` says where each move's label stands in the policy. `move_logits` is scratch. The last three arrays
-    are the network's float32 outputs, with one row for each leaf. `wdl_logits` has no rows if there is no such head.
+    `policy_index` says where each move's label stands in the policy. The last three arrays are the network's
+    float32 outputs, with one row for each leaf. `wdl_logits` has no rows if there is no such head.
     """
     for row in range(len(values)):
         tree = tree_at(trees, batch.leaves[row].tree)
@@ -177,8 +169,8 @@ def back_up_leaves(
         node_edges = tree.edges[node.first_edge : node.first_edge + node.edge_count]
         for i in range(len(node_edges)):
             label = np.uint16(policy_label(position, node_edges[i].move))
-            move_logits[i] = leaf_logits[np.uint16(policy_index[label])]
-        priors_are_finite = set_priors(node, tree.edges, move_logits, settings)
+            batch.move_logits[i] = leaf_logits[np.uint16(policy_index[label])]
+        priors_are_finite = set_priors(node, tree.edges, batch.move_logits, settings)
 
         value = values[row, 0]
         draw_probability = _draw_probability(wdl_logits, row)
@@ -221,15 +213,17 @@ class BatchedSimulations:
         layout = as_plane_layout(evaluator.layout)
         self._pads_batches = getattr(evaluator, "prefers_one_batch_size", False)
         self._output_names = [name for name in (VALUE, POLICY, WDL) if name in evaluator.outputs]
-        batch = allocate_batch(len(trees.state), leaves, layout.channels)
-        self._planes = batch.planes.reshape(-1, *layout.shape)
+        rows = len(trees.state) * leaves
+        planes = np.zeros((rows, layout.channels, 64), np.float32)
+        batch = LeafBatch(np.zeros(rows, _LEAF), planes, leaves, move_logits=np.zeros(MAX_MOVES, np.float32))
+        self._planes = planes.reshape(-1, *layout.shape)
         self._cache = allocate_cache(cache_bytes or 0)
 
         # A forest without a cache probes an empty one that is never written, which spares the kernel a flag.
         probed_cache = allocate_cache(0) if cache_bytes is None else self._cache
         self._select_arguments = (trees, settings, probed_cache, layout.encoder(), batch, scratch)
         self._select_leaves = load_kernel(select_leaves, *self._select_arguments)
-        self._back_up_arguments = (trees, settings, self._cache, evaluator.policy.index, batch, scratch.move_logits)
+        self._back_up_arguments = (trees, settings, self._cache, evaluator.policy.index, batch)
         self._back_up_leaves = load_kernel(
             back_up_leaves, *self._back_up_arguments, values=_NO_ROWS, policy_logits=_NO_ROWS, wdl_logits=_NO_ROWS
         )

@@ -1,11 +1,11 @@
 """The position record. It carries the last few moves, so that it can be encoded without the rest of its game."""
 
-from collections.abc import MutableSequence
-from typing import Protocol
+from typing import Annotated, Protocol
 
 import numpy as np
 
 from crazyengine.jit import constant, inline
+from crazyengine.jit.records import Int8, Int16, Ints, record_dtype
 from crazyengine.rules.bitboards import RANK_1, RANK_8, bit, lsb
 
 # The opponent of a colour is `color ^ 1`.
@@ -35,41 +35,23 @@ MAX_POCKET = 64  # For the pieces in both pockets together.
 class Position(Protocol):
     """One element of an array of POSITION, as a kernel sees it."""
 
-    pieces: MutableSequence[int]  # A bitboard for each piece type.
-    colors: MutableSequence[int]  # A bitboard for each colour.
+    pieces: Annotated[Ints, np.int64, PIECE_TYPES]  # A bitboard for each piece type.
+    colors: Annotated[Ints, np.int64, 2]  # A bitboard for each colour.
     promoted: int  # The pieces that were pawns. Only variants with pockets keep track of them.
     castling: int  # The squares of the rooks that may castle.
-    last_moves: MutableSequence[int]  # The newest comes first, and NO_MOVE pads the list.
-    halfmove_clock: int
-    fullmove_number: int
-    pockets: MutableSequence[int]  # The numbers of pieces in hand, indexed by `pocket_slot`.
-    checks_given: MutableSequence[int]  # By each colour, in three-check.
-    side: int  # The colour to move.
-    en_passant: int  # NO_SQUARE unless a pawn of the side to move attacks the square.
-    variant: int
-    chess960: int
-    repetitions: int  # How often the position has occurred before.
+    last_moves: Annotated[Ints, np.int16, HISTORY_LENGTH]  # The newest comes first, and NO_MOVE pads the list.
+    halfmove_clock: Int16
+    fullmove_number: Int16
+    pockets: Annotated[Ints, np.int8, 2 * POCKET_PIECES]  # The numbers of pieces in hand, indexed by `pocket_slot`.
+    checks_given: Annotated[Ints, np.int8, 2]  # By each colour, in three-check.
+    side: Int8  # The colour to move.
+    en_passant: Int8  # NO_SQUARE unless a pawn of the side to move attacks the square.
+    variant: Int8
+    chess960: Int8
+    repetitions: Int8  # How often the position has occurred before.
 
 
-POSITION = np.dtype(
-    [
-        ("pieces", np.int64, PIECE_TYPES),
-        ("colors", np.int64, 2),
-        ("promoted", np.int64),
-        ("castling", np.int64),
-        ("last_moves", np.int16, HISTORY_LENGTH),
-        ("halfmove_clock", np.int16),
-        ("fullmove_number", np.int16),
-        ("pockets", np.int8, 2 * POCKET_PIECES),
-        ("checks_given", np.int8, 2),
-        ("side", np.int8),
-        ("en_passant", np.int8),
-        ("variant", np.int8),
-        ("chess960", np.int8),
-        ("repetitions", np.int8),
-    ],
-    align=True,
-)
+POSITION = record_dtype(Position)
 
 
 @inline

@@ -191,7 +191,7 @@ class Forest:
         return self._line_reader.root_moves(t)
 
     def line_of(self, t: int, root_move: int) -> Line:
-        """The line of one of the `root_moves`, by its index."""
+        """Return the line of one of the `root_moves`, by its index."""
         return self._line_reader.line_of(t, root_move)
 
     def simulations(self, t: int) -> int:

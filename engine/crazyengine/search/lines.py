@@ -151,9 +151,8 @@ class LineReader:
 
     def line_of(self, tree_index: int, root_move: int) -> Line:
         nodes = self._trees.nodes[tree_index]
-        return self._read_line(nodes, self._trees.edges[tree_index], int(nodes[ROOT]["first_edge"]) + root_move)
-
-    def _read_line(self, nodes: Array, edges: Array, edge_index: int) -> Line:
+        edges = self._trees.edges[tree_index]
+        edge_index = int(nodes[ROOT]["first_edge"]) + root_move
         length = self._principal_variation(nodes, edges, edge_index, self._moves)
         moves = self._moves[:length].tolist()
 

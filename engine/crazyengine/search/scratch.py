@@ -16,7 +16,6 @@ class SearchScratch(NamedTuple):
     mate_in_two: MateInTwoScratch
     root_scores: Array  # A float64 for each root move, by which the moves are compared.
     root_policy: Array  # A float64 for each root move, for the policy target.
-    move_logits: Array  # A float32 for each move of a leaf.
     new_indices: Array  # An entry for each node, for compaction.
     simulations_per_call: int  # A tree runs at most so many in a row. Then the caller may look at its clock.
     finds_mate_in_two: bool
@@ -28,7 +27,6 @@ def allocate_scratch(nodes_per_tree: int, simulations_per_call: int, finds_mate_
         mate_in_two=allocate_mate_in_two_scratch(),
         root_scores=np.zeros(MAX_MOVES, np.float64),
         root_policy=np.zeros(MAX_MOVES, np.float64),
-        move_logits=np.zeros(MAX_MOVES, np.float32),
         new_indices=np.zeros(nodes_per_tree, np.int32),
         simulations_per_call=simulations_per_call,
         finds_mate_in_two=finds_mate_in_two,

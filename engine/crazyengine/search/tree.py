@@ -6,8 +6,6 @@ visit. Node 0 is the root, a child always lies after its parent, and the edges o
 
 Several threads may search one tree. A thread then changes a node or its edges only while it holds the node's lock, and
 takes from the pools only while it holds the lock of the tree's state.
-
-Each kind of record is declared twice: as a Protocol for readers and the type checker, and as a dtype for NumPy.
 """
 
 import math
@@ -18,6 +16,7 @@ import numpy as np
 from crazyengine.jit import Array, as_float64, constant, inline, macro
 from crazyengine.jit.alignment import aligned_zeros
 from crazyengine.jit.locks import Lockable, acquire, release
+from crazyengine.jit.records import Float32, Int8, Int16, Int32, record_dtype
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import POSITION
@@ -36,69 +35,48 @@ class Node(Protocol):
     visits: int
     value_sum: float
     draw_sum: float  # The sum of the draw probabilities, for UCI_ShowWDL.
-    network_value: float
+    network_value: Float32
 
     # PUCT reads these two for every child, so they are kept ready for it. `q_for_parent` is the node's value with the
     # opposite sign. It is minus infinity while a visit would be of no use, so that PUCT passes the node over without a
     # branch. `u_factor` is 1 / (1 + visits + virtual_loss).
-    q_for_parent: float
-    u_factor: float
+    q_for_parent: Float32
+    u_factor: Float32
 
-    parent: int
-    first_edge: int
-    virtual_loss: int  # Simulations that have passed here and are not backed up yet. They count as visits in U alone.
-    edge_count: int  # It is 0 before expansion, at the end of the game, and after compaction has cut the subtree.
-    sorted_edges: int  # So many edges are sorted by prior. The others have never been visited.
-    plies_to_mate: int  # The length of a proven node's line, to the mate or to the drawn position.
-    proof: int  # WIN, DRAW or LOSS once the result is proven, and ONGOING before.
-    awaits_evaluation: int  # The node is in the batch that the network has yet to evaluate.
-    lacks_priors: int  # A sparse network has given the node its value, but not yet given its edges their priors.
-    lock: int
+    parent: Int32
+    first_edge: Int32
+    virtual_loss: Int16  # Simulations that have passed here and are not backed up yet. They count as visits in U alone.
+    edge_count: Int16  # It is 0 before expansion, at the end of the game, and after compaction has cut the subtree.
+    sorted_edges: Int16  # So many edges are sorted by prior. The others have never been visited.
+    plies_to_mate: Int16  # The length of a proven node's line, to the mate or to the drawn position.
+    proof: Int8  # WIN, DRAW or LOSS once the result is proven, and ONGOING before.
+    awaits_evaluation: Int8  # The node is in the batch that the network has yet to evaluate.
+    lacks_priors: Int8  # A sparse network has given the node its value, but not yet given its edges their priors.
+    lock: Int8
 
 
 # A node fills one cache line.
-NODE = np.dtype(
-    [
-        ("key", np.int64),
-        ("visits", np.int64),
-        ("value_sum", np.float64),
-        ("draw_sum", np.float64),
-        ("network_value", np.float32),
-        ("q_for_parent", np.float32),
-        ("u_factor", np.float32),
-        ("parent", np.int32),
-        ("first_edge", np.int32),
-        ("virtual_loss", np.int16),
-        ("edge_count", np.int16),
-        ("sorted_edges", np.int16),
-        ("plies_to_mate", np.int16),
-        ("proof", np.int8),
-        ("awaits_evaluation", np.int8),
-        ("lacks_priors", np.int8),
-        ("lock", np.int8),
-    ],
-    align=True,
-)
+NODE = record_dtype(Node)
 
 
 class Edge(Protocol):
-    prior: float
-    child: int  # The index of a node, or NONE before the first visit.
-    move: int
-    effect: int  # NO_CHECK, CHECK or MATE, as in mates.py.
+    prior: Float32
+    child: Int32  # The index of a node, or NONE before the first visit.
+    move: Int16
+    effect: Int16  # NO_CHECK, CHECK or MATE, as in mates.py.
 
 
-EDGE = np.dtype([("prior", np.float32), ("child", np.int32), ("move", np.int16), ("effect", np.int16)], align=True)
+EDGE = record_dtype(Edge)
 
 
 class Mean(Protocol):
     """An entry of the move history or of the value bias."""
 
-    total: float
-    samples: float
+    total: Float32
+    samples: Float32
 
 
-MEAN = np.dtype([("total", np.float32), ("samples", np.float32)], align=True)
+MEAN = record_dtype(Mean)
 
 
 class TreeState(Protocol):
@@ -125,7 +103,7 @@ class TreeState(Protocol):
     mating_edge_offset: int  # Which root edge, counted from 0, mates in one or two. NONE if none does.
 
 
-TREE_STATE = np.dtype([(name, np.int64) for name in TreeState.__annotations__])
+TREE_STATE = record_dtype(TreeState)
 
 
 State = TypeVar("State")

@@ -5,12 +5,12 @@ the left half, so that a network need not learn both wings. A side is therefore 
 In racing kings both sides play up, so only the colours are swapped.
 """
 
-from collections.abc import MutableSequence
-from typing import Protocol
+from typing import Annotated, Protocol
 
 import numpy as np
 
 from crazyengine.jit import compiled_as, constant, inline, intrinsics, kernel
+from crazyengine.jit.records import Ints, record_dtype
 from crazyengine.rules.attacks import KING_ATTACKS, bishop_attacks, forward, pawn_attacks, piece_attacks, rook_attacks
 from crazyengine.rules.bitboards import FILE_A, FILE_BITS, FILE_H, RANK_BITS, bit, flip_files, flip_ranks, lsb, shr
 from crazyengine.rules.checks import checkers, king_blockers
@@ -49,43 +49,37 @@ _FEATURE_BUFFER = 512  # No position can fill this, so adding a feature needs no
 
 _RIGHT_HALF = 4  # The first file of the board's right half.
 
+_BySide = Annotated[Ints, np.int64, 2]
+_ByPieceSlot = Annotated[Ints, np.int64, 2 * PIECE_TYPES]
+
 
 class AttackMaps(Protocol):
-    first_rows: MutableSequence[int]  # Each group's first row in its table, or LEFT_OUT. The layout sets these.
+    first_rows: Annotated[
+        Ints, np.int64, GROUP_COUNT
+    ]  # Each group's first row in its table, or LEFT_OUT. The layout sets these.
 
     square_flip: int  # An XOR with this takes a square to the turned board.
     black_to_move: int  # Before the board was turned.
     in_check: int
-    piece_on: MutableSequence[int]  # The type of the piece on each square, or NO_PIECE.
+    piece_on: Annotated[Ints, np.int8, 64]  # The type of the piece on each square, or NO_PIECE.
 
-    # These are indexed by side. A side without a king that can be checked has NO_SQUARE, and empty bitboards.
-    king: MutableSequence[int]
-    ring: MutableSequence[int]  # The squares next to the king.
-    blockers: MutableSequence[int]  # The pieces of either side that alone shield the king from a slider.
-    attacked: MutableSequence[int]  # The squares that the side attacks, which includes those that it defends.
-    attacked_twice: MutableSequence[int]
-    guarded: MutableSequence[int]  # The squares that it attacks with a piece other than the king.
+    # A side without a king that can be checked has NO_SQUARE, and empty bitboards.
+    king: _BySide
+    ring: _BySide  # The squares next to the king.
+    blockers: _BySide  # The pieces of either side that alone shield the king from a slider.
+    attacked: _BySide  # The squares that the side attacks, which includes those that it defends.
+    attacked_twice: _BySide
+    guarded: _BySide  # The squares that it attacks with a piece other than the king.
 
-    # These are indexed by `piece_slot`.
-    attacks: MutableSequence[int]  # The squares that the side's pieces of that type attack.
-    check_squares: MutableSequence[int]  # The squares from which such a piece would give check.
-    lesser_attacks: MutableSequence[int]  # The squares where an enemy piece of lower value would attack it.
+    attacks: _ByPieceSlot  # The squares that the side's pieces of that type attack.
+    check_squares: _ByPieceSlot  # The squares from which such a piece would give check.
+    lesser_attacks: _ByPieceSlot  # The squares where an enemy piece of lower value would attack it.
 
     feature_count: int
-    features: MutableSequence[int]  # The position's features.
+    features: Annotated[Ints, np.uint16, _FEATURE_BUFFER]  # The position's features.
 
 
-ATTACK_MAPS = np.dtype(
-    [
-        ("first_rows", np.int64, GROUP_COUNT),
-        *((name, np.int64) for name in ("square_flip", "black_to_move", "in_check", "feature_count")),
-        *((name, np.int64, 2) for name in ("king", "ring", "blockers", "attacked", "attacked_twice", "guarded")),
-        *((name, np.int64, 2 * PIECE_TYPES) for name in ("attacks", "check_squares", "lesser_attacks")),
-        ("piece_on", np.int8, 64),
-        ("features", np.uint16, _FEATURE_BUFFER),
-    ],
-    align=True,
-)
+ATTACK_MAPS = record_dtype(AttackMaps)
 
 
 @inline

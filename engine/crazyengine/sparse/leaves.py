@@ -9,11 +9,12 @@ import numpy as np
 
 from crazyengine.jit import Array, as_float64, inline, kernel, kernel_of
 from crazyengine.jit.alignment import aligned_zeros
+from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
 from crazyengine.search.descent import continue_descent, descend, expand
+from crazyengine.search.mates import MoveScratch, allocate_move_scratch
 from crazyengine.search.puct import set_priors
-from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.tables import store_node
 from crazyengine.search.tree import NONE, ROOT, Tree, unlock
 from crazyengine.sparse.architecture import SparseWeights
@@ -27,17 +28,21 @@ from crazyengine.sparse.transpositions import probe, tt_value
 from crazyengine.tunables import SearchSettings
 
 
-class NetworkScratch(NamedTuple):
+class LeafScratch(NamedTuple):
     features: FeatureScratch
     activations: Array  # The scratch of the network's kernels.
+    logits: Array
+    moves: MoveScratch
     evaluations: Array  # One counter.
     is_stuck: Array  # One flag. Without other threads, only a NaN can leave a simulation without a move.
 
 
-def allocate_network_scratch(network: SparseNetwork) -> NetworkScratch:
-    return NetworkScratch(
+def allocate_leaf_scratch(network: SparseNetwork) -> LeafScratch:
+    return LeafScratch(
         features=network.layout.scratch(),
         activations=aligned_zeros((network.weights.scratch_size,), np.float32),
+        logits=np.zeros(MAX_MOVES, np.float32),
+        moves=allocate_move_scratch(),
         evaluations=aligned_zeros((1,), np.int64),
         is_stuck=np.zeros(1, bool),
     )
@@ -50,15 +55,13 @@ def _find_features(position: Position, scratch: FeatureScratch) -> None:
 
 
 @inline
-def give_priors(
-    tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: NetworkScratch, logits: Array
-) -> None:
+def give_priors(tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: LeafScratch) -> None:
     """Give a node's edges their priors. Its features are found again, which costs less than keeping them."""
     node = tree.nodes[index]
     features = scratch.features
     maps = features.maps[0]
     _find_features(tree.positions[index], features)
-    logits = logits[: node.edge_count]
+    logits = scratch.logits[: node.edge_count]
     for i in range(node.edge_count):
         features.moves[i] = tree.edges[node.first_edge + i].move
     find_move_features(features.board[0], maps, features.moves, node.edge_count, features.move_features)
@@ -77,9 +80,7 @@ def _tt_node_of(tree: Tree, index: int, settings: SearchSettings) -> int:
 
 
 @inline
-def _evaluate(
-    tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: NetworkScratch
-) -> float:
+def _evaluate(tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: LeafScratch) -> float:
     """The value of a node that has just been expanded."""
     node = tree.nodes[index]
     node.lacks_priors = True
@@ -97,13 +98,7 @@ def _evaluate(
 
 @inline
 def find_leaf(
-    tree: Tree,
-    top: int,
-    top_depth: int,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
+    tree: Tree, top: int, top_depth: int, settings: SearchSettings, weights: SparseWeights, scratch: LeafScratch
 ) -> tuple[int, int]:
     """Like `descend`, but give priors to a node that lacks them. Returns the leaf, and its TT node or NONE."""
     index = descend(tree, top, top_depth, settings)
@@ -112,20 +107,14 @@ def find_leaf(
         # A node grows no subtree of its own until it has as many visits as its TT node.
         tt_node = _tt_node_of(tree, index, settings)
         if tt_node == NONE:
-            give_priors(tree, index, settings, weights, network_scratch, scratch.move_logits)
+            give_priors(tree, index, settings, weights, scratch)
             index = continue_descent(tree, index, top, settings)
     return index, tt_node
 
 
 @inline
 def value_of_leaf(
-    tree: Tree,
-    index: int,
-    tt_node: int,
-    settings: SearchSettings,
-    weights: SparseWeights,
-    network_scratch: NetworkScratch,
-    scratch: SearchScratch,
+    tree: Tree, index: int, tt_node: int, settings: SearchSettings, weights: SparseWeights, scratch: LeafScratch
 ) -> float:
     """The result of a descent that has ended at the node `index`, which is unlocked here."""
     node = tree.nodes[index]
@@ -134,7 +123,7 @@ def value_of_leaf(
     if node.proof == ONGOING and node.edge_count == 0:
         expand(tree, index, scratch.moves)
         if node.proof == ONGOING:
-            value = _evaluate(tree, index, settings, weights, network_scratch)
+            value = _evaluate(tree, index, settings, weights, scratch)
     if node.proof != ONGOING and index != ROOT:
         value = as_float64(node.proof)
     unlock(tree, node)

@@ -22,7 +22,7 @@ from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree
 from crazyengine.sparse.architecture import SparseWeights
 from crazyengine.sparse.bursts import Burst, begin_burst, end_burst, note_extra_simulation
 from crazyengine.sparse.history import update_history
-from crazyengine.sparse.leaves import NetworkScratch, allocate_network_scratch, find_leaf, give_priors, value_of_leaf
+from crazyengine.sparse.leaves import LeafScratch, allocate_leaf_scratch, find_leaf, give_priors, value_of_leaf
 from crazyengine.sparse.network import SparseNetwork
 from crazyengine.tunables import SearchSettings
 
@@ -37,7 +37,7 @@ _MIN_SHARED_SIMULATIONS = 32  # In a smaller tree or for less work, threads woul
 class _ThreadState(NamedTuple):
     """What each thread has for itself, and what it has to do in a step while it shares a tree."""
 
-    network_scratch: NetworkScratch
+    leaf_scratch: LeafScratch
     scratch: SearchScratch
     threads: int  # So many may share the tree.
     simulations_left: Array  # One counter.
@@ -53,7 +53,7 @@ def _prepare_simulation(tree: Tree, settings: SearchSettings, weights: SparseWei
     # A search of one simulation has ended by now, but it still needs the root's priors to choose a move.
     if root.edge_count and not state.root_is_prepared:
         if root.lacks_priors:
-            give_priors(tree, ROOT, settings, weights, thread.network_scratch, scratch.move_logits)
+            give_priors(tree, ROOT, settings, weights, thread.leaf_scratch)
         prepare_root(tree, settings, scratch, wants_mate_in_two=state.budget >= _MIN_SIMULATIONS_FOR_A_MATE_IN_TWO)
     state.is_solved = is_solved(tree)
     if not is_searching(state):
@@ -73,16 +73,14 @@ def _thread_goes_on(tree: Tree, thread: _ThreadState) -> bool:
 @inline
 def _run_burst(tree: Tree, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState) -> int:
     """Run a burst and return its number of simulations. A thread that is alone runs one, from the root."""
-    network_scratch = thread.network_scratch
-    scratch = thread.scratch
     burst = Burst(ROOT, 0, 1)
     simulations = 0
     value_sum = 0.0
     while simulations < burst.length:
-        index, tt_node = find_leaf(tree, burst.top, burst.top_depth, settings, weights, network_scratch, scratch)
+        index, tt_node = find_leaf(tree, burst.top, burst.top_depth, settings, weights, thread.leaf_scratch)
         if index == NONE:
             break
-        value = value_of_leaf(tree, index, tt_node, settings, weights, network_scratch, scratch)
+        value = value_of_leaf(tree, index, tt_node, settings, weights, thread.leaf_scratch)
         if simulations:
             note_extra_simulation(tree, burst)
         elif tree.is_shared:
@@ -116,7 +114,7 @@ def _simulate_in_tree(tree: Tree, settings: SearchSettings, weights: SparseWeigh
         elif simulations:
             tree.state.simulations += simulations
         else:
-            thread.network_scratch.is_stuck[0] = True
+            thread.leaf_scratch.is_stuck[0] = True
             return
 
 
@@ -158,7 +156,7 @@ class SparseSimulations:
 
         def new_thread(scratch: SearchScratch) -> _ThreadState:
             simulations_left = aligned_zeros((1,), np.int64)
-            return _ThreadState(allocate_network_scratch(network), scratch, threads, simulations_left, self._is_over)
+            return _ThreadState(allocate_leaf_scratch(network), scratch, threads, simulations_left, self._is_over)
 
         self._alone = new_thread(scratch)
         count = threads if threads > 1 else 0
@@ -174,19 +172,19 @@ class SparseSimulations:
 
     @property
     def evaluations(self) -> int:
-        return sum(int(thread.network_scratch.evaluations[0]) for thread in (self._alone, *self._threads))
+        return sum(int(thread.leaf_scratch.evaluations[0]) for thread in (self._alone, *self._threads))
 
     def step(self) -> bool:
         if self._threads and self._step_together():
             return True
         goes_on = self._run(self._trees, self._alone)
-        if self._alone.network_scratch.is_stuck[0]:
+        if self._alone.leaf_scratch.is_stuck[0]:
             raise WorkFailedError("The network's output is not a number.")
         return goes_on
 
     def clear(self) -> None:
         """Forget that a search was stuck. Nothing else is kept outside the trees."""
-        self._alone.network_scratch.is_stuck[0] = False
+        self._alone.leaf_scratch.is_stuck[0] = False
 
     def _run(self, trees: TreeArrays, thread: _ThreadState) -> bool:
         return self._simulate(trees, self._settings, self._network.weights, thread)

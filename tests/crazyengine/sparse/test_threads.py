@@ -29,7 +29,7 @@ def test_threads_run_exactly_the_simulations_that_are_asked_for(nodes):
     forest = search(forest_for(threads=3), CrazyhouseBoard(), nodes)
     assert forest.simulations(0) == forest._trees.nodes[0, 0]["visits"] == nodes
     if nodes == 20_000:
-        assert all(thread.network_scratch.evaluations[0] for thread in forest._simulations._threads)
+        assert all(thread.leaf_scratch.evaluations[0] for thread in forest._simulations._threads)
 
 
 def test_every_result_reaches_every_node_above_it():
