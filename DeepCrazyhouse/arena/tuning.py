@@ -125,6 +125,7 @@ def tune_model(
         record_file = _record_beside(output)
         record = _open_record(record_file, record)
 
+    before = {name: before[name] for name in record.constants}
     record.nodes = nodes
     record.variant = settings.variant
     if settings.book:
@@ -178,8 +179,8 @@ def _open_record(file: Path, new: TuningRecord) -> TuningRecord:
             f"{file} holds the tuning of another model, variant or node limit. Delete it, or choose another output."
         )
     log.info("Continuing after %s games, from %s.", f"{2 * record.pairs:,}", file)
-    # Another release may tune other constants.
-    record.constants = {name: record.constants.get(name, value) for name, value in new.constants.items()}
+    # Another release may tune other constants. A tuning goes on with those that it began with, as far as they exist.
+    record.constants = {name: value for name, value in record.constants.items() if name in new.constants}
     return record
 
 

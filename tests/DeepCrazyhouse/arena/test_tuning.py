@@ -102,14 +102,12 @@ def test_a_model_and_an_option_switch_a_part_of_the_search_off_alike(option, con
     assert by_model == lines("bundled:crazyhouse", {option: 0}) != lines("bundled:crazyhouse", {})
 
 
-def test_a_record_of_fewer_constants_goes_on_with_all(tmp_path):
-    command = ["tune", "bundled:crazyhouse", "-o", tmp_path / "tuned.onnx", "--minutes=0.00001", *QUICK]
-    games = invoke(*command)["games"]
-    file = tmp_path / "tuned.onnx.tuning.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"constants": {"cpuct": 2.5}}))
-    result = invoke(*command)
-    assert (result["games"], result["constants"]) == (games, result["constants_before"] | {"cpuct": 2.5})
-    assert result["constants"].keys() > {"lcb_margin", "history_weight", "bias_weight"}
+@pytest.mark.parametrize(("model", "tunes_them"), [("bundled:crazyhouse", True), ("bundled", False)])
+def test_tune_leaves_off_what_the_kind_of_network_has_off(model, tunes_them, tmp_path):
+    result = invoke("tune", model, "-o", tmp_path / "tuned.onnx", "--minutes=0.00001", *QUICK)
+    of_both = {"cpuct", "fpu_reduction", "policy_temperature", "check_prior_floor"}
+    others = {"lcb_margin", "history_weight", "bias_weight"} if tunes_them else set()
+    assert result["constants"].keys() == of_both | others
 
 
 @pytest.mark.parametrize("constants", ["[1]", "{", '{"cpuct": -1}', '{"cpuct": "1"}', '{"cpuct": NaN}', '{"what": 1}'])

@@ -73,7 +73,7 @@ def searched_nodes(fen, **changes):
 
 
 def test_history_lowers_the_prior_of_a_move_that_has_failed_elsewhere():
-    # The network likes to take on d5, but whatever White has done first, the recapture wins the queen.
+    # After most first moves White could take on d5, and the recapture then wins the queen.
     fen = "6k1/pp3ppp/4p3/3p4/8/8/PP3PPP/3Q2K1 w - - 0 1"
     blunder = move_from_chess(chess.Move.from_uci("d1d5"))
 

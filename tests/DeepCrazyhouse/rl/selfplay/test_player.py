@@ -186,3 +186,11 @@ def test_the_other_commands_work_on_self_play_games(run, tmp_path):
     assert 0 < loaded.y_policy.max(axis=1).mean() < 0.9
     assert (loaded.plys_to_end[loaded.start_indices - 1] == 0).all()
     assert invoke("train", data, "-o", tmp_path / "run", "--init", run, "--config", "rl", "--steps", 2)["steps"] == 2
+
+
+@pytest.mark.parametrize("constant", [{"cpuct": 30}, {"fpu_reduction": -2}])
+def test_more_exploration_spreads_the_visits(constant):
+    def moves_in_a_target(**settings):
+        return play(4, search="puct", simulations=24, max_plies=40, **settings).policy_lengths.mean()
+
+    assert moves_in_a_target(**constant) > moves_in_a_target()
