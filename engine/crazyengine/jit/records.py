@@ -12,12 +12,11 @@ Int32 = Annotated[int, np.int32]
 Float32 = Annotated[float, np.float32]
 Ints = MutableSequence[int]  # It is annotated with its elements' type and their number.
 
-_PLAIN_TYPES = {int: [np.int64], float: [np.float64]}
+_PLAIN_TYPES: dict[type, Any] = {int: [np.int64], float: [np.float64]}
 
 
 def record_dtype(record: type) -> np.dtype[Any]:
     """Return the dtype that has a Protocol's fields, in their order."""
     hints = get_type_hints(record, include_extras=True)
-    return np.dtype(
-        [(name, *(_PLAIN_TYPES.get(hint) or hint.__metadata__)) for name, hint in hints.items()], align=True
-    )
+    fields: list[Any] = [(name, *(_PLAIN_TYPES.get(hint) or hint.__metadata__)) for name, hint in hints.items()]
+    return np.dtype(fields, align=True)
