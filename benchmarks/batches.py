@@ -26,7 +26,7 @@ def measure(dataset: Dataset, layout_name: str, *, with_masks: bool, target: int
     next(stream.batches(Cursor()))  # This compiles the kernels.
 
     began = time.perf_counter()
-    positions = sum(len(batch.inputs) for batch, _ in itertools.islice(stream.batches(Cursor()), BATCHES))
+    positions = sum(len(batch.planes) for batch, _ in itertools.islice(stream.batches(Cursor()), BATCHES))
     stream_seconds = time.perf_counter() - began
 
     began = time.perf_counter()

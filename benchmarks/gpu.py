@@ -77,7 +77,7 @@ def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Cal
     graph = TorchGraph(model, device)
     graph.memory_format = torch.contiguous_format
     weights = [graph.arrays[name].requires_grad_() for name in models.learned_names(model)]
-    planes = torch.tensor(batch.inputs, device=device)
+    planes = torch.tensor(batch.planes, device=device)
     targets = [torch.tensor(array, device=device) for array in make_targets(batch, config)]
     optimizer = torch.optim.AdamW(weights)
 
@@ -99,7 +99,7 @@ def measure_training(data: Path, batch: Batch, config: TrainConfig, seconds: flo
         backend = PyTorchBackend(
             model, LAYOUT, backend_settings(config), Machine(framework="pytorch", device=device, threads=1)
         )
-        inputs = backend.on_device(backend.prepare(batch.inputs, make_targets(batch, config)))
+        inputs = backend.on_device(backend.prepare(batch.planes, make_targets(batch, config)))
         schedule = torch.tensor([1e-4, 0.9], device=device)
         bare = config.batch_size * calls_per_second(lambda: backend.learn(inputs, schedule), device, seconds)
     show("the bare step on one batch, samples/s", bare)
@@ -118,7 +118,7 @@ def measure_playing(run: Path, batch: Batch, config: SelfPlayConfig, seconds: fl
     runtime = config.chosen_runtime()
     evaluator = PyTorchEvaluator(read_model(run), device)
     parallel_games = runtime.games_per_thread
-    planes = torch.tensor(batch.inputs[:parallel_games], device=device)
+    planes = torch.tensor(batch.planes[:parallel_games], device=device)
     forward = CudaGraph(evaluator.forward, evaluator.device)
     bare = parallel_games * calls_per_second(lambda: forward(planes), device, seconds)
     show(f"bare inference, batches of {parallel_games}, positions/s", bare)

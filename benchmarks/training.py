@@ -32,7 +32,7 @@ def bare_speed(dataset: Dataset, config: TrainConfig) -> float:
     batch, _ = next(BatchStream(dataset, dataset.parts("train"), BatchMaker(layout, layout.policy())).batches(Cursor()))
     with mxnet_threads(usable_cores()), warnings.catch_warnings(action="ignore"):
         backend = GluonBackend(build_network(config, layout), layout, backend_settings(config))
-        planes = mx.nd.array(batch.inputs)
+        planes = mx.nd.array(batch.planes)
         targets = backend.loss_inputs(make_targets(batch, config))
         trainer = mx.gluon.Trainer(backend.block.collect_params(), "nag", {"learning_rate": 0.01, "momentum": 0.9})
         # The first pass warms up, and only the second is timed.

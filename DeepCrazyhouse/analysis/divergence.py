@@ -65,7 +65,7 @@ def plot_divergences(
     with progress_bar("comparing", total=len(snapshots), unit="snapshot", leave=False) as bar:
         for snapshot in snapshots:
             network = runtime.load(snapshot.model_file, usable_cores())
-            logits = network(batch.inputs, [POLICY])[POLICY]
+            logits = network(batch.planes, [POLICY])[POLICY]
             log_policies.append(legal_log_chances(logits, batch))
             bar.update()
     matrix = divergences(np.array(log_policies))

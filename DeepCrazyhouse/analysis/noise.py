@@ -84,7 +84,7 @@ def _gradients(snapshot: Snapshot, dataset: Dataset, config: TrainConfig, batche
         learning_rate = 0.0
         momentum = 0.0
         for step, (batch, _) in enumerate(itertools.islice(stream.batches(Cursor()), batches)):
-            prepared = backend.prepare(batch.inputs, make_targets(batch, config))
+            prepared = backend.prepare(batch.planes, make_targets(batch, config))
             backend.step(prepared, learning_rate, momentum, step)
             yield np.concatenate([gradient.ravel() for gradient in backend.gradients().values()])
 

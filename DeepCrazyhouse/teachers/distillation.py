@@ -60,7 +60,7 @@ def _label_games(network: Evaluator, games: Games) -> Games:
     scores: list[int] = []
     policies: list[tuple[Array, Array]] = []
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
-        outputs = network(batch.inputs, [VALUE, POLICY])
+        outputs = network(batch.planes, [VALUE, POLICY])
         probabilities = np.exp(legal_log_chances(outputs[POLICY], batch))
         values = outputs[VALUE][:, 0]
         if not (np.isfinite(probabilities).all() and np.isfinite(values).all()):
@@ -68,7 +68,7 @@ def _label_games(network: Evaluator, games: Games) -> Games:
 
         probabilities[probabilities < MIN_PROBABILITY] = 0
         probabilities /= probabilities.sum(axis=1, keepdims=True)
-        moves = np.zeros((len(batch.inputs), MAX_MOVES), np.int16)
+        moves = np.zeros((len(batch.planes), MAX_MOVES), np.int16)
         _list_legal_moves(batch.positions, moves)
         for row in range(len(moves)):
             kept = np.flatnonzero(probabilities[row])
@@ -85,7 +85,7 @@ def _plot_errors(network: Evaluator, dataset: Dataset, picture: Path) -> Teacher
     policy_losses: list[float] = []
     value_errors: list[float] = []
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
-        outputs = network(batch.inputs, [VALUE, POLICY])
+        outputs = network(batch.planes, [VALUE, POLICY])
         cross_entropies = -(batch.targets * legal_log_chances(outputs[POLICY], batch)).sum(axis=1)
         policy_losses += cross_entropies.tolist()
         differences = outputs[VALUE][:, 0] - batch.results

@@ -185,7 +185,7 @@ class TrainerAgent:
             self._run_loop(plan, backend, policy, validation.samples)
             if distributed.is_main:
                 probe_batch = next(BatchMaker(self.layout, policy).in_order(validation.samples))
-                self._export(backend, probe_batch.inputs)
+                self._export(backend, probe_batch.planes)
         return self._result()
 
     def _check_and_plan(self) -> Plan:

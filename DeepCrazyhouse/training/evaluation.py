@@ -54,8 +54,8 @@ def evaluate_model(
             for samples in _read_samples(dataset, split, wanted):
                 for batch in maker.in_order(samples):
                     yield batch
-                    measured += len(batch.inputs)
-                    bar.update(len(batch.inputs))
+                    measured += len(batch.planes)
+                    bar.update(len(batch.planes))
 
     metrics = measure(network, batches(), PositionGroups(dataset.variant, phase_definition))
     return {"split": split, "positions": measured, **nested(metrics)}

@@ -180,7 +180,7 @@ def measure(
             present_groups = {group: rows for group, rows in all_groups.items() if rows.any()}
             for group, rows in present_groups.items():
                 sums[f"{group}/positions"] += np.count_nonzero(rows)  # This has no count, so it stays a sum.
-            outputs = predict(batch.inputs)
+            outputs = predict(batch.planes)
             for name, own_metric in (own_metrics or {}).items():
                 add(name, np.ravel(own_metric(outputs, batch)))
             for scores in _score_positions(outputs, batch):

@@ -44,7 +44,7 @@ class NetworkTrainer:
     def prepare(self, rows: list[SampleRows]) -> Any:
         """Encode positions and make their targets, in the back end's own form. Other threads may call this."""
         batch = self.maker.make(rows)
-        return self.backend.prepare(batch.inputs, make_targets(batch, self.config))
+        return self.backend.prepare(batch.planes, make_targets(batch, self.config))
 
     def step(self, batch: Any, iteration: float, share_of_rate: float = 1.0) -> None:
         """Learn from a prepared batch, at a point of the plan's schedules."""

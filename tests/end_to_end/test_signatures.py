@@ -91,7 +91,7 @@ def test_the_batches_of_a_run(data):
     maker = BatchMaker(dataset.layout(), dataset.layout().policy())
     stream = BatchStream(dataset, dataset.parts("train"), maker, 512, seed=1, buffer_positions=4000, mirror=True)
     batches = [batch for batch, _ in itertools.islice(stream.batches(Cursor()), 30)]
-    arrays = [(batch.inputs, batch.policy_indices, batch.targets, batch.results, batch.plies_left) for batch in batches]
+    arrays = [(batch.planes, batch.policy_indices, batch.targets, batch.results, batch.plies_left) for batch in batches]
     assert digest(itertools.chain(*arrays)) == "465f93a5dd88"
 
 

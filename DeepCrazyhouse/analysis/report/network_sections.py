@@ -169,12 +169,12 @@ def add_network_sections(
     float32_network = networks["float32"]
     batches = list(BatchMaker(layout, float32_network.policy).in_order(samples))
 
-    values = np.concatenate([float32_network(batch.inputs, [VALUE])[VALUE][:, 0] for batch in batches])
+    values = np.concatenate([float32_network(batch.planes, [VALUE])[VALUE][:, 0] for batch in batches])
     _add_calibration_section(page, values, samples.results)
 
     groups = PositionGroups(dataset.variant, phase_definition)
     metrics = {precision: nested(measure(network, batches, groups)) for precision, network in networks.items()}
-    _add_precision_section(page, onnx_bytes, metrics, batches[0].inputs)
+    _add_precision_section(page, onnx_bytes, metrics, batches[0].planes)
     _add_position_kinds_section(page, metrics["float32"])
     page.note(f"These three sections are from {samples.size:,} {split} positions of {dataset.folder.name}.")
 

@@ -16,7 +16,7 @@ class Batch(NamedTuple):
     A network without a fixed order of moves outputs that very list.
     """
 
-    inputs: Array  # What the layout encodes: planes, or rows of features.
+    planes: Array  # The inputs, which for a sparse network are rows of features. Users' own metrics read this name.
     policy_indices: Array  # [rows, width]: the legal moves, or without `lists_legal_moves` the target's moves.
     move_counts: Array  # The number of moves in each row. The rest of the row is padding.
     targets: Array  # [rows, width]: the probability of each of `policy_indices`.

@@ -35,7 +35,7 @@ def test_a_snapshot_records_what_was_spent(run, data):
     _, batch = first_batch(data, 8)
     network = Runtime("cpu", "pytorch").load(run / "model.onnx")
     with FlopCounterMode(display=False) as counter:
-        network.forward(torch.tensor(batch.inputs))
+        network.forward(torch.tensor(batch.planes))
     forward = flops_per_position(read_model(run))
     assert forward == pytest.approx(counter.get_total_flops() / 8, rel=0.01)
     rows = list(csv.DictReader(io.StringIO(invoke("snapshots", run, "--csv")["csv"])))

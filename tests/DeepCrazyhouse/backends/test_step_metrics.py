@@ -19,7 +19,7 @@ LOSSES = ("loss", "policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss")
 def one_step(layout, batch, config):
     """Return the metrics and the gradients of a new network on one batch."""
     with backend_for(build_network(config, layout), layout, config) as backend:
-        prepared = backend.prepare(batch.inputs, make_targets(batch, config))
+        prepared = backend.prepare(batch.planes, make_targets(batch, config))
         backend.step(prepared, learning_rate=0, momentum=0.9, step_number=0)
         (metrics,) = backend.read_metrics()
         gradients = {name: array.copy() for name, array in backend.gradients().items()}

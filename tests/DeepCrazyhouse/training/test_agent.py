@@ -88,10 +88,10 @@ def test_the_loss_equals_a_plain_computation(data, run, tmp_path, masked, framew
             if attribute.name == "momentum":
                 attribute.f = 0
     with backend_for(model, layout, config) as backend:
-        prepared = backend.prepare(batch.inputs, make_targets(batch, config))
+        prepared = backend.prepare(batch.planes, make_targets(batch, config))
         backend.step(prepared, learning_rate=0, momentum=0.9, step_number=0)
         (reported,) = backend.read_metrics()
-        out = run_model(models.with_weights(model, weights_of(backend.state())), batch.inputs)
+        out = run_model(models.with_weights(model, weights_of(backend.state())), batch.planes)
     expected = dict.fromkeys(["policy_loss", "value_loss", "wdl_loss", "plys_to_end_loss"], 0)
     for row, result in enumerate(batch.results):
         logits = out["policy_out"][row]

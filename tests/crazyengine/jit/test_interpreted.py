@@ -42,7 +42,7 @@ def compute():
         "features": sparse.layout.encode(batch.positions[:2]).tolist(),
         "sparse search": [[line.moves, line.visits, round(line.value, 3)] for line in sparse_forest.lines(0, 2)],
         "parts": parts,
-        "planes": np.round(batch.inputs.sum(axis=(0, 2, 3), dtype=float), 3).tolist(),
+        "planes": np.round(batch.planes.sum(axis=(0, 2, 3), dtype=float), 3).tolist(),
         "moves": batch.policy_indices.tolist(),
         "perft": [perft(position_from_board(variant.board_class()), 2) for variant in VARIANTS.values()],
         "search": [[line.moves, line.visits] for line in forest.lines(0, 5)],

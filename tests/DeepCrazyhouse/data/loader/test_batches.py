@@ -44,7 +44,7 @@ def take(batches, count):
 def row_hashes(batch):
     """A hash of each row's planes and played move."""
     played = np.take_along_axis(batch.policy_indices, batch.targets.argmax(axis=1)[:, None], axis=1)
-    return [hash(planes.tobytes() + move.tobytes()) for planes, move in zip(batch.inputs, played, strict=True)]
+    return [hash(planes.tobytes() + move.tobytes()) for planes, move in zip(batch.planes, played, strict=True)]
 
 
 @pytest.mark.parametrize("format", ["games", "planes"])
@@ -97,7 +97,7 @@ def test_masks_and_targets_fit_the_planes_also_when_mirrored(data):
         boards = []
         played = []
         for batch in (plain, mirrored):
-            board = planes_to_board(batch.inputs[row])
+            board = planes_to_board(batch.planes[row])
             codes = labels[batch.policy_indices[row, : batch.move_counts[row]]] ^ (0 if board.turn else MIRROR_RANKS)
             moves = [move_to_chess(int(code)) for code in codes]
             assert sorted(map(str, moves)) == sorted(map(str, board.legal_moves))
@@ -154,7 +154,7 @@ def test_shares_of_a_small_dataset_make_up_the_batch_of_one_process(data):
         rows_of_shares, cursors = zip(*map(next, shares), strict=True)
         assert set(cursors) == {cursor}
         np.testing.assert_array_equal(
-            [whole.maker.make(rows).inputs for rows in rows_of_shares], np.split(batch.inputs, 3)
+            [whole.maker.make(rows).planes for rows in rows_of_shares], np.split(batch.planes, 3)
         )
 
 

@@ -52,11 +52,11 @@ def after_steps(data, model, config, steps=6):
     stream = BatchStream(dataset, dataset.parts("train")[:1], BatchMaker(layout, policy), 32)
     with backend_for(model, layout, config) as backend:
         for number, (batch, _) in enumerate(itertools.islice(stream.batches(Cursor()), steps)):
-            prepared = backend.prepare(batch.inputs, make_targets(batch, config))
+            prepared = backend.prepare(batch.planes, make_targets(batch, config))
             if number == 0:
                 backend.warm_up(prepared)
             backend.step(prepared, 0.002 + 0.001 * number, 0.9 - 0.01 * number, number)
-        return TrainingOutcome(backend.read_metrics(), backend.predict(batch.inputs), backend.state())
+        return TrainingOutcome(backend.read_metrics(), backend.predict(batch.planes), backend.state())
 
 
 def smoothed(model):
@@ -159,7 +159,7 @@ def test_a_step_never_asks_the_device_for_a_value(data, run, tmp_path, optimizer
     backend = PyTorchBackend(
         read_model(run), layout, backend_settings(config), Machine(framework="pytorch", device="meta", threads=1)
     )
-    backend.step(backend.prepare(batch.inputs, make_targets(batch, config)), 0.01, 0.9, 0)
+    backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0.01, 0.9, 0)
     with pytest.raises(NotImplementedError, match="meta"):
         backend.read_metrics()
 
@@ -173,7 +173,7 @@ def test_a_step_on_cuda_never_synchronizes(data, run, tmp_path):
         try:
             for number in range(10):
                 torch.cuda.set_sync_debug_mode("error" if number > 4 else "default")
-                backend.step(backend.prepare(batch.inputs, make_targets(batch, config)), 0.01, 0.9, number)
+                backend.step(backend.prepare(batch.planes, make_targets(batch, config)), 0.01, 0.9, number)
         finally:
             torch.cuda.set_sync_debug_mode("default")
         assert len(backend.read_metrics()) == 10

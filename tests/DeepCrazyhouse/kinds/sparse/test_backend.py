@@ -26,7 +26,7 @@ def test_the_gradients_are_those_of_autograd(data, framework):
     batch = next(BatchMaker(layout, layout.policy()).in_order(Dataset(data).sample_positions("train", 48)))
     targets = make_targets(batch, config)
     with backend_for(model, layout, config) as backend:
-        backend.step(backend.prepare(batch.inputs, targets), 0.0, 0.9, 0)
+        backend.step(backend.prepare(batch.planes, targets), 0.0, 0.9, 0)
         gradients = {name: gradient.copy() for name, gradient in backend.gradients().items()}
 
     weights = {name: torch.tensor(models.arrays(model)[name], requires_grad=True) for name in gradients}
@@ -38,9 +38,9 @@ def test_the_gradients_are_those_of_autograd(data, framework):
     def row_sums(table, features):
         return functions.embedding(torch.tensor(features.astype(int)), weights[table], padding_idx=0).sum(-2)
 
-    hidden = (row_sums("position.table", batch.inputs[:, :MAX_POSITION_FEATURES]) + weights["position.bias"]).relu()
+    hidden = (row_sums("position.table", batch.planes[:, :MAX_POSITION_FEATURES]) + weights["position.bias"]).relu()
     values = linear("value.output", functions.leaky_relu(linear("value.hidden", hidden), 0.1)).tanh()
-    keys = row_sums("move.table", batch.inputs[:, MAX_POSITION_FEATURES:].reshape(len(hidden), -1, FEATURES_PER_MOVE))
+    keys = row_sums("move.table", batch.planes[:, MAX_POSITION_FEATURES:].reshape(len(hidden), -1, FEATURES_PER_MOVE))
     logits = (keys * linear("policy.query", hidden)[:, None]).sum(-1) + torch.tensor(targets.padding)
     policy_loss = -(torch.tensor(targets.policy) * logits.log_softmax(1)).sum(1).mean()
     value_loss = (torch.tensor(targets.value_weight) * (values - torch.tensor(targets.value)) ** 2).mean()
