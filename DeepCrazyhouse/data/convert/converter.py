@@ -30,7 +30,7 @@ class PGN2PlanesConverter:
     - `piece_letters` are another language's letters for king, queen, rook, bishop and knight, such as "KDTLS".
     - `unique` skips every game whose moves the dataset holds already, even with other players or another date.
 
-    Further keywords are the filters that docs/data.md lists. Bad input raises InputError.
+    Further keywords are the filters that docs/python.md lists. Bad input raises InputError.
     """
 
     def __init__(

@@ -68,7 +68,7 @@ def _time_control_names(tag: str) -> set[str]:
 
 
 class Filters(Settings):
-    """The filters of a conversion, which by default keep every finished game. docs/data.md describes each filter."""
+    """The filters of a conversion, which by default keep every finished game. `convert --help` describes each."""
 
     keep_unfinished: bool = False
     min_elo: NonNegativeInt | None = None
