@@ -61,7 +61,7 @@ def _spread(weight: float, targets: Array) -> None:
 def _fill(
     chosen: SampleRows, may_mirror: bool, policy_index: Array, lists_legal_moves: bool, batch: Batch, first_row: int
 ) -> None:
-    """Write the chosen samples into the batch, from `first_row` on. Its `inputs` get the positions to encode."""
+    """Write the chosen samples into the batch, from `first_row` on. Its `planes` get the positions to encode."""
     samples = chosen.samples
     for i in range(len(chosen.rows)):
         sample = chosen.rows[i]
@@ -71,8 +71,8 @@ def _fill(
         batch.evals[row] = samples.evals[sample]
         batch.plies_left[row] = samples.plies_left[sample]
 
-        batch.inputs[row] = samples.positions[sample]
-        position = batch.inputs[row]
+        batch.planes[row] = samples.positions[sample]
+        position = batch.planes[row]
         label_mirror = 0
         if may_mirror and chosen.mirrored[i] and not position.castling:
             mirror_files(position)
@@ -115,8 +115,8 @@ class BatchMaker:
             fill(piece, layout.learns_from_mirroring, self._policy.index, self.lists_legal_moves, batch, filled)
             filled += len(piece.rows)
         width = batch.move_counts.max()
-        inputs, policy_indices = layout.encode_batch(batch.inputs, batch.policy_indices[:, :width])
-        return batch._replace(inputs=inputs, policy_indices=policy_indices, targets=batch.targets[:, :width])
+        inputs, policy_indices = layout.encode_batch(batch.planes, batch.policy_indices[:, :width])
+        return batch._replace(planes=inputs, policy_indices=policy_indices, targets=batch.targets[:, :width])
 
     def in_order(self, samples: Samples, batch_size: int = 256) -> Iterator[Batch]:
         """Yield batches with every sample once, neither shuffled nor mirrored. The last batch may be short."""
@@ -132,7 +132,7 @@ class BatchMaker:
             width = max(piece.samples.target_lengths[piece.rows].max() for piece in pieces)
         position_dtype = pieces[0].samples.positions.dtype
         return Batch(
-            inputs=np.empty(rows, position_dtype),
+            planes=np.empty(rows, position_dtype),
             policy_indices=np.zeros((rows, width), np.int16),
             move_counts=np.empty(rows, np.int32),
             targets=np.zeros((rows, width), np.float32),

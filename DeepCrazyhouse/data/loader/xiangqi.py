@@ -22,7 +22,7 @@ def fill(
 
     mirrored = chosen.mirrored & may_mirror
     positions["board"][mirrored] = positions["board"][mirrored, :, ::-1]
-    batch.inputs[batch_rows] = positions
+    batch.planes[batch_rows] = positions
 
     mirrored_label = flip_moves(np.arange(len(policy_index)), axis=1)
     for i, sample in enumerate(chosen.rows):

@@ -156,8 +156,8 @@ def test_batches_have_the_legal_moves_and_mirror_like_augment(small):
     policies = [
         np.eye(2086)[batch.policy_indices[np.arange(10), batch.targets.argmax(1)]] for batch in (plain, mirrored)
     ]
-    augment(plain.inputs, policies[0])
-    np.testing.assert_array_equal(plain.inputs, mirrored.inputs)
+    augment(plain.planes, policies[0])
+    np.testing.assert_array_equal(plain.planes, mirrored.planes)
     np.testing.assert_array_equal(*policies)
 
 

@@ -193,7 +193,7 @@ def test_the_gpu_preset_learns_continues_and_exports(data, tmp_path, device):
 
 
 def test_the_evaluator_gives_each_thread_its_own_results(data, run, device):
-    planes = first_batch(data, 100)[1].inputs
+    planes = first_batch(data, 100)[1].planes
     evaluator = Runtime(device, "pytorch").load(run)
     expected = Network(run)(planes)
     pieces = [slice(start, start + 3 + start % 40) for start in range(50)]
