@@ -25,9 +25,8 @@ _NAMES_BY_MODULE = {
         "policy_to_best_move",
     ],
     "DeepCrazyhouse.data.convert.converter": ["PGN2PlanesConverter"],
-    "DeepCrazyhouse.data.crazyara.arrays": ["load_pgn_dataset", "load_xiangqi_dataset", "prepare_policy"],
+    "DeepCrazyhouse.data.crazyara.arrays": ["load_pgn_dataset", "load_xiangqi_dataset", "prepare_policy", "augment"],
     "DeepCrazyhouse.data.crazyara.rec_converter": ["Planes2RecConverter"],
-    "DeepCrazyhouse.data.crazyara.augmentation": ["augment"],
     "DeepCrazyhouse.training.config": ["TrainConfig", "TrainObjects"],
     "DeepCrazyhouse.training.schedules": [
         "ConstantSchedule",

@@ -34,7 +34,7 @@ def fold(text: str) -> str:
 
 def is_utf16(head: bytes) -> bool:
     """Return whether a file starts with the byte order mark of UTF-16."""
-    return head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return json.detect_encoding(head) == "utf-16"
 
 
 def without_utf8_bom(head: bytes) -> bytes:

@@ -49,6 +49,11 @@ def evals_of_values(values: Array) -> Array:
     return np.where(np.isnan(values), NO_EVAL, centipawns).astype(np.int16)
 
 
+def unless_all_unknown(evals: Array) -> Array:
+    """Return the evaluations, or an empty array if all are NO_EVAL, which is how `Games` stores that."""
+    return evals if (evals != NO_EVAL).any() else evals[:0]
+
+
 @dataclass(frozen=True)
 class Setup:
     """The position that a game starts from, as in PGN's SetUp and FEN tags."""
@@ -77,7 +82,7 @@ class UnpackedGame(NamedTuple):
     tags: bytes  # The tag section.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Games:
     """Many games, whose moves, tags and search policies stand end to end, divided up by arrays of lengths.
 
@@ -94,17 +99,18 @@ class Games:
 
     # These have one entry for each move. All but the first are optional.
     moves: Array
-    evals: Array  # Centipawns for White after the move, as in PGN.
-    policy_lengths: Array  # The number of moves in the search policy before this move, or 0 if there was no search.
+    evals: Array = field(default_factory=lambda: np.zeros(0, np.int16))  # Centipawns for White after the move.
+    # The number of moves in the search policy before this move, or 0 if there was no search.
+    policy_lengths: Array = field(default_factory=lambda: np.zeros(0, np.int16))
     # True drops the position before this move from the samples, as in NumPy's masked arrays. Self-play drops its
     # opening moves and fast moves in this way, and `own_moves` the opponents' moves.
     # This has nothing to do with masking illegal moves.
-    masked: Array
+    masked: Array = field(default_factory=lambda: np.zeros(0, bool))
 
     # These are divided up by `tag_lengths` and `policy_lengths`.
     tags: Array  # The bytes of the tag sections, as in the source.
-    policy_moves: Array
-    policy_weights: Array
+    policy_moves: Array = field(default_factory=lambda: np.zeros(0, np.int16))
+    policy_weights: Array = field(default_factory=lambda: np.zeros(0, np.float16))
 
     # Optional: each game's evaluation for White in its first position. `evals` has no place for it.
     first_evals: Array = field(default_factory=lambda: np.zeros(0, np.int16))
@@ -122,12 +128,7 @@ class Games:
             results=np.array([game.result for game in games], np.int8),
             tag_lengths=np.array([len(game.tags) for game in games], np.int32),
             moves=np.array([move for game in games for move in game.moves], np.int16),
-            evals=np.zeros(0, np.int16),
-            policy_lengths=np.zeros(0, np.int16),
-            masked=np.zeros(0, bool),
             tags=np.frombuffer(b"".join(game.tags for game in games), np.uint8),
-            policy_moves=np.zeros(0, np.int16),
-            policy_weights=np.zeros(0, np.float16),
         )
 
     def __len__(self) -> int:
@@ -169,9 +170,7 @@ class Games:
     def with_evals(self, evals: Sequence[int] | Array) -> "Games":
         """Return the same games with these centipawns for White in the position before each move."""
         before_moves = np.array(evals, np.int16)
-        first_evals = before_moves[starts_of(self.lengths)]
-        if (first_evals == NO_EVAL).all():
-            first_evals = np.zeros(0, np.int16)
+        first_evals = unless_all_unknown(before_moves[starts_of(self.lengths)])
         # As in PGN, an evaluation is stored with the move that led to its position. So a last move has none.
         after_moves = np.roll(before_moves, -1)
         last_moves = np.cumsum(self.lengths) - 1
@@ -260,8 +259,8 @@ class Games:
 
 def join_games(pieces: Sequence[Games]) -> Games:
     """Return all games of the pieces, in order."""
-    if len(pieces) == 1:
-        return pieces[0]
+    if len(pieces) <= 1:
+        return pieces[0] if pieces else Games.of([])
     setups = list(dict.fromkeys(setup for games in pieces for setup in games.setups))
     id_of_setup = {setup: setup_id for setup_id, setup in enumerate(setups)}
     setup_ids = [np.array([id_of_setup[setup] for setup in games.setups])[games.setup_ids] for games in pieces]

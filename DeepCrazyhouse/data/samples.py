@@ -3,7 +3,7 @@
 Every dataset format is read into this form. Stored games become samples by being replayed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from crazyengine.rules.play import play, update_repetitions
 from crazyengine.rules.position import BLACK, POSITION
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
-from DeepCrazyhouse.data.xiangqi import replay as xiangqi
+from DeepCrazyhouse.data.xiangqi import rules as xiangqi
 
 ROUNDING_OF_A_TARGET = 0.001  # Weights are stored as float16, so a whole target's sum may miss 1 by half of this.
 
@@ -56,6 +56,11 @@ class Samples(NamedTuple):
             target_weights=take_rows(self.target_weights, target_starts, target_lengths),
         )
 
+    def pieces(self, size: int) -> Iterator["Samples"]:
+        """Yield the samples in order, so many at a time."""
+        for start in range(0, self.size, size):
+            yield self.select(np.arange(start, min(start + size, self.size)))
+
 
 def join_samples(pieces: Sequence[Samples]) -> Samples:
     if len(pieces) == 1:
@@ -64,14 +69,8 @@ def join_samples(pieces: Sequence[Samples]) -> Samples:
     return Samples(**arrays)
 
 
-class _PolicyTargets(NamedTuple):
-    lengths: Array  # One entry for each position.
-    moves: Array
-    weights: Array
-
-
-def _policy_targets(games: Games) -> _PolicyTargets:
-    """Return the target before each move: the search's policy if there is one, and otherwise the played move."""
+def _policy_targets(games: Games) -> tuple[Array, Array, Array]:
+    """Return the targets' lengths, moves and weights. A target is the search's policy, or else the played move."""
     search_lengths = games.policy_lengths if len(games.policy_lengths) else np.zeros(len(games.moves), np.int16)
     lengths = np.maximum(search_lengths, 1)
     moves = np.repeat(games.moves, lengths)
@@ -79,7 +78,7 @@ def _policy_targets(games: Games) -> _PolicyTargets:
     is_from_search = np.repeat(search_lengths > 0, lengths)
     moves[is_from_search] = games.policy_moves
     weights[is_from_search] = games.policy_weights
-    return _PolicyTargets(lengths=lengths, moves=moves, weights=weights)
+    return lengths, moves, weights
 
 
 @kernel
@@ -140,15 +139,15 @@ def plies_left_in(lengths: Array) -> Array:
 
 def samples_of(games: Games) -> Samples:
     """Return one sample before each move that is not masked, in order. Raises InputError if a move is illegal."""
-    targets = _policy_targets(games)
-    labels = np.empty_like(targets.moves)
+    target_lengths, target_moves, target_weights = _policy_targets(games)
+    labels = np.empty_like(target_moves)
     if games.is_xiangqi:
         first_positions = [games.setups[setup_id].position for setup_id in games.setup_ids]
         positions = xiangqi.positions_before_moves(first_positions, games.move_lists())
-        labels[:] = xiangqi.policy_labels(positions, targets.moves)
+        labels[:] = xiangqi.policy_labels(positions, target_moves)
     else:
         positions = _positions_before_moves(games)
-        _write_labels(positions, targets.lengths, targets.moves, labels)
+        _write_labels(positions, target_lengths, target_moves, labels)
 
     # Games store results and evaluations for White.
     sign = np.where(positions["side"] == BLACK, -1, 1).astype(np.int8)
@@ -159,9 +158,9 @@ def samples_of(games: Games) -> Samples:
         results=np.where(results == NO_RESULT, results, results * sign),
         evals=np.where(evals == NO_EVAL, evals, evals * sign),
         plies_left=plies_left_in(games.lengths),
-        target_lengths=targets.lengths,
+        target_lengths=target_lengths,
         target_labels=labels,
-        target_weights=targets.weights,
+        target_weights=target_weights,
     )
     if games.masked.any():
         return samples.select(np.flatnonzero(~games.masked))

@@ -6,36 +6,22 @@ order, and only then is the chunk packed. So the number of workers never changes
 
 import collections
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from crazyengine.errors import InputError
+from DeepCrazyhouse.cluster import Cluster
 from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, PackedChunk, ParsedChunk, pack_chunk, parse_chunk
+from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.source_chunks import SourceChunks
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.limits import MAX_BYTES_WITHOUT_A_GAME
 from DeepCrazyhouse.data.pgn.reasons import FILTERS
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.store.game_keys import KeyIndex
-from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, GameLimit, SourceRecord
+from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, GameLimit, PartRecord, SourceRecord
 from DeepCrazyhouse.data.store.repeats import RepeatFinder, Repeats
-
-# The `submit` method of a pool of threads or of a cluster.
-Submit = Callable[..., Future[Any]]
-
-
-class ChunkStore(Protocol):
-    """Where the files of converted chunks go."""
-
-    def store(self, packed: PackedChunk) -> None:
-        """Store a chunk's files, before the chunk is recorded."""
-
-    def store_early(self, packed: PackedChunk) -> PackedChunk:
-        """Store what can be stored ahead of its turn, and return the rest. This runs on a worker's thread."""
-
-    def note_progress(self) -> None:
-        """Take note that a chunk was recorded."""
 
 
 @dataclass
@@ -51,41 +37,41 @@ class ChunkJob:
     judged: tuple[ParsedChunk, Repeats] | None = None  # This is set between the two tasks.
 
 
-def max_waiting_chunks(threads: int) -> int:
-    """Return how far the main thread may read ahead. One worker gets no lead, so that it really takes one core."""
-    return 0 if threads == 1 else threads
-
-
 class ChunkQueue:
-    """Runs the jobs of one conversion, and stores their results.
+    """Runs the jobs of one conversion, on the `cluster` if there is one, and else on the `pool` of threads.
 
-    `limit` is what is left of the game limit after the chunks that were recorded. With `workers_are_threads`, they
-    also store the files that are sure to be listed.
+    `store` is given each chunk's files before the chunk is recorded, and `on_recorded` is called after that. Once
+    `has_stored_files` is true, the threads may call `store` too.
     """
 
     def __init__(
         self,
-        store: ChunkStore,
-        submit: Submit,
-        finder: RepeatFinder,
-        *,
-        limit: GameLimit,
-        max_waiting: int,
-        workers_are_threads: bool = True,
+        request: ConversionRequest,
+        pool: Executor,
+        store: Callable[[PackedChunk], None],
+        on_recorded: Callable[[], None] = lambda: None,
+        cluster: Cluster | None = None,
     ) -> None:
-        self.limit = limit
+        self.limit = request.limit  # what is left of it after the chunks that were recorded
         self.new_games = 0
-        self._has_limit = limit != GameLimit()
+        self.has_stored_files = False
+        self._has_limit = request.limit != GameLimit()
+        self._unique = request.unique
+        self._finder = RepeatFinder(unique=request.unique)
         self._store = store
-        self._submit = submit
-        self._pack = self._pack_and_store if workers_are_threads and not self._has_limit else pack_chunk
-        self._finder = finder
-        self._max_waiting = max_waiting
+        self._on_recorded = on_recorded
+        self._submit: Callable[..., Future[Any]] = cluster.submit if cluster else pool.submit
+        self._pack = pack_chunk if cluster or self._has_limit else self._pack_and_store
+        if cluster:
+            self._max_waiting = 2 * cluster.cores()  # Some of a cluster's chunks are in transit.
+        else:
+            # One worker gets no lead, so that it really takes one core.
+            self._max_waiting = 0 if request.workers == 1 else request.workers
         self._parsing: collections.deque[tuple[ChunkJob, Future[ParsedChunk]]] = collections.deque()
         self._packing: collections.deque[tuple[ChunkJob, Future[PackedChunk]]] = collections.deque()
         self._bytes_without_a_game = 0
 
-    def next_version(self, chunks: SourceChunks, settings: ConversionSettings, *, unique: bool) -> SourceRecord:
+    def next_version(self, chunks: SourceChunks, settings: ConversionSettings) -> SourceRecord:
         """Return an empty version of the source whose chunks come next."""
         if self._has_limit:
             self.drain()  # What is left of the limit depends on all earlier chunks.
@@ -96,7 +82,7 @@ class ChunkQueue:
             recipe=settings,
             limit=self.limit,
             complete=self.limit.reached,
-            unique=unique,
+            unique=self._unique,
         )
 
     def convert(self, job: ChunkJob, chunk: Chunk) -> None:
@@ -122,12 +108,13 @@ class ChunkQueue:
 
     def still_holds(self, index: KeyIndex, chunks: Iterable[ChunkRecord]) -> bool:
         """Ask `RepeatFinder.still_holds` about stored chunks that would come after all that are queued."""
-        self.judge_all()
+        self._judge(max_waiting=0)
         return self._finder.still_holds(index, chunks)
 
-    def judge_all(self) -> None:
-        """Wait until the duplicates and leaks of every queued chunk are known."""
+    def add_stored(self, index: KeyIndex, parts: list[PartRecord]) -> None:
+        """Count the games of these parts as earlier than those of the chunks that are queued from now on."""
         self._judge(max_waiting=0)
+        self._finder.add_stored(index, parts)
 
     def drain(self) -> None:
         """Wait until every chunk is recorded."""
@@ -135,7 +122,11 @@ class ChunkQueue:
 
     def _pack_and_store(self, *arguments: Any) -> PackedChunk:
         """Pack and store a chunk on a worker, so that the main thread need not wait for the disk."""
-        return self._store.store_early(pack_chunk(*arguments))
+        packed = pack_chunk(*arguments)
+        if not self.has_stored_files:  # The conversion may still be refused, and must then leave nothing behind.
+            return packed
+        self._store(packed)
+        return PackedChunk(packed.record)
 
     def _advance(self, max_waiting: int) -> None:
         """Take the finished jobs from the front of both stages, and wait for more while a stage has too many."""
@@ -162,14 +153,15 @@ class ChunkQueue:
             packed = pack_chunk(job.task, self.limit, *job.judged)
         record = packed.record
         self._refuse_endless_bad_games(job, record)
-        self._store.store(packed)
+        self._store(packed)
+        self.has_stored_files |= bool(packed.files)
         self.limit = self.limit.after(record)
         if record != job.stored:
             self.new_games += record.games
         job.version.chunks.append(record)
         job.version.complete = job.at_end or self.limit.reached
         job.version.cut_off = job.at_end and job.source.cut_off
-        self._store.note_progress()
+        self._on_recorded()
 
     def _refuse_endless_bad_games(self, job: ChunkJob, record: ChunkRecord) -> None:
         """Raise InputError after too much text that holds only bad games, as in a decompression bomb."""

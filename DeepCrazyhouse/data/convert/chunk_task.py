@@ -65,13 +65,6 @@ class PackedChunk:
     index_entries: dict[str, Array] = field(default_factory=dict)
 
 
-def _read_games(chunk: Chunk, variant: str, settings: ConversionSettings) -> ChunkGames:
-    if variant == XIANGQI:
-        return read_xiangqi_chunk(chunk, settings.filters)
-    chosen = "chess" if settings.untagged_is_chess else variant
-    return read_chunk(chunk, variant, settings.filters, settings.piece_letters, chosen=chosen)
-
-
 def _games_within_limit(is_kept: Array, limit: GameLimit) -> int:
     """Return how many games of a text are read before the limit is reached. `is_kept` has an entry for each game."""
     games_read = len(is_kept)
@@ -85,16 +78,21 @@ def _games_within_limit(is_kept: Array, limit: GameLimit) -> int:
 
 def parse_chunk(task: ChunkTask, chunk: Chunk) -> ParsedChunk:
     """Read and filter a chunk's games. Raises InputError if the chunk is not PGN."""
+    settings = task.settings
+    chosen = "chess" if settings.untagged_is_chess else task.variant
     try:
-        content = _read_games(chunk, task.variant, task.settings)
+        if task.variant == XIANGQI:
+            content = read_xiangqi_chunk(chunk, settings.filters)
+        else:
+            content = read_chunk(chunk, task.variant, settings.filters, settings.piece_letters, chosen=chosen)
     except NotPgnError as error:
         raise InputError(f"{task.source_name} is not PGN: {error}") from None
     return ParsedChunk(
         digest=chunk.digest,
         content=content,
         keys=GameKeys.of(content.games),
-        split_ids=choose_splits(task.settings, content.move_hashes[content.reasons == reasons.KEPT]),
-        looks_like=lookalike_variant(chunk, task.variant, task.settings, content),
+        split_ids=choose_splits(settings, content.move_hashes),
+        looks_like=lookalike_variant(chunk, task.variant, settings, content),
     )
 
 

@@ -31,7 +31,6 @@ from DeepCrazyhouse.data.store.manifest import (
     Format,
     GameLimit,
     Manifest,
-    Overlap,
     SourceRecord,
     count_skipped,
 )
@@ -93,7 +92,10 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
         bad_games = list(itertools.islice(bad_game_lines(folder, versions), messages.BAD_GAMES_SHOWN))
         messages.warn_of_lookalikes(versions, manifest.variant)
         _accept_or_fail(writer, scheduler.versions, bad_games)
-        overlap = _update_overlap(writer, new_games)
+        # Duplicates and leaks are counted again only if the games changed.
+        overlap = None if new_games else stored_overlap(manifest)
+        overlap = overlap or count_overlap(writer.index, manifest.parts)
+        manifest.overlap = overlap
         writer.finish()
         dataset = Dataset(folder)
         if manifest.format == "rec":
@@ -131,12 +133,8 @@ def _refuse_mismatch(request: ConversionRequest, manifest: Manifest) -> None:
 
 
 def _choose_format(request: ConversionRequest, manifest: Manifest | None) -> Format:
-    if manifest:
-        format = manifest.format
-    elif request.format:
-        format = request.format
-    else:
-        format = "planes" if request.layout else "games"
+    requested: Format = request.format or ("planes" if request.layout else "games")
+    format = manifest.format if manifest else requested
     if format == "games" and request.layout:
         raise InputError("The games format serves every layout: choose it when training, with --layout.")
     return format
@@ -193,13 +191,3 @@ def _accept_or_fail(writer: DatasetWriter, pending: dict[str, SourceRecord], bad
         writer.reject(key)
     writer.finish()
     raise NoGamesError(messages.why_no_game_was_kept(versions, writer.manifest.variant, bad_games))
-
-
-def _update_overlap(writer: DatasetWriter, new_games: int) -> Overlap:
-    """Put the dataset's duplicates and leaks into its manifest. They are counted again only if the games changed."""
-    manifest = writer.manifest
-    overlap = None if new_games else stored_overlap(manifest)
-    if overlap is None:
-        overlap = count_overlap(writer.index, manifest.parts)
-    manifest.overlap = overlap
-    return overlap

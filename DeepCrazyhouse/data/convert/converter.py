@@ -121,13 +121,7 @@ class PGN2PlanesConverter:
     def filter_all_pgns(self) -> tuple[list[Any], ...]:
         """Return the five results of `filter_pgn`, each as a list with an entry for each file."""
         selections = [select_pgn(self._request, source) for source in find_sources(self._input_paths)]
-        return (
-            [selection.pgn_texts for selection in selections],
-            [selection.games for selection in selections],
-            [selection.white_wins for selection in selections],
-            [selection.black_wins for selection in selections],
-            [selection.draws for selection in selections],
-        )
+        return tuple([getattr(selection, name) for selection in selections] for name in GameSelection._fields)
 
     def select(self) -> SelectedGames:
         """Return the games that converting every file into a new dataset would keep. Nothing is written."""

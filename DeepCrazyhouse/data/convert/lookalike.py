@@ -25,9 +25,7 @@ def lookalike_variant(chunk: Chunk, variant: str, settings: ConversionSettings, 
         return None
     illegal_games = np.count_nonzero(content.reasons == reasons.ILLEGAL_MOVE)
     if illegal_games >= max(_MIN_GAMES, _SUSPICIOUS_ILLEGAL_SHARE * len(content.games)):
-        better_variant = _variant_with_more_legal_games(chunk, variant, settings)
-        if better_variant:
-            return better_variant
+        return _variant_with_more_legal_games(chunk, variant, settings) or content.untagged_variant
     return content.untagged_variant
 
 

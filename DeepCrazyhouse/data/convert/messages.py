@@ -5,7 +5,7 @@ from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_LIST
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.store.manifest import Overlap, SourceRecord, count_skipped
-from DeepCrazyhouse.data.store.overlap import LeakCount, warn_of_leak
+from DeepCrazyhouse.data.store.overlap import warn_of_leak
 from DeepCrazyhouse.progress import log
 
 BAD_GAMES_SHOWN = 5
@@ -33,9 +33,8 @@ def warn_of_lookalikes(sources: list[SourceRecord], variant: str) -> None:
     """Warn of each source whose untagged games seem to belong to another variant."""
     warnings = []
     for source in sources:
-        other_variants = [chunk.looks_like for chunk in source.chunks if chunk.looks_like]
-        if other_variants:
-            other = other_variants[0]
+        other = next((chunk.looks_like for chunk in source.chunks if chunk.looks_like), None)
+        if other:
             warnings.append(
                 f"{source.name} looks like {other}, in whole or in part, while only {variant} is wanted. "
                 f"{source.games:,} of its games were kept. Its {other} games need an output of their own and "
@@ -52,7 +51,7 @@ def warn_of_overlap(dataset: Dataset, overlap: Overlap) -> None:
             f"{overlap.duplicates:,}",
         )
     for split, leaked in overlap.leaked.items():
-        warn_of_leak(dataset, split, LeakCount(games=leaked, is_exact=True))
+        warn_of_leak(dataset, split, leaked)
 
 
 def warn_of_sources(sources: list[SourceRecord]) -> None:
@@ -64,8 +63,8 @@ def warn_of_sources(sources: list[SourceRecord]) -> None:
             cut_off.append(f"{source.name} is cut off. The games before the cut were kept.")
         elif source.chunks and not source.parts and not count_skipped([source]):
             empty.append(f"No game was found in {source.name}.")
-    for warnings in (cut_off, empty):
-        _warn_of_first_few(warnings)
+    _warn_of_first_few(cut_off)
+    _warn_of_first_few(empty)
 
 
 def warn_of_bad_games(bad_games: list[str], writer: DatasetWriter | None = None) -> None:

@@ -5,19 +5,18 @@ stored chunk is not converted again.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.cluster import Cluster
-from DeepCrazyhouse.data.convert.chunk_queue import ChunkJob, ChunkQueue, max_waiting_chunks
+from DeepCrazyhouse.data.convert.chunk_queue import ChunkJob, ChunkQueue
 from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, PackedChunk
 from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, file_of, reading_bar
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
 from DeepCrazyhouse.data.store.manifest import Manifest, SourceRecord
-from DeepCrazyhouse.data.store.repeats import RepeatFinder
 from DeepCrazyhouse.data.store.replaced import REPLACED_FOLDER
 
 
@@ -62,34 +61,6 @@ class KnownSources:
         return None
 
 
-class _ChunksInDataset:
-    """Stores the files of converted chunks in a dataset's folder."""
-
-    def __init__(self, writer: DatasetWriter) -> None:
-        self._writer = writer
-        self._has_stored_files = False
-
-    def store(self, packed: PackedChunk) -> None:
-        if packed.files and not self._has_stored_files:
-            # The list of bad games is needed only if there is a bad game. If its name is taken and the first bad game
-            # comes after files were stored, the conversion goes on without the list.
-            if packed.record.problems:
-                self._writer.claim_bad_games_list()
-            self._has_stored_files = True
-        self._writer.store(packed.files)
-        for name, keys in packed.index_entries.items():
-            self._writer.index.put(name, keys)
-
-    def store_early(self, packed: PackedChunk) -> PackedChunk:
-        if not self._has_stored_files:  # The conversion may still be refused, and must then leave nothing behind.
-            return packed
-        self.store(packed)
-        return PackedChunk(packed.record)
-
-    def note_progress(self) -> None:
-        self._writer.save_if_due()
-
-
 class SourceScheduler:
     """Converts the inputs of one command. Their new `versions` stay pending, for the caller to accept or reject."""
 
@@ -97,54 +68,52 @@ class SourceScheduler:
         self.versions: dict[str, SourceRecord] = {}  # by the source's key in the manifest
         self._writer = writer
         self._manifest = writer.manifest
-        self._request = request
         self._settings = request.settings_for(writer.manifest.variant, writer.manifest.versions)
-        self._cluster = cluster
         self._known_sources = KnownSources(writer.manifest)
-        self._finder = RepeatFinder(unique=request.unique)
+        # Kernels and compressors release the GIL, so threads run in parallel. Unlike worker processes, they cannot
+        # outlive a conversion that is killed.
+        self._pool = ThreadPoolExecutor(request.workers)
+        self._queue = ChunkQueue(request, self._pool, self._store, writer.save_if_due, cluster)
 
     def run(self, inputs: list[SourceChunks]) -> int:
         """Convert the inputs, and return the number of games that were not stored before."""
         if any(self._known_sources.file_has_changed(chunks) for chunks in inputs):
             self._writer.claim_folders([REPLACED_FOLDER])
         keys = [self._known_sources.match(chunks) for chunks in inputs]
-        self._add_games_of_other_sources(keys)
-        # Kernels and compressors release the GIL, so threads run in parallel. Unlike worker processes, they cannot
-        # outlive a conversion that is killed.
-        with ThreadPoolExecutor(self._request.workers) as pool:
-            queue = ChunkQueue(
-                _ChunksInDataset(self._writer),
-                self._cluster.submit if self._cluster else pool.submit,
-                self._finder,
-                limit=self._request.limit,
-                max_waiting=self._max_waiting_chunks(),
-                workers_are_threads=self._cluster is None,
-            )
-            try:
-                self._convert_inputs(queue, inputs, keys)
-            except InputError:
-                self._reject_unless_games_were_added()
-                raise
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+        self._add_games_of_other_sources(set(keys))
+        free_keys = map(str, itertools.count(int(self._manifest.free_key())))
+        try:
+            with reading_bar("converting", inputs) as show_progress:
+                for chunks, known_key in zip(inputs, keys, strict=True):
+                    self._queue_source(chunks, known_key or next(free_keys), show_progress)
+                self._queue.drain()
+        except InputError:
+            self._reject_unless_games_were_added()
+            raise
+        finally:
+            with self._pool:  # Leaving this waits for the running tasks, so the manifest is saved first.
+                self._pool.shutdown(wait=False, cancel_futures=True)
                 if self._manifest.pending:
                     self._writer.save()
-        return queue.new_games
+        return self._queue.new_games
 
-    def _max_waiting_chunks(self) -> int:
-        if self._cluster:
-            return 2 * self._cluster.cores()  # Some of a cluster's chunks are in transit.
-        return max_waiting_chunks(self._request.workers)
+    def _store(self, packed: PackedChunk) -> None:
+        # The list of bad games is needed only if there is a bad game. If its name is taken and the first bad game
+        # comes after files were stored, the conversion goes on without the list.
+        if packed.record.problems in packed.files and not self._queue.has_stored_files:
+            self._writer.claim_bad_games_list()
+        self._writer.store(packed.files)
+        for name, keys in packed.index_entries.items():
+            self._writer.index.put(name, keys)
 
-    def _add_games_of_other_sources(self, input_keys: Iterable[str | None]) -> None:
+    def _add_games_of_other_sources(self, input_keys: set[str | None]) -> None:
         """Count as earlier games those that the dataset has from sources that are not among the inputs.
 
         An input's games are not duplicates of its own earlier version, so a repeated command skips the same games.
         """
-        excluded = set(input_keys)
         sources = self._manifest.pending | self._manifest.sources
-        parts = [part for key, source in sources.items() if key not in excluded for part in source.parts]
-        self._finder.add_stored(self._writer.index, parts)
+        parts = [part for key, source in sources.items() if key not in input_keys for part in source.parts]
+        self._queue.add_stored(self._writer.index, parts)
 
     def _reject_unless_games_were_added(self) -> None:
         """Undo the pending versions unless one has new games, so that a refused input leaves nothing half-converted."""
@@ -155,23 +124,12 @@ class SourceScheduler:
             self._writer.reject(key)
         self._writer.save()
 
-    def _convert_inputs(self, queue: ChunkQueue, inputs: list[SourceChunks], keys: Iterable[str | None]) -> None:
-        with reading_bar("converting", inputs) as show_progress:
-            free_keys = map(str, itertools.count(int(self._manifest.free_key())))
-            for chunks, known_key in zip(inputs, keys, strict=True):
-                for _ in self._queue_source(queue, chunks, known_key or next(free_keys)):
-                    show_progress(chunks)
-            queue.drain()
-
-    def _queue_source(self, queue: ChunkQueue, chunks: SourceChunks, key: str) -> Iterator[None]:
-        """Queue the work for one source. This yields after each chunk, so that the caller can show the progress."""
+    def _queue_source(self, chunks: SourceChunks, key: str, show_progress: Callable[[SourceChunks], None]) -> None:
+        queue = self._queue
         index = self._writer.index
-        version = queue.next_version(chunks, self._settings, unique=self._request.unique)
-        old_versions = [
-            old
-            for old in self._known_sources.versions(key)
-            if old.recipe == version.recipe and old.unique == version.unique
-        ]
+        version = queue.next_version(chunks, self._settings)
+        all_versions = self._known_sources.versions(key)
+        old_versions = [old for old in all_versions if old.recipe == version.recipe and old.unique == version.unique]
         for old in old_versions:
             if self._is_up_to_date(old, wanted=version) and queue.still_holds(index, old.chunks):
                 self._begin(key, old.model_copy(update={"name": version.name, "path": version.path}))
@@ -192,7 +150,7 @@ class SourceScheduler:
             source_name=chunks.file_name,
         )
         self._begin(key, version)
-        for chunk in self._beside_earlier_pipe(queue, chunks, key):
+        for chunk in self._beside_earlier_pipe(chunks, key):
             if version.complete:
                 break
             # Hashing the text is left to a worker, unless there is something to compare the hash with.
@@ -202,25 +160,21 @@ class SourceScheduler:
             )
             if not queue.reuse(job, index):
                 queue.convert(job, chunk)
-            yield
+            show_progress(chunks)
 
-    def _beside_earlier_pipe(self, queue: ChunkQueue, chunks: SourceChunks, key: str) -> Iterator[Chunk]:
+    def _beside_earlier_pipe(self, chunks: SourceChunks, key: str) -> Iterator[Chunk]:
         """Yield an input's chunks. Where a pipe parts from one that started alike, that one's rest counts as earlier.
 
         That rest stays in the dataset as a source of its own.
         """
-        remaining = iter(chunks)
         old = self._manifest.sources.get(key)
-        if old and self.versions[key].stays_beside(old):
-            for number, (old_chunk, chunk) in enumerate(zip(old.chunks, remaining, strict=False)):
-                if chunk.digest != old_chunk.digest:
-                    queue.judge_all()
-                    rest = [part for record in old.chunks[number:] for part in record.parts]
-                    self._finder.add_stored(self._writer.index, rest)
-                    yield chunk
-                    break
-                yield chunk
-        yield from remaining
+        rest = old.chunks if old and self.versions[key].stays_beside(old) else []
+        for chunk in chunks:
+            if rest and chunk.digest != rest[0].digest:
+                self._queue.add_stored(self._writer.index, [part for record in rest for part in record.parts])
+                rest = []
+            rest = rest[1:]
+            yield chunk
 
     def _is_up_to_date(self, old: SourceRecord, *, wanted: SourceRecord) -> bool:
         """Return whether a version was made from the same file under the same limit, and is completely stored."""

@@ -2,13 +2,12 @@
 
 import io
 import itertools
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from DeepCrazyhouse.data.convert import messages
-from DeepCrazyhouse.data.convert.chunk_queue import ChunkJob, ChunkQueue, max_waiting_chunks
-from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, PackedChunk
+from DeepCrazyhouse.data.convert.chunk_queue import ChunkJob, ChunkQueue
+from DeepCrazyhouse.data.convert.chunk_task import ChunkTask
 from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES
 from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, detect_variant, reading_bar
@@ -18,7 +17,6 @@ from DeepCrazyhouse.data.store.bad_games import describe_bad_games_of
 from DeepCrazyhouse.data.store.dump import game_texts
 from DeepCrazyhouse.data.store.manifest import SourceRecord, count_skipped
 from DeepCrazyhouse.data.store.part_reader import unpack_part
-from DeepCrazyhouse.data.store.repeats import RepeatFinder
 
 
 class SelectedGames(NamedTuple):
@@ -51,37 +49,18 @@ class GameSelection(NamedTuple):
     draws: list[int]
 
 
-class _ChunksInMemory:
-    """A place for the files of converted chunks that leaves nothing on the disk."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, bytes] = {}
-
-    def store(self, packed: PackedChunk) -> None:
-        self.files.update(packed.files)
-
-    def store_early(self, packed: PackedChunk) -> PackedChunk:
-        return packed
-
-    def note_progress(self) -> None:
-        """Do nothing, since there is no manifest to save."""
-
-
 def select_games(request: ConversionRequest, sources: list[Source]) -> SelectedGames:
     """Convert the inputs in memory."""
     inputs = [SourceChunks(source, CHUNK_BYTES["games"]) for source in sources]
     variant = request.variant or detect_variant(inputs)
     # With one split and one part for each chunk, the games stay in order.
     settings = request.settings_for(variant).model_copy(update={"split": "train", "games_per_part": None})
-    store = _ChunksInMemory()
+    files: dict[str, bytes] = {}
     versions = []
     with ThreadPoolExecutor(request.workers) as pool, reading_bar("reading", inputs) as show_progress:
-        finder = RepeatFinder(unique=request.unique)
-        queue = ChunkQueue(
-            store, pool.submit, finder, limit=request.limit, max_waiting=max_waiting_chunks(request.workers)
-        )
+        queue = ChunkQueue(request, pool, store=lambda packed: files.update(packed.files))
         for chunks in inputs:
-            version = queue.next_version(chunks, settings, unique=request.unique)
+            version = queue.next_version(chunks, settings)
             versions.append(version)
             task = ChunkTask(variant=variant, planes_layout=None, settings=settings, source_name=chunks.file_name)
             for chunk in chunks:
@@ -91,14 +70,9 @@ def select_games(request: ConversionRequest, sources: list[Source]) -> SelectedG
                 queue.convert(job, chunk)
                 show_progress(chunks)
         queue.drain()
-    return _selected_games(variant, versions, store.files)
-
-
-def _selected_games(variant: str, versions: list[SourceRecord], files: Mapping[str, bytes]) -> SelectedGames:
     pieces = [unpack_part(files[part.file], variant) for version in versions for part in version.parts]
     bad_games = itertools.islice(describe_bad_games_of(versions, files.get), messages.BAD_GAMES_SHOWN)
-    games = join_games(pieces) if pieces else Games.of([])
-    return SelectedGames(variant=variant, games=games, sources=versions, bad_games=list(bad_games))
+    return SelectedGames(variant=variant, games=join_games(pieces), sources=versions, bad_games=list(bad_games))
 
 
 def select_pgn(request: ConversionRequest, source: Source) -> GameSelection:

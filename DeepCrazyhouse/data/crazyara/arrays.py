@@ -7,6 +7,7 @@ import numpy as np
 import zarr
 
 from crazyengine.convolutional.layout import PlaneLayout, as_plane_layout
+from crazyengine.convolutional.xiangqi import XIANGQI_LAYOUT, flip_moves
 from crazyengine.errors import InputError
 from crazyengine.evaluation.crazyara import flat_to_map
 from crazyengine.jit import Array
@@ -15,7 +16,7 @@ from DeepCrazyhouse.data.ragged import starts_of
 from DeepCrazyhouse.data.samples import samples_of, value_targets
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
-from DeepCrazyhouse.data.store.part_reader import read_array
+from DeepCrazyhouse.data.store.part_reader import open_part, read_array
 from DeepCrazyhouse.data.store.planes import flat_policies, game_starts, stored_policies
 from DeepCrazyhouse.data.store.read_errors import report_damage
 from DeepCrazyhouse.progress import log
@@ -45,12 +46,11 @@ def _read_stored_arrays(group: zarr.Group, rows: int, q_value_ratio: float) -> P
     search_values = read_if_present("y_best_move_q")
     if q_value_ratio and search_values is not None:
         values = ((1 - q_value_ratio) * values + q_value_ratio * search_values).astype(np.float32)
-    policies = stored_policies(group)[:rows]
     return PGNDataset(
         start_indices=game_starts(group, rows),
         x=read_if_present("x"),
         y_value=values,
-        y_policy=policies,
+        y_policy=stored_policies(group)[:rows],
         plys_to_end=read_if_present("plys_to_end"),
         pgn_dataset=group,
     )
@@ -111,7 +111,7 @@ def load_pgn_dataset(
         raise InputError(f"There is no part {part_id}: the {dataset_type} split has parts 0 to {len(pieces) - 1}.")
 
     part, game_indices = pieces[part_id]
-    group = dataset.open(part)
+    group = open_part(dataset.folder / part.file)
     if dataset.positions_only:
         with report_damage(dataset.folder / part.file):
             loaded = _read_stored_arrays(group, part.positions, q_value_ratio)
@@ -161,3 +161,17 @@ def prepare_policy(
     maps[:, map_entries[is_first]] = y_policy[:, is_first]
     maps[:, map_entries[~is_first]] += y_policy[:, ~is_first]
     return maps
+
+
+def augment(x: Array, y_policy: Array) -> None:
+    """Swap left and right in xiangqi planes and in their flat or map policies, in place.
+
+    The arrays may hold one sample or many. Raises InputError for the planes of another game.
+    """
+    if x.shape[-3:] != XIANGQI_LAYOUT.shape:
+        raise InputError(f"augment is for xiangqi planes of {XIANGQI_LAYOUT.shape}, not {x.shape[-3:]}.")
+    order = XIANGQI_LAYOUT.policy_of_size(y_policy.shape[-1])
+    mirrored_entries = order.index[flip_moves(order.labels, axis=1)]
+    is_move = order.labels > 0  # The map has gaps, which must stay zero.
+    x[...] = x[..., ::-1]
+    y_policy[...] = y_policy[..., mirrored_entries] * is_move

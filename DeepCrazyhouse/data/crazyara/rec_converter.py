@@ -4,7 +4,6 @@ Each split has three files: the records, their index, and metadata. The index is
 the records are complete.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from DeepCrazyhouse.ownership import OwnFiles, claim, is_record
 from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.storage import StrPath, read_record, sole_writer, write_record
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 4096  # The planes of a whole part may not fit into memory.
 _HEAD_BYTES = 1 << 20  # This is enough for the first record, and for any metadata file.
 _FIRST_INDEX_LINE = b"0\t0\n"  # Key 0 is at offset 0.
 
@@ -34,9 +33,7 @@ class _SplitFiles(NamedTuple):
 
     @classmethod
     def of(cls, folder: Path, split: str) -> "_SplitFiles":
-        return cls(
-            records=folder / f"{split}.rec", record_index=folder / f"{split}.idx", metadata=folder / f"{split}.json"
-        )
+        return cls(folder / f"{split}.rec", folder / f"{split}.idx", folder / f"{split}.json")
 
 
 def _to_records(samples: Samples, layout: PlaneLayout) -> list[recordio.PositionRecord]:
@@ -51,15 +48,6 @@ def _to_records(samples: Samples, layout: PlaneLayout) -> list[recordio.Position
         recordio.PositionRecord(value=value, move=move, planes=planes.tobytes())
         for value, move, planes in zip(values.tolist(), moves.tolist(), all_planes, strict=True)
     ]
-
-
-def _records_of_split(dataset: Dataset, split: str, layout: PlaneLayout) -> Iterator[list[recordio.PositionRecord]]:
-    """Yield the records a few thousand at a time, since the planes of a whole part may not fit into memory."""
-    for part in dataset.parts(split):
-        samples = dataset.samples(part)
-        for start in range(0, samples.size, _ROWS_AT_ONCE):
-            rows = np.arange(start, min(start + _ROWS_AT_ONCE, samples.size))
-            yield _to_records(samples.select(rows), layout)
 
 
 def _is_metadata(path: Path) -> bool:
@@ -115,12 +103,13 @@ def write_records(dataset: Dataset, split: str, layout: PlaneLayout, folder: Pat
         own_files.open(files.records) as records_file,
         progress_bar(files.records.name, total=dataset.positions(split), unit_scale=True, leave=False) as bar,
     ):
-        for records in _records_of_split(dataset, split, layout):
-            for record in records:
-                index_file.write(f"{key}\t{records_file.tell()}\n".encode())
-                records_file.write(recordio.pack(key, record))
-                key += 1
-            bar.update(len(records))
+        for part in dataset.parts(split):
+            for samples in dataset.samples(part).pieces(_ROWS_AT_ONCE):
+                for record in _to_records(samples, layout):
+                    index_file.write(f"{key}\t{records_file.tell()}\n".encode())
+                    records_file.write(recordio.pack(key, record))
+                    key += 1
+                bar.update(samples.size)
 
 
 class Planes2RecConverter:

@@ -57,7 +57,7 @@ class LoadedGroup:
             in_buffer = np.flatnonzero(shuffled % self.buffer_count == buffer)
             if len(in_buffer):
                 pieces.append(games.select(in_buffer))
-        return samples_of(join_games(pieces or [Games.of([])]))
+        return samples_of(join_games(pieces))
 
     def all_samples(self) -> Samples:
         return samples_of(join_games(self.games_of_parts)) if self.samples is None else self.samples

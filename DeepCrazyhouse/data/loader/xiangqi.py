@@ -33,7 +33,8 @@ def fill(
             labels = mirrored_label[labels]
         target_indices = policy_index[labels]
         if lists_legal_moves:
-            indices = np.union1d(target_indices, policy_index[_legal_labels(positions[i])])
+            legal_labels = rules.policy_labels(positions[i], rules.legal_moves(rules.fen_of(positions[i])))
+            indices = np.union1d(target_indices, policy_index[legal_labels])
             target_columns = np.searchsorted(indices, target_indices)
         else:
             indices = target_indices
@@ -42,9 +43,3 @@ def fill(
         batch.policy_indices[row, : len(indices)] = indices
         batch.move_counts[row] = len(indices)
         batch.targets[row, target_columns] = samples.target_weights[entries]
-
-
-def _legal_labels(position: np.void) -> Array:
-    moves = rules.legal_moves(rules.fen_of(position))
-    is_black_to_move = position["side"] != 0
-    return flip_moves(moves, axis=0) if is_black_to_move else moves

@@ -106,20 +106,12 @@ def read_documents(source: Source, expected: str = "chess", max_plies: int = MAX
                 game=None,
             )
             try:
-                _check_limits(outline, max_plies)
-                game = _read_game(raw, movetext, document.tags, outline)
+                game = _read_game(raw, movetext, document.tags, outline, max_plies)
                 if outline.result_marker != NO_MARKER:
                     game.headers["Result"] = RESULT_TEXTS[outline.result_marker]
                 yield document._replace(game=game)
             except InputError as error:
                 yield document._replace(problem=str(error).rstrip("."))
-
-
-def _check_limits(outline: GameOutline, max_plies: int) -> None:
-    if outline.plies > max_plies:
-        raise InputError(f"it has {outline.plies:,} half-moves, and the limit is {max_plies:,}")
-    if outline.skip_reason in _PROBLEM_OF_REASON:
-        raise InputError(_PROBLEM_OF_REASON[outline.skip_reason])
 
 
 def _standard_movetext(movetext: str) -> str:
@@ -145,7 +137,11 @@ def _standard_movetext(movetext: str) -> str:
     return " ".join(parts)
 
 
-def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOutline) -> chess.pgn.Game:
+def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOutline, max_plies: int) -> chess.pgn.Game:
+    if outline.plies > max_plies:
+        raise InputError(f"it has {outline.plies:,} half-moves, and the limit is {max_plies:,}")
+    if outline.skip_reason in _PROBLEM_OF_REASON:
+        raise InputError(_PROBLEM_OF_REASON[outline.skip_reason])
     if outline.variant not in VARIANTS:
         raise InputError(f"the variant {tags.get('Variant')!r} is not played here")
     if not outline.plies and "FEN" not in tags:

@@ -12,7 +12,7 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
-from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup
+from DeepCrazyhouse.data.games import NO_RESULT, Games, Setup, unless_all_unknown
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.bad_games import BadGame, describe_bad_games
 from DeepCrazyhouse.data.pgn.chunks import Chunk, count_lines
@@ -40,7 +40,7 @@ class ChunkGames:
 
     games: Games  # only the kept games
     reasons: Array  # for each row, a code of the module `reasons`
-    move_hashes: Array  # for each row, the hash that decides its split
+    move_hashes: Array  # for each kept game, the hash that decides its split
     bad_games: dict[int, BadGame]  # by row
     lines: int  # how many lines of its source the chunk stands for
     untagged_variant: str | None = None  # the commonest variant of the untagged games that belong to another
@@ -54,11 +54,6 @@ def _bad_rows(scanned: ScannedChunk) -> list[int]:
     return rows
 
 
-def _unless_all_unknown(evals: Array) -> Array:
-    """Return the evaluations, or an empty array if all are NO_EVAL, which is how `Games` stores that."""
-    return evals if (evals != NO_EVAL).any() else evals[:0]
-
-
 def _kept_games(scanned: ScannedChunk, setups: GameSetups, moves: Array, results: Array) -> Games:
     games = scanned.games
     kept = scanned.is_kept
@@ -69,9 +64,9 @@ def _kept_games(scanned: ScannedChunk, setups: GameSetups, moves: Array, results
     starts = games["start"][kept]
     tag_lengths = games["tags_end"][kept] - starts
     # Most files have no scores, and then nothing needs to be copied.
-    evals = _unless_all_unknown(scanned.lines.evals[: games["plies"].sum()])
+    evals = unless_all_unknown(scanned.lines.evals[: games["plies"].sum()])
     if len(evals):
-        evals = _unless_all_unknown(take_rows(evals, first_moves, lengths))
+        evals = unless_all_unknown(take_rows(evals, first_moves, lengths))
     return Games(
         setups=[setup for setup in used_setups if isinstance(setup, Setup)],
         setup_ids=setup_ids.astype(np.int32),
@@ -80,12 +75,8 @@ def _kept_games(scanned: ScannedChunk, setups: GameSetups, moves: Array, results
         tag_lengths=tag_lengths,
         moves=take_rows(moves, first_moves, lengths),
         evals=evals,
-        first_evals=_unless_all_unknown(games["first_eval"][kept].astype(np.int16)),
-        policy_lengths=np.zeros(0, np.int16),
-        masked=np.zeros(0, bool),
+        first_evals=unless_all_unknown(games["first_eval"][kept].astype(np.int16)),
         tags=take_rows(np.frombuffer(scanned.text, np.uint8), starts, tag_lengths),
-        policy_moves=np.zeros(0, np.int16),
-        policy_weights=np.zeros(0, np.float16),
     )
 
 
@@ -110,8 +101,7 @@ def legal_games(chunk: Chunk, variant: str, piece_letters: str | None = None) ->
     """Return whether each game of a chunk is legal in `variant`, and not tagged as another."""
     scanned = ScannedChunk(chunk, piece_letters=piece_letters)
     setups = read_setups(scanned, _skip_other_variants(scanned, variant, chosen=None))
-    check = LegalityCheck(lines=scanned.lines, first_positions=setups.first_positions(), setup_ids=setups.setup_ids)
-    check.play_games()
+    LegalityCheck(scanned.lines, setups.first_positions(), setups.setup_ids).play_games()
     return scanned.is_kept
 
 
@@ -152,7 +142,7 @@ def read_chunk(
     return ChunkGames(
         games=games,
         reasons=scanned.games["skip_reason"].copy(),  # A view would keep all of the scanner's records in memory.
-        move_hashes=resolved.hashes,
+        move_hashes=resolved.hashes[scanned.is_kept],
         bad_games=describe_bad_games(scanned, _bad_rows(scanned), variants, setups),
         lines=count_lines(chunk.text) + chunk.dropped_lines,
         untagged_variant=_commonest_untagged_variant(scanned, variants),

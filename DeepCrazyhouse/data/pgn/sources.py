@@ -38,7 +38,7 @@ JSON_NAME = re.compile(r"[^.].*\.(json|ndjson|jsonl)(\.(zst|bz2|gz|xz))?", re.IG
 TAR_NAME = re.compile(r"[^.].*\.(tar(\.(zst|bz2|gz|xz))?|tgz|tbz2?|txz|tzst)", re.IGNORECASE)
 
 _HEAD_BYTES = 1024  # This much is enough to tell what a stream holds.
-_READ_ERRORS = (*DECOMPRESSION_ERRORS, zipfile.BadZipFile, tarfile.TarError, BadJsonError, OSError)
+_READ_ERRORS = (*DECOMPRESSION_ERRORS, zipfile.BadZipFile, tarfile.TarError, BadJsonError)
 _UNFINISHED_TAG = b'[Event "'
 
 
@@ -119,23 +119,18 @@ class Source:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"Cannot read {self.name}: {cause}.") from error
 
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> contextlib.AbstractContextManager[Any]:
         if self.content is not None:
-            yield io.BytesIO(self.content)
-        elif self.path is None:
-            yield sys.stdin.buffer
-        elif self.member is None:
-            with self.path.open("rb") as file:
-                yield file
-        else:
-            with contextlib.ExitStack() as stack:
-                try:
-                    archive = stack.enter_context(zipfile.ZipFile(self.path))
-                    member = stack.enter_context(archive.open(self.member))
-                except RuntimeError as error:  # The zip needs a password, or a method that Python lacks.
-                    raise InputError(f"Cannot read {self.name}: {error}.") from error
-                yield member
+            return io.BytesIO(self.content)
+        if self.path is None:
+            return contextlib.nullcontext(sys.stdin.buffer)
+        if self.member is None:
+            return self.path.open("rb")
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                return archive.open(self.member)  # The file stays open until the member is closed.
+        except RuntimeError as error:  # The zip needs a password, or a method that Python lacks.
+            raise InputError(f"Cannot read {self.name}: {error}.") from error
 
     def _read(self, file: Any) -> Iterator[bytes]:
         for block in read_blocks(file):

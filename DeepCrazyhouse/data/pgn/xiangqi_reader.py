@@ -93,28 +93,23 @@ def read_xiangqi_chunk(chunk: Chunk, filters: Filters) -> ChunkGames:
         raise InputError("own_moves is not available for xiangqi.")
     kept = []
     codes = []
-    move_hashes = []
     bad_games = {}
     for row, written in enumerate(written_games(chunk.text)):
         try:
-            game = _read_game(written, filters)
+            kept.append(_read_game(written, filters))
+            codes.append(reasons.KEPT)
         except _SkippedGameError as skipped:
             if skipped.reason in reasons.FAULTS:
                 detail = skipped.detail[:MAX_DETAIL_LENGTH]
                 bad_games[row] = BadGame(line=written.line, reason=skipped.reason, detail=detail)
             codes.append(reasons.CODES[skipped.reason])
-            move_hashes.append(0)
-        else:
-            kept.append(game)
-            codes.append(reasons.KEPT)
-            move_hashes.append(zlib.crc32(np.array(game.moves, np.int16).data))
     lines = count_lines(chunk.text)
     if csv_header(chunk.text):
         lines -= 1  # The next chunk starts with the header again, and counts it.
     return ChunkGames(
         games=Games.of(kept),
         reasons=np.array(codes, np.int64),
-        move_hashes=np.array(move_hashes, np.int64),
+        move_hashes=np.array([zlib.crc32(np.array(game.moves, np.int16).data) for game in kept], np.int64),
         bad_games=bad_games,
         lines=lines,
     )

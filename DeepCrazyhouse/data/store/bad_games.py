@@ -40,8 +40,3 @@ def bad_game_lines(folder: Path, sources: Iterable[SourceRecord]) -> Iterator[st
         return (folder / file).read_bytes() if is_intact(folder / file) else None
 
     return describe_bad_games_of(sources, read)
-
-
-def bad_games_list(folder: Path, sources: Iterable[SourceRecord]) -> bytes:
-    """Return the content of skipped.txt."""
-    return "".join(f"{line}\n" for line in bad_game_lines(folder, sources)).encode()

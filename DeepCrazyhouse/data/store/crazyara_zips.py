@@ -30,25 +30,18 @@ def holds_planes(path: Path) -> bool:
         return False
 
 
-def _glob_at_depth(folder: Path, depth: int, pattern: str) -> list[Path]:
-    any_folders = ["*"] * depth
-    return list(folder.glob("/".join([*any_folders, pattern])))
-
-
 def _part_paths(folder: Path) -> list[Path]:
-    paths = []
+    paths: list[Path] = []
     for depth in range(_MAX_FOLDERS_BELOW_SPLIT + 1):
-        paths += _glob_at_depth(folder, depth, "[!.]*.zip")
-        paths += _glob_at_depth(folder, depth, "[!.]*.zarr")
+        paths += folder.glob("*/" * depth + "[!.]*.zip")
+        paths += folder.glob("*/" * depth + "[!.]*.zarr")
     return sorted(paths)
 
 
 def _split_folders(folder: Path) -> dict[str, Path]:
     """Return the folder of each split that has parts. If there is none, the folder itself counts as a split."""
     for depth in range(_MAX_FOLDERS_ABOVE_SPLIT + 1):
-        found = [
-            path for split in CRAZYARA_SPLITS for path in _glob_at_depth(folder, depth, split) if _part_paths(path)
-        ]
+        found = [path for split in CRAZYARA_SPLITS for path in folder.glob("*/" * depth + split) if _part_paths(path)]
         datasets = sorted({str(path.parent) for path in found})
         if len(datasets) > 1:
             raise InputError(f"{folder} holds several datasets. Name one of: {', '.join(datasets)}.")
@@ -79,17 +72,10 @@ def _inspect_part(folder: Path, path: Path, split: str) -> tuple[InferredPart, P
             # The engine allocates more rows than it may fill, and the unfilled rows at the end are all zero.
             rows = bisect.bisect_left(range(rows), True, key=lambda row: not policies[row].any())
         games = len(game_starts(group, rows))
-    files = list(path.glob("*/*")) if path.is_dir() else [path]
-    part = InferredPart(
-        file=path.relative_to(folder).as_posix(),
-        split_name=split,
-        games=games,
-        positions=rows,
-        evals=0,
-        results={},
-        bytes=sum(file.stat().st_size for file in files),
-    )
-    return part, layout
+    files = path.glob("*/*") if path.is_dir() else [path]
+    size = sum(file.stat().st_size for file in files)
+    name = path.relative_to(folder).as_posix()
+    return InferredPart(file=name, split_name=split, games=games, positions=rows, bytes=size), layout
 
 
 def find_zip_parts(folder: Path) -> Iterator[tuple[InferredPart, PlaneLayout]]:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
-import zarr
 
 from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError, unknown_name
@@ -85,8 +84,7 @@ class Dataset:
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder).expanduser()
-        manifest_path = self.folder / MANIFEST
-        self.positions_only = not manifest_path.is_file()
+        self.positions_only = not (self.folder / MANIFEST).is_file()
         manifest = infer_manifest(self.folder) if self.positions_only else read_manifest(self.folder)
         if manifest is None:
             cause = "is not a dataset" if self.folder.exists() else "does not exist"
@@ -144,9 +142,6 @@ class Dataset:
             )
         return layout
 
-    def open(self, part: PartRecord) -> zarr.Group:
-        return open_part(self.folder / part.file)
-
     def games(self, part: PartRecord, with_tags: bool = False) -> Games:
         """Return a part's games. Raises InputError if the part is damaged or the dataset has only positions."""
         if self.positions_only:
@@ -167,7 +162,7 @@ class Dataset:
             with report_damage(path):
                 return samples_of(games)
         with report_damage(path):
-            group = self.open(part)
+            group = open_part(path)
             # A part of CrazyAra's may have more rows than positions.
             if self.positions_only or read_array(group, "y_value").shape[0] == part.positions:
                 return read_planes(group, as_plane_layout(layout), part.positions)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER, BAD_GAMES_LIST, bad_games_list
+from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER, BAD_GAMES_LIST, bad_game_lines
 from DeepCrazyhouse.data.store.game_keys import KeyIndex
 from DeepCrazyhouse.data.store.inferred_manifest import files_a_manifest_would_hide
 from DeepCrazyhouse.data.store.journal import append_to_journal, delete_journals, read_manifest, start_journal
@@ -63,14 +63,15 @@ class DatasetWriter:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = manifest
-        self.index = KeyIndex(folder, manifest.variant, writable=True)
+        self.index = KeyIndex(folder, manifest.variant)
+        self._list_path = folder / BAD_GAMES_LIST
         self._manifest_file = RecordFile(folder / MANIFEST)
         self._journal: Path | None = None  # It is set only while a line can safely be appended.
         # These files and sources are still known to be this dataset's after the manifest has dropped them.
         self._known_files = self._listed_files()
         self._known_source_names = {source.name for source in manifest.versions}
         self._own_files = OwnFiles(folder, "dataset")
-        self._own_files.adopt([folder / BAD_GAMES_LIST], self._begins_bad_games_list)
+        self._own_files.adopt([self._list_path], self._begins_bad_games_list)
 
     def claim_folders(self, names: Iterable[str]) -> None:
         """Raise NameTakenError if a file has the name of a folder that will be needed."""
@@ -78,12 +79,11 @@ class DatasetWriter:
 
     def claim_bad_games_list(self) -> None:
         """Raise NameTakenError if another file has the name of the list of bad games."""
-        self._own_files.claim([self.folder / BAD_GAMES_LIST])
+        self._own_files.claim([self._list_path])
 
     def may_write_bad_games_list(self) -> bool:
         """Return whether the list's name is free, or belongs to an earlier list of this dataset."""
-        path = self.folder / BAD_GAMES_LIST
-        return not os.path.lexists(path) or path in self._own_files
+        return not os.path.lexists(self._list_path) or self._list_path in self._own_files
 
     def is_stored(self, chunk: ChunkRecord) -> bool:
         """Return whether all of a chunk's files exist and are undamaged."""
@@ -185,29 +185,28 @@ class DatasetWriter:
             )
             keep_replaced(self.folder, self.manifest, old=old, new=new)
 
-    def _source_names(self) -> set[str]:
-        return self._known_source_names | {source.name for source in self.manifest.versions}
-
     def _listed_chunks(self) -> list[ChunkRecord]:
         return [chunk for source in self.manifest.versions for chunk in source.chunks]
 
     def _listed_files(self) -> set[str]:
         return {file for chunk in self._listed_chunks() for file in chunk.files}
 
+    def _bad_games_list(self) -> bytes:
+        return "".join(f"{line}\n" for line in bad_game_lines(self.folder, self.manifest.current)).encode()
+
     def _begins_bad_games_list(self, path: Path) -> bool:
         """Return whether a file lists this dataset's bad games. It lacks those that an interrupted conversion added."""
         content = path.read_bytes()
-        return bool(content) and bad_games_list(self.folder, self.manifest.current).startswith(content)
+        return bool(content) and self._bad_games_list().startswith(content)
 
     def _write_bad_games_list(self) -> None:
         if not self.may_write_bad_games_list():
             return
-        path = self.folder / BAD_GAMES_LIST
-        content = bad_games_list(self.folder, self.manifest.current)
+        content = self._bad_games_list()
         if content:
-            self._own_files.write(path, content)
+            self._own_files.write(self._list_path, content)
         else:
-            path.unlink(missing_ok=True)
+            self._list_path.unlink(missing_ok=True)
 
     def _delete_unlisted_files(self) -> None:
         listed_files = self._listed_files()
@@ -230,4 +229,5 @@ class DatasetWriter:
             return False
         # A converted part names its source without the source's folder.
         source_name = source_of(path)
-        return any(source_name in (name, Path(name).name) for name in self._source_names())
+        names = self._known_source_names | {source.name for source in self.manifest.versions}
+        return any(source_name in (name, Path(name).name) for name in names)

@@ -158,15 +158,14 @@ class KeyIndex:
     """The keys of each part's games, kept in a dataset's folder so that finding duplicates need not read the parts.
 
     An entry is a file of keys, copy keys and a checksum, named like its part. The index is only a cache: a missing or
-    half-written entry is computed again, so no entry is flushed to the disk. A computed entry is stored only if the
-    index is `writable`, and then the caller must hold the dataset's lock.
+    half-written entry is computed again, so no entry is flushed to the disk. Only `get` and `keys_of` may be called
+    without the dataset's lock.
     """
 
-    def __init__(self, dataset_folder: Path, variant: str, *, writable: bool = False) -> None:
+    def __init__(self, dataset_folder: Path, variant: str) -> None:
         self._dataset_folder = dataset_folder
         self._keys_folder = dataset_folder / KEYS_FOLDER
         self._variant = variant
-        self._writable = writable
 
     def get(self, name: str) -> Array | None:
         """Return an entry's keys, or None if the entry is missing or damaged."""
@@ -195,13 +194,12 @@ class KeyIndex:
         return keys[: part.games]
 
     def all_keys_of(self, part: PartRecord) -> GameKeys:
-        """Return both keys of a part's games. A part without an entry must be read with its tags for this."""
+        """Return both keys of a part's games. A missing entry is made from the part with its tags, and stored."""
         entry = self.get(part.stem)
         if entry is not None and len(entry) == 2 * part.games:
             return GameKeys(moves=entry[: part.games], copies=entry[part.games :])
         keys = GameKeys.of(read_games(self._dataset_folder / part.file, self._variant, with_tags=True))
-        if self._writable:
-            self.put(part.stem, keys.index_entry())
+        self.put(part.stem, keys.index_entry())
         return keys
 
     def keep_only(self, names: Collection[str]) -> None:

@@ -17,7 +17,6 @@ from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, claim_for_ga
 from DeepCrazyhouse.data.store.game_keys import game_keys, keys_of_readable
 from DeepCrazyhouse.data.store.manifest import (
     SPLITS,
-    ChunkRecord,
     ConversionSettings,
     GameLimit,
     Manifest,
@@ -82,10 +81,9 @@ class GameStore:
             self._writer.store({part.file: content})
             self._known_splits.add(part_split, game_keys(part_games))
             parts.append(part)
-        chunk = ChunkRecord(digest=digest, lines=0, limited=False, parts=parts, skipped={}, problems=None)
         key = self._key_of(name) or self.manifest.free_key()
         self._digests.add(digest)
-        self._writer.add_chunks(key, source.model_copy(update={"chunks": [chunk]}))
+        self._writer.add_chunks(key, source.with_parts(parts, digest))
 
     def split_games(self, games: Games) -> Iterator[tuple[str, Games]]:
         """Yield the games to train on and those to hold out, each with the name of its split. Nothing is stored."""
@@ -113,10 +111,7 @@ class GameStore:
         return {digest for source in self.manifest.current for digest in source.digests}
 
     def _key_of(self, name: str) -> str | None:
-        for key, source in self.manifest.sources.items():
-            if source.name == name:
-                return key
-        return None
+        return next((key for key, source in self.manifest.sources.items() if source.name == name), None)
 
     def _choose_splits(self, games: Games, settings: ConversionSettings) -> Array:
         move_hashes = np.array([zlib.crc32(moves.data) for moves in games.move_lists()])

@@ -8,16 +8,7 @@ from pathlib import Path
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.store.crazyara_zips import find_zip_parts, holds_planes
-from DeepCrazyhouse.data.store.manifest import (
-    SPLITS,
-    ChunkRecord,
-    ConversionSettings,
-    Format,
-    GameLimit,
-    Manifest,
-    PartRecord,
-    SourceRecord,
-)
+from DeepCrazyhouse.data.store.manifest import SPLITS, ConversionSettings, Format, GameLimit, Manifest, SourceRecord
 from DeepCrazyhouse.data.store.recordio_parts import find_record_parts
 
 
@@ -31,23 +22,14 @@ def infer_manifest(folder: Path) -> Manifest | None:
     if not found:
         return None
     first_part, layout = found[0]
-    parts: list[PartRecord] = []
     for part, part_layout in found:
         if part_layout != layout:
             raise InputError(
                 f"{folder} mixes layouts: {first_part.file} is {layout.name}, but {part.file} is {part_layout.name}."
             )
-        parts.append(part)
-    chunk = ChunkRecord(digest="", lines=0, limited=False, parts=parts, skipped={}, problems=None)
-    source = SourceRecord(
-        name=str(folder),
-        path=None,
-        stamp=None,
-        recipe=ConversionSettings(),
-        limit=GameLimit(),
-        chunks=[chunk],
-        complete=True,
-    )
+    recipe = ConversionSettings()
+    empty = SourceRecord(name=str(folder), path=None, stamp=None, recipe=recipe, limit=GameLimit(), complete=True)
+    source = empty.with_parts(part for part, _ in found)
     return Manifest(variant=layout.variant, format=format, layout=layout.name, sources={"": source})
 
 

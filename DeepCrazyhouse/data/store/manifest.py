@@ -106,6 +106,8 @@ class InferredPart(PartRecord):
 
     file: str  # any name is allowed, so the name does not give the split
     split_name: str
+    evals: NonNegativeInt = 0
+    results: dict[str, int] = {}
     start: int = 0  # the stretch of a RecordIO file starts at this offset and is `bytes` long
 
     @property
@@ -166,6 +168,11 @@ class SourceRecord(BaseModel):
     @property
     def games(self) -> int:
         return sum(chunk.games for chunk in self.chunks)
+
+    def with_parts(self, parts: Iterable[PartRecord], digest: str = "") -> "SourceRecord":
+        """Return a copy whose only chunk has these parts, and stands for no text."""
+        chunk = ChunkRecord(digest=digest, lines=0, limited=False, parts=list(parts), skipped={}, problems=None)
+        return self.model_copy(update={"chunks": [chunk]})
 
     def is_of_same_file(self, other: "SourceRecord") -> bool:
         """Return whether the file did not change between two versions. Of a pipe, that is never known."""

@@ -1,7 +1,5 @@
 """Counting duplicates, which repeat the moves of a stored game, and leaks, which are held-out games in `train`."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from crazyengine.errors import InputError
@@ -19,13 +17,6 @@ _TRAIN = SPLITS.index("train")
 # If the manifest has no count of leaks, only a sample of the training games and of the held-out games is compared.
 _MAX_GAMES_COMPARED = 1_000_000
 _MAX_PARTS_COMPARED = 1000
-
-
-class LeakCount(NamedTuple):
-    """How many games of a held-out split are also training games."""
-
-    games: int
-    is_exact: bool  # false if only a sample was compared, so that more games may leak
 
 
 @kernel
@@ -77,12 +68,11 @@ def _parts_to_compare(parts: list[PartRecord]) -> list[PartRecord]:
     return chosen
 
 
-def _count_leak(trained: Dataset, held_out: Dataset, split: str) -> LeakCount:
-    """Count the games in a split of `held_out` that are also training games of `trained`. This writes no file."""
-    if trained.folder.samefile(held_out.folder):
-        overlap = stored_overlap(held_out.manifest)
-        if overlap:
-            return LeakCount(games=overlap.leaked.get(split, 0), is_exact=True)
+def _look_for_leak(trained: Dataset, held_out: Dataset, split: str) -> None:
+    """Warn of the games in a split of `held_out` that are also training games of `trained`. This writes no file."""
+    if trained.folder.samefile(held_out.folder) and (overlap := stored_overlap(held_out.manifest)):
+        warn_of_leak(held_out, split, overlap.leaked.get(split, 0))
+        return
     all_train_parts = trained.parts("train")
     train_parts = _parts_to_compare(all_train_parts)
     train_index = KeyIndex(trained.folder, trained.variant)
@@ -97,19 +87,19 @@ def _count_leak(trained: Dataset, held_out: Dataset, split: str) -> LeakCount:
     for part in held_out_parts:
         leaked += int(np.count_nonzero(train_keys.contains(held_out_index.keys_of(part))))
     is_exact = len(train_parts) == len(all_train_parts) and len(held_out_parts) == len(all_held_out_parts)
-    return LeakCount(games=leaked, is_exact=is_exact)
+    warn_of_leak(held_out, split, leaked, is_exact=is_exact)
 
 
-def warn_of_leak(held_out: Dataset, split: str, leak: LeakCount) -> None:
-    if not leak.games:
+def warn_of_leak(held_out: Dataset, split: str, games: int, *, is_exact: bool = True) -> None:
+    """Warn if any `games` of a split are training games. The count is not exact if only a sample was compared."""
+    if not games:
         return
-    leaked = f"{leak.games:,}" if leak.is_exact else f"at least {leak.games:,}"
     games_in_split = sum(part.games for part in held_out.parts(split))
     log.warning(
         "%s has a leak: %s of its %s %s games are also training games, so the metrics on them look too good. "
         "Converting its files again, into one dataset, skips them.",
         held_out.folder,
-        leaked,
+        f"{games:,}" if is_exact else f"at least {games:,}",
         f"{games_in_split:,}",
         split,
     )
@@ -131,7 +121,7 @@ def warn_of_flaws(trained: Dataset, held_out: object, *splits: str) -> None:
         if split == "train" or not held_out.parts(split):
             continue
         try:
-            warn_of_leak(held_out, split, _count_leak(trained, held_out, split))
+            _look_for_leak(trained, held_out, split)
         except InputError as error:
             # A damaged part does not stop the caller here, because the caller may never need that part.
             log.warning("%s Whether the %s games leak is not known.", error, split)

@@ -1,7 +1,6 @@
 """The `planes` format, which stores every position as input planes and a flat policy, under CrazyAra's array names."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +28,6 @@ _PREDICTED_POLICY = "y_policy_prediction_risev2_27"  # CrazyAra's name for an ar
 _TAG_COLUMNS = 18
 _ROWS_PER_CHUNK = 128
 _ROWS_PER_READ = 32 * _ROWS_PER_CHUNK
-
-
-def _slices(rows: int, size: int) -> Iterator[slice]:
-    for start in range(0, rows, size):
-        yield slice(start, min(start + size, rows))
 
 
 def flat_policies(samples: Samples, layout: PlaneLayout) -> Array:
@@ -92,7 +86,7 @@ def add_planes(
     """Add CrazyAra's arrays to the part that holds these games."""
     samples = samples_of(games)
     codec = numcodecs.Blosc(settings.compression, settings.clevel, numcodecs.Blosc.SHUFFLE)
-    chunks = [samples.select(np.arange(rows.start, rows.stop)) for rows in _slices(samples.size, _ROWS_PER_CHUNK)]
+    chunks = list(samples.pieces(_ROWS_PER_CHUNK))
     # These two arrays are large, so each chunk is compressed before the next one is encoded.
     part.add("x", (layout.encode(chunk.positions, normalize=False) for chunk in chunks), codec)
     part.add("y_policy", (flat_policies(chunk, layout) for chunk in chunks), codec)
@@ -192,10 +186,10 @@ def read_planes(group: zarr.Group, layout: PlaneLayout, rows: int) -> Samples:
     layout.policy_of_size(y_policy.shape[1])
     if min(x.shape[0], y_policy.shape[0]) < rows or y_value.size != rows:
         raise InputError(f"Its arrays do not all have {rows} rows.")
-    pieces = [
-        samples_from_planes(layout, x=x[piece], y_value=y_value[piece], y_policy=y_policy[piece])
-        for piece in _slices(rows, _ROWS_PER_READ)
-    ]
+    pieces = []
+    for start in range(0, rows, _ROWS_PER_READ):
+        piece = slice(start, min(start + _ROWS_PER_READ, rows))
+        pieces.append(samples_from_planes(layout, x=x[piece], y_value=y_value[piece], y_policy=y_policy[piece]))
     samples = join_samples(pieces)
     if "has_result" in group:  # Only our parts have this array.
         samples.results[~read_array(group, "has_result")[:]] = NO_RESULT

@@ -83,8 +83,6 @@ def find_record_parts(folder: Path) -> Iterator[tuple[InferredPart, PlaneLayout]
                 bytes=bounds[end] - bounds[first],
                 games=0,
                 positions=end - first,
-                evals=0,
-                results={},
             )
             yield part, layout
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.store.game_keys import KeySet, content_keys
-from DeepCrazyhouse.data.store.manifest import MANIFEST, ChunkRecord, Manifest, PartRecord, SourceRecord, fingerprint_of
+from DeepCrazyhouse.data.store.manifest import MANIFEST, Manifest, PartRecord, SourceRecord, fingerprint_of
 from DeepCrazyhouse.data.store.part_reader import read_games
 from DeepCrazyhouse.data.store.parts import is_intact
 from DeepCrazyhouse.ownership import claim_record
@@ -63,8 +63,7 @@ def keep_replaced(folder: Path, manifest: Manifest, *, old: SourceRecord, new: S
     claim_record(copy_folder / MANIFEST, Manifest)
     for part in parts:
         write_file(copy_folder / part.file, (folder / part.file).read_bytes())
-    chunk = ChunkRecord(digest="", lines=0, limited=False, parts=parts, skipped={}, problems=None)
-    source = old.model_copy(update={"chunks": [chunk]})
+    source = old.with_parts(parts)
     copy = Manifest(variant=manifest.variant, format=manifest.format, layout=manifest.layout, sources={"1": source})
     write_record(copy_folder / MANIFEST, copy)
     log.warning(

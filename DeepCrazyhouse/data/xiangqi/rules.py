@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from crazyengine.convolutional.xiangqi import FILES, PIECE_LETTERS, RANKS, SQUARES, XIANGQI_POSITION
+from crazyengine.convolutional.xiangqi import FILES, PIECE_LETTERS, RANKS, SQUARES, XIANGQI_POSITION, flip_moves
 from crazyengine.errors import InputError, missing_extra
 from crazyengine.jit import Array
 from crazyengine.rules.variants import XIANGQI
@@ -107,6 +107,24 @@ def play(position: np.void, move: int) -> None:
     points[origin] = _EMPTY
     position["fullmove_number"] += position["side"]
     position["side"] ^= 1
+
+
+def positions_before_moves(first_positions: list[Array], move_lists: list[Array]) -> Array:
+    """Play each game's moves from its first position, which is an array of one. The moves are taken to be legal."""
+    positions = np.empty(sum(map(len, move_lists)), XIANGQI_POSITION)
+    row = 0
+    for first_position, moves in zip(first_positions, move_lists, strict=True):
+        position = first_position.copy()[0]
+        for move in moves.tolist():
+            positions[row] = position
+            play(position, move)
+            row += 1
+    return positions
+
+
+def policy_labels(positions: Array | np.void, moves: Array) -> Array:
+    """Return the moves as the side to move in their positions sees them: Black's moves have their ranks reversed."""
+    return np.where(positions["side"], flip_moves(moves, axis=0), moves)
 
 
 @functools.lru_cache(maxsize=1 << 16)
