@@ -27,8 +27,8 @@ from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.devices import find_device
 from DeepCrazyhouse.export.exporter import export_model
-from DeepCrazyhouse.kinds.convolutional.pytorch import PyTorchBackend
-from DeepCrazyhouse.kinds.convolutional.pytorch_loss import loss_and_metrics
+from DeepCrazyhouse.kinds.convolutional.loss import loss_and_metrics
+from DeepCrazyhouse.kinds.convolutional.pytorch import PyTorchBackend, gather
 from DeepCrazyhouse.kinds.table import build_network
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
@@ -84,7 +84,7 @@ def plain_step(model: onnx.ModelProto, batch: Batch, config: TrainConfig) -> Cal
     def step() -> None:
         optimizer.zero_grad()
         outputs = graph(planes, {}, training=True)
-        loss_and_metrics(outputs, Targets(*targets), backend_settings(config))["loss"].backward()
+        loss_and_metrics(torch, gather, outputs, Targets(*targets), backend_settings(config))["loss"].backward()
         optimizer.step()
 
     return step

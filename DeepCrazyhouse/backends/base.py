@@ -69,14 +69,15 @@ class BackendSettings:
 
 
 class Backend(Protocol):
-    """Holds a network and its optimizer, and takes training steps."""
+    """Holds a network and its optimizer, and takes training steps. The defaults suit one on the CPU."""
 
     output_widths: dict[str, int]  # The number of values for each position, by the output's name.
-    steps_between_reads: int  # How many steps should pass between calls of `read_metrics`, which waits for the device.
-    feeding_threads: int  # How many threads should prepare batches.
+    steps_between_reads: int = 1  # The steps between calls of `read_metrics`, which waits for the device.
+    feeding_threads: int = 1  # How many threads should prepare batches.
 
     def prepare(self, inputs: Array, targets: Targets) -> Any:
         """Return a batch in the form that `step` takes. Several threads may call this at once."""
+        return inputs, targets
 
     def warm_up(self, batch: Any) -> None:
         """Do the work that only a first step would, such as compiling, without changing any state."""

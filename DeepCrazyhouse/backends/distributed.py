@@ -18,7 +18,7 @@ from DeepCrazyhouse.progress import only_errors
 
 T = TypeVar("T")
 
-_TORCHRUN_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+_TORCHRUN_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")  # In the order of the fields.
 
 
 @functools.cache
@@ -52,22 +52,15 @@ class DistributedContext:
         """Read the variables that torchrun sets. Without them the run has a single process."""
         if not all(os.getenv(name) for name in _TORCHRUN_VARIABLES):
             return cls()
-        return cls(
-            rank=int(os.environ["RANK"]),
-            world_size=int(os.environ["WORLD_SIZE"]),
-            local_rank=int(os.environ["LOCAL_RANK"]),
-            local_world_size=int(os.environ["LOCAL_WORLD_SIZE"]),
-        )
+        return cls(*(int(os.environ[name]) for name in _TORCHRUN_VARIABLES))
 
     @property
     def is_main(self) -> bool:
         return self.rank == 0
 
-    @contextlib.contextmanager
-    def quiet_unless_main(self) -> Iterator[None]:
+    def quiet_unless_main(self) -> contextlib.AbstractContextManager[None]:
         """Let the other processes log only errors within the block, so that each message appears once."""
-        with contextlib.nullcontext() if self.is_main else only_errors():
-            yield
+        return contextlib.nullcontext() if self.is_main else only_errors()
 
     def check_device(self, name: str) -> None:
         """Raise InputError if a device's name would put several processes on one GPU, which NCCL refuses."""

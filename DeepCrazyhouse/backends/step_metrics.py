@@ -11,20 +11,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crazyengine.interfaces import PLIES, VALUE, WDL
-
-OWN_LOSS = "own_loss"  # The user's own term. Validation does not know it, so the logged total leaves it out too.
-
-POLICY_SHARE = "policy_share"  # The share of positions whose phase has a weight above 0.
-VALUE_SHARE = "value_share"  # The share that also has a value target.
-RESULT_SHARE = "result_share"  # The share that also comes from a game with a result.
-
 _SHARE_OF_METRIC = {
-    "policy_loss": POLICY_SHARE,
-    "policy_acc": POLICY_SHARE,
-    "value_loss": VALUE_SHARE,
-    "wdl_loss": RESULT_SHARE,
-    "plys_to_end_loss": RESULT_SHARE,
+    "policy_loss": "policy_share",
+    "policy_acc": "policy_share",
+    "value_loss": "value_share",
+    "wdl_loss": "result_share",
+    "plys_to_end_loss": "result_share",
 }
 
 
@@ -33,12 +25,24 @@ def total_loss(metrics: Mapping[str, float], loss_factors: Mapping[str, float]) 
     return sum(factor * metrics.get(name, 0.0) for name, factor in loss_factors.items())
 
 
-def outputs_for_own_loss(outputs: Mapping[str, Any], log_policy: Any) -> dict[str, Any]:
-    """Return the outputs that a user's loss term gets.
+def means_of_batch(
+    losses: Mapping[str, Any], is_right: Any, targets: Any, loss_factors: Mapping[str, float]
+) -> dict[str, Any]:
+    """Return the total `loss`, the batch mean of each metric, and the shares.
 
-    The policy comes as the log probabilities of the moves that Targets lists, since a split graph has no other.
+    The arrays are NumPy's or a framework's, of the shape [rows, 1]. The `losses` include the weight of each position's
+    phase. `is_right` says whether the likeliest move is the target's.
     """
-    return {name: outputs[name] for name in (VALUE, WDL, PLIES) if name in outputs} | {"log_policy": log_policy}
+    means = {"loss": sum([loss_factors[name] * loss.mean() for name, loss in losses.items()])}
+    for name, loss in losses.items():
+        means[name] = (loss * targets.inverse_phase_weight).mean()
+    # The factor makes numbers of the truth values, of which PyTorch takes no mean.
+    has_weight = 1.0 * (targets.inverse_phase_weight > 0)
+    means["policy_acc"] = (is_right * has_weight).mean()
+    means["policy_share"] = has_weight.mean()
+    means["value_share"] = (1.0 * (targets.value_weight > 0)).mean()
+    means["result_share"] = (1.0 * (targets.result_weight > 0)).mean()
+    return means
 
 
 def _share(metrics: Mapping[str, float], name: str) -> float:
@@ -53,7 +57,8 @@ def metrics_of_step(batch_means: Mapping[str, float], loss_factors: Mapping[str,
         share = _share(batch_means, name)
         if share:
             metrics[name] = batch_mean / share
-    # The total is computed again as validation does it, unless it has blown up, which the loop must get to see.
+    # The total is computed again as validation does it, without a user's own term. If it has blown up, the loop must
+    # get to see that.
     if math.isfinite(metrics["loss"]):
         metrics["loss"] = total_loss(metrics, loss_factors)
     return metrics

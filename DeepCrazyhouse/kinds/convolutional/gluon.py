@@ -14,6 +14,7 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.backends.base import (
     OPTIMIZER_PREFIX,
     WEIGHTS_PREFIX,
+    Backend,
     BackendSettings,
     Targets,
     check_state,
@@ -21,7 +22,7 @@ from DeepCrazyhouse.backends.base import (
 from DeepCrazyhouse.backends.optimizers import Optimizer
 from DeepCrazyhouse.backends.step_metrics import metrics_of_step
 from DeepCrazyhouse.kinds.convolutional.from_to_policy import PAIRS, join_policy, split_policy
-from DeepCrazyhouse.kinds.convolutional.gluon_loss import GluonLoss
+from DeepCrazyhouse.kinds.convolutional.loss import loss_and_metrics
 from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet, zero_copy
 
@@ -47,10 +48,8 @@ def _network_from_graph(model: onnx.ModelProto) -> _GluonNetwork:
     nodes = model.graph.node
     # Batch normalization's running statistics have no gradient, but they change in training too.
     norm_inputs = {name for node in nodes if node.op_type == "BatchNormalization" for name in node.input}
-    parameters = {}
-    for name, parameter in block.collect_params().items():
-        if _is_learned(parameter) or name in norm_inputs:
-            parameters[name] = parameter
+    everything = block.collect_params()
+    parameters = {name: each for name, each in everything.items() if _is_learned(each) or name in norm_inputs}
     return _GluonNetwork(
         block=block,
         output_names=[output.name for output in model.graph.output],
@@ -79,11 +78,36 @@ def _network_from_users_block(block: Any, layout: PlaneLayout, seed: int) -> _Gl
     return _GluonNetwork(block=block, output_names=_BLOCK_OUTPUTS[len(outputs)], parameters=parameters, is_random=True)
 
 
-class GluonBackend:
-    """Implements Backend on the CPU, for an ONNX model or a user's HybridBlock."""
+def _gather(table: Any, flat_indices: Any) -> Any:
+    """Pick [rows, width] entries from a [rows, columns] table. In `reshape`, a 0 keeps the size of that axis."""
+    return table.reshape((-1, 1)).take(flat_indices).reshape((0, -1))
 
-    steps_between_reads = 1
-    feeding_threads = 1
+
+class GluonLoss(mx.gluon.HybridBlock):  # type: ignore[misc,name-defined]
+    """Returns the loss to minimize, and a vector with the batch mean of each metric in `metric_names`.
+
+    A hybridized block takes only a flat list of arrays. This one takes the network's outputs, then the fields of
+    Targets, and last, for a split policy, each move's index in PAIRS. All indices count through the whole batch.
+    """
+
+    def __init__(self, output_names: list[str], settings: BackendSettings) -> None:
+        super().__init__()
+        self._output_names = output_names
+        self._settings = settings
+        self.metric_names: list[str] = []  # The first call fills this in.
+
+    def hybrid_forward(self, ops: Any, *arrays: Any) -> tuple[Any, Any]:
+        """Compute both results with `ops`, Gluon's F: mx.sym once the block is hybridized, and mx.nd before."""
+        remaining = iter(arrays)
+        outputs = {name: next(remaining) for name in self._output_names}
+        targets = Targets(**{name: next(remaining) for name in Targets._fields})
+        means = loss_and_metrics(ops, _gather, outputs, targets, self._settings, move_pairs=next(remaining, None))
+        self.metric_names = list(means)
+        return means["loss"], ops.concat(*map(ops.stop_gradient, means.values()), dim=0)
+
+
+class GluonBackend(Backend):
+    """Trains an ONNX model or a user's HybridBlock on the CPU."""
 
     def __init__(self, net: Any, layout: PlaneLayout, settings: BackendSettings) -> None:
         # A masked loss needs a from-to policy only for the legal moves, which is cheaper in a split graph.
@@ -105,8 +129,7 @@ class GluonBackend:
         self._optimizer = Optimizer(settings, weights)
         self._optimizer_weights = {name: zero_copy(view) for name, view in self._optimizer.weights.items()}
 
-        self._seed = settings.seed
-        self._loss_factors = settings.loss_factors
+        self._settings = settings
         self._unread_metrics: list[dict[str, float]] = []
         self._empty_planes = np.zeros((2, *layout.shape), np.float32)
         self.output_widths = {name: values.shape[1] for name, values in self._forward(self._empty_planes).items()}
@@ -121,16 +144,10 @@ class GluonBackend:
             arrays.append(move_pairs + rows * self.output_widths[PAIRS])
         return [zero_copy(array) for array in arrays]
 
-    def prepare(self, planes: Array, targets: Targets) -> tuple[Array, Targets]:
-        return planes, targets
-
-    def warm_up(self, batch: tuple[Array, Targets]) -> None:
-        """Do nothing, since Gluon compiles nothing."""
-
     def step(self, batch: tuple[Array, Targets], learning_rate: float, momentum: float, step_number: int) -> None:
         planes, targets = batch
         if self._network.is_random:
-            rng = np.random.default_rng([self._seed, step_number])
+            rng = np.random.default_rng([self._settings.seed, step_number])
             mx.random.seed(int(rng.integers(2**31)))
 
         with mx.autograd.record(), warnings.catch_warnings(action="ignore"):  # Gluon warns of outputs without a loss.
@@ -146,18 +163,16 @@ class GluonBackend:
             self._optimizer_weights[name].copyto(parameter.data()).wait_to_read()
 
         batch_means = dict(zip(self.loss.metric_names, metric_vector.asnumpy().tolist(), strict=True))
-        metrics = metrics_of_step(batch_means, self._loss_factors)
-        metrics["gradient_norm"] = float(norms.gradient_norm)
-        metrics["update_ratio"] = float(norms.update_ratio)
-        self._unread_metrics.append(metrics)
+        batch_means |= {name: float(norm) for name, norm in norms._asdict().items()}
+        self._unread_metrics.append(metrics_of_step(batch_means, self._settings.loss_factors))
 
     def read_metrics(self) -> list[dict[str, float]]:
         metrics = self._unread_metrics
         self._unread_metrics = []
         return metrics
 
-    def predict(self, planes: Array) -> dict[str, Array]:
-        outputs = self._forward(planes)
+    def predict(self, inputs: Array) -> dict[str, Array]:
+        outputs = self._forward(inputs)
         join_policy(outputs, self._pair_indices)
         return outputs
 

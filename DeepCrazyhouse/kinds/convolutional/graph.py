@@ -24,9 +24,9 @@ class Family(NamedTuple):
     trunk: Callable[[GraphBuilder, Tensor, int], Tensor]
     blocks: int
     channels: int
-    policy_head: str
-    value_channels: int
-    value_hidden_features: int
+    policy_head: str = "conv"
+    value_channels: int = 8
+    value_hidden_features: int = 256
     # The size of the first kernel on our own layouts. It can be 1, since their planes already describe what surrounds
     # a square. On CrazyAra's layouts it is always 3.
     stem_kernel: int = 3
@@ -42,30 +42,9 @@ FAMILIES = {
         value_hidden_features=32,
         stem_kernel=1,
     ),
-    "resnet": Family(
-        trunk=trunks.resnet,
-        blocks=19,
-        channels=256,
-        policy_head="conv",
-        value_channels=4,
-        value_hidden_features=256,
-    ),
-    "risev2": Family(
-        trunk=trunks.rise_v2,
-        blocks=trunks.RISE_V2_BLOCKS,
-        channels=trunks.RISE_CHANNELS,
-        policy_head="conv",
-        value_channels=8,
-        value_hidden_features=256,
-    ),
-    "risev3": Family(
-        trunk=trunks.rise_v3,
-        blocks=trunks.RISE_V3_BLOCKS,
-        channels=trunks.RISE_CHANNELS,
-        policy_head="conv",
-        value_channels=8,
-        value_hidden_features=256,
-    ),
+    "resnet": Family(trunk=trunks.resnet, blocks=19, channels=256, value_channels=4),
+    "risev2": Family(trunk=trunks.rise_v2, blocks=trunks.RISE_V2_BLOCKS, channels=trunks.RISE_CHANNELS),
+    "risev3": Family(trunk=trunks.rise_v3, blocks=trunks.RISE_V3_BLOCKS, channels=trunks.RISE_CHANNELS),
 }
 _POLICY_MAP_HEADS = {"conv": heads.conv_policy, "from_to": heads.from_to_policy}
 

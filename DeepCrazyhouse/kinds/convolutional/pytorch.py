@@ -26,6 +26,7 @@ from DeepCrazyhouse.backends.base import (
     MASKED_LOGIT,
     OPTIMIZER_PREFIX,
     WEIGHTS_PREFIX,
+    Backend,
     BackendSettings,
     Machine,
     Targets,
@@ -34,7 +35,7 @@ from DeepCrazyhouse.backends.base import (
 from DeepCrazyhouse.backends.optimizers import Optimizer, UpdateNorms
 from DeepCrazyhouse.backends.step_metrics import metrics_of_step
 from DeepCrazyhouse.kinds.convolutional.from_to_policy import join_policy, split_policy
-from DeepCrazyhouse.kinds.convolutional.pytorch_loss import loss_and_metrics
+from DeepCrazyhouse.kinds.convolutional.loss import loss_and_metrics
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.pytorch.cuda_graphs import WARM_UP_CALLS, CudaGraph
 from DeepCrazyhouse.nets.pytorch.graph import Tensors, TorchGraph
@@ -44,8 +45,8 @@ _MAX_FEEDING_THREADS = 6
 _AMPERE = 8  # The major compute capability of the first GPUs on which bfloat16 and compiling are the default.
 
 
-class PyTorchBackend:
-    """Implements Backend for an ONNX model, on any device that PyTorch has."""
+class PyTorchBackend(Backend):
+    """Trains an ONNX model on any device that PyTorch has."""
 
     steps_between_reads = 25
 
@@ -111,8 +112,8 @@ class PyTorchBackend:
     def _to_device(self, array: Array) -> torch.Tensor:
         return torch.tensor(array, device=self._device)
 
-    def prepare(self, planes: Array, targets: Targets) -> list[torch.Tensor]:
-        return [self._copier.pinned(array) for array in (planes, *targets)]
+    def prepare(self, inputs: Array, targets: Targets) -> list[torch.Tensor]:
+        return [self._copier.pinned(array) for array in (inputs, *targets)]
 
     def on_device(self, batch: list[torch.Tensor]) -> list[torch.Tensor]:
         """Upload a batch. Compiled and replayed code needs one fixed shape, so for it the moves are padded in full."""
@@ -158,9 +159,9 @@ class PyTorchBackend:
         self._unread_metrics.append(metrics.clone())  # The next replay overwrites the original.
 
     def _forward(
-        self, weight_vector: torch.Tensor, planes: torch.Tensor, *targets: torch.Tensor
-    ) -> tuple[Tensors, Tensors]:
-        """Return the loss with the other metrics, and the batch's normalization statistics."""
+        self, weight_vector: torch.Tensor, planes: torch.Tensor, *target_tensors: torch.Tensor
+    ) -> tuple[torch.Tensor, Tensors, list[torch.Tensor]]:
+        """Return the loss, the metrics, and the batch's normalization statistics."""
         shapes = self._optimizer.shapes
         pieces = weight_vector.split([math.prod(shape) for shape in shapes.values()])
         weights = {name: piece.view(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}
@@ -170,18 +171,20 @@ class PyTorchBackend:
         else:
             outputs = self._graph(planes, weights, training=True)
 
-        batch_statistics = {name: outputs[name] for name in self._graph.batch_norm_decays}
-        metrics = loss_and_metrics(outputs, Targets(*targets), self._settings, self._pair_indices)
-        return metrics, batch_statistics
+        targets: Any = Targets(*target_tensors)
+        move_pairs = None if self._pair_indices is None else self._pair_indices[targets.policy_indices.long()]
+        means = loss_and_metrics(torch, gather, outputs, targets, self._settings, move_pairs)
+        metrics = {name: mean.detach() for name, mean in means.items()}
+        return means["loss"], metrics, [outputs[name] for name in self._graph.batch_norm_decays]
 
     def _compute_gradient(self, *batch: torch.Tensor) -> torch.Tensor:
         """Return the step vector: the gradient, then the batch's normalization statistics, then the metrics."""
         weight_vector = self._optimizer.weight_vector.detach().requires_grad_()
-        metrics, batch_statistics = self._run_forward(weight_vector, *batch)
-        (gradient,) = torch.autograd.grad(metrics["loss"], weight_vector)
+        loss, metrics, batch_statistics = self._run_forward(weight_vector, *batch)
+        (gradient,) = torch.autograd.grad(loss, weight_vector)
         self._metric_names = [*metrics, *UpdateNorms._fields]
         metric_vector = torch.stack(list(metrics.values()))
-        return torch.cat([gradient, *batch_statistics.values(), metric_vector]).detach()
+        return torch.cat([gradient, *batch_statistics, metric_vector]).detach()
 
     def _apply_gradient(self, step_vector: torch.Tensor, schedule: torch.Tensor) -> torch.Tensor:
         """Update the weights and the running statistics, and return the values of all `_metric_names`."""
@@ -203,8 +206,8 @@ class PyTorchBackend:
         factors = self._settings.loss_factors
         return [metrics_of_step(dict(zip(self._metric_names, row, strict=True)), factors) for row in rows]
 
-    def predict(self, planes: Array) -> dict[str, Array]:
-        outputs = self._graph(self._to_device(planes), {})
+    def predict(self, inputs: Array) -> dict[str, Array]:
+        outputs = self._graph(self._to_device(inputs), {})
         join_policy(outputs, self._pair_indices)
         return _copy_to_host(outputs)
 
@@ -218,6 +221,10 @@ class PyTorchBackend:
         check_state(self._state, state)
         for name, view in self._state.items():
             view.copy_(torch.tensor(state[name], dtype=view.dtype))
+
+
+def gather(table: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+    return table.gather(1, columns.long())
 
 
 def _copy_to_host(tensors: Tensors) -> dict[str, Array]:

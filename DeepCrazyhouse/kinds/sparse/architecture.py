@@ -26,7 +26,7 @@ OpenDenseLayers = Callable[[onnx.ModelProto, Optimizer], DenseLayers]
 
 
 class PositionResults(NamedTuple):
-    """How a network did on a batch. Each array has one number for each position."""
+    """How a network did on a batch. Each array has the shape [rows, 1]."""
 
     losses: dict[str, Array]  # By the names of the loss factors. They include the weight of the position's phase.
     is_right: Array  # Whether the likeliest move is the target's.

@@ -24,7 +24,7 @@ from DeepCrazyhouse.backends.base import (
 )
 from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.backends.optimizers import Optimizer
-from DeepCrazyhouse.backends.step_metrics import POLICY_SHARE, VALUE_SHARE, metrics_of_step
+from DeepCrazyhouse.backends.step_metrics import means_of_batch, metrics_of_step
 from DeepCrazyhouse.devices import CPU, import_torch
 from DeepCrazyhouse.kinds.sparse.architecture import OpenDenseLayers
 from DeepCrazyhouse.kinds.sparse.fused_adamw import FusedAdamW
@@ -33,11 +33,8 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
 
 
-class SparseBackend:
-    """Implements Backend on the CPU."""
-
-    steps_between_reads = 1
-    feeding_threads = 1
+class SparseBackend(Backend):
+    """Trains a sparse network on the CPU."""
 
     def __init__(
         self,
@@ -64,9 +61,6 @@ class SparseBackend:
         self._unread_metrics: list[dict[str, float]] = []
         self._predictor: SparseNetwork | None = None  # It is made anew when the weights have changed.
 
-    def prepare(self, encoded: Array, targets: Targets) -> tuple[Array, Targets]:
-        return encoded, targets
-
     def warm_up(self, batch: tuple[Array, Targets]) -> None:
         self._compute_gradient(*batch)
 
@@ -84,14 +78,7 @@ class SparseBackend:
         """Fill the optimizer's gradients, and return the batch's means as `step_metrics` describes them."""
         self._optimizer.gradient_vector.fill(0)
         losses, is_right = self._gradient(encoded, targets, self._loss_factors)
-        inverse_weight = targets.inverse_phase_weight[:, 0]
-        batch_means = {
-            "loss": sum(self._loss_factors[name] * loss.mean() for name, loss in losses.items()),
-            **{name: (loss * inverse_weight).mean() for name, loss in losses.items()},
-            "policy_acc": (is_right & (inverse_weight > 0)).mean(),
-            POLICY_SHARE: (inverse_weight > 0).mean(),
-            VALUE_SHARE: (targets.value_weight > 0).mean(),
-        }
+        batch_means = means_of_batch(losses, is_right, targets, self._loss_factors)
         return {name: float(mean) for name, mean in batch_means.items()}
 
     def _average_over_processes(self, batch_means: dict[str, float]) -> dict[str, float]:
@@ -106,11 +93,11 @@ class SparseBackend:
         self._unread_metrics = []
         return metrics
 
-    def predict(self, encoded: Array) -> dict[str, Array]:
+    def predict(self, inputs: Array) -> dict[str, Array]:
         if self._predictor is None:
             # Weights that have diverged must show as a bad loss, from which the loop can recover.
             self._predictor = SparseNetwork(self._layout, self._optimizer.weights, checks_weights=False)
-        return self._predictor(encoded)
+        return self._predictor(inputs)
 
     def gradients(self) -> Mapping[str, Array]:
         return self._optimizer.gradients

@@ -155,8 +155,8 @@ class _SharedTrunkGradient:
         scatter_hidden(hidden_gradient, encoded, gradients[POSITION_TABLE])
         hidden_gradient.sum(axis=0, out=gradients[HIDDEN_BIAS])
 
-        losses = {"policy_loss": policy.losses, "value_loss": (errors**2 * targets.value_weight)[:, 0]}
-        return PositionResults(losses, policy.is_right)
+        losses = {"policy_loss": policy.losses[:, None], "value_loss": errors**2 * targets.value_weight}
+        return PositionResults(losses, policy.is_right[:, None])
 
 
 SHARED_TRUNK = TrainableArchitecture(
