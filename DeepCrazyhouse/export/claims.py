@@ -68,26 +68,14 @@ def _check_no_run_needs(path: Path, source: Path | None, precision: str) -> None
     absolute = path.parent.resolve() / path.name
     for folder in absolute.parents[:_RUN_FILE_DEPTH]:
         name = absolute.relative_to(folder).as_posix()
+        # A run's model may be made anew from that same run, for example with another calibration.
+        is_like_its_model = _PRECISION_OF_RUN_MODEL.get(name) == precision
+        is_from_the_run = source is not None and source.resolve() in (folder, folder / MODEL_FILE)
         if _TRAINING_RUN_FILES.fullmatch(name) and is_record(folder / RUN_FILE, RunRecord):
-            is_needed = not _remakes_model_of_run(folder, name, source, precision)
+            may_write = is_like_its_model and (is_from_the_run or (source and is_model_of_run(folder, source)))
         elif _RL_RUN_FILES.fullmatch(name) and is_record(folder / "rl.json", _RLRunMarker):
-            is_needed = not _requantizes_model_of_rl_run(folder, name, source, precision)
+            may_write = is_like_its_model and is_from_the_run and name == INT8_FILE
         else:
-            is_needed = False
-        if is_needed:
+            continue
+        if not may_write:
             raise NameTakenError(f"{path} belongs to the run in {folder}, which needs it. Choose another output.")
-
-
-def _remakes_model_of_run(run: Path, name: str, source: Path | None, precision: str) -> bool:
-    """Return whether a run's model is being made anew from that same run, for example with another calibration."""
-    if source is None or _PRECISION_OF_RUN_MODEL.get(name) != precision:
-        return False
-    source = source.resolve()
-    return source in (run, run / MODEL_FILE) or is_model_of_run(run, source)
-
-
-def _requantizes_model_of_rl_run(run: Path, name: str, source: Path | None, precision: str) -> bool:
-    """Return whether the int8 copy of an `rl` run's best network is being made anew from that network."""
-    if source is None or name != INT8_FILE or precision != "int8":
-        return False
-    return source.resolve() in (run, run / MODEL_FILE)

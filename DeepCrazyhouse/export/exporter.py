@@ -165,10 +165,8 @@ def _export_onnx(
 
 def _onnx_files(output: Path, batch_sizes: Sequence[int]) -> dict[Path, int | None]:
     """Return the path of each file to write, with its batch size. None stands for any size."""
-    if not batch_sizes:
-        return {output: None}
-    if len(batch_sizes) == 1:
-        return {output: batch_sizes[0]}
+    if len(batch_sizes) <= 1:
+        return {output: batch_sizes[0] if batch_sizes else None}
     return {output.with_stem(f"{output.stem}-bsize-{size}"): size for size in batch_sizes}
 
 

@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from crazyengine.errors import InputError
 from crazyengine.inference import in_batches
@@ -16,15 +16,8 @@ _BATCH_SIZE = 64
 _MXNET_CALIBRATION_MODES = {"minmax": "naive", "entropy": "entropy"}
 
 
-class _NativePair(NamedTuple):
-    """A pair as MXNet's own objects: a Symbol, and NDArrays by name."""
-
-    symbol: Any
-    arg_params: dict[str, Any]
-    aux_params: dict[str, Any]
-
-
-def _to_native(pair: MXNetPair) -> _NativePair:
+def _to_native(pair: MXNetPair) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """Return a pair as MXNet's own objects: a Symbol, and its weights and running statistics as NDArrays."""
     mx = import_mxnet()
 
     def arrays_with(prefix: str) -> dict[str, Any]:
@@ -34,28 +27,28 @@ def _to_native(pair: MXNetPair) -> _NativePair:
             if key.startswith(prefix)
         }
 
-    symbol = mx.sym.load_json(json.dumps(pair.symbol))
-    return _NativePair(symbol=symbol, arg_params=arrays_with("arg:"), aux_params=arrays_with("aux:"))
+    return mx.sym.load_json(json.dumps(pair.symbol)), arrays_with("arg:"), arrays_with("aux:")
 
 
 def fuse_layers(pair: MXNetPair) -> MXNetPair:
     """Join each convolution with the layers that follow it, since MXNet runs float32 fastest in that form."""
     with without_native_messages():
-        fused = _to_native(pair).symbol.get_backend_symbol("MKLDNN")
+        symbol, _, _ = _to_native(pair)
+        fused = symbol.get_backend_symbol("MKLDNN")
     return pair._replace(symbol=json.loads(fused.tojson()))
 
 
 def pair_to_int8(pair: MXNetPair, planes: Array, calibration: str, excluded: Sequence[str]) -> MXNetPair:
     """Return an int8 pair, calibrated on `planes`. The layers named in `excluded` stay float32."""
     mx = import_mxnet()
-    native = _to_native(pair)
+    symbol, arg_params, aux_params = _to_native(pair)
     with without_native_messages(), warnings.catch_warnings(action="ignore"):
-        fused = native.symbol.get_backend_symbol("MKLDNN_QUANTIZE")
+        fused = symbol.get_backend_symbol("MKLDNN_QUANTIZE")
         batches = mx.io.NDArrayIter(planes, batch_size=min(_BATCH_SIZE, len(planes)), last_batch_handle="discard")
         symbol, arg_params, aux_params = mx.contrib.quantization.quantize_model(
             fused,
-            native.arg_params,
-            native.aux_params,
+            arg_params,
+            aux_params,
             data_names=[INPUT],
             label_names=[],
             ctx=mx.cpu(),
@@ -89,11 +82,11 @@ class MXNetModel:
 
     def __init__(self, pair: MXNetPair, input_shape: Sequence[int]) -> None:
         mx = import_mxnet()
-        native = _to_native(pair)
+        symbol, arg_params, aux_params = _to_native(pair)
         try:
             with without_native_messages():
-                arguments = native.arg_params | {INPUT: mx.nd.zeros((_BATCH_SIZE, *input_shape))}
-                self._executor = native.symbol.bind(mx.cpu(), arguments, aux_states=native.aux_params, grad_req="null")
+                arguments = arg_params | {INPUT: mx.nd.zeros((_BATCH_SIZE, *input_shape))}
+                self._executor = symbol.bind(mx.cpu(), arguments, aux_states=aux_params, grad_req="null")
                 self._executor.forward()[0].wait_to_read()
         except mx.MXNetError as error:
             last_line = str(error).strip().splitlines()[-1]

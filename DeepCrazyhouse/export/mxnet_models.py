@@ -67,7 +67,9 @@ def convert_mxnet_model_to_onnx(
     pair = read_pair(Path(sym_file).expanduser(), params)
     if any(size < 1 for size in batch_sizes) or (input_shape and len(input_shape) != 3):
         raise InputError("A batch size is at least 1, and input_shape is (channels, height, width).")
-    files = _files_beside(params, batch_sizes)
+    stem = params.name.removesuffix(PARAMS_SUFFIX)
+    files: dict[Path, int | None] = {params.with_name(f"{stem}-bsize-{size}.onnx"): size for size in batch_sizes}
+    files = files or {params.with_name(f"{stem}.onnx"): None}
     claim_onnx(files)
 
     converted = pair_to_onnx(pair, output_names or (), input_shape)
@@ -78,11 +80,3 @@ def convert_mxnet_model_to_onnx(
     expected = outputs_in_mxnet(pair, converted, planes) if validate else None
     for path, batch_size in files.items():
         write_checked(models.with_batch_size(model, batch_size), path, planes, expected)
-
-
-def _files_beside(params: Path, batch_sizes: Sequence[int]) -> dict[Path, int | None]:
-    """Return the path of each ONNX file to write, with its batch size. None stands for any size."""
-    stem = params.name.removesuffix(PARAMS_SUFFIX)
-    if not batch_sizes:
-        return {params.with_name(f"{stem}.onnx"): None}
-    return {params.with_name(f"{stem}-bsize-{size}.onnx"): size for size in batch_sizes}

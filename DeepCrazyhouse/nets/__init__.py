@@ -5,6 +5,5 @@ another tool's ONNX file and to `mxnet` for MXNet's files. Either way the result
 inspects and changes.
 
 To train a model, `onnx_nodes` lists its nodes, and `mxnet` or `pytorch` maps each node to a layer of that framework.
-`verify` writes a model only if it computes what it
-should.
+`verify` writes a model only if it computes what it should.
 """

@@ -14,12 +14,6 @@ PICK_COLUMNS = "PickColumns"
 """An operator of our own, x[:, columns], which stands for all the nodes that `GraphBuilder.pick_columns` writes."""
 
 
-class SliceBounds(NamedTuple):
-    axis: int
-    begin: int
-    end: int
-
-
 class OnnxNode(NamedTuple):
     """One node of a graph. Its shapes are those for a batch of PROBE_BATCH_SIZE."""
 
@@ -58,13 +52,13 @@ class OnnxNode(NamedTuple):
         scales = self.stored_inputs[2]
         return int(scales[-1])
 
-    def slice_bounds(self) -> SliceBounds:
-        """Return the range that a Slice along one axis takes, without negative or oversized indices."""
+    def slice_bounds(self) -> tuple[int, int, int]:
+        """Return the axis, begin and end of a Slice along one axis, without negative or oversized indices."""
         begin = self.stored_inputs[1].item()
         end = self.stored_inputs[2].item()
         axis = self.stored_inputs[3].item()
         taken = range(self.input_shapes[0][axis])[begin:end]
-        return SliceBounds(axis=axis, begin=taken.start, end=taken.stop)
+        return axis, taken.start, taken.stop
 
 
 def nodes_of(model: onnx.ModelProto) -> list[OnnxNode]:

@@ -90,7 +90,7 @@ def imitate(
     log.info("Learning from %d %s games, and holding out %d.", len(games) - held_out, variant, held_out)
 
     trained = train_and_export(data, config, _with_way_of_playing(start or read_float32_model(init)))
-    before = evaluate_model(folder / NETWORK_FILE, data, "val", most=trained["positions"], warn_of_data=False)
+    before = evaluate_model(folder / NETWORK_FILE, data, "val", max_positions=trained["positions"], warn_of_data=False)
     return ImitationResult(
         player=player,
         variant=variant,

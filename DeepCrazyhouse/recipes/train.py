@@ -81,7 +81,7 @@ def _evaluate(agent: TrainerAgent, model: Path, data: Path) -> EvaluationResult:
         model,
         data,
         split=split,
-        most=positions,
+        max_positions=positions,
         threads=config.cpu_count,
         runtime=Runtime(agent.machine.device),
         phase_definition=config.phase_definition,

@@ -49,10 +49,20 @@ def claim_run(run: Path, last_generation: float, *, writes_logs: bool) -> RLReco
         claim([run / LOGS_FOLDER], Path.is_dir)  # Each event file gets a new name, so any folder will do.
     claim(_future_paths(run, record, last_generation))
     claim_for_games(run / GAMES_FOLDER)
-    if record:
-        _claim_for_continued_run(run, record)
-    else:
-        _claim_for_new_run(run)
+    if record is None:
+        check_unused(run)
+        if is_record(run / RUN_FILE, RunRecord):
+            raise InputError(f"{run / RUN_FILE} belongs to a run of `train`, which needs {MODEL_FILE} for itself.")
+        claim([run / MODEL_FILE, run / INT8_FILE, run / GAMES_FOLDER / MANIFEST])
+        OwnFiles(run, "weights").claim(generation_files(run, 0))  # A first start that was killed may have left these.
+        return None
+
+    own = own_models(run, record)
+    own.claim([run / MODEL_FILE, run / INT8_FILE])
+    claim([run / GAMES_FOLDER / MANIFEST], lambda path: _lists_games_of(path, record))
+    if record.in_progress:
+        claim_update(update_folder(run / WORK_FOLDER, record.in_progress.number))
+    own.save()
     return record
 
 
@@ -74,23 +84,6 @@ def claim_checkpoints(run: Path, *, is_new_run: bool) -> None:
 def _is_continuous_checkpoint(path: Path) -> bool:
     """Return whether a checkpoint has the average of the weights, which one of `train` lacks."""
     return is_intact_checkpoint(path) and any(name.startswith(AVERAGE_PREFIX) for name in read_checkpoint(path).arrays)
-
-
-def _claim_for_new_run(run: Path) -> None:
-    check_unused(run)
-    if is_record(run / RUN_FILE, RunRecord):
-        raise InputError(f"{run / RUN_FILE} belongs to a run of `train`, which needs {MODEL_FILE} for itself.")
-    claim([run / MODEL_FILE, run / INT8_FILE, run / GAMES_FOLDER / MANIFEST])
-    OwnFiles(run, "weights").claim(generation_files(run, 0))  # A first start that was killed may have left these.
-
-
-def _claim_for_continued_run(run: Path, record: RLRecord) -> None:
-    own = own_models(run, record)
-    own.claim([run / MODEL_FILE, run / INT8_FILE])
-    claim([run / GAMES_FOLDER / MANIFEST], lambda path: _lists_games_of(path, record))
-    if record.in_progress:
-        claim_update(update_folder(run / WORK_FOLDER, record.in_progress.number))
-    own.save()
 
 
 def _lists_games_of(manifest: Path, record: RLRecord) -> bool:

@@ -36,13 +36,7 @@ from DeepCrazyhouse.training.metrics import METRICS, Metrics, NestedMetrics, Pos
 from DeepCrazyhouse.training.network_trainer import NetworkTrainer
 from DeepCrazyhouse.training.resolution import resolve_training
 from DeepCrazyhouse.training.run_files import RunFiles
-from DeepCrazyhouse.training.run_record import (
-    NETWORK_FILE,
-    ORIGIN,
-    RunRecord,
-    begin_run,
-    describe_changes,
-)
+from DeepCrazyhouse.training.run_record import NETWORK_FILE, ORIGIN, RunRecord, begin_run, describe_changes
 from DeepCrazyhouse.training.schedules import Plan, make_plan
 from DeepCrazyhouse.training.snapshots import SnapshotWriter, trained_model
 from DeepCrazyhouse.training.starting_network import open_starting_network, read_start
@@ -51,7 +45,6 @@ from DeepCrazyhouse.training.training_data import (
     TrainingData,
     ValidationSet,
     check_fit,
-    draw_validation_set,
     validation_set_of_batches,
     validation_split,
 )
@@ -143,9 +136,9 @@ class TrainerAgent:
         self.machine = choose_machine(self.config, self.net, distributed)
 
         self._own_metrics = _own_metrics(self._objects)
-        _check_variant_names(self._objects)
-        self._lists_legal_moves = self.layout.variant != XIANGQI
-        if not self._lists_legal_moves:
+        for name in self._objects.variant_metrics or ():
+            variant_name(name.removesuffix("960"))  # This checks it. CrazyAra lists Chess960 as a variant of its own.
+        if self.layout.variant == XIANGQI:
             import_pyffish()  # Validation needs it, and a missing library should show now.
 
         # A snapshot is an ONNX file, and without export_weights a block need not be expressible as one.
@@ -197,7 +190,7 @@ class TrainerAgent:
         config.check_loss()
         # With several processes this check waits for `_open_run_folder`, from where a refusal reaches all of them.
         if distributed.world_size == 1:
-            RunFiles(config.export_dir).claim_all(_last_step(plan))
+            RunFiles(config.export_dir).claim_all(plan.last_step)
         return plan
 
     def _validation_set(self) -> ValidationSet:
@@ -208,7 +201,7 @@ class TrainerAgent:
         split = validation_split(data)
         if split == "train" and data.folder == self._train_data.folder:
             log.warning("There are no validation games, so training positions stand in. Their metrics look too good.")
-        return draw_validation_set(data, split, self.config.val_positions)
+        return ValidationSet(data.sample_positions(split, self.config.val_positions), fingerprint_of(data.parts(split)))
 
     def _run_record(self, val_fingerprint: str) -> RunRecord:
         own_schedules = [_probe_schedule(self._objects.lr_schedule), _probe_schedule(self._objects.momentum_schedule)]
@@ -241,7 +234,7 @@ class TrainerAgent:
         folder = self.config.export_dir
         checkpoints = Checkpoints(folder)
         stack.enter_context(sole_writer(folder))
-        RunFiles(folder).claim_all(_last_step(plan))
+        RunFiles(folder).claim_all(plan.last_step)
         if self.config.export_weights and self._network.is_block:
             self._network.to_onnx()  # A block that cannot be exported should fail now, not after the training.
 
@@ -263,7 +256,7 @@ class TrainerAgent:
         stream = BatchStream(
             self._train_data,
             self._train_parts,
-            BatchMaker(self.layout, policy, lists_legal_moves=self._lists_legal_moves),
+            BatchMaker(self.layout, policy, lists_legal_moves=self.layout.variant != XIANGQI),
             batch_size=config.batch_size,
             seed=config.seed,
             buffer_positions=config.shuffle_buffer,
@@ -277,13 +270,12 @@ class TrainerAgent:
             batches = val_maker.in_order(val_samples, distributed.batch_size_per_process(config.batch_size))
             return measure(backend.predict, batches, groups, self._own_metrics)
 
-        checkpoints = Checkpoints(config.export_dir)
         trainer = NetworkTrainer(
             config=config,
             plan=plan,
             backend=backend,
             maker=stream.maker,
-            checkpoints=checkpoints,
+            checkpoints=Checkpoints(config.export_dir),
             progress=self.progress,
         )
         logger = TrainingLogger(config, plan, self.progress, writes_files=distributed.is_main, listener=self.listener)
@@ -295,17 +287,12 @@ class TrainerAgent:
                 snapshots=self._snapshots,
                 logger=logger,
                 distributed=distributed,
-                start_competes=self._start_competes,
+                start_competes=self._network.is_given_model and not self._is_update,  # Games judge a contender.
                 min_steps_between_validations=self._min_steps_between_validations(val_samples.size),
             )
             loop.run()
         if self.start_is_best:
             log.warning("Nothing beat the network that the run started from, so the model has that one's weights.")
-
-    @property
-    def _start_competes(self) -> bool:
-        """Whether the starting weights may stay the best. In an update they may not, since games judge a contender."""
-        return self._network.is_given_model and not self._is_update
 
     @property
     def start_is_best(self) -> bool:
@@ -358,7 +345,7 @@ def _open_train_data(source: object) -> TrainingData:
 
 
 def _own_metrics(objects: TrainObjects) -> dict[str, OwnMetric]:
-    """Raises InputError for a name that is neither a built-in metric's nor comes with a function."""
+    """Return the user's metrics. Raises InputError for a name that is not built in and comes with no function."""
     own_metrics = {}
     for name in objects.metrics or ():
         if name in METRICS:
@@ -372,17 +359,7 @@ def _own_metrics(objects: TrainObjects) -> dict[str, OwnMetric]:
     return own_metrics
 
 
-def _check_variant_names(objects: TrainObjects) -> None:
-    for name in objects.variant_metrics or ():
-        variant_name(name.removesuffix("960"))  # CrazyAra lists Chess960 as a variant of its own.
-
-
 def _probe_schedule(schedule: Schedule | None) -> list[float] | None:
     if schedule is None:
         return None
     return [schedule(iteration) for iteration in _SCHEDULE_PROBES]
-
-
-def _last_step(plan: Plan) -> float:
-    """Return the last step that the run can reach. A run that is timed has no such limit."""
-    return math.inf if plan.seconds else plan.iterations

@@ -67,7 +67,7 @@ def _serialize(checkpoint: Checkpoint, layout: Layout) -> bytes:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Raises InputError if the file is damaged or missing, but OSError or MemoryError if it only cannot be read now."""
+    """Read a checkpoint. Raises InputError if it is damaged or missing, but not if it only cannot be read now."""
     if not path.exists():
         raise InputError(f"The checkpoint {path} is missing.")
     path.open("rb").close()  # This raises PermissionError, which safetensors would report as a missing file.

@@ -25,7 +25,7 @@ def evaluate_model(
     model: StrPath,
     data: StrPath,
     split: str | None = None,
-    most: int | None = None,
+    max_positions: int | None = None,
     threads: int | None = None,
     runtime: Runtime | None = None,
     layout: str | None = None,
@@ -34,7 +34,7 @@ def evaluate_model(
 ) -> EvaluationResult:
     """Return the metrics on a split, by default the first of val, test and train that has games.
 
-    With `most`, a larger split is measured on a fixed random choice of about that many positions.
+    With `max_positions`, a larger split is measured on a fixed random choice of about that many positions.
     """
     network = (runtime or Runtime()).load(Path(model), threads or usable_cores(), layout)
     dataset = Dataset(data)
@@ -44,7 +44,7 @@ def evaluate_model(
         warn_of_flaws(dataset, dataset, split)
 
     available = dataset.positions(split)
-    wanted = min(available, most or available)
+    wanted = min(available, max_positions or available)
     maker = BatchMaker(network.layout, network.policy)
     measured = 0
 

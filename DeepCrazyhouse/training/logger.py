@@ -54,7 +54,10 @@ class TrainingLogger:
         if writes_files:
             append_point(config.export_dir, progress.step, {})
             if config.log_metrics_to_tensorboard:
-                self._events = _open_event_log(config.export_dir, progress.step)
+                # TensorBoard hides the earlier events after this step, since the run repeats them.
+                self._events = EventLog(config.export_dir / LOGS_FOLDER, first_step=progress.step + 1)
+                if (config.export_dir / NETWORK_FILE).exists():
+                    self._events.add_graph(config.export_dir / NETWORK_FILE)
 
         self._bar = progress_bar(
             "training",
@@ -121,14 +124,6 @@ class TrainingLogger:
             self._events.add_scalars(scalars, step)
 
 
-def _open_event_log(run: Path, step: int) -> EventLog:
-    # TensorBoard hides the earlier events after the step that the run continues from, since the run repeats them.
-    events = EventLog(run / LOGS_FOLDER, first_step=step + 1)
-    if (run / NETWORK_FILE).exists():
-        events.add_graph(run / NETWORK_FILE)
-    return events
-
-
 def append_point(run: Path, step: int, scalars: Mapping[str, float]) -> None:
     """Add a point to a run's history. JSON has no NaN or infinity, so such scalars are left out."""
     finite_scalars = {name: value for name, value in scalars.items() if math.isfinite(value)}
@@ -148,8 +143,8 @@ def is_history(path: Path) -> bool:
         return _HISTORY_START.startswith(file.read(len(_HISTORY_START)))
 
 
-def all_points(run: Path) -> list[Point]:
-    """Return every readable point of a run's history, including those that a crash undid."""
+def read_points(run: Path) -> list[Point]:
+    """Return the readable points of a run's history in the order of their steps, without those that a crash undid."""
     path = run / HISTORY_FILE
     if not path.is_file():
         return []
@@ -158,15 +153,7 @@ def all_points(run: Path) -> list[Point]:
         with contextlib.suppress(ValueError, KeyError, TypeError):
             point = json.loads(line)
             if point["step"] >= 0:
+                while points and points[-1]["step"] > point["step"]:
+                    points.pop()
                 points.append(point)
-    return points
-
-
-def read_points(run: Path) -> list[Point]:
-    """Return the points of a run's history in the order of their steps, without those that a crash undid."""
-    points: list[Point] = []
-    for point in all_points(run):
-        while points and points[-1]["step"] > point["step"]:
-            points.pop()
-        points.append(point)
     return points

@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.data.loader.groups import Share
@@ -27,11 +27,6 @@ from DeepCrazyhouse.training.snapshots import SnapshotWriter
 # A policy loss above this is always a spike. Even guessing among the most moves that a position can have gives 6.5.
 _MAX_SANE_POLICY_LOSS = 10
 _VALIDATIONS_OF_A_SHORT_RUN = 10
-
-
-class PreparedBatch(NamedTuple):
-    inputs: Any  # The inputs and targets, in the back end's own form.
-    cursor: Cursor  # Where the stream continues after this batch.
 
 
 @dataclass(kw_only=True)
@@ -66,27 +61,28 @@ class TrainingLoop:
             if self.start_competes and self.progress.best is None and not self.progress.seconds:
                 self._validate(is_start=True)
             self._save_checkpoint()
-            batch = next(batches)
-            self.backend.warm_up(batch.inputs)
+            batch, cursor = next(batches)
+            self.backend.warm_up(batch)
             # The clock starts only now, because compiling and filling the shuffle buffer are not training time.
             self._clock_start = time.perf_counter() - self.progress.seconds
 
             while not self._is_over():
-                self.trainer.step(batch.inputs, self.plan.iteration(self.progress.step, self.progress.seconds))
-                self.progress.cursor = batch.cursor
+                self.trainer.step(batch, self.plan.iteration(self.progress.step, self.progress.seconds))
+                self.progress.cursor = cursor
                 interrupted = self._synchronize(interrupted=interrupt.is_set())
                 self._log_validate_and_save(interrupted=interrupted)
                 if interrupted:
                     raise KeyboardInterrupt
-                batch = next(batches)
+                batch, cursor = next(batches)
 
             self._finish()
         if self.progress.best is None:
             self._give_up("no validation gave a sane loss")
 
-    def _prepare_batch(self, draw: tuple[list[SampleRows], Cursor]) -> PreparedBatch:
+    def _prepare_batch(self, draw: tuple[list[SampleRows], Cursor]) -> tuple[Any, Cursor]:
+        """Return a batch in the back end's own form, and where the stream continues after it."""
         rows, cursor = draw
-        return PreparedBatch(inputs=self.trainer.prepare(rows), cursor=cursor)
+        return self.trainer.prepare(rows), cursor
 
     def _synchronize(self, *, interrupted: bool) -> bool:
         """Agree with the other processes on the training time, and return whether any of them was interrupted."""

@@ -13,7 +13,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.config import TrainConfig, TrainingSettings
 from DeepCrazyhouse.training.presets import read_settings
-from DeepCrazyhouse.training.run_record import earlier_settings
+from DeepCrazyhouse.training.run_record import earlier_record
 from DeepCrazyhouse.training.training_data import TrainingData
 
 _POSITIONS_OF_LITTLE_DATA = 500_000
@@ -34,9 +34,9 @@ def resolve_training(
     network and the data. An update never continues with other settings, so it takes none from its folder.
     """
     given = request.given() | (request.of_model(start) if start else {})
-    stored = {} if is_update else earlier_settings(request.export_dir)
+    stored = None if is_update else earlier_record(request.export_dir)
     if stored:
-        values = _still_in_force(stored, given) | given
+        values = _still_in_force(stored.settings, given) | given
     elif start and models.is_trained(start) and not is_update:
         values = _fine_tuning_defaults(request, data) | given
     else:

@@ -11,7 +11,7 @@ from DeepCrazyhouse.nets.model_files import metadata_of_file
 from DeepCrazyhouse.ownership import NameTakenError, OwnFiles, claim, claim_record
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints, is_intact_checkpoint
-from DeepCrazyhouse.training.logger import HISTORY_FILE, all_points, is_history
+from DeepCrazyhouse.training.logger import HISTORY_FILE, is_history, read_points
 from DeepCrazyhouse.training.run_record import LOGS_FOLDER, NETWORK_FILE, RUN_FILE, RunRecord, check_unused
 from DeepCrazyhouse.training.snapshots import SNAPSHOTS_FOLDER, snapshot_files
 
@@ -52,11 +52,10 @@ class RunFiles:
             self._refuse_to_replace_results()
             claim([*self._models, *checkpoints.files])
         self._own.claim(path for step, path in snapshot_files(folder).items() if step <= last_step)
-        if self._record:
-            self._own.claim([folder / NETWORK_FILE])
-            claim([folder / HISTORY_FILE], is_history)
-        else:
+        if not self._record:
             claim([folder / NETWORK_FILE, folder / HISTORY_FILE])
+        self._own.claim([folder / NETWORK_FILE])
+        claim([folder / HISTORY_FILE], is_history)
         self._own.save()
 
     def forget_snapshots_after(self, step: int) -> None:
@@ -105,7 +104,7 @@ def is_model_of_run(run: Path, path: Path) -> bool:
     metadata = metadata_of_file(path)
     if not _was_trained_alike(read_record(run / RUN_FILE, RunRecord), metadata):
         return False
-    points = all_points(run)
+    points = read_points(run)
     if not points or points[0]["step"] > 0:
         return True  # The history or its beginning is gone, so nothing more can be known.
     metrics = json.loads(metadata.get("validation", "{}"))

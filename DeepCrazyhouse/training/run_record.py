@@ -3,16 +3,13 @@
 from pathlib import Path
 from typing import Any, TypedDict
 
-import onnx
 from pydantic import BaseModel
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
-from DeepCrazyhouse.nets.model_files import read_model
-from DeepCrazyhouse.nets.models import layout_of
 from DeepCrazyhouse.ownership import NameTakenError, is_record
 from DeepCrazyhouse.storage import read_record, write_record
-from DeepCrazyhouse.training.checkpoints import Checkpoints, Validation
+from DeepCrazyhouse.training.checkpoints import Checkpoints
 from DeepCrazyhouse.training.config import ADJUSTABLE
 from DeepCrazyhouse.training.metrics import NestedMetrics, nested
 
@@ -38,24 +35,19 @@ class ValidationDescription(TypedDict):
     metrics: NestedMetrics
 
 
-class ProgressDescription(TypedDict, total=False):
-    """How far a run has come. A run without a checkpoint has none of these keys."""
-
-    steps: int
-    samples: int
-    seconds: float
-    spikes: int
-    best: ValidationDescription | None
-
-
-class RunDescription(ProgressDescription):
-    """What `info` shows of a run."""
+class RunDescription(TypedDict, total=False):
+    """What `info` shows of a run. One without a checkpoint lacks the keys from `steps` to `best`."""
 
     kind: str
     format_version: int
     variant: str
     layout: str
     data: str
+    steps: int
+    samples: int
+    seconds: float
+    spikes: int
+    best: ValidationDescription | None
     models: list[str]  # The names of the model files that exist.
     settings: dict[str, Any]
 
@@ -69,13 +61,13 @@ def begin_run(folder: Path, record: RunRecord) -> None:
 
     Raises OtherRunError if the run in the folder cannot continue with these settings and games.
     """
-    if _has_begun(folder):
-        changes = describe_changes(read_record(folder / RUN_FILE, RunRecord), record)
-        if changes:
-            raise OtherRunError(
-                f"{folder} holds a run that cannot go on like this: {changes}. "
-                "Repeat its command, or choose another folder; --init starts there from this run's model."
-            )
+    earlier = earlier_record(folder)
+    changes = describe_changes(earlier, record) if earlier else ""
+    if changes:
+        raise OtherRunError(
+            f"{folder} holds a run that cannot go on like this: {changes}. "
+            "Repeat its command, or choose another folder; --init starts there from this run's model."
+        )
     write_record(folder / RUN_FILE, record)
 
 
@@ -101,69 +93,29 @@ def check_unused(folder: Path) -> None:
         )
 
 
-def earlier_network(folder: Path, variant: str) -> onnx.ModelProto | None:
-    """Return the network that the folder's run began with, if there is a readable one for this variant.
-
-    A continued run uses this network, because a later release may build another from the same settings.
-    """
-    if not _has_begun(folder):
-        return None
-    try:
-        model = read_model(folder / NETWORK_FILE)
-    except InputError:
-        return None
-    return model if layout_of(model).variant == variant else None
-
-
-def earlier_settings(folder: Path) -> dict[str, Any]:
-    """Return the settings of the run that has begun in the folder, or none."""
-    record = _earlier_record(folder)
-    return record.settings if record else {}
-
-
-def earlier_origin(folder: Path) -> str | None:
-    """Return what the run that has begun in the folder started from, if there is such a run."""
-    record = _earlier_record(folder)
-    return record.fingerprints.get(ORIGIN) if record else None
-
-
-def _earlier_record(folder: Path) -> RunRecord | None:
-    if _has_begun(folder) and is_record(folder / RUN_FILE, RunRecord):
+def earlier_record(folder: Path) -> RunRecord | None:
+    """Return the record of the run that has begun in the folder, if there is one."""
+    if Checkpoints(folder).can_continue() and is_record(folder / RUN_FILE, RunRecord):
         return read_record(folder / RUN_FILE, RunRecord)
     return None
 
 
-def _has_begun(folder: Path) -> bool:
-    return (folder / RUN_FILE).exists() and Checkpoints(folder).can_continue()
-
-
 def describe_run(folder: Path) -> RunDescription:
     record = read_record(folder / RUN_FILE, RunRecord)
-    return {
-        "kind": "run",
-        "format_version": record.format_version,
-        "variant": record.variant,
-        "layout": record.layout,
-        "data": record.data,
-        **_describe_progress(folder, record),
-        "models": [name for name in (MODEL_FILE, INT8_FILE) if (folder / name).exists()],
-        "settings": record.settings,
-    }
-
-
-def _describe_progress(folder: Path, record: RunRecord) -> ProgressDescription:
+    description = RunDescription(
+        kind="run", format_version=record.format_version, variant=record.variant, layout=record.layout, data=record.data
+    )
     checkpoint = Checkpoints(folder).newest()
-    if checkpoint is None:
-        return {}
-    progress = checkpoint.progress
-    return {
-        "steps": progress.step,
-        "samples": progress.step * record.settings["batch_size"],
-        "seconds": progress.seconds,
-        "spikes": progress.spikes,
-        "best": _describe_validation(progress.best) if progress.best else None,
-    }
-
-
-def _describe_validation(validation: Validation) -> ValidationDescription:
-    return {"step": validation.step, "k_steps": validation.k_steps, "metrics": nested(validation.metrics)}
+    if checkpoint:
+        progress = checkpoint.progress
+        best = progress.best
+        description["steps"] = progress.step
+        description["samples"] = progress.step * record.settings["batch_size"]
+        description["seconds"] = progress.seconds
+        description["spikes"] = progress.spikes
+        description["best"] = None
+        if best:
+            description["best"] = {"step": best.step, "k_steps": best.k_steps, "metrics": nested(best.metrics)}
+    description["models"] = [name for name in (MODEL_FILE, INT8_FILE) if (folder / name).exists()]
+    description["settings"] = record.settings
+    return description

@@ -8,7 +8,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, assert_never
+from typing import TYPE_CHECKING, Any
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.backends.optimizers import OPTIMIZER_DEFAULTS
@@ -238,12 +238,17 @@ class Plan:
     seconds: float | None  # The length of a timed run, or None for a run that counts its steps.
     learning_rate: Schedule
     momentum: Schedule
-    most_steps: float = math.inf  # A timed run ends sooner if it takes so many.
+    max_steps: float = math.inf  # A timed run ends sooner if it takes so many.
+
+    @property
+    def last_step(self) -> float:
+        """The last step that the run can reach. A run that is timed has no such limit."""
+        return math.inf if self.seconds else self.iterations
 
     def iteration(self, step: int, seconds: float) -> float:
         """Return where a run stands on its schedules. A timed run goes by its clock, and any other by its steps."""
         if self.seconds:
-            return max(self.iterations * seconds / self.seconds, self.iterations * step / self.most_steps)
+            return max(self.iterations * seconds / self.seconds, self.iterations * step / self.max_steps)
         return step
 
     def is_over(self, step: int, seconds: float) -> bool:
@@ -278,7 +283,7 @@ def make_plan(config: TrainConfig, objects: TrainObjects, positions: int) -> Pla
         seconds=60 * config.minutes if config.minutes else None,
         learning_rate=learning_rate,
         momentum=objects.momentum_schedule or mirrored_momentum,
-        most_steps=_steps_for(config.max_epochs, config, positions) if config.max_epochs else math.inf,
+        max_steps=_steps_for(config.max_epochs, config, positions) if config.max_epochs else math.inf,
     )
 
 
@@ -321,5 +326,3 @@ def _schedule_after_warmup(settings: OptimizerSettings, *, max_lr: float, iterat
             return InverseSquareRootSchedule(max_lr, timescale=max(warmup, 1))
         case "constant":
             return ConstantSchedule(max_lr)
-        case _:
-            assert_never(settings.schedule)

@@ -1,5 +1,6 @@
 """The network that a run starts from: a new one, a model to fine-tune, or a user's own Gluon block."""
 
+import contextlib
 import json
 import os
 from dataclasses import dataclass
@@ -13,11 +14,12 @@ from crazyengine.player.styles import STYLE_METADATA
 from DeepCrazyhouse.kinds.base import Capability
 from DeepCrazyhouse.kinds.table import build_network, kind_of_layout, read_float32_model
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.pair import METADATA
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.training.config import TrainConfig
-from DeepCrazyhouse.training.run_record import earlier_network, earlier_origin
+from DeepCrazyhouse.training.run_record import NETWORK_FILE, ORIGIN, earlier_record
 from DeepCrazyhouse.training.training_data import TrainingData, check_fit
 
 
@@ -63,10 +65,16 @@ def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> 
         kind_of_layout(layout).require(Capability.OWN_BLOCK)
         return StartingNetwork(net=net, layout=layout, origin="block")
 
-    model = earlier_network(config.export_dir, layout.variant)
-    origin = earlier_origin(config.export_dir) if model else None
-    model = model or build_network(config, layout, config.seed)
-    return StartingNetwork(net=model, layout=models.layout_of(model), origin=origin or "new")
+    # A continued run keeps the network that it began with, because a later release may build another.
+    earlier = earlier_record(config.export_dir)
+    if earlier:
+        with contextlib.suppress(InputError):
+            model = read_model(config.export_dir / NETWORK_FILE)
+            if models.layout_of(model).variant == layout.variant:
+                origin = earlier.fingerprints.get(ORIGIN, "new")
+                return StartingNetwork(net=model, layout=models.layout_of(model), origin=origin)
+    model = build_network(config, layout, config.seed)
+    return StartingNetwork(net=model, layout=models.layout_of(model), origin="new")
 
 
 def _block_to_onnx(block: Any, layout: Layout) -> onnx.ModelProto:

@@ -14,7 +14,7 @@ from crazyengine.jit import Array
 from crazyengine.rules.variants import covers
 from DeepCrazyhouse.data.loader.groups import PartReader
 from DeepCrazyhouse.data.samples import Samples, join_samples
-from DeepCrazyhouse.data.store.manifest import PartRecord, fingerprint_of
+from DeepCrazyhouse.data.store.manifest import PartRecord
 from DeepCrazyhouse.data.store.planes import samples_from_planes
 
 _FINGERPRINT_DIGITS = 16
@@ -45,8 +45,8 @@ class TrainingData(PartReader, Protocol):
     def first_split(self, *wanted: str) -> str:
         """Return the first of these splits that has games. Raises InputError if none has."""
 
-    def sample_positions(self, split: str, most: int, /) -> Samples:
-        """Return all positions of a split, or a fixed random choice of about `most`."""
+    def sample_positions(self, split: str, count: int, /) -> Samples:
+        """Return all positions of a split, or a fixed random choice of about `count`."""
 
 
 class ValidationSet(NamedTuple):
@@ -64,10 +64,6 @@ def check_fit(layout: Layout, data: TrainingData) -> None:
 def validation_split(data: TrainingData) -> str:
     """Return "val", or the split that stands in if there are no validation games."""
     return "val" if data.parts("val") else data.first_split("train", "test")
-
-
-def draw_validation_set(data: TrainingData, split: str, positions: int) -> ValidationSet:
-    return ValidationSet(samples=data.sample_positions(split, positions), fingerprint=fingerprint_of(data.parts(split)))
 
 
 def validation_set_of_batches(batches: Iterable[Any], layout: Layout) -> ValidationSet:

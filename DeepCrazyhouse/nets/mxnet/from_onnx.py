@@ -161,8 +161,8 @@ def _reduction(node: OnnxNode) -> _MXNetCall:
 
 
 def _slice(node: OnnxNode) -> _MXNetCall:
-    bounds = node.slice_bounds()
-    return _unary("slice_axis", node, axis=bounds.axis, begin=bounds.begin, end=bounds.end)
+    axis, begin, end = node.slice_bounds()
+    return _unary("slice_axis", node, axis=axis, begin=begin, end=end)
 
 
 def _upsampling(node: OnnxNode) -> _MXNetCall:

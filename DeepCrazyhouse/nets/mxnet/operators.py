@@ -131,11 +131,6 @@ def _dropout(layer: MXNetLayer) -> Tensor:
 # Activations and arithmetic
 
 
-def _same_inputs(op_type: str, layer: MXNetLayer) -> Tensor:
-    """Convert an operator that has no attributes and differs from ONNX's only in its name."""
-    return layer.op(op_type)
-
-
 def _leaky_activation(layer: MXNetLayer) -> Tensor:
     if layer.attribute("act_type") == "gelu":
         return gelu(layer.builder, layer.name, layer.inputs[0])
@@ -266,7 +261,7 @@ IDENTITY_OPERATORS = ("LinearRegressionOutput", "BlockGrad", "MakeLoss", "_copy"
 ACTIVATIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "softrelu": "Softplus", "softsign": "Softsign"}
 LEAKY_ACTIVATIONS = {"leaky": "LeakyRelu", "elu": "Elu"}
 REDUCTIONS = {"mean": "ReduceMean", "max": "ReduceMax", "sum": "ReduceSum"}
-_RENAMED_OPERATORS = {
+_RENAMED_OPERATORS = {  # These have no attributes, and differ from ONNX's only in their names.
     "relu": "Relu",
     "sigmoid": "Sigmoid",
     "tanh": "Tanh",
@@ -284,7 +279,7 @@ _RENAMED_OPERATORS = {
 }
 
 OPERATORS: dict[str, Callable[[MXNetLayer], Tensor]] = {
-    **{name: partial(_same_inputs, op_type) for name, op_type in _RENAMED_OPERATORS.items()},
+    **{name: partial(MXNetLayer.op, op_type=op_type) for name, op_type in _RENAMED_OPERATORS.items()},
     **{name: partial(_reduction, op_type) for name, op_type in REDUCTIONS.items()},
     **dict.fromkeys(IDENTITY_OPERATORS, lambda layer: layer.inputs[0]),
     **dict.fromkeys(["SoftmaxOutput", "SoftmaxActivation"], lambda layer: layer.op("Softmax", axis=1)),

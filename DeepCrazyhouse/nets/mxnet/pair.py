@@ -109,14 +109,12 @@ def read_pair(symbol: Path, params: Path) -> MXNetPair:
     return MXNetPair(symbol=graph, arrays=arrays)
 
 
-def write_pair(pair: MXNetPair, params: Path) -> Path:
-    """Write both files, and return the path of the symbol file."""
+def write_pair(pair: MXNetPair, params: Path) -> None:
+    """Write both files."""
     packed_arrays = _pack_arrays(pair.arrays)
-    symbol = symbol_name(params)
     own_files = OwnFiles(params.parent, "weights")
-    own_files.write(symbol, json.dumps(pair.symbol, indent=1).encode())
+    own_files.write(symbol_name(params), json.dumps(pair.symbol, indent=1).encode())
     own_files.write(params, packed_arrays)
-    return symbol
 
 
 def _pack_arrays(arrays: dict[str, Array]) -> bytes:

@@ -72,9 +72,9 @@ def test_a_pytorch_export_is_evaluated_quantized_and_fine_tuned(data, tmp_path, 
     planes = probe_inputs(find_layout("crazyhouse-v1"))
     for ours, theirs in zip(run_model(model, planes).values(), net(torch.tensor(planes)), strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
-    before = evaluate_model(path, data, most=300)["policy_loss"]
+    before = evaluate_model(path, data, max_positions=300)["policy_loss"]
     TrainerAgent(path, data, tiny_config(tmp_path / "run", total_it=25, max_lr=3e-3, framework=framework)).train()
-    assert evaluate_model(tmp_path / "run", data, most=300)["policy_loss"] < before - 0.02
+    assert evaluate_model(tmp_path / "run", data, max_positions=300)["policy_loss"] < before - 0.02
     tuned = models.arrays(read_model(tmp_path / "run"))
     start = models.arrays(model)
     assert sum((tuned[name] != start[name]).any() for name in start) == 9  # all of its weights and biases

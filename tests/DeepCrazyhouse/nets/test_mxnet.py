@@ -174,7 +174,8 @@ def test_a_weight_outside_any_layer_still_learns_and_the_source_is_never_replace
 def test_damaged_and_mismatched_files_are_named(run, tmp_path):
     pair = onnx_to_pair(read_model(run))
     params = tmp_path / "a-0000.params"
-    symbol = write_pair(pair, params)
+    symbol = tmp_path / "a-symbol.json"
+    write_pair(pair, params)
     content = params.read_bytes()
     for damaged in (b"", b"PK" * 50, content[:30], content[: len(content) // 2], content[:-3]):
         params.write_bytes(damaged)

@@ -252,9 +252,9 @@ def test_readers_warn_of_a_leak_and_write_nothing(leaking, tmp_path, caplog, mon
         without_index(folder)
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
     caplog.clear()
-    evaluate_model(STORED / "run", folder, "train", most=8)
+    evaluate_model(STORED / "run", folder, "train", max_positions=8)
     assert "leak" not in caplog.text
-    evaluate_model(STORED / "run", folder, most=8)
+    evaluate_model(STORED / "run", folder, max_positions=8)
     TrainerAgent(None, folder, tiny_config(tmp_path / "run"))
     assert caplog.text.count("leak: 2 of its 3 val games") == 2
     assert before == {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
@@ -285,7 +285,7 @@ def test_readers_warn_of_a_half_converted_dataset(export, tmp_path, caplog):
     with pytest.raises(InputError):
         convert(files, folder, variant="crazyhouse", workers=1)
     TrainerAgent(None, folder, tiny_config(tmp_path / "run"))
-    evaluate_model(STORED / "run", folder, most=8)
+    evaluate_model(STORED / "run", folder, max_positions=8)
     assert not invoke("info", folder)["complete"]
     assert caplog.text.count("half-converted") == caplog.text.count("`deepcrazyhouse convert` command again") == 3
     caplog.clear()
