@@ -15,7 +15,7 @@ _SHORT.maxstring = _SHORT.maxother = 100
 
 
 class Settings(pydantic.BaseModel, extra="forbid", validate_assignment=True, allow_inf_nan=False):
-    """Raises InputError for an unknown key or a bad value, whether it is passed to the constructor or assigned.
+    """A group of settings. An unknown key or a bad value raises InputError, in the constructor or when assigned.
 
     A large configuration inherits from several small groups of settings. Its keys stay flat, and a function that needs
     only one group can ask for that group's class.

@@ -18,7 +18,7 @@ from DeepCrazyhouse.progress import only_errors
 
 T = TypeVar("T")
 
-_TORCHRUN_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")  # In the order of the fields.
+_TORCHRUN_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 
 
 @functools.cache
@@ -52,7 +52,8 @@ class DistributedContext:
         """Read the variables that torchrun sets. Without them the run has a single process."""
         if not all(os.getenv(name) for name in _TORCHRUN_VARIABLES):
             return cls()
-        return cls(*(int(os.environ[name]) for name in _TORCHRUN_VARIABLES))
+        rank, world_size, local_rank, local_world_size = (int(os.environ[name]) for name in _TORCHRUN_VARIABLES)
+        return cls(rank, world_size, local_rank, local_world_size)
 
     @property
     def is_main(self) -> bool:

@@ -15,11 +15,12 @@ from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.export.claims import check_source_is_kept, claim_onnx
 from DeepCrazyhouse.export.crazyara import crazyara_files, crazyara_graph, warn_of_wrong_version
 from DeepCrazyhouse.export.float16 import to_float16
-from DeepCrazyhouse.export.mxnet_models import outputs_in_mxnet, write_mxnet
+from DeepCrazyhouse.export.mxnet_models import write_mxnet
 from DeepCrazyhouse.kinds.base import Capability
 from DeepCrazyhouse.kinds.table import kind_of_model, read_float32_model
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model, with_layout
+from DeepCrazyhouse.nets.mxnet.gluon_blocks import outputs_in_mxnet
 from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, find_symbol, params_name, read_pair, symbol_name
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.verify import probe_inputs, write_checked

@@ -13,23 +13,13 @@ from DeepCrazyhouse.export.claims import claim_onnx, claim_pair
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import with_layout
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
-from DeepCrazyhouse.nets.mxnet.gluon_blocks import outputs_of_pair
-from DeepCrazyhouse.nets.mxnet.library import has_mxnet
-from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, MXNetPair, read_pair, write_pair
-from DeepCrazyhouse.nets.mxnet.to_onnx import ConvertedPair, pair_to_onnx
+from DeepCrazyhouse.nets.mxnet.gluon_blocks import outputs_in_mxnet
+from DeepCrazyhouse.nets.mxnet.pair import PARAMS_SUFFIX, read_pair, write_pair
+from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.nets.verify import compare_outputs, run_model, write_checked
-from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
 
 _RANDOM_POSITIONS = 4
-
-
-def outputs_in_mxnet(pair: MXNetPair, converted: ConvertedPair, planes: Array) -> dict[str, Array] | None:
-    """Return what MXNet itself computes for the outputs of a converted pair, or None if MXNet is not installed."""
-    if not has_mxnet():
-        log.info("MXNet is not installed, so the result is not compared with its outputs.")
-        return None
-    return outputs_of_pair(pair, converted, planes)
 
 
 def write_mxnet(model: onnx.ModelProto, params: Path, planes: Array) -> float:

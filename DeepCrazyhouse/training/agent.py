@@ -29,7 +29,7 @@ from DeepCrazyhouse.progress import log, process_title
 from DeepCrazyhouse.storage import StrPath, sole_writer
 from DeepCrazyhouse.training.backend_choice import choose_machine, open_backend
 from DeepCrazyhouse.training.checkpoints import Checkpoint, Checkpoints, Progress, read_checkpoint
-from DeepCrazyhouse.training.config import OF_ONE_PROCESS, OwnMetric, Schedule, TrainConfig, TrainObjects
+from DeepCrazyhouse.training.config import OF_ONE_PROCESS, OwnMetric, TrainConfig, TrainObjects
 from DeepCrazyhouse.training.logger import Listener, TrainingLogger
 from DeepCrazyhouse.training.loop import TrainingLoop
 from DeepCrazyhouse.training.metrics import METRICS, Metrics, NestedMetrics, PositionGroups, measure
@@ -204,7 +204,10 @@ class TrainerAgent:
         return ValidationSet(data.sample_positions(split, self.config.val_positions), fingerprint_of(data.parts(split)))
 
     def _run_record(self, val_fingerprint: str) -> RunRecord:
-        own_schedules = [_probe_schedule(self._objects.lr_schedule), _probe_schedule(self._objects.momentum_schedule)]
+        own_schedules = [
+            list(map(schedule, _SCHEDULE_PROBES)) if schedule is not None else None
+            for schedule in (self._objects.lr_schedule, self._objects.momentum_schedule)
+        ]
         return RunRecord(
             variant=self.layout.variant,
             layout=self.layout.name,
@@ -357,9 +360,3 @@ def _own_metrics(objects: TrainObjects) -> dict[str, OwnMetric]:
             raise InputError(f"A metric of your own cannot be called {name!r}.")
         own_metrics[name] = function
     return own_metrics
-
-
-def _probe_schedule(schedule: Schedule | None) -> list[float] | None:
-    if schedule is None:
-        return None
-    return [schedule(iteration) for iteration in _SCHEDULE_PROBES]

@@ -6,7 +6,6 @@ from pathlib import Path
 from crazyengine.cores import usable_cores
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.loader.records import Batch
-from DeepCrazyhouse.data.samples import Samples
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.progress import progress_bar
@@ -45,13 +44,16 @@ def evaluate_model(
 
     available = dataset.positions(split)
     wanted = min(available, max_positions or available)
+    # A whole split comes part by part, so that it need not fit into memory.
+    whole_split = map(dataset.samples, dataset.parts(split))
+    pieces = [dataset.sample_positions(split, wanted)] if wanted < available else whole_split
     maker = BatchMaker(network.layout, network.policy)
     measured = 0
 
     def batches() -> Iterator[Batch]:
         nonlocal measured
         with progress_bar("evaluating", total=wanted, unit=" positions", unit_scale=True, leave=False) as bar:
-            for samples in _read_samples(dataset, split, wanted):
+            for samples in pieces:
                 for batch in maker.in_order(samples):
                     yield batch
                     measured += len(batch.planes)
@@ -59,12 +61,3 @@ def evaluate_model(
 
     metrics = measure(network, batches(), PositionGroups(dataset.variant, phase_definition))
     return {"split": split, "positions": measured, **nested(metrics)}
-
-
-def _read_samples(dataset: Dataset, split: str, positions: int) -> Iterator[Samples]:
-    """Yield about this many positions. A whole split comes part by part, so that it need not fit into memory."""
-    if positions < dataset.positions(split):
-        yield dataset.sample_positions(split, positions)
-        return
-    for part in dataset.parts(split):
-        yield dataset.samples(part)

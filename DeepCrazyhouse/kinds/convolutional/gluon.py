@@ -144,6 +144,9 @@ class GluonBackend(Backend):
             arrays.append(move_pairs + rows * self.output_widths[PAIRS])
         return [zero_copy(array) for array in arrays]
 
+    def warm_up(self, batch: tuple[Array, Targets]) -> None:
+        """Do nothing, since Gluon compiles nothing."""
+
     def step(self, batch: tuple[Array, Targets], learning_rate: float, momentum: float, step_number: int) -> None:
         planes, targets = batch
         if self._network.is_random:

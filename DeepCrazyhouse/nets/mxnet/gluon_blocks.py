@@ -1,4 +1,4 @@
-"""Converts between models and Gluon blocks, and runs a pair in MXNet itself. These functions need MXNet."""
+"""Converts between models and Gluon blocks, and runs a pair in MXNet itself."""
 
 import json
 import tempfile
@@ -13,9 +13,10 @@ from crazyengine.interfaces import INPUT
 from crazyengine.jit import Array
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.from_onnx import onnx_to_pair
-from DeepCrazyhouse.nets.mxnet.library import import_mxnet
+from DeepCrazyhouse.nets.mxnet.library import has_mxnet, import_mxnet
 from DeepCrazyhouse.nets.mxnet.pair import MXNetPair, SymbolNode, find_symbol, read_pair
 from DeepCrazyhouse.nets.mxnet.to_onnx import ConvertedPair
+from DeepCrazyhouse.progress import log
 
 # For each loss layer, this gives the operator that computes the same output without a label.
 _LOSS_REPLACEMENTS = {"SoftmaxOutput": "softmax", "LinearRegressionOutput": "_copy"}
@@ -34,8 +35,11 @@ def pair_of_block(block: Any) -> MXNetPair:
         return read_pair(find_symbol(params), params)
 
 
-def outputs_of_pair(pair: MXNetPair, converted: ConvertedPair, planes: Array) -> dict[str, Array]:
-    """Return what MXNet computes at the nodes from which the conversion of `pair` took its outputs."""
+def outputs_in_mxnet(pair: MXNetPair, converted: ConvertedPair, planes: Array) -> dict[str, Array] | None:
+    """Return what MXNet itself computes for the outputs of a converted pair, or None if MXNet is not installed."""
+    if not has_mxnet():
+        log.info("MXNet is not installed, so the result is not compared with its outputs.")
+        return None
     mx = import_mxnet()
     symbol = pair.symbol | {
         "nodes": [_without_label(node) for node in pair.symbol["nodes"]],
