@@ -5,8 +5,7 @@ import chess.pgn
 from chess.variant import CrazyhouseBoard
 
 from crazyengine.jit import interpret
-from crazyengine.player.game import EncodedGame
-from crazyengine.rules.boards import position_from_board
+from crazyengine.rules.boards import EncodedGame, position_from_board
 from crazyengine.rules.outcome import is_insufficient_material
 from DeepCrazyhouse.arena.time_control import TimeControl
 

@@ -23,7 +23,7 @@ MODEL_FORMAT_VERSION = 1
 _CPU_PROVIDER = "CPUExecutionProvider"
 _CUDA_PROVIDER = "CUDAExecutionProvider"
 _GPU_PROVIDERS = (_CUDA_PROVIDER, "MIGraphXExecutionProvider", "DmlExecutionProvider")
-_LARGEST_FIXED_BATCH = 1 << 16
+_MAX_FIXED_BATCH = 1 << 16
 _LOG_ONLY_FATAL_ERRORS = 4
 
 # Older Windows builds ignore the variable that this package sets, and a caller may have imported the library first.
@@ -54,8 +54,8 @@ def policy_of_ports(shapes: PortShapes, layout: Layout, name: object) -> PolicyO
     Raises InputError unless these have the names and shapes that all other code relies on.
     """
     rows = next(iter(shapes.get(INPUT, ())), None)
-    if isinstance(rows, int) and not 0 <= rows <= _LARGEST_FIXED_BATCH:
-        raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_LARGEST_FIXED_BATCH}.")
+    if isinstance(rows, int) and not 0 <= rows <= _MAX_FIXED_BATCH:
+        raise InputError(f"{name} takes {rows} positions at a time, but the limit is {_MAX_FIXED_BATCH}.")
     return layout.policy_of_ports(shapes, name)
 
 
@@ -89,16 +89,15 @@ class OnnxModel:
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
         if isinstance(model, Path):
             self.name = str(model_file(model))
-            content = model_file(model).read_bytes()
+            self.content = model_file(model).read_bytes()
         else:
             self.name = "The model"
-            content = model
-        self.content = content
+            self.content = model
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = _LOG_ONLY_FATAL_ERRORS
         try:
-            self._session = onnxruntime.InferenceSession(content, options, providers=providers(gpu=False))
+            self._session = onnxruntime.InferenceSession(self.content, options, providers=providers(gpu=False))
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
             best_providers = providers(gpu and _suits_a_gpu(self.metadata))
             if best_providers != self._session.get_providers():

@@ -31,7 +31,7 @@ class Layout(Protocol):
 
     @property
     def variant(self) -> str:
-        """It may be ALL_VARIANTS. `find_layout` narrows that for a network that has seen only one variant."""
+        """The variant served, or ALL_VARIANTS. `find_layout` narrows that for a network that has seen only one."""
 
     @property
     def kind(self) -> "NetworkKind": ...

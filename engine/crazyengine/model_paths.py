@@ -12,7 +12,7 @@ BUNDLED_VARIANT = "crazyhouse"  # The variant of the convolutional network there
 BUNDLED_PREFIX = "bundled:"
 HUMAN = "human"  # The convolutional chess network that has learnt from people's games.
 
-# The rules take too long to import before `uciok`, so the names are repeated here. A test keeps the two in step.
+# In the order of their codes in `rules.variants`, which takes too long to import before `uciok`.
 VARIANT_NAMES = ("chess", "crazyhouse", "kingofthehill", "3check", "antichess", "atomic", "horde", "racingkings")
 START_VARIANT = "chess"  # A chess GUI never names a variant.
 

@@ -9,7 +9,7 @@ from crazyengine.jit import Array
 
 
 class ConstantEvaluator:
-    """An evaluator that finds every position level and every move alike. It serves benchmarks and tests."""
+    """An evaluator that finds every position level and every move alike. It serves compiling, benchmarks and tests."""
 
     outputs = (VALUE, POLICY)
 

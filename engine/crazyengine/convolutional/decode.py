@@ -9,16 +9,7 @@ from crazyengine.convolutional.blocks import PlacedBlock
 from crazyengine.convolutional.planes import Encoder, castling_wing
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import KING_ATTACKS, forward, pawn_attacks
-from crazyengine.rules.bitboards import (
-    BACK_RANKS,
-    FILE_A,
-    FILE_BITS,
-    FILE_H,
-    flip_ranks,
-    lowest_bit,
-    lsb,
-    popcount,
-)
+from crazyengine.rules.bitboards import BACK_RANKS, FILE_A, FILE_BITS, FILE_H, flip_ranks, lowest_bit, lsb, popcount
 from crazyengine.rules.checks import checkers
 from crazyengine.rules.moves import NORMAL, pack_move
 from crazyengine.rules.position import (
@@ -134,7 +125,7 @@ def _read_plane(position: Position, block: PlacedBlock, plane: int, squares: Arr
 
 @inline
 def _read_side_and_variant(position: Position, planes: Array, placed_blocks: Array) -> None:
-    """These two are read first, because they decide how the other planes are to be read."""
+    """Read the side to move and the variant, which decide how the other planes are to be read."""
     for i in range(len(placed_blocks)):
         block = placed_blocks[i]
         if block.kind == blocks.WHITE_TO_MOVE and not planes[block.channel, 0]:

@@ -10,14 +10,6 @@ from crazyengine.jit import Array
 from crazyengine.tunables import SearchSettings
 
 
-def _fastest_form(network: Evaluator) -> Evaluator:
-    return network
-
-
-def _stand_in(network: Evaluator) -> Evaluator:
-    return ConstantEvaluator(network.layout)
-
-
 def _move_logits(network: Evaluator, board: chess.Board, logits: Array) -> tuple[list[chess.Move], Array]:
     moves, entries = legal_entries(board, network.policy)
     return moves, logits[entries]
@@ -25,8 +17,8 @@ def _move_logits(network: Evaluator, board: chess.Board, logits: Array) -> tuple
 
 CONVOLUTIONAL = NetworkKind(
     name="convolutional",
-    fastest_form=_fastest_form,
-    stand_in=_stand_in,
+    fastest_form=lambda network: network,
+    stand_in=lambda network: ConstantEvaluator(network.layout),
     move_logits=_move_logits,
     boards_per_call=256,
     runs_on_gpu=True,

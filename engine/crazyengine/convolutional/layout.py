@@ -79,27 +79,17 @@ class PlaneLayout:
 
     def encoder(self, normalize: bool = True) -> Encoder:
         """A new encoder for the kernels."""
-        channels = self.channels
-        scales = np.ones(channels, np.float64)
-        square_roots = np.zeros(channels, bool)
-        first_channels = []
-        channel = 0
-        for block in self.blocks:
-            first_channels.append(channel)
-            if normalize:
-                scales[channel : channel + block.planes] = 1 / block.divisor
-                square_roots[channel : channel + block.planes] = block.square_root
-            channel += block.planes
-        placed_blocks = np.empty(len(self.blocks), PLACED_BLOCK)
+        planes = [block.planes for block in self.blocks]
+        placed_blocks = np.empty(len(planes), PLACED_BLOCK)
         placed_blocks["kind"] = [block.kind for block in self.blocks]
-        placed_blocks["channel"] = first_channels
-        placed_blocks["planes"] = [block.planes for block in self.blocks]
+        placed_blocks["channel"] = np.cumsum(planes) - planes
+        placed_blocks["planes"] = planes
         return Encoder(
             blocks=placed_blocks,
-            scales=scales,
-            square_roots=square_roots,
-            squares=np.zeros(channels, np.int64),
-            numbers=np.zeros(channels, np.int64),
+            scales=np.repeat([1 / block.divisor if normalize else 1.0 for block in self.blocks], planes),
+            square_roots=np.repeat([block.square_root if normalize else False for block in self.blocks], planes),
+            squares=np.zeros(self.channels, np.int64),
+            numbers=np.zeros(self.channels, np.int64),
             moves=np.zeros(MAX_MOVES, np.int16),
         )
 

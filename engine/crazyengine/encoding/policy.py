@@ -15,16 +15,14 @@ import chess
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.jit import Array, inline
+from crazyengine.jit import Array, as_python, inline
 from crazyengine.rules.attacks import EAST, KING_STEPS, KNIGHT_STEPS, NORTH, NORTH_EAST, SOUTH_EAST, ray
 from crazyengine.rules.boards import move_from_chess, position_from_board
 from crazyengine.rules.moves import (
     CASTLE,
-    KIND_SHIFT,
     MIRROR_RANKS,
     MOVE_CODES,
     NORMAL,
-    TARGET_SHIFT,
     castled_king,
     kind_of,
     origin_of,
@@ -96,8 +94,7 @@ class _UnpackedMove(NamedTuple):
     kind: int = NORMAL
 
     def label(self) -> int:
-        # This is `pack_move` in plain Python, which spares loading a kernel just to build the tables.
-        return self.origin | self.target << TARGET_SHIFT | int(self.kind) << KIND_SHIFT
+        return as_python(pack_move)(*self)  # Building the tables need not load a kernel.
 
     def map_entry(self) -> int:
         return 64 * self._map_plane() + self.origin
@@ -130,7 +127,7 @@ def _queen_and_knight_moves() -> Iterator[_UnpackedMove]:
 
 
 def _promotions(pieces: Sequence[int]) -> Iterator[_UnpackedMove]:
-    """CrazyAra lists promotions on the first rank too, although the side to move always plays up the board."""
+    """Yield the promotions on both back ranks, as CrazyAra does, although the side to move always plays up."""
     for file in range(8):
         for piece in pieces:
             for target_file in (file, file - 1, file + 1):

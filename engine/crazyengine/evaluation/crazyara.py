@@ -1,5 +1,6 @@
 """Planes and policies for python-chess boards and moves, under CrazyAra's names."""
 
+import contextlib
 from collections.abc import Sequence
 
 import chess
@@ -12,12 +13,7 @@ from crazyengine.encoding.policy import PolicyOrder, legal_entries
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.kinds import find_layout
-from crazyengine.rules.boards import (
-    board_from_position,
-    move_from_chess,
-    move_to_chess,
-    positions_of_game,
-)
+from crazyengine.rules.boards import board_from_position, move_from_chess, move_to_chess, positions_of_game
 from crazyengine.rules.moves import MIRROR_RANKS, NO_MOVE
 from crazyengine.rules.position import HISTORY_LENGTH, MAX_REPETITIONS
 from crazyengine.rules.variants import ALL_VARIANTS, NOT_PLAYED, XIANGQI, variant_name, variant_of
@@ -90,18 +86,11 @@ def _guess_layout(planes: Array, normalized: bool) -> PlaneLayout:
     if not candidates:
         raise InputError(f"No layout has planes of the shape {planes.shape}.")
     for layout in candidates[:-1]:
-        if _reproduces(layout, planes, normalized):
-            return layout
+        with contextlib.suppress(InputError):
+            positions = layout.decode(planes[None], normalized)
+            if np.allclose(layout.encode(positions, normalized)[0], planes, atol=1e-3):
+                return layout
     return candidates[-1]
-
-
-def _reproduces(layout: PlaneLayout, planes: Array, normalized: bool) -> bool:
-    """Whether decoding the planes and encoding the result gives the same planes again."""
-    try:
-        positions = layout.decode(planes[None], normalized)
-        return np.allclose(layout.encode(positions, normalized)[0], planes, atol=1e-3)
-    except InputError:
-        return False
 
 
 def _order_of_size(size: int) -> PolicyOrder:

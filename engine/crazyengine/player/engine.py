@@ -1,6 +1,7 @@
 """`Engine`, which plays and analyses for programs, UCI and the web page."""
 
 import contextlib
+import functools
 import logging
 import os
 import threading
@@ -158,13 +159,10 @@ class Engine:
         options: Mapping[str, object] | None = None,
     ) -> Analysis:
         """Start a search in the background. It runs until its limit, until it is stopped, or until the next call."""
-        board = board.copy()
+        limit = limit or chess.engine.Limit()
         control = SearchControl()
-
-        def search(report: Reporter) -> list[MoveInfo]:
-            keywords: dict[str, Any] = {"multipv": multipv, "game": game, "root_moves": root_moves, "options": options}
-            return self._analyse(board, limit or chess.engine.Limit(), control, report, **keywords)
-
+        keywords: dict[str, Any] = {"multipv": multipv, "game": game, "root_moves": root_moves, "options": options}
+        search = functools.partial(self._analyse, board.copy(), limit, control, **keywords)
         with self._command():
             self._network_for(board)  # This raises now, and not when the result is read.
             self._analysis = Analysis(search, control)

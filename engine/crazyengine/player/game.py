@@ -1,33 +1,11 @@
-"""A game in the form that the search takes: a first position, and the moves since."""
+"""Following a caller's board from one search to the next, so that each move is checked and converted only once."""
 
 import chess
 
-from crazyengine.rules.boards import move_from_chess, position_from_board
-
-
-class EncodedGame:
-    """A `board`, which is only to be moved by `push`, and its `start` and `moves` in the kernels' encoding."""
-
-    def __init__(self, root: chess.Board) -> None:
-        """Start at a board without moves. Raises InputError for an impossible position."""
-        self.board = root.copy()  # Without the copy, a crazyhouse root shares its pockets with its game's history.
-        self.start = position_from_board(root)
-        self.moves: list[int] = []
-
-    def push(self, move: chess.Move) -> None:
-        if self.board.is_legal(move):
-            self.moves.append(move_from_chess(move, self.board))
-            self.board.push(move)
-        else:
-            # Kernels cannot play a null move or an illegal one, so for them the game starts after it.
-            self.board.push(move)
-            self.start = position_from_board(self.board)
-            self.moves = []
+from crazyengine.rules.boards import EncodedGame
 
 
 class GameFollower:
-    """Follows a caller's board from one search to the next, so that each move is checked and converted only once."""
-
     def __init__(self) -> None:
         self._begin(chess.Board())
 

@@ -47,8 +47,14 @@ class SearchReporter:
         return time.perf_counter() - self._began >= self._next_report
 
     def infos(self, first: Line | None = None) -> list[MoveInfo]:
-        """One for each move that is shown. `first` is the move to play, if that is not the best."""
-        return self._infos_of(self._shown_lines(first))
+        """Report on the move to play, which is `first` or else the best, and then on the others shown, by score."""
+        first = first or self._forest.lines(0)[0]
+        if self._multipv == 1:
+            return self._infos_of([first])
+        # An unsearched move has no score to show.
+        others = [line for line in self._forest.lines(0, MAX_MOVES) if line.visits and line.moves[0] != first.moves[0]]
+        # The sort is stable, so mates keep their order by length.
+        return self._infos_of([first, *sorted(others[: self._multipv - 1], key=lambda line: -line.value)])
 
     def visited_moves(self) -> list[MoveInfo]:
         best, *others = self._forest.lines(0, MAX_MOVES)
@@ -83,18 +89,9 @@ class SearchReporter:
             infos.append(info)
         return infos
 
-    def _shown_lines(self, first: Line | None) -> list[Line]:
-        """The move to play, then the other searched moves by score. An unsearched move has no score to show."""
-        first = first or self._forest.lines(0)[0]
-        if self._multipv == 1:
-            return [first]
-        others = [line for line in self._forest.lines(0, MAX_MOVES) if line.visits and line.moves[0] != first.moves[0]]
-        # The sort is stable, so mates keep their order by length.
-        return [first, *sorted(others[: self._multipv - 1], key=lambda line: -line.value)]
-
 
 def info_of_ended_game(board: chess.Board) -> MoveInfo:
-    """For a position without a legal move. In antichess, that is a win."""
+    """Report on a position without a legal move. In antichess, that is a win."""
     outcome = board.outcome()
     score: chess.engine.Score = chess.engine.Cp(0)
     q = 0.0

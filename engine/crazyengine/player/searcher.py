@@ -13,10 +13,9 @@ import numpy as np
 
 from crazyengine.interfaces import Evaluator
 from crazyengine.player.depth import simulations_of_depth
-from crazyengine.player.game import EncodedGame
 from crazyengine.player.reports import MoveInfo, SearchReporter
 from crazyengine.player.styles import Style, draw_line
-from crazyengine.rules.boards import move_from_chess, move_to_chess
+from crazyengine.rules.boards import EncodedGame, move_from_chess, move_to_chess
 from crazyengine.search.clock import SearchControl, SearchLimits, think
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import Line
@@ -95,8 +94,8 @@ class Searcher:
     def __init__(self, forest: Forest, notify: Callable[[str], None]) -> None:
         self.forest = forest
         self._notify = notify
-        self._reporter: SearchReporter | None = None
-        self._style = Style()  # That of the latest search.
+        self.reporter: SearchReporter | None = None  # That of the latest search.
+        self._style = Style()  # Likewise.
 
     def search(self, request: SearchRequest) -> list[MoveInfo]:
         """Search one game in the first slot, and return the lines to show. The first begins with the move to play."""
@@ -106,7 +105,7 @@ class Searcher:
         self._style = request.style
         limits = self._begin(0, request.game, request.limits, request.style, request.root_moves, request.multipv)
         reporter = SearchReporter(self.forest, request.game.board, request.multipv)
-        self._reporter = reporter
+        self.reporter = reporter
 
         def report_if_due() -> None:
             if reporter.is_due:
@@ -118,11 +117,6 @@ class Searcher:
         infos = reporter.infos(first=self._line_to_play(0, request.game, request.style, request.rng))
         request.on_report(infos)
         return infos
-
-    def visited_moves(self) -> list[MoveInfo]:
-        """Return the lines of all moves that the latest `search` has visited."""
-        assert self._reporter
-        return self._reporter.visited_moves()
 
     def moves_to_play(
         self, games: Mapping[int, EncodedGame], limits: SearchLimits, style: Style, control: SearchControl

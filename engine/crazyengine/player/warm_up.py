@@ -74,8 +74,8 @@ class WarmingSearcher:
 
     def visited_moves(self) -> list[MoveInfo]:
         searcher = self._interpreted or self._compiled
-        assert searcher
-        return searcher.visited_moves()
+        assert searcher and searcher.reporter
+        return searcher.reporter.visited_moves()
 
     def _affordable_wait(self, request: SearchRequest) -> float:
         """Return the seconds for which a search waits for the compiler, before it resorts to a guess."""

@@ -89,25 +89,34 @@ def position_from_board(board: chess.Board) -> Array:
     return positions
 
 
-def positions_of_game(board: chess.Board) -> Array:
-    """Every position from the start of the board's move stack to the board itself, each with its history.
+class EncodedGame:
+    """A `board`, which is only to be moved by `push`, and its `start` and `moves` in the kernels' encoding."""
 
-    Kernels cannot play a null move or an illegal one, so the list starts after the last such move.
-    """
-    replayed = board.root().copy()  # Without the copy, a crazyhouse root shares its pockets with the board's history.
-    start = position_from_board(replayed)
-    moves = []
-    for move in board.move_stack:
-        if replayed.is_legal(move):
-            moves.append(move_from_chess(move, replayed))
-            replayed.push(move)
+    def __init__(self, root: chess.Board) -> None:
+        """Start at a board without moves. Raises InputError for an impossible position."""
+        self.board = root.copy()  # Without the copy, a crazyhouse root shares its pockets with its game's history.
+        self.start = position_from_board(root)
+        self.moves: list[int] = []
+
+    def push(self, move: chess.Move) -> None:
+        if self.board.is_legal(move):
+            self.moves.append(move_from_chess(move, self.board))
+            self.board.push(move)
         else:
-            replayed.push(move)
-            start = position_from_board(replayed)
-            moves = []
-    positions = np.repeat(start, len(moves) + 1)
+            # Kernels cannot play a null move or an illegal one, so for them the game starts after it.
+            self.board.push(move)
+            self.start = position_from_board(self.board)
+            self.moves = []
+
+
+def positions_of_game(board: chess.Board) -> Array:
+    """Every position of the board's EncodedGame, up to the board itself, each with its history."""
+    game = EncodedGame(board.root())
+    for move in board.move_stack:
+        game.push(move)
+    positions = np.repeat(game.start, len(game.moves) + 1)
     keys = np.empty(len(positions), np.int64)
-    play_sequence(positions, np.array(moves, np.int16), keys)
+    play_sequence(positions, np.array(game.moves, np.int16), keys)
     return positions
 
 

@@ -1,4 +1,4 @@
-"""The variants. A new one needs a code and a row here, and its branches in `movegen`, `play` and `outcome`."""
+"""The variants. A new one needs a code, a name in VARIANT_NAMES, and branches in `movegen`, `play` and `outcome`."""
 
 import contextlib
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import chess.variant
 
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.jit import constant, inline
-from crazyengine.model_paths import without_alias
+from crazyengine.model_paths import VARIANT_NAMES, without_alias
 from crazyengine.rules.position import BLACK, KING, Position, pieces_of
 
 # The codes follow the order of CrazyAra's variant planes. `has_standard_rules` and `may_lack_king` rely on it too.
@@ -35,17 +35,7 @@ class Variant:
     board_class: type[chess.Board]
 
 
-_CODES = {
-    "chess": CHESS,
-    "crazyhouse": CRAZYHOUSE,
-    "kingofthehill": KING_OF_THE_HILL,
-    "3check": THREE_CHECK,
-    "antichess": ANTICHESS,
-    "atomic": ATOMIC,
-    "horde": HORDE,
-    "racingkings": RACING_KINGS,
-}
-VARIANTS = {name: Variant(name, code, chess.variant.find_variant(name)) for name, code in _CODES.items()}
+VARIANTS = {name: Variant(name, code, chess.variant.find_variant(name)) for code, name in enumerate(VARIANT_NAMES)}
 VARIANTS_WITHOUT_CHESS960 = ("horde", "racingkings")
 
 
@@ -98,7 +88,7 @@ def has_standard_rules(position: Position) -> bool:
 
 @inline
 def may_lack_king(position: Position) -> bool:
-    """False for the variants in which `has_king` always holds for both sides."""
+    """Whether the variant is one in which `has_king` may be false for a side."""
     return position.variant >= ANTICHESS
 
 

@@ -6,9 +6,9 @@ from crazyengine.rules.outcome import ONGOING, WIN, outcome
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.backup import add_virtual_loss, add_virtual_loss_upwards
 from crazyengine.search.gumbel import select_root_edge
-from crazyengine.search.mates import MATE, MoveScratch, find_checks_and_mates, find_mate_in_one, find_short_mate
+from crazyengine.search.mates import MATE, find_checks_and_mates, find_short_mate
 from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
-from crazyengine.search.scratch import SearchScratch
+from crazyengine.search.scratch import MoveScratch, SearchScratch
 from crazyengine.search.tree import (
     MAX_DEPTH,
     NONE,
@@ -36,13 +36,10 @@ def prepare_root(tree: Tree, settings: SearchSettings, scratch: SearchScratch, w
     """Add noise to the root's priors, sort its edges and look for a short mate. Each search needs this once."""
     root = tree.nodes[ROOT]
     if tree.state.dirichlet_noise:
-        add_dirichlet_noise(root, tree.edges, tree.gamma_draws, settings.dirichlet_epsilon)
+        add_dirichlet_noise(root, tree.edges, tree.root_noise, settings.dirichlet_epsilon)
     sort_all_edges(root, tree.edges)
-    if wants_mate_in_two and scratch.finds_mate_in_two:
-        position = tree.positions[ROOT]
-        tree.state.mating_edge_offset = find_short_mate(position, root, tree.edges, scratch.mate_in_two, scratch.moves)
-    else:
-        tree.state.mating_edge_offset = find_mate_in_one(root, tree.edges)
+    in_two = wants_mate_in_two and scratch.finds_mate_in_two
+    tree.state.mating_edge_offset = find_short_mate(tree.positions[ROOT], root, tree.edges, scratch, in_two)
     tree.state.root_is_prepared = True
 
 

@@ -15,7 +15,7 @@ from crazyengine.jit import Array, KernelLoader, compile_for
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import CRAZYHOUSE, playable_variants
-from crazyengine.search.lines import Line, LineReader, RootMoves
+from crazyengine.search.lines import LineReader
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.scratch import allocate_scratch
 from crazyengine.search.settings import settings_of_model
@@ -47,7 +47,7 @@ def _without_meaningless_clock(start: Array) -> Array:
     return start
 
 
-class Forest:
+class Forest(LineReader):
     """`size` trees, which take about `memory` bytes with their cache. A forest may be used by one thread at a time.
 
     Call `set_game` and `begin` for each tree. Then call `run`, or `step` until it returns False, and read `lines`.
@@ -102,7 +102,7 @@ class Forest:
         self._begin_search = load_kernel(
             begin_search, self._trees, tree_index=0, simulations=0, considered_moves=0, reuse_tree=True
         )
-        self._line_reader = LineReader(self._trees, self._settings, load_kernel)
+        super().__init__(self._trees, self._settings, load_kernel)
 
         self._games: dict[int, _GameAtRoot] = {}
         self.clear()
@@ -182,17 +182,6 @@ class Forest:
         """Finish every search that has begun."""
         while self.step():
             pass
-
-    def lines(self, t: int, count: int = 1) -> list[Line]:
-        """The best root moves, starting with the one to play. There are none if the game is over."""
-        return self._line_reader.best_lines(t, count)
-
-    def root_moves(self, t: int) -> RootMoves:
-        return self._line_reader.root_moves(t)
-
-    def line_of(self, t: int, root_move: int) -> Line:
-        """Return the line of one of the `root_moves`, by its index."""
-        return self._line_reader.line_of(t, root_move)
 
     def simulations(self, t: int) -> int:
         """How many simulations the current search has run. Visits of a reused subtree do not count."""

@@ -107,7 +107,7 @@ def _best_move_selected(tree: Tree, times: int, settings: SearchSettings) -> int
     best_score = -math.inf
     for i in range(root.edge_count):
         if tree.root_selections[i] == times:
-            score = _improved_logit(tree.nodes, tree.edges[root.first_edge + i], sigma) + tree.gumbel_noise[i]
+            score = _improved_logit(tree.nodes, tree.edges[root.first_edge + i], sigma) + tree.root_noise[i]
             if score > best_score:
                 best = i
                 best_score = score

@@ -120,6 +120,8 @@ def _principal_variation(nodes: Array, edges: Array, edge_index: int, moves: Arr
 
 
 class LineReader:
+    """The part of a forest that reads the root moves of its trees."""
+
     def __init__(self, trees: TreeArrays, settings: SearchSettings, load_kernel: KernelLoader) -> None:
         self._trees = trees
         self._settings = settings
@@ -128,8 +130,8 @@ class LineReader:
         self._principal_variation = load_kernel(_principal_variation, trees.nodes[0], trees.edges[0], 0, self._moves)
         self._q_value = load_kernel(q_value, trees.nodes[0, ROOT])
 
-    def best_lines(self, tree_index: int, count: int) -> list[Line]:
-        """The lines of the `count` preferred root moves. A move without a visit is given the root's own evaluation."""
+    def lines(self, tree_index: int, count: int = 1) -> list[Line]:
+        """The lines of the best root moves, starting with the one to play. There are none if the game is over."""
         nodes = self._trees.nodes[tree_index]
         preferences = np.empty(nodes[ROOT]["edge_count"])
         self._root_preferences(self._trees, tree_index, self._settings, preferences)
@@ -150,6 +152,7 @@ class LineReader:
         )
 
     def line_of(self, tree_index: int, root_move: int) -> Line:
+        """Return the line of one of the `root_moves`, by its index. Without a visit, it has the root's evaluation."""
         nodes = self._trees.nodes[tree_index]
         edges = self._trees.edges[tree_index]
         edge_index = int(nodes[ROOT]["first_edge"]) + root_move

@@ -3,23 +3,18 @@
 A variant's own way to win, such as a third check or a king on the hill, counts as a mate here.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
 from crazyengine.jit import Array, constant, inline, kernel
 from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks
 from crazyengine.rules.bitboards import ALL_SQUARES, bit, popcount
 from crazyengine.rules.checks import checkers, king_blockers
 from crazyengine.rules.movegen import legal_moves, legal_moves_between
-from crazyengine.rules.moves import MAX_MOVES, NORMAL, is_drop, kind_of, origin_of, target_of
+from crazyengine.rules.moves import NORMAL, is_drop, kind_of, origin_of, target_of
 from crazyengine.rules.outcome import LOSS, ONGOING, variant_outcome
 from crazyengine.rules.play import play
 from crazyengine.rules.position import (
     KING,
     KNIGHT,
     NO_SQUARE,
-    POSITION,
     Position,
     king_square,
     occupied,
@@ -28,30 +23,13 @@ from crazyengine.rules.position import (
     side_to_move,
 )
 from crazyengine.rules.variants import ATOMIC, HORDE, KING_OF_THE_HILL, RACING_KINGS, has_king, has_standard_rules
+from crazyengine.search.scratch import MoveScratch, SearchScratch
 from crazyengine.search.tree import NONE, Node
 
 # The effects that a move can have.
 NO_CHECK = constant(0)
 CHECK = constant(1)
 MATE = constant(2)
-
-
-class MoveScratch(NamedTuple):
-    """Space for looking at the moves of one position."""
-
-    moves: Array
-    effects: Array  # The effect of each of `moves`.
-    next_position: Array  # An array of one position, in which a move is tried.
-    replies: Array  # The legal moves of `next_position`.
-
-
-def allocate_move_scratch() -> MoveScratch:
-    return MoveScratch(
-        moves=np.zeros(MAX_MOVES, np.int16),
-        effects=np.zeros(MAX_MOVES, np.int16),
-        next_position=np.zeros(1, POSITION),
-        replies=np.zeros(MAX_MOVES, np.int16),
-    )
 
 
 @kernel
@@ -129,22 +107,8 @@ def find_checks_and_mates(position: Position, move_count: int, scratch: MoveScra
     return mate
 
 
-class MateInTwoScratch(NamedTuple):
-    after_move: Array  # An array of one position.
-    replies: Array
-    after_reply: Array  # An array of one position.
-
-
-def allocate_mate_in_two_scratch() -> MateInTwoScratch:
-    return MateInTwoScratch(
-        after_move=np.zeros(1, POSITION),
-        replies=np.zeros(MAX_MOVES, np.int16),
-        after_reply=np.zeros(1, POSITION),
-    )
-
-
 @inline
-def _mates_in_two(position: Position, move: int, scratch: MateInTwoScratch, move_scratch: MoveScratch) -> bool:
+def _mates_in_two(position: Position, move: int, scratch: SearchScratch) -> bool:
     """Whether the opponent has replies to a move, and each of them allows a mate in one."""
     scratch.after_move[0] = position
     play(scratch.after_move[0], move)
@@ -153,30 +117,20 @@ def _mates_in_two(position: Position, move: int, scratch: MateInTwoScratch, move
         scratch.after_reply[0] = scratch.after_move[0]
         after_reply = scratch.after_reply[0]
         play(after_reply, scratch.replies[i])
-        move_count = legal_moves(after_reply, move_scratch.moves)
-        if find_checks_and_mates(after_reply, move_count, move_scratch) == NONE:
+        move_count = legal_moves(after_reply, scratch.moves.moves)
+        if find_checks_and_mates(after_reply, move_count, scratch.moves) == NONE:
             return False
     return reply_count > 0
 
 
-@inline
-def find_mate_in_one(node: Node, edges: Array) -> int:
-    """Which of the node's moves, counted from 0, mates at once. NONE if none does."""
+@kernel
+def find_short_mate(position: Position, node: Node, edges: Array, scratch: SearchScratch, in_two: bool) -> int:
+    """Which of the node's moves, counted from 0, mates in one, or else with `in_two` in two. NONE if none does."""
     for i in range(node.edge_count):
         if edges[node.first_edge + i].effect == MATE:
             return i
-    return NONE
-
-
-@kernel
-def find_short_mate(
-    position: Position, node: Node, edges: Array, scratch: MateInTwoScratch, move_scratch: MoveScratch
-) -> int:
-    """Which of the node's moves, counted from 0, mates in one or else in two. NONE if none does."""
-    mate_in_one = find_mate_in_one(node, edges)
-    if mate_in_one != NONE:
-        return mate_in_one
-    for i in range(node.edge_count):
-        if _mates_in_two(position, edges[node.first_edge + i].move, scratch, move_scratch):
-            return i
+    if in_two:
+        for i in range(node.edge_count):
+            if _mates_in_two(position, edges[node.first_edge + i].move, scratch):
+                return i
     return NONE

@@ -37,7 +37,7 @@ def _play_at_root(tree: Tree, move: int) -> None:
 
 @inline
 def _can_be_root(tree: Tree, index: int) -> bool:
-    """A root needs an edge for every legal move."""
+    """Whether a node has an edge for every legal move, as a root must."""
     if index == NONE:
         return False
     node = tree.nodes[index]

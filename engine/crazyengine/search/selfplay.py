@@ -17,7 +17,7 @@ from crazyengine.search.tree import ROOT, Tree, TreeArrays, tree_at
 from crazyengine.tunables import SearchSettings
 
 # Less likely moves are left out of a stored policy target. This is below 1 / MAX_MOVES, so one move always stays.
-_SMALLEST_STORED_PROBABILITY = 0.001
+_MIN_STORED_PROBABILITY = 0.001
 
 
 class MovePlan(NamedTuple):
@@ -25,7 +25,7 @@ class MovePlan(NamedTuple):
 
     simulations: Array  # It is 0 for a tree without a game.
     considered_moves: Array  # Gumbel search samples so many root moves. With 0, the search is PUCT.
-    dirichlet_noise: Array  # Whether PUCT adds noise to the root's priors.
+    dirichlet_noise: Array  # Whether PUCT adds noise to the root's priors. A Gumbel search must not ask for it.
     temperatures: Array  # Above 0, the move is sampled from the policy target, unless the position is proven.
 
 
@@ -88,7 +88,7 @@ def _store_policy_target(tree: Tree, policy: Array, moves: Array, weights: Array
     length = 0
     total = 0.0
     for i in range(len(policy)):
-        if policy[i] >= _SMALLEST_STORED_PROBABILITY:
+        if policy[i] >= _MIN_STORED_PROBABILITY:
             moves[length] = tree.edges[first_edge + i].move
             weights[length] = policy[i]
             length += 1
@@ -105,7 +105,7 @@ def _store_likeliest_moves(tree: Tree, policy: Array, max_length: int, moves: Ar
     length = 0
     for i in range(len(policy)):
         is_full = length == max_length
-        if policy[i] < _SMALLEST_STORED_PROBABILITY or (is_full and policy[i] <= weights[length - 1]):
+        if policy[i] < _MIN_STORED_PROBABILITY or (is_full and policy[i] <= weights[length - 1]):
             continue
         # This is an insertion sort, in which the least likely move falls off the end of a full list.
         length = min(length + 1, max_length)
@@ -135,7 +135,7 @@ def _play_moves(
         tree = tree_at(trees, index)
         root = tree.nodes[ROOT]
 
-        policy = scratch.root_policy[: root.edge_count]
+        policy = scratch.root_scores[: root.edge_count]
         policy_target(tree, settings, policy)
         played.values[index] = search_value(tree, policy)
         moves = played.target_moves[index]
@@ -148,7 +148,7 @@ def _play_moves(
         if plan.temperatures[index] > 0 and root.proof == ONGOING:
             choice = _sample(policy, plan.temperatures[index], uniform_draws[index])
         else:
-            preferences = scratch.root_scores[: root.edge_count]
+            preferences = policy  # The target is stored, so its space is free.
             root_preferences(trees, index, settings, preferences)
             choice = _argmax(preferences)
         played.moves[index] = tree.edges[root.first_edge + choice].move
@@ -172,9 +172,9 @@ class SelfPlayForest(Forest):
         """Search in every tree that has a game. None of the games may be over."""
         max_moves = _begin_searches(self._trees, plan, self._scratch.moves.moves)
         with_gumbel = plan.considered_moves > 0
-        self._trees.gumbel_noise[with_gumbel, :max_moves] = rng.gumbel(size=(with_gumbel.sum(), max_moves))
+        self._trees.root_noise[with_gumbel, :max_moves] = rng.gumbel(size=(with_gumbel.sum(), max_moves))
         gamma_draws = rng.gamma(dirichlet_alpha, size=(plan.dirichlet_noise.sum(), max_moves))
-        self._trees.gamma_draws[plan.dirichlet_noise, :max_moves] = gamma_draws
+        self._trees.root_noise[plan.dirichlet_noise, :max_moves] = gamma_draws
         self.run()
 
     def play_moves(self, plan: MovePlan, rng: np.random.Generator, target_moves: int | None = None) -> PlayedMoves:

@@ -120,8 +120,8 @@ class TreeFields(NamedTuple, Generic[State]):
     keys: Array  # The keys of the game's positions up to the root, followed by those of the current descent.
     depth: Array  # One number: how far the current descent has come. Like `keys`, each thread has its own.
     searchmoves: Array
-    gumbel_noise: Array  # A draw for each root edge, in their sorted order.
-    gamma_draws: Array  # Dirichlet noise is made of these, one for each root edge before they are sorted.
+    # A draw for each root edge: Gumbel noise in their sorted order, or for PUCT a gamma draw before they are sorted.
+    root_noise: Array
     root_selections: Array  # How often Gumbel search has selected each root move in this search.
     # The lengths of these three hash tables are powers of two. `tables` keeps them up.
     transposition_table: Array
@@ -147,8 +147,7 @@ def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = Fals
         keys=np.zeros((tree_count, REMEMBERED_PLIES + MAX_DEPTH), np.int64),
         depth=aligned_zeros((tree_count, 1), np.int64),
         searchmoves=np.zeros((tree_count, MAX_MOVES), np.int16),
-        gumbel_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
-        gamma_draws=np.zeros((tree_count, MAX_MOVES), np.float64),
+        root_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
         transposition_table=np.zeros((tree_count, slots), np.int32),
         move_history=np.zeros((tree_count, history_slots), MEAN),
@@ -168,8 +167,7 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         keys=trees.keys[index],
         depth=trees.depth[index],
         searchmoves=trees.searchmoves[index],
-        gumbel_noise=trees.gumbel_noise[index],
-        gamma_draws=trees.gamma_draws[index],
+        root_noise=trees.root_noise[index],
         root_selections=trees.root_selections[index],
         transposition_table=trees.transposition_table[index],
         move_history=trees.move_history[index],
@@ -205,7 +203,7 @@ def uses_gumbel(state: TreeState) -> bool:
 
 @inline
 def edge_pool_use(state: TreeState) -> int:
-    """Each entry of `expanded_nodes` is charged to the edge pool as one more edge."""
+    """Return the edges in use, with one more for each entry of `expanded_nodes`."""
     return state.edge_count + state.expanded_count
 
 

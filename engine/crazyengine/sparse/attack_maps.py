@@ -54,9 +54,8 @@ _ByPieceSlot = Annotated[Ints, np.int64, 2 * PIECE_TYPES]
 
 
 class AttackMaps(Protocol):
-    first_rows: Annotated[
-        Ints, np.int64, GROUP_COUNT
-    ]  # Each group's first row in its table, or LEFT_OUT. The layout sets these.
+    # Each group's first row in its table, or LEFT_OUT. The layout sets these.
+    first_rows: Annotated[Ints, np.int64, GROUP_COUNT]
 
     square_flip: int  # An XOR with this takes a square to the turned board.
     black_to_move: int  # Before the board was turned.

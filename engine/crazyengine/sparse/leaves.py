@@ -13,8 +13,8 @@ from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
 from crazyengine.search.descent import continue_descent, descend, expand
-from crazyengine.search.mates import MoveScratch, allocate_move_scratch
 from crazyengine.search.puct import set_priors
+from crazyengine.search.scratch import MoveScratch, allocate_move_scratch
 from crazyengine.search.tables import store_node
 from crazyengine.search.tree import NONE, ROOT, Tree, unlock
 from crazyengine.sparse.architecture import SparseWeights

@@ -69,7 +69,7 @@ class SparseNetwork:
         self.metadata = metadata or {}
         self._checks_weights = checks_weights
         self._name = name
-        self.arrays = arrays  # as they were given, for making a copy of the network elsewhere
+        self.arrays = arrays  # As they were given, for making a copy of the network elsewhere.
         self.weights = check_sparse_arrays(arrays, layout, name, checks_weights=checks_weights)
 
     def set_arrays(self, arrays: Mapping[str, Array]) -> None:

@@ -1,9 +1,10 @@
 """The features of a position that several variants share. `groups` says what each of them means."""
 
+import chess
 import numpy as np
 
 from crazyengine.encoding.tactics import passed_pawns
-from crazyengine.jit import Array, constant, inline, kernel
+from crazyengine.jit import constant, inline, kernel
 from crazyengine.rules.bitboards import FILE_BITS, bit, lsb, popcount
 from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, PAWN, PIECE_TYPES, Position, occupied, pieces_of
 from crazyengine.rules.variants import HORDE, has_pockets
@@ -24,14 +25,11 @@ from crazyengine.sparse.attack_maps import (
 from crazyengine.sparse.variant_features import add_variant_features
 
 
-def _within_two_squares() -> Array:
-    def is_near(square: int, other: int) -> bool:
-        return abs(square // 8 - other // 8) <= 2 and abs(square % 8 - other % 8) <= 2 and square != other
-
-    return np.array([constant(sum(1 << other for other in range(64) if is_near(king, other))) for king in range(64)])
+def _within_two_squares(king: int) -> int:
+    return constant(sum(1 << square for square in range(64) if 0 < chess.square_distance(king, square) <= 2))
 
 
-_NEAR_SQUARES = _within_two_squares()
+_NEAR_SQUARES = np.array([_within_two_squares(king) for king in range(64)])
 
 
 @inline

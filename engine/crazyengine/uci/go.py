@@ -23,25 +23,19 @@ class GoCommand:
     def limits(self, white_to_move: bool) -> SearchLimits:
         if self.infinite:
             return SearchLimits()
-        us = "w" if white_to_move else "b"
-        them = "b" if white_to_move else "w"
-        clock = self._seconds(f"{us}time")
-        if clock is None:
-            # The opponent's clock is a better guide than none.
-            clock = self._seconds(f"{them}time")
+        us, them = ("w", "b") if white_to_move else ("b", "w")
+        seconds = {keyword: number / 1000 for keyword, number in self.numbers.items()}
         moves_to_go = self.numbers.get("movestogo", 0)
         return SearchLimits(
             nodes=self.numbers.get("nodes"),
             depth=self.numbers.get("depth"),
             mate=self.numbers.get("mate"),
-            move_time=self._seconds("movetime"),
-            clock=clock,
-            increment=max(self._seconds(f"{us}inc") or 0, 0),
+            move_time=seconds.get("movetime"),
+            # The opponent's clock is a better guide than none.
+            clock=seconds.get(f"{us}time", seconds.get(f"{them}time")),
+            increment=max(seconds.get(f"{us}inc", 0), 0),
             moves_to_go=moves_to_go if moves_to_go > 0 else None,
         )
-
-    def _seconds(self, keyword: str) -> float | None:
-        return self.numbers[keyword] / 1000 if keyword in self.numbers else None
 
 
 def parse_go(words: list[str]) -> GoCommand:

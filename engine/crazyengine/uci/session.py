@@ -18,7 +18,6 @@ from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS
 from crazyengine.search.clock import SearchControl
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import GoCommand
-from crazyengine.uci.info import info_line
 
 _SETOPTION = re.compile(r"name\s+(?P<name>.+?)(?:\s+value\b\s*(?P<value>.*))?")
 _POSITION = re.compile(r"(?:startpos|fen\s+(?P<fen>.+?))(?:\s+moves\b(?P<moves>.*))?")
@@ -27,6 +26,21 @@ _VARIANTS_THAT_XBOARD_LACKS = ("kingofthehill", "antichess", "horde", "racingkin
 
 _MAX_PERFT_DEPTH = 32
 _LEAVES_OF_A_LONG_PERFT = 5e9  # Counting them takes about half a minute.
+
+
+def _info_line(info: MoveInfo, show_wdl: bool) -> str:
+    relative = info["score"].relative
+    score = f"score mate {relative.mate()}" if relative.is_mate() else f"score cp {relative.score()}"
+    if "pv" not in info:
+        return f"info depth 0 {score}"
+    if show_wdl:
+        wdl = info["wdl"].relative
+        score += f" wdl {wdl.wins} {wdl.draws} {wdl.losses}"
+    return (
+        f"info depth {info['depth']} seldepth {info['seldepth']} multipv {info['multipv']} {score} "
+        f"nodes {info['nodes']} nps {info['nps']} hashfull {info['hashfull']} time {int(1000 * info['time'])} "
+        f"pv {' '.join(move.uci() for move in info['pv'])}"
+    )
 
 
 class Session:
@@ -53,7 +67,7 @@ class Session:
         self._board: chess.Board | None = None  # That position, once it has been read with the current options.
 
     def start(self) -> None:
-        self._configure("Model", str(self._values["Model"]))
+        self._engine.configure({"Model": self._values["Model"]})
 
     def prepare_search(self) -> None:
         # The user was told when the model or the variant was set.
@@ -66,9 +80,13 @@ class Session:
         match = _SETOPTION.fullmatch(arguments)
         if not match:
             raise InputError("Write: setoption name NAME value VALUE")
-        self._configure(match["name"], match["value"] or "")
-        if match["name"].lower() != "uci_variant":
+        name = match["name"]
+        value = match["value"] or ""
+        self._board = None
+        if name.lower() != "uci_variant":
+            self._engine.configure({name: value})
             return
+        self._choose_variant(value)
         if self._variant in _VARIANTS_THAT_XBOARD_LACKS:
             # From this line, uci2wb tells xboard how to set the board up.
             start_fen = VARIANTS[self._variant].board_class.starting_fen
@@ -121,7 +139,7 @@ class Session:
         """Search the position, sending `info` on the way, and return what follows `bestmove`."""
 
         def report(infos: list[MoveInfo]) -> None:
-            self._send(*(info_line(info, show_wdl=bool(self._values["UCI_ShowWDL"])) for info in infos))
+            self._send(*(_info_line(info, show_wdl=bool(self._values["UCI_ShowWDL"])) for info in infos))
 
         try:
             board = self._current_board()
@@ -141,13 +159,6 @@ class Session:
         return " ponder ".join(move.uci() for move in best.get("pv", [chess.Move.null()])[:2])
 
     # The variant and the position
-
-    def _configure(self, name: str, value: str) -> None:
-        self._board = None
-        if name.lower() == "uci_variant":
-            self._choose_variant(value)
-        else:
-            self._engine.configure({name: value})
 
     def _choose_variant(self, name: str) -> None:
         before = self._values["UCI_Variant"]

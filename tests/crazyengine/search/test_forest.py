@@ -13,7 +13,8 @@ from crazyengine.rules.variants import VARIANTS
 from crazyengine.search.clock import SearchLimits
 from crazyengine.search.forest import Forest
 from crazyengine.search.gumbel import considered_visit_count
-from crazyengine.search.mates import MATE, allocate_move_scratch, find_checks_and_mates
+from crazyengine.search.mates import MATE, find_checks_and_mates
+from crazyengine.search.scratch import allocate_move_scratch
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from crazyengine.tunables import SearchSettings
 from DeepCrazyhouse.arena.game import Game
