@@ -4,7 +4,7 @@ Start with `loop`, which takes each generation through its stages. Before the fi
 settings of `config`. The games come from `selfplay`, or from a `worker` by way of the `inbox`. `gate` plays the new
 network's matches, and `timing` fits the generations into the run's length.
 
-There are two kinds of `trainer`. After each generation's games, `update_trainer` lets `contender` train on the
+There are two kinds of trainer. After each generation's games, `update_trainer` lets `contender` train on the
 `replay_window`. During the games, `continuous_trainer` trains on the `replay_buffer`.
 
 `record` holds the run's state, and `reporting` presents it. `model_files` writes the networks, `retention` deletes old

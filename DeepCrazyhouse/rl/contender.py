@@ -30,13 +30,9 @@ def update_folder(root: Path, number: int) -> Path:
     return root / f"update-{number:04d}"
 
 
-def _is_record_of_update(path: Path) -> bool:
-    return is_record(path, RunRecord) and bool(read_record(path, RunRecord).is_update)
-
-
 def claim_update(folder: Path) -> None:
     """Raise NameTakenError if the folder holds a run that is no update. The trainer guards its other files itself."""
-    claim([folder / RUN_FILE], _is_record_of_update)
+    claim([folder / RUN_FILE], lambda path: is_record(path, RunRecord) and bool(read_record(path, RunRecord).is_update))
 
 
 def train_contender(

@@ -5,17 +5,17 @@ What plays is a moving average of the weights, which is steadier than the weight
 the interval at which that average is saved and measured.
 """
 
-import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 
 import numpy as np
 import onnx
 
 from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
-from DeepCrazyhouse.backends.base import WEIGHTS_PREFIX, Backend, weights_of
+from DeepCrazyhouse.backends.base import WEIGHTS_PREFIX, weights_of
 from DeepCrazyhouse.backends.step_metrics import mean_over_steps
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
@@ -45,46 +45,46 @@ ScalarLog = Callable[[Mapping[str, float], int], None]  # It takes scalars by th
 
 
 class ContinuousTrainer:
-    """Implements Trainer in the learner's own process. It continues from the checkpoint in work/, if there is one."""
+    """Trains in the learner's own process, with a back end that `stack` closes.
+
+    It continues from the checkpoint in work/, or else from the latest network with a new optimizer.
+    """
 
     def __init__(
-        self,
-        settings: RunSettings,
-        record: RLRecord,
-        store: GameStore,
-        start: onnx.ModelProto,
-        backend: Backend,
-        log_scalars: ScalarLog,
+        self, settings: RunSettings, record: RLRecord, store: GameStore, log_scalars: ScalarLog, stack: ExitStack
     ) -> None:
         self._settings = settings
         self._record = record
         self._store = store
         self._log_scalars = log_scalars
-        self._graph = start
-        self._backend = backend
-        self._layout = models.layout_of(start)
+        latest = sum(generation.is_exported for generation in record.generations)
+        self._graph = read_model(model_path(settings.folder, latest))
+        self._layout = models.layout_of(self._graph)
+        machine = choose_machine(settings.training)
+        self._backend = stack.enter_context(open_backend(self._graph, self._layout, settings.training, machine))
         self._replay = Replay(settings, store)
         self._games = 0  # These two count what the generation has got so far.
         self._positions = 0
         self._checkpoint_due = time.monotonic() + settings.training.checkpoint_seconds
-        self._average = weights_of(backend.state())
+        self._average = weights_of(self._backend.state())
         self._trainer = NetworkTrainer(
             config=settings.training,
             # As in a timed run, the schedules follow the share of the run and not the steps.
             plan=make_plan(settings.training.model_copy(update={"minutes": 1}), TrainObjects(), positions=1),
-            backend=backend,
-            maker=BatchMaker(self._layout, self._layout.policy_of_size(backend.output_widths[POLICY])),
+            backend=self._backend,
+            maker=BatchMaker(self._layout, self._layout.policy_of_size(self._backend.output_widths[POLICY])),
             checkpoints=Checkpoints(settings.folder / WORK_FOLDER, keeps_best=False),
             progress=Progress(step=sum(each.steps for each in record.generations if each.is_exported)),
         )
         self._restore(self._trainer.checkpoints.newest())
         self._progress = self._trainer.progress
-        self._live_play = kind_of_model(start).live_play
+        self._live_play = kind_of_model(self._graph).live_play
         self._live_network: LiveNetwork | None = None
         if self._live_play and settings.loop.gate == "off":
             self._live_network = self._live_play.open_network(self._layout, self._playing_arrays())
 
     def begin(self, generation: Generation) -> None:
+        """Get ready for a generation, which may be one that was interrupted."""
         source = self._store.source(source_name(generation.number))
         self._games = source.games
         self._positions = sum(part.positions for part in source.parts)
@@ -93,21 +93,25 @@ class ContinuousTrainer:
             self._count_steps(generation)
 
     def live_network(self) -> LiveNetwork | None:
+        """Return a network that follows the training while it plays, if there is one."""
         return self._live_network
 
     def learn(self, generation: Generation, games: Games) -> None:
+        """Train on new games, which need not be stored yet."""
         self._replay.add(games)
         self._games += len(games)
         self._positions += games.positions
         self._take_due_steps(generation)
 
     def train(self, generation: Generation) -> None:
+        """Finish the training, now that the generation has all its games. Its result survives a crash."""
         self._take_due_steps(generation)
         self._progress.last = self._trainer.validate(self._measure_average)
         generation.k_steps = self._progress.last.k_steps
         self._save_checkpoint()
 
     def contender(self, generation: Generation) -> tuple[onnx.ModelProto, Array]:
+        """Return the trained network with its validation in the metadata, and inputs to calibrate int8 on."""
         if self._progress.last is None or self._progress.last.step != self._progress.step:
             self.train(generation)  # The checkpoint of the finished training was lost.
         arrays = {WEIGHTS_PREFIX + name: weights for name, weights in self._average.items()}
@@ -191,15 +195,3 @@ class ContinuousTrainer:
             state = fresh_state | {key: array for key, array in state.items() if key.startswith(WEIGHTS_PREFIX)}
         self._backend.load_state(state)
         self._trainer.progress = checkpoint.progress
-
-
-@contextlib.contextmanager
-def open_continuous_trainer(
-    settings: RunSettings, record: RLRecord, store: GameStore, log_scalars: ScalarLog
-) -> Iterator[ContinuousTrainer]:
-    """Yield the run's trainer. Without a checkpoint, it goes on from the latest network with a new optimizer."""
-    latest = sum(generation.is_exported for generation in record.generations)
-    start = read_model(model_path(settings.folder, latest))
-    training = settings.training
-    with open_backend(start, models.layout_of(start), training, choose_machine(training)) as backend:
-        yield ContinuousTrainer(settings, record, store, start, backend, log_scalars)

@@ -11,6 +11,7 @@ A run that gains thousands of Elo soon wins every game against any fixed opponen
 is far enough ahead becomes the next anchor. The match that chose it may have been lucky, so a fresh one links the two.
 """
 
+import functools
 import math
 
 from crazyengine.errors import InputError
@@ -35,53 +36,40 @@ _START_SHARE_OF_SELFPLAY = 0.25
 _LARGE_BOOK = 250  # Openings.
 
 
-def _generation_player(settings: RunSettings, generation: int, nodes: int) -> PlayerSpec:
-    model = model_path(settings.folder, generation, settings.selfplay.chosen_precision())
-    return PlayerSpec(str(model), nodes, runtime=settings.selfplay.chosen_runtime())
-
-
-def _anchor_player(settings: RunSettings, anchor: str, nodes: int) -> PlayerSpec:
-    # The anchor may be an int8 model, which cannot run on a GPU. So it is never forced onto the run's GPU.
-    context = CPU if settings.selfplay.context == CPU else "auto"
-    return PlayerSpec(anchor, nodes, runtime=Runtime(context))
+def _player(settings: RunSettings, player: int | str, nodes: int) -> PlayerSpec:
+    """Return the network of the generation with this number, or the outside anchor with this name."""
+    selfplay = settings.selfplay
+    if isinstance(player, str):
+        # The anchor may be an int8 model, which cannot run on a GPU. So it is never forced onto the run's GPU.
+        return PlayerSpec(player, nodes, runtime=Runtime(CPU if selfplay.context == CPU else "auto"))
+    model = model_path(settings.folder, player, selfplay.chosen_precision())
+    return PlayerSpec(str(model), nodes, runtime=selfplay.chosen_runtime())
 
 
 def _play_match(
     settings: RunSettings,
     generation: int,
-    opponent: PlayerSpec,
-    *,
-    opponent_name: str,
+    opponent: int | str,
     games: int,
+    *,
+    opponent_nodes: int | None = None,
     sprt: Sprt | None = None,
     seed_offset: int = 0,
     uses_book: bool = True,
 ) -> Match:
-    contender = _generation_player(settings, generation, settings.loop.arena_nodes)
-    seed = generation + seed_offset
-    book = settings.selfplay.book if uses_book else None
     match_settings = MatchSettings(
         games=games,
         chess960=settings.selfplay.chess960,
-        book=book,
+        book=settings.selfplay.book if uses_book else None,
         sprt=sprt,
-        seed=seed,
+        seed=generation + seed_offset,
         workers=settings.selfplay.cpu_count,
     )
-    result = run_match(contender, opponent, match_settings)
-    # Only an interrupted match can lack an Elo.
-    assert result["elo"] is not None and result["elo_low"] is not None and result["elo_high"] is not None
-    return Match(
-        opponent=opponent_name,
-        games=result["games"],
-        wins=result["wins"],
-        draws=result["draws"],
-        losses=result["losses"],
-        elo=result["elo"],
-        elo_low=result["elo_low"],
-        elo_high=result["elo_high"],
-        verdict=result["sprt"]["verdict"] if sprt else None,
-    )
+    nodes = settings.loop.arena_nodes
+    contender = _player(settings, generation, nodes)
+    result = run_match(contender, _player(settings, opponent, opponent_nodes or nodes), match_settings)
+    name = opponent if isinstance(opponent, str) else f"generation {opponent}"
+    return Match.model_validate({**result, "opponent": name, "verdict": result["sprt"]["verdict"] if sprt else None})
 
 
 def _gate_sprt(config: GateSettings) -> Sprt | None:
@@ -90,26 +78,15 @@ def _gate_sprt(config: GateSettings) -> Sprt | None:
 
 def gate_match(settings: RunSettings, generation: int, best: int) -> Match:
     """Play a generation's network against that of the generation `best`."""
-    opponent = _generation_player(settings, best, settings.loop.arena_nodes)
-    name = f"generation {best}"
-    sprt = _gate_sprt(settings.loop)
-    return _play_match(settings, generation, opponent, opponent_name=name, games=settings.loop.arena_games, sprt=sprt)
+    return _play_match(settings, generation, best, settings.loop.arena_games, sprt=_gate_sprt(settings.loop))
 
 
 def start_match(settings: RunSettings, variant: str, generation: int, selfplay_games: int) -> Match:
     """Play a generation's network against generation 0, until it is clear whether it is no worse."""
     games = min(settings.loop.start_games, math.ceil(_START_SHARE_OF_SELFPLAY * selfplay_games))
-    return _play_match(
-        settings,
-        generation,
-        _generation_player(settings, 0, settings.loop.arena_nodes),
-        opponent_name="generation 0",
-        games=games,
-        sprt=_NO_WORSE_THAN_THE_START,
-        seed_offset=_START_SEED_OFFSET,
-        # The few different games from a small book could never show anything.
-        uses_book=_has_large_book(settings, variant),
-    )
+    uses_book = _has_large_book(settings, variant)  # The few different games from a small one could show nothing.
+    sprt = _NO_WORSE_THAN_THE_START
+    return _play_match(settings, generation, 0, games, sprt=sprt, seed_offset=_START_SEED_OFFSET, uses_book=uses_book)
 
 
 def _has_large_book(settings: RunSettings, variant: str) -> bool:
@@ -150,26 +127,14 @@ def suits_gate(config: GateSettings, match: Match | None, *, played_under: GateS
 
 def play_anchor(settings: RunSettings, generation: Generation, latest_anchor: Generation) -> None:
     """Play a generation's network against the anchor, and note the results in `generation`."""
-    nodes = settings.loop.anchor_nodes or settings.loop.arena_nodes
-    games = settings.loop.anchor_games
-    if settings.loop.anchor:
-        opponent = _anchor_player(settings, settings.loop.anchor, nodes)
-        generation.anchor = _play_match(
-            settings, generation.number, opponent, opponent_name=settings.loop.anchor, games=games
-        )
+    loop = settings.loop
+    anchor = loop.anchor or (latest_anchor.number if loop.anchor_lead else 0)
+    play = functools.partial(_play_match, settings, generation.number, anchor, opponent_nodes=loop.anchor_nodes)
+    generation.anchor = play(loop.anchor_games)
+    if loop.anchor or not loop.anchor_lead:
         return
-
-    anchor_number = latest_anchor.number if settings.loop.anchor_lead else 0
-    opponent = _generation_player(settings, anchor_number, nodes)
-    name = f"generation {anchor_number}"
-    generation.anchor = _play_match(settings, generation.number, opponent, opponent_name=name, games=games)
-    if not settings.loop.anchor_lead:
-        return
-    if generation.anchor.elo >= settings.loop.anchor_lead:
-        games *= _LINK_MATCH_FACTOR
-        generation.link = _play_match(
-            settings, generation.number, opponent, opponent_name=name, games=games, seed_offset=_LINK_SEED_OFFSET
-        )
+    if generation.anchor.elo >= loop.anchor_lead:
+        generation.link = play(_LINK_MATCH_FACTOR * loop.anchor_games, seed_offset=_LINK_SEED_OFFSET)
     match = generation.link or generation.anchor
     generation.chained_elo = latest_anchor.chained_elo + match.elo
     # The matches are independent, so the squares of their margins add up.
@@ -180,7 +145,7 @@ def check_anchor(settings: RunSettings, variant: str) -> None:
     """Start the anchor once. Raises InputError if it does not start, or cannot play the run's games."""
     if not settings.loop.anchor:
         return
-    anchor = _anchor_player(settings, settings.loop.anchor, nodes=1)
+    anchor = _player(settings, settings.loop.anchor, nodes=1)
     chess960 = settings.selfplay.chess960
     if anchor.is_engine:
         if settings.selfplay.book:

@@ -28,7 +28,7 @@ _ABANDONED_SECONDS = 3600  # A temporary file of this age was left by a worker t
 
 
 def _is_from_a_dataset(path: Path) -> bool:
-    """A user may have copied a dataset's part here. It is named like a worker's part, but it names its source."""
+    """Return whether a part names its source, unlike a worker's. A user may have copied it here from a dataset."""
     try:
         return "source" in open_part(path).attrs
     except InputError:

@@ -11,7 +11,7 @@ Generation 0 is the starting network, and at first it is also the best network. 
 6. promote: If the contender scored well enough in those matches, it becomes the best network.
 
 With the setting `continuous`, which a sparse network has by default, nearly all training happens during the first
-stage. `trainer` is the interface of both ways.
+stage. `UpdateTrainer` and `ContinuousTrainer` have the same methods, one for each point at which either has work.
 
 The record rl.json says which stage is next, and is saved after every stage. A stage can be done twice without harm,
 so a run that was killed continues by doing that stage again.
@@ -24,7 +24,6 @@ import contextlib
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import cast
 
@@ -32,15 +31,13 @@ from crazyengine.cores import usable_cores
 from crazyengine.model_paths import MODEL_FILE
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.store.game_store import GameStore, open_store
+from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import is_record
-from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.rl.config import RLConfig
-from DeepCrazyhouse.rl.contender import train_contender
-from DeepCrazyhouse.rl.continuous_trainer import ScalarLog, open_continuous_trainer
+from DeepCrazyhouse.rl.continuous_trainer import ContinuousTrainer, ScalarLog
 from DeepCrazyhouse.rl.game_collector import GameCollector
 from DeepCrazyhouse.rl.gate import gate_match, is_promoted, passes_gate, play_anchor, start_match
 from DeepCrazyhouse.rl.inbox import Inbox
@@ -51,11 +48,9 @@ from DeepCrazyhouse.rl.record import (
     RL_FILE,
     Generation,
     RLRecord,
-    Stage,
     model_path,
     read_rl_record,
     source_name,
-    stage_after,
 )
 from DeepCrazyhouse.rl.reporting import RLSummary, describe_generation, describe_rl, tensorboard_scalars
 from DeepCrazyhouse.rl.resolution import RunSettings, with_stored_settings
@@ -71,7 +66,6 @@ from DeepCrazyhouse.rl.selfplay.player import (
 from DeepCrazyhouse.rl.selfplay.ray_player import self_play_on
 from DeepCrazyhouse.rl.setup import open_run
 from DeepCrazyhouse.rl.timing import games_of_generation, has_time_for_another_generation, selfplay_seconds_left
-from DeepCrazyhouse.rl.trainer import Trainer
 from DeepCrazyhouse.rl.update_trainer import UpdateTrainer
 from DeepCrazyhouse.storage import RecordFile, sole_writer
 from DeepCrazyhouse.tensorboard import EventLog
@@ -106,61 +100,44 @@ def run_rl(
         elif record.generations:
             log.info("Continuing %s after generation %d.", run, record.generations[-1].number)
 
-        store = stack.enter_context(open_store(run / GAMES_FOLDER, record.variant, settings.selfplay.val_share))
-        log_scalars = stack.enter_context(_open_scalar_log(settings, record))
-        trainer = stack.enter_context(_open_trainer(settings, record, store, log_scalars))
         player = self_play_on(cluster, settings.selfplay, record.variant) if plays else None
-        _Learner(settings, record, store, trainer, player, log_scalars).run()
+        _Learner(settings, record, player, stack).run()
     return {**describe_rl(run), "model": str(run / MODEL_FILE)}
 
 
-@contextlib.contextmanager
-def _open_scalar_log(settings: RunSettings, record: RLRecord) -> Iterator[ScalarLog]:
-    """Yield the function that writes to TensorBoard. Points that a crash has undone are hidden there."""
+def _open_scalar_log(settings: RunSettings, record: RLRecord, stack: contextlib.ExitStack) -> ScalarLog:
+    """Return the function that writes to TensorBoard. Points that a crash has undone are hidden there."""
     if not settings.training.log_metrics_to_tensorboard:
-        yield lambda _scalars, _step: None
-        return
+        return lambda _scalars, _step: None
     # Continuous training also logs by its steps, which outnumber the generations.
-    logged = (
-        sum(generation.steps for generation in record.generations) if settings.loop.continuous else len(record.done)
-    )
+    logged = sum(each.steps for each in record.generations) if settings.loop.continuous else len(record.done)
     events = EventLog(settings.folder / LOGS_FOLDER, logged + 1, file_suffix=f".{len(record.done) + 1:04d}")
-    with contextlib.closing(events):
-        yield events.add_scalars
-
-
-@contextlib.contextmanager
-def _open_trainer(
-    settings: RunSettings, record: RLRecord, store: GameStore, log_scalars: ScalarLog
-) -> Iterator[Trainer]:
-    if settings.loop.continuous:
-        with open_continuous_trainer(settings, record, store, log_scalars) as trainer:
-            yield trainer
-    else:
-        with ProcessPool("training", preload=train_contender.__module__) as training_process:
-            yield UpdateTrainer(settings, record, training_process)
+    stack.callback(events.close)
+    return events.add_scalars
 
 
 class _Learner:
-    """Takes the generations of a run through their stages. Without a `player`, it waits for the workers' games."""
+    """Takes the generations of a run through their stages. Without a `player`, it waits for the workers' games.
+
+    What it opens is closed by `stack`.
+    """
 
     def __init__(
-        self,
-        settings: RunSettings,
-        record: RLRecord,
-        store: GameStore,
-        trainer: Trainer,
-        player: SelfPlay | None,
-        log_scalars: ScalarLog,
+        self, settings: RunSettings, record: RLRecord, player: SelfPlay | None, stack: contextlib.ExitStack
     ) -> None:
         self._settings = settings
         self._loop = settings.loop
         self._record = record
-        self._store = store
-        self._trainer = trainer
         self._player = player
-        self._log_scalars = log_scalars
         self._folder = settings.folder
+        store = open_store(self._folder / GAMES_FOLDER, record.variant, settings.selfplay.val_share)
+        self._store = stack.enter_context(store)
+        self._log_scalars = _open_scalar_log(settings, record, stack)
+        self._trainer: ContinuousTrainer | UpdateTrainer
+        if settings.loop.continuous:
+            self._trainer = ContinuousTrainer(settings, record, self._store, self._log_scalars, stack)
+        else:
+            self._trainer = UpdateTrainer(settings, record, stack)
         self._record_file = RecordFile(self._folder / RL_FILE)
         self._inbox = Inbox(self._folder)
         self._time_counted_until = time.monotonic()
@@ -193,7 +170,7 @@ class _Learner:
         self._save_record()
 
     def _run_stages_after_selfplay(self, generation: Generation) -> None:
-        methods: dict[Stage, Callable[[Generation], None]] = {
+        methods = {
             "train": self._trainer.train,
             "export": self._export_contender,
             "arena": self._play_gate_match,
@@ -205,9 +182,8 @@ class _Learner:
             self._finish_stage(generation)
 
     def _finish_stage(self, generation: Generation) -> None:
-        assert generation.stage is not None
         self._count_time(generation)
-        generation.stage = stage_after(generation.stage)
+        generation.finish_stage()
         self._save_record()
 
     # The stages follow, in their order. The second is the trainer's.

@@ -26,12 +26,6 @@ Stage = Literal["selfplay", "train", "export", "arena", "anchor", "promote"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
-def stage_after(stage: Stage) -> Stage | None:
-    """The stage that follows this one, or None after the last."""
-    following = STAGES.index(stage) + 1
-    return STAGES[following] if following < len(STAGES) else None
-
-
 class Match(BaseModel):
     """The result of a match, as seen by the generation's network."""
 
@@ -77,6 +71,10 @@ class Generation(BaseModel):
     def is_exported(self) -> bool:
         """Whether the generation's network has been written."""
         return self.stage not in ("selfplay", "train", "export")
+
+    def finish_stage(self) -> None:
+        following = STAGES[STAGES.index(self.stage) + 1 :]
+        self.stage = following[0] if following else None
 
     def add_work_during_selfplay(self, kind: str, seconds: float) -> None:
         self.during_selfplay[kind] = self.during_selfplay.get(kind, 0) + seconds

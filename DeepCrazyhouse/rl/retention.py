@@ -1,6 +1,5 @@
 """Keeping a run within max_disk_gb. Only the run's own games and networks count, and only they are deleted."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from DeepCrazyhouse.data.store.game_store import GameStore
@@ -8,15 +7,6 @@ from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.config import BYTES_PER_GB
 from DeepCrazyhouse.rl.model_files import generation_files, own_models
 from DeepCrazyhouse.rl.record import RLRecord, source_name
-
-
-def _bytes_used(store: GameStore, model_files: Mapping[int, list[Path]]) -> int:
-    """The size of the games and networks of the generations that `model_files` lists."""
-    total = 0
-    for number, paths in model_files.items():
-        total += sum(part.bytes for part in store.source(source_name(number)).parts)
-        total += sum(path.stat().st_size for path in paths)
-    return total
 
 
 def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: float) -> None:
@@ -28,7 +18,8 @@ def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: 
     own = own_models(run, record)
     numbers = range(len(record.generations) + 1)
     model_files = {number: [path for path in generation_files(run, number) if path in own] for number in numbers}
-    used = _bytes_used(store, model_files)
+    used = sum(path.stat().st_size for paths in model_files.values() for path in paths)
+    used += sum(part.bytes for number in numbers for part in store.source(source_name(number)).parts)
     for generation in record.generations[:-1]:
         if used <= limit:
             return

@@ -47,21 +47,29 @@ def open_run(request: RLConfig, init: Path | None, variant: str | None, playing_
     """
     run = request.export_dir
     variant = variant_name(variant) if variant else None
-    stored = claim_run(run, request.generations or math.inf, writes_logs=request.log_metrics_to_tensorboard)
-    record, start = _stored_run(stored, request, init, variant) if stored else _new_run(request, init, variant)
-    _check_variant(record.variant, requested=variant)
+    record = claim_run(run, request.generations or math.inf, writes_logs=request.log_metrics_to_tensorboard)
+    is_new_run = record is None
+    if record is None:
+        record, start = _new_run(request, init, variant)
+    elif init and _origin_of(_read_starting_network(init, request.layout, variant or record.variant)) != record.origin:
+        raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
+    else:
+        start = read_model(model_path(run, 0))
+    playable_variants(record.variant)  # It raises InputError for a variant that the engine cannot play.
+    if variant not in (None, record.variant):
+        raise InputError(f"The network is for {record.variant}, not {variant}.")
 
     values = resolve(request, start, playing_cores)
     settings = RunSettings.of(values, run)
     _check_settings(settings, record.variant)
     if settings.loop.continuous:
-        claim_checkpoints(run, is_new_run=not stored)
-    if stored:
-        earlier = RunSettings.of(stored.settings, run)
+        claim_checkpoints(run, is_new_run=is_new_run)
+    if is_new_run:
+        _write_generation_zero(run, start)
+    else:
+        earlier = RunSettings.of(record.settings, run)
         _warn_of_changes(before=earlier.flat(), now=settings.flat())
         _repeat_unsuitable_gate_match(record, settings.loop, played_under=earlier.loop)
-    else:
-        _write_generation_zero(run, start)
     defaulted = sorted(values.keys() - request.given())
     return record.model_copy(update={"settings": values, "defaulted": defaulted, "finished": False})
 
@@ -73,16 +81,6 @@ def _new_run(request: RLConfig, init: Path | None, variant: str | None) -> tuple
     record = RLRecord(variant=layout.variant, layout=layout.name, origin=_origin_of(start), settings={})
     _prepare_start(start)
     return record, start
-
-
-def _stored_run(
-    record: RLRecord, request: RLConfig, init: Path | None, variant: str | None
-) -> tuple[RLRecord, onnx.ModelProto]:
-    """Return a run's record and its starting network. Raises InputError if `init` is another network."""
-    run = request.export_dir
-    if init and _origin_of(_read_starting_network(init, request.layout, variant or record.variant)) != record.origin:
-        raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
-    return record, read_model(model_path(run, 0))
 
 
 def _repeat_unsuitable_gate_match(record: RLRecord, gate: GateSettings, *, played_under: GateSettings) -> None:
@@ -135,12 +133,6 @@ def _write_generation_zero(run: Path, model: onnx.ModelProto) -> None:
     player.play_model(model, GameRequest(name="", seed=[], store=parts.append, games=_CALIBRATION_GAMES))
     samples = join_samples([samples_of(games) for games in parts])
     write_generation(run, 0, model, layout.encode(samples.positions))
-
-
-def _check_variant(variant: str, requested: str | None) -> None:
-    playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.
-    if requested not in (None, variant):
-        raise InputError(f"The network is for {variant}, not {requested}.")
 
 
 def _check_settings(settings: RunSettings, variant: str) -> None:

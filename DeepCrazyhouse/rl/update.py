@@ -58,7 +58,7 @@ def _dataset_folder(main_config: Mapping[str, Any], key: str) -> Path:
 
 
 def _write_contender(contender: onnx.ModelProto, stem: Path, convert_to_onnx: bool) -> None:
-    """Like `export`, this replaces only models that we wrote. The same update can therefore be repeated."""
+    """Write the contender's files. Like `export`, this replaces only our own models, so an update can be repeated."""
     onnx_file = Path(f"{stem}.onnx")
     if convert_to_onnx:
         claim_onnx([onnx_file])

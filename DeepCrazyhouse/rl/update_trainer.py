@@ -1,5 +1,8 @@
 """Training in updates: after each generation's games, a child process trains on the replay window."""
 
+import functools
+from contextlib import ExitStack
+
 import onnx
 
 from crazyengine.jit import Array
@@ -18,14 +21,16 @@ _GENERATIONS_PER_TRAINING_PROCESS = 8
 
 
 class UpdateTrainer:
-    """Implements Trainer. An update leaves its contender in the generation's folder under work/."""
+    """An update leaves its contender in the generation's folder under work/. `stack` ends the child process."""
 
-    def __init__(self, settings: RunSettings, record: RLRecord, training_process: ProcessPool) -> None:
+    def __init__(self, settings: RunSettings, record: RLRecord, stack: ExitStack) -> None:
         self._settings = settings
         self._record = record
-        self._training_process = training_process
+        self._training_process = stack.enter_context(ProcessPool("training", preload=train_contender.__module__))
         self._folder = settings.folder
-        self._latest_window: ReplayWindow | None = None
+        open_window = functools.partial(ReplayWindow, self._folder / GAMES_FOLDER, settings=settings)
+        # A window is kept for the next stage, because drawing supervised games takes time.
+        self._replay_window = functools.lru_cache(maxsize=1)(open_window)
 
     def begin(self, generation: Generation) -> None:
         if generation.stage == "selfplay":
@@ -39,7 +44,7 @@ class UpdateTrainer:
 
     def train(self, generation: Generation) -> None:
         settings = self._settings
-        window = self._replay_window(generation)
+        window = self._replay_window(generation.number)
         counts = generation.selfplay
         generation.steps = training_steps(settings, games=counts["games"], positions=counts["positions"])
         done = self._record.done
@@ -63,14 +68,8 @@ class UpdateTrainer:
 
     def contender(self, generation: Generation) -> tuple[onnx.ModelProto, Array]:
         contender = read_model(update_folder(self._folder / WORK_FOLDER, generation.number))
-        samples = self._replay_window(generation).sample_positions("train", CALIBRATION_POSITIONS)
+        samples = self._replay_window(generation.number).sample_positions("train", CALIBRATION_POSITIONS)
         return contender, models.layout_of(contender).encode(samples.positions)
 
     def clean_up(self, generation: Generation) -> None:
         clear_update(self._folder, generation.number)
-
-    def _replay_window(self, generation: Generation) -> ReplayWindow:
-        """Return a generation's window. It is kept for the next stage, because drawing supervised games takes time."""
-        if self._latest_window is None or self._latest_window.generation != generation.number:
-            self._latest_window = ReplayWindow(self._folder / GAMES_FOLDER, generation.number, self._settings)
-        return self._latest_window

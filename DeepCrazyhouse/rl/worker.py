@@ -52,16 +52,14 @@ class _RunStatus(NamedTuple):
 class _SelfPlayWorker:
     def __init__(self, run: Path, overrides: Mapping[str, Any], minutes: float | None, cluster: Cluster | None) -> None:
         self._run = run
-        self._overrides = overrides
         self._cluster = cluster
         self._inbox = Inbox(run)
         self._deadline = time.monotonic() + 60 * (minutes or math.inf)
         self._time_limit = TimeLimit.of_run(minutes, self._deadline)
         record = read_rl_record(run)
         self._variant = record.variant
-        self._machine = machine_of(
-            SelfPlayConfig(**overrides), kind_of_layout(find_layout(record.layout, record.variant))
-        )
+        kind = kind_of_layout(find_layout(record.layout, record.variant))
+        self._overrides = {**overrides, **machine_of(SelfPlayConfig(**overrides), kind)}
         self._status_time = time.monotonic()
         self._status = self._read_status()
         self._player: SelfPlay | None = None
@@ -110,7 +108,7 @@ class _SelfPlayWorker:
     def _player_for(self, run_settings: Mapping[str, Any]) -> SelfPlay:
         """Return a player with the run's settings. It is kept, with its threshold of resigning, until they change."""
         of_the_run = {key: value for key, value in run_settings.items() if key not in HARDWARE_KEYS}
-        config = SelfPlayConfig.picked_from({**of_the_run, **self._overrides, **self._machine})
+        config = SelfPlayConfig.picked_from(of_the_run | self._overrides)
         if self._player is None or self._player.config != config:
             self._player = self_play_on(self._cluster, config, self._variant)
         return self._player

@@ -130,7 +130,7 @@ class ParallelGames:
         )
 
     def _end_game(self, slot: int, outcome: int, *, resigns: bool) -> PlayedGame:
-        """The `outcome` is what the rules say after the latest move, for the side that would move next."""
+        """Free a slot and return its game. The `outcome` is that of the rules, for the side that would move next."""
         start = self._games.pop(slot)
         self._has_game[slot] = False
         sheet = self._sheets.take(slot)

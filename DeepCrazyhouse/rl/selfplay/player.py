@@ -38,7 +38,7 @@ _SECONDS_PER_PART = 60  # the longest time that a finished game waits to be stor
 _POLL_SECONDS = 0.02
 _OVERTIME_SHARE = 0.02
 _SECONDS_TO_DELIVER = 1
-_MOST_LOTS_WAITING = 4  # Beyond this the other threads pause, since a kill would lose the games that wait.
+_MAX_DELIVERIES_WAITING = 4  # Beyond this the other threads pause, since a kill would lose the games that wait.
 
 
 def _starting_positions(config: SelfPlayConfig, variant: str) -> list[Setup]:
@@ -63,7 +63,7 @@ class TimeLimit(NamedTuple):
 
     @classmethod
     def of_run(cls, minutes: float | None, deadline: float) -> "TimeLimit":
-        """`minutes` is the length of the whole run, and `deadline` the time of `time.monotonic` for the last start."""
+        """Return the limit for a run of so many minutes, whose last game starts at the `time.monotonic` `deadline`."""
         if not minutes:
             return cls()
         last_start = time.time() + deadline - time.monotonic()
@@ -100,7 +100,7 @@ class _FinishedGames:
 
     @property
     def is_backed_up(self) -> bool:
-        return len(self.waiting) > _MOST_LOTS_WAITING * self._delivery_games
+        return len(self.waiting) > _MAX_DELIVERIES_WAITING * self._delivery_games
 
     def add(self, games: Sequence[PlayedGame]) -> None:
         if games:

@@ -63,12 +63,12 @@ class _ClusterCapacity(NamedTuple):
 
 @functools.lru_cache(maxsize=1)
 def _load_model(model: bytes, runtime: Runtime) -> Evaluator:
-    """Ray runs many tasks in one process, which loads each model only once."""
+    """Load a model, and keep it for the next task that Ray runs in this process."""
     return runtime.load(onnx.load_model_from_string(model))
 
 
 def _play_task(network: bytes | _LiveWeights, starts: Sequence[Setup], task: _SelfPlayTask) -> _SelfPlayTaskResult:
-    """This function runs on a node of the cluster."""
+    """Play a task's games, on a node of the cluster."""
     player = SelfPlay(task.config, starts[0].variant, starts)
     player.resignation = FixedResignation(task.resign_at)
     parts: list[Games] = []
@@ -118,7 +118,7 @@ class ClusterSelfPlay(SelfPlay):
         self._play_tasks(lambda: shared_model, request)
 
     def play_live(self, network: LiveNetwork, request: GameRequest) -> None:
-        """Each task gets the weights that the network had at most a moment before the task began."""
+        """Give each task the weights that the network had at most a moment before the task began."""
         shared_weights = None
         due = 0.0
 
@@ -132,7 +132,7 @@ class ClusterSelfPlay(SelfPlay):
         self._play_tasks(recent_weights, request)
 
     def _play_tasks(self, shared_network: Callable[[], object], request: GameRequest) -> None:
-        """Free cores get their next task before any result is stored, since storing it may mean training on it."""
+        """Keep the cores busy. They get their next task before a result is stored, which may mean training on it."""
         shared_starts = self._cluster.share(self.starts)
         task_numbers = itertools.count()
         games_left = request.games or math.inf
@@ -162,14 +162,14 @@ class ClusterSelfPlay(SelfPlay):
                 for part in future.result().parts if _has_succeeded(future) else []:
                     (request.rescue or request.store)(part)
 
-    def _task(self, request: GameRequest, number: int, threads: int, most_games: float) -> _SelfPlayTask:
+    def _task(self, request: GameRequest, number: int, threads: int, max_games: float) -> _SelfPlayTask:
         games_per_thread = self.config.parallel_games or GAMES_PER_THREAD[self._on_gpus]
         return _SelfPlayTask(
             config=self._task_config(threads),
             resign_at=self.resignation.threshold,
             player_name=request.name,
             seed=[*request.seed, number],
-            games=math.ceil(min(most_games, _GAMES_PER_SLOT * threads * games_per_thread)),
+            games=math.ceil(min(max_games, _GAMES_PER_SLOT * threads * games_per_thread)),
             time_limit=request.time_limit,
         )
 
@@ -189,14 +189,12 @@ class ClusterSelfPlay(SelfPlay):
         return bool(parts)
 
     def _task_config(self, threads: int) -> SelfPlayConfig:
-        settings = self.config.model_dump(include=set(SelfPlayConfig.model_fields))
-        settings["context"] = "cuda" if self._on_gpus else CPU
-        settings["device_id"] = 0  # Ray shows a task only the GPU that it was given.
-        settings["cpu_count"] = threads
-        return SelfPlayConfig(**settings)
+        context = "cuda" if self._on_gpus else CPU
+        # Ray shows a task only the GPU that it was given.
+        return self.config.model_copy(update={"context": context, "device_id": 0, "cpu_count": threads})
 
     def _capacity(self) -> _ClusterCapacity:
-        """A task on a GPU also takes a share of its node's cores, to walk the trees."""
+        """Return what the living nodes can run. A task on a GPU also takes some cores, to walk the trees."""
         if not self._on_gpus:
             return _ClusterCapacity(tasks=self._cluster.cores(), threads_per_task=1)
         nodes = [node for node in self._cluster.nodes() if node.gpus]

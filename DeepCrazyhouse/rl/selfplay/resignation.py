@@ -69,4 +69,4 @@ class FixedResignation(Resignation):
         self.threshold = threshold
 
     def _calibrate(self) -> None:
-        """One task sees too few games to choose a threshold."""
+        """Do nothing, since one task sees too few games to choose a threshold."""
