@@ -1,6 +1,6 @@
 """The command line. Every command parses its arguments, calls the library, and prints the result.
 
-`main` lists the commands and turns errors into messages. The commands are grouped by topic in `data`, `models`,
+`main` finds the commands and turns errors into messages. The commands are grouped by topic in `data`, `models`,
 `reinforcement`, `strength`, `playing`, `analysis`, `experiments` and `teachers`. Each is a function under the decorator
 in `command`, takes shared `options`, and returns the object that `--json` prints. For people, `formatting` turns that
 object into lines, and `wrapping` fits them into 80 columns. `uci` is the entry point of the engine.

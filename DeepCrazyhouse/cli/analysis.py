@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -166,16 +167,9 @@ def _format_bench(result: Result) -> Iterator[str]:
 )
 @device_option
 @layout_option
-def bench(
-    model: Path,
-    batch_sizes: tuple[int, ...],
-    threads: tuple[int, ...],
-    seconds: float,
-    device: str | None,
-    layout: str | None,
-) -> Result:
+def bench(model: Path, device: str | None, **options: Any) -> Result:
     """Time a model by batch size, precision and threads, and say how to set the engine."""
     from DeepCrazyhouse.analysis.inference_speed import bench_model
     from DeepCrazyhouse.runtimes import Runtime
 
-    return bench_model(model, batch_sizes, threads, seconds, Runtime(device or "auto"), layout)
+    return bench_model(model, runtime=Runtime(device or "auto"), **options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,12 +15,11 @@ from DeepCrazyhouse.cli.options import (
     config_option,
     data_option,
     device_option,
-    flags_as_overrides,
     init_option,
     max_snapshots_option,
+    overrides_with_flags,
     rtpt_option,
     set_option,
-    training_length_overrides,
 )
 
 _picture_option = click.option(
@@ -47,24 +47,15 @@ def _format_lr_range(result: Result) -> Iterator[str]:
 @init_option
 @device_option
 def lr_range(
-    data: Path,
-    output: Path,
-    low: float,
-    high: float,
-    steps: int,
-    config: str | None,
-    overrides: tuple[str, ...],
-    init: Path | None,
-    device: str | None,
+    data: Path, output: Path, config: str | None, overrides: tuple[str, ...], device: str | None, **options: Any
 ) -> Result:
     """Plot the loss while the learning rate rises, and suggest max_lr."""
     from DeepCrazyhouse.analysis.lr_range import run_lr_range_test
     from DeepCrazyhouse.analysis.plots import check_picture
     from DeepCrazyhouse.training.presets import load_config
 
-    flags = flags_as_overrides(context=device)
-    settings = load_config(config, [*overrides, *flags])
-    return run_lr_range_test(data, settings, init, low, high, steps, check_picture(output))
+    settings = load_config(config, overrides_with_flags(overrides, device=device))
+    return run_lr_range_test(data, settings, picture=check_picture(output), **options)
 
 
 def _format_noise(result: Result) -> Iterator[str]:
@@ -135,21 +126,17 @@ def sweep(
     output: Path,
     axes: tuple[str, ...],
     alphas: list[float],
-    steps: int | None,
-    minutes: float | None,
     retry: bool,
     config: str | None,
-    overrides: tuple[str, ...],
     init: Path | None,
-    device: str | None,
+    **flags: Any,
 ) -> Result:
     """Train once for each combination of settings, and plot accuracy against inference speed.
 
     A trial that fails is recorded and passed over. The same command, or one with more values, continues.
     """
-    length = training_length_overrides(steps, minutes)
-    flags = flags_as_overrides(context=device)
+    overrides = overrides_with_flags(**flags)
 
     from DeepCrazyhouse.analysis.sweep import read_axes, run_sweep
 
-    return run_sweep(data, output, config, [*overrides, *length, *flags], read_axes(axes), alphas, init, retry)
+    return run_sweep(data, output, config, overrides, read_axes(axes), alphas, init, retry)

@@ -1,4 +1,4 @@
-"""The `deepcrazyhouse` command: the list of its commands, and the message and exit status of each kind of error."""
+"""The `deepcrazyhouse` command: the group of all commands, and the message and exit status of each kind of error."""
 
 import logging
 import sys
@@ -7,49 +7,18 @@ from typing import NoReturn
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli.analysis import bench, report, snapshots
-from DeepCrazyhouse.cli.data import convert, dump, info
-from DeepCrazyhouse.cli.experiments import lr_range, noise, sweep
-from DeepCrazyhouse.cli.models import demo, evaluate, export, imitate, quantize, train
-from DeepCrazyhouse.cli.playing import annotate, play
-from DeepCrazyhouse.cli.reinforcement import rl, selfplay
-from DeepCrazyhouse.cli.strength import arena, puzzles, tune
-from DeepCrazyhouse.cli.teachers import distill, teach
+from DeepCrazyhouse.cli import analysis, data, experiments, models, playing, reinforcement, strength, teachers
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 from DeepCrazyhouse.training.interrupts import repeated_interrupts
 
-_RESUMABLE_COMMANDS = (convert, train, imitate, rl, selfplay, sweep, distill, teach, tune, annotate, demo)
+_TOPICS = (analysis, data, experiments, models, playing, reinforcement, strength, teachers)
+_RESUMABLE = ("convert", "train", "imitate", "rl", "selfplay", "sweep", "distill", "teach", "tune", "annotate", "demo")
 _ERROR_STATUS = 2
 _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl-C has killed.
 
 
 @click.group(
-    commands=[
-        play,
-        demo,
-        convert,
-        info,
-        dump,
-        train,
-        imitate,
-        evaluate,
-        export,
-        quantize,
-        arena,
-        puzzles,
-        tune,
-        annotate,
-        rl,
-        selfplay,
-        report,
-        snapshots,
-        bench,
-        lr_range,
-        noise,
-        sweep,
-        distill,
-        teach,
-    ],
+    commands=[value for topic in _TOPICS for value in vars(topic).values() if isinstance(value, click.Command)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": WIDTH},
     epilog="\b\nExample:\n  deepcrazyhouse convert games.pgn -o data\n  deepcrazyhouse train data -o run --minutes 5",
 )
@@ -69,7 +38,7 @@ def main() -> None:
         sys.exit(_ERROR_STATUS)
     except click.Abort:
         message = "Interrupted."
-        if commands.commands.get(sys.argv[1]) in _RESUMABLE_COMMANDS:
+        if sys.argv[1] in _RESUMABLE:
             message += " The same command continues from what was stored."
         _exit_with(message, _INTERRUPTED_STATUS)
     except InputError as error:

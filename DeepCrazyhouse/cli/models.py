@@ -15,12 +15,11 @@ from DeepCrazyhouse.cli.options import (
     SPLIT,
     config_option,
     device_option,
-    flags_as_overrides,
     init_option,
     layout_option,
+    overrides_with_flags,
     rtpt_option,
     set_option,
-    training_length_overrides,
 )
 from DeepCrazyhouse.cli.reinforcement import format_rl
 from DeepCrazyhouse.cli.strength import format_match
@@ -94,29 +93,17 @@ def demo(output: Path, steps: int | None) -> Result:
 @init_option
 @rtpt_option
 @click.option("--layout", help="The input layout, such as crazyara. Default: the dataset's, else tactics.")
-def train(
-    data: Path,
-    output: Path,
-    config: str | None,
-    overrides: tuple[str, ...],
-    steps: int | None,
-    minutes: float | None,
-    framework: str | None,
-    device: str | None,
-    init: Path | None,
-    layout: str | None,
-) -> Result:
+def train(data: Path, output: Path, config: str | None, init: Path | None, **flags: Any) -> Result:
     """Train a network, and write it as float32 and int8 ONNX.
 
     After Ctrl-C or a crash, the same command continues the run. Under torchrun, the processes share each batch.
     """
-    length = training_length_overrides(steps, minutes)
-    flags = flags_as_overrides(framework=framework, context=device, layout=layout)
+    overrides = overrides_with_flags(**flags)
 
     from DeepCrazyhouse.recipes.train import train_and_export
     from DeepCrazyhouse.training.presets import load_config
 
-    settings = load_config(config, [*overrides, *length, *flags])
+    settings = load_config(config, overrides)
     settings.export_dir = output
     result = train_and_export(data, settings, init)
     if not result:

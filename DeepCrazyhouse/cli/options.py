@@ -75,13 +75,12 @@ max_snapshots_option = click.option(
 )
 
 
-def flags_as_overrides(**settings: object) -> list[str]:
-    """Write the flags that were given as KEY=VALUE. Placed after the overrides of `--set`, they take precedence."""
-    return [f"{key}={value}" for key, value in settings.items() if value]
-
-
-def training_length_overrides(steps: int | None, minutes: float | None) -> list[str]:
-    """Write `--steps` or `--minutes` as an override. The two flags exclude each other."""
+def overrides_with_flags(
+    overrides: Sequence[str], steps: int | None = None, minutes: float | None = None, **flags: object
+) -> list[str]:
+    """Return the overrides of `--set`, and after them, so that they take precedence, the given flags as KEY=VALUE."""
     if steps and minutes:
         raise click.UsageError("Give --steps or --minutes, not both.")
-    return flags_as_overrides(total_it=steps, minutes=minutes)
+    flags["context"] = flags.pop("device")
+    flags |= {"total_it": steps, "minutes": minutes}
+    return [*overrides, *(f"{key}={value}" for key, value in flags.items() if value)]

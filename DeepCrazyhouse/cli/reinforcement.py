@@ -13,8 +13,8 @@ from DeepCrazyhouse.cli.options import (
     MINUTES,
     PATH,
     device_option,
-    flags_as_overrides,
     layout_option,
+    overrides_with_flags,
     ray_option,
     rtpt_option,
     set_option,
@@ -59,11 +59,9 @@ def rl(
     generations: int | None,
     minutes: float | None,
     config: str | None,
-    overrides: tuple[str, ...],
     learner: bool,
-    layout: str | None,
-    device: str | None,
     ray: str | None,
+    **flags: Any,
 ) -> Result:
     """Improve a network by self-play: play, train, quantize, match and promote, again and again.
 
@@ -79,12 +77,12 @@ def rl(
     from DeepCrazyhouse.rl.loop import run_rl
     from DeepCrazyhouse.training.presets import read_settings
 
-    flags = flags_as_overrides(context=device, layout=layout)
+    overrides = overrides_with_flags(**flags)
     if config == "sparse":
         # The file of that name is for `train`. Here, a sparse network brings its own defaults.
         config = None
-        overrides = ("model_type=sparse", *overrides)
-    given: dict[str, Any] = read_settings(config, [*overrides, *flags], kind=RLConfig) | {"export_dir": output}
+        overrides = ["model_type=sparse", *overrides]
+    given: dict[str, Any] = read_settings(config, overrides, kind=RLConfig) | {"export_dir": output}
     if generations or minutes:
         # A length on the command line replaces both kinds of length in the settings.
         given |= {"generations": generations, "minutes": minutes}
@@ -120,8 +118,7 @@ def selfplay(
     from DeepCrazyhouse.rl.worker import work_for_run
     from DeepCrazyhouse.training.presets import read_settings
 
-    flags = flags_as_overrides(context=device)
-    settings = read_settings(None, [*overrides, *flags])
+    settings = read_settings(None, overrides_with_flags(overrides, device=device))
     if output:
         return make_games(source, output, SelfPlayConfig(**settings), games, minutes, ray, layout)
     return work_for_run(source, settings, games, minutes, ray)

@@ -45,13 +45,10 @@ def format_match(result: Result) -> Iterator[str]:
 
 
 def _format_arena(result: Result) -> Iterator[str]:
-    is_round_robin = "matches" in result
-    if not is_round_robin:
-        yield from format_match(result)
-        return
-    for match in result["matches"]:
+    """Yield the lines of a single match, or those of a round robin's matches and ratings."""
+    for match in result.get("matches", [result]):
         yield from format_match(match)
-    for place, rating in enumerate(result["ratings"], start=1):
+    for place, rating in enumerate(result.get("ratings", []), start=1):
         yield f"{place:>3}. {_format_elo(rating):<34}{rating['games']:>6} games  {format_value(rating['player'])}"
 
 
