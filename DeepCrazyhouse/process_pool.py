@@ -86,22 +86,8 @@ class ProcessPool:
                 last_failed = finished
                 log.warning("%s Trying once more.", error)
 
-    def close(self) -> None:
-        """Kill the children at once, even in the middle of a task."""
-        self._kill_children()
-
-    def _submit(self, task: Callable[..., T], arguments: Sequence[Any]) -> Future[T]:
-        if self._executor is None:
-            self._executor = ProcessPoolExecutor(
-                self._workers,
-                multiprocessing.get_context("spawn"),
-                initializer=_set_up_child,
-                initargs=(_project_formatter(),),
-            )
-        return self._executor.submit(_run_task, log.getEffectiveLevel(), task, arguments)
-
-    def _kill_children(self) -> list[int | None]:
-        """Kill the children, and return their exit codes."""
+    def close(self) -> list[int | None]:
+        """Kill the children at once, even in the middle of a task, and return their exit codes."""
         executor = self._executor
         self._executor = None
         if executor is None:
@@ -113,12 +99,22 @@ class ProcessPool:
         executor.shutdown(cancel_futures=True)
         return [process.exitcode for process in processes]
 
+    def _submit(self, task: Callable[..., T], arguments: Sequence[Any]) -> Future[T]:
+        if self._executor is None:
+            self._executor = ProcessPoolExecutor(
+                self._workers,
+                multiprocessing.get_context("spawn"),
+                initializer=_set_up_child,
+                initargs=(_project_formatter(),),
+            )
+        return self._executor.submit(_run_task, log.getEffectiveLevel(), task, arguments)
+
     @contextlib.contextmanager
     def _reporting_death(self) -> Iterator[None]:
         try:
             yield
         except BrokenProcessPool:
-            exit_codes = self._kill_children()
+            exit_codes = self.close()
             # The executor terminates the surviving children, and we kill them. Any other code shows the cause.
             exit_code = min(exit_codes, key=lambda code: (code == _TERMINATED, code == _KILLED))
             raise ProcessDiedError(

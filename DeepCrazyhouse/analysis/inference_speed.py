@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import onnx
@@ -26,10 +26,15 @@ _NEARLY_AS_FAST = 0.9  # A speed of at least this share of the top speed counts 
 _PYTORCH_PREFIX = "pytorch "  # The engine cannot use a device whose name begins with this.
 
 
-class SpeedRow(TypedDict):
+class _Configuration(TypedDict):
+    """One way to run the model."""
+
     precision: str
     device: str
     threads: int
+
+
+class SpeedRow(_Configuration):
     batch_size: int
     positions_per_second: float
 
@@ -43,15 +48,6 @@ class ModelBenchResult(TypedDict):
     speeds: list[SpeedRow]
     engine: EngineAdvice
     is_sparse: bool  # Then the engine ignores the advice's threads and batch size.
-
-
-class _Configuration(NamedTuple):
-    """One way to run the model."""
-
-    precision: str
-    device: str
-    threads: int
-    network: Timed
 
 
 def engine_settings(rows: Sequence[SpeedRow]) -> EngineAdvice:
@@ -73,22 +69,20 @@ def _default_thread_counts() -> set[int]:
 
 def _configurations(
     model: onnx.ModelProto, inputs: Array, thread_counts: Sequence[int], runtime: Runtime
-) -> list[_Configuration]:
+) -> list[tuple[_Configuration, Timed]]:
     stored_precision = models.metadata(model)["precision"]
     versions = {stored_precision: model}
     if stored_precision == "float32":
         versions["int8"] = to_int8(model, inputs)
-    configurations = []
+    configurations: list[tuple[_Configuration, Timed]] = []
     for precision, version in versions.items():
         for threads in thread_counts:
             network = open_network(version.SerializeToString(), threads, gpu=runtime.context != CPU)
             device = network.provider.removesuffix("ExecutionProvider").lower() if isinstance(network, Network) else CPU
-            configurations.append(_Configuration(precision=precision, device=device, threads=threads, network=network))
+            configurations.append((_Configuration(precision=precision, device=device, threads=threads), network))
     if stored_precision == "float32" and runtime.uses_pytorch:
         device = f"{_PYTORCH_PREFIX}{runtime.device}"
-        configurations.append(
-            _Configuration(precision="float32", device=device, threads=1, network=runtime.load(model))
-        )
+        configurations.append((_Configuration(precision="float32", device=device, threads=1), runtime.load(model)))
     return configurations
 
 
@@ -105,21 +99,14 @@ def bench_model(
     thread_counts = sorted(set(threads) or _default_thread_counts()) if has_threads else [1]
     configurations = _configurations(model, inputs, thread_counts, runtime.suited_to(kind))
     sizes = sorted(set(batch_sizes or BATCH_SIZES))
-    rows = []
+    rows: list[SpeedRow] = []
     with progress_bar("timing", total=len(configurations) * len(sizes), leave=False) as bar:
-        for configuration in configurations:
+        for configuration, network in configurations:
             for batch_size in sizes:
                 batch = np.resize(inputs, (batch_size, *inputs.shape[1:]))
                 # The networks are timed one at a time, since the idle threads of one would slow the next.
-                (speed,) = positions_per_second([configuration.network], batch, seconds)
-                row = SpeedRow(
-                    precision=configuration.precision,
-                    device=configuration.device,
-                    threads=configuration.threads,
-                    batch_size=batch_size,
-                    positions_per_second=speed,
-                )
-                rows.append(row)
+                (speed,) = positions_per_second([network], batch, seconds)
+                rows.append({**configuration, "batch_size": batch_size, "positions_per_second": speed})
                 bar.update()
     advice = engine_settings([row for row in rows if not row["device"].startswith(_PYTORCH_PREFIX)])
     result = ModelBenchResult(speeds=rows, engine=advice, is_sparse=not has_threads)

@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import onnx
 
@@ -17,7 +17,7 @@ from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.model_files import own_models
-from DeepCrazyhouse.rl.record import RL_FILE, RLRecord, model_path
+from DeepCrazyhouse.rl.record import RL_FILE, Generation, RLRecord, model_path
 from DeepCrazyhouse.rl.resolution import RunSettings
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.checkpoints import Checkpoints
@@ -26,18 +26,6 @@ from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import RUN_FILE, RunRecord
 
 _PASSES_PER_SAMPLE = 3  # The backward pass costs as much as two forward passes.
-
-
-class SnapshotRow(TypedDict):
-    """A snapshot as the command `snapshots` lists it."""
-
-    number: int
-    samples: int
-    flops: int
-    seconds: float
-    policy_acc: float | None
-    best: bool
-    file: str
 
 
 @dataclass(frozen=True)
@@ -53,16 +41,10 @@ class Snapshot:
     model_file: Path  # in float32
     int8_file: Path | None = None
 
-    def row(self) -> SnapshotRow:
-        return SnapshotRow(
-            number=self.number,
-            samples=self.samples,
-            flops=self.flops,
-            seconds=self.seconds,
-            policy_acc=self.policy_acc,
-            best=self.is_best,
-            file=str(self.model_file),
-        )
+    def row(self) -> dict[str, object]:
+        """Return the snapshot as the command `snapshots` lists it."""
+        numbers = {name: getattr(self, name) for name in ("number", "samples", "flops", "seconds", "policy_acc")}
+        return numbers | {"best": self.is_best, "file": str(self.model_file)}
 
 
 class RecordedRun(ABC):
@@ -104,14 +86,9 @@ class SupervisedRun(RecordedRun):
         self.settings = record.settings
         self.config = TrainConfig(**record.settings)
 
-    def _best_step(self) -> int | None:
-        checkpoint = Checkpoints(self.folder).newest()
-        if checkpoint and checkpoint.progress.best:
-            return checkpoint.progress.best.step
-        return None
-
     def snapshots(self) -> list[Snapshot]:
-        best_step = self._best_step()
+        checkpoint = Checkpoints(self.folder).newest()
+        best_step = checkpoint.progress.best.step if checkpoint and checkpoint.progress.best else None
         snapshots = []
         for step, path in RunFiles(self.folder).snapshots().items():
             metadata = models.metadata(read_model(path))
@@ -150,21 +127,16 @@ class ReinforcementRun(RecordedRun):
         """Return the generations that are still on disk. Their FLOPs count a simulation as one forward pass."""
         flops_per_pass = flops_per_position(self.best_model())
         own = own_models(self.folder, self.record)
-        finished = self.record.done
         samples = 0
         passes = 0
         seconds = 0.0
-        accuracy = None
         snapshots = []
         # Generation 0 is the starting network, on which nothing was spent.
-        for number in range(len(finished) + 1):
-            if number > 0:
-                generation = finished[number - 1]
-                samples += generation.samples
-                passes += _PASSES_PER_SAMPLE * generation.samples
-                passes += self._simulations * generation.selfplay["positions"]
-                seconds += sum(generation.seconds.values())
-                accuracy = generation.metrics["policy_acc"]
+        for number, generation in enumerate([Generation(number=0), *self.record.done]):
+            samples += generation.samples
+            passes += _PASSES_PER_SAMPLE * generation.samples
+            passes += self._simulations * generation.selfplay.get("positions", 0)
+            seconds += generation.total_seconds
             model_file = model_path(self.folder, number)
             int8_file = model_path(self.folder, number, "int8")
             if model_file in own:
@@ -173,7 +145,7 @@ class ReinforcementRun(RecordedRun):
                     samples=samples,
                     flops=flops_per_pass * passes,
                     seconds=seconds,
-                    policy_acc=accuracy,
+                    policy_acc=generation.metrics.get("policy_acc"),
                     is_best=number == self.record.best.number,
                     model_file=model_file,
                     int8_file=int8_file if int8_file in own else None,

@@ -4,14 +4,14 @@ import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypedDict
 
 from matplotlib.figure import Figure
 from pydantic import BaseModel
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from DeepCrazyhouse.analysis.plots import new_figure, plot_elo, save_picture
 from DeepCrazyhouse.analysis.runs import RecordedRun, Snapshot
-from DeepCrazyhouse.arena.elo import Elo, rate_players
+from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, Elo, Rating, rate_players
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import SAMPLED_PLIES, sampled_openings, without_repeats
 from DeepCrazyhouse.arena.players import PlayerSpec
@@ -22,16 +22,10 @@ from DeepCrazyhouse.progress import progress_bar
 from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.storage import sole_writer, write_record
 
-_PAIR_OUTCOMES = 5  # A pair of games scores 0, 0.5, 1, 1.5 or 2.
 
-
-class SnapshotRating(TypedDict):
+class SnapshotRating(Rating):
     number: int
     flops: int
-    games: int
-    elo: float
-    elo_low: float
-    elo_high: float
 
 
 class TournamentResult(TypedDict):
@@ -60,33 +54,12 @@ def read_tournament(run: Path) -> TournamentRecord:
 
 def tournament_figure(record: TournamentRecord) -> Figure:
     figure, (axes,) = new_figure(f"Elo at {record.nodes} nodes, with 95% intervals", scale=1.4)
-    points = []
-    for rating in record.ratings:
-        estimate = Elo(elo=rating["elo"], elo_low=rating["elo_low"], elo_high=rating["elo_high"])
-        points.append((rating["flops"], estimate))
+    points = [(each["flops"], Elo(each["elo"], each["elo_low"], each["elo_high"])) for each in record.ratings]
     plot_elo(axes, points)
     # The starting network of `rl` has cost no FLOPs, which a logarithmic axis cannot show.
     scale = "log" if all(rating["flops"] for rating in record.ratings) else "linear"
     axes.set(xlabel="FLOPs spent", ylabel="Elo around the mean", xscale=scale)
     return figure
-
-
-def _rate(snapshots: Sequence[Snapshot], pentanomials: dict[tuple[int, int], list[int]]) -> list[SnapshotRating]:
-    estimates = rate_players(len(snapshots), pentanomials)
-    ratings = []
-    for index, snapshot in enumerate(snapshots):
-        pairs = sum(sum(pentanomial) for pairing, pentanomial in pentanomials.items() if index in pairing)
-        estimate = estimates[index]
-        rating = SnapshotRating(
-            number=snapshot.number,
-            flops=snapshot.flops,
-            games=2 * pairs,
-            elo=estimate.elo,
-            elo_low=estimate.elo_low,
-            elo_high=estimate.elo_high,
-        )
-        ratings.append(rating)
-    return ratings
 
 
 def play_snapshot_tournament(
@@ -104,7 +77,7 @@ def play_snapshot_tournament(
         record = read_tournament(run.folder)
         # These lists are the record's own, so counting a pair of games also updates the record.
         pentanomials = {
-            (i, j): record.matches.setdefault(f"{nodes} {hashes[i]} {hashes[j]}", [0] * _PAIR_OUTCOMES)
+            (i, j): record.matches.setdefault(f"{nodes} {hashes[i]} {hashes[j]}", [0] * PAIR_OUTCOMES)
             for i, j in itertools.combinations(range(len(snapshots)), 2)
         }
         unplayed = {pairing: openings[sum(pentanomial) :] for pairing, pentanomial in pentanomials.items()}
@@ -118,7 +91,10 @@ def play_snapshot_tournament(
                     score.add(pair)
                     write_record(file, record)
                     bar.update(2)
-        ratings = _rate(snapshots, pentanomials)
+        ratings: list[SnapshotRating] = [
+            {"number": snapshot.number, "flops": snapshot.flops, **rating}
+            for snapshot, rating in zip(snapshots, rate_players(len(snapshots), pentanomials), strict=True)
+        ]
         record.nodes = nodes
         record.ratings = ratings
         write_record(file, record)

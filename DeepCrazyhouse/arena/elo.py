@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
@@ -35,6 +36,15 @@ SprtVerdict = Literal["H0", "H1"]
 class Elo(NamedTuple):
     """An estimate with its 95% interval."""
 
+    elo: float
+    elo_low: float
+    elo_high: float
+
+
+class Rating(TypedDict):
+    """A player's Elo relative to the mean of all players, with its 95% interval."""
+
+    games: int
     elo: float
     elo_low: float
     elo_high: float
@@ -118,7 +128,7 @@ def _fit_bradley_terry(points: Array) -> Array:
     return centred
 
 
-def rate_players(count: int, matches: Mapping[tuple[int, int], Sequence[int]]) -> list[Elo]:
+def rate_players(count: int, matches: Mapping[tuple[int, int], Sequence[int]]) -> list[Rating]:
     """Rate `count` players around their mean. `matches[i, j]` is the pentanomial of player i against player j.
 
     The intervals come from a Bayesian bootstrap of the pairs.
@@ -126,7 +136,9 @@ def rate_players(count: int, matches: Mapping[tuple[int, int], Sequence[int]]) -
     rng = np.random.default_rng(0)
     # The first cross table holds the real scores, and each of the others holds a bootstrap sample.
     points = np.zeros((1 + _BOOTSTRAP_SAMPLES, count, count))
+    games = np.zeros(count, int)
     for (i, j), pentanomial in matches.items():
+        games[[i, j]] += 2 * sum(pentanomial)
         real_score, _ = _mean_and_variance(pentanomial)
         sampled_outcomes = rng.dirichlet(np.array(pentanomial) + _PRIOR_PAIRS, _BOOTSTRAP_SAMPLES)
         scores = np.concatenate([[real_score], sampled_outcomes @ _SCORE_OF_OUTCOME])
@@ -135,4 +147,7 @@ def rate_players(count: int, matches: Mapping[tuple[int, int], Sequence[int]]) -
         points[:, j, i] = sum(pentanomial) * (1 - scores)
     ratings = _fit_bradley_terry(points)
     lows, highs = np.percentile(ratings[1:], [2.5, 97.5], axis=0)
-    return [Elo(elo=float(ratings[0, i]), elo_low=float(lows[i]), elo_high=float(highs[i])) for i in range(count)]
+    return [
+        Rating(games=games.item(i), elo=ratings.item(0, i), elo_low=lows.item(i), elo_high=highs.item(i))
+        for i in range(count)
+    ]

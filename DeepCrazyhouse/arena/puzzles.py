@@ -1,11 +1,10 @@
 """Measuring a model by the share of puzzles that its search solves."""
 
-import collections
 import functools
 import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
@@ -36,17 +35,9 @@ class PuzzlesResult(PuzzleScore):
     ratings: dict[str, PuzzleScore]  # A band is named by its lowest rating.
 
 
-@dataclass
-class _SolvedCount:
-    puzzles: int = 0
-    solved: int = 0
-
-    def add(self, is_solved: bool) -> None:
-        self.puzzles += 1
-        self.solved += is_solved
-
-    def score(self) -> PuzzleScore:
-        return PuzzleScore(puzzles=self.puzzles, solved=self.solved, accuracy=self.solved / self.puzzles)
+def _score(counts: Counter[bool]) -> PuzzleScore:
+    """Return the score of puzzles that are counted by whether they were solved."""
+    return PuzzleScore(puzzles=counts.total(), solved=counts[True], accuracy=counts[True] / counts.total())
 
 
 def solve_puzzles(
@@ -60,30 +51,30 @@ def solve_puzzles(
     if theme is not None:
         puzzles = (puzzle for puzzle in puzzles if theme in puzzle.themes)
 
-    overall = _SolvedCount()
-    by_theme: dict[str, _SolvedCount] = collections.defaultdict(_SolvedCount)
-    by_rating: dict[int, _SolvedCount] = collections.defaultdict(_SolvedCount)
+    overall: Counter[bool] = Counter()
+    by_theme: dict[str, Counter[bool]] = defaultdict(Counter)
+    by_rating: dict[int, Counter[bool]] = defaultdict(Counter)
     with progress_bar("solving", total=limit, unit=" puzzles", leave=False) as bar:
         for puzzle, is_solved in _solve_in_parallel(spec, itertools.islice(puzzles, limit)):
-            overall.add(is_solved)
+            overall[is_solved] += 1
             for name in puzzle.themes:
-                by_theme[name].add(is_solved)
+                by_theme[name][is_solved] += 1
             if puzzle.rating is not None:
                 band = puzzle.rating - puzzle.rating % _RATING_BAND_WIDTH
-                by_rating[band].add(is_solved)
+                by_rating[band][is_solved] += 1
             bar.update()
 
-    if not overall.puzzles:
+    if not overall:
         wanted = f"{theme} puzzle" if theme else "puzzle"
         cause = f" {skipped[0]}" if skipped else ""
         raise InputError(f"{path} holds no {wanted}.{cause}")
     if skipped:
         log.warning("%d rows were skipped. The first: %s", len(skipped), skipped[0])
     return {
-        **overall.score(),
+        **_score(overall),
         "skipped": len(skipped),
-        "themes": {name: by_theme[name].score() for name in sorted(by_theme)},
-        "ratings": {str(band): by_rating[band].score() for band in sorted(by_rating)},
+        "themes": {name: _score(by_theme[name]) for name in sorted(by_theme)},
+        "ratings": {str(band): _score(by_rating[band]) for band in sorted(by_rating)},
     }
 
 

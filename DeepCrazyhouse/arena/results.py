@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from DeepCrazyhouse.arena.elo import SprtVerdict
+from DeepCrazyhouse.arena.elo import Rating, SprtVerdict
 
 
 class Forfeit(TypedDict):
@@ -42,14 +42,8 @@ class MatchResult(MatchSummary):
     interrupted: NotRequired[bool]
 
 
-class PlayerRating(TypedDict):
-    """A player's Elo relative to the mean of all players, with its 95% interval."""
-
+class PlayerRating(Rating):
     player: str
-    games: int
-    elo: float
-    elo_low: float
-    elo_high: float
 
 
 class RoundRobinResult(TypedDict):

@@ -1,6 +1,5 @@
 """Running a match or a round robin: choose the variant and the openings, play, and keep the score."""
 
-import collections
 import contextlib
 import itertools
 import math
@@ -60,34 +59,14 @@ def run_arena(players: Sequence[PlayerSpec], settings: MatchSettings) -> MatchRe
     """
     if len(players) < 2 or (settings.sprt and len(players) > 2):
         raise InputError("An arena needs at least two players, and an SPRT exactly two.")
-    if len(players) == 2:
-        first, second = players
-        return run_match(first, second, settings)
-    return _run_round_robin(players, settings)
-
-
-def run_match(first: PlayerSpec, second: PlayerSpec, settings: MatchSettings) -> MatchResult:
-    """Play a match, and return its result for the first player. Ctrl-C raises ArenaInterrupt."""
-    variant = choose_variant([first, second], settings.variant)
-    score = MatchScore(names=(first.name, second.name))
-
-    def result() -> MatchResult:
-        return cast(MatchResult, {"variant": variant, **score.summary(settings.sprt)})
-
-    try:
-        _play_all_matches([first, second], {(0, 1): score}, variant, settings)
-    except KeyboardInterrupt:
-        raise ArenaInterrupt(result()) from None
-    return result()
-
-
-def _run_round_robin(players: Sequence[PlayerSpec], settings: MatchSettings) -> RoundRobinResult:
     variant = choose_variant(players, settings.variant)
     pairings = itertools.combinations(range(len(players)), 2)
     scores = {(i, j): MatchScore(names=(players[i].name, players[j].name)) for i, j in pairings}
 
-    def result() -> RoundRobinResult:
-        matches = [score.summary() for score in scores.values()]
+    def result() -> MatchResult | RoundRobinResult:
+        matches = [score.summary(settings.sprt) for score in scores.values()]
+        if len(players) == 2:
+            return cast(MatchResult, {"variant": variant, **matches[0]})
         return RoundRobinResult(variant=variant, ratings=_ratings(players, scores), matches=matches)
 
     try:
@@ -95,6 +74,11 @@ def _run_round_robin(players: Sequence[PlayerSpec], settings: MatchSettings) -> 
     except KeyboardInterrupt:
         raise ArenaInterrupt(result()) from None
     return result()
+
+
+def run_match(first: PlayerSpec, second: PlayerSpec, settings: MatchSettings) -> MatchResult:
+    """Play a match, and return its result for the first player. Ctrl-C raises ArenaInterrupt."""
+    return cast(MatchResult, run_arena([first, second], settings))
 
 
 def choose_variant(players: Sequence[PlayerSpec], requested: str | None) -> str:
@@ -135,11 +119,7 @@ def _play_all_matches(players: Sequence[PlayerSpec], scores: _Scores, variant: s
     # The first match starts only two players. If another cannot start, the user should not learn that hours later.
     for player in players[2:]:
         player.create_player(None, variant, chess960=chess960).close()
-    with contextlib.ExitStack() as cleanup:
-        pgn_file = None
-        if settings.pgn:
-            pgn_file = PgnFile(settings.pgn)
-            cleanup.callback(pgn_file.close)
+    with contextlib.closing(PgnFile(settings.pgn)) if settings.pgn else contextlib.nullcontext() as pgn_file:
         for (i, j), score in scores.items():
             _play_and_score(players[i], players[j], openings, settings, score, pgn_file)
 
@@ -181,22 +161,9 @@ def _play_and_score(
 
 def _ratings(players: Sequence[PlayerSpec], scores: _Scores) -> list[PlayerRating]:
     """The ratings of all players, best first. There are none until every player has finished a game pair."""
-    started = {pairing: score for pairing, score in scores.items() if any(score.pentanomial)}
-    games_of_player: collections.Counter[int] = collections.Counter()
-    for (i, j), score in started.items():
-        games_of_player[i] += score.games
-        games_of_player[j] += score.games
-    if len(games_of_player) < len(players):
+    started = {pairing: score.pentanomial for pairing, score in scores.items() if any(score.pentanomial)}
+    if len(set().union(*started)) < len(players):
         return []
-    estimates = rate_players(len(players), {pairing: score.pentanomial for pairing, score in started.items()})
-    ratings = [
-        PlayerRating(
-            player=players[i].name,
-            games=games_of_player[i],
-            elo=estimate.elo,
-            elo_low=estimate.elo_low,
-            elo_high=estimate.elo_high,
-        )
-        for i, estimate in enumerate(estimates)
-    ]
+    estimates = rate_players(len(players), started)
+    ratings: list[PlayerRating] = [{"player": players[i].name, **rating} for i, rating in enumerate(estimates)]
     return sorted(ratings, key=lambda rating: rating["elo"], reverse=True)

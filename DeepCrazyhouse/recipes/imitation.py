@@ -38,7 +38,7 @@ from DeepCrazyhouse.training.run_files import RunFiles
 from DeepCrazyhouse.training.run_record import NETWORK_FILE
 
 _HELD_OUT_SHARE = 0.1
-_FEWEST_GAMES = 5
+_MIN_GAMES = 5
 _MAX_EPOCHS = 6  # More passes only learn the games by heart.
 _GAMES_READ_FOR_NAMES = 100_000
 _NAMES_SHOWN = 5
@@ -74,7 +74,7 @@ def imitate(
     variant: str | None = None,
     overrides: Sequence[str] = (),
 ) -> ImitationResult:
-    """`folder` becomes a training run, with its dataset in `data`. The same call continues it."""
+    """Train on the player's moves in `folder`, which gets the dataset `data` too. The same call continues the run."""
     folder = folder.expanduser()
     config = load_config("finetune", [f"minutes={minutes}", f"max_epochs={_MAX_EPOCHS}", *overrides])
     config.export_dir = folder
@@ -89,7 +89,9 @@ def imitate(
     held_out = sum(part.games for part in Dataset(data).parts("val"))
     log.info("Learning from %d %s games, and holding out %d.", len(games) - held_out, variant, held_out)
 
-    trained = train_and_export(data, config, _with_way_of_playing(start or read_float32_model(init)))
+    start = start or read_float32_model(init)
+    models.set_metadata(start, **_WAY_OF_PLAYING)
+    trained = train_and_export(data, config, start)
     before = evaluate_model(folder / NETWORK_FILE, data, "val", max_positions=trained["positions"], warn_of_data=False)
     return ImitationResult(
         player=player,
@@ -119,14 +121,9 @@ def _choose_variant(requested: str | None, start: onnx.ModelProto | None) -> str
 
 
 def _default_start(variant: str) -> Path:
-    """A convolutional network predicts people's moves better than a sparse one, but only two variants have one."""
+    """Return a bundled model. A convolutional one predicts people's moves better, but only two variants have one."""
     names = {"chess": BUNDLED_PREFIX + HUMAN, BUNDLED_VARIANT: BUNDLED.name}
     return Path(names.get(variant, BUNDLED_PREFIX + variant))
-
-
-def _with_way_of_playing(model: onnx.ModelProto) -> onnx.ModelProto:
-    models.set_metadata(model, **_WAY_OF_PLAYING)
-    return model
 
 
 def _select(files: Sequence[str], **options: Any) -> SelectedGames:
@@ -144,8 +141,8 @@ def _games_of_player(files: Sequence[str], player: str, variant: str | None) -> 
         raise _no_such_player(files, player, variant)
     if selected.skipped:
         log.info("Skipped:\n%s", describe(selected.skipped))
-    if count < _FEWEST_GAMES:
-        raise InputError(f"{player} has only {count} {selected.variant} game(s), but {_FEWEST_GAMES} are needed.")
+    if count < _MIN_GAMES:
+        raise InputError(f"{player} has only {count} {selected.variant} game(s), but {_MIN_GAMES} are needed.")
     return selected
 
 
@@ -191,7 +188,7 @@ def _choose_held_out(games: Games) -> Array:
 
 
 def _store(games: Games, player: str, data: Path) -> None:
-    """Raises InputError if the folder holds other games, which must not be mixed with these."""
+    """Write the dataset. Raises InputError if the folder holds other games, which must not be mixed with these."""
     name = f"the moves of {fold(player)} in the games {content_name(games.moves.tobytes())}"
     is_held_out = _choose_held_out(games)
     rows_of_split: dict[Split, Array] = {"train": np.flatnonzero(~is_held_out), "val": np.flatnonzero(is_held_out)}

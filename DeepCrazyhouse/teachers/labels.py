@@ -20,7 +20,7 @@ from crazyengine.jit import Array
 from crazyengine.rules.boards import move_from_chess, move_to_chess
 from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse.arena.game import Game
-from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Setup, tag_section
+from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Setup, UnpackedGame, tag_section
 from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.teachers.multipv_engine import MultiPvEngine
 from DeepCrazyhouse.teachers.relabelling import MIN_PROBABILITY
@@ -50,16 +50,6 @@ class PositionLabel(NamedTuple):
     score: int  # centipawns for White, or NO_EVAL
     policy_moves: Array
     policy_weights: Array
-
-
-class EngineGame(NamedTuple):
-    """A game that the engine played against itself."""
-
-    setup: Setup
-    moves: list[int]
-    result: int
-    tags: bytes
-    labels: list[PositionLabel]  # one for each move
 
 
 class _SoftPolicy(NamedTuple):
@@ -141,8 +131,8 @@ def label_game(teacher: Teacher, setup: Setup, moves: list[int]) -> list[Positio
     return labels
 
 
-def play_game(teacher: Teacher, number: int) -> EngineGame:
-    """Play a game that depends only on its number, the settings and the engine's build.
+def play_game(teacher: Teacher, number: int) -> tuple[UnpackedGame, list[PositionLabel]]:
+    """Return a game and its labels, which depend only on its number, the settings and the engine's build.
 
     The opening is sampled from the policy, and after it the engine plays its best move.
     """
@@ -165,4 +155,4 @@ def play_game(teacher: Teacher, number: int) -> EngineGame:
         "White": engine.name,
         "Black": engine.name,
     }
-    return EngineGame(setup=setup, moves=game.moves, result=RESULTS[game.result], tags=tag_section(tags), labels=labels)
+    return UnpackedGame(setup=setup, moves=game.moves, result=RESULTS[game.result], tags=tag_section(tags)), labels

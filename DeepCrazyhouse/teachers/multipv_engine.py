@@ -5,7 +5,6 @@ import os
 import re
 import signal
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import chess
 import chess.engine
@@ -39,11 +38,6 @@ class _FinalLinesProtocol(chess.engine.UciProtocol):
         super()._line_received(line)
 
 
-class MoveScores(NamedTuple):
-    best_move: chess.Move
-    scores: dict[chess.Move, chess.engine.Score]  # for the side to move; the engine may have given none
-
-
 class MultiPvEngine:
     """An engine that searches a fixed number of nodes. `search` raises EngineError or TimeoutError if it fails."""
 
@@ -64,7 +58,8 @@ class MultiPvEngine:
         """Send `ucinewgame` before the next search, so that a game's labels do not depend on earlier games."""
         self._game = object()
 
-    def search(self, board: chess.Board) -> MoveScores:
+    def search(self, board: chess.Board) -> tuple[chess.Move, dict[chess.Move, chess.engine.Score]]:
+        """Return the best move, and the moves' scores for the side to move. The engine may have given no score."""
         try:
             with kill_after(search_timeout(self._nodes), self.close):
                 analysis = self._engine.analysis(
@@ -87,7 +82,7 @@ class MultiPvEngine:
             if "score" in line and line.get("pv") and line["pv"][0]:
                 # A search that ends in the middle of a depth may list a move twice. The earlier line is the newer.
                 scores.setdefault(line["pv"][0], line["score"].relative)
-        return MoveScores(best_move=best_move, scores=scores)
+        return best_move, scores
 
     def close(self) -> None:
         # The command may be a script that started the engine, so its whole process group is killed.

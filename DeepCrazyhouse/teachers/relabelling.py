@@ -71,15 +71,13 @@ def relabel(
         store.claim_splits({part.split for part in parts})
         digests = {digest for part in parts for digest in _chunks_of(part, games_per_chunk)}
         _check_only_our_chunks(store, source_name, digests)
-        stored = {chunk.digest for chunk in store.source(source_name).chunks}
         for part in parts:
             games = None  # The part is read only if one of its chunks is missing.
             for digest, rows in _chunks_of(part, games_per_chunk).items():
-                if digest not in stored:
+                if not store.has(digest):
                     if games is None:
                         games = dataset.games(part, with_tags=True)
                     store.add(source_name, label(games.select(np.array(rows))), digest, cast(Split, part.split))
-                    stored.add(digest)
                     new_games += len(rows)
                 bar.update(len(rows))
     return labelling_result(output, new_games)

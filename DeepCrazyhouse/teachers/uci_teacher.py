@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from DeepCrazyhouse.arena.engines import start_engine
-from DeepCrazyhouse.data.games import Games, UnpackedGame
+from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import progress_bar
-from DeepCrazyhouse.teachers.labels import EngineGame, PositionLabel, Teacher, label_game, play_game
+from DeepCrazyhouse.teachers.labels import PositionLabel, Teacher, label_game, play_game
 from DeepCrazyhouse.teachers.relabelling import LabellingResult, check_relabelling, labelling_result, relabel
 
 _GAMES_PER_CHUNK = 100
@@ -34,11 +34,6 @@ def _with_labels(games: Games, labels_by_game: Iterable[list[PositionLabel]]) ->
     )
 
 
-def _as_games(played: list[EngineGame]) -> Games:
-    unpacked = [UnpackedGame(setup=game.setup, moves=game.moves, result=game.result, tags=game.tags) for game in played]
-    return _with_labels(Games.of(unpacked), (game.labels for game in played))
-
-
 def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> LabellingResult:
     """Add to a dataset until it holds `games` games of this engine with these settings."""
     source_name = f"engine-made with {teacher.model_dump_json()}"
@@ -52,10 +47,12 @@ def make_games(teacher: Teacher, output: Path, games: int, workers: int) -> Labe
             for start in range(stored_games, games, games_per_chunk):
                 numbers = range(start, min(start + games_per_chunk, games))
                 played = []
-                for game in pool.map(play_game, [(teacher, number) for number in numbers]):
+                labels_by_game = []
+                for game, labels in pool.map(play_game, [(teacher, number) for number in numbers]):
                     played.append(game)
+                    labels_by_game.append(labels)
                     bar.update()
-                store.add(source_name, _as_games(played))
+                store.add(source_name, _with_labels(Games.of(played), labels_by_game))
     return labelling_result(output, new_games=max(games - stored_games, 0))
 
 

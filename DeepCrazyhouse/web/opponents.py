@@ -52,15 +52,13 @@ class Opponents:
         self.is_bundled = source is None
         self.run = source if source and (source / RL_FILE).is_file() else None
         self._model = None
+        self.variants = list(VARIANT_NAMES)
         if self.run:
-            variants = [variant.name for variant in playable_variants(read_rl_record(self.run).variant)]
+            self.variants = [variant.name for variant in playable_variants(read_rl_record(self.run).variant)]
         elif source:
             file = source / INT8_FILE if (source / INT8_FILE).is_file() else source
             self._model = Runtime("cpu").load(file, layout=layout)
-            variants = [variant.name for variant in playable_variants(self._model.layout.variant)]
-        else:
-            variants = list(VARIANT_NAMES)
-        self.variants = variants
+            self.variants = [variant.name for variant in playable_variants(self._model.layout.variant)]
         self._engines: collections.OrderedDict[tuple[str, int | None], Engine] = collections.OrderedDict()
         self._lock = threading.Lock()
 

@@ -1,6 +1,5 @@
 """What the page can ask. Each route takes one JSON object and returns one, and keeps nothing but search trees."""
 
-from collections.abc import Callable
 from typing import Any
 
 import chess.engine
@@ -45,14 +44,6 @@ class Routes:
 
     def __init__(self, opponents: Opponents) -> None:
         self._opponents = opponents
-        self.by_name: dict[str, Callable[[dict[str, Any]], object]] = {
-            "setup": self.setup,
-            "new": self.new,
-            "position": self.position,
-            "move": self.move,
-            "analyse": self.analyse,
-            "pgn": self.pgn,
-        }
 
     def setup(self, _: dict[str, Any]) -> object:
         return {

@@ -94,7 +94,7 @@ def create_app(opponents: Opponents, port: int) -> Starlette:
     hosts = {f"{name}:{port}" if port != 80 else name for name in (LOOPBACK, "localhost")}
 
     async def guard(request: Request, answer: _Endpoint) -> Response:
-        """Another site can make the browser send requests here, also under a name of its own for this address."""
+        """Refuse other sites. They can make the browser send requests here, also under a host name of their own."""
         host = request.headers.get("host")
         if host not in hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
             return _json({"error": "Only the page at this server's own address may use it."}, 403)
@@ -102,7 +102,9 @@ def create_app(opponents: Opponents, port: int) -> Starlette:
         response.headers.update(_HEADERS)
         return response
 
-    api = {name: _json_endpoint(answer) for name, answer in Routes(opponents).by_name.items()} | {"open": _open_upload}
+    routes = Routes(opponents)
+    answers = (routes.setup, routes.new, routes.position, routes.move, routes.analyse, routes.pgn)
+    api = {answer.__name__: _json_endpoint(answer) for answer in answers} | {"open": _open_upload}
     return Starlette(
         routes=[
             *_static_routes(),

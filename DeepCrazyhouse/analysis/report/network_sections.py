@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import chess
 import chess.pgn
@@ -40,26 +40,17 @@ _BOARD_PIXELS = 270
 _ARROWS = 3
 
 
-class ValueCalibration(NamedTuple):
-    """Each array has an entry for every tenth of the value's range that holds a position."""
+def value_calibration(values: Array, results: Array) -> tuple[Array, Array, Array]:
+    """Return the mean value, the mean result and the count of positions in each occupied tenth of the value's range.
 
-    mean_values: Array
-    mean_results: Array
-    positions: Array
-
-
-def value_calibration(values: Array, results: Array) -> ValueCalibration:
-    """Group positions by their predicted value. For a calibrated network the two means are equal."""
+    For a calibrated network the two means are equal.
+    """
     bins = np.clip((values + 1) / 2 * _VALUE_BINS, 0, _VALUE_BINS - 1).astype(int)
     counts = np.bincount(bins, minlength=_VALUE_BINS)
     value_sums = np.bincount(bins, weights=values, minlength=_VALUE_BINS)
     result_sums = np.bincount(bins, weights=results, minlength=_VALUE_BINS)
     used = counts > 0
-    return ValueCalibration(
-        mean_values=value_sums[used] / counts[used],
-        mean_results=result_sums[used] / counts[used],
-        positions=counts[used],
-    )
+    return value_sums[used] / counts[used], result_sums[used] / counts[used], counts[used]
 
 
 def _add_calibration_section(page: Page, values: Array, results: Array) -> None:
@@ -68,12 +59,12 @@ def _add_calibration_section(page: Page, values: Array, results: Array) -> None:
     if not has_result.any():
         page.note("None of the games has a result.")
         return
-    calibration = value_calibration(values[has_result], results[has_result])
+    mean_values, mean_results, positions = value_calibration(values[has_result], results[has_result])
     figure, (curve_axes, histogram_axes) = new_figure("Mean result by predicted value", "Predicted values")
     curve_axes.plot([-1, 1], [-1, 1], color="grey", linestyle="--")
-    curve_axes.plot(calibration.mean_values, calibration.mean_results, color="C0")
-    dot_sizes = 10 + 150 * calibration.positions / calibration.positions.max()
-    curve_axes.scatter(calibration.mean_values, calibration.mean_results, dot_sizes)
+    curve_axes.plot(mean_values, mean_results, color="C0")
+    dot_sizes = 10 + 150 * positions / positions.max()
+    curve_axes.scatter(mean_values, mean_results, dot_sizes)
     curve_axes.set(xlabel="value", ylabel="result")
     histogram_axes.hist(values[has_result], bins=40, range=(-1, 1))
     histogram_axes.set(xlabel="value", ylabel="positions")

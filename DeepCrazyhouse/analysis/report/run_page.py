@@ -77,10 +77,7 @@ def _add_supervised_sections(page: Page, run: RecordedRun) -> None:
 def _plot_matches(axes: Axes, matches: Mapping[int, Match | None]) -> None:
     """Draw the Elo of each generation that played such a match."""
     played = {number: match for number, match in matches.items() if match}
-    points = [
-        (number, Elo(elo=match.elo, elo_low=match.elo_low, elo_high=match.elo_high)) for number, match in played.items()
-    ]
-    plot_elo(axes, points)
+    plot_elo(axes, [(number, Elo(match.elo, match.elo_low, match.elo_high)) for number, match in played.items()])
     axes.axhline(0, color="grey", linewidth=1)
     min_games = min((match.games for match in played.values()), default=0)
     max_games = max((match.games for match in played.values()), default=0)

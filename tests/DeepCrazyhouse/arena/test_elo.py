@@ -72,8 +72,9 @@ def test_a_round_robin_recovers_known_strengths():
     truth = [-100, -20, 0, 120]
     matches = {(i, j): pentanomial(rng, truth[i] - truth[j], 1000) for i in range(4) for j in range(i + 1, 4)}
     for strength, rating in zip(truth, rate_players(4, matches), strict=True):
-        assert rating.elo == pytest.approx(strength, abs=10)
-        assert 6 < rating.elo_high - rating.elo_low < 20
+        assert rating["elo"] == pytest.approx(strength, abs=10)
+        assert 6 < rating["elo_high"] - rating["elo_low"] < 20
     swept = rate_players(3, dict.fromkeys([(0, 1), (0, 2), (1, 2)], (0, 0, 0, 0, 10)))
-    assert np.isfinite(swept).all()
-    assert swept[0].elo > swept[1].elo > swept[2].elo
+    assert np.isfinite([list(rating.values()) for rating in swept]).all()
+    assert swept[0]["elo"] > swept[1]["elo"] > swept[2]["elo"]
+    assert [rating["games"] for rating in swept] == [40] * 3
