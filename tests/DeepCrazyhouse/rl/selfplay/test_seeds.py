@@ -35,7 +35,7 @@ def test_an_engines_games(tmp_path):
 
 
 def test_the_games_of_a_run(tmp_path, monkeypatch):
-    def stop(*_):
+    def stop(*_, **__):
         raise MemoryError
 
     monkeypatch.setattr("DeepCrazyhouse.process_pool.ProcessPool.start", lambda _: None)
