@@ -128,10 +128,9 @@ def tune_model(
     before = {name: before[name] for name in record.constants}
     record.nodes = nodes
     record.variant = settings.variant
-    if settings.book:
-        record.book = str(settings.book.expanduser().resolve())
-    if record.book:
+    if output and record.book and not settings.book:
         settings = dataclasses.replace(settings, book=Path(record.book))
+    record.book = str(settings.book.expanduser().resolve()) if settings.book else None
 
     trials = _Trials(player, settings, seed=[abs(settings.seed), record.pairs])
     compile_search(player.network)

@@ -116,11 +116,13 @@ def passes_gate(config: GateSettings, match: Match | None) -> bool:
     return points >= config.gate_score * match.games
 
 
-def suits_gate(config: GateSettings, match: Match | None, *, played_under: GateSettings) -> bool:
-    """Whether the gate can be decided by a match that was played, or skipped, under other settings."""
+def suits_gate(config: GateSettings, generation: Generation, *, played_under: GateSettings) -> bool:
+    """Return whether a promotion can be decided by the matches that were played, or skipped, under other settings."""
+    if config.start_games and not generation.start and passes_gate(config, generation.arena):
+        return False
     if config.gate == "off":
         return True
-    if match is None:
+    if generation.arena is None:
         return False
     return config.gate == "score" or _gate_sprt(config) == _gate_sprt(played_under)
 

@@ -282,7 +282,7 @@ class _Learner:
         self._save_record()
         publish(self._folder, self._record)
         self._trainer.clean_up(generation)
-        keep_within_limit(self._folder, self._store, self._record, self._loop.max_disk_gb)
+        keep_within_limit(self._folder, self._store, self._record, self._loop.max_disk_gb, self._loop.anchor)
         self._log_scalars(tensorboard_scalars(generation), generation.number)
 
     # The stages share the methods below.

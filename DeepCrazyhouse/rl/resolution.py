@@ -76,19 +76,24 @@ def with_stored_settings(request: RLConfig, record: RLRecord) -> RLConfig:
     return RLConfig(**{key: value for key, value in stored.items() if key not in replaced} | given)
 
 
-def resolve(request: RLConfig, start: onnx.ModelProto, playing_cores: int = 1) -> Values:
+def resolve(
+    request: RLConfig, start: onnx.ModelProto, playing_cores: int = 1, continued: RLRecord | None = None
+) -> Values:
     """Return the settings of a run from the network `start`, as its record stores them. Plain defaults are left out.
 
     Each layer overrules those before it: the preset of the network's kind, its fit to the cores, the defaults of a
-    trained start, and the user's values.
+    trained start, and the user's values. A run that is `continued` keeps the defaults that it began with.
     """
     given = request.given() | request.of_model(start) | _full_paths(request)
     kind = kind_of_model(start)
-    preset = preset_of(kind)
-    defaults = _without_overruled(preset, given) | _fitted_to_cores(preset, given, playing_cores)
-    if models.is_trained(start):
-        defaults |= _for_trained_start(RLConfig(**defaults | given), given, models.samples_learnt(start))
-    config = RLConfig(**defaults | given | machine_of(request, kind))
+    if continued:
+        defaults = {key: continued.settings[key] for key in continued.defaulted}
+    else:
+        defaults = preset_of(kind)
+        defaults |= _fitted_to_cores(defaults, given, playing_cores)
+        if models.is_trained(start):
+            defaults |= _for_trained_start(RLConfig(**defaults | given), models.samples_learnt(start))
+    config = RLConfig(**_without_overruled(defaults, given) | given | machine_of(request, kind))
     config.warn_of_unused(request.given())
     return config.model_dump(mode="json", exclude_unset=True, exclude={"export_dir"})
 
@@ -112,14 +117,15 @@ def _full_paths(request: RLConfig) -> Values:
     return {key: str(path.expanduser().resolve()) for key, path in paths.items() if path}
 
 
-def _without_overruled(preset: Values, given: Values) -> Values:
-    """Return a preset without the values that would undo one of the user's."""
+def _without_overruled(defaults: Values, given: Values) -> Values:
+    """Return the defaults without those that would undo one of the user's."""
     is_overruled = {
         "first_generation_games": "games_per_generation" in given,  # The user expects every generation of that size.
         "arena_games": given.get("gate", "off") != "off",
         "anchor_lead": bool(given.get("anchor_nodes")),  # A handicap would be added again at every new anchor.
+        "start_games": "gate" in given or "gate_score" in given,  # The user's own gate decides alone.
     }
-    return {key: value for key, value in preset.items() if not is_overruled.get(key)}
+    return {key: value for key, value in defaults.items() if not is_overruled.get(key)}
 
 
 def _fitted_to_cores(preset: Values, given: Values, playing_cores: int) -> Values:
@@ -132,11 +138,9 @@ def _fitted_to_cores(preset: Values, given: Values, playing_cores: int) -> Value
     return fitted
 
 
-def _for_trained_start(config: RLConfig, given: Values, samples_learnt: int) -> Values:
+def _for_trained_start(config: RLConfig, samples_learnt: int) -> Values:
     """Return the defaults that protect a trained starting network."""
-    defaults = {}
-    if given.keys().isdisjoint({"gate", "gate_score"}):
-        defaults["start_games"] = _START_GAMES
+    defaults = {"start_games": _START_GAMES}
     if config.continuous:
         # At the full rate, a network forgets more of a long training than the first few thousand games teach it.
         steps = round(_WARMUP_SHARE_OF_EARLIER_TRAINING * samples_learnt / config.batch_size)

@@ -9,7 +9,9 @@ from DeepCrazyhouse.rl.model_files import generation_files, own_models
 from DeepCrazyhouse.rl.record import RLRecord, source_name
 
 
-def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: float) -> None:
+def keep_within_limit(
+    run: Path, store: GameStore, record: RLRecord, gigabytes: float, anchor: str | None = None
+) -> None:
     """Delete games and networks, oldest first, until the run is small enough. The user is told of each deletion.
 
     The newest generation always stays, and so do the networks of the best, the anchor and generation 0.
@@ -30,7 +32,8 @@ def keep_within_limit(run: Path, store: GameStore, record: RLRecord, gigabytes: 
             deleted.append(f"{source.games:,} games")
             store.drop(source.name)
         generation.deleted_games = generation.selfplay.get("games", 0)
-        is_needed = generation is record.best or generation is record.latest_anchor
+        is_named_anchor = anchor in (str(path.resolve()) for path in model_files[generation.number])
+        is_needed = generation is record.best or generation is record.latest_anchor or is_named_anchor
         if model_files[generation.number] and not is_needed:
             for path in model_files[generation.number]:
                 used -= path.stat().st_size

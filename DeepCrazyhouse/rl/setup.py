@@ -59,7 +59,7 @@ def open_run(request: RLConfig, init: Path | None, variant: str | None, playing_
     if variant not in (None, record.variant):
         raise InputError(f"The network is for {record.variant}, not {variant}.")
 
-    values = resolve(request, start, playing_cores)
+    values = resolve(request, start, playing_cores, continued=None if is_new_run else record)
     settings = RunSettings.of(values, run)
     _check_settings(settings, record.variant)
     if settings.loop.continuous:
@@ -87,7 +87,7 @@ def _repeat_unsuitable_gate_match(record: RLRecord, gate: GateSettings, *, playe
     """Send an unfinished generation back to its gate match, if the gate has changed and needs another match."""
     generation = record.in_progress
     is_undecided = generation and generation.stage in ("anchor", "promote") and not generation.promoted
-    if generation and is_undecided and not suits_gate(gate, generation.arena, played_under=played_under):
+    if generation and is_undecided and not suits_gate(gate, generation, played_under=played_under):
         generation.stage = "arena"
 
 

@@ -35,10 +35,13 @@ def repeated_interrupts() -> Iterator[None]:
     earlier_hook = sys.unraisablehook
 
     def on_swallowed(swallowed: "sys.UnraisableHookArgs") -> None:
-        if swallowed.exc_type is KeyboardInterrupt:
-            threading.Timer(_SECONDS_TO_LEAVE_A_DESTRUCTOR, _thread.interrupt_main).start()
-        else:
+        if swallowed.exc_type is not KeyboardInterrupt:
             earlier_hook(swallowed)
+            return
+        try:
+            threading.Timer(_SECONDS_TO_LEAVE_A_DESTRUCTOR, _thread.interrupt_main).start()
+        except KeyboardInterrupt:
+            on_swallowed(swallowed)  # On a busy machine the timer can strike in here, where it is ignored too.
 
     sys.unraisablehook = on_swallowed
     try:

@@ -5,6 +5,7 @@ import pytest
 from DeepCrazyhouse import InputError, TrainConfig, TrainerAgent
 from DeepCrazyhouse.rl.config import RLConfig
 from DeepCrazyhouse.rl.setup import open_run
+from DeepCrazyhouse.storage import write_record
 from DeepCrazyhouse.training.logger import read_points
 from driving import STORED, TINY, invoke, settings_of, stored_games
 
@@ -73,3 +74,19 @@ def test_a_continued_run_of_train_still_adds_validations_to_a_short_curve(data, 
     invoke("train", data, "-o", tmp_path, "--steps=1", *settings)
     invoke("train", data, "-o", tmp_path, "--steps=120")
     assert sum("val/loss" in point for point in read_points(tmp_path)) > 2
+
+
+def test_rl_keeps_the_defaults_that_it_began_with(tmp_path):
+    request = RLConfig(export_dir=tmp_path, model_type="sparse", width=32)
+    began = open_run(request, None, None, playing_cores=30)
+    write_record(tmp_path / "rl.json", began)
+    assert began.settings["simulations"] > 64
+    assert open_run(request, None, None, playing_cores=2).settings == began.settings
+
+
+def test_the_anchor_that_a_user_names_is_not_deleted(tmp_path):
+    invoke("rl", "-o", tmp_path, "--config=sparse", "--generations=2", *settings_of(**SMALL))
+    anchor = tmp_path / "generations/0001.onnx"
+    invoke("rl", "-o", tmp_path, "--generations=3", *settings_of(anchor=anchor, anchor_games=2, max_disk_gb=1e-6))
+    assert anchor.exists()
+    assert not anchor.with_name("0002.onnx").exists()

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import onnx
 
 from crazyengine.jit import Array
+from crazyengine.sparse.architecture import SparseWeights
 from crazyengine.sparse.layout import FeatureLayout
 from DeepCrazyhouse.backends.base import Targets
 from DeepCrazyhouse.backends.optimizers import Optimizer
@@ -38,6 +39,7 @@ Gradient = Callable[[Array, Targets, Mapping[str, float]], PositionResults]
 
 @dataclass(frozen=True, kw_only=True)
 class TrainableArchitecture:
+    weights: type[SparseWeights]  # The same architecture in the engine.
     scales_of_table: Mapping[str, str]  # The names of its tables, each with that of its scales in int8.
     new_arrays: Callable[[FeatureLayout, int, int], dict[str, Array]]  # From a layout, a width and a seed.
     graph: Callable[[Mapping[str, Array]], onnx.ModelProto]  # From float32 or int8 arrays.

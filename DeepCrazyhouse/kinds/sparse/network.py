@@ -10,7 +10,7 @@ from pydantic import Field
 from crazyengine.jit import Array
 from crazyengine.jit.lanes import LANES
 from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.network import check_sparse_arrays
+from crazyengine.sparse.network import check_sparse_arrays, find_architecture
 from DeepCrazyhouse.kinds.base import ShapeSettings
 from DeepCrazyhouse.kinds.sparse.architecture import TrainableArchitecture
 from DeepCrazyhouse.kinds.sparse.shared_trunk import SHARED_TRUNK
@@ -44,8 +44,9 @@ def checked_arrays(model: onnx.ModelProto) -> dict[str, Array]:
 
 
 def architecture_of(arrays: Mapping[str, Array]) -> TrainableArchitecture:
-    """Return the first architecture whose tables are all among these checked arrays."""
-    return next(each for each in ARCHITECTURES.values() if each.scales_of_table.keys() <= arrays.keys())
+    """Return the architecture that trains what the engine takes these arrays for."""
+    weights = find_architecture(arrays)
+    return next(each for each in ARCHITECTURES.values() if each.weights is weights)
 
 
 def count_flops(model: onnx.ModelProto) -> int:

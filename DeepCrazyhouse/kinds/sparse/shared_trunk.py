@@ -25,6 +25,7 @@ from crazyengine.sparse.forward import (
     SCALES_OF_TABLE,
     VALUE_LAYER,
     VALUE_UNITS,
+    SharedTrunk,
     array_shapes,
 )
 from crazyengine.sparse.layout import FeatureLayout
@@ -160,6 +161,7 @@ class _SharedTrunkGradient:
 
 
 SHARED_TRUNK = TrainableArchitecture(
+    weights=SharedTrunk,
     scales_of_table=SCALES_OF_TABLE,
     new_arrays=_new_arrays,
     graph=_graph,

@@ -23,15 +23,21 @@ from crazyengine.sparse.layout import (
 ARCHITECTURES: dict[str, type[SparseWeights]] = {POSITION_TABLE: SharedTrunk}
 
 
+def find_architecture(arrays: Mapping[str, Array], name: object = "The model") -> type[SparseWeights]:
+    """Return the architecture that a model's arrays belong to. Raises InputError if there is none."""
+    for key, architecture in ARCHITECTURES.items():
+        if key in arrays:
+            return architecture
+    raise InputError(f"{name} is damaged, or is from a later release: it needs {' or '.join(ARCHITECTURES)}.")
+
+
 def check_sparse_arrays(
     arrays: Mapping[str, Array], layout: FeatureLayout, name: object, *, checks_weights: bool = True
 ) -> SparseWeights:
     """Return the arrays as the kernels take them. Raises InputError if they are unfit. `name` stands for the model."""
-    for key, architecture in ARCHITECTURES.items():
-        if key in arrays:
-            weights = architecture.from_arrays(ModelArrays(arrays, layout.name, name, checks_weights), layout)
-            return architecture(*map(cache_aligned, weights))
-    raise InputError(f"{name} is damaged, or is from a later release: it needs {' or '.join(ARCHITECTURES)}.")
+    architecture = find_architecture(arrays, name)
+    weights = architecture.from_arrays(ModelArrays(arrays, layout.name, name, checks_weights), layout)
+    return architecture(*map(cache_aligned, weights))
 
 
 @kernel

@@ -44,6 +44,7 @@ def test_an_unmarked_run_is_no_update(tmp_path):
         ({"gate": "off", "arena_games": 0}, {"gate": "score"}, True, "promote"),
         ({"gate": "off", "arena_games": 0}, {"gate": "off"}, False, "promote"),
         ({"gate": "off"}, {"gate": "score"}, False, "promote"),
+        ({"gate": "off"}, {"gate": "off", "start_games": 8}, False, "arena"),
         ({"gate": "score"}, {"gate": "sprt"}, False, "arena"),
         ({"gate": "sprt"}, {"gate": "sprt"}, False, "promote"),
         ({"gate": "sprt"}, {"gate": "sprt", "sprt_elo1": 20}, False, "arena"),

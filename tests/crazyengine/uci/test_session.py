@@ -38,7 +38,7 @@ def engine(running):
 
 
 def test_the_variants_on_offer_are_those_of_the_rules():
-    assert tuple(VARIANTS) == VARIANT_NAMES
+    assert [VARIANTS[name].board_class.uci_variant for name in VARIANT_NAMES] == list(VARIANT_NAMES)
 
 
 def test_commands_before_isready_are_answered_before_the_end_of_input(run):
