@@ -97,7 +97,10 @@ def test_monthly_dumps_are_split_by_month_and_move_along(tmp_path):
 
     def add(*months):
         for month in months:
-            (tmp_path / f"lichess_db_standard_rated_2020-0{month}.pgn").write_text(f'[Round "{month}"]\n1. e4 1-0\n')
+            file = "abcd"[month - 1]
+            (tmp_path / f"lichess_db_standard_rated_2020-0{month}.pgn").write_text(
+                f'[Round "{month}"]\n1. {file}4 1-0\n'
+            )
         cli(tmp_path, "-o", tmp_path / "data", command=[sys.executable, ROOT / "scripts/convert_lichess_months.py"])
         splits = invoke("info", tmp_path / "data")["splits"]
         return {split: months_in(split) for split in splits}

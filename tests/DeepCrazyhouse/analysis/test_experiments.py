@@ -14,6 +14,7 @@ from DeepCrazyhouse.analysis.inference_speed import engine_settings
 from DeepCrazyhouse.analysis.noise import noise_scale
 from DeepCrazyhouse.analysis.sweep import read_axes, run_sweep
 from DeepCrazyhouse.analysis.sweep_trials import scaled_shape
+from DeepCrazyhouse.data.store.repeats import RepeatFinder
 from DeepCrazyhouse.ownership import FILE_LIST
 from DeepCrazyhouse.progress import log
 from driving import STORED, TINY, convert, invoke, settings_of
@@ -64,6 +65,8 @@ def test_a_sweep_passes_over_a_failed_trial_and_continues(data, tmp_path):
 @pytest.mark.slow
 def test_a_sweep_warns_of_a_leak_once(tmp_path, capfd, monkeypatch):
     """The first trial fails at once, and the second one trains."""
+    # Only a dataset of the first release can have a leak.
+    monkeypatch.setattr(RepeatFinder, "add_stored", lambda *_: None)
     for split in ("train", "val"):
         convert(shutil.copy(STORED / "games.pgn", tmp_path / f"{split}.pgn"), tmp_path / "data", dataset_type=split)
     monkeypatch.setattr(log, "handlers", [logging.StreamHandler()])

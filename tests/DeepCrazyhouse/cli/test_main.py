@@ -167,7 +167,7 @@ def test_imports_stay_light(module, expected):
 @pytest.mark.slow
 def test_demo(tmp_path):
     result = cli_json("demo", "--steps", 2, cwd=tmp_path)
-    assert result["games"] == 3000
+    assert result["games"] == 2998  # Two of the 3,000 are second copies.
     assert result["match"]["games"] == 20
     assert result["rl"]["layout"] == "crazyhouse-sparse"
     assert result["rl"]["history"][-1]["chained_elo"] > 600

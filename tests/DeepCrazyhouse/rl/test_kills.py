@@ -86,7 +86,7 @@ def test_a_training_process_that_dies_ends_the_loop_with_a_message(tmp_path):
                 os.kill(pid, signal.SIGKILL)
         assert b"training process died (exit code -9)" in process.communicate(timeout=30)[1]
     assert process.returncode == 2
-    assert cli_json("rl", "-o", tmp_path, "--generations=1", *SETTINGS)["generations"] == 1
+    assert cli_json("rl", "-o", tmp_path, "--generations=1", *SETTINGS, "--set=uses_per_position=2")["generations"] == 1
 
 
 def test_workers_join_and_die_while_the_learner_goes_on(tmp_path):

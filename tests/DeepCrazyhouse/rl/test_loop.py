@@ -108,7 +108,7 @@ def test_a_run_records_rejects_promotes_and_keeps_within_its_disk(run, data, tmp
     assert row["samples"] == pytest.approx(2 * row["selfplay"]["positions"] / 0.9, abs=32)
 
     result = rl(tmp_path, generations=3, gate="off", max_disk_gb=1e-5, anchor=str(run / "model.onnx"), **HALF_HELD_OUT)
-    assert (result["best"], result["games"], result["history"][0]) == (3, 36, row)
+    assert (result["best"], result["games"], result["history"][0]) == (3, 36, row | {"deleted_games": 12})
     second, third = result["history"][1:]
     assert (second["arena"]["opponent"], third["arena"]["opponent"]) == ("generation 0", "generation 2")
     assert third["anchor"]["opponent"] == str(run / "model.onnx")

@@ -39,7 +39,8 @@ def reference_games(text, variant, folder):
         moves = list(game.mainline_moves())
         return not game.errors and moves and all(moves) and game.board().uci_variant == variant
 
-    (folder / "reference.pgn").write_text(text, "utf-8")
+    # After two blank lines, python-chess would take the moves for another game, which has no players.
+    (folder / "reference.pgn").write_text(re.sub(r'"\]\n{3,}(?=1\.)', '"]\n\n', text), "utf-8")
     with (folder / "reference.pgn").open(encoding="utf-8-sig") as handle:
         games = iter(lambda: chess.pgn.read_game(handle, Visitor=Builder), None)
         return collections.Counter(map(uci_moves, first_copies(filter(is_sound, games))))
