@@ -32,7 +32,7 @@ def keep_within_limit(
             deleted.append(f"{source.games:,} games")
             store.drop(source.name)
         generation.deleted_games = generation.selfplay.get("games", 0)
-        is_named_anchor = anchor in (str(path.resolve()) for path in model_files[generation.number])
+        is_named_anchor = any(str(path.resolve()) == anchor for path in model_files[generation.number])
         is_needed = generation is record.best or generation is record.latest_anchor or is_named_anchor
         if model_files[generation.number] and not is_needed:
             for path in model_files[generation.number]:
