@@ -4,6 +4,7 @@ python benchmarks/sparse.py speed RUN DATA     search and training on one core, 
 python benchmarks/sparse.py learn RUN          60 minutes from nothing, with the run's memory and overhead
 python benchmarks/sparse.py strength RUN       the matches of that run's network
 python benchmarks/sparse.py variants FOLDER    10 minutes in each of the other variants
+python benchmarks/sparse.py endings MODEL PGN  how many drawn endings of these chess games the model takes for better
 """
 
 import argparse
@@ -12,6 +13,10 @@ import statistics
 import tempfile
 from pathlib import Path
 
+import chess.engine
+import chess.pgn
+
+from crazyengine import Engine
 from crazyengine.evaluation.loading import open_network
 from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import VARIANTS
@@ -24,6 +29,8 @@ from search import search_speed
 ROUNDS = 9
 CLOCK = "2+0.05"
 NODES = 400
+ENDINGS = 60
+ENDING_PIECES = 8
 
 
 def measure_speed(args: argparse.Namespace) -> None:
@@ -94,6 +101,21 @@ def measure_variants(args: argparse.Namespace) -> None:
         show(f"{variant}: the end against the first minute, Elo", result["elo"], at_least=300)
 
 
+def measure_endings(args: argparse.Namespace) -> None:
+    """Score the last position of each drawn game that has few pieces left, and that the rules have not ended."""
+    with args.games.open() as file:
+        games = iter(lambda: chess.pgn.read_game(file), None)
+        drawn = (game.end().board() for game in games if game.headers["Result"] == "1/2-1/2")
+        endings = (board for board in drawn if board.occupied.bit_count() <= ENDING_PIECES and not board.is_game_over())
+        boards = [chess.Board(board.fen()) for board in itertools.islice(endings, ENDINGS)]
+    with Engine(args.model) as engine:
+        scores = [engine.analyse(board, chess.engine.Limit(nodes=10_000))["score"].white() for board in boards]
+    show(
+        f"of {len(boards)} drawn endings, a pawn or more",
+        sum(abs(each.score(mate_score=1000)) >= 100 for each in scores),
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(required=True)
@@ -113,6 +135,10 @@ def main() -> None:
     command.set_defaults(measure=measure_variants)
     command.add_argument("folder", type=Path)
     command.add_argument("--minutes", type=float, default=10)
+    command = commands.add_parser("endings")
+    command.set_defaults(measure=measure_endings)
+    command.add_argument("model", type=Path)
+    command.add_argument("games", type=Path)
     args = parser.parse_args()
     args.measure(args)
 

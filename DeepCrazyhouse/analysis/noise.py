@@ -119,7 +119,7 @@ def plot_noise(
     this_machine = {"framework": "auto", "context": device, "device_id": 0, "cpu_count": None}
     config = run.config.model_copy(update=_PLAIN_GRADIENT_SETTINGS | this_machine)
     if isinstance(run, ReinforcementRun):
-        dataset = DatasetOfReturns(dataset.folder, run.td_lambda)
+        dataset = DatasetOfReturns(dataset.folder, run.td_lambda, run.win_discount)
     snapshots = evenly_spaced_snapshots(run, max_snapshots, min_count=1)
     rows = []
     with progress_bar("measuring", total=len(snapshots), unit="snapshot", leave=False) as bar:

@@ -120,6 +120,7 @@ class ReinforcementRun(RecordedRun):
         self.config = settings.training
         self.is_continuous = settings.loop.continuous
         self.td_lambda = settings.loop.td_lambda
+        self.win_discount = settings.loop.win_discount
         self.settings = settings.flat() | self.record.settings
         self._simulations = settings.selfplay.simulations
 

@@ -91,6 +91,10 @@ class Backend(Protocol):
     def predict(self, inputs: Array) -> dict[str, Array]:
         """Return the network's outputs in inference mode, by their names."""
 
+    def weights(self) -> Mapping[str, Array]:
+        """Return the network's arrays, which the next step may change."""
+        return weights_of(self.state())
+
     def gradients(self) -> Mapping[str, Array]:
         """Return the gradients of the last step, by the names of the weights."""
 

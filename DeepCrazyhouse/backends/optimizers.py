@@ -149,15 +149,19 @@ class Optimizer:
         """Update the weights from `gradients`."""
         for name in self._frozen:
             self.gradients[name][...] = 0
-        gradient_norm = _norm(self.gradient_vector)
-        if self._max_grad_norm:
-            self.gradient_vector *= self._max_grad_norm / gradient_norm.clip(min=self._max_grad_norm)
-
+        gradient_norm = self._clip_gradient()
         self._move_weights(learning_rate, momentum)
         # Weight decay needs no gradient, so it has moved the frozen weights too.
         for name, values in self._frozen.items():
             self.weights[name][...] = values
         return UpdateNorms(gradient_norm=gradient_norm, update_ratio=_norm(self._update) / _norm(self.weight_vector))
+
+    def _clip_gradient(self) -> AnyArray:
+        """Scale the gradient down to the largest norm allowed, if there is one. Returns the norm that it had."""
+        norm = _norm(self.gradient_vector)
+        if self._max_grad_norm:
+            self.gradient_vector *= self._max_grad_norm / norm.clip(min=self._max_grad_norm)
+        return norm
 
     def _move_weights(self, learning_rate: AnyArray, momentum: AnyArray) -> None:
         if self._name == "nag":

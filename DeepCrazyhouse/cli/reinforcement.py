@@ -50,7 +50,7 @@ def format_rl(result: Result) -> Iterator[str]:
 @click.option("--learner", is_flag=True, help="Play no games, but wait for those of `selfplay` workers.")
 @device_option
 @ray_option
-@click.option("--layout", help="The input layout. Default: the model's, else tactics.")
+@click.option("--layout", help="The input layout. Default: the model's, else that of the network's kind.")
 @rtpt_option
 def rl(
     output: Path,

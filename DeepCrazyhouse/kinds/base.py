@@ -73,6 +73,10 @@ class TrainingKind:
     unused_settings: Mapping[str, str] = field(default_factory=dict)  # As in `Settings.unused_keys`.
     refusals: Mapping[Capability, str] = field(default_factory=dict)  # The message for each capability that it lacks.
 
+    # From the shape settings and the layout that was named to the layout of a new network.
+    chosen_layout: Callable[[Any, Any], Layout] = lambda shape, layout: layout
+    # From the shape settings and a model to start from to a model that has that shape, as far as one can be made.
+    reshaped_start: Callable[[Any, onnx.ModelProto], onnx.ModelProto] = lambda shape, model: model
     # From the shape settings to the ones that a model's metadata states, with the defaults filled in.
     full_shape: Callable[[Any], dict[str, Any]]
     # From the shape settings, a layout and a seed to an untrained graph.

@@ -1,7 +1,7 @@
 """The table of the kinds of network, and what is done in the same way for each."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -58,14 +58,33 @@ class Architecture(ConvolutionalShape, SparseShape):
                     raise InputError(message)
 
 
+def model_type_for_self_play(architecture: Architecture, layout: Layout | None, has_gpu: Callable[[], bool]) -> str:
+    """Return the `model_type` that learns from nothing best, unless the settings or `layout` choose one."""
+    given = architecture.given()
+    named_type: str = architecture.model_type
+    if given.keys() & ConvolutionalShape.model_fields.keys():
+        return named_type
+    if layout:
+        is_sparse = kind_of_layout(layout) is SPARSE
+    else:
+        is_sparse = bool(given.keys() & SparseShape.model_fields.keys()) or not has_gpu()
+    return SPARSE.model_types[0] if is_sparse else named_type
+
+
 def build_network(architecture: Architecture, layout: Layout, seed: int = 0) -> onnx.ModelProto:
     """Return an untrained network for `layout`. Raises InputError if the settings conflict."""
     architecture.check_kind(layout)
     kind = architecture.kind
+    layout = kind.chosen_layout(architecture, layout)
     model = kind.build_graph(architecture, layout, seed)
     models.set_metadata(model, architecture=json.dumps(kind.full_shape(architecture)))
     models.set_required_metadata(model, layout)
     return model
+
+
+def reshaped_start(architecture: Architecture, start: onnx.ModelProto) -> onnx.ModelProto:
+    """Return a model to start from, with as much of the shape that was asked for as its kind can give it."""
+    return kind_of_model(start).reshaped_start(architecture, start)
 
 
 def flops_per_position(model: onnx.ModelProto) -> int:

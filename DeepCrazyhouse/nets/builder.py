@@ -133,6 +133,12 @@ class GraphBuilder:
         raised = self.op("Max", f"{name}.raised", x, self.array(f"{name}.low", [low]))
         return self.op("Min", name, raised, self.array(f"{name}.high", [high]))
 
+    def expectation(self, wdl_logits: Tensor) -> Tensor:
+        """Compute P(win) - P(loss) from the logits of a loss, a draw and a win."""
+        probabilities = self.op("Softmax", "value.chances", wdl_logits, axis=1)
+        results = self.array("value.worth", [[-1.0], [0.0], [1.0]])
+        return self.op("MatMul", "value.expected", probabilities, results, width=1)
+
     def slice_bounds(self, name: str, *, axis: int, begin: int, end: int) -> list[Tensor]:
         """Store the bounds of a slice along one axis, and return them in the order of the inputs of ONNX's Slice."""
         return [

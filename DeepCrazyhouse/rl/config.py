@@ -52,6 +52,7 @@ class ReplaySettings(Settings):
     max_disk_gb: PositiveFloat = 10.0  # Above this size, the oldest games and networks are deleted.
     # Above 0, a position's evaluation is replaced by its lambda-return. The module `lambda_returns` explains it.
     td_lambda: float = Field(default=0.0, ge=0, le=1)
+    win_discount: float = Field(default=1.0, gt=0, le=1)  # Below 1, those returns are higher for a win that is near.
     continuous: bool = False  # whether training runs during self-play, with one optimizer for the whole run
     window_positions: PositiveInt = 2_000_000  # continuous: the most recent positions that are trained on
     average_steps: PositiveInt = 300  # continuous: the contender is the moving average of so many steps' weights
@@ -62,6 +63,8 @@ class ReplaySettings(Settings):
             unused = dict.fromkeys(_ONLY_FOR_UPDATES, "with continuous=true")
         else:
             unused = dict.fromkeys(_ONLY_FOR_CONTINUOUS_TRAINING, "with continuous=false")
+        if not self.td_lambda:
+            unused["win_discount"] = "with td_lambda=0"
         if not self.supervised_data:
             unused["supervised_share"] = "without supervised_data"
         return super().unused_keys() | unused

@@ -5,20 +5,25 @@ What plays is a moving average of the weights, which is steadier than the weight
 the interval at which that average is saved and measured.
 """
 
+import dataclasses
+import itertools
 import math
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Mapping
+from contextlib import ExitStack, closing
+from typing import Any
 
 import numpy as np
 import onnx
 
+from crazyengine.errors import InputError
 from crazyengine.interfaces import POLICY
-from crazyengine.jit import Array
-from DeepCrazyhouse.backends.base import WEIGHTS_PREFIX, weights_of
+from crazyengine.jit import Array, kernel
+from DeepCrazyhouse.backends.base import WEIGHTS_PREFIX
 from DeepCrazyhouse.backends.step_metrics import mean_over_steps
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
+from DeepCrazyhouse.data.loader.stream import prepared_ahead
 from DeepCrazyhouse.data.store.game_store import GameStore
 from DeepCrazyhouse.kinds.base import LiveNetwork
 from DeepCrazyhouse.kinds.table import kind_of_model
@@ -39,19 +44,34 @@ from DeepCrazyhouse.training.network_trainer import DivergenceError, NetworkTrai
 from DeepCrazyhouse.training.schedules import make_plan
 from DeepCrazyhouse.training.snapshots import trained_model
 
+_CORES_PER_TRAINING_THREAD = 4
 _AVERAGED_SHARE = 0.05  # The average spans no more than this share of all steps, or it would hold a young run back.
 
 ScalarLog = Callable[[Mapping[str, float], int], None]  # It takes scalars by their tags, and their step.
+
+
+@kernel
+def _move_towards(average: Array, weights: Array, share: float) -> None:
+    for i in range(len(average)):
+        average[i] += share * (weights[i] - average[i])
 
 
 class ContinuousTrainer:
     """Trains in the learner's own process, with a back end that `stack` closes.
 
     It continues from the checkpoint in work/, or else from the latest network with a new optimizer.
+    If it `shares_cores` with the players, it takes only as many as it needs to keep up with them.
     """
 
     def __init__(
-        self, settings: RunSettings, record: RLRecord, store: GameStore, log_scalars: ScalarLog, stack: ExitStack
+        self,
+        settings: RunSettings,
+        record: RLRecord,
+        store: GameStore,
+        log_scalars: ScalarLog,
+        stack: ExitStack,
+        *,
+        shares_cores: bool,
     ) -> None:
         self._settings = settings
         self._record = record
@@ -61,12 +81,15 @@ class ContinuousTrainer:
         self._graph = read_model(model_path(settings.folder, latest))
         self._layout = models.layout_of(self._graph)
         machine = choose_machine(settings.training)
+        if shares_cores:
+            machine = dataclasses.replace(machine, threads=math.ceil(machine.threads / _CORES_PER_TRAINING_THREAD))
+        self._prepares_ahead = machine.threads > 1
         self._backend = stack.enter_context(open_backend(self._graph, self._layout, settings.training, machine))
         self._replay = Replay(settings, store)
         self._games = 0  # These two count what the generation has got so far.
         self._positions = 0
         self._checkpoint_due = time.monotonic() + settings.training.checkpoint_seconds
-        self._average = weights_of(self._backend.state())
+        self._average = {name: weights.copy(order="C") for name, weights in self._backend.weights().items()}
         self._trainer = NetworkTrainer(
             config=settings.training,
             # As in a timed run, the schedules follow the share of the run and not the steps.
@@ -145,9 +168,10 @@ class ContinuousTrainer:
         trainer = self._trainer
         began = time.perf_counter()
         rng = np.random.default_rng([training.seed, self._progress.step])
-        for _ in range(steps):
-            warmup = min((self._progress.step + 1) / self._settings.loop.warmup_steps, 1)
-            trainer.step(trainer.prepare(self._replay.draw_batch(rng)), share * trainer.plan.iterations, warmup)
+        with closing(self._batches(rng)) as batches:
+            for batch in itertools.islice(batches, steps):
+                warmup = min((self._progress.step + 1) / self._settings.loop.warmup_steps, 1)
+                trainer.step(batch, share * trainer.plan.iterations, warmup)
         metrics = trainer.read_steps()
         if has_diverged(metrics):
             raise DivergenceError("Training diverged. Lower max_lr or set max_grad_norm, and run the command again.")
@@ -155,11 +179,17 @@ class ContinuousTrainer:
         means["samples_per_second"] = steps * training.batch_size / (time.perf_counter() - began)
         self._log_scalars({f"train/{name}": value for name, value in means.items()}, self._progress.step)
 
+    def _batches(self, rng: np.random.Generator) -> Generator[Any]:
+        draws = map(self._replay.draw_batch, itertools.repeat(rng))
+        if self._prepares_ahead:
+            return prepared_ahead(draws, self._trainer.prepare, self._backend.feeding_threads)
+        return (self._trainer.prepare(rows) for rows in draws)
+
     def _update_average(self, steps: int) -> None:
         span = min(self._settings.loop.average_steps, _AVERAGED_SHARE * self._progress.step)
-        share_of_new = np.float32(1 - math.exp(-steps / span))
-        for name, weights in weights_of(self._backend.state()).items():
-            self._average[name] += share_of_new * (weights - self._average[name])
+        share_of_new: Any = np.float32(1 - math.exp(-steps / span))
+        for name, weights in self._backend.weights().items():
+            _move_towards(self._average[name].ravel(), weights.ravel(), share_of_new)
 
     def _playing_arrays(self) -> Mapping[str, Array]:
         assert self._live_play
@@ -191,7 +221,9 @@ class ContinuousTrainer:
         self._average = {name: stored[AVERAGE_PREFIX + name].copy() for name in self._average}
         state = {key: array for key, array in stored.items() if not key.startswith(AVERAGE_PREFIX)}
         fresh_state = self._backend.state()
-        if state.keys() != fresh_state.keys():  # The run has changed to an optimizer with another state.
-            state = fresh_state | {key: array for key, array in state.items() if key.startswith(WEIGHTS_PREFIX)}
-        self._backend.load_state(state)
+        try:
+            self._backend.load_state(state)
+        except InputError:  # The run has changed to an optimizer with another state.
+            weights = {key: array for key, array in state.items() if key.startswith(WEIGHTS_PREFIX)}
+            self._backend.load_state(fresh_state | weights)
         self._trainer.progress = checkpoint.progress

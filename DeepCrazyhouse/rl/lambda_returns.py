@@ -2,6 +2,10 @@
 
 The result is true but noisy, since any later blunder changes it. The search's value is steady, but only as good as the
 network. A lambda-return averages the values of the rest of the game, and each ply counts lambda times the one before.
+
+All sure wins would have the value 1, and a network that is far ahead would see no reason to make progress. So with a
+*discount*, the part of a return that lies beyond _VALUE_OF_A_DISTANT_WIN shrinks with each ply. An even position keeps
+its value, however long the game.
 """
 
 import math
@@ -10,42 +14,55 @@ from pathlib import Path
 import numpy as np
 
 from crazyengine.encoding.value import CENTIPAWN_SCALE
-from crazyengine.jit import Array, as_float64, kernel
+from crazyengine.jit import Array, as_float64, inline, kernel
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, evals_of_values
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
 
+_VALUE_OF_A_DISTANT_WIN = 0.8
+
+
+@inline
+def _discounted(value: float, discount: float) -> float:
+    excess = max(abs(value) - _VALUE_OF_A_DISTANT_WIN, 0.0)
+    return value - math.copysign((1 - discount) * excess, value)
+
 
 @kernel
-def _replace_by_returns(values: Array, lengths: Array, results: Array, td_lambda: float) -> None:
+def _replace_by_returns(values: Array, lengths: Array, results: Array, td_lambda: float, discount: float) -> None:
     """Replace White's value of each position by its return. A position without a value keeps its NaN."""
     end = 0
     for game in range(len(lengths)):
         end += lengths[game]
         later_return = math.nan if results[game] == NO_RESULT else as_float64(results[game])
+        if discount < 1 and results[game] != 0:
+            # The last search has seen a mate, but a game that was resigned is still far from one.
+            later_return = math.nan
         for ply in range(end - 1, end - 1 - lengths[game], -1):
             if not math.isnan(values[ply]):
                 if not math.isnan(later_return):
                     values[ply] += td_lambda * (later_return - values[ply])
-                later_return = values[ply]
+                later_return = _discounted(values[ply], discount)
 
 
-def with_lambda_returns(games: Games, td_lambda: float) -> Games:
+def with_lambda_returns(games: Games, td_lambda: float, discount: float = 1.0) -> Games:
     """The games with returns in place of their evaluations. At 0 these stay as they are, and at 1 they are results."""
     if not td_lambda:
         return games
     evals = games.evals_before_moves()
     values = np.where(evals == NO_EVAL, np.nan, np.tanh(evals / CENTIPAWN_SCALE))
-    _replace_by_returns(values, games.lengths.astype(np.int64), games.results.astype(np.int64), float(td_lambda))
+    lengths = games.lengths.astype(np.int64)
+    _replace_by_returns(values, lengths, games.results.astype(np.int64), float(td_lambda), float(discount))
     return games.with_evals(evals_of_values(values))
 
 
 class DatasetOfReturns(Dataset):
     """A view of a dataset in which returns stand in for the evaluations."""
 
-    def __init__(self, folder: Path, td_lambda: float) -> None:
+    def __init__(self, folder: Path, td_lambda: float, discount: float = 1.0) -> None:
         super().__init__(folder)
         self._td_lambda = td_lambda
+        self._discount = discount
 
     def games(self, part: PartRecord, with_tags: bool = False) -> Games:
-        return with_lambda_returns(super().games(part, with_tags), self._td_lambda)
+        return with_lambda_returns(super().games(part, with_tags), self._td_lambda, self._discount)

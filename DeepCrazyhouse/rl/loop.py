@@ -92,7 +92,8 @@ def run_rl(
             request = with_stored_settings(request, read_rl_record(run))
         cluster = stack.enter_context(open_cluster(ray, request.cpu_count))
         cores = cluster.cores() if cluster else request.cpu_count or usable_cores()
-        record = open_run(request, init, variant, playing_cores=cores if plays else 1)
+        cluster_has_gpu = cluster is not None and any(node.gpus for node in cluster.nodes())
+        record = open_run(request, init, variant, cores if plays else 1, cluster_has_gpu)
         settings = RunSettings.of(record.settings, run)
         if record.in_progress:
             generation = record.in_progress
@@ -135,7 +136,9 @@ class _Learner:
         self._log_scalars = _open_scalar_log(settings, record, stack)
         self._trainer: ContinuousTrainer | UpdateTrainer
         if settings.loop.continuous:
-            self._trainer = ContinuousTrainer(settings, record, self._store, self._log_scalars, stack)
+            self._trainer = ContinuousTrainer(
+                settings, record, self._store, self._log_scalars, stack, shares_cores=bool(player and player.is_local)
+            )
         else:
             self._trainer = UpdateTrainer(settings, record, stack)
         self._record_file = RecordFile(self._folder / RL_FILE)

@@ -1,4 +1,4 @@
-"""A sparse run's defaults for more playing cores than its one training thread can keep up with.
+"""A sparse run's defaults for more playing cores than its learner can keep up with.
 
 The learner trains on a fixed number of samples a second, so more cores cannot give it more samples. They can give it
 fresher ones, which are used fewer times, and better ones, from deeper searches.

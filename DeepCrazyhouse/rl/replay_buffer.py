@@ -16,6 +16,7 @@ from DeepCrazyhouse.rl.resolution import RunSettings
 
 # A batch takes its rows from so many chunks. Each of these costs a call of a kernel, and holds a hundred games or more.
 _CHUNKS_PER_BATCH = 8
+_SHARE_OF_THE_RUN = 0.2
 
 
 class ReplayBuffer:
@@ -112,11 +113,13 @@ class Replay:
         return buffer.newest(self._val_positions)
 
     def _window(self) -> float:
-        """Return how many positions to keep: the newer half of the run, since early games are soon outgrown."""
-        return min(self._positions_seen / 2, self._settings.loop.window_positions)
+        """Return how many positions to keep: the newest part of the run, since early games are soon outgrown."""
+        return min(_SHARE_OF_THE_RUN * self._positions_seen, self._settings.loop.window_positions)
 
     def _add_to_split(self, split: str, games: Games) -> None:
-        samples = samples_of(with_lambda_returns(games, self._settings.loop.td_lambda))
+        samples = samples_of(
+            with_lambda_returns(games, self._settings.loop.td_lambda, self._settings.loop.win_discount)
+        )
         if split == "train":
             self.training.add(samples, keep=self._window())
         else:

@@ -62,7 +62,7 @@ class ReplayWindow(DatasetOfReturns):
     """
 
     def __init__(self, folder: Path, generation: int, settings: RunSettings) -> None:
-        super().__init__(folder, settings.loop.td_lambda)
+        super().__init__(folder, settings.loop.td_lambda, settings.loop.win_discount)
         self._window_parts: list[PartRecord] = []
         self._supervised_games: dict[str, Games] = {}  # by the file name in the part's record
 

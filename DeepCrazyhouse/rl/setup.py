@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 
 from crazyengine.errors import InputError
-from crazyengine.kinds import LAYOUTS, find_layout
+from crazyengine.kinds import find_layout, layout_named
 from crazyengine.player.styles import STYLE_METADATA
 from crazyengine.rules.variants import covers, playable_variants, variant_name
 from crazyengine.search.settings import SEARCH_METADATA
@@ -18,9 +18,15 @@ from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import join_samples, samples_of
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.devices import CPU, find_device
 from DeepCrazyhouse.kinds.base import Capability
-from DeepCrazyhouse.kinds.table import build_network, read_float32_model
+from DeepCrazyhouse.kinds.table import (
+    KIND_OF_MODEL_TYPE,
+    build_network,
+    model_type_for_self_play,
+    read_float32_model,
+    reshaped_start,
+)
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.progress import log
@@ -40,7 +46,9 @@ _DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16
 
 
-def open_run(request: RLConfig, init: Path | None, variant: str | None, playing_cores: int = 1) -> RLRecord:
+def open_run(
+    request: RLConfig, init: Path | None, variant: str | None, playing_cores: int = 1, cluster_has_gpu: bool = False
+) -> RLRecord:
     """Return the record of the run in `request.export_dir`, with the settings that are now in force.
 
     The caller holds the folder's lock, and saves the record.
@@ -50,7 +58,7 @@ def open_run(request: RLConfig, init: Path | None, variant: str | None, playing_
     record = claim_run(run, request.generations or math.inf, writes_logs=request.log_metrics_to_tensorboard)
     is_new_run = record is None
     if record is None:
-        record, start = _new_run(request, init, variant)
+        record, start = _new_run(request, init, variant, cluster_has_gpu)
     elif init and _origin_of(_read_starting_network(init, request.layout, variant or record.variant)) != record.origin:
         raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
     else:
@@ -74,11 +82,18 @@ def open_run(request: RLConfig, init: Path | None, variant: str | None, playing_
     return record.model_copy(update={"settings": values, "defaulted": defaulted, "finished": False})
 
 
-def _new_run(request: RLConfig, init: Path | None, variant: str | None) -> tuple[RLRecord, onnx.ModelProto]:
+def _new_run(
+    request: RLConfig, init: Path | None, variant: str | None, cluster_has_gpu: bool
+) -> tuple[RLRecord, onnx.ModelProto]:
     """Return the record of a run that has no settings yet, and its starting network."""
-    start = _read_starting_network(init, request.layout, variant) if init else _build_random_network(request, variant)
+    if init:
+        start = _read_starting_network(init, request.layout, variant)
+    else:
+        start = _build_random_network(request, variant, cluster_has_gpu)
+    origin = _origin_of(start)
+    start = reshaped_start(request, start)
     layout = models.layout_of(start)
-    record = RLRecord(variant=layout.variant, layout=layout.name, origin=_origin_of(start), settings={})
+    record = RLRecord(variant=layout.variant, layout=layout.name, origin=origin, settings={})
     _prepare_start(start)
     return record, start
 
@@ -117,11 +132,19 @@ def _prepare_start(model: onnx.ModelProto) -> None:
         models.remove_metadata(model, "samples")
 
 
-def _build_random_network(request: RLConfig, variant: str | None) -> onnx.ModelProto:
+def _build_random_network(request: RLConfig, variant: str | None, cluster_has_gpu: bool) -> onnx.ModelProto:
     if not variant:
-        named_layout = LAYOUTS.get(request.layout or "")
+        named_layout = layout_named(request.layout or "")
         variant = named_layout.variant if named_layout else _DEFAULT_VARIANT
-    network = NetworkSettings.picked_from(preset_of(request.kind) | request.given())
+    playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.
+
+    def has_gpu() -> bool:
+        return (cluster_has_gpu and request.context != CPU) or find_device(request.context, request.device_id) != CPU
+
+    layout = find_layout(request.layout, variant) if request.layout else None
+    model_type = model_type_for_self_play(request, layout, has_gpu)
+    preset = preset_of(KIND_OF_MODEL_TYPE[model_type])
+    network = NetworkSettings.picked_from(preset | request.given() | {"model_type": model_type})
     return build_network(network, find_layout(network.layout_name, variant), request.seed)
 
 

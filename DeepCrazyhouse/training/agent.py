@@ -122,7 +122,7 @@ class TrainerAgent:
             warn_of_flaws(self._train_data, self._val_data, "val", "test")
         self._train_data.first_split("train")  # This raises if there are no training games.
 
-        start = read_start(net, request.layout, self._train_data)
+        start = read_start(net, request, self._train_data)
         with distributed.quiet_unless_main():
             self.config = resolve_training(
                 request, start, self._train_data, phase_weights=self._objects.phase_weights, is_update=is_update

@@ -21,7 +21,7 @@ from DeepCrazyhouse.backends.base import OwnLoss
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.devices import DeviceName
-from DeepCrazyhouse.kinds.table import Architecture
+from DeepCrazyhouse.kinds.table import Architecture, kind_of_layout
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.settings import Settings
 
@@ -51,7 +51,10 @@ class NetworkSettings(Architecture):
         if self.layout == layout.family:
             del wanted["layout"]  # The name of a family of layouts stands for any of its versions.
         elif self.layout:
-            wanted["layout"] = find_layout(self.layout, layout.variant).name
+            named = find_layout(self.layout, layout.variant)
+            wanted["layout"] = (named if named == layout else kind_of_layout(named).chosen_layout(self, named)).name
+        if self.features and kind_of_layout(layout).chosen_layout(self, layout) != layout:
+            raise InputError(f"The run's network has the layout {layout.name}, so its features cannot change.")
 
         actual: dict[str, Any] = json.loads(models.metadata(model).get("architecture", "{}")) | {"layout": layout.name}
         for key, value in actual.items():
@@ -213,7 +216,7 @@ class TrainConfig(
 
     def unused_keys(self) -> dict[str, str]:
         unused = {}
-        if not self.use_wdl:
+        if not self.use_wdl and "use_wdl" in self.kind.shape_settings.model_fields:
             unused["wdl_loss_factor"] = "without a win/draw/loss head"
         if not self.use_plys_to_end:
             unused["plys_to_end_loss_factor"] = "without a head for the plies left"

@@ -12,13 +12,13 @@ from crazyengine.errors import InputError
 from crazyengine.interfaces import Layout
 from crazyengine.player.styles import STYLE_METADATA
 from DeepCrazyhouse.kinds.base import Capability
-from DeepCrazyhouse.kinds.table import build_network, kind_of_layout, read_float32_model
+from DeepCrazyhouse.kinds.table import build_network, kind_of_layout, read_float32_model, reshaped_start
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.pair import METADATA
 from DeepCrazyhouse.nets.mxnet.to_onnx import pair_to_onnx
 from DeepCrazyhouse.progress import log
-from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.config import NetworkSettings, TrainConfig
 from DeepCrazyhouse.training.run_record import NETWORK_FILE, ORIGIN, earlier_record
 from DeepCrazyhouse.training.training_data import TrainingData, check_fit
 
@@ -42,16 +42,16 @@ class StartingNetwork:
         return _block_to_onnx(self.net, self.layout) if self.is_block else self.net
 
 
-def read_start(net: Any, layout: str | None, data: TrainingData) -> onnx.ModelProto | None:
+def read_start(net: Any, request: NetworkSettings, data: TrainingData) -> onnx.ModelProto | None:
     """Return the model that TrainerAgent's `net` is or names, or None if it is no model."""
     if isinstance(net, str | os.PathLike):
-        net = read_float32_model(net, layout)
+        net = read_float32_model(net, request.layout)
         if STYLE_METADATA in models.metadata(net):
             log.warning("The start plays like a person, without a search. The new model will play in that way too.")
     if not isinstance(net, onnx.ModelProto):
         return None
     check_fit(models.layout_of(net), data)
-    return net
+    return reshaped_start(request, net)
 
 
 def open_starting_network(net: Any, config: TrainConfig, data: TrainingData) -> StartingNetwork:

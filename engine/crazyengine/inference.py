@@ -15,7 +15,7 @@ from crazyengine.encoding.policy import PolicyOrder
 from crazyengine.errors import InputError, WorkFailedError, check_format
 from crazyengine.interfaces import INPUT, POLICY, VALUE, WIDTHS_OF_OPTIONAL_OUTPUTS, Layout, PortShapes
 from crazyengine.jit import Array
-from crazyengine.kinds import LAYOUTS, find_layout
+from crazyengine.kinds import find_layout, layout_named
 from crazyengine.model_paths import model_file
 
 MODEL_FORMAT_VERSION = 1
@@ -67,7 +67,7 @@ def providers(gpu: bool) -> list[str]:
 
 
 def _suits_a_gpu(metadata: Mapping[str, str]) -> bool:
-    layout = LAYOUTS.get(metadata.get("layout", ""))
+    layout = layout_named(metadata.get("layout", ""))
     return metadata.get("precision") != "int8" and (layout is None or layout.kind.runs_on_gpu)
 
 

@@ -9,7 +9,7 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.interfaces import Layout
 from crazyengine.rules.variants import ALL_VARIANTS, XIANGQI, covers
 from crazyengine.sparse.kind import SPARSE
-from crazyengine.sparse.layouts import SPARSE_FAMILIES, SPARSE_LAYOUTS
+from crazyengine.sparse.layouts import SPARSE_FAMILIES, SPARSE_LAYOUTS, find_changed_layout
 
 KINDS = {kind.name: kind for kind in (CONVOLUTIONAL, SPARSE)}
 BUNDLED_KIND = SPARSE  # That of the networks which play when no model is named.
@@ -27,6 +27,10 @@ def _layout_name_in_family(family: str, variant: str) -> str:
     return names.get(variant, names[ALL_VARIANTS])
 
 
+def layout_named(name: str) -> Layout | None:
+    return LAYOUTS.get(name) or find_changed_layout(name)
+
+
 def find_layout(name: str | None, variant: str | None = None) -> Layout:
     """Find a layout by its name. If a variant is given, the result has that variant, even where it serves for all.
 
@@ -36,10 +40,10 @@ def find_layout(name: str | None, variant: str | None = None) -> Layout:
     name = name or _DEFAULT_FAMILY
     if variant and name in LAYOUT_FAMILIES:
         name = _layout_name_in_family(name, variant)
-    if name not in LAYOUTS:
+    layout = layout_named(name)
+    if layout is None:
         known = [*LAYOUTS, *LAYOUT_FAMILIES] if variant else list(LAYOUTS)
         raise unknown_name("layout", name, known)
-    layout = LAYOUTS[name]
     if variant and not covers(layout.variant, variant):
         raise InputError(f"The layout {name} is for {layout.variant}, but the positions are {variant}.")
     if variant is None or variant == layout.variant:

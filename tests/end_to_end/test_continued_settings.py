@@ -57,7 +57,7 @@ def test_a_sparse_network_refuses_heads_that_it_lacks(command, key, tmp_path):
         invoke(command, *data, "-o", tmp_path, "--config=sparse", f"--set={key}=true")
 
 
-@pytest.mark.parametrize("key", ["wdl_loss_factor", "mirror"])
+@pytest.mark.parametrize("key", ["plys_to_end_loss_factor", "mirror"])
 def test_train_names_a_setting_without_effect(key, caplog):
     TrainerAgent(None, STORED / "games", TrainConfig(model_type="sparse", **{key: 1}), warn_of_data=False)
     assert caplog.text.count("has no effect") == caplog.text.count(f"{key} has no effect") == 1

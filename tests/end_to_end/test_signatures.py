@@ -68,7 +68,7 @@ def test_the_search_in_a_tree_that_fills_up():
     assert zlib.crc32(str([(line.moves, line.visits) for line in forest.lines(0, 20)]).encode()) == 4191363717
 
 
-@pytest.mark.parametrize(("search", "signature"), [("gumbel", "44dfbfa8440d"), ("puct", "322b5300f59d")])
+@pytest.mark.parametrize(("search", "signature"), [("gumbel", "8683050acdce"), ("puct", "322b5300f59d")])
 def test_self_play(search, signature):
     config = SelfPlayConfig(search=search, simulations=16, fast_share=0.2, max_plies=80, cpu_count=1, seed=1)
     parts = []
@@ -96,18 +96,21 @@ def test_the_batches_of_a_run(data):
 
 
 def test_the_sparse_search():
-    networks = {name: open_network(to_int8(lively_model(name), None).SerializeToString()) for name in VARIANTS}
-    networks["float32"] = open_network(lively_model().SerializeToString())
+    networks = {
+        name: open_network(to_int8(lively_model(name, first_release=True), None).SerializeToString())
+        for name in VARIANTS
+    }
+    networks["float32"] = open_network(lively_model(first_release=True).SerializeToString())
     assert {name: bench(network, 500)[0][-8:] for name, network in networks.items()} == {
         "chess": "2744b051",
-        "crazyhouse": "51d222ec",
+        "crazyhouse": "5e41db43",
         "kingofthehill": "5ba89bc7",
         "3check": "af678923",
         "antichess": "87bee8fa",
         "atomic": "efbedbf2",
-        "horde": "0e58930d",
+        "horde": "f1e1ff4f",
         "racingkings": "03b66ca3",
-        "float32": "d831f40f",
+        "float32": "566e21f1",
     }
 
 
@@ -115,7 +118,7 @@ def test_the_engine_in_a_sparse_tree_that_fills_up():
     with Engine("bundled:crazyhouse") as engine:
         engine.configure({"Hash": 1})
         infos = engine.analyse(CrazyhouseBoard(), chess.engine.Limit(nodes=30_000), multipv=4)
-    assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 77014367
+    assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 2486595660
 
 
 @pytest.mark.parametrize(("nodes", "signature"), [(250, 3818373594), (1, 636667555)])
@@ -129,7 +132,7 @@ def test_a_match(nodes, signature, tmp_path):
 def test_sparse_self_play(tmp_path):
     invoke("selfplay", "bundled:3check", "-o", tmp_path, "--games=6", *settings_of(seed=1, cpu_count=1, val_share=0))
     games = Dataset(tmp_path).games(*Dataset(tmp_path).parts())
-    assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == "ceb6b173a890"
+    assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == "22ff6a62b7ee"
 
 
 # Frameworks round differently on each kind of processor, so a hash of trained weights holds only where it was taken.
@@ -138,9 +141,9 @@ WEIGHTS = {
     "znver5 1d191075": {
         "train gluon": "33fe52f9a79e",
         "train pytorch": "9ea83f310ba0",
-        "sparse train": "d431b3ed82f1",
-        "sparse rl": "d0ea769ede5d",
-        "convolutional rl": "cba2c5656f27",
+        "sparse train": "42fe9b183a7d",
+        "sparse rl": "3057dfb1ecba",
+        "convolutional rl": "d54970ec356c",
     },
 }
 
@@ -162,14 +165,14 @@ def test_a_short_training_run(framework, data, tmp_path):
 
 def test_a_short_sparse_training_run(mx, data, tmp_path):
     result = invoke("train", data, "-o", tmp_path, "--config=sparse", "--steps=12", *settings_of(width=32, cpu_count=1))
-    assert result["policy_loss"] == pytest.approx(2.927, abs=0.01)
+    assert result["policy_loss"] == pytest.approx(2.599, abs=0.01)
     check_weights("sparse train", models.arrays(read_model(tmp_path)))
 
 
 def test_a_short_sparse_run_of_rl(mx, tmp_path):
     settings = settings_of(width=32, simulations=8, games_per_generation=150, anchor_games=0, seed=1, cpu_count=1)
     result = invoke("rl", "-o", tmp_path, "--config=sparse", "--variant=3check", "--generations=2", *settings)
-    assert result["samples"] == pytest.approx(3 * result["positions"], abs=2048)
+    assert result["samples"] == pytest.approx(2 * result["positions"], abs=2048)
     check_weights("sparse rl", models.arrays(read_model(tmp_path)))
 
 

@@ -34,7 +34,7 @@ def test_train_learns_and_writes_both_models(sparse_run, data):
     assert invoke("evaluate", sparse_run / "model.onnx", data)["policy_acc"] == result["policy_acc"]
     assert invoke("evaluate", sparse_run / "model-int8.onnx", data)["policy_loss"] < result["policy_loss"] + 0.01
     assert models.arrays(read_model(sparse_run / "model-int8.onnx"))["position.table"].dtype == np.int8
-    assert invoke("info", sparse_run / "model.onnx")["layout"] == "crazyhouse-sparse"
+    assert invoke("info", sparse_run / "model.onnx")["layout"].startswith("crazyhouse-sparse+attack_pairs")
     assert any(
         value.tag == "val/policy_acc" for event in tensorboard_events(sparse_run) for value in event.summary.value
     )

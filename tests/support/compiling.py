@@ -31,7 +31,7 @@ def search_kernels():
     from evaluators import Material, lively_model
 
     compile_search(ConstantEvaluator(find_layout(None, "chess")))
-    compile_search(open_network(to_int8(lively_model(), None).SerializeToString()))
+    compile_search(open_network(to_int8(lively_model(first_release=True), None).SerializeToString()))
     player = SelfPlay(SelfPlayConfig(simulations=2, cpu_count=1), "crazyhouse")
     player.play(Material("crazyhouse"), GameRequest(name="", seed=[], store=len, games=1))
 

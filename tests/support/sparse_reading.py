@@ -1,5 +1,7 @@
 """The features of a sparse network, read slowly off a python-chess board. Each is a group and its coordinates."""
 
+import functools
+
 import chess
 
 from crazyengine.rules.variants import VARIANTS
@@ -133,6 +135,7 @@ class Reading:
             yield groups.FORCED_CAPTURES, *(min(len(self.victims(side)), 3) for side in SIDE)
         for side in SIDE:
             yield from self.piece_features(side)
+            yield from self.attack_pairs(side)
             yield from self.variant_features(side)
             if self.variant != "crazyhouse":
                 yield from self.material_features(side)
@@ -154,6 +157,11 @@ class Reading:
             if squares and kind != chess.PAWN:
                 useful = self.reach(side, kind) - self.squares_of(side) - self.reach(not side, chess.PAWN)
                 yield groups.MOBILITY, SIDE[side], kind - chess.KNIGHT, min(len(useful), 15)
+
+    def attack_pairs(self, side):
+        for square in self.board.piece_map().keys() - {self.king[side]}:
+            for kind in set(self.attackers[side][square]):
+                yield groups.ATTACK_PAIRS, SIDE[side], kind - 1, *self.describe(square), square
 
     def material_features(self, side):
         for kind in chess.PIECE_TYPES if self.king[side] is None else BELOW_KING:
@@ -215,15 +223,18 @@ class Reading:
         elif self.variant in ("antichess", "horde"):
             yield groups.ARMY, SIDE[side], len(self.squares_of(side))
 
+    def safe_drop_checks(self, side, kind):
+        empty = self.check_squares(side, kind) - set(self.board.piece_map())
+        if kind == chess.PAWN:
+            empty -= set(chess.SquareSet(chess.BB_BACKRANKS))
+        return {square for square in empty if self.is_safe(side, square, helpers=1)}
+
     def pocket_features(self, side):
         for kind in BELOW_KING:
             in_hand = self.original.pockets[self.real_color[side]].count(kind)
             for copy in range(min(in_hand, 8)):
                 yield groups.POCKETS, SIDE[side], kind - 1, copy
-            empty = self.check_squares(side, kind) - set(self.board.piece_map())
-            if kind == chess.PAWN:
-                empty -= set(chess.SquareSet(chess.BB_BACKRANKS))
-            safe = {square for square in empty if self.is_safe(side, square, helpers=1)}
+            safe = self.safe_drop_checks(side, kind)
             for is_near, squares in {True: safe & self.ring[not side], False: safe - self.ring[not side]}.items():
                 if squares:
                     yield groups.DROP_CHECKS, SIDE[side], kind - 1, is_near, len(squares) > 1, in_hand > 0
@@ -264,7 +275,24 @@ class Reading:
         is_push = kind == chess.PAWN and not move.drop and chess.square_file(origin) == chess.square_file(target)
         is_defended = len(self.attackers[US][target]) >= (1 if move.drop or is_push else 2)
         yield groups.MOVE_TACTICS, mover, captured - 1 if captured else NO_PIECE, check, least_attacker, is_defended
-        yield groups.MOVE_SAFETY, mover, self.threat_to(kind, origin), sort, self.loses(kind, origin, target, captured)
+        threat = self.threat_to(kind, origin)
+        yield groups.MOVE_SAFETY, mover, threat, sort, self.loses(kind, origin, target, captured)
+        seems_to_lose = self.can_be_lost(kind, target) and (self.fears_lesser(US, kind, target) or not is_defended)
+        yield (
+            groups.MOVE_RISKS,
+            mover,
+            threat,
+            sort,
+            self.loses(kind, origin, target, captured) if captured else seems_to_lose,
+        )
+
+        flights = self.free_squares(THEM)
+        capturer = bool(self.attackers[THEM][target]) + self.is_guarded(THEM, target)
+        yield groups.MOVE_FLIGHTS, mover, bool(check), min(len(flights), 3), min(len(flights - attacks), 3), capturer
+        hanging = {square for square in self.victims(THEM) - {origin} if not self.attackers[US][square]}
+        covered = min(len(attacks & self.their_safe_checks), 2)
+        fills = target in self.their_safe_checks
+        yield groups.MOVE_DEFENCE, mover, fills, covered, bool(attacks & hanging), bool(self.attackers[THEM][target])
 
         victims = {square for square in attacks & theirs if self.board.piece_type_at(square) != chess.KING}
         victim_bits = sum({1 << self.board.piece_type_at(square) - 1 for square in victims})
@@ -278,8 +306,20 @@ class Reading:
             return 3
         return 1 if self.attackers[US][origin] else 2
 
+    @functools.cached_property
+    def their_safe_checks(self):
+        squares = set()
+        for kind in BELOW_KING:
+            squares |= {square for square in self.checking_targets(THEM, kind) if self.is_safe(THEM, square, helpers=2)}
+            if self.variant == "crazyhouse" and self.original.pockets[self.real_color[THEM]].count(kind):
+                squares |= self.safe_drop_checks(THEM, kind)
+        return squares
+
+    def can_be_lost(self, kind, target):
+        return self.variant not in ("atomic", "antichess") and kind != chess.KING and bool(self.attackers[THEM][target])
+
     def loses(self, kind, origin, target, captured):
-        if self.variant in ("atomic", "antichess") or kind == chess.KING or not self.attackers[THEM][target]:
+        if not self.can_be_lost(kind, target):
             return False
         after = self.board.copy()
         if origin is not None:

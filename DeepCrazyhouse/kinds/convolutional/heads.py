@@ -85,7 +85,7 @@ def value_heads(
         mixed = builder.linear("value.mix", outputs[AUXILIARY], _VALUE_MLP_FEATURES)
         value = _tanh_value(builder, builder.relu(mixed))
     elif use_wdl:
-        value = _expected_result(builder, outputs[WDL])
+        value = builder.expectation(outputs[WDL])
     else:
         value = _tanh_value(builder, hidden)
     return {VALUE: value, **outputs}
@@ -94,10 +94,3 @@ def value_heads(
 def _tanh_value(builder: GraphBuilder, x: Tensor) -> Tensor:
     score = builder.linear("value.score", x, 1, gain=_OUTPUT_GAIN)
     return builder.op("Tanh", "value.tanh", score)
-
-
-def _expected_result(builder: GraphBuilder, wdl_logits: Tensor) -> Tensor:
-    """Compute P(win) - P(loss) from the logits of a loss, a draw and a win."""
-    probabilities = builder.op("Softmax", "value.chances", wdl_logits, axis=1)
-    results = builder.array("value.worth", [[-1.0], [0.0], [1.0]])
-    return builder.op("MatMul", "value.expected", probabilities, results, width=1)

@@ -1,13 +1,14 @@
 """The back end for sparse networks of any architecture."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 import onnx
 import threadpoolctl
 
-from crazyengine.interfaces import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE, WDL, WIDTHS_OF_OPTIONAL_OUTPUTS
 from crazyengine.jit import Array
 from crazyengine.jit.alignment import cache_aligned
 from crazyengine.rules.moves import MAX_MOVES
@@ -22,15 +23,19 @@ from DeepCrazyhouse.backends.base import (
     Targets,
     check_state,
 )
-from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.backends.optimizers import Optimizer
 from DeepCrazyhouse.backends.step_metrics import means_of_batch, metrics_of_step
 from DeepCrazyhouse.devices import CPU, import_torch
-from DeepCrazyhouse.kinds.sparse.architecture import OpenDenseLayers
-from DeepCrazyhouse.kinds.sparse.fused_adamw import FusedAdamW
+from DeepCrazyhouse.kinds.sparse.architecture import OpenDenseLayers, SparseBatch, Workplace
+from DeepCrazyhouse.kinds.sparse.crew import Crew
+from DeepCrazyhouse.kinds.sparse.kernels import index_features
 from DeepCrazyhouse.kinds.sparse.network import architecture_of, checked_arrays
+from DeepCrazyhouse.kinds.sparse.row_adamw import RowAdamW, migrated_state
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.library import mxnet_threads
+
+_MAX_THREADS = 8  # A step is short, and its dense layers have only one.
+_SHARE_OF_PREPARING = 1 / 3  # Of all the work on a batch.
 
 
 class SparseBackend(Backend):
@@ -41,32 +46,47 @@ class SparseBackend(Backend):
         model: onnx.ModelProto,
         layout: FeatureLayout,
         settings: BackendSettings,
-        distributed: DistributedContext,
+        machine: Machine,
         open_dense_layers: OpenDenseLayers,
     ) -> None:
         arrays = checked_arrays(model)
         self.output_widths = {VALUE: 1, POLICY: MAX_MOVES}
+        if WDL in models.port_shapes(model):
+            self.output_widths[WDL] = WIDTHS_OF_OPTIONAL_OUTPUTS[WDL]
         self._layout = layout
-        self._distributed = distributed
+        self._distributed = machine.distributed
         self._loss_factors = settings.loss_factors
 
-        # The network has no convolutions, so Muon would leave all its weights to AdamW.
-        optimizer_class = Optimizer if settings.optimizer_name == "nag" else FusedAdamW
         learned = {name: arrays[name] for name in models.learned_names(model)}
-        self._optimizer = optimizer_class(settings, learned, cache_aligned)
-        self._gradient = architecture_of(arrays).open_gradient(self._optimizer, open_dense_layers)
+        architecture = architecture_of(arrays)
+        threads = min(machine.threads, _MAX_THREADS)
+        self.feeding_threads = math.ceil(threads * _SHARE_OF_PREPARING)
+        crew = Crew(max(threads - self.feeding_threads, 1))  # It would wait for a member that has no core.
+        self._named_rows = {table: np.zeros(len(arrays[table]), bool) for table in architecture.scales_of_table}
+        self._optimizer: Optimizer
+        if settings.optimizer_name == "nag":
+            self._optimizer = Optimizer(settings, learned, cache_aligned)
+        else:
+            # The network has no convolutions, so Muon would leave all its weights to AdamW.
+            self._optimizer = RowAdamW(settings, learned, layout, self._named_rows, crew)
+        workplace = Workplace(self._optimizer, self._named_rows, crew, open_dense_layers)
+        self._gradient = architecture.open_gradient(workplace)
         self._state = {WEIGHTS_PREFIX + name: view for name, view in self._optimizer.weights.items()}
         self._state |= {OPTIMIZER_PREFIX + name: view for name, view in self._optimizer.state().items()}
 
         self._unread_metrics: list[dict[str, float]] = []
         self._predictor: SparseNetwork | None = None  # It is made anew when the weights have changed.
 
-    def warm_up(self, batch: tuple[Array, Targets]) -> None:
-        self._compute_gradient(*batch)
+    def prepare(self, inputs: Array, targets: Targets) -> SparseBatch:
+        encoded = self._layout.for_kernels(inputs)
+        return SparseBatch(encoded, index_features(encoded, self._layout.position_rows), targets)
 
-    def step(self, batch: tuple[Array, Targets], learning_rate: float, momentum: float, step_number: int) -> None:
+    def warm_up(self, batch: SparseBatch) -> None:
+        self._compute_gradient(batch)
+
+    def step(self, batch: SparseBatch, learning_rate: float, momentum: float, step_number: int) -> None:
         with np.errstate(all="ignore"):  # The loop deals with a NaN.
-            batch_means = self._compute_gradient(*batch)
+            batch_means = self._compute_gradient(batch)
             if self._distributed.world_size > 1:
                 batch_means = self._average_over_processes(batch_means)
             norms = self._optimizer.step(learning_rate, momentum)
@@ -74,16 +94,17 @@ class SparseBackend(Backend):
         metrics = metrics_of_step(batch_means, self._loss_factors)
         self._unread_metrics.append(metrics | {name: float(norm) for name, norm in norms._asdict().items()})
 
-    def _compute_gradient(self, encoded: Array, targets: Targets) -> dict[str, float]:
+    def _compute_gradient(self, batch: SparseBatch) -> dict[str, float]:
         """Fill the optimizer's gradients, and return the batch's means as `step_metrics` describes them."""
-        self._optimizer.gradient_vector.fill(0)
-        losses, is_right = self._gradient(encoded, targets, self._loss_factors)
-        batch_means = means_of_batch(losses, is_right, targets, self._loss_factors)
+        losses, is_right = self._gradient(batch, self._loss_factors)
+        batch_means = means_of_batch(losses, is_right, batch.targets, self._loss_factors)
         return {name: float(mean) for name, mean in batch_means.items()}
 
     def _average_over_processes(self, batch_means: dict[str, float]) -> dict[str, float]:
         torch = import_torch()
         self._distributed.all_reduce_mean(torch.from_numpy(self._optimizer.gradient_vector))
+        for table, is_named in self._named_rows.items():
+            is_named[:] = self._optimizer.gradients[table].any(axis=1)
         means = torch.tensor(list(batch_means.values()))
         self._distributed.all_reduce_mean(means)
         return dict(zip(batch_means, means.tolist(), strict=True))
@@ -99,6 +120,9 @@ class SparseBackend(Backend):
             self._predictor = SparseNetwork(self._layout, self._optimizer.weights, checks_weights=False)
         return self._predictor(inputs)
 
+    def weights(self) -> Mapping[str, Array]:
+        return self._optimizer.weights
+
     def gradients(self) -> Mapping[str, Array]:
         return self._optimizer.gradients
 
@@ -106,6 +130,7 @@ class SparseBackend(Backend):
         return {name: view.copy() for name, view in self._state.items()}
 
     def load_state(self, state: Mapping[str, Array]) -> None:
+        state = migrated_state(state, self._state)
         check_state(self._state, state)
         for name, view in self._state.items():
             view[...] = state[name]
@@ -116,15 +141,15 @@ class SparseBackend(Backend):
 def open_backend(
     model: onnx.ModelProto, layout: FeatureLayout, settings: BackendSettings, machine: Machine
 ) -> Iterator[Backend]:
-    """Yield a back end on one thread, since the dense layers are so small that a second would only spin."""
+    """Yield a back end whose framework has one thread, since the dense layers are so small that a second would spin."""
     if machine.framework == "gluon":
         from DeepCrazyhouse.kinds.sparse.gluon_dense import GluonDenseLayers
 
         with mxnet_threads(1):
-            yield SparseBackend(model, layout, settings, machine.distributed, GluonDenseLayers)
+            yield SparseBackend(model, layout, settings, machine, GluonDenseLayers)
     else:
         from DeepCrazyhouse.kinds.sparse.pytorch_dense import PyTorchDenseLayers
         from DeepCrazyhouse.nets.pytorch.library import pytorch_set_up
 
         with threadpoolctl.threadpool_limits(1, "blas"), pytorch_set_up(CPU, threads=1):
-            yield SparseBackend(model, layout, settings, machine.distributed, PyTorchDenseLayers)
+            yield SparseBackend(model, layout, settings, machine, PyTorchDenseLayers)

@@ -6,6 +6,7 @@ import onnx
 
 from crazyengine.jit import Array
 from DeepCrazyhouse.backends.optimizers import Optimizer
+from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.mxnet.gluon_blocks import block_from_graph
 from DeepCrazyhouse.nets.mxnet.library import import_mxnet, zero_copy
 
@@ -18,7 +19,7 @@ class GluonDenseLayers:
     def __init__(self, graph: onnx.ModelProto, optimizer: Optimizer) -> None:
         self._block = block_from_graph(graph)
         self._block.hybridize(static_alloc=True, static_shape=True)
-        self._parameters = dict(self._block.collect_params().items())
+        self._parameters = {name: self._block.collect_params()[name] for name in models.learned_names(graph)}
         self._weights = {name: zero_copy(optimizer.weights[name]) for name in self._parameters}
         self._gradients = optimizer.gradients
         self._hidden: Any = None

@@ -1,6 +1,6 @@
 """The sparse kind of network."""
 
-from crazyengine.sparse.layouts import SPARSE_FAMILY
+from crazyengine.sparse.layout import SPARSE_FAMILY
 from crazyengine.sparse.network import SparseNetwork
 from DeepCrazyhouse.kinds.base import Capability, LivePlay, TrainingKind
 from DeepCrazyhouse.kinds.sparse import backend, network
@@ -24,9 +24,7 @@ _REFUSALS = {
     Capability.MXNET_EXPORT: "MXNet holds only a sparse network's dense layers, since kernels add up its tables' rows.",
     Capability.MXNET_INT8: "MXNet has no int8 form of a sparse network's tables. Use --format onnx.",
     Capability.FLOAT16: "The engine computes a sparse network in float32 or int8. `quantize` makes the smaller file.",
-    Capability.CALIBRATION: (
-        "Only a sparse network's two tables are rounded, so it takes no --calibration or --exclude."
-    ),
+    Capability.CALIBRATION: ("A sparse network's weights are only rounded, so it takes no --calibration or --exclude."),
 }
 
 SPARSE = TrainingKind(
@@ -36,13 +34,14 @@ SPARSE = TrainingKind(
     train_preset="sparse",
     rl_preset="rl-sparse",
     shape_settings=network.SparseShape,
-    size_words="only a width",
+    size_words="only a width and features",
     unused_settings={
-        "wdl_loss_factor": "without a win/draw/loss head",
         "plys_to_end_loss_factor": "without a head for the plies left",
         "mirror": "on a sparse network",
     },
     refusals=_REFUSALS,
+    chosen_layout=network.chosen_layout,
+    reshaped_start=network.reshaped_start,
     full_shape=network.full_shape,
     build_graph=network.build_graph,
     count_flops=network.count_flops,

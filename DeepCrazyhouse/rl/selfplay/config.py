@@ -75,6 +75,7 @@ class SelfPlayGameSettings(Settings):
     chess960: bool = False  # whether games start from Chess960's positions
     max_plies: int = Field(default=400, ge=1, le=10_000)  # A game of this length is a draw.
     opening_temperature: PositiveFloat = 1.0  # Above 1, it flattens the priors of the opening further.
+    ending_share: float = Field(default=0.0, ge=0, le=0.9)  # the share of games that start from `endings`
 
 
 class ResignationSettings(Settings):

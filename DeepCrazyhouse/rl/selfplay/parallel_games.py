@@ -16,6 +16,7 @@ from crazyengine.search.forest import BYTES_PER_SIMULATION
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from DeepCrazyhouse.data.games import Setup
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
+from DeepCrazyhouse.rl.selfplay.endings import ending_of
 from DeepCrazyhouse.rl.selfplay.game_record import (
     ENDED_BY_LENGTH,
     ENDED_BY_RESIGNATION,
@@ -32,7 +33,7 @@ _SEARCHES_PER_TREE = 4  # A tree has room for this many searches, because it kee
 class _GameStart(NamedTuple):
     setup: Setup
     threshold: float | None  # the threshold of resigning when the game began
-    plays_out: bool  # whether the game goes on when a player reaches that threshold
+    plays_out: bool  # whether the game goes on past that threshold, to show if resigning would have been right
 
 
 class ParallelGames:
@@ -52,6 +53,7 @@ class ParallelGames:
         self._resignation = resignation
         self._rng = rng
         self._games: dict[int, _GameStart] = {}  # by slot
+        self._last_games: dict[int, PlayedGame] = {}  # by slot
         self._sheets = ScoreSheets(slots, config.max_plies)
         self._has_game = np.zeros(slots, bool)
         self._opening_plies = np.zeros(slots, np.int64)  # So many first moves are drawn from the policy.
@@ -93,17 +95,23 @@ class ParallelGames:
             game = self._end_game(slot, played.outcomes.item(slot), resigns=resigns.item(slot))
             if len(game.sheet.target_moves):
                 finished.append(game)
+                self._last_games[slot] = game
             else:
                 self._start_game(slot)  # Nothing can be learnt from the game, so another takes its place.
         return finished
 
     def _start_game(self, slot: int) -> None:
         config = self._config
-        setup = self._starts[self._rng.integers(len(self._starts))]
+        last_game = self._last_games.pop(slot, None)
+        wants_ending = config.ending_share and self._rng.random() < config.ending_share
+        ending = ending_of(last_game, self._rng) if last_game and wants_ending else None
+        setup = ending or self._starts[self._rng.integers(len(self._starts))]
         self._opening_plies[slot] = self._rng.integers(min(config.opening_plies + 1, config.max_plies))
+
+        # An ending is there to be won on the board, and says nothing about resigning in other games.
         threshold = self._resignation.threshold
-        plays_out = threshold is None or self._rng.random() < config.play_out_share
-        self._resigns_at[slot] = -np.inf if plays_out else threshold
+        plays_out = not ending and (threshold is None or self._rng.random() < config.play_out_share)
+        self._resigns_at[slot] = -np.inf if ending or plays_out else threshold
         self._games[slot] = _GameStart(setup=setup, threshold=threshold, plays_out=plays_out)
         self._has_game[slot] = True
         self._forest.start_game(slot, setup.position)

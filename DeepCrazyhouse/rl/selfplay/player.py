@@ -127,6 +127,8 @@ class _FinishedGames:
 class SelfPlay:
     """Plays games with one network after another, and keeps the threshold of resigning between them."""
 
+    is_local = True  # Whether it plays in this process.
+
     def __init__(self, config: SelfPlayConfig, variant: str, starts: Sequence[Setup] = ()) -> None:
         """Games begin from `starts`, or by default from the positions that the config names."""
         self.config = config

@@ -100,6 +100,8 @@ def _has_succeeded(future: Future[_SelfPlayTaskResult]) -> bool:
 class ClusterSelfPlay(SelfPlay):
     """A player whose `play_model` and `play_live` send the games to a cluster."""
 
+    is_local = False
+
     def __init__(self, config: SelfPlayConfig, variant: str, cluster: Cluster) -> None:
         super().__init__(config, variant)
         self._cluster = cluster

@@ -33,7 +33,7 @@ from crazyengine.search.descent import descend, expand, is_searching, prepare_ro
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.solver import is_solved
-from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
+from crazyengine.search.tree import NONE, ROOT, Outlook, Tree, TreeArrays, has_room, tree_at
 from crazyengine.tunables import SearchSettings
 
 ALL_FINISHED = constant(-1)  # `select_leaves` returns this in place of a number of leaves.
@@ -52,6 +52,12 @@ class LeafBatch(NamedTuple):
     planes: Array  # [rows, channels, 64]
     leaves_per_tree: int
     move_logits: Array  # Scratch, with a float32 for each move of a leaf.
+
+
+@inline
+def _back_up_leaf(tree: Tree, index: int, draw_probability: float) -> None:
+    value = as_float64(tree.nodes[index].network_value)
+    back_up(tree, index, ROOT, Outlook(value, value, as_float64(draw_probability)))
 
 
 @inline
@@ -76,7 +82,7 @@ def _finish_without_network(tree: Tree, index: int, cache: EvaluationCache, scra
             return False
         draw_probability = cache.entries[entry_index].draw_probability
 
-    back_up(tree, index, ROOT, as_float64(node.network_value), draw_probability)
+    _back_up_leaf(tree, index, draw_probability)
     return True
 
 
@@ -180,7 +186,7 @@ def back_up_leaves(
         node.awaits_evaluation = False
         if index != ROOT:
             store(cache, cache_key(position, node.key), node, tree.edges, draw_probability)
-        back_up(tree, index, ROOT, as_float64(node.network_value), draw_probability)
+        _back_up_leaf(tree, index, draw_probability)
     return True
 
 

@@ -31,6 +31,9 @@ as_float64 = cast(Callable[[float], float], np.float64)
 as_int64 = cast(Callable[[int], int], np.int64)
 """Widens an integer in a kernel, where `int` would leave a small one as it is."""
 
+unsigned = cast(Callable[[int], int], np.uint32)
+"""Marks an index as not negative, which spares Numba's test for that."""
+
 _IS_INTERPRETED = bool(cast(Any, numba.config).DISABLE_JIT)
 
 
@@ -98,6 +101,11 @@ def kernel_of(record: object, name: str) -> Callable[..., Any]:
     """
     method: Callable[..., Any] = getattr(type(record), name)
     return interpret(method)
+
+
+@compiled_as(intrinsics.mark_loop_for_vectors)
+def vectorize_this_loop() -> None:
+    """As the last statement of a loop's body, overrule the compiler if it expects no gain from vector instructions."""
 
 
 def as_python(function: Function) -> Function:

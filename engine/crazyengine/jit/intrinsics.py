@@ -35,6 +35,25 @@ def logical_shift_right(typing_context: Any, bitboard: Any, distance: Any) -> An
     return two_integers, lambda context, builder, signature, arguments: builder.lshr(*arguments)
 
 
+def _select_squares(builder: Any, bitboard: Any, number: Any, elsewhere: Any) -> Any:
+    """Return a vector of 64 elements that has `number` on the bitboard's squares, and is `elsewhere` on the others."""
+    in_first_lane = builder.insert_element(elsewhere.type(None), number, ir.IntType(32)(0))
+    from_first_lane = ir.VectorType(ir.IntType(32), 64)(None)
+    in_all_lanes = builder.shuffle_vector(in_first_lane, in_first_lane, from_first_lane)
+    mask = builder.bitcast(bitboard, ir.VectorType(ir.IntType(1), 64))
+    return builder.select(mask, in_all_lanes, elsewhere)
+
+
+def select_into_mailbox(typing_context: Any, mailbox: Any, bitboard: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(mailbox)(context, builder, arguments[0]).data
+        address = builder.bitcast(data, ir.VectorType(ir.IntType(8), 64).as_pointer())
+        byte = builder.trunc(arguments[2], ir.IntType(8))
+        builder.store(_select_squares(builder, arguments[1], byte, builder.load(address, align=1)), address, align=1)
+
+    return types.void(mailbox, types.int64, types.int64), generate
+
+
 def select_into_plane(typing_context: Any, planes: Any, channel: Any, bitboard: Any, number: Any) -> Any:
     """Use the bitboard as the mask of one vector selection.
 
@@ -46,12 +65,7 @@ def select_into_plane(typing_context: Any, planes: Any, channel: Any, bitboard: 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         planes_value, channel_value, bitboard_value, number_value = arguments
         plane_type = ir.VectorType(context.get_data_type(planes.dtype), 64)
-        zeros = plane_type(None)
-        in_first_lane = builder.insert_element(zeros, number_value, ir.IntType(32)(0))
-        from_first_lane = ir.VectorType(ir.IntType(32), 64)(None)
-        in_all_lanes = builder.shuffle_vector(in_first_lane, in_first_lane, from_first_lane)
-        mask = builder.bitcast(bitboard_value, ir.VectorType(ir.IntType(1), 64))
-        plane = builder.select(mask, in_all_lanes, zeros)
+        plane = _select_squares(builder, bitboard_value, number_value, plane_type(None))
         data = context.make_array(planes)(context, builder, planes_value).data
         first_plane = builder.bitcast(data, plane_type.as_pointer())
         builder.store(plane, builder.gep(first_plane, [channel_value]), align=1)
@@ -71,6 +85,26 @@ def prefetch_element(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(prefetch, [address, flag(0), flag(3), flag(1)])
 
     return types.void(array, types.int64), generate
+
+
+def mark_loop_for_vectors(typing_context: Any) -> Any:
+    """Put LLVM's hint on the next branch that is generated, which at the end of a loop's body leads back to its top."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        module = builder.module
+        hint = module.add_metadata(["llvm.loop.vectorize.enable", ir.IntType(1)(1)])
+        loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+        loop.operands = (loop, hint)  # A loop's metadata must begin with itself.
+
+        def branch_with_hint(target: Any) -> Any:
+            del builder.branch
+            branch = builder.branch(target)
+            branch.set_metadata("llvm.loop", loop)
+            return branch
+
+        builder.branch = branch_with_hint
+
+    return types.void(), generate
 
 
 def kernel_of_class(typing_context: Any, record: Any, name: Any) -> Any:

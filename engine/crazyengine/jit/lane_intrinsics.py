@@ -108,6 +108,13 @@ def maximum(typing_context: Any, first: Any, second: Any) -> Any:
     return _FLOATS(_FLOATS, _FLOATS), generate
 
 
+def where_positive(typing_context: Any, test: Any, chosen: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", arguments[0], _FLOAT_VECTOR(None)), *arguments[1:])
+
+    return _FLOATS(_FLOATS, _FLOATS, _FLOATS), generate
+
+
 def total(typing_context: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         start = ir.FloatType()(-0.0)

@@ -64,6 +64,12 @@ def maximum(first: Lanes, second: Lanes) -> Lanes:
     return result
 
 
+@compiled_as(lane_intrinsics.where_positive)
+def where_positive(test: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
+    result: Lanes = np.where(test > 0, chosen, otherwise).view(Unwrapped)
+    return result
+
+
 @compiled_as(lane_intrinsics.total)
 def total(lanes: Lanes) -> float:
     """The sum of the lanes, which are added in no fixed order."""

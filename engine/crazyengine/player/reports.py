@@ -25,10 +25,10 @@ class MoveInfo(chess.engine.InfoDict, total=False):
 
 
 def _wdl(line: Line) -> chess.engine.Wdl:
-    # The value is win minus loss. A network with separate value and WDL heads may give more draws than that leaves.
-    draw = min(line.draw, 1 - abs(line.value))
-    win = round(500 * (1 - draw + line.value))
-    loss = min(round(500 * (1 - draw - line.value)), 1000 - win)
+    # A network with separate value and WDL heads may give more draws than its value leaves room for.
+    draw = min(line.draw, 1 - abs(line.expectation))
+    win = round(500 * (1 - draw + line.expectation))
+    loss = min(round(500 * (1 - draw - line.expectation)), 1000 - win)
     return chess.engine.Wdl(win, 1000 - win - loss, loss)
 
 

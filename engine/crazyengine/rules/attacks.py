@@ -176,11 +176,25 @@ def attackers(position: Position, color: int, square: int, occupancy: int) -> in
 
 
 @inline
+def diagonal_lines(square: int) -> int:
+    """A bishop's attacks on an empty board."""
+    lines: int = _DIAGONALS[square] | _ANTIDIAGONALS[square]
+    return lines
+
+
+@inline
+def straight_lines(square: int) -> int:
+    """A rook's attacks on an empty board."""
+    lines: int = _FILES[square] | _RANKS[square]
+    return lines
+
+
+@inline
 def snipers(position: Position, color: int, square: int) -> int:
     """The sliders of `color` that would attack `square` on an empty board."""
     pieces = position.pieces
-    diagonal: int = (_DIAGONALS[square] | _ANTIDIAGONALS[square]) & (pieces[BISHOP] | pieces[QUEEN])
-    straight: int = (_FILES[square] | _RANKS[square]) & (pieces[ROOK] | pieces[QUEEN])
+    diagonal = diagonal_lines(square) & (pieces[BISHOP] | pieces[QUEEN])
+    straight = straight_lines(square) & (pieces[ROOK] | pieces[QUEEN])
     return (diagonal | straight) & position.colors[color]
 
 

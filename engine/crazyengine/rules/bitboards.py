@@ -5,6 +5,7 @@ Kernels visit the squares of a bitboard in the usual way. `lsb(squares)` is the 
 """
 
 from crazyengine.jit import Array, compiled_as, constant, inline, intrinsics
+from crazyengine.jit.records import Ints
 
 ALL_SQUARES = constant(-1)
 FILE_A = constant(0x0101_0101_0101_0101)
@@ -56,6 +57,14 @@ def shr(bitboard: int, distance: int) -> int:
 def fill_plane(planes: Array, channel: int, bitboard: int, number: float) -> None:
     """Set a plane of a contiguous [channels, 64] array to `number` on the given squares, and to zero elsewhere."""
     planes[channel] = [number if bitboard >> square & 1 else 0 for square in range(64)]
+
+
+@compiled_as(intrinsics.select_into_mailbox)
+def mark_squares(mailbox: Ints, bitboard: int, number: int) -> None:
+    """Write `number` on the given squares of an array of 64 int8, and leave the others as they are."""
+    for square in range(64):
+        if bitboard >> square & 1:
+            mailbox[square] = number
 
 
 @inline

@@ -6,10 +6,21 @@ takes another path. As in lc0, it leaves Q as it is.
 
 import math
 
-from crazyengine.jit import as_float64, inline
+from crazyengine.jit import inline
 from crazyengine.rules.outcome import DRAW, ONGOING
 from crazyengine.search.solver import update_proof
-from crazyengine.search.tree import NONE, ROOT, Node, Tree, lock, q_value, unlock
+from crazyengine.search.tree import (
+    NONE,
+    ROOT,
+    Node,
+    Outlook,
+    Tree,
+    for_opponent,
+    lock,
+    outlook_of_proof,
+    q_value,
+    unlock,
+)
 
 
 @inline
@@ -31,9 +42,7 @@ def add_virtual_loss_upwards(tree: Tree, index: int, top: int, amount: int) -> N
 
 
 @inline
-def _add_visits(
-    tree: Tree, index: int, top: int, visits: int, value: float, draw_probability: float, child_is_proven: bool
-) -> float:
+def _add_visits(tree: Tree, index: int, top: int, visits: int, outlook: Outlook, child_is_proven: bool) -> Outlook:
     end = tree.nodes[top].parent
     while index != end:
         node = tree.nodes[index]
@@ -42,14 +51,15 @@ def _add_visits(
             update_proof(node, tree.nodes, tree.edges)
         is_proven = node.proof != ONGOING
         if is_proven and node.parent != NONE:
-            value = as_float64(node.proof)
-            draw_probability = 1.0 if node.proof == DRAW else 0.0
+            outlook = outlook_of_proof(node.proof)
 
         # Each virtual loss becomes a real visit, so `u_factor` stays right.
         node.virtual_loss -= visits
         node.visits += visits
-        node.value_sum += visits * value
-        node.draw_sum += visits * draw_probability
+        node.value_sum += visits * outlook.value
+        share = visits / node.visits
+        node.expectation += share * (outlook.expectation - node.expectation)
+        node.draw += share * (outlook.draw - node.draw)
 
         # A proven win or loss needs no more visits. A proven draw does, since they pull its parent's Q towards zero.
         is_decided = is_proven and node.proof != DRAW
@@ -57,22 +67,19 @@ def _add_visits(
         unlock(tree, node)
 
         index = node.parent
-        value = -value
+        outlook = for_opponent(outlook)
         child_is_proven = is_proven
-    return -value
+    return for_opponent(outlook)
 
 
 @inline
-def back_up(tree: Tree, index: int, top: int, value: float, draw_probability: float) -> float:
-    """Add a result to the node `index`, and to its ancestors as far as `top`. Returns the value that `top` has got.
-
-    Each value is for the side to move at its node.
-    """
-    return _add_visits(tree, index, top, 1, value, draw_probability, False)
+def back_up(tree: Tree, index: int, top: int, outlook: Outlook) -> Outlook:
+    """Add an outlook to the node `index`, and to its ancestors as far as `top`. Returns what `top` has got."""
+    return _add_visits(tree, index, top, 1, outlook, False)
 
 
 @inline
-def back_up_above(tree: Tree, top: int, visits: int, mean_value: float) -> None:
+def back_up_above(tree: Tree, top: int, visits: int, mean: Outlook) -> None:
     """Carry the results of several simulations, which were backed up as far as `top`, on to the root."""
     node = tree.nodes[top]
-    _add_visits(tree, node.parent, ROOT, visits, -mean_value, 0.0, node.proof != ONGOING)
+    _add_visits(tree, node.parent, ROOT, visits, for_opponent(mean), node.proof != ONGOING)

@@ -5,8 +5,8 @@ from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.outcome import ONGOING, WIN, outcome
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.backup import add_virtual_loss, add_virtual_loss_upwards
-from crazyengine.search.gumbel import select_root_edge
-from crazyengine.search.mates import MATE, find_checks_and_mates, find_short_mate
+from crazyengine.search.gumbel import note_log_priors, select_root_edge
+from crazyengine.search.mates import MATE, NO_CHECK, find_checks_and_mates, find_short_mate
 from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
 from crazyengine.search.scratch import MoveScratch, SearchScratch
 from crazyengine.search.tree import (
@@ -38,6 +38,8 @@ def prepare_root(tree: Tree, settings: SearchSettings, scratch: SearchScratch, w
     if tree.state.dirichlet_noise:
         add_dirichlet_noise(root, tree.edges, tree.root_noise, settings.dirichlet_epsilon)
     sort_all_edges(root, tree.edges)
+    if uses_gumbel(tree.state):
+        note_log_priors(tree)
     in_two = wants_mate_in_two and scratch.finds_mate_in_two
     tree.state.mating_edge_offset = find_short_mate(tree.positions[ROOT], root, tree.edges, scratch, in_two)
     tree.state.root_is_prepared = True
@@ -56,7 +58,7 @@ def _mate_needs_visits(tree: Tree) -> bool:
     if child_index == NONE:
         return True
     child = tree.nodes[child_index]
-    return bool(child.proof == ONGOING and child.visits <= 2 * child.edge_count)
+    return bool(child.proof == ONGOING and (child.lacks_priors or child.visits <= 2 * child.edge_count))
 
 
 @inline
@@ -154,6 +156,18 @@ def continue_descent(tree: Tree, index: int, top: int, settings: SearchSettings)
 
 
 @inline
+def _give_edges(tree: Tree, index: int, move_count: int, scratch: MoveScratch) -> None:
+    add_edges(tree, index, move_count)
+    first_edge = tree.nodes[index].first_edge
+    new_edges = tree.edges[first_edge : first_edge + move_count]
+    for i in range(len(new_edges)):
+        new_edges[i].prior = 0.0
+        new_edges[i].child = NONE
+        new_edges[i].move = scratch.moves[i]
+        new_edges[i].effect = scratch.effects[i]
+
+
+@inline
 def expand(tree: Tree, index: int, scratch: MoveScratch) -> None:
     """Give a leaf its edges, which have no priors yet. If the game is over there or a move mates, prove it instead."""
     node = tree.nodes[index]
@@ -180,10 +194,13 @@ def expand(tree: Tree, index: int, scratch: MoveScratch) -> None:
         scratch.effects[0] = MATE
         move_count = 1
 
-    add_edges(tree, index, move_count)
-    new_edges = tree.edges[node.first_edge : node.first_edge + move_count]
-    for i in range(len(new_edges)):
-        new_edges[i].prior = 0.0
-        new_edges[i].child = NONE
-        new_edges[i].move = scratch.moves[i]
-        new_edges[i].effect = scratch.effects[i]
+    _give_edges(tree, index, move_count, scratch)
+
+
+@inline
+def expand_quiet_node(tree: Tree, index: int, scratch: MoveScratch) -> None:
+    """Like `expand`, for a node whose game is known to go on. No move is tried, so none counts as a check."""
+    move_count = legal_moves(tree.positions[index], scratch.moves)
+    for i in range(move_count):
+        scratch.effects[i] = NO_CHECK
+    _give_edges(tree, index, move_count, scratch)

@@ -84,9 +84,22 @@ def _find_sigma(nodes: Array, edges: Array, settings: SearchSettings) -> _Sigma:
 
 
 @inline
-def _improved_logit(nodes: Array, edge: Edge, sigma: _Sigma) -> float:
+def _log_prior(edge: Edge) -> float:
+    return math.log(edge.prior + _TINY_PRIOR)
+
+
+@inline
+def _logit_gain(nodes: Array, edge: Edge, sigma: _Sigma) -> float:
     completed_q = -q_value(nodes[edge.child]) if _visits_of(nodes, edge.child) else sigma.mixed_value
-    return math.log(edge.prior + _TINY_PRIOR) + sigma.scale * (completed_q - sigma.lowest_q)
+    return sigma.scale * (completed_q - sigma.lowest_q)
+
+
+@inline
+def note_log_priors(tree: Tree) -> None:
+    """Get ready for a Gumbel search, once the root's edges are sorted."""
+    root = tree.nodes[ROOT]
+    for i in range(root.edge_count):
+        tree.root_log_priors[i] = _log_prior(tree.edges[root.first_edge + i])
 
 
 @kernel
@@ -95,19 +108,20 @@ def improved_logits(nodes: Array, edges: Array, settings: SearchSettings, logits
     root = nodes[ROOT]
     sigma = _find_sigma(nodes, edges, settings)
     for i in range(root.edge_count):
-        logits[i] = _improved_logit(nodes, edges[root.first_edge + i], sigma)
+        edge = edges[root.first_edge + i]
+        logits[i] = _log_prior(edge) + _logit_gain(nodes, edge, sigma)
 
 
 @inline
-def _best_move_selected(tree: Tree, times: int, settings: SearchSettings) -> int:
+def _best_move_selected(tree: Tree, times: int, sigma: _Sigma) -> int:
     """Among the root moves that have been selected so many `times`, the one with the best noisy improved logit."""
     root = tree.nodes[ROOT]
-    sigma = _find_sigma(tree.nodes, tree.edges, settings)
     best = 0
     best_score = -math.inf
     for i in range(root.edge_count):
         if tree.root_selections[i] == times:
-            score = _improved_logit(tree.nodes, tree.edges[root.first_edge + i], sigma) + tree.root_noise[i]
+            gain = _logit_gain(tree.nodes, tree.edges[root.first_edge + i], sigma)
+            score = tree.root_log_priors[i] + gain + tree.root_noise[i]
             if score > best_score:
                 best = i
                 best_score = score
@@ -119,19 +133,20 @@ def select_root_edge(tree: Tree, settings: SearchSettings) -> int:
     """The edge that sequential halving visits next, or NONE if its child awaits an evaluation."""
     state = tree.state
     root = tree.nodes[ROOT]
-    selections = 0
-    for i in range(root.edge_count):
-        selections += tree.root_selections[i]
-
+    selections = state.selections
     # Simulations that evaluated the root or proved a mate were not selected here, so they are not part of the budget.
     budget = state.budget - state.simulations + selections
     times = considered_visit_count(min(state.considered_moves, root.edge_count), budget, selections)
-    best = _best_move_selected(tree, times, settings)
+    if times != state.sigma_round:
+        state.sigma_round = times
+        state.mixed_value, state.lowest_q, state.sigma_scale = _find_sigma(tree.nodes, tree.edges, settings)
+    best = _best_move_selected(tree, times, _Sigma(state.mixed_value, state.lowest_q, state.sigma_scale))
     edge_index: int = root.first_edge + best
     child = tree.edges[edge_index].child
     if child != NONE and tree.nodes[child].awaits_evaluation:
         return NONE
     tree.root_selections[best] += 1
+    state.selections += 1
     return edge_index
 
 
@@ -145,4 +160,4 @@ def halving_winner(tree: Tree, settings: SearchSettings) -> int:
         max_selections = max(max_selections, tree.root_selections[i])
     if max_selections == 0:
         return NONE
-    return _best_move_selected(tree, max_selections, settings)
+    return _best_move_selected(tree, max_selections, _find_sigma(tree.nodes, tree.edges, settings))

@@ -21,7 +21,8 @@ class Line(NamedTuple):
     moves: list[int]  # The principal variation, which begins with that move.
     visits: int
     value: float  # The move's Q.
-    draw: float  # The probability of a draw.
+    expectation: float  # The chance to win less the chance to lose.
+    draw: float  # The chance of a draw.
     mate: int | None  # The moves to a proven mate. It is negative if the side is mated.
 
 
@@ -161,12 +162,17 @@ class LineReader:
 
         if edges[edge_index]["child"] == NONE:
             root = nodes[ROOT]
-            draw = float(root["draw_sum"] / root["visits"])
-            return Line(moves=moves, visits=0, value=float(root["network_value"]), draw=draw, mate=None)
+            return Line(moves, 0, float(root["network_value"]), float(root["expectation"]), float(root["draw"]), None)
 
         child = nodes[edges[edge_index]["child"]]
-        visits = int(child["visits"])
-        draw = float(child["draw_sum"] / visits if child["proof"] == ONGOING else child["proof"] == DRAW)
+        is_proven = child["proof"] != ONGOING
         moves_to_mate = int(child["plies_to_mate"]) // 2 + 1
         mate = {LOSS: moves_to_mate, WIN: -moves_to_mate}.get(child["proof"])
-        return Line(moves=moves, visits=visits, value=-float(self._q_value(child)), draw=draw, mate=mate)
+        return Line(
+            moves=moves,
+            visits=int(child["visits"]),
+            value=-float(self._q_value(child)),
+            expectation=-float(child["proof"] if is_proven else child["expectation"]),
+            draw=float(child["proof"] == DRAW if is_proven else child["draw"]),
+            mate=mate,
+        )

@@ -126,8 +126,12 @@ def _mates_in_two(position: Position, move: int, scratch: SearchScratch) -> bool
 @kernel
 def find_short_mate(position: Position, node: Node, edges: Array, scratch: SearchScratch, in_two: bool) -> int:
     """Which of the node's moves, counted from 0, mates in one, or else with `in_two` in two. NONE if none does."""
+    # The node's moves may not have been tried when it was expanded.
     for i in range(node.edge_count):
-        if edges[node.first_edge + i].effect == MATE:
+        scratch.moves.moves[i] = edges[node.first_edge + i].move
+    find_checks_and_mates(position, node.edge_count, scratch.moves)
+    for i in range(node.edge_count):
+        if scratch.moves.effects[i] == MATE:
             return i
     if in_two:
         for i in range(node.edge_count):

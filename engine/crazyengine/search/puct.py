@@ -5,11 +5,11 @@ without a visit has no Q, and gets the first-play urgency (FPU) in its place.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from crazyengine.jit import Array, inline
+from crazyengine.jit.exponential import quick_exp
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.mates import NO_CHECK
 from crazyengine.search.tree import NONE, Node
@@ -27,17 +27,18 @@ def set_priors(node: Node, edges: Array, logits: Array, settings: SearchSettings
     for i in range(len(node_edges)):
         highest_logit = logits[i] if logits[i] > highest_logit else highest_logit
 
-    # The best move gets the weight 1, so the floor for checks is a weight too.
     inverse_temperature = np.float32(1 / settings.policy_temperature)
-    check_floor = np.float32(settings.check_prior_floor)
-    total_weight = np.float32(0)
     weights = logits  # Each weight takes the place of its logit.
     for i in range(len(node_edges)):
-        weight: Any = math.exp((logits[i] - highest_logit) * inverse_temperature)
-        if weight < check_floor and node_edges[i].effect != NO_CHECK:
-            weight = check_floor
-        weights[i] = weight
-        total_weight += weight
+        weights[i] = quick_exp((logits[i] - highest_logit) * inverse_temperature)
+
+    # The best move has the weight 1, so the floor for checks is a weight too.
+    check_floor = np.float32(settings.check_prior_floor)
+    total_weight = np.float32(0)
+    for i in range(len(node_edges)):
+        if (weights[i] < check_floor) & (node_edges[i].effect != NO_CHECK):
+            weights[i] = check_floor
+        total_weight += weights[i]
 
     scale = np.float32(1) / total_weight
     for i in range(len(node_edges)):

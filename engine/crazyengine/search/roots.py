@@ -103,5 +103,7 @@ def begin_search(trees: TreeArrays, tree_index: int, simulations: int, considere
     state.root_is_prepared = False
     state.mating_edge_offset = NONE
     if considered_moves:
+        state.selections = 0
+        state.sigma_round = NONE
         for i in range(len(tree.root_selections)):
             tree.root_selections[i] = 0

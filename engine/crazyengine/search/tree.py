@@ -18,7 +18,7 @@ from crazyengine.jit.alignment import aligned_zeros
 from crazyengine.jit.locks import Lockable, acquire, release
 from crazyengine.jit.records import Float32, Int8, Int16, Int32, record_dtype
 from crazyengine.rules.moves import MAX_MOVES
-from crazyengine.rules.outcome import ONGOING
+from crazyengine.rules.outcome import DRAW, ONGOING
 from crazyengine.rules.position import POSITION
 
 ROOT = constant(0)
@@ -30,11 +30,21 @@ EDGES_PER_NODE = 40  # The edge pool is this many times as long as the node pool
 _MAX_HISTORY_SLOTS = 1 << 14  # More would crowd the network out of the processor's cache.
 
 
+class Outlook(NamedTuple):
+    """What a network or the rules say of a position, for its side to move."""
+
+    value: float  # What the search maximizes. It may be less than `expectation` for a win that is far away.
+    expectation: float  # The chance to win less the chance to lose.
+    draw: float  # The chance of a draw.
+
+
 class Node(Protocol):
     key: int  # The position's hash, for repetitions and the cache.
     visits: int
     value_sum: float
-    draw_sum: float  # The sum of the draw probabilities, for UCI_ShowWDL.
+    # The means of these two parts of the visits' outlooks. Only reports read them.
+    expectation: Float32
+    draw: Float32
     network_value: Float32
 
     # PUCT reads these two for every child, so they are kept ready for it. `q_for_parent` is the node's value with the
@@ -51,7 +61,7 @@ class Node(Protocol):
     plies_to_mate: Int16  # The length of a proven node's line, to the mate or to the drawn position.
     proof: Int8  # WIN, DRAW or LOSS once the result is proven, and ONGOING before.
     awaits_evaluation: Int8  # The node is in the batch that the network has yet to evaluate.
-    lacks_priors: Int8  # A sparse network has given the node its value, but not yet given its edges their priors.
+    lacks_priors: Int8  # A sparse network has given the node its value, but no priors. It may still lack its edges.
     lock: Int8
 
 
@@ -94,6 +104,12 @@ class TreeState(Protocol):
 
     root_ply: int  # The index of the root's key in `Tree.keys`.
     considered_moves: int  # Gumbel search samples so many root moves. For PUCT it is 0.
+    selections: int  # The sum of `Tree.root_selections`.
+    # Gumbel search finds its sigma once for each round over the surviving moves. That round, and the sigma's parts:
+    sigma_round: int
+    mixed_value: float
+    lowest_q: float
+    sigma_scale: float
     dirichlet_noise: int  # The root's priors get noise.
     multipv: int  # So many root moves are shown, and each of them needs a score of its own.
     searches_past_mate: int  # The other root moves are searched even after a short mate is proven.
@@ -122,6 +138,7 @@ class TreeFields(NamedTuple, Generic[State]):
     searchmoves: Array
     # A draw for each root edge: Gumbel noise in their sorted order, or for PUCT a gamma draw before they are sorted.
     root_noise: Array
+    root_log_priors: Array  # Gumbel search reads these in every simulation.
     root_selections: Array  # How often Gumbel search has selected each root move in this search.
     # The lengths of these three hash tables are powers of two. `tables` keeps them up.
     transposition_table: Array
@@ -148,6 +165,7 @@ def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = Fals
         depth=aligned_zeros((tree_count, 1), np.int64),
         searchmoves=np.zeros((tree_count, MAX_MOVES), np.int16),
         root_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
+        root_log_priors=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
         transposition_table=np.zeros((tree_count, slots), np.int32),
         move_history=np.zeros((tree_count, history_slots), MEAN),
@@ -168,6 +186,7 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         depth=trees.depth[index],
         searchmoves=trees.searchmoves[index],
         root_noise=trees.root_noise[index],
+        root_log_priors=trees.root_log_priors[index],
         root_selections=trees.root_selections[index],
         transposition_table=trees.transposition_table[index],
         move_history=trees.move_history[index],
@@ -194,6 +213,16 @@ def q_value(node: Node) -> float:
     if node.proof != ONGOING:
         return as_float64(node.proof)
     return node.value_sum / node.visits
+
+
+@inline
+def outlook_of_proof(proof: int) -> Outlook:
+    return Outlook(as_float64(proof), as_float64(proof), as_float64(proof == DRAW))
+
+
+@inline
+def for_opponent(outlook: Outlook) -> Outlook:
+    return Outlook(-outlook.value, -outlook.expectation, outlook.draw)
 
 
 @inline
@@ -224,7 +253,8 @@ def add_node(tree: Tree, parent: int) -> int:
     node = tree.nodes[index]
     node.visits = 0
     node.value_sum = 0.0
-    node.draw_sum = 0.0
+    node.expectation = 0.0
+    node.draw = 0.0
     node.network_value = 0.0
     node.q_for_parent = -math.inf
     node.parent = parent

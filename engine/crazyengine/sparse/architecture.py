@@ -1,6 +1,6 @@
 """What an architecture of sparse networks provides. `forward` has one, and `network` lists them all."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -9,8 +9,10 @@ from numpy.typing import DTypeLike
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
+from crazyengine.search.tree import Outlook
 from crazyengine.sparse.attack_maps import NO_FEATURE
 from crazyengine.sparse.layout import FeatureLayout
+from crazyengine.sparse.move_features import MoveFeatures
 
 # No trained weight comes near this. Below it, no sum of the forward pass can overflow and give NaN.
 _MAX_WEIGHT = 1e4
@@ -28,11 +30,10 @@ class ModelArrays:
     def __contains__(self, key: str) -> bool:
         return key in self.arrays
 
-    def size_of(self, key: str, multiple_of: int) -> int:
-        size = self.arrays[key].size if key in self else 0
-        if size == 0 or size % multiple_of:
-            raise self._damaged(f"it needs {key} with a multiple of {multiple_of} entries")
-        return size
+    def size_of(self, key: str, allowed: Container[int]) -> int:
+        if key not in self or self.arrays[key].size not in allowed:
+            raise self._damaged(f"its {key} is missing, or has a size that no network has")
+        return self.arrays[key].size
 
     def get(self, key: str, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
         if key not in self or self.arrays[key].shape != shape or self.arrays[key].dtype != dtype:
@@ -54,7 +55,7 @@ class ModelArrays:
 
 
 class SparseWeights(Protocol):
-    """An architecture is a named tuple of arrays, whose methods `value` and `logits` are kernels.
+    """An architecture is a named tuple of arrays, whose methods `activate`, `evaluate` and `logits` are kernels.
 
     The search takes the tuple as an argument, and is compiled once for each architecture.
     """
@@ -63,18 +64,19 @@ class SparseWeights(Protocol):
     def from_arrays(cls, arrays: ModelArrays, layout: FeatureLayout) -> Self: ...
 
     @property
-    def scratch_size(self) -> int:
-        """How many float32 the kernels need as scratch."""
+    def activation_size(self) -> int:
+        """How many float32 `activate` writes."""
 
-    def value(self, features: Array, count: int, scratch: Array, /) -> float:
-        """Return the value of the position that has the first `count` of `features`."""
+    @property
+    def knows_draws(self) -> bool:
+        """Whether the model has the output WDL."""
 
-    def logits(
-        self, features: Array, count: int, scratch: Array, after_value: bool, move_features: Array, logits: Array, /
-    ) -> None:
-        """Fill `logits` for as many moves, whose features lie one after another.
+    def activate(self, features: Array, count: int, activations: Array, /) -> None:
+        """Compute what the value and the policy share, for the position that has the first `count` of `features`."""
 
-        With `after_value`, the scratch is still as `value` has left it for this position.
-        """
+    def evaluate(self, activations: Array, /) -> Outlook: ...
+
+    def logits(self, activations: Array, moves: MoveFeatures, logits: Array, /) -> None:
+        """Fill `logits` for as many moves."""
 
     def __iter__(self) -> Iterator[Array]: ...

@@ -9,10 +9,30 @@ from typing import Annotated, Protocol
 
 import numpy as np
 
-from crazyengine.jit import compiled_as, constant, inline, intrinsics, kernel
+from crazyengine.jit import compiled_as, constant, inline, intrinsics, kernel, unsigned
 from crazyengine.jit.records import Ints, record_dtype
-from crazyengine.rules.attacks import KING_ATTACKS, bishop_attacks, forward, pawn_attacks, piece_attacks, rook_attacks
-from crazyengine.rules.bitboards import FILE_A, FILE_BITS, FILE_H, RANK_BITS, bit, flip_files, flip_ranks, lsb, shr
+from crazyengine.rules.attacks import (
+    KING_ATTACKS,
+    bishop_attacks,
+    forward,
+    pawn_attacks,
+    piece_attacks,
+    rook_attacks,
+)
+from crazyengine.rules.bitboards import (
+    ALL_SQUARES,
+    BACK_RANKS,
+    FILE_A,
+    FILE_BITS,
+    FILE_H,
+    RANK_BITS,
+    bit,
+    flip_files,
+    flip_ranks,
+    lsb,
+    mark_squares,
+    shr,
+)
 from crazyengine.rules.checks import checkers, king_blockers
 from crazyengine.rules.position import (
     BISHOP,
@@ -34,7 +54,7 @@ from crazyengine.rules.position import (
     pocket_slot,
     side_to_move,
 )
-from crazyengine.rules.variants import ATOMIC, has_king, is_flipped
+from crazyengine.rules.variants import ATOMIC, has_king, has_pockets, is_flipped
 from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
 
 US = WHITE
@@ -43,9 +63,7 @@ THEM = BLACK
 NO_FEATURE = constant(0)  # This row of each table is all zeros. It pads a list of features.
 LEFT_OUT = constant(-1)  # The first row of a group that the layout does not have.
 
-# A position keeps at most this many features. A game has about half as many, and only a crowded FEN loses some.
-MAX_POSITION_FEATURES = 160
-_FEATURE_BUFFER = 512  # No position can fill this, so adding a feature needs no check.
+_FEATURE_BUFFER = 1024  # No position can fill this, so adding a feature needs no check.
 
 _RIGHT_HALF = 4  # The first file of the board's right half.
 
@@ -54,13 +72,15 @@ _ByPieceSlot = Annotated[Ints, np.int64, 2 * PIECE_TYPES]
 
 
 class AttackMaps(Protocol):
-    # Each group's first row in its table, or LEFT_OUT. The layout sets these.
-    first_rows: Annotated[Ints, np.int64, GROUP_COUNT]
+    piece_on: Annotated[Ints, np.int8, 64]  # The type of the piece on each square, or NO_PIECE.
+
+    # The layout sets these two.
+    first_rows: Annotated[Ints, np.int64, GROUP_COUNT]  # Each group's first row in its table, or LEFT_OUT.
+    position_slots: int
 
     square_flip: int  # An XOR with this takes a square to the turned board.
     black_to_move: int  # Before the board was turned.
     in_check: int
-    piece_on: Annotated[Ints, np.int8, 64]  # The type of the piece on each square, or NO_PIECE.
 
     # A side without a king that can be checked has NO_SQUARE, and empty bitboards.
     king: _BySide
@@ -88,7 +108,7 @@ def piece_slot(side: int, piece: int) -> int:
 
 @inline
 def has_square(squares: int, square: int) -> bool:
-    return squares & bit(square) != 0
+    return squares >> square & 1 != 0
 
 
 @compiled_as(intrinsics.flatten_coordinates)
@@ -103,14 +123,23 @@ def has_group(maps: AttackMaps, group: FeatureGroup) -> bool:
 
 @inline
 def row_of(maps: AttackMaps, group: FeatureGroup, coordinates: tuple[int, ...]) -> int:
-    """The table row of one of a group's features."""
-    return maps.first_rows[group.number] + _flat_index(group.shape, coordinates)
+    """The table row of one of a group's features, or NO_FEATURE if the layout lacks the group."""
+    first_row = maps.first_rows[group.number]
+    return NO_FEATURE if first_row == LEFT_OUT else first_row + _flat_index(group.shape, coordinates)
+
+
+@inline
+def add_feature_if(maps: AttackMaps, condition: bool, group: FeatureGroup, coordinates: tuple[int, ...]) -> None:
+    """Add a feature without a branch, which the processor would often mispredict."""
+    first_row = maps.first_rows[group.number]
+    count = maps.feature_count
+    maps.features[unsigned(count)] = first_row + _flat_index(group.shape, coordinates)
+    maps.feature_count = count + (condition & (first_row != LEFT_OUT))
 
 
 @inline
 def add_feature(maps: AttackMaps, group: FeatureGroup, coordinates: tuple[int, ...]) -> None:
-    maps.features[maps.feature_count] = row_of(maps, group, coordinates)
-    maps.feature_count += 1
+    add_feature_if(maps, True, group, coordinates)
 
 
 @inline
@@ -225,13 +254,9 @@ def compute_attack_maps(position: Position, board: Position, maps: AttackMaps) -
     _turn_board(position, maps.square_flip, board)
     maps.in_check = checkers(board) != 0
 
-    for square in range(64):
-        maps.piece_on[square] = NO_PIECE
+    mark_squares(maps.piece_on, ALL_SQUARES, NO_PIECE)
     for piece in range(PIECE_TYPES):
-        pieces = board.pieces[piece]
-        while pieces:
-            maps.piece_on[lsb(pieces)] = piece
-            pieces &= pieces - 1
+        mark_squares(maps.piece_on, board.pieces[piece], piece)
 
     for side in range(2):
         _map_attacks(board, maps, side)
@@ -255,6 +280,25 @@ def checking_targets(board: Position, maps: AttackMaps, side: int, piece: int) -
         pushes = forward(pieces_of(board, side, PAWN), side) & ~occupied(board)
         reach = (reach & occupied(board)) | pushes
     return reach & maps.check_squares[slot]
+
+
+@inline
+def drop_squares(board: Position, piece: int) -> int:
+    """The squares on which such a piece could be dropped, if the variant has drops."""
+    squares = ~occupied(board) & ~(BACK_RANKS if piece == PAWN else 0)
+    return squares if has_pockets(board) else 0
+
+
+@inline
+def safe_drop_squares(maps: AttackMaps, side: int) -> int:
+    """The squares on which the enemy could not capture a piece that a side drops."""
+    return ~maps.attacked[side ^ 1] | (~maps.guarded[side ^ 1] & maps.attacked[side])
+
+
+@inline
+def safe_move_squares(maps: AttackMaps, side: int) -> int:
+    """The same for a piece that moves. It is one of the square's attackers, so it takes two to keep the king off."""
+    return ~maps.attacked[side ^ 1] | (~maps.guarded[side ^ 1] & maps.attacked_twice[side])
 
 
 @inline

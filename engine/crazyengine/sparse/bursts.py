@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from crazyengine.jit import inline
 from crazyengine.search.backup import add_virtual_loss_upwards, back_up_above
-from crazyengine.search.tree import ROOT, Tree
+from crazyengine.search.tree import ROOT, Outlook, Tree
 from crazyengine.sparse.history import update_history
 from crazyengine.tunables import SearchSettings
 
@@ -52,10 +52,19 @@ def note_extra_simulation(tree: Tree, burst: Burst) -> None:
 
 
 @inline
-def end_burst(tree: Tree, settings: SearchSettings, burst: Burst, simulations: int, value_sum: float) -> None:
-    """Carry a burst's results up to the root. Its `simulations`, perhaps fewer than planned, added `value_sum`."""
+def mean_with(mean: Outlook, latest: Outlook, count: int) -> Outlook:
+    """Return the mean of `count` outlooks, given the latest and the mean of the others."""
+    return Outlook(
+        mean.value + (latest.value - mean.value) / count,
+        mean.expectation + (latest.expectation - mean.expectation) / count,
+        mean.draw + (latest.draw - mean.draw) / count,
+    )
+
+
+@inline
+def end_burst(tree: Tree, settings: SearchSettings, burst: Burst, simulations: int, mean: Outlook) -> None:
+    """Carry a burst's results up to the root. Its `simulations`, perhaps fewer than planned, gave the top this mean."""
     if simulations < burst.length:
         add_virtual_loss_upwards(tree, burst.top, ROOT, simulations - burst.length)
-    mean_value = value_sum / simulations
-    update_history(tree, settings, tree.nodes[burst.top].parent, ROOT, simulations, -mean_value)
-    back_up_above(tree, burst.top, simulations, mean_value)
+    update_history(tree, settings, tree.nodes[burst.top].parent, ROOT, simulations, -mean.value)
+    back_up_above(tree, burst.top, simulations, mean)

@@ -1,7 +1,7 @@
 """The groups of features. A group is an array of table rows, and a feature is one cell of it.
 
 The comment on a group names its axes. "Side" is 0 for the side to move and 1 for its opponent. Squares are those of the
-turned board that `attack_maps` describes. Models store only a layout's name, so a released group must never change.
+turned board that `attack_maps` describes. Models store only the groups' names, so a released group must never change.
 """
 
 from typing import NamedTuple
@@ -99,4 +99,21 @@ MOVE_EXPLOSION = FeatureGroup(33, (6, 9, 9, 2))
 # capture, and how many other pieces of ours are attacked, each up to three.
 MOVE_FORCES = FeatureGroup(34, (6, 4, 4, 4))
 
-GROUP_COUNT = 35
+# A layout has the following groups only if its name says so.
+
+# The side and type of a piece, and the side, type and square of one that it attacks or defends.
+ATTACK_PAIRS = FeatureGroup(35, (2, 6, 2, 6, 64))
+
+# Like MOVE_SAFETY, but quicker: for a move that captures nothing, a look at the attack maps replaces static exchange.
+MOVE_RISKS = FeatureGroup(36, (11, 4, 7, 2))
+# Mover, whether it checks, the enemy king's flight squares before and after, each up to three, and who could capture
+# it (nobody, only the king, another piece).
+MOVE_FLIGHTS = FeatureGroup(37, (11, 2, 4, 4, 3))
+# Mover, whether it fills a square from which the enemy could check safely, how many such squares it then covers, up to
+# two, whether it then defends a hanging piece, and whether it can be captured.
+MOVE_DEFENCE = FeatureGroup(38, (11, 2, 3, 2, 2))
+
+# These are the names that the setting `features` and a layout's name use.
+GROUPS = {name.lower(): group for name, group in dict(globals()).items() if isinstance(group, FeatureGroup)}
+MOVE_GROUPS = {group for name, group in GROUPS.items() if name.startswith("move_")}
+GROUP_COUNT = len(GROUPS)

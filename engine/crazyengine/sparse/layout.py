@@ -1,8 +1,8 @@
 """A layout of features says how positions become a sparse network's input.
 
-A position is encoded as one row of uint16. Its first MAX_POSITION_FEATURES entries are rows of the position table.
-Then come FEATURES_PER_MOVE rows of the move table for each legal move, in the order of the move generator. NO_FEATURE
-pads both parts. A network returns one logit for each move of that list.
+A position is encoded as one row of uint16. Its first `position_slots` entries are rows of the position table. Then come
+rows of the move table, one for each of the `move_slots` of each legal move, in the order of the move generator.
+NO_FEATURE pads both parts. A network returns one logit for each move of that list.
 """
 
 import functools
@@ -15,15 +15,18 @@ import numpy as np
 from crazyengine.encoding.policy import PolicyOrder, policy_order
 from crazyengine.errors import InputError
 from crazyengine.interfaces import INPUT, POLICY, VALUE, NetworkKind, PortShapes
-from crazyengine.jit import Array, inline, kernel, macro
+from crazyengine.jit import Array, inline, kernel, macro, unsigned
+from crazyengine.jit.alignment import aligned_zeros
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import playable_variants
-from crazyengine.sparse.attack_maps import ATTACK_MAPS, LEFT_OUT, MAX_POSITION_FEATURES, NO_FEATURE, compute_attack_maps
+from crazyengine.sparse.attack_maps import ATTACK_MAPS, LEFT_OUT, NO_FEATURE, compute_attack_maps
 from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
-from crazyengine.sparse.move_features import FEATURES_PER_MOVE, find_move_features
+from crazyengine.sparse.move_features import MOVE_BUFFER, MoveFeatures, feature_of_move, find_move_features
 from crazyengine.sparse.position_features import find_position_features
+
+SPARSE_FAMILY = "sparse"
 
 
 class FeatureScratch(NamedTuple):
@@ -32,37 +35,37 @@ class FeatureScratch(NamedTuple):
     board: Array  # An array of one position.
     maps: Array  # An array of one AttackMaps.
     moves: Array
-    move_features: Array
+    move_features: MoveFeatures
 
 
-def row_length(moves: int) -> int:
-    """The length of an encoded row that has room for so many moves."""
-    return MAX_POSITION_FEATURES + FEATURES_PER_MOVE * moves
+class EncodedRows(NamedTuple):
+    """Encoded positions as kernels take them."""
 
-
-def moves_in_row(length: int) -> int:
-    return (length - MAX_POSITION_FEATURES) // FEATURES_PER_MOVE
+    rows: Array
+    position_slots: int
+    slot_starts: Array  # As in MoveFeatures.
 
 
 @inline
-def count_position_features(encoded: Array) -> int:
+def count_position_features(encoded: EncodedRows, row: int) -> int:
+    features = encoded.rows[row]
     count = 0
-    for i in range(MAX_POSITION_FEATURES):
-        count += encoded[i] != NO_FEATURE
+    for i in range(encoded.position_slots):
+        count += features[i] != NO_FEATURE
     return count
 
 
 @macro
-def features_of_move(encoded: Array, move: int) -> Array:
-    """An encoded row from the features of one of its moves on. The first of them is NO_FEATURE only in the padding."""
-    return encoded[MAX_POSITION_FEATURES + FEATURES_PER_MOVE * move :]
+def move_features_of(encoded: EncodedRows, row: int) -> MoveFeatures:
+    return MoveFeatures(encoded.rows[row], encoded.slot_starts, len(encoded.slot_starts))
 
 
 @inline
-def count_moves(encoded: Array) -> int:
-    room = (len(encoded) - MAX_POSITION_FEATURES) // FEATURES_PER_MOVE
+def count_moves(features: MoveFeatures) -> int:
+    """Count the moves of an encoded row. The first feature of a move is NO_FEATURE only in the padding."""
+    room = (len(features.rows) - features.slot_starts[0]) // features.move_step
     count = 0
-    while count < room and features_of_move(encoded, count)[0] != NO_FEATURE:
+    while count < room and feature_of_move(features, count, 0) != NO_FEATURE:
         count += 1
     return count
 
@@ -85,7 +88,12 @@ def _encode_all(positions: Array, scratch: FeatureScratch, encoded: Array) -> No
         for i in range(maps.feature_count):
             encoded[row, i] = maps.features[i]
         move_count = legal_moves(positions[row], scratch.moves)
-        find_move_features(board, maps, scratch.moves, move_count, encoded[row][MAX_POSITION_FEATURES:])
+        find_move_features(board, maps, scratch.moves, move_count, scratch.move_features.rows)
+        slots = len(scratch.move_features.slot_starts)
+        of_moves = encoded[row][maps.position_slots :]
+        for move in range(move_count):
+            for slot in range(slots):
+                of_moves[unsigned(move * slots + slot)] = feature_of_move(scratch.move_features, move, slot)
 
 
 def _table_rows(table: tuple[FeatureGroup, ...]) -> int:
@@ -102,12 +110,18 @@ class FeatureLayout:
     kind: NetworkKind
     position_groups: tuple[FeatureGroup, ...]
     move_groups: tuple[FeatureGroup, ...]
+    position_slots: int  # A position keeps at most so many features. Only a crowded FEN loses some.
+    move_slots: tuple[int, ...]  # The numbers of those that are used.
 
     learns_from_mirroring: ClassVar[bool] = False
 
     @property
     def family(self) -> str:
-        return self.name.rpartition("-")[2]
+        return SPARSE_FAMILY
+
+    @property
+    def groups(self) -> frozenset[FeatureGroup]:
+        return frozenset(self.position_groups + self.move_groups)
 
     @property
     def position_rows(self) -> int:
@@ -127,13 +141,16 @@ class FeatureLayout:
         return first_rows
 
     def scratch(self) -> FeatureScratch:
-        maps = np.zeros(1, ATTACK_MAPS)
+        maps = aligned_zeros((1,), ATTACK_MAPS)
         maps["first_rows"] = self.first_rows
+        maps["position_slots"] = self.position_slots
         return FeatureScratch(
             board=np.zeros(1, POSITION),
             maps=maps,
             moves=np.zeros(MAX_MOVES, np.int16),
-            move_features=np.zeros(FEATURES_PER_MOVE * MAX_MOVES, np.uint16),
+            move_features=MoveFeatures(
+                aligned_zeros((MOVE_BUFFER,), np.uint16), np.array(self.move_slots) * MAX_MOVES, 1
+            ),
         )
 
     def encode(self, positions: Array) -> Array:
@@ -150,9 +167,15 @@ class FeatureLayout:
         # The kernels would add the features of another variant to groups that this layout does not have.
         if not np.isin(positions["variant"], [variant.code for variant in playable_variants(self.variant)]).all():
             raise InputError(f"The layout {self.name} is for {self.variant}, but a position is not.")
-        encoded = np.zeros((len(positions), row_length(moves)), np.uint16)
+        encoded = np.zeros((len(positions), self._row_length(moves)), np.uint16)
         _encode_all(positions, self.scratch(), encoded)
         return encoded
+
+    def _row_length(self, moves: int) -> int:
+        return self.position_slots + len(self.move_slots) * moves
+
+    def for_kernels(self, rows: Array) -> EncodedRows:
+        return EncodedRows(rows, self.position_slots, self.position_slots + np.arange(len(self.move_slots)))
 
     def policy(self) -> PolicyOrder:
         """Return the order in which a loader matches targets to legal moves. The network's logits have no fixed one."""
@@ -167,4 +190,4 @@ class FeatureLayout:
         return self.policy()
 
     def blank_inputs(self, rows: int) -> Array:
-        return np.zeros((rows, row_length(moves=1)), np.uint16)
+        return np.zeros((rows, self._row_length(moves=1)), np.uint16)

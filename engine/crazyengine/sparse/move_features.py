@@ -1,18 +1,23 @@
-"""The features of a move. Every move has the same number of them, and `groups` says what each means."""
+"""The features of a move. `groups` says what each means.
+
+Each move has one feature in each *slot*. Groups that exclude each other share a slot, and a layout uses only the slots
+of its groups. The functions of the main loop must keep to the style of `turned_moves`, or the loop is far slower.
+"""
 
 from typing import NamedTuple
 
 from crazyengine.encoding.tactics import exchange_gains
-from crazyengine.jit import Array, as_int64, inline, kernel
-from crazyengine.rules.attacks import attackers, line_through, piece_attacks
+from crazyengine.jit import Array, as_int64, inline, kernel, unsigned, vectorize_this_loop
+from crazyengine.rules.attacks import attackers
 from crazyengine.rules.bitboards import bit, popcount
-from crazyengine.rules.moves import CASTLE, NORMAL, castled_king, is_drop, kind_of, origin_of, target_of
+from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import (
     KING,
+    KNIGHT,
     NO_PIECE,
     NO_SQUARE,
     PAWN,
-    PIECE_TYPES,
+    POCKET_PIECES,
     Position,
     occupied,
     pieces_of,
@@ -25,62 +30,66 @@ from crazyengine.sparse.attack_maps import (
     THEM,
     US,
     AttackMaps,
+    checking_targets,
+    drop_squares,
     file_offset,
+    free_king_squares,
+    has_group,
     has_square,
     piece_slot,
     rank_offset,
     row_of,
+    safe_drop_squares,
+    safe_move_squares,
 )
+from crazyengine.sparse.turned_moves import TurnedMove, only_if, turn_move
 from crazyengine.sparse.variant_features import blast_of
 
-FEATURES_PER_MOVE = 8
+# The groups of each slot. `_fill_slots` has the same order.
+GROUPS_OF_SLOTS = (
+    {groups.MOVE_TARGET},
+    {groups.MOVE_ORIGIN, groups.MOVE_POCKET},
+    {groups.MOVE_THEIR_KING},
+    {groups.MOVE_OUR_KING},
+    {groups.MOVE_TACTICS},
+    {groups.MOVE_SAFETY, groups.MOVE_RISKS},
+    {groups.MOVE_THREATS},
+    {groups.MOVE_RINGS, groups.MOVE_EXPLOSION, groups.MOVE_FORCES},
+    {groups.MOVE_FLIGHTS},
+    {groups.MOVE_DEFENCE},
+)
+_SAFETY_SLOT = 5
+_RINGS_SLOT = 7
+# Two more slots hold no features, but whether a move checks and whether it needs a static exchange.
+_CHECK_SLOT = len(GROUPS_OF_SLOTS)
+_EXCHANGE_SLOT = _CHECK_SLOT + 1
+MOVE_BUFFER = (_EXCHANGE_SLOT + 1) * MAX_MOVES  # The length of a buffer with MAX_MOVES entries for each slot.
+
+_MOVES_PER_VECTOR = 8
 
 
-class _TurnedMove(NamedTuple):
-    """A move on the turned board."""
+class MoveFeatures(NamedTuple):
+    """The features of a position's moves, wherever they lie: in a buffer of slots, or in an encoded row."""
 
-    mover: int  # As in `groups`.
-    piece: int
-    origin: int  # For a drop, this is the target.
-    target: int  # For castling, this is where the king arrives.
-    kind: int  # NORMAL for a drop.
-    captured: int  # NO_PIECE if it captures nothing.
-    attacks: int  # The squares that the piece attacks afterwards.
-
-
-@inline
-def _turn_move(board: Position, maps: AttackMaps, move: int) -> _TurnedMove:
-    origin = origin_of(move) ^ maps.square_flip
-    target = target_of(move) ^ maps.square_flip
-    kind = kind_of(move)
-    if is_drop(move):
-        attacks = piece_attacks(kind, US, target, occupied(board))
-        return _TurnedMove(PIECE_TYPES + kind, kind, origin, target, NORMAL, NO_PIECE, attacks)
-
-    piece = as_int64(maps.piece_on[origin])  # A dropped piece has 64 bits too.
-    arriving_piece = piece
-    if kind == CASTLE:
-        target = castled_king(origin_of(move), target_of(move)) ^ maps.square_flip
-    elif kind != NORMAL:
-        arriving_piece = kind
-    attacks = piece_attacks(arriving_piece, US, target, occupied(board) ^ bit(origin))
-    captured = maps.piece_on[target] if has_square(board.colors[THEM], target) else NO_PIECE
-    if piece == PAWN and target == board.en_passant:
-        captured = PAWN
-    return _TurnedMove(piece, piece, origin, target, kind, captured, attacks)
+    rows: Array
+    slot_starts: Array  # Where the first move has its feature, for each slot that is used.
+    move_step: int  # How much further the next move has it.
 
 
 @inline
-def _is_dropped(move: _TurnedMove) -> bool:
-    return move.mover >= PIECE_TYPES
+def feature_of_move(features: MoveFeatures, move: int, slot: int) -> int:
+    row: int = features.rows[unsigned(features.slot_starts[unsigned(slot)] + move * features.move_step)]
+    return row
 
 
 @inline
-def _origin_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
-    if _is_dropped(move):
-        in_hand = min(board.pockets[pocket_slot(US, move.piece)], 8)
-        return row_of(maps, groups.MOVE_POCKET, (move.piece, in_hand - 1))
-    return row_of(maps, groups.MOVE_ORIGIN, (move.piece, move.origin))
+def _origin_row(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
+    in_hand = 0
+    for piece in range(POCKET_PIECES):
+        in_hand |= only_if(move.piece == piece, board.pockets[pocket_slot(US, piece)])
+    from_hand = row_of(maps, groups.MOVE_POCKET, (min(move.piece, KING - 1), min(max(in_hand, 1), 8) - 1))
+    from_board = row_of(maps, groups.MOVE_ORIGIN, (move.piece, move.origin))
+    return from_hand if move.is_drop else from_board
 
 
 @inline
@@ -90,72 +99,87 @@ def _clamped(number: int, limit: int) -> int:
 
 
 @inline
-def _their_king_row(maps: AttackMaps, move: _TurnedMove) -> int:
+def _their_king_row(maps: AttackMaps, move: TurnedMove) -> int:
     king = maps.king[THEM]
-    if king == NO_SQUARE:
-        return NO_FEATURE
     rank = _clamped(rank_offset(move.target, king), 4)
     file = _clamped(file_offset(move.target, king), 4)
-    return row_of(maps, groups.MOVE_THEIR_KING, (move.mover, rank, file))
+    row = row_of(maps, groups.MOVE_THEIR_KING, (move.mover, rank, file))
+    return NO_FEATURE if king == NO_SQUARE else row
 
 
 @inline
-def _our_king_row(maps: AttackMaps, move: _TurnedMove) -> int:
+def _our_king_row(maps: AttackMaps, move: TurnedMove) -> int:
     king = maps.king[US]
-    if king == NO_SQUARE:
-        return NO_FEATURE
     rank = _clamped(rank_offset(move.target, king), 3)
     file = _clamped(file_offset(move.target, king), 3)
-    return row_of(maps, groups.MOVE_OUR_KING, (move.mover, rank, file, maps.in_check))
+    row = row_of(maps, groups.MOVE_OUR_KING, (move.mover, rank, file, maps.in_check))
+    return NO_FEATURE if king == NO_SQUARE else row
 
 
 @inline
-def _check_kind(maps: AttackMaps, move: _TurnedMove) -> int:
+def _check_kind(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
     """0 for no check, 1 for a direct one and 2 for a discovered one. Those by castling or en passant are missed."""
     king = maps.king[THEM]
-    if king == NO_SQUARE:
-        return 0
-    if has_square(maps.blockers[THEM], move.origin) and not has_square(line_through(king, move.origin), move.target):
-        return 2
-    return 1 if has_square(move.attacks, king) else 0
+    is_direct = (king != NO_SQUARE) & (move.attacks & pieces_of(board, THEM, KING) != 0)
+    # The origin and the target lie on one line with the king if these two products are equal.
+    first_product = rank_offset(move.origin, king) * file_offset(move.target, king)
+    second_product = file_offset(move.origin, king) * rank_offset(move.target, king)
+    is_discovered = has_square(maps.blockers[THEM], move.origin) & (first_product != second_product)
+    return 2 if is_discovered else as_int64(is_direct)
 
 
 @inline
-def _tactics_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
+def _is_defended(maps: AttackMaps, move: TurnedMove) -> bool:
+    """Whether the target is defended. A piece that attacked it before the move cannot defend itself there."""
+    is_push = (move.piece == PAWN) & (file_offset(move.target, move.origin) == 0)
+    needs_one_defender = has_square(maps.attacked[US], move.target) & (move.is_drop | is_push)
+    return needs_one_defender | has_square(maps.attacked_twice[US], move.target)
+
+
+@inline
+def _tactics_row(maps: AttackMaps, move: TurnedMove, check_kind: int) -> int:
     least_attacker = NO_PIECE
     for piece in range(KING, -1, -1):
         least_attacker = piece if has_square(maps.attacks[piece_slot(THEM, piece)], move.target) else least_attacker
-
-    # A piece that attacked its target before the move cannot defend itself there.
-    is_push = move.piece == PAWN and file_offset(move.target, move.origin) == 0
-    defended = maps.attacked[US] if _is_dropped(move) or is_push else maps.attacked_twice[US]
-    is_defended = has_square(defended, move.target)
-    coordinates = (move.mover, move.captured, _check_kind(maps, move), least_attacker, is_defended)
+    coordinates = (move.mover, move.captured, check_kind, least_attacker, _is_defended(maps, move))
     return row_of(maps, groups.MOVE_TACTICS, coordinates)
 
 
 @inline
-def _safety_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
-    threat = 0
-    if not _is_dropped(move) and has_square(maps.attacked[THEM], move.origin):
-        threat = 1 if has_square(maps.attacked[US], move.origin) else 2
-        if has_square(maps.lesser_attacks[piece_slot(US, move.piece)], move.origin):
-            threat = 3
-
-    # Pieces are not won by exchanges in atomic and antichess.
-    has_exchanges = board.variant != ATOMIC and board.variant != ANTICHESS
-    loses_material = False
-    is_even_trade = move.piece == PAWN and move.captured == PAWN  # This covers en passant, whose target is empty.
-    if has_exchanges and move.piece != KING and not is_even_trade and has_square(maps.attacked[THEM], move.target):
-        # No exchange can save a piece that captures nothing and is then taken by a lesser one.
-        given_away = maps.lesser_attacks[piece_slot(US, move.piece)] & ~board.colors[THEM]
-        is_given_away = has_square(given_away, move.target)
-        loses_material = is_given_away or not exchange_gains(board, US, move.piece, move.origin, move.target, 0)
-    return row_of(maps, groups.MOVE_SAFETY, (move.mover, threat, move.kind, loses_material))
+def _lesser_attacks_on(maps: AttackMaps, move: TurnedMove) -> int:
+    squares = 0
+    for piece in range(KNIGHT, KING):
+        squares |= only_if(move.piece == piece, maps.lesser_attacks[piece_slot(US, piece)])
+    return squares
 
 
 @inline
-def _threats_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
+def _estimate_loss(board: Position, maps: AttackMaps, move: TurnedMove) -> tuple[bool, bool]:
+    """Return whether a move seems to lose material, and whether static exchange has to decide that instead."""
+    has_exchanges = (board.variant != ATOMIC) & (board.variant != ANTICHESS)
+    is_even_trade = (move.piece == PAWN) & (move.captured == PAWN)  # This covers en passant, whose target is empty.
+    is_attacked = has_square(maps.attacked[THEM], move.target)
+    is_at_risk = has_exchanges & is_attacked & (move.piece != KING) & (not is_even_trade)
+    captures = move.captured != NO_PIECE
+    # No exchange can save a piece that captures nothing and is then taken by a lesser one.
+    is_given_away = has_square(_lesser_attacks_on(maps, move), move.target) & (not captures)
+    seems_to_lose = is_at_risk & (is_given_away | (not _is_defended(maps, move)))
+    return seems_to_lose, is_at_risk & (not is_given_away) & (captures | has_group(maps, groups.MOVE_SAFETY))
+
+
+@inline
+def _safety_row(maps: AttackMaps, move: TurnedMove, loses_material: bool) -> int:
+    is_attacked = has_square(maps.attacked[THEM], move.origin)
+    is_hanging = is_attacked & (not has_square(maps.attacked[US], move.origin))
+    threat = 3 if has_square(_lesser_attacks_on(maps, move), move.origin) else as_int64(is_attacked) + is_hanging
+    coordinates = (move.mover, 0 if move.is_drop else threat, move.kind, loses_material)
+    exact_row = row_of(maps, groups.MOVE_SAFETY, coordinates)
+    quick_row = row_of(maps, groups.MOVE_RISKS, coordinates)
+    return quick_row if exact_row == NO_FEATURE else exact_row
+
+
+@inline
+def _threats_row(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
     victim_types = 0
     for piece in range(KING):
         victim_types |= (move.attacks & pieces_of(board, THEM, piece) != 0) << piece
@@ -164,7 +188,7 @@ def _threats_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
 
 
 @inline
-def _rings_row(maps: AttackMaps, move: _TurnedMove) -> int:
+def _rings_row(maps: AttackMaps, move: TurnedMove) -> int:
     their_ring = move.attacks & maps.ring[THEM]
     attacked = min(popcount(their_ring), 3)
     unguarded = min(popcount(their_ring & ~maps.guarded[THEM]), 2)
@@ -173,12 +197,40 @@ def _rings_row(maps: AttackMaps, move: _TurnedMove) -> int:
 
 
 @inline
+def _flights_row(board: Position, maps: AttackMaps, move: TurnedMove, checks: bool) -> int:
+    flights = free_king_squares(board, maps, THEM)
+    before = min(popcount(flights), 3)
+    after = min(popcount(flights & ~move.attacks), 3)
+    capturer = as_int64(has_square(maps.attacked[THEM], move.target)) + has_square(maps.guarded[THEM], move.target)
+    return row_of(maps, groups.MOVE_FLIGHTS, (move.mover, checks, before, after, capturer))
+
+
+@inline
+def _safe_checks_against_us(board: Position, maps: AttackMaps) -> int:
+    squares = 0
+    for piece in range(KING):
+        squares |= checking_targets(board, maps, THEM, piece) & safe_move_squares(maps, THEM)
+        drops = maps.check_squares[piece_slot(THEM, piece)] & drop_squares(board, piece) & safe_drop_squares(maps, THEM)
+        squares |= drops if board.pockets[pocket_slot(THEM, piece)] else 0
+    return squares
+
+
+@inline
+def _defence_row(board: Position, maps: AttackMaps, move: TurnedMove, safe_checks: int) -> int:
+    hanging = board.colors[US] & maps.attacked[THEM] & ~maps.attacked[US] & ~bit(move.origin)
+    fills = has_square(safe_checks, move.target)
+    covers = min(popcount(move.attacks & safe_checks), 2)
+    is_attacked = has_square(maps.attacked[THEM], move.target)
+    return row_of(maps, groups.MOVE_DEFENCE, (move.mover, fills, covers, move.attacks & hanging != 0, is_attacked))
+
+
+@inline
 def _gain(board: Position, lost_pieces: int) -> int:
     return popcount(lost_pieces & board.colors[THEM]) - popcount(lost_pieces & board.colors[US])
 
 
 @inline
-def _explosion_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
+def _explosion_row(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
     lost_pieces = 0
     threatens_king = False
     if move.captured != NO_PIECE:
@@ -193,29 +245,63 @@ def _explosion_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
 
 
 @inline
-def _forces_row(board: Position, maps: AttackMaps, move: _TurnedMove) -> int:
+def _forces_row(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
     capturers = min(popcount(attackers(board, THEM, move.target, occupied(board) ^ bit(move.origin))), 3)
     victims = min(popcount(move.attacks & board.colors[THEM]), 3)
     others = min(popcount(maps.attacked[THEM] & board.colors[US] & ~bit(move.origin)), 3)
     return row_of(maps, groups.MOVE_FORCES, (move.piece, capturers, victims, others))
 
 
-@kernel
-def find_move_features(board: Position, maps: AttackMaps, moves: Array, move_count: int, features: Array) -> None:
-    """Write FEATURES_PER_MOVE rows for each of the legal `moves` of the position that `maps` describes."""
+@inline
+def _place(slot: int, move: int) -> int:
+    return slot * MAX_MOVES + move
+
+
+@inline
+def _fill_slots(board: Position, maps: AttackMaps, moves: Array, move_count: int, buffer: Array) -> None:
+    safe_checks = _safe_checks_against_us(board, maps)
     for i in range(move_count):
-        move = _turn_move(board, maps, moves[i])
-        rows = features[FEATURES_PER_MOVE * i :]
-        rows[0] = row_of(maps, groups.MOVE_TARGET, (move.mover, move.target))
-        rows[1] = _origin_row(board, maps, move)
-        rows[2] = _their_king_row(maps, move)
-        rows[3] = _our_king_row(maps, move)
-        rows[4] = _tactics_row(board, maps, move)
-        rows[5] = _safety_row(board, maps, move)
-        rows[6] = _threats_row(board, maps, move)
-        if board.variant == ATOMIC:
-            rows[7] = _explosion_row(board, maps, move)
-        elif board.variant == ANTICHESS:
-            rows[7] = _forces_row(board, maps, move)
-        else:
-            rows[7] = _rings_row(maps, move)
+        move = turn_move(board, maps, moves[i])
+        check_kind = _check_kind(board, maps, move)
+        seems_to_lose, needs_exchange = _estimate_loss(board, maps, move)
+        buffer[_place(0, i)] = row_of(maps, groups.MOVE_TARGET, (move.mover, move.target))
+        buffer[_place(1, i)] = _origin_row(board, maps, move)
+        buffer[_place(2, i)] = _their_king_row(maps, move)
+        buffer[_place(3, i)] = _our_king_row(maps, move)
+        buffer[_place(4, i)] = _tactics_row(maps, move, check_kind)
+        buffer[_place(_SAFETY_SLOT, i)] = _safety_row(maps, move, seems_to_lose)
+        buffer[_place(6, i)] = _threats_row(board, maps, move)
+        buffer[_place(_RINGS_SLOT, i)] = _rings_row(maps, move)
+        buffer[_place(8, i)] = _flights_row(board, maps, move, check_kind != 0)
+        buffer[_place(9, i)] = _defence_row(board, maps, move, safe_checks)
+        buffer[_place(_CHECK_SLOT, i)] = check_kind != 0
+        buffer[_place(_EXCHANGE_SLOT, i)] = needs_exchange
+        vectorize_this_loop()  # For some processors with AVX2, the compiler underrates the gain.
+
+
+@kernel
+def find_move_features(board: Position, maps: AttackMaps, moves: Array, move_count: int, buffer: Array) -> None:
+    """Fill the slots of a buffer for the legal `moves` of the position that `maps` describes. Pads `moves`."""
+    # Single moves after the last whole vector would take longer than another vector.
+    padded_count = (move_count + _MOVES_PER_VECTOR - 1) // _MOVES_PER_VECTOR * _MOVES_PER_VECTOR
+    for i in range(move_count, padded_count):
+        moves[i] = moves[0]
+    _fill_slots(board, maps, moves, padded_count, buffer)
+
+    for i in range(move_count):
+        if buffer[_place(_EXCHANGE_SLOT, i)]:
+            move = turn_move(board, maps, moves[i])
+            loses_material = not exchange_gains(board, US, move.piece, move.origin, move.target, 0)
+            buffer[_place(_SAFETY_SLOT, i)] = _safety_row(maps, move, loses_material)
+    if board.variant == ATOMIC:
+        for i in range(move_count):
+            buffer[_place(_RINGS_SLOT, i)] = _explosion_row(board, maps, turn_move(board, maps, moves[i]))
+    elif board.variant == ANTICHESS:
+        for i in range(move_count):
+            buffer[_place(_RINGS_SLOT, i)] = _forces_row(board, maps, turn_move(board, maps, moves[i]))
+
+
+@inline
+def seems_to_check(buffer: Array, move: int) -> bool:
+    """Whether a move whose features are in the buffer gives check, other than by castling or en passant."""
+    return bool(buffer[_place(_CHECK_SLOT, move)])

@@ -5,19 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from crazyengine.errors import InputError
-from crazyengine.interfaces import POLICY, VALUE
+from crazyengine.interfaces import POLICY, VALUE, WDL
 from crazyengine.jit import Array, kernel, kernel_of
 from crazyengine.jit.alignment import cache_aligned
+from crazyengine.search.tree import Outlook
 from crazyengine.sparse.architecture import ModelArrays, SparseWeights
-from crazyengine.sparse.attack_maps import MAX_POSITION_FEATURES
 from crazyengine.sparse.forward import POSITION_TABLE, SharedTrunk
-from crazyengine.sparse.layout import (
-    FeatureLayout,
-    count_moves,
-    count_position_features,
-    features_of_move,
-    moves_in_row,
-)
+from crazyengine.sparse.layout import EncodedRows, FeatureLayout, count_moves, count_position_features, move_features_of
+
+_MIN_CHANCE = 1e-12
 
 # A model has the first of these architectures whose key is the name of one of its arrays.
 ARCHITECTURES: dict[str, type[SparseWeights]] = {POSITION_TABLE: SharedTrunk}
@@ -41,15 +37,24 @@ def check_sparse_arrays(
 
 
 @kernel
-def _evaluate_rows(weights: SparseWeights, encoded: Array, scratch: Array, values: Array, logits: Array) -> None:
+def _evaluate_rows(
+    weights: SparseWeights, encoded: EncodedRows, activations: Array, outlooks: Array, logits: Array
+) -> None:
     """Evaluate encoded positions. The logits of the padding are left as they are."""
-    for row in range(len(encoded)):
-        features = encoded[row]
-        count = count_position_features(features)
-        values[row, 0] = kernel_of(weights, "value")(weights, features, count, scratch)
-        moves = features_of_move(features, 0)
-        move_logits = logits[row][: count_moves(features)]
-        kernel_of(weights, "logits")(weights, features, count, scratch, True, moves, move_logits)
+    for row in range(len(encoded.rows)):
+        kernel_of(weights, "activate")(weights, encoded.rows[row], count_position_features(encoded, row), activations)
+        outlook = kernel_of(weights, "evaluate")(weights, activations)
+        for column in range(len(outlook)):
+            outlooks[row, column] = outlook[column]
+        moves = move_features_of(encoded, row)
+        kernel_of(weights, "logits")(weights, activations, moves, logits[row][: count_moves(moves)])
+
+
+def _wdl_logits(expectations: Array, draws: Array) -> Array:
+    """Return the logarithms of the chances of a loss, a draw and a win."""
+    chances = np.stack([(1 - draws - expectations) / 2, draws, (1 - draws + expectations) / 2], axis=1)
+    logits: Array = np.log(np.maximum(chances, _MIN_CHANCE)).astype(np.float32)
+    return logits
 
 
 class SparseNetwork:
@@ -57,8 +62,6 @@ class SparseNetwork:
 
     A search takes its `weights` and evaluates them itself. Calling the network evaluates encoded positions.
     """
-
-    outputs = (VALUE, POLICY)
 
     def __init__(
         self,
@@ -77,6 +80,7 @@ class SparseNetwork:
         self._name = name
         self.arrays = arrays  # As they were given, for making a copy of the network elsewhere.
         self.weights = check_sparse_arrays(arrays, layout, name, checks_weights=checks_weights)
+        self.outputs = (VALUE, POLICY, WDL) if self.weights.knows_draws else (VALUE, POLICY)
 
     def set_arrays(self, arrays: Mapping[str, Array]) -> None:
         """Take new arrays of the same width and precision. Searches that are running go on with these."""
@@ -90,17 +94,21 @@ class SparseNetwork:
         """The outputs for rows from the layout's `encode`. The logit of a move that is only padding is 0."""
         encoded = np.ascontiguousarray(encoded, np.uint16)
         self._check_rows(encoded)
-        values = np.empty((len(encoded), 1), np.float32)
-        logits = np.zeros((len(encoded), moves_in_row(encoded.shape[1])), np.float32)
-        _evaluate_rows(self.weights, encoded, np.empty(self.weights.scratch_size, np.float32), values, logits)
-        results = {VALUE: values, POLICY: logits}
+        outlooks = np.empty((len(encoded), len(Outlook._fields)))
+        moves = (encoded.shape[1] - self.layout.position_slots) // len(self.layout.move_slots)
+        logits = np.zeros((len(encoded), moves), np.float32)
+        activations = np.zeros(self.weights.activation_size, np.float32)
+        _evaluate_rows(self.weights, self.layout.for_kernels(encoded), activations, outlooks, logits)
+        values, expectations, draws = outlooks.T
+        results = {VALUE: values[:, None].astype(np.float32), POLICY: logits, WDL: _wdl_logits(expectations, draws)}
         return {name: results[name] for name in outputs or self.outputs}
 
     def _check_rows(self, encoded: Array) -> None:
-        is_long_enough = encoded.ndim == 2 and encoded.shape[1] >= MAX_POSITION_FEATURES
+        slots = self.layout.position_slots
+        is_long_enough = encoded.ndim == 2 and encoded.shape[1] >= slots
         if not (
             is_long_enough
-            and encoded[:, :MAX_POSITION_FEATURES].max(initial=0) < self.layout.position_rows
-            and encoded[:, MAX_POSITION_FEATURES:].max(initial=0) < self.layout.move_rows
+            and encoded[:, :slots].max(initial=0) < self.layout.position_rows
+            and encoded[:, slots:].max(initial=0) < self.layout.move_rows
         ):
             raise InputError(f"{self._name} takes the features of the layout {self.layout.name}, and got others.")

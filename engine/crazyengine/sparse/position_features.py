@@ -6,14 +6,24 @@ import numpy as np
 from crazyengine.encoding.tactics import passed_pawns
 from crazyengine.jit import constant, inline, kernel
 from crazyengine.rules.bitboards import FILE_BITS, bit, lsb, popcount
-from crazyengine.rules.position import KING, KNIGHT, NO_SQUARE, PAWN, PIECE_TYPES, Position, occupied, pieces_of
+from crazyengine.rules.position import (
+    KING,
+    KNIGHT,
+    NO_SQUARE,
+    PAWN,
+    PIECE_TYPES,
+    Position,
+    occupied,
+    pieces_of,
+)
 from crazyengine.rules.variants import HORDE, has_pockets
 from crazyengine.sparse import groups
 from crazyengine.sparse.attack_maps import (
-    MAX_POSITION_FEATURES,
+    THEM,
     US,
     AttackMaps,
     add_feature,
+    add_feature_if,
     checking_targets,
     file_offset,
     free_king_squares,
@@ -21,6 +31,7 @@ from crazyengine.sparse.attack_maps import (
     has_square,
     piece_slot,
     rank_offset,
+    safe_move_squares,
 )
 from crazyengine.sparse.variant_features import add_variant_features
 
@@ -53,19 +64,30 @@ def _add_threats(board: Position, maps: AttackMaps, side: int) -> None:
     hanging = maps.attacked[side ^ 1] & ~maps.attacked[side]
     for piece in range(KING):
         pieces = pieces_of(board, side, piece)
-        if pieces & hanging:
-            add_feature(maps, groups.THREATS, (side, piece, False))
-        if pieces & maps.lesser_attacks[piece_slot(side, piece)]:
-            add_feature(maps, groups.THREATS, (side, piece, True))
+        add_feature_if(maps, pieces & hanging != 0, groups.THREATS, (side, piece, False))
+        attacked_by_lesser = pieces & maps.lesser_attacks[piece_slot(side, piece)]
+        add_feature_if(maps, attacked_by_lesser != 0, groups.THREATS, (side, piece, True))
 
 
 @inline
 def _add_mobility(board: Position, maps: AttackMaps, side: int) -> None:
     useful = ~board.colors[side] & ~maps.attacks[piece_slot(side ^ 1, PAWN)]
     for piece in range(KNIGHT, KING):
-        if pieces_of(board, side, piece):
-            squares = popcount(maps.attacks[piece_slot(side, piece)] & useful)
-            add_feature(maps, groups.MOBILITY, (side, piece - KNIGHT, min(squares, 15)))
+        squares = min(popcount(maps.attacks[piece_slot(side, piece)] & useful), 15)
+        add_feature_if(maps, pieces_of(board, side, piece) != 0, groups.MOBILITY, (side, piece - KNIGHT, squares))
+
+
+@inline
+def _add_attack_pairs(board: Position, maps: AttackMaps, side: int) -> None:
+    """Add one feature for each type of piece that attacks or defends a piece. A king gains nothing from defenders."""
+    own_king = pieces_of(board, side, KING) if maps.king[side] != NO_SQUARE else 0
+    for piece in range(PIECE_TYPES):
+        targets = maps.attacks[piece_slot(side, piece)] & occupied(board) & ~own_king
+        while targets:
+            square = lsb(targets)
+            targets &= targets - 1
+            is_theirs = has_square(board.colors[THEM], square)
+            add_feature(maps, groups.ATTACK_PAIRS, (side, piece, is_theirs, maps.piece_on[square], square))
 
 
 @inline
@@ -126,13 +148,10 @@ def _add_kings_state(board: Position, maps: AttackMaps, side: int) -> None:
 
 @inline
 def _add_checks(board: Position, maps: AttackMaps, side: int) -> None:
-    # The piece that moves is one of a square's attackers, so it takes two to keep the enemy king from capturing.
-    enemy = side ^ 1
-    safe = ~maps.attacked[enemy] | (~maps.guarded[enemy] & maps.attacked_twice[side])
+    safe = safe_move_squares(maps, side)
     for piece in range(KING):
         targets = checking_targets(board, maps, side, piece)
-        if targets:
-            add_feature(maps, groups.CHECKS, (side, piece, targets & safe != 0))
+        add_feature_if(maps, targets != 0, groups.CHECKS, (side, piece, targets & safe != 0))
 
 
 @kernel
@@ -156,4 +175,7 @@ def find_position_features(board: Position, maps: AttackMaps) -> None:
             _add_kings_state(board, maps, side)
             _add_checks(board, maps, side ^ 1)
             _add_kings_surroundings(board, maps, side)
-    maps.feature_count = min(maps.feature_count, MAX_POSITION_FEATURES)
+    if has_group(maps, groups.ATTACK_PAIRS):
+        for side in range(2):
+            _add_attack_pairs(board, maps, side)
+    maps.feature_count = min(maps.feature_count, maps.position_slots)

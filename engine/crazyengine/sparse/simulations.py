@@ -18,16 +18,18 @@ from crazyengine.search.compaction import make_room
 from crazyengine.search.descent import is_searching, prepare_root
 from crazyengine.search.scratch import SearchScratch, allocate_scratch
 from crazyengine.search.solver import is_solved
-from crazyengine.search.tree import NONE, ROOT, Tree, TreeArrays, has_room, tree_at
+from crazyengine.search.tree import NONE, ROOT, Outlook, Tree, TreeArrays, has_room, tree_at
 from crazyengine.sparse.architecture import SparseWeights
-from crazyengine.sparse.bursts import Burst, begin_burst, end_burst, note_extra_simulation
+from crazyengine.sparse.bursts import Burst, begin_burst, end_burst, mean_with, note_extra_simulation
 from crazyengine.sparse.history import update_history
-from crazyengine.sparse.leaves import LeafScratch, allocate_leaf_scratch, find_leaf, give_priors, value_of_leaf
+from crazyengine.sparse.leaves import LeafScratch, allocate_leaf_scratch, evaluate_leaf, find_leaf, give_priors
 from crazyengine.sparse.network import SparseNetwork
 from crazyengine.tunables import SearchSettings
 
 # Looking for a mate in two at the root would slow the small searches of self-play down.
 _MIN_SIMULATIONS_FOR_A_MATE_IN_TWO = 200
+
+_EXPANSIONS_PER_SIMULATION = 2  # A simulation may expand a node at its second visit, and then a new one.
 
 # A step of several threads is longer than that of one, since waking them takes a while.
 _SIMULATIONS_PER_SHARED_STEP = 512  # For each thread.
@@ -58,7 +60,7 @@ def _prepare_simulation(tree: Tree, settings: SearchSettings, weights: SparseWei
     state.is_solved = is_solved(tree)
     if not is_searching(state):
         return False
-    if not has_room(tree, 1):
+    if not has_room(tree, _EXPANSIONS_PER_SIMULATION):
         make_room(tree, scratch.new_indices)
     return True
 
@@ -67,7 +69,7 @@ def _prepare_simulation(tree: Tree, settings: SearchSettings, weights: SparseWei
 def _thread_goes_on(tree: Tree, thread: _ThreadState) -> bool:
     has_work = thread.simulations_left[0] > 0 and not thread.is_over[0]
     # This thread may not yet see what each of the others is just adding, so it leaves room for that too.
-    return bool(has_work and has_room(tree, 2 * thread.threads))
+    return bool(has_work and has_room(tree, 2 * _EXPANSIONS_PER_SIMULATION * thread.threads))
 
 
 @inline
@@ -75,23 +77,23 @@ def _run_burst(tree: Tree, settings: SearchSettings, weights: SparseWeights, thr
     """Run a burst and return its number of simulations. A thread that is alone runs one, from the root."""
     burst = Burst(ROOT, 0, 1)
     simulations = 0
-    value_sum = 0.0
+    mean = Outlook(0.0, 0.0, 0.0)
     while simulations < burst.length:
         index, tt_node = find_leaf(tree, burst.top, burst.top_depth, settings, weights, thread.leaf_scratch)
         if index == NONE:
             break
-        value = value_of_leaf(tree, index, tt_node, settings, weights, thread.leaf_scratch)
+        outlook = evaluate_leaf(tree, index, tt_node, settings, weights, thread.leaf_scratch)
         if simulations:
             note_extra_simulation(tree, burst)
         elif tree.is_shared:
             burst = begin_burst(tree, index, thread.simulations_left[0])
-        update_history(tree, settings, index, burst.top, 1, value)
-        value_sum += back_up(tree, index, burst.top, value, 0.0)
+        update_history(tree, settings, index, burst.top, 1, outlook.value)
         simulations += 1
+        mean = mean_with(mean, back_up(tree, index, burst.top, outlook), simulations)
         if tree.nodes[burst.top].proof != ONGOING or not _thread_goes_on(tree, thread):
             break
     if burst.top != ROOT:
-        end_burst(tree, settings, burst, simulations, value_sum)
+        end_burst(tree, settings, burst, simulations, mean)
     return simulations
 
 
@@ -150,6 +152,7 @@ class SparseSimulations:
         threads: int,
     ) -> None:
         self._network = network
+        self._weights = network.weights
         self._settings = settings
         self._trees = trees
         self._is_over = aligned_zeros((1,), bool)
@@ -175,6 +178,9 @@ class SparseSimulations:
         return sum(int(thread.leaf_scratch.evaluations[0]) for thread in (self._alone, *self._threads))
 
     def step(self) -> bool:
+        if self._weights is not self._network.weights:
+            self._weights = self._network.weights
+            self._forget_activations()
         if self._threads and self._step_together():
             return True
         goes_on = self._run(self._trees, self._alone)
@@ -186,8 +192,12 @@ class SparseSimulations:
         """Forget that a search was stuck. Nothing else is kept outside the trees."""
         self._alone.leaf_scratch.is_stuck[0] = False
 
+    def _forget_activations(self) -> None:
+        for thread in (self._alone, *self._threads):
+            thread.leaf_scratch.activation_keys.fill(0)
+
     def _run(self, trees: TreeArrays, thread: _ThreadState) -> bool:
-        return self._simulate(trees, self._settings, self._network.weights, thread)
+        return self._simulate(trees, self._settings, self._weights, thread)
 
     def _step_together(self) -> bool:
         """Let all threads simulate. Returns False if they could not, so that one has to go on alone."""

@@ -10,7 +10,7 @@ from crazyengine.jit import as_float64, inline
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
 from crazyengine.search.tables import transposition_slot
-from crazyengine.search.tree import NONE, Node, Tree
+from crazyengine.search.tree import NONE, Node, Outlook, Tree, outlook_of_proof
 
 _CLOCK_THAT_MATTERS = 60  # From so many half-moves on, the fifty-move rule is near enough to change a value.
 
@@ -36,9 +36,10 @@ def probe(tree: Tree, index: int) -> int:
 
 
 @inline
-def tt_value(tt_node: Node) -> float:
-    """Return a TT node's Q. It is read without a lock, so it is clipped in case another thread is changing it."""
+def tt_outlook(tt_node: Node) -> Outlook:
+    """Return a TT node's means. They are read without a lock, so Q is clipped in case another thread is changing it."""
     proof = tt_node.proof
     if proof != ONGOING:
-        return as_float64(proof)
-    return min(max(-as_float64(tt_node.q_for_parent), -1.0), 1.0)
+        return outlook_of_proof(proof)
+    value = min(max(-as_float64(tt_node.q_for_parent), -1.0), 1.0)
+    return Outlook(value, as_float64(tt_node.expectation), as_float64(tt_node.draw))

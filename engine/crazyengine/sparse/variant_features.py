@@ -4,7 +4,7 @@ import numpy as np
 
 from crazyengine.jit import constant, inline, kernel
 from crazyengine.rules.attacks import KING_ATTACKS
-from crazyengine.rules.bitboards import BACK_RANKS, RANK_1, bit, lsb, popcount
+from crazyengine.rules.bitboards import RANK_1, bit, lsb, popcount
 from crazyengine.rules.position import (
     KING,
     NO_SQUARE,
@@ -32,9 +32,12 @@ from crazyengine.sparse.attack_maps import (
     US,
     AttackMaps,
     add_feature,
+    add_feature_if,
     checking_targets,
+    drop_squares,
     free_king_squares,
     piece_slot,
+    safe_drop_squares,
 )
 
 # The king's steps from each square to the hill, and for each such distance the squares that are nearer.
@@ -46,23 +49,21 @@ _NEARER_TO_HILL = np.array(
 
 @inline
 def _add_pockets(board: Position, maps: AttackMaps, side: int) -> None:
-    enemy = side ^ 1
-    safe = ~occupied(board) & (~maps.attacked[enemy] | (~maps.guarded[enemy] & maps.attacked[side]))
+    safe = safe_drop_squares(maps, side)
     for piece in range(POCKET_PIECES):
         in_hand = board.pockets[pocket_slot(side, piece)]
-        for copy in range(min(in_hand, 8)):
+        # Most hands hold no more than two of a kind, and those take no branch.
+        add_feature_if(maps, in_hand > 0, groups.POCKETS, (side, piece, 0))
+        add_feature_if(maps, in_hand > 1, groups.POCKETS, (side, piece, 1))
+        for copy in range(2, min(in_hand, 8)):
             add_feature(maps, groups.POCKETS, (side, piece, copy))
 
         # A check counts even without the piece in hand, since the next exchange may bring it.
-        checks = maps.check_squares[piece_slot(side, piece)] & safe
-        if piece == PAWN:
-            checks &= ~BACK_RANKS
-        near = checks & maps.ring[enemy]
+        checks = maps.check_squares[piece_slot(side, piece)] & safe & drop_squares(board, piece)
+        near = checks & maps.ring[side ^ 1]
         far = checks ^ near
-        if near:
-            add_feature(maps, groups.DROP_CHECKS, (side, piece, True, popcount(near) > 1, in_hand > 0))
-        if far:
-            add_feature(maps, groups.DROP_CHECKS, (side, piece, False, popcount(far) > 1, in_hand > 0))
+        add_feature_if(maps, near != 0, groups.DROP_CHECKS, (side, piece, True, popcount(near) > 1, in_hand > 0))
+        add_feature_if(maps, far != 0, groups.DROP_CHECKS, (side, piece, False, popcount(far) > 1, in_hand > 0))
 
     promoted = board.promoted & board.colors[side]
     while promoted:

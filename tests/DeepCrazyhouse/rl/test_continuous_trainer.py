@@ -64,8 +64,8 @@ def test_the_losses_and_the_rate_are_logged_between_generations(learnt):
     rates = {step: value for tag, step, value in points if tag == "train/learning_rate"}
     assert len(rates) > 4
     assert max(rates) == sum(generation["steps"] for generation in invoke("info", learnt)["history"])
-    assert rates[max(rates)] == pytest.approx(0.0001)
-    assert 0.0005 < max(rates.values()) <= 0.001
+    assert rates[max(rates)] == pytest.approx(0.00001)
+    assert 0.0005 < max(rates.values()) <= 0.0012
     for name in ("train/loss", "train/policy_loss", "train/value_loss", "train/gradient_norm"):
         assert {step for tag, step, _ in points if tag == name} == rates.keys()
 

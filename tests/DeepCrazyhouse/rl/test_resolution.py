@@ -38,15 +38,15 @@ def test_generations_grow_unless_their_size_is_given():
 
 @pytest.mark.parametrize("cores", [1, 4, 5, 30, 1000])
 def test_more_cores_search_deeper_and_never_ask_more_of_the_learner(cores):
-    assert depth_and_uses(sparse_run(cores=4)) == (64, 3)
+    assert depth_and_uses(sparse_run(cores=4)) == (64, 2)
     simulations, uses = depth_and_uses(sparse_run(cores))
     assert uses >= 1
-    assert cores * uses / simulations <= 1.01 * 4 * 3 / 64
+    assert cores * uses / simulations <= 1.01 * 4 * 2 / 64
     assert depth_and_uses(sparse_run(cores, simulations=10, uses_per_position=7)) == (10, 7)
 
 
 def test_training_after_self_play_needs_no_fitting_to_the_cores():
-    assert depth_and_uses(sparse_run(cores=64, continuous=False)) == (64, 3)
+    assert depth_and_uses(sparse_run(cores=64, continuous=False)) == (64, 2)
 
 
 def test_a_wider_network_leaves_the_learner_less_time():

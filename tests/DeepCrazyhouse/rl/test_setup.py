@@ -94,3 +94,24 @@ def test_the_manual_lists_the_keys_that_a_worker_chooses():
 def test_a_timed_runs_schedule_ignores_the_step():
     plan = make_plan(TrainConfig(minutes=1, total_it=100), TrainObjects(), positions=1)
     assert plan.iteration(step=0, seconds=30) == plan.iteration(step=500, seconds=30) == 50
+
+
+@pytest.mark.parametrize(
+    ("settings", "cluster_has_gpu", "model_type"),
+    [
+        ({}, False, "sparse"),
+        ({"layout": "sparse", "width": 32}, False, "sparse"),
+        ({"blocks": 1}, False, "small"),
+        ({"layout": "tactics"}, False, "small"),
+        ({"model_type": "small"}, False, "small"),
+        ({}, True, "small"),
+        ({"context": "cpu"}, True, "sparse"),
+    ],
+)
+def test_a_run_from_nothing_is_sparse_unless_a_gpu_or_a_shape_says_otherwise(
+    settings, cluster_has_gpu, model_type, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("DeepCrazyhouse.devices._has_usable_gpu", lambda: False)
+    record = open_run(RLConfig(export_dir=tmp_path, **settings), None, "chess", cluster_has_gpu=cluster_has_gpu)
+    assert record.settings["model_type"] == model_type
+    assert record.settings.get("continuous", False) == (model_type == "sparse")

@@ -117,7 +117,7 @@ def test_a_quiet_mate_in_two_needs_only_a_few_simulations():
 
 def test_the_solver_proves_a_draw_and_stops():
     forest = search(board_of("k7/8/8/8/8/8/1q6/K7 w - -"), 1000)
-    assert forest.lines(0)[0][2:] == (0, 1, None)
+    assert forest.lines(0)[0][2:] == (0, 0, 1, None)
     assert forest.simulations(0) == 2
 
 

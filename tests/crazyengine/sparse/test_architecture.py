@@ -17,8 +17,9 @@ from crazyengine.jit.digest import describe_type
 from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import positions_of_game
 from crazyengine.search.forest import Forest
+from crazyengine.search.tree import Outlook
 from crazyengine.sparse import groups
-from crazyengine.sparse.move_features import FEATURES_PER_MOVE
+from crazyengine.sparse.move_features import feature_of_move
 from crazyengine.sparse.network import ARCHITECTURES
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
@@ -57,23 +58,26 @@ class Linear(NamedTuple):
         of_position = arrays.table("linear_values", (layout.position_rows,))
         return cls(of_position, arrays.table("linear_logits", (layout.move_rows,)))
 
-    @property
-    def scratch_size(self):
-        return 0
+    activation_size = 1
+    knows_draws = False
 
     @inline
-    def value(self, features, count, scratch):
-        total = 0.0
+    def activate(self, features, count, activations):
+        activations[0] = 0
         for i in range(count):
-            total += self.of_position[features[i]]
-        return math.tanh(total)
+            activations[0] += self.of_position[features[i]]
 
     @inline
-    def logits(self, features, count, scratch, after_value, move_features, logits):
+    def evaluate(self, activations):
+        value = math.tanh(np.float64(activations[0]))
+        return Outlook(value, value, 0.0)
+
+    @inline
+    def logits(self, activations, moves, logits):
         for move in range(len(logits)):
             logits[move] = 0
-            for i in range(FEATURES_PER_MOVE):
-                logits[move] += self.of_move[move_features[FEATURES_PER_MOVE * move + i]]
+            for slot in range(len(moves.slot_starts)):
+                logits[move] += self.of_move[feature_of_move(moves, move, slot)]
 
 
 @pytest.fixture

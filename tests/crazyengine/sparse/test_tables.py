@@ -149,7 +149,7 @@ def seconds_spent(monkeypatch, lines_after):
         return round(10_000 * now.seconds)
 
     def lines(t, count=1):
-        return [Line([0], visits, value, 0, None) for visits, value in lines_after(simulations(t))][:count]
+        return [Line([0], visits, value, value, 0, None) for visits, value in lines_after(simulations(t))][:count]
 
     monkeypatch.setattr(clock, "time", types.SimpleNamespace(perf_counter=lambda: now.seconds))
     forest = types.SimpleNamespace(step=step, simulations=simulations, lines=lines)
