@@ -26,15 +26,18 @@ def _format_annotation(result: Result) -> Iterator[str]:
 @click.option("-o", "--output", type=PATH, required=True, metavar="FILE", help="The PGN file to write.")
 @click.option("--model", type=PATH, help="Default: the bundled network for each game's variant.")
 @click.option("--nodes", type=COUNT, help="For each position. Default: 10,000 for a sparse network, else 400.")
+@click.option("--syzygy", metavar="DIR", help="Syzygy tables, which then judge the endings that they cover.")
 @layout_option
-def annotate(games: str, output: Path, model: Path | None, nodes: int | None, layout: str | None) -> Result:
+def annotate(
+    games: str, output: Path, model: Path | None, nodes: int | None, syzygy: str | None, layout: str | None
+) -> Result:
     """Add evaluations to games, mark their mistakes and give the better lines.
 
     The games' own tags, comments, marks and variations stay. After an interruption, the same command continues.
     """
     from DeepCrazyhouse.review import annotation
 
-    return annotation.annotate(games, output, model, nodes, layout)
+    return annotation.annotate(games, output, model, nodes, layout, syzygy)
 
 
 def _format_address(result: Result) -> Iterator[str]:

@@ -15,6 +15,7 @@ from crazyengine.errors import InputError
 from crazyengine.kinds import BUNDLED_KIND
 from crazyengine.player.engine import Engine
 from crazyengine.player.networks import CannotPlayError
+from crazyengine.player.tablebases import Tablebases
 from crazyengine.rules.variants import variant_of
 from DeepCrazyhouse.data.pgn.documents import PgnDocument, read_documents
 from DeepCrazyhouse.data.pgn.inputs import find_sources
@@ -44,12 +45,17 @@ class AnnotationResult(TypedDict):
 
 
 def annotate(
-    games: str, output: Path, model: Path | None, nodes: int | None, layout: str | None = None
+    games: str,
+    output: Path,
+    model: Path | None,
+    nodes: int | None,
+    layout: str | None = None,
+    syzygy: str | None = None,
 ) -> AnnotationResult:
     """Annotate all games, but search none again that an interrupted call with the same settings has finished.
 
-    A model or nodes that are left out are those of the interrupted call. The output appears only when it is whole.
-    A game that cannot be annotated is copied, with a warning.
+    A model, nodes or tables that are left out are those of the interrupted call. The output appears only when it is
+    whole. A game that cannot be annotated is copied, with a warning.
     """
     output = output.expanduser()
     if output.suffix.lower() in (".zst", ".bz2", ".gz", ".xz", ".zip"):
@@ -62,7 +68,10 @@ def annotate(
 
     with sole_writer_of_file(output):
         journal = AnnotationJournal(output)
-        annotator = _Annotator(_flags_in_force(model, nodes, layout, journal), journal)
+        flags = _flags_in_force(model, nodes, layout, journal)
+        tables = os.fsdecode(journal.last_flags.syzygy) if syzygy is None else syzygy
+        flags.syzygy = os.fsencode(_checked_tables(tables))
+        annotator = _Annotator(flags, journal)
         with annotator.engine, own_files.open(output) as file:
             for piece in annotator.pieces(sources):
                 file.write(_LINE_END.sub("\n", piece).encode() + b"\n\n")
@@ -101,6 +110,15 @@ def _flags_in_force(
     return AnnotationFlags(nodes=nodes, model=stored.model, layout=layout or stored.layout)
 
 
+def _checked_tables(path: str) -> str:
+    """Return a SyzygyPath with absolute folders. Raises InputError if one has no tables."""
+    problems: list[str] = []
+    Tablebases(path, notify=problems.append)
+    if problems:
+        raise InputError(f'{problems[0]} Name another with --syzygy, or none with --syzygy "".')
+    return os.pathsep.join(str(Path(folder).expanduser().absolute()) for folder in path.split(os.pathsep) if folder)
+
+
 class _Annotator:
     """An engine with its settings, and the counts of the games so far."""
 
@@ -116,7 +134,11 @@ class _Annotator:
         self._flags = flags
         self._journal = journal
         self.engine = Engine(network, notify=log.info)
-        self.settings = f"--nodes {self._nodes}, {network_name} and version {metadata.version('DeepCrazyhouse')}"
+        self.engine.configure({"SyzygyPath": os.fsdecode(flags.syzygy)})
+        tables = f", the tables in {os.fsdecode(flags.syzygy)!r}" if flags.syzygy else ""
+        self.settings = (
+            f"--nodes {self._nodes}, {network_name}{tables} and version {metadata.version('DeepCrazyhouse')}"
+        )
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.games = 0
         self.problems: list[str] = []  # One for each game that was copied.

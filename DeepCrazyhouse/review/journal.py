@@ -21,6 +21,7 @@ class AnnotationFlags(pydantic.BaseModel, ser_json_bytes="hex", val_json_bytes="
     nodes: int | None = None
     model: bytes = b""  # A path, which need not be valid Unicode.
     layout: str | None = None
+    syzygy: bytes = b""  # As the engine's SyzygyPath.
 
 
 class JournalEntry(pydantic.BaseModel):

@@ -66,7 +66,9 @@ def annotate_game(game: chess.pgn.Game, engine: Engine, nodes: int) -> dict[str,
         _add_score(node, after["score"].white())
         counts_of_mover["moves"] += 1
 
-        lost_chances = before["q"] + after["q"]  # Each is for the side to move.
+        # A table's result can only be compared with the result that the search had expected.
+        q_before = round(before["q"]) if "tbhits" in after else before["q"]
+        lost_chances = q_before + after["q"]  # Each is for the side to move.
         verdict = next((verdict for verdict in _VERDICTS if lost_chances >= verdict.min_loss), None)
         if verdict and before["pv"][0] != node.move:
             counts_of_mover[verdict.plural] += 1

@@ -17,13 +17,15 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import START_VARIANT
 from crazyengine.player.analysis import Analysis, Reporter, played
+from crazyengine.player.book import draw_book_move
 from crazyengine.player.evaluations import Evaluation, evaluations_of
 from crazyengine.player.game import GameFollower
 from crazyengine.player.networks import Networks
 from crazyengine.player.options import FULL_STRENGTH, MODELS_OWN, ModelImporter, Option, OptionValue, engine_options
 from crazyengine.player.reports import MoveInfo, info_of_ended_game
-from crazyengine.player.searcher import MEBIBYTE, SearchRequest, TreeSetup
+from crazyengine.player.searcher import MEBIBYTE, SearchRequest, TreeSetup, with_node_cap
 from crazyengine.player.styles import Style, style_of_level, style_of_model
+from crazyengine.player.tablebases import Tablebases
 from crazyengine.player.warm_up import WarmingSearcher
 from crazyengine.rules.validation import validate_board
 from crazyengine.rules.variants import variant_of
@@ -32,6 +34,8 @@ from crazyengine.search.settings import settings_of_model, with_constants
 from crazyengine.tunables import TUNABLES, SearchSettings
 
 _log = logging.getLogger("crazyengine")
+
+_NODES_FOR_A_BOOK_MOVE = 200  # They give it a score and a line.
 
 
 class EngineInputError(InputError, chess.engine.EngineError):
@@ -93,6 +97,7 @@ class Engine:
         self._settings = settings
         self._notify = notify
         self._searcher = WarmingSearcher(notify, guesses=guesses_while_compiling)
+        self._tablebases = Tablebases("", notify)
         self._follower = GameFollower()
         self._rng = np.random.default_rng()
         self._lock = threading.RLock()
@@ -252,11 +257,16 @@ class Engine:
         for move in root_moves:
             if not board.is_legal(move):
                 raise InputError(f"The root move {move} is illegal in {board.fen()!r}.")
+        if plays and limits.mate is None and (book_move := self._book_move(board, root_moves)):
+            root_moves = [book_move]
+            limits = with_node_cap(limits, _NODES_FOR_A_BOOK_MOVE)
+        is_level = plays and self.values["UCI_LimitStrength"]
         request = SearchRequest(
             game=self._follower.follow(board),
             limits=limits,
             control=control,
             root_moves=root_moves,
+            verdict=None if is_level else self._tablebases.verdict(board, root_moves),
             multipv=max(multipv, 1),
             style=self._style(network, variant_of(board).name) if plays else Style(),
             rng=self._rng,
@@ -289,8 +299,10 @@ class Engine:
             self.networks.load(str(self.values["Model"]), str(self.values["Layout"]), self._threads, gpu)
         elif option.name == "Seed":
             self._rng = np.random.default_rng(int(value) or None)
-        elif option.name == "SyzygyPath" and value:
-            self._notify("SyzygyPath has no effect: this engine uses no tablebases.")
+        elif option.name == "BookFile" and value:
+            draw_book_move(str(value), chess.Board(), (), np.random.default_rng())  # A bad file raises now.
+        elif option.name == "SyzygyPath":
+            self._tablebases = Tablebases(str(value), self._notify)
 
     def _tree_setup(self, network: Evaluator) -> TreeSetup:
         chosen = {name: self.values[tunable.uci_name] for name, tunable in TUNABLES.items() if tunable.uci_name}
@@ -315,6 +327,16 @@ class Engine:
             temperature=style.temperature if temperature == MODELS_OWN else float(temperature),
             cutoff_move=int(self.values["TempCutoffMove"]) or style.cutoff_move,
         )
+
+    def _book_move(self, board: chess.Board, root_moves: Sequence[chess.Move]) -> chess.Move | None:
+        """Return a move of the book, if that is in use. A bad book must not cost the game, so it is only reported."""
+        if not self.values["OwnBook"]:
+            return None
+        try:
+            return draw_book_move(str(self.values["BookFile"]), board, root_moves, self._rng)
+        except InputError as error:
+            self._notify(str(error))
+            return None
 
     # What the calls share
 

@@ -106,7 +106,8 @@ def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
         Option("Seed", default=0, minimum=0, maximum=2**31 - 1),
         # UCI has no type for fractions, so the search's constants are strings.
         *(Option(each.uci_name, MODELS_OWN, each.lowest, each.highest) for each in TUNABLES.values() if each.uci_name),
-        # Tablebases are not used, but lichess-bot's default settings fail without this option.
         Option("SyzygyPath", default=""),
+        Option("OwnBook", default=False),
+        Option("BookFile", default=""),
     )
     return {option.name.lower(): option for option in options}

@@ -6,6 +6,7 @@ import chess.engine
 
 from crazyengine.encoding.value import centipawns
 from crazyengine.player.depth import depth_of_simulations
+from crazyengine.player.tablebases import TableVerdict
 from crazyengine.rules.boards import move_to_chess
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.search.forest import Forest
@@ -14,6 +15,8 @@ from crazyengine.search.lines import Line
 # The time between two reports starts at the first of these, and doubles until it reaches the second.
 _SECONDS_TO_FIRST_REPORT = 0.1
 _MAX_SECONDS_BETWEEN_REPORTS = 1.0
+
+_CENTIPAWNS_OF_A_TABLE_WIN = 20_000  # As Stockfish shows it.
 
 
 class MoveInfo(chess.engine.InfoDict, total=False):
@@ -32,10 +35,23 @@ def _wdl(line: Line) -> chess.engine.Wdl:
     return chess.engine.Wdl(win, 1000 - win - loss, loss)
 
 
+def _show_verdict(info: MoveInfo, verdict: TableVerdict) -> None:
+    """Put the tables' result in place of the search's opinion of a move that holds it. A proven mate says more."""
+    info["tbhits"] = verdict.hits
+    if info["pv"][0] not in verdict.moves or (verdict.result and info["score"].is_mate()):
+        return
+    turn = info["score"].turn
+    wins, draws, losses = (1000 * (verdict.result == result) for result in (1, 0, -1))
+    info["score"] = chess.engine.PovScore(chess.engine.Cp(_CENTIPAWNS_OF_A_TABLE_WIN * verdict.result), turn)
+    info["wdl"] = chess.engine.PovWdl(chess.engine.Wdl(wins, draws, losses), turn)
+    info["q"] = float(verdict.result)
+
+
 class SearchReporter:
     """Reports on the search of `board` in a forest's first tree. Its clock starts when it is made."""
 
-    def __init__(self, forest: Forest, board: chess.Board, multipv: int) -> None:
+    def __init__(self, forest: Forest, board: chess.Board, multipv: int, verdict: TableVerdict | None = None) -> None:
+        self._verdict = verdict
         self._forest = forest
         self._board = board
         self._multipv = multipv
@@ -86,6 +102,8 @@ class SearchReporter:
                 visits=line.visits,
                 q=line.value,
             )
+            if self._verdict:
+                _show_verdict(info, self._verdict)
             infos.append(info)
         return infos
 

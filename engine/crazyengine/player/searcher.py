@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,15 +16,19 @@ from crazyengine.interfaces import Evaluator
 from crazyengine.player.depth import simulations_of_depth
 from crazyengine.player.reports import MoveInfo, SearchReporter
 from crazyengine.player.styles import Style, draw_line
+from crazyengine.player.tablebases import TableVerdict
 from crazyengine.rules.boards import EncodedGame, move_from_chess, move_to_chess
 from crazyengine.search.clock import SearchControl, SearchLimits, think
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import Line
+from crazyengine.search.mate_search import MateSearch
 from crazyengine.tunables import SearchSettings
 
 MEBIBYTE = 1 << 20
 
 _MAX_SHARE_OF_MEMORY = 0.75
+_SHARE_OF_TIME_FOR_A_MATE = 0.5
+_NODES_BESIDE_A_MATE = 200  # They find the other lines of MultiPV.
 
 
 class TreeSetup(NamedTuple):
@@ -44,6 +49,7 @@ class SearchRequest:
     limits: SearchLimits
     control: SearchControl
     root_moves: Sequence[chess.Move]  # Legal moves. Without any, all are searched.
+    verdict: TableVerdict | None
     multipv: int
     style: Style
     rng: np.random.Generator
@@ -53,6 +59,24 @@ class SearchRequest:
 
 def with_node_cap(limits: SearchLimits, nodes: int) -> SearchLimits:
     return dataclasses.replace(limits, nodes=nodes if limits.nodes is None else min(limits.nodes, nodes))
+
+
+def _mate_asked_for(request: SearchRequest) -> Line | None:
+    """Return the line that `go mate` asks for, if an exhaustive search finds it in time."""
+    if request.limits.mate is None:
+        return None
+    control = request.control
+    seconds = _SHARE_OF_TIME_FOR_A_MATE * request.limits.seconds(request.overhead)
+
+    def goes_on() -> bool:
+        return not control.stopped and (control.held or time.perf_counter() - control.began < seconds)
+
+    game = request.game
+    root_moves = [move_from_chess(move, game.board) for move in dict.fromkeys(request.root_moves)]
+    mate = MateSearch(game.start, game.moves, goes_on).shortest(request.limits.mate, root_moves)
+    if mate is None:
+        return None
+    return Line(mate.line, visits=1, value=1.0, expectation=1.0, draw=0.0, mate=mate.moves_to_mate)
 
 
 def _max_memory() -> float:
@@ -103,9 +127,13 @@ class Searcher:
         if request.style.nodes and request.style != self._style:
             self.forest.clear()
         self._style = request.style
-        limits = self._begin(0, request.game, request.limits, request.style, request.root_moves, request.multipv)
-        reporter = SearchReporter(self.forest, request.game.board, request.multipv)
+        reporter = SearchReporter(self.forest, request.game.board, request.multipv, request.verdict)
         self.reporter = reporter
+        mate = _mate_asked_for(request)
+        limits = with_node_cap(request.limits, _NODES_BESIDE_A_MATE) if mate else request.limits
+        # The quickest mate need not be among the moves that reach a capture soonest.
+        root_moves = request.verdict.moves if request.verdict and not mate else request.root_moves
+        limits = self._begin(0, request.game, limits, request.style, root_moves, request.multipv)
 
         def report_if_due() -> None:
             if reporter.is_due:
@@ -114,7 +142,7 @@ class Searcher:
         think(self.forest, limits, request.control, request.overhead, on_progress=report_if_due)
         if request.control.abandoned and request.control.stopped:
             self._notify("The input has ended, so the search was cut short.")
-        infos = reporter.infos(first=self._line_to_play(0, request.game, request.style, request.rng))
+        infos = reporter.infos(first=mate or self._line_to_play(0, request.game, request.style, request.rng))
         request.on_report(infos)
         return infos
 

@@ -105,7 +105,7 @@ class WarmingSearcher:
                 finds_mate_in_two=False,
             )
             self._interpreted = Searcher(forest, self._notify)
-        few_nodes = with_node_cap(limits, _INTERPRETED_SIMULATIONS)
+        few_nodes = with_node_cap(dataclasses.replace(limits, mate=None), _INTERPRETED_SIMULATIONS)
         guess = self._interpreted.search(dataclasses.replace(request, limits=few_nodes))
 
         seconds = limits.seconds(request.overhead)

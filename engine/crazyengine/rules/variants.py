@@ -87,6 +87,12 @@ def has_standard_rules(position: Position) -> bool:
 
 
 @inline
+def can_lose_by_own_move(position: Position) -> bool:
+    """Whether a side can be forced to make the move that loses the game."""
+    return position.variant == ANTICHESS
+
+
+@inline
 def may_lack_king(position: Position) -> bool:
     """Whether the variant is one in which `has_king` may be false for a side."""
     return position.variant >= ANTICHESS

@@ -36,10 +36,11 @@ def _info_line(info: MoveInfo, show_wdl: bool) -> str:
     if show_wdl:
         wdl = info["wdl"].relative
         score += f" wdl {wdl.wins} {wdl.draws} {wdl.losses}"
+    tbhits = f"tbhits {info['tbhits']} " if "tbhits" in info else ""
     return (
         f"info depth {info['depth']} seldepth {info['seldepth']} multipv {info['multipv']} {score} "
         f"nodes {info['nodes']} nps {info['nps']} hashfull {info['hashfull']} time {int(1000 * info['time'])} "
-        f"pv {' '.join(move.uci() for move in info['pv'])}"
+        f"{tbhits}pv {' '.join(move.uci() for move in info['pv'])}"
     )
 
 

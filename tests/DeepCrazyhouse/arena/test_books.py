@@ -1,7 +1,6 @@
 """Opening books and puzzle files, as people have them."""
 
 import gzip
-import struct
 import tarfile
 import zipfile
 from pathlib import Path
@@ -17,6 +16,7 @@ from DeepCrazyhouse.arena.books.puzzle_files import read_puzzles
 from DeepCrazyhouse.arena.openings import book_openings
 from DeepCrazyhouse.arena.puzzles import solve_puzzles
 from DeepCrazyhouse.progress import log
+from polyglot_books import polyglot
 
 LINES = ["e4 e5 Nf3 Nc6 Bc4 Bc5 O-O", "d4 d5", "d4 Nf6 c4"]
 
@@ -29,20 +29,6 @@ def board_after(line):
 
 
 FENS = [board_after(line).fen() for line in LINES]
-
-
-def polyglot(lines):
-    """The bytes of a Polyglot book, in which the first line is a thousand times as likely as the others."""
-    weights = {}
-    for line in lines:
-        board = chess.Board(chess960=True)  # The format writes castling as king takes rook.
-        for san in line.split():
-            move = board.parse_san(san)
-            packed_move = move.to_square | move.from_square << 6
-            weights[chess.polyglot.zobrist_hash(board), packed_move] = 1000 if line == lines[0] else 1
-            board.push(move)
-    entries = [struct.pack(">QHHI", key, move, weight, 0) for (key, move), weight in sorted(weights.items())]
-    return b"".join(entries)
 
 
 BOOKS = {
