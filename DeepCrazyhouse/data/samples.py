@@ -101,7 +101,7 @@ def _play_through_games(
     return True
 
 
-def _positions_before_moves(games: Games) -> Array:
+def positions_before_moves(games: Games) -> Array:
     """Replay the games. Their moves are checked, because a file may hold anything and the kernels trust their input."""
     starts = starts_of(games.lengths)
     setup_positions = np.array([setup.position[0] for setup in games.setups], POSITION)
@@ -146,7 +146,7 @@ def samples_of(games: Games) -> Samples:
         positions = xiangqi.positions_before_moves(first_positions, games.move_lists())
         labels[:] = xiangqi.policy_labels(positions, target_moves)
     else:
-        positions = _positions_before_moves(games)
+        positions = positions_before_moves(games)
         _write_labels(positions, target_lengths, target_moves, labels)
 
     # Games store results and evaluations for White.

@@ -3,6 +3,9 @@
 The result is true but noisy, since any later blunder changes it. The search's value is steady, but only as good as the
 network. A lambda-return averages the values of the rest of the game, and each ply counts lambda times the one before.
 
+While the pieces only shuffle, little can go wrong, and the game may take a hundred plies to show that it is drawn. Such
+plies count as a fraction of one, or a network would go on confirming its own belief that a dead draw is won.
+
 All sure wins would have the value 1, and a network that is far ahead would see no reason to make progress. So with a
 *discount*, the part of a return that lies beyond _VALUE_OF_A_DISTANT_WIN shrinks with each ply. An even position keeps
 its value, however long the game.
@@ -15,11 +18,16 @@ import numpy as np
 
 from crazyengine.encoding.value import CENTIPAWN_SCALE
 from crazyengine.jit import Array, as_float64, inline, kernel
+from crazyengine.rules.variants import CRAZYHOUSE, RACING_KINGS
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, evals_of_values
+from DeepCrazyhouse.data.samples import positions_before_moves
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.manifest import PartRecord
 
 _VALUE_OF_A_DISTANT_WIN = 0.8
+_CLOCK_OF_SHUFFLING = 8  # So many plies without a capture or a pawn move.
+_SHUFFLING_PLIES_PER_PLY = 10
+_VARIANTS_WITHOUT_SHUFFLING = (CRAZYHOUSE, RACING_KINGS)  # Drops and a king's steps make progress too.
 
 
 @inline
@@ -29,7 +37,7 @@ def _discounted(value: float, discount: float) -> float:
 
 
 @kernel
-def _replace_by_returns(values: Array, lengths: Array, results: Array, td_lambda: float, discount: float) -> None:
+def _replace_by_returns(values: Array, lengths: Array, results: Array, lambdas: Array, discount: float) -> None:
     """Replace White's value of each position by its return. A position without a value keeps its NaN."""
     end = 0
     for game in range(len(lengths)):
@@ -41,7 +49,7 @@ def _replace_by_returns(values: Array, lengths: Array, results: Array, td_lambda
         for ply in range(end - 1, end - 1 - lengths[game], -1):
             if not math.isnan(values[ply]):
                 if not math.isnan(later_return):
-                    values[ply] += td_lambda * (later_return - values[ply])
+                    values[ply] += lambdas[ply] * (later_return - values[ply])
                 later_return = _discounted(values[ply], discount)
 
 
@@ -52,7 +60,11 @@ def with_lambda_returns(games: Games, td_lambda: float, discount: float = 1.0) -
     evals = games.evals_before_moves()
     values = np.where(evals == NO_EVAL, np.nan, np.tanh(evals / CENTIPAWN_SCALE))
     lengths = games.lengths.astype(np.int64)
-    _replace_by_returns(values, lengths, games.results.astype(np.int64), float(td_lambda), float(discount))
+    positions = positions_before_moves(games)
+    is_shuffling = positions["halfmove_clock"] >= _CLOCK_OF_SHUFFLING
+    is_shuffling &= ~np.isin(positions["variant"], _VARIANTS_WITHOUT_SHUFFLING)
+    lambdas = np.where(is_shuffling, td_lambda ** (1 / _SHUFFLING_PLIES_PER_PLY), td_lambda)
+    _replace_by_returns(values, lengths, games.results.astype(np.int64), lambdas, float(discount))
     return games.with_evals(evals_of_values(values))
 
 

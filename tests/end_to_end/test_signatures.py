@@ -102,15 +102,15 @@ def test_the_sparse_search():
     }
     networks["float32"] = open_network(lively_model(first_release=True).SerializeToString())
     assert {name: bench(network, 500)[0][-8:] for name, network in networks.items()} == {
-        "chess": "2744b051",
-        "crazyhouse": "5e41db43",
-        "kingofthehill": "5ba89bc7",
-        "3check": "af678923",
-        "antichess": "87bee8fa",
-        "atomic": "efbedbf2",
-        "horde": "f1e1ff4f",
-        "racingkings": "03b66ca3",
-        "float32": "566e21f1",
+        "chess": "cd9ced47",
+        "crazyhouse": "f667d945",
+        "kingofthehill": "06587a1c",
+        "3check": "06d14f0f",
+        "antichess": "36d38ce7",
+        "atomic": "8fcd42f8",
+        "horde": "30d5596d",
+        "racingkings": "d6059dd2",
+        "float32": "67f5c5d9",
     }
 
 
@@ -118,10 +118,10 @@ def test_the_engine_in_a_sparse_tree_that_fills_up():
     with Engine("bundled:crazyhouse") as engine:
         engine.configure({"Hash": 1})
         infos = engine.analyse(CrazyhouseBoard(), chess.engine.Limit(nodes=30_000), multipv=4)
-    assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 2486595660
+    assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 346258014
 
 
-@pytest.mark.parametrize(("nodes", "signature"), [(250, 3818373594), (1, 636667555)])
+@pytest.mark.parametrize(("nodes", "signature"), [(250, 1840788871), (1, 636667555)])
 def test_a_match(nodes, signature, tmp_path):
     model = "bundled:atomic"
     invoke("arena", model, model, "--games=6", "--nodes", nodes, "--nodes-b=8", "--pgn", tmp_path / "games.pgn")
@@ -132,7 +132,7 @@ def test_a_match(nodes, signature, tmp_path):
 def test_sparse_self_play(tmp_path):
     invoke("selfplay", "bundled:3check", "-o", tmp_path, "--games=6", *settings_of(seed=1, cpu_count=1, val_share=0))
     games = Dataset(tmp_path).games(*Dataset(tmp_path).parts())
-    assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == "22ff6a62b7ee"
+    assert digest([games.moves, games.results, games.evals, games.policy_moves, games.policy_weights]) == "3da6cad1854d"
 
 
 # Frameworks round differently on each kind of processor, so a hash of trained weights holds only where it was taken.
@@ -142,7 +142,7 @@ WEIGHTS = {
         "train gluon": "33fe52f9a79e",
         "train pytorch": "9ea83f310ba0",
         "sparse train": "42fe9b183a7d",
-        "sparse rl": "3057dfb1ecba",
+        "sparse rl": "e3cd2b0c070a",
         "convolutional rl": "d54970ec356c",
     },
 }

@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol
 import onnx
 
 from crazyengine.jit import Array
+from crazyengine.jit.crew import Crew
 from crazyengine.sparse.architecture import SparseWeights
 from crazyengine.sparse.layout import EncodedRows, FeatureLayout
 from DeepCrazyhouse.backends.base import Targets
 from DeepCrazyhouse.backends.optimizers import Optimizer
-from DeepCrazyhouse.kinds.sparse.crew import Crew
 from DeepCrazyhouse.kinds.sparse.kernels import FeatureIndex
 
 

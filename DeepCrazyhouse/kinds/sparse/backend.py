@@ -11,6 +11,7 @@ import threadpoolctl
 from crazyengine.interfaces import POLICY, VALUE, WDL, WIDTHS_OF_OPTIONAL_OUTPUTS
 from crazyengine.jit import Array
 from crazyengine.jit.alignment import cache_aligned
+from crazyengine.jit.crew import Crew
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.sparse.layout import FeatureLayout
 from crazyengine.sparse.network import SparseNetwork
@@ -27,7 +28,6 @@ from DeepCrazyhouse.backends.optimizers import Optimizer
 from DeepCrazyhouse.backends.step_metrics import means_of_batch, metrics_of_step
 from DeepCrazyhouse.devices import CPU, import_torch
 from DeepCrazyhouse.kinds.sparse.architecture import OpenDenseLayers, SparseBatch, Workplace
-from DeepCrazyhouse.kinds.sparse.crew import Crew
 from DeepCrazyhouse.kinds.sparse.kernels import index_features
 from DeepCrazyhouse.kinds.sparse.network import architecture_of, checked_arrays
 from DeepCrazyhouse.kinds.sparse.row_adamw import RowAdamW, migrated_state

@@ -10,6 +10,7 @@ import numpy as np
 
 from crazyengine.jit import Array, inline, kernel, lanes, unsigned
 from crazyengine.jit.alignment import cache_aligned
+from crazyengine.jit.crew import Stripe
 from crazyengine.jit.exponential import quick_exp
 from crazyengine.jit.lanes import LANES, Lanes
 from crazyengine.rules.moves import MAX_MOVES
@@ -17,7 +18,6 @@ from crazyengine.sparse.attack_maps import NO_FEATURE
 from crazyengine.sparse.layers import apply_gates, key_of_move, logit_of_move, sum_rows
 from crazyengine.sparse.layout import EncodedRows, count_moves, count_position_features, move_features_of
 from crazyengine.sparse.move_features import MoveFeatures, feature_of_move
-from DeepCrazyhouse.kinds.sparse.crew import Stripe
 
 
 @kernel

@@ -16,12 +16,12 @@ import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.jit.alignment import aligned_zeros, cache_aligned
+from crazyengine.jit.crew import Crew, Stripe
 from crazyengine.sparse import groups
 from crazyengine.sparse.forward import MOVE_TABLE, POSITION_TABLE
 from crazyengine.sparse.layout import FeatureLayout
 from DeepCrazyhouse.backends.base import BackendSettings
 from DeepCrazyhouse.backends.optimizers import BETA2, EPSILON, Optimizer, UpdateNorms
-from DeepCrazyhouse.kinds.sparse.crew import Crew, Stripe
 
 _FAMILY_PREFIX = "families/"  # Of their state in a checkpoint.
 _TABLE_MOMENTA = (f"momentum/{POSITION_TABLE}", f"momentum/{MOVE_TABLE}")

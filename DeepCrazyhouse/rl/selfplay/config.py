@@ -50,6 +50,10 @@ class SelfPlaySearchSettings(Settings):
     target_moves: PositiveInt | None = None
     cpuct: float = _search_constant("cpuct")  # how much PUCT explores, which it does below the root in both searches
     fpu_reduction: float = _search_constant("fpu_reduction")  # how much worse an unvisited move is taken to be
+    history_weight: float = _search_constant("history_weight")  # These three serve only a sparse network.
+    bias_weight: float = _search_constant("bias_weight")
+    transpositions: bool = False
+    defence_factor: int = Field(default=1, ge=1, le=16)  # The defender of an ending gets so many times the simulations.
 
     def unused_keys(self) -> dict[str, str]:
         of_the_other_search = _ONLY_FOR_PUCT if self.search == "gumbel" else _ONLY_FOR_GUMBEL

@@ -16,7 +16,7 @@ from crazyengine.search.forest import BYTES_PER_SIMULATION
 from crazyengine.search.selfplay import MovePlan, SelfPlayForest
 from DeepCrazyhouse.data.games import Setup
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.endings import ending_of
+from DeepCrazyhouse.rl.selfplay.endings import ending_of, must_defend
 from DeepCrazyhouse.rl.selfplay.game_record import (
     ENDED_BY_LENGTH,
     ENDED_BY_RESIGNATION,
@@ -58,7 +58,8 @@ class ParallelGames:
         self._has_game = np.zeros(slots, bool)
         self._opening_plies = np.zeros(slots, np.int64)  # So many first moves are drawn from the policy.
         self._resigns_at = np.zeros(slots)  # It is minus infinity in a game that is played out.
-        simulations = max(config.simulations, config.fast_simulations)
+        self._defends = np.zeros(slots, bool)  # The side to move stands worse in an ending.
+        simulations = max(config.simulations, config.fast_simulations) * config.defence_factor
         memory = slots * _SEARCHES_PER_TREE * simulations * BYTES_PER_SIMULATION
         self._forest = SelfPlayForest(evaluator, slots, memory, leaves=1, settings=config.search_settings())
 
@@ -86,6 +87,7 @@ class ParallelGames:
         is_in_opening = self._sheets.plies < self._opening_plies
         played.values[is_in_opening] = np.nan
         played.target_lengths[is_in_opening | is_fast] = 0
+        self._defends = must_defend(played)
         self._sheets.write(np.flatnonzero(self._has_game), played)
 
         resigns = played.values <= self._resigns_at
@@ -114,6 +116,7 @@ class ParallelGames:
         self._resigns_at[slot] = -np.inf if ending or plays_out else threshold
         self._games[slot] = _GameStart(setup=setup, threshold=threshold, plays_out=plays_out)
         self._has_game[slot] = True
+        self._defends[slot] = False
         self._forest.start_game(slot, setup.position)
 
     def _plan_moves(self, is_fast: bool) -> MovePlan:
@@ -127,7 +130,7 @@ class ParallelGames:
         uses_gumbel = searches & (config.search == "gumbel")
         uses_puct = searches & ~uses_gumbel
         is_drawn_from_visits = uses_puct & (plies_after_opening < config.temperature_plies)
-        search_simulations = np.where(searches, simulations, 0)
+        search_simulations = searches * simulations * np.where(self._defends, config.defence_factor, 1)
         search_temperatures = np.where(is_drawn_from_visits, config.temperature, 0.0)
         return MovePlan(
             # One simulation only evaluates the root, so an opening move is drawn from the tempered priors.

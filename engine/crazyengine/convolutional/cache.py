@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.jit import Array, compiled_as, inline, intrinsics
+from crazyengine.jit import Array, inline, prefetch
 from crazyengine.rules.bitboards import mix_bits, shr
 from crazyengine.rules.position import Position
 from crazyengine.search.tree import NONE, Node
@@ -59,11 +59,6 @@ def cache_key(position: Position, position_key: int) -> int:
     return mix_bits(position_key + mix_bits(position.promoted) + 4 * coarse_clock + 2 * is_repeated + position.chess960)
 
 
-@compiled_as(intrinsics.prefetch_element)
-def _prefetch(array: Array, index: int) -> None:
-    """Ask the processor to load an element. That is only a hint, so in Python there is nothing to do."""
-
-
 @inline
 def _entry_index(cache: EvaluationCache, key: int) -> int:
     # The shift makes the key positive.
@@ -73,7 +68,7 @@ def _entry_index(cache: EvaluationCache, key: int) -> int:
 @inline
 def prefetch_entry(cache: EvaluationCache, key: int) -> None:
     """Begin to load a key's entry from memory, so that a `probe` a little later need not wait for it."""
-    _prefetch(cache.entries, _entry_index(cache, key))
+    prefetch(cache.entries, _entry_index(cache, key))
 
 
 @inline

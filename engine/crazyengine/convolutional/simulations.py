@@ -27,9 +27,9 @@ from crazyengine.interfaces import POLICY, VALUE, WDL, Evaluator
 from crazyengine.jit import Array, KernelLoader, as_float64, constant, inline, kernel
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
-from crazyengine.search.backup import back_up
+from crazyengine.search.backup import back_up, cancel_descent
 from crazyengine.search.compaction import make_room
-from crazyengine.search.descent import descend, expand, is_searching, prepare_root
+from crazyengine.search.descent import begin_descent, descend, expand, is_searching, prepare_root
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import SearchScratch
 from crazyengine.search.solver import is_solved
@@ -57,7 +57,7 @@ class LeafBatch(NamedTuple):
 @inline
 def _back_up_leaf(tree: Tree, index: int, draw_probability: float) -> None:
     value = as_float64(tree.nodes[index].network_value)
-    back_up(tree, index, ROOT, Outlook(value, value, as_float64(draw_probability)))
+    back_up(tree, index, Outlook(value, value, as_float64(draw_probability)))
 
 
 @inline
@@ -121,8 +121,10 @@ def select_leaves(
             state.is_solved = is_solved(tree)
             if row == end_row or not is_searching(state) or not has_room(tree, 1):
                 break
-            index = descend(tree, ROOT, 0, settings)
+            begin_descent(tree, 1)
+            index = descend(tree, ROOT, settings)
             if index == NONE:
+                cancel_descent(tree)
                 break
             state.simulations += 1
             if _finish_without_network(tree, index, cache, scratch):

@@ -108,6 +108,11 @@ def vectorize_this_loop() -> None:
     """As the last statement of a loop's body, overrule the compiler if it expects no gain from vector instructions."""
 
 
+@compiled_as(intrinsics.prefetch_element)
+def prefetch(array: Array, index: int) -> None:
+    """Ask the processor to load an element. That is only a hint, so in Python there is nothing to do."""
+
+
 def as_python(function: Function) -> Function:
     """A kernel's own Python function, which needs no compiler. It must call no other kernel, and take plain numbers."""
     return cast(Function, inspect.unwrap(function))

@@ -11,7 +11,6 @@ from crazyengine.rules.outcome import DRAW, ONGOING
 from crazyengine.search.solver import update_proof
 from crazyengine.search.tree import (
     NONE,
-    ROOT,
     Node,
     Outlook,
     Tree,
@@ -30,56 +29,43 @@ def add_virtual_loss(node: Node, amount: int) -> None:
 
 
 @inline
-def add_virtual_loss_upwards(tree: Tree, index: int, top: int, amount: int) -> None:
-    """Change the virtual loss of the node `index`, and of its ancestors as far as `top`."""
-    end = tree.nodes[top].parent
-    while index != end:
-        node = tree.nodes[index]
-        lock(tree, node)
-        add_virtual_loss(node, amount)
-        unlock(tree, node)
-        index = node.parent
+def add_visits(tree: Tree, index: int, visits: int, mean: Outlook, child_is_proven: bool) -> Outlook:
+    """Give a node the mean result of some simulations. Returns what it has taken, which is its proof if it has one."""
+    node = tree.nodes[index]
+    lock(tree, node)
+    if child_is_proven:
+        update_proof(node, tree.nodes, tree.edges)
+    is_proven = node.proof != ONGOING
+    if is_proven and node.parent != NONE:
+        mean = outlook_of_proof(node.proof)
+
+    # Each virtual loss becomes a real visit, so `u_factor` stays right.
+    node.virtual_loss -= visits
+    node.visits += visits
+    node.value_sum += visits * mean.value
+    share = visits / node.visits
+    node.expectation += share * (mean.expectation - node.expectation)
+    node.draw += share * (mean.draw - node.draw)
+
+    # A proven win or loss needs no more visits. A proven draw does, since they pull its parent's Q towards zero.
+    is_decided = is_proven and node.proof != DRAW
+    node.q_for_parent = -math.inf if is_decided else -q_value(node)
+    unlock(tree, node)
+    return mean
 
 
 @inline
-def _add_visits(tree: Tree, index: int, top: int, visits: int, outlook: Outlook, child_is_proven: bool) -> Outlook:
-    end = tree.nodes[top].parent
-    while index != end:
-        node = tree.nodes[index]
-        lock(tree, node)
-        if child_is_proven:
-            update_proof(node, tree.nodes, tree.edges)
-        is_proven = node.proof != ONGOING
-        if is_proven and node.parent != NONE:
-            outlook = outlook_of_proof(node.proof)
-
-        # Each virtual loss becomes a real visit, so `u_factor` stays right.
-        node.virtual_loss -= visits
-        node.visits += visits
-        node.value_sum += visits * outlook.value
-        share = visits / node.visits
-        node.expectation += share * (outlook.expectation - node.expectation)
-        node.draw += share * (outlook.draw - node.draw)
-
-        # A proven win or loss needs no more visits. A proven draw does, since they pull its parent's Q towards zero.
-        is_decided = is_proven and node.proof != DRAW
-        node.q_for_parent = -math.inf if is_decided else -q_value(node)
-        unlock(tree, node)
-
-        index = node.parent
-        outlook = for_opponent(outlook)
-        child_is_proven = is_proven
-    return for_opponent(outlook)
+def back_up(tree: Tree, index: int, outlook: Outlook) -> None:
+    """Add a single simulation's outlook to the node `index`, and to all its ancestors."""
+    child_is_proven = False
+    while index != NONE:
+        outlook = for_opponent(add_visits(tree, index, 1, outlook, child_is_proven))
+        child_is_proven = tree.nodes[index].proof != ONGOING
+        index = tree.nodes[index].parent
 
 
 @inline
-def back_up(tree: Tree, index: int, top: int, outlook: Outlook) -> Outlook:
-    """Add an outlook to the node `index`, and to its ancestors as far as `top`. Returns what `top` has got."""
-    return _add_visits(tree, index, top, 1, outlook, False)
-
-
-@inline
-def back_up_above(tree: Tree, top: int, visits: int, mean: Outlook) -> None:
-    """Carry the results of several simulations, which were backed up as far as `top`, on to the root."""
-    node = tree.nodes[top]
-    _add_visits(tree, node.parent, ROOT, visits, for_opponent(mean), node.proof != ONGOING)
+def cancel_descent(tree: Tree) -> None:
+    """Take back the virtual losses of a single simulation that was blocked."""
+    for depth in range(tree.depth[0] + 1):
+        add_virtual_loss(tree.nodes[tree.bursts[depth].node], -1)

@@ -4,7 +4,7 @@ from crazyengine.jit import inline
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.outcome import ONGOING, WIN, outcome
 from crazyengine.rules.play import play, update_repetitions
-from crazyengine.search.backup import add_virtual_loss, add_virtual_loss_upwards
+from crazyengine.search.backup import add_virtual_loss
 from crazyengine.search.gumbel import note_log_priors, select_root_edge
 from crazyengine.search.mates import MATE, NO_CHECK, find_checks_and_mates, find_short_mate
 from crazyengine.search.puct import add_dirichlet_noise, select_edge, sort_all_edges
@@ -24,6 +24,8 @@ from crazyengine.search.tree import (
 from crazyengine.tunables import SearchSettings
 
 _MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
+# PUCT might have turned to another move sooner, so a burst adds only a small share to a node's visits.
+_VISITS_PER_EXTRA_SIMULATION = 8
 
 
 @inline
@@ -108,36 +110,51 @@ def _add_child(tree: Tree, parent: int, edge_index: int, ply: int) -> int:
 
 
 @inline
-def descend(tree: Tree, top: int, top_depth: int, settings: SearchSettings) -> int:
-    """Walk down to a node that is new, proven, without priors or at the greatest depth, and return its index.
-
-    The walk begins at `top`, which is the root or lies on the way of the latest descent.
-    Every node on the way gets a virtual loss. If the way is blocked by nodes that await their evaluation, this is
-    undone, and the result is NONE. Otherwise the node is still locked, so that no other thread expands it too.
-    """
-    lock(tree, tree.nodes[top])
-    add_virtual_loss(tree.nodes[top], 1)
-    tree.depth[0] = top_depth
-    return continue_descent(tree, top, top, settings)
+def _begin_burst(tree: Tree, index: int, depth: int, max_length: int) -> None:
+    """Plan a locked node's burst. Other descents must see at once how many visits the node is about to get."""
+    node = tree.nodes[index]
+    burst = tree.bursts[depth]
+    burst.node = index
+    burst.length = min(1 + node.visits // _VISITS_PER_EXTRA_SIMULATION, max_length)
+    burst.done = 0
+    burst.value = 0.0
+    burst.expectation = 0.0
+    burst.draw = 0.0
+    add_virtual_loss(node, burst.length)
 
 
 @inline
-def continue_descent(tree: Tree, index: int, top: int, settings: SearchSettings) -> int:
-    """Like `descend`, but from the node at which the latest descent has stopped."""
+def begin_descent(tree: Tree, max_simulations: int) -> None:
+    """Put the descent at the root, from where it will run at most so many simulations."""
+    tree.depth[0] = 0
+    lock(tree, tree.nodes[ROOT])
+    _begin_burst(tree, ROOT, 0, max_simulations)
+    unlock(tree, tree.nodes[ROOT])
+
+
+@inline
+def descend(tree: Tree, index: int, settings: SearchSettings) -> int:
+    """Walk down to a node that is new, proven, without priors or at the greatest depth, and return its index.
+
+    The walk begins at the node `index`, where the descent stands, and which the caller has locked. Every node on the
+    way begins a burst. The last is still locked, so that no other thread expands it too. If the way is blocked by nodes
+    that await their evaluation, the result is NONE, and nothing is locked.
+    """
     nodes = tree.nodes
     depth = tree.depth[0]
     while nodes[index].edge_count and not nodes[index].lacks_priors and depth < MAX_DEPTH:
         # A proven root is searched on, since it may have a shorter mate.
         if index != ROOT and nodes[index].proof != ONGOING:
             break
+        parent = nodes[index]
         edge_index = _choose_edge(tree, index, settings)
         if edge_index == NONE:
-            unlock(tree, nodes[index])
-            add_virtual_loss_upwards(tree, index, top, -1)
-            return NONE
+            unlock(tree, parent)
+            index = NONE
+            break
+        simulations_left = tree.bursts[depth].length - tree.bursts[depth].done
         depth += 1
         ply = tree.state.root_ply + depth
-        parent = nodes[index]
         if tree.edges[edge_index].child == NONE:
             index = _add_child(tree, index, edge_index, ply)
             # A new node is locked first, so that the thread that made it is the one that evaluates it.
@@ -148,7 +165,7 @@ def continue_descent(tree: Tree, index: int, top: int, settings: SearchSettings)
             unlock(tree, parent)
             lock(tree, nodes[index])
             tree.keys[ply] = nodes[index].key
-        add_virtual_loss(nodes[index], 1)
+        _begin_burst(tree, index, depth, simulations_left)
     tree.depth[0] = depth
     if depth > tree.state.seldepth:
         tree.state.seldepth = depth

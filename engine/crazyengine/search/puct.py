@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from crazyengine.jit import Array, inline
+from crazyengine.jit import Array, inline, unsigned
 from crazyengine.jit.exponential import quick_exp
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.search.mates import NO_CHECK
@@ -105,8 +105,7 @@ def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings
         if edge.child == NONE:
             first_unvisited = min(first_unvisited, i)
         else:
-            # An unsigned index spares Numba's test for a negative one.
-            child = nodes[np.uint32(edge.child)]
+            child = nodes[unsigned(edge.child)]
             visited_prior += edge.prior
             score = child.q_for_parent + u_scale * edge.prior * child.u_factor
             # These compile to conditional moves, which are faster here than a branch.

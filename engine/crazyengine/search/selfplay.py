@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
+from crazyengine.rules.bitboards import popcount
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING, outcome
+from crazyengine.rules.position import occupied
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import root_preferences
 from crazyengine.search.roots import advance_root, begin_search
@@ -35,6 +37,7 @@ class PlayedMoves(NamedTuple):
     moves: Array
     values: Array  # The search's value of the position before the move, for the side that played it.
     outcomes: Array  # WIN, DRAW or LOSS for the side that is now to move, or ONGOING.
+    piece_counts: Array  # So many pieces are now on the board.
     target_lengths: Array  # The policy target has so many moves, each with its weight.
     target_moves: Array
     target_weights: Array
@@ -156,6 +159,7 @@ def _play_moves(
         advance_root(trees, index, played.moves[index : index + 1], reuse_tree=True, new_indices=scratch.new_indices)
         position = tree.positions[ROOT]
         played.outcomes[index] = outcome(position, legal_moves(position, scratch.moves.moves))
+        played.piece_counts[index] = popcount(occupied(position))
 
 
 class SelfPlayForest(Forest):
@@ -187,6 +191,7 @@ class SelfPlayForest(Forest):
             moves=np.zeros(tree_count, np.int16),
             values=np.zeros(tree_count, np.float64),
             outcomes=np.zeros(tree_count, np.int64),
+            piece_counts=np.zeros(tree_count, np.int64),
             target_lengths=np.zeros(tree_count, np.int64),
             target_moves=np.empty((tree_count, MAX_MOVES), np.int16),
             target_weights=np.empty((tree_count, MAX_MOVES), np.float32),

@@ -3,9 +3,10 @@
 Simulations that learn within a tree fill and read these tables. For the others, each has a single slot.
 """
 
-from crazyengine.jit import Array, inline
-from crazyengine.search.tree import Mean, Tree
+from crazyengine.jit import Array, constant, inline
+from crazyengine.search.tree import NONE, Mean, Tree
 
+_INDEX_BITS = constant(0xFFFF_FFFF)
 _DECAY = 0.35  # The share of a mean's samples that is kept for the next search.
 _MIN_SAMPLES_KEPT = 0.1
 
@@ -18,7 +19,16 @@ def transposition_slot(tree: Tree, index: int) -> int:
 
 @inline
 def store_node(tree: Tree, index: int) -> None:
-    tree.transposition_table[transposition_slot(tree, index)] = index
+    """Enter a node with the upper half of its key, by which a probe rejects it without having to load it."""
+    tree.transposition_table[transposition_slot(tree, index)] = (tree.nodes[index].key & ~_INDEX_BITS) | index
+
+
+@inline
+def stored_node(tree: Tree, index: int) -> int:
+    """Return the node that may have the same key as this one, or NONE. It may be out of date, even beyond the pool."""
+    entry: int = tree.transposition_table[transposition_slot(tree, index)]
+    has_other_key = (entry ^ tree.nodes[index].key) & ~_INDEX_BITS
+    return NONE if has_other_key else entry & _INDEX_BITS
 
 
 @inline

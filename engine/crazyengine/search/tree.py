@@ -25,6 +25,7 @@ ROOT = constant(0)
 NONE = constant(-1)  # It stands in place of the index of a node or an edge.
 
 MAX_DEPTH = 256
+MAX_VIRTUAL_LOSS = 2**15 - 1
 REMEMBERED_PLIES = 1024  # So many of a game's positions are kept for finding repetitions.
 EDGES_PER_NODE = 40  # The edge pool is this many times as long as the node pool.
 _MAX_HISTORY_SLOTS = 1 << 14  # More would crowd the network out of the processor's cache.
@@ -89,6 +90,21 @@ class Mean(Protocol):
 MEAN = record_dtype(Mean)
 
 
+class Burst(Protocol):
+    """The simulations that a node on the current descent runs in a row, before its parent selects again."""
+
+    node: int
+    length: int
+    done: int
+    # The sums of their outlooks, which the parent has yet to get.
+    value: float
+    expectation: float
+    draw: float
+
+
+BURST = record_dtype(Burst)
+
+
 class TreeState(Protocol):
     """How full a tree's pools are, and where its current search stands."""
 
@@ -134,7 +150,9 @@ class TreeFields(NamedTuple, Generic[State]):
     positions: Array  # Each node has its position, so that a descent plays no move twice.
     expanded_nodes: Array  # The nodes that have edges, in the order in which their edges lie in the pool.
     keys: Array  # The keys of the game's positions up to the root, followed by those of the current descent.
-    depth: Array  # One number: how far the current descent has come. Like `keys`, each thread has its own.
+    # Like `keys`, these two belong to one thread's descent.
+    bursts: Array  # One for each of its nodes.
+    depth: Array  # One number: how far it has come.
     searchmoves: Array
     # A draw for each root edge: Gumbel noise in their sorted order, or for PUCT a gamma draw before they are sorted.
     root_noise: Array
@@ -162,12 +180,13 @@ def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = Fals
         positions=np.zeros((tree_count, nodes_per_tree), POSITION),
         expanded_nodes=np.zeros((tree_count, nodes_per_tree), np.int32),
         keys=np.zeros((tree_count, REMEMBERED_PLIES + MAX_DEPTH), np.int64),
+        bursts=aligned_zeros((tree_count, MAX_DEPTH + 1), BURST),
         depth=aligned_zeros((tree_count, 1), np.int64),
         searchmoves=np.zeros((tree_count, MAX_MOVES), np.int16),
         root_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_log_priors=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_selections=np.zeros((tree_count, MAX_MOVES), np.int64),
-        transposition_table=np.zeros((tree_count, slots), np.int32),
+        transposition_table=np.zeros((tree_count, slots), np.int64),
         move_history=np.zeros((tree_count, history_slots), MEAN),
         value_bias=np.zeros((tree_count, history_slots), MEAN),
         is_shared=False,
@@ -183,6 +202,7 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         positions=trees.positions[index],
         expanded_nodes=trees.expanded_nodes[index],
         keys=trees.keys[index],
+        bursts=trees.bursts[index],
         depth=trees.depth[index],
         searchmoves=trees.searchmoves[index],
         root_noise=trees.root_noise[index],

@@ -64,22 +64,15 @@ def corrected_value(tree: Tree, index: int, weight: float) -> float:
 
 
 @inline
-def update_history(tree: Tree, settings: SearchSettings, index: int, top: int, count: int, value: float) -> None:
-    """Add `count` results with the mean `value` to both tables, for the nodes from `index` up to `top`.
-
-    The results must not be backed up yet.
-    """
-    if not settings.history_weight and not settings.bias_weight:
+def update_history(tree: Tree, settings: SearchSettings, index: int, count: int, value: float) -> None:
+    """Add `count` results with the mean `value` to both tables. The node `index` must not have got them yet."""
+    if index == ROOT or not (settings.history_weight or settings.bias_weight):
         return
-    end = tree.nodes[top].parent
-    while index != ROOT and index != end:
-        node = tree.nodes[index]
-        position = tree.positions[index]
-        parent = tree.nodes[node.parent]
-        slot = _slot_of(tree.move_history, position.side ^ 1, position.last_moves[0], 0)
-        _add_samples(tree.move_history[slot], count, -value - parent.value_sum / max(parent.visits, 1))
-        # A node's first visit is its own evaluation, which says nothing about the bias.
-        if node.visits:
-            _add_samples(tree.value_bias[_bias_slot(tree, position)], count, value - node.network_value)
-        index = node.parent
-        value = -value
+    node = tree.nodes[index]
+    position = tree.positions[index]
+    parent = tree.nodes[node.parent]
+    slot = _slot_of(tree.move_history, position.side ^ 1, position.last_moves[0], 0)
+    _add_samples(tree.move_history[slot], count, -value - parent.value_sum / max(parent.visits, 1))
+    # A node's first visit is its own evaluation, which says nothing about the bias.
+    if node.visits:
+        _add_samples(tree.value_bias[_bias_slot(tree, position)], count, value - node.network_value)

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crazyengine.jit import Array, as_float64, inline, kernel, kernel_of
+from crazyengine.jit import Array, as_float64, inline, kernel, kernel_of, prefetch
 from crazyengine.jit.alignment import aligned_zeros
 from crazyengine.rules.bitboards import mix_bits
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
 from crazyengine.rules.variants import has_standard_rules
-from crazyengine.search.descent import continue_descent, descend, expand, expand_quiet_node
+from crazyengine.search.descent import descend, expand, expand_quiet_node
 from crazyengine.search.mates import CHECK
 from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import MoveScratch, allocate_move_scratch
-from crazyengine.search.tables import store_node
-from crazyengine.search.tree import NONE, ROOT, Outlook, Tree, outlook_of_proof, unlock
+from crazyengine.search.tables import store_node, transposition_slot
+from crazyengine.search.tree import NONE, ROOT, Outlook, Tree, lock, outlook_of_proof, unlock
 from crazyengine.sparse.architecture import SparseWeights
 from crazyengine.sparse.attack_maps import compute_attack_maps
 from crazyengine.sparse.history import add_move_history, corrected_value
@@ -109,6 +109,7 @@ def _evaluate_new_node(
     position = tree.positions[index]
     board = scratch.features.board[0]
     maps = scratch.features.maps[0]
+    prefetch(tree.transposition_table, transposition_slot(tree, index))
     compute_attack_maps(position, board, maps)
     if index == ROOT or not is_quiet(position, board, maps):
         expand(tree, index, scratch.moves)
@@ -131,10 +132,11 @@ def _evaluate_new_node(
 
 @inline
 def find_leaf(
-    tree: Tree, top: int, top_depth: int, settings: SearchSettings, weights: SparseWeights, scratch: LeafScratch
+    tree: Tree, top: int, settings: SearchSettings, weights: SparseWeights, scratch: LeafScratch
 ) -> tuple[int, int]:
     """Like `descend`, but give priors to a node that lacks them. Returns the leaf, and its TT node or NONE."""
-    index = descend(tree, top, top_depth, settings)
+    lock(tree, tree.nodes[top])
+    index = descend(tree, top, settings)
     if index == NONE or not tree.nodes[index].lacks_priors:
         return index, NONE
     # A node grows no subtree of its own until it has as many visits as its TT node.
@@ -146,7 +148,7 @@ def find_leaf(
     if node.edge_count == 0:
         expand_quiet_node(tree, index, scratch.moves)
     give_priors(tree, index, settings, weights, scratch)
-    return continue_descent(tree, index, top, settings), NONE
+    return descend(tree, index, settings), NONE
 
 
 @inline

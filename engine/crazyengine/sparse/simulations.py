@@ -4,24 +4,31 @@ Several threads can share one tree for a step. What needs the tree to itself, su
 is left to a step that one thread takes alone.
 """
 
-from concurrent import futures
 from typing import NamedTuple
 
 import numpy as np
 
 from crazyengine.errors import WorkFailedError
-from crazyengine.jit import Array, KernelLoader, inline, kernel
+from crazyengine.jit import Array, KernelLoader, as_int64, inline, kernel
 from crazyengine.jit.alignment import aligned_zeros, cache_aligned
-from crazyengine.rules.outcome import ONGOING
-from crazyengine.search.backup import back_up
+from crazyengine.jit.crew import Crew
 from crazyengine.search.compaction import make_room
-from crazyengine.search.descent import is_searching, prepare_root
+from crazyengine.search.descent import begin_descent, is_searching, prepare_root
 from crazyengine.search.scratch import SearchScratch, allocate_scratch
 from crazyengine.search.solver import is_solved
-from crazyengine.search.tree import NONE, ROOT, Outlook, Tree, TreeArrays, has_room, tree_at
+from crazyengine.search.tree import (
+    MAX_VIRTUAL_LOSS,
+    NONE,
+    ROOT,
+    Outlook,
+    Tree,
+    TreeArrays,
+    has_room,
+    tree_at,
+    uses_gumbel,
+)
 from crazyengine.sparse.architecture import SparseWeights
-from crazyengine.sparse.bursts import Burst, begin_burst, end_burst, mean_with, note_extra_simulation
-from crazyengine.sparse.history import update_history
+from crazyengine.sparse.bursts import back_up_bursts
 from crazyengine.sparse.leaves import LeafScratch, allocate_leaf_scratch, evaluate_leaf, find_leaf, give_priors
 from crazyengine.sparse.network import SparseNetwork
 from crazyengine.tunables import SearchSettings
@@ -66,51 +73,49 @@ def _prepare_simulation(tree: Tree, settings: SearchSettings, weights: SparseWei
 
 
 @inline
-def _thread_goes_on(tree: Tree, thread: _ThreadState) -> bool:
-    has_work = thread.simulations_left[0] > 0 and not thread.is_over[0]
+def _may_go_on(tree: Tree, thread: _ThreadState) -> bool:
+    if not tree.is_shared:
+        return has_room(tree, _EXPANSIONS_PER_SIMULATION)
     # This thread may not yet see what each of the others is just adding, so it leaves room for that too.
-    return bool(has_work and has_room(tree, 2 * _EXPANSIONS_PER_SIMULATION * thread.threads))
+    return bool(not thread.is_over[0] and has_room(tree, 2 * _EXPANSIONS_PER_SIMULATION * thread.threads))
 
 
 @inline
-def _run_burst(tree: Tree, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState) -> int:
-    """Run a burst and return its number of simulations. A thread that is alone runs one, from the root."""
-    burst = Burst(ROOT, 0, 1)
-    simulations = 0
-    mean = Outlook(0.0, 0.0, 0.0)
-    while simulations < burst.length:
-        index, tt_node = find_leaf(tree, burst.top, burst.top_depth, settings, weights, thread.leaf_scratch)
-        if index == NONE:
-            break
-        outlook = evaluate_leaf(tree, index, tt_node, settings, weights, thread.leaf_scratch)
-        if simulations:
-            note_extra_simulation(tree, burst)
-        elif tree.is_shared:
-            burst = begin_burst(tree, index, thread.simulations_left[0])
-        update_history(tree, settings, index, burst.top, 1, outlook.value)
-        simulations += 1
-        mean = mean_with(mean, back_up(tree, index, burst.top, outlook), simulations)
-        if tree.nodes[burst.top].proof != ONGOING or not _thread_goes_on(tree, thread):
-            break
-    if burst.top != ROOT:
-        end_burst(tree, settings, burst, simulations, mean)
+def _run_burst(
+    tree: Tree, max_simulations: int, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState
+) -> int:
+    """Run the burst of one root move, and return its number of simulations."""
+    # Sequential halving counts every visit.
+    begin_descent(tree, 1 if uses_gumbel(tree.state) else max_simulations)
+    top = ROOT
+    while top != NONE:
+        index, tt_node = find_leaf(tree, top, settings, weights, thread.leaf_scratch)
+        is_found = index != NONE
+        outlook = Outlook(0.0, 0.0, 0.0)
+        if is_found:
+            outlook = evaluate_leaf(tree, index, tt_node, settings, weights, thread.leaf_scratch)
+        top = back_up_bursts(tree, settings, as_int64(is_found), outlook, is_found and _may_go_on(tree, thread))
+    simulations: int = tree.bursts[0].done
     return simulations
 
 
 @inline
 def _simulate_in_tree(tree: Tree, settings: SearchSettings, weights: SparseWeights, thread: _ThreadState) -> None:
     # A blocked attempt counts too, so that the call always ends.
-    attempts = 0
-    while attempts < thread.scratch.simulations_per_call:
+    attempts_left = thread.scratch.simulations_per_call
+    while attempts_left > 0:
         if tree.is_shared:
-            goes_on = _thread_goes_on(tree, thread) and not is_solved(tree)
+            simulations_left = thread.simulations_left[0]
+            goes_on = simulations_left > 0 and _may_go_on(tree, thread) and not is_solved(tree)
         else:
+            simulations_left = tree.state.budget - tree.state.simulations
             goes_on = _prepare_simulation(tree, settings, weights, thread)
         if not goes_on:
             return
 
-        simulations = _run_burst(tree, settings, weights, thread)
-        attempts += max(simulations, 1)
+        max_simulations = min(simulations_left, attempts_left, MAX_VIRTUAL_LOSS // thread.threads)
+        simulations = _run_burst(tree, max_simulations, settings, weights, thread)
+        attempts_left -= max(simulations, 1)
         if tree.is_shared:
             thread.simulations_left[0] -= simulations
         elif simulations:
@@ -165,12 +170,12 @@ class SparseSimulations:
         count = threads if threads > 1 else 0
         self._threads = [new_thread(allocate_scratch(0, _SIMULATIONS_PER_SHARED_STEP)) for _ in range(count)]
         # Each thread sees the shared trees, but with a descent of its own.
+        descent = {"keys": trees.keys, "bursts": trees.bursts, "depth": trees.depth}
         self._shared_trees = [
-            trees._replace(keys=cache_aligned(trees.keys), depth=cache_aligned(trees.depth), is_shared=True)
+            trees._replace(**{name: cache_aligned(array) for name, array in descent.items()}, is_shared=True)
             for _ in range(count)
         ]
-        # The pool starts a thread only when it gets work, and ends them all when it is dropped.
-        self._helpers = futures.ThreadPoolExecutor(threads)
+        self._crew = Crew(threads)
         self._simulate = load_kernel(_simulate, trees, settings, network.weights, self._alone)
 
     @property
@@ -212,12 +217,7 @@ class SparseSimulations:
         for shared_trees, thread in work:
             shared_trees.keys[:] = trees.keys
             thread.simulations_left[0] = share
-        helping = [self._helpers.submit(self._run, *arguments) for arguments in work[1:]]
-        try:
-            self._run(*work[0])
-        finally:
-            # Even after Ctrl-C, nobody may touch the tree before the helpers have left it.
-            futures.wait(helping)
+        self._crew.run(lambda stripe: self._run(*work[stripe.first]))
         simulations = sum(share - int(thread.simulations_left[0]) for thread in self._threads)
         state["simulations"] += simulations
         return simulations > 0

@@ -9,7 +9,7 @@ The table maps a key to a node. An entry may be out of date, so the node is chec
 from crazyengine.jit import as_float64, inline
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
-from crazyengine.search.tables import transposition_slot
+from crazyengine.search.tables import stored_node
 from crazyengine.search.tree import NONE, Node, Outlook, Tree, outlook_of_proof
 
 _CLOCK_THAT_MATTERS = 60  # From so many half-moves on, the fifty-move rule is near enough to change a value.
@@ -26,8 +26,8 @@ def _are_as_near_to_a_draw(first: Position, second: Position) -> bool:
 @inline
 def probe(tree: Tree, index: int) -> int:
     """Return a node with the same position that has more visits, or NONE."""
-    tt_node: int = tree.transposition_table[transposition_slot(tree, index)]
-    if tt_node >= tree.state.node_count:
+    tt_node = stored_node(tree, index)
+    if tt_node == NONE or tt_node >= tree.state.node_count:
         return NONE
     node = tree.nodes[index]
     if tree.nodes[tt_node].key != node.key or tree.nodes[tt_node].visits <= node.visits:

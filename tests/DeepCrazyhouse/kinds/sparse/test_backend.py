@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from crazyengine.jit.crew import Crew
 from crazyengine.kinds import find_layout
 from crazyengine.sparse.forward import TrunkSizes
 from DeepCrazyhouse import TrainConfig
 from DeepCrazyhouse.backends.optimizers import Optimizer
 from DeepCrazyhouse.data.loader.batches import BatchMaker
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.kinds.sparse.crew import Crew
 from DeepCrazyhouse.kinds.sparse.row_adamw import RowAdamW
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.training.backend_choice import backend_settings

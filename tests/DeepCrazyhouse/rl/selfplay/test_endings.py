@@ -2,20 +2,22 @@
 
 import collections
 
+import chess
 import numpy as np
 import pytest
 
 from crazyengine.evaluation.loading import open_network
 from crazyengine.rules.boards import EncodedGame
 from crazyengine.rules.variants import VARIANTS
+from crazyengine.search.selfplay import PlayedMoves
 from DeepCrazyhouse.data.games import Setup, join_games
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.rl.selfplay.config import SelfPlayConfig
-from DeepCrazyhouse.rl.selfplay.endings import ending_of
+from DeepCrazyhouse.rl.selfplay.endings import ending_of, must_defend
 from DeepCrazyhouse.rl.selfplay.game_record import PlayedGame
 from DeepCrazyhouse.rl.selfplay.player import GameRequest, SelfPlay
 from DeepCrazyhouse.rl.selfplay.score_sheets import ScoreSheet
-from evaluators import lively_model
+from evaluators import Material, lively_model
 from random_games import random_game
 
 
@@ -49,3 +51,22 @@ def test_self_play_starts_that_share_of_its_games_from_endings(variant, usual_st
     games_of_setups = collections.Counter(games.setup_ids.tolist())
     assert max(games_of_setups.values()) in usual_starts
     assert samples_of(games).size > 1000  # Their moves are legal.
+
+
+def test_only_the_defender_of_an_open_ending_gets_the_larger_search():
+    values = np.array([0.4, -0.4, 0.0, 0.9, np.nan, 0.4])  # For the side that has just moved.
+    played_moves = PlayedMoves(*[None] * 7)._replace(values=values, piece_counts=np.array([5, 5, 5, 5, 5, 20]))
+    assert must_defend(played_moves).tolist() == [True, False, False, False, False, False]
+
+
+def test_the_defence_factor_buys_simulations_in_endings_alone():
+    def evaluations(fen, factor):
+        config = SelfPlayConfig(simulations=8, max_plies=8, opening_plies=0, cpu_count=1, seed=1, defence_factor=factor)
+        player = SelfPlay(config, "chess", [Setup("chess", fen, False)])
+        player.play(Material("chess"), GameRequest("", [], len, 4))
+        return player.evaluations
+
+    ending = "4k3/4p3/8/8/8/8/3PP3/3NK3 w - - 0 1"
+    assert evaluations(ending, 4) > 1.5 * evaluations(ending, 1)
+    opening = chess.STARTING_FEN.replace("rnb", "r1b")
+    assert evaluations(opening, 4) == evaluations(opening, 1)

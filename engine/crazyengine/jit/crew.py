@@ -28,6 +28,7 @@ class Crew:
         try:
             function(*arguments, Stripe(0, self.size))
         finally:
+            # Even after Ctrl-C, nobody may touch the arrays before the helpers have left them.
             wait(helping)
         for future in helping:
             future.result()
