@@ -142,7 +142,7 @@ WEIGHTS = {
         "train gluon": "33fe52f9a79e",
         "train pytorch": "9ea83f310ba0",
         "sparse train": "42fe9b183a7d",
-        "sparse rl": "e3cd2b0c070a",
+        "sparse rl": "6b543b110c5b",
         "convolutional rl": "d54970ec356c",
     },
 }

@@ -163,7 +163,14 @@ class Reading:
             for kind in set(self.attackers[side][square]):
                 yield groups.ATTACK_PAIRS, SIDE[side], kind - 1, *self.describe(square), square
 
+    def material_set(self, side):
+        pawns, knights, bishops, rooks, queens = (min(len(self.squares_of(side, kind)), 2) for kind in BELOW_KING)
+        colours = [[sum(divmod(square, 8)) % 2 for square in self.squares_of(each, chess.BISHOP)] for each in SIDE]
+        are_opposite = sorted(colours) == [[0], [1]]
+        return groups.MATERIAL_SETS, SIDE[side], pawns, knights, 3 if are_opposite else bishops, rooks, queens > 0
+
     def material_features(self, side):
+        yield self.material_set(side)
         for kind in chess.PIECE_TYPES if self.king[side] is None else BELOW_KING:
             yield groups.MATERIAL, SIDE[side], kind - 1, min(len(self.squares_of(side, kind)), 8)
         forward = 1 if side == US else -1

@@ -113,6 +113,10 @@ MOVE_FLIGHTS = FeatureGroup(37, (11, 2, 4, 4, 3))
 # two, whether it then defends a hanging piece, and whether it can be captured.
 MOVE_DEFENCE = FeatureGroup(38, (11, 2, 3, 2, 2))
 
+# All of a side's material in one feature, since endings are won or drawn by their whole: side, pawns, knights, bishops
+# and rooks, each up to two, and whether it has a queen. Bishops are 3 if each side has one, of opposite colours.
+MATERIAL_SETS = FeatureGroup(39, (2, 3, 3, 4, 3, 2))
+
 # These are the names that the setting `features` and a layout's name use.
 GROUPS = {name.lower(): group for name, group in dict(globals()).items() if isinstance(group, FeatureGroup)}
 MOVE_GROUPS = {group for name, group in GROUPS.items() if name.startswith("move_")}

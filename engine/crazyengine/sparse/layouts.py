@@ -105,6 +105,8 @@ def with_groups(layout: FeatureLayout, chosen: Collection[FeatureGroup]) -> Feat
 def usual_groups(layout: FeatureLayout) -> set[FeatureGroup]:
     """Return the groups that a new network for the layout's variant gets."""
     usual = with_changes(plain_layout_of(layout).groups, "+attack_pairs+move_risks-move_safety")
+    if groups.MATERIAL in usual:
+        usual.add(groups.MATERIAL_SETS)
     return with_changes(usual, "+move_flights+move_defence") if groups.MOVE_RINGS in usual else usual
 
 

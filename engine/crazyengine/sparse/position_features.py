@@ -5,13 +5,16 @@ import numpy as np
 
 from crazyengine.encoding.tactics import passed_pawns
 from crazyengine.jit import constant, inline, kernel
-from crazyengine.rules.bitboards import FILE_BITS, bit, lsb, popcount
+from crazyengine.rules.bitboards import FILE_BITS, LIGHT_SQUARES, bit, lsb, popcount
 from crazyengine.rules.position import (
+    BISHOP,
     KING,
     KNIGHT,
     NO_SQUARE,
     PAWN,
     PIECE_TYPES,
+    QUEEN,
+    ROOK,
     Position,
     occupied,
     pieces_of,
@@ -41,6 +44,7 @@ def _within_two_squares(king: int) -> int:
 
 
 _NEAR_SQUARES = np.array([_within_two_squares(king) for king in range(64)])
+_OPPOSITE_BISHOPS = 3
 
 
 @inline
@@ -99,6 +103,24 @@ def _add_material(board: Position, maps: AttackMaps, side: int) -> None:
     while pawns:
         add_feature(maps, groups.PASSED_PAWNS, (side, lsb(pawns)))
         pawns &= pawns - 1
+
+
+@inline
+def _count_up_to_two(board: Position, side: int, piece: int) -> int:
+    return min(popcount(pieces_of(board, side, piece)), 2)
+
+
+@inline
+def _add_material_set(board: Position, maps: AttackMaps, side: int) -> None:
+    pawns = _count_up_to_two(board, side, PAWN)
+    knights = _count_up_to_two(board, side, KNIGHT)
+    bishops = _count_up_to_two(board, side, BISHOP)
+    rooks = _count_up_to_two(board, side, ROOK)
+    has_queen = pieces_of(board, side, QUEEN) != 0
+    have_one_each = bishops == 1 and _count_up_to_two(board, side ^ 1, BISHOP) == 1
+    if have_one_each and popcount(board.pieces[BISHOP] & LIGHT_SQUARES) == 1:
+        bishops = _OPPOSITE_BISHOPS
+    add_feature(maps, groups.MATERIAL_SETS, (side, pawns, knights, bishops, rooks, has_queen))
 
 
 @inline
@@ -171,6 +193,7 @@ def find_position_features(board: Position, maps: AttackMaps) -> None:
         _add_mobility(board, maps, side)
         if not has_pockets(board):
             _add_material(board, maps, side)
+            _add_material_set(board, maps, side)
         if maps.king[side] != NO_SQUARE:
             _add_kings_state(board, maps, side)
             _add_checks(board, maps, side ^ 1)
