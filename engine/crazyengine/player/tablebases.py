@@ -58,8 +58,9 @@ class Tablebases:
             try:
                 if not self._add_folder(str(Path(name).expanduser())):
                     notify(f"The folder {name} has no Syzygy tables, such as KQvK.rtbw.")
-            except (OSError, RuntimeError) as error:  # The latter is for ~ with an unknown user.
-                notify(f"The Syzygy folder {name} cannot be read ({error}).")
+            except (OSError, RuntimeError):  # The latter is for ~ with an unknown user.
+                # xboard always names a folder, and takes the system's "No such file" for a failed start.
+                notify(f"The Syzygy folder {name} is missing or cannot be read.")
 
     def _add_folder(self, folder: str) -> bool:
         has_tables = False

@@ -169,7 +169,7 @@ def test_demo(tmp_path):
     result = cli_json("demo", "--steps", 2, cwd=tmp_path)
     assert result["games"] == 2998  # Two of the 3,000 are second copies.
     assert result["match"]["games"] == 20
-    assert result["rl"]["layout"] == "crazyhouse-sparse"
+    assert result["rl"]["layout"] == "crazyhouse-sparse+attack_pairs+move_risks+move_flights+move_defence-move_safety"
     assert result["rl"]["history"][-1]["chained_elo"] > 600
     assert (tmp_path / "demo-output/run/model-int8.onnx").exists()
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from crazyengine.errors import InputError
+from crazyengine.rules.boards import move_from_chess
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, Setup, UnpackedGame, evals_of_values, join_games
 from DeepCrazyhouse.data.loader.batches import BatchMaker
@@ -132,7 +133,10 @@ def test_a_timed_run_uses_its_last_half_minute():
 
 def games_with(values, results, lengths):
     start = Setup("chess", chess.STARTING_FEN, False)
-    unpacked = [UnpackedGame(start, [0] * length, result, b"") for result, length in zip(results, lengths, strict=True)]
+    moves = [move_from_chess(chess.Move.from_uci(move)) for move in ("e2e4", "e7e5", "d2d4")]
+    unpacked = [
+        UnpackedGame(start, moves[:length], result, b"") for result, length in zip(results, lengths, strict=True)
+    ]
     return Games.of(unpacked).with_evals(evals_of_values(np.array(values)))
 
 

@@ -243,10 +243,13 @@ def test_depths_and_simulations_agree(model, nodes_of_depth_24):
 
 
 def test_a_bad_path_of_tablebases_is_not_ignored_in_silence(engine):
-    assert "cannot be read" in engine.ask("setoption name SyzygyPath value /tables", "isready", until="readyok")[0]
+    notice, _ = engine.ask("setoption name SyzygyPath value /tables", "isready", until="readyok")
+    # xboard would quit on the system's own words.
+    assert notice == "info string The Syzygy folder /tables is missing or cannot be read."
 
 
-def test_the_tables_result_is_reported(engine, corpus):
+def test_the_tables_result_is_reported(corpus):
     tables = f"setoption name SyzygyPath value {corpus / 'syzygy'}"
-    lines = engine.ask(tables, "position fen 8/8/8/4k3/8/8/8/1N2K1B1 w - - 0 1", "go nodes 50", until="bestmove")
-    assert "score cp 20000 " in lines[-2] and " tbhits 14 pv " in lines[-2]
+    with Dialogue() as engine:
+        lines = engine.ask(tables, "position fen 8/8/8/4k3/8/8/8/1N2K1B1 w - - 0 1", "go nodes 50", until="bestmove")
+    assert "score cp 20000 " in lines[-2] and " tbhits 15 pv " in lines[-2]
