@@ -27,11 +27,12 @@ class Targets(NamedTuple):
 
     policy_indices: Array  # [rows, width]: the policy indices of each position's moves, padded to one width.
     padding: Array  # [rows, width]: 0 for a move, and MASKED_LOGIT for padding. It is added to the logits.
-    policy: Array  # [rows, width]: the probability of each move, times the phase's weight.
+    policy: Array  # [rows, width]: the probability of each move, times the phase's weight. All 0 without a move.
     value: Array  # [rows, 1]
     wdl: Array  # [rows, 3]: loss, draw and win, times the phase's weight. A game without a result has only zeros.
     plies: Array  # [rows, 1]: the plies left, as a share of MAX_PLIES_LEFT.
     result_weight: Array  # [rows, 1]: the phase's weight, or 0 for a game without a result.
+    plies_weight: Array  # [rows, 1]: the same, but also 0 where the plies left are unknown.
     value_weight: Array  # [rows, 1]: the phase's weight, or 0 where there is neither a result nor an evaluation.
     inverse_phase_weight: Array  # [rows, 1]: takes the weight out of a loss for the log. It is 0 for a weight of 0.
 

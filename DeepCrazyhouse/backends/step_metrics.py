@@ -16,7 +16,7 @@ _SHARE_OF_METRIC = {
     "policy_acc": "policy_share",
     "value_loss": "value_share",
     "wdl_loss": "result_share",
-    "plys_to_end_loss": "result_share",
+    "plys_to_end_loss": "plies_share",
 }
 
 
@@ -37,11 +37,12 @@ def means_of_batch(
     for name, loss in losses.items():
         means[name] = (loss * targets.inverse_phase_weight).mean()
     # The factor makes numbers of the truth values, of which PyTorch takes no mean.
-    has_weight = 1.0 * (targets.inverse_phase_weight > 0)
-    means["policy_acc"] = (is_right * has_weight).mean()
-    means["policy_share"] = has_weight.mean()
+    has_policy = 1.0 * (targets.policy.sum(1, keepdims=True) > 0)
+    means["policy_acc"] = (is_right * has_policy).mean()
+    means["policy_share"] = has_policy.mean()
     means["value_share"] = (1.0 * (targets.value_weight > 0)).mean()
     means["result_share"] = (1.0 * (targets.result_weight > 0)).mean()
+    means["plies_share"] = (1.0 * (targets.plies_weight > 0)).mean()
     return means
 
 

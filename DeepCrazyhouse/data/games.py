@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chess
 import numpy as np
 
 from crazyengine.encoding.value import CENTIPAWN_SCALE, MAX_VALUE
 from crazyengine.jit import Array
-from crazyengine.rules.boards import parse_fen, position_from_board
+from crazyengine.rules.boards import board_from_position, parse_fen, position_from_board
 from crazyengine.rules.moves import MAX_MOVES, MOVE_CODES
-from crazyengine.rules.position import MAX_COUNTER, WHITE
-from crazyengine.rules.variants import XIANGQI, covers, playable_variants
+from crazyengine.rules.position import MAX_COUNTER, POSITION, WHITE
+from crazyengine.rules.variants import VARIANTS, XIANGQI, covers, playable_variants
+from DeepCrazyhouse.data.playable import are_playable
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
 from DeepCrazyhouse.data.xiangqi.rules import position_of
 
@@ -73,6 +74,27 @@ class Setup:
         return position_from_board(self.board())
 
 
+class PositionSetups(Sequence[Setup]):
+    """Setups that are held as an array of positions, because scored positions have too many for an object each."""
+
+    def __init__(self, positions: Array) -> None:
+        self.positions = positions
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        board = board_from_position(self.positions[index])
+        return Setup(variant=str(board.uci_variant), fen=board.fen(), chess960=board.chess960)
+
+
+def positions_of_setups(setups: Sequence[Setup]) -> Array:
+    """Return the position of each setup, none of which may be xiangqi's."""
+    if isinstance(setups, PositionSetups):
+        return setups.positions
+    return np.array([setup.position[0] for setup in setups], POSITION)
+
+
 class UnpackedGame(NamedTuple):
     """One game, as `Games.of` takes it."""
 
@@ -89,7 +111,7 @@ class Games:
     An optional array is empty if none of the games has anything to put in it.
     """
 
-    setups: list[Setup]  # The distinct starting positions.
+    setups: Sequence[Setup]  # The starting positions. They are distinct, unless they are PositionSetups.
 
     # These have one entry for each game.
     setup_ids: Array  # An index into `setups`.
@@ -98,7 +120,7 @@ class Games:
     tag_lengths: Array
 
     # These have one entry for each move. All but the first are optional.
-    moves: Array
+    moves: Array  # The last of a chain of scored positions may be NO_MOVE.
     evals: Array = field(default_factory=lambda: np.zeros(0, np.int16))  # Centipawns for White after the move.
     # The number of moves in the search policy before this move, or 0 if there was no search.
     policy_lengths: Array = field(default_factory=lambda: np.zeros(0, np.int16))
@@ -140,9 +162,14 @@ class Games:
         return len(self.moves) - int(np.count_nonzero(self.masked))
 
     @property
+    def is_of_scored_positions(self) -> bool:
+        """Whether some of the games are chains of scored positions."""
+        return isinstance(self.setups, PositionSetups)
+
+    @property
     def is_xiangqi(self) -> bool:
         # Xiangqi is never mixed with another variant, so the first setup speaks for all.
-        return bool(self.setups) and self.setups[0].variant == XIANGQI
+        return not self.is_of_scored_positions and bool(self.setups) and self.setups[0].variant == XIANGQI
 
     def move_lists(self) -> list[Array]:
         """Return the moves of each game."""
@@ -211,8 +238,13 @@ class Games:
             entry_ends = entries_before_move[starts + lengths]
             return take_rows(values, entry_starts, entry_ends - entry_starts)
 
+        setups: Sequence[Setup]
+        if isinstance(self.setups, PositionSetups):
+            setups = PositionSetups(self.setups.positions.take(used_setups))
+        else:
+            setups = [self.setups[setup_id] for setup_id in used_setups]
         return Games(
-            setups=[self.setups[setup_id] for setup_id in used_setups],
+            setups=setups,
             setup_ids=setup_ids.astype(np.int32),
             lengths=lengths,
             results=self.results[rows],
@@ -244,10 +276,14 @@ class Games:
         self._check_array("tags", size=self.tag_lengths.sum(), low=0, high=255)
         self._check_array("policy_moves", size=policy_entries, low=0, high=MOVE_CODES)
         self._check_array("policy_weights", size=policy_entries, low=0, high=1)
-        for setup in self.setups:
+        if isinstance(self.setups, PositionSetups):
+            codes = [other.code for other in VARIANTS.values() if covers(variant, other.name)]
+            is_sound = np.isin(self.setups.positions["variant"], codes) & are_playable(self.setups.positions)
+        else:
             # Asking for the position also parses and validates the FEN.
-            if not covers(variant, setup.variant) or len(setup.position) == 0:
-                raise ValueError(f"its games are not {variant}")
+            is_sound = np.array([covers(variant, setup.variant) and len(setup.position) for setup in self.setups])
+        if not is_sound.all():
+            raise ValueError(f"its games are not {variant}")
 
     def _check_array(self, name: str, *, size: int, low: int, high: int, optional: bool = False) -> None:
         values = getattr(self, name)
@@ -257,13 +293,22 @@ class Games:
             raise ValueError(f"{name} does not fit the other arrays")
 
 
+def _join_setups(pieces: Sequence[Games]) -> tuple[Sequence[Setup], list[Array]]:
+    """Return the setups of all pieces, and for each piece its games' indices into them."""
+    if any(games.is_of_scored_positions for games in pieces):
+        positions = np.concatenate([positions_of_setups(games.setups) for games in pieces], dtype=POSITION)
+        first_ids = starts_of(np.array([len(games.setups) for games in pieces]))
+        return PositionSetups(positions), [games.setup_ids + first_ids[i] for i, games in enumerate(pieces)]
+    setups = list(dict.fromkeys(setup for games in pieces for setup in games.setups))
+    id_of_setup = {setup: setup_id for setup_id, setup in enumerate(setups)}
+    return setups, [np.array([id_of_setup[setup] for setup in games.setups])[games.setup_ids] for games in pieces]
+
+
 def join_games(pieces: Sequence[Games]) -> Games:
     """Return all games of the pieces, in order."""
     if len(pieces) <= 1:
         return pieces[0] if pieces else Games.of([])
-    setups = list(dict.fromkeys(setup for games in pieces for setup in games.setups))
-    id_of_setup = {setup: setup_id for setup_id, setup in enumerate(setups)}
-    setup_ids = [np.array([id_of_setup[setup] for setup in games.setups])[games.setup_ids] for games in pieces]
+    setups, setup_ids = _join_setups(pieces)
 
     def join(name: str) -> Array:
         return np.concatenate([getattr(games, name) for games in pieces])

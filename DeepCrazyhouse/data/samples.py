@@ -12,15 +12,16 @@ from crazyengine.encoding.policy import policy_label
 from crazyengine.encoding.value import CENTIPAWN_SCALE
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, kernel
-from crazyengine.rules.movegen import is_legal
-from crazyengine.rules.moves import MAX_MOVES
+from crazyengine.rules.movegen import is_legal, legal_moves
+from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
 from crazyengine.rules.play import play, update_repetitions
 from crazyengine.rules.position import BLACK, POSITION
-from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
+from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, positions_of_setups
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
 from DeepCrazyhouse.data.xiangqi import rules as xiangqi
 
 ROUNDING_OF_A_TARGET = 0.001  # Weights are stored as float16, so a whole target's sum may miss 1 by half of this.
+UNKNOWN_PLIES = -1
 
 
 class Samples(NamedTuple):
@@ -30,10 +31,10 @@ class Samples(NamedTuple):
     positions: Array
     results: Array  # 1, 0, -1 or NO_RESULT.
     evals: Array  # Centipawns, or NO_EVAL.
-    plies_left: Array  # 0 before a game's last move.
+    plies_left: Array  # 0 before a game's last move, or UNKNOWN_PLIES.
     target_lengths: Array  # The number of moves in the policy target.
 
-    # These hold the policy targets end to end.
+    # These hold the policy targets end to end. A position without a move has one legal move with the weight 0.
     target_labels: Array
     target_weights: Array
 
@@ -74,7 +75,7 @@ def _policy_targets(games: Games) -> tuple[Array, Array, Array]:
     search_lengths = games.policy_lengths if len(games.policy_lengths) else np.zeros(len(games.moves), np.int16)
     lengths = np.maximum(search_lengths, 1)
     moves = np.repeat(games.moves, lengths)
-    weights = np.ones(len(moves), np.float32)
+    weights = (moves != NO_MOVE).astype(np.float32)
     is_from_search = np.repeat(search_lengths > 0, lengths)
     moves[is_from_search] = games.policy_moves
     weights[is_from_search] = games.policy_weights
@@ -96,7 +97,10 @@ def _play_through_games(
                 positions[row] = positions[row - 1]
                 play(positions[row], moves[row - 1])
             update_repetitions(positions[row], keys, ply)
-            if not is_legal(positions[row], moves[row], scratch):
+            if moves[row] == NO_MOVE:
+                if ply < lengths[game] - 1 or not legal_moves(positions[row], scratch):
+                    return False
+            elif not is_legal(positions[row], moves[row], scratch):
                 return False
     return True
 
@@ -104,9 +108,8 @@ def _play_through_games(
 def positions_before_moves(games: Games) -> Array:
     """Replay the games. Their moves are checked, because a file may hold anything and the kernels trust their input."""
     starts = starts_of(games.lengths)
-    setup_positions = np.array([setup.position[0] for setup in games.setups], POSITION)
     positions = np.empty(len(games.moves), POSITION)
-    positions[starts] = setup_positions[games.setup_ids]
+    positions[starts] = positions_of_setups(games.setups)[games.setup_ids]
     are_all_legal = _play_through_games(
         positions=positions,
         starts=starts,
@@ -121,12 +124,16 @@ def positions_before_moves(games: Games) -> Array:
 
 
 @kernel
-def _write_labels(positions: Array, lengths: Array, moves: Array, labels: Array) -> None:
+def _write_labels(positions: Array, lengths: Array, moves: Array, labels: Array, scratch: Array) -> None:
     """Write the policy label of each of `moves`, of which `lengths[row]` belong to `positions[row]`."""
     entry = 0
     for row in range(len(positions)):
         for _ in range(lengths[row]):
-            labels[entry] = policy_label(positions[row], moves[entry])
+            move = moves[entry]
+            if move == NO_MOVE:
+                legal_moves(positions[row], scratch)
+                move = scratch[0]
+            labels[entry] = policy_label(positions[row], move)
             entry += 1
 
 
@@ -147,17 +154,21 @@ def samples_of(games: Games) -> Samples:
         labels[:] = xiangqi.policy_labels(positions, target_moves)
     else:
         positions = positions_before_moves(games)
-        _write_labels(positions, target_lengths, target_moves, labels)
+        _write_labels(positions, target_lengths, target_moves, labels, np.empty(MAX_MOVES, np.int16))
 
     # Games store results and evaluations for White.
     sign = np.where(positions["side"] == BLACK, -1, 1).astype(np.int8)
     results = np.repeat(games.results, games.lengths)
     evals = games.evals_before_moves()
+    plies_left = plies_left_in(games.lengths)
+    if games.is_of_scored_positions:
+        # A lone position does not say how long its game went on.
+        plies_left[starts_of(games.lengths)[games.lengths == 1]] = UNKNOWN_PLIES
     samples = Samples(
         positions=positions,
         results=np.where(results == NO_RESULT, results, results * sign),
         evals=np.where(evals == NO_EVAL, evals, evals * sign),
-        plies_left=plies_left_in(games.lengths),
+        plies_left=plies_left,
         target_lengths=target_lengths,
         target_labels=labels,
         target_weights=target_weights,
@@ -182,7 +193,7 @@ def value_targets(
 
     In a game without a result the evaluation is the whole target. A position without a target gets 0.
     """
-    discounted_results = results * discount ** plies_left.astype(np.float32)
+    discounted_results = results * discount ** np.maximum(plies_left, 0).astype(np.float32)
     eval_values = np.tanh(evals / CENTIPAWN_SCALE)
     eval_shares = np.where(evals == NO_EVAL, 0, q_value_ratio)
     eval_shares = np.where(results == NO_RESULT, 1, eval_shares)

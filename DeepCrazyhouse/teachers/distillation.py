@@ -38,7 +38,7 @@ _HISTOGRAM_BINS = 60
 class TeacherErrors(TypedDict):
     """How far the network is from the dataset's old labels."""
 
-    policy_loss: float
+    policy_loss: float | None  # None if no position has a move
     value_loss: float | None  # None if no game has a result
     plot: str
 
@@ -87,7 +87,7 @@ def _plot_errors(network: Evaluator, dataset: Dataset, picture: Path) -> Teacher
     for batch in BatchMaker(network.layout, network.policy).in_order(samples):
         outputs = network(batch.planes, [VALUE, POLICY])
         cross_entropies = -(batch.targets * legal_log_chances(outputs[POLICY], batch)).sum(axis=1)
-        policy_losses += cross_entropies.tolist()
+        policy_losses += cross_entropies[batch.targets.any(axis=1)].tolist()
         differences = outputs[VALUE][:, 0] - batch.results
         value_errors += differences[batch.results != NO_RESULT].tolist()
 
@@ -99,7 +99,7 @@ def _plot_errors(network: Evaluator, dataset: Dataset, picture: Path) -> Teacher
     value_axes.hist(value_errors, _HISTOGRAM_BINS, range=(-2, 2))
     value_axes.set_ylabel(f"{split} positions")
     return TeacherErrors(
-        policy_loss=float(np.mean(policy_losses)),
+        policy_loss=float(np.mean(policy_losses)) if policy_losses else None,
         value_loss=float(np.mean(np.square(value_errors))) if value_errors else None,
         plot=save_picture(figure, picture),
     )

@@ -18,6 +18,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from crazyengine.errors import WorkFailedError
 from crazyengine.jit import Array
 from crazyengine.rules.boards import move_from_chess, move_to_chess
+from crazyengine.rules.moves import NO_MOVE
 from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Setup, UnpackedGame, tag_section
@@ -127,7 +128,8 @@ def label_game(teacher: Teacher, setup: Setup, moves: list[int]) -> list[Positio
         for move in moves:
             policy = _soft_policy(engine, board, teacher.temperature)
             labels.append(_label_of(policy, board))
-            board.push(move_to_chess(move, setup.chess960))
+            if move != NO_MOVE:
+                board.push(move_to_chess(move, setup.chess960))
     return labels
 
 

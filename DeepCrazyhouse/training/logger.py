@@ -27,9 +27,10 @@ _HISTORY_START = '\n{"step": '
 
 _STEPS_PER_POINT = 50
 _STEPS_PER_EARLY_POINT = 5  # Until step 50 the points are denser, so that a short run has a curve too.
-_VALIDATION_LINE = (
-    "policy loss {policy_loss:.3f} acc {policy_acc:.1%}, value loss {value_loss:.3f} acc {value_acc_sign:.1%}"
-)
+_VALIDATION_TEXTS = {
+    "policy_loss": "policy loss {policy_loss:.3f} acc {policy_acc:.1%}",
+    "value_loss": "value loss {value_loss:.3f} acc {value_acc_sign:.1%}",
+}
 
 Point = dict[str, float]
 
@@ -97,7 +98,9 @@ class TrainingLogger:
         if self._events and self._config.export_grad_histograms:
             for name, gradient in backend.gradients().items():
                 self._events.add_histogram(f"gradients/{name}", gradient, validation.step)
-        line = _VALIDATION_LINE.format_map(validation.metrics)
+        # A loss of exactly 0 means that no position had a target for that head.
+        texts = [text for loss, text in _VALIDATION_TEXTS.items() if validation.metrics[loss]]
+        line = ", ".join(texts).format_map(validation.metrics) or "nothing to measure"
         if is_best:
             line += " (best)"
         self.clear_bar()

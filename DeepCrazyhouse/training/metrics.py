@@ -20,11 +20,12 @@ from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, XIANGQI
 from DeepCrazyhouse.backends.base import MASKED_LOGIT
-from DeepCrazyhouse.data.games import NO_RESULT
+from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phase_names, phases_of
+from DeepCrazyhouse.data.samples import value_targets
 from DeepCrazyhouse.training.config import OwnMetric
-from DeepCrazyhouse.training.targets import plies_target
+from DeepCrazyhouse.training.targets import knows_plies_left, plies_target
 
 Predictor = Callable[[Array], Mapping[str, Array]]
 """A predictor maps a batch of planes to a network's outputs, by their names."""
@@ -87,7 +88,7 @@ class PositionGroups:
             for name, variant in VARIANTS.items():
                 groups[f"variants/{name}"] = batch.positions["variant"] == variant.code
         if self.variant != XIANGQI:
-            groups["mate_in_one"] = self._target_move_wins(batch)
+            groups["mate_in_one"] = self._target_move_wins(batch) & batch.targets.any(axis=1)
         return groups
 
     def _target_move_wins(self, batch: Batch) -> Array:
@@ -135,17 +136,19 @@ def legal_log_chances(logits: Array, batch: Batch) -> Array:
 def _score_positions(outputs: Mapping[str, Array], batch: Batch) -> Iterator[PositionScores]:
     """Yield the scores of each metric that the network has a head for."""
     rows = len(batch.results)
-    everywhere = np.ones(rows, bool)
+    has_move = batch.targets.any(axis=1)
     log_policy = legal_log_chances(outputs[POLICY], batch)
-    yield PositionScores("policy_acc", log_policy.argmax(axis=1) == batch.targets.argmax(axis=1), applies=everywhere)
-    yield PositionScores("policy_loss", -(batch.targets * log_policy).sum(axis=1), applies=everywhere)
-    yield PositionScores("policy_entropy", -(np.exp(log_policy) * log_policy).sum(axis=1), applies=everywhere)
+    yield PositionScores("policy_acc", log_policy.argmax(axis=1) == batch.targets.argmax(axis=1), applies=has_move)
+    yield PositionScores("policy_loss", -(batch.targets * log_policy).sum(axis=1), applies=has_move)
+    yield PositionScores("policy_entropy", -(np.exp(log_policy) * log_policy).sum(axis=1), applies=has_move)
 
     has_result = batch.results != NO_RESULT
     results = np.where(has_result, batch.results, 0)
     values = outputs[VALUE][:, 0]
-    yield PositionScores("value_loss", (values - results) ** 2, applies=has_result)
-    yield PositionScores("value_acc_sign", np.sign(values) == results, applies=results != 0)
+    # A position without a result is held to its score.
+    truths = np.where(has_result, results, value_targets(batch.results, batch.evals, batch.plies_left, q_value_ratio=1))
+    yield PositionScores("value_loss", (values - truths) ** 2, applies=has_result | (batch.evals != NO_EVAL))
+    yield PositionScores("value_acc_sign", np.sign(values) == np.sign(truths), applies=truths != 0)
 
     if WDL in outputs:
         log_wdl = _log_softmax(outputs[WDL])
@@ -154,7 +157,7 @@ def _score_positions(outputs: Mapping[str, Array], batch: Batch) -> Iterator[Pos
         yield PositionScores("wdl_acc", log_wdl.argmax(axis=1) == result_columns, applies=has_result)
     if PLIES in outputs:
         errors = outputs[PLIES][:, 0] - plies_target(batch.plies_left)
-        yield PositionScores("plys_to_end_loss", errors**2, applies=has_result)
+        yield PositionScores("plys_to_end_loss", errors**2, applies=knows_plies_left(batch))
 
 
 def measure(

@@ -11,7 +11,7 @@ from DeepCrazyhouse.backends.base import MASKED_LOGIT, Targets
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.loader.records import Batch
 from DeepCrazyhouse.data.phases import phases_of
-from DeepCrazyhouse.data.samples import Samples, has_value_target, value_targets
+from DeepCrazyhouse.data.samples import UNKNOWN_PLIES, Samples, has_value_target, value_targets
 from DeepCrazyhouse.training.config import LossSettings
 
 MAX_PLIES_LEFT = 100
@@ -21,6 +21,12 @@ _WDL_RESULTS = np.array([-1, 0, 1])  # The result that each column of the WDL he
 def plies_target(plies_left: Array) -> Array:
     share: Array = np.minimum(plies_left, MAX_PLIES_LEFT) / np.float32(MAX_PLIES_LEFT)
     return share
+
+
+def knows_plies_left(batch: Batch) -> Array:
+    """Return which positions come from a game that is known to its end."""
+    is_known: Array = (batch.results != NO_RESULT) & (batch.plies_left != UNKNOWN_PLIES)
+    return is_known
 
 
 def _phase_weights(positions: Array, settings: LossSettings) -> Array:
@@ -39,7 +45,7 @@ def make_targets(batch: Batch, settings: LossSettings) -> Targets:
     policy = batch.targets
     if settings.sparse_policy_label:
         likeliest = policy.argmax(axis=1)
-        policy = np.arange(policy.shape[1]) == likeliest[:, None]
+        policy = (np.arange(policy.shape[1]) == likeliest[:, None]) & (policy > 0)
 
     values = value_targets(batch.results, batch.evals, batch.plies_left, settings.discount, settings.q_value_ratio)
     has_value = has_value_target(batch.results, batch.evals, settings.q_value_ratio)
@@ -53,6 +59,7 @@ def make_targets(batch: Batch, settings: LossSettings) -> Targets:
         wdl=_float32((results == _WDL_RESULTS) * weights),
         plies=_float32(plies_target(batch.plies_left)[:, None]),
         result_weight=_float32((results != NO_RESULT) * weights),
+        plies_weight=_float32(knows_plies_left(batch)[:, None] * weights),
         value_weight=_float32(has_value[:, None] * weights),
         inverse_phase_weight=_float32(np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)),
     )

@@ -143,7 +143,8 @@ class ChunkQueue:
             if job.version.complete:
                 continue
             parsed = parsing.result()
-            job.judged = (parsed, self._finder.find(parsed.keys, parsed.split_ids))
+            are_chains = parsed.content.games.is_of_scored_positions
+            job.judged = (parsed, self._finder.find(parsed.keys, parsed.split_ids, are_chains=are_chains))
             self._packing.append((job, self._submit(self._pack, job.task, self.limit, *job.judged)))
 
     def _record(self, job: ChunkJob, packed: PackedChunk) -> None:

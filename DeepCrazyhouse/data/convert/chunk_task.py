@@ -1,4 +1,4 @@
-"""A worker's task, which is to turn one chunk of PGN into the files of its parts.
+"""A worker's task, which is to turn one chunk of PGN or of scored positions into the files of its parts.
 
 The task has two steps, `parse_chunk` and `pack_chunk`. Between them, the main thread finds duplicates and leaks.
 """
@@ -12,16 +12,18 @@ from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.kinds import find_layout
+from crazyengine.rules.moves import NO_MOVE
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.convert.lookalike import lookalike_variant
-from DeepCrazyhouse.data.games import Games
+from DeepCrazyhouse.data.games import NO_RESULT, Games
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.reader import ChunkGames, NotPgnError, read_chunk
 from DeepCrazyhouse.data.pgn.xiangqi_reader import read_xiangqi_chunk
+from DeepCrazyhouse.data.positions.reader import PositionChunk, read_positions
 from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER
 from DeepCrazyhouse.data.store.game_keys import GameKeys
-from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, GameLimit
+from DeepCrazyhouse.data.store.manifest import ChunkRecord, ConversionSettings, Format, GameLimit
 from DeepCrazyhouse.data.store.parts import (
     GAMES_PER_PLANES_PART,
     PartWriter,
@@ -42,6 +44,7 @@ class ChunkTask:
     planes_layout: str | None  # None unless the parts are to hold planes
     settings: ConversionSettings
     source_name: str
+    format: Format = "games"
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class ParsedChunk:
     keys: GameKeys
     split_ids: Array  # an index into SPLITS
     looks_like: str | None  # another variant that the untagged games seem to belong to
+    score_factor: float | None
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,29 @@ def _games_within_limit(is_kept: Array, limit: GameLimit) -> int:
     return games_read
 
 
+def _read_scored_positions(task: ChunkTask, chunk: PositionChunk, assumed_variant: str) -> ChunkGames:
+    """Read a chunk, to which no filter applies. Raises InputError if the dataset cannot hold its positions."""
+    if task.variant == XIANGQI:
+        raise InputError(f"{task.source_name} holds scored positions, and those are not read for xiangqi.")
+    content = read_positions(chunk, task.variant, assumed_variant)
+    lacks_moves = task.format != "games" and (content.games.moves == NO_MOVE).any()
+    lacks_results = task.format == "rec" and (content.games.results == NO_RESULT).any()
+    if lacks_moves or lacks_results:
+        raise InputError(
+            f"{task.source_name} has positions without a {'move' if lacks_moves else 'result'}, "
+            f"which the {task.format} format cannot hold. The games format can."
+        )
+    return content
+
+
 def parse_chunk(task: ChunkTask, chunk: Chunk) -> ParsedChunk:
     """Read and filter a chunk's games. Raises InputError if the chunk is not PGN."""
     settings = task.settings
     chosen = "chess" if settings.untagged_is_chess else task.variant
     try:
-        if task.variant == XIANGQI:
+        if isinstance(chunk, PositionChunk):
+            content = _read_scored_positions(task, chunk, chosen)
+        elif task.variant == XIANGQI:
             content = read_xiangqi_chunk(chunk, settings.filters)
         else:
             content = read_chunk(chunk, task.variant, settings.filters, settings.piece_letters, chosen=chosen)
@@ -92,7 +113,10 @@ def parse_chunk(task: ChunkTask, chunk: Chunk) -> ParsedChunk:
         content=content,
         keys=GameKeys.of(content.games),
         split_ids=choose_splits(settings, content.move_hashes),
-        looks_like=lookalike_variant(chunk, task.variant, settings, content),
+        looks_like=None
+        if isinstance(chunk, PositionChunk)
+        else lookalike_variant(chunk, task.variant, settings, content),
+        score_factor=chunk.fitted_factor if isinstance(chunk, PositionChunk) else None,
     )
 
 
@@ -120,6 +144,7 @@ def pack_chunk(task: ChunkTask, limit: GameLimit, parsed: ParsedChunk, repeats: 
         repeats=_add_entry(index_entries, repeats.duplicate_keys[is_within_limit & repeats.is_duplicate]),
         leaks=_add_entry(index_entries, repeats.leak_keys[:, is_within_limit & repeats.is_leak].ravel()),
         looks_like=parsed.looks_like,
+        score_factor=parsed.score_factor,
     )
 
     stored_rows = np.flatnonzero(is_within_limit & ~repeats.is_duplicate & ~repeats.is_leak)
@@ -132,7 +157,8 @@ def pack_chunk(task: ChunkTask, limit: GameLimit, parsed: ParsedChunk, repeats: 
         part = part_record(split, games, part_bytes, with_planes=with_planes)
         record.parts.append(part)
         files[part.file] = part_bytes
-        index_entries[part.stem] = parsed.keys.index_entry(rows)
+        if not part.chains:  # The keys of chains are seldom needed, and would be a third of a dataset of lone ones.
+            index_entries[part.stem] = parsed.keys.index_entry(rows)
 
     bad_games = [bad_game for number, bad_game in content.bad_games.items() if number < games_read]
     if bad_games:

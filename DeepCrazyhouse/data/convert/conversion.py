@@ -102,6 +102,7 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
             for split in SPLITS:
                 write_records(dataset, split, as_plane_layout(dataset.layout()), folder)
         messages.warn_of_sources(versions)
+        messages.explain_scored_positions(versions)
         messages.warn_of_bad_games(bad_games, writer)
     messages.warn_of_overlap(dataset, overlap)
     dataset.warn_if_half_converted()

@@ -13,6 +13,7 @@ from DeepCrazyhouse.data.convert.selection import GameSelection, SelectedGames, 
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.positions.chunks import SCORED_POSITIONS
 from DeepCrazyhouse.data.store.manifest import Compression, ConversionSettings, Format, GameLimit, SplitChoice
 from DeepCrazyhouse.data.store.parts import GAMES_PER_PLANES_PART
 from DeepCrazyhouse.progress import log
@@ -21,6 +22,8 @@ from DeepCrazyhouse.storage import StrPath
 
 class PGN2PlanesConverter:
     """Converts the PGN files in `pgn_dir` (a folder, a file or a list of them) into the dataset `data_dir`.
+
+    `convert` also takes files of scored positions, such as binpack.
 
     The positional arguments are CrazyAra's, but by default nothing is limited or filtered.
 
@@ -104,7 +107,7 @@ class PGN2PlanesConverter:
 
     def convert(self) -> ConversionReport:
         """Convert every file. What an earlier call finished is not done again."""
-        return run_conversion(self._request, find_sources(self._input_paths))
+        return run_conversion(self._request, find_sources(self._input_paths, SCORED_POSITIONS))
 
     def convert_all_pgns_to_planes(self) -> int:
         """Convert every file, and return the number of games kept."""

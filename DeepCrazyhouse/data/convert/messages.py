@@ -1,6 +1,8 @@
 """The warnings that a conversion gives its user, and its message when no game is kept."""
 
 from DeepCrazyhouse.data.pgn import reasons
+from DeepCrazyhouse.data.pgn.filters import Filters
+from DeepCrazyhouse.data.positions.chunks import SCORED_POSITIONS
 from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_LIST
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter
@@ -26,7 +28,7 @@ def why_no_game_was_kept(sources: list[SourceRecord], variant: str, bad_games: l
         return "\n".join([f"No {variant} game was kept. Skipped:", reasons.describe(skipped), *bad_games])
     names = ", ".join(source.name for source in sources[:_MAX_NAMES_SHOWN])
     other_cause = "cut off" if sources[0].cut_off else "or not PGN"
-    return f"No game was found in {names}: it is empty, {other_cause}."
+    return f"No game was found in {names}: it is empty, {other_cause}. {SCORED_POSITIONS.hint}"
 
 
 def warn_of_lookalikes(sources: list[SourceRecord], variant: str) -> None:
@@ -60,11 +62,24 @@ def warn_of_sources(sources: list[SourceRecord]) -> None:
     empty = []
     for source in sources:
         if source.cut_off:
-            cut_off.append(f"{source.name} is cut off. The games before the cut were kept.")
+            content = "positions" if any(part.chains for part in source.parts) else "games"
+            cut_off.append(f"{source.name} is cut off. The {content} before the cut were kept.")
         elif source.chunks and not source.parts and not count_skipped([source]):
             empty.append(f"No game was found in {source.name}.")
     _warn_of_first_few(cut_off)
     _warn_of_first_few(empty)
+
+
+def explain_scored_positions(sources: list[SourceRecord]) -> None:
+    """Say which scales were fitted, and warn if a filter has passed over scored positions."""
+    with_chains = [source for source in sources if any(part.chains for part in source.parts)]
+    for source in with_chains[:_MAX_WARNINGS_OF_A_KIND]:
+        if source.score_factor:
+            log.info(
+                "Going by its results, a unit of score in %s is %.2f centipawns.", source.name, source.score_factor
+            )
+    if with_chains and with_chains[0].recipe.filters.model_copy(update={"keep_unfinished": False}) != Filters():
+        log.warning("Filters apply only to games, and not to the scored positions of %s.", with_chains[0].name)
 
 
 def warn_of_bad_games(bad_games: list[str], writer: DatasetWriter | None = None) -> None:

@@ -148,6 +148,7 @@ class SourceScheduler:
             planes_layout=self._manifest.planes_layout,
             settings=self._settings,
             source_name=chunks.file_name,
+            format=self._manifest.format,
         )
         self._begin(key, version)
         for chunk in self._beside_earlier_pipe(chunks, key):

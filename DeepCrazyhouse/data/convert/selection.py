@@ -12,6 +12,7 @@ from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES
 from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, detect_variant, reading_bar
 from DeepCrazyhouse.data.games import RESULTS, Games, join_games
+from DeepCrazyhouse.data.pgn.chunks import read_chunks
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.store.bad_games import describe_bad_games_of
 from DeepCrazyhouse.data.store.dump import game_texts
@@ -51,7 +52,7 @@ class GameSelection(NamedTuple):
 
 def select_games(request: ConversionRequest, sources: list[Source]) -> SelectedGames:
     """Convert the inputs in memory."""
-    inputs = [SourceChunks(source, CHUNK_BYTES["games"]) for source in sources]
+    inputs = [SourceChunks(source, CHUNK_BYTES["games"], read_chunks) for source in sources]
     variant = request.variant or detect_variant(inputs)
     # With one split and one part for each chunk, the games stay in order.
     settings = request.settings_for(variant).model_copy(update={"split": "train", "games_per_part": None})

@@ -2,15 +2,18 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from crazyengine.rules.variants import VARIANTS, XIANGQI
-from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
+from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.game_variants import find_variants
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.positions.chunks import read_any_chunks
+from DeepCrazyhouse.data.positions.reader import PositionChunk
 from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
 from DeepCrazyhouse.progress import progress_bar
 
@@ -26,14 +29,16 @@ class SourceChunks:
     no path.
     """
 
-    def __init__(self, source: Source, chunk_bytes: int) -> None:
+    def __init__(
+        self, source: Source, chunk_bytes: int, read: Callable[[Source, int], Iterator[Chunk]] = read_any_chunks
+    ) -> None:
         self.source = source
         self.file_name = Path(source.name).name
         self.path: str | None = None
         if source.path and source.stamp:
             self.path = f"{source.path.resolve()}{_MEMBER_SEPARATOR}{source.member or ''}"
-        self._chunk_bytes = chunk_bytes
-        self._unread = read_chunks(source, chunk_bytes)
+        self._read_from_start = functools.partial(read, source, chunk_bytes)
+        self._unread = self._read_from_start()
         self._peeked: collections.deque[Chunk] = collections.deque()
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -51,7 +56,7 @@ class SourceChunks:
     def free_peeked_chunks(self) -> None:
         """Start a file afresh, to free what `peek` has kept. A pipe cannot be read again, so its chunks stay."""
         if self.path:
-            self._unread = read_chunks(self.source, self._chunk_bytes)
+            self._unread = self._read_from_start()
             self._peeked.clear()
             self.source.bytes_read = 0
 
@@ -78,10 +83,15 @@ def detect_variant(inputs: list[SourceChunks]) -> str:
     """Return the commonest variant among the first games of the inputs."""
     counts: collections.Counter[str] = collections.Counter()
     for chunk in itertools.chain.from_iterable(chunks.peek() for chunks in inputs):
-        if not counts and is_xiangqi(chunk.text[:_BYTES_FOR_XIANGQI]):
+        missing = _GAMES_FOR_VARIANT - counts.total()
+        if isinstance(chunk, PositionChunk):
+            counts.update(chunk.first_variants(missing))
+            if not chunk.at_end:  # The file may be huge, and its positions all bad.
+                break
+        elif not counts and is_xiangqi(chunk.text[:_BYTES_FOR_XIANGQI]):
             return XIANGQI
-        scanned = ScannedChunk(chunk, _GAMES_FOR_VARIANT - counts.total())
-        counts.update(find_variants(scanned).names.tolist())
+        else:
+            counts.update(find_variants(ScannedChunk(chunk, missing)).names.tolist())
         if counts.total() == _GAMES_FOR_VARIANT:
             break
     return next((name for name, _ in counts.most_common() if name in VARIANTS), "chess")

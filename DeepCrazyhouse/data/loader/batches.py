@@ -89,7 +89,8 @@ def _fill(
             index = policy_index[samples.target_labels[entry] ^ label_mirror]
             if index >= 0:
                 count = _add_target(policy_indices, batch.targets[row], count, index, samples.target_weights[entry])
-        if lists_legal_moves and unlisted_weight > ROUNDING_OF_A_TARGET:
+        # A target without any weight is that of a position without a move, and stays empty.
+        if lists_legal_moves and ROUNDING_OF_A_TARGET < unlisted_weight < 1:
             _spread(unlisted_weight, batch.targets[row][:count])
         batch.move_counts[row] = count
 

@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     planes: Array  # The inputs, which for a sparse network are rows of features. Users' own metrics read this name.
     policy_indices: Array  # [rows, width]: the legal moves, or without `lists_legal_moves` the target's moves.
     move_counts: Array  # The number of moves in each row. The rest of the row is padding.
-    targets: Array  # [rows, width]: the probability of each of `policy_indices`.
+    targets: Array  # [rows, width]: the probability of each of `policy_indices`. All are 0 if no move is known.
     results: Array
     evals: Array
     plies_left: Array

@@ -31,6 +31,7 @@ Prepared = TypeVar("Prepared")
 
 _ITEMS_AHEAD_PER_THREAD = 4
 _BUFFERS_PER_GROUP = 32  # A stored move takes about a sixtieth of the memory of a replayed position.
+_MOVES_PER_STORED_POSITION = 16  # The first position of a chain takes at least the memory of so many moves.
 
 
 class Cursor(NamedTuple):
@@ -113,19 +114,18 @@ class BatchStream:
         return np.random.default_rng([self.seed, len(place), *place])
 
     def _groups(self, epoch: int) -> list[list[PartRecord]]:
-        """Shuffle the parts, and cut them into groups with about equal numbers of positions."""
+        """Shuffle the parts, and cut them into groups that take about equally much memory."""
         capacity = self.buffer_positions
         if not self.dataset.stores_planes:
             capacity *= _BUFFERS_PER_GROUP
-        total_positions = sum(part.positions for part in self.parts)
-        group_count = math.ceil(total_positions / capacity)
+        sizes = [part.positions + _MOVES_PER_STORED_POSITION * part.chains for part in self.parts]
+        total_size = sum(sizes)
+        group_count = math.ceil(total_size / capacity)
         groups = collections.defaultdict(list)
-        positions_before = 0
+        size_before = 0
         for index in self._rng(epoch).permutation(len(self.parts)):
-            part = self.parts[index]
-            group_index = positions_before * group_count // total_positions
-            groups[group_index].append(part)
-            positions_before += part.positions
+            groups[size_before * group_count // total_size].append(self.parts[index])
+            size_before += sizes[index]
         return [sorted(group, key=lambda part: part.content_id) for group in groups.values()]
 
     def _shuffled_buffer(self, group: LoadedGroup, cursor: Cursor, share: Share) -> SampleRows:

@@ -68,15 +68,15 @@ class Chunk:
         return hashlib.sha256(self.text).hexdigest()[:24]
 
 
-class _TextBuffer:
+class TextBuffer:
     """The text of a source that has been read, but not yet put into a chunk.
 
     It stays in the blocks in which it came, because every copy is made by the one thread that all workers wait for.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, blocks: Iterator[bytes]) -> None:
         self.size = 0
-        self._unread = source.blocks("PGN text")
+        self._unread = blocks
         self._blocks: collections.deque[bytes] = collections.deque()
 
     def fill(self, size: int) -> bool:
@@ -119,7 +119,7 @@ class _TextBuffer:
         self.size += len(text)
 
 
-def _find_cut(buffer: _TextBuffer, size: int, lookahead: int) -> int | None:
+def _find_cut(buffer: TextBuffer, size: int, lookahead: int) -> int | None:
     """Return the start of a game after about `size` bytes, judging by the first `lookahead` bytes alone."""
     near_cut = buffer.peek(size, size + _SEARCH_BYTES + MAX_GAME_BYTES)
     for match in _TAG_AFTER_RESULT.finditer(near_cut, 0, _SEARCH_BYTES):
@@ -131,7 +131,7 @@ def _find_cut(buffer: _TextBuffer, size: int, lookahead: int) -> int | None:
     return int(starts[-1]) if len(starts) else None
 
 
-def _drop_oversized_game(buffer: _TextBuffer, source: Source) -> int:
+def _drop_oversized_game(buffer: TextBuffer, source: Source) -> int:
     """Discard text up to the next tag line, and return how many lines were discarded."""
     dropped_lines = 0
     dropped_bytes = 0
@@ -150,7 +150,11 @@ def _drop_oversized_game(buffer: _TextBuffer, source: Source) -> int:
 
 def read_chunks(source: Source, size: int) -> Iterator[Chunk]:
     """Yield whole games in chunks of about `size` bytes. The last chunk may be empty."""
-    buffer = _TextBuffer(source)
+    return cut_between_games(source, TextBuffer(source.blocks("PGN text")), size)
+
+
+def cut_between_games(source: Source, buffer: TextBuffer, size: int) -> Iterator[Chunk]:
+    """Do what `read_chunks` does, for a buffer of the source's text."""
     buffer.fill(_SEARCH_BYTES)
     head = buffer.peek(0, _SEARCH_BYTES)
     if _WEB_PAGE.match(head) and b'[Event "' not in head:

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.pgn.sources import JSON_NAME, PGN_NAME, TAR_NAME, Source, is_hidden, name_pattern
+from DeepCrazyhouse.data.pgn.sources import (
+    JSON_NAME,
+    ONLY_GAMES,
+    PGN_NAME,
+    TAR_NAME,
+    OtherForms,
+    Source,
+    is_hidden,
+    name_pattern,
+)
 from DeepCrazyhouse.data.pgn.tar_files import TarStream, is_tar
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.storage import StrPath
@@ -18,17 +27,17 @@ _GAMES_NAME = re.compile(f"{PGN_NAME.pattern}|{JSON_NAME.pattern}|{TAR_NAME.patt
 _MAX_TAR_GIB = 2  # `find_files` holds the wanted files of a tar archive in memory.
 
 
-def find_sources(inputs: Iterable[StrPath]) -> list[Source]:
+def find_sources(inputs: Iterable[StrPath], other_forms: OtherForms = ONLY_GAMES) -> list[Source]:
     """Return every source of games in some files, zips and folders, each once. A tar archive is one source."""
     sources: dict[tuple[Path | None, str | None], Source] = {}
+    wanted_name = re.compile(f"{_GAMES_NAME.pattern}|{other_forms.names.pattern}", re.IGNORECASE)
     for given in inputs:
-        found = _walk(given, _GAMES_NAME)
+        found = _walk(given, wanted_name)
         if Path(given).expanduser().is_dir() or _is_zip(Path(given)):
-            found = [source for source in found if not _is_other_json(source)]
+            found = [source for source in found if _is_wanted(source, other_forms)]
         if not found:
-            raise InputError(
-                f"{given} holds no PGN file (.pgn, .pgn.zst, .pgn.bz2, .pgn.gz, .zip, .tar, or games in .json)."
-            )
+            endings = ".pgn, .pgn.zst, .pgn.bz2, .pgn.gz, .zip, .tar, or games in .json"
+            raise InputError(f"{given} holds no PGN file ({endings}). {other_forms.hint}".strip())
         for source in found:
             real_path = source.path.resolve() if source.path else None
             sources.setdefault((real_path, source.member), source)
@@ -71,8 +80,11 @@ def _is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip"
 
 
-def _is_other_json(source: Source) -> bool:
-    return bool(JSON_NAME.fullmatch(Path(source.name).name)) and not source.is_json_of_games()
+def _is_wanted(source: Source, other_forms: OtherForms) -> bool:
+    """Return whether a file of a folder or a zip is to be read. Unless its name promises PGN, its start decides."""
+    name = Path(source.name).name
+    promises_pgn = PGN_NAME.fullmatch(name) or TAR_NAME.fullmatch(name)
+    return bool(promises_pgn) or source.shows_content(other_forms)
 
 
 def _zip_members(path: Path, wanted_name: re.Pattern[str]) -> list[Source]:

@@ -27,8 +27,6 @@ from DeepCrazyhouse.data.pgn.setups import GameSetups, read_setups
 from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN
 from DeepCrazyhouse.data.ragged import take_rows
 
-_FAULT_CODES = [reasons.CODES[name] for name in reasons.FAULTS]
-
 
 class NotPgnError(InputError):
     """A chunk holds so many bad games that listing them would take long and help nobody."""
@@ -47,7 +45,7 @@ class ChunkGames:
 
 
 def _bad_rows(scanned: ScannedChunk) -> list[int]:
-    rows: list[int] = np.flatnonzero(np.isin(scanned.games["skip_reason"], _FAULT_CODES)).tolist()
+    rows: list[int] = np.flatnonzero(np.isin(scanned.games["skip_reason"], reasons.FAULT_CODES)).tolist()
     if len(rows) > MAX_BAD_GAMES_PER_CHUNK:
         mebibytes = len(scanned.text) / 2**20
         raise NotPgnError(f"over {MAX_BAD_GAMES_PER_CHUNK:,} bad games lie within {mebibytes:.0f} MiB.")

@@ -2,7 +2,7 @@
 
 The bytes pass through up to four stages, each an iterator of blocks: decompression, the members of a tar archive,
 an encoding that extends ASCII, and JSON turned into PGN. Every stage is chosen by the content, not by the file's name.
-Within an archive, the names decide which members are read.
+Within an archive, the names decide which members are read. A caller may ask for other forms than games as well.
 """
 
 import contextlib
@@ -12,10 +12,10 @@ import re
 import sys
 import tarfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.pgn.characters import END_OF_MEMBER
@@ -38,8 +38,21 @@ JSON_NAME = re.compile(r"[^.].*\.(json|ndjson|jsonl)(\.(zst|bz2|gz|xz))?", re.IG
 TAR_NAME = re.compile(r"[^.].*\.(tar(\.(zst|bz2|gz|xz))?|tgz|tbz2?|txz|tzst)", re.IGNORECASE)
 
 _HEAD_BYTES = 1024  # This much is enough to tell what a stream holds.
+_FORM_BYTES = 8192  # A form that is not games must show within this much.
 _READ_ERRORS = (*DECOMPRESSION_ERRORS, zipfile.BadZipFile, tarfile.TarError, BadJsonError)
 _UNFINISHED_TAG = b'[Event "'
+
+
+class OtherForms(NamedTuple):
+    """Files that are wanted besides those of games, and whose content is handed on as it is."""
+
+    names: re.Pattern[str]  # In a folder or an archive, such a file is read if it shows a form.
+    form_of: Callable[[bytes], str | None]  # Given a file's first bytes, it names the form. None stands for games.
+    hint: str  # This ends the message about a file that has no known form.
+
+
+ONLY_GAMES = OtherForms(names=re.compile("(?!)"), form_of=lambda head: None, hint="")
+FormAndBlock = tuple[str | None, bytes]
 
 
 def read_head(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> bytes:
@@ -53,6 +66,25 @@ def read_head(blocks: Iterator[bytes], size: int = _HEAD_BYTES) -> bytes:
 def _is_binary(head: bytes) -> bool:
     """Return whether the first bytes hold a zero. Zeros that only pad their end do not count."""
     return head.startswith(b"\0") or b"\0" in head[:_HEAD_BYTES].rstrip(b"\0")
+
+
+def has_name_of_games(name: str) -> bool:
+    return bool(PGN_NAME.fullmatch(name) or JSON_NAME.fullmatch(name) or TAR_NAME.fullmatch(name))
+
+
+def with_end_of_member(text: Iterator[FormAndBlock], is_cut_off: Callable[[], bool]) -> Iterator[FormAndBlock]:
+    """Yield a file's blocks, and then whatever keeps its last line apart from the file that follows."""
+    form = None
+    last_block = b"\n"
+    is_text = None
+    for form, last_block in text:
+        is_text = not _is_binary(last_block) if is_text is None else is_text
+        yield form, last_block
+    ends_with_line = last_block.endswith((b"\n", b"\r"))
+    if form is None and (is_cut_off() or not ends_with_line):
+        yield None, bytes([END_OF_MEMBER]) + b"\n"
+    elif is_text and not ends_with_line and not is_cut_off():
+        yield form, b"\n"
 
 
 def is_hidden(path: Path) -> bool:
@@ -93,20 +125,24 @@ class Source:
 
     def blocks(self, expected: str = "text") -> Iterator[bytes]:
         """Yield the text, in an encoding that extends ASCII. A binary file is refused as not being `expected`."""
+        return (text for _, text in self.blocks_by_form(expected, ONLY_GAMES))
+
+    def blocks_by_form(self, expected: str, other_forms: OtherForms) -> Iterator[FormAndBlock]:
+        """Do what `blocks` does, but also yield what has another form. Each block comes after its form's name."""
         with self._report_errors():
             blocks = self._limit_bytes_without_text(self.raw_blocks())
             head = read_head(blocks)
             read_text = self._text_of_tar if is_tar(head) else self._text_of_file
-            for text in read_text(itertools.chain([head], blocks), expected):
+            for form_and_block in read_text(itertools.chain([head], blocks), expected, other_forms):
                 self._bytes_since_text = 0
-                yield text
+                yield form_and_block
 
-    def is_json_of_games(self) -> bool:
-        """Return whether the start of a JSON file shows games. Most such files hold none."""
+    def shows_content(self, other_forms: OtherForms) -> bool:
+        """Return whether a file starts as JSON of games or as one of the other forms. Most .json and .txt do not."""
         probe = Source(self.path, self.member)  # A copy is read, so that the progress of this source stays at 0.
         try:
-            text = probe._ascii_compatible(probe.raw_blocks(), "text")
-            return is_json_of_games(read_head(text, BLOCK_BYTES))
+            form, blocks = probe._form_and_blocks(probe.raw_blocks(), "text", other_forms)
+            return form is not None or is_json_of_games(read_head(blocks, BLOCK_BYTES))
         except InputError:
             return False
 
@@ -151,29 +187,39 @@ class Source:
             self._bytes_since_text += len(block)
             yield block
 
-    def _ascii_compatible(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
+    def _form_and_blocks(
+        self, blocks: Iterator[bytes], expected: str, other_forms: OtherForms
+    ) -> tuple[str | None, Iterator[bytes]]:
+        """Return a file's form and its content. Text comes in an encoding that extends ASCII."""
         head = read_head(blocks)
         if _is_binary(head) and not is_utf16(head):
-            raise InputError(f"{self.name} is not {expected}: it is binary, or UTF-16 without a byte order mark.")
-        return ascii_compatible(head, blocks)
+            form = other_forms.form_of(head[:_FORM_BYTES])
+            if form is None:
+                cause = "it is binary, or UTF-16 without a byte order mark"
+                raise InputError(f"{self.name} is not {expected}: {cause}. {other_forms.hint}".strip())
+        else:
+            blocks = ascii_compatible(head, blocks)
+            head = read_head(blocks, _FORM_BYTES)
+            form = other_forms.form_of(head[:_FORM_BYTES])
+        return form, filter(None, itertools.chain([head], blocks))
 
-    def _text_of_file(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
-        blocks = self._ascii_compatible(blocks, expected)
+    def _text_of_file(self, blocks: Iterator[bytes], expected: str, other_forms: OtherForms) -> Iterator[FormAndBlock]:
+        form, blocks = self._form_and_blocks(blocks, expected, other_forms)
         head = read_head(blocks)
-        blocks = itertools.chain([head], blocks)
-        if is_json(head):
+        blocks = filter(None, itertools.chain([head], blocks))
+        name = Path(self.member).name if self.member else ""
+        if form is None and is_json(head):
             try:
-                yield from json_as_pgn(blocks)
+                yield from zip(itertools.repeat(None), json_as_pgn(blocks))
             except EOFError:
                 self.cut_off = True
-                yield _UNFINISHED_TAG  # This makes the game that was cut off count as truncated.
-        elif self.member and JSON_NAME.fullmatch(Path(self.member).name):
-            return  # The member is JSON of another kind, and must not be read as PGN.
-        else:
-            yield from (block for block in blocks if block)
+                yield None, _UNFINISHED_TAG  # This makes the game that was cut off count as truncated.
+        # A member that is JSON of another kind, or a text without positions, must not be read as PGN.
+        elif form or PGN_NAME.fullmatch(name) or not (JSON_NAME.fullmatch(name) or other_forms.names.fullmatch(name)):
+            yield from zip(itertools.repeat(form), blocks)
 
-    def _text_of_tar(self, blocks: Iterator[bytes], expected: str) -> Iterator[bytes]:
-        """Yield the text of the archive's files of games, one file after another."""
+    def _text_of_tar(self, blocks: Iterator[bytes], expected: str, other_forms: OtherForms) -> Iterator[FormAndBlock]:
+        """Yield the text of the archive's wanted files, one file after another."""
         archive = TarStream(blocks)
         for path, content in archive.files():
             name = Path(path).name
@@ -181,15 +227,11 @@ class Source:
                 continue
             if TAR_NAME.fullmatch(name) or name.lower().endswith(".zip"):
                 log.warning("%s is an archive within an archive, and is not read. Unpack the outer one.", path)
-            elif PGN_NAME.fullmatch(name) or JSON_NAME.fullmatch(name):
+            elif has_name_of_games(name) or other_forms.names.fullmatch(name):
                 member = Source(self.path, str(Path(self.member or "", path.lstrip("/"))))
-                ends_with_line = True
                 with member._report_errors():
                     unpacked = self._limit_bytes_without_text(member._decompress(content))
-                    for text in member._text_of_file(unpacked, expected):
-                        ends_with_line = text.endswith((b"\n", b"\r"))
-                        yield text
+                    text = member._text_of_file(unpacked, expected, other_forms)
+                    yield from with_end_of_member(text, lambda: member.cut_off or archive.cut_off)  # noqa: B023
                 self.cut_off |= member.cut_off
-                if member.cut_off or archive.cut_off or not ends_with_line:
-                    yield bytes([END_OF_MEMBER]) + b"\n"
         self.cut_off |= archive.cut_off

@@ -7,6 +7,7 @@ import chess.engine
 import chess.pgn
 
 from crazyengine.rules.boards import move_to_chess
+from crazyengine.rules.moves import NO_MOVE
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULT_TEXTS, Games
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.ragged import starts_of
@@ -45,6 +46,8 @@ def pgn_games(games: Games) -> Iterator[chess.pgn.Game]:
         evals = games.evals[plies].tolist()
         node: chess.pgn.GameNode = game
         for ply, move in enumerate(games.moves[plies].tolist()):
+            if move == NO_MOVE:
+                break
             node = node.add_variation(move_to_chess(move, setup.chess960))
             if evals:
                 _set_eval(node, evals[ply])

@@ -16,7 +16,8 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array, kernel
 from crazyengine.rules.bitboards import mix_bits
-from DeepCrazyhouse.data.games import NO_EVAL, Games, Setup
+from crazyengine.rules.play import position_key
+from DeepCrazyhouse.data.games import NO_EVAL, Games, PositionSetups, Setup
 from DeepCrazyhouse.data.pgn.identity import hash_players_and_date
 from DeepCrazyhouse.data.store.manifest import PartRecord
 from DeepCrazyhouse.data.store.part_reader import read_games, read_moves
@@ -47,6 +48,12 @@ def _mix_rows_into_hashes(values: Array, lengths: Array, hashes: Array) -> None:
         start += len(row)
 
 
+@kernel
+def _write_position_keys(positions: Array, keys: Array) -> None:
+    for row in range(len(positions)):
+        keys[row] = position_key(positions[row])
+
+
 def _setup_key(setup: Setup) -> int:
     # The FEN's two move counters are left out, because programs disagree on them.
     position = setup.fen.rsplit(" ", 2)[0]
@@ -56,7 +63,11 @@ def _setup_key(setup: Setup) -> int:
 
 def game_keys(games: Games) -> Array:
     """Return keys that are equal for games with the same variant, starting position and moves."""
-    setup_keys = np.array([_setup_key(setup) for setup in games.setups], np.int64)
+    if isinstance(games.setups, PositionSetups):
+        setup_keys = np.empty(len(games.setups), np.int64)
+        _write_position_keys(games.setups.positions, setup_keys)
+    else:
+        setup_keys = np.array([_setup_key(setup) for setup in games.setups], np.int64)
     keys: Array = setup_keys[games.setup_ids]
     _mix_rows_into_hashes(games.moves, games.lengths.astype(np.int64), keys)
     return keys

@@ -11,7 +11,7 @@ import itertools
 from collections.abc import Iterable
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, field_serializer
 
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.languages import check_piece_letters
@@ -19,7 +19,8 @@ from DeepCrazyhouse.settings import Settings
 
 MANIFEST = "dataset.json"
 JOURNAL_NAME = r"dataset-[0-9a-f]{20}\.jsonl"  # a regular expression
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+VERSION_WITHOUT_CHAINS = 1  # A dataset without scored positions keeps this, so that older releases can read it.
 
 Split = Literal["train", "val", "test"]
 SplitChoice = Literal[Split, "auto"]
@@ -86,6 +87,7 @@ class PartRecord(BaseModel):
     evals: NonNegativeInt  # the number of evaluations
     results: dict[str, int]  # the number of games by PGN result, such as "1-0"
     bytes: int
+    chains: NonNegativeInt = 0  # the number of games that are chains of scored positions
 
     @property
     def split(self) -> str:
@@ -131,6 +133,7 @@ class ChunkRecord(BaseModel):
     repeats: str | None = Field(default=None, pattern=r"^\w+$")  # the key index's entry for the skipped duplicates
     leaks: str | None = Field(default=None, pattern=r"^\w+$")  # and its entry for the skipped leaks
     looks_like: str | None = None  # another variant that the untagged games seem to belong to
+    score_factor: float | None = None  # the centipawns for a unit of score, if that was fitted to the results
 
     @property
     def files(self) -> list[str]:
@@ -168,6 +171,10 @@ class SourceRecord(BaseModel):
     @property
     def games(self) -> int:
         return sum(chunk.games for chunk in self.chunks)
+
+    @property
+    def score_factor(self) -> float | None:
+        return next((chunk.score_factor for chunk in self.chunks if chunk.score_factor), None)
 
     def with_parts(self, parts: Iterable[PartRecord], digest: str = "") -> "SourceRecord":
         """Return a copy whose only chunk has these parts, and stands for no text."""
@@ -212,6 +219,11 @@ class Manifest(BaseModel):
     overlap: Overlap | None = None
     # While games are being added, or after a kill, this file lists more chunks. `read_manifest` includes them.
     journal: str | None = Field(default=None, pattern=f"^{JOURNAL_NAME}$")
+
+    @field_serializer("format_version")
+    def _oldest_version_that_serves(self, _: int) -> int:
+        has_chains = any(part.chains for source in self.versions for part in source.parts)
+        return FORMAT_VERSION if has_chains else VERSION_WITHOUT_CHAINS
 
     @property
     def planes_layout(self) -> str | None:
@@ -258,6 +270,11 @@ def fingerprint_of(parts: Iterable[PartRecord]) -> str:
     """Return a hash that changes when the parts' games or their order do."""
     content_ids = " ".join(part.content_id for part in parts)
     return hashlib.sha256(content_ids.encode()).hexdigest()[:16]
+
+
+def parts_of_games(parts: Iterable[PartRecord]) -> list[PartRecord]:
+    """Return the parts that do not hold scored positions. Those are seldom searched for duplicates."""
+    return [part for part in parts if not part.chains]
 
 
 def count_skipped(sources: Iterable[SourceRecord]) -> dict[str, int]:

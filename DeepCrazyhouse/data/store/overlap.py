@@ -6,7 +6,7 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array, kernel
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_keys import KeyIndex, KeySet, keys_of_readable
-from DeepCrazyhouse.data.store.manifest import SPLITS, Manifest, Overlap, PartRecord, fingerprint_of
+from DeepCrazyhouse.data.store.manifest import SPLITS, Manifest, Overlap, PartRecord, fingerprint_of, parts_of_games
 from DeepCrazyhouse.progress import log
 
 # For counting, the lowest two bits of a game's key are replaced by the index of its split in SPLITS. One sort then
@@ -36,9 +36,10 @@ def _count_duplicates(sorted_keys: Array, train_copies_by_split: Array) -> int:
 
 def count_overlap(index: KeyIndex, parts: list[PartRecord]) -> Overlap:
     """Count the duplicates and leaks among all games of these parts, in 8 bytes of memory a game."""
-    buffer = np.empty(sum(part.games for part in parts), np.int64)
+    compared_parts = parts_of_games(parts)
+    buffer = np.empty(sum(part.games for part in compared_parts), np.int64)
     filled = 0
-    for part, keys in keys_of_readable(index.keys_of, parts):
+    for part, keys in keys_of_readable(index.keys_of, compared_parts):
         buffer[filled : filled + len(keys)] = (keys & ~_SPLIT_MASK) | SPLITS.index(part.split)
         filled += len(keys)
     all_keys = buffer[:filled]
@@ -73,14 +74,14 @@ def _look_for_leak(trained: Dataset, held_out: Dataset, split: str) -> None:
     if trained.folder.samefile(held_out.folder) and (overlap := stored_overlap(held_out.manifest)):
         warn_of_leak(held_out, split, overlap.leaked.get(split, 0))
         return
-    all_train_parts = trained.parts("train")
+    all_train_parts = parts_of_games(trained.parts("train"))
     train_parts = _parts_to_compare(all_train_parts)
     train_index = KeyIndex(trained.folder, trained.variant)
     train_keys = KeySet()
     for part in train_parts:
         train_keys.add(train_index.keys_of(part))
 
-    all_held_out_parts = held_out.parts(split)
+    all_held_out_parts = parts_of_games(held_out.parts(split))
     held_out_parts = _parts_to_compare(all_held_out_parts)
     held_out_index = KeyIndex(held_out.folder, held_out.variant)
     leaked = 0

@@ -9,7 +9,7 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,9 @@ from zarr.core.buffer import default_buffer_prototype
 from zarr.storage import MemoryStore
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.games import Games, Setup
+from crazyengine.jit import Array
+from DeepCrazyhouse.data.games import Games, PositionSetups, Setup
+from DeepCrazyhouse.data.store.packed_positions import STARTS, unpack_positions
 from DeepCrazyhouse.data.store.parts import GAME_ARRAYS, content_name, is_content_name
 from DeepCrazyhouse.data.store.read_errors import report_damage
 
@@ -121,12 +123,14 @@ def _shared_setup(variant: str, fen: str, chess960: bool) -> Setup:
     return Setup(variant, fen, chess960)
 
 
-def _check_declared_form(metadata: dict[str, Any], name: str) -> None:
-    """Raise ValueError unless zarr's metadata describes the array as `PartWriter` writes it."""
+def _unpack_array(archive: zipfile.ZipFile, name: str, dtype: Any) -> Array:
+    """Return an array of one chunk. Raises ValueError unless zarr's metadata describes it as `PartWriter` writes it."""
+    metadata = json.loads(_read_member(archive, f"{name}/.zarray"))
     if metadata["filters"] or metadata["compressor"]["id"] != "zstd":
         raise ValueError(f"the array {name} is packed by other means than zstd")
-    if np.dtype(metadata["dtype"]) != GAME_ARRAYS[name] or len(metadata["shape"]) != 1:
+    if np.dtype(metadata["dtype"]) != dtype or len(metadata["shape"]) != 1:
         raise ValueError(f"{name} has another type")
+    return np.frombuffer(numcodecs.Zstd().decode(_read_member(archive, f"{name}/0")), dtype).copy()
 
 
 def _unpack_games(archive: zipfile.ZipFile, variant: str, names: Container[str]) -> Games:
@@ -134,15 +138,17 @@ def _unpack_games(archive: zipfile.ZipFile, variant: str, names: Container[str])
     members = set(archive.namelist())
     arrays = {}
     for name, dtype in GAME_ARRAYS.items():
-        only_chunk = f"{name}/0"
-        if name in names and only_chunk in members:
-            _check_declared_form(json.loads(_read_member(archive, f"{name}/.zarray")), name)
-            arrays[name] = np.frombuffer(numcodecs.Zstd().decode(_read_member(archive, only_chunk)), dtype).copy()
+        if name in names and f"{name}/0" in members:
+            arrays[name] = _unpack_array(archive, name, dtype)
         else:
             arrays[name] = np.zeros(0, dtype)
     if "tag_lengths" not in names:
         arrays["tag_lengths"] = np.zeros_like(arrays["lengths"])
-    attributes = json.loads(_read_member(archive, ".zattrs"))
-    games = Games(setups=[_shared_setup(*setup) for setup in attributes["setups"]], **arrays)
+    setups: Sequence[Setup]
+    if f"{STARTS}/0" in members:
+        setups = PositionSetups(unpack_positions(_unpack_array(archive, STARTS, np.uint8)))
+    else:
+        setups = [_shared_setup(*setup) for setup in json.loads(_read_member(archive, ".zattrs"))["setups"]]
+    games = Games(setups=setups, **arrays)
     games.check(variant)
     return games

@@ -17,8 +17,16 @@ import numpy as np
 from numcodecs.abc import Codec
 
 from crazyengine.jit import Array
-from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games
-from DeepCrazyhouse.data.store.manifest import FORMAT_VERSION, PLANES_FOLDER, SPLITS, ConversionSettings, PartRecord
+from DeepCrazyhouse.data.games import NO_EVAL, RESULTS, Games, PositionSetups
+from DeepCrazyhouse.data.store.manifest import (
+    FORMAT_VERSION,
+    PLANES_FOLDER,
+    SPLITS,
+    VERSION_WITHOUT_CHAINS,
+    ConversionSettings,
+    PartRecord,
+)
+from DeepCrazyhouse.data.store.packed_positions import STARTS, pack_positions
 
 _CONTENT_NAME_DIGITS = 20
 CONTENT_NAME = f"[0-9a-f]{{{_CONTENT_NAME_DIGITS}}}"  # a regular expression for what `content_name` returns
@@ -53,13 +61,17 @@ class PartWriter:
 
     def __init__(self, games: Games, description: Mapping[str, object]) -> None:
         """Start the part with its games. The `description` is stored among the group's attributes."""
-        setups = [dataclasses.astuple(setup) for setup in games.setups]
-        attributes = {"format_version": FORMAT_VERSION, **description, "setups": setups}
+        has_chains = games.is_of_scored_positions
+        setups = [] if has_chains else [dataclasses.astuple(setup) for setup in games.setups]
+        version = FORMAT_VERSION if has_chains else VERSION_WITHOUT_CHAINS
+        attributes = {"format_version": version, **description, "setups": setups}
         self._members = {".zgroup": _GROUP_METADATA, ".zattrs": json.dumps(attributes).encode()}
         for name, dtype in GAME_ARRAYS.items():
             values = getattr(games, name).astype(dtype, copy=False)
             if len(values):
                 self.add(name, [values], numcodecs.Zstd(level=1))
+        if isinstance(games.setups, PositionSetups):
+            self.add(STARTS, [pack_positions(games.setups.positions)], numcodecs.Zstd(level=1))
 
     def add(self, name: str, chunks: Iterable[Array], codec: Codec) -> None:
         """Add an array, given as chunks of rows. Only the last chunk may be shorter than the first."""
@@ -127,6 +139,7 @@ def part_record(split: str, games: Games, content: bytes, *, with_planes: bool =
         evals=np.count_nonzero(games.evals != NO_EVAL) + np.count_nonzero(games.first_evals != NO_EVAL),
         results={text: np.count_nonzero(games.results == result) for text, result in RESULTS.items()},
         bytes=len(content),
+        chains=len(games) if games.is_of_scored_positions else 0,
     )
 
 

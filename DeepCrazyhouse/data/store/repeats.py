@@ -7,7 +7,7 @@ import numpy as np
 
 from crazyengine.jit import Array
 from DeepCrazyhouse.data.store.game_keys import GameKeys, KeyIndex, KeySet, keys_of_readable
-from DeepCrazyhouse.data.store.manifest import SPLITS, ChunkRecord, PartRecord
+from DeepCrazyhouse.data.store.manifest import SPLITS, ChunkRecord, PartRecord, parts_of_games
 
 
 class KnownSplits:
@@ -48,6 +48,9 @@ class RepeatFinder:
     A duplicate has the moves, players and date of an earlier game, or with `unique` only its moves. A leak is any other
     game whose moves lie in another split. The games of one conversion cannot leak among themselves, since their moves
     decide their split.
+
+    Scored positions are judged only with `unique`. The same position rightly comes again with another game's result,
+    and the keys of a billion would not fit into memory.
     """
 
     def __init__(self, *, unique: bool) -> None:
@@ -57,14 +60,18 @@ class RepeatFinder:
 
     def add_stored(self, index: KeyIndex, parts: list[PartRecord]) -> None:
         """Count the games of these parts as earlier games."""
-        for part, keys in keys_of_readable(index.all_keys_of, parts):
+        for part, keys in keys_of_readable(index.all_keys_of, self._judged(parts)):
             self._seen.add(self._duplicate_keys(keys))
             if not self._unique:
                 self._splits.add(part.split, keys.moves)
 
-    def find(self, keys: GameKeys, split_ids: Array) -> Repeats:
+    def find(self, keys: GameKeys, split_ids: Array, *, are_chains: bool = False) -> Repeats:
         """Judge the next games. Those that are kept count as earlier games from then on."""
         duplicate_keys = self._duplicate_keys(keys)
+        leak_keys = np.stack([keys.moves, split_ids])
+        if are_chains and not self._unique:
+            none = np.zeros(len(split_ids), bool)
+            return Repeats(is_duplicate=none, is_leak=none, duplicate_keys=duplicate_keys, leak_keys=leak_keys)
         would_leak = self._splits.would_leak(keys.moves, split_ids)
         is_duplicate = np.zeros(len(split_ids), bool)
         is_duplicate[would_leak] = self._seen.contains(duplicate_keys[would_leak])
@@ -73,7 +80,7 @@ class RepeatFinder:
             is_duplicate=is_duplicate,
             is_leak=would_leak & ~is_duplicate,
             duplicate_keys=duplicate_keys,
-            leak_keys=np.stack([keys.moves, split_ids]),
+            leak_keys=leak_keys,
         )
 
     def still_holds(self, index: KeyIndex, chunks: Iterable[ChunkRecord]) -> bool:
@@ -83,12 +90,15 @@ class RepeatFinder:
         """
         kept = KeySet()
         for chunk in chunks:
-            if not all(self._is_still_kept(index, part, kept) for part in chunk.parts):
+            if not all(self._is_still_kept(index, part, kept) for part in self._judged(chunk.parts)):
                 return False
             if not self._are_still_skipped(index, chunk, kept):
                 return False
         self._seen.take_all_from(kept)
         return True
+
+    def _judged(self, parts: list[PartRecord]) -> list[PartRecord]:
+        return parts if self._unique else parts_of_games(parts)
 
     def _duplicate_keys(self, keys: GameKeys) -> Array:
         return keys.moves if self._unique else keys.copies

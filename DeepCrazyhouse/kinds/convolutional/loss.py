@@ -38,7 +38,7 @@ def loss_and_metrics(
     if WDL in outputs:
         losses["wdl_loss"] = -(outputs[WDL].log_softmax(-1) * targets.wdl).sum(1, keepdims=True)
     if PLIES in outputs:
-        losses["plys_to_end_loss"] = (outputs[PLIES].reshape((-1, 1)) - targets.plies).square() * targets.result_weight
+        losses["plys_to_end_loss"] = (outputs[PLIES].reshape((-1, 1)) - targets.plies).square() * targets.plies_weight
     is_right = legal_log_policy.argmax(1, keepdims=True) == targets.policy.argmax(1, keepdims=True)
     means = means_of_batch(losses, is_right, targets, settings.loss_factors)
 
