@@ -114,11 +114,11 @@ class RecordFile:
 def read_record(path: Path, kind: type[RecordT]) -> RecordT:
     """Read a record. Raises InputError if the file is damaged, or if its format is too new.
 
-    The newest format that can be read is the default of the field `format_version` in `kind`.
+    The newest format that can be read is `kind.newest_version`, or else the default of its field `format_version`.
     """
     try:
         fields = json.loads(path.read_bytes())
-        newest_version = kind.model_fields["format_version"].default
+        newest_version = getattr(kind, "newest_version", kind.model_fields["format_version"].default)
         check_format(path, fields["format_version"], newest_version)
         return kind.model_validate(fields)
     except InputError:

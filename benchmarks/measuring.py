@@ -20,7 +20,7 @@ FORFEITS = ("time forfeit", "crash", "illegal move")
 
 
 def run_command(*arguments: object) -> dict[str, Any]:
-    """The JSON result of `deepcrazyhouse`, with its peak memory as `megabytes`."""
+    """The JSON result of `deepcrazyhouse`, with its peak memory as `megabytes` and its `cpu_seconds`."""
     command = [sys.executable, "-m", "DeepCrazyhouse", *map(str, arguments), "--json", "--quiet"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -28,7 +28,7 @@ def run_command(*arguments: object) -> dict[str, Any]:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"Failed: {' '.join(command)}")
-    return {**json.loads(output), "megabytes": usage.ru_maxrss / 1024}
+    return {**json.loads(output), "megabytes": usage.ru_maxrss / 1024, "cpu_seconds": usage.ru_utime + usage.ru_stime}
 
 
 def run_arena_command(*arguments: object) -> dict[str, Any]:

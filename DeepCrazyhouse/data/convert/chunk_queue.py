@@ -75,7 +75,7 @@ class ChunkQueue:
         """Return an empty version of the source whose chunks come next."""
         if self._has_limit:
             self.drain()  # What is left of the limit depends on all earlier chunks.
-        return SourceRecord(
+        version = SourceRecord(
             name=chunks.source.name,
             path=chunks.path,
             stamp=chunks.source.stamp,
@@ -83,7 +83,10 @@ class ChunkQueue:
             limit=self.limit,
             complete=self.limit.reached,
             unique=self._unique,
+            files=chunks.files,
         )
+        version.file_lines = chunks.file_lines  # The very list is shared, since it grows as the files are read.
+        return version
 
     def convert(self, job: ChunkJob, chunk: Chunk) -> None:
         """Hand a chunk to the workers. This blocks while too many chunks are waiting."""

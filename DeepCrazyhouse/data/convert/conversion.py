@@ -13,6 +13,7 @@ from crazyengine.kinds import find_layout
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.convert import messages
+from DeepCrazyhouse.data.convert.bundles import inputs_of
 from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, pack_chunk, parse_chunk
 from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.scheduler import SourceScheduler
@@ -21,6 +22,8 @@ from DeepCrazyhouse.data.crazyara.rec_converter import claim_records, write_reco
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.comments import comment_is_open
 from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.positions.forms import FORMS
+from DeepCrazyhouse.data.positions.reader import PositionChunk
 from DeepCrazyhouse.data.store.bad_games import BAD_GAMES_FOLDER, bad_game_lines
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dataset_writer import DatasetWriter, claim_for_games, existing_manifest
@@ -41,6 +44,7 @@ from DeepCrazyhouse.storage import sole_writer
 
 CHUNK_BYTES: dict[Format, int] = {"games": 8 << 20, "planes": 1 << 20, "rec": 8 << 20}
 _WORKERS_PER_UNPACKING_THREAD = 3  # Unpacking is at most a third of the work.
+_BLOCK_OF_ONE_BYTE = b"BINP\1\0\0\0\0"  # No reader finds a position in this, but each runs its kernels.
 
 
 class NoGamesError(InputError):
@@ -76,12 +80,12 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
         if manifest:
             _refuse_mismatch(request, manifest)
         format = _choose_format(request, manifest)
-        _compile_kernels(format)
+        _compile_kernels(format, sources)
 
         start_time = time.perf_counter()
         for source in sources:
             source.unpacking_threads = request.workers // _WORKERS_PER_UNPACKING_THREAD
-        inputs = [SourceChunks(source, CHUNK_BYTES[format]) for source in sources]
+        inputs = inputs_of(sources, manifest.versions if manifest else [], CHUNK_BYTES[format])
         manifest = manifest or _new_manifest(request, format, inputs)
         writer = DatasetWriter(folder, manifest)
         _claim_names(writer, request.settings)
@@ -141,7 +145,7 @@ def _choose_format(request: ConversionRequest, manifest: Manifest | None) -> For
     return format
 
 
-def _compile_kernels(format: Format) -> None:
+def _compile_kernels(format: Format, sources: list[Source]) -> None:
     """Convert a game of one move, so that the time in the report does not include compiling."""
     chunk = Chunk(b"1. e4 1-0", at_end=True)
     task = ChunkTask(
@@ -154,6 +158,10 @@ def _compile_kernels(format: Format) -> None:
     pack_chunk(task, GameLimit(), parsed, RepeatFinder(unique=False).find(parsed.keys, parsed.split_ids))
     count_overlap(KeyIndex(Path(), "chess"), [])
     comment_is_open(np.frombuffer(chunk.text, np.uint8), 0)
+    names = " ".join(source.name for source in sources)
+    for form in FORMS.values():
+        if any(suffix in names for suffix in form.suffixes):
+            parse_chunk(task, PositionChunk([_BLOCK_OF_ONE_BYTE], form.name))
 
 
 def _new_manifest(request: ConversionRequest, format: Format, inputs: list[SourceChunks]) -> Manifest:

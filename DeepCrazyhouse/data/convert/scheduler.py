@@ -132,7 +132,7 @@ class SourceScheduler:
         old_versions = [old for old in all_versions if old.recipe == version.recipe and old.unique == version.unique]
         for old in old_versions:
             if self._is_up_to_date(old, wanted=version) and queue.still_holds(index, old.chunks):
-                self._begin(key, old.model_copy(update={"name": version.name, "path": version.path}))
+                self._begin(key, old.model_copy(update=version.model_dump(include={"name", "path", "files"})))
                 for record in old.chunks:
                     queue.limit = queue.limit.after(record)
                 return

@@ -23,20 +23,17 @@ _MEMBER_SEPARATOR = "::"
 
 
 class SourceChunks:
-    """The chunks of one source. Peeking at them loses nothing, even if the source is a pipe.
-
-    `path` names the source in the manifest, as FILE::MEMBER. The member is empty unless the file is a zip. A pipe has
-    no path.
-    """
+    """The chunks of one source. Peeking at them loses nothing, even if the source is a pipe."""
 
     def __init__(
         self, source: Source, chunk_bytes: int, read: Callable[[Source, int], Iterator[Chunk]] = read_any_chunks
     ) -> None:
         self.source = source
         self.file_name = Path(source.name).name
-        self.path: str | None = None
-        if source.path and source.stamp:
-            self.path = f"{source.path.resolve()}{_MEMBER_SEPARATOR}{source.member or ''}"
+        self.path = manifest_path(source)
+        # A bundle has the path of each of its files, and the number of lines of each that has been read.
+        self.files: list[str] = []
+        self.file_lines: list[int] = []
         self._read_from_start = functools.partial(read, source, chunk_bytes)
         self._unread = self._read_from_start()
         self._peeked: collections.deque[Chunk] = collections.deque()
@@ -61,9 +58,14 @@ class SourceChunks:
             self.source.bytes_read = 0
 
 
-def file_of(manifest_path: str) -> Path:
+def manifest_path(source: Source) -> str | None:
+    """Return FILE::MEMBER, by which the manifest names a source, or None for a pipe. Only a zip has members."""
+    return f"{source.real_path}{_MEMBER_SEPARATOR}{source.member or ''}" if source.stamp else None
+
+
+def file_of(path: str) -> Path:
     """Return the file that a source's path in the manifest refers to."""
-    return Path(manifest_path.partition(_MEMBER_SEPARATOR)[0])
+    return Path(path.partition(_MEMBER_SEPARATOR)[0])
 
 
 @contextlib.contextmanager

@@ -63,6 +63,10 @@ class Chunk:
         self._blocks = [text]
         return text
 
+    def extend(self, text: bytes) -> None:
+        self._blocks.append(text)
+        self.size += len(text)
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.text).hexdigest()[:24]

@@ -39,8 +39,7 @@ def find_sources(inputs: Iterable[StrPath], other_forms: OtherForms = ONLY_GAMES
             endings = ".pgn, .pgn.zst, .pgn.bz2, .pgn.gz, .zip, .tar, or games in .json"
             raise InputError(f"{given} holds no PGN file ({endings}). {other_forms.hint}".strip())
         for source in found:
-            real_path = source.path.resolve() if source.path else None
-            sources.setdefault((real_path, source.member), source)
+            sources.setdefault((source.real_path, source.member), source)
     return list(sources.values())
 
 

@@ -14,6 +14,7 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,7 +73,7 @@ def has_name_of_games(name: str) -> bool:
     return bool(PGN_NAME.fullmatch(name) or JSON_NAME.fullmatch(name) or TAR_NAME.fullmatch(name))
 
 
-def with_end_of_member(text: Iterator[FormAndBlock], is_cut_off: Callable[[], bool]) -> Iterator[FormAndBlock]:
+def _with_end_of_member(text: Iterator[FormAndBlock], is_cut_off: Callable[[], bool]) -> Iterator[FormAndBlock]:
     """Yield a file's blocks, and then whatever keeps its last line apart from the file that follows."""
     form = None
     last_block = b"\n"
@@ -101,6 +102,7 @@ class Source:
     cut_off: bool = False  # whether its compressed stream, archive or JSON has turned out to end early
     content: bytes | None = None  # the bytes of a member that has already been taken out of its archive
     unpacking_threads: int = 0  # These may work ahead of the thread that reads.
+    title: str | None = None  # a name to show in place of the path
 
     def __post_init__(self) -> None:
         self._bytes_since_text = 0
@@ -114,9 +116,13 @@ class Source:
 
     @property
     def name(self) -> str:
-        if self.path is None:
-            return "standard input"
-        return str(self.path / (self.member or ""))
+        if self.title or self.path is None:
+            return self.title or "standard input"
+        return str(self.path / self.member if self.member else self.path)
+
+    @cached_property
+    def real_path(self) -> Path | None:
+        return self.path.resolve() if self.path else None
 
     def raw_blocks(self) -> Iterator[bytes]:
         """Yield the bytes after decompression, for a file that need not be text."""
@@ -187,6 +193,11 @@ class Source:
             self._bytes_since_text += len(block)
             yield block
 
+    def _is_only_a_candidate(self, other_forms: OtherForms) -> bool:
+        """Return whether this is a member of an archive that is wanted only if it turns out to have another form."""
+        name = Path(self.member or "").name
+        return bool(other_forms.names.fullmatch(name)) and not has_name_of_games(name)
+
     def _form_and_blocks(
         self, blocks: Iterator[bytes], expected: str, other_forms: OtherForms
     ) -> tuple[str | None, Iterator[bytes]]:
@@ -194,7 +205,7 @@ class Source:
         head = read_head(blocks)
         if _is_binary(head) and not is_utf16(head):
             form = other_forms.form_of(head[:_FORM_BYTES])
-            if form is None:
+            if form is None and not self._is_only_a_candidate(other_forms):
                 cause = "it is binary, or UTF-16 without a byte order mark"
                 raise InputError(f"{self.name} is not {expected}: {cause}. {other_forms.hint}".strip())
         else:
@@ -207,16 +218,20 @@ class Source:
         form, blocks = self._form_and_blocks(blocks, expected, other_forms)
         head = read_head(blocks)
         blocks = filter(None, itertools.chain([head], blocks))
-        name = Path(self.member).name if self.member else ""
-        if form is None and is_json(head):
+        if form:
+            yield from zip(itertools.repeat(form), blocks)
+        elif self._is_only_a_candidate(other_forms):
+            return
+        elif is_json(head):
             try:
                 yield from zip(itertools.repeat(None), json_as_pgn(blocks))
             except EOFError:
                 self.cut_off = True
                 yield None, _UNFINISHED_TAG  # This makes the game that was cut off count as truncated.
-        # A member that is JSON of another kind, or a text without positions, must not be read as PGN.
-        elif form or PGN_NAME.fullmatch(name) or not (JSON_NAME.fullmatch(name) or other_forms.names.fullmatch(name)):
-            yield from zip(itertools.repeat(form), blocks)
+        elif self.member and JSON_NAME.fullmatch(Path(self.member).name):
+            return  # The member is JSON of another kind, and must not be read as PGN.
+        else:
+            yield from zip(itertools.repeat(None), blocks)
 
     def _text_of_tar(self, blocks: Iterator[bytes], expected: str, other_forms: OtherForms) -> Iterator[FormAndBlock]:
         """Yield the text of the archive's wanted files, one file after another."""
@@ -232,6 +247,6 @@ class Source:
                 with member._report_errors():
                     unpacked = self._limit_bytes_without_text(member._decompress(content))
                     text = member._text_of_file(unpacked, expected, other_forms)
-                    yield from with_end_of_member(text, lambda: member.cut_off or archive.cut_off)  # noqa: B023
+                    yield from _with_end_of_member(text, lambda: member.cut_off or archive.cut_off)  # noqa: B023
                 self.cut_off |= member.cut_off
         self.cut_off |= archive.cut_off

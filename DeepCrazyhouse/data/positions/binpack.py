@@ -42,7 +42,7 @@ from DeepCrazyhouse.data.positions.entries import (
     MAX_SCORE,
     READ,
     Entries,
-    Entry,
+    ScoredEntry,
     add_entry,
     begin_entry,
     clear_position,
@@ -224,7 +224,7 @@ def _take_score(data: Array, cursor: BitCursor, last_score: int) -> int:
 
 
 @inline
-def _describe(entry: Entry, position: Position, move: int, score: int, result: int) -> None:
+def _describe(entry: ScoredEntry, position: Position, move: int, score: int, result: int) -> None:
     if move != NO_MOVE:
         origin = origin_of(move)
         promotion = NORMAL if kind_of(move) == CASTLE else kind_of(move)

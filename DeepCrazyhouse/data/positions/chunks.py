@@ -12,12 +12,12 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk, TextBuffer, cut_between_games
 from DeepCrazyhouse.data.pgn.limits import MAX_GAME_BYTES
 from DeepCrazyhouse.data.pgn.sources import OtherForms, Source, name_pattern
 from DeepCrazyhouse.data.positions import binpack
-from DeepCrazyhouse.data.positions.forms import BINPACK, FORMS, SUFFIXES, form_of, has_bare_positions
+from DeepCrazyhouse.data.positions.forms import BINPACK, FORMS, form_of, has_bare_positions
 from DeepCrazyhouse.data.positions.lines import start_of_last_line
 from DeepCrazyhouse.data.positions.reader import PositionChunk
 
 SCORED_POSITIONS = OtherForms(
-    names=name_pattern(SUFFIXES),
+    names=name_pattern([suffix for form in FORMS.values() for suffix in form.suffixes]),
     form_of=form_of,
     hint="Scored positions are read from .binpack, .plain, bullet's text, EPD and Lichess's evaluations, "
     "but not from lc0's chunks or other binary formats.",

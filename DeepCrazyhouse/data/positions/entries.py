@@ -42,14 +42,15 @@ MAX_SCORE = 32_767
 DO_NOT_LEARN = 32_002  # This score is Stockfish's VALUE_NONE.
 
 _MAX_PLIES_BETWEEN_NEIGHBOURS = 16
-_SQUARES_CHANGED_BY_A_MOVE = 3
+_SQUARES_CHANGED_BY_A_MOVE = 2
+_SQUARES_OF_AN_EXPLOSION = 8  # This also leaves room for castling.
 
 # These index `Entries.boards`.
 READ = constant(0)  # The position that a reader fills in.
 NEXT = constant(1)  # The position after the last stored entry's move.
 
 
-class Entry(Protocol):
+class ScoredEntry(Protocol):
     """One element of an array of ENTRY. A reader fills in the first four fields, and `add_entry` the others."""
 
     offset: Int32  # Where it is written.
@@ -74,7 +75,7 @@ class Tally(Protocol):
     is_open: int  # Whether the last chain can go on.
 
 
-ENTRY = record_dtype(Entry)
+ENTRY = record_dtype(ScoredEntry)
 
 
 class Entries(NamedTuple):
@@ -108,7 +109,7 @@ class Entries(NamedTuple):
 
 
 @inline
-def begin_entry(entry: Entry, offset: int) -> None:
+def begin_entry(entry: ScoredEntry, offset: int) -> None:
     entry.offset = offset
     entry.token = NO_TOKEN
     entry.score = NO_SCORE
@@ -190,11 +191,12 @@ def _is_soon_after(position: Position, earlier: Position) -> bool:
     """Return whether the move number and the board suggest that only a few plies lie between two positions."""
     plies = 2 * (position.fullmove_number - earlier.fullmove_number) + position.side - earlier.side
     changed = (position.colors[WHITE] ^ earlier.colors[WHITE]) | (position.colors[BLACK] ^ earlier.colors[BLACK])
-    return 0 < plies <= _MAX_PLIES_BETWEEN_NEIGHBOURS and popcount(changed) <= _SQUARES_CHANGED_BY_A_MOVE * plies + 1
+    max_changed = _SQUARES_CHANGED_BY_A_MOVE * plies + _SQUARES_OF_AN_EXPLOSION
+    return 0 < plies <= _MAX_PLIES_BETWEEN_NEIGHBOURS and popcount(changed) <= max_changed
 
 
 @inline
-def _judge(entries: Entries, entry: Entry, position: Position, follows_on: bool) -> int:
+def _judge(entries: Entries, entry: ScoredEntry, position: Position, follows_on: bool) -> int:
     """Find the entry's move, and return the reason for skipping the entry, or KEPT."""
     if entries.variant != ANY_VARIANT and position.variant != entries.variant:
         return reasons.OTHER_VARIANT

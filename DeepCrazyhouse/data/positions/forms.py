@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from DeepCrazyhouse.data.positions import binpack, lichess_evals, lines, plain
 from DeepCrazyhouse.data.positions.entries import Entries
 
-SUFFIXES = (".binpack", ".plain", ".epd", ".txt")
-
 _CENTIPAWNS_PER_STOCKFISH_UNIT = 100 / 208  # Its pawn was worth 208 when these formats were made.
 _FEN = rb"(?:[\w~]+/){7}[^\r\n]* [wb] "
 _START_OF_LINE = rb"(?:\A|[\r\n])[ \t]*"
@@ -21,6 +19,7 @@ class PositionForm:
     """One format. Its functions take a piece of a file that starts between two entries."""
 
     name: str
+    suffixes: tuple[str, ...]  # In a folder or an archive, files with these are examined.
     sign: re.Pattern[bytes]  # The start of such a file has this.
     read: Callable[[bytes, Entries], bytes | None]  # It may return another text, to which the offsets then refer.
     # Two functions of text, which give an offset between entries: one near the start, and that of a cut-off last entry.
@@ -32,6 +31,7 @@ class PositionForm:
 
 BINPACK = PositionForm(
     name="binpack",
+    suffixes=(".binpack",),
     sign=re.compile(rb"\A" + binpack.MAGIC),
     read=binpack.read_binpack,
     usual_factor=_CENTIPAWNS_PER_STOCKFISH_UNIT,
@@ -40,12 +40,14 @@ BINPACK = PositionForm(
 _TEXT_FORMS = (
     PositionForm(
         name="lichess",
-        sign=re.compile(rb'\A\s*\{(?=[^\r\n]*"fen"\s*:)(?=[^\r\n]*"evals"\s*:)'),
+        suffixes=(".jsonl",),
+        sign=re.compile(_START_OF_LINE + rb'\{(?=[^\r\n]*"fen"\s*:)(?=[^\r\n]*"evals"\s*:)'),
         read=lichess_evals.read_lichess_evals,
         find_unfinished=lichess_evals.start_of_unfinished_object,
     ),
     PositionForm(
         name="plain",
+        suffixes=(".plain",),
         sign=re.compile(_START_OF_LINE + rb"fen[ \t][^\r\n]*\s+(?:move|score|ply|result)[ \t]", re.IGNORECASE),
         read=plain.read_plain,
         find_cut=plain.end_of_a_game,
@@ -55,6 +57,7 @@ _TEXT_FORMS = (
     ),
     PositionForm(
         name="lines",
+        suffixes=(".epd", ".txt"),
         sign=re.compile(_START_OF_LINE + _FEN + rb"[^\r\n]*(?:\||[ \t;](?:ce|bm|sm|pv|dm|c9)[ \t])", re.IGNORECASE),
         read=lines.read_lines,
         find_unfinished=lines.start_of_unfinished_line,

@@ -1,6 +1,6 @@
 """Lichess's database of evaluations: a JSON object a line, with a position and several searches of it."""
 
-import operator
+import io
 
 import msgspec
 
@@ -15,8 +15,14 @@ class _Variation(msgspec.Struct, gc=False):
     mate: int | None = None
 
 
+class _Variations(msgspec.Struct, array_like=True, gc=False):
+    """A list of variations, of which only the first is decoded."""
+
+    best: _Variation | None = None
+
+
 class _EngineSearch(msgspec.Struct, gc=False):
-    pvs: msgspec.Raw  # Only the deepest search's are worth decoding.
+    pvs: _Variations
     depth: int = 0
 
 
@@ -25,38 +31,40 @@ class _EvaluatedPosition(msgspec.Struct, gc=False):
     evals: list[_EngineSearch]
 
 
-_decode_position = msgspec.json.Decoder(_EvaluatedPosition).decode
-_decode_variations = msgspec.json.Decoder(list[_Variation]).decode
-_depth_of = operator.attrgetter("depth")
+_decode = msgspec.json.Decoder(_EvaluatedPosition, strict=False).decode
+_NO_FEN = "?"
+_MAX_MOVE_LETTERS = 6
 
 
 def _as_epd(line: bytes) -> str:
-    """Return the position with the first line of its deepest search, or a text that is no FEN if the JSON is bad."""
+    """Return the position with the score and the first move of its deepest search, or _NO_FEN if the JSON is bad."""
     try:
-        position = _decode_position(line)
-        variations = _decode_variations(max(position.evals, key=_depth_of).pvs) if position.evals else []
+        position = _decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return "?" if line.strip() else ""
-    fen = position.fen
-    if not fen.isprintable() or not fen:
-        return "?"
-    if not variations:
+        return _NO_FEN if line.strip() else ""
+    best = None
+    depth = -1
+    for search in position.evals:
+        if search.depth > depth and search.pvs.best:
+            depth = search.depth
+            best = search.pvs.best
+    fen = position.fen or _NO_FEN
+    if best is None:
         return fen
-    best = variations[0]
-    sign = -1 if " b " in fen else 1
-    move = best.line.partition(" ")[0] or "none"
-    if not move.isprintable():
-        return "?"
-    if best.mate is not None:
-        return f"{fen} dm {sign * best.mate}; bm {move}"
+    move = best.line[:_MAX_MOVE_LETTERS] or "none"  # Only the first word of `bm` is read.
     if best.cp is not None:
-        return f"{fen} ce {sign * best.cp}; bm {move}"
+        return f"{fen} ce {-best.cp if ' b ' in fen else best.cp};bm {move}"
+    if best.mate is not None:
+        return f"{fen} dm {-best.mate if ' b ' in fen else best.mate};bm {move}"
     return f"{fen} bm {move}"
 
 
 def read_lichess_evals(text: bytes, entries: Entries) -> bytes:
-    """Add the entries, and return the text that their offsets refer to. It has a line for each line of JSON."""
-    epd = "\n".join(map(_as_epd, text.splitlines())).encode()
+    """Add the entries, and return the text that their offsets refer to."""
+    json_lines = io.BytesIO(text) if b"\n" in text else text.splitlines()  # The first is quicker.
+    # A line end within a string would put the numbers of the lines out.
+    lines = [_NO_FEN if "\n" in line or "\r" in line else line for line in map(_as_epd, json_lines)]
+    epd = "\n".join(lines).encode()
     read_lines(epd, entries)
     return epd
 

@@ -11,6 +11,7 @@ from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.characters import (
     HASH,
     IS_ALPHANUMERIC,
+    IS_BLANK,
     IS_SPACE,
     QUOTE,
     byte_at,
@@ -25,7 +26,7 @@ from DeepCrazyhouse.data.positions.entries import (
     NO_TOKEN,
     READ,
     Entries,
-    Entry,
+    ScoredEntry,
     add_entry,
     begin_entry,
     for_white,
@@ -43,8 +44,8 @@ from DeepCrazyhouse.data.positions.words import (
 
 _BAR = ord("|")
 _SEMICOLON = ord(";")
-_IS_BEFORE_OPCODE = byte_class(b" \t;")
-_IS_BEFORE_OPERAND = byte_class(b' \t"')
+_IS_BEFORE_OPCODE = IS_BLANK | byte_class(b";")
+_IS_BEFORE_OPERAND = IS_BLANK | byte_class(b'"')
 _EPD_MATE = 32_767  # `ce` is this less the plies to a mate, if it is over 32,000.
 _MAX_MATE_PLIES = MATE - MAX_CENTIPAWNS - 1
 _LINE_END = re.compile(rb"\r\n|\r|\n")
@@ -58,7 +59,7 @@ def _score_of_mate(plies: int) -> int:
 
 
 @inline
-def _read_columns(text: Array, i: int, entry: Entry) -> bool:
+def _read_columns(text: Array, i: int, entry: ScoredEntry) -> bool:
     """Read bullet's score and result, from the first bar on. Return False if either makes no sense."""
     score, i = read_integer(text, pass_blanks(text, i + 1))
     i = pass_blanks(text, i)
@@ -91,7 +92,7 @@ def _score_of_ce(number: int) -> int:
 
 
 @inline
-def _read_operations(text: Array, i: int, entry: Entry, position: Position) -> bool:
+def _read_operations(text: Array, i: int, entry: ScoredEntry, position: Position) -> bool:
     """Read EPD's operations. Return False if a number that matters makes no sense."""
     has_mate = False
     i = pass_over(text, i, _IS_BEFORE_OPCODE)

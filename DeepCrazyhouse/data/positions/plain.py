@@ -8,7 +8,15 @@ from crazyengine.jit import Array, as_int64, inline, kernel
 from crazyengine.rules.position import Position
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.characters import IS_SPACE, byte_at, ends_line, line_end, pass_over
-from DeepCrazyhouse.data.positions.entries import MAX_SCORE, READ, Entries, Entry, add_entry, begin_entry, for_white
+from DeepCrazyhouse.data.positions.entries import (
+    MAX_SCORE,
+    READ,
+    Entries,
+    ScoredEntry,
+    add_entry,
+    begin_entry,
+    for_white,
+)
 from DeepCrazyhouse.data.positions.fen import MALFORMED, read_fen
 from DeepCrazyhouse.data.positions.words import NO_NUMBER, is_word, pass_blanks, read_integer, read_token
 
@@ -18,7 +26,7 @@ _PLY = re.compile(rb"ply[ \t]+(\d{1,9})")
 
 
 @inline
-def _read_field(text: Array, i: int, entry: Entry, position: Position) -> bool:
+def _read_field(text: Array, i: int, entry: ScoredEntry, position: Position) -> bool:
     """Read a line of an entry. Return False if its value makes no sense. An unknown line is passed over."""
     is_score = is_word(text, i, b"score")
     if is_word(text, i, b"move"):

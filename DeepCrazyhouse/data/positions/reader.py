@@ -30,9 +30,14 @@ class PositionChunk(Chunk):
         self.form = form  # a key of FORMS
         self.fitted_factor: float | None = None  # the centipawns for a unit of score, as the source's results give them
         self.lacks_last_entry = False  # whether a text ended within an entry, which was dropped
+        self._entries_of_chess: tuple[Entries, bytes] | None = None  # `fit_factor` leaves these for one more use.
 
     def entries(self, variant: str = "chess", assumed_variant: str = "chess") -> tuple[Entries, bytes]:
         """Return the entries for a dataset of `variant`, and the text that their offsets refer to."""
+        left_over = self._entries_of_chess
+        self._entries_of_chess = None
+        if left_over and variant == assumed_variant == "chess":
+            return left_over
         if self.form == BINPACK.name:
             capacity = 8 * self.size // binpack.MIN_BITS_OF_AN_ENTRY
             chains = self.size // _MIN_BYTES_OF_A_CHAIN
@@ -56,7 +61,8 @@ class PositionChunk(Chunk):
         min_positions = FORMS[self.form].min_positions_to_fit
         if min_positions is None or self.size < min_positions:
             return None
-        rows = self.entries()[0].rows
+        self._entries_of_chess = self.entries()
+        rows = self._entries_of_chess[0].rows
         return fitted_factor(rows["score"], rows["result"], min_positions)
 
 
@@ -99,10 +105,9 @@ def read_positions(chunk: PositionChunk, variant: str, assumed_variant: str) -> 
     rows = entries.rows
     games = _games_of(entries, chunk.fitted_factor or FORMS[chunk.form].usual_factor)
 
-    # Chains that seem to come from one game take the hash of the first of them, and so stay in one split.
-    is_neighbour = rows["is_neighbour"].compress(rows["starts_chain"]) != 0
-    first_of_game = np.maximum.accumulate(np.where(is_neighbour, 0, np.arange(len(games))))
-    hashes = game_keys(games)[first_of_game]
+    # Chains that seem to come from one game share the sum of their keys, and so stay in one split.
+    starts_game = rows["is_neighbour"].compress(rows["starts_chain"]) == 0
+    hashes = np.add.reduceat(game_keys(games), np.flatnonzero(starts_game))[np.cumsum(starts_game) - 1]
 
     # A chain is represented by its first position that is learnt. One without any is dropped.
     learnt = np.flatnonzero(rows["reason"] == reasons.KEPT)

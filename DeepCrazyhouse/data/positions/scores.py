@@ -9,6 +9,9 @@ from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, NO_RESULT
 # Neighbours in this range are 2% apart. A best fit at either end means that the results do not bear on the scores.
 _FACTORS = np.geomspace(1 / 16, 16, 281)
 _MIN_SHARE_EXPLAINED = 0.05
+# Large scores are rounded down to multiples of 32, which saves most of the work.
+_FIRST_ROUNDED_SIZE = 1024
+_ROUNDED_BITS = 31
 
 
 def fitted_factor(scores: Array, results: Array, min_positions: int) -> float | None:
@@ -18,15 +21,18 @@ def fitted_factor(scores: Array, results: Array, min_positions: int) -> float | 
     if np.count_nonzero(has_both) < min_positions:
         return None
     # By symmetry only a score's size matters, and there are far fewer sizes than positions.
-    sizes = np.abs(scores[has_both])
-    results_of_leader = results[has_both] * np.sign(scores[has_both])
+    scores = scores[has_both]
+    results = results[has_both]
+    sizes = np.abs(scores)
+    sizes[sizes >= _FIRST_ROUNDED_SIZE] &= ~_ROUNDED_BITS
+    results_of_leader = results * np.sign(scores)
     counts = np.bincount(sizes)
     seen = np.flatnonzero(counts)
     result_sums = np.bincount(sizes, weights=results_of_leader)[seen]
     values = np.tanh(np.outer(_FACTORS / CENTIPAWN_SCALE, seen).astype(np.float32))
     gains = (values * (2 * result_sums - values * counts[seen])).sum(axis=1)  # By these the squared error falls.
     best = int(gains.argmax())
-    is_clear = 0 < best < len(_FACTORS) - 1 and gains[best] > _MIN_SHARE_EXPLAINED * np.count_nonzero(results[has_both])
+    is_clear = 0 < best < len(_FACTORS) - 1 and gains[best] > _MIN_SHARE_EXPLAINED * np.count_nonzero(results)
     return round(float(_FACTORS[best]), 4) if is_clear else None
 
 

@@ -24,6 +24,8 @@ BAD_RESULT = constant(3)
 
 _LARGEST_NUMBER = 1 << 30
 _LOWER_CASE_BIT = 32
+_HALF = ord("½")
+_FIRST_BYTE_OF_HALF = 0xC2  # Only UTF-8 has it.
 
 
 @inline
@@ -75,8 +77,9 @@ def _read_points(text: Array, i: int) -> tuple[int, int]:
     """Read one side's points as 1 for a win, 0 for a draw and -1 for a loss, or else BAD_RESULT."""
     if starts_with(text, i, b"1/2"):
         return 0, i + 3
-    if starts_with(text, i, b"\xc2\xbd"):  # This is the sign for a half.
-        return 0, i + 2
+    half = i + (byte_at(text, i) == _FIRST_BYTE_OF_HALF)
+    if byte_at(text, half) == _HALF:
+        return 0, half + 1
     if byte_at(text, i) != ord("0") and byte_at(text, i) != ord("1"):
         return BAD_RESULT, i
     result = 2 * digit_at(text, i) - 1

@@ -4,6 +4,8 @@ Each chunk with bad games has a JSON file in the folder `skipped`. The list for 
 those files.
 """
 
+import bisect
+import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -25,11 +27,15 @@ def describe_bad_games_of(sources: Iterable[SourceRecord], read: Callable[[str],
     `read` returns the content of a chunk's list, or None if that is lost.
     """
     for source in sources:
-        first_line = 1
+        names = source.files or [source.name]
+        file_starts = list(itertools.accumulate(source.file_lines[:-1], initial=0))[: len(names)]
+        first_line = 0
         for chunk in source.chunks:
             listing = read(chunk.problems) if chunk.problems else None
             for line, reason, detail in json.loads(listing or "[]"):
-                yield _printable(f"{source.name}:{first_line + line}: {reason}: {detail}")
+                file = bisect.bisect_right(file_starts, first_line + line) - 1
+                line_in_file = first_line + line - file_starts[file] + 1
+                yield _printable(f"{names[file]}:{line_in_file}: {reason}: {detail}")
             first_line += chunk.lines
 
 

@@ -8,15 +8,7 @@ from pathlib import Path
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.data.store.crazyara_zips import find_zip_parts, holds_planes
-from DeepCrazyhouse.data.store.manifest import (
-    SPLITS,
-    VERSION_WITHOUT_CHAINS,
-    ConversionSettings,
-    Format,
-    GameLimit,
-    Manifest,
-    SourceRecord,
-)
+from DeepCrazyhouse.data.store.manifest import SPLITS, ConversionSettings, Format, GameLimit, Manifest, SourceRecord
 from DeepCrazyhouse.data.store.recordio_parts import find_record_parts
 
 
@@ -38,13 +30,7 @@ def infer_manifest(folder: Path) -> Manifest | None:
     recipe = ConversionSettings()
     empty = SourceRecord(name=str(folder), path=None, stamp=None, recipe=recipe, limit=GameLimit(), complete=True)
     source = empty.with_parts(part for part, _ in found)
-    return Manifest(
-        format_version=VERSION_WITHOUT_CHAINS,
-        variant=layout.variant,
-        format=format,
-        layout=layout.name,
-        sources={"": source},
-    )
+    return Manifest(variant=layout.variant, format=format, layout=layout.name, sources={"": source})
 
 
 def files_a_manifest_would_hide(folder: Path) -> set[Path]:

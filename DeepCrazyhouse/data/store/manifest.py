@@ -9,7 +9,7 @@ import collections
 import hashlib
 import itertools
 from collections.abc import Iterable
-from typing import Annotated, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, field_serializer
 
@@ -159,6 +159,9 @@ class SourceRecord(BaseModel):
     complete: bool = False
     cut_off: bool = False  # whether the file ends early, as an interrupted download does
     unique: bool = False  # whether the same moves alone made a game a duplicate
+    # If the source is a bundle of small files, these have the path of each and its number of lines.
+    files: list[str] = []
+    file_lines: list[int] = []
 
     @property
     def digests(self) -> list[str]:
@@ -207,7 +210,9 @@ class Overlap(BaseModel):
 class Manifest(BaseModel):
     """The content of dataset.json. Its three tables of sources share their keys."""
 
-    format_version: int = FORMAT_VERSION
+    newest_version: ClassVar[int] = FORMAT_VERSION
+
+    format_version: int = VERSION_WITHOUT_CHAINS
     variant: str
     format: Format
     layout: str | None

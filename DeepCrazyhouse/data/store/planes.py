@@ -19,7 +19,14 @@ from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games
 from DeepCrazyhouse.data.pgn.tags import parse_tags
 from DeepCrazyhouse.data.phases import phases_of
 from DeepCrazyhouse.data.ragged import starts_of
-from DeepCrazyhouse.data.samples import ROUNDING_OF_A_TARGET, Samples, join_samples, plies_left_in, samples_of
+from DeepCrazyhouse.data.samples import (
+    ROUNDING_OF_A_TARGET,
+    UNKNOWN_PLIES,
+    Samples,
+    join_samples,
+    plies_left_in,
+    samples_of,
+)
 from DeepCrazyhouse.data.store.manifest import ConversionSettings
 from DeepCrazyhouse.data.store.part_reader import read_array
 from DeepCrazyhouse.data.store.parts import GAMES_PER_PLANES_PART, PartWriter
@@ -172,7 +179,8 @@ def _plies_left(group: zarr.Group, rows: int) -> Array:
         return plies_left_in(game_lengths)
     # CrazyAra's engine counts from 1, and the converters count from 0.
     count_at_last_move = 1 if is_from_crazyaras_engine(group) else 0
-    plies_left: Array = np.maximum(read_array(group, "plys_to_end")[:rows] - count_at_last_move, 0)
+    lowest = UNKNOWN_PLIES if "has_result" in group else 0  # Only our parts have that array.
+    plies_left: Array = np.maximum(read_array(group, "plys_to_end")[:rows] - count_at_last_move, lowest)
     return plies_left
 
 
