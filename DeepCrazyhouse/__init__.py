@@ -45,6 +45,7 @@ _NAMES_BY_MODULE = {
     "DeepCrazyhouse.training.agent": ["TrainerAgent"],
     "DeepCrazyhouse.nets.mxnet.library": ["import_mxnet"],
     "DeepCrazyhouse.recipes.demo": ["bundled_games"],
+    "DeepCrazyhouse.recipes.learn.job": ["learn"],
     "DeepCrazyhouse.export.exporter": ["export_model"],
     "DeepCrazyhouse.export.quantize": ["quantize_model"],
     "DeepCrazyhouse.export.mxnet_models": ["convert_mxnet_model_to_onnx"],

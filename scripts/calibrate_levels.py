@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from crazyengine.model_paths import BUNDLED_PREFIX, VARIANT_NAMES, bundled_network
+from crazyengine.player.options import LOWEST_LEVEL
 from crazyengine.player.styles import LEVELS_FILE, Style
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
@@ -32,7 +33,6 @@ RUNGS = [
 ]
 # These go below the first rung, in variants where that is still too strong.
 EXTRA_RUNGS = [Style(nodes=1, temperature=temperature) for temperature in (1.5, 2.2, 3.5)]
-LOWEST_ELO = 600
 ANCHOR_ELO = 1500
 ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "true", "UCI_Elo": str(ANCHOR_ELO)})
 # Version 11.1 does not play these. Their middle rung is given the anchor's rating.
@@ -83,11 +83,11 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
 
     weakest = RUNGS[0]
     for style in EXTRA_RUNGS:
-        if ratings[weakest] + shift > LOWEST_ELO:
+        if ratings[weakest] + shift > LOWEST_LEVEL:
             ratings[style] = ratings[weakest] - step(weakest, style)
             weakest = style
     # Where the anchor is hardly better than random moves, the scale starts at the weakest rung, so that levels differ.
-    excess = max(ratings[weakest] + shift - LOWEST_ELO, 0)
+    excess = max(ratings[weakest] + shift - LOWEST_LEVEL, 0)
     print(f"{variant}: the scale lies {excess:.0f} below the anchor's.", flush=True)
     shift -= excess
     return [

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# From the bundled games to a trained int8 network. Arguments go to `deepcrazyhouse demo`.
+# From the bundled games to an engine. Arguments go to `deepcrazyhouse demo`.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 use_environment

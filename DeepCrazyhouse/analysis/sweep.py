@@ -8,15 +8,19 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from matplotlib.figure import Figure
 from pydantic import BaseModel
 
 from crazyengine.errors import InputError, WorkFailedError
+from crazyengine.model_paths import INT8_FILE
+from crazyengine.rules.variants import playable_variants
 from DeepCrazyhouse.analysis.csv_tables import csv_text
 from DeepCrazyhouse.analysis.plots import adopt_picture, check_picture, new_figure, save_picture
+from DeepCrazyhouse.analysis.sweep_ranking import SEED, TrialRow, best_trial, means_over_seeds, ranking_metric
 from DeepCrazyhouse.analysis.sweep_trials import Trial, TrialOutcome, list_trials, run_trial
+from DeepCrazyhouse.arena.strength import Challenger
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.overlap import warn_of_flaws
 from DeepCrazyhouse.ownership import OwnFiles, claim_record
@@ -24,20 +28,22 @@ from DeepCrazyhouse.process_pool import ProcessPool
 from DeepCrazyhouse.progress import log, progress_bar
 from DeepCrazyhouse.storage import sole_writer, write_record
 from DeepCrazyhouse.training.config import TrainConfig
+from DeepCrazyhouse.training.presets import load_config
 from DeepCrazyhouse.training.run_files import RunFiles
 
 _RECORD_FILE = "sweep.json"
 _TABLE_FILE = "sweep.csv"
 _PICTURE_FILE = "sweep.png"
+_AXIS_LABELS = {"elo": "Elo at equal time", "policy_acc": "top-1, %", "value_loss": "value loss"}
 _AXIS_VALUE = re.compile(r"\[[^]]*\]|[^,\s][^,]*")  # a list in brackets, or the text up to the next comma
-
-# A row's columns depend on the sweep: the trial's name, its varied settings and its outcome.
-TrialRow = dict[str, Any]
 
 
 class SweepResult(TypedDict):
     trials: list[TrialRow]
-    best: str  # the folder of the most accurate trial
+    means: list[TrialRow]  # over the seeds, the best first. It is empty unless the seed is varied.
+    ranked_by: str  # the column that decides: "elo", "policy_acc", or without moves "value_loss"
+    level: int | None  # the level of the bundled network that the trials have played
+    best: str  # the folder of the best trial
     csv: str
     plot: str
 
@@ -47,6 +53,7 @@ class SweepRecord(BaseModel):
 
     format_version: int = 1
     trials: dict[str, TrialOutcome]  # by the trial's name
+    level: int | None = None  # All trials play this level, so that the errors of the levels' ratings do not count.
 
     def must_run(self, trial: Trial, *, retry: bool) -> bool:
         if trial.name not in self.trials:
@@ -124,17 +131,35 @@ def _run_in_child(trial: Trial, data: Path, init: Path | None, folder: Path, kno
         return {"error": message}
 
 
+def _play_match(record: SweepRecord, trial: Trial, folder: Path, games: int) -> None:
+    """Add the result of a match to a trial's outcome, unless it has one of that length or has failed."""
+    outcome = record.trials[trial.name]
+    if "error" in outcome or outcome.get("games") == games:
+        return
+    challenger = Challenger(folder / trial.name / INT8_FILE)
+    record.level = record.level or challenger.even_level()
+    outcome.update(challenger.lead_over(record.level, games)._asdict(), games=games)
+    write_record(folder / _RECORD_FILE, record)
+
+
+def _with_seeds(axes: Mapping[str, Sequence[str]], first_seed: int, seeds: int) -> dict[str, Sequence[str]]:
+    if SEED in axes:
+        raise InputError("Give --seeds or --over seed=A,B, not both.")
+    return {**axes, SEED: [str(first_seed + i) for i in range(seeds)]}
+
+
 def _sweep_figure(rows: Sequence[TrialRow], varied_keys: Sequence[str]) -> Figure:
-    figure, (axes,) = new_figure("Accuracy against inference speed", scale=1.6)
+    metric = ranking_metric(rows)
+    figure, (axes,) = new_figure(f"{'Strength' if metric == 'elo' else 'Accuracy'} against inference speed", scale=1.6)
     for row in rows:
         speed = row["int8_positions_per_second"]
-        accuracy = 100 * row["policy_acc"]
-        axes.plot(speed, accuracy, "o", color="C0")
+        height = 100 * row[metric] if metric == "policy_acc" else row[metric]
+        axes.plot(speed, height, "o", color="C0")
         label = " ".join(f"{key}={row[key]}" for key in varied_keys)
         axes.annotate(
-            label, (speed, accuracy), (0, 6), textcoords="offset points", ha="center", fontsize=8, parse_math=False
+            label, (speed, height), (0, 6), textcoords="offset points", ha="center", fontsize=8, parse_math=False
         )
-    axes.set(xlabel="int8 positions/s on one thread", ylabel="top-1, %")
+    axes.set(xlabel="int8 positions/s on one thread", ylabel=_AXIS_LABELS[metric])
     axes.margins(0.2)
     return figure
 
@@ -148,8 +173,19 @@ def run_sweep(
     alphas: Sequence[float] = (),
     init: Path | None = None,
     retry: bool = False,
+    *,
+    seeds: int | None = None,
+    games: int | None = None,
 ) -> SweepResult:
-    """Run the trials that have no outcome yet, and write the table and the plot. `retry` also runs the failed ones."""
+    """Run the trials that have no outcome yet, and write the table and the plot. `retry` also runs the failed ones.
+
+    With `seeds`, each combination is trained so many times. With `games`, a match of that length ranks the trials.
+    """
+    if seeds:
+        axes = _with_seeds(axes, load_config(preset, overrides).seed, seeds)
+    if games:
+        playable_variants(Dataset(data).variant)  # This refuses xiangqi.
+        games += games % 2  # Games are played in pairs.
     if not axes and not alphas:
         raise InputError("A sweep needs something to vary: give --over KEY=A,B or --alpha.")
     trials = list_trials(data, preset, overrides, axes, alphas, init)
@@ -161,12 +197,22 @@ def run_sweep(
             if record.must_run(trial, retry=retry):
                 record.trials[trial.name] = _run_in_child(trial, data, init, folder, known_warnings)
                 write_record(folder / _RECORD_FILE, record)
+            if games:
+                _play_match(record, trial, folder, games)
             OwnFiles(folder, "table").write(folder / _TABLE_FILE, _table(record.rows(trials)))
             bar.update()
         rows = record.rows(trials)
         finished = [row for row in rows if "error" not in row]
         if not finished:
             raise WorkFailedError(f"Every trial failed. The first: {rows[0]['error']}")
-        plot = save_picture(_sweep_figure(finished, list(trials[0].varied)), folder / _PICTURE_FILE)
-    best = max(finished, key=lambda row: row["policy_acc"])
-    return SweepResult(trials=rows, best=str(folder / best["trial"]), csv=str(folder / _TABLE_FILE), plot=plot)
+        varied_keys = list(trials[0].varied)
+        plot = save_picture(_sweep_figure(finished, varied_keys), folder / _PICTURE_FILE)
+    return SweepResult(
+        trials=rows,
+        means=means_over_seeds(finished, varied_keys) if SEED in axes else [],
+        ranked_by=ranking_metric(finished),
+        level=record.level,
+        best=str(folder / best_trial(finished, varied_keys)["trial"]),
+        csv=str(folder / _TABLE_FILE),
+        plot=plot,
+    )

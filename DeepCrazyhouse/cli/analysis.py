@@ -20,6 +20,10 @@ from DeepCrazyhouse.cli.options import (
 
 
 def _format_report(result: Result) -> Iterator[str]:
+    from DeepCrazyhouse.arena.strength import describe_strength
+
+    if result["strength"]:
+        yield describe_strength(result["strength"])
     yield f"Wrote {format_value(result['file'])}."
 
 
@@ -28,7 +32,7 @@ def _format_report(result: Result) -> Iterator[str]:
 @click.option("-o", "--output", type=PATH, help="The file to write. Default: report.html in the folder.")
 @data_option
 def report(folder: Path, output: Path | None, data: Path | None) -> Result:
-    """Write one HTML file on a run, finished or not, or on a dataset."""
+    """Write one HTML file on a run, finished or not, or on a dataset. A run's begins with how strong it is."""
     from DeepCrazyhouse.analysis.report.writer import write_report
 
     return write_report(folder, output, data)

@@ -87,10 +87,12 @@ def _format_conversion(result: Result) -> Iterator[str]:
 @click.option("--max-games", type=COUNT, help="Stop after keeping this many games.")
 @click.option("--unique", is_flag=True, help="Skip a game with an earlier one's moves, whoever played it.")
 def convert(files: tuple[str, ...], output: Path, split: str, **options: Any) -> Result:
-    """Add PGN games to a dataset.
+    """Add PGN games or scored positions to a dataset.
 
     FILES are .pgn, .zst, .bz2, .gz, .zip or .tar files, chess.com's or Lichess's JSON,
     folders of them, or - for standard input.
+    Scored positions may be Stockfish's .binpack or .plain, bullet's text, EPD or Lichess's evaluations.
+    The filters do not apply to them.
     Xiangqi may also come as CrazyAra's CSV.
     Running the command again does only what is left to do.
     """
@@ -115,6 +117,7 @@ def info(path: Path, layout: str | None) -> Result:
 
     # These imports are slow, and a dataset does not need them.
     from DeepCrazyhouse.nets.model_files import describe_model
+    from DeepCrazyhouse.recipes.learn.record import LEARN_FILE, describe_learning
     from DeepCrazyhouse.rl.record import RL_FILE
     from DeepCrazyhouse.rl.reporting import describe_rl
     from DeepCrazyhouse.training.run_record import RUN_FILE, describe_run
@@ -123,6 +126,8 @@ def info(path: Path, layout: str | None) -> Result:
         return describe_run(path)
     if (path / RL_FILE).is_file():
         return describe_rl(path)
+    if (path / LEARN_FILE).is_file():
+        return describe_learning(path)
     if not path.is_dir():
         return describe_model(path, layout)
     try:

@@ -91,7 +91,13 @@ def _format_sweep(result: Result) -> Iterator[str]:
     rows = [{key: value for key, value in trial.items() if key not in hidden_columns} for trial in result["trials"]]
     yield from format_table(rows)
     files = f"{format_value(result['csv'])} and {format_value(result['plot'])}"
-    yield f"The most accurate is {format_value(result['best'])}. Wrote {files}."
+    if result["means"]:
+        yield "The means over the seeds, and their standard deviations:"
+        yield from format_table(result["means"])
+    if result["ranked_by"] == "elo":
+        yield f"Elo is the lead over level {result['level']} of the bundled network, at equal time."
+    best = "strongest" if result["ranked_by"] == "elo" else "most accurate"
+    yield f"The {best} is {format_value(result['best'])}. Wrote {files}."
 
 
 def _parse_alphas(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[float]:
@@ -115,6 +121,8 @@ def _parse_alphas(context: click.Context, option: click.Parameter, texts: tuple[
 )
 @click.option("--steps", type=COUNT, help="Train each trial for this many batches.")
 @click.option("--minutes", type=MINUTES, help="Train each trial for this long.")
+@click.option("--games", type=COUNT, help="Rank the trials by a match of this many games each, and not by accuracy.")
+@click.option("--seeds", type=COUNT, help="Train each combination with this many seeds, and average over them.")
 @click.option("--retry", is_flag=True, help="Run the failed trials again.")
 @config_option
 @set_option
@@ -126,6 +134,8 @@ def sweep(
     output: Path,
     axes: tuple[str, ...],
     alphas: list[float],
+    games: int | None,
+    seeds: int | None,
     retry: bool,
     config: str | None,
     init: Path | None,
@@ -139,4 +149,4 @@ def sweep(
 
     from DeepCrazyhouse.analysis.sweep import read_axes, run_sweep
 
-    return run_sweep(data, output, config, overrides, read_axes(axes), alphas, init, retry)
+    return run_sweep(data, output, config, overrides, read_axes(axes), alphas, init, retry, seeds=seeds, games=games)

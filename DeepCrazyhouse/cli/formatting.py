@@ -1,6 +1,8 @@
 """Turning the result of a command into lines of text for people."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from DeepCrazyhouse.cli.wrapping import WIDTH
@@ -20,6 +22,11 @@ def format_value(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(format_value(item) for item in value)
     return "".join(character if character.isprintable() else "?" for character in str(value))
+
+
+def format_strength_hint(model: str) -> str:
+    """Name the command that says how strong a run's model is."""
+    return f"How strong is it? deepcrazyhouse report {format_value(shlex.quote(str(Path(model).parent)))}"
 
 
 def format_fields(result: Result, indent: str = "") -> Iterator[str]:

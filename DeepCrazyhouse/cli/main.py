@@ -7,12 +7,15 @@ from typing import NoReturn
 import click
 
 from crazyengine.errors import InputError
-from DeepCrazyhouse.cli import analysis, data, experiments, models, playing, reinforcement, strength, teachers
+from DeepCrazyhouse.cli import analysis, data, experiments, learning, models, playing, reinforcement, strength, teachers
 from DeepCrazyhouse.cli.wrapping import WIDTH, WrappingFormatter, wrap
 from DeepCrazyhouse.training.interrupts import repeated_interrupts
 
-_TOPICS = (analysis, data, experiments, models, playing, reinforcement, strength, teachers)
-_RESUMABLE = ("convert", "train", "imitate", "rl", "selfplay", "sweep", "distill", "teach", "tune", "annotate", "demo")
+_TOPICS = (analysis, data, experiments, learning, models, playing, reinforcement, strength, teachers)
+_RESUMABLE = (
+    *("learn", "demo", "convert", "train", "imitate", "rl", "selfplay"),
+    *("sweep", "distill", "teach", "tune", "annotate"),
+)
 _ERROR_STATUS = 2
 _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl-C has killed.
 
@@ -20,7 +23,7 @@ _INTERRUPTED_STATUS = 130  # A shell reports this status for a process that Ctrl
 @click.group(
     commands=[value for topic in _TOPICS for value in vars(topic).values() if isinstance(value, click.Command)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": WIDTH},
-    epilog="\b\nExample:\n  deepcrazyhouse convert games.pgn -o data\n  deepcrazyhouse train data -o run --minutes 5",
+    epilog="\b\nExample:\n  deepcrazyhouse learn games.pgn -o mine --minutes 30\n  deepcrazyhouse play mine",
 )
 @click.version_option(package_name="DeepCrazyhouse")
 def commands() -> None:

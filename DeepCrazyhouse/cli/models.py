@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from DeepCrazyhouse.cli.command import command
-from DeepCrazyhouse.cli.formatting import Result, format_fields, format_table, format_value
+from DeepCrazyhouse.cli.formatting import Result, format_fields, format_strength_hint, format_table, format_value
 from DeepCrazyhouse.cli.options import (
     COUNT,
     MINUTES,
@@ -21,8 +21,6 @@ from DeepCrazyhouse.cli.options import (
     rtpt_option,
     set_option,
 )
-from DeepCrazyhouse.cli.reinforcement import format_rl
-from DeepCrazyhouse.cli.strength import format_match
 
 _METRICS = ("policy_acc", "policy_loss", "value_loss", "value_acc_sign")
 
@@ -53,32 +51,16 @@ def _format_training(result: Result) -> Iterator[str]:
     yield f"Trained {result['steps']:,} steps at {result['samples_per_second']:,.0f} samples/s."
     if result["best_step"] == 0:
         yield "Nothing beat the network that the run started from. More games or a lower max_lr may help."
-    metrics = ", ".join(f"{name} {result[name]:.4f}" for name in _METRICS)
+    # Positions without moves give a policy loss of 0, which is no measurement.
+    measured = [name for name in _METRICS if result["policy_loss"] or not name.startswith("policy")]
+    metrics = ", ".join(f"{name} {result[name]:.4f}" for name in measured)
     if "model" in result:
         yield f"Wrote {result['model']}. On {result['positions']:,} {result['split']} positions: {metrics}."
         yield from _format_groups(result)
         yield from _format_quantization(result["quantized"])
+        yield format_strength_hint(result["model"])
     else:
         yield f"Best validation: {metrics}."
-
-
-def _format_demo(result: Result) -> Iterator[str]:
-    yield from _format_training(result)
-    yield "The trained network against the same one before training:"
-    yield from format_match(result["match"])
-    yield f"To play it in a GUI: deepcrazyhouse-uci --model {result['quantized']['file']}"
-    yield "The sparse network that taught itself:"
-    yield from format_rl(result["rl"])
-
-
-@command("demo -o demo-output", _format_demo)
-@click.option("-o", "--output", type=PATH, default="demo-output", show_default=True, help="The folder to work in.")
-@click.option("--steps", type=COUNT, help="Train for this many steps, instead of for a fixed time.")
-def demo(output: Path, steps: int | None) -> Result:
-    """Convert, train, quantize and play a match on bundled engine-made games, then learn by self-play."""
-    from DeepCrazyhouse.recipes.demo import run_demo
-
-    return run_demo(output, steps)
 
 
 @command("train data -o run --minutes 5 --set channels=48", _format_training)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from DeepCrazyhouse.cli.command import command
-from DeepCrazyhouse.cli.formatting import Result
+from DeepCrazyhouse.cli.formatting import Result, format_strength_hint
 from DeepCrazyhouse.cli.options import (
     COUNT,
     MINUTES,
@@ -21,7 +21,7 @@ from DeepCrazyhouse.cli.options import (
 )
 
 
-def format_rl(result: Result) -> Iterator[str]:
+def _format_rl(result: Result) -> Iterator[str]:
     """Yield the last finished generation, and the totals of the run."""
     from DeepCrazyhouse.rl.record import Generation
     from DeepCrazyhouse.rl.reporting import describe_generation
@@ -37,9 +37,10 @@ def format_rl(result: Result) -> Iterator[str]:
         yield "That is the network that the run started from, since no other has proved itself. A longer run may."
     if result["deleted_games"]:
         yield f"{result['deleted_games']:,} of the games were deleted, to keep within max_disk_gb."
+    yield format_strength_hint(result["model"])
 
 
-@command("rl -o rl-run --init run/model.onnx --minutes 45", format_rl)
+@command("rl -o rl-run --init run/model.onnx --minutes 45", _format_rl)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
 @click.option("--init", type=PATH, metavar="MODEL", help="Start from this model. Default: random weights.")
 @click.option("--variant", help="Default: the model's, else crazyhouse.")

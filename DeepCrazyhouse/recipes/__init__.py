@@ -1,1 +1,1 @@
-"""Whole jobs, which are made of the other packages: `train`, `imitate` and `demo`."""
+"""Whole jobs, which are made of the other packages: `train`, `learn` and `imitate`."""

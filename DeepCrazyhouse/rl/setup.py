@@ -42,7 +42,7 @@ from DeepCrazyhouse.training.backend_choice import choose_machine
 from DeepCrazyhouse.training.config import NetworkSettings, TrainObjects
 from DeepCrazyhouse.training.schedules import make_plan
 
-_DEFAULT_VARIANT = "crazyhouse"
+DEFAULT_VARIANT = "crazyhouse"
 _CALIBRATION_GAMES = 16
 
 
@@ -135,7 +135,7 @@ def _prepare_start(model: onnx.ModelProto) -> None:
 def _build_random_network(request: RLConfig, variant: str | None, cluster_has_gpu: bool) -> onnx.ModelProto:
     if not variant:
         named_layout = layout_named(request.layout or "")
-        variant = named_layout.variant if named_layout else _DEFAULT_VARIANT
+        variant = named_layout.variant if named_layout else DEFAULT_VARIANT
     playable_variants(variant)  # It raises InputError for a variant that the engine cannot play.
 
     def has_gpu() -> bool:

@@ -12,7 +12,7 @@ import pytest
 
 import DeepCrazyhouse
 from DeepCrazyhouse.cli.main import commands
-from driving import ROOT, cli, invoke, settings_of, stored_games
+from driving import ROOT, cli, invoke, stored_games
 
 
 def readme_commands():
@@ -38,8 +38,6 @@ def test_the_readmes_commands_run(tmp_path, pgn_file):
             words.append("--minutes=0.01")
         if "--games" in words:
             words.append("--games=2")
-        if words[0] == "rl":
-            words += settings_of(parallel_games=2, arena_games=2, anchor_games=2)
         assert cli(*words, cwd=tmp_path).stdout
 
 
@@ -81,6 +79,7 @@ def test_the_notebook(tmp_path):
     assert set(re.findall(r"\bdc\.(\w+)", source)) <= set(DeepCrazyhouse.__all__)
     assert not re.search(r"DeepCrazyhouse\.|crazyengine", source)
     cells[0].source = re.sub(r"STEPS = \d+", "STEPS = 4", cells[0].source)
+    cells[0].source = re.sub(r"MINUTES = \d+", "MINUTES = 0.01", cells[0].source)
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=600)
     shown = [output.get("data", {}) for cell in cells for output in cell.outputs]
     assert sum("image/png" in output for output in shown) == 3
@@ -88,6 +87,7 @@ def test_the_notebook(tmp_path):
     widgets = [output for output in shown if "application/vnd.jupyter.widget-view+json" in output]
     assert any("training" in widget["text/plain"] for widget in widgets)
     assert list(tmp_path.rglob("net-int8.onnx"))
+    assert "against bundled:crazyhouse" in "".join(output.get("text", "") for output in cells[-1].outputs)
 
 
 @pytest.mark.slow

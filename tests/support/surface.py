@@ -77,7 +77,7 @@ def keys_of(result, path):
 
 
 def json_keys(folder):
-    """Runs every command but `play`, and `demo`, whose result is made of the others'."""
+    """Runs every command but `play`, and `demo`, whose result is made of those of `learn` and `train`."""
     pgn = folder / "games.pgn"
     data = folder / "data"
     run = folder / "run"
@@ -104,6 +104,7 @@ def json_keys(folder):
         "puzzles": ["puzzles", run, folder / "puzzles.csv", "--nodes=2"],
         "selfplay": ["selfplay", run, "-o", folder / "played", "--games=2", "--set=simulations=2"],
         "rl": ["rl", "-o", folder / "rl", "--generations=1", *settings_of(**TINY_RL)],
+        "learn": ["learn", "-o", folder / "learnt", "--minutes=0.001"],
         "report": ["report", data],
         "snapshots": [
             *("snapshots", run, "--csv", "--thin", "--dry-run", "--games=2", "--nodes=1"),

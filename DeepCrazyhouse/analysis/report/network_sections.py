@@ -71,13 +71,18 @@ def _add_calibration_section(page: Page, values: Array, results: Array) -> None:
     page.plot(figure)
 
 
-def _int8_version(model: onnx.ModelProto, int8_file: Path, dataset: Dataset, split: str) -> onnx.ModelProto:
-    """Return the model in `int8_file` if that was made from this very model, or else quantize it now."""
+def stored_int8_version(model: onnx.ModelProto, int8_file: Path) -> onnx.ModelProto | None:
+    """Return the model in `int8_file`, if that was made from this very model."""
     metadata = models.metadata(model)
     stored = metadata_of_file(int8_file)
     is_same_network = all(stored.get(key) == metadata.get(key) for key in ("steps", "generation"))
-    if stored.get("precision") == "int8" and is_same_network:
-        return read_model(int8_file)
+    return read_model(int8_file) if stored.get("precision") == "int8" and is_same_network else None
+
+
+def _int8_version(model: onnx.ModelProto, int8_file: Path, dataset: Dataset, split: str) -> onnx.ModelProto:
+    """Return the model's stored int8 version, or else quantize it now."""
+    if stored := stored_int8_version(model, int8_file):
+        return stored
     samples = dataset.sample_positions(dataset.first_split("train", split), _INT8_CALIBRATION_POSITIONS)
     return to_int8(model, models.layout_of(model).encode(samples.positions))
 
@@ -122,9 +127,10 @@ def _add_board(page: Page, network: Evaluator, game: chess.pgn.Game, progress: f
     favourites = list(zip(evaluation.moves, evaluation.priors.tolist(), strict=True))[:_ARROWS]
 
     side = chess.COLOR_NAMES[board.turn].capitalize()
+    action = f"played {board.san(game_moves[ply])}" if game_moves else "to move"
     caption = [
         f"{game.headers['White']} against {game.headers['Black']}, {game.headers['Result']}",
-        f"{side} played {board.san(game_moves[ply])}; value {evaluation.value:+.2f}",
+        f"{side} {action}; value {evaluation.value:+.2f}",
         ", ".join(f"{board.san(move)} {probability:.0%}" for move, probability in favourites),
     ]
     if isinstance(board, chess.variant.CrazyhouseBoard):

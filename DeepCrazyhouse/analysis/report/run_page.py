@@ -16,6 +16,7 @@ from DeepCrazyhouse.analysis.report.page import Page
 from DeepCrazyhouse.analysis.runs import RecordedRun, ReinforcementRun
 from DeepCrazyhouse.analysis.snapshot_tournament import TournamentRecord, tournament_figure, tournament_file
 from DeepCrazyhouse.arena.elo import Elo
+from DeepCrazyhouse.arena.strength import Strength, describe_strength
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.ownership import is_record
 from DeepCrazyhouse.rl.record import Generation, Match
@@ -162,9 +163,11 @@ def _add_tournament_section(page: Page, run: RecordedRun) -> None:
         page.note(f"Each snapshot played at least {min_games:,} games.")
 
 
-def run_page(run: RecordedRun, data: Path | None) -> Page:
+def run_page(run: RecordedRun, title: str, strength: Strength | None, data: Path | None) -> Page:
     """Return the whole report. The best network is tried on `data`, or else on the run's own games if they exist."""
-    page = Page(f"Run {run.folder.absolute().name}")
+    page = Page(title)
+    if strength:
+        page.note(describe_strength(strength))
     if isinstance(run, ReinforcementRun):
         _add_reinforcement_sections(page, run)
     else:

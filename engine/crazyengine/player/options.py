@@ -15,6 +15,7 @@ _MAX_DIGITS = 19
 OptionValue = str | int | bool
 
 MODELS_OWN = "auto"
+LOWEST_LEVEL = 600
 FULL_STRENGTH = 4000  # The highest UCI_Elo.
 
 ModelImporter = Callable[[Path, str | None], bytes]
@@ -99,7 +100,7 @@ def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
         Option("MultiPV", default=1, minimum=1, maximum=500),
         Option("UCI_ShowWDL", default=False),
         Option("UCI_LimitStrength", default=False),
-        Option("UCI_Elo", default=1500, minimum=600, maximum=FULL_STRENGTH),
+        Option("UCI_Elo", default=1500, minimum=LOWEST_LEVEL, maximum=FULL_STRENGTH),
         Option("Nodes", default=0, minimum=0, maximum=2**31 - 1),
         Option("Temperature", default=MODELS_OWN, minimum=0, maximum=100),
         Option("TempCutoffMove", default=0, minimum=0, maximum=1000),

@@ -52,6 +52,10 @@ def _ladder(variant: str) -> list[dict[str, float]]:
     return rungs
 
 
+def highest_measured_level(variant: str) -> int:
+    return round(_ladder(variant)[-1]["elo"])
+
+
 def style_of_level(variant: str, elo: int) -> Style:
     """The style between the two measured ones whose ratings lie around `elo`."""
     rungs = _ladder(variant)

@@ -13,6 +13,7 @@ from DeepCrazyhouse.analysis.csv_tables import csv_text
 from DeepCrazyhouse.analysis.inference_speed import engine_settings
 from DeepCrazyhouse.analysis.noise import noise_scale
 from DeepCrazyhouse.analysis.sweep import read_axes, run_sweep
+from DeepCrazyhouse.analysis.sweep_ranking import best_trial, means_over_seeds
 from DeepCrazyhouse.analysis.sweep_trials import scaled_shape
 from DeepCrazyhouse.data.store.repeats import RepeatFinder
 from DeepCrazyhouse.ownership import FILE_LIST
@@ -101,3 +102,27 @@ def test_bench(run):
         for (threads, batch_size), speed in speeds.items()
     ]
     assert engine_settings(rows) == {"precision": "int8", "Threads": 2, "Batch Size": 16}
+
+
+def test_settings_are_ranked_by_their_mean_over_the_seeds():
+    elos = {("a", 1): 90, ("a", 2): -70, ("b", 1): 30, ("b", 2): 50}
+    rows = [{"wd": wd, "seed": seed, "elo": elo, "policy_acc": -elo} for (wd, seed), elo in elos.items()]
+    assert best_trial(rows, ["wd", "seed"]) is rows[3]
+    first, second = means_over_seeds(rows, ["wd", "seed"])
+    assert (first["wd"], first["seeds"], first["elo"], second["elo"]) == ("b", 2, 40, 10)
+    assert second["elo_spread"] == pytest.approx(np.std([90, -70], ddof=1))
+    del rows[0]["elo"]
+    assert best_trial(rows, ["wd", "seed"]) is rows[1]  # Accuracy decides, until every trial has played.
+
+
+@pytest.mark.slow
+def test_a_finished_sweep_can_be_ranked_by_matches(data, tmp_path):
+    options = ["--config=sparse", "--over=total_it=1,60", "--seeds=2", *settings_of(width=32, batch_size=256)]
+    by_accuracy = invoke("sweep", data, "-o", tmp_path, *options)
+    assert (by_accuracy["ranked_by"], len(by_accuracy["trials"])) == ("policy_acc", 4)
+    by_matches = invoke("sweep", data, "-o", tmp_path, *options, "--games=40")
+    trained, untrained = by_matches["means"]
+    assert (by_matches["ranked_by"], trained["total_it"], trained["seeds"]) == ("elo", "60", 2)
+    assert trained["elo"] > untrained["elo"] + 100
+    for before, after in zip(by_accuracy["trials"], by_matches["trials"], strict=True):
+        assert before.items() < after.items()  # Nothing was trained again.

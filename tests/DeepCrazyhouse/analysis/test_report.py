@@ -80,6 +80,14 @@ def test_an_rl_run_and_a_run_whose_games_are_gone(tmp_path):
     assert invoke("report", STORED / "run", "-o", tmp_path / "b.html")["sections"] == ["Curves", "Settings"]
 
 
+def test_a_runs_page_begins_with_its_strength(pages):
+    of_dataset, of_run = pages
+    assert of_dataset["strength"] is None
+    assert of_run["strength"]["elo_high"] < -400
+    after_title = Path(of_run["file"]).read_text("utf-8").split("</h1>")[1]
+    assert after_title.lstrip().startswith(f"<p>At equal time it scores {of_run['strength']['elo']:+.0f} Elo")
+
+
 def test_a_calibrated_value_lies_on_the_diagonal():
     rng = np.random.default_rng(0)
     values = rng.uniform(-1, 1, 50_000)

@@ -166,12 +166,11 @@ def test_imports_stay_light(module, expected):
 
 @pytest.mark.slow
 def test_demo(tmp_path):
-    result = cli_json("demo", "--steps", 2, cwd=tmp_path)
+    result = cli_json("demo", "--steps", 2, "--minutes", 0.1, cwd=tmp_path)
     assert result["games"] == 2998  # Two of the 3,000 are second copies.
-    assert result["match"]["games"] == 20
-    assert result["rl"]["layout"] == "crazyhouse-sparse+attack_pairs+move_risks+move_flights+move_defence-move_safety"
-    assert result["rl"]["history"][-1]["chained_elo"] > 600
-    assert (tmp_path / "demo-output/run/model-int8.onnx").exists()
+    assert result["steps"] == 2
+    assert result["strength"]["opponent"] == "bundled:crazyhouse"
+    assert (tmp_path / "demo-output/model-int8.onnx").exists()
 
 
 @pytest.mark.slow
@@ -186,7 +185,7 @@ def test_a_fresh_installation_runs_the_demo_from_elsewhere(tmp_path, source):
         (package,) = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "env")
     run(tmp_path / "env/bin/pip", "install", "--quiet", package)
-    result = json.loads(run(tmp_path / "env/bin/deepcrazyhouse", "demo", "--steps", 100, "--json"))
+    result = json.loads(run(tmp_path / "env/bin/deepcrazyhouse", "demo", "--steps", 100, "--minutes", 0.3, "--json"))
     assert result["policy_acc"] > 0.2
-    assert result["match"]["wins"] > result["match"]["losses"]
+    assert result["strength"]["level"] > 900
     assert b"bestmove" in run(tmp_path / "env/bin/deepcrazyhouse-uci", "--model", result["model"], "go nodes 9")
