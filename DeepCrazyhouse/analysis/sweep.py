@@ -53,7 +53,6 @@ class SweepRecord(BaseModel):
 
     format_version: int = 1
     trials: dict[str, TrialOutcome]  # by the trial's name
-    level: int | None = None  # All trials play this level, so that the errors of the levels' ratings do not count.
 
     def must_run(self, trial: Trial, *, retry: bool) -> bool:
         if trial.name not in self.trials:
@@ -131,15 +130,22 @@ def _run_in_child(trial: Trial, data: Path, init: Path | None, folder: Path, kno
         return {"error": message}
 
 
-def _play_match(record: SweepRecord, trial: Trial, folder: Path, games: int) -> None:
-    """Add the result of a match to a trial's outcome, unless it has one of that length or has failed."""
-    outcome = record.trials[trial.name]
-    if "error" in outcome or outcome.get("games") == games:
+def _play_matches(record: SweepRecord, trials: Sequence[Trial], folder: Path, games: int) -> None:
+    """Add the result of a match to each finished trial's outcome, unless it has that already.
+
+    All play one level, so that the errors in the levels' ratings do not count. It is a fair one for the likely winner.
+    """
+    finished = [row for row in record.rows(trials) if "error" not in row]
+    if not finished:
         return
-    challenger = Challenger(folder / trial.name / INT8_FILE)
-    record.level = record.level or challenger.even_level()
-    outcome.update(challenger.lead_over(record.level, games)._asdict(), games=games)
-    write_record(folder / _RECORD_FILE, record)
+    favourite = best_trial([{key: row[key] for key in row if key != "elo"} for row in finished], ["trial"])
+    level = favourite.get("level") or Challenger(folder / favourite["trial"] / INT8_FILE).even_level()
+    for row in finished:
+        if (row.get("level"), row.get("games")) != (level, games):
+            lead = Challenger(folder / row["trial"] / INT8_FILE).lead_over(level, games)
+            record.trials[row["trial"]].update(lead._asdict(), level=level, games=games)
+            write_record(folder / _RECORD_FILE, record)
+            OwnFiles(folder, "table").write(folder / _TABLE_FILE, _table(record.rows(trials)))
 
 
 def _with_seeds(axes: Mapping[str, Sequence[str]], first_seed: int, seeds: int) -> dict[str, Sequence[str]]:
@@ -197,10 +203,10 @@ def run_sweep(
             if record.must_run(trial, retry=retry):
                 record.trials[trial.name] = _run_in_child(trial, data, init, folder, known_warnings)
                 write_record(folder / _RECORD_FILE, record)
-            if games:
-                _play_match(record, trial, folder, games)
             OwnFiles(folder, "table").write(folder / _TABLE_FILE, _table(record.rows(trials)))
             bar.update()
+        if games:
+            _play_matches(record, trials, folder, games)
         rows = record.rows(trials)
         finished = [row for row in rows if "error" not in row]
         if not finished:
@@ -211,7 +217,7 @@ def run_sweep(
         trials=rows,
         means=means_over_seeds(finished, varied_keys) if SEED in axes else [],
         ranked_by=ranking_metric(finished),
-        level=record.level,
+        level=finished[0].get("level"),
         best=str(folder / best_trial(finished, varied_keys)["trial"]),
         csv=str(folder / _TABLE_FILE),
         plot=plot,

@@ -13,8 +13,8 @@ _AVERAGED = ("elo", "policy_acc", "policy_loss", "value_loss")
 
 
 def ranking_metric(rows: Sequence[TrialRow]) -> str:
-    """Return the column that decides: the result of a match if every trial has played one."""
-    if all("elo" in row for row in rows):
+    """Return the column that decides: the result of a match if all trials have played the same level."""
+    if all("elo" in row for row in rows) and len({row.get("level") for row in rows}) == 1:
         return "elo"
     has_moves = any(row["policy_acc"] for row in rows)
     return "policy_acc" if has_moves else "value_loss"
@@ -41,7 +41,7 @@ def best_trial(rows: Sequence[TrialRow], varied_keys: Sequence[str]) -> TrialRow
 
 def means_over_seeds(rows: Sequence[TrialRow], varied_keys: Sequence[str]) -> list[TrialRow]:
     """Return a row for each combination of settings, the best first. A `_spread` is the standard deviation."""
-    metrics = [name for name in _AVERAGED if all(row.get(name) is not None for row in rows)]
+    metrics = [name for name in _AVERAGED if all(name in row for row in rows) and any(row[name] for row in rows)]
     means = []
     for group in _groups(rows, varied_keys):
         mean = {key: group[0][key] for key in varied_keys if key != SEED} | {"seeds": len(group)}

@@ -14,8 +14,9 @@ from DeepCrazyhouse.cli.options import COUNT, MINUTES, PATH
 def _format_learning(result: Result) -> Iterator[str]:
     from DeepCrazyhouse.arena.strength import describe_strength
 
-    taught = f"{result['games']:,} given games and " if result["train"] else ""
-    yield f"Wrote {result['model']}. It learnt {result['variant']} from {taught}{result['rl']['games']:,} of its own."
+    taught = f"{result['positions']:,} given positions and " if result["train"] else ""
+    own_games = f"{result['rl']['games']:,} games of its own"
+    yield f"Wrote {result['model']}. It learnt {result['variant']} from {taught}{own_games}."
     yield describe_strength(result["strength"])
     yield f"To play it: deepcrazyhouse play {result['quantized_model']}"
     yield f"In a GUI: deepcrazyhouse-uci --model {result['quantized_model']}"

@@ -43,7 +43,7 @@ def _page_for(folder: Path, data: Path | None) -> tuple[Page, Strength | None]:
     strength = None
     if is_record(folder / LEARN_FILE, LearnRecord) and (runs := begun_runs(folder)):
         run_folder = runs[-1]
-        strength = read_record(folder / LEARN_FILE, LearnRecord).strength
+        strength = read_record(folder / LEARN_FILE, LearnRecord).current_strength(folder)
     if is_run(run_folder):
         run = open_run(run_folder)
         strength = strength or _measure_strength(run)

@@ -5,12 +5,13 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
+from crazyengine.errors import InputError
 from DeepCrazyhouse.data.convert.source_chunks import SourceChunks, manifest_path
 from DeepCrazyhouse.data.pgn.characters import END_OF_MEMBER
 from DeepCrazyhouse.data.pgn.chunks import Chunk, count_lines
 from DeepCrazyhouse.data.pgn.sources import PGN_NAME, Source
 from DeepCrazyhouse.data.positions.chunks import read_any_chunks
-from DeepCrazyhouse.data.store.manifest import SourceRecord
+from DeepCrazyhouse.data.store.manifest import ConversionSettings, SourceRecord
 from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
 from DeepCrazyhouse.progress import log
 
@@ -79,6 +80,18 @@ class BundleChunks(SourceChunks):
 def _is_small_file(source: Source) -> bool:
     is_file = source.stamp is not None and source.member is None
     return is_file and source.size <= _MAX_FILE_BYTES and bool(PGN_NAME.fullmatch(Path(source.name).name))
+
+
+def refuse_partial_change(sources: list[Source], known: list[SourceRecord], settings: ConversionSettings) -> None:
+    """Raise InputError if only some files of a bundle are to be converted with other settings than it has."""
+    named = {str(source.real_path) for source in sources}
+    for record in known:
+        missing = [file for file in record.files if file not in named]
+        if 0 < len(missing) < len(record.files) and record.recipe != settings:
+            raise InputError(
+                f"The dataset has {record.name} as one source. Another filter or split needs all of these files, "
+                f"but {missing[0]} is not among the inputs. Name it too, or choose another output folder."
+            )
 
 
 def inputs_of(sources: list[Source], known: list[SourceRecord], chunk_bytes: int) -> list[SourceChunks]:

@@ -13,7 +13,7 @@ from crazyengine.kinds import find_layout
 from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.convert import messages
-from DeepCrazyhouse.data.convert.bundles import inputs_of
+from DeepCrazyhouse.data.convert.bundles import inputs_of, refuse_partial_change
 from DeepCrazyhouse.data.convert.chunk_task import ChunkTask, pack_chunk, parse_chunk
 from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.scheduler import SourceScheduler
@@ -79,6 +79,7 @@ def run_conversion(request: ConversionRequest, sources: list[Source]) -> Convers
         manifest = existing_manifest(folder)
         if manifest:
             _refuse_mismatch(request, manifest)
+            refuse_partial_change(sources, manifest.versions, request.settings_for(manifest.variant, manifest.versions))
         format = _choose_format(request, manifest)
         _compile_kernels(format, sources)
 

@@ -29,6 +29,7 @@ class PGN2PlanesConverter:
 
     - `min_elo_both` is a rating, or a mapping from variant names to ratings with "Chess" as the fallback.
     - `dataset_type` is train, val, test or auto.
+    - `max_positions` ends the conversion with the chunk that brings so many.
     - `ray` is the address of a Ray cluster to convert on, or "local".
     - `piece_letters` are another language's letters for king, queen, rook, bishop and knight, such as "KDTLS".
     - `unique` skips every game whose moves the dataset holds already, even with other players or another date.
@@ -58,6 +59,7 @@ class PGN2PlanesConverter:
         layout: str | None = None,
         val_share: float = 0.05,
         max_games: int | None = None,
+        max_positions: int | None = None,
         workers: int | None = None,
         ray: str | None = None,
         piece_letters: str | None = None,
@@ -88,7 +90,7 @@ class PGN2PlanesConverter:
             variant=variant_name(variant) if variant else None,
             format=format,
             layout=layout,
-            limit=GameLimit(read=limit_nb_games_to_analyze or None, kept=max_games),
+            limit=GameLimit(read=limit_nb_games_to_analyze or None, kept=max_games, positions=max_positions),
             # The settings check the two strings that are cast here.
             settings=ConversionSettings(
                 filters=Filters(**filters),

@@ -44,7 +44,7 @@ from DeepCrazyhouse.data.positions.words import (
 
 _BAR = ord("|")
 _SEMICOLON = ord(";")
-_IS_BEFORE_OPCODE = IS_BLANK | byte_class(b";")
+_IS_BEFORE_OPCODE = IS_BLANK | byte_class(b";-")  # Some suites have a dash too many after the position.
 _IS_BEFORE_OPERAND = IS_BLANK | byte_class(b'"')
 _EPD_MATE = 32_767  # `ce` is this less the plies to a mate, if it is over 32,000.
 _MAX_MATE_PLIES = MATE - MAX_CENTIPAWNS - 1

@@ -8,10 +8,10 @@ readers see the old version until then.
 import collections
 import hashlib
 import itertools
-from collections.abc import Iterable
-from typing import Annotated, ClassVar, Literal, get_args
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, field_serializer
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, field_serializer, model_serializer
 
 from DeepCrazyhouse.data.pgn.filters import Filters
 from DeepCrazyhouse.data.pgn.languages import check_piece_letters
@@ -65,17 +65,25 @@ class GameLimit(Settings):
 
     read: int | None = Field(default=None, ge=0)
     kept: int | None = Field(default=None, ge=0)
+    positions: int | None = Field(default=None, ge=0)  # The chunk that brings so many is the last, and is kept whole.
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, serialize: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        # The first release refuses a key that it does not know, and can otherwise read a dataset of games.
+        return {key: value for key, value in serialize(self).items() if key != "positions" or value is not None}
 
     @property
     def reached(self) -> bool:
-        return self.read == 0 or self.kept == 0
+        return 0 in (self.read, self.kept, self.positions)
 
     def after(self, chunk: "ChunkRecord") -> "GameLimit":
         """Return what is left of the limit once a chunk's games are counted."""
         games_read = chunk.games + sum(chunk.skipped.values())
         read = None if self.read is None else max(self.read - games_read, 0)
         kept = None if self.kept is None else max(self.kept - chunk.games, 0)
-        return GameLimit(read=read, kept=kept)
+        new_positions = sum(part.positions for part in chunk.parts)
+        positions = None if self.positions is None else max(self.positions - new_positions, 0)
+        return GameLimit(read=read, kept=kept, positions=positions)
 
 
 class PartRecord(BaseModel):

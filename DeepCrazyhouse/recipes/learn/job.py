@@ -13,10 +13,11 @@ from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from crazyengine.rules.variants import playable_variants, variant_name
 from DeepCrazyhouse.arena.strength import Challenger, Strength
+from DeepCrazyhouse.data.store.manifest import MANIFEST
 from DeepCrazyhouse.ownership import OwnFiles, claim, claim_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.recipes.learn import rules
-from DeepCrazyhouse.recipes.learn.inputs import identify, open_games
+from DeepCrazyhouse.recipes.learn.inputs import PIPE, fingerprints, named_dataset, open_games
 from DeepCrazyhouse.recipes.learn.record import DATA_FOLDER, LEARN_FILE, RL_FOLDER, TRAIN_FOLDER, LearnRecord
 from DeepCrazyhouse.recipes.train import train_and_export
 from DeepCrazyhouse.rl.config import RLConfig
@@ -67,17 +68,20 @@ def learn(
     folder = Path(folder).expanduser()
     variant = variant_name(variant) if variant else None
     playable_variants(variant or DEFAULT_VARIANT)  # This refuses xiangqi.
-    inputs = identify(files)
-    _claim_folder(folder)
+    inputs = fingerprints(files)
+    dataset = named_dataset(files)
+    _claim_folder(folder, converts=bool(files) and not dataset)
     compiling = event.TimingListener()
     with sole_writer(folder), event.install_listener("numba:compile", compiling):
         clock = _Clock(began or time.monotonic(), compiling)
         record = claim_record(folder / LEARN_FILE, LearnRecord)
-        if record:
+        if record and (record.width or (folder / DATA_FOLDER / MANIFEST).exists()):
             _check_same_job(folder, record, inputs, variant)
-        else:
+        if not (record and record.width):
             record = _plan(files, inputs, folder, variant, 60 * minutes, steps)
-        if record.strength and record.minutes >= minutes:
+        if dataset and record.data != DATA_FOLDER:
+            record.data = str(dataset.folder.resolve())  # It may have been moved.
+        if record.current_strength(folder) and record.minutes >= minutes:
             log.warning("%s has had its %g minutes. Raise --minutes to go on.", folder, record.minutes)
             _publish(folder / RL_FOLDER, folder)
         else:
@@ -97,10 +101,13 @@ def learn(
     )
 
 
-def _claim_folder(folder: Path) -> None:
+def _claim_folder(folder: Path, *, converts: bool) -> None:
     """Claim the names of all stages at once. A later stage would otherwise refuse only after minutes of work."""
     models = [folder / name for name in _MODELS]
-    if claim_record(folder / LEARN_FILE, LearnRecord):
+    record = claim_record(folder / LEARN_FILE, LearnRecord)
+    if converts and not record:
+        claim([folder / DATA_FOLDER / MANIFEST])
+    if record and record.width:
         OwnFiles(folder, "weights").claim(models)
     else:
         records = [folder / RUN_FILE, folder / RL_FILE, folder / TRAIN_FOLDER / RUN_FILE, folder / RL_FOLDER / RL_FILE]
@@ -111,30 +118,35 @@ def _claim_folder(folder: Path) -> None:
 
 
 def _check_same_job(folder: Path, record: LearnRecord, inputs: list[str], variant: str | None) -> None:
-    if variant not in (None, record.variant):
+    if not record.width:
+        if inputs != record.inputs:
+            raise InputError(f"{folder} has begun to convert other games. Name them again, or choose another folder.")
+    elif variant not in (None, record.variant):
         raise InputError(f"{folder} learns {record.variant}, not {variant}. Choose another folder.")
-    if inputs and inputs != record.inputs:
+    elif inputs and inputs != record.inputs:
         raise InputError(
             f"{folder} began with {'other' if record.inputs else 'no'} games. "
             "Leave the games out to go on with it, or choose another folder."
         )
+    elif PIPE in inputs:
+        log.warning("%s has its games already, so the pipe is not read.", folder)
 
 
 def _plan(
     files: Sequence[str], inputs: list[str], folder: Path, variant: str | None, seconds: float, steps: int | None
 ) -> LearnRecord:
     """Convert the games, and decide what is done with them."""
-    record = LearnRecord(variant=variant or DEFAULT_VARIANT, inputs=inputs, width=rules.width(seconds))
+    record = LearnRecord(variant=variant or DEFAULT_VARIANT, inputs=inputs)
+    write_record(folder / LEARN_FILE, record)
     if files:
         dataset = open_games(files, folder / DATA_FOLDER, variant, rules.useful_positions(seconds))
         record.variant = dataset.variant
         record.data = DATA_FOLDER if dataset.folder == folder / DATA_FOLDER else str(dataset.folder.resolve())
         record.games = sum(part.games for part in dataset.parts())
         record.positions = sum(part.positions for part in dataset.parts())
-        log.info(
-            "There are %s %s games with %s positions.", f"{record.games:,}", record.variant, f"{record.positions:,}"
-        )
+        log.info("There are %s positions of %s.", f"{record.positions:,}", record.variant)
         record.train_settings = {"total_it": steps} if steps else rules.train_settings(dataset, seconds)
+    record.width = rules.width(seconds)
     return record
 
 
@@ -187,7 +199,8 @@ class _Job:
         challenger = Challenger(self._folder / INT8_FILE)
         level = challenger.even_level()
         record.strength = challenger.strength(level, _MAX_MATCH_GAMES, deadline=time.monotonic() + self._seconds_left())
-        record.minutes = self._minutes
+        record.minutes = max(record.minutes, self._minutes)
+        record.generation = read_rl_record(self._rl_folder).best.number
         self._save()
 
     def _train(self) -> None:
@@ -197,6 +210,8 @@ class _Job:
         config = TrainConfig(
             model_type=rules.MODEL_TYPE, width=record.width, export_dir=self._train_folder, **record.train_settings
         )
+        if config.minutes:  # The job may have been shortened since it was planned.
+            config.minutes = min(config.minutes, rules.max_training_minutes(self._minutes))
         record.trained = dict(train_and_export(self._folder / record.data, config))
         _publish(self._train_folder, self._folder)
         self._save()

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from crazyengine.model_paths import INT8_FILE, MODEL_FILE
 from DeepCrazyhouse.arena.strength import Strength
-from DeepCrazyhouse.rl.record import RL_FILE
+from DeepCrazyhouse.rl.record import RL_FILE, read_rl_record
 from DeepCrazyhouse.storage import read_record
 from DeepCrazyhouse.training.run_record import RUN_FILE
 
@@ -18,12 +18,12 @@ RL_FOLDER = "rl"
 
 
 class LearnRecord(BaseModel):
-    """The content of learn.json. It is first written when the games have been converted."""
+    """The content of learn.json. It is written before anything else, so the folders beside it are the job's own."""
 
     format_version: int = 1
     variant: str
-    inputs: list[str]  # Each file's name and size, or a dataset's fingerprint.
-    width: int
+    inputs: list[str]  # The fingerprints of the files, or of the dataset.
+    width: int = 0  # It is 0 until the games are converted, and the rest is decided.
     data: str | None = None  # The dataset's folder, relative to the record's. None if there are no games.
     games: int = 0
     positions: int = 0
@@ -32,6 +32,13 @@ class LearnRecord(BaseModel):
     other_seconds: float = 0  # The time that neither `train` nor `rl` has counted.
     minutes: float = 0  # The length that was last reached.
     strength: Strength | None = None  # None while the model may still change.
+    generation: int = 0  # The one of `rl` that the strength belongs to.
+
+    def current_strength(self, folder: Path) -> Strength | None:
+        """Return the verdict, unless `rl` has since been run by itself, and has found a better network."""
+        if self.strength and read_rl_record(folder / RL_FOLDER).best.number == self.generation:
+            return self.strength
+        return None
 
 
 class LearnDescription(TypedDict):

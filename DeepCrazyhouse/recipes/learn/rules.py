@@ -47,6 +47,10 @@ def match_seconds(seconds: float) -> float:
     return min(max(_MATCH_SHARE * seconds, _MIN_MATCH_SECONDS), _MAX_MATCH_SECONDS)
 
 
+def max_training_minutes(minutes: float) -> float:
+    return _MAX_TRAINING_SHARE * minutes
+
+
 def useful_positions(seconds: float) -> int:
     """Return how many positions are worth converting: as many as training gets through on a fast machine."""
     return max(math.ceil(2 * _MAX_TRAINING_SHARE * seconds * _SAMPLES_PER_SECOND), 10 * _MIN_POSITIONS)

@@ -14,8 +14,11 @@ from DeepCrazyhouse import InputError, bundled_games
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.nets.model_files import metadata_of_file
 from DeepCrazyhouse.recipes.learn import rules
-from DeepCrazyhouse.recipes.learn.inputs import open_games
+from DeepCrazyhouse.recipes.learn.inputs import fingerprints, open_games
+from DeepCrazyhouse.recipes.learn.record import LearnRecord
+from DeepCrazyhouse.storage import read_record
 from driving import bundled_text, cli_json, convert, invoke, made_once, read_games, saved_step, start, wait_for
+from scored_positions import as_binpack, as_bullet, as_epd, as_lichess, as_plain, random_chain
 
 
 @pytest.fixture(scope="module")
@@ -67,15 +70,48 @@ def test_bad_input_is_refused_at_once(tmp_path, data, run, pgn_file):
     ]:
         with pytest.raises(InputError, match=message):
             invoke("learn", "-o", tmp_path / "out", "--minutes", 5, *arguments)
-    assert not (tmp_path / "out/learn.json").exists()
+    assert not (tmp_path / "out/rl").exists()
 
 
-def test_no_more_is_converted_than_training_can_use(tmp_path):
-    few = open_games([str(bundled_games())], tmp_path / "few", None, positions=20_000)
-    assert 10_000 < sum(part.positions for part in few.parts()) < 40_000
-    (tmp_path / "short.pgn").write_text("".join(f'[White "{number}"]\n\n1. e4 1-0\n\n' for number in range(500)))
-    short = open_games([str(tmp_path / "short.pgn")], tmp_path / "short", None, positions=400)
-    assert sum(part.positions for part in short.parts()) == 400
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.binpack", as_binpack),
+        ("a.plain", as_plain),
+        ("a.txt", as_bullet),
+        ("a.epd", as_epd),
+        ("a.jsonl", as_lichess),
+    ],
+)
+def test_every_form_of_positions_is_read_until_there_are_enough(tmp_path, name, write):
+    folder = tmp_path / "in"
+    folder.mkdir()
+    for number in range(3):
+        content = write(random_chain("chess", seed=number, plies=30))
+        (folder / f"{number}{name}").write_bytes(content if isinstance(content, bytes) else content.encode())
+    dataset = open_games([str(folder)], tmp_path / "data", None, positions=40)
+    assert sum(part.positions for part in dataset.parts()) == 60
+    assert len(set(fingerprints([str(folder)]))) == 3
+
+
+def test_an_input_is_known_by_its_content(tmp_path):
+    for name, text in {"a.pgn": "1. e4 1-0", "moved.pgn": "1. e4 1-0", "changed.pgn": "1. d4 1-0"}.items():
+        (tmp_path / name).write_text(text)
+    original, moved, changed = (fingerprints([str(tmp_path / f"{name}.pgn")]) for name in ("a", "moved", "changed"))
+    assert original == moved != changed
+
+
+def test_a_users_dataset_of_the_same_games_is_left_alone(tmp_path, pgn_file):
+    convert(pgn_file, tmp_path / "data", min_plies=50)
+    with pytest.raises(InputError, match="is in the way"):
+        invoke("learn", pgn_file, "-o", tmp_path, "--minutes", 1)
+
+
+def test_the_verdict_lapses_when_rl_finds_a_better_network(learnt):
+    record = read_record(learnt / "learn.json", LearnRecord)
+    assert record.current_strength(learnt)
+    record.generation += 1
+    assert record.current_strength(learnt) is None
 
 
 def random_game(rng):

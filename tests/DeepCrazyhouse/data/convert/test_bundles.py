@@ -4,6 +4,7 @@ import gzip
 
 import pytest
 
+from DeepCrazyhouse import InputError
 from DeepCrazyhouse.data.convert import bundles, conversion
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.dump import dump_dataset
@@ -68,3 +69,10 @@ def test_running_again_follows_added_changed_moved_and_deleted_files(folder, tmp
     assert total_after(moved / "003.pgn") == FILES + 2
     (moved / "000.pgn").unlink()
     assert total_after(moved) == FILES + 2
+
+
+def test_another_filter_needs_all_files_of_a_bundle(folder, tmp_path):
+    convert(folder, tmp_path / "data")
+    (folder / "007.pgn").unlink()
+    with pytest.raises(InputError, match=r"007\.pgn is not among the inputs"):
+        convert(folder, tmp_path / "data", players=["8"])

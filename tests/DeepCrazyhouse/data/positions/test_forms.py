@@ -22,6 +22,7 @@ from DeepCrazyhouse.data.positions.reader import PositionChunk, read_positions
 from DeepCrazyhouse.data.positions.scores import fitted_factor
 from DeepCrazyhouse.data.samples import samples_of
 from DeepCrazyhouse.data.store.dump import game_texts
+from driving import convert, stored_games, uci_moves
 from fuzzing import mutated, rounds
 from random_games import KINDS, OTHER_KINDS, comparable
 from scored_positions import Scored, as_binpack, as_bullet, as_epd, as_lichess, as_plain, random_chain
@@ -309,3 +310,9 @@ def test_the_real_binpack_has_the_figures_of_its_makers_reader(corpus):
     plain_rows = PositionChunk([text], "plain").entries()[0].rows
     for name in ("move", "score", "result", "reason", "starts_chain"):
         np.testing.assert_array_equal(plain_rows[name], rows[name][:2000], name)
+
+
+def test_a_dash_too_many_in_an_epd_line_is_passed_over(tmp_path):
+    (tmp_path / "a.epd").write_text('4k3/8/8/8/8/8/8/R3K3 w - - - bm Ra7; id "one";\n')
+    convert(tmp_path / "a.epd", tmp_path / "data")
+    assert [uci_moves(game) for game in stored_games(tmp_path / "data")] == ["a1a7"]
