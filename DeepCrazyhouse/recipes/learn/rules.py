@@ -25,7 +25,16 @@ _PATIENCE = 3  # Validations.
 _VAL_POSITIONS = 8192
 
 _PROBE_STEPS = 40
-_PROBE_SETTINGS = {"width": 64, "batch_size": 256, "max_lr": 0.005, "shuffle_buffer": 20_000, "val_positions": 2048}
+_PROBE_SETTINGS: dict[str, Any] = {
+    "width": 64,
+    "batch_size": 256,
+    "max_lr": 0.005,
+    "shuffle_buffer": 20_000,
+    "val_positions": 2048,
+    "export_weights": False,
+    "snapshots_per_doubling": 0,
+    "log_metrics_to_tensorboard": False,
+}
 _MIN_PROBE_GAIN = 0.01  # The share of the policy loss.
 
 # A generation's matches would take a sixth of a short job. The closing match says more than the anchor's.
@@ -91,10 +100,7 @@ def _has_random_moves(dataset: Dataset) -> bool:
 
     def policy_loss(steps: int) -> float:
         with tempfile.TemporaryDirectory() as folder, only_errors():
-            settings = _PROBE_SETTINGS | {"log_metrics_to_tensorboard": False, "snapshots_per_doubling": 0}
-            config = TrainConfig(
-                model_type=MODEL_TYPE, total_it=steps, export_dir=Path(folder), export_weights=False, **settings
-            )
+            config = TrainConfig(model_type=MODEL_TYPE, total_it=steps, export_dir=Path(folder), **_PROBE_SETTINGS)
             return TrainerAgent(None, dataset, config, warn_of_data=False).train().final.policy_loss
 
     return policy_loss(_PROBE_STEPS) > (1 - _MIN_PROBE_GAIN) * policy_loss(1)

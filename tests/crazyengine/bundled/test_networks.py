@@ -32,7 +32,7 @@ def move_count(commands, *arguments):
 
 def test_the_bundled_networks_fit_their_room_in_the_wheel():
     sparse = [model_file(Path(f"bundled:{variant}")) for variant in VARIANTS]
-    assert sum(file.stat().st_size for file in sparse) <= 16_000_000
+    assert sum(file.stat().st_size for file in sparse) <= 24_000_000
     assert sum(file.stat().st_size for file in BUNDLED.glob("model*.onnx")) <= 2_000_000
     assert model_file(Path("bundled:human")).stat().st_size <= 3_000_000
     assert invoke("info", "bundled")["architecture"]["model_type"] == "small"
@@ -62,6 +62,18 @@ def test_the_human_network_expects_what_people_play(moves, usual_replies):
         board.push_san(move)
     with Engine("bundled:human") as engine:
         assert board.san(engine.play(board, chess.engine.Limit(nodes=1)).move) in usual_replies
+
+
+def test_the_chess_network_knows_draws():
+    with Engine() as engine:
+
+        def analysis(fen):
+            return engine.analyse(chess.Board(fen), chess.engine.Limit(nodes=2000))
+
+        two_knights = analysis("8/8/4k3/8/8/2NNK3/8/8 w - - 0 1")
+        assert abs(two_knights["score"].white().score()) < 100
+        assert two_knights["wdl"].white().draws > 700
+        assert analysis(chess.STARTING_FEN)["wdl"].white().draws > 50
 
 
 def test_a_mistyped_variant_gets_a_suggestion():

@@ -92,7 +92,9 @@ def linear_model(tmp_path, monkeypatch):
     model = onnx.parser.parse_model(GRAPH)
     for name, array in {"linear_values": values, "linear_logits": logits}.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(array.astype(np.float32), name))
-    models.set_metadata(model, **models.metadata(read_model("bundled:chess")) | {"precision": "float32"})
+    models.set_metadata(
+        model, **models.metadata(read_model("bundled:chess")) | {"precision": "float32", "layout": LAYOUT.name}
+    )
     onnx.save(model, tmp_path / "linear.onnx")
     return tmp_path / "linear.onnx"
 

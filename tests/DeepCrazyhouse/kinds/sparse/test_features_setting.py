@@ -1,7 +1,5 @@
 """The setting `features`, and starting from a network that has others."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -64,19 +62,26 @@ def test_a_network_of_the_first_release_keeps_its_opinions_and_gains_draws():
     assert WDL in after.keys() - before.keys()
 
 
-def test_a_run_goes_on_from_the_first_release_with_new_features_and_meets_it(mx, tmp_path):
-    command = ["rl", "-o", tmp_path, "--init=bundled:chess", *BRIEF]
+@pytest.fixture
+def first_release(tmp_path_factory):
+    path = tmp_path_factory.mktemp("start") / "model.onnx"
+    path.write_bytes(lively_model("chess", first_release=True).SerializeToString())
+    return path
+
+
+def test_a_run_goes_on_from_the_first_release_with_new_features_and_meets_it(mx, first_release, tmp_path):
+    command = ["rl", "-o", tmp_path, "--init", first_release, *BRIEF]
     invoke(*command, "--set=features=default", "--generations=1")
     assert invoke(*command, "--generations=2")["generations"] == 2
     assert open_network(tmp_path / "model.onnx").layout.name == USUAL
     with pytest.raises(InputError, match="features cannot change"):
         invoke(*command, "--set=features=-mobility", "--generations=3")
-    assert invoke("arena", tmp_path, "bundled:chess", "--games=2", "--nodes=8")["games"] == 2
+    assert invoke("arena", tmp_path, first_release, "--games=2", "--nodes=8")["games"] == 2
 
 
-def test_without_the_setting_a_start_keeps_its_shape(mx, tmp_path):
-    invoke("rl", "-o", tmp_path, "--init=bundled:chess", "--generations=1", *BRIEF)
-    assert open_network(tmp_path / "model.onnx").layout == open_network(Path("bundled:chess")).layout
+def test_without_the_setting_a_start_keeps_its_shape(mx, first_release, tmp_path):
+    invoke("rl", "-o", tmp_path, "--init", first_release, "--generations=1", *BRIEF)
+    assert open_network(tmp_path / "model.onnx").layout.name == "chess-sparse"
 
 
 def test_a_sweep_takes_a_group_out(mx, data, tmp_path):
