@@ -227,8 +227,7 @@ class _Job:
             minutes=minutes,
             **rules.rl_settings(self._record.trained),
         )
-        is_begun = (self._rl_folder / RL_FILE).is_file()
-        start = self._train_folder / MODEL_FILE if self._record.trained and not is_begun else None
+        start = self._train_folder / MODEL_FILE if self._record.trained and not self._has_begun_rl() else None
         run_rl(config, start, self._record.variant)
 
     def _seconds_used(self) -> float:
@@ -243,7 +242,10 @@ class _Job:
         return describe_run(self._train_folder).get("seconds", 0) if (self._train_folder / RUN_FILE).is_file() else 0
 
     def _rl_seconds(self) -> float:
-        return read_rl_record(self._rl_folder).seconds if (self._rl_folder / RL_FILE).is_file() else 0
+        return read_rl_record(self._rl_folder).seconds if self._has_begun_rl() else 0
+
+    def _has_begun_rl(self) -> bool:
+        return (self._rl_folder / RL_FILE).is_file()
 
     def _save(self) -> None:
         # The two runs count their own time, so that a kill loses none of it.

@@ -67,7 +67,7 @@ def useful_positions(seconds: float) -> int:
 
 def train_settings(dataset: Dataset, seconds: float) -> dict[str, Any] | None:
     """Return the settings of `train` within a job of so many seconds, or None if self-play would do better."""
-    positions = sum(part.positions for part in dataset.parts("train"))
+    positions = dataset.positions("train")
     if positions < _MIN_POSITIONS:
         log.info("%s positions are too few to train on, so self-play gets all the time.", f"{positions:,}")
         return None
