@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from crazyengine.errors import InputError, WorkFailedError
 from crazyengine.model_paths import INT8_FILE
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse.analysis.csv_tables import csv_text
 from DeepCrazyhouse.analysis.plots import adopt_picture, check_picture, new_figure, save_picture
 from DeepCrazyhouse.analysis.sweep_ranking import SEED, TrialRow, best_trial, means_over_seeds, ranking_metric

@@ -1,19 +1,24 @@
 """Starting outside UCI engines through `chess.engine`, and killing those that hang."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import os
 import shlex
 import shutil
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 
 import chess.engine
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.ini.sections import section_text
+from crazyengine.rules.lookup import file_of, playable_variants
+from crazyengine.rules.variants import Variant
 
 ENGINE_PREFIX = "uci:"  # A player whose name starts like this is the command of an engine, not a model file.
 
@@ -58,6 +63,22 @@ def _supported_variants(engine: chess.engine.SimpleEngine) -> list[str]:
     return option.var or []
 
 
+def _pass_on_rules(engine: chess.engine.SimpleEngine, variant: Variant, options: Mapping[str, str]) -> None:
+    """Give an engine the file that defines a variant, and ask it again which variants it plays."""
+    is_built_in = variant.name == variant.short_name
+    if "VariantPath" not in engine.options or is_built_in:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        file = chess.engine.UciOptionMap(options).get("VariantPath") or file_of(variant)
+        if not file:
+            file = Path(folder, "variants.ini")
+            file.write_text(section_text(variant.short_name, variant.rules), encoding="utf-8")
+        engine.configure({"VariantPath": str(file)})
+        engine.ping()
+        engine.protocol.initialized = False
+        asyncio.run_coroutine_threadsafe(engine.protocol.initialize(), engine.protocol.loop).result(engine.timeout)
+
+
 def start_engine(
     name: str,
     options: Mapping[str, str],
@@ -77,14 +98,15 @@ def start_engine(
                 protocol, engine_command(name), timeout=_START_TIMEOUT_SECONDS, setpgrp=True
             )
             on_failure.callback(engine.close)
+            _pass_on_rules(engine, needed_variants[0], options)
             engine.configure(options)
             engine.ping()
         except (chess.engine.EngineError, OSError, ValueError) as error:
             cause = str(error) or "no answer"
             raise InputError(f"{name} does not start: {cause}.") from error
         for needed in needed_variants:
-            if needed.name not in _supported_variants(engine):
-                raise InputError(f"{name} does not play {needed.name}.")
+            if needed.short_name not in _supported_variants(engine):
+                raise InputError(f"{name} does not play {needed.short_name}.")
         if chess960 and "UCI_Chess960" not in engine.options:
             raise InputError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
         if engine.id.get("name", "").startswith(_OUR_ENGINE):

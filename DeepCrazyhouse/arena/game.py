@@ -6,7 +6,8 @@ from chess.variant import CrazyhouseBoard
 
 from crazyengine.jit import interpret
 from crazyengine.rules.boards import EncodedGame, position_from_board
-from crazyengine.rules.outcome import is_insufficient_material
+from crazyengine.rules.dead_positions import is_insufficient_material
+from crazyengine.rules.variant_board import VariantBoard
 from DeepCrazyhouse.arena.time_control import TimeControl
 
 MAX_PLIES = 600  # A game that lasts this long is adjudicated a draw.
@@ -19,7 +20,7 @@ _SCORE_OF_WHITE = {_WHITE_WINS: 1.0, _DRAW: 0.5, _BLACK_WINS: 0.0}
 
 
 def _has_too_little_material(board: chess.Board) -> bool:
-    if board.queens or isinstance(board, CrazyhouseBoard):  # This spares most positions the conversion.
+    if board.queens or isinstance(board, CrazyhouseBoard | VariantBoard):  # This spares most positions the conversion.
         return False
     # The kernel is interpreted, so that the page never waits for the compiler.
     return interpret(is_insufficient_material)(position_from_board(board)[0])
@@ -97,7 +98,7 @@ class Game(EncodedGame):
             self._set_result(outcome.result(), outcome.termination.name.lower().replace("_", " "))
         elif self.board.is_fifty_moves():
             self._set_result(_DRAW, "fifty moves")
-        elif self.board.is_repetition():
+        elif not isinstance(self.board, VariantBoard) and self.board.is_repetition():  # Its outcome covers that.
             self._set_result(_DRAW, "threefold repetition")
         elif len(self.moves) >= MAX_PLIES:
             self._set_result(_DRAW, "length limit")

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import chess
 
 from crazyengine.cores import usable_cores
-from crazyengine.rules.variants import ALL_VARIANTS
+from crazyengine.rules.variants import ALL_VARIANTS, variant_of
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.players import Player, PlayerSpec
 from DeepCrazyhouse.arena.time_control import TimeControl
@@ -74,8 +74,8 @@ def play_match(
     """
     game_count = 2 * len(openings)
     concurrency = _choose_concurrency(first, second, game_count, time_control, workers)
-    variants = {board.uci_variant for board in openings}
-    variant = ALL_VARIANTS if len(variants) > 1 else str(variants.pop())
+    variants = {variant_of(board).name for board in openings}
+    variant = ALL_VARIANTS if len(variants) > 1 else variants.pop()
     chess960 = any(board.chess960 for board in openings)
 
     def new_game(number: int) -> _NumberedGame:

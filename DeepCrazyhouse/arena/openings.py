@@ -13,7 +13,8 @@ from crazyengine.errors import InputError
 from crazyengine.evaluation.boards import evaluate_board
 from crazyengine.interfaces import Evaluator
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import VARIANTS_WITHOUT_CHESS960, Variant, playable_variants, variant_name
+from crazyengine.rules.lookup import playable_variants, variant_name
+from crazyengine.rules.variants import Variant
 from DeepCrazyhouse.arena.books.reader import read_book
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.progress import log, progress_bar
@@ -56,7 +57,7 @@ class _LineSampler:
 
     def draw(self, variant: Variant, plies: int) -> chess.Board | None:
         """The board after `plies` half-moves, or fewer if the game ends. A line that was drawn before gives None."""
-        is_chess960 = self._chess960 and variant.name not in VARIANTS_WITHOUT_CHESS960
+        is_chess960 = self._chess960 and variant.has_chess960
         chess960_number = self._rng.randrange(960) if is_chess960 else None
         line = _SampledLine(variant=variant.name, chess960_number=chess960_number)
         board = None
@@ -106,8 +107,8 @@ def sampled_openings(
     turns.
     """
     variants = playable_variants(variant)
-    if chess960 and variant in VARIANTS_WITHOUT_CHESS960:
-        raise InputError(f"There is no Chess960 form of {variant}.")
+    if chess960 and not variants[0].has_chess960:
+        raise InputError(f"There is no Chess960 form of {variants[0].short_name}.")
     sampler = _LineSampler(network, seed=seed, chess960=chess960)
     openings: dict[str, chess.Board] = {}
     with progress_bar("drawing openings", total=count, unit=" openings", leave=False, delay=1) as bar:

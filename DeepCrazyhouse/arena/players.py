@@ -22,7 +22,7 @@ from crazyengine.interfaces import Evaluator
 from crazyengine.player.engine import Engine
 from crazyengine.player.searcher import Searcher, TreeSetup, allocate_forest
 from crazyengine.player.styles import Style, style_of_model
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.search.clock import SearchControl, SearchLimits
 from crazyengine.search.forest import BYTES_PER_SIMULATION
 from crazyengine.tunables import SearchSettings

@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse.arena.books.puzzle_files import Puzzle, read_puzzles
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.players import ModelPlayer, PlayerSpec

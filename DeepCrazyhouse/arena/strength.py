@@ -15,16 +15,17 @@ import numpy as np
 import onnx
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
-from crazyengine.model_paths import BUNDLED_PREFIX, START_VARIANT
+from crazyengine.model_paths import START_VARIANT
 from crazyengine.player.options import LOWEST_LEVEL
 from crazyengine.player.styles import Style, highest_measured_level, style_of_level, style_of_model
-from crazyengine.rules.variants import ALL_VARIANTS
+from crazyengine.rules.variants import ALL_VARIANTS, is_designed
 from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, Elo, estimate_elo
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import sampled_openings
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 from DeepCrazyhouse.devices import CPU
+from DeepCrazyhouse.kinds.table import nearest_bundled, read_float32_model, start_for_variant
 from DeepCrazyhouse.runtimes import Runtime
 
 _PROBE_GAMES = 10
@@ -35,6 +36,7 @@ _TIMED_POSITIONS = 16
 _TIMED_PLIES = 16
 _TIMINGS = 3
 _LEVEL_STEP = 50
+_UNDER_OTHER_RULES = " under these rules"
 # A step of the ladder of levels is about 200 Elo, and its 160 games leave 60 in doubt. The steps are independent.
 _SQUARED_MARGIN_PER_ELO_OF_ODDS = 60**2 / 200
 
@@ -59,7 +61,8 @@ def describe_strength(strength: Strength) -> str:
         level = f"below the lowest level of `play`, {LOWEST_LEVEL}"
     else:
         level = f"about level {strength['level']} of `play`"
-    return f"At equal time it scores {strength['elo']:+.0f} Elo ({match}) against {strength['opponent']}: {level}."
+    verdict = f"At equal time it scores {strength['elo']:+.0f} Elo ({match}) against {strength['opponent']}"
+    return f"{verdict}." if strength["opponent"].endswith(_UNDER_OTHER_RULES) else f"{verdict}: {level}."
 
 
 def _seconds_per_move(player: PlayerSpec, openings: Sequence[chess.Board], variant: str) -> float:
@@ -75,7 +78,10 @@ def _seconds_per_move(player: PlayerSpec, openings: Sequence[chess.Board], varia
 
 
 class Challenger:
-    """A model that plays the levels of its variant's bundled network. One for all variants plays chess."""
+    """A model that plays the levels of its variant's bundled network. One for all variants plays chess.
+
+    In a designed variant, the rival is the nearest bundled network, which has never seen those rules.
+    """
 
     def __init__(self, model: Path | onnx.ModelProto) -> None:
         runtime = Runtime(CPU)
@@ -83,7 +89,11 @@ class Challenger:
         self._variant = START_VARIANT if network.layout.variant == ALL_VARIANTS else network.layout.variant
         self._top_level = highest_measured_level(self._variant)
         top_style = style_of_level(self._variant, self._top_level)
-        self._bundled = PlayerSpec(BUNDLED_PREFIX + self._variant, top_style.nodes, runtime=runtime)
+        name = nearest_bundled(self._variant)
+        self._bundled = PlayerSpec(str(name), top_style.nodes, runtime=runtime)
+        if is_designed(self._variant):
+            rival = runtime.load(start_for_variant(read_float32_model(name), self._variant))
+            self._bundled = dataclasses.replace(self._bundled, name=f"{name}{_UNDER_OTHER_RULES}", loaded_network=rival)
 
         player = PlayerSpec("the model", top_style.nodes, runtime=runtime, loaded_network=network)
         style = style_of_model(network)

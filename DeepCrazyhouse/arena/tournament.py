@@ -11,7 +11,8 @@ from typing import cast
 import chess
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
+from crazyengine.rules.lookup import playable_variants, variant_name
+from crazyengine.rules.variants import ALL_VARIANTS, covers
 from DeepCrazyhouse.arena.elo import Sprt, rate_players
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, SAMPLED_PLIES, book_openings, sampled_openings, without_repeats

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from crazyengine.model_paths import short_name
 from DeepCrazyhouse.cli.formatting import Result, format_fields
 from DeepCrazyhouse.cli.wrapping import wrap
 
@@ -53,6 +54,8 @@ def print_result(result: Result, formatter: ResultFormatter, as_json: bool) -> N
     if as_json:
         print_line(json.dumps(result))
         return
+    if isinstance(result.get("variant"), str):
+        result = {**result, "variant": short_name(result["variant"])}
     for line in formatter(result):
         print_line(line if isinstance(line, Verbatim) else wrap(line))
 

@@ -60,7 +60,7 @@ def teach(
         raise click.UsageError("Give either DATA to relabel, or --games and --variant for new games.")
 
     from crazyengine.cores import usable_cores
-    from crazyengine.rules.variants import variant_name
+    from crazyengine.rules.lookup import variant_name
     from DeepCrazyhouse.data.store.dataset import Dataset
     from DeepCrazyhouse.teachers.labels import Teacher
     from DeepCrazyhouse.teachers.uci_teacher import make_games, relabel_games

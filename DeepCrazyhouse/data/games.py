@@ -12,10 +12,11 @@ import numpy as np
 from crazyengine.encoding.value import CENTIPAWN_SCALE, MAX_VALUE
 from crazyengine.jit import Array
 from crazyengine.rules.boards import board_from_position, parse_fen, position_from_board
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.rules.moves import MAX_MOVES, MOVE_CODES
+from crazyengine.rules.playable import are_playable
 from crazyengine.rules.position import MAX_COUNTER, POSITION, WHITE
-from crazyengine.rules.variants import VARIANTS, XIANGQI, covers, playable_variants
-from DeepCrazyhouse.data.playable import are_playable
+from crazyengine.rules.variants import XIANGQI, covers, variant_of
 from DeepCrazyhouse.data.ragged import starts_of, take_rows
 from DeepCrazyhouse.data.xiangqi.rules import position_of
 
@@ -73,6 +74,10 @@ class Setup:
             return position_of(self.fen)
         return position_from_board(self.board())
 
+    def __reduce__(self) -> Any:
+        # The process that gets this must look the variant up before its kernels can play from the position.
+        return Setup, (self.variant, self.fen, self.chess960)
+
 
 class PositionSetups(Sequence[Setup]):
     """Setups that are held as an array of positions, because scored positions have too many for an object each."""
@@ -85,7 +90,7 @@ class PositionSetups(Sequence[Setup]):
 
     def __getitem__(self, index: Any) -> Any:
         board = board_from_position(self.positions[index])
-        return Setup(variant=str(board.uci_variant), fen=board.fen(), chess960=board.chess960)
+        return Setup(variant=variant_of(board).name, fen=board.fen(), chess960=board.chess960)
 
 
 def positions_of_setups(setups: Sequence[Setup]) -> Array:
@@ -277,7 +282,7 @@ class Games:
         self._check_array("policy_moves", size=policy_entries, low=0, high=MOVE_CODES)
         self._check_array("policy_weights", size=policy_entries, low=0, high=1)
         if isinstance(self.setups, PositionSetups):
-            codes = [other.code for other in VARIANTS.values() if covers(variant, other.name)]
+            codes = [] if variant == XIANGQI else [served.code for served in playable_variants(variant)]
             is_sound = np.isin(self.setups.positions["variant"], codes) & are_playable(self.setups.positions)
         else:
             # Asking for the position also parses and validates the FEN.

@@ -10,12 +10,14 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
-from crazyengine.model_paths import model_file
+from crazyengine.model_paths import BUNDLED_PREFIX, model_file
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.variants import is_designed, nearest_of_lichess
 from DeepCrazyhouse.kinds.base import TrainingKind
 from DeepCrazyhouse.kinds.convolutional.graph import ConvolutionalShape
 from DeepCrazyhouse.kinds.convolutional.kind import CONVOLUTIONAL
 from DeepCrazyhouse.kinds.sparse.kind import SPARSE
-from DeepCrazyhouse.kinds.sparse.network import SparseShape
+from DeepCrazyhouse.kinds.sparse.network import SparseShape, transplanted
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.storage import StrPath
@@ -56,6 +58,17 @@ class Architecture(ConvolutionalShape, SparseShape):
                 if key in given and key not in kind.shape_settings.model_fields:
                     message = f"{key} is a setting of {other.name} networks. A {kind.name} one has {kind.size_words}."
                     raise InputError(message)
+
+
+def start_for_variant(model: onnx.ModelProto, variant: str) -> onnx.ModelProto:
+    """Return a model as the start for a variant. Only a sparse one can go over to a designed variant that it lacks."""
+    can_go_over = is_designed(variant) and kind_of_model(model) is SPARSE
+    return transplanted(model, variant) if can_go_over and models.layout_of(model).variant != variant else model
+
+
+def nearest_bundled(variant: str) -> Path:
+    """Return the name of the bundled network whose variant is most like this one."""
+    return Path(BUNDLED_PREFIX + nearest_of_lichess(find_variant(variant)).name)
 
 
 def model_type_for_self_play(architecture: Architecture, layout: Layout | None, has_gpu: Callable[[], bool]) -> str:

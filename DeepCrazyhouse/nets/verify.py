@@ -12,7 +12,8 @@ from crazyengine.inference import OnnxModel
 from crazyengine.interfaces import Layout
 from crazyengine.jit import Array
 from crazyengine.rules.boards import positions_of_game
-from crazyengine.rules.variants import XIANGQI, playable_variants
+from crazyengine.rules.lookup import playable_variants
+from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.xiangqi.rules import STARTING_FEN, position_of
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.ownership import OwnFiles

@@ -14,7 +14,8 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.model_paths import BUNDLED, BUNDLED_PREFIX, BUNDLED_VARIANT, HUMAN, INT8_FILE, MODEL_FILE
 from crazyengine.player.styles import STYLE_METADATA
-from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
+from crazyengine.rules.lookup import playable_variants, variant_name
+from crazyengine.rules.variants import ALL_VARIANTS, covers
 from crazyengine.search.settings import SEARCH_METADATA
 from DeepCrazyhouse.data.convert import messages
 from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter

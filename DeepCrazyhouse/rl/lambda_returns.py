@@ -18,7 +18,7 @@ import numpy as np
 
 from crazyengine.encoding.value import CENTIPAWN_SCALE
 from crazyengine.jit import Array, as_float64, inline, kernel
-from crazyengine.rules.variants import CRAZYHOUSE, RACING_KINGS
+from crazyengine.rules.variants import variant_with_code
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT, Games, evals_of_values
 from DeepCrazyhouse.data.samples import positions_before_moves
 from DeepCrazyhouse.data.store.dataset import Dataset
@@ -27,7 +27,6 @@ from DeepCrazyhouse.data.store.manifest import PartRecord
 _VALUE_OF_A_DISTANT_WIN = 0.8
 _CLOCK_OF_SHUFFLING = 8  # So many plies without a capture or a pawn move.
 _SHUFFLING_PLIES_PER_PLY = 10
-_VARIANTS_WITHOUT_SHUFFLING = (CRAZYHOUSE, RACING_KINGS)  # Drops and a king's steps make progress too.
 
 
 @inline
@@ -62,7 +61,10 @@ def with_lambda_returns(games: Games, td_lambda: float, discount: float = 1.0) -
     lengths = games.lengths.astype(np.int64)
     positions = positions_before_moves(games)
     is_shuffling = positions["halfmove_clock"] >= _CLOCK_OF_SHUFFLING
-    is_shuffling &= ~np.isin(positions["variant"], _VARIANTS_WITHOUT_SHUFFLING)
+    for code in np.unique(positions["variant"]):
+        traits = variant_with_code(code).traits
+        if traits.recycles_pieces or traits.has_race:  # Drops and a king's steps make progress too.
+            is_shuffling[positions["variant"] == code] = False
     lambdas = np.where(is_shuffling, td_lambda ** (1 / _SHUFFLING_PLIES_PER_PLY), td_lambda)
     _replace_by_returns(values, lengths, games.results.astype(np.int64), lambdas, float(discount))
     return games.with_evals(evals_of_values(values))

@@ -11,7 +11,8 @@ import onnx
 from crazyengine.errors import InputError
 from crazyengine.kinds import find_layout, layout_named
 from crazyengine.player.styles import STYLE_METADATA
-from crazyengine.rules.variants import covers, playable_variants, variant_name
+from crazyengine.rules.lookup import playable_variants, variant_name
+from crazyengine.rules.variants import covers, is_designed
 from crazyengine.search.settings import SEARCH_METADATA
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.openings import book_openings
@@ -26,6 +27,7 @@ from DeepCrazyhouse.kinds.table import (
     model_type_for_self_play,
     read_float32_model,
     reshaped_start,
+    start_for_variant,
 )
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
@@ -111,7 +113,7 @@ def _read_starting_network(path: Path, layout: str | None, variant: str | None) 
     model = models.with_batch_size(read_float32_model(path, layout), None)
     if variant and covers(models.layout_of(model).variant, variant):
         models.set_metadata(model, variant=variant)
-    return model
+    return start_for_variant(model, variant) if variant else model
 
 
 def _origin_of(start: onnx.ModelProto) -> str:
@@ -141,7 +143,7 @@ def _build_random_network(request: RLConfig, variant: str | None, cluster_has_gp
     def has_gpu() -> bool:
         return (cluster_has_gpu and request.context != CPU) or find_device(request.context, request.device_id) != CPU
 
-    layout = find_layout(request.layout, variant) if request.layout else None
+    layout = find_layout(request.layout, variant) if request.layout or is_designed(variant) else None
     model_type = model_type_for_self_play(request, layout, has_gpu)
     preset = preset_of(KIND_OF_MODEL_TYPE[model_type])
     network = NetworkSettings.picked_from(preset | request.given() | {"model_type": model_type})

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import model_file
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse.cluster import open_cluster
 from DeepCrazyhouse.data.games import Games
-from DeepCrazyhouse.data.store.game_store import open_store
+from DeepCrazyhouse.data.store.game_store import GameStore, open_store
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.devices import CPU
 from DeepCrazyhouse.kinds.table import kind_of_model
@@ -94,10 +94,22 @@ def make_games(
                 )
                 player.play_model(network, request)
         summary = summarize(store, source)
+        balance = _balance(store, source)
     seconds = time.monotonic() - start_time
     return {
         **summary,
+        **balance,
         "new_games": summary["games"] - games_before,
         "seconds": seconds,
         "evaluations_per_second": player.evaluations / seconds,
     }
+
+
+def _balance(store: GameStore, source_name: str) -> dict[str, float]:
+    """Return what a variant's designer wants to know of the games: White's score, the draws and their length."""
+    source = store.source(source_name)
+    games = max(source.games, 1)
+    white_wins = sum(part.results["1-0"] for part in source.parts)
+    draws = sum(part.results["1/2-1/2"] for part in source.parts)
+    plies = sum(int(store.read(part).lengths.sum()) for part in source.parts)
+    return {"white_score": (white_wins + draws / 2) / games, "draw_share": draws / games, "mean_plies": plies / games}

@@ -18,8 +18,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from crazyengine.errors import WorkFailedError
 from crazyengine.jit import Array
 from crazyengine.rules.boards import move_from_chess, move_to_chess
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.rules.moves import NO_MOVE
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.variants import variant_of
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.data.games import MATE, MAX_CENTIPAWNS, NO_EVAL, RESULTS, Setup, UnpackedGame, tag_section
 from DeepCrazyhouse.settings import Settings
@@ -141,7 +142,7 @@ def play_game(teacher: Teacher, number: int) -> tuple[UnpackedGame, list[Positio
     rng = random.Random(f"{teacher.seed} {number}")
     variants = playable_variants(teacher.variant)
     game = Game(variants[number % len(variants)].board_class())
-    setup = Setup(variant=str(game.board.uci_variant), fen=game.board.fen(), chess960=False)
+    setup = Setup(variant=variant_of(game.board).name, fen=game.board.fen(), chess960=False)
     labels = []
     with _engine_for_game(teacher, game.board) as engine:
         while not game.is_over:

@@ -13,7 +13,8 @@ from crazyengine.errors import InputError, unknown_name
 from crazyengine.interfaces import POLICY
 from crazyengine.jit import Array
 from crazyengine.model_paths import MODEL_FILE
-from crazyengine.rules.variants import XIANGQI, variant_name
+from crazyengine.rules.lookup import variant_name
+from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.backends.base import Backend
 from DeepCrazyhouse.backends.distributed import DistributedContext
 from DeepCrazyhouse.data.loader.batches import BatchMaker

@@ -6,7 +6,8 @@ from typing import Any
 import onnx
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import XIANGQI
+from crazyengine.rules.variants import XIANGQI, is_designed
+from crazyengine.sparse.layout import SPARSE_FAMILY
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.kinds.base import Capability
 from DeepCrazyhouse.nets import models
@@ -34,6 +35,8 @@ def resolve_training(
     network and the data. An update never continues with other settings, so it takes none from its folder.
     """
     given = request.given() | (request.of_model(start) if start else {})
+    if is_designed(data.variant):
+        given = {"model_type": SPARSE_FAMILY} | given
     stored = None if is_update else earlier_record(request.export_dir)
     if stored:
         values = _still_in_force(stored.settings, given) | given

@@ -12,7 +12,13 @@ from crazyengine.errors import InputError
 from crazyengine.interfaces import Layout
 from crazyengine.player.styles import STYLE_METADATA
 from DeepCrazyhouse.kinds.base import Capability
-from DeepCrazyhouse.kinds.table import build_network, kind_of_layout, read_float32_model, reshaped_start
+from DeepCrazyhouse.kinds.table import (
+    build_network,
+    kind_of_layout,
+    read_float32_model,
+    reshaped_start,
+    start_for_variant,
+)
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.nets.mxnet.pair import METADATA
@@ -50,6 +56,7 @@ def read_start(net: Any, request: NetworkSettings, data: TrainingData) -> onnx.M
             log.warning("The start plays like a person, without a search. The new model will play in that way too.")
     if not isinstance(net, onnx.ModelProto):
         return None
+    net = start_for_variant(net, data.variant)
     check_fit(models.layout_of(net), data)
     return reshaped_start(request, net)
 

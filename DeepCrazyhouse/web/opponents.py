@@ -11,7 +11,7 @@ from crazyengine.errors import InputError
 from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import INT8_FILE, VARIANT_NAMES
 from crazyengine.player.engine import Engine
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse.rl.record import RL_FILE, model_path, read_rl_record
 from DeepCrazyhouse.runtimes import Runtime
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.rules.boards import parse_fen, parse_move
-from crazyengine.rules.variants import CHECKS_TO_WIN, VARIANTS, VARIANTS_WITHOUT_CHESS960
+from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.arena.game import Game, can_win, outcome_of
 from DeepCrazyhouse.settings import Settings
 

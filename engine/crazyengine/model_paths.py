@@ -12,7 +12,7 @@ BUNDLED_VARIANT = "crazyhouse"  # The variant of the convolutional network there
 BUNDLED_PREFIX = "bundled:"
 HUMAN = "human"  # The convolutional chess network that has learnt from people's games.
 
-# In the order of their codes in `rules.variants`, which takes too long to import before `uciok`.
+# In the order of their rows in `rules.table`, which takes too long to import before `uciok`.
 VARIANT_NAMES = ("chess", "crazyhouse", "kingofthehill", "3check", "antichess", "atomic", "horde", "racingkings")
 START_VARIANT = "chess"  # A chess GUI never names a variant.
 
@@ -20,6 +20,11 @@ START_VARIANT = "chess"  # A chess GUI never names a variant.
 def without_alias(variant: str) -> str:
     """Return a variant's name in lower case, and antichess for giveaway, which is what FICS and xboard call it."""
     return "antichess" if variant.lower() == "giveaway" else variant.lower()
+
+
+def short_name(variant: str) -> str:
+    """Return a variant's name without the rules that follow it if it comes from a file."""
+    return variant.partition(" (")[0]
 
 
 def bundled_network(name: str) -> Path:

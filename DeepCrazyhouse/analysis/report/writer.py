@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse.analysis.report.dataset_page import dataset_page
 from DeepCrazyhouse.analysis.report.network_sections import stored_int8_version
 from DeepCrazyhouse.analysis.report.page import Page

@@ -9,7 +9,8 @@ import chess
 
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, Variant
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.variants import ALL_VARIANTS, Variant
 from DeepCrazyhouse.arena.books.book import CHECKED_FENS, Book, BookEntry
 from DeepCrazyhouse.data.pgn.game_variants import apparent_variant, warn_if_other_variant
 from DeepCrazyhouse.text import decode_text
@@ -82,7 +83,7 @@ def add_epd_file(book: Book, file: str, raw_lines: list[bytes]) -> None:
         raise InputError(f"The FENs of {file} do not say their variant. Name one with --variant, or use a PGN book.")
 
     def parse(line: str) -> chess.Board:
-        return EpdLine.split(line).board(VARIANTS[book.variant], chess960=book.chess960)
+        return EpdLine.split(line).board(find_variant(book.variant), chess960=book.chess960)
 
     lines = [decode_text(raw_line) for raw_line in raw_lines]
     entries = [

@@ -14,7 +14,8 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen
-from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.variants import ALL_VARIANTS, covers
 from DeepCrazyhouse.arena.books.book import Book, BookEntry
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.bad_games import LANGUAGE_HINT
@@ -24,6 +25,7 @@ from DeepCrazyhouse.data.pgn.game_variants import warn_if_other_variant
 from DeepCrazyhouse.data.pgn.outlines import GameOutline, scan_games
 from DeepCrazyhouse.data.pgn.reader import NotPgnError, read_chunk
 from DeepCrazyhouse.data.pgn.tags import tag_value
+from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN
 from DeepCrazyhouse.data.store.dump import pgn_games
 
 _FEN_TAG = re.compile(rb'\[\s*FEN\s+("[^"\r\n]*")', re.IGNORECASE)
@@ -41,7 +43,7 @@ def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
     for game in games:
         if not game.has_variant_tag or covers(book.variant, game.variant):
             usable_games.append(game)
-        elif game.variant in VARIANTS:
+        elif game.variant != UNKNOWN:
             games_of_other_variants += 1
 
     fen_games = [game for game in usable_games if game.is_only_fen]
@@ -59,7 +61,7 @@ def add_pgn_file(book: Book, file: str, text: bytes, is_whole: bool) -> None:
 def _add_fen_games(book: Book, file: str, text: bytes, games: list[GameOutline]) -> None:
     parser_at_offset: dict[int, Callable[[], chess.Board]] = {}
     for game in games:
-        variant = VARIANTS[game.variant if book.variant == ALL_VARIANTS else book.variant]
+        variant = find_variant(game.variant if book.variant == ALL_VARIANTS else book.variant)
         chess960 = book.chess960 or game.chess960
         # Without movetext between them, the tags of several games are scanned as those of a single game.
         for tag in _FEN_TAG.finditer(text, game.start, game.tags_end):

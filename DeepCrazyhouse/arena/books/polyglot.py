@@ -9,7 +9,8 @@ from pathlib import Path
 import chess
 import chess.polyglot
 
-from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.variants import ALL_VARIANTS
 from DeepCrazyhouse.arena.books.book import Book, BookEntry
 from DeepCrazyhouse.data.pgn.game_variants import warn_if_other_variant
 from DeepCrazyhouse.data.pgn.sources import Source
@@ -21,7 +22,7 @@ _MAX_BOOK_BYTES = 2 << 30  # A book is unpacked into a temporary file, which mus
 def add_polyglot_file(book: Book, source: Source, count: int, seed: int) -> bool:
     """Add up to `count` lines. Returns False if the source is no Polyglot book with a move for the start position."""
     variant = "chess" if book.variant == ALL_VARIANTS else book.variant
-    start = VARIANTS[variant].board_class(chess960=book.chess960)
+    start = find_variant(variant).board_class(chess960=book.chess960)
     boards = _distinct_lines(source, start, count=count, plies=book.plies, seed=seed)
     if not boards:
         return False

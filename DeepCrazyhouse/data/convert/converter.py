@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from crazyengine.cores import usable_cores
 from crazyengine.errors import unknown_name
-from crazyengine.rules.variants import variant_name
+from crazyengine.rules.lookup import variant_name
 from DeepCrazyhouse.data.convert.conversion import CHUNK_BYTES, ConversionReport, run_conversion
 from DeepCrazyhouse.data.convert.request import ConversionRequest
 from DeepCrazyhouse.data.convert.selection import GameSelection, SelectedGames, select_games, select_pgn

@@ -7,11 +7,12 @@ import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from crazyengine.rules.variants import VARIANTS, XIANGQI
+from crazyengine.rules.variants import XIANGQI
 from DeepCrazyhouse.data.pgn.chunks import Chunk
 from DeepCrazyhouse.data.pgn.game_variants import find_variants
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk
 from DeepCrazyhouse.data.pgn.sources import Source
+from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN
 from DeepCrazyhouse.data.positions.chunks import read_any_chunks
 from DeepCrazyhouse.data.positions.reader import PositionChunk
 from DeepCrazyhouse.data.xiangqi.texts import is_xiangqi
@@ -96,4 +97,4 @@ def detect_variant(inputs: list[SourceChunks]) -> str:
             counts.update(find_variants(ScannedChunk(chunk, missing)).names.tolist())
         if counts.total() == _GAMES_FOR_VARIANT:
             break
-    return next((name for name, _ in counts.most_common() if name in VARIANTS), "chess")
+    return next((name for name, _ in counts.most_common() if name != UNKNOWN), "chess")

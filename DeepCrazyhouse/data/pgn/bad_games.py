@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crazyengine.rules.lookup import find_variant
 from DeepCrazyhouse.data.games import Setup
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import line_numbers
@@ -44,7 +45,7 @@ def _hint(scanned: ScannedChunk, game: np.void, setup: Setup) -> str:
         return LANGUAGE_HINT
     token = scanned.lines.tokens[game["first_move"] + game["legal_plies"]]
     is_drop = token >= DROP_FLAG
-    if is_drop and setup.variant != "crazyhouse":
+    if is_drop and not find_variant(setup.variant).rules.piece_drops:
         return " (a drop, as in crazyhouse. See --variant)"
     return ""
 

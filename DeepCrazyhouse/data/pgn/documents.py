@@ -14,7 +14,7 @@ import chess.pgn
 
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import move_to_chess, parse_fen
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.lookup import find_variant
 from DeepCrazyhouse.data.games import RESULT_TEXTS, RESULTS, read_result
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.chunks import Chunk, read_chunks
@@ -25,6 +25,7 @@ from DeepCrazyhouse.data.pgn.reader import read_chunk
 from DeepCrazyhouse.data.pgn.result_markers import NO_MARKER
 from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.data.pgn.tags import parse_tags
+from DeepCrazyhouse.data.pgn.variant_tags import UNKNOWN
 from DeepCrazyhouse.text import decode_text
 
 _MAX_COMMENTS_PER_MOVE = 1000  # python-chess's time grows with the square of their number.
@@ -142,11 +143,11 @@ def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOut
         raise InputError(f"it has {outline.plies:,} half-moves, and the limit is {max_plies:,}")
     if outline.skip_reason in _PROBLEM_OF_REASON:
         raise InputError(_PROBLEM_OF_REASON[outline.skip_reason])
-    if outline.variant not in VARIANTS:
+    if outline.variant == UNKNOWN:
         raise InputError(f"the variant {tags.get('Variant')!r} is not played here")
     if not outline.plies and "FEN" not in tags:
         raise InputError("it has no moves")
-    variant = VARIANTS[outline.variant]
+    variant = find_variant(outline.variant)
     start = parse_fen(tags.get("FEN") or variant.board_class.starting_fen, variant, outline.chess960)
     converted = read_chunk(Chunk(raw + b"\n", at_end=False), outline.variant, Filters(keep_unfinished=True))
     converted_moves = [move_to_chess(move, start.chess960) for move in converted.games.moves.tolist()]

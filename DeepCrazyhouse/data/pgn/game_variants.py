@@ -6,6 +6,8 @@
 4. Crazyhouse, for the few short games without a drop in an event whose other games are crazyhouse.
 5. The variant that the user has chosen, or chess. A game with moves is never crazyhouse by choice alone, since every
    game of chess is legal in crazyhouse too, and only its lack of drops gives it away.
+
+If the user has chosen a variant beyond those of Lichess, only a tag can say that a game is not of that one.
 """
 
 from typing import NamedTuple
@@ -13,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crazyengine.jit import Array
+from crazyengine.rules.lookup import find_variant
 from crazyengine.rules.variant_signs import shown_variant
-from crazyengine.rules.variants import VARIANTS
+from crazyengine.rules.variants import VARIANTS, is_designed
 from DeepCrazyhouse.data.pgn.scanned_chunk import ScannedChunk, TagColumn
 from DeepCrazyhouse.data.pgn.variant_tags import UNTAGGED, may_name_variant, read_variant_tag, variant_of_event
 from DeepCrazyhouse.progress import log
@@ -29,7 +32,7 @@ class GameVariants(NamedTuple):
     """The variant of each game of a chunk, and how it is known."""
 
     tags: TagColumn  # the Variant tags
-    names: Array  # python-chess's UCI name, or UNKNOWN for a tag that is not understood
+    names: Array  # a variant's name, or UNKNOWN for a tag that is not understood
     is_tagged: Array
     is_assumed: Array  # whether the game showed nothing, so that the last step of the rule decided
     chess960: Array  # whether the game is tagged as Chess960
@@ -38,9 +41,15 @@ class GameVariants(NamedTuple):
 def find_variants(scanned: ScannedChunk, chosen: str = "chess") -> GameVariants:
     """Return the variant of each game. If the user has `chosen` all variants, that counts as chess."""
     games = scanned.games
+    if is_designed(chosen):
+        find_variant(chosen)  # From now on this process knows the name in a tag.
     tags = scanned.column("Variant")
     by_tag = tags.apply(lambda value: read_variant_tag(value).name)
     is_tagged = by_tag != UNTAGGED
+    chess960 = tags.apply(lambda value: read_variant_tag(value).chess960)
+    if is_designed(chosen):
+        names = np.where(is_tagged, by_tag, chosen)
+        return GameVariants(tags=tags, names=names, is_tagged=is_tagged, is_assumed=~is_tagged, chess960=chess960)
 
     fens = scanned.column("FEN", wanted=~is_tagged)
     by_fen = fens.apply(lambda fen: shown_variant(fen) or _UNDECIDED)
@@ -64,7 +73,7 @@ def find_variants(scanned: ScannedChunk, chosen: str = "chess") -> GameVariants:
         names=np.where(is_assumed, by_choice, names),
         is_tagged=is_tagged,
         is_assumed=is_assumed,
-        chess960=tags.apply(lambda value: read_variant_tag(value).chess960),
+        chess960=chess960,
     )
 
 
@@ -87,6 +96,8 @@ def _is_among_crazyhouse(events: TagColumn, names: Array, plies: Array, is_tagge
 
 def fen_variant(fen: str, chosen: str = "chess") -> str:
     """Return the variant that a FEN shows, else the `chosen` one if that can have these pieces, else chess."""
+    if is_designed(chosen):
+        return chosen
     pieces = fen.strip().partition(" ")[0]
     has_both_kings = "K" in pieces and "k" in pieces
     has_pawns = "p" in pieces.lower()

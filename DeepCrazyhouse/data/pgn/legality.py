@@ -13,7 +13,7 @@ from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
 from crazyengine.rules.outcome import outcome
 from crazyengine.rules.play import play
 from crazyengine.rules.position import POSITION, WHITE, Position
-from crazyengine.rules.variants import has_standard_rules
+from crazyengine.rules.table import has_standard_rules
 from DeepCrazyhouse.data.games import NO_RESULT
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.main_lines import MainLines

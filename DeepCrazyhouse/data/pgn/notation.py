@@ -117,6 +117,13 @@ def _may_follow_move(text: Array, i: int) -> bool:
 
 
 @inline
+def _promotes_early(text: Array, start: int, i: int) -> bool:
+    """Return whether a promotion follows off the back ranks, as in "e7=Q" or "e6e7q". A bare "N" marks a novelty."""
+    is_in_uci_notation = i == start + 4 and byte_at(text, i) >= ord("a") and not IS_ALPHANUMERIC[byte_at(text, i + 1)]
+    return is_in_uci_notation or (byte_at(text, i) == ord("=") and not IS_ALPHANUMERIC[byte_at(text, i + 2)])
+
+
+@inline
 def read_move(text: Array, start: int) -> tuple[int, int]:
     """Read a move in SAN, long algebraic or UCI notation, or else NOT_A_MOVE."""
     # Only in a drop can a lower-case "b" not be mistaken for a file.
@@ -144,7 +151,7 @@ def read_move(text: Array, start: int) -> tuple[int, int]:
 
     promotion = NORMAL
     is_on_back_rank = target < 8 or target >= 56
-    if is_on_back_rank:
+    if is_on_back_rank or _promotes_early(text, start, i):
         promotion, i = _read_promotion(text, i)
     if not _may_follow_move(text, i):
         return NOT_A_MOVE, start

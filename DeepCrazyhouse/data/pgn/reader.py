@@ -11,7 +11,8 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
-from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, covers
+from crazyengine.rules.lookup import playable_variants
+from crazyengine.rules.variants import ALL_VARIANTS
 from DeepCrazyhouse.data.games import NO_RESULT, Games, Setup, unless_all_unknown
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.bad_games import BadGame, describe_bad_games
@@ -84,7 +85,7 @@ def _skip_other_variants(scanned: ScannedChunk, variant: str, chosen: str | None
     if not chosen and variant != ALL_VARIANTS:
         variants = variants._replace(names=np.where(variants.is_tagged, variants.names, variant))
     scanned.skip(variants.names == UNKNOWN, "unknown_variant")
-    wanted = [name for name in VARIANTS if covers(variant, name)]
+    wanted = [served.name for served in playable_variants(variant)]
     scanned.skip(~np.isin(variants.names, wanted), "other_variant")
     return variants
 

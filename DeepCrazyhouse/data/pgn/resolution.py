@@ -7,9 +7,19 @@ several times faster than generating all moves and comparing each with the text.
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.bitboards import ALL_SQUARES, BACK_RANKS, FILE_A, RANK_1, bit, lsb, popcount
 from crazyengine.rules.movegen import legal_moves_between, legal_origins
-from crazyengine.rules.moves import CASTLE, NO_MOVE, NORMAL, castled_king, kind_of, origin_of, pack_move, target_of
+from crazyengine.rules.moves import (
+    CASTLE,
+    NO_MOVE,
+    NORMAL,
+    castled_king,
+    dropped_piece,
+    kind_of,
+    origin_of,
+    pack_move,
+    target_of,
+)
 from crazyengine.rules.position import KING, PAWN, Position, occupied
-from crazyengine.rules.variants import has_standard_rules
+from crazyengine.rules.table import has_standard_rules
 from DeepCrazyhouse.data.pgn.tokens import (
     CASTLE_LONG,
     CASTLE_SHORT,
@@ -32,7 +42,7 @@ def _find_castling(position: Position, origins: int, target: int, is_long: bool,
         move = int(scratch[i])
         king = origin_of(move)
         rook = target_of(move)
-        is_kings_double_step = target == castled_king(king, rook) and abs(target - king) == 2
+        is_kings_double_step = target == castled_king(king, rook) and abs(target - king) >= 2
         target_fits = target == _ANY_TARGET or target == rook or is_kings_double_step
         if kind_of(move) == CASTLE and (rook < king) == is_long and target_fits:
             return move
@@ -84,7 +94,7 @@ def resolve_token(position: Position, token: int, scratch: Array) -> int:
     found = NO_MOVE
     for i in range(legal_moves_between(position, origins, bit(target), scratch)):
         move = int(scratch[i])
-        if kind_of(move) == kind:
+        if (dropped_piece(move) if is_drop else kind_of(move)) == kind:
             if found != NO_MOVE:
                 return NO_MOVE  # The text is ambiguous.
             found = move

@@ -7,6 +7,7 @@ import numpy as np
 
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
+from crazyengine.rules.lookup import find_variant
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.games import Setup
@@ -30,7 +31,7 @@ class GameSetups(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def _parse_setup(variant: str, fen: str, chess960: bool) -> Setup | InputError:
     """Return the setup with its FEN in standard form. An error is returned, not raised, so that it is cached too."""
-    written = Setup(variant=variant, fen=fen or VARIANTS[variant].board_class.starting_fen, chess960=chess960)
+    written = Setup(variant=variant, fen=fen or find_variant(variant).board_class.starting_fen, chess960=chess960)
     try:
         board = written.board()
     except InputError as error:
@@ -42,8 +43,9 @@ def read_setups(scanned: ScannedChunk, variants: GameVariants) -> GameSetups:
     """Find each game's starting position, and skip the games with a bad FEN."""
     fens = scanned.column("FEN", wanted=scanned.is_kept)
     # Each combination of variant, FEN and Chess960 gets a number, so that NumPy can find the distinct ones.
-    shape = (len(VARIANTS), len(fens.values), 2)
-    names = list(VARIANTS)
+    is_of_lichess = np.isin(variants.names, list(VARIANTS))
+    names = [*VARIANTS, *set(variants.names[scanned.is_kept & ~is_of_lichess].tolist())]
+    shape = (len(names), len(fens.values), 2)
     # A game of a variant that is not played here has been skipped, so any variant will do for it.
     variant_ids = np.argmax([variants.names == name for name in names], axis=0)
     combinations = np.ravel_multi_index((variant_ids, fens.value_ids, variants.chess960), shape)

@@ -1,13 +1,10 @@
 """What a Variant tag means, and what an Event tag says of the variant."""
 
-import contextlib
 import re
 from typing import NamedTuple
 
-import chess.variant
-
-from crazyengine.errors import InputError
-from crazyengine.rules.variants import VARIANTS, variant_name
+from crazyengine.rules.lookup import known_variant
+from crazyengine.rules.variants import VARIANTS
 
 UNTAGGED = ""
 UNKNOWN = "?"
@@ -17,26 +14,22 @@ _EVENT_OF_A_SERVER = re.compile(r"\b(?:rated|unrated|casual) (?P<variant>[\w -]{
 
 
 class TaggedVariant(NamedTuple):
-    name: str  # python-chess's UCI name, UNTAGGED or UNKNOWN
+    name: str  # a variant's name, UNTAGGED or UNKNOWN
     chess960: bool
 
 
 def read_variant_tag(value: str) -> TaggedVariant:
     """Read a tag's value. Chess960 may be named alone or beside another variant, as in "crazyhouse 960"."""
+    if "960" in value and (named := known_variant(value)):
+        return TaggedVariant(name=named.name, chess960=False)
     chess960 = bool(_CHESS960.search(value.lower()))
     rules_name = _CHESS960.sub("", value.lower()).strip()
     if rules_name in ("", "?", "-"):
         return TaggedVariant(name="chess" if chess960 else UNTAGGED, chess960=chess960)
     if _CHESS_FROM_A_POSITION.fullmatch(rules_name):
         return TaggedVariant(name="chess", chess960=chess960)
-    try:
-        name = str(chess.variant.find_variant(rules_name).uci_variant)
-    except ValueError:
-        return TaggedVariant(name=UNKNOWN, chess960=False)
-    # A variant that python-chess knows and we do not play keeps its name.
-    with contextlib.suppress(InputError):
-        name = variant_name(name)
-    return TaggedVariant(name=name, chess960=chess960)
+    variant = known_variant(rules_name)
+    return TaggedVariant(name=variant.name, chess960=chess960) if variant else TaggedVariant(UNKNOWN, chess960=False)
 
 
 def may_name_variant(events: bytes) -> bool:

@@ -137,7 +137,7 @@ def _take_board(data: Array, cursor: BitCursor, position: Position) -> bool:
             if code == _PAWN_AFTER_DOUBLE_PUSH:
                 piece = PAWN
                 color = WHITE if square < 32 else BLACK
-                position.en_passant = en_passant_victim(square)
+                position.en_passant = en_passant_victim(square, color)
             elif code == _BLACK_KING_TO_MOVE:
                 piece = KING
                 position.side = BLACK

@@ -11,6 +11,7 @@ from crazyengine.rules.checks import checkers
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES, NO_MOVE
 from crazyengine.rules.play import play, position_key
+from crazyengine.rules.playable import is_playable, usable_castling, usable_en_passant
 from crazyengine.rules.position import (
     BISHOP,
     BLACK,
@@ -25,15 +26,16 @@ from crazyengine.rules.position import (
     Position,
     pieces_of,
 )
-from crazyengine.rules.variants import ATOMIC, CHESS, HORDE, RACING_KINGS, has_pockets, has_standard_rules
+from crazyengine.rules.table import has_pockets, has_standard_rules, rules_of
+from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.games import NO_EVAL, NO_RESULT
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.limits import MAX_PLIES
 from DeepCrazyhouse.data.pgn.main_lines import lazy_zeros
 from DeepCrazyhouse.data.pgn.resolution import resolve_token
 from DeepCrazyhouse.data.pgn.tokens import NOT_A_MOVE
-from DeepCrazyhouse.data.playable import is_playable, usable_castling, usable_en_passant
 
+CHESS = constant(VARIANTS["chess"].code)
 ANY_VARIANT = constant(-1)
 NO_TOKEN = constant(NOT_A_MOVE)
 NO_SCORE = constant(NO_EVAL)
@@ -158,9 +160,12 @@ def settle_rights(position: Position, may_be_chess960: bool) -> None:
 def _could_arise(position: Position) -> bool:
     """Return whether a game could have brought about so many pieces and checks."""
     checks = popcount(checkers(position))
-    if position.variant == RACING_KINGS and (checks or position.pieces[PAWN]):
+    rules = rules_of(position)
+    if not rules.as_on_lichess:
+        return True
+    if rules.races_up and (checks or position.pieces[PAWN]):
         return False
-    if checks > 2 and position.variant != ATOMIC:
+    if checks > 2 and not rules.blast_on_capture:
         return False
     if has_pockets(position):
         return True
@@ -169,7 +174,7 @@ def _could_arise(position: Position) -> bool:
         for piece in (KNIGHT, BISHOP, ROOK, QUEEN, KING):
             at_the_start = 1 if piece >= QUEEN else 2
             pawns += max(popcount(pieces_of(position, color, piece)) - at_the_start, 0)
-        is_horde = position.variant == HORDE and not pieces_of(position, color, KING)
+        is_horde = rules.has_horde and not pieces_of(position, color, KING)
         if pawns > (36 if is_horde else 8):
             return False
     return True

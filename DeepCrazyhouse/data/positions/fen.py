@@ -18,7 +18,8 @@ from crazyengine.rules.position import (
     pieces_of,
     pocket_slot,
 )
-from crazyengine.rules.variants import CHECKS_TO_WIN, CHESS, CRAZYHOUSE, THREE_CHECK
+from crazyengine.rules.table import has_pockets, rules_of
+from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.data.pgn.characters import (
     CLOSE_TAG,
     DASH,
@@ -32,7 +33,7 @@ from DeepCrazyhouse.data.pgn.characters import (
     byte_class,
     digit_at,
 )
-from DeepCrazyhouse.data.positions.entries import clear_position, settle_rights
+from DeepCrazyhouse.data.positions.entries import CHESS, clear_position, settle_rights
 from DeepCrazyhouse.data.positions.words import NO_NUMBER, pass_blanks, read_integer
 
 MALFORMED = constant(-1)
@@ -44,6 +45,9 @@ _PIECE_CODES[list(b"PpNnBbRrQqKk")] = range(_NO_PIECE_CODE)
 _IS_CASTLING_LETTER = byte_class(b"KQABCDEFGHkqabcdefgh")
 _IS_FILE = byte_class(b"abcdefgh")
 _IS_RANK = byte_class(b"12345678")
+_CRAZYHOUSE = constant(VARIANTS["crazyhouse"].code)
+_THREE_CHECK = constant(VARIANTS["3check"].code)
+
 _SLASH = ord("/")
 _LOWER_CASE_BIT = 32
 
@@ -75,11 +79,12 @@ def _read_pieces(text: Array, i: int, position: Position) -> int:
 
 @inline
 def _read_pockets(text: Array, i: int, position: Position) -> int:
-    """Read the pieces in hand, in brackets or as a ninth rank. They make the position one of crazyhouse."""
+    """Read the pieces in hand, in brackets or as a ninth rank. If the variant has none, it is crazyhouse."""
     has_brackets = byte_at(text, pass_blanks(text, i)) == OPEN_TAG
     if not has_brackets and byte_at(text, i) != _SLASH:
         return i
-    position.variant = CRAZYHOUSE
+    if not has_pockets(position):
+        position.variant = _CRAZYHOUSE
     i = pass_blanks(text, i) + 1
     i += byte_at(text, i) == DASH
     while _PIECE_CODES[byte_at(text, i)] < 2 * KING:
@@ -128,10 +133,11 @@ def _read_checks(text: Array, i: int, position: Position) -> int:
     start += are_given
     if not (IS_DIGIT[byte_at(text, start)] and byte_at(text, start + 1) == PLUS and IS_DIGIT[byte_at(text, start + 2)]):
         return i
-    position.variant = THREE_CHECK
+    if not rules_of(position).checks_to_win:
+        position.variant = _THREE_CHECK
     for color in range(2):
         checks = digit_at(text, start + 2 * color)
-        position.checks_given[color] = checks if are_given else CHECKS_TO_WIN - checks
+        position.checks_given[color] = checks if are_given else rules_of(position).checks_to_win - checks
     return start + 3
 
 
@@ -153,7 +159,7 @@ def _read_counters(text: Array, i: int, position: Position) -> int:
 def read_fen(text: Array, i: int, position: Position, assumed_variant: int) -> int:
     """Read a FEN, with or without its counters. Whether the position is possible is left to the caller."""
     clear_position(position)
-    position.variant = CHESS if assumed_variant == CRAZYHOUSE else assumed_variant
+    position.variant = CHESS if assumed_variant == _CRAZYHOUSE else assumed_variant
     i = _read_pieces(text, i, position)
     if i != MALFORMED:
         i = _read_pockets(text, i, position)
@@ -177,6 +183,6 @@ def read_fen(text: Array, i: int, position: Position, assumed_variant: int) -> i
     i = _read_checks(text, i + 1, position)
     i = _read_counters(text, i, position)
     i = _read_checks(text, i, position)
-    position.promoted &= ~position.pieces[PAWN] if position.variant == CRAZYHOUSE else 0
+    position.promoted &= ~position.pieces[PAWN] if rules_of(position).marks_promoted else 0
     settle_rights(position, may_be_chess960)
     return i

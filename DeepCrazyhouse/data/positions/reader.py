@@ -3,7 +3,8 @@
 import numpy as np
 
 from crazyengine.jit import Array
-from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, XIANGQI
 from DeepCrazyhouse.data.games import Games, PositionSetups
 from DeepCrazyhouse.data.pgn import reasons
 from DeepCrazyhouse.data.pgn.bad_games import MAX_DETAIL_LENGTH, BadGame
@@ -11,7 +12,7 @@ from DeepCrazyhouse.data.pgn.chunks import Chunk, count_lines, line_numbers
 from DeepCrazyhouse.data.pgn.limits import MAX_BAD_GAMES_PER_CHUNK
 from DeepCrazyhouse.data.pgn.reader import ChunkGames
 from DeepCrazyhouse.data.positions import binpack
-from DeepCrazyhouse.data.positions.entries import ANY_VARIANT, Entries
+from DeepCrazyhouse.data.positions.entries import ANY_VARIANT, CHESS, Entries
 from DeepCrazyhouse.data.positions.forms import BINPACK, FORMS
 from DeepCrazyhouse.data.positions.scores import fitted_factor, stored_evals
 from DeepCrazyhouse.data.store.game_keys import game_keys
@@ -44,8 +45,8 @@ class PositionChunk(Chunk):
         else:
             capacity = self.size // 2 + 1
             chains = self.size // _MIN_BYTES_OF_A_FEN
-        code = VARIANTS[variant].code if variant in VARIANTS else ANY_VARIANT
-        assumed_code = VARIANTS.get(assumed_variant, VARIANTS["chess"]).code
+        code = ANY_VARIANT if variant in (ALL_VARIANTS, XIANGQI) else find_variant(variant).code
+        assumed_code = CHESS if assumed_variant in (ALL_VARIANTS, XIANGQI) else find_variant(assumed_variant).code
         entries = Entries.allocate(code, assumed_code, entries=capacity, chains=chains)
         text = FORMS[self.form].read(self.text, entries)
         return entries.filled(), self.text if text is None else text

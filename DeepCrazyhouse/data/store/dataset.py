@@ -10,7 +10,7 @@ from crazyengine.convolutional.layout import as_plane_layout
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.interfaces import Layout
 from crazyengine.kinds import find_layout
-from crazyengine.rules.variants import variant_name
+from crazyengine.rules.lookup import variant_name
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.samples import Samples, join_samples, samples_of
 from DeepCrazyhouse.data.store.inferred_manifest import infer_manifest

@@ -26,7 +26,7 @@ from DeepCrazyhouse.data.store.manifest import (
     ConversionSettings,
     PartRecord,
 )
-from DeepCrazyhouse.data.store.packed_positions import STARTS, pack_positions
+from DeepCrazyhouse.data.store.packed_positions import STARTS, designed_variant_of, pack_positions
 
 _CONTENT_NAME_DIGITS = 20
 CONTENT_NAME = f"[0-9a-f]{{{_CONTENT_NAME_DIGITS}}}"  # a regular expression for what `content_name` returns
@@ -65,6 +65,8 @@ class PartWriter:
         setups = [] if has_chains else [dataclasses.astuple(setup) for setup in games.setups]
         version = FORMAT_VERSION if has_chains else VERSION_WITHOUT_CHAINS
         attributes = {"format_version": version, **description, "setups": setups}
+        if isinstance(games.setups, PositionSetups) and (variant := designed_variant_of(games.setups.positions)):
+            attributes["variant"] = variant
         self._members = {".zgroup": _GROUP_METADATA, ".zattrs": json.dumps(attributes).encode()}
         for name, dtype in GAME_ARRAYS.items():
             values = getattr(games, name).astype(dtype, copy=False)

@@ -11,7 +11,7 @@ from crazyengine.jit import Array
 from crazyengine.jit.lanes import LANES
 from crazyengine.sparse.groups import GROUPS
 from crazyengine.sparse.layout import FeatureLayout
-from crazyengine.sparse.layouts import SPARSE_LAYOUTS, usual_groups, with_changes, with_groups
+from crazyengine.sparse.layouts import SPARSE_LAYOUTS, designed_layout, usual_groups, with_changes, with_groups
 from crazyengine.sparse.network import check_sparse_arrays, find_architecture
 from DeepCrazyhouse.kinds.base import ShapeSettings
 from DeepCrazyhouse.kinds.sparse.architecture import TrainableArchitecture
@@ -62,8 +62,16 @@ def reshaped_start(shape: SparseShape, start: onnx.ModelProto) -> onnx.ModelProt
     """Return a network that carries on from `start` with other `features`, if the settings ask for others."""
     old_layout = _layout_of(start)
     layout = chosen_layout(shape, old_layout) if shape.features else old_layout
-    if layout == old_layout:
-        return start
+    return start if layout == old_layout else _with_layout(start, layout)
+
+
+def transplanted(start: onnx.ModelProto, variant: str) -> onnx.ModelProto:
+    """Return a network for a designed variant that carries on from one of another variant."""
+    return _with_layout(start, designed_layout(variant))
+
+
+def _with_layout(start: onnx.ModelProto, layout: FeatureLayout) -> onnx.ModelProto:
+    old_layout = _layout_of(start)
     arrays = checked_arrays(start)
     architecture = architecture_of(arrays)
     model = architecture.graph(architecture.carried_over(arrays, old_layout, layout), layout)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crazyengine.errors import InputError
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse.data.convert.converter import PGN2PlanesConverter
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.reasons import describe

@@ -13,6 +13,7 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.rules.boards import board_from_position
+from crazyengine.rules.lookup import find_variant
 from crazyengine.rules.play import play_sequence
 from crazyengine.rules.position import POSITION
 from crazyengine.rules.validation import validate_board
@@ -51,7 +52,7 @@ def _chances_to_stay(rng: np.random.Generator) -> dict[chess.PieceType, float]:
 
 def ending_of(game: PlayedGame, rng: np.random.Generator) -> Setup | None:
     """Thin out a position of the game. Returns None if it cannot be played from, or if drops rule out endings."""
-    if game.setup.variant == "crazyhouse":
+    if find_variant(game.setup.variant).traits.recycles_pieces:
         return None
     board = _board_at(game, int(rng.integers(len(game.sheet.moves))))
     chances = {color: _chances_to_stay(rng) for color in chess.COLORS}

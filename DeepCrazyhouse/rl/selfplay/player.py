@@ -19,7 +19,8 @@ import onnx
 
 from crazyengine.cores import usable_cores
 from crazyengine.interfaces import Evaluator
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
+from crazyengine.rules.variants import variant_of
 from DeepCrazyhouse.arena.openings import BOOK_PLIES, book_openings, sampled_openings
 from DeepCrazyhouse.data.games import Games, Setup
 from DeepCrazyhouse.kinds.base import LiveNetwork
@@ -50,7 +51,7 @@ def _starting_positions(config: SelfPlayConfig, variant: str) -> list[Setup]:
         boards = sampled_openings(_CHESS960_POSITIONS, variant, None, plies=0, seed=0, chess960=True)
     else:
         boards = [rules.board_class() for rules in playable_variants(variant)]
-    setups = [Setup(str(board.uci_variant), board.fen(), board.chess960) for board in boards]
+    setups = [Setup(variant_of(board).name, board.fen(), board.chess960) for board in boards]
     return list(dict.fromkeys(setups))
 
 

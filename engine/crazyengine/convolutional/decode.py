@@ -32,7 +32,7 @@ from crazyengine.rules.position import (
     side_to_move,
     third_rank,
 )
-from crazyengine.rules.variants import ANTICHESS, ATOMIC, HORDE, THREE_CHECK, has_pockets, is_flipped
+from crazyengine.rules.table import has_pockets, is_flipped, rules_of
 
 ALL_ROWS_PLAYABLE = -1
 _E_FILE = 4
@@ -42,7 +42,7 @@ _E_FILE = 4
 def _rooks_that_could_castle(position: Position, color: int) -> int:
     """A side's rooks on its back rank, provided that its king stands there too."""
     on_back_rank = position.colors[color] & back_rank(color)
-    if position.variant == ANTICHESS or not on_back_rank & position.pieces[KING]:
+    if not on_back_rank & position.pieces[KING] & rules_of(position).castling_ranks:
         return 0
     return on_back_rank & position.pieces[ROOK]
 
@@ -65,7 +65,7 @@ def _en_passant_square(position: Position, marked: int) -> int:
     marked &= third_rank(them) & ~occupied(position)
     marked &= forward(pieces_of(position, them, PAWN), us)
     marked &= pawn_attacks(pieces_of(position, us, PAWN), us)
-    if position.variant == ATOMIC:
+    if rules_of(position).blast_on_capture:
         marked &= ~KING_ATTACKS[king_square(position, us) % 64]  # Without a king, the square is 64.
     return lsb(marked) if marked else NO_SQUARE
 
@@ -100,7 +100,7 @@ def _read_plane(position: Position, block: PlacedBlock, plane: int, squares: Arr
     elif kind == blocks.POCKETS and has_pockets(position):
         slot = pocket_slot(us ^ (plane // POCKET_PIECES), plane % POCKET_PIECES)
         position.pockets[slot] = min(max(number, 0), MAX_POCKET)
-    elif kind == blocks.CHECKS_GIVEN and position.variant == THREE_CHECK:
+    elif kind == blocks.CHECKS_GIVEN and rules_of(position).checks_to_win:
         position.checks_given[us ^ (plane // 2)] += number != 0
     elif kind == blocks.PROMOTED and has_pockets(position):
         position.promoted |= marked & occupied(position)
@@ -155,14 +155,15 @@ def _read_position(position: Position, planes: Array, placed_blocks: Array, squa
 @inline
 def _is_playable(position: Position) -> bool:
     """Whether the kings and pawns are in order, and the side that is not to move is not in check."""
+    rules = rules_of(position)
     forbidden_to_pawns = BACK_RANKS
     for color in range(2):
         kings = popcount(pieces_of(position, color, KING))
-        if position.variant != ANTICHESS:
-            needs_king = position.variant != HORDE and position.variant != ATOMIC
+        if rules.kings_matter:
+            needs_king = rules.has_true_kings and not rules.has_horde
             if kings > 1 or (kings == 0 and needs_king):
                 return False
-        if position.variant == HORDE and kings == 0:
+        if rules.has_horde and kings == 0:
             forbidden_to_pawns &= ~(position.colors[color] & back_rank(color))
     position.side ^= 1
     left_in_check = checkers(position) != 0

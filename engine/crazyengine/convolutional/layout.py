@@ -13,9 +13,9 @@ from crazyengine.encoding.policy import PolicyOrder, policy_order
 from crazyengine.errors import InputError
 from crazyengine.interfaces import INPUT, POLICY, VALUE, WIDTHS_OF_OPTIONAL_OUTPUTS, Layout, NetworkKind, PortShapes
 from crazyengine.jit import Array
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import playable_variants
 
 
 @dataclass(frozen=True)

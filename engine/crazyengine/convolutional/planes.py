@@ -35,7 +35,7 @@ from crazyengine.rules.position import (
     pocket_slot,
     side_to_move,
 )
-from crazyengine.rules.variants import has_king, is_flipped
+from crazyengine.rules.table import has_king, is_flipped
 
 _LOWER_HALF = constant(0xFFFF_FFFF)  # Ranks 1 to 4.
 

@@ -30,7 +30,7 @@ from crazyengine.rules.moves import (
     target_of,
 )
 from crazyengine.rules.position import BISHOP, KING, KNIGHT, PAWN, POCKET_PIECES, QUEEN, ROOK, Position
-from crazyengine.rules.variants import is_flipped
+from crazyengine.rules.table import is_flipped
 
 # The map starts with the queen's moves: eight directions with seven distances each. The other planes start here.
 _MAX_DISTANCE = 7
@@ -49,7 +49,8 @@ def policy_label(position: Position, move: int) -> int:
     if kind_of(move) == CASTLE:
         king = origin_of(move)
         rook = target_of(move)
-        target = rook if position.chess960 else castled_king(king, rook)
+        arrival = castled_king(king, rook)
+        target = rook if position.chess960 or abs(arrival - king) < 2 else arrival
         move = pack_move(king, target, NORMAL)
     return move ^ MIRROR_RANKS if is_flipped(position) else move
 
@@ -142,6 +143,13 @@ def _drops() -> Iterator[_UnpackedMove]:
         for piece in range(POCKET_PIECES):
             if piece != PAWN or not is_on_back_rank:
                 yield _UnpackedMove(square, square, piece)
+
+
+@functools.cache
+def order_of_all_labels() -> PolicyOrder:
+    """The order in which every label is its own entry, for variants that may promote or drop anywhere."""
+    labels = range(MOVE_CODES)
+    return PolicyOrder.from_entries(labels=labels, entries=labels, size=MOVE_CODES, label_limit=MOVE_CODES, squares=64)
 
 
 @functools.cache

@@ -14,9 +14,10 @@ from crazyengine.errors import InputError
 from crazyengine.jit import Array
 from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import board_from_position, move_from_chess, move_to_chess, positions_of_game
+from crazyengine.rules.lookup import variant_name
 from crazyengine.rules.moves import MIRROR_RANKS, NO_MOVE
 from crazyengine.rules.position import HISTORY_LENGTH, MAX_REPETITIONS
-from crazyengine.rules.variants import ALL_VARIANTS, NOT_PLAYED, XIANGQI, variant_name, variant_of
+from crazyengine.rules.variants import ALL_VARIANTS, NOT_PLAYED, XIANGQI, variant_of
 
 _VARIANT_OF_MODE = {0: "crazyhouse", 1: ALL_VARIANTS, 2: "chess"}
 

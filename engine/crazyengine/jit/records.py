@@ -6,6 +6,7 @@ from typing import Annotated, Any, get_type_hints
 import numpy as np
 
 # A plain int or float has 64 bits.
+Flag = Annotated[bool, np.bool_]
 Int8 = Annotated[int, np.int8]
 Int16 = Annotated[int, np.int16]
 Int32 = Annotated[int, np.int32]

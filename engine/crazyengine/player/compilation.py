@@ -12,7 +12,7 @@ from collections.abc import Callable
 from crazyengine.interfaces import Evaluator
 from crazyengine.jit import NotCompiledError, require_compiled
 from crazyengine.rules.boards import position_from_board
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.search.clock import SearchControl
 from crazyengine.search.forest import Forest
 

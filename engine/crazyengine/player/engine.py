@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
+from pathlib import Path
 from typing import Any, Self, overload
 
 import chess.engine
@@ -15,7 +16,7 @@ import numpy as np
 from crazyengine.cores import usable_cores
 from crazyengine.errors import InputError, unknown_name
 from crazyengine.interfaces import Evaluator
-from crazyengine.model_paths import START_VARIANT
+from crazyengine.model_paths import START_VARIANT, short_name
 from crazyengine.player.analysis import Analysis, Reporter, played
 from crazyengine.player.book import draw_book_move
 from crazyengine.player.evaluations import Evaluation, evaluations_of
@@ -27,8 +28,11 @@ from crazyengine.player.searcher import MEBIBYTE, SearchRequest, TreeSetup, with
 from crazyengine.player.styles import Style, style_of_level, style_of_model
 from crazyengine.player.tablebases import Tablebases
 from crazyengine.player.warm_up import WarmingSearcher
+from crazyengine.rules.boards import parse_fen
+from crazyengine.rules.ini.sections import Section, built_in_names, read_sections
+from crazyengine.rules.lookup import find_variant, known_variant, variant_of_section
 from crazyengine.rules.validation import validate_board
-from crazyengine.rules.variants import variant_of
+from crazyengine.rules.variants import ALL_VARIANTS, Variant, is_designed, variant_of
 from crazyengine.search.clock import SearchControl, SearchLimits
 from crazyengine.search.settings import settings_of_model, with_constants
 from crazyengine.tunables import TUNABLES, SearchSettings
@@ -94,6 +98,7 @@ class Engine:
             (option.name, _as_in_python_chess(option)) for option in self._options.values()
         )
         self.values = {option.name: option.default for option in self._options.values()}
+        self._sections: Mapping[str, Section] = {}  # Those of VariantPath.
         self._settings = settings
         self._notify = notify
         self._searcher = WarmingSearcher(notify, guesses=guesses_while_compiling)
@@ -224,6 +229,13 @@ class Engine:
         """Forget the tree and the cache."""
         self._searcher.clear()
 
+    def board(self, fen: str | None = None) -> chess.Board:
+        """Return a board of the model's variant, or else of UCI_Variant. Without a FEN it has the start position."""
+        model = self.networks.model
+        has_one_variant = model and model.layout.variant != ALL_VARIANTS
+        variant = find_variant(model.layout.variant if model and has_one_variant else str(self.values["UCI_Variant"]))
+        return parse_fen(fen or variant.board_class.starting_fen, variant, bool(self.values["UCI_Chess960"]))
+
     def prepare(self, variant: str, wait: bool = False) -> Evaluator:
         """Load the network for a variant, and begin to compile its search."""
         network = self.networks.for_variant(variant)
@@ -287,7 +299,14 @@ class Engine:
             raise unknown_name("option", name, self._options)
         if option.type == "spin" and isinstance(given, float) and given.is_integer():
             given = int(given)
-        value = option.default if given is None else option.parse(str(given))
+        if given is None:
+            value = option.default
+        elif option.name == "UCI_Variant":
+            value = self._variant_named(str(given)).name
+        else:
+            value = option.parse(str(given))
+        if option.name == "VariantPath":
+            self._sections = read_sections(Path(str(value)).expanduser()) if value else {}
         has_changed = self.values[option.name] != value
         self.values[option.name] = value
 
@@ -303,6 +322,18 @@ class Engine:
             draw_book_move(str(value), chess.Board(), (), np.random.default_rng())  # A bad file raises now.
         elif option.name == "SyzygyPath":
             self._tablebases = Tablebases(str(value), self._notify)
+
+    def _variant_named(self, name: str) -> Variant:
+        """Return the variant of that name in VariantPath, or else the model's, or else a built-in one."""
+        if name in self._sections and name not in built_in_names():
+            return variant_of_section(name, self._sections)
+        model = self.networks.model
+        if model and is_designed(model.layout.variant) and short_name(model.layout.variant).lower() == name.lower():
+            return find_variant(model.layout.variant)
+        known = known_variant(name)
+        if known is None:
+            raise unknown_name("value of UCI_Variant", name, [*built_in_names(), *self._sections])
+        return known
 
     def _tree_setup(self, network: Evaluator) -> TreeSetup:
         chosen = {name: self.values[tunable.uci_name] for name, tunable in TUNABLES.items() if tunable.uci_name}

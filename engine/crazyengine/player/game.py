@@ -3,6 +3,7 @@
 import chess
 
 from crazyengine.rules.boards import EncodedGame
+from crazyengine.rules.variants import variant_of
 
 
 class GameFollower:
@@ -34,4 +35,4 @@ class GameFollower:
 
 
 def _name_of(board: chess.Board) -> str:
-    return f"{board.uci_variant} {board.chess960} {board.fen()}"
+    return f"{variant_of(board).name} {board.chess960} {board.fen()}"

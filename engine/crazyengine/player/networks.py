@@ -5,10 +5,11 @@ from pathlib import Path
 from crazyengine.errors import InputError, WorkFailedError
 from crazyengine.evaluation.loading import open_network
 from crazyengine.interfaces import Evaluator
-from crazyengine.model_paths import bundled_network
+from crazyengine.model_paths import bundled_network, short_name
 from crazyengine.player.options import ModelImporter
 from crazyengine.player.styles import style_of_model
-from crazyengine.rules.variants import covers, playable_variants
+from crazyengine.rules.lookup import playable_variants
+from crazyengine.rules.variants import covers, is_designed
 from crazyengine.search.settings import settings_of_model
 
 
@@ -50,12 +51,15 @@ class Networks:
         if self._why_not_loaded:
             raise CannotPlayError(self._why_not_loaded)
         if self.model is None:
+            if is_designed(variant):
+                message = f"No network for {short_name(variant)} is bundled. Make one with `deepcrazyhouse learn`."
+                raise CannotPlayError(message, summary=f"no-model-for-{short_name(variant)}")
             if variant not in self._bundled:
                 self._bundled[variant] = open_network(bundled_network(variant))
             return self._bundled[variant]
         if not covers(self.model.layout.variant, variant):
             message = f"The model plays {self.model.layout.variant}, but UCI_Variant is {variant}."
-            raise CannotPlayError(message, summary=f"model-does-not-play-{variant}")
+            raise CannotPlayError(message, summary=f"model-does-not-play-{short_name(variant)}")
         return self.model
 
     def _read(self, path: Path, layout: str, threads: int, gpu: bool) -> Evaluator:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.model_paths import VARIANT_NAMES, without_alias
+from crazyengine.model_paths import short_name, without_alias
+from crazyengine.rules.ini.sections import built_in_names
 from crazyengine.tunables import TUNABLES
 
 _EMPTY_STRING = "<empty>"  # This is how UCI spells it.
@@ -86,11 +87,13 @@ class Option:
 
 def engine_options(model: str, layout: str, variant: str) -> dict[str, Option]:
     """The options, with the given defaults. Their keys are in lower case, since UCI ignores the case of names."""
+    variants = tuple(dict.fromkeys([*built_in_names(), short_name(variant)]))
     options = (
         Option("Model", default=model),
         Option("Layout", default=layout),
         Option("Device", default="auto", choices=("auto", "cpu")),
-        Option("UCI_Variant", default=variant, choices=VARIANT_NAMES),
+        Option("UCI_Variant", default=short_name(variant), choices=variants),
+        Option("VariantPath", default=""),
         Option("UCI_Chess960", default=False),
         Option("Threads", default=1, minimum=1, maximum=1024),
         Option("Hash", default=256, minimum=1, maximum=1 << 20),

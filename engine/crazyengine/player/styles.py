@@ -14,6 +14,8 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.interfaces import Evaluator
 from crazyengine.model_paths import BUNDLED
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.variants import nearest_of_lichess
 from crazyengine.search.forest import Forest
 from crazyengine.search.lines import Line
 
@@ -48,7 +50,8 @@ def style_of_model(evaluator: Evaluator) -> Style:
 
 @functools.cache
 def _ladder(variant: str) -> list[dict[str, float]]:
-    rungs: list[dict[str, float]] = json.loads(LEVELS_FILE.read_bytes())[variant]["rungs"]
+    measured = nearest_of_lichess(find_variant(variant)).name
+    rungs: list[dict[str, float]] = json.loads(LEVELS_FILE.read_bytes())[measured]["rungs"]
     return rungs
 
 

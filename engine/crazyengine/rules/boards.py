@@ -3,30 +3,34 @@
 Every board is validated on its way in.
 """
 
+import operator
 import re
 
 import chess
 import numpy as np
-from chess.variant import CrazyhouseBoard, ThreeCheckBoard
+from chess.variant import CrazyhouseBoard, CrazyhousePocket, ThreeCheckBoard
 
 from crazyengine.errors import InputError
-from crazyengine.jit import Array, as_python, constant
+from crazyengine.jit import Array, as_python, constant, interpret
 from crazyengine.rules import moves as move_kernels
 from crazyengine.rules.chess960 import looks_like_chess960
 from crazyengine.rules.moves import CASTLE, NORMAL
 from crazyengine.rules.play import play_sequence
-from crazyengine.rules.position import BLACK, MAX_COUNTER, NO_SQUARE, POSITION, WHITE
+from crazyengine.rules.playable import usable_en_passant
+from crazyengine.rules.position import BLACK, MAX_COUNTER, MAX_POCKET, NO_SQUARE, POSITION, WHITE
+from crazyengine.rules.record import PIECE_LETTERS
 from crazyengine.rules.validation import validate_board
-from crazyengine.rules.variants import CHECKS_TO_WIN, VARIANTS, Variant, variant_of
-
-_VARIANTS_WITHOUT_CASTLING = ("antichess", "racingkings")  # Some sites write castling rights for them all the same.
+from crazyengine.rules.variants import Variant, variant_of, variant_with_code
 
 # python-chess's colours and piece types, in the order of the arrays in a position.
 _COLORS = (chess.WHITE, chess.BLACK)
-_POCKET_SLOTS = [(color, piece) for color in _COLORS for piece in chess.PIECE_TYPES if piece != chess.KING]
+_POCKET_SLOTS = [(color, piece) for color in _COLORS for piece in chess.PIECE_TYPES]
 
 # The engine converts moves while the compiler is busy with its search.
 _pack_move = as_python(move_kernels.pack_move)
+_pack_drop = as_python(move_kernels.pack_drop)
+_dropped_piece = as_python(move_kernels.dropped_piece)
+_usable_en_passant = interpret(usable_en_passant)
 _origin_of = as_python(move_kernels.origin_of)
 _target_of = as_python(move_kernels.target_of)
 _kind_of = as_python(move_kernels.kind_of)
@@ -45,8 +49,7 @@ def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board
     except ValueError as error:
         reason = str(error).partition(":")[0]
         raise InputError(f"Bad FEN {fen!r}: {reason}.") from None
-    if board.uci_variant in _VARIANTS_WITHOUT_CASTLING:
-        board.castling_rights = chess.BB_EMPTY
+    board.castling_rights &= variant.traits.castling_ranks  # Some sites write rights where nobody may castle.
     if not chess960 and board.has_chess960_castling_rights():
         board.chess960 = looks_like_chess960(board, castling_field=fields[2])
         board.castling_rights = board.clean_castling_rights()
@@ -54,38 +57,38 @@ def parse_fen(fen: str, variant: Variant, chess960: bool = False) -> chess.Board
     return board
 
 
-def _en_passant_square(board: chess.Board) -> int:
-    """The board's en passant square if `play` would have set it too, and otherwise NO_SQUARE."""
-    square = board.ep_square
-    if square is None or board.status() & chess.STATUS_INVALID_EP_SQUARE or not board.has_pseudo_legal_en_passant():
-        return NO_SQUARE
-    king_in_blast = chess.BB_KING_ATTACKS[square] & board.kings & board.occupied_co[board.turn]
-    if board.uci_variant == "atomic" and king_in_blast:
-        return NO_SQUARE
-    return square
-
-
 def position_from_board(board: chess.Board) -> Array:
     """An array of one position, without the board's history. Raises InputError for an impossible position."""
     validate_board(board)
+    return unchecked_position(board, board.clean_castling_rights())
+
+
+def unchecked_position(board: chess.Board, castling_rights: chess.Bitboard) -> Array:
+    """An array of one position, which the kernels may not trust yet."""
+    variant = variant_of(board)
     positions = np.zeros(1, POSITION)
     position = positions[0]
     piece_bitboards = (board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings)
-    position["variant"] = variant_of(board).code
+    position["variant"] = variant.code
     position["pieces"] = [constant(bitboard) for bitboard in piece_bitboards]
     position["colors"] = [constant(board.occupied_co[color]) for color in _COLORS]
     position["side"] = WHITE if board.turn == chess.WHITE else BLACK
-    position["en_passant"] = _en_passant_square(board)
     position["chess960"] = board.chess960
     position["halfmove_clock"] = min(board.halfmove_clock, MAX_COUNTER)
     position["fullmove_number"] = min(board.fullmove_number, MAX_COUNTER)
-    if variant_of(board).name not in _VARIANTS_WITHOUT_CASTLING:
-        position["castling"] = constant(board.clean_castling_rights())
-    if isinstance(board, CrazyhouseBoard):
+    position["castling"] = constant(castling_rights & variant.traits.castling_ranks)
+    if variant.traits.marks_promoted:
         position["promoted"] = constant(board.promoted & board.occupied & ~board.pawns)
-        position["pockets"] = [board.pockets[color].count(piece) for color, piece in _POCKET_SLOTS]
+    if isinstance(board, CrazyhouseBoard):
+        counts = [board.pockets[color].count(piece) for color, piece in _POCKET_SLOTS]
+        position["pockets"] = [min(count, MAX_POCKET + 1) for count in counts]
     if isinstance(board, ThreeCheckBoard):
-        position["checks_given"] = [CHECKS_TO_WIN - board.remaining_checks[color] for color in _COLORS]
+        given = [variant.traits.checks_to_win - board.remaining_checks[color] for color in _COLORS]
+        position["checks_given"] = [max(count, -1) for count in given]
+    position["en_passant"] = NO_SQUARE
+    if board.ep_square is not None and board.attackers_mask(board.turn, board.ep_square) & board.pawns:
+        position["en_passant"] = board.ep_square
+        position["en_passant"] = _usable_en_passant(position)
     return positions
 
 
@@ -122,53 +125,65 @@ def positions_of_game(board: chess.Board) -> Array:
 
 def board_from_position(position: np.void) -> chess.Board:
     """The board of one position record. Its move stack is empty."""
-    variant = next(variant for variant in VARIANTS.values() if variant.code == position["variant"])
-    board = variant.board_class(None, chess960=bool(position["chess960"]))
-    white_pieces = chess.SquareSet(int(position["colors"][WHITE]) & chess.BB_ALL)
-    promoted = chess.SquareSet(int(position["promoted"]) & chess.BB_ALL)
-    for piece_type, bitboard in zip(chess.PIECE_TYPES, position["pieces"].tolist(), strict=True):
-        for square in chess.scan_forward(bitboard & chess.BB_ALL):
-            color = chess.WHITE if square in white_pieces else chess.BLACK
-            board.set_piece_at(square, chess.Piece(piece_type, color), promoted=square in promoted)
+    board = variant_with_code(position["variant"]).board_class(None, chess960=bool(position["chess960"]))
+    set_board(board, position)
+    return board
+
+
+def set_board(board: chess.Board, position: np.void) -> None:
+    """Put a position on a board of its variant, and leave the move stack as it is."""
+    pieces = [bitboard & chess.BB_ALL for bitboard in position["pieces"].tolist()]
+    board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings = pieces
+    for color, bitboard in zip(_COLORS, position["colors"].tolist(), strict=True):
+        board.occupied_co[color] = bitboard & chess.BB_ALL
+    board.occupied = board.occupied_co[chess.WHITE] | board.occupied_co[chess.BLACK]
+    board.promoted = int(position["promoted"]) & chess.BB_ALL
     board.turn = _COLORS[position["side"]]
     board.castling_rights = int(position["castling"]) & chess.BB_ALL
     board.ep_square = None if position["en_passant"] == NO_SQUARE else int(position["en_passant"])
     board.halfmove_clock = int(position["halfmove_clock"])
     board.fullmove_number = int(position["fullmove_number"])
     if isinstance(board, CrazyhouseBoard):
-        for (color, piece_type), count in zip(_POCKET_SLOTS, position["pockets"], strict=True):
-            for _ in range(count):
-                board.pockets[color].add(piece_type)
+        for color, counts in zip(_COLORS, position["pockets"].reshape(2, -1).tolist(), strict=True):
+            board.pockets[color] = CrazyhousePocket("".join(map(operator.mul, PIECE_LETTERS, counts)))
     if isinstance(board, ThreeCheckBoard):
         for color, given in zip(_COLORS, position["checks_given"].tolist(), strict=True):
-            board.remaining_checks[color] = CHECKS_TO_WIN - given
-    return board
+            board.remaining_checks[color] = variant_of(board).traits.checks_to_win - given
 
 
 def move_from_chess(move: chess.Move, board: chess.Board | None = None) -> int:
     """The kernels' number for a move. Castling, as e1g1 or as e1h1, is recognized only if the board is given."""
     origin = move.from_square
     target = move.to_square
-    if board is not None and not move.drop and board.is_castling(move):
-        if board.piece_type_at(target) != chess.ROOK:
-            rook_file = 7 if target > origin else 0
-            target = chess.square(rook_file, chess.square_rank(target))
+    if move.drop:
+        return int(_pack_drop(move.drop - chess.PAWN, target))
+    if board is not None and board.is_castling(move):
+        if not board.pieces_mask(chess.ROOK, board.turn) & chess.BB_SQUARES[target]:
+            target = _castling_rook(board, origin, is_kingside=target > origin)
         return _pack_move(origin, target, int(CASTLE))
-    piece_type = move.drop or move.promotion
-    kind = piece_type - chess.PAWN if piece_type else int(NORMAL)
-    return _pack_move(origin, target, kind)
+    return _pack_move(origin, target, move.promotion - chess.PAWN if move.promotion else int(NORMAL))
+
+
+def _castling_rook(board: chess.Board, king: chess.Square, is_kingside: bool) -> chess.Square:
+    rank = chess.square_rank(king)
+    rooks = chess.scan_forward(board.castling_rights & board.rooks & chess.BB_RANKS[rank])
+    return next((rook for rook in rooks if (rook > king) == is_kingside), chess.square(7 * is_kingside, rank))
 
 
 def move_to_chess(move: int, chess960: bool = False) -> chess.Move:
-    """The move for one of the kernels' numbers. Castling is spelt e1g1, or e1h1 with `chess960`."""
+    """The move for one of the kernels' numbers.
+
+    Castling is spelt e1g1. It is e1h1 with `chess960`, and where the king moves less than two squares.
+    """
     move = int(move)
     origin = _origin_of(move)
     target = _target_of(move)
     kind = _kind_of(move)
     if origin == target:
-        return chess.Move(target, target, drop=chess.PAWN + kind)
+        return chess.Move(target, target, drop=chess.PAWN + int(_dropped_piece(move)))
     if kind == CASTLE:
-        return chess.Move(origin, target if chess960 else int(_castled_king(origin, target)))
+        arrival = int(_castled_king(origin, target))
+        return chess.Move(origin, target if chess960 or abs(arrival - origin) < 2 else arrival)
     if kind == NORMAL:
         return chess.Move(origin, target)
     return chess.Move(origin, target, promotion=chess.PAWN + kind)

@@ -1,54 +1,57 @@
 """Checks and pins."""
 
 from crazyengine.jit import inline, kernel
-from crazyengine.rules.attacks import BETWEEN, KING_ATTACKS, attackers, piece_attacks, snipers
+from crazyengine.rules.attacks import BETWEEN, attackers, piece_attacks, snipers
 from crazyengine.rules.bitboards import bit, lsb, popcount
 from crazyengine.rules.moves import (
     CASTLE,
     NORMAL,
     castled_king,
     castled_rook,
+    dropped_piece,
     en_passant_victim,
+    is_drop,
     kind_of,
     origin_of,
     target_of,
 )
 from crazyengine.rules.position import (
-    KING,
     PAWN,
     ROOK,
     Position,
     king_square,
     occupied,
     piece_at,
-    pieces_of,
     side_to_move,
 )
-from crazyengine.rules.variants import ATOMIC, has_king, may_lack_king
+from crazyengine.rules.pseudo_royals import pseudo_royals, threats_to
+from crazyengine.rules.table import has_true_king, rules_of
+
+
+@kernel
+def _pseudo_royal_checkers(position: Position) -> int:
+    us = side_to_move(position)
+    theirs = pseudo_royals(position, us ^ 1)
+    if rules_of(position).as_on_lichess and not theirs:
+        return 0
+    return threats_to(position, pseudo_royals(position, us), theirs, occupied(position))
 
 
 @inline
-def checkers_at(position: Position, square: int, occupancy: int) -> int:
-    """The pieces that would check the king of the side to move if it stood on `square`.
-
-    In atomic a king is safe next to the other king, since its capture would blow up both.
-    """
-    them = side_to_move(position) ^ 1
-    if position.variant == ATOMIC and KING_ATTACKS[square] & pieces_of(position, them, KING):
+def true_checkers(position: Position) -> int:
+    """The pieces that attack the true king of the side to move."""
+    us = side_to_move(position)
+    if not has_true_king(position, us):
         return 0
-    return attackers(position, them, square, occupancy)
+    return attackers(position, us ^ 1, king_square(position, us), occupied(position))
 
 
 @inline
 def checkers(position: Position) -> int:
-    """The pieces that give check to the side to move."""
-    us = side_to_move(position)
-    if may_lack_king(position):
-        if not has_king(position, us):
-            return 0
-        if position.variant == ATOMIC and not has_king(position, us ^ 1):
-            return 0
-    return checkers_at(position, king_square(position, us), occupied(position))
+    """The pieces that give check to the side to move: to its true king, or to a pseudo-royal piece."""
+    if rules_of(position).has_pseudo_royals:
+        return true_checkers(position) | _pseudo_royal_checkers(position)
+    return true_checkers(position)
 
 
 @inline
@@ -70,7 +73,7 @@ def king_blockers(position: Position, color: int) -> int:
 
 @kernel
 def gives_check(position: Position, move: int) -> bool:
-    """Whether a legal move gives check. It must be no drop, the variant not atomic, and the opponent needs a king."""
+    """Whether a legal move gives check to the opponent's true king, which must exist."""
     us = side_to_move(position)
     origin = origin_of(move)
     target = target_of(move)
@@ -81,7 +84,9 @@ def gives_check(position: Position, move: int) -> bool:
     # Only one piece can give a direct check. These two say which it is and where it arrives.
     piece = kind
     arrival = target
-    if kind == CASTLE:
+    if is_drop(move):
+        piece = dropped_piece(move)
+    elif kind == CASTLE:
         piece = ROOK
         arrival = castled_rook(origin, target)
         vacated |= bit(target)
@@ -89,7 +94,7 @@ def gives_check(position: Position, move: int) -> bool:
     elif kind == NORMAL:
         piece = piece_at(position, origin)
         if piece == PAWN and target == position.en_passant:
-            vacated |= bit(en_passant_victim(target))
+            vacated |= bit(en_passant_victim(target, us))
 
     occupancy = (occupied(position) & ~vacated) | filled
     their_king = king_square(position, us ^ 1)

@@ -1,24 +1,31 @@
 """The legal move generator.
 
-Under the standard rules only legal moves are generated: checks narrow the targets, and pinned pieces stay on their
-line. The other variants start from that list, or from the pseudo-legal moves, and remove what their rules forbid.
+For a side with a true king, checks narrow the targets, and pinned pieces stay on their line. Any other side gets the
+pseudo-legal moves. A variant without the standard rules then removes from that list what its record forbids.
 
 The generators write into the buffer `moves`, which is MAX_MOVES long, and return the number of moves. They generate
-only moves that start on a square of the bitboard `origins` and end on a square of `targets`.
+only moves that start on a square of the bitboard `origins` and end on a square of `targets`. En passant may have its
+own targets, because it is the one capture that ends on an empty square.
 """
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.attacks import BETWEEN, KING_ATTACKS, attackers, forward
+from crazyengine.rules.attacks import BETWEEN, attackers, forward
 from crazyengine.rules.bitboards import ALL_SQUARES, bit, lowest_bit, lsb, popcount
-from crazyengine.rules.checks import checkers, checkers_at, gives_check, king_blockers
-from crazyengine.rules.moves import en_passant_victim, origin_of, target_of
-from crazyengine.rules.outcome import ONGOING, variant_outcome
-from crazyengine.rules.piece_moves import add_castling, add_drops, add_en_passant, add_king_steps, add_piece_moves
+from crazyengine.rules.checks import gives_check, king_blockers
+from crazyengine.rules.goals import ONGOING, must_draw_level, variant_outcome
+from crazyengine.rules.moves import NORMAL, is_drop, kind_of, origin_of, target_of
+from crazyengine.rules.piece_moves import (
+    add_castling,
+    add_commoner_moves,
+    add_drops,
+    add_en_passant,
+    add_king_steps,
+    add_piece_moves,
+)
 from crazyengine.rules.position import (
     KING,
     NO_SQUARE,
     PAWN,
-    QUEEN,
     Position,
     king_square,
     occupied,
@@ -26,11 +33,12 @@ from crazyengine.rules.position import (
     side_to_move,
     third_rank,
 )
-from crazyengine.rules.variants import ANTICHESS, ATOMIC, RACING_KINGS, has_king, has_pockets, has_standard_rules
+from crazyengine.rules.pseudo_royals import pseudo_royals, risky_origins, spares_pseudo_royals
+from crazyengine.rules.table import has_standard_rules, has_true_king, rules_of
 
 
 @kernel
-def _standard_moves(position: Position, origins: int, targets: int, moves: Array) -> int:
+def _moves_with_true_king(position: Position, origins: int, targets: int, en_passant_targets: int, moves: Array) -> int:
     """Generate the moves and drops that do not leave the king in check."""
     us = side_to_move(position)
     our_pieces = position.colors[us]
@@ -42,7 +50,7 @@ def _standard_moves(position: Position, origins: int, targets: int, moves: Array
         count = add_king_steps(position, king, targets, moves, count)
         if not checking:
             count = add_castling(position, king, targets, moves, count)
-    if position.en_passant != NO_SQUARE and targets & bit(position.en_passant):
+    if position.en_passant != NO_SQUARE and en_passant_targets & bit(position.en_passant):
         count = add_en_passant(position, king, origins & our_pieces, moves, count)
 
     # No other piece can answer a double check. A single check can be captured or blocked.
@@ -51,57 +59,83 @@ def _standard_moves(position: Position, origins: int, targets: int, moves: Array
     if checking:
         targets &= checking | BETWEEN[king, lsb(checking)]
     pinned = king_blockers(position, us)
-    count = add_piece_moves(position, QUEEN, king, pinned, origins & our_pieces, targets & ~our_pieces, moves, count)
-    if has_pockets(position):
+    count = add_piece_moves(position, king, pinned, origins & our_pieces, targets & ~our_pieces, moves, count)
+    if rules_of(position).piece_drops:
         count = add_drops(position, origins & targets & ~occupied(position), moves, count)
     return count
 
 
 @kernel
 def _pseudo_legal_moves(position: Position, origins: int, targets: int, en_passant_targets: int, moves: Array) -> int:
-    """Generate moves without regard for checks. The king's are left out, except in antichess.
-
-    En passant has its own targets, because it is the one capture that ends on an empty square.
-    """
+    """Generate the moves and drops of a side without a true king."""
     our_pieces = position.colors[position.side]
-    origins &= our_pieces
-    last_piece = KING if position.variant == ANTICHESS else QUEEN
     pinned = 0
     count = 0
-    count = add_piece_moves(position, last_piece, NO_SQUARE, pinned, origins, targets & ~our_pieces, moves, count)
+    count = add_piece_moves(position, NO_SQUARE, pinned, origins & our_pieces, targets & ~our_pieces, moves, count)
     if position.en_passant != NO_SQUARE and en_passant_targets & bit(position.en_passant):
-        count = add_en_passant(position, NO_SQUARE, origins, moves, count)
+        count = add_en_passant(position, NO_SQUARE, origins & our_pieces, moves, count)
+    count = add_commoner_moves(position, origins, targets, moves, count)
+    if rules_of(position).piece_drops:
+        count = add_drops(position, origins & targets & ~occupied(position), moves, count)
     return count
 
 
 @inline
-def _is_legal_in_atomic(position: Position, move: int) -> bool:
-    """Whether a pseudo-legal move of a piece other than the king is legal."""
-    us = side_to_move(position)
-    origin = origin_of(move)
-    target = target_of(move)
-    king = king_square(position, us)
-    is_en_passant = target == position.en_passant and position.pieces[PAWN] & bit(origin) != 0
-
-    exploded = 0
-    if is_en_passant or position.colors[us ^ 1] & bit(target):
-        exploded = (KING_ATTACKS[target] & ~position.pieces[PAWN]) | bit(target)
-    if is_en_passant:
-        exploded |= bit(en_passant_victim(target))
-    if exploded & position.pieces[KING]:
-        # Blowing up the other king wins even in check, as long as our own king survives.
-        return not exploded & bit(king)
-    occupancy = ((occupied(position) ^ bit(origin)) | bit(target)) & ~exploded
-    return not checkers_at(position, king, occupancy) & ~exploded
+def _remove_forbidden_checks(position: Position, moves: Array, candidates: int) -> int:
+    only_drops = rules_of(position).checking
+    count = 0
+    for i in range(candidates):
+        if (only_drops and not is_drop(moves[i])) or not gives_check(position, moves[i]):
+            moves[count] = moves[i]
+            count += 1
+    return count
 
 
 @inline
-def _variant_allows(position: Position, move: int) -> bool:
-    if position.variant == ATOMIC:
-        return _is_legal_in_atomic(position, move)
-    if position.variant == RACING_KINGS:
-        return not gives_check(position, move)
-    return True
+def _remove_exposures(position: Position, moves: Array, candidates: int) -> int:
+    """Remove the moves that leave a pseudo-royal piece under attack."""
+    us = side_to_move(position)
+    ours = pseudo_royals(position, us)
+    theirs = pseudo_royals(position, us ^ 1)
+    origins_to_test = risky_origins(position, ours)
+    targets_to_test = position.colors[us ^ 1] | (0 if position.en_passant == NO_SQUARE else bit(position.en_passant))
+    count = 0
+    for i in range(candidates):
+        move = moves[i]
+        is_risky = bit(origin_of(move)) & origins_to_test | bit(target_of(move)) & targets_to_test != 0
+        is_harmless = not is_risky and kind_of(move) == NORMAL and not is_drop(move)
+        if is_harmless or spares_pseudo_royals(position, move, ours, theirs):
+            moves[count] = move
+            count += 1
+    return count
+
+
+@kernel
+def _allowed_moves(position: Position, origins: int, targets: int, en_passant_targets: int, moves: Array) -> int:
+    """Generate the moves that are legal unless the game is over, or a capture takes precedence."""
+    rules = rules_of(position)
+    if has_true_king(position, position.side):
+        count = _moves_with_true_king(position, origins, targets, en_passant_targets, moves)
+    else:
+        count = _pseudo_legal_moves(position, origins, targets, en_passant_targets, moves)
+    if not (rules.checking and rules.drop_checks) and has_true_king(position, position.side ^ 1):
+        count = _remove_forbidden_checks(position, moves, count)
+    if rules.has_pseudo_royals:
+        count = _remove_exposures(position, moves, count)
+    return count
+
+
+@kernel
+def _playable_moves(position: Position, origins: int, targets: int, moves: Array) -> int:
+    """Generate the moves that are legal unless the game is over."""
+    if rules_of(position).must_capture:
+        their_pieces = position.colors[position.side ^ 1]
+        captures = _allowed_moves(position, ALL_SQUARES, their_pieces, ALL_SQUARES, moves)
+        if captures and origins & targets == ALL_SQUARES:
+            return captures
+        if captures:
+            return _allowed_moves(position, origins, targets & their_pieces, targets, moves)
+    return _allowed_moves(position, origins, targets, targets, moves)
 
 
 @kernel
@@ -109,30 +143,11 @@ def _variant_moves(position: Position, origins: int, targets: int, moves: Array)
     """Generate the legal moves of a variant that does not have the standard rules."""
     if variant_outcome(position) != ONGOING:
         return 0
-    us = side_to_move(position)
-    if position.variant == ANTICHESS:
-        # A side that can capture anywhere on the board must capture.
-        their_pieces = position.colors[us ^ 1]
-        if _pseudo_legal_moves(position, ALL_SQUARES, their_pieces, ALL_SQUARES, moves):
-            return _pseudo_legal_moves(position, origins, targets & their_pieces, targets, moves)
-
-    if position.variant == ATOMIC or not has_king(position, us):
-        candidates = _pseudo_legal_moves(position, origins, targets, targets, moves)
-    else:
-        candidates = _standard_moves(position, origins, targets, moves)
-    count = 0
-    for i in range(candidates):
-        if _variant_allows(position, moves[i]):
-            moves[count] = moves[i]
-            count += 1
-
-    if position.variant == ATOMIC and origins & pieces_of(position, us, KING):
-        # An atomic king steps only to empty squares, since it would explode in a capture.
-        king = king_square(position, us)
-        count = add_king_steps(position, king, targets & ~occupied(position), moves, count)
-        if not checkers(position):
-            count = add_castling(position, king, targets, moves, count)
-    return count
+    if must_draw_level(position):
+        flag_region = rules_of(position).flag_region[position.side]
+        if not _playable_moves(position, position.pieces[KING], flag_region, moves):
+            return 0
+    return _playable_moves(position, origins, targets, moves)
 
 
 @inline
@@ -142,7 +157,7 @@ def legal_moves_between(position: Position, origins: int, targets: int, moves: A
     A drop's square must be in both sets. There are no moves once a variant's own rule has ended the game.
     """
     if has_standard_rules(position):
-        return _standard_moves(position, origins, targets, moves)
+        return _moves_with_true_king(position, origins, targets, targets, moves)
     return _variant_moves(position, origins, targets, moves)
 
 

@@ -5,16 +5,18 @@ the king's square to its rook's. A drop has its square as both origin and target
 """
 
 from crazyengine.jit import constant, inline
-from crazyengine.rules.bitboards import FILE_BITS, RANK_BITS
+from crazyengine.rules.bitboards import BACK_RANKS, FILE_BITS, RANK_BITS
+from crazyengine.rules.position import PAWN, WHITE
 
 NORMAL = constant(0)
 CASTLE = constant(6)
+_PAWN_ON_BACK_RANK = constant(7)  # The kind of such a drop. It keeps P@a1 and its mirror images apart from NO_MOVE.
 
 TARGET_SHIFT = 6
 KIND_SHIFT = 12
 _SQUARE_MASK = 63
 
-NO_MOVE = constant(0)  # This number would be the drop P@a1, which is never legal.
+NO_MOVE = constant(0)
 MOVE_CODES = 1 << 15  # Every move is a number below this.
 MAX_MOVES = 640  # The length of a buffer for the legal moves of one position.
 
@@ -54,6 +56,18 @@ def is_drop(move: int) -> bool:
 
 
 @inline
+def pack_drop(piece: int, square: int) -> int:
+    kind = _PAWN_ON_BACK_RANK if piece == PAWN and BACK_RANKS >> square & 1 else piece
+    return square | square << TARGET_SHIFT | kind << KIND_SHIFT
+
+
+@inline
+def dropped_piece(move: int) -> int:
+    kind = move >> KIND_SHIFT
+    return PAWN if kind == _PAWN_ON_BACK_RANK else kind
+
+
+@inline
 def castled_king(king: int, rook: int) -> int:
     """The square on which the king ends up, from the squares of king and rook before castling."""
     return (king & RANK_BITS) | (_G_FILE if rook > king else _C_FILE)
@@ -66,6 +80,6 @@ def castled_rook(king: int, rook: int) -> int:
 
 
 @inline
-def en_passant_victim(target: int) -> int:
-    """The square of the pawn that an en passant capture on `target` takes."""
-    return target ^ 8  # This turns the third rank into the fourth, and the sixth into the fifth.
+def en_passant_victim(target: int, capturer: int) -> int:
+    """The square of the pawn that the colour `capturer` takes en passant on `target`."""
+    return target - 8 if capturer == WHITE else target + 8

@@ -5,8 +5,8 @@ A move cannot be taken back. Callers copy the position and play the move on the 
 
 from crazyengine.jit import Array, inline, kernel
 from crazyengine.rules.attacks import KING_ATTACKS, pawn_attacks
-from crazyengine.rules.bitboards import BACK_RANKS, FILE_BITS, bit, flip_files, mix_bits, popcount
-from crazyengine.rules.checks import checkers
+from crazyengine.rules.bitboards import FILE_BITS, bit, flip_files, lsb, mix_bits, popcount
+from crazyengine.rules.checks import true_checkers
 from crazyengine.rules.moves import (
     CASTLE,
     MIRROR_FILES,
@@ -14,12 +14,14 @@ from crazyengine.rules.moves import (
     NORMAL,
     castled_king,
     castled_rook,
+    dropped_piece,
     en_passant_victim,
     is_drop,
     kind_of,
     origin_of,
     target_of,
 )
+from crazyengine.rules.piece_moves import castling_king
 from crazyengine.rules.position import (
     BLACK,
     HISTORY_LENGTH,
@@ -33,13 +35,15 @@ from crazyengine.rules.position import (
     ROOK,
     WHITE,
     Position,
+    back_rank,
     occupied,
     piece_at,
     pieces_of,
     pocket_slot,
     side_to_move,
 )
-from crazyengine.rules.variants import ATOMIC, THREE_CHECK, has_pockets, has_standard_rules
+from crazyengine.rules.pseudo_royals import blast_of
+from crazyengine.rules.table import LICHESS_ROWS, has_pockets, has_standard_rules, rules_of
 
 # These arbitrary odd numbers keep the parts of a position's key from cancelling each other.
 _EN_PASSANT_FACTOR = 0x2545_F491_4F6C_DD1D
@@ -57,13 +61,22 @@ def _toggle_piece(position: Position, color: int, piece: int, square: int) -> No
 
 
 @inline
-def _capture(position: Position, square: int) -> None:
-    us = side_to_move(position)
+def _end_castling_rights(position: Position, squares: int) -> None:
+    """End the rights of the kings and rooks that are about to leave these squares."""
+    position.castling &= ~squares
+    if position.castling and squares & position.pieces[KING]:
+        for color in range(2):
+            if squares & castling_king(position, color):
+                position.castling &= ~back_rank(color)
+
+
+@inline
+def _capture(position: Position, owner: int, square: int) -> None:
     piece = piece_at(position, square)
-    _toggle_piece(position, us ^ 1, piece, square)
-    if has_pockets(position):
+    _toggle_piece(position, owner, piece, square)
+    if rules_of(position).captures_to_hand:
         pocketed = PAWN if position.promoted & bit(square) else piece
-        position.pockets[pocket_slot(us, pocketed)] += 1
+        position.pockets[pocket_slot(owner ^ 1, pocketed)] += 1
         position.promoted &= ~bit(square)
     position.halfmove_clock = 0
 
@@ -73,7 +86,7 @@ def _drop(position: Position, piece: int, square: int) -> None:
     us = side_to_move(position)
     _toggle_piece(position, us, piece, square)
     position.pockets[pocket_slot(us, piece)] -= 1
-    if piece == PAWN:
+    if piece == PAWN or not rules_of(position).as_on_lichess:
         position.halfmove_clock = 0
 
 
@@ -92,15 +105,14 @@ def _move_piece(position: Position, origin: int, target: int, kind: int, en_pass
     """Play a normal move or a promotion. `en_passant` is the en passant square from before the move."""
     us = side_to_move(position)
     piece = piece_at(position, origin)
-    lost_rights = position.colors[us] if piece == KING else bit(origin)
-    position.castling &= ~(lost_rights | bit(target))
+    _end_castling_rights(position, bit(origin) | bit(target))
     if position.colors[us ^ 1] & bit(target):
-        _capture(position, target)
+        _capture(position, us ^ 1, target)
     if piece == PAWN:
         position.halfmove_clock = 0
-        is_double_push = origin ^ target == 16
+        is_double_push = abs(origin - target) == 16 and kind == NORMAL
         if target == en_passant:
-            _capture(position, en_passant_victim(target))
+            _capture(position, us ^ 1, en_passant_victim(target, us))
         elif is_double_push:
             crossed = (origin + target) >> 1
             if pawn_attacks(bit(crossed), us) & pieces_of(position, us ^ 1, PAWN):
@@ -109,37 +121,40 @@ def _move_piece(position: Position, origin: int, target: int, kind: int, en_pass
     is_promotion = kind != NORMAL
     _toggle_piece(position, us, piece, origin)
     _toggle_piece(position, us, kind if is_promotion else piece, target)
-    if has_pockets(position) and (is_promotion or position.promoted & bit(origin)):
+    if rules_of(position).marks_promoted and (is_promotion or position.promoted & bit(origin)):
         position.promoted = (position.promoted & ~bit(origin)) | bit(target)
 
 
 @inline
 def _explode(position: Position, square: int) -> None:
     """Remove the piece that captured on `square`, and all pieces around it but the pawns."""
-    blast = (KING_ATTACKS[square] & ~position.pieces[PAWN]) | bit(square)
-    for color in range(2):
-        lost_rights = position.colors[color] if blast & pieces_of(position, color, KING) else blast
-        position.castling &= ~lost_rights
-        position.colors[color] &= ~blast
-    for piece in range(PIECE_TYPES):
-        position.pieces[piece] &= ~blast
+    blast = blast_of(position, square)
+    _end_castling_rights(position, blast)
+    while blast:
+        _capture(position, BLACK if position.colors[BLACK] & bit(lsb(blast)) else WHITE, lsb(blast))
+        blast &= blast - 1
+
+
+@inline
+def allows_en_passant(position: Position, square: int) -> bool:
+    """Whether the side to move keeps an en passant square. Lichess drops one that would blow up the side's king."""
+    rules = rules_of(position)
+    is_next_to_king = KING_ATTACKS[square] & pieces_of(position, position.side, KING) != 0
+    is_suicide = rules.as_on_lichess and rules.blast_on_capture and is_next_to_king
+    return rules.en_passant_region[position.side] & bit(square) != 0 and not is_suicide
 
 
 @kernel
 def _apply_variant_rules(position: Position, move: int, occupied_before: int) -> None:
     """Add a variant's effects to a move that has just been played, so that the opponent is to move."""
-    if position.variant == THREE_CHECK and checkers(position):
+    rules = rules_of(position)
+    if rules.checks_to_win and true_checkers(position):
         position.checks_given[position.side ^ 1] += 1
     was_capture = popcount(occupied(position)) < popcount(occupied_before)
-    if position.variant == ATOMIC and was_capture:
+    if rules.blast_on_capture and was_capture:
         _explode(position, target_of(move))
-    if position.en_passant != NO_SQUARE:
-        # There is no en passant after the horde's double push from the first rank, nor where the capture would blow
-        # up the king of the side that makes it.
-        from_first_rank = bit(origin_of(move)) & BACK_RANKS != 0
-        king_in_blast = KING_ATTACKS[position.en_passant] & pieces_of(position, position.side, KING) != 0
-        if from_first_rank or (position.variant == ATOMIC and king_in_blast):
-            position.en_passant = NO_SQUARE
+    if position.en_passant != NO_SQUARE and not allows_en_passant(position, position.en_passant):
+        position.en_passant = NO_SQUARE
 
 
 @kernel
@@ -154,7 +169,7 @@ def play(position: Position, move: int) -> None:
     position.en_passant = NO_SQUARE
     position.halfmove_clock = min(position.halfmove_clock + 1, MAX_COUNTER)
     if is_drop(move):
-        _drop(position, kind, target)
+        _drop(position, dropped_piece(move), target)
     elif kind == CASTLE:
         _castle(position, origin, target)
     else:
@@ -177,15 +192,18 @@ def position_key(position: Position) -> int:
     Which pieces were promoted does not count for that rule. The key is computed from scratch, not incrementally.
     """
     key = mix_bits(position.colors[WHITE] + (position.en_passant + 1) * _EN_PASSANT_FACTOR)
-    # The side takes one bit, the variant the next three, and each count of checks two more.
-    key += position.side
-    key += position.variant << 1 | position.checks_given[WHITE] << 4 | position.checks_given[BLACK] << 6
+    key += position.side + 2 * min(position.variant, LICHESS_ROWS)
+    # White's count of checks has two bits before Black's begins. What is left of it goes elsewhere.
+    key += 16 * position.checks_given[WHITE] + 64 * position.checks_given[BLACK]
+    key += (position.checks_given[WHITE] >> 2) * _POCKET_FACTOR
     for piece in range(PIECE_TYPES):
         key += mix_bits(position.pieces[piece] + (piece + 1) * _PIECE_FACTOR)
     key = mix_bits(key) ^ position.castling
     if has_pockets(position):
-        for slot in range(2 * POCKET_PIECES):
-            key = key * _POCKET_FACTOR + position.pockets[slot]
+        for color in range(2):
+            for piece in range(POCKET_PIECES):
+                key = key * _POCKET_FACTOR + position.pockets[pocket_slot(color, piece)]
+            key += position.pockets[pocket_slot(color, KING)] * _PIECE_FACTOR
     return mix_bits(key)
 
 
@@ -193,8 +211,8 @@ def position_key(position: Position) -> int:
 def update_repetitions(position: Position, keys: Array, ply: int) -> None:
     """Store the position's key in `keys[ply]`, and set `position.repetitions` from the game's earlier keys."""
     keys[ply] = position_key(position)
-    # No position from before the last capture or pawn move can return, unless pieces can be dropped.
-    reversible_plies = ply if has_pockets(position) else min(ply, position.halfmove_clock)
+    # No position from before the last capture or pawn move can return, unless captured pieces do.
+    reversible_plies = ply if rules_of(position).captures_to_hand else min(ply, position.halfmove_clock)
     repetitions = 0
     for earlier in range(ply - _SHORTEST_CYCLE, ply - reversible_plies - 1, -2):
         repetitions += keys[earlier] == keys[ply]
@@ -213,7 +231,7 @@ def play_sequence(positions: Array, moves: Array, keys: Array) -> None:
 
 @kernel
 def mirror_files(position: Position) -> None:
-    """Swap left and right. The result is an equivalent position only if neither side may castle."""
+    """Swap left and right. The result is equivalent only if nobody may castle, and the rules are symmetric."""
     for piece in range(PIECE_TYPES):
         position.pieces[piece] = flip_files(position.pieces[piece])
     for color in range(2):

@@ -22,7 +22,7 @@ KING = constant(5)
 NO_PIECE = constant(6)
 
 PIECE_TYPES = 6
-POCKET_PIECES = 5  # A pocket holds every piece type but the king.
+POCKET_PIECES = 5  # The piece types that a pocket holds in crazyhouse. Other variants add the king.
 NO_SQUARE = constant(-1)
 HISTORY_LENGTH = 8  # The number of moves that a position remembers.
 
@@ -37,16 +37,16 @@ class Position(Protocol):
 
     pieces: Annotated[Ints, np.int64, PIECE_TYPES]  # A bitboard for each piece type.
     colors: Annotated[Ints, np.int64, 2]  # A bitboard for each colour.
-    promoted: int  # The pieces that were pawns. Only variants with pockets keep track of them.
+    promoted: int  # The pieces that were pawns. Only variants in which they turn back keep track of them.
     castling: int  # The squares of the rooks that may castle.
     last_moves: Annotated[Ints, np.int16, HISTORY_LENGTH]  # The newest comes first, and NO_MOVE pads the list.
     halfmove_clock: Int16
     fullmove_number: Int16
-    pockets: Annotated[Ints, np.int8, 2 * POCKET_PIECES]  # The numbers of pieces in hand, indexed by `pocket_slot`.
-    checks_given: Annotated[Ints, np.int8, 2]  # By each colour, in three-check.
+    variant: Int16  # Its row in the table of rules.
+    pockets: Annotated[Ints, np.int8, 2 * PIECE_TYPES]  # The numbers of pieces in hand, indexed by `pocket_slot`.
+    checks_given: Annotated[Ints, np.int8, 2]  # By each colour, where checks are counted.
     side: Int8  # The colour to move.
     en_passant: Int8  # NO_SQUARE unless a pawn of the side to move attacks the square.
-    variant: Int8
     chess960: Int8
     repetitions: Int8  # How often the position has occurred before.
 
@@ -86,7 +86,7 @@ def king_square(position: Position, color: int) -> int:
 
 @inline
 def pocket_slot(color: int, piece: int) -> int:
-    return POCKET_PIECES * color + piece
+    return PIECE_TYPES * color + piece
 
 
 @inline

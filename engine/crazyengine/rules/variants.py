@@ -1,27 +1,18 @@
-"""The variants. A new one needs a code, a name in VARIANT_NAMES, and branches in `movegen`, `play` and `outcome`."""
+"""A variant is a name and a record of rules. `lookup` finds one by its name, and this module by a board or a code."""
 
-import contextlib
-from dataclasses import dataclass
+import threading
+import zlib
+from dataclasses import dataclass, field
 
 import chess
 import chess.variant
 
-from crazyengine.errors import InputError, unknown_name
-from crazyengine.jit import constant, inline
-from crazyengine.model_paths import VARIANT_NAMES, without_alias
-from crazyengine.rules.position import BLACK, KING, Position, pieces_of
-
-# The codes follow the order of CrazyAra's variant planes. `has_standard_rules` and `may_lack_king` rely on it too.
-CHESS = constant(0)
-CRAZYHOUSE = constant(1)
-KING_OF_THE_HILL = constant(2)
-THREE_CHECK = constant(3)
-ANTICHESS = constant(4)
-ATOMIC = constant(5)
-HORDE = constant(6)
-RACING_KINGS = constant(7)
-
-CHECKS_TO_WIN = 3  # In three-check.
+from crazyengine.errors import InputError
+from crazyengine.model_paths import short_name, without_alias
+from crazyengine.rules.lichess import LICHESS_RULES
+from crazyengine.rules.record import GameValue, Rules
+from crazyengine.rules.table import LICHESS_ROWS, TABLE_ROWS, enter_rules
+from crazyengine.rules.traits import Traits
 
 ALL_VARIANTS = "all"  # A dataset or network names this as its variant if it is for every one of VARIANTS.
 XIANGQI = "xiangqi"  # Networks can learn xiangqi, but the kernels have no rules for it.
@@ -30,84 +21,87 @@ NOT_PLAYED = "Xiangqi can be converted, trained, evaluated, exported and quantiz
 
 @dataclass(frozen=True)
 class Variant:
-    name: str  # python-chess's UCI name.
+    """One that comes from a file has its rules in its `name`, so whatever stores the name needs the file no more."""
+
+    name: str
     code: int  # The value of `Position.variant`.
     board_class: type[chess.Board]
+    rules: Rules = field(repr=False)
+    traits: Traits = field(repr=False, compare=False)
+
+    @property
+    def short_name(self) -> str:
+        """The name for people, PGN and UCI."""
+        return short_name(self.name)
+
+    @property
+    def has_chess960(self) -> bool:
+        """Whether its first ranks are those of chess, and so can be shuffled."""
+        return self.board_class().board_fen() == chess.STARTING_BOARD_FEN
 
 
-VARIANTS = {name: Variant(name, code, chess.variant.find_variant(name)) for code, name in enumerate(VARIANT_NAMES)}
-VARIANTS_WITHOUT_CHESS960 = ("horde", "racingkings")
+# The variants of Lichess, for which python-chess has boards and the package has networks.
+VARIANTS = {
+    name: Variant(name, code, chess.variant.find_variant(name), rules, Traits(rules))
+    for code, (name, rules) in enumerate(LICHESS_RULES.items())
+}
+
+_BY_CODE = {variant.code: variant for variant in VARIANTS.values()}
+_ENTERING = threading.Lock()
 
 
-def variant_name(name: str) -> str:
-    """Turn any of python-chess's spellings into a key of VARIANTS, or into ALL_VARIANTS or XIANGQI.
+def enter_variant(name: str, board_class: type[chess.Board], rules: Rules, traits: Traits) -> Variant:
+    """Return the variant of this name, which gets a row in the kernels' table unless it has one."""
+    # The search for a free row starts from a hash, so that processes agree on a code whatever else they have met.
+    free_rows = TABLE_ROWS - LICHESS_ROWS
+    first = zlib.crc32(name.encode())
+    with _ENTERING:
+        for attempt in range(free_rows):
+            code = LICHESS_ROWS + (first + attempt) % free_rows
+            if code not in _BY_CODE:
+                enter_rules(code, rules, traits)
+                _BY_CODE[code] = Variant(name, code, board_class, rules, traits)
+            if _BY_CODE[code].name == name:
+                return _BY_CODE[code]
+    raise InputError(f"One process can use at most {free_rows} variants.")
 
-    Raises InputError for an unknown name.
-    """
-    if "960" in name:
-        raise InputError("Chess960 is a property of a game, not a variant: use 'chess'.")
-    canonical = name.lower()
-    with contextlib.suppress(ValueError):
-        canonical = str(chess.variant.find_variant(name).uci_variant)
-    canonical = without_alias(canonical)
-    known = [*VARIANTS, ALL_VARIANTS, XIANGQI]
-    if canonical not in known:
-        raise unknown_name("variant", name, known)
-    return canonical
+
+def variant_with_code(code: int) -> Variant:
+    return _BY_CODE[int(code)]
 
 
-def playable_variants(name: str) -> list[Variant]:
-    """The variants that a name stands for. Raises InputError for xiangqi."""
-    canonical = variant_name(name)
-    if canonical == XIANGQI:
-        raise InputError(NOT_PLAYED)
-    if canonical == ALL_VARIANTS:
-        return list(VARIANTS.values())
-    return [VARIANTS[canonical]]
+def variant_of(board: chess.Board | type[chess.Board]) -> Variant:
+    """Return the variant of a board. Raises InputError for a board of python-chess whose rules are none of ours."""
+    variant = getattr(board, "variant", None) or VARIANTS.get(without_alias(str(board.uci_variant)))
+    if variant is None:
+        name = board.uci_variant
+        raise InputError(f"Use crazyengine.find_variant({name!r}).board_class in place of python-chess's board.")
+    return variant
+
+
+def is_designed(variant: str) -> bool:
+    """Whether a stored name is that of a variant beyond those of Lichess: a built-in one, or one from a file."""
+    return variant not in (*VARIANTS, ALL_VARIANTS, XIANGQI)
+
+
+def nearest_of_lichess(variant: Variant) -> Variant:
+    """Return the variant of Lichess in which the same things matter, as far as there is one."""
+
+    def differences(other: Variant) -> list[bool]:
+        # The most telling comes first.
+        return [ours != theirs for ours, theirs in zip(_character(variant), _character(other), strict=True)]
+
+    return min(VARIANTS.values(), key=differences)
+
+
+def _character(variant: Variant) -> tuple[bool, ...]:
+    rules = variant.rules
+    traits = variant.traits
+    is_losing_game = GameValue.WIN in (rules.extinction_value, rules.checkmate_value)
+    goals = (traits.races_up, traits.has_horde, rules.check_counting, traits.has_hill)
+    return is_losing_game, rules.blast_on_capture, traits.recycles_pieces, *goals
 
 
 def covers(made_for: str, variant: str) -> bool:
     """Whether a network or dataset that was made for one variant, or for ALL_VARIANTS, serves for `variant`."""
     return made_for == variant or (made_for == ALL_VARIANTS and variant in VARIANTS)
-
-
-def variant_of(board: chess.Board) -> Variant:
-    return VARIANTS[variant_name(str(board.uci_variant))]
-
-
-@inline
-def has_pockets(position: Position) -> bool:
-    return position.variant == CRAZYHOUSE
-
-
-@inline
-def has_standard_rules(position: Position) -> bool:
-    """Whether pieces move and games end as in chess, drops aside. Chess and crazyhouse take faster paths."""
-    return position.variant <= CRAZYHOUSE
-
-
-@inline
-def can_lose_by_own_move(position: Position) -> bool:
-    """Whether a side can be forced to make the move that loses the game."""
-    return position.variant == ANTICHESS
-
-
-@inline
-def may_lack_king(position: Position) -> bool:
-    """Whether the variant is one in which `has_king` may be false for a side."""
-    return position.variant >= ANTICHESS
-
-
-@inline
-def has_king(position: Position, color: int) -> bool:
-    """Whether a side has a king that can be checked. In antichess the king is an ordinary piece."""
-    return position.variant != ANTICHESS and pieces_of(position, color, KING) != 0
-
-
-@inline
-def is_flipped(position: Position) -> bool:
-    """Whether planes and policy show the board upside down.
-
-    They do so for Black, except in racing kings, where both sides run up the board.
-    """
-    return position.side == BLACK and position.variant != RACING_KINGS

@@ -12,9 +12,10 @@ import numpy as np
 from crazyengine.errors import InputError
 from crazyengine.interfaces import Evaluator
 from crazyengine.jit import Array, KernelLoader, compile_for
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import CRAZYHOUSE, playable_variants
+from crazyengine.rules.variants import variant_with_code
 from crazyengine.search.lines import LineReader
 from crazyengine.search.roots import advance_root, begin_search
 from crazyengine.search.scratch import allocate_scratch
@@ -40,8 +41,8 @@ class _GameAtRoot(NamedTuple):
 
 
 def _without_meaningless_clock(start: Array) -> Array:
-    """Zero the half-move clock in crazyhouse. It has no meaning there and GUIs disagree on it, but networks see it."""
-    if start["variant"][0] == CRAZYHOUSE:
+    """Zero the half-move clock where no rule reads it, as in crazyhouse. GUIs disagree on it, but networks see it."""
+    if not variant_with_code(start["variant"][0]).rules.n_move_rule:
         start = start.copy()
         start["halfmove_clock"] = 0
     return start

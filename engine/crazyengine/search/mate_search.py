@@ -16,7 +16,7 @@ from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import LOSS, ONGOING, WIN, outcome
 from crazyengine.rules.play import play, play_sequence, update_repetitions
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import can_lose_by_own_move
+from crazyengine.rules.table import can_lose_by_own_move, rules_of
 from crazyengine.search.mates import NO_CHECK, find_checks_and_mates
 from crazyengine.search.scratch import MoveScratch, allocate_move_scratch
 from crazyengine.search.tree import NONE
@@ -88,7 +88,7 @@ def _succeeds_at_once(stack: _Stack, ply: int) -> bool:
             return False
         if find_checks_and_mates(position, move_count, stack.scratch) != NONE:
             return True
-        if ply == stack.last_ply and not can_lose_by_own_move(position):
+        if ply == stack.last_ply and not (can_lose_by_own_move(position) or rules_of(position).has_hidden_wins):
             return False
     _list_moves(stack, ply, move_count)
     return False

@@ -5,11 +5,11 @@ A variant's own way to win, such as a third check or a king on the hill, counts 
 
 from crazyengine.jit import Array, constant, inline, kernel
 from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks
-from crazyengine.rules.bitboards import ALL_SQUARES, bit, popcount
+from crazyengine.rules.bitboards import ALL_SQUARES, bit
 from crazyengine.rules.checks import checkers, king_blockers
+from crazyengine.rules.goals import LOSS, ONGOING, flag_pieces, variant_outcome
 from crazyengine.rules.movegen import legal_moves, legal_moves_between
-from crazyengine.rules.moves import NORMAL, is_drop, kind_of, origin_of, target_of
-from crazyengine.rules.outcome import LOSS, ONGOING, variant_outcome
+from crazyengine.rules.moves import NORMAL, dropped_piece, is_drop, kind_of, origin_of, target_of
 from crazyengine.rules.play import play
 from crazyengine.rules.position import (
     KING,
@@ -22,7 +22,8 @@ from crazyengine.rules.position import (
     pieces_of,
     side_to_move,
 )
-from crazyengine.rules.variants import ATOMIC, HORDE, KING_OF_THE_HILL, RACING_KINGS, has_king, has_standard_rules
+from crazyengine.rules.pseudo_royals import pseudo_royals
+from crazyengine.rules.table import has_king, has_standard_rules, rules_of
 from crazyengine.search.scratch import MoveScratch, SearchScratch
 from crazyengine.search.tree import NONE, Node
 
@@ -48,19 +49,28 @@ def _effect_of(position: Position, move: int, next_position: Array, replies: Arr
     # Most checks are answered by a step of the king, which is the cheapest move to find.
     if legal_moves_between(after, after.pieces[KING], ALL_SQUARES, replies) or legal_moves(after, replies):
         return CHECK
-    return MATE
+    return MATE if rules_of(after).checkmate_value == LOSS else NO_CHECK
 
 
 @inline
-def _origins_of_variant_effects(position: Position) -> int:
-    """The squares from which any move may win or give check by a variant's own rule."""
+def _squares_of_variant_effects(position: Position) -> tuple[int, int]:
+    """The origins and the targets with which any move may win or give check by a variant's own rule."""
+    rules = rules_of(position)
     us = side_to_move(position)
-    if position.variant == HORDE and popcount(position.colors[us ^ 1]) == 1:
-        return ALL_SQUARES
-    # An atomic king gives check by stepping away from the other king.
-    if position.variant == KING_OF_THE_HILL or position.variant == RACING_KINGS or position.variant == ATOMIC:
-        return pieces_of(position, us, KING)
-    return 0
+    origins = 0
+    targets = 0
+    if rules.has_flags:
+        origins = flag_pieces(position, us) | rules.flag_region[us] & ~occupied(position)  # The latter are for drops.
+    if rules.has_extinction and rules.extinction_value == LOSS:
+        targets = pseudo_royals(position, us ^ 1)
+    if rules.blast_on_capture:
+        # An explosion may take the king, or open a line to it. A king gives check by stepping away from the other.
+        targets = position.colors[us ^ 1]
+        origins |= pieces_of(position, us, KING)
+    if rules.has_pseudo_royals:
+        kings = pieces_of(position, us ^ 1, KING) if has_king(position, us ^ 1) else 0
+        origins |= ALL_SQUARES if pseudo_royals(position, us ^ 1) & ~kings else 0
+    return origins, targets
 
 
 @kernel
@@ -70,9 +80,7 @@ def find_checks_and_mates(position: Position, move_count: int, scratch: MoveScra
     Playing a move is slow, so only those moves are played that could give check or win.
     """
     them = side_to_move(position) ^ 1
-    origins_to_try = _origins_of_variant_effects(position)
-    # An explosion may take the king, or open a line to it.
-    targets_to_try = position.colors[them] if position.variant == ATOMIC else 0
+    origins_to_try, targets_to_try = _squares_of_variant_effects(position)
     king = 0  # Without a king, this only has a few moves tried in vain.
     if has_king(position, them):
         king = king_square(position, them)
@@ -97,7 +105,7 @@ def find_checks_and_mates(position: Position, move_count: int, scratch: MoveScra
         promotes_or_castles = (kind_of(move) != NORMAL) & (not is_drop(move))
         may_check = must_be_tried | promotes_or_castles
         if not may_check and target & any_check_square:
-            piece = kind_of(move) if is_drop(move) else piece_at(position, origin_of(move))
+            piece = dropped_piece(move) if is_drop(move) else piece_at(position, origin_of(move))
             may_check = target & check_squares_by_piece[piece] != 0
         scratch.effects[i] = NO_CHECK
         if may_check:

@@ -1,8 +1,8 @@
 """The attack maps of a position: what its features, and those of its moves, are worked out from.
 
 The board is turned so that the side to move is White and plays up. It is also mirrored if that side's king stands on
-the left half, so that a network need not learn both wings. A side is therefore US or THEM in all that follows.
-In racing kings both sides play up, so only the colours are swapped.
+the left half, so that a network need not learn both wings, unless the rules tell them apart. A side is therefore US or
+THEM in all that follows. In racing kings both sides play up, so only the colours are swapped.
 """
 
 from typing import Annotated, Protocol
@@ -43,7 +43,6 @@ from crazyengine.rules.position import (
     NO_SQUARE,
     PAWN,
     PIECE_TYPES,
-    POCKET_PIECES,
     QUEEN,
     ROOK,
     WHITE,
@@ -54,7 +53,7 @@ from crazyengine.rules.position import (
     pocket_slot,
     side_to_move,
 )
-from crazyengine.rules.variants import ATOMIC, has_king, has_pockets, is_flipped
+from crazyengine.rules.table import has_king, is_flipped, rules_of
 from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
 
 US = WHITE
@@ -147,12 +146,13 @@ def _square_flip(position: Position) -> int:
     """Return the XOR that turns a square. Our king decides on mirroring, or the other one if we have none."""
     us = side_to_move(position)
     owner = us if has_king(position, us) else us ^ 1
-    is_mirrored = has_king(position, owner) and king_square(position, owner) & FILE_BITS < _RIGHT_HALF
+    is_on_the_left = has_king(position, owner) and king_square(position, owner) & FILE_BITS < _RIGHT_HALF
+    is_mirrored = is_on_the_left and rules_of(position).has_mirror_symmetry
     return (RANK_BITS if is_flipped(position) else 0) | (FILE_BITS if is_mirrored else 0)
 
 
 @inline
-def _turned(squares: int, square_flip: int) -> int:
+def turned(squares: int, square_flip: int) -> int:
     if square_flip & RANK_BITS:
         squares = flip_ranks(squares)
     if square_flip & FILE_BITS:
@@ -164,14 +164,14 @@ def _turned(squares: int, square_flip: int) -> int:
 def _turn_board(position: Position, square_flip: int, board: Position) -> None:
     us = side_to_move(position)
     for piece in range(PIECE_TYPES):
-        board.pieces[piece] = _turned(position.pieces[piece], square_flip)
+        board.pieces[piece] = turned(position.pieces[piece], square_flip)
     for side in range(2):
-        board.colors[side] = _turned(position.colors[us ^ side], square_flip)
+        board.colors[side] = turned(position.colors[us ^ side], square_flip)
         board.checks_given[side] = position.checks_given[us ^ side]
-        for piece in range(POCKET_PIECES):
+        for piece in range(PIECE_TYPES):
             board.pockets[pocket_slot(side, piece)] = position.pockets[pocket_slot(us ^ side, piece)]
-    board.promoted = _turned(position.promoted, square_flip)
-    board.castling = _turned(position.castling, square_flip)
+    board.promoted = turned(position.promoted, square_flip)
+    board.castling = turned(position.castling, square_flip)
     board.en_passant = NO_SQUARE if position.en_passant == NO_SQUARE else position.en_passant ^ square_flip
     board.side = US
     board.variant = position.variant
@@ -197,7 +197,7 @@ def _map_attacks(board: Position, maps: AttackMaps, side: int) -> None:
         pieces = pieces_of(board, side, piece)
         if piece == KING:
             maps.guarded[side] = attacked
-            if board.variant == ATOMIC:
+            if rules_of(board).blast_on_capture and rules_of(board).kings_matter:
                 pieces = 0  # An atomic king cannot capture.
         by_type = 0
         while pieces:
@@ -286,7 +286,7 @@ def checking_targets(board: Position, maps: AttackMaps, side: int, piece: int) -
 def drop_squares(board: Position, piece: int) -> int:
     """The squares on which such a piece could be dropped, if the variant has drops."""
     squares = ~occupied(board) & ~(BACK_RANKS if piece == PAWN else 0)
-    return squares if has_pockets(board) else 0
+    return squares if rules_of(board).piece_drops else 0
 
 
 @inline

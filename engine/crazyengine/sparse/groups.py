@@ -47,7 +47,7 @@ CHECKS = FeatureGroup(12, (2, 5, 2))
 # The king's side, and the side and type of a piece that alone shields it from a slider.
 BLOCKERS = FeatureGroup(13, (2, 2, 6))
 
-# Each of these belongs to one variant.
+# Each of these belongs to one rule.
 
 # Side, piece, and its first to eighth copy in the pocket. Three knights set three features.
 POCKETS = FeatureGroup(14, (2, 5, 8))
@@ -55,11 +55,12 @@ POCKETS = FeatureGroup(14, (2, 5, 8))
 DROP_CHECKS = FeatureGroup(15, (2, 5, 2, 2, 2))
 # The side and type of a piece that was a pawn.
 PROMOTED = FeatureGroup(16, (2, 6))
-# Side, the checks that it has given, and how many kinds of its pieces could give another, up to two.
+# Side, 3 less the checks that it still needs (at least 0), and how many kinds of its pieces could give one, up to two.
 CHECKS_GIVEN = FeatureGroup(17, (2, 4, 3))
 # Side, its king's distance from the hill, and whether the king has a free square that is nearer.
 HILL = FeatureGroup(18, (2, 4, 2))
-# The ranks of both kings, and whether Black is to move, who may draw level after White has arrived.
+# The ranks of both kings, counted so that the goal is the last, and whether Black is to move, who may draw level after
+# White has arrived.
 RACE = FeatureGroup(19, (8, 8, 2))
 # Side, its king's rank, and the number of free squares on the next rank.
 RACE_STEPS = FeatureGroup(20, (2, 8, 4))
@@ -71,6 +72,7 @@ FORCED_CAPTURES = FeatureGroup(22, (4, 4))
 ARMY = FeatureGroup(23, (2, 37))
 
 # The features of a move. A "mover" is the type of a piece that moves, or 6 plus the type of a dropped one.
+# A dropped king counts as a queen.
 
 # Mover and target square.
 MOVE_TARGET = FeatureGroup(24, (11, 64))
@@ -116,6 +118,20 @@ MOVE_DEFENCE = FeatureGroup(38, (11, 2, 3, 2, 2))
 # All of a side's material in one feature, since endings are won or drawn by their whole: side, pawns, knights, bishops
 # and rooks, each up to two, and whether it has a queen. Bishops are 3 if each side has one, of opposite colours.
 MATERIAL_SETS = FeatureGroup(39, (2, 3, 3, 4, 3, 2))
+
+# These serve variants that Lichess does not have.
+
+# Whether Black is to move, where the rules treat the colours differently.
+BLACK_TO_MOVE = FeatureGroup(40, (2,))
+# Side, and the checks that it still needs.
+CHECKS_LEFT = FeatureGroup(41, (2, 10))
+# A type that must not die out: side, piece, how many it can spare (up to three), how many are attacked (up to two), and
+# whether one of those is undefended.
+LAST_PIECES = FeatureGroup(42, (2, 6, 4, 3, 2))
+# Side, and the kings in its pocket, up to three.
+KINGS_IN_HAND = FeatureGroup(43, (2, 4))
+# Like MOVE_FORCES, but by mover and in a slot of its own, for forced captures in a game that turns on a king.
+MOVE_OFFERS = FeatureGroup(44, (11, 4, 4, 4))
 
 # These are the names that the setting `features` and a layout's name use.
 GROUPS = {name.lower(): group for name, group in dict(globals()).items() if isinstance(group, FeatureGroup)}

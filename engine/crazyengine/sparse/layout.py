@@ -12,15 +12,16 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from crazyengine.encoding.policy import PolicyOrder, policy_order
+from crazyengine.encoding.policy import PolicyOrder, order_of_all_labels, policy_order
 from crazyengine.errors import InputError
 from crazyengine.interfaces import INPUT, POLICY, VALUE, NetworkKind, PortShapes
 from crazyengine.jit import Array, inline, kernel, macro, unsigned
 from crazyengine.jit.alignment import aligned_zeros
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.rules.movegen import legal_moves
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import POSITION
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.variants import is_designed
 from crazyengine.sparse.attack_maps import ATTACK_MAPS, LEFT_OUT, NO_FEATURE, compute_attack_maps
 from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
 from crazyengine.sparse.move_features import MOVE_BUFFER, MoveFeatures, feature_of_move, find_move_features
@@ -179,6 +180,8 @@ class FeatureLayout:
 
     def policy(self) -> PolicyOrder:
         """Return the order in which a loader matches targets to legal moves. The network's logits have no fixed one."""
+        if is_designed(self.variant):
+            return order_of_all_labels()
         return policy_order(drops=True, king_promotions=True, flat=True)
 
     def policy_of_size(self, size: int) -> PolicyOrder:

@@ -1,7 +1,7 @@
 """The layouts of sparse networks, by name. Models store a layout's name, so its features must never change.
 
-Each variant has a plain layout, such as `chess-sparse`. The name of any other lists the groups that it has more or
-less than that one, such as `chess-sparse+attack_pairs-mobility`. So a new group needs no new entry here.
+Each variant of Lichess has a plain layout, such as `chess-sparse`, and all others share `designed-sparse`. The name of
+any other layout lists the groups that it has more or less than a plain one, as `chess-sparse+attack_pairs-mobility`.
 """
 
 import dataclasses
@@ -9,7 +9,9 @@ import re
 from collections.abc import Collection
 
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.rules.variants import ALL_VARIANTS, playable_variants
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.record import ANY_LETTER
+from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, Variant
 from crazyengine.sparse import groups
 from crazyengine.sparse.groups import GROUPS, MOVE_GROUPS, FeatureGroup
 from crazyengine.sparse.kind import SPARSE
@@ -23,45 +25,55 @@ _POSITION_SLOTS = 220  # The sum of up to 256 rows of int8 fits into 16 bits.
 _BOARD = (groups.PIECES, groups.STATE, groups.THREATS, groups.MOBILITY)
 _MATERIAL = (groups.MATERIAL, groups.PASSED_PAWNS)
 _KINGS = (groups.NEAR_KING, groups.KING_RING, groups.KING_SAFETY, groups.CASTLING, groups.CHECKS, groups.BLOCKERS)
-_CHESS = (*_BOARD, *_MATERIAL, *_KINGS)
-_POSITION_GROUPS = {
-    "chess": _CHESS,
-    "crazyhouse": (*_BOARD, *_KINGS, groups.POCKETS, groups.DROP_CHECKS, groups.PROMOTED),
-    "kingofthehill": (*_CHESS, groups.HILL),
-    "3check": (*_CHESS, groups.CHECKS_GIVEN),
-    "antichess": (*_BOARD, *_MATERIAL, groups.FORCED_CAPTURES, groups.ARMY),
-    "atomic": (*_CHESS, groups.EXPLOSIONS),
-    "horde": (*_CHESS, groups.HORDE_PIECES, groups.ARMY),
-    "racingkings": (*_CHESS, groups.RACE, groups.RACE_STEPS),
-}
-
 _MOVES = (groups.MOVE_TARGET, groups.MOVE_ORIGIN, groups.MOVE_TACTICS, groups.MOVE_SAFETY, groups.MOVE_THREATS)
-_KING_MOVES = (*_MOVES, groups.MOVE_THEIR_KING, groups.MOVE_OUR_KING)
-_MOVE_GROUPS = dict.fromkeys(_POSITION_GROUPS, (*_KING_MOVES, groups.MOVE_RINGS)) | {
-    "crazyhouse": (*_KING_MOVES, groups.MOVE_RINGS, groups.MOVE_POCKET),
-    "antichess": (*_MOVES, groups.MOVE_FORCES),
-    "atomic": (*_KING_MOVES, groups.MOVE_EXPLOSION),
-}
+
+DESIGNED = "designed"  # This stands in a layout's name for any variant that is not one of Lichess.
 
 
-def _layout_for(variant: str) -> FeatureLayout:
-    """Return a variant's layout. That for all variants has the groups of each, and one that tells them apart."""
-    names = [served.name for served in playable_variants(variant)]
-    position_groups = {group for name in names for group in _POSITION_GROUPS[name]}
-    if variant == ALL_VARIANTS:
-        position_groups.add(groups.VARIANT)
+def _groups_for_rules(variant: Variant) -> set[FeatureGroup]:
+    rules = variant.rules
+    traits = variant.traits
+    only_forces = rules.must_capture and not traits.kings_matter and not rules.blast_on_capture
+    watches_types = bool(rules.extinction_piece_types - {ANY_LETTER}) and not rules.as_on_lichess
+    wanted = [
+        (True, (*_BOARD, *_MOVES)),
+        (not traits.recycles_pieces, _MATERIAL),
+        (traits.kings_matter, (*_KINGS, groups.MOVE_THEIR_KING, groups.MOVE_OUR_KING)),
+        (traits.kings_matter and not rules.blast_on_capture, [groups.MOVE_RINGS]),
+        (traits.has_pockets, (groups.POCKETS, groups.DROP_CHECKS, groups.PROMOTED, groups.MOVE_POCKET)),
+        (traits.has_pockets and rules.commoner, [groups.KINGS_IN_HAND]),
+        (traits.checks_to_win > 0, [groups.CHECKS_GIVEN]),
+        (traits.checks_to_win > 3, [groups.CHECKS_LEFT]),
+        (traits.has_hill, [groups.HILL]),
+        (traits.has_race, (groups.RACE, groups.RACE_STEPS)),
+        (rules.blast_on_capture, (groups.EXPLOSIONS, groups.MOVE_EXPLOSION)),
+        (rules.must_capture, (groups.FORCED_CAPTURES, groups.MOVE_FORCES if only_forces else groups.MOVE_OFFERS)),
+        (traits.counts_all_pieces, [groups.ARMY]),
+        (traits.has_horde, [groups.HORDE_PIECES]),
+        (watches_types, [groups.LAST_PIECES]),
+        (not traits.treats_colors_alike and not rules.as_on_lichess, [groups.BLACK_TO_MOVE]),
+    ]
+    return {group for is_wanted, some_groups in wanted if is_wanted for group in some_groups}
+
+
+def _plain_layout(prefix: str, variant: str, chosen: set[FeatureGroup]) -> FeatureLayout:
     return FeatureLayout(
-        name=f"{'lichess' if variant == ALL_VARIANTS else variant}-{SPARSE_FAMILY}",
+        name=f"{prefix}-{SPARSE_FAMILY}",
         variant=variant,
         kind=SPARSE,
-        position_groups=tuple(sorted(position_groups)),
-        move_groups=tuple(sorted({group for name in names for group in _MOVE_GROUPS[name]})),
+        position_groups=tuple(sorted(chosen - MOVE_GROUPS)),
+        move_groups=tuple(sorted(chosen & MOVE_GROUPS)),
         position_slots=_PLAIN_POSITION_SLOTS,
         move_slots=_PLAIN_MOVE_SLOTS,
     )
 
 
-SPARSE_LAYOUTS = {layout.name: layout for layout in map(_layout_for, [*_POSITION_GROUPS, ALL_VARIANTS])}
+_PLAIN_LAYOUTS = [
+    *(_plain_layout(name, name, _groups_for_rules(variant)) for name, variant in VARIANTS.items()),
+    _plain_layout("lichess", ALL_VARIANTS, {groups.VARIANT}.union(*map(_groups_for_rules, VARIANTS.values()))),
+]
+SPARSE_LAYOUTS = {layout.name: layout for layout in _PLAIN_LAYOUTS}
+_BASES = SPARSE_LAYOUTS | {f"{DESIGNED}-{SPARSE_FAMILY}": _plain_layout(DESIGNED, DESIGNED, {*_BOARD, *_MOVES})}
 SPARSE_FAMILIES = {SPARSE_FAMILY: {layout.variant: name for name, layout in SPARSE_LAYOUTS.items()}}
 
 
@@ -79,7 +91,7 @@ def with_changes(chosen: Collection[FeatureGroup], changes: str) -> set[FeatureG
 
 
 def plain_layout_of(layout: FeatureLayout) -> FeatureLayout:
-    return SPARSE_LAYOUTS["".join(layout.name.partition(SPARSE_FAMILY)[:2])]
+    return _BASES["".join(layout.name.partition(SPARSE_FAMILY)[:2])]
 
 
 def with_groups(layout: FeatureLayout, chosen: Collection[FeatureGroup]) -> FeatureLayout:
@@ -102,9 +114,17 @@ def with_groups(layout: FeatureLayout, chosen: Collection[FeatureGroup]) -> Feat
     )
 
 
+def designed_layout(variant: str) -> FeatureLayout:
+    """Return the layout that the rules of a variant call for."""
+    base = dataclasses.replace(_BASES[f"{DESIGNED}-{SPARSE_FAMILY}"], variant=variant)
+    return with_groups(base, usual_groups(base))
+
+
 def usual_groups(layout: FeatureLayout) -> set[FeatureGroup]:
     """Return the groups that a new network for the layout's variant gets."""
-    usual = with_changes(plain_layout_of(layout).groups, "+attack_pairs+move_risks-move_safety")
+    plain = plain_layout_of(layout)
+    by_rules = _groups_for_rules(find_variant(layout.variant)) if plain.variant == DESIGNED else plain.groups
+    usual = with_changes(by_rules, "+attack_pairs+move_risks-move_safety")
     if groups.MATERIAL in usual:
         usual.add(groups.MATERIAL_SETS)
     return with_changes(usual, "+move_flights+move_defence") if groups.MOVE_RINGS in usual else usual
@@ -113,7 +133,7 @@ def usual_groups(layout: FeatureLayout) -> set[FeatureGroup]:
 def find_changed_layout(name: str) -> FeatureLayout | None:
     """Return the layout that a plain one's name and some changes stand for, or None if `name` is no such name."""
     variant, family, changes = name.partition(SPARSE_FAMILY)
-    plain = SPARSE_LAYOUTS.get(variant + family)
-    if plain is None or not changes.startswith(("+", "-")):
+    plain = _BASES.get(variant + family)
+    if plain is None or changes[:1] not in ("+", "-", ""):
         return None
     return with_groups(plain, with_changes(plain.groups, changes))

@@ -14,7 +14,7 @@ from crazyengine.rules.bitboards import mix_bits
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.outcome import ONGOING
 from crazyengine.rules.position import Position
-from crazyengine.rules.variants import has_standard_rules
+from crazyengine.rules.table import has_standard_rules
 from crazyengine.search.descent import descend, expand, expand_quiet_node
 from crazyengine.search.mates import CHECK
 from crazyengine.search.puct import set_priors

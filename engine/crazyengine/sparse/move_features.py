@@ -23,7 +23,8 @@ from crazyengine.rules.position import (
     pieces_of,
     pocket_slot,
 )
-from crazyengine.rules.variants import ANTICHESS, ATOMIC
+from crazyengine.rules.pseudo_royals import blast_of
+from crazyengine.rules.table import rules_of
 from crazyengine.sparse import groups
 from crazyengine.sparse.attack_maps import (
     NO_FEATURE,
@@ -43,7 +44,6 @@ from crazyengine.sparse.attack_maps import (
     safe_move_squares,
 )
 from crazyengine.sparse.turned_moves import TurnedMove, only_if, turn_move
-from crazyengine.sparse.variant_features import blast_of
 
 # The groups of each slot. `_fill_slots` has the same order.
 GROUPS_OF_SLOTS = (
@@ -57,9 +57,11 @@ GROUPS_OF_SLOTS = (
     {groups.MOVE_RINGS, groups.MOVE_EXPLOSION, groups.MOVE_FORCES},
     {groups.MOVE_FLIGHTS},
     {groups.MOVE_DEFENCE},
+    {groups.MOVE_OFFERS},
 )
 _SAFETY_SLOT = 5
 _RINGS_SLOT = 7
+_OFFERS_SLOT = 10
 # Two more slots hold no features, but whether a move checks and whether it needs a static exchange.
 _CHECK_SLOT = len(GROUPS_OF_SLOTS)
 _EXCHANGE_SLOT = _CHECK_SLOT + 1
@@ -154,9 +156,8 @@ def _lesser_attacks_on(maps: AttackMaps, move: TurnedMove) -> int:
 
 
 @inline
-def _estimate_loss(board: Position, maps: AttackMaps, move: TurnedMove) -> tuple[bool, bool]:
+def _estimate_loss(maps: AttackMaps, move: TurnedMove, has_exchanges: bool) -> tuple[bool, bool]:
     """Return whether a move seems to lose material, and whether static exchange has to decide that instead."""
-    has_exchanges = (board.variant != ATOMIC) & (board.variant != ANTICHESS)
     is_even_trade = (move.piece == PAWN) & (move.captured == PAWN)  # This covers en passant, whose target is empty.
     is_attacked = has_square(maps.attacked[THEM], move.target)
     is_at_risk = has_exchanges & is_attacked & (move.piece != KING) & (not is_even_trade)
@@ -245,11 +246,11 @@ def _explosion_row(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
 
 
 @inline
-def _forces_row(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
-    capturers = min(popcount(attackers(board, THEM, move.target, occupied(board) ^ bit(move.origin))), 3)
+def _forced_captures(board: Position, maps: AttackMaps, move: TurnedMove) -> tuple[int, int, int]:
+    capturers = min(popcount(attackers(board, THEM, move.target, occupied(board) & ~bit(move.origin))), 3)
     victims = min(popcount(move.attacks & board.colors[THEM]), 3)
     others = min(popcount(maps.attacked[THEM] & board.colors[US] & ~bit(move.origin)), 3)
-    return row_of(maps, groups.MOVE_FORCES, (move.piece, capturers, victims, others))
+    return capturers, victims, others
 
 
 @inline
@@ -260,10 +261,11 @@ def _place(slot: int, move: int) -> int:
 @inline
 def _fill_slots(board: Position, maps: AttackMaps, moves: Array, move_count: int, buffer: Array) -> None:
     safe_checks = _safe_checks_against_us(board, maps)
+    has_exchanges = rules_of(board).has_exchanges
     for i in range(move_count):
         move = turn_move(board, maps, moves[i])
         check_kind = _check_kind(board, maps, move)
-        seems_to_lose, needs_exchange = _estimate_loss(board, maps, move)
+        seems_to_lose, needs_exchange = _estimate_loss(maps, move, has_exchanges)
         buffer[_place(0, i)] = row_of(maps, groups.MOVE_TARGET, (move.mover, move.target))
         buffer[_place(1, i)] = _origin_row(board, maps, move)
         buffer[_place(2, i)] = _their_king_row(maps, move)
@@ -293,12 +295,19 @@ def find_move_features(board: Position, maps: AttackMaps, moves: Array, move_cou
             move = turn_move(board, maps, moves[i])
             loses_material = not exchange_gains(board, US, move.piece, move.origin, move.target, 0)
             buffer[_place(_SAFETY_SLOT, i)] = _safety_row(maps, move, loses_material)
-    if board.variant == ATOMIC:
+    rules = rules_of(board)
+    if rules.blast_on_capture:
         for i in range(move_count):
             buffer[_place(_RINGS_SLOT, i)] = _explosion_row(board, maps, turn_move(board, maps, moves[i]))
-    elif board.variant == ANTICHESS:
+    if rules.must_capture:
         for i in range(move_count):
-            buffer[_place(_RINGS_SLOT, i)] = _forces_row(board, maps, turn_move(board, maps, moves[i]))
+            move = turn_move(board, maps, moves[i])
+            capturers, victims, others = _forced_captures(board, maps, move)
+            if has_group(maps, groups.MOVE_FORCES):
+                buffer[_place(_RINGS_SLOT, i)] = row_of(
+                    maps, groups.MOVE_FORCES, (move.piece, capturers, victims, others)
+                )
+            buffer[_place(_OFFERS_SLOT, i)] = row_of(maps, groups.MOVE_OFFERS, (move.mover, capturers, victims, others))
 
 
 @inline

@@ -19,7 +19,7 @@ from crazyengine.rules.position import (
     occupied,
     pieces_of,
 )
-from crazyengine.rules.variants import HORDE, has_pockets
+from crazyengine.rules.table import rules_of
 from crazyengine.sparse import groups
 from crazyengine.sparse.attack_maps import (
     THEM,
@@ -49,7 +49,7 @@ _OPPOSITE_BISHOPS = 3
 
 @inline
 def _add_pieces(board: Position, maps: AttackMaps, side: int) -> None:
-    is_hordes_turn = board.variant == HORDE and maps.king[US] == NO_SQUARE
+    is_hordes_turn = rules_of(board).has_horde and maps.king[US] == NO_SQUARE
     pieces = board.colors[side]
     while pieces:
         square = lsb(pieces)
@@ -176,6 +176,14 @@ def _add_checks(board: Position, maps: AttackMaps, side: int) -> None:
         add_feature_if(maps, targets != 0, groups.CHECKS, (side, piece, targets & safe != 0))
 
 
+@inline
+def _clock_step(board: Position) -> int:
+    """How far the half-move clock has run towards a draw, from 0 to 6."""
+    limit = rules_of(board).n_move_rule
+    clock = board.halfmove_clock if limit == 50 else board.halfmove_clock * 50 // limit if limit else 0
+    return min(clock >> 4, 6)
+
+
 @kernel
 def find_position_features(board: Position, maps: AttackMaps) -> None:
     """Fill in the features in the maps that `compute_attack_maps` has just made."""
@@ -185,13 +193,11 @@ def find_position_features(board: Position, maps: AttackMaps) -> None:
     if has_group(maps, groups.VARIANT):
         add_feature(maps, groups.VARIANT, (board.variant,))
 
-    # Crazyhouse has no fifty-move rule, and captured pieces come back.
-    clock = 0 if has_pockets(board) else min(board.halfmove_clock >> 4, 6)
-    add_feature(maps, groups.STATE, (board.repetitions > 0, board.en_passant != NO_SQUARE, clock))
+    add_feature(maps, groups.STATE, (board.repetitions > 0, board.en_passant != NO_SQUARE, _clock_step(board)))
     for side in range(2):
         _add_threats(board, maps, side)
         _add_mobility(board, maps, side)
-        if not has_pockets(board):
+        if not rules_of(board).recycles_pieces:
             _add_material(board, maps, side)
             _add_material_set(board, maps, side)
         if maps.king[side] != NO_SQUARE:

@@ -5,7 +5,7 @@ from crazyengine.rules.attacks import KNIGHT_ATTACKS, diagonal_lines, forward, p
 from crazyengine.rules.bitboards import ALL_SQUARES, RANK_8, bit, lsb
 from crazyengine.rules.outcome import ONGOING, outcome
 from crazyengine.rules.position import KING, PAWN, Position, occupied, pieces_of, pocket_slot
-from crazyengine.rules.variants import has_standard_rules
+from crazyengine.rules.table import has_standard_rules
 from crazyengine.sparse.attack_maps import (
     THEM,
     US,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crazyengine.jit import as_int64, inline
 from crazyengine.rules.attacks import pawn_attacks, sideways
 from crazyengine.rules.bitboards import FILE_A, FILE_H, bit, shr
-from crazyengine.rules.moves import CASTLE, NORMAL, castled_king, is_drop, kind_of, origin_of, target_of
+from crazyengine.rules.moves import CASTLE, NORMAL, castled_king, dropped_piece, is_drop, kind_of, origin_of, target_of
 from crazyengine.rules.position import (
     BISHOP,
     KING,
@@ -97,9 +97,10 @@ def turn_move(board: Position, maps: AttackMaps, move: int) -> TurnedMove:
 
     on_origin = _piece_on(board, origin)
     on_target = _piece_on(board, target)
-    piece = kind_of(move) if drops else on_origin
+    piece = dropped_piece(move) if drops else on_origin
     arriving_piece = piece if castles | (kind == NORMAL) else kind
     takes_en_passant = (on_origin == PAWN) & (target == board.en_passant)
     captured = PAWN if takes_en_passant else NO_PIECE if castles else on_target
     attacks = _attacks_from(arriving_piece, target, ~occupied(board) | bit(origin))
-    return TurnedMove(drops, piece + PIECE_TYPES * drops, piece, origin, target, kind, captured, attacks)
+    mover = min(piece + PIECE_TYPES * drops, PIECE_TYPES + QUEEN)
+    return TurnedMove(drops, mover, piece, origin, target, kind, captured, attacks)

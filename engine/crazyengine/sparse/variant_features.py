@@ -1,31 +1,20 @@
 """The features of a position that tell what decides a game of its variant. `groups` says what each of them means."""
 
-import numpy as np
-
-from crazyengine.jit import constant, inline, kernel
-from crazyengine.rules.attacks import KING_ATTACKS
-from crazyengine.rules.bitboards import RANK_1, bit, lsb, popcount
+from crazyengine.jit import inline, kernel
+from crazyengine.rules.attacks import sideways
+from crazyengine.rules.bitboards import lsb, popcount, shr
+from crazyengine.rules.goals import count_with_hand
 from crazyengine.rules.position import (
     KING,
     NO_SQUARE,
-    PAWN,
     PIECE_TYPES,
     POCKET_PIECES,
     Position,
-    occupied,
     pieces_of,
     pocket_slot,
 )
-from crazyengine.rules.variants import (
-    ANTICHESS,
-    ATOMIC,
-    CHECKS_TO_WIN,
-    CRAZYHOUSE,
-    HORDE,
-    KING_OF_THE_HILL,
-    RACING_KINGS,
-    THREE_CHECK,
-)
+from crazyengine.rules.pseudo_royals import blast_of
+from crazyengine.rules.table import rules_of
 from crazyengine.sparse import groups
 from crazyengine.sparse.attack_maps import (
     THEM,
@@ -36,14 +25,11 @@ from crazyengine.sparse.attack_maps import (
     checking_targets,
     drop_squares,
     free_king_squares,
+    has_group,
+    has_square,
     piece_slot,
     safe_drop_squares,
-)
-
-# The king's steps from each square to the hill, and for each such distance the squares that are nearer.
-_HILL_DISTANCES = np.array([max(abs(2 * rank - 7), abs(2 * file - 7)) // 2 for rank in range(8) for file in range(8)])
-_NEARER_TO_HILL = np.array(
-    [constant(sum(1 << square for square in range(64) if _HILL_DISTANCES[square] < distance)) for distance in range(4)]
+    turned,
 )
 
 
@@ -65,6 +51,9 @@ def _add_pockets(board: Position, maps: AttackMaps, side: int) -> None:
         add_feature_if(maps, near != 0, groups.DROP_CHECKS, (side, piece, True, popcount(near) > 1, in_hand > 0))
         add_feature_if(maps, far != 0, groups.DROP_CHECKS, (side, piece, False, popcount(far) > 1, in_hand > 0))
 
+    kings = board.pockets[pocket_slot(side, KING)]
+    add_feature_if(maps, kings > 0, groups.KINGS_IN_HAND, (side, min(kings, 3)))
+
     promoted = board.promoted & board.colors[side]
     while promoted:
         add_feature(maps, groups.PROMOTED, (side, maps.piece_on[lsb(promoted)]))
@@ -76,29 +65,52 @@ def _add_checks_given(board: Position, maps: AttackMaps, side: int) -> None:
     checking_types = 0
     for piece in range(KING):
         checking_types += checking_targets(board, maps, side, piece) != 0
-    given = min(board.checks_given[side], CHECKS_TO_WIN)
-    add_feature(maps, groups.CHECKS_GIVEN, (side, given, min(checking_types, 2)))
+    left = max(rules_of(board).checks_to_win - board.checks_given[side], 0)
+    add_feature(maps, groups.CHECKS_GIVEN, (side, 3 - min(left, 3), min(checking_types, 2)))
+    add_feature(maps, groups.CHECKS_LEFT, (side, left))
 
 
 @inline
-def _add_hill(board: Position, maps: AttackMaps, side: int) -> None:
-    distance = _HILL_DISTANCES[maps.king[side]]
-    can_approach = free_king_squares(board, maps, side) & _NEARER_TO_HILL[distance] != 0
-    add_feature(maps, groups.HILL, (side, distance, can_approach))
+def _way_to_flag(board: Position, maps: AttackMaps, side: int) -> tuple[int, int]:
+    """Return the steps that a side's king needs to its flag region, and how many free squares would bring it nearer.
+
+    The steps are -1 if the side has no king that could win so.
+    """
+    color = side ^ maps.black_to_move
+    reached = turned(rules_of(board).flag_region[color], maps.square_flip)
+    # In a set of piece types, only the bit for any piece lies above the king's.
+    if maps.king[side] == NO_SQUARE or not reached or not rules_of(board).flag_piece[color] >> KING:
+        return -1, 0
+    steps = 0
+    nearer = 0
+    while not has_square(reached, maps.king[side]):
+        nearer = reached
+        reached |= sideways(reached)
+        reached |= reached << 8 | shr(reached, 8)
+        steps += 1
+    return steps, popcount(free_king_squares(board, maps, side) & nearer)
 
 
 @inline
-def _add_race_steps(board: Position, maps: AttackMaps, side: int) -> None:
-    rank = maps.king[side] >> 3
-    next_rank = (RANK_1 << 8 * rank) << 8
-    add_feature(maps, groups.RACE_STEPS, (side, rank, popcount(free_king_squares(board, maps, side) & next_rank)))
+def _add_way_to_flag(board: Position, maps: AttackMaps, side: int) -> int:
+    """Also return the king's steps."""
+    steps, free_squares = _way_to_flag(board, maps, side)
+    if steps >= 0 and rules_of(board).has_hill:
+        add_feature(maps, groups.HILL, (side, steps, free_squares > 0))
+    elif steps >= 0:
+        add_feature(maps, groups.RACE_STEPS, (side, 7 - steps, min(free_squares, 3)))
+    return steps
 
 
 @inline
-def blast_of(board: Position, square: int) -> int:
-    """The pieces that a capture on a square removes in atomic, apart from the one that captures."""
-    around: int = KING_ATTACKS[square] & ~board.pieces[PAWN]
-    return (around | bit(square)) & occupied(board)
+def _add_last_pieces(board: Position, maps: AttackMaps, side: int) -> None:
+    rules = rules_of(board)
+    for piece in range(PIECE_TYPES):
+        if rules.extinction_piece_types >> piece & 1:
+            spare = min(max(count_with_hand(board, side, piece) - rules.extinction_piece_count - 1, 0), 3)
+            attacked = pieces_of(board, side, piece) & maps.attacked[side ^ 1]
+            is_hanging = attacked & ~maps.attacked[side] != 0
+            add_feature(maps, groups.LAST_PIECES, (side, piece, spare, min(popcount(attacked), 2), is_hanging))
 
 
 @inline
@@ -118,25 +130,30 @@ def _add_explosions(board: Position, maps: AttackMaps, side: int) -> None:
 
 @kernel
 def add_variant_features(board: Position, maps: AttackMaps) -> None:
-    variant = board.variant
-    for side in range(2):
-        has_own_king = maps.king[side] != NO_SQUARE
-        if variant == CRAZYHOUSE:
+    rules = rules_of(board)
+    if rules.has_pockets:
+        for side in range(2):
             _add_pockets(board, maps, side)
-        elif variant == THREE_CHECK:
-            _add_checks_given(board, maps, side)
-        elif variant == KING_OF_THE_HILL and has_own_king:
-            _add_hill(board, maps, side)
-        elif variant == RACING_KINGS and has_own_king:
-            _add_race_steps(board, maps, side)
-        elif variant == ATOMIC:
-            _add_explosions(board, maps, side)
-        elif variant == ANTICHESS or variant == HORDE:
-            add_feature(maps, groups.ARMY, (side, min(popcount(board.colors[side]), 36)))
+    if rules.has_standard_rules:
+        return
 
-    if variant == RACING_KINGS and min(maps.king[US], maps.king[THEM]) != NO_SQUARE:
-        add_feature(maps, groups.RACE, (maps.king[US] >> 3, maps.king[THEM] >> 3, maps.black_to_move))
-    elif variant == ANTICHESS:
+    for side in range(2):
+        if rules.checks_to_win:
+            _add_checks_given(board, maps, side)
+        if rules.blast_on_capture:
+            _add_explosions(board, maps, side)
+        if rules.counts_all_pieces:
+            add_feature(maps, groups.ARMY, (side, min(popcount(board.colors[side]), 36)))
+        if has_group(maps, groups.LAST_PIECES):
+            _add_last_pieces(board, maps, side)
+
+    if rules.has_flags:
+        our_steps = _add_way_to_flag(board, maps, US)
+        their_steps = _add_way_to_flag(board, maps, THEM)
+        if rules.has_race and min(our_steps, their_steps) >= 0:
+            add_feature(maps, groups.RACE, (7 - our_steps, 7 - their_steps, maps.black_to_move))
+    if rules.must_capture:
         our_captures = popcount(maps.attacked[US] & board.colors[THEM])
         their_captures = popcount(maps.attacked[THEM] & board.colors[US])
         add_feature(maps, groups.FORCED_CAPTURES, (min(our_captures, 3), min(their_captures, 3)))
+    add_feature(maps, groups.BLACK_TO_MOVE, (maps.black_to_move,))

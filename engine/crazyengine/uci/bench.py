@@ -7,7 +7,7 @@ import chess
 
 from crazyengine.interfaces import Evaluator
 from crazyengine.rules.boards import move_from_chess, position_from_board
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from crazyengine.search.forest import Forest
 
 _GAME = "e2e4 e7e5 g1f3 b8c6 f1c4 g8f6 f3g5 d7d5 e4d5 f6d5 g5f7 e8f7 d1f3 f7e6 b1c3 c6b4 e1g1 c7c6 d2d4 d8f6"

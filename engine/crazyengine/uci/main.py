@@ -6,9 +6,11 @@ thread, which runs them in their order. So the engine keeps listening while it c
 
 import argparse
 import contextlib
+import dataclasses
 import locale
 import os
 import queue
+import re
 import sys
 import threading
 import time
@@ -20,6 +22,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from crazyengine.errors import InputError
 from crazyengine.model_paths import START_VARIANT, VARIANT_NAMES, model_file, without_alias
 from crazyengine.player.options import ModelImporter, engine_options
+from crazyengine.rules.ini.sections import names_in_scope, read_sections
 from crazyengine.search.clock import SearchControl
 from crazyengine.uci.go import GoCommand, parse_go
 
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 # Each of these is a method of Session.
 _SESSION_COMMANDS = ("setoption", "isready", "ucinewgame", "position", "bench")
+_VARIANT_PATH = re.compile(r"name\s+VariantPath\s+value\s+(.+)", re.IGNORECASE)
 _IGNORED_COMMANDS = ("", "debug", "register")
 
 
@@ -50,7 +54,7 @@ def _default_variant(model: str, layout: str, import_model: ModelImporter | None
             variant = _variant_in_metadata(path.read_bytes())
         if not variant and import_model:
             variant = _variant_in_metadata(import_model(path, layout or None))
-    return variant if variant in VARIANT_NAMES else START_VARIANT
+    return variant if variant and variant not in ("all", "xiangqi") else START_VARIANT
 
 
 class _PendingSearch(NamedTuple):
@@ -65,7 +69,7 @@ class UciLoop:
         self, model: str, layout: str = "", import_model: ModelImporter | None = None, variant: str | None = None
     ) -> None:
         self._options = engine_options(model, layout, variant or _default_variant(model, layout, import_model))
-        self._variant_is_chosen = variant is not None
+        self._chosen_variant = variant
         self._import_model = import_model
         self._tasks: queue.Queue[Callable[[Session], None]] = queue.Queue()
         self._searches: list[_PendingSearch] = []
@@ -111,6 +115,13 @@ class UciLoop:
             control.abandoned = not finishes_long_work
         self._tasks.join()
 
+    def _offer_variants_of(self, file: Path) -> None:
+        """Let the next answer to `uci` list them, as Fairy-Stockfish's does. The session reports a bad file."""
+        option = self._options["uci_variant"]
+        with contextlib.suppress(InputError):
+            choices = dict.fromkeys([*option.choices, *names_in_scope(read_sections(file))])
+            self._options["uci_variant"] = dataclasses.replace(option, choices=tuple(choices))
+
     def _handle(self, command: str, arguments: str) -> None:
         if command == "uci":
             name = f"id name DeepCrazyhouse {metadata.version('DeepCrazyhouse')}"
@@ -119,6 +130,8 @@ class UciLoop:
         elif command == "isready" and self._searches:
             self.send("readyok")
         elif command in _SESSION_COMMANDS:
+            if command == "setoption" and (path := _VARIANT_PATH.fullmatch(arguments)):
+                self._offer_variants_of(Path(path[1].strip('"')).expanduser())
             self._tasks.put(lambda session: getattr(session, command)(arguments))
         elif command == "go":
             self._queue_go(parse_go(arguments.split()))
@@ -155,7 +168,7 @@ class UciLoop:
         try:
             from crazyengine.uci.session import Session
 
-            session = Session(self._options, self.send, self._import_model, self._variant_is_chosen)
+            session = Session(self._options, self.send, self._import_model, self._chosen_variant)
         except Exception as error:
             self.send(f"info string The engine cannot start: {error}")
             os._exit(1)
@@ -214,6 +227,18 @@ def decode_command(line: bytes) -> str:
         return line.decode(locale.getencoding(), errors="replace")
 
 
+def _variant_argument(name: str) -> str:
+    if without_alias(name) in VARIANT_NAMES:
+        return without_alias(name)
+    # This takes a second to import, which the usual variants must not wait for.
+    from crazyengine.rules.lookup import find_variant
+
+    try:
+        return find_variant(name).name
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def main(import_model: ModelImporter | None = None) -> None:
     parser = argparse.ArgumentParser(
         "deepcrazyhouse-uci",
@@ -223,9 +248,8 @@ def main(import_model: ModelImporter | None = None) -> None:
     parser.add_argument("--model", default="", metavar="FILE", help="default: the bundled network for the variant")
     parser.add_argument(
         "--variant",
-        type=without_alias,
-        choices=VARIANT_NAMES,
-        metavar="NAME",
+        type=_variant_argument,
+        metavar="[FILE:]NAME",
         help="to play until the GUI names one. Default: the model's, else chess, or crazyhouse with pockets or drops",
     )
     parser.add_argument("--layout", default="", help="of a model whose name and shapes leave it in doubt")

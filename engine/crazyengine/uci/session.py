@@ -12,9 +12,10 @@ from crazyengine.player.networks import CannotPlayError
 from crazyengine.player.options import ModelImporter, Option
 from crazyengine.player.reports import MoveInfo
 from crazyengine.rules.boards import parse_fen, parse_move, position_from_board
+from crazyengine.rules.lookup import find_variant
 from crazyengine.rules.perft import perft, perft_by_subtree
 from crazyengine.rules.variant_signs import shown_variant
-from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS
+from crazyengine.rules.variants import ALL_VARIANTS
 from crazyengine.search.clock import SearchControl
 from crazyengine.uci.bench import bench
 from crazyengine.uci.go import GoCommand
@@ -22,7 +23,7 @@ from crazyengine.uci.go import GoCommand
 _SETOPTION = re.compile(r"name\s+(?P<name>.+?)(?:\s+value\b\s*(?P<value>.*))?")
 _POSITION = re.compile(r"(?:startpos|fen\s+(?P<fen>.+?))(?:\s+moves\b(?P<moves>.*))?")
 
-_VARIANTS_THAT_XBOARD_LACKS = ("kingofthehill", "antichess", "horde", "racingkings")
+_VARIANTS_OF_XBOARD = ("chess", "crazyhouse", "3check", "atomic")
 
 _MAX_PERFT_DEPTH = 32
 _LEAVES_OF_A_LONG_PERFT = 5e9  # Counting them takes about half a minute.
@@ -52,7 +53,7 @@ class Session:
         options: Mapping[str, Option],
         send: Callable[..., None],
         import_model: ModelImporter | None,
-        variant_is_chosen: bool,
+        chosen_variant: str | None,
     ) -> None:
         self._send = send
         self._engine = Engine(
@@ -62,7 +63,8 @@ class Session:
         )
         self._values = self._engine.values
         self._values.update({option.name: option.default for option in options.values()})
-        self._variant_is_chosen = variant_is_chosen  # By --variant or by the GUI.
+        self._values["UCI_Variant"] = chosen_variant or self._values["UCI_Variant"]
+        self._variant_is_chosen = chosen_variant is not None  # By --variant or by the GUI.
         self._variant_refusal = ""  # Why the GUI's latest UCI_Variant was not taken, if it was not.
         self._position = "startpos"  # The arguments of the latest `position`, even if they were refused.
         self._board: chess.Board | None = None  # That position, once it has been read with the current options.
@@ -88,10 +90,10 @@ class Session:
             self._engine.configure({name: value})
             return
         self._choose_variant(value)
-        if self._variant in _VARIANTS_THAT_XBOARD_LACKS:
+        variant = find_variant(self._variant)
+        if variant.name not in _VARIANTS_OF_XBOARD:
             # From this line, uci2wb tells xboard how to set the board up.
-            start_fen = VARIANTS[self._variant].board_class.starting_fen
-            self._send(f"info string variant {self._variant} startpos {start_fen}")
+            self._send(f"info string variant {variant.short_name} startpos {variant.board_class.starting_fen}")
         # This tells the user at once if the model does not play the variant.
         self._engine.networks.for_variant(self._variant)
 
@@ -202,7 +204,7 @@ class Session:
         match = _POSITION.fullmatch(self._position)
         if not match:
             raise InputError("Write: position startpos|fen FEN [moves MOVE...]")
-        variant = VARIANTS[self._variant]
+        variant = find_variant(self._variant)
         fen = match["fen"] or variant.board_class.starting_fen
         board = parse_fen(fen, variant, bool(self._values["UCI_Chess960"]))
         for text in (match["moves"] or "").split():

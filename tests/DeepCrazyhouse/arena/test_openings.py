@@ -8,7 +8,7 @@ import pytest
 
 from crazyengine.convolutional.constant import ConstantEvaluator
 from crazyengine.kinds import find_layout
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse import board_to_planes, policy_to_moves
 from DeepCrazyhouse.arena.game import Game
 from DeepCrazyhouse.arena.openings import sampled_openings

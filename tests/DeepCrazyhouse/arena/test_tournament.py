@@ -8,7 +8,7 @@ from pathlib import Path
 import chess
 import pytest
 
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.lookup import playable_variants
 from DeepCrazyhouse import InputError
 from DeepCrazyhouse.arena.books.puzzle_files import read_puzzles
 from DeepCrazyhouse.arena.elo import Sprt

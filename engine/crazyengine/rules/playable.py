@@ -1,15 +1,17 @@
 """Whether the kernels may trust a position that was never a python-chess board.
 
-These are the conditions of `crazyengine.rules.validation`, for the millions of positions that python-chess would take
+These are the conditions of `validation`, for the millions of positions that python-chess would take
 too long over.
 """
 
 import numpy as np
 
 from crazyengine.jit import Array, inline, kernel
-from crazyengine.rules.attacks import KING_ATTACKS, forward, pawn_attacks
+from crazyengine.rules.attacks import forward, pawn_attacks
 from crazyengine.rules.bitboards import BACK_RANKS, FILE_A, FILE_H, bit, popcount
-from crazyengine.rules.checks import checkers
+from crazyengine.rules.checks import checkers, true_checkers
+from crazyengine.rules.piece_moves import castling_king
+from crazyengine.rules.play import allows_en_passant
 from crazyengine.rules.position import (
     BLACK,
     KING,
@@ -17,32 +19,29 @@ from crazyengine.rules.position import (
     NO_SQUARE,
     PAWN,
     PIECE_TYPES,
-    POCKET_PIECES,
     ROOK,
     WHITE,
     Position,
     back_rank,
     occupied,
     pieces_of,
+    pocket_slot,
     side_to_move,
-    third_rank,
 )
-from crazyengine.rules.variants import ANTICHESS, ATOMIC, CHECKS_TO_WIN, HORDE, RACING_KINGS, THREE_CHECK, has_pockets
-
-_FILE_E = FILE_A << 4
+from crazyengine.rules.table import is_known_variant, rules_of
 
 
 @kernel
 def usable_castling(position: Position, chess960: bool) -> int:
     """Return the castling rights whose king and rook are at home."""
-    if position.variant == ANTICHESS or position.variant == RACING_KINGS:
-        return 0
+    rules = rules_of(position)
     usable = 0
     for color in range(2):
-        king = pieces_of(position, color, KING) & back_rank(color)
+        king = castling_king(position, color) & rules.castling_ranks
         rooks = position.castling & pieces_of(position, color, ROOK) & back_rank(color)
         if not chess960:
-            king &= _FILE_E
+            king &= rules.king_homes
+        if not chess960 and rules.as_on_lichess:
             rooks &= FILE_A | FILE_H
         if king and popcount(rooks & (king - 1)) <= 1 and popcount(rooks & -king) <= 1:
             usable |= rooks
@@ -52,16 +51,16 @@ def usable_castling(position: Position, chess960: bool) -> int:
 @kernel
 def usable_en_passant(position: Position) -> int:
     """Return the en passant square if `play` could have set it, and otherwise NO_SQUARE."""
-    if not 0 <= position.en_passant < 64:
+    square = int(position.en_passant)
+    if not 0 <= square < 64:
         return NO_SQUARE
     us = side_to_move(position)
-    crossed = bit(position.en_passant) & third_rank(us ^ 1)
-    is_path_free = not (crossed | forward(crossed, us)) & occupied(position)
+    crossed = bit(square)
+    origin = forward(crossed, us) & rules_of(position).double_step_region[us ^ 1]
+    is_path_free = origin != 0 and not (crossed | origin) & occupied(position)
     has_victim = forward(crossed, us ^ 1) & pieces_of(position, us ^ 1, PAWN) != 0
     has_taker = pawn_attacks(crossed, us ^ 1) & pieces_of(position, us, PAWN) != 0
-    if position.variant == ATOMIC and KING_ATTACKS[position.en_passant] & pieces_of(position, us, KING):
-        return NO_SQUARE
-    return position.en_passant if is_path_free and has_victim and has_taker else NO_SQUARE
+    return square if is_path_free and has_victim and has_taker and allows_en_passant(position, square) else NO_SQUARE
 
 
 @inline
@@ -72,48 +71,55 @@ def _has_sound_board(position: Position) -> bool:
     for piece in range(PIECE_TYPES):
         twice |= seen & position.pieces[piece]
         seen |= position.pieces[piece]
-    may_be_promoted = seen & ~position.pieces[PAWN] & ~position.pieces[KING] if has_pockets(position) else 0
+    rules = rules_of(position)
+    may_be_promoted = seen & ~position.pieces[PAWN] if rules.marks_promoted else 0
+    if rules.has_true_kings:
+        may_be_promoted &= ~position.pieces[KING]
     return not twice and seen == occupied(position) and not position.promoted & ~may_be_promoted
 
 
 @inline
 def _has_sound_counts(position: Position) -> bool:
+    rules = rules_of(position)
     in_hand = 0
-    for slot in range(2 * POCKET_PIECES):
-        if position.pockets[slot] < 0:
-            return False
-        in_hand += position.pockets[slot]
-    max_checks = CHECKS_TO_WIN if position.variant == THREE_CHECK else 0
     for color in range(2):
-        if not 0 <= position.checks_given[color] <= max_checks:
+        for piece in range(PIECE_TYPES):
+            held = position.pockets[pocket_slot(color, piece)]
+            if held < 0 or (held and piece == KING and rules.has_true_kings):
+                return False
+            in_hand += held
+        if not 0 <= position.checks_given[color] <= rules.checks_to_win:
             return False
-    max_in_hand = MAX_POCKET if has_pockets(position) else 0
+    max_in_hand = MAX_POCKET if rules.has_pockets else 0
     return in_hand <= max_in_hand and position.halfmove_clock >= 0 and position.fullmove_number >= 0
 
 
 @inline
 def _has_its_kings(position: Position) -> bool:
+    rules = rules_of(position)
     kings = popcount(position.pieces[KING])
-    if position.variant == ANTICHESS:
-        return occupied(position) != 0
-    if position.variant == HORDE or (position.variant == ATOMIC and kings == 1):
-        return kings == 1
-    return kings == 2 and popcount(pieces_of(position, WHITE, KING)) == 1
+    is_atomic = rules.as_on_lichess and rules.has_pseudo_royals
+    if not (rules.has_true_kings or is_atomic):
+        return occupied(position) != 0 or not rules.as_on_lichess
+    if rules.has_horde:
+        return kings == rules.true_kings
+    return (is_atomic and kings == 1) or (kings == 2 and popcount(pieces_of(position, WHITE, KING)) == 1)
 
 
 @kernel
 def is_playable(position: Position) -> bool:
     """Return whether a record, whose fields may hold anything, is a position that can be played from."""
-    if not (0 <= position.variant <= RACING_KINGS and 0 <= position.side <= 1 and 0 <= position.chess960 <= 1):
+    if not (is_known_variant(position) and 0 <= position.side <= 1 and 0 <= position.chess960 <= 1):
         return False
     if not (_has_sound_board(position) and _has_sound_counts(position) and _has_its_kings(position)):
         return False
-    forbidden_to_pawns = BACK_RANKS
+    rules = rules_of(position)
+    forbidden_to_pawns = BACK_RANKS if rules.as_on_lichess or rules.has_standard_rules else 0
     for color in range(2):
-        if position.variant == HORDE and not pieces_of(position, color, KING):
+        if rules.has_horde and not pieces_of(position, color, KING):
             forbidden_to_pawns &= ~(back_rank(color) & position.colors[color])
     position.side ^= 1
-    can_take_king = checkers(position) != 0
+    can_take_king = (checkers(position) if rules.as_on_lichess else true_checkers(position)) != 0
     position.side ^= 1
     return (
         not can_take_king
