@@ -42,24 +42,30 @@ def annotate(
 
 def _format_address(result: Result) -> Iterator[str]:
     yield Verbatim(f"The page is at {result['url']}")
-    yield "Ctrl-C ends the server. The browser keeps the game."
+    yield Verbatim(f"Your games are kept in {result['games']}")
+    yield "Ctrl-C ends the server."
 
 
 @command("play run", _format_address)
 @click.argument("model", type=PATH, required=False, metavar="[MODEL|RUN]")
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8642, or any free port if that is taken.")
+@click.option("--games", type=PATH, metavar="DIR", help="Where your games are kept. Default: in your data folder.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @layout_option
-def play(model: Path | None, port: int | None, no_browser: bool, layout: str | None) -> Result:
+def play(model: Path | None, port: int | None, games: Path | None, no_browser: bool, layout: str | None) -> Result:
     """Play and analyse in the browser, by default with the bundled networks.
 
     With a run of `rl`, each of its generations can be the opponent, also while it is running.
     """
     from DeepCrazyhouse.web import server
+    from DeepCrazyhouse.web.library import Library
     from DeepCrazyhouse.web.opponents import Opponents
+    from DeepCrazyhouse.web.routes import Routes
 
+    library = Library(games)
     opponents = Opponents(model.expanduser() if model else None, layout)
     with server.listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
-        print_result({"url": server.address_of(listener)}, _format_address, as_json=wants_json())
-        server.serve(opponents, listener, opens_browser=not no_browser)
+        places = {"url": server.address_of(listener), "games": str(library.folder)}
+        print_result(places, _format_address, as_json=wants_json())
+        server.serve(Routes(opponents, library), listener, opens_browser=not no_browser)
     raise click.exceptions.Exit

@@ -1,67 +1,76 @@
-"""Opening a FEN or PGN for the page, and writing its game as PGN."""
+"""Opening a FEN or PGN for the page."""
 
 import itertools
 import re
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import chess.pgn
-from pydantic import Field
 
 from crazyengine.errors import InputError
-from crazyengine.rules.boards import parse_move
 from crazyengine.rules.variants import variant_of
-from DeepCrazyhouse.data.games import RESULTS
-from DeepCrazyhouse.data.pgn.documents import PgnDocument, comments_of, parse_movetext, read_documents
+from DeepCrazyhouse.data.pgn.documents import PgnDocument, read_documents
 from DeepCrazyhouse.data.pgn.game_variants import fen_variant
+from DeepCrazyhouse.data.pgn.repairs import repair_game
 from DeepCrazyhouse.data.pgn.sources import Source
-from DeepCrazyhouse.settings import Settings
 from DeepCrazyhouse.text import decode_unicode
-from DeepCrazyhouse.web.positions import MAX_PLIES, GameLine
+from DeepCrazyhouse.web.positions import MAX_PLIES
+from DeepCrazyhouse.web.studies import pgn_of, study_of, title_of
+from DeepCrazyhouse.web.variants import start_board
 
 MAX_GAMES = 100  # Of one file.
 
 _LOOKS_LIKE_FEN = re.compile(r"[\w~]*/[\w~]*/.*")
-_TAG_NAME = re.compile(r"[A-Za-z][\w+#=:-]*", re.ASCII)
-_TAGS_OF_THE_BOARD = ("Variant", "FEN", "SetUp")
 
 
-class Study(Settings):
-    """A game with its text, and a line that the user has tried."""
+class VariantChoice(NamedTuple):
+    """The variant for a text that does not show its own."""
 
-    line: GameLine
-    tags: dict[str, str] = Field(default={})
-    comments: list[str] = Field(default=[])  # One for the start, and one for each move.
-    movetext: str = ""  # Of a game that was opened, with its marks and variations, which the page does not show.
-    tried: list[str] = Field(default=[], max_length=MAX_PLIES)  # All its moves from the start.
+    name: str = "chess"
+    is_firm: bool = False  # The user chose it for this text, so it also counts for games that name their players.
 
 
-class OpenedFile(TypedDict):
-    studies: list[dict[str, object]]
+class ListedGame(TypedDict):
+    title: str
+    pgn: str  # It opens as the same game by itself. It is empty if the game cannot be read.
     remark: str
 
 
-def open_text(content: bytes, variant: str) -> OpenedFile:
-    """Open a FEN or the games of a PGN. `variant` is the user's choice for a text that does not show its own."""
+class OpenedFile(TypedDict):
+    games: list[ListedGame]  # In the file's order, also those that cannot be read.
+    first: int  # The first game that can be read.
+    study: dict[str, object]  # That game.
+    remark: str
+
+
+def prepare_reader() -> None:
+    """Load or compile the reader's kernels, so that the first game that is opened need not wait for them."""
+    open_text(b'[Event "?"]\n\n1. e4 *', VariantChoice())
+
+
+def study_at(board: chess.Board) -> dict[str, object]:
+    """Return a study without moves."""
+    return study_of(chess.pgn.Game.from_board(board), {}).model_dump()
+
+
+def open_text(content: bytes, choice: VariantChoice, *, is_cut: bool = False) -> OpenedFile:
+    """Open a FEN or the games of a PGN, whose last is left out if it `is_cut`. Raises InputError if there is none."""
     text = decode_unicode(content).strip().lstrip("\ufeff")
     if _LOOKS_LIKE_FEN.fullmatch(text):
-        line = GameLine(variant=fen_variant(text, variant), fen=text)
-        return OpenedFile(studies=[Study(line=_line_of(line.board())).model_dump()], remark="")
+        return OpenedFile(games=[], first=0, study=study_at(start_board(fen_variant(text, choice.name), text)), remark="")
 
-    # A PGN that names its players would have named any variant too, so the choice counts only if chess fails.
-    documents = _first_documents(content, "chess")
-    if variant != "chess" and not any(document.game and "White" in document.tags for document in documents):
-        documents = _first_documents(content, variant)
-    studies = [_study_of(document, document.game) for document in documents[:MAX_GAMES] if document.game]
-    problems = [
-        f"Game {number} cannot be read: {each.problem}." for number, each in enumerate(documents, 1) if each.problem
-    ]
-    if not studies:
-        raise InputError(problems[0] if problems else "There is no FEN and no game in this text.")
-    remarks = problems[:1]
-    if len(documents) > MAX_GAMES:
-        remarks.append(f"Only the first {MAX_GAMES} games were opened.")
-    return OpenedFile(studies=[study.model_dump() for study in studies], remark=" ".join(remarks))
+    documents = _documents_as_chosen(content, choice)
+    has_more = is_cut or len(documents) > MAX_GAMES
+    documents = [_repaired(document) for document in (documents[:-1] if has_more else documents)]
+    games = [_listed(number, document) for number, document in enumerate(documents, 1)]
+    remarks = [game["remark"] for game in games if game["remark"]][:1]
+    if has_more:
+        remarks.append(f"Only the first {len(games)} games were opened.")
+    for index, document in enumerate(documents):
+        if document.game:
+            study = study_of(document.game, document.tags).model_dump()
+            return OpenedFile(games=games, first=index, study=study, remark=" ".join(remarks))
+    raise InputError(games[0]["remark"] if games else "There is no FEN and no game in this text.")
 
 
 def _first_documents(content: bytes, variant: str) -> list[PgnDocument]:
@@ -69,42 +78,43 @@ def _first_documents(content: bytes, variant: str) -> list[PgnDocument]:
     return list(itertools.islice(documents, MAX_GAMES + 1))
 
 
-def _line_of(board: chess.Board) -> GameLine:
-    moves = [move.uci() for move in board.move_stack]
-    return GameLine(variant=variant_of(board).name, chess960=board.chess960, fen=board.root().fen(), moves=moves)
+def _documents_as_chosen(content: bytes, choice: VariantChoice) -> list[PgnDocument]:
+    # A PGN that names its players would have named any variant too, so a mere guess counts only if chess fails.
+    documents = _first_documents(content, "chess")
+    if choice.name == "chess":
+        return documents
+    if choice.is_firm or not any(document.game and "White" in document.tags for document in documents):
+        documents = [_bare_moves_as(choice.name, document) for document in _first_documents(content, choice.name)]
+    return documents
 
 
-def _study_of(document: PgnDocument, game: chess.pgn.Game) -> Study:
-    return Study(
-        line=_line_of(game.end().board()),
-        tags=document.tags | {"Result": game.headers["Result"]},
-        comments=[" ".join(comments_of(node)) for node in (game, *game.mainline())],
-        movetext=game.accept(chess.pgn.StringExporter(headers=False)),
-    )
+def _bare_moves_as(variant: str, document: PgnDocument) -> PgnDocument:
+    """Read an untitled game in a variant with drops, which the reader assumes of no game that lacks a drop."""
+    is_chess = document.start is not None and variant_of(document.start).name == "chess"
+    if not is_chess or "Variant" in document.tags or "White" in document.tags:
+        return document
+    tagged = _first_documents(f'[Variant "{variant}"]\n{document.text}'.encode(), variant)[0]
+    return tagged if tagged.game or not document.game else document
 
 
-def pgn_of(study: Study) -> str:
-    end = study.line.board()
-    game = parse_movetext(study.movetext, end.root().copy()) if study.movetext else chess.pgn.Game.from_board(end)
-    board = game.board()
-    node: chess.pgn.GameNode = game
-    for text in study.tried:
-        move = parse_move(board, text)
-        node = node.variation(move) if node.has_variation(move) else node.add_variation(move)
-        board.push(move)
-
-    tags = {
-        name: value
-        for name, value in study.tags.items()
-        if _TAG_NAME.fullmatch(name) and name not in _TAGS_OF_THE_BOARD
-    }
-    if tags.get("Result") in RESULTS:
-        game.headers["Result"] = tags["Result"]
-    game.headers.setdefault("Variant", "Standard")  # Otherwise a reader might take another tag for a variant's sign.
-    all_tags = {**game.headers, **tags, "Result": game.headers["Result"]}
-    lines = [f'[{name} "{_escaped(value)}"]' for name, value in all_tags.items()]
-    return "\n".join([*lines, "", game.accept(chess.pgn.StringExporter(headers=False)), ""])
+def _repaired(document: PgnDocument) -> PgnDocument:
+    """Return the document with a game if its main line can be played. A `problem` then says what was repaired."""
+    if document.game or document.start is None:
+        return document
+    try:
+        game, faults = repair_game(document.movetext, document.start)
+    except InputError:
+        return document
+    if not game.variations and not document.tags:
+        return document
+    game.headers["Result"] = document.result
+    problem = f"{faults[0]} cannot be played, so the rest of its variation is kept as a comment" if faults else ""
+    return document._replace(game=game, problem=problem)
 
 
-def _escaped(value: str) -> str:
-    return re.sub(r'["\\]', r"\\\g<0>", " ".join(value.split()))
+def _listed(number: int, document: PgnDocument) -> ListedGame:
+    title = f"{number}. {title_of(document.tags)}"
+    if document.game is None:
+        return ListedGame(title=title, pgn="", remark=f"Game {number} cannot be read: {document.problem}.")
+    remark = f"In game {number}, {document.problem}." if document.problem else ""
+    return ListedGame(title=title, pgn=pgn_of(document.game, document.tags), remark=remark)

@@ -2,23 +2,28 @@
 
 import collections
 import threading
+import time
 from pathlib import Path
 from typing import TypedDict
 
 import chess.engine
 
 from crazyengine.errors import InputError
-from crazyengine.interfaces import Evaluator
-from crazyengine.model_paths import INT8_FILE, VARIANT_NAMES
+from crazyengine.interfaces import WDL, Evaluator
+from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE, VARIANT_NAMES
 from crazyengine.player.engine import Engine
-from crazyengine.rules.variants import playable_variants
+from crazyengine.rules.variants import playable_variants, variant_of
+from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.record import RL_FILE, model_path, read_rl_record
 from DeepCrazyhouse.runtimes import Runtime
+from DeepCrazyhouse.web.studies import score_text
 
 MAX_TREES = 8  # The one that has waited longest is forgotten first, which loses only its search.
 _MEGABYTES_PER_TREE = 128
 _MOVES_SHOWN = 8
 _PLIES_SHOWN = 8
+_SECONDS_FOR_A_FOLDER_TO_APPEAR = 5
+_SECONDS_FOR_A_RUN_TO_BEGIN = 60
 
 
 class GenerationView(TypedDict):
@@ -33,21 +38,38 @@ class MoveView(TypedDict):
     line: list[str]  # In SAN.
     prior: float
     visits: int
-    value: float  # For White, as are the next two.
-    centipawns: int | None
-    mate: int | None
+    score: str  # For White.
 
 
 class AnalysisView(TypedDict):
-    value: float  # For White.
+    wdl: list[int] | None  # White's wins, the draws and Black's wins, of a thousand. None is for a game that is over.
+    knows_draws: bool  # If not, the network counts a draw as half a win for each side.
     visits: int
     moves: list[MoveView]  # The best comes first.
+
+
+def _wait_for_run(folder: Path) -> None:
+    """Give an `rl` that was started a moment ago the time to write its record. It locks its folder before that."""
+    if folder.suffix or ":" in folder.name or folder.is_file() or folder.name == BUNDLED.name:
+        return
+    began = time.monotonic()
+    is_announced = False
+    while not any((folder / name).is_file() for name in (RL_FILE, MODEL_FILE, INT8_FILE)):
+        patience = _SECONDS_FOR_A_RUN_TO_BEGIN if (folder / ".lock").exists() else _SECONDS_FOR_A_FOLDER_TO_APPEAR
+        if time.monotonic() - began > patience:
+            return
+        if not is_announced:
+            log.info("%s has no network yet. Waiting for a run that may be starting.", folder)
+            is_announced = True
+        time.sleep(0.2)
 
 
 class Opponents:
     """The engines for a `source`: a model, a run of `rl` that may still be going on, or None for the bundled ones."""
 
     def __init__(self, source: Path | None, layout: str | None = None) -> None:
+        if source:
+            _wait_for_run(source)
         self.name = source.absolute().name if source else "DeepCrazyhouse"
         self.is_bundled = source is None
         self.run = source if source and (source / RL_FILE).is_file() else None
@@ -72,14 +94,18 @@ class Opponents:
             views.append(GenerationView(number=each.number, elo=each.chained_elo, margin=margin, is_kept=is_kept))
         return views
 
+    def generation_for(self, wish: int | None) -> int | None:
+        """Return the generation that plays, which is a run's best unless another is wished. A model has none."""
+        if not self.run:
+            return None
+        return read_rl_record(self.run).best.number if wish is None else wish
+
     def engine(self, tree: str, generation: int | None) -> Engine:
-        """Return the engine that keeps the search tree of this name. Without a `generation`, a run's best plays."""
-        if self.run and generation is None:
-            generation = read_rl_record(self.run).best.number
-        key = (tree, generation if self.run else None)
+        """Return the engine that keeps the search tree of this name."""
+        key = (tree, generation)
         with self._lock:
             if key not in self._engines:
-                engine = Engine(self._network(generation), guesses_while_compiling=True)
+                engine = Engine(self.network(generation), guesses_while_compiling=True)
                 engine.configure({"Hash": _MEGABYTES_PER_TREE})
                 self._engines[key] = engine
             self._engines.move_to_end(key)
@@ -92,7 +118,8 @@ class Opponents:
         files = (model_path(self.run, generation, precision) for precision in ("int8", "float32"))
         return next((file for file in files if file.is_file()), None)
 
-    def _network(self, generation: int | None) -> Evaluator | None:
+    def network(self, generation: int | None) -> Evaluator | None:
+        """Return the network, or None for the bundled ones."""
         if not self.run:
             return self._model
         file = self._file_of(generation or 0)
@@ -104,21 +131,23 @@ class Opponents:
 def analyse(engine: Engine, board: chess.Board, limit: chess.engine.Limit) -> AnalysisView:
     """Search on from where the last call for this position has stopped."""
     infos = engine.visited_moves(board, limit)
-    sign = 1 if board.turn == chess.WHITE else -1
     searched = [info for info in infos if "pv" in info]
     moves = []
     for info in searched[:_MOVES_SHOWN]:
         played = board.copy(stack=False)
-        score = info["score"].white()
         moves.append(
             MoveView(
                 uci=info["pv"][0].uci(),
                 line=[played.san_and_push(move) for move in info["pv"][:_PLIES_SHOWN]],
                 prior=info["prior"],
                 visits=info["visits"],
-                value=sign * info["q"],
-                centipawns=score.score(),
-                mate=score.mate(),
+                score=score_text(info["score"].white()),
             )
         )
-    return AnalysisView(value=sign * infos[0]["q"], visits=sum(info["visits"] for info in searched), moves=moves)
+    wdl = searched[0]["wdl"].white() if searched else None
+    return AnalysisView(
+        wdl=[wdl.wins, wdl.draws, wdl.losses] if wdl else None,
+        knows_draws=WDL in engine.networks.for_variant(variant_of(board).name).outputs,
+        visits=sum(info["visits"] for info in searched),
+        moves=moves,
+    )

@@ -1,32 +1,40 @@
-"""What the page can ask. Each route takes one JSON object and returns one, and keeps nothing but search trees."""
+"""What the page can ask. Each route takes one JSON object and returns one, and may safely be asked twice."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import chess.engine
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from crazyengine.errors import InputError
-from crazyengine.player.engine import Engine
+from crazyengine.model_paths import BUNDLED_VARIANT
 from crazyengine.player.options import FULL_STRENGTH
-from crazyengine.rules.variants import VARIANTS_WITHOUT_CHESS960
+from crazyengine.rules.boards import parse_move
+from DeepCrazyhouse.review.game_review import is_good_move
 from DeepCrazyhouse.settings import Settings
-from DeepCrazyhouse.web import files, opponents, positions
+from DeepCrazyhouse.web import files, opponents, positions, studies, variants
+from DeepCrazyhouse.web.library import KeptFile, Library
 from DeepCrazyhouse.web.opponents import Opponents
-from DeepCrazyhouse.web.positions import GameLine
+from DeepCrazyhouse.web.positions import GameLine, Uci
+from DeepCrazyhouse.web.reviews import Reviews
+from DeepCrazyhouse.web.studies import Study
 
 _MAX_MOVE_SECONDS = 5.0
 _DEFAULT_MOVE_SECONDS = 1.0
 
+_Generation = Annotated[int, Field(ge=0, le=10**9)] | None  # None is a run's best.
+
 
 class _PositionRequest(Settings):
     line: GameLine
-    ply: NonNegativeInt | None = None  # None is the end of the line.
 
 
-class _TreeRequest(Settings):
-    line: GameLine
+class _TypedRequest(_PositionRequest):
+    text: str = Field(max_length=100)
+
+
+class _TreeRequest(_PositionRequest):
     tree: str = Field(default="", max_length=100)  # Each tab has names of its own for its search trees.
-    generation: int | None = Field(default=None, ge=0, le=10**9)
+    generation: _Generation = None
 
 
 class _MoveRequest(_TreeRequest):
@@ -39,32 +47,56 @@ class _AnalysisRequest(_TreeRequest):
     seconds: float = Field(default=0.3, gt=0, le=2)
 
 
-class Routes:
-    """The answers to the page's requests, which several threads may call. A bad request raises InputError."""
+class _JudgeRequest(_TreeRequest):
+    uci: Uci
 
-    def __init__(self, opponents: Opponents) -> None:
+
+class _ReviewRequest(Settings):
+    study: Study
+    generation: _Generation = None
+
+
+class _SaveRequest(Settings):
+    study: Study
+    file: KeptFile | None = None
+
+
+class _FileRequest(Settings):
+    name: str
+
+
+class _DeleteRequest(_FileRequest):
+    changed: float
+
+
+class Routes:
+    """Each public method answers at /api/NAME, in any thread. A bad request raises InputError."""
+
+    def __init__(self, opponents: Opponents, library: Library) -> None:
         self._opponents = opponents
+        self._library = library
+        self._reviews = Reviews(opponents)
 
     def setup(self, _: dict[str, Any]) -> object:
+        names = sorted(self._opponents.variants, key=lambda name: name != BUNDLED_VARIANT)
         return {
             "name": self._opponents.name,
-            "variants": self._opponents.variants,
-            "without_chess960": VARIANTS_WITHOUT_CHESS960,
+            "variants": [variants.variant_view(name) for name in names],
+            "plain_variant": "chess" if "chess" in names else names[0],  # For a text that shows none.
             "is_bundled": self._opponents.is_bundled,
             "generations": self._opponents.generations(),
         }
 
     def new(self, fields: dict[str, Any]) -> object:
         request = GameLine(**fields)
-        return positions.new_game(request.variant, request.chess960).model_dump()
+        return files.study_at(positions.new_start(request.variant, request.chess960))
 
     def position(self, fields: dict[str, Any]) -> object:
-        request = _PositionRequest(**fields)
-        board = request.line.board()
-        labels = positions.move_labels(board)
-        while request.ply is not None and len(board.move_stack) > request.ply:
-            board.pop()
-        return {"position": positions.view_of(board), "labels": labels}
+        return positions.view_of(_PositionRequest(**fields).line.board())
+
+    def typed(self, fields: dict[str, Any]) -> object:
+        request = _TypedRequest(**fields)
+        return {"uci": positions.typed_move(request.line.board(), request.text).uci()}
 
     def move(self, fields: dict[str, Any]) -> object:
         request = _MoveRequest(**fields)
@@ -79,23 +111,56 @@ class Routes:
             )
         level = {"UCI_LimitStrength": True, "UCI_Elo": request.elo} if request.elo else {}
         board = request.line.board()
-        engine = self._engine(request)
+        generation = self._generation(request.line, request.generation)
+        engine = self._opponents.engine(request.tree, generation)
         move = engine.play(board, limit, options={**level, "Move Overhead": 150}).move
         if move is None:
             raise InputError("The game is over.")
-        return {"move": move.uci(), "is_compiling": engine.is_compiling}
+        return {"uci": move.uci(), "san": board.san(move), "generation": generation, "is_compiling": engine.is_compiling}
 
     def analyse(self, fields: dict[str, Any]) -> object:
         request = _AnalysisRequest(**fields)
         board = request.line.board()
-        engine = self._engine(request)
+        engine = self._opponents.engine(request.tree, self._generation(request.line, request.generation))
         view = opponents.analyse(engine, board, chess.engine.Limit(time=request.seconds))
         return {**view, "is_compiling": engine.is_compiling}
 
-    def pgn(self, fields: dict[str, Any]) -> object:
-        return {"pgn": files.pgn_of(files.Study(**fields))}
+    def review(self, fields: dict[str, Any]) -> object:
+        request = _ReviewRequest(**fields)
+        generation = self._generation(request.study.start, request.generation)
+        return {**self._reviews.advance(request.study, generation), "generation": generation}
 
-    def _engine(self, request: _TreeRequest) -> Engine:
-        if request.line.variant not in self._opponents.variants:
-            raise InputError(f"{self._opponents.name} does not play {request.line.variant}.")
-        return self._opponents.engine(request.tree, request.generation)
+    def judge(self, fields: dict[str, Any]) -> object:
+        request = _JudgeRequest(**fields)
+        board = request.line.board()
+        engine = self._opponents.engine(request.tree, self._generation(request.line, request.generation))
+        engine.prepare(request.line.variant, wait=True)
+        return {"is_good": is_good_move(board, parse_move(board, request.uci), engine)}
+
+    def pgn(self, fields: dict[str, Any]) -> object:
+        study = Study(**fields)
+        return {"pgn": studies.pgn_of(studies.game_of(study), study.tags), "name": studies.file_stem(study.tags) + ".pgn"}
+
+    def games(self, _: dict[str, Any]) -> object:
+        return {"folder": str(self._library.folder), "games": self._library.entries()}
+
+    def save(self, fields: dict[str, Any]) -> object:
+        request = _SaveRequest(**fields)
+        tags = request.study.tags
+        content = studies.pgn_of(studies.game_of(request.study), tags).encode(errors="replace")
+        return self._library.save(content, studies.file_stem(tags), request.file).model_dump()
+
+    def load(self, fields: dict[str, Any]) -> object:
+        content, file = self._library.read(_FileRequest(**fields).name)
+        return {**files.open_text(content, files.VariantChoice()), "file": file.model_dump()}
+
+    def delete(self, fields: dict[str, Any]) -> object:
+        request = _DeleteRequest(**fields)
+        self._library.delete(request.name, request.changed)
+        return {}
+
+    def _generation(self, line: GameLine, wish: int | None) -> int | None:
+        """Return the generation that answers. Raises InputError if the model does not play the variant."""
+        if line.variant not in self._opponents.variants:
+            raise InputError(f"{self._opponents.name} does not play {line.variant}.")
+        return self._opponents.generation_for(wish)

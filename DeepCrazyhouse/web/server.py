@@ -20,12 +20,11 @@ from starlette.routing import Route
 
 from crazyengine.errors import InputError
 from DeepCrazyhouse.web import files
-from DeepCrazyhouse.web.opponents import Opponents
 from DeepCrazyhouse.web.routes import Routes
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8642
-MAX_UPLOAD_BYTES = 2_000_000
+MAX_UPLOAD_BYTES = 10_000_000  # Of a longer file, the page sends only the beginning.
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-cache"}
@@ -82,15 +81,16 @@ def _json_endpoint(answer: Callable[[dict[str, object]], object]) -> _Endpoint:
 
 
 async def _open_upload(request: Request) -> Response:
-    variant = request.query_params.get("variant", "chess")
-    return _json(await run_in_threadpool(files.open_text, await _body_of(request), variant))
+    query = request.query_params
+    choice = files.VariantChoice(query.get("variant", "chess"), is_firm="firm" in query)
+    return _json(await run_in_threadpool(files.open_text, await _body_of(request), choice, is_cut="cut" in query))
 
 
 def _explain(_: Request, error: Exception) -> Response:
     return _json({"error": str(error)}, 413 if isinstance(error, _UploadTooLargeError) else 400)
 
 
-def create_app(opponents: Opponents, port: int) -> Starlette:
+def create_app(routes: Routes, port: int) -> Starlette:
     hosts = {f"{name}:{port}" if port != 80 else name for name in (LOOPBACK, "localhost")}
 
     async def guard(request: Request, answer: _Endpoint) -> Response:
@@ -102,9 +102,8 @@ def create_app(opponents: Opponents, port: int) -> Starlette:
         response.headers.update(_HEADERS)
         return response
 
-    routes = Routes(opponents)
-    answers = (routes.setup, routes.new, routes.position, routes.move, routes.analyse, routes.pgn)
-    api = {answer.__name__: _json_endpoint(answer) for answer in answers} | {"open": _open_upload}
+    names = [name for name in vars(Routes) if not name.startswith("_")]
+    api = {name: _json_endpoint(getattr(routes, name)) for name in names} | {"open": _open_upload}
     return Starlette(
         routes=[
             *_static_routes(),
@@ -116,7 +115,7 @@ def create_app(opponents: Opponents, port: int) -> Starlette:
 
 
 def listen(port: int | None) -> socket.socket:
-    """Listen at `port`, or at the usual one if that is free. A page finds its game again only at the same port."""
+    """Listen at `port`, or at the usual one if that is free. An open page finds its server again only there."""
     try:
         return socket.create_server((LOOPBACK, DEFAULT_PORT if port is None else port))
     except OSError as error:
@@ -129,11 +128,12 @@ def address_of(listener: socket.socket) -> str:
     return f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
 
 
-def serve(opponents: Opponents, listener: socket.socket, opens_browser: bool) -> None:
+def serve(routes: Routes, listener: socket.socket, opens_browser: bool) -> None:
     """Answer until Ctrl-C."""
     if opens_browser:
         # A browser in the terminal would not return before the page has loaded.
         threading.Thread(target=webbrowser.open, args=(address_of(listener),), daemon=True).start()
-    app = create_app(opponents, port=listener.getsockname()[1])
+    threading.Thread(target=files.prepare_reader, daemon=True).start()
+    app = create_app(routes, port=listener.getsockname()[1])
     config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=2)
     uvicorn.Server(config).run(sockets=[listener])

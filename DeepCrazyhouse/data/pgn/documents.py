@@ -41,7 +41,7 @@ _ANY_ANNOTATION = re.compile(r"[{(;$!?]")
 _LETTER_OF_FIGURINE = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟")
 _SYMBOLS = {10: "=", 13: "∞", 14: "+= +/= ⩲", 15: "=+ =/+ ⩱", 16: "+/- ±", 17: "-/+ ∓", 18: "+-", 19: "-+", 146: "N"}
 _NAG_OF_SYMBOL = {symbol: nag for nag, symbols in _SYMBOLS.items() for symbol in symbols.split()}
-_WORD = re.compile(r"[^\s()]+")
+_WORD_OR_PARENTHESIS = re.compile(r"[^\s()]+|[()]")
 # python-chess keeps all that such a word says. It is a move number, a move, its marks, or some of these in a row.
 _STANDARD_WORD = re.compile(
     r"(\d*\.+|\d+$|e\.p\.)?(([NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](=?[NBRQK])?|[PNBRQ]?@[a-h][1-8]|[O0]-[O0](-[O0])?|--|Z0)[+#]*)?"
@@ -59,6 +59,9 @@ class PgnDocument(NamedTuple):
     tags: dict[str, str]
     game: chess.pgn.Game | None  # Its headers hold only what is needed to play it. It is None if there is a `problem`.
     problem: str = ""
+    movetext: str = ""
+    result: str = "*"  # As it is written after the moves, or else in the tags.
+    start: chess.Board | None = None  # It is None if the `problem` is not in the moves.
 
 
 class _StrictBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):
@@ -104,9 +107,13 @@ def read_documents(source: Source, expected: str = "chess", max_plies: int = MAX
                 tag_section=tag_section.strip(),
                 tags=parse_tags(raw_tags),
                 game=None,
+                movetext=movetext,
             )
             try:
-                game = _read_game(raw, movetext, document.tags, outline, max_plies)
+                start = _start_of(document.tags, outline, max_plies)
+                written = RESULT_TEXTS[read_result(result.strip() or document.tags.get("Result", ""))]
+                document = document._replace(start=start, result=written)
+                game = _read_game(raw, document, start, outline)
                 if outline.result_marker != NO_MARKER:
                     game.headers["Result"] = RESULT_TEXTS[outline.result_marker]
                 yield document._replace(game=game)
@@ -114,40 +121,55 @@ def read_documents(source: Source, expected: str = "chess", max_plies: int = MAX
                 yield document._replace(problem=str(error).rstrip("."))
 
 
-def _standard_movetext(movetext: str) -> str:
-    """Return the text in the spelling that python-chess reads in full. Raises InputError for a word that has none."""
+def _standard_word(written: str) -> str:
+    """Return a word in the spelling that python-chess reads in full. Raises InputError if it has none."""
+    word = written.translate(_LETTER_OF_FIGURINE)
+    if word in _NAG_OF_SYMBOL:
+        return f"${_NAG_OF_SYMBOL[word]}"
+    if word not in RESULTS and not _STANDARD_WORD.fullmatch(word):
+        raise InputError(f"{reprlib.repr(written)} is not standard notation")
+    return word
 
-    def standard_word(found: re.Match[str]) -> str:
-        word = found[0].translate(_LETTER_OF_FIGURINE)
-        if word in _NAG_OF_SYMBOL:
-            return f"${_NAG_OF_SYMBOL[word]}"
-        if word not in RESULTS and not _STANDARD_WORD.fullmatch(word):
-            raise InputError(f"{reprlib.repr(found[0])} is not standard notation")
-        return word
 
+def move_in(word: str) -> str | None:
+    """Return the move that a word holds beside its number and marks, if any. Raises InputError if it is not standard."""
+    found = _STANDARD_WORD.fullmatch(_standard_word(word))
+    return found[2] if found else None
+
+
+def movetext_tokens(movetext: str) -> list[str]:
+    """Return the words, the parentheses, and the comments, each of these in braces."""
     # The split gives some moves, a comment in braces, a comment after a semicolon, some moves again, and so on.
     pieces = _COMMENT.split(movetext)
-    parts = []
+    tokens = []
     for start in range(0, len(pieces), 3):
         moves, *comments = pieces[start : start + 3]
-        # python-chess ends a game at a blank line, and drops a comment that begins with a semicolon.
-        parts += _WORD.sub(standard_word, moves).split()
+        tokens += _WORD_OR_PARENTHESIS.findall(moves)
         if comments:
-            parts.append(comments[0] or "{" + comments[1].replace("}", "") + "}")
-    return " ".join(parts)
+            tokens.append(comments[0] or "{" + comments[1].replace("}", "") + "}")
+    return tokens
 
 
-def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOutline, max_plies: int) -> chess.pgn.Game:
+def _standard_movetext(movetext: str) -> str:
+    """Respell the text, since python-chess ends a game at a blank line, and drops a comment after a semicolon."""
+    return " ".join(token if token[0] in "{()" else _standard_word(token) for token in movetext_tokens(movetext))
+
+
+def _start_of(tags: dict[str, str], outline: GameOutline, max_plies: int) -> chess.Board:
     if outline.plies > max_plies:
         raise InputError(f"it has {outline.plies:,} half-moves, and the limit is {max_plies:,}")
     if outline.skip_reason in _PROBLEM_OF_REASON:
         raise InputError(_PROBLEM_OF_REASON[outline.skip_reason])
     if outline.variant not in VARIANTS:
         raise InputError(f"the variant {tags.get('Variant')!r} is not played here")
-    if not outline.plies and "FEN" not in tags:
-        raise InputError("it has no moves")
     variant = VARIANTS[outline.variant]
-    start = parse_fen(tags.get("FEN") or variant.board_class.starting_fen, variant, outline.chess960)
+    return parse_fen(tags.get("FEN") or variant.board_class.starting_fen, variant, outline.chess960)
+
+
+def _read_game(raw: bytes, document: PgnDocument, start: chess.Board, outline: GameOutline) -> chess.pgn.Game:
+    movetext = document.movetext
+    if not outline.plies and "FEN" not in document.tags:
+        raise InputError("it has no moves")
     converted = read_chunk(Chunk(raw + b"\n", at_end=False), outline.variant, Filters(keep_unfinished=True))
     converted_moves = [move_to_chess(move, start.chess960) for move in converted.games.moves.tolist()]
     has_symbols = not _NAG_OF_SYMBOL.keys().isdisjoint(movetext.split())
@@ -159,7 +181,7 @@ def _read_game(raw: bytes, movetext: str, tags: dict[str, str], outline: GameOut
         return game
 
     game = parse_movetext(movetext, start)
-    game.headers["Result"] = RESULT_TEXTS[read_result(tags.get("Result", ""))]
+    game.headers["Result"] = RESULT_TEXTS[read_result(document.tags.get("Result", ""))]
     moves = list(game.mainline_moves())
     if not all(moves):
         raise InputError("it has a null move")
@@ -190,3 +212,16 @@ def set_comments(node: Any, comments: list[str]) -> None:
         node.comments = comments
     else:
         node.comment = " ".join(comments)
+
+
+def starting_comments_of(node: Any) -> list[str]:
+    """Return the comments that stand before the first move of a variation."""
+    comments = node.starting_comments if hasattr(node, "starting_comments") else [node.starting_comment]
+    return [comment for comment in comments if comment]
+
+
+def set_starting_comments(node: Any, comments: list[str]) -> None:
+    if hasattr(node, "starting_comments"):
+        node.starting_comments = comments
+    else:
+        node.starting_comment = " ".join(comments)

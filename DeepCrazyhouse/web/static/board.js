@@ -5,11 +5,11 @@ import { byId, element, pieceUrl, shape } from "./dom.js";
 /**
  * @typedef {import("./api.js").Position} Position
  * @typedef {import("./api.js").Color} Color
- * @typedef {{position: Position, variant: string, flipped: boolean, names: Record<Color, string>}} Scene
+ * @typedef {{position: Position, flipped: boolean, names: Record<Color, string>}} Scene
+ * @typedef {{uci: string, weight: number, kind?: "bad"}} Arrow A weight runs from 0 to 1.
  */
 
 const FILES = "abcdefgh";
-const HILL = ["d4", "e4", "d5", "e5"];
 /** @type {Record<string, string>} */
 export const PIECE_NAMES = { p: "pawn", n: "knight", b: "bishop", r: "rook", q: "queen", k: "king" };
 
@@ -34,7 +34,8 @@ export function drawBoard(scene) {
     cell.dataset.file = index >= 56 ? FILES[file] : "";
     cell.className = "square";
     cell.classList.toggle("dark", (file + rank) % 2 === 1);
-    cell.classList.toggle("hill", scene.variant === "kingofthehill" && HILL.includes(square));
+    cell.classList.toggle("goal", position.goals.includes(square));
+    cell.classList.toggle("blast", position.blast.includes(square));
     cell.classList.toggle("last", position.last_move.includes(square));
     cell.classList.toggle("check", position.check === square);
     cell.ariaLabel = letter ? `${square}, ${colorOf(letter)} ${PIECE_NAMES[letter.toLowerCase()]}` : square;
@@ -42,15 +43,17 @@ export function drawBoard(scene) {
     if (url === (cell.firstElementChild?.getAttribute("src") ?? null)) return;
     cell.replaceChildren(...(url ? [element("img", { src: url, alt: "" })] : []));
   });
+  drawArrows([], position.turn);
+  byId("advice").textContent = position.advice;
   drawPlayer(byId("top"), flipped ? "white" : "black", scene);
   drawPlayer(byId("bottom"), flipped ? "black" : "white", scene);
 }
 
 /** @type {(row: HTMLElement, color: Color, scene: Scene) => void} */
 function drawPlayer(row, color, { position, names }) {
-  const { pocket, checks } = position[color];
+  const { pocket, checks_to_win: checks } = position[color];
   row.replaceChildren(element("span", { class: "name" }, names[color]));
-  if (checks !== null) row.append(element("span", { class: "checks" }, `${checks} of 3 checks`));
+  if (checks !== null) row.append(element("span", { class: "checks" }, `${checks} check${checks === 1 ? "" : "s"} to win`));
   if (pocket) {
     const buttons = Object.entries(pocket).map(([letter, count]) => {
       const attributes = {
@@ -72,14 +75,14 @@ function centreOf(square) {
   return { x: (index % 8) + 0.5, y: Math.floor(index / 8) + 0.5 };
 }
 
-/** @type {(uci: string, weight: number, turn: Color) => Element} */
-function arrow(uci, weight, turn) {
+/** @type {(move: Arrow, turn: Color) => Element} */
+function arrow({ uci, weight, kind }, turn) {
   const to = centreOf(uci.slice(2, 4));
   const opacity = 0.25 + 0.45 * weight;
   if (uci[1] === "@") {
     const ring = shape("circle", { class: "drop", cx: to.x, cy: to.y, r: 0.45 });
     const piece = shape("image", { href: pieceUrl(turn, uci[0]), x: to.x - 0.35, y: to.y - 0.35, width: 0.7, height: 0.7 });
-    return shape("g", { opacity }, ring, piece);
+    return shape("g", { class: kind, opacity }, ring, piece);
   }
   const from = centreOf(uci.slice(0, 2));
   const length = Math.hypot(to.x - from.x, to.y - from.y);
@@ -88,13 +91,14 @@ function arrow(uci, weight, turn) {
   const neck = length - 4.2 * half;
   const upperEdge = [[0.2, half], [neck, half], [neck, 2.8 * half]];
   const outline = [...upperEdge, [length, 0], ...upperEdge.map(([x, y]) => [x, -y]).reverse()];
-  return shape("polygon", { points: outline.join(" "), opacity, transform: `translate(${from.x} ${from.y}) rotate(${degrees})` });
+  const transform = `translate(${from.x} ${from.y}) rotate(${degrees})`;
+  return shape("polygon", { class: kind, points: outline.join(" "), opacity, transform });
 }
 
 /**
- * @param {{uci: string, weight: number}[]} moves A weight runs from 0 to 1.
+ * @param {Arrow[]} moves
  * @param {Color} turn
  */
 export function drawArrows(moves, turn) {
-  byId("arrows").replaceChildren(...moves.map(({ uci, weight }) => arrow(uci, weight, turn)));
+  byId("arrows").replaceChildren(...moves.map((move) => arrow(move, turn)));
 }

@@ -1,47 +1,46 @@
-// The list of moves, the graph over a game, and a run's Elo curve.
+// The graph over a game, and a run's Elo curve.
 
-import { byId, element, shape } from "./dom.js";
+import { byId, shape } from "./dom.js";
+import { judgementOf } from "./marks.js";
 
-/**
- * @param {import("./api.js").Label[]} labels
- * @param {number} ply The position that is shown.
- * @param {number} firstTried From this move on, the line has left the game.
- * @param {(ply: number) => void} goTo
- */
-export function drawMoves(labels, ply, firstTried, goTo) {
-  const list = byId("moves");
-  list.replaceChildren();
-  labels.forEach((label, index) => {
-    if (label.white || index === 0) list.append(element("li", {}, element("span", {}, String(label.number))));
-    const classes = `${label.white ? "white" : "black"} ${index >= firstTried ? "tried" : ""}`;
-    const button = element("button", { class: classes, "aria-current": index + 1 === ply, tabindex: -1 }, label.san);
-    button.onclick = () => goTo(index + 1);
-    list.lastElementChild?.append(button);
-  });
-  // Only the list scrolls. On a phone, scrollIntoView would move the board off the screen.
-  /** @type {HTMLElement | null} */
-  const current = list.querySelector("[aria-current]");
-  list.scrollTop = (current?.offsetTop ?? 0) - list.clientHeight / 2;
-}
+/** @typedef {import("./tree.js").Node} Node */
 
 /**
- * @param {(number | undefined)[]} values For White, in each position. Those that are not known yet are undefined.
- * @param {number} ply
- * @param {(ply: number) => void} goTo
+ * Draw White's chances after each move. Where a move has no score, the graph has a gap.
+ * @param {Node[]} line
+ * @param {Node} shown
+ * @param {(node: Node) => void} goTo
  */
-export function drawGraph(values, ply, goTo) {
+export function drawGraph(line, shown, goTo) {
   const graph = byId("graph");
   const { width, height } = graph.viewBox.baseVal;
-  const step = width / Math.max(values.length - 1, 1);
-  const points = values.map((value, index) => `${index * step},${(height / 2) * (1 - (value ?? 0))}`);
+  const step = width / line.length;
+  const x = (/** @type {number} */ index) => (index + 0.5) * step;
+  const y = (/** @type {Node} */ node) => (height / 2) * (1 - 0.94 * Number(node.chances));
+  const areas = line.flatMap((node, index) => {
+    if (node.chances === null) return [];
+    /** @param {Node | undefined} neighbour */
+    const edge = (neighbour) => (neighbour && neighbour.chances !== null ? (y(node) + y(neighbour)) / 2 : y(node));
+    const left = index * step;
+    const right = left + step;
+    const outline = `${left},${edge(line[index - 1])} ${x(index)},${y(node)} ${right},${edge(line[index + 1])}`;
+    return [{ white: `M${right},${height} H${left} L${outline}Z`, black: `M${right},0 H${left} L${outline}Z` }];
+  });
+  const dots = line.flatMap((node, index) => {
+    const judgement = judgementOf(node);
+    return judgement && node.chances !== null ? [shape("circle", { class: judgement.kind, cx: x(index), cy: y(node), r: 3 })] : [];
+  });
+  const here = x(line.indexOf(shown));
   graph.replaceChildren(
-    shape("polygon", { class: "area", points: `0,${height} ${points.join(" ")} ${width},${height / 2} ${width},${height}` }),
+    shape("path", { class: "white", d: areas.map((area) => area.white).join("") }),
+    shape("path", { class: "black", d: areas.map((area) => area.black).join("") }),
     shape("line", { x2: width, y1: height / 2, y2: height / 2 }),
-    shape("line", { class: "here", x1: ply * step, x2: ply * step, y2: height }),
+    line.includes(shown) ? shape("line", { class: "here", x1: here, x2: here, y2: height }) : "",
+    ...dots,
   );
   graph.onclick = (event) => {
     const box = graph.getBoundingClientRect();
-    goTo(Math.round(((event.clientX - box.left) / box.width) * (values.length - 1)));
+    goTo(line[Math.min(Math.floor(((event.clientX - box.left) / box.width) * line.length), line.length - 1)]);
   };
 }
 

@@ -1,48 +1,65 @@
-// The clocks of a game.
+// The clocks. Each move of a game holds its mover's time, so the clocks of any position follow from the tree.
+
+import { state } from "./state.js";
+import { endOf, moverOf, pathTo } from "./tree.js";
 
 /**
- * @typedef {import("./state.js").Clock} Clock
+ * @typedef {import("./study.js").Study} Study
+ * @typedef {import("./tree.js").Node} Node
  * @typedef {import("./api.js").Color} Color
+ * @typedef {Record<Color, number | null>} Clocks In seconds. Null stands for a time that is not known.
  */
 
-const LOW_MILLISECONDS = 10_000;
+export const TIME_FORFEIT = "time forfeit";
+const LOW_SECONDS = 10;
 
 /**
- * @param {string} text Minutes and the increment in seconds, such as "3+2".
- * @returns {Clock}
+ * Return the seconds at the start and for each move, or null for a game without such a clock.
+ * @param {Study} study
  */
-export function newClock(text) {
-  const [minutes, increment] = text.split("+").map(Number);
-  return { left: { white: minutes * 60_000, black: minutes * 60_000 }, increment: increment * 1000, running: null, since: 0 };
+export function timeControlOf(study) {
+  const found = /^(\d+)(?:\+(\d+))?$/.exec(study.tags.TimeControl ?? "");
+  return found && { base: Number(found[1]), increment: Number(found[2] ?? 0) };
 }
 
-/** @type {(clock: Clock, color: Color) => number} */
-export const timeLeft = (clock, color) =>
-  Math.max(clock.left[color] - (clock.running === color ? Date.now() - clock.since : 0), 0);
-
-/**
- * Stop the clock that runs, and start that of `color` unless it is null.
- * @type {(clock: Clock | null, color: Color | null) => void}
- */
-export function runClock(clock, color) {
-  if (!clock) return;
-  if (clock.running) clock.left[clock.running] = timeLeft(clock, clock.running);
-  clock.running = color;
-  clock.since = Date.now();
+/** @type {(study: Study, node: Node) => Clocks} */
+export function clocksAt(study, node) {
+  const base = timeControlOf(study)?.base ?? null;
+  const clocks = { white: base, black: base };
+  for (const move of pathTo(node).slice(-2)) clocks[moverOf(move)] = move.clock;
+  const hasFallen = node === endOf(study.root) && study.tags.Termination?.toLowerCase().startsWith(TIME_FORFEIT);
+  if (hasFallen) clocks[node.ply % 2 ? "black" : "white"] = 0;
+  return clocks;
 }
 
-/** @param {Clock} clock */
-export function drawClocks(clock) {
+/** Return how long the move that is due has taken. */
+export function secondsSpent() {
+  const { spent, since } = state.watch;
+  return (spent + (since === null ? 0 : Math.max(Date.now() - since, 0))) / 1000;
+}
+
+/** @param {boolean} runs */
+export function runWatch(runs) {
+  state.watch = { spent: secondsSpent() * 1000, since: runs ? Date.now() : null };
+}
+
+export function resetWatch() {
+  state.watch = { spent: 0, since: null };
+}
+
+/** @type {(clocks: Clocks, running: Color | null) => void} */
+export function drawClocks(clocks, running) {
   for (const color of /** @type {Color[]} */ (["white", "black"])) {
     const face = document.getElementById(`clock-${color}`);
+    const left = clocks[color];
     if (!face) continue;
-    const left = timeLeft(clock, color);
-    const isLow = left < LOW_MILLISECONDS;
-    const seconds = String(Math.floor(left / 1000) % 60).padStart(2, "0");
-    const tenths = isLow ? `.${Math.floor(left / 100) % 10}` : "";
-    face.hidden = false;
-    face.textContent = `${Math.floor(left / 60_000)}:${seconds}${tenths}`;
-    face.classList.toggle("running", clock.running === color);
+    face.hidden = left === null;
+    if (left === null) continue;
+    const isLow = left < LOW_SECONDS;
+    const seconds = String(Math.floor(left) % 60).padStart(2, "0");
+    const tenths = isLow ? `.${Math.floor(left * 10) % 10}` : "";
+    face.textContent = `${Math.floor(left / 60)}:${seconds}${tenths}`;
+    face.classList.toggle("running", running === color);
     face.classList.toggle("low", isLow);
   }
 }

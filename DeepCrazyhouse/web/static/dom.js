@@ -7,9 +7,11 @@
 
 /**
  * The elements of index.html that are used as more than an HTMLElement, by their ids.
- * @typedef {Record<"take-back" | "hint" | "resign", HTMLButtonElement>
- *   & Record<"file" | "thinks", HTMLInputElement>
+ * @typedef {Record<"take-back" | "hint" | "resign" | "review" | "review-game" | "promote" | "make-main" | "delete-move"
+ *     | "learn", HTMLButtonElement>
+ *   & Record<"file" | "thinks" | "filter", HTMLInputElement>
  *   & Record<"games" | "generation", HTMLSelectElement>
+ *   & {comment: HTMLTextAreaElement, question: HTMLDialogElement, progress: HTMLProgressElement}
  *   & Record<"arrows" | "curve" | "graph", SVGSVGElement>
  *   & {lines: HTMLTableElement}
  *   & {"new-game": Form<Record<"variant" | "level" | "color" | "clock", HTMLSelectElement> & {chess960: HTMLInputElement}>}
@@ -66,3 +68,30 @@ export function say(text) {
   byId("message").textContent = text;
   byId("message").hidden = !text;
 }
+
+/**
+ * Show a message while something holds, and leave any other message alone afterwards.
+ * @type {(holds: boolean, text: string) => void}
+ */
+export function sayWhile(holds, text) {
+  if (holds || byId("message").textContent === text) say(holds ? text : "");
+}
+
+/**
+ * Ask before a step that cannot be undone.
+ * @type {(question: string, yes: string) => Promise<boolean>}
+ */
+export function confirmed(question, yes) {
+  const dialog = byId("question");
+  byId("question-text").textContent = question;
+  byId("yes").textContent = yes;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+/** @type {(word: string) => string} */
+export const capitalized = (word) => word[0].toUpperCase() + word.slice(1);
+
+/** @type {(result: string) => string} */
+export const shortResult = (result) => result.replaceAll("1/2", "½");

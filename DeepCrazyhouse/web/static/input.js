@@ -1,6 +1,7 @@
 // Entering a move: by clicks, by dragging, by the keyboard or by typing it.
 // A place is a square such as "e2", or a slot of the pocket such as "N@".
 
+import { ask, isLost } from "./api.js";
 import { cells, PIECE_NAMES } from "./board.js";
 import { byId, element, pieceUrl, say } from "./dom.js";
 
@@ -13,7 +14,9 @@ const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -8, ArrowDown: 8 };
 /** @type {LegalMove[]} */
 let legal = [];
 let turn = "white";
-/** @type {(uci: string) => void} */
+/** @type {import("./api.js").Line | null} */
+let line = null;
+/** @type {(move: LegalMove) => void} */
 let onMove = () => {};
 /** @type {string | null} */
 let selected = null;
@@ -21,15 +24,26 @@ let selected = null;
 let drag = null;
 
 /**
- * Let the user enter one of these moves.
- * @param {LegalMove[]} moves
- * @param {string} color
- * @param {(uci: string) => void} play
+ * Let the user enter a move in a position.
+ * @param {import("./api.js").Position} position
+ * @param {import("./api.js").Line} lineToIt
+ * @param {(move: LegalMove) => void} play
  */
-export function acceptMoves(moves, color, play) {
-  legal = moves;
-  turn = color;
+export function acceptMoves(position, lineToIt, play) {
+  legal = position.legal;
+  turn = position.turn;
+  line = lineToIt;
   onMove = play;
+  startOver();
+}
+
+export function refuseMoves() {
+  legal = [];
+  line = null;
+  startOver();
+}
+
+function startOver() {
   byId("promotion").hidden = true;
   endDrag();
   select(null);
@@ -50,11 +64,10 @@ function select(place) {
 
 /** @param {LegalMove} move */
 function play(move) {
-  const tell = onMove;
   // No second move can be entered before the new position is known.
-  acceptMoves([], turn, tell);
-  say("");
-  tell(move.uci);
+  refuseMoves();
+  if (!isLost) say("");
+  onMove(move);
 }
 
 /** @param {LegalMove[]} moves */
@@ -92,7 +105,7 @@ function endDrag() {
 
 /** @param {PointerEvent} event */
 function press(event) {
-  if (event.target === byId("promotion")) return acceptMoves(legal, turn, onMove);
+  if (event.target === byId("promotion")) return startOver();
   const source = placeAt(event.target);
   if (!source || event.button !== 0 || moveTo(source.dataset.place)) return;
   endDrag();
@@ -126,7 +139,7 @@ function release(event) {
 
 /** @param {KeyboardEvent} event */
 function steer(event) {
-  if (event.key === "Escape") acceptMoves(legal, turn, onMove);
+  if (event.key === "Escape") startOver();
   const index = cells.indexOf(/** @type {HTMLElement} */ (event.target));
   if (index < 0 || !(event.key in STEPS)) return;
   event.preventDefault();
@@ -146,17 +159,14 @@ function pickByKeyboard(event) {
 }
 
 /** @param {SubmitEvent} event */
-function playTyped(event) {
+async function playTyped(event) {
   event.preventDefault();
   const field = byId("type-move").elements.move;
-  /** @param {string} text */
-  const plain = (text) => text.trim().replace(/[+#x=]|^P/g, "").replaceAll("0", "O");
-  const typed = plain(field.value);
-  // Case tells a bishop from the b-pawn, so it is ignored only if nothing fits otherwise.
-  const move =
-    legal.find((each) => plain(each.san) === typed) ??
-    legal.find((each) => [plain(each.san), plain(each.uci)].some((text) => text.toLowerCase() === typed.toLowerCase()));
-  if (!move) return say(`${field.value} cannot be played now.`);
+  const asked = line;
+  if (!asked) return say(`${field.value} cannot be played now.`);
+  const { uci } = await ask("typed", { line: asked, text: field.value });
+  const move = legal.find((each) => each.uci === uci);
+  if (!move || String(line?.moves) !== String(asked.moves)) return;
   field.value = "";
   play(move);
 }

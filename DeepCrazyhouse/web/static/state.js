@@ -1,51 +1,59 @@
 // All that a reload must keep. It lives in the tab's own storage, so two tabs are two games.
 
+import { pack, unpack } from "./study.js";
+
 /**
- * @typedef {import("./api.js").Line} Line
  * @typedef {import("./api.js").Color} Color
- *
- * @typedef {object} Clock
- * @property {Record<Color, number>} left Milliseconds, as of `since`.
- * @property {number} increment
- * @property {Color | null} running
- * @property {number} since
- *
- * @typedef {object} Game
- * @property {Line} line
- * @property {Color} color The user's.
- * @property {number | null} elo
- * @property {Clock | null} clock
- * @property {{result: string, ending: string} | null} end
- * @property {number | null} ply An earlier position that the user looks at.
- *
- * @typedef {object} Study
- * @property {Line} line
- * @property {Record<string, string>} tags
- * @property {string[]} comments
- * @property {string} [movetext]
- * @property {string[]} tried A line that leaves the game, with all its moves from the start. It is empty if none does.
+ * @typedef {import("./study.js").Study} Study
+ * @typedef {"play" | "analyse" | "learn" | "games"} Mode
  *
  * @typedef {object} State
- * @property {"play" | "analyse"} mode
+ * @property {Mode} mode
  * @property {Record<"play" | "analyse", boolean>} flipped
  * @property {number | null} generation Null follows the run's best.
- * @property {Game} game
- * @property {Study} study
- * @property {boolean} studyWasOpened From a FEN or PGN, and not from the game.
- * @property {number} ply Of the study.
+ * @property {Study} game The one against the engine.
+ * @property {{spent: number, since: number | null}} watch The milliseconds of the move that is due, as of `since`.
+ * @property {Study} study The one that is analysed, which may be the game.
+ * @property {{color: Color, step: number}} lesson
+ * @property {Record<string, string | boolean>} choices Those that the user has made in forms, by the fields' names.
+ * @property {string | null} likelyVariant The one that the user has chosen last.
  */
 
-const KEY = "deepcrazyhouse-1";
+const KEY = "deepcrazyhouse-2";
+
+/** @type {(key: string) => any} */
+export const recall = (key) => JSON.parse(sessionStorage.getItem(key) ?? "null");
+
+/**
+ * Store a value for as long as the tab lives. Returns whether there was room.
+ * @type {(key: string, value: unknown) => boolean}
+ */
+export function remember(key, value) {
+  try {
+    sessionStorage.setItem(key, JSON.stringify(value));
+    return true;
+  } catch {
+    // An older value would come back as if it were the newest.
+    sessionStorage.removeItem(key);
+    return false;
+  }
+}
+
+const stored = recall(KEY);
+const storedGame = stored && unpack(stored.game);
 
 /** @type {State} */
-export const state = JSON.parse(sessionStorage.getItem(KEY) ?? "null") ?? {
+export const state = {
   mode: "play",
   flipped: { play: false, analyse: false },
   generation: null,
-  game: null,
-  study: null,
-  studyWasOpened: false,
-  ply: 0,
+  watch: { spent: 0, since: null },
+  lesson: { color: "white", step: 0 },
+  choices: {},
+  likelyVariant: null,
+  ...stored,
+  game: storedGame,
+  study: stored?.study ? unpack(stored.study) : storedGame,
 };
 
 /** The server keeps this tab's search trees under names that begin with this. */
@@ -54,12 +62,12 @@ export const TAB = Math.random().toString(36).slice(2);
 /** It gets an event "change" after each change of the state. */
 export const changes = new EventTarget();
 
-export function save() {
-  sessionStorage.setItem(KEY, JSON.stringify(state));
+export function store() {
+  remember(KEY, { ...state, game: pack(state.game), study: state.study === state.game ? null : pack(state.study) });
 }
 
 export function commit() {
-  save();
+  store();
   changes.dispatchEvent(new Event("change"));
 }
 
