@@ -1,1 +1,5 @@
-"""For players: annotating games."""
+"""For players: reviewing games.
+
+`game_review.py` is the door: it judges the moves that `scoring.py` has scored, by the limits in `judgement.py`.
+`verdicts.py` writes a review into a game, and `puzzles.py` finds its puzzles. `annotation.py` does both for files.
+"""

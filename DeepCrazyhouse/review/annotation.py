@@ -23,8 +23,9 @@ from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.review.game_review import review_game
 from DeepCrazyhouse.review.journal import AnnotationFlags, AnnotationJournal, JournalEntry
-from DeepCrazyhouse.review.verdicts import COUNTS, annotate_game
+from DeepCrazyhouse.review.verdicts import COUNTS, write_review
 from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.storage import sole_writer_of_file
 
@@ -188,7 +189,8 @@ class _Annotator:
             self.engine.networks.for_variant(variant)
         except CannotPlayError:
             raise InputError(f"the model does not play {variant}") from None
-        counts = annotate_game(game, self.engine, self._nodes)
+        review = review_game(game.board(), list(game.mainline_moves()), self.engine, self._nodes)
+        counts = write_review(game, review)
         text = f"{_tag_section(document, game)}\n\n{game.accept(chess.pgn.StringExporter(headers=False))}"
         entry = JournalEntry(key=key, settings=self.settings, flags=self._flags, text=text, counts=counts)
         self._journal.add(entry)

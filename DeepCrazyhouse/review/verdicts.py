@@ -6,33 +6,18 @@ only if a signed comment beside it has its word.
 
 import re
 from collections import Counter
-from typing import NamedTuple
 
 import chess.engine
 import chess.pgn
 
-from crazyengine.player.engine import Engine
-from crazyengine.player.reports import MoveInfo
 from DeepCrazyhouse.data.pgn.documents import comments_of, set_comments
+from DeepCrazyhouse.review.game_review import GameReview
+from DeepCrazyhouse.review.judgement import MARKS, Mark
 
 COUNTS = ("moves", "inaccuracies", "mistakes", "blunders")
 _BETTER_LINE_PLIES = 6
 _MOVE_ASSESSMENT_NAGS = set(range(chess.pgn.NAG_GOOD_MOVE, chess.pgn.NAG_DUBIOUS_MOVE + 1))
-
-
-class _Verdict(NamedTuple):
-    word: str
-    plural: str
-    min_loss: float  # Of winning chances, which run from -1 to 1. These are Lichess's limits.
-    nag: int
-
-
-_VERDICTS = (
-    _Verdict("Blunder", "blunders", 0.3, chess.pgn.NAG_BLUNDER),
-    _Verdict("Mistake", "mistakes", 0.2, chess.pgn.NAG_MISTAKE),
-    _Verdict("Inaccuracy", "inaccuracies", 0.1, chess.pgn.NAG_DUBIOUS_MOVE),
-)
-_VERDICT_OF_WORD = {verdict.word: verdict for verdict in _VERDICTS}
+_MARK_OF_WORD = {mark.word: mark for mark in MARKS}
 
 
 def _phrase(pattern: str) -> re.Pattern[str]:
@@ -41,47 +26,45 @@ def _phrase(pattern: str) -> re.Pattern[str]:
 
 
 _LINE_SIGNATURE = "DeepCrazyhouse's line"
-_WORD = rf"(?P<word>{'|'.join(_VERDICT_OF_WORD)})"
+_WORD = rf"(?P<word>{'|'.join(_MARK_OF_WORD)})"
 _VERDICT_WORD = re.compile(rf"\b{_WORD}\b")
 _SIGNED_VERDICT = _phrase(rf"DeepCrazyhouse: ({_WORD}\. )?\S+ was best\.")
 _UNSIGNED_VERDICT = _phrase(rf"{_WORD}\. (?P<san>\S+) was best\.")
 _SIDE_COUNTS = r"inaccuracies (\d{1,4}), mistakes (\d{1,4}), blunders (\d{1,4})\."
-_SUMMARY = _phrase(rf"DeepCrazyhouse, at \d+ nodes a move\. White: {_SIDE_COUNTS} Black: {_SIDE_COUNTS}")
+_ACCURACY = r"(?: Accuracy:(?: (?:White|Black) \d+%[,.]){1,2})?"
+_SUMMARY = _phrase(rf"DeepCrazyhouse, at \d+ nodes a move\. White: {_SIDE_COUNTS} Black: {_SIDE_COUNTS}{_ACCURACY}")
 _SCORE = _phrase(r"\[%eval\b[^][]*\]")
 
 
-def annotate_game(game: chess.pgn.Game, engine: Engine, nodes: int) -> dict[str, Counter[str]]:
-    """Annotate the main line, and return the COUNTS of "White" and "Black". No earlier search affects the result."""
+def write_review(game: chess.pgn.Game, review: GameReview) -> dict[str, Counter[str]]:
+    """Write the review of a game's main line into it, and return the COUNTS of "White" and "Black"."""
     _sign_unsigned_annotations(game)
     counts: dict[str, Counter[str]] = {"White": Counter(), "Black": Counter()}
-    limit = chess.engine.Limit(nodes=nodes)
     board = game.board()
-    before = engine.analyse(board, limit, game=game)
-    for node in game.mainline():
+    for ply, node in enumerate(game.mainline()):
         counts_of_mover = counts["White" if board.turn else "Black"]
-        better_san = board.san(before["pv"][0])
-        board.push(node.move)
-        after = engine.analyse(board, limit, game=game)
-        _remove_annotations(node)
-        _add_score(node, after["score"].white())
         counts_of_mover["moves"] += 1
+        _remove_annotations(node)
+        _add_score(node, review.positions[ply + 1].score.white())
+        if mark := review.moves[ply].mark:
+            better_line = review.positions[ply].moves
+            counts_of_mover[mark.plural] += 1
+            _add_verdict(node, mark, board.san(better_line[0]))
+            _add_better_line(node.parent, better_line)
+        board.push(node.move)
+    _write_summary(game, review, counts)
+    return counts
 
-        # A table's result can only be compared with the result that the search had expected.
-        q_before = round(before["q"]) if "tbhits" in after else before["q"]
-        lost_chances = q_before + after["q"]  # Each is for the side to move.
-        verdict = next((verdict for verdict in _VERDICTS if lost_chances >= verdict.min_loss), None)
-        if verdict and before["pv"][0] != node.move:
-            counts_of_mover[verdict.plural] += 1
-            _add_verdict(node, verdict, better_san)
-            _add_better_line(node.parent, before)
-        before = after
 
-    summary = f"DeepCrazyhouse, at {nodes} nodes a move."
+def _write_summary(game: chess.pgn.Game, review: GameReview, counts: dict[str, Counter[str]]) -> None:
+    summary = f"DeepCrazyhouse, at {review.nodes} nodes a move."
     for side, of_side in counts.items():
         summary += f" {side}: {', '.join(f'{kind} {of_side[kind]}' for kind in COUNTS[1:])}."
+    percents = {"White": review.accuracy[chess.WHITE], "Black": review.accuracy[chess.BLACK]}
+    if accuracies := [f"{side} {percent:.0f}%" for side, percent in percents.items() if percent is not None]:
+        summary += f" Accuracy: {', '.join(accuracies)}."
     _remove_text(game, _SUMMARY)
     _add_comment(game, summary)
-    return counts
 
 
 def _add_score(node: chess.pgn.ChildNode, score: chess.engine.Score) -> None:
@@ -93,26 +76,26 @@ def _add_score(node: chess.pgn.ChildNode, score: chess.engine.Score) -> None:
         _add_comment(node, f"[%eval #{score.mate()}]")
 
 
-def _add_verdict(node: chess.pgn.ChildNode, verdict: _Verdict, better_san: str) -> None:
+def _add_verdict(node: chess.pgn.ChildNode, mark: Mark, better_san: str) -> None:
     """Name the better move. Our mark and its word are left out where they might contradict someone else's."""
-    other_words = set(_VERDICT_WORD.findall(_text_of(node))) - {verdict.word}
+    other_words = set(_VERDICT_WORD.findall(_text_of(node))) - {mark.word}
     if other_words or node.nags & _MOVE_ASSESSMENT_NAGS:
         _add_comment(node, f"DeepCrazyhouse: {better_san} was best.")
     else:
-        node.nags.add(verdict.nag)
-        _add_comment(node, f"DeepCrazyhouse: {verdict.word}. {better_san} was best.")
+        node.nags.add(mark.nag)
+        _add_comment(node, f"DeepCrazyhouse: {mark.word}. {better_san} was best.")
 
 
-def _add_better_line(parent: chess.pgn.GameNode, info: MoveInfo) -> None:
-    if not parent.has_variation(info["pv"][0]):
-        parent.add_line(info["pv"][:_BETTER_LINE_PLIES], comment=_LINE_SIGNATURE)
+def _add_better_line(parent: chess.pgn.GameNode, line: list[chess.Move]) -> None:
+    if not parent.has_variation(line[0]):
+        parent.add_line(line[:_BETTER_LINE_PLIES], comment=_LINE_SIGNATURE)
 
 
 def _remove_annotations(node: chess.pgn.ChildNode) -> None:
     """Remove any score of a move, and our verdict. Our better line goes too, unless someone has added to it."""
     for found in _SIGNED_VERDICT.finditer(_text_of(node)):
         if found["word"]:
-            node.nags.discard(_VERDICT_OF_WORD[found["word"]].nag)
+            node.nags.discard(_MARK_OF_WORD[found["word"]].nag)
     _remove_text(node, _SIGNED_VERDICT)
     _remove_text(node, _SCORE)
     sidelines = node.parent.variations[1:]

@@ -12,7 +12,7 @@ from crazyengine import InputError
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.ownership import FILE_LIST
 from DeepCrazyhouse.review import annotation
-from DeepCrazyhouse.review.verdicts import annotate_game
+from DeepCrazyhouse.review.game_review import review_game
 from driving import bundled_text, cli, invoke, start, wait_for
 from processes import kill
 
@@ -31,12 +31,12 @@ def annotate(tmp_path, monkeypatch):
     def run(games, *options, output="out.pgn", nodes=("--nodes=50",), before=lambda _: None):
         searched = []
 
-        def counting(game, engine, nodes):
+        def counting(*arguments):
             before(len(searched))
-            searched.append(game)
-            return annotate_game(game, engine, nodes)
+            searched.append(arguments)
+            return review_game(*arguments)
 
-        monkeypatch.setattr(annotation, "annotate_game", counting)
+        monkeypatch.setattr(annotation, "review_game", counting)
         (tmp_path / "in.pgn").write_text("".join(f'[White "Ann"]\n\n{game}\n\n' for game in games))
         result = invoke("annotate", "in.pgn", "-o", output, *nodes, *options)
         return len(searched), result | {"output": ""}, (tmp_path / output).read_bytes()
