@@ -57,7 +57,9 @@ def open_text(content: bytes, choice: VariantChoice, *, is_cut: bool = False) ->
     """Open a FEN or the games of a PGN, whose last is left out if it `is_cut`. Raises InputError if there is none."""
     text = decode_unicode(content).strip().lstrip("\ufeff")
     if _LOOKS_LIKE_FEN.fullmatch(text):
-        return OpenedFile(games=[], first=0, study=study_at(start_board(fen_variant(text, choice.name), text)), remark="")
+        return OpenedFile(
+            games=[], first=0, study=study_at(start_board(fen_variant(text, choice.name), text)), remark=""
+        )
 
     documents = _documents_as_chosen(content, choice)
     has_more = is_cut or len(documents) > MAX_GAMES

@@ -116,7 +116,12 @@ class Routes:
         move = engine.play(board, limit, options={**level, "Move Overhead": 150}).move
         if move is None:
             raise InputError("The game is over.")
-        return {"uci": move.uci(), "san": board.san(move), "generation": generation, "is_compiling": engine.is_compiling}
+        return {
+            "uci": move.uci(),
+            "san": board.san(move),
+            "generation": generation,
+            "is_compiling": engine.is_compiling,
+        }
 
     def analyse(self, fields: dict[str, Any]) -> object:
         request = _AnalysisRequest(**fields)
@@ -139,7 +144,10 @@ class Routes:
 
     def pgn(self, fields: dict[str, Any]) -> object:
         study = Study(**fields)
-        return {"pgn": studies.pgn_of(studies.game_of(study), study.tags), "name": studies.file_stem(study.tags) + ".pgn"}
+        return {
+            "pgn": studies.pgn_of(studies.game_of(study), study.tags),
+            "name": studies.file_stem(study.tags) + ".pgn",
+        }
 
     def games(self, _: dict[str, Any]) -> object:
         return {"folder": str(self._library.folder), "games": self._library.entries()}

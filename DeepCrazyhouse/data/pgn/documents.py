@@ -132,7 +132,7 @@ def _standard_word(written: str) -> str:
 
 
 def move_in(word: str) -> str | None:
-    """Return the move that a word holds beside its number and marks, if any. Raises InputError if it is not standard."""
+    """Return any move that a word holds beside its number and marks. Raises InputError if it is not standard."""
     found = _STANDARD_WORD.fullmatch(_standard_word(word))
     return found[2] if found else None
 
