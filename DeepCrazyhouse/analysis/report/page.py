@@ -12,10 +12,10 @@ from DeepCrazyhouse.analysis.plots import picture_bytes
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff }
 body { max-width: 1180px; margin: 2em auto; padding: 0 1em }
-h1, td, figcaption { overflow-wrap: anywhere }
+h1, p, dt, figcaption { overflow-wrap: anywhere }
 h2 { margin-top: 1.4em; border-bottom: 1px solid #ddd }
 img { max-width: 100% }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+table { display: block; overflow-x: auto; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .15em 1.2em .15em 0; text-align: left }
 dl { columns: 19em; margin: 0 }
 dl div { display: flex; justify-content: space-between; gap: 1em; break-inside: avoid }

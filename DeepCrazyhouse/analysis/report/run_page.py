@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import INT8_FILE
@@ -75,6 +76,11 @@ def _add_supervised_sections(page: Page, run: RecordedRun) -> None:
     page.plot(figure)
 
 
+def _label_generations(axes: Axes, label: str) -> None:
+    axes.set_xlabel(label)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
 def _plot_matches(axes: Axes, matches: Mapping[int, Match | None]) -> None:
     """Draw the Elo of each generation that played such a match."""
     played = {number: match for number, match in matches.items() if match}
@@ -83,7 +89,8 @@ def _plot_matches(axes: Axes, matches: Mapping[int, Match | None]) -> None:
     min_games = min((match.games for match in played.values()), default=0)
     max_games = max((match.games for match in played.values()), default=0)
     games = str(max_games) if min_games == max_games else f"{min_games} to {max_games}"
-    axes.set(xlabel=f"generation ({games} games each)", ylabel="Elo")
+    _label_generations(axes, f"generation ({games} games each)")
+    axes.set_ylabel("Elo")
 
 
 def _add_chained_elo(page: Page, generations: Sequence[Generation]) -> None:
@@ -97,7 +104,8 @@ def _add_chained_elo(page: Page, generations: Sequence[Generation]) -> None:
         return
     figure, (axes,) = new_figure("Over generation 0, with 95% intervals", scale=1.3)
     plot_elo(axes, points)
-    axes.set(xlabel="generation", ylabel="Elo")
+    _label_generations(axes, "generation")
+    axes.set_ylabel("Elo")
     page.plot(figure)
     anchors = ["0", *(str(generation.number) for generation in generations if generation.link)]
     page.note(f"Along the anchors, which are the generations {', '.join(anchors)}.")
@@ -105,7 +113,7 @@ def _add_chained_elo(page: Page, generations: Sequence[Generation]) -> None:
 
 def _add_generation_elo(page: Page, generations: Sequence[Generation]) -> None:
     matches_by_title = {
-        "Against the anchor, with 95% intervals": {each.number: each.anchor for each in generations},
+        "Against the anchor, with 95% intervals": {each.number: each.link or each.anchor for each in generations},
         "Against the best so far, with 95% intervals": {each.number: each.arena for each in generations},
         "Against the start, with 95% intervals": {each.number: each.start for each in generations},
     }
@@ -134,7 +142,7 @@ def _add_reinforcement_sections(page: Page, run: ReinforcementRun) -> None:
     figure, all_axes = new_figure(*_CURVE_TITLES.values())
     for axes, metric in zip(all_axes, _CURVE_TITLES, strict=True):
         axes.plot(numbers, [generation.metrics[metric] for generation in generations], marker="o", markersize=4)
-        axes.set_xlabel("generation, on its held-out games")
+        _label_generations(axes, "generation, on its held-out games")
     page.plot(figure)
 
     page.section("Schedules")

@@ -11,7 +11,7 @@ from zarr.storage import ZipStore
 
 from crazyengine.convolutional.layout import PlaneLayout
 from crazyengine.errors import InputError
-from DeepCrazyhouse.data.store.manifest import CRAZYARA_SPLITS, InferredPart
+from DeepCrazyhouse.data.store.manifest import CRAZYARA_SPLITS, MANIFEST, InferredPart
 from DeepCrazyhouse.data.store.part_reader import open_part, read_array
 from DeepCrazyhouse.data.store.planes import crazyara_layout, game_starts, is_from_crazyaras_engine
 from DeepCrazyhouse.data.store.read_errors import raise_if_system_error, report_damage
@@ -45,6 +45,8 @@ def _split_folders(folder: Path) -> dict[str, Path]:
         datasets = sorted({str(path.parent) for path in found})
         if len(datasets) > 1:
             raise InputError(f"{folder} holds several datasets. Name one of: {', '.join(datasets)}.")
+        if depth and found and (found[0].parent / MANIFEST).is_file():
+            raise InputError(f"{folder} is no dataset, but holds one. Name that: {found[0].parent}")
         if found:
             return {path.name: path for path in found}
     split = folder.name if folder.name in CRAZYARA_SPLITS else "train"

@@ -9,7 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from crazyengine import InputError
 from DeepCrazyhouse.analysis.report.network_sections import value_calibration
+from DeepCrazyhouse.analysis.report.page import Page
+from DeepCrazyhouse.analysis.report.run_page import _add_generation_elo
+from DeepCrazyhouse.rl.record import Generation, Match
 from driving import STORED, convert, invoke
 
 NAME = "<img src=x onerror=document.write(7*191)><script>document.write(7*191)</script> & $x^{$"
@@ -78,6 +82,24 @@ def test_an_rl_run_and_a_run_whose_games_are_gone(tmp_path):
     sections = invoke("report", STORED / "rl", "-o", tmp_path / "a.html")["sections"]
     assert sections == ["Elo by generation", "Curves", "Schedules", *NETWORK_SECTIONS]
     assert invoke("report", STORED / "run", "-o", tmp_path / "b.html")["sections"] == ["Curves", "Settings"]
+
+
+def test_the_anchor_plot_has_the_longer_match_and_whole_generations():
+    short = Match(opponent="0", games=64, wins=32, draws=0, losses=32, elo=0, elo_low=-80, elo_high=80)
+    long = short.model_copy(update={"games": 256})
+    figures = []
+    page = Page("")
+    page.plot = figures.append
+    _add_generation_elo(page, [Generation(number=number, anchor=short, link=long) for number in (1, 2)])
+    (axes,) = figures[0].axes
+    assert axes.get_xlabel() == "generation (256 games each)"
+    assert all(tick.is_integer() for tick in axes.get_xticks())
+
+
+def test_a_folder_that_holds_a_dataset_is_told_so(tmp_path):
+    shutil.copytree(STORED / "games", tmp_path / "data")
+    with pytest.raises(InputError, match=r"holds one\. Name that: .*data"):
+        invoke("report", tmp_path)
 
 
 def test_a_runs_page_begins_with_its_strength(pages):
