@@ -5,7 +5,8 @@ from DeepCrazyhouse.data.pgn.documents import comments_of, starting_comments_of
 
 def tree_of(node):
     """Return all that a PGN says of a node and what follows it, however it was wrapped."""
-    texts = [" ".join(comments).split() for comments in (starting_comments_of(node), comments_of(node))]
+    before = starting_comments_of(node) if node.parent else []
+    texts = [" ".join(comments).split() for comments in (before, comments_of(node))]
     return node.move, sorted(node.nags), texts, [tree_of(child) for child in node.variations]
 
 

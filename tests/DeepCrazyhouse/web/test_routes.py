@@ -144,7 +144,7 @@ def test_a_name_never_leads_out_of_the_folder_of_games(client):
     kept = ask(
         client, "save", study={"start": START, "tags": {"White": "../../x"}}, file={"name": "../y.pgn", "version": ""}
     )
-    assert kept["name"] == "x-vs.pgn"
+    assert kept["name"] == "game-x-vs.pgn"
     folder = Path(ask(client, "games")["folder"])
     assert client.post("api/load", json={"name": kept["name"]}).is_success
     for name in (f"../{folder.name}/{kept['name']}", str(folder / kept["name"]), ".deepcrazyhouse-files", "*", "\0"):
