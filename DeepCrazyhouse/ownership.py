@@ -29,7 +29,7 @@ from DeepCrazyhouse.storage import (
 # The name has no suffix, because CrazyAra's engine takes any .json file beside a model for that model's graph.
 FILE_LIST = ".deepcrazyhouse-files"
 
-Content = Literal["weights", "dataset", "picture", "report", "table", "annotated games"]
+Content = Literal["weights", "dataset", "picture", "report", "table", "annotated games", "puzzles"]
 
 
 class NameTakenError(InputError):

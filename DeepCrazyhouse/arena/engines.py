@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 import chess.engine
 
 from crazyengine.errors import InputError
+from crazyengine.player.networks import CannotPlayError
 from crazyengine.rules.variants import playable_variants
 
 ENGINE_PREFIX = "uci:"  # A player whose name starts like this is the command of an engine, not a model file.
@@ -84,9 +85,9 @@ def start_engine(
             raise InputError(f"{name} does not start: {cause}.") from error
         for needed in needed_variants:
             if needed.name not in _supported_variants(engine):
-                raise InputError(f"{name} does not play {needed.name}.")
+                raise CannotPlayError(f"{name} does not play {needed.name}.")
         if chess960 and "UCI_Chess960" not in engine.options:
-            raise InputError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
+            raise CannotPlayError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
         if engine.id.get("name", "").startswith(_OUR_ENGINE):
             _wait_for_full_search(engine, needed_variants[0].board_class(), name)
         on_failure.pop_all()

@@ -45,9 +45,8 @@ def solve_puzzles(
 ) -> PuzzlesResult:
     """Try up to `limit` puzzles of a file, with `nodes` nodes for each move. Raises InputError if it has none."""
     spec = PlayerSpec(str(model), nodes, layout=layout)
-    variant = playable_variants(spec.network.layout.variant)[0]  # For a model of all variants, this is chess.
     skipped: list[str] = []
-    puzzles = read_puzzles(path, variant, skipped)
+    puzzles = read_puzzles(path, playable_variants(spec.network.layout.variant), skipped)
     if theme is not None:
         puzzles = (puzzle for puzzle in puzzles if theme in puzzle.themes)
 

@@ -3,12 +3,13 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from DeepCrazyhouse.cli.command import Verbatim, command, print_result, wants_json
 from DeepCrazyhouse.cli.formatting import Result, format_table
-from DeepCrazyhouse.cli.options import COUNT, PATH, layout_option
+from DeepCrazyhouse.cli.options import COUNT, PATH, layout_option, uci_option
 
 _PLAYERS_SHOWN = 10
 
@@ -17,6 +18,8 @@ def _format_annotation(result: Result) -> Iterator[str]:
     yield f"Wrote {result['output']}: {result['games']:,} game(s) with {result['moves']:,} moves."
     if result["skipped"]:
         yield f"{result['skipped']:,} more could not be annotated, and were copied as they are."
+    if result["puzzles"] is not None:
+        yield f"Wrote {result['puzzles']:,} puzzle(s)."
     busiest = sorted(result["players"].items(), key=lambda player: -player[1]["moves"])[:_PLAYERS_SHOWN]
     yield from format_table([{"": name, **counts} for name, counts in busiest])
 
@@ -24,20 +27,25 @@ def _format_annotation(result: Result) -> Iterator[str]:
 @command("annotate my-games.pgn -o annotated.pgn", _format_annotation)
 @click.argument("games")
 @click.option("-o", "--output", type=PATH, required=True, metavar="FILE", help="The PGN file to write.")
-@click.option("--model", type=PATH, help="Default: the bundled network for each game's variant.")
-@click.option("--nodes", type=COUNT, help="For each position. Default: 10,000 for a sparse network, else 400.")
+@click.option("--puzzles", type=PATH, metavar="FILE", help="Also write the games' puzzles to this CSV file.")
+@click.option("--model", metavar="MODEL|uci:COMMAND", help="Default: the bundled network for each game's variant.")
+@click.option(
+    "--nodes",
+    type=COUNT,
+    help="For each position, on average. Default: 30,000 for a sparse network, 400 for another, 50,000 for an engine, "
+    "and fewer in a game of over 30 moves.",
+)
 @click.option("--syzygy", metavar="DIR", help="Syzygy tables, which then judge the endings that they cover.")
+@uci_option
 @layout_option
-def annotate(
-    games: str, output: Path, model: Path | None, nodes: int | None, syzygy: str | None, layout: str | None
-) -> Result:
+def annotate(games: str, output: Path, **flags: Any) -> Result:
     """Add evaluations to games, mark their mistakes and give the better lines.
 
     The games' own tags, comments, marks and variations stay. After an interruption, the same command continues.
     """
     from DeepCrazyhouse.review import annotation
 
-    return annotation.annotate(games, output, model, nodes, layout, syzygy)
+    return annotation.annotate(games, output, **flags)
 
 
 def _format_address(result: Result) -> Iterator[str]:

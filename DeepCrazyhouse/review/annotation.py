@@ -1,34 +1,31 @@
 """`annotate`: a user's games, written again with an engine's evaluations, verdicts and better lines."""
 
+import contextlib
 import hashlib
-import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from importlib import metadata
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TypedDict
 
 import chess.pgn
 
-from crazyengine.errors import InputError
-from crazyengine.kinds import BUNDLED_KIND
-from crazyengine.player.engine import Engine
+from crazyengine.errors import InputError, WorkFailedError
 from crazyengine.player.networks import CannotPlayError
-from crazyengine.player.tablebases import Tablebases
 from crazyengine.rules.variants import variant_of
 from DeepCrazyhouse.data.pgn.documents import PgnDocument, read_documents
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
-from DeepCrazyhouse.nets.model_files import read_model
 from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log, progress_bar
+from DeepCrazyhouse.review.engine_choice import flags_in_force, open_engine
 from DeepCrazyhouse.review.game_review import review_game
 from DeepCrazyhouse.review.journal import AnnotationFlags, AnnotationJournal, JournalEntry
+from DeepCrazyhouse.review.puzzles import PuzzleRow, find_puzzles, puzzles_csv
 from DeepCrazyhouse.review.verdicts import COUNTS, write_review
-from DeepCrazyhouse.runtimes import Runtime
 from DeepCrazyhouse.storage import sole_writer_of_file
 
+_PACKED_SUFFIXES = (".zst", ".bz2", ".gz", ".xz", ".zip")
 _MAX_WARNINGS = 10
 _VARIANT_TAG = re.compile(r"\[\s*Variant\s[^][\r\n]*\]", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\x1c")  # The last of these ends a member of an archive.
@@ -43,43 +40,50 @@ class AnnotationResult(TypedDict):
     blunders: int
     players: dict[str, dict[str, int]]  # The same four counts for each name.
     output: str
+    puzzles: int | None  # None unless they were asked for.
 
 
 def annotate(
     games: str,
     output: Path,
-    model: Path | None,
+    model: str | None,
     nodes: int | None,
     layout: str | None = None,
     syzygy: str | None = None,
+    options: Mapping[str, str] | None = None,
+    puzzles: Path | None = None,
 ) -> AnnotationResult:
     """Annotate all games, but search none again that an interrupted call with the same settings has finished.
 
-    A model, nodes or tables that are left out are those of the interrupted call. The output appears only when it is
-    whole. A game that cannot be annotated is copied, with a warning.
+    `model` may be `uci:COMMAND`, with its UCI `options`. A model, nodes or tables that are left out are those of the
+    interrupted call. The output and the file of `puzzles` appear only when they are whole. A game that cannot be
+    annotated is copied, with a warning.
     """
     output = output.expanduser()
-    if output.suffix.lower() in (".zst", ".bz2", ".gz", ".xz", ".zip"):
+    if output.suffix.lower() in _PACKED_SUFFIXES:
         raise InputError(f"The annotated games are plain text, so they need a name like out.pgn, not {output.name}.")
+    if puzzles:
+        puzzles = puzzles.expanduser()
+        _claim_puzzle_file(puzzles, output)
     own_files = OwnFiles(output.parent, "annotated games")
     own_files.claim([output])
     sources = find_sources([games])
     # An earlier output in the folder of the games would double them.
     sources = [source for source in sources if not source.path or source.path.resolve() != output.resolve()] or sources
 
-    with sole_writer_of_file(output):
+    with sole_writer_of_file(output), sole_writer_of_file(puzzles) if puzzles else contextlib.nullcontext():
         journal = AnnotationJournal(output)
-        flags = _flags_in_force(model, nodes, layout, journal)
-        tables = os.fsdecode(journal.last_flags.syzygy) if syzygy is None else syzygy
-        flags.syzygy = os.fsencode(_checked_tables(tables))
-        annotator = _Annotator(flags, journal)
-        with annotator.engine, own_files.open(output) as file:
+        flags = flags_in_force(journal, model, nodes, layout, syzygy)
+        annotator = _Annotator(flags, options or {}, journal, finds_puzzles=puzzles is not None)
+        with contextlib.closing(annotator.engine), own_files.open(output) as file:
             for piece in annotator.pieces(sources):
                 file.write(_LINE_END.sub("\n", piece).encode() + b"\n\n")
             if not annotator.games:
                 cause = f" Game 1: {annotator.problems[0]}." if annotator.problems else ""
                 raise InputError(f"{games} has no game that can be annotated.{cause}")
             own_files.claim([output])  # The user may have written to it in the meantime.
+        if puzzles:
+            _claim_puzzle_file(puzzles, output).write(puzzles, puzzles_csv(annotator.puzzles.values()).encode())
         journal.path.unlink(missing_ok=True)
 
     total = sum(annotator.counts.values(), Counter())
@@ -92,54 +96,30 @@ def annotate(
         blunders=total["blunders"],
         players={name: {kind: of_player[kind] for kind in COUNTS} for name, of_player in annotator.counts.items()},
         output=str(output),
+        puzzles=len(annotator.puzzles) if puzzles else None,
     )
 
 
-def _flags_in_force(
-    model: Path | None, nodes: int | None, layout: str | None, journal: AnnotationJournal
-) -> AnnotationFlags:
-    """Return the given flags, with those of an interrupted call in place of any that are left out."""
-    stored = journal.last_flags
-    nodes = nodes or stored.nodes
-    if model:
-        model = model.expanduser()
-        path = model.absolute() if model.exists() else model  # A name such as bundled:chess is no file.
-        return AnnotationFlags(nodes=nodes, model=os.fsencode(path), layout=layout)
-    stored_model = Path(os.fsdecode(stored.model))
-    if stored_model.is_absolute() and not stored_model.exists():
-        raise InputError(f"The stopped run's model {stored_model} is gone. Give --model, or delete {journal.path}.")
-    return AnnotationFlags(nodes=nodes, model=stored.model, layout=layout or stored.layout)
-
-
-def _checked_tables(path: str) -> str:
-    """Return a SyzygyPath with absolute folders. Raises InputError if one has no tables."""
-    problems: list[str] = []
-    Tablebases(path, notify=problems.append)
-    if problems:
-        raise InputError(f'{problems[0]} Name another with --syzygy, or none with --syzygy "".')
-    return os.pathsep.join(str(Path(folder).expanduser().absolute()) for folder in path.split(os.pathsep) if folder)
+def _claim_puzzle_file(path: Path, output: Path) -> OwnFiles:
+    """Return the writer of the puzzles. Raises InputError if their name is taken or unfit."""
+    if path.resolve() == output.resolve() or path.suffix.lower() in _PACKED_SUFFIXES:
+        raise InputError(f"The puzzles need a plain file of their own, such as puzzles.csv, not {path.name}.")
+    own_files = OwnFiles(path.parent, "puzzles")
+    own_files.claim([path])
+    return own_files
 
 
 class _Annotator:
-    """An engine with its settings, and the counts of the games so far."""
+    """An engine with its settings, and the counts and puzzles of the games so far."""
 
-    def __init__(self, flags: AnnotationFlags, journal: AnnotationJournal) -> None:
-        network = None
-        network_name = "the bundled networks"
-        if flags.model:
-            graph = read_model(Path(os.fsdecode(flags.model)), layout=flags.layout)
-            network = Runtime("cpu").load(graph)
-            network_name = f"the model of checksum {hashlib.sha256(graph.SerializeToString()).hexdigest()[:12]}"
-        kind = network.layout.kind if network else BUNDLED_KIND
-        self._nodes = flags.nodes or kind.analysis_nodes
+    def __init__(
+        self, flags: AnnotationFlags, options: Mapping[str, str], journal: AnnotationJournal, finds_puzzles: bool
+    ) -> None:
         self._flags = flags
         self._journal = journal
-        self.engine = Engine(network, notify=log.info)
-        self.engine.configure({"SyzygyPath": os.fsdecode(flags.syzygy)})
-        tables = f", the tables in {os.fsdecode(flags.syzygy)!r}" if flags.syzygy else ""
-        self.settings = (
-            f"--nodes {self._nodes}, {network_name}{tables} and version {metadata.version('DeepCrazyhouse')}"
-        )
+        self._finds_puzzles = finds_puzzles
+        self.engine, self.settings = open_engine(flags, options)
+        self.puzzles: dict[str, PuzzleRow] = {}  # By their id, so that a position is there once.
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.games = 0
         self.problems: list[str] = []  # One for each game that was copied.
@@ -167,6 +147,8 @@ class _Annotator:
     def _text_of(self, document: PgnDocument) -> str:
         try:
             entry = self._entry_for(document)
+        except WorkFailedError:
+            raise
         except InputError as error:
             self.problems.append(str(error).rstrip("."))
             if len(self.problems) <= _MAX_WARNINGS:
@@ -175,6 +157,8 @@ class _Annotator:
         self.games += 1
         for side, counts in entry.counts.items():
             self.counts[document.tags.get(side, "?")].update(counts)
+        for puzzle in entry.puzzles or ():
+            self.puzzles.setdefault(puzzle["PuzzleId"], puzzle)
         return entry.text
 
     def _entry_for(self, document: PgnDocument) -> JournalEntry:
@@ -183,16 +167,19 @@ class _Annotator:
             raise InputError(document.problem)
         variant = variant_of(game.board()).name
         key = hashlib.sha256(f"{self.settings}\n{variant}\n{document.text}".encode()).hexdigest()
-        if finished := self._journal.get(key):
+        finished = self._journal.get(key)
+        if finished and not (self._finds_puzzles and finished.puzzles is None):
             return finished
         try:
-            self.engine.networks.for_variant(variant)
+            review = review_game(game.board(), list(game.mainline_moves()), self.engine, self._flags.nodes)
         except CannotPlayError:
-            raise InputError(f"the model does not play {variant}") from None
-        review = review_game(game.board(), list(game.mainline_moves()), self.engine, self._nodes)
+            rules = f"{variant} as Chess960" if game.board().chess960 else variant
+            raise InputError(f"the model does not play {rules}") from None
         counts = write_review(game, review)
         text = f"{_tag_section(document, game)}\n\n{game.accept(chess.pgn.StringExporter(headers=False))}"
         entry = JournalEntry(key=key, settings=self.settings, flags=self._flags, text=text, counts=counts)
+        if self._finds_puzzles:
+            entry.puzzles = list(find_puzzles(game, review, self.engine, site=document.tags.get("Site", "")))
         self._journal.add(entry)
         return entry
 

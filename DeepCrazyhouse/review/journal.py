@@ -19,7 +19,7 @@ class AnnotationFlags(pydantic.BaseModel, ser_json_bytes="hex", val_json_bytes="
     """What the user has named, which holds for a continued run that names nothing else."""
 
     nodes: int | None = None
-    model: bytes = b""  # A path, which need not be valid Unicode.
+    model: bytes = b""  # A path or a command, which need not be valid Unicode.
     layout: str | None = None
     syzygy: bytes = b""  # As the engine's SyzygyPath.
 
@@ -30,6 +30,7 @@ class JournalEntry(pydantic.BaseModel):
     flags: AnnotationFlags = AnnotationFlags()
     text: str
     counts: dict[str, Counter[str]]  # Those of "White" and "Black".
+    puzzles: list[dict[str, str]] | None = None  # None if nobody has asked for them.
 
 
 def _is_journal(path: Path) -> bool:

@@ -117,7 +117,7 @@ class NetworkKind:
     cache_share: float  # The share of a forest's memory that caches evaluations.
     search_settings: SearchSettings  # A model may overrule them.
 
-    analysis_nodes: int  # The usual search of a position that is annotated.
+    analysis_nodes: int  # The usual budget for a position of a game that is reviewed.
     tuning_nodes: int  # The usual search of a move in the games of `tune`.
     last_doubling_depth: int  # UCI's depth at which a search takes about a tenth of a second.
 

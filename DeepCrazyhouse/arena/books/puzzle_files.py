@@ -9,7 +9,7 @@ import chess
 
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen, parse_move
-from crazyengine.rules.variants import Variant
+from crazyengine.rules.variants import Variant, playable_variants, variant_of
 from DeepCrazyhouse.arena.books.epd import EpdLine, is_blank_or_comment, starts_with_fen
 from DeepCrazyhouse.data.pgn.game_variants import apparent_variant, warn_if_other_variant
 from DeepCrazyhouse.data.pgn.inputs import find_files
@@ -17,18 +17,20 @@ from DeepCrazyhouse.data.pgn.sources import Source
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.text import decode_text
 
-# A file without a header line has these columns.
-_LICHESS_COLUMNS = [
-    "puzzleid",
-    "fen",
-    "moves",
-    "rating",
-    "ratingdeviation",
-    "popularity",
-    "nbplays",
-    "themes",
-    "gameurl",
-]
+LICHESS_COLUMNS = (
+    "PuzzleId",
+    "FEN",
+    "Moves",
+    "Rating",
+    "RatingDeviation",
+    "Popularity",
+    "NbPlays",
+    "Themes",
+    "GameUrl",
+    "OpeningTags",
+)
+VARIANT_COLUMN = "Variant"  # Lichess has no such column, since all of its puzzles are chess.
+_USUAL_HEADER = [name.lower() for name in (*LICHESS_COLUMNS, VARIANT_COLUMN)]  # For a file without one.
 _DELIMITERS = ",;\t"
 _MIN_RATING = 100
 _MAX_RATING = 100_000
@@ -54,34 +56,35 @@ class Puzzle(NamedTuple):
         return move in self.best_moves or not self.best_moves
 
 
-def read_puzzles(path: Path, variant: Variant, skipped: list[str]) -> Iterator[Puzzle]:
+def read_puzzles(path: Path, variants: Sequence[Variant], skipped: list[str]) -> Iterator[Puzzle]:
     """Read EPD, or CSV with or without a header and with commas, semicolons or tabs.
 
-    The puzzles are read as they are asked for. A message about each bad row is appended to `skipped`.
+    A row belongs to the first of the `variants`, unless it names its own. The puzzles are read as they are asked for.
+    A message about each row that is bad, or of none of the `variants`, is appended to `skipped`.
     """
     for source in find_files(path, [".csv", ".tsv", ".epd"]):
-        puzzles = _read_file(source, variant, skipped)
+        puzzles = _read_file(source, variants, skipped)
         first_puzzle = next(puzzles, None)
         if first_puzzle is not None:
-            warn_if_other_variant(source.name, [first_puzzle.apparent_variant], variant.name)
+            warn_if_other_variant(source.name, [first_puzzle.apparent_variant], variant_of(first_puzzle.board).name)
             yield first_puzzle
             yield from puzzles
 
 
-def _read_file(source: Source, variant: Variant, skipped: list[str]) -> Iterator[Puzzle]:
+def _read_file(source: Source, variants: Sequence[Variant], skipped: list[str]) -> Iterator[Puzzle]:
     header = None
     for line_number, line in enumerate(_text_lines(source), start=1):
         try:
             if not header and starts_with_fen(line):
-                yield _parse_epd(line, variant)
+                yield _parse_epd(line, variants[0])
                 continue
             cells = _split_cells(line)
             lowercase_cells = [cell.lower() for cell in cells]
             if "fen" in lowercase_cells and "moves" in lowercase_cells:
                 header = lowercase_cells
             elif _is_data_row(line, cells):
-                row = dict(zip(header or _LICHESS_COLUMNS, cells, strict=False))
-                yield _parse_csv_row(row, variant)
+                row = dict(zip(header or _USUAL_HEADER, cells, strict=False))
+                yield _parse_csv_row(row, variants)
         except (InputError, csv.Error) as error:
             skipped.append(f"{source.name}, line {line_number}: {error}")
     if source.cut_off:
@@ -111,7 +114,11 @@ def _is_data_row(line: str, cells: list[str]) -> bool:
     return any(cells) and not is_blank_or_comment(line)
 
 
-def _parse_csv_row(row: dict[str, str], variant: Variant) -> Puzzle:
+def _parse_csv_row(row: dict[str, str], variants: Sequence[Variant]) -> Puzzle:
+    named = row.get(VARIANT_COLUMN.lower())
+    variant = playable_variants(named)[0] if named else variants[0]
+    if variant not in variants:
+        raise InputError(f"It is a puzzle of {variant.name}, which the model does not play.")
     fen = row.get("fen", "")
     if not fen:
         raise InputError("A puzzle needs a FEN, in a row of Lichess's CSV or at the start of a line of EPD.")
@@ -126,7 +133,7 @@ def _parse_csv_row(row: dict[str, str], variant: Variant) -> Puzzle:
     for _ in solution:
         board.pop()
 
-    is_from_lichess = "lichess.org/" in row.get("gameurl", "")  # All of its puzzles are standard chess.
+    is_from_lichess = not named and "lichess.org/" in row.get("gameurl", "")
     return Puzzle(
         board=board,
         apparent_variant=apparent_variant(fen, expected="chess" if is_from_lichess else variant.name),

@@ -56,7 +56,7 @@ SPARSE = NetworkKind(
         bias_weight=0.75,
         transpositions=1.0,
     ),
-    analysis_nodes=10_000,
+    analysis_nodes=30_000,
     tuning_nodes=2000,
     last_doubling_depth=16,
 )

@@ -157,20 +157,20 @@ def test_an_epd_suite(tmp_path, warnings):
 def test_lichess_puzzles_are_known_to_be_chess(tmp_path, warnings, variant, count):
     file = tmp_path / "p.csv"
     file.write_text(f"a,{FENS[1]},c2c4 e7e6,900,,,,opening,https://lichess.org/a")
-    assert len(list(read_puzzles(file, VARIANTS[variant], []))) == 1
+    assert len(list(read_puzzles(file, [VARIANTS[variant]], []))) == 1
     assert warnings == [f"{file} looks like chess, but is read as {variant}."] * count
 
 
 def test_a_binary_puzzle_file_is_not_taken_for_pgn(tmp_path):
     (tmp_path / "p.csv").write_bytes(bytes(range(256)))
     with pytest.raises(InputError, match=r"p\.csv is not a puzzle file"):
-        list(read_puzzles(tmp_path / "p.csv", VARIANTS["chess"], []))
+        list(read_puzzles(tmp_path / "p.csv", [VARIANTS["chess"]], []))
 
 
 def test_games_given_as_puzzles_are_said_to_lack_a_fen(tmp_path):
     (tmp_path / "games.pgn").write_text('[Event "?"]\n')
     skipped = []
-    assert not list(read_puzzles(tmp_path / "games.pgn", VARIANTS["chess"], skipped))
+    assert not list(read_puzzles(tmp_path / "games.pgn", [VARIANTS["chess"]], skipped))
     assert "needs a FEN" in skipped[0]
 
 
