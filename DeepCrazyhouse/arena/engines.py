@@ -16,6 +16,7 @@ from pathlib import Path
 import chess.engine
 
 from crazyengine.errors import InputError
+from crazyengine.player.networks import CannotPlayError
 from crazyengine.rules.ini.sections import section_text
 from crazyengine.rules.lookup import file_of, playable_variants
 from crazyengine.rules.variants import Variant
@@ -106,9 +107,9 @@ def start_engine(
             raise InputError(f"{name} does not start: {cause}.") from error
         for needed in needed_variants:
             if needed.short_name not in _supported_variants(engine):
-                raise InputError(f"{name} does not play {needed.short_name}.")
+                raise CannotPlayError(f"{name} does not play {needed.short_name}.")
         if chess960 and "UCI_Chess960" not in engine.options:
-            raise InputError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
+            raise CannotPlayError(f"{name} does not play Chess960: it has no option UCI_Chess960.")
         if engine.id.get("name", "").startswith(_OUR_ENGINE):
             _wait_for_full_search(engine, needed_variants[0].board_class(), name)
         on_failure.pop_all()

@@ -37,6 +37,15 @@ def outcome_of(board: chess.Board) -> chess.Outcome | None:
     return chess.Outcome(chess.Termination.STALEMATE, winner=None) if outcome and board.is_stalemate() else None
 
 
+def claimable_draw(board: chess.Board) -> str | None:
+    """Return the ground on which a player could claim a draw, in a game that has no outcome."""
+    if isinstance(board, VariantBoard):  # It ends such a game by itself.
+        return None
+    if board.is_fifty_moves():
+        return "fifty moves"
+    return "threefold repetition" if board.is_repetition() else None
+
+
 def can_win(board: chess.Board, color: chess.Color) -> bool:
     """Return whether a side has the material to win. If not, its opponent's flag is only a draw."""
     if _has_too_little_material(board):
@@ -96,10 +105,8 @@ class Game(EncodedGame):
         outcome = outcome_of(self.board)
         if outcome:
             self._set_result(outcome.result(), outcome.termination.name.lower().replace("_", " "))
-        elif self.board.is_fifty_moves():
-            self._set_result(_DRAW, "fifty moves")
-        elif not isinstance(self.board, VariantBoard) and self.board.is_repetition():  # Its outcome covers that.
-            self._set_result(_DRAW, "threefold repetition")
+        elif claim := claimable_draw(self.board):
+            self._set_result(_DRAW, claim)
         elif len(self.moves) >= MAX_PLIES:
             self._set_result(_DRAW, "length limit")
         else:

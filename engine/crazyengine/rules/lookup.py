@@ -41,12 +41,16 @@ _NAMES_OF_PYTHON_CHESS = {
 
 def find_variant(name: str) -> Variant:
     """Return the variant of a built-in name, or of FILE:NAME. Raises InputError if there is none."""
+    names_file = ":" in name or name.lower().endswith(".ini")
+    return _in_file(name) if names_file else stored_variant(name)
+
+
+def stored_variant(name: str) -> Variant:
+    """Like `find_variant`, but no file is read, since the name may come from anywhere."""
     if full_name := _FULL_NAME.fullmatch(name):
         return _announced(_with_full_name(full_name[1], full_name[2]))
     if known := known_variant(name):
         return known
-    if ":" in name or name.lower().endswith(".ini"):
-        return _in_file(name)
     if "960" in name:
         raise InputError("Chess960 is a property of a game, not a variant: use 'chess'.")
     if name.lower() == XIANGQI:
