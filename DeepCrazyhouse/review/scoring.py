@@ -5,6 +5,7 @@ a search could. The scores are then backed up from the last position to the firs
 first pass leaves over go mostly to the searches on which a jump of the score depends.
 """
 
+import heapq
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
@@ -18,7 +19,8 @@ from DeepCrazyhouse.review.judgement import BLUNDER, winning_chances
 _MAX_LINE_PLIES = 12
 _GROWTH = 4  # A position that is searched again gets so many times its last nodes.
 _FIRST_SHARE = 0.1  # Of the budget, for the first pass.
-_JUMP_OF_E_TIMES_THE_DOUBT = 0.2
+_DOUBT_JUMP = 0.2  # A jump of so much of the winning chances multiplies the doubt by e.
+_PLIES_PER_SEARCH_OF_A_ROUND = 50  # Each round walks the whole game, so a long game has more searches in one.
 
 
 class Analyser(Protocol):
@@ -78,7 +80,7 @@ class Choice(NamedTuple):
             return 0.0
         jump = min(self.other.chances - self.played.chances, BLUNDER.min_loss)
         openness = 1 - min(self.best.chances**2, self.played.chances**2)
-        return math.exp(jump / _JUMP_OF_E_TIMES_THE_DOUBT) * openness
+        return math.exp(jump / _DOUBT_JUMP) * openness
 
 
 class LineFinder:
@@ -143,9 +145,10 @@ class GameScorer:
         for ply in reversed(range(len(self._moves) + 1)):
             self._search(ply)
             on_progress(self._spent / self._budget)
-        while (doubtful := self._most_doubtful()) is not None:
-            self._search(doubtful)
-            on_progress(self._spent / self._budget)
+        while doubtful := self._most_doubtful():
+            for ply in filter(self._is_affordable, doubtful):
+                self._search(ply)
+                on_progress(self._spent / self._budget)
         on_progress(1.0)
         return self._choices(), self._last_line()
 
@@ -183,8 +186,8 @@ class GameScorer:
             best = choices[-1].best
         return choices[::-1]
 
-    def _most_doubtful(self) -> int | None:
-        """Return the ply whose next search settles the most doubt for each node, or None if none is affordable."""
+    def _most_doubtful(self) -> list[int]:
+        """Return the affordable plies whose next search settles the most doubt for each node, the latest first."""
         choices = self._choices()
         doubts = [*(choice.doubt for choice in choices), 0.0]
         source = len(choices)  # The ply whose search gives the played move its score.
@@ -192,6 +195,10 @@ class GameScorer:
             doubts[source] += choice.doubt
             if choice.best is choice.other:
                 source = ply
-        nodes_left = self._budget - self._spent
-        candidates = [ply for ply, nodes in self._next_nodes.items() if doubts[ply] and nodes <= nodes_left]
-        return max(candidates, key=lambda ply: doubts[ply] / self._next_nodes[ply], default=None)
+        candidates = [ply for ply in self._next_nodes if doubts[ply] and self._is_affordable(ply)]
+        count = 1 + len(choices) // _PLIES_PER_SEARCH_OF_A_ROUND
+        chosen = heapq.nlargest(count, candidates, key=lambda ply: doubts[ply] / self._next_nodes[ply])
+        return sorted(chosen, reverse=True)
+
+    def _is_affordable(self, ply: int) -> bool:
+        return self._spent + self._next_nodes[ply] <= self._budget
