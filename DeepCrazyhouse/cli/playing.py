@@ -35,6 +35,7 @@ def _format_annotation(result: Result) -> Iterator[str]:
     help="For each position, on average. Default: 30,000 for a sparse network, 400 for another, 50,000 for an engine, "
     "and fewer in a game of over 30 moves.",
 )
+@click.option("--variant", help="That of games which do not show theirs. Default: chess, or a designed model's.")
 @click.option("--syzygy", metavar="DIR", help="Syzygy tables, which then judge the endings that they cover.")
 @uci_option
 @layout_option

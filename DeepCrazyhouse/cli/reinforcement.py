@@ -42,7 +42,12 @@ def _format_rl(result: Result) -> Iterator[str]:
 
 @command("rl -o rl-run --init run/model.onnx --minutes 45", _format_rl)
 @click.option("-o", "--output", type=PATH, required=True, help="The run's folder.")
-@click.option("--init", type=PATH, metavar="MODEL", help="Start from this model. Default: random weights.")
+@click.option(
+    "--init",
+    type=PATH,
+    metavar="MODEL",
+    help="Start from this model. Default: random weights, or the nearest bundled for a new variant.",
+)
 @click.option("--variant", help="Default: the model's, else crazyhouse.")
 @click.option("--generations", type=COUNT, help="End after this generation.")
 @click.option("--minutes", type=MINUTES, help="End when the whole run has taken about this long.")

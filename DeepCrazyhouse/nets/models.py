@@ -19,6 +19,7 @@ from crazyengine.jit import Array
 from DeepCrazyhouse.nets.builder import BATCH_AXIS
 
 EARLIER_SAMPLES = "earlier_samples"  # In the metadata: those that the starting network of an `rl` run had seen.
+TRAINING_METADATA = ("steps", "samples", "flops", "seconds", "generation", "validation", EARLIER_SAMPLES)
 
 # The second and third inputs of these operators are a weight and a bias. Any further ones are running statistics.
 _LAYER_OPERATORS = ("Conv", "Gemm", "BatchNormalization")

@@ -11,8 +11,11 @@ from typing import TypedDict
 import chess.pgn
 
 from crazyengine.errors import InputError, WorkFailedError
+from crazyengine.model_paths import short_name
+from crazyengine.player.engine import Engine
 from crazyengine.player.networks import CannotPlayError
-from crazyengine.rules.variants import variant_of
+from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.variants import is_designed, variant_of
 from DeepCrazyhouse.data.pgn.documents import PgnDocument, read_documents
 from DeepCrazyhouse.data.pgn.inputs import find_sources
 from DeepCrazyhouse.data.pgn.sources import Source
@@ -52,12 +55,13 @@ def annotate(
     syzygy: str | None = None,
     options: Mapping[str, str] | None = None,
     puzzles: Path | None = None,
+    variant: str | None = None,
 ) -> AnnotationResult:
     """Annotate all games, but search none again that an interrupted call with the same settings has finished.
 
     `model` may be `uci:COMMAND`, with its UCI `options`. A model, nodes or tables that are left out are those of the
     interrupted call. The output and the file of `puzzles` appear only when they are whole. A game that cannot be
-    annotated is copied, with a warning.
+    annotated is copied, with a warning. `variant` is that of the games which do not show theirs.
     """
     output = output.expanduser()
     if output.suffix.lower() in _PACKED_SUFFIXES:
@@ -65,6 +69,7 @@ def annotate(
     if puzzles:
         puzzles = puzzles.expanduser()
         _claim_puzzle_file(puzzles, output)
+    variant = find_variant(variant).name if variant else None
     own_files = OwnFiles(output.parent, "annotated games")
     own_files.claim([output])
     sources = find_sources([games])
@@ -76,7 +81,7 @@ def annotate(
         flags = flags_in_force(journal, model, nodes, layout, syzygy)
         annotator = _Annotator(flags, options or {}, journal, finds_puzzles=puzzles is not None)
         with contextlib.closing(annotator.engine), own_files.open(output) as file:
-            for piece in annotator.pieces(sources):
+            for piece in annotator.pieces(sources, variant or _usual_variant(annotator.engine)):
                 file.write(_LINE_END.sub("\n", piece).encode() + b"\n\n")
             if not annotator.games:
                 cause = f" Game 1: {annotator.problems[0]}." if annotator.problems else ""
@@ -98,6 +103,12 @@ def annotate(
         output=str(output),
         puzzles=len(annotator.puzzles) if puzzles else None,
     )
+
+
+def _usual_variant(engine: object) -> str:
+    """Return the variant of untagged games. Nothing in a game shows a designed one, so there the model decides."""
+    model = engine.networks.model if isinstance(engine, Engine) else None
+    return model.layout.variant if model and is_designed(model.layout.variant) else "chess"
 
 
 def _claim_puzzle_file(path: Path, output: Path) -> OwnFiles:
@@ -134,11 +145,11 @@ class _Annotator:
                 "; ".join(sorted(journal.settings)),
             )
 
-    def pieces(self, sources: list[Source]) -> Iterator[str]:
+    def pieces(self, sources: list[Source], variant: str) -> Iterator[str]:
         """Yield the text of each game, and any text between the games."""
         with progress_bar("annotating", unit=" games", leave=False) as bar:
             for source in sources:
-                for document in read_documents(source):
+                for document in read_documents(source, variant):
                     yield from filter(None, (document.before, self._text_of(document), document.after))
                     bar.update()
                 if source.cut_off:
@@ -173,7 +184,7 @@ class _Annotator:
         try:
             review = review_game(game.board(), list(game.mainline_moves()), self.engine, self._flags.nodes)
         except CannotPlayError:
-            rules = f"{variant} as Chess960" if game.board().chess960 else variant
+            rules = short_name(variant) + " as Chess960" * game.board().chess960
             raise InputError(f"the model does not play {rules}") from None
         counts = write_review(game, review)
         text = f"{_tag_section(document, game)}\n\n{game.accept(chess.pgn.StringExporter(headers=False))}"

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import chess.engine
 
 from crazyengine.player.reports import info_of_ended_game
+from DeepCrazyhouse.arena.game import claimable_draw
 from DeepCrazyhouse.review.calibration import calibration_of
 from DeepCrazyhouse.review.judgement import BLUNDER, winning_chances
 
@@ -118,7 +119,7 @@ def _is_from_tables(info: chess.engine.InfoDict) -> bool:
 
 def _line_of_ended_game(board: chess.Board) -> ScoredLine | None:
     """Return the score of a game's last position if the rules decide it, where a draw may be claimed too."""
-    if not (board.is_game_over() or board.is_repetition() or board.is_fifty_moves()):
+    if not (board.is_game_over() or claimable_draw(board)):
         return None
     score = info_of_ended_game(board)["score"]
     result = winning_chances(score.relative)

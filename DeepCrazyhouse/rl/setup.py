@@ -25,6 +25,7 @@ from DeepCrazyhouse.kinds.table import (
     KIND_OF_MODEL_TYPE,
     build_network,
     model_type_for_self_play,
+    nearest_bundled,
     read_float32_model,
     reshaped_start,
     start_for_variant,
@@ -88,6 +89,10 @@ def _new_run(
     request: RLConfig, init: Path | None, variant: str | None, cluster_has_gpu: bool
 ) -> tuple[RLRecord, onnx.ModelProto]:
     """Return the record of a run that has no settings yet, and its starting network."""
+    given = request.given()
+    chooses_network = given.keys() & {"width", "features", "layout"} or given.get("model_type") not in (None, "sparse")
+    if variant and is_designed(variant) and not chooses_network:
+        init = init or nearest_bundled(variant)
     if init:
         start = _read_starting_network(init, request.layout, variant)
     else:

@@ -12,7 +12,8 @@ from crazyengine.errors import InputError
 from crazyengine.interfaces import WDL, Evaluator
 from crazyengine.model_paths import BUNDLED, INT8_FILE, MODEL_FILE, VARIANT_NAMES
 from crazyengine.player.engine import Engine
-from crazyengine.rules.variants import playable_variants, variant_of
+from crazyengine.rules.lookup import playable_variants
+from crazyengine.rules.variants import variant_of
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.rl.record import RL_FILE, model_path, read_rl_record
 from DeepCrazyhouse.runtimes import Runtime

@@ -1,9 +1,14 @@
 """Random mixtures of the keys of `variants.ini`, and a comparison of any variant with pyffish."""
 
+import contextlib
 import random
 
 import chess
 import pyffish
+
+from crazyengine import InputError, find_variant
+
+HILLHOUSE = "[hillhouse:crazyhouse]\nflagPiece = k\nflagRegionWhite = d4 e4 d5 e5\nflagRegionBlack = d4 e4 d5 e5\n"
 
 _START = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR"
 _PLACEMENTS = (_START, _START, "r1b1k2r/pp1ppppp/8/8/8/8/PPPPP1PP/RN1QK2R", "r3k2r/2pppp2/8/8/8/8/2PPPP2/R3K2R")
@@ -66,6 +71,30 @@ def random_section(name, seed):
     rights = "-" if keys.get("castling") == "false" else "KQkq"
     keys["startFen"] = f"{rng.choice(_PLACEMENTS)}{pocket} w {rights} -{counters} 0 1"
     return f"[{name}:{parent}]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
+
+
+def from_text(text, folder, name=""):
+    (folder / "variants.ini").write_text(text)
+    return find_variant(f"{folder / 'variants.ini'}:{name}")
+
+
+def mixtures(seeds, folder):
+    """Yield the text and the variant of each seed whose mixture makes a game."""
+    for seed in seeds:
+        text = random_section(f"mix{seed}", seed)
+        variant = None
+        with contextlib.suppress(InputError):
+            variant = from_text(text, folder)
+        if variant:
+            yield text, variant
+
+
+def random_board(variant, seed, max_plies=120):
+    rng = random.Random(seed)
+    board = variant.board_class()
+    while len(board.move_stack) < max_plies and not board.is_game_over():
+        board.push(rng.choice(list(board.legal_moves)))
+    return board
 
 
 def _result_by_pyffish(name, start, moves, has_moves):

@@ -9,7 +9,8 @@ import chess
 
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen, parse_move
-from crazyengine.rules.variants import Variant, playable_variants, variant_of
+from crazyengine.rules.lookup import playable_variants
+from crazyengine.rules.variants import Variant, variant_of
 from DeepCrazyhouse.arena.books.epd import EpdLine, is_blank_or_comment, starts_with_fen
 from DeepCrazyhouse.data.pgn.game_variants import apparent_variant, warn_if_other_variant
 from DeepCrazyhouse.data.pgn.inputs import find_files

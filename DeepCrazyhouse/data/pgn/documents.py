@@ -45,7 +45,7 @@ _NAG_OF_SYMBOL = {symbol: nag for nag, symbols in _SYMBOLS.items() for symbol in
 _WORD_OR_PARENTHESIS = re.compile(r"[^\s()]+|[()]")
 # python-chess keeps all that such a word says. It is a move number, a move, its marks, or some of these in a row.
 _STANDARD_WORD = re.compile(
-    r"(\d*\.+|\d+$|e\.p\.)?(([NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](=?[NBRQK])?|[PNBRQ]?@[a-h][1-8]|[O0]-[O0](-[O0])?|--|Z0)[+#]*)?"
+    r"(\d*\.+|\d+$|e\.p\.)?(([NBRQK]?[a-h]?[1-8]?[-x]?[a-h][1-8](=?[NBRQK])?|[PNBRQK]?@[a-h][1-8]|[O0]-[O0](-[O0])?|--|Z0)[+#]*)?"
     r"[?!]{0,2}(\$[0-9]{1,3})*"
 )
 

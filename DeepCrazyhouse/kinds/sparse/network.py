@@ -9,6 +9,8 @@ from pydantic import Field
 
 from crazyengine.jit import Array
 from crazyengine.jit.lanes import LANES
+from crazyengine.player.styles import STYLE_METADATA
+from crazyengine.search.settings import SEARCH_METADATA
 from crazyengine.sparse.groups import GROUPS
 from crazyengine.sparse.layout import FeatureLayout
 from crazyengine.sparse.layouts import SPARSE_LAYOUTS, designed_layout, usual_groups, with_changes, with_groups
@@ -66,8 +68,13 @@ def reshaped_start(shape: SparseShape, start: onnx.ModelProto) -> onnx.ModelProt
 
 
 def transplanted(start: onnx.ModelProto, variant: str) -> onnx.ModelProto:
-    """Return a network for a designed variant that carries on from one of another variant."""
-    return _with_layout(start, designed_layout(variant))
+    """Return a network for a designed variant, with the weights of one for another variant.
+
+    It counts as untrained, since the slow warm-up that protects a trained start would keep it from unlearning.
+    """
+    model = _with_layout(start, designed_layout(variant))
+    models.remove_metadata(model, *models.TRAINING_METADATA, SEARCH_METADATA, STYLE_METADATA)
+    return model
 
 
 def _with_layout(start: onnx.ModelProto, layout: FeatureLayout) -> onnx.ModelProto:

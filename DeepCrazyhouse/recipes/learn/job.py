@@ -15,7 +15,6 @@ from crazyengine.rules.lookup import playable_variants, variant_name
 from crazyengine.rules.variants import is_designed
 from DeepCrazyhouse.arena.strength import Challenger, Strength
 from DeepCrazyhouse.data.store.manifest import MANIFEST
-from DeepCrazyhouse.kinds.table import nearest_bundled
 from DeepCrazyhouse.ownership import OwnFiles, claim, claim_record
 from DeepCrazyhouse.progress import log
 from DeepCrazyhouse.recipes.learn import rules
@@ -222,23 +221,17 @@ class _Job:
         seconds = max(self._seconds_left() - rules.match_seconds(60 * self._minutes), _MIN_RL_SECONDS)
         log.info("Self-play has %.1f minutes.", seconds / 60)
         minutes = (self._rl_seconds() + seconds) / 60
-        start = self._start_of_self_play()
-        is_from_nothing = start is None and not self._has_begun_rl()
+        # Without a width, a designed variant starts from the nearest bundled network.
+        shape: dict[str, Any] = {} if is_designed(self._record.variant) else {"width": self._record.width}
         config = RLConfig(
             model_type=rules.MODEL_TYPE,
             export_dir=self._rl_folder,
             minutes=minutes,
-            **({"width": self._record.width} if is_from_nothing else {}),
+            **shape,
             **rules.rl_settings(self._record.trained),
         )
+        start = self._train_folder / MODEL_FILE if self._record.trained and not self._has_begun_rl() else None
         run_rl(config, start, self._record.variant)
-
-    def _start_of_self_play(self) -> Path | None:
-        if self._has_begun_rl():
-            return None
-        if self._record.trained:
-            return self._train_folder / MODEL_FILE
-        return nearest_bundled(self._record.variant) if is_designed(self._record.variant) else None
 
     def _seconds_used(self) -> float:
         return self._earlier_seconds + self._clock.seconds()

@@ -7,12 +7,12 @@ import signal
 from pathlib import Path
 
 import pytest
-from DeepCrazyhouse.review.game_review import review_game
 
 from crazyengine import InputError
 from crazyengine.model_paths import model_file
 from DeepCrazyhouse.ownership import FILE_LIST
 from DeepCrazyhouse.review import annotation
+from DeepCrazyhouse.review.game_review import review_game
 from driving import bundled_text, cli, invoke, start, wait_for
 from processes import kill
 
