@@ -18,7 +18,7 @@ import chess.engine
 
 from crazyengine import Engine
 from crazyengine.model_paths import BUNDLED_PREFIX, VARIANT_NAMES
-from crazyengine.player.styles import style_of_level
+from crazyengine.player.levels import style_of_level
 from crazyengine.search.settings import settings_of_model
 from DeepCrazyhouse.arena.elo import Sprt
 from DeepCrazyhouse.arena.engines import ENGINE_PREFIX

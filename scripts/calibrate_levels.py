@@ -1,20 +1,28 @@
 """Measures what UCI_Elo means for the bundled networks: python scripts/calibrate_levels.py [VARIANT...]
 
 Each rung of a ladder of ever stronger styles plays the next. One rung then plays Fairy-Stockfish at a UCI_Elo of its
-own, which fixes the scale. The result goes into the package, and must be made anew whenever a bundled network changes.
+own, which fixes the scale. The variant of bundled:human has a second ladder, whose rungs play each other and the first.
+The result goes into the package, and must be made anew whenever a bundled network changes.
 """
 
 import argparse
 import hashlib
 import itertools
 import json
+import math
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from crazyengine.model_paths import BUNDLED_PREFIX, VARIANT_NAMES, bundled_network
+import numpy as np
+
+from crazyengine.evaluation.loading import open_bundled
+from crazyengine.model_paths import HUMAN, VARIANT_NAMES, bundled_network
+from crazyengine.player.levels import LEVELS_FILE, Rungs, style_on_ladder
 from crazyengine.player.options import LOWEST_LEVEL
-from crazyengine.player.styles import LEVELS_FILE, Style
+from crazyengine.player.persons import JUDGE_NODES, Person
+from crazyengine.player.styles import Style
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
 
@@ -33,6 +41,12 @@ RUNGS = [
 ]
 # These go below the first rung, in variants where that is still too strong.
 EXTRA_RUNGS = [Style(nodes=1, temperature=temperature) for temperature in (1.5, 2.2, 3.5)]
+# Pairs of a caution and a temperature. At a given strength, a low temperature predicts people best. The weakest rungs
+# need a higher one, or they would throw a piece away whenever a natural move can.
+HUMAN_RUNGS = [
+    *[(-4.5, 0.7), (-3.0, 0.5), (-2.0, 0.3), (-1.0, 0.25), (0.0, 0.25), (1.2, 0.35)],
+    *[(2.5, 0.45), (4.5, 0.5), (8.0, 0.5), (16.0, 0.5)],
+]
 ANCHOR_ELO = 1500
 ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "true", "UCI_Elo": str(ANCHOR_ELO)})
 # Version 11.1 does not play these. Their middle rung is given the anchor's rating.
@@ -54,37 +68,49 @@ def most_even_rung(lead_of: Callable[[Style], float]) -> Style:
     return min(leads, key=lambda style: abs(leads[style]))
 
 
-def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, float]]:
-    def player(style: Style) -> PlayerSpec:
-        return PlayerSpec(BUNDLED_PREFIX + variant, style.nodes, style=style)
+@dataclass(frozen=True)
+class Matches:
+    variant: str
+    games: int  # For each step of a ladder.
+    workers: int | None
 
-    def lead(style: Style, rival: PlayerSpec, games: int) -> float:
-        settings = MatchSettings(games=games, variant=variant, opening_plies=OPENING_PLIES, workers=workers)
-        result = run_match(player(style), rival, settings)
+    def player(self, style: Style) -> PlayerSpec:
+        name = f"{style.nodes} nodes at a temperature of {style.temperature:.2f}"
+        if style.person:
+            name += f" and a caution of {style.person.caution}"
+        return PlayerSpec(name, style.nodes, style=style, loaded_network=open_bundled(self.variant))
+
+    def lead(self, style: Style, rival: PlayerSpec, games: int) -> float:
+        settings = MatchSettings(games=games, variant=self.variant, opening_plies=OPENING_PLIES, workers=self.workers)
+        player = self.player(style)
+        result = run_match(player, rival, settings)
         interval = f"{result['elo_low']:+.0f} to {result['elo_high']:+.0f}, {games} games"
-        print(f"{variant}: {style} against {rival.style or rival.name}: {result['elo']:+.0f} ({interval})", flush=True)
+        print(f"{self.variant}: {player.name} against {rival.name}: {result['elo']:+.0f} ({interval})", flush=True)
         if result["distinct_games"] < 0.9 * games:
             sys.exit(f"Only {result['distinct_games']} of the games differ, so the match measures too little.")
         return result["elo"] or 0.0
 
-    def step(stronger: Style, weaker: Style) -> float:
-        return max(lead(stronger, player(weaker), games), LEAST_STEP)
+    def step(self, stronger: Style, weaker: Style) -> float:
+        return max(self.lead(stronger, self.player(weaker), self.games), LEAST_STEP)
 
+
+def ladder(matches: Matches) -> Rungs:
+    variant = matches.variant
     ratings = {RUNGS[0]: 0.0}
     for weaker, stronger in itertools.pairwise(RUNGS):
-        ratings[stronger] = ratings[weaker] + step(stronger, weaker)
+        ratings[stronger] = ratings[weaker] + matches.step(stronger, weaker)
 
     if variant in VARIANTS_WITHOUT_ANCHOR:
         shift = ANCHOR_ELO - ratings[RUNGS[len(RUNGS) // 2]]
     else:
         # Short matches find the rung that is nearest to the anchor, since a lopsided one measures little.
-        nearest = most_even_rung(lambda style: lead(style, ANCHOR, games // 10))
-        shift = ANCHOR_ELO + lead(nearest, ANCHOR, games // 2) - ratings[nearest]
+        nearest = most_even_rung(lambda style: matches.lead(style, ANCHOR, matches.games // 10))
+        shift = ANCHOR_ELO + matches.lead(nearest, ANCHOR, matches.games // 2) - ratings[nearest]
 
     weakest = RUNGS[0]
     for style in EXTRA_RUNGS:
         if ratings[weakest] + shift > LOWEST_LEVEL:
-            ratings[style] = ratings[weakest] - step(weakest, style)
+            ratings[style] = ratings[weakest] - matches.step(weakest, style)
             weakest = style
     # Where the anchor is hardly better than random moves, the scale starts at the weakest rung, so that levels differ.
     excess = max(ratings[weakest] + shift - LOWEST_LEVEL, 0)
@@ -96,16 +122,48 @@ def ladder(variant: str, games: int, workers: int | None) -> list[dict[str, floa
     ]
 
 
+def human_ladder(matches: Matches, plain_rungs: Rungs) -> Rungs:
+    """Rate each rung by least squares, from its matches against its neighbours and against an even plain level."""
+    networks = (open_bundled(HUMAN), open_bundled(matches.variant))
+    styles = [Style(JUDGE_NODES, heat, person=Person(*networks, caution)) for caution, heat in HUMAN_RUNGS]
+    steps = [matches.step(stronger, weaker) for weaker, stronger in itertools.pairwise(styles)]
+    on_plain_scale = []
+    rating: float = LOWEST_LEVEL
+    for style, step in zip(styles, [0, *steps], strict=True):
+        level = max(rating + step, LOWEST_LEVEL)
+        rating = level + matches.lead(style, matches.player(style_on_ladder(plain_rungs, level)), matches.games // 2)
+        on_plain_scale.append(rating)
+
+    weight = math.sqrt(1 / 2)  # Those matches have half the games.
+    identity = np.eye(len(styles))
+    equations = np.vstack([np.diff(identity, axis=0), weight * identity])
+    ratings = np.linalg.lstsq(equations, np.concatenate([steps, weight * np.array(on_plain_scale)]), rcond=None)[0]
+    return [
+        {"elo": round(elo), "caution": caution, "temperature": temperature}
+        for elo, (caution, temperature) in zip(ratings, HUMAN_RUNGS, strict=True)
+    ]
+
+
+def digest(network: str) -> str:
+    return hashlib.sha256(bundled_network(network).read_bytes()).hexdigest()[:16]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("variants", nargs="*", default=VARIANT_NAMES)
     parser.add_argument("--games", type=int, default=160, help="for each step of the ladder")
+    parser.add_argument("--only-human", action="store_true", help="keep the first ladder as the package has it")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--output", type=Path, default=LEVELS_FILE)
     args = parser.parse_args()
     for variant in args.variants:
-        network = hashlib.sha256(bundled_network(variant).read_bytes()).hexdigest()[:16]
-        measured = {"network": network, "rungs": ladder(variant, args.games, args.workers)}
+        matches = Matches(variant, args.games, args.workers)
+        if args.only_human:
+            measured = json.loads(LEVELS_FILE.read_bytes())[variant]
+        else:
+            measured = {"network": digest(variant), "rungs": ladder(matches)}
+        if variant == open_bundled(HUMAN).layout.variant:
+            measured[HUMAN] = {"network": digest(HUMAN), "rungs": human_ladder(matches, measured["rungs"])}
         levels = json.loads(args.output.read_bytes()) if args.output.exists() else {}
         levels[variant] = measured
         args.output.write_text(json.dumps(levels, indent=1, sort_keys=True) + "\n")

@@ -20,7 +20,7 @@ from crazyengine.errors import InputError
 from crazyengine.inference import Network
 from crazyengine.interfaces import Evaluator
 from crazyengine.player.engine import Engine
-from crazyengine.player.searcher import Searcher, TreeSetup, allocate_forest
+from crazyengine.player.searcher import Searcher, TreeSetup
 from crazyengine.player.styles import Style, style_of_model
 from crazyengine.rules.variants import playable_variants
 from crazyengine.search.clock import SearchControl, SearchLimits
@@ -141,7 +141,7 @@ class ModelPlayer:
         self._control = SearchControl()
         leaves = spec.lockstep_leaves if self._in_lockstep else _MAX_LEAVES_PER_TREE
         setup = TreeSetup(spec.network, spec.settings, (slots or 1) * spec.tree_bytes, leaves, slots=slots)
-        self._searcher = Searcher(allocate_forest(setup, log.warning), log.warning)
+        self._searcher = Searcher.of(setup.for_style(self._style), log.warning)
 
     def move(self, games: Mapping[int, Game]) -> None:
         self._control.release()  # The time for the move is counted from here.

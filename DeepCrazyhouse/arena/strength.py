@@ -15,9 +15,11 @@ import numpy as np
 import onnx
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
+from crazyengine.evaluation.loading import open_bundled
 from crazyengine.model_paths import BUNDLED_PREFIX, START_VARIANT
+from crazyengine.player.levels import highest_measured_level, style_of_level
 from crazyengine.player.options import LOWEST_LEVEL
-from crazyengine.player.styles import Style, highest_measured_level, style_of_level, style_of_model
+from crazyengine.player.styles import Style, style_of_model
 from crazyengine.rules.variants import ALL_VARIANTS
 from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, Elo, estimate_elo
 from DeepCrazyhouse.arena.game import Game
@@ -74,6 +76,16 @@ def _seconds_per_move(player: PlayerSpec, openings: Sequence[chess.Board], varia
     return min(timings) / len(openings)
 
 
+def play_level(player: PlayerSpec, variant: str, level: int, games: int, seed: int) -> list[int]:
+    """Play a match against a level, and return the player's pentanomial."""
+    style = style_of_level(variant, level)
+    rival = PlayerSpec(
+        BUNDLED_PREFIX + variant, style.nodes, style=style, runtime=player.runtime, loaded_network=open_bundled(variant)
+    )
+    # The first player's policy gives the openings, and the bundled network's are sound.
+    return run_match(rival, player, MatchSettings(games=games, variant=variant, seed=seed))["pairs"][::-1]
+
+
 class Challenger:
     """A model that plays the levels of its variant's bundled network. One for all variants plays chess."""
 
@@ -96,7 +108,7 @@ class Challenger:
         level = self._top_level
         for probe in range(_MAX_PROBES):
             lead = self.lead_over(level, _PROBE_GAMES, seed=probe + 1).elo
-            estimate = min(max(_rounded_level(level + lead), LOWEST_LEVEL), self._top_level)
+            estimate = min(max(rounded_level(level + lead), LOWEST_LEVEL), self._top_level)
             if abs(lead) < _WIDE_GAP or estimate == level:
                 break
             level = estimate
@@ -104,7 +116,7 @@ class Challenger:
 
     def lead_over(self, level: int, games: int, seed: int = 0) -> Elo:
         """Play a match against a level, and return the model's lead."""
-        return estimate_elo(self._play(level, games, seed))
+        return estimate_elo(play_level(self._player, self._variant, level, games, seed))
 
     def strength(self, level: int, max_games: int, deadline: float = math.inf) -> Strength:
         """Play a level for at least one round, and return the verdict. `deadline` is a time of `time.monotonic`."""
@@ -113,7 +125,7 @@ class Challenger:
         # These seeds are not those of the probes, whose luck has chosen the level.
         for seed in range(_MAX_PROBES + 1, _MAX_PROBES + 1 + rounds):
             began = time.monotonic()
-            pentanomial += self._play(level, _ROUND_GAMES, seed)
+            pentanomial += play_level(self._player, self._variant, level, _ROUND_GAMES, seed)
             now = time.monotonic()
             if now + (now - began) / 2 > deadline:
                 break
@@ -129,16 +141,8 @@ class Challenger:
             elo_high=elo + margin,
             games=2 * int(pentanomial.sum()),
             odds=odds,
-            level=_rounded_level(level + lead.elo),
+            level=rounded_level(level + lead.elo),
         )
-
-    def _play(self, level: int, games: int, seed: int) -> list[int]:
-        """Play a match against a level, and return its pentanomial."""
-        style = style_of_level(self._variant, level)
-        rival = dataclasses.replace(self._bundled, nodes=style.nodes, style=style, loaded_network=self._bundled.network)
-        # The first player's policy gives the openings, and the bundled network's are sound.
-        result = run_match(rival, self._player, MatchSettings(games=games, variant=self._variant, seed=seed))
-        return result["pairs"][::-1]
 
     def _nodes_at_equal_time(self, player: PlayerSpec) -> int:
         """Return the nodes that a player searches while the bundled network searches those that both now have."""
@@ -149,5 +153,5 @@ class Challenger:
         return max(round(player.nodes * budget / _seconds_per_move(player, openings, self._variant)), 1)
 
 
-def _rounded_level(rating: float) -> int:
+def rounded_level(rating: float) -> int:
     return _LEVEL_STEP * round(rating / _LEVEL_STEP)

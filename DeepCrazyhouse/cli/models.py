@@ -100,6 +100,11 @@ def _format_imitation(result: Result) -> Iterator[str]:
         f"{result['games']:,} {result['variant']} games, the model predicts {result['policy_acc']:.1%}. "
         f"Its start, {result['init']}, predicted {result['policy_acc_before']:.1%}."
     )
+    guide = f"the rating, {result['rating']}" if result["rating"] else "the player's moves, since no game has a rating"
+    yield (
+        f"It plays at about level {result['level']} (±{result['level_margin']}, {result['level_games']} games), "
+        f"as near as it gets to {guide}."
+    )
     yield f"To play it: deepcrazyhouse play {result['quantized_model']}"
     yield f"In a GUI: deepcrazyhouse-uci --model {result['quantized_model']}"
 
@@ -117,9 +122,9 @@ def imitate(games: tuple[str, ...], player: str, output: Path, **options: Any) -
 
     GAMES are any files that `convert` reads. After a stop, the same command continues.
     """
-    from DeepCrazyhouse.recipes import imitation
+    from DeepCrazyhouse.recipes.imitation import job
 
-    return imitation.imitate(games, player, output, **options)
+    return job.imitate(games, player, output, **options)
 
 
 @command("evaluate run/model-int8.onnx data --split test", _format_evaluation)

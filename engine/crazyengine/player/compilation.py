@@ -46,24 +46,25 @@ class Compilation:
 
     def __init__(self, notify: Callable[[str], None]) -> None:
         self._notify = notify
-        self._network: Evaluator | None = None
+        self._networks: tuple[Evaluator, ...] = ()
         self._latest: threading.Thread | None = None
         self._began = 0.0
 
-    def begin(self, network: Evaluator) -> None:
-        """Make the search ready for a network. Code that is in the cache is loaded before this returns."""
-        if network is self._network:
+    def begin(self, *networks: Evaluator) -> None:
+        """Make the search ready for these networks. Code that is in the cache is loaded before this returns."""
+        if all(network in self._networks for network in networks):
             return
-        self._network = network
-        if self.is_done and _is_search_compiled(network):
+        self._networks = networks
+        if self.is_done and all(map(_is_search_compiled, networks)):
             self._latest = None
-            compile_search(network)
+            for network in networks:
+                compile_search(network)
             return
         if self.is_done:
             self._began = time.perf_counter()
             self._notify("Compiling the search, which takes about half a minute and is needed only once.")
         # As a daemon, the thread keeps no program from ending.
-        self._latest = threading.Thread(target=self._compile, args=(network, self._latest), daemon=True)
+        self._latest = threading.Thread(target=self._compile, args=(networks, self._latest), daemon=True)
         self._latest.start()
 
     @property
@@ -88,11 +89,12 @@ class Compilation:
                 last_notice = now
             time.sleep(_SECONDS_BETWEEN_CHECKS)
 
-    def _compile(self, network: Evaluator, earlier: threading.Thread | None) -> None:
+    def _compile(self, networks: tuple[Evaluator, ...], earlier: threading.Thread | None) -> None:
         if earlier:
             earlier.join()
         # An error is not reported here, since the first search meets it again.
         with contextlib.suppress(Exception):
-            compile_search(network)
-            if network is self._network:
+            for network in networks:
+                compile_search(network)
+            if networks is self._networks:
                 self._notify("The search is compiled, and the engine plays at its full strength.")

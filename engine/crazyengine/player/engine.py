@@ -20,11 +20,13 @@ from crazyengine.player.analysis import Analysis, Reporter, played
 from crazyengine.player.book import draw_book_move
 from crazyengine.player.evaluations import Evaluation, evaluations_of
 from crazyengine.player.game import GameFollower
+from crazyengine.player.levels import plain_style_of_level, style_of_level, style_of_skill
 from crazyengine.player.networks import Networks
 from crazyengine.player.options import FULL_STRENGTH, MODELS_OWN, ModelImporter, Option, OptionValue, engine_options
+from crazyengine.player.persons import Person
 from crazyengine.player.reports import MoveInfo, info_of_ended_game
 from crazyengine.player.searcher import MEBIBYTE, SearchRequest, TreeSetup, with_node_cap
-from crazyengine.player.styles import Style, style_of_level, style_of_model
+from crazyengine.player.styles import Style, style_of_model
 from crazyengine.player.tablebases import Tablebases
 from crazyengine.player.warm_up import WarmingSearcher
 from crazyengine.rules.validation import validate_board
@@ -227,7 +229,7 @@ class Engine:
     def prepare(self, variant: str, wait: bool = False) -> Evaluator:
         """Load the network for a variant, and begin to compile its search."""
         network = self.networks.for_variant(variant)
-        self._searcher.compilation.begin(network)
+        self._searcher.compilation.begin(*self._tree_setup(network, self._style(network, variant)).networks)
         if wait:
             self._searcher.compilation.wait(SearchControl())
         return network
@@ -273,7 +275,7 @@ class Engine:
             overhead=int(self.values["Move Overhead"]) / 1000,
             on_report=on_report,
         )
-        return self._searcher.search(self._tree_setup(network), request)
+        return self._searcher.search(self._tree_setup(network, request.style), request)
 
     # The options
 
@@ -304,29 +306,38 @@ class Engine:
         elif option.name == "SyzygyPath":
             self._tablebases = Tablebases(str(value), self._notify)
 
-    def _tree_setup(self, network: Evaluator) -> TreeSetup:
+    def _tree_setup(self, network: Evaluator, style: Style) -> TreeSetup:
         chosen = {name: self.values[tunable.uci_name] for name, tunable in TUNABLES.items() if tunable.uci_name}
         constants = {constant: float(value) for constant, value in chosen.items() if value != MODELS_OWN}
-        return TreeSetup(
+        setup = TreeSetup(
             network=network,
-            settings=with_constants(self._settings or settings_of_model(network), constants),
+            settings=self._settings,
             memory=int(self.values["Hash"]) * MEBIBYTE,
             leaves=int(self.values["Batch Size"]),
             threads=self._threads,
-        )
+        ).for_style(style)
+        return setup._replace(settings=with_constants(setup.settings or settings_of_model(setup.network), constants))
 
     def _style(self, network: Evaluator, variant: str) -> Style:
         """Return the way of playing. A level replaces the model's own, and the options for its parts overrule both."""
         style = style_of_model(network)
         if self.values["UCI_LimitStrength"]:
-            elo = int(self.values["UCI_Elo"])
-            style = style_of_level(variant, elo) if elo < FULL_STRENGTH else Style()
+            style = self._style_of_level(variant, style.person)
         temperature = self.values["Temperature"]
-        return Style(
+        return style._replace(
             nodes=int(self.values["Nodes"]) or style.nodes,
             temperature=style.temperature if temperature == MODELS_OWN else float(temperature),
             cutoff_move=int(self.values["TempCutoffMove"]) or style.cutoff_move,
         )
+
+    def _style_of_level(self, variant: str, person: Person | None) -> Style:
+        """Return the style for UCI_Elo. A model that plays like a person keeps its natural moves and its openings."""
+        elo = int(self.values["UCI_Elo"])
+        if elo == FULL_STRENGTH:
+            return Style()
+        if person:
+            return style_of_skill(person, elo)
+        return plain_style_of_level(variant, elo) if self.networks.model else style_of_level(variant, elo)
 
     def _book_move(self, board: chess.Board, root_moves: Sequence[chess.Move]) -> chess.Move | None:
         """Return a move of the book, if that is in use. A bad book must not cost the game, so it is only reported."""

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from crazyengine.errors import InputError, WorkFailedError
-from crazyengine.evaluation.loading import open_network
+from crazyengine.evaluation.loading import open_bundled, open_network
 from crazyengine.interfaces import Evaluator
-from crazyengine.model_paths import bundled_network
 from crazyengine.player.options import ModelImporter
 from crazyengine.player.styles import style_of_model
 from crazyengine.rules.variants import covers, playable_variants
@@ -25,7 +24,6 @@ class Networks:
         self.model: Evaluator | None = None  # The one that the user has named, if it could be loaded.
         self._why_not_loaded = ""
         self._import_model = import_model
-        self._bundled: dict[str, Evaluator] = {}
 
     def load(self, name: str, layout: str, threads: int, gpu: bool) -> None:
         """Load a model, or with an empty name choose the bundled ones. After an error nothing plays, so typos show."""
@@ -50,9 +48,7 @@ class Networks:
         if self._why_not_loaded:
             raise CannotPlayError(self._why_not_loaded)
         if self.model is None:
-            if variant not in self._bundled:
-                self._bundled[variant] = open_network(bundled_network(variant))
-            return self._bundled[variant]
+            return open_bundled(variant)
         if not covers(self.model.layout.variant, variant):
             message = f"The model plays {self.model.layout.variant}, but UCI_Variant is {variant}."
             raise CannotPlayError(message, summary=f"model-does-not-play-{variant}")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from crazyengine.jit import interpret
 from crazyengine.player.compilation import Compilation
 from crazyengine.player.reports import MoveInfo
-from crazyengine.player.searcher import Searcher, SearchRequest, TreeSetup, allocate_forest, with_node_cap
+from crazyengine.player.searcher import Searcher, SearchRequest, TreeSetup, proposers_forest, with_node_cap
 from crazyengine.search.forest import Forest
 
 _INTERPRETED_SIMULATIONS = 8  # They are few, since interpreted kernels and the compiler take turns on one core.
@@ -56,7 +56,7 @@ class WarmingSearcher:
         if setup != self._setup:
             self._setup = setup
             self.free_memory()
-        self.compilation.begin(setup.network)
+        self.compilation.begin(*setup.networks)
         if not self.compilation.is_done and not self._guesses:
             self.compilation.wait(request.control)
             request.control.began = time.perf_counter()
@@ -69,7 +69,7 @@ class WarmingSearcher:
                 return guess
             request = _after_waiting(request)
         self._interpreted = None
-        self._compiled = self._compiled or Searcher(allocate_forest(setup, self._notify), self._notify)
+        self._compiled = self._compiled or Searcher.of(setup, self._notify)
         return self._compiled.search(request)
 
     def visited_moves(self) -> list[MoveInfo]:
@@ -104,7 +104,7 @@ class WarmingSearcher:
                 simulations_per_step=_INTERPRETED_SIMULATIONS_PER_STEP,
                 finds_mate_in_two=False,
             )
-            self._interpreted = Searcher(forest, self._notify)
+            self._interpreted = Searcher(forest, proposers_forest(setup, interpret), self._notify)
         few_nodes = with_node_cap(dataclasses.replace(limits, mate=None), _INTERPRETED_SIMULATIONS)
         guess = self._interpreted.search(dataclasses.replace(request, limits=few_nodes))
 

@@ -1,11 +1,10 @@
 """The verdict on a model, tried on players whose strength is known."""
 
-import json
-
 import pytest
 
 from crazyengine.model_paths import bundled_network
-from crazyengine.player.styles import STYLE_METADATA, highest_measured_level, style_of_level
+from crazyengine.player.levels import highest_measured_level, style_of_level
+from crazyengine.player.styles import style_as_metadata
 from DeepCrazyhouse.arena.strength import Challenger, Strength, describe_strength
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.model_files import read_model
@@ -18,7 +17,7 @@ def strength_of(model, games):
 
 def test_a_level_is_recognised_at_odds():
     model = read_model(bundled_network("3check"))
-    models.set_metadata(model, **{STYLE_METADATA: json.dumps(style_of_level("3check", 1300)._asdict())})
+    models.set_metadata(model, **style_as_metadata(style_of_level("3check", 1300)))
     strength = strength_of(model, 60)
     assert strength["opponent"] == "bundled:3check"
     assert strength["odds"] > 900

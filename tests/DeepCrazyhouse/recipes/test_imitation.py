@@ -14,7 +14,7 @@ from chess.variant import CrazyhouseBoard
 from crazyengine import Engine, InputError
 from crazyengine.rules.boards import board_from_position
 from DeepCrazyhouse.data.store.dataset import Dataset
-from DeepCrazyhouse.recipes import imitation
+from DeepCrazyhouse.recipes.imitation import job
 from driving import invoke, settings_of, stored_games, uci_moves
 
 MOVES = "1. e4 e5 2. Nf3 Nc6 3. Bb5 1-0"
@@ -114,7 +114,7 @@ def test_imitate_skips_and_counts_and_warns_as_the_converter_does(export, tmp_pa
     # Whatever is put into the temporary folder stays there after a kill.
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     files = [tmp_path / name for name in ("export.pgn", "again.pgn", "chess.pgn", "cut.pgn.gz")]
-    selected = imitation._games_of_player(files, "Ann", None)
+    selected = job._games_of_player(files, "Ann", None)
     monkeypatch.undo()
     for warning in ("cut.pgn.gz is cut off", "chess.pgn looks like chess", "illegal_move: 1... Ke7"):
         assert warning in caplog.text

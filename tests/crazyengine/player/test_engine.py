@@ -12,7 +12,7 @@ from chess.variant import AntichessBoard, CrazyhouseBoard
 
 from crazyengine import Engine, InputError
 from crazyengine.model_paths import bundled_network
-from crazyengine.player.styles import LEVELS_FILE, style_of_level
+from crazyengine.player.levels import LEVELS_FILE, style_of_level
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match

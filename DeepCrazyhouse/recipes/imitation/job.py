@@ -1,9 +1,9 @@
-"""`imitate`: from one player's games to a model that plays like that player."""
+"""The job of `imitate`: pick a player's games, train on them, and give the model its way of playing."""
 
 import collections
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -11,9 +11,11 @@ import numpy as np
 import onnx
 
 from crazyengine.errors import InputError
+from crazyengine.evaluation.loading import open_bundled, open_network
 from crazyengine.jit import Array
 from crazyengine.model_paths import BUNDLED, BUNDLED_PREFIX, BUNDLED_VARIANT, HUMAN, INT8_FILE, MODEL_FILE
-from crazyengine.player.styles import STYLE_METADATA
+from crazyengine.player.persons import Person
+from crazyengine.player.styles import STYLE_METADATA, Style, style_as_metadata
 from crazyengine.rules.variants import ALL_VARIANTS, covers, playable_variants, variant_name
 from crazyengine.search.settings import SEARCH_METADATA
 from DeepCrazyhouse.data.convert import messages
@@ -22,15 +24,19 @@ from DeepCrazyhouse.data.convert.selection import SelectedGames
 from DeepCrazyhouse.data.games import Games
 from DeepCrazyhouse.data.pgn.reasons import describe
 from DeepCrazyhouse.data.pgn.tags import parse_tags
-from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.data.store.game_keys import game_keys
 from DeepCrazyhouse.data.store.game_store import open_store
 from DeepCrazyhouse.data.store.manifest import Split
 from DeepCrazyhouse.data.store.parts import content_name
 from DeepCrazyhouse.kinds.table import read_float32_model
 from DeepCrazyhouse.nets import models
+from DeepCrazyhouse.nets.model_files import parse_onnx
+from DeepCrazyhouse.ownership import OwnFiles
 from DeepCrazyhouse.progress import log
+from DeepCrazyhouse.recipes.imitation.own_moves import openings_of, share_predicted
+from DeepCrazyhouse.recipes.imitation.skill import rating_of, style_for_player
 from DeepCrazyhouse.recipes.train import train_and_export
+from DeepCrazyhouse.storage import sole_writer
 from DeepCrazyhouse.text import fold
 from DeepCrazyhouse.training.evaluation import evaluate_model
 from DeepCrazyhouse.training.presets import load_config
@@ -43,7 +49,7 @@ _MAX_EPOCHS = 6  # More passes only learn the games by heart.
 _GAMES_READ_FOR_NAMES = 100_000
 _NAMES_SHOWN = 5
 
-# The engine draws its move from the plain policy, which is the network's guess at what the player would do.
+# Until the job has ended, the model draws its move from the plain policy. A run continues only with the same metadata.
 _WAY_OF_PLAYING = {
     STYLE_METADATA: json.dumps({"nodes": 1, "temperature": 1.0}),
     SEARCH_METADATA: json.dumps({"policy_temperature": 1.0, "check_prior_floor": 0.0}),
@@ -58,7 +64,12 @@ class ImitationResult(TypedDict):
     skipped: dict[str, int]
     init: str
     policy_acc_before: float  # The share of the player's held-out moves that the start predicts.
-    policy_acc: float
+    policy_acc: float  # Likewise for the model as it plays, with its openings and its caution.
+    network_acc: float  # Likewise for its network alone.
+    rating: int | None  # The player's, if the games state it.
+    level: int  # The UCI_Elo at which the bundled network is as strong as the model.
+    level_margin: int  # Its 95% interval reaches so far to each side.
+    level_games: int
     best_step: int | None
     model: str
     quantized_model: str
@@ -85,27 +96,51 @@ def imitate(
     games = _oldest_first(selected.games)
     init = init or _default_start(variant)
     data = folder / "data"
-    _store(games, player, data)
-    held_out = sum(part.games for part in Dataset(data).parts("val"))
-    log.info("Learning from %d %s games, and holding out %d.", len(games) - held_out, variant, held_out)
+    is_held_out = _choose_held_out(games)
+    learnt = games.select(np.flatnonzero(~is_held_out))
+    held_out = games.select(np.flatnonzero(is_held_out))
+    name = f"the moves of {fold(player)} in the games {content_name(games.moves.tobytes())}"
+    _store({"train": learnt, "val": held_out}, name, data)
+    log.info("Learning from %d %s games, and holding out %d.", len(learnt), variant, len(held_out))
 
     start = start or read_float32_model(init)
     models.set_metadata(start, **_WAY_OF_PLAYING)
     trained = train_and_export(data, config, start)
     before = evaluate_model(folder / NETWORK_FILE, data, "val", max_positions=trained["positions"], warn_of_data=False)
+
+    log.info("Playing against the levels, to find the player's strength.")
+    person = Person(open_network(folder / INT8_FILE, threads=1), open_bundled(variant), 0, openings_of(learnt))
+    rating = rating_of(games, player)
+    measured = style_for_player(games, person, rating)
+    _write_style(folder, variant, measured.style)
     return ImitationResult(
         player=player,
         variant=variant,
         games=len(games),
-        held_out_games=held_out,
+        held_out_games=len(held_out),
         skipped=selected.skipped,
         init=str(init),
         policy_acc_before=before["policy_acc"],
-        policy_acc=trained["policy_acc"],
+        policy_acc=share_predicted(held_out, measured.style),
+        network_acc=trained["policy_acc"],
+        rating=rating,
+        level=measured.level,
+        level_margin=measured.margin,
+        level_games=measured.games,
         best_step=trained["best_step"],
         model=str(folder / MODEL_FILE),
         quantized_model=str(folder / INT8_FILE),
     )
+
+
+def _write_style(folder: Path, variant: str, style: Style) -> None:
+    """Put the way of playing into both models. It holds for one variant, even if the network knows all."""
+    with sole_writer(folder):
+        RunFiles(folder).claim_models()
+        for file in (folder / MODEL_FILE, folder / INT8_FILE):
+            model = parse_onnx(file)
+            models.set_metadata(model, variant=variant, **style_as_metadata(style))
+            OwnFiles(folder, "weights").write(file, model.SerializeToString())
 
 
 def _choose_variant(requested: str | None, start: onnx.ModelProto | None) -> str | None:
@@ -187,16 +222,13 @@ def _choose_held_out(games: Games) -> Array:
     return np.isin(line_of_game, candidates[:count])
 
 
-def _store(games: Games, player: str, data: Path) -> None:
+def _store(games_of_split: Mapping[Split, Games], name: str, data: Path) -> None:
     """Write the dataset. Raises InputError if the folder holds other games, which must not be mixed with these."""
-    name = f"the moves of {fold(player)} in the games {content_name(games.moves.tobytes())}"
-    is_held_out = _choose_held_out(games)
-    rows_of_split: dict[Split, Array] = {"train": np.flatnonzero(~is_held_out), "val": np.flatnonzero(is_held_out)}
-    with open_store(data, games.setups[0].variant, _HELD_OUT_SHARE) as store:
+    with open_store(data, games_of_split["train"].setups[0].variant, _HELD_OUT_SHARE) as store:
         if any(source.name != name for source in store.manifest.current):
             raise InputError(
                 f"{data} holds other games. Choose another folder; --init starts there from this one's model."
             )
-        for split, split_rows in rows_of_split.items():
+        for split, games in games_of_split.items():
             if not store.has(split):
-                store.add(name, games.select(split_rows), digest=split, split=split)
+                store.add(name, games, digest=split, split=split)
