@@ -5,6 +5,7 @@ a move as the highest measured level takes, so a slow network searches fewer nod
 """
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Sequence
@@ -15,9 +16,11 @@ import numpy as np
 import onnx
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
+from crazyengine.evaluation.loading import open_bundled
 from crazyengine.model_paths import START_VARIANT
+from crazyengine.player.levels import highest_measured_level, plain_style_of_level
 from crazyengine.player.options import LOWEST_LEVEL
-from crazyengine.player.styles import Style, highest_measured_level, style_of_level, style_of_model
+from crazyengine.player.styles import Style, style_of_model
 from crazyengine.rules.variants import ALL_VARIANTS, is_designed
 from DeepCrazyhouse.arena.elo import PAIR_OUTCOMES, Elo, estimate_elo
 from DeepCrazyhouse.arena.game import Game
@@ -77,23 +80,35 @@ def _seconds_per_move(player: PlayerSpec, openings: Sequence[chess.Board], varia
     return min(timings) / len(openings)
 
 
-class Challenger:
-    """A model that plays the levels of its variant's bundled network. One for all variants plays chess.
+@functools.cache
+def _bundled_player(variant: str) -> PlayerSpec:
+    """Return the variant's bundled network, or for a designed variant the nearest, which has never seen its rules."""
+    name = nearest_bundled(variant)
+    runtime = Runtime(CPU)
+    if not is_designed(variant):
+        return PlayerSpec(str(name), nodes=1, runtime=runtime, loaded_network=open_bundled(variant))
+    network = runtime.load(start_for_variant(read_float32_model(name), variant))
+    return PlayerSpec(f"{name}{_UNDER_OTHER_RULES}", nodes=1, runtime=runtime, loaded_network=network)
 
-    In a designed variant, the rival is the nearest bundled network, which has never seen those rules.
-    """
+
+def play_level(player: PlayerSpec, variant: str, level: int, games: int, seed: int) -> list[int]:
+    """Play a match against a level in its plain style, which is the quickest. Return the player's pentanomial."""
+    style = plain_style_of_level(variant, level)
+    rival = dataclasses.replace(_bundled_player(variant), nodes=style.nodes, style=style)
+    # The first player's policy gives the openings, and the bundled network's are sound.
+    return run_match(rival, player, MatchSettings(games=games, variant=variant, seed=seed))["pairs"][::-1]
+
+
+class Challenger:
+    """A model that plays the levels of its variant's bundled network. One for all variants plays chess."""
 
     def __init__(self, model: Path | onnx.ModelProto) -> None:
         runtime = Runtime(CPU)
         network = runtime.load(model)
         self._variant = START_VARIANT if network.layout.variant == ALL_VARIANTS else network.layout.variant
         self._top_level = highest_measured_level(self._variant)
-        top_style = style_of_level(self._variant, self._top_level)
-        name = nearest_bundled(self._variant)
-        self._bundled = PlayerSpec(str(name), top_style.nodes, runtime=runtime)
-        if is_designed(self._variant):
-            rival = runtime.load(start_for_variant(read_float32_model(name), self._variant))
-            self._bundled = dataclasses.replace(self._bundled, name=f"{name}{_UNDER_OTHER_RULES}", loaded_network=rival)
+        top_style = plain_style_of_level(self._variant, self._top_level)
+        self._bundled = dataclasses.replace(_bundled_player(self._variant), nodes=top_style.nodes)
 
         player = PlayerSpec("the model", top_style.nodes, runtime=runtime, loaded_network=network)
         style = style_of_model(network)
@@ -106,7 +121,7 @@ class Challenger:
         level = self._top_level
         for probe in range(_MAX_PROBES):
             lead = self.lead_over(level, _PROBE_GAMES, seed=probe + 1).elo
-            estimate = min(max(_rounded_level(level + lead), LOWEST_LEVEL), self._top_level)
+            estimate = min(max(rounded_level(level + lead), LOWEST_LEVEL), self._top_level)
             if abs(lead) < _WIDE_GAP or estimate == level:
                 break
             level = estimate
@@ -114,7 +129,7 @@ class Challenger:
 
     def lead_over(self, level: int, games: int, seed: int = 0) -> Elo:
         """Play a match against a level, and return the model's lead."""
-        return estimate_elo(self._play(level, games, seed))
+        return estimate_elo(play_level(self._player, self._variant, level, games, seed))
 
     def strength(self, level: int, max_games: int, deadline: float = math.inf) -> Strength:
         """Play a level for at least one round, and return the verdict. `deadline` is a time of `time.monotonic`."""
@@ -123,7 +138,7 @@ class Challenger:
         # These seeds are not those of the probes, whose luck has chosen the level.
         for seed in range(_MAX_PROBES + 1, _MAX_PROBES + 1 + rounds):
             began = time.monotonic()
-            pentanomial += self._play(level, _ROUND_GAMES, seed)
+            pentanomial += play_level(self._player, self._variant, level, _ROUND_GAMES, seed)
             now = time.monotonic()
             if now + (now - began) / 2 > deadline:
                 break
@@ -139,16 +154,8 @@ class Challenger:
             elo_high=elo + margin,
             games=2 * int(pentanomial.sum()),
             odds=odds,
-            level=_rounded_level(level + lead.elo),
+            level=rounded_level(level + lead.elo),
         )
-
-    def _play(self, level: int, games: int, seed: int) -> list[int]:
-        """Play a match against a level, and return its pentanomial."""
-        style = style_of_level(self._variant, level)
-        rival = dataclasses.replace(self._bundled, nodes=style.nodes, style=style, loaded_network=self._bundled.network)
-        # The first player's policy gives the openings, and the bundled network's are sound.
-        result = run_match(rival, self._player, MatchSettings(games=games, variant=self._variant, seed=seed))
-        return result["pairs"][::-1]
 
     def _nodes_at_equal_time(self, player: PlayerSpec) -> int:
         """Return the nodes that a player searches while the bundled network searches those that both now have."""
@@ -159,5 +166,5 @@ class Challenger:
         return max(round(player.nodes * budget / _seconds_per_move(player, openings, self._variant)), 1)
 
 
-def _rounded_level(rating: float) -> int:
+def rounded_level(rating: float) -> int:
     return _LEVEL_STEP * round(rating / _LEVEL_STEP)

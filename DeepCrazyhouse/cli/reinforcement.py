@@ -46,7 +46,7 @@ def _format_rl(result: Result) -> Iterator[str]:
     "--init",
     type=PATH,
     metavar="MODEL",
-    help="Start from this model. Default: random weights, or the nearest bundled for a new variant.",
+    help="Start from this model. Default: random weights.",
 )
 @click.option("--variant", help="Default: the model's, else crazyhouse.")
 @click.option("--generations", type=COUNT, help="End after this generation.")
@@ -71,6 +71,7 @@ def rl(
 ) -> Result:
     """Improve a network by self-play: play, train, quantize, match and promote, again and again.
 
+    A designed variant starts from the nearest bundled network, unless the settings shape a new one.
     A run that was never given --generations or --minutes goes on until it is stopped.
     After Ctrl-C or a crash, the same command continues it. Its settings hold until a command names other values.
     """
