@@ -70,7 +70,7 @@ def _pass_on_rules(engine: chess.engine.SimpleEngine, variant: Variant, options:
     if "VariantPath" not in engine.options or is_built_in:
         return
     with tempfile.TemporaryDirectory() as folder:
-        file = chess.engine.UciOptionMap(options).get("VariantPath") or file_of(variant)
+        file = next((path for key, path in options.items() if key.lower() == "variantpath"), file_of(variant))
         if not file:
             file = Path(folder, "variants.ini")
             file.write_text(section_text(variant.short_name, variant.rules), encoding="utf-8")

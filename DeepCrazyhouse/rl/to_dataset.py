@@ -4,6 +4,7 @@ import math
 import time
 import zlib
 from pathlib import Path
+from typing import TypedDict
 
 from crazyengine.errors import InputError
 from crazyengine.model_paths import model_file
@@ -28,7 +29,15 @@ _SPEED_KEYS = {*HARDWARE_KEYS, "parallel_games", "games_per_part"}
 _HASH_DIGITS = 8
 
 
-class DatasetResult(SelfPlaySummary):
+class Balance(TypedDict):
+    """What a variant's designer wants to know of some games."""
+
+    white_score: float  # White's share of the points.
+    draw_share: float
+    mean_plies: float
+
+
+class DatasetResult(SelfPlaySummary, Balance):
     """The inherited counts include the games that earlier commands played with this model and these settings."""
 
     new_games: int
@@ -105,8 +114,7 @@ def make_games(
     }
 
 
-def _balance(store: GameStore, source_name: str) -> dict[str, float]:
-    """Return what a variant's designer wants to know of the games: White's score, the draws and their length."""
+def _balance(store: GameStore, source_name: str) -> Balance:
     source = store.source(source_name)
     games = max(source.games, 1)
     white_wins = sum(part.results["1-0"] for part in source.parts)

@@ -7,7 +7,6 @@ import onnx
 
 from crazyengine.errors import InputError
 from crazyengine.rules.variants import XIANGQI, is_designed
-from crazyengine.sparse.layout import SPARSE_FAMILY
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.kinds.base import Capability
 from DeepCrazyhouse.nets import models
@@ -36,7 +35,7 @@ def resolve_training(
     """
     given = request.given() | (request.of_model(start) if start else {})
     if is_designed(data.variant):
-        given = {"model_type": SPARSE_FAMILY} | given
+        given = {"model_type": "sparse"} | given
     stored = None if is_update else earlier_record(request.export_dir)
     if stored:
         values = _still_in_force(stored.settings, given) | given

@@ -5,6 +5,7 @@ them loses. The person's caution sets how much that counts. In a known opening, 
 """
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import chess
@@ -37,7 +38,7 @@ class Person(NamedTuple):
     # A move that loses a score of 1 / caution is e times less likely, and a score of 1 is 543 centipawns. Below 0, a
     # natural move that loses is likelier. That is how a weak player errs, where a high temperature gives odd moves.
     caution: float
-    openings: Openings = {}
+    openings: Openings = MappingProxyType({})
 
 
 class Ideas(NamedTuple):
