@@ -94,7 +94,8 @@ def scores_of_rival(games: Sequence[chess.pgn.Game]) -> tuple[list[Scores], floa
 def annotated(games: Sequence[chess.pgn.Game], flags: Sequence[str]) -> tuple[list[chess.pgn.Game], float]:
     """Return what the command makes of the bare moves, and its CPU seconds."""
     with tempfile.TemporaryDirectory() as scratch:
-        bare, output = Path(scratch, "bare.pgn"), Path(scratch, "out.pgn")
+        bare = Path(scratch, "bare.pgn")
+        output = Path(scratch, "out.pgn")
         bare.write_text("\n\n".join(game.accept(chess.pgn.StringExporter(comments=False)) for game in games), "utf-8")
         seconds = run_command("annotate", bare, "-o", output, *flags)["cpu_seconds"]
         return list(games_in(output)), seconds

@@ -41,7 +41,8 @@ def review_game(
     called after each search with the share that is done, and may raise to cancel. An illegal move raises InputError.
     """
     _check_legal(start, moves)
-    nodes = nodes or usual_nodes(engine, start, len(moves) + 1)
+    usual = usual_nodes(engine, start, len(moves) + 1)  # This raises CannotPlayError for a variant that it lacks.
+    nodes = nodes or usual
     margin = calibration_of(engine, start).margin
     choices, last_line = GameScorer(start, moves, engine, nodes).run(on_progress)
     positions = [*(choice.best for choice in choices), last_line]

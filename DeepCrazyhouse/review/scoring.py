@@ -57,7 +57,7 @@ class ScoredLine(NamedTuple):
         return ScoredLine(chess.engine.PovScore(score, mover), wdl, moves, self.is_from_tables)
 
 
-class Choice(NamedTuple):
+class Alternatives(NamedTuple):
     """The move that was played in a position, beside the best of the others."""
 
     played: ScoredLine
@@ -141,7 +141,7 @@ class GameScorer:
         self._next_nodes = dict.fromkeys(range(len(moves) + 1), max(round(nodes * _FIRST_SHARE), 1))
         self._lines: dict[int, ScoredLine | None] = {}  # By ply, the best without the move that was played.
 
-    def run(self, on_progress: Callable[[float], None]) -> tuple[list[Choice], ScoredLine]:
+    def run(self, on_progress: Callable[[float], None]) -> tuple[list[Alternatives], ScoredLine]:
         """Return the choice at each move, and the line of the last position."""
         for ply in reversed(range(len(self._moves) + 1)):
             self._search(ply)
@@ -179,11 +179,11 @@ class GameScorer:
         assert line, "A position without a move has ended the game."
         return line
 
-    def _choices(self) -> list[Choice]:
+    def _choices(self) -> list[Alternatives]:
         choices = []
         best = self._last_line()
         for ply in reversed(range(len(self._moves))):
-            choices.append(Choice(best.preceded_by(self._moves[ply]), self._lines[ply]))
+            choices.append(Alternatives(best.preceded_by(self._moves[ply]), self._lines[ply]))
             best = choices[-1].best
         return choices[::-1]
 

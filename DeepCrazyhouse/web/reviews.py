@@ -93,7 +93,9 @@ class Reviews:
         with self._lock:
             self._jobs = {name: job for name, job in self._jobs.items() if not job.is_abandoned}
             if key not in self._jobs:
-                self._jobs[key] = _ReviewJob(line, self._opponents.engine(key, generation))
+                engine = self._opponents.engine(key, generation)
+                engine.configure({"Hash": None})  # With the default, the scores are exactly those of `annotate`.
+                self._jobs[key] = _ReviewJob(line, engine)
             self._jobs[key].last_asked = time.monotonic()
             return self._jobs[key]
 

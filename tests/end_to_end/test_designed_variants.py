@@ -15,7 +15,7 @@ from dialogue import Dialogue, script
 from driving import STORED, cli, cli_json, convert
 
 slow = pytest.mark.slow
-SAMPLE = STORED / "v1-designed"
+SAMPLE = STORED.with_name("v1-designed")
 
 
 @pytest.fixture
@@ -46,8 +46,8 @@ def test_games_of_any_mixture_convert_to_their_own_moves(tmp_path):
     for number, (text, variant) in enumerate(mixtures(range(400, 412), tmp_path)):
         boards = [random_board(variant, seed) for seed in range(2)]
         games = [chess.pgn.Game.from_board(board) for board in boards]
-        del games[0].headers["Variant"]
-        (tmp_path / "games.pgn").write_text("\n\n".join(map(str, games)))
+        untagged = str(games[0]).replace(f'[Variant "{variant.short_name}"]\n', "")
+        (tmp_path / "games.pgn").write_text(f"{untagged}\n\n{games[1]}")
         report = convert(tmp_path / "games.pgn", tmp_path / str(number), variant=variant.name, keep_unfinished=True)
         assert report.positions == sum(len(board.move_stack) for board in boards), text
 

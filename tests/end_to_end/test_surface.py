@@ -1,5 +1,7 @@
 """A program that was written against a release keeps working: the public surface may grow, and never shrinks."""
 
+import re
+
 import pytest
 
 import surface
@@ -11,7 +13,10 @@ RELEASED_JSON_KEYS = {fact for fact in RELEASED if fact.startswith("json ")}
 
 def test_commands_names_arguments_settings_and_uci_options_stay():
     assert len(RELEASED - RELEASED_JSON_KEYS) > 500
-    assert RELEASED - RELEASED_JSON_KEYS - surface.declared_surface() == set()
+    declared = surface.declared_surface()
+    # A combo may gain further values.
+    declared |= {line[: more.start()] for line in declared for more in re.finditer(" var ", line)}
+    assert RELEASED - RELEASED_JSON_KEYS - declared == set()
 
 
 @pytest.mark.slow

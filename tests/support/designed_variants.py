@@ -102,7 +102,8 @@ def _result_by_pyffish(name, start, moves, has_moves):
     if has_moves:
         is_over, value = pyffish.is_optional_game_end(name, start, moves)
     else:
-        is_over, value = True, pyffish.game_result(name, start, moves)
+        is_over = True
+        value = pyffish.game_result(name, start, moves)
     return (value > 0) - (value < 0) if is_over else None
 
 

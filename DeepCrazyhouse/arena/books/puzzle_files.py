@@ -9,7 +9,7 @@ import chess
 
 from crazyengine.errors import InputError
 from crazyengine.rules.boards import parse_fen, parse_move
-from crazyengine.rules.lookup import playable_variants
+from crazyengine.rules.lookup import stored_variant
 from crazyengine.rules.variants import Variant, variant_of
 from DeepCrazyhouse.arena.books.epd import EpdLine, is_blank_or_comment, starts_with_fen
 from DeepCrazyhouse.data.pgn.game_variants import apparent_variant, warn_if_other_variant
@@ -117,9 +117,9 @@ def _is_data_row(line: str, cells: list[str]) -> bool:
 
 def _parse_csv_row(row: dict[str, str], variants: Sequence[Variant]) -> Puzzle:
     named = row.get(VARIANT_COLUMN.lower())
-    variant = playable_variants(named)[0] if named else variants[0]
+    variant = stored_variant(named) if named else variants[0]
     if variant not in variants:
-        raise InputError(f"It is a puzzle of {variant.name}, which the model does not play.")
+        raise InputError(f"It is a puzzle of {variant.short_name}, which the model does not play.")
     fen = row.get("fen", "")
     if not fen:
         raise InputError("A puzzle needs a FEN, in a row of Lichess's CSV or at the start of a line of EPD.")

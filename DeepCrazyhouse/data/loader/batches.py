@@ -27,6 +27,11 @@ def _list_legal_moves(position: Position, policy_index: Array, policy_indices: A
     count = legal_moves(position, move_codes)
     for column in range(count):
         policy_indices[column] = policy_index[policy_label(position, move_codes[column])]
+    # The generator leaves the moves that it has ruled out behind the others.
+    column = count
+    while column < len(move_codes) and move_codes[column]:
+        move_codes[column] = 0
+        column += 1
     return count
 
 

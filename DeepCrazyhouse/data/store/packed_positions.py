@@ -3,7 +3,7 @@
 import numpy as np
 
 from crazyengine.jit import Array
-from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.lookup import stored_variant
 from crazyengine.rules.position import POCKET_PIECES, POSITION
 from crazyengine.rules.table import LICHESS_ROWS
 from crazyengine.rules.variants import variant_with_code
@@ -62,5 +62,5 @@ def unpack_positions(packed: Array, designed_variant: str | None = None) -> Arra
     """Undo `pack_positions`. Raises ValueError if the bytes do not make whole positions."""
     positions = _converted(packed.reshape(_STORED_POSITION.itemsize, -1).T.ravel().view(_STORED_POSITION), POSITION)
     if designed_variant:
-        positions["variant"] = find_variant(designed_variant).code
+        positions["variant"] = stored_variant(designed_variant).code
     return positions

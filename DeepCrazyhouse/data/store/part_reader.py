@@ -146,7 +146,7 @@ def _unpack_games(archive: zipfile.ZipFile, variant: str, names: Container[str])
         arrays["tag_lengths"] = np.zeros_like(arrays["lengths"])
     setups: Sequence[Setup]
     if f"{STARTS}/0" in members:
-        designed_variant = json.loads(_read_member(archive, ".zattrs")).get("variant")
+        designed_variant = json.loads(_read_member(archive, ".zattrs")).get("designed_variant")
         setups = PositionSetups(unpack_positions(_unpack_array(archive, STARTS, np.uint8), designed_variant))
     else:
         setups = [_shared_setup(*setup) for setup in json.loads(_read_member(archive, ".zattrs"))["setups"]]

@@ -66,7 +66,7 @@ class PartWriter:
         version = FORMAT_VERSION if has_chains else VERSION_WITHOUT_CHAINS
         attributes = {"format_version": version, **description, "setups": setups}
         if isinstance(games.setups, PositionSetups) and (variant := designed_variant_of(games.setups.positions)):
-            attributes["variant"] = variant
+            attributes["designed_variant"] = variant
         self._members = {".zgroup": _GROUP_METADATA, ".zattrs": json.dumps(attributes).encode()}
         for name, dtype in GAME_ARRAYS.items():
             values = getattr(games, name).astype(dtype, copy=False)

@@ -36,7 +36,7 @@ _NO_MOVES = np.zeros(0, np.int16)
 class _GameAtRoot(NamedTuple):
     """The game that leads to a tree's root. The tree can be reused for a game that continues it."""
 
-    start: Array  # It is compared by its fields, since a copy leaves the padding between them undefined.
+    start: Array  # It is compared by its fields, since a copy would leave any padding undefined.
     moves: list[int]
 
 

@@ -177,5 +177,5 @@ def test_any_move_that_wins_at_once_solves_a_puzzle(tmp_path, variant, start, wi
 def test_puzzle_ratings_as_spreadsheets_save_them(tmp_path):
     ratings = {"1500": 1500, "1500.0": 1500, '"1500,0"': 1500, "1.5E+03": 1500, "": None, "nan": None, "?": None}
     (tmp_path / "p.csv").write_text("\n".join(PUZZLES[0].replace("900", text) for text in ratings))
-    puzzles = read_puzzles(tmp_path / "p.csv", playable_variants("crazyhouse")[0], [])
+    puzzles = read_puzzles(tmp_path / "p.csv", playable_variants("crazyhouse"), [])
     assert [puzzle.rating for puzzle in puzzles] == list(ratings.values())

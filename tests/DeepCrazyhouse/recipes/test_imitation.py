@@ -12,6 +12,7 @@ import pytest
 from chess.variant import CrazyhouseBoard
 
 from crazyengine import Engine, InputError
+from crazyengine.player.persons import JUDGE_NODES
 from crazyengine.rules.boards import board_from_position
 from DeepCrazyhouse.data.store.dataset import Dataset
 from DeepCrazyhouse.recipes.imitation import job
@@ -84,7 +85,7 @@ def test_imitate_makes_a_model_that_draws_its_moves_as_the_player_does(export, t
     with Engine(tmp_path / "ann/model-int8.onnx") as engine:
         engine.configure({"Seed": 1})
         played = [engine.play(CrazyhouseBoard(), chess.engine.Limit(time=60)) for _ in range(200)]
-        assert {each.info["nodes"] for each in played} == {1}
+        assert {each.info["nodes"] for each in played} == {JUDGE_NODES}
         shares = collections.Counter(each.move.uci() for each in played)
         np.testing.assert_allclose([shares["h2h4"], shares["a2a4"]], [150, 50], atol=30)
         assert engine.analyse(CrazyhouseBoard(), chess.engine.Limit(nodes=50))["nodes"] == 50

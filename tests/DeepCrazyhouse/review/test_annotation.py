@@ -52,6 +52,10 @@ def marks(text):
     return {(node.ply(), nag) for node in read_games(text)[0].mainline() for nag in node.nags}
 
 
+def better_lines(text):
+    return {str(line) for node in read_games(text)[0].mainline() for line in node.variations[1:]}
+
+
 def test_a_blunder_gets_its_mark_and_the_better_line_and_the_users_text_stays(tmp_path):
     result, text = annotate(tmp_path, SCHOLAR)
     assert (result["games"], result["moves"], result["players"]["Ann"]["moves"]) == (1, 7, 4)
@@ -81,7 +85,7 @@ def test_annotating_again_adds_nothing_twice(tmp_path):
 def test_a_second_pass_leaves_nothing_of_the_first(tmp_path):
     _, direct = annotate(tmp_path, LEGAL)
     _, quick = annotate(tmp_path, LEGAL, "--nodes=2")
-    assert marks(quick) - marks(direct)
+    assert better_lines(quick) - better_lines(direct)
     for saved in (quick, quick.replace("} {", "").replace(" was ", "\nwas ")):
         assert annotate(tmp_path, saved)[1] == direct
 

@@ -30,7 +30,7 @@ def cold(tmp_path):
 def test_sensible_moves_come_before_the_search_is_compiled(model, cold, tmp_path):
     with Dialogue("--model", model, env=cold) as engine:
         lines = engine.ask("uci", "isready", until="readyok")
-        assert f"option name UCI_Variant type combo default crazyhouse var {' var '.join(VARIANTS)}" in lines
+        assert f"UCI_Variant type combo default crazyhouse var {' var '.join(VARIANTS)} var " in "\n".join(lines)
         assert "info string Compiling the search" in "\n".join(lines)
         assert engine.best(HANGING_QUEEN, "go wtime 30000 btime 30000") == "f3h4"
         assert engine.best(MATE_IN_ONE, "go movetime 1000") == "N@f7"

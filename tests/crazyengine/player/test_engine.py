@@ -12,7 +12,7 @@ from chess.variant import AntichessBoard, CrazyhouseBoard
 
 from crazyengine import Engine, InputError
 from crazyengine.model_paths import bundled_network
-from crazyengine.player.levels import LEVELS_FILE, style_of_level
+from crazyengine.player.levels import LEVELS_FILE, plain_style_of_level, style_of_level
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.arena.players import PlayerSpec
 from DeepCrazyhouse.arena.tournament import MatchSettings, run_match
@@ -142,9 +142,16 @@ def test_the_levels_were_measured_with_the_network_that_is_bundled(variant):
     levels = json.loads(LEVELS_FILE.read_bytes())[variant]
     assert hashlib.sha256(bundled_network(variant).read_bytes()).hexdigest().startswith(levels["network"])
     assert levels["rungs"][0]["elo"] <= 600
-    styles = [style_of_level(variant, elo) for elo in range(600, 4000, 100)]
+    styles = [plain_style_of_level(variant, elo) for elo in range(600, 4000, 100)]
     for weaker, stronger in itertools.pairwise(styles):
         assert weaker.nodes <= stronger.nodes and weaker.temperature >= stronger.temperature
+
+
+def test_the_natural_levels_were_measured_with_the_human_network_and_grow_in_caution():
+    levels = json.loads(LEVELS_FILE.read_bytes())["chess"]["human"]
+    assert hashlib.sha256(bundled_network("human").read_bytes()).hexdigest().startswith(levels["network"])
+    cautions = [style_of_level("chess", elo).person.caution for elo in range(600, 2001, 100)]
+    assert cautions == sorted(set(cautions))
 
 
 @pytest.mark.slow

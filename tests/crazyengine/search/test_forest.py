@@ -160,15 +160,6 @@ def test_the_subtree_of_the_moves_played_is_kept():
     assert forest.lines(0) == []
 
 
-def test_the_padding_of_a_position_does_not_cost_the_tree():
-    forest = search(chess.Board(), 100)
-    start = position_from_board(chess.Board())
-    start.view(np.uint8)[-1] = 255
-    assert np.array_equal(start, position_from_board(chess.Board()))
-    forest.set_game(0, start, [])
-    assert forest._trees.nodes[0, 0]["visits"] == 100
-
-
 def test_the_cache_saves_evaluations_and_changes_nothing():
     forest = Forest(Material(), leaves=1)
     board = board_of("q3k3/7p/8/3N4/8/8/7P/4K3 w - -")

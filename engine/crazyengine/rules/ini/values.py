@@ -62,7 +62,8 @@ def _read_region(text: str) -> Region:
             continue
         if not re.fullmatch(r"[a-h*][1-8*]|\*", word):
             raise ValueError("squares from a1 to h8, such as d4, with *4 for a rank and d* for a file")
-        file_name, rank_name = word[0], word[-1]
+        file_name = word[0]
+        rank_name = word[-1]
         for file in _FILES if file_name == "*" else file_name:
             for rank in _RANKS if rank_name == "*" else rank_name:
                 squares |= 1 << 8 * _RANKS.index(rank) + _FILES.index(file)

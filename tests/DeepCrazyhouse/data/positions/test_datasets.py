@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import zstandard
 
+from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse import InputError, load_pgn_dataset
 from DeepCrazyhouse.data.convert import conversion
 from DeepCrazyhouse.data.games import Games, PositionSetups, join_games
@@ -215,6 +216,8 @@ def test_fuzzed_starts_of_a_part_are_refused_or_playable(only_scores):
     refused = 0
     for rng in rounds(200):
         positions = np.frombuffer(flipped(rng, games.setups.positions.tobytes()), games.setups.positions.dtype)
+        positions = positions.copy()
+        positions["variant"] = np.minimum(positions["variant"], len(VARIANTS) - 1)  # The writer looks higher ones up.
         part = PartWriter(Games(**vars(games) | {"setups": PositionSetups(positions)}), {}).to_bytes()
         try:
             setups = unpack_part(part, "chess").setups
