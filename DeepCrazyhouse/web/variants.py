@@ -51,7 +51,8 @@ def goal_squares(board: chess.Board) -> chess.SquareSet:
 def pocket_of(board: chess.Board, color: chess.Color) -> dict[str, int] | None:
     if not isinstance(board, CrazyhouseBoard):
         return None
-    kinds = chess.PIECE_TYPES if variant_of(board).rules.commoner else chess.PIECE_TYPES[:-1]
+    holds_kings = any(pocket.count(chess.KING) for pocket in board.pockets)
+    kinds = chess.PIECE_TYPES if holds_kings else chess.PIECE_TYPES[:-1]
     return {chess.piece_symbol(kind): board.pockets[color].count(kind) for kind in kinds}
 
 

@@ -17,7 +17,9 @@ const ACTION_OF_KEY = {
 let isTabbing = false;
 
 /** @param {Event} event */
-function dropFocus({ target, type }) {
+function dropFocus(event) {
+  const { target, type } = event;
+  if (event instanceof MouseEvent && !event.detail) return; // A key or a screen reader has made this click.
   const used = target instanceof Element && target.closest(type === "click" ? "button" : "select, [type=checkbox]");
   if (used instanceof HTMLElement && !isTabbing) used.blur();
 }

@@ -138,6 +138,13 @@ def sideways(squares: int) -> int:
 
 
 @inline
+def within_a_step(squares: int) -> int:
+    """The squares, and those next to them."""
+    squares |= sideways(squares)
+    return squares | squares << 8 | shr(squares, 8)
+
+
+@inline
 def pawn_attacks(pawns: int, color: int) -> int:
     """The squares that any pawn of a bitboard attacks."""
     return forward(sideways(pawns), color)

@@ -4,7 +4,7 @@ A variant's own way to win, such as a third check or a king on the hill, counts 
 """
 
 from crazyengine.jit import Array, constant, inline, kernel
-from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks
+from crazyengine.rules.attacks import bishop_attacks, pawn_attacks, piece_attacks, rook_attacks, within_a_step
 from crazyengine.rules.bitboards import ALL_SQUARES, bit
 from crazyengine.rules.checks import checkers, king_blockers
 from crazyengine.rules.goals import LOSS, ONGOING, flag_pieces, variant_outcome
@@ -60,13 +60,15 @@ def _squares_of_variant_effects(position: Position) -> tuple[int, int]:
     origins = 0
     targets = 0
     if rules.has_flags:
-        origins = flag_pieces(position, us) | rules.flag_region[us] & ~occupied(position)  # The latter are for drops.
-    if rules.has_extinction and rules.extinction_value == LOSS:
-        targets = pseudo_royals(position, us ^ 1)
+        region = rules.flag_region[us]
+        origins = flag_pieces(position, us) & (~position.pieces[KING] | within_a_step(region))
+        origins |= region & ~occupied(position)  # For drops.
     if rules.blast_on_capture:
         # An explosion may take the king, or open a line to it. A king gives check by stepping away from the other.
         targets = position.colors[us ^ 1]
-        origins |= pieces_of(position, us, KING)
+        origins |= pieces_of(position, us, KING) & within_a_step(pieces_of(position, us ^ 1, KING))
+    elif rules.has_extinction and rules.extinction_value == LOSS:
+        targets = pseudo_royals(position, us ^ 1)
     if rules.has_pseudo_royals:
         kings = pieces_of(position, us ^ 1, KING) if has_king(position, us ^ 1) else 0
         origins |= ALL_SQUARES if pseudo_royals(position, us ^ 1) & ~kings else 0

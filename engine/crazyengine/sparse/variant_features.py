@@ -1,8 +1,8 @@
 """The features of a position that tell what decides a game of its variant. `groups` says what each of them means."""
 
 from crazyengine.jit import inline, kernel
-from crazyengine.rules.attacks import sideways
-from crazyengine.rules.bitboards import lsb, popcount, shr
+from crazyengine.rules.attacks import within_a_step
+from crazyengine.rules.bitboards import lsb, popcount
 from crazyengine.rules.goals import count_with_hand
 from crazyengine.rules.position import (
     KING,
@@ -85,8 +85,7 @@ def _way_to_flag(board: Position, maps: AttackMaps, side: int) -> tuple[int, int
     nearer = 0
     while not has_square(reached, maps.king[side]):
         nearer = reached
-        reached |= sideways(reached)
-        reached |= reached << 8 | shr(reached, 8)
+        reached = within_a_step(reached)
         steps += 1
     return steps, popcount(free_king_squares(board, maps, side) & nearer)
 

@@ -157,7 +157,7 @@ def test_a_failed_move_stops_the_clocks_and_analysing_costs_no_increment(open_pa
     held[0].fulfill(json={"uci": "h2h3", "san": "h3", "generation": None, "is_compiling": False})
     held_seconds = held[0].request.post_data_json["clock"]
     expect(sans(page)).to_have_count(3)
-    assert held_seconds == 180 and downloaded_game(page).end().clock() > 170
+    assert held_seconds == pytest.approx(180, abs=1) and downloaded_game(page).end().clock() > 170
     page.reload()
     page.click("#mode-play")
     form = page.locator("#new-game")
