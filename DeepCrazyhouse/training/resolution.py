@@ -6,6 +6,7 @@ from typing import Any
 import onnx
 
 from crazyengine.errors import InputError
+from crazyengine.model_paths import short_name
 from crazyengine.rules.variants import XIANGQI, is_designed
 from DeepCrazyhouse.data.phases import phase_names
 from DeepCrazyhouse.kinds.base import Capability
@@ -34,8 +35,8 @@ def resolve_training(
     network and the data. An update never continues with other settings, so it takes none from its folder.
     """
     given = request.given() | (request.of_model(start) if start else {})
-    if is_designed(data.variant):
-        given = {"model_type": "sparse"} | given
+    if is_designed(data.variant) and given.setdefault("model_type", "sparse") != "sparse":
+        raise InputError(f"Only model_type=sparse can learn {short_name(data.variant)}.")
     stored = None if is_update else earlier_record(request.export_dir)
     if stored:
         values = _still_in_force(stored.settings, given) | given

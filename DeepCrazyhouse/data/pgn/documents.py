@@ -162,7 +162,7 @@ def _start_of(tags: dict[str, str], outline: GameOutline, max_plies: int) -> che
     if outline.skip_reason in _PROBLEM_OF_REASON:
         raise InputError(_PROBLEM_OF_REASON[outline.skip_reason])
     if outline.variant == UNKNOWN:
-        raise InputError(f"the variant {tags.get('Variant')!r} is not played here")
+        raise InputError(f"the variant {tags.get('Variant')!r} is not played here without its model or its file")
     variant = find_variant(outline.variant)
     return parse_fen(tags.get("FEN") or variant.board_class.starting_fen, variant, outline.chess960)
 
