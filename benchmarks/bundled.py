@@ -1,11 +1,12 @@
 """The bundled sparse networks and their search, on a clock. Each player has one thread unless it says otherwise.
 
-python benchmarks/bundled.py rival [VARIANT...]    against Fairy-Stockfish at equal time
-python benchmarks/bundled.py odds                  crazyhouse, where Fairy-Stockfish has ten times the clock
-python benchmarks/bundled.py long                  crazyhouse, where both have ten times the clock
-python benchmarks/bundled.py parts [SETTING...]    an SPRT of the search against itself without one of its parts
-python benchmarks/bundled.py threads               two threads against one
-python benchmarks/bundled.py levels [VARIANT...]   steps of 400 in UCI_Elo
+python benchmarks/bundled.py rival [VARIANT...]         against Fairy-Stockfish at equal time
+python benchmarks/bundled.py odds                       crazyhouse, where Fairy-Stockfish has ten times the clock
+python benchmarks/bundled.py long                       crazyhouse, where both have ten times the clock
+python benchmarks/bundled.py parts [SETTING...]         an SPRT of the search against itself without one of its parts
+python benchmarks/bundled.py volatility [VARIANT...]    the search against itself with fixed constants
+python benchmarks/bundled.py threads                    two threads against one
+python benchmarks/bundled.py levels [VARIANT...]        steps of 400 in UCI_Elo
 """
 
 import argparse
@@ -43,14 +44,15 @@ LEVELS = (600, 1000, 1400, 1800, 2200)
 def against_rival(args: argparse.Namespace, variant: str, games: int, *clocks: str) -> float:
     """Returns the lower end of the interval."""
     book = ["--book", args.book] if args.book and variant == "crazyhouse" else []
+    nnue = ["--option", f"EvalFile={args.nnue}"] if args.nnue else []
     print(variant, *clocks, end=": ", flush=True)
-    options = ["--games", args.games or games, *clocks, *book]
+    options = ["--games", args.games or games, *clocks, *book, *nnue]
     return play_without_forfeits(BUNDLED_PREFIX + variant, ENGINE_PREFIX + args.rival, *options).elo_low
 
 
 def measure_rival(args: argparse.Namespace) -> None:
     for variant in args.names or RIVALS_VARIANTS:
-        against_rival(args, variant, 200 if variant == "crazyhouse" else 100, "--tc", CLOCK)
+        against_rival(args, variant, 200 if variant == "crazyhouse" else 100, "--tc", args.tc)
 
 
 def measure_odds(args: argparse.Namespace) -> None:
@@ -69,13 +71,23 @@ def play(title: str, first: PlayerSpec, second: PlayerSpec, settings: MatchSetti
     return result
 
 
+def without(player: PlayerSpec, part: str) -> PlayerSpec:
+    return player.with_settings(settings_of_model(player.network)._replace(**{part: 0.0}))
+
+
 def measure_parts(args: argparse.Namespace) -> None:
     whole = PlayerSpec(CRAZYHOUSE, None)
     clock = TimeControl.parse(QUICK_CLOCK)
     settings = MatchSettings(games=args.games or 3000, time_control=clock, book=args.book, sprt=Sprt(0, 40))
     for part in args.names or PARTS:
-        without = whole.with_settings(settings_of_model(whole.network)._replace(**{part: 0.0}))
-        play(f"With {part} against without", whole, without, settings)
+        play(f"With {part} against without", whole, without(whole, part), settings)
+
+
+def measure_volatility(args: argparse.Namespace) -> None:
+    settings = MatchSettings(games=args.games or 100, time_control=TimeControl.parse(args.tc))
+    for variant in args.names or VARIANT_NAMES:
+        player = PlayerSpec(BUNDLED_PREFIX + variant, None)
+        play(variant, player, without(player, "volatility_weight"), settings)
 
 
 def measure_threads(args: argparse.Namespace) -> None:
@@ -114,6 +126,7 @@ MEASUREMENTS = {
     "odds": measure_odds,
     "long": measure_long,
     "parts": measure_parts,
+    "volatility": measure_volatility,
     "threads": measure_threads,
     "levels": measure_levels,
 }
@@ -126,6 +139,8 @@ def main() -> None:
     parser.add_argument("--games", type=int, help="for each match")
     parser.add_argument("--book", type=Path, help="for crazyhouse. Default: openings that are drawn from a policy.")
     parser.add_argument("--rival", default="fairy-stockfish", help="the command of another Fairy-Stockfish")
+    parser.add_argument("--nnue", type=Path, help="that one's network, for the variant that it is named after")
+    parser.add_argument("--tc", default=CLOCK, help="for rival and volatility")
     args = parser.parse_args()
     MEASUREMENTS[args.what](args)
 

@@ -19,7 +19,7 @@ from crazyengine.errors import InputError
 from crazyengine.model_paths import model_file
 from crazyengine.player.compilation import compile_search
 from crazyengine.player.styles import style_of_model
-from crazyengine.search.settings import SEARCH_METADATA, settings_of_model, with_constants
+from crazyengine.search.settings import SEARCH_METADATA, completed, settings_of_model, with_constants
 from DeepCrazyhouse.arena import spsa
 from DeepCrazyhouse.arena.match import play_match
 from DeepCrazyhouse.arena.players import PlayerSpec
@@ -179,7 +179,7 @@ def _open_record(file: Path, new: TuningRecord) -> TuningRecord:
         )
     log.info("Continuing after %s games, from %s.", f"{2 * record.pairs:,}", file)
     # Another release may tune other constants. A tuning goes on with those that it began with, as far as they exist.
-    record.constants = {name: value for name, value in record.constants.items() if name in new.constants}
+    record.constants = {name: value for name, value in completed(record.constants).items() if name in new.constants}
     return record
 
 

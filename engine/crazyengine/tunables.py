@@ -48,6 +48,9 @@ class SearchSettings(NamedTuple):
     bias_weight: Annotated[float, Tunable(0.0, 10.0, step=0.25, uci_name="BiasWeight")] = 0.0
     transpositions: float = 0.0
 
+    # How far cpuct and fpu_reduction follow the search's volatility. Batched simulations do not measure that.
+    volatility_weight: Annotated[float, Tunable(0.0, 1.0, step=0.05, uci_name="VolatilityWeight")] = 0.0
+
     @property
     def shares_results(self) -> bool:
         """Whether one part of a tree learns from another, which takes tables."""

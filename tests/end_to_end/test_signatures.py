@@ -102,15 +102,15 @@ def test_the_sparse_search():
     }
     networks["float32"] = open_network(lively_model(first_release=True).SerializeToString())
     assert {name: bench(network, 500)[0][-8:] for name, network in networks.items()} == {
-        "chess": "cd9ced47",
-        "crazyhouse": "f667d945",
-        "kingofthehill": "06587a1c",
-        "3check": "06d14f0f",
-        "antichess": "36d38ce7",
-        "atomic": "8fcd42f8",
-        "horde": "30d5596d",
-        "racingkings": "d6059dd2",
-        "float32": "67f5c5d9",
+        "chess": "25a28ed8",
+        "crazyhouse": "e3ef43fe",
+        "kingofthehill": "e3dc1e5b",
+        "3check": "a95aff6b",
+        "antichess": "9f8258f4",
+        "atomic": "7348aadd",
+        "horde": "84370b19",
+        "racingkings": "b6a628ba",
+        "float32": "ee91e282",
     }
 
 
@@ -118,10 +118,10 @@ def test_the_engine_in_a_sparse_tree_that_fills_up():
     with Engine("bundled:crazyhouse") as engine:
         engine.configure({"Hash": 1})
         infos = engine.analyse(CrazyhouseBoard(), chess.engine.Limit(nodes=30_000), multipv=4)
-    assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 346258014
+    assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 3491915323
 
 
-@pytest.mark.parametrize(("nodes", "signature"), [(250, 1840788871), (1, 636667555)])
+@pytest.mark.parametrize(("nodes", "signature"), [(250, 36593744), (1, 636667555)])
 def test_a_match(nodes, signature, tmp_path):
     model = "bundled:atomic"
     invoke("arena", model, model, "--games=6", "--nodes", nodes, "--nodes-b=8", "--pgn", tmp_path / "games.pgn")

@@ -4,8 +4,8 @@
 `roots` moves a tree along its game, `compaction` frees what is left behind, and `tables` keeps its hash tables up.
 
 In a simulation, `descent` selects a leaf by `puct`, or at the root by `gumbel`, and expands it. The network evaluates
-the leaf, and `backup` carries its value to the root. `mates` and `solver` prove wins and losses on the way. Each kind
-of network puts these steps together in its own `simulations`.
+the leaf, and `backup` carries its value to the root. `mates` and `solver` prove wins and losses on the way, and
+`volatility` says how widely to explore. Each kind of network puts these steps together in its own `simulations`.
 
 `clock` decides when a search ends, and `lines` reads its best moves. `selfplay` lets each tree play a game against
 itself, and `targets` says what a network should learn from each of its searches.

@@ -21,6 +21,7 @@ from crazyengine.search.tree import (
     unlock,
     uses_gumbel,
 )
+from crazyengine.search.volatility import exploration_scale
 from crazyengine.tunables import SearchSettings
 
 _MULTIPV_SHARE = 0.25  # The lines of MultiPV get at least this share of the visits, in equal parts.
@@ -94,7 +95,7 @@ def _choose_edge(tree: Tree, node_index: int, settings: SearchSettings) -> int:
             neglected_edge = _neglected_multipv_edge(tree)
             if neglected_edge != NONE:
                 return neglected_edge
-    return select_edge(node, tree.nodes, tree.edges, settings)
+    return select_edge(node, tree.nodes, tree.edges, settings, exploration_scale(tree, settings.volatility_weight))
 
 
 @inline

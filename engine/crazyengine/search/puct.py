@@ -87,13 +87,16 @@ def sort_all_edges(node: Node, edges: Array) -> None:
 
 
 @inline
-def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings) -> int:
-    """The index of the edge with the highest Q + U, or NONE if every child is decided or awaits its evaluation."""
+def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings, scale: float) -> int:
+    """The index of the edge with the highest Q + U, or NONE if every child is decided or awaits its evaluation.
+
+    `scale` is a factor for U and for the FPU's reduction.
+    """
     visits = node.visits + node.virtual_loss
     cpuct = settings.cpuct
     if visits >= _VISITS_BEFORE_CPUCT_GROWS:
         cpuct += math.log(1 + visits / settings.cpuct_base)
-    u_scale = np.float32(cpuct) * math.sqrt(np.float32(visits))
+    u_scale = np.float32(scale * cpuct) * math.sqrt(np.float32(visits))
 
     sorted_edges = edges[node.first_edge : node.first_edge + node.sorted_edges]
     best = NONE
@@ -118,7 +121,7 @@ def select_edge(node: Node, nodes: Array, edges: Array, settings: SearchSettings
             _sort_next_edge(node, edges)
         # The sign turns the value back to this node's side. A proven node gets here only as the root.
         parent_q = -node.q_for_parent if node.proof == ONGOING else 0.0
-        fpu = parent_q - settings.fpu_reduction * math.sqrt(visited_prior)
+        fpu = parent_q - scale * settings.fpu_reduction * math.sqrt(visited_prior)
         if fpu + u_scale * edges[node.first_edge + first_unvisited].prior > best_score:
             best = first_unvisited
     return NONE if best == NONE else node.first_edge + best

@@ -6,6 +6,7 @@ from crazyengine.rules.play import play, update_repetitions
 from crazyengine.search.compaction import keep_subtree
 from crazyengine.search.tables import clear_history, decay_history
 from crazyengine.search.tree import NONE, REMEMBERED_PLIES, ROOT, Tree, TreeArrays, add_node, tree_at
+from crazyengine.search.volatility import reset_volatility
 
 
 @inline
@@ -92,6 +93,7 @@ def begin_search(trees: TreeArrays, tree_index: int, simulations: int, considere
     else:
         _reset(tree)
 
+    reset_volatility(tree)
     state.budget = simulations
     state.simulations = 0
     state.seldepth = 0

@@ -22,10 +22,15 @@ def with_constants(settings: SearchSettings, constants: Mapping[str, object]) ->
     return settings
 
 
+def completed(stored: Mapping[str, float]) -> dict[str, float]:
+    """Return a model's or a tuning's constants. A `cpuct` that was found without the volatility stays without it."""
+    return {"volatility_weight": 0.0, **stored} if "cpuct" in stored else dict(stored)
+
+
 def settings_of_model(evaluator: Evaluator) -> SearchSettings:
     """The defaults, overruled by the constants that the model carries. Raises InputError if those are unfit."""
     text = evaluator.metadata.get(SEARCH_METADATA, "{}")
     try:
-        return with_constants(evaluator.layout.kind.search_settings, dict(json.loads(text)))
+        return with_constants(evaluator.layout.kind.search_settings, completed(dict(json.loads(text))))
     except (ValueError, TypeError) as error:
         raise InputError(f"The model's search constants cannot be used: {error}") from error

@@ -150,9 +150,10 @@ class TreeFields(NamedTuple, Generic[State]):
     positions: Array  # Each node has its position, so that a descent plays no move twice.
     expanded_nodes: Array  # The nodes that have edges, in the order in which their edges lie in the pool.
     keys: Array  # The keys of the game's positions up to the root, followed by those of the current descent.
-    # Like `keys`, these two belong to one thread's descent.
+    # Like `keys`, these three belong to one thread's descent.
     bursts: Array  # One for each of its nodes.
     depth: Array  # One number: how far it has come.
+    volatility: Array  # One number.
     searchmoves: Array
     # A draw for each root edge: Gumbel noise in their sorted order, or for PUCT a gamma draw before they are sorted.
     root_noise: Array
@@ -182,6 +183,7 @@ def allocate_trees(tree_count: int, nodes_per_tree: int, has_tables: bool = Fals
         keys=np.zeros((tree_count, REMEMBERED_PLIES + MAX_DEPTH), np.int64),
         bursts=aligned_zeros((tree_count, MAX_DEPTH + 1), BURST),
         depth=aligned_zeros((tree_count, 1), np.int64),
+        volatility=aligned_zeros((tree_count, 1), np.float64),
         searchmoves=np.zeros((tree_count, MAX_MOVES), np.int16),
         root_noise=np.zeros((tree_count, MAX_MOVES), np.float64),
         root_log_priors=np.zeros((tree_count, MAX_MOVES), np.float64),
@@ -204,6 +206,7 @@ def tree_at(trees: TreeArrays, index: int) -> Tree:
         keys=trees.keys[index],
         bursts=trees.bursts[index],
         depth=trees.depth[index],
+        volatility=trees.volatility[index],
         searchmoves=trees.searchmoves[index],
         root_noise=trees.root_noise[index],
         root_log_priors=trees.root_log_priors[index],

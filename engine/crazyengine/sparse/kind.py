@@ -55,6 +55,7 @@ SPARSE = NetworkKind(
         history_weight=8.0,
         bias_weight=0.75,
         transpositions=1.0,
+        volatility_weight=0.94,
     ),
     analysis_nodes=30_000,
     tuning_nodes=2000,

@@ -21,6 +21,7 @@ from crazyengine.search.puct import set_priors
 from crazyengine.search.scratch import MoveScratch, allocate_move_scratch
 from crazyengine.search.tables import store_node, transposition_slot
 from crazyengine.search.tree import NONE, ROOT, Outlook, Tree, lock, outlook_of_proof, unlock
+from crazyengine.search.volatility import update_volatility
 from crazyengine.sparse.architecture import SparseWeights
 from crazyengine.sparse.attack_maps import compute_attack_maps
 from crazyengine.sparse.history import add_move_history, corrected_value
@@ -127,6 +128,8 @@ def _evaluate_new_node(
     outlook = kernel_of(weights, "evaluate")(weights, activations)
     node.network_value = outlook.value
     scratch.evaluations[0] += 1
+    if index != ROOT:
+        update_volatility(tree, index)
     return Outlook(corrected_value(tree, index, settings.bias_weight), outlook.expectation, outlook.draw)
 
 

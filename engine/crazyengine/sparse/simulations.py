@@ -170,7 +170,7 @@ class SparseSimulations:
         count = threads if threads > 1 else 0
         self._threads = [new_thread(allocate_scratch(0, _SIMULATIONS_PER_SHARED_STEP)) for _ in range(count)]
         # Each thread sees the shared trees, but with a descent of its own.
-        descent = {"keys": trees.keys, "bursts": trees.bursts, "depth": trees.depth}
+        descent = {"keys": trees.keys, "bursts": trees.bursts, "depth": trees.depth, "volatility": trees.volatility}
         self._shared_trees = [
             trees._replace(**{name: cache_aligned(array) for name, array in descent.items()}, is_shared=True)
             for _ in range(count)

@@ -11,8 +11,10 @@ from chess.engine import Limit
 import processes
 from crazyengine import Engine
 from crazyengine.errors import InputError
+from crazyengine.evaluation.loading import open_network
 from crazyengine.jit.cache import cache_root
 from crazyengine.kinds import BUNDLED_KIND
+from crazyengine.search.settings import settings_of_model
 from crazyengine.tunables import TUNABLES
 from DeepCrazyhouse.arena import spsa
 from DeepCrazyhouse.arena.score import MatchScore
@@ -77,7 +79,7 @@ def test_spsa_finds_the_best_values_from_noisy_games():
 def test_the_engine_uses_a_models_constants_unless_an_option_overrules_them(tmp_path):
     wide = model_with(tmp_path / "wide.onnx", '{"cpuct": 9, "fpu_reduction": 0, "policy_temperature": 3}')
     search = "ucinewgame\ngo nodes 300"
-    as_in_wide = ["CPuct value 9", "FpuValue value 0", "PolicyTemperature value 3.0"]
+    as_in_wide = ["CPuct value 9", "FpuValue value 0", "PolicyTemperature value 3.0", "VolatilityWeight value 0"]
     commands = [search, *(f"setoption name {option}" for option in as_in_wide), search]
     commands += [f"setoption name {option.split()[0]} value auto" for option in as_in_wide]
     commands += [search, f"setoption name Model value {wide}", search, "setoption name CPuct value nan", search]
@@ -88,8 +90,22 @@ def test_the_engine_uses_a_models_constants_unless_an_option_overrules_them(tmp_
 
 
 @pytest.mark.parametrize(
+    ("carried", "weight"),
+    [({"cpuct": 0.9}, 0), ({"cpuct": 0.9, "volatility_weight": 0.5}, 0.5), ({"lcb_margin": 0.5}, 0.94)],
+)
+def test_a_cpuct_that_was_tuned_without_the_volatility_is_not_scaled_by_it(carried, weight, tmp_path):
+    network = open_network(model_with(tmp_path / "tuned.onnx", json.dumps(carried)))
+    assert settings_of_model(network).volatility_weight == weight
+
+
+@pytest.mark.parametrize(
     ("option", "constant"),
-    [("LcbMargin", "lcb_margin"), ("HistoryWeight", "history_weight"), ("BiasWeight", "bias_weight")],
+    [
+        ("LcbMargin", "lcb_margin"),
+        ("HistoryWeight", "history_weight"),
+        ("BiasWeight", "bias_weight"),
+        ("VolatilityWeight", "volatility_weight"),
+    ],
 )
 def test_a_model_and_an_option_switch_a_part_of_the_search_off_alike(option, constant, tmp_path):
     def lines(model, options):
@@ -106,7 +122,7 @@ def test_a_model_and_an_option_switch_a_part_of_the_search_off_alike(option, con
 def test_tune_leaves_off_what_the_kind_of_network_has_off(model, tunes_them, tmp_path):
     result = invoke("tune", model, "-o", tmp_path / "tuned.onnx", "--minutes=0.00001", *QUICK)
     of_both = {"cpuct", "fpu_reduction", "policy_temperature", "check_prior_floor"}
-    others = {"lcb_margin", "history_weight", "bias_weight"} if tunes_them else set()
+    others = {"lcb_margin", "history_weight", "bias_weight", "volatility_weight"} if tunes_them else set()
     assert result["constants"].keys() == of_both | others
 
 

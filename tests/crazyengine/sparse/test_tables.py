@@ -93,11 +93,12 @@ def test_history_lowers_the_prior_of_a_move_that_has_failed_elsewhere():
 def test_the_value_bias_brings_new_nodes_nearer_to_what_a_search_finds():
     def mean_error(bias_weight):
         """Compare the values that the once-visited nodes have got with those of searches of their own."""
-        judge = forest_for("crazyhouse", bias_weight=0)
+        judge = forest_for("crazyhouse", bias_weight=0, volatility_weight=0)
+        forest = forest_for("crazyhouse", transpositions=0, bias_weight=bias_weight, volatility_weight=0)
         errors = []
         for seed in range(6):
             board = random_game("crazyhouse", seed, plies=20)
-            trees = search(forest_for("crazyhouse", transpositions=0, bias_weight=bias_weight), board, 5000)._trees
+            trees = search(forest, board, 5000)._trees
             nodes = trees.nodes[0, : trees.state[0]["node_count"]]
             for index in np.flatnonzero((nodes["visits"] == 1) & (nodes["edge_count"] > 1))[-60:]:
                 judge.set_game(0, trees.positions[0, index : index + 1], [])
