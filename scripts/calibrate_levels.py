@@ -9,7 +9,6 @@ import argparse
 import hashlib
 import itertools
 import json
-import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,7 +43,7 @@ EXTRA_RUNGS = [Style(nodes=1, temperature=temperature) for temperature in (1.5, 
 # Pairs of a caution and a temperature. At a given strength, a low temperature predicts people best. The weakest rungs
 # need a higher one, or they would throw a piece away whenever a natural move can.
 HUMAN_RUNGS = [
-    *[(-4.5, 0.7), (-3.0, 0.5), (-2.0, 0.3), (-1.0, 0.25), (0.0, 0.25), (1.2, 0.35)],
+    *[(-6.0, 1.1), (-4.5, 0.7), (-3.0, 0.5), (-2.0, 0.3), (-1.0, 0.25), (0.0, 0.25), (1.2, 0.35)],
     *[(2.5, 0.45), (4.5, 0.5), (8.0, 0.5), (16.0, 0.5)],
 ]
 ANCHOR_ELO = 1500
@@ -53,6 +52,7 @@ ANCHOR = PlayerSpec("uci:fairy-stockfish", 5000, options={"UCI_LimitStrength": "
 VARIANTS_WITHOUT_ANCHOR = ("atomic",)
 # A game depends only on its opening, even with a temperature. Shorter openings are too few, so games would repeat.
 OPENING_PLIES = 6
+LOWEST_BEFORE_RESCALING = 250  # The human ladder narrows the scale, and the lowest level must still have a rung.
 LEAST_STEP = 20  # The ratings must rise, even where a match was unlucky.
 
 
@@ -94,7 +94,8 @@ class Matches:
         return max(self.lead(stronger, self.player(weaker), self.games), LEAST_STEP)
 
 
-def ladder(matches: Matches) -> Rungs:
+def ladder(matches: Matches, lowest: int) -> Rungs:
+    """Return the plain ladder, with as many extra rungs as it takes to reach down to `lowest`."""
     variant = matches.variant
     ratings = {RUNGS[0]: 0.0}
     for weaker, stronger in itertools.pairwise(RUNGS):
@@ -109,7 +110,7 @@ def ladder(matches: Matches) -> Rungs:
 
     weakest = RUNGS[0]
     for style in EXTRA_RUNGS:
-        if ratings[weakest] + shift > LOWEST_LEVEL:
+        if ratings[weakest] + shift > lowest:
             ratings[style] = ratings[weakest] - matches.step(weakest, style)
             weakest = style
     # Where the anchor is hardly better than random moves, the scale starts at the weakest rung, so that levels differ.
@@ -122,26 +123,32 @@ def ladder(matches: Matches) -> Rungs:
     ]
 
 
-def human_ladder(matches: Matches, plain_rungs: Rungs) -> Rungs:
-    """Rate each rung by least squares, from its matches against its neighbours and against an even plain level."""
+def both_ladders(matches: Matches, plain_rungs: Rungs) -> tuple[Rungs, Rungs]:
+    """Return the plain and the human ladder on one scale, which keeps the anchor and has the human ladder's steps.
+
+    Against plain levels the human rungs seem further apart than against each other, and people play the human ones.
+    """
     networks = (open_bundled(HUMAN), open_bundled(matches.variant))
     styles = [Style(JUDGE_NODES, heat, person=Person(*networks, caution)) for caution, heat in HUMAN_RUNGS]
-    steps = [matches.step(stronger, weaker) for weaker, stronger in itertools.pairwise(styles)]
+    steps = [0, *(matches.step(stronger, weaker) for weaker, stronger in itertools.pairwise(styles))]
     on_plain_scale = []
-    rating: float = LOWEST_LEVEL
-    for style, step in zip(styles, [0, *steps], strict=True):
-        level = max(rating + step, LOWEST_LEVEL)
+    rating = plain_rungs[0]["elo"]
+    for style, step in zip(styles, steps, strict=True):
+        level = max(rating + step, plain_rungs[0]["elo"])
         rating = level + matches.lead(style, matches.player(style_on_ladder(plain_rungs, level)), matches.games // 2)
         on_plain_scale.append(rating)
 
-    weight = math.sqrt(1 / 2)  # Those matches have half the games.
-    identity = np.eye(len(styles))
-    equations = np.vstack([np.diff(identity, axis=0), weight * identity])
-    ratings = np.linalg.lstsq(equations, np.concatenate([steps, weight * np.array(on_plain_scale)]), rcond=None)[0]
-    return [
-        {"elo": round(elo), "caution": caution, "temperature": temperature}
-        for elo, (caution, temperature) in zip(ratings, HUMAN_RUNGS, strict=True)
+    heights = np.cumsum(steps)
+    stretch, bottom = np.polyfit(heights, on_plain_scale, deg=1)
+
+    def rescaled(elo: float) -> int:
+        return round(float(ANCHOR_ELO + (elo - ANCHOR_ELO) / stretch))
+
+    human_rungs = [
+        {"elo": rescaled(bottom + stretch * height), "caution": caution, "temperature": temperature}
+        for height, (caution, temperature) in zip(heights, HUMAN_RUNGS, strict=True)
     ]
+    return [{**rung, "elo": rescaled(rung["elo"])} for rung in plain_rungs], human_rungs
 
 
 def digest(network: str) -> str:
@@ -152,20 +159,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("variants", nargs="*", default=VARIANT_NAMES)
     parser.add_argument("--games", type=int, default=160, help="for each step of the ladder")
-    parser.add_argument("--only-human", action="store_true", help="keep the first ladder as the package has it")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--output", type=Path, default=LEVELS_FILE)
     args = parser.parse_args()
     for variant in args.variants:
         matches = Matches(variant, args.games, args.workers)
-        if args.only_human:
-            measured = json.loads(LEVELS_FILE.read_bytes())[variant]
-        else:
-            measured = {"network": digest(variant), "rungs": ladder(matches)}
         if variant == open_bundled(HUMAN).layout.variant:
-            measured[HUMAN] = {"network": digest(HUMAN), "rungs": human_ladder(matches, measured["rungs"])}
+            rungs, human_rungs = both_ladders(matches, ladder(matches, LOWEST_BEFORE_RESCALING))
+            human = {HUMAN: {"network": digest(HUMAN), "rungs": human_rungs}}
+        else:
+            rungs = ladder(matches, LOWEST_LEVEL)
+            human = {}
         levels = json.loads(args.output.read_bytes()) if args.output.exists() else {}
-        levels[variant] = measured
+        levels[variant] = {"network": digest(variant), "rungs": rungs, **human}
         args.output.write_text(json.dumps(levels, indent=1, sort_keys=True) + "\n")
 
 

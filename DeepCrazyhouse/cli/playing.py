@@ -32,7 +32,7 @@ def _format_annotation(result: Result) -> Iterator[str]:
 @click.option(
     "--nodes",
     type=COUNT,
-    help="For each position, on average. Default: 30,000 for a sparse network, 400 for another, 50,000 for an engine, "
+    help="For each position, on average. Default: 50,000, or 400 for a convolutional network, "
     "and fewer in a game of over 30 moves.",
 )
 @click.option("--variant", help="That of games which do not show theirs. Default: chess, or a designed model's.")

@@ -57,7 +57,7 @@ SPARSE = NetworkKind(
         transpositions=1.0,
         volatility_weight=0.94,
     ),
-    analysis_nodes=30_000,
+    analysis_nodes=50_000,
     tuning_nodes=2000,
     last_doubling_depth=16,
 )
