@@ -135,10 +135,11 @@ def test_a_version_1_continuous_run_continues(name, copy_of):
 
 def test_a_version_1_tuned_model_has_its_constants_and_its_tuning_continues(unpacked, copy_of):
     model = copy_of("tuned") / "tuned.onnx"
+    constants = {**TUNED_CONSTANTS, "volatility_weight": 0}  # They were found without it.
     settings = settings_of_model(open_network(model))
-    assert {name: getattr(settings, name) for name in TUNED_CONSTANTS} == TUNED_CONSTANTS
+    assert {name: getattr(settings, name) for name in constants} == constants
     result = invoke("tune", unpacked / "start.onnx", "-o", model, "--minutes=0.0001", "--nodes=8", "--workers=1")
-    assert (result["games"], result["constants"]) == (20, TUNED_CONSTANTS)
+    assert (result["games"], result["constants"]) == (20, constants)
 
 
 def test_a_version_1_distilled_dataset_is_not_labelled_again(copy_of):
