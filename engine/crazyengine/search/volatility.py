@@ -1,8 +1,7 @@
 """The *volatility* of a search: how much one move changes the network's value, on average over its latest leaves.
 
-It is twice as high in crazyhouse as in chess, and low in a drawn or a won ending. Where values lie close together, a
-small lead in Q means much. So PUCT scales U and the FPU's reduction by the volatility, and one set of constants fits
-every variant and phase.
+It is about twice as high in crazyhouse as in chess. Where values lie close together, a small lead in Q means much. So
+PUCT scales U and the FPU's reduction by the volatility, and one set of constants serves calm and sharp variants.
 """
 
 from crazyengine.jit import inline
