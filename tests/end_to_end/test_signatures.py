@@ -142,7 +142,7 @@ WEIGHTS = {
         "train gluon": "33fe52f9a79e",
         "train pytorch": "9ea83f310ba0",
         "sparse train": "42fe9b183a7d",
-        "sparse rl": "6b543b110c5b",
+        "sparse rl": "c9b84178ee69",
         "convolutional rl": "d54970ec356c",
     },
 }

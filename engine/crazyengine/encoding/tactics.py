@@ -30,7 +30,7 @@ _PASSED_PAWNS_PLANE = 2
 
 
 @inline
-def _least_valuable(position: Position, squares: int) -> int:
+def least_valuable(position: Position, squares: int) -> int:
     """The type of the least valuable piece on the given squares, or NO_PIECE if they are empty."""
     piece = PAWN
     while piece <= KING and not position.pieces[piece] & squares:
@@ -45,7 +45,7 @@ def exchange_gains(position: Position, color: int, piece: int, origin: int, targ
     The sides take turns to recapture on the target with their least valuable piece, and each may stop when it likes.
     """
     # `surplus` is the margin by which the side that captured last gets its way, if the exchange stops there.
-    surplus = _PIECE_VALUES[_least_valuable(position, bit(target))] - threshold
+    surplus = _PIECE_VALUES[least_valuable(position, bit(target))] - threshold
     if surplus < 0:
         return False
     occupancy = occupied(position) & ~bit(origin)
@@ -59,7 +59,7 @@ def exchange_gains(position: Position, color: int, piece: int, origin: int, targ
         recapturers = attackers(position, color, target, occupancy) & occupancy & ~bit(target)
         if surplus < needed or not recapturers:
             return gains
-        piece_on_target = _least_valuable(position, recapturers)
+        piece_on_target = least_valuable(position, recapturers)
         occupancy &= ~lowest_bit(recapturers & position.pieces[piece_on_target])
         gains = not gains
 
@@ -101,7 +101,7 @@ def _winnable_pieces(position: Position, color: int) -> int:
         target = lsb(victims)
         capturers = attackers(position, color, target, occupied(position))
         if capturers:
-            piece = _least_valuable(position, capturers)
+            piece = least_valuable(position, capturers)
             origin = lsb(capturers & position.pieces[piece])
             if exchange_gains(position, color, piece, origin, target, 1):
                 winnable |= bit(target)
@@ -164,7 +164,7 @@ def write_threats(position: Position, squares: Array, channel: int) -> None:
 
 
 @inline
-def _front_span(pawns: int, color: int) -> int:
+def front_span(pawns: int, color: int) -> int:
     """All squares in front of the pawns, on their own files."""
     span = forward(pawns, color)
     for _ in range(6):
@@ -174,7 +174,7 @@ def _front_span(pawns: int, color: int) -> int:
 
 @inline
 def passed_pawns(position: Position, color: int) -> int:
-    in_front_of_enemies = _front_span(pieces_of(position, color ^ 1, PAWN), color ^ 1)
+    in_front_of_enemies = front_span(pieces_of(position, color ^ 1, PAWN), color ^ 1)
     return pieces_of(position, color, PAWN) & ~(in_front_of_enemies | sideways(in_front_of_enemies))
 
 
@@ -185,8 +185,8 @@ def write_pawn_structure(position: Position, squares: Array, channel: int) -> No
     for side in range(2):
         color = side_to_move(position) ^ side
         pawns = pieces_of(position, color, PAWN)
-        in_front = _front_span(pawns, color)
-        behind = _front_span(pawns, color ^ 1)
+        in_front = front_span(pawns, color)
+        behind = front_span(pawns, color ^ 1)
         squares[channel + side] = ~(pawns | in_front | behind)
         passed |= passed_pawns(position, color)
     squares[channel + _PASSED_PAWNS_PLANE] = passed

@@ -52,6 +52,7 @@ from crazyengine.rules.position import (
     pieces_of,
     pocket_slot,
     side_to_move,
+    third_rank,
 )
 from crazyengine.rules.table import has_king, is_flipped, rules_of
 from crazyengine.sparse.groups import GROUP_COUNT, FeatureGroup
@@ -62,7 +63,7 @@ THEM = BLACK
 NO_FEATURE = constant(0)  # This row of each table is all zeros. It pads a list of features.
 LEFT_OUT = constant(-1)  # The first row of a group that the layout does not have.
 
-_FEATURE_BUFFER = 1024  # No position can fill this, so adding a feature needs no check.
+_FEATURE_BUFFER = 4096  # No position can fill this, so adding a feature needs no check.
 
 _RIGHT_HALF = 4  # The first file of the board's right half.
 
@@ -280,6 +281,30 @@ def checking_targets(board: Position, maps: AttackMaps, side: int, piece: int) -
         pushes = forward(pieces_of(board, side, PAWN), side) & ~occupied(board)
         reach = (reach & occupied(board)) | pushes
     return reach & maps.check_squares[slot]
+
+
+@inline
+def move_targets(board: Position, maps: AttackMaps, side: int, piece: int) -> int:
+    """The squares that a side's pieces of one type can move to. Pins, castling and en passant are ignored."""
+    targets = maps.attacks[piece_slot(side, piece)] & ~board.colors[side]
+    if piece != PAWN:
+        return targets
+    empty = ~occupied(board)
+    pushes = forward(pieces_of(board, side, PAWN), side) & empty
+    return (targets & ~empty) | pushes | (forward(pushes & third_rank(side), side) & empty)
+
+
+@inline
+def squares_attacking(board: Position, side: int, piece: int, victims: int) -> tuple[int, int]:
+    """The squares from which a side's piece would attack one of the victims, and those from which it would fork two."""
+    once = 0
+    twice = 0
+    while victims:
+        squares = piece_attacks(piece, side ^ 1, lsb(victims), occupied(board))
+        twice |= once & squares
+        once |= squares
+        victims &= victims - 1
+    return once, twice
 
 
 @inline

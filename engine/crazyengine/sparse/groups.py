@@ -133,6 +133,61 @@ KINGS_IN_HAND = FeatureGroup(43, (2, 4))
 # Like MOVE_FORCES, but by mover and in a slot of its own, for forced captures in a game that turns on a king.
 MOVE_OFFERS = FeatureGroup(44, (11, 4, 4, 4))
 
+# These look a move ahead. Where a comment has "for each", a position may have the same feature several times.
+
+# For each piece that can be captured: the capturing side, the victim, and what the least attacker gains by static
+# exchange (a loss, nothing, a pawn or two, more).
+EXCHANGES = FeatureGroup(45, (2, 5, 4))
+# For each more valuable or undefended piece that a safe move would attack: the side, the piece that moves, and the
+# victim. The victim 5 stands for two at once, of which one may be the king.
+FORKS = FeatureGroup(46, (2, 5, 6))
+# Side, piece, and what it could do in atomic by a move that captures nothing: threaten to blow up the king (from no,
+# one or several safe squares), do so safely in two ways, check from next to the king, or safely threaten a queen.
+BLAST_THREATS = FeatureGroup(47, (2, 5, 6))
+# For each capture in atomic: side, piece, and the explosion's gain in pawns from -4 to 8, or last the king.
+BLAST_GAINS = FeatureGroup(48, (2, 5, 14))
+
+# These describe the pawn structure. A game with a horde has none of them, since its pawns would crowd the rest out.
+
+# Side, the weakness (isolated, doubled, backward on a half-open file), the file, and whether that has an enemy pawn.
+WEAK_PAWNS = FeatureGroup(49, (2, 3, 8, 2))
+# The contact (our pawns side by side, theirs, their pawn rams ours), and the square of the right or upper pawn.
+PAWN_CONTACTS = FeatureGroup(50, (3, 64))
+# Side, rook to king, and whether its file has an own pawn, and an enemy one.
+OPEN_FILES = FeatureGroup(51, (2, 3, 2, 2))
+# For each bishop: the side, and the own and the enemy pawns on its colour, up to seven.
+BISHOPS_PAWNS = FeatureGroup(52, (2, 8, 8))
+# A knight or bishop that no pawn can drive away: side, which of the two, rank, and whether a pawn defends it.
+OUTPOSTS = FeatureGroup(53, (2, 2, 8, 2))
+# A passed pawn: side, its rank for that side, what is in its way (nothing, something further on, an attack on its next
+# square, a piece there), whether the enemy king is too far to catch it, and whether its next square is defended.
+PASSER_PATHS = FeatureGroup(54, (2, 8, 4, 2, 2))
+# The same side and rank, and the distances of the own and the enemy king from its next square, up to five.
+PASSER_KINGS = FeatureGroup(55, (2, 8, 6, 6))
+# The ranks and the files between the kings.
+OPPOSITION = FeatureGroup(56, (8, 8))
+
+# These serve forced captures. `forcing_features` says what an offer is.
+
+# Side, the piece that it could offer, the piece that would take it, and on how many squares, from one to three.
+OFFERS = FeatureGroup(57, (2, 6, 6, 3))
+# For each square of an offer: the offering side, the piece that would take, how many pieces that would attack next (up
+# to two), and whether the offering side and the other one attack the square twice.
+BAITS = FeatureGroup(58, (2, 6, 3, 2, 2))
+# Side, piece or 6 for all, its moves after which it is neither attacked nor attacks, and whether the side must capture.
+TEMPI = FeatureGroup(59, (2, 7, 16, 2))
+# For each capture: side, piece, victim, how many pieces it would attack next (up to two), whether the victim is
+# defended, and whether the side has no other capture.
+CAPTURE_CHAINS = FeatureGroup(60, (2, 6, 6, 3, 2, 2))
+# With few pieces left, for each pair: our piece, theirs, its rank offset and its distance in files, up to four.
+PIECE_OFFSETS = FeatureGroup(61, (6, 6, 9, 5))
+# The piece, the least one that could then take it, how many of ours that would attack next (up to three), whether the
+# target is defended, and how many other pieces we attack (up to two).
+MOVE_CHAINS = FeatureGroup(62, (6, 7, 4, 2, 3))
+# The piece, the squares on which the enemy could make it an offer after the move (up to five) and before (up to three),
+# and whether it then attacks a piece.
+MOVE_EXPOSURE = FeatureGroup(63, (6, 6, 4, 2))
+
 # These are the names that the setting `features` and a layout's name use.
 GROUPS = {name.lower(): group for name, group in dict(globals()).items() if isinstance(group, FeatureGroup)}
 MOVE_GROUPS = {group for name, group in GROUPS.items() if name.startswith("move_")}

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 
 from crazyengine.errors import InputError, unknown_name
-from crazyengine.rules.lookup import find_variant
+from crazyengine.rules.lookup import find_variant, playable_variants
 from crazyengine.rules.record import ANY_LETTER
 from crazyengine.rules.variants import ALL_VARIANTS, VARIANTS, Variant
 from crazyengine.sparse import groups
@@ -26,6 +26,14 @@ _BOARD = (groups.PIECES, groups.STATE, groups.THREATS, groups.MOBILITY)
 _MATERIAL = (groups.MATERIAL, groups.PASSED_PAWNS)
 _KINGS = (groups.NEAR_KING, groups.KING_RING, groups.KING_SAFETY, groups.CASTLING, groups.CHECKS, groups.BLOCKERS)
 _MOVES = (groups.MOVE_TARGET, groups.MOVE_ORIGIN, groups.MOVE_TACTICS, groups.MOVE_SAFETY, groups.MOVE_THREATS)
+_PAWN_STRUCTURE = (
+    *(groups.WEAK_PAWNS, groups.PAWN_CONTACTS, groups.OPEN_FILES, groups.BISHOPS_PAWNS, groups.OUTPOSTS),
+    *(groups.PASSER_PATHS, groups.PASSER_KINGS, groups.OPPOSITION),
+)
+_FORCING = (
+    *(groups.OFFERS, groups.BAITS, groups.TEMPI, groups.CAPTURE_CHAINS, groups.PIECE_OFFSETS),
+    *(groups.MOVE_CHAINS, groups.MOVE_EXPOSURE),
+)
 
 DESIGNED = "designed"  # This stands in a layout's name for any variant that is not one of Lichess.
 
@@ -120,11 +128,26 @@ def designed_layout(variant: str) -> FeatureLayout:
     return with_groups(base, usual_groups(base))
 
 
+def _later_groups(variant: Variant) -> set[FeatureGroup]:
+    """Return the groups that no plain layout has, but that are worth their time under a variant's rules."""
+    rules = variant.rules
+    traits = variant.traits
+    is_like_chess = not (traits.recycles_pieces or traits.has_horde or rules.must_capture)
+    wanted = [
+        (traits.has_exchanges and not traits.recycles_pieces, (groups.EXCHANGES, groups.FORKS)),
+        (rules.blast_on_capture, (groups.BLAST_THREATS, groups.BLAST_GAINS)),
+        (is_like_chess and not traits.has_race, _PAWN_STRUCTURE),
+        (rules.must_capture, _FORCING),
+    ]
+    return {group for is_wanted, some_groups in wanted if is_wanted for group in some_groups}
+
+
 def usual_groups(layout: FeatureLayout) -> set[FeatureGroup]:
     """Return the groups that a new network for the layout's variant gets."""
     plain = plain_layout_of(layout)
     by_rules = _groups_for_rules(find_variant(layout.variant)) if plain.variant == DESIGNED else plain.groups
     usual = with_changes(by_rules, "+attack_pairs+move_risks-move_safety")
+    usual.update(*map(_later_groups, playable_variants(layout.variant)))
     if groups.MATERIAL in usual:
         usual.add(groups.MATERIAL_SETS)
     return with_changes(usual, "+move_flights+move_defence") if groups.MOVE_RINGS in usual else usual

@@ -77,6 +77,10 @@ def _activate(position: Position, position_key: int, weights: SparseWeights, scr
 def give_priors(tree: Tree, index: int, settings: SearchSettings, weights: SparseWeights, scratch: LeafScratch) -> None:
     """Give a node's edges their priors."""
     node = tree.nodes[index]
+    node.lacks_priors = False
+    if node.edge_count == 1:
+        tree.edges[node.first_edge].prior = 1.0  # A forced move needs no policy.
+        return
     features = scratch.features
     maps = features.maps[0]
     compute_attack_maps(tree.positions[index], features.board[0], maps)
@@ -94,7 +98,6 @@ def give_priors(tree: Tree, index: int, settings: SearchSettings, weights: Spars
     if settings.history_weight:
         add_move_history(tree, index, settings.history_weight, logits)
     set_priors(node, tree.edges, logits, settings)
-    node.lacks_priors = False
 
 
 @inline

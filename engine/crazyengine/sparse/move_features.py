@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from crazyengine.encoding.tactics import exchange_gains
 from crazyengine.jit import Array, as_int64, inline, kernel, unsigned, vectorize_this_loop
-from crazyengine.rules.attacks import attackers
 from crazyengine.rules.bitboards import bit, popcount
 from crazyengine.rules.moves import MAX_MOVES
 from crazyengine.rules.position import (
@@ -19,7 +18,6 @@ from crazyengine.rules.position import (
     PAWN,
     POCKET_PIECES,
     Position,
-    occupied,
     pieces_of,
     pocket_slot,
 )
@@ -43,6 +41,7 @@ from crazyengine.sparse.attack_maps import (
     safe_drop_squares,
     safe_move_squares,
 )
+from crazyengine.sparse.forcing_features import capturers_of, chain_row, exposure_row, forced_captures, quiet_targets
 from crazyengine.sparse.turned_moves import TurnedMove, only_if, turn_move
 
 # The groups of each slot. `_fill_slots` has the same order.
@@ -58,10 +57,14 @@ GROUPS_OF_SLOTS = (
     {groups.MOVE_FLIGHTS},
     {groups.MOVE_DEFENCE},
     {groups.MOVE_OFFERS},
+    {groups.MOVE_CHAINS},
+    {groups.MOVE_EXPOSURE},
 )
 _SAFETY_SLOT = 5
 _RINGS_SLOT = 7
 _OFFERS_SLOT = 10
+_CHAINS_SLOT = 11
+_EXPOSURE_SLOT = 12
 # Two more slots hold no features, but whether a move checks and whether it needs a static exchange.
 _CHECK_SLOT = len(GROUPS_OF_SLOTS)
 _EXCHANGE_SLOT = _CHECK_SLOT + 1
@@ -246,14 +249,6 @@ def _explosion_row(board: Position, maps: AttackMaps, move: TurnedMove) -> int:
 
 
 @inline
-def _forced_captures(board: Position, maps: AttackMaps, move: TurnedMove) -> tuple[int, int, int]:
-    capturers = min(popcount(attackers(board, THEM, move.target, occupied(board) & ~bit(move.origin))), 3)
-    victims = min(popcount(move.attacks & board.colors[THEM]), 3)
-    others = min(popcount(maps.attacked[THEM] & board.colors[US] & ~bit(move.origin)), 3)
-    return capturers, victims, others
-
-
-@inline
 def _place(slot: int, move: int) -> int:
     return slot * MAX_MOVES + move
 
@@ -276,9 +271,29 @@ def _fill_slots(board: Position, maps: AttackMaps, moves: Array, move_count: int
         buffer[_place(_RINGS_SLOT, i)] = _rings_row(maps, move)
         buffer[_place(8, i)] = _flights_row(board, maps, move, check_kind != 0)
         buffer[_place(9, i)] = _defence_row(board, maps, move, safe_checks)
+        # A network for several variants would otherwise find what a position with forced captures has left here.
+        buffer[_place(_OFFERS_SLOT, i)] = NO_FEATURE
+        buffer[_place(_CHAINS_SLOT, i)] = NO_FEATURE
+        buffer[_place(_EXPOSURE_SLOT, i)] = NO_FEATURE
         buffer[_place(_CHECK_SLOT, i)] = check_kind != 0
         buffer[_place(_EXCHANGE_SLOT, i)] = needs_exchange
         vectorize_this_loop()  # For some processors with AVX2, the compiler underrates the gain.
+
+
+@inline
+def _fill_forcing_slots(board: Position, maps: AttackMaps, moves: Array, move_count: int, buffer: Array) -> None:
+    their_targets = quiet_targets(board, maps, THEM)
+    for i in range(move_count):
+        move = turn_move(board, maps, moves[i])
+        capturers = capturers_of(board, move)
+        captures = forced_captures(board, maps, move, capturers)
+        if has_group(maps, groups.MOVE_FORCES):
+            buffer[_place(_RINGS_SLOT, i)] = row_of(maps, groups.MOVE_FORCES, (move.piece, *captures))
+        buffer[_place(_OFFERS_SLOT, i)] = row_of(maps, groups.MOVE_OFFERS, (move.mover, *captures))
+        if has_group(maps, groups.MOVE_CHAINS):
+            buffer[_place(_CHAINS_SLOT, i)] = chain_row(board, maps, move, capturers)
+        if has_group(maps, groups.MOVE_EXPOSURE):
+            buffer[_place(_EXPOSURE_SLOT, i)] = exposure_row(board, maps, move, their_targets)
 
 
 @kernel
@@ -300,14 +315,7 @@ def find_move_features(board: Position, maps: AttackMaps, moves: Array, move_cou
         for i in range(move_count):
             buffer[_place(_RINGS_SLOT, i)] = _explosion_row(board, maps, turn_move(board, maps, moves[i]))
     if rules.must_capture:
-        for i in range(move_count):
-            move = turn_move(board, maps, moves[i])
-            capturers, victims, others = _forced_captures(board, maps, move)
-            if has_group(maps, groups.MOVE_FORCES):
-                buffer[_place(_RINGS_SLOT, i)] = row_of(
-                    maps, groups.MOVE_FORCES, (move.piece, capturers, victims, others)
-                )
-            buffer[_place(_OFFERS_SLOT, i)] = row_of(maps, groups.MOVE_OFFERS, (move.mover, capturers, victims, others))
+        _fill_forcing_slots(board, maps, moves, move_count, buffer)
 
 
 @inline

@@ -36,6 +36,8 @@ from crazyengine.sparse.attack_maps import (
     rank_offset,
     safe_move_squares,
 )
+from crazyengine.sparse.pawn_features import add_pawn_features
+from crazyengine.sparse.threat_features import add_threat_features
 from crazyengine.sparse.variant_features import add_variant_features
 
 
@@ -204,6 +206,9 @@ def find_position_features(board: Position, maps: AttackMaps) -> None:
             _add_kings_state(board, maps, side)
             _add_checks(board, maps, side ^ 1)
             _add_kings_surroundings(board, maps, side)
+    add_threat_features(board, maps)
+    if not rules_of(board).has_horde:
+        add_pawn_features(board, maps)
     if has_group(maps, groups.ATTACK_PAIRS):
         for side in range(2):
             _add_attack_pairs(board, maps, side)

@@ -31,6 +31,7 @@ from crazyengine.sparse.attack_maps import (
     safe_drop_squares,
     turned,
 )
+from crazyengine.sparse.forcing_features import add_forcing_features
 
 
 @inline
@@ -152,7 +153,5 @@ def add_variant_features(board: Position, maps: AttackMaps) -> None:
         if rules.has_race and min(our_steps, their_steps) >= 0:
             add_feature(maps, groups.RACE, (7 - our_steps, 7 - their_steps, maps.black_to_move))
     if rules.must_capture:
-        our_captures = popcount(maps.attacked[US] & board.colors[THEM])
-        their_captures = popcount(maps.attacked[THEM] & board.colors[US])
-        add_feature(maps, groups.FORCED_CAPTURES, (min(our_captures, 3), min(their_captures, 3)))
+        add_forcing_features(board, maps)
     add_feature(maps, groups.BLACK_TO_MOVE, (maps.black_to_move,))

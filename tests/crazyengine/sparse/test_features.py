@@ -8,6 +8,7 @@ import chess.variant
 import numpy as np
 import pytest
 
+import sparse_lookahead
 from crazyengine.errors import InputError
 from crazyengine.kinds import find_layout
 from crazyengine.rules.boards import move_to_chess, position_from_board, positions_of_game
@@ -51,10 +52,12 @@ def check_game(kind, seed, layouts, stride=1):
         reading = Reading(board)
         count = legal_moves(position, moves)
         assert count == board.legal_moves.count()
-        of_moves = [list(reading.move_features(move_to_chess(code, board.chess960))) for code in moves[:count].tolist()]
+        legal = [move_to_chess(code, board.chess960) for code in moves[:count].tolist()]
+        of_moves = [[*reading.move_features(move), *sparse_lookahead.move_features(reading, move)] for move in legal]
+        of_lookahead = list(sparse_lookahead.position_features(reading))
         for layout, row in zip(layouts, rows, strict=True):
             found = features_in(row[: layout.position_slots], layout.position_groups)
-            assert named(found) == named(reading.position_features(layout), layout), board.fen()
+            assert named(found) == named([*reading.position_features(layout), *of_lookahead], layout), board.fen()
             move_rows = row[layout.position_slots :].reshape(-1, len(layout.move_slots))
             assert not move_rows[count:].any()
             for expected, of_move in zip(of_moves, move_rows, strict=False):
@@ -73,6 +76,14 @@ def test_features_agree_with_python_chess(kind):
 def test_features_agree_in_whole_games_and_in_the_layout_for_all_variants(kind):
     for seed, variant, stride in ((1, random_game(kind, 0, plies=0).uci_variant, 1), (2, "all", 3)):
         check_game(kind, seed, [find_layout("sparse", variant), usual_layout(variant)], stride)
+
+
+def test_a_position_gets_nothing_from_one_of_another_variant_before_it():
+    layout = usual_layout("all")
+    positions = np.concatenate(
+        [position_from_board(board) for board in (chess.variant.AntichessBoard(), chess.Board())]
+    )
+    np.testing.assert_array_equal(layout.encode(positions)[1:], layout.encode(positions[1:]))
 
 
 @pytest.mark.parametrize("layout", [find_layout("sparse", "crazyhouse"), usual_layout("crazyhouse")])
@@ -114,3 +125,4 @@ def test_the_layouts_never_change():
     changed = find_layout("crazyhouse-sparse+attack_pairs+move_risks+move_flights+move_defence-move_safety")
     assert (changed.position_rows, changed.move_rows, changed.position_slots) == (13_965, 9368, 220)
     assert changed.move_slots == tuple(range(10))
+    assert hashlib.sha256(repr(list(groups.GROUPS.items())[:64]).encode()).hexdigest()[:16] == "22c131d7d2722ce6"

@@ -15,7 +15,10 @@ from driving import invoke, settings_of
 from evaluators import lively_model
 from random_games import random_game
 
-USUAL = "chess-sparse+attack_pairs+move_risks+move_flights+move_defence+material_sets-move_safety"
+USUAL = (
+    "chess-sparse+attack_pairs+move_risks+move_flights+move_defence+material_sets+exchanges+forks"
+    "+weak_pawns+pawn_contacts+open_files+bishops_pawns+outposts+passer_paths+passer_kings+opposition-move_safety"
+)
 BRIEF = settings_of(games_per_generation=8, simulations=4, max_plies=30, anchor_games=0, cpu_count=1, start_games=0)
 
 
@@ -30,7 +33,7 @@ def outputs_of(model, variant):
         (None, USUAL),
         ("default", USUAL),
         ("-attack_pairs", USUAL.replace("+attack_pairs", "")),
-        ("default-move_risks, +move_safety", "chess-sparse+attack_pairs+move_flights+move_defence+material_sets"),
+        ("default-move_risks, +move_safety", USUAL.replace("+move_risks", "").replace("-move_safety", "")),
     ],
 )
 def test_the_setting_changes_the_usual_groups(features, name):
