@@ -59,6 +59,7 @@ class BackendSettings:
 
     optimizer_name: str
     wd: float | None
+    wd_samples: int | None
     max_grad_norm: float
     freeze: Sequence[str]
     loss_factors: Mapping[str, float]

@@ -109,7 +109,8 @@ class Optimizer:
     ) -> None:
         self._name = settings.optimizer_name
         self._max_grad_norm = settings.max_grad_norm
-        self._weight_decay = OPTIMIZER_DEFAULTS[self._name].wd if settings.wd is None else settings.wd
+        self._full_decay = OPTIMIZER_DEFAULTS[self._name].wd if settings.wd is None else settings.wd
+        self._weight_decay = self._full_decay
         self._to_device = to_device
 
         kinds = {name: _kind_of(weight, self._name) for name, weight in weights.items()}
@@ -144,6 +145,10 @@ class Optimizer:
             state |= {f"variance/{name}": view for name, view in self._views(self._second_moment).items()}
         state[_BETA_PRODUCTS_KEY] = self._beta_products
         return state
+
+    def scale_weight_decay(self, share: float) -> None:
+        """Let the next steps have this share of the settings' weight decay."""
+        self._weight_decay = share * self._full_decay
 
     def step(self, learning_rate: AnyArray, momentum: AnyArray) -> UpdateNorms:
         """Update the weights from `gradients`."""

@@ -63,10 +63,15 @@ def is_trained(model: onnx.ModelProto) -> bool:
     return "architecture" not in known or "steps" in known or EARLIER_SAMPLES in known or is_later_generation
 
 
+def count_in_metadata(model: onnx.ModelProto, key: str) -> int:
+    """Return the number under a key, or 0 if there is none."""
+    count = metadata(model).get(key, "")
+    return int(count) if count.isdecimal() else 0
+
+
 def samples_learnt(model: onnx.ModelProto) -> int:
     """Return the training samples that a model has seen, as far as its metadata tells."""
-    counts = (metadata(model).get(key, "") for key in ("samples", EARLIER_SAMPLES))
-    return sum(int(count) for count in counts if count.isdecimal())
+    return count_in_metadata(model, "samples") + count_in_metadata(model, EARLIER_SAMPLES)
 
 
 def fingerprint(model: onnx.ModelProto) -> str:

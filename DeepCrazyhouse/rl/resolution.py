@@ -26,6 +26,7 @@ Values = dict[str, Any]
 _LENGTH_KEYS = {"minutes", "generations"}
 _START_GAMES = 1000
 _WARMUP_SHARE_OF_EARLIER_TRAINING = 1 / 3  # A trained network warms up for this share of the samples that it has seen.
+_MAX_WARMUP_STEPS = 5000  # More would take up the part of a long run in which the rate should be highest.
 
 
 @dataclass(frozen=True)
@@ -144,5 +145,5 @@ def _for_trained_start(config: RLConfig, samples_learnt: int) -> Values:
     if config.continuous:
         # At the full rate, a network forgets more of a long training than the first few thousand games teach it.
         steps = round(_WARMUP_SHARE_OF_EARLIER_TRAINING * samples_learnt / config.batch_size)
-        defaults["warmup_steps"] = max(steps, config.warmup_steps)
+        defaults["warmup_steps"] = max(min(steps, _MAX_WARMUP_STEPS), config.warmup_steps)
     return defaults

@@ -63,6 +63,7 @@ def backend_settings(config: TrainConfig, own_loss: OwnLoss | None = None) -> Ba
     return BackendSettings(
         optimizer_name=config.optimizer_name,
         wd=config.wd,
+        wd_samples=config.wd_samples,
         max_grad_norm=config.max_grad_norm,
         freeze=config.freeze,
         loss_factors=config.loss_factors(),

@@ -103,6 +103,8 @@ class OptimizerSettings(Settings):
 
     optimizer_name: Literal["muon", "adamw", "nag"] = "muon"  # "nag" is SGD with Nesterov momentum.
     wd: NonNegativeFloat | None = None  # The weight decay. None takes the optimizer's default.
+    # A sparse network's decay falls with the square root of its samples, once they exceed this. None keeps it.
+    wd_samples: PositiveInt | None = None
     max_grad_norm: NonNegativeFloat = 0.0  # The gradient is clipped to this norm. 0 turns clipping off.
     # The shape of the learning rate after the warm-up.
     schedule: Literal["one_cycle", "crazyara", "cosine", "step", "inverse_sqrt", "constant"] = "one_cycle"

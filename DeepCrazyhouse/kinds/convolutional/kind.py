@@ -32,6 +32,7 @@ CONVOLUTIONAL = TrainingKind(
     model_types=tuple(graph.FAMILIES),
     shape_settings=graph.ConvolutionalShape,
     size_words="blocks and channels",
+    unused_settings={"wd_samples": "on a convolutional network"},
     full_shape=graph.full_shape,
     build_graph=graph.build_graph,
     count_flops=graph.count_flops,

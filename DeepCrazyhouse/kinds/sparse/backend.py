@@ -56,6 +56,8 @@ class SparseBackend(Backend):
         self._layout = layout
         self._distributed = machine.distributed
         self._loss_factors = settings.loss_factors
+        self._wd_samples = settings.wd_samples
+        self._earlier_samples = models.count_in_metadata(model, models.EARLIER_SAMPLES)
 
         learned = {name: arrays[name] for name in models.learned_names(model)}
         architecture = architecture_of(arrays)
@@ -85,6 +87,10 @@ class SparseBackend(Backend):
         self._compute_gradient(batch)
 
     def step(self, batch: SparseBatch, learning_rate: float, momentum: float, step_number: int) -> None:
+        if self._wd_samples:
+            # Decay forgets within 1 / (rate * wd) steps. If it stayed as it is, a long run would soon stop gaining.
+            samples = self._earlier_samples + step_number * len(batch.encoded.rows) * self._distributed.world_size
+            self._optimizer.scale_weight_decay(math.sqrt(self._wd_samples / max(samples, self._wd_samples)))
         with np.errstate(all="ignore"):  # The loop deals with a NaN.
             batch_means = self._compute_gradient(batch)
             if self._distributed.world_size > 1:

@@ -41,8 +41,11 @@ def test_a_better_contender_is_handed_over(data, tmp_path):
 
 
 def test_the_warm_up_follows_all_the_training_that_a_network_has_had(tmp_path):
-    samples = int(models.metadata(read_model("bundled:atomic"))["samples"])
-    first = rl(tmp_path / "first", "bundled:atomic", games_per_generation=40, gate="off")
+    samples = 12_000_000
+    model = read_model("bundled:atomic")
+    models.set_metadata(model, samples=str(samples), earlier_samples="0")
+    (tmp_path / "start.onnx").write_bytes(model.SerializeToString())
+    first = rl(tmp_path / "first", tmp_path / "start.onnx", games_per_generation=40, gate="off")
     assert (first["best"], first["history"][0]["start"]) == (1, None)
     assert first["settings"]["warmup_steps"] == round(samples / 3 / 1024)
     start, trained = (models.arrays(read_model(tmp_path / f"first/generations/000{n}.onnx")) for n in (0, 1))
@@ -50,6 +53,9 @@ def test_the_warm_up_follows_all_the_training_that_a_network_has_had(tmp_path):
 
     second = open_run(RLConfig(export_dir=tmp_path / "second"), tmp_path / "first", None)
     assert second.settings["warmup_steps"] == round((samples + first["samples"]) / 3 / 1024)
+    assert (
+        open_run(RLConfig(export_dir=tmp_path / "third"), "bundled:crazyhouse", None).settings["warmup_steps"] == 5000
+    )
 
 
 def test_only_a_trained_start_is_protected(run, tmp_path):

@@ -120,6 +120,21 @@ def test_a_row_moves_by_its_own_gradient_and_by_its_family_s_and_all_rows_decay(
     np.testing.assert_array_equal(optimizer.weights["move.table"], weights["move.table"])
 
 
+@pytest.mark.parametrize(("earlier", "own", "share"), [(0, 0, 1), (0, 1_600_000, 1 / 2), (6_400_000, 0, 1 / 4)])
+def test_the_decay_falls_with_the_root_of_all_samples(data, framework, earlier, own, share):
+    model = lively_model(width=32)
+    models.set_metadata(model, earlier_samples=str(earlier))
+    config = TrainConfig(model_type="sparse", optimizer_name="adamw", framework=framework, wd=0.5, wd_samples=400_000)
+    with backend_for(model, models.layout_of(model), config) as backend:
+        batch = backend.prepare(*batch_for(model, data, config, 40))
+        first_step = own // len(batch.encoded.rows)
+        for step in range(first_step, first_step + 8):
+            backend.step(batch, 0.01, 0.9, step)
+        # No position has this feature, in which a king attacks its own king.
+        unnamed_row = backend.weights()["position.table"][-1] / models.arrays(model)["position.table"][-1]
+    np.testing.assert_allclose(unnamed_row, 1 - 8 * 0.01 * 0.5 * share, atol=1e-5)
+
+
 def test_a_restored_state_goes_on_exactly_between_two_settlings(data, framework):
     model = lively_model(width=32)
     config = TrainConfig(model_type="sparse", optimizer_name="adamw", framework=framework, cpu_count=1)
