@@ -23,6 +23,7 @@ SAMPLED_PLIES = 8
 BOOK_PLIES = 16
 
 _TRIES_PER_OPENING = 20
+_TEMPERATURES = (1, 1.5, 2.5)  # A policy that knows few lines gets the next one.
 _MAX_CACHED_PLIES = 16  # Longer lines hardly ever repeat, so their policies would only take up memory.
 _MAX_PROBLEMS_SHOWN = 5
 _CHESS960_SAMPLE_SIZE = 2000
@@ -48,8 +49,9 @@ class _LineSampler:
     therefore cached, and a board is set up only for a line that is new.
     """
 
-    def __init__(self, network: Evaluator | None, seed: int, chess960: bool) -> None:
+    def __init__(self, network: Evaluator | None, seed: int, chess960: bool, temperature: float) -> None:
         self._network = network
+        self._temperature = temperature
         self._rng = random.Random(seed)
         self._chess960 = chess960
         self._distributions: dict[_SampledLine, _MoveDistribution] = {}
@@ -83,6 +85,7 @@ class _LineSampler:
             weights = np.ones(len(moves))
         else:
             _, moves, weights = evaluate_board(self._network, board)
+            weights **= 1 / self._temperature
         return _MoveDistribution(moves=moves, cumulative_weights=list(itertools.accumulate(weights.tolist())))
 
 
@@ -103,16 +106,17 @@ def sampled_openings(
 ) -> list[chess.Board]:
     """Draw `count` openings from a network's policy, or without a network from all legal moves alike.
 
-    They end in different positions, and repeat only if too few are found. With the variant `all`, the variants take
-    turns.
+    They end in different positions, and repeat only if even a flattened policy gives too few. With the variant `all`,
+    the variants take turns.
     """
     variants = playable_variants(variant)
     if chess960 and not variants[0].has_chess960:
         raise InputError(f"There is no Chess960 form of {variants[0].short_name}.")
-    sampler = _LineSampler(network, seed=seed, chess960=chess960)
+    samplers = [_LineSampler(network, seed, chess960, temperature) for temperature in _TEMPERATURES]
+    variants_of_tries = itertools.islice(itertools.cycle(variants), count * _TRIES_PER_OPENING)
     openings: dict[str, chess.Board] = {}
     with progress_bar("drawing openings", total=count, unit=" openings", leave=False, delay=1) as bar:
-        for variant_of_try in itertools.islice(itertools.cycle(variants), count * _TRIES_PER_OPENING):
+        for sampler, variant_of_try in itertools.product(samplers, variants_of_tries):
             board = sampler.draw(variant_of_try, plies)
             if board is not None and _add_if_new(openings, board):
                 bar.update()

@@ -73,6 +73,11 @@ def test_a_seed_gives_the_same_openings_as_without_a_cache(variant, has_network,
     assert lines_of(sampled_openings(12, variant, network, plies, seed=3, chess960=chess960)) == lines_of(expected)
 
 
+def test_a_policy_that_knows_few_lines_still_gives_different_openings():
+    openings = sampled_openings(200, "chess", SharpPolicy("chess"), plies=3, seed=0)
+    assert len({board.epd() for board in openings}) == 200
+
+
 def test_repeated_lines_cost_no_evaluations():
     cached = SharpPolicy("crazyhouse")
     uncached = SharpPolicy("crazyhouse")
