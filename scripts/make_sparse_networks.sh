@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Makes the bundled sparse networks from nothing, as FOLDER/VARIANT.onnx. Without a VARIANT it makes all eight.
-# To ship them, copy those files to engine/crazyengine/bundled. MINUTES and WIDTH override the sizes below.
+# Improves the bundled sparse networks by self-play, as FOLDER/VARIANT.onnx. Without a VARIANT it takes all eight.
+# MINUTES overrides the length of a run. To ship a network, copy it to engine/crazyengine/bundled, and then run
+# scripts/calibrate_levels.py for its variant.
 set -euo pipefail
 [ $# -ge 1 ] || { echo "Usage: $0 FOLDER [VARIANT...]" >&2; exit 2; }
 out=$1
@@ -8,13 +9,6 @@ shift
 [ $# -gt 0 ] || set -- crazyhouse chess kingofthehill 3check antichess atomic horde racingkings
 
 for variant in "$@"; do
-    minutes=120
-    width=256
-    if [ "$variant" = crazyhouse ]; then
-        minutes=480
-        width=512
-    fi
-    deepcrazyhouse rl -o "$out/$variant" --variant "$variant" --config sparse --minutes "${MINUTES:-$minutes}" \
-        --set width="${WIDTH:-$width}"
+    deepcrazyhouse rl -o "$out/$variant" --init "bundled:$variant" --set features=default --minutes "${MINUTES:-60}"
     cp "$out/$variant/model-int8.onnx" "$out/$variant.onnx"
 done
