@@ -51,7 +51,7 @@ def _add_offers(board: Position, maps: AttackMaps, side: int) -> None:
         offers = move_targets(board, maps, side, piece) & ~occupied(board) & maps.attacked[side ^ 1]
         for capturer in range(PIECE_TYPES if offers else 0):
             count = popcount(offers & maps.attacks[piece_slot(side ^ 1, capturer)])
-            add_feature_if(maps, count > 0, groups.OFFERS, (side, piece, capturer, min(count, 3) - 1))
+            add_feature_if(maps, count > 0, groups.OFFERS, (side, piece, capturer, min(max(count, 1), 3) - 1))
 
 
 @inline
