@@ -131,6 +131,19 @@ def _undefended_pieces(position: Position, color: int) -> int:
     return undefended
 
 
+@inline
+def squares_attacking(board: Position, side: int, piece: int, victims: int) -> tuple[int, int]:
+    """The squares from which a side's piece would attack one of the victims, and those from which it would fork two."""
+    once = 0
+    twice = 0
+    while victims:
+        squares = piece_attacks(piece, side ^ 1, lsb(victims), occupied(board))
+        twice |= once & squares
+        once |= squares
+        victims &= victims - 1
+    return once, twice
+
+
 @kernel
 def write_threats(position: Position, squares: Array, channel: int) -> None:
     """Write the squares from which our P N B R Q would attack a more valuable or an undefended piece.
@@ -148,18 +161,11 @@ def write_threats(position: Position, squares: Array, channel: int) -> None:
         if piece == KNIGHT:
             more_valuable &= ~pieces[BISHOP]
         victims = (more_valuable | undefended) & position.colors[them]
-        attacking_any = 0
-        attacking_non_king = 0
-        while victims:
-            # Our piece attacks the victim from the squares that a piece of that type would attack in its place.
-            attacking = piece_attacks(piece, them, lsb(victims), occupied(position))
-            if piece == KNIGHT or piece == QUEEN:
-                forks |= attacking_any & attacking
-            attacking_any |= attacking
-            if not lowest_bit(victims) & pieces[KING]:
-                attacking_non_king |= attacking
-            victims &= victims - 1
-        squares[channel + piece] = attacking_non_king
+        at_one, at_two = squares_attacking(position, them ^ 1, piece, victims & ~pieces[KING])
+        squares[channel + piece] = at_one
+        if piece == KNIGHT or piece == QUEEN:
+            at_a_king, at_two_kings = squares_attacking(position, them ^ 1, piece, victims & pieces[KING])
+            forks |= at_two | at_two_kings | (at_one & at_a_king)
     squares[channel + _FORKS_PLANE] = forks
 
 

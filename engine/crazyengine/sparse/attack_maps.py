@@ -295,19 +295,6 @@ def move_targets(board: Position, maps: AttackMaps, side: int, piece: int) -> in
 
 
 @inline
-def squares_attacking(board: Position, side: int, piece: int, victims: int) -> tuple[int, int]:
-    """The squares from which a side's piece would attack one of the victims, and those from which it would fork two."""
-    once = 0
-    twice = 0
-    while victims:
-        squares = piece_attacks(piece, side ^ 1, lsb(victims), occupied(board))
-        twice |= once & squares
-        once |= squares
-        victims &= victims - 1
-    return once, twice
-
-
-@inline
 def drop_squares(board: Position, piece: int) -> int:
     """The squares on which such a piece could be dropped, if the variant has drops."""
     squares = ~occupied(board) & ~(BACK_RANKS if piece == PAWN else 0)

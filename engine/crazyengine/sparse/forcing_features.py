@@ -3,7 +3,7 @@
 A side *offers* a piece by moving it to a square on which the enemy must take it.
 """
 
-from crazyengine.encoding.tactics import least_valuable
+from crazyengine.encoding.tactics import least_valuable, squares_attacking
 from crazyengine.jit import inline, kernel
 from crazyengine.rules.attacks import attackers, pawn_attacks, piece_attacks, within_a_step
 from crazyengine.rules.bitboards import bit, lowest_bit, lsb, popcount
@@ -22,7 +22,6 @@ from crazyengine.sparse.attack_maps import (
     piece_slot,
     rank_offset,
     row_of,
-    squares_attacking,
 )
 from crazyengine.sparse.turned_moves import TurnedMove
 

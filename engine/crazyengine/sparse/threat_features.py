@@ -3,7 +3,7 @@
 `groups` says what each of them means. Pins are ignored.
 """
 
-from crazyengine.encoding.tactics import exchange_gains, least_valuable
+from crazyengine.encoding.tactics import exchange_gains, least_valuable, squares_attacking
 from crazyengine.jit import inline, kernel
 from crazyengine.rules.attacks import attackers, piece_attacks, within_a_step
 from crazyengine.rules.bitboards import lsb, popcount
@@ -18,7 +18,6 @@ from crazyengine.sparse.attack_maps import (
     has_group,
     move_targets,
     piece_slot,
-    squares_attacking,
 )
 
 _TWO_VICTIMS = 5
