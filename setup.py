@@ -9,5 +9,5 @@ setup(
         "DeepCrazyhouse.configs": "configs",
         "crazyengine": "engine/crazyengine",
     },
-    package_data={"": ["py.typed", "*.toml", "*.ini", "*.pgn.zst", "*.onnx", "*.json", "static/*"]},
+    package_data={"": ["py.typed", "*.toml", "*.ini", "*.zst", "*.onnx", "*.json", "static/*"]},
 )

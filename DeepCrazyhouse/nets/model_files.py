@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from crazyengine.errors import InputError
 from crazyengine.inference import layout_of_model, policy_of_ports
 from crazyengine.interfaces import INPUT
-from crazyengine.model_paths import model_file
+from crazyengine.model_paths import model_content, model_file
 from DeepCrazyhouse.nets import models
 from DeepCrazyhouse.nets.importing.detect_layout import detect_layout
 from DeepCrazyhouse.nets.importing.foreign_onnx import detect_precision, import_onnx
@@ -84,8 +84,9 @@ def metadata_of_file(path: Path) -> dict[str, str]:
 
 def parse_onnx(file: Path) -> onnx.ModelProto:
     """Return any valid ONNX model exactly as it is stored. Raises InputError for any other content."""
+    content = model_content(file)
     try:
-        model = onnx.load_model_from_string(file.read_bytes())
+        model = onnx.load_model_from_string(content)
         onnx.checker.check_model(model)
     except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
         if "Arena alloc failed" in str(error):  # This is how protobuf reports a lack of memory.

@@ -63,7 +63,10 @@ def open_run(
     if record is None:
         record, start = _new_run(request, init, variant, cluster_has_gpu)
     elif init and _origin_of(_read_starting_network(init, request.layout, variant or record.variant)) != record.origin:
-        raise InputError(f"{run} holds a run that began from another network than {init}. Choose another folder.")
+        raise InputError(
+            f"{run} holds a run that began from another network than {init}. "
+            "Leave out --init to go on with it, or choose another folder."
+        )
     else:
         start = read_model(model_path(run, 0))
     playable_variants(record.variant)  # It raises InputError for a variant that the engine cannot play.

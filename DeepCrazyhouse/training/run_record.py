@@ -62,11 +62,13 @@ def begin_run(folder: Path, record: RunRecord) -> None:
     Raises OtherRunError if the run in the folder cannot continue with these settings and games.
     """
     earlier = earlier_record(folder)
-    changes = describe_changes(earlier, record) if earlier else ""
-    if changes:
+    if earlier and (changes := describe_changes(earlier, record)):
+        # A bundled name may stand for a newer network than when the run began.
+        has_other_start = earlier.fingerprints.get(ORIGIN) != record.fingerprints.get(ORIGIN)
+        remedy = "Repeat its command without --init" if has_other_start else "Repeat its command"
         raise OtherRunError(
             f"{folder} holds a run that cannot go on like this: {changes}. "
-            "Repeat its command, or choose another folder; --init starts there from this run's model."
+            f"{remedy}, or choose another folder; --init starts there from this run's model."
         )
     write_record(folder / RUN_FILE, record)
 

@@ -16,7 +16,7 @@ from crazyengine.errors import InputError, WorkFailedError, check_format
 from crazyengine.interfaces import INPUT, POLICY, VALUE, WIDTHS_OF_OPTIONAL_OUTPUTS, Layout, PortShapes
 from crazyengine.jit import Array
 from crazyengine.kinds import find_layout, layout_named
-from crazyengine.model_paths import model_file
+from crazyengine.model_paths import model_content, model_file
 
 MODEL_FORMAT_VERSION = 1
 
@@ -89,7 +89,7 @@ class OnnxModel:
     def __init__(self, model: Path | bytes, threads: int = 0, gpu: bool = False) -> None:
         if isinstance(model, Path):
             self.name = str(model_file(model))
-            self.content = model_file(model).read_bytes()
+            self.content = model_content(model_file(model))
         else:
             self.name = "The model"
             self.content = model

@@ -1,6 +1,8 @@
-"""The ways to name a model. This module imports little, since the engine needs it before `uciok`."""
+"""Finding and reading a model by its name. This module imports little, since the engine needs it before `uciok`."""
 
 from pathlib import Path
+
+import zstandard
 
 from crazyengine.errors import InputError, unknown_name
 
@@ -32,7 +34,8 @@ def bundled_network(name: str) -> Path:
     names = (*VARIANT_NAMES, HUMAN)
     if without_alias(name) not in names:
         raise unknown_name("bundled network", name, names)
-    return BUNDLED / f"{without_alias(name)}.onnx"
+    file = BUNDLED / f"{without_alias(name)}.onnx"
+    return file if file.exists() else file.with_suffix(".onnx.zst")
 
 
 def model_file(path: Path) -> Path:
@@ -49,3 +52,14 @@ def model_file(path: Path) -> Path:
     if not file.is_file():
         raise InputError(f"{file} does not exist.")
     return file
+
+
+def model_content(file: Path) -> bytes:
+    """The ONNX model in a file. It is unpacked if zstd has packed it, as it has the larger bundled networks."""
+    content = file.read_bytes()
+    if not content.startswith(zstandard.FRAME_HEADER):
+        return content
+    try:
+        return zstandard.ZstdDecompressor().decompressobj().decompress(content)
+    except zstandard.ZstdError as error:
+        raise InputError(f"{file} is damaged: {error}") from error

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from crazyengine.errors import InputError
-from crazyengine.model_paths import START_VARIANT, VARIANT_NAMES, model_file, without_alias
+from crazyengine.model_paths import START_VARIANT, VARIANT_NAMES, model_content, model_file, without_alias
 from crazyengine.player.options import ModelImporter, engine_options
 from crazyengine.rules.ini.sections import names_in_scope, read_sections
 from crazyengine.search.clock import SearchControl
@@ -51,7 +51,7 @@ def _default_variant(model: str, layout: str, import_model: ModelImporter | None
     with contextlib.suppress(Exception):
         path = model_file(Path(model).expanduser())
         if path.suffix != ".params":
-            variant = _variant_in_metadata(path.read_bytes())
+            variant = _variant_in_metadata(model_content(path))
         if not variant and import_model:
             variant = _variant_in_metadata(import_model(path, layout or None))
     return variant if variant and variant not in ("all", "xiangqi") else START_VARIANT

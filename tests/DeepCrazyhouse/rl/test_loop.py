@@ -124,7 +124,7 @@ def test_a_run_records_rejects_promotes_and_keeps_within_its_disk(run, data, tmp
     assert logged["elo/anchor", 3] == pytest.approx(third["anchor"]["elo"])
     assert {("train/samples", 2), ("seconds/train", 2), ("val/policy_loss", 2)} <= set(logged)
     assert invoke("info", tmp_path)["history"] == result["history"]
-    with pytest.raises(InputError, match="another network"):
+    with pytest.raises(InputError, match=r"another network.*Leave out --init"):
         rl(tmp_path, model_path(tmp_path, 3), generations=4)
     with pytest.raises(InputError, match="would replace"):
         invoke("train", data, "-o", tmp_path, "--steps", 1)

@@ -40,6 +40,19 @@ def test_little_data_gets_a_gentle_rate_unless_the_run_began_with_another(data, 
     assert rate_of_run(tmp_path / "usual", max_lr=0.004) == rate_of_run(tmp_path / "usual") == 0.004
 
 
+def test_a_run_whose_start_has_been_replaced_goes_on_without_naming_it(data, tmp_path):
+    def train(steps, *more):
+        return invoke("train", data, "-o", tmp_path / "run", f"--steps={steps}", *SMALL, *more)
+
+    start = read_model("bundled:crazyhouse")
+    models.set_metadata(start, generation="1")
+    (tmp_path / "earlier.onnx").write_bytes(start.SerializeToString())
+    train(1, "--init", tmp_path / "earlier.onnx")
+    with pytest.raises(InputError, match=r"network to start from changed.*without --init"):
+        train(2, "--init=bundled:crazyhouse")
+    assert train(2)["steps"] == 2
+
+
 @pytest.mark.slow
 def test_a_short_run_validates_often_unless_it_is_told_when(data, tmp_path):
     for name, settings in {"free": {}, "told": {"batch_steps": 1000}}.items():

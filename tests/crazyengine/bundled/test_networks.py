@@ -6,13 +6,14 @@ from pathlib import Path
 import chess.engine
 import numpy as np
 import pytest
+import zstandard
 from chess.variant import CrazyhouseBoard
 
 from crazyengine import Engine
 from crazyengine.errors import InputError
 from crazyengine.evaluation.loading import open_network
 from crazyengine.kinds import find_layout
-from crazyengine.model_paths import BUNDLED, model_file
+from crazyengine.model_paths import BUNDLED, model_content, model_file
 from crazyengine.rules.boards import position_from_board
 from crazyengine.rules.variants import VARIANTS
 from DeepCrazyhouse.kinds.table import Architecture, build_network
@@ -74,6 +75,31 @@ def test_the_chess_network_knows_draws():
         assert abs(two_knights["score"].white().score()) < 100
         assert two_knights["wdl"].white().draws > 700
         assert analysis(chess.STARTING_FEN)["wdl"].white().draws > 50
+
+
+def test_a_packed_model_is_read_like_the_plain_one(tmp_path):
+    plain = tmp_path / "plain.onnx"
+    plain.write_bytes(model_content(model_file(Path("bundled:racingkings"))))
+    packed = tmp_path / "net.onnx.zst"
+    with zstandard.open(packed, "wb") as file:
+        file.write(plain.read_bytes())
+    assert packed.stat().st_size < plain.stat().st_size
+    assert invoke("info", packed)["parameters"] == invoke("info", plain)["parameters"]
+    answers = [script(b"uci\ngo nodes 50\n", "--model", str(file)) for file in (packed, plain)]
+    assert "name UCI_Variant type combo default racingkings " in answers[0]
+    assert answers[0].splitlines()[-1] == answers[1].splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda content: content[: len(content) // 2], lambda content: content[:4] + content]
+)
+def test_a_damaged_packed_model_is_refused(tmp_path, damage):
+    file = tmp_path / "net.onnx.zst"
+    file.write_bytes(damage(zstandard.compress(model_content(model_file(Path("bundled:human"))))))
+    with pytest.raises(InputError, match=r"net\.onnx\.zst .*damaged"):
+        invoke("info", file)
+    with pytest.raises(InputError, match=r"net\.onnx\.zst"):
+        open_network(file)
 
 
 def test_a_mistyped_variant_gets_a_suggestion():
