@@ -32,6 +32,7 @@ class _ModelMetadata(pydantic.BaseModel):
     generation: int | None = None
     architecture: pydantic.Json[dict[str, Any]] | None = None
     validation: pydantic.Json[dict[str, Any]] | None = None
+    search: pydantic.Json[dict[str, Any]] | None = pydantic.Field(default=None, title="search constants")
 
 
 class ModelDescription(TypedDict):
@@ -50,6 +51,7 @@ class ModelDescription(TypedDict):
     samples: NotRequired[int]  # the positions in those steps
     flops: NotRequired[int]  # the floating-point operations in those steps
     generation: NotRequired[int]  # only for a model of `rl`
+    search: NotRequired[dict[str, float]]  # the search constants that the model carries
     inputs: dict[str, list[int | str]]
     outputs: dict[str, list[int | str]]
 
@@ -142,5 +144,6 @@ def _check_ports_and_metadata(model: onnx.ModelProto, file: Path) -> None:
     try:
         _ModelMetadata.model_validate(metadata)
     except pydantic.ValidationError as error:
-        key = error.errors()[0]["loc"][0]
-        raise InputError(f"{file} is damaged: its metadata has no sound {key}.") from None
+        key = str(error.errors()[0]["loc"][0])
+        entry = _ModelMetadata.model_fields[key].title or key
+        raise InputError(f"{file} is damaged: its metadata has no sound {entry}.") from None

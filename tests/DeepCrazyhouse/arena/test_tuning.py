@@ -35,7 +35,7 @@ def model_with(file, constants):
 
 
 def constants_in(file):
-    return json.loads(models.metadata(read_model(file)).get("search", "{}"))
+    return invoke("info", file).get("search", {})
 
 
 def test_only_confirmed_constants_reach_the_file(tmp_path, monkeypatch):
