@@ -34,8 +34,8 @@ def bundled_network(name: str) -> Path:
     names = (*VARIANT_NAMES, HUMAN)
     if without_alias(name) not in names:
         raise unknown_name("bundled network", name, names)
-    file = BUNDLED / f"{without_alias(name)}.onnx"
-    return file if file.exists() else file.with_suffix(".onnx.zst")
+    packed = BUNDLED / f"{without_alias(name)}.onnx.zst"
+    return packed if packed.exists() else packed.with_suffix("")
 
 
 def model_file(path: Path) -> Path:

@@ -121,7 +121,7 @@ def test_the_engine_in_a_sparse_tree_that_fills_up():
     assert zlib.crc32(str([(info["pv"], info["visits"]) for info in infos]).encode()) == 3491915323
 
 
-@pytest.mark.parametrize(("nodes", "signature"), [(250, 36593744), (1, 636667555)])
+@pytest.mark.parametrize(("nodes", "signature"), [(250, 3458126682), (1, 1690054544)])
 def test_a_match(nodes, signature, tmp_path):
     model = "bundled:atomic"
     invoke("arena", model, model, "--games=6", "--nodes", nodes, "--nodes-b=8", "--pgn", tmp_path / "games.pgn")
