@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Improves the bundled sparse networks by self-play and tunes them, as FOLDER/VARIANT.onnx.zst. Without a VARIANT it takes
-# all eight. MINUTES and TUNING_MINUTES override the lengths. To ship a network, put it in the place of its predecessor
-# in engine/crazyengine/bundled, and then run scripts/calibrate_levels.py for its variant.
+# Improves the bundled sparse networks by self-play and tunes them, as FOLDER/VARIANT.onnx.zst. Without a VARIANT it
+# takes all eight. MINUTES and TUNING_MINUTES override the lengths. To ship a network, put it in the place of its
+# predecessor in engine/crazyengine/bundled, and then run scripts/calibrate_levels.py for its variant.
 set -euo pipefail
 [ $# -ge 1 ] || { echo "Usage: $0 FOLDER [VARIANT...]" >&2; exit 2; }
 out=$1

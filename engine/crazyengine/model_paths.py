@@ -55,7 +55,7 @@ def model_file(path: Path) -> Path:
 
 
 def model_content(file: Path) -> bytes:
-    """The ONNX model in a file. It is unpacked if zstd has packed it, as it has the larger bundled networks."""
+    """The ONNX model in a file. It is unpacked if zstd has packed it, as it has some bundled networks."""
     content = file.read_bytes()
     if not content.startswith(zstandard.FRAME_HEADER):
         return content
