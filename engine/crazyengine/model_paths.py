@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import zstandard
-
 from crazyengine.errors import InputError, unknown_name
 
 MODEL_FILE = "model.onnx"
@@ -56,6 +54,8 @@ def model_file(path: Path) -> Path:
 
 def model_content(file: Path) -> bytes:
     """The ONNX model in a file. It is unpacked if zstd has packed it, as it has some bundled networks."""
+    import zstandard
+
     content = file.read_bytes()
     if not content.startswith(zstandard.FRAME_HEADER):
         return content
