@@ -62,4 +62,4 @@ def model_content(file: Path) -> bytes:
     try:
         return zstandard.ZstdDecompressor().decompressobj().decompress(content)
     except zstandard.ZstdError as error:
-        raise InputError(f"{file} is damaged: {error}") from error
+        raise InputError(f"{file} cannot be unpacked: {error}") from error

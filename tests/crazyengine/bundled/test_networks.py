@@ -91,12 +91,16 @@ def test_a_packed_model_is_read_like_the_plain_one(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda content: content[: len(content) // 2], lambda content: content[:4] + content]
+    ("damage", "cause"),
+    [
+        (lambda content: content[: len(content) // 2], "is damaged"),
+        (lambda content: content[:4] + content, "cannot be unpacked"),
+    ],
 )
-def test_a_damaged_packed_model_is_refused(tmp_path, damage):
+def test_a_damaged_packed_model_is_refused(tmp_path, damage, cause):
     file = tmp_path / "net.onnx.zst"
     file.write_bytes(damage(zstandard.compress(model_content(model_file(Path("bundled:human"))))))
-    with pytest.raises(InputError, match=r"net\.onnx\.zst .*damaged"):
+    with pytest.raises(InputError, match=rf"net\.onnx\.zst .*{cause}"):
         invoke("info", file)
     with pytest.raises(InputError, match=r"net\.onnx\.zst"):
         open_network(file)
