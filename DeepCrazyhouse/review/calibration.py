@@ -20,9 +20,9 @@ class Calibration(NamedTuple):
     margin: float = 0.0  # A move may lose so much more of the winning chances, for the errors of the scores.
 
 
-# Quick self-play throws many won games away, so this network rates an advantage at about half of what Stockfish does.
+# Quick self-play throws many won games away, so this network rates an advantage at about 60% of what Stockfish does.
 # docs/benchmarks.md names the games to which the numbers are fitted.
-_OF_BUNDLED_NETWORK = {"chess": Calibration(scale=1.9, margin=0.05)}
+_OF_BUNDLED_NETWORK = {"chess": Calibration(scale=1.7, margin=0.05)}
 
 
 def calibration_of(engine: object, board: chess.Board) -> Calibration:
