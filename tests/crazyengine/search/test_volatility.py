@@ -19,13 +19,17 @@ def searched(board, nodes=10_000, **changes):
     return search(forest, board, nodes)
 
 
+def nodes_of(forest):
+    return forest._trees.nodes[0, : forest._trees.state[0]["node_count"]]
+
+
 def volatility(forest):
     return forest._trees.volatility[0, 0]
 
 
 def test_it_is_the_mean_change_of_the_value_by_the_latest_moves():
     forest = searched(chess.Board(ITALIAN), transpositions=0)
-    nodes = forest._trees.nodes[0, : forest._trees.state[0]["node_count"]]
+    nodes = nodes_of(forest)
     latest = nodes[-1000:]
     changes = np.abs(latest["network_value"] + nodes["network_value"][latest["parent"]])
     assert volatility(forest) == pytest.approx(changes.mean(), rel=0.2)
@@ -38,7 +42,7 @@ def test_it_is_far_higher_in_crazyhouse_than_in_chess():
 
 def test_a_calm_position_is_searched_deeper_than_with_fixed_constants():
     def mean_depth(weight):
-        parents = searched(chess.Board(ITALIAN), volatility_weight=weight)._trees.nodes[0, :9000]["parent"]
+        parents = nodes_of(searched(chess.Board(ITALIAN), volatility_weight=weight))["parent"]
         depths = np.zeros(len(parents))
         for index in range(1, len(parents)):
             depths[index] = depths[parents[index]] + 1
