@@ -6,10 +6,16 @@ from crazyengine.rules.outcome import DRAW, LOSS, ONGOING, WIN
 from DeepCrazyhouse.arena.game import Game
 
 
+def nodes_of(forest):
+    """Return the nodes of the first tree, without its unused slots."""
+    trees = forest._trees
+    return trees.nodes[0, : trees.state[0]["node_count"]]
+
+
 def check_tree(forest):
     """Every link is mutual, no simulation is under way, and no node has fewer visits than its children."""
     trees = forest._trees
-    nodes = trees.nodes[0, : trees.state[0]["node_count"]]
+    nodes = nodes_of(forest)
     edges = trees.edges[0, : trees.state[0]["edge_count"]]
     assert not (nodes["virtual_loss"].any() or nodes["awaits_evaluation"].any() or nodes["lock"].any())
     assert np.allclose(nodes["u_factor"] * (1 + nodes["visits"]), 1)
@@ -30,8 +36,7 @@ def check_tree(forest):
 
 def check_proofs(forest):
     """A node with children is proven exactly if minimax over their proofs says so, and by the right length."""
-    trees = forest._trees
-    nodes = trees.nodes[0, : trees.state[0]["node_count"]]
+    nodes = nodes_of(forest)
     children = nodes[1:]
 
     def count(is_counted):

@@ -8,7 +8,7 @@ from chess.variant import CrazyhouseBoard
 from crazyengine.evaluation.loading import open_bundled
 from crazyengine.search.forest import Forest
 from crazyengine.search.settings import settings_of_model
-from tree_checks import search
+from tree_checks import nodes_of, search
 
 ITALIAN = "r1bq1rk1/ppp2ppp/2np1n2/2b1p3/2B1P3/2PP1N2/PP3PPP/RNBQ1RK1 w - - 2 7"
 
@@ -17,10 +17,6 @@ def searched(board, nodes=10_000, **changes):
     network = open_bundled(board.uci_variant)
     forest = Forest(network, memory=16 << 20, settings=settings_of_model(network)._replace(**changes))
     return search(forest, board, nodes)
-
-
-def nodes_of(forest):
-    return forest._trees.nodes[0, : forest._trees.state[0]["node_count"]]
 
 
 def volatility(forest):
